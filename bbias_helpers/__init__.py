@@ -1,17 +1,20 @@
 """Helpers behind the in-batch annotation bias workbook. The names in `__all__` are the stable interface."""
 
-from .aggregation import aggregate
+import sys
+
 from .audit import adjusted_beta, page_test, position_effects
+from .audit.ratios import rate_ratios
 from .campaign import Campaign
-from .crowds import SimulatedCrowd
-from .designs import paired_batches, random_batches
-from .example import example_items
-from .experiment import compare_strategies
-from .factor_graph import FactorGraph
-from .features import text_features
-from .ratios import rate_ratios
+from .crowds.example import example_items
+from .crowds.simulated import SimulatedCrowd
+from .experiment.protocol import compare_strategies
+from .factor_graph.model import FactorGraph
+from .labels.aggregation import aggregate
+from .labels.features import text_features
+from .old_paths import OldPaths
 from .reading import read_features, read_items, read_judgments
 from .selection import select_batches
+from .selection.designs import paired_batches, random_batches
 from .tables import DataError
 
 __all__ = [
@@ -34,3 +37,5 @@ __all__ = [
     "select_batches",
     "text_features",
 ]
+
+sys.meta_path.append(OldPaths())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 
-from bbias_helpers import runner
+from bbias_helpers.cli import runner
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}

@@ -5,10 +5,10 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
 import bbias_helpers as bb
-from bbias_helpers import dawid_skene
-from bbias_helpers.aggregation import aggregate_with_workers
-from bbias_helpers.agreement import calibration, fleiss_kappa, ordinary, pairwise_kappa
-from bbias_helpers.example import plain_items
+from bbias_helpers.audit.agreement import calibration, fleiss_kappa, ordinary, pairwise_kappa
+from bbias_helpers.crowds.example import plain_items
+from bbias_helpers.labels import dawid_skene
+from bbias_helpers.labels.aggregation import aggregate_with_workers
 
 
 def simulated(n=2000, gold=None, **options):

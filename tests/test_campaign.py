@@ -10,8 +10,8 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign
-from bbias_helpers.campaign.widget import LabellingWidget
 from bbias_helpers.reading import read_table
+from bbias_helpers.workbook.labelling import LabellingWidget
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 

@@ -3,8 +3,8 @@ import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from bbias_helpers import classifier
-from bbias_helpers.metrics import evaluate
+from bbias_helpers.experiment.metrics import evaluate
+from bbias_helpers.labels import classifier
 
 
 def problem(m, n=150):

@@ -5,7 +5,9 @@ import ast
 import nbformat
 import pytest
 
-from bbias_helpers import cli, parameters, runner
+from bbias_helpers import cli
+from bbias_helpers.cli import runner
+from bbias_helpers.workbook import parameters
 
 from .benchmarks.common import ROOT
 
@@ -62,7 +64,7 @@ def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeyp
 
 
 def test_the_protocol_file_is_the_papers():
-    given = cli._read_parameters(ROOT / "data" / "paper_protocol.yml")
+    given = cli.command._read_parameters(ROOT / "data" / "paper_protocol.yml")
     parameters.refuse_unknown(given)
     assert parameters.checked(given).items() >= {"rounds": 20, "n_batches": 50, "k": 5, "votes": 5}.items()
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from bbias_helpers import DataError, counts
+from bbias_helpers import DataError
+from bbias_helpers.factor_graph import counts
 
 
 def enumerated(logits, beta):

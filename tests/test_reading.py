@@ -9,8 +9,8 @@ import pytest
 
 from bbias_helpers import DataError
 from bbias_helpers.reading import read_features, read_items, read_judgments, read_table
+from bbias_helpers.reading.writing import write_csv
 from bbias_helpers.tables import as_judgments
-from bbias_helpers.writing import write_csv
 
 from . import make_samples
 

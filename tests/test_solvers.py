@@ -8,7 +8,8 @@ from scipy import optimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from bbias_helpers import classifier, counts
+from bbias_helpers.factor_graph import counts
+from bbias_helpers.labels import classifier
 from bbias_helpers.selection import algorithm1, baselines, fast, refits, variance
 from bbias_helpers.selection.problem import Problem
 

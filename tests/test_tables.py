@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.example import plain_items
-from bbias_helpers.inputs import Inputs
+from bbias_helpers.crowds.example import plain_items
+from bbias_helpers.workbook.inputs import Inputs
 
 ITEMS = plain_items(400)
 GOLD = ITEMS["gold"]

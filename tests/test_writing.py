@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bbias_helpers.reading import read_items, read_judgments, read_table
-from bbias_helpers.writing import csv_text, write_csv
+from bbias_helpers.reading.writing import csv_text, write_csv
 
 AWKWARD = ["007", "7", "7.0", "NA", "null", "=1+1", "'=1+1", "''-x", "'tis", "+1", "-1", "@a", "\tx", "\rx"]
 AWKWARD += ["a\nb", "a\r\nb", 'say "hi"', "a,b;c|d", "<script>$x$</script>", "é😂", "1e3"]

@@ -19,7 +19,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 from scipy.special import binom, expit, ndtri
 
-from ..counts import bias_shape
+from ..factor_graph.counts import bias_shape
 from ..tables import DataError
 from .answers import Answers, as_answers, indicators, obstacle, renumber, totals
 from .comparison import compare

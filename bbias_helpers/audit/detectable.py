@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, log_expit, ndtri
 
-from .. import counts
+from ..factor_graph import counts
 from .answers import Answers, renumber
 from .comparison import compare
 from .screen import screened

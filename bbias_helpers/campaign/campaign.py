@@ -16,10 +16,10 @@ import pandas as pd
 
 from .. import tables
 from ..audit import PageTest
-from ..features import text_features
+from ..labels.features import text_features
 from ..reading.table import NAMES, count, naming, parse_columns
+from ..reading.writing import csv_text
 from ..tables import DataError, some
-from ..writing import csv_text
 from . import incoming, outgoing, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, json_bytes
 from .settings import Settings, tidied

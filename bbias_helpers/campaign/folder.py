@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from ..reading.writing import unguard
 from ..tables import DataError, some
-from ..writing import unguard
 
 VERSION = 1
 MANIFEST = "campaign.json"

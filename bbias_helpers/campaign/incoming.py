@@ -11,8 +11,8 @@ from ..reading.labels import Coding
 from ..reading.layouts import read_layout
 from ..reading.table import Table, count, naming
 from ..reading.values import each, refuse, word
+from ..reading.writing import csv_text
 from ..tables import DataError, among, as_text, some
-from ..writing import csv_text
 from .settings import Settings
 
 KEY = ["batch", "worker", "item"]

@@ -5,7 +5,7 @@ from xml.sax.saxutils import quoteattr
 
 import pandas as pd
 
-from ..writing import csv_text
+from ..reading.writing import csv_text
 from .folder import json_bytes
 from .settings import Settings
 

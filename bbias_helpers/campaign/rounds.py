@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import classifier, tables
-from ..aggregation import aggregate
+from .. import tables
 from ..audit import PageTest, page_test
-from ..designs import paired_batches
-from ..factor_graph import FactorGraph
+from ..factor_graph.model import FactorGraph
+from ..labels import classifier
+from ..labels.aggregation import aggregate
 from ..selection import resolve, select_batches
+from ..selection.designs import paired_batches
 from .settings import Settings
 
 LEVEL = 0.05

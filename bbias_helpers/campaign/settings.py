@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from .. import classifier, tables
+from .. import tables
+from ..labels import classifier
 from ..reading.labels import as_list
 from ..reading.values import word
 from ..selection import fast, resolve

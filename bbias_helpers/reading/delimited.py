@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ..tables import DataError
-from ..writing import unguard
 from .table import HEADER_ROWS, Table, check_size, count, header_row, key, known_names, tidy
+from .writing import unguard
 
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF8: "utf-8-sig"}
 _MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}

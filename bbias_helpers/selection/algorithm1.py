@@ -7,7 +7,8 @@ counts the batch's labels. So `s * nu` is each item's share of each label.
 import numpy as np
 from scipy import optimize
 
-from .. import classifier, counts
+from ..factor_graph import counts
+from ..labels import classifier
 from .problem import Batch, Problem, best_first, rounded, weighted
 
 EXTRACTIONS = ("columns", "totals")

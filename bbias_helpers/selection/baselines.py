@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import classifier
+from ..labels import classifier
 from .problem import Batch, Problem, best_first
 
 

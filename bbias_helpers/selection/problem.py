@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from .. import classifier, counts
-from ..designs import members
+from ..factor_graph import counts
+from ..labels import classifier
+from .designs import members
 
 
 class Batch(NamedTuple):

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import classifier, tables
-from ..designs import batch_table
-from ..factor_graph import FactorGraph
+from .. import tables
+from ..factor_graph.model import FactorGraph
+from ..labels import classifier
 from ..tables import DataError, some
 from . import algorithm1, baselines, fast, variance
+from .designs import batch_table
 from .problem import Batch, Problem
 
 STRATEGIES = ("RND", "MU", "DA", "WDA", "VR")

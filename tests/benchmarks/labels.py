@@ -7,7 +7,7 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
 import bbias_helpers as bb
-from bbias_helpers.example import plain_items
+from bbias_helpers.crowds.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, seconds
 

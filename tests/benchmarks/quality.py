@@ -3,10 +3,11 @@
 import pandas as pd
 
 import bbias_helpers as bb
-from bbias_helpers import curves, plots, studies
-from bbias_helpers.crowds import BIASES
-from bbias_helpers.experiment import Arm
-from bbias_helpers.sweeps import sweep
+from bbias_helpers.crowds.simulated import BIASES
+from bbias_helpers.experiment import curves, studies
+from bbias_helpers.experiment.protocol import Arm
+from bbias_helpers.experiment.sweeps import sweep
+from bbias_helpers.workbook import plots
 
 from .common import FIGURES, NO_SHARED, SHARED, interval, markdown
 from .peers import badge, uncertainty_sampling

@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
-from bbias_helpers import classifier
-from bbias_helpers.designs import members
+from bbias_helpers.labels import classifier
 from bbias_helpers.selection import algorithm1, fast
+from bbias_helpers.selection.designs import members
 from bbias_helpers.selection.problem import Problem, weighted
 from bbias_helpers.selection.refits import exact_gains
 from bbias_helpers.selection.select import ENTROPY_WEIGHT

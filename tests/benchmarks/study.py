@@ -1,7 +1,8 @@
 """When does WDA win? On the simulated example: `python -m tests.benchmarks.study`."""
 
 import bbias_helpers as bb
-from bbias_helpers import plots, studies
+from bbias_helpers.experiment import studies
+from bbias_helpers.workbook import plots
 
 from .common import FIGURES, interval, markdown
 

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from bbias_helpers import counts
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
 from bbias_helpers.audit.detectable import STRONGEST
-from bbias_helpers.crowds import SimulatedCrowd
-from bbias_helpers.designs import random_batches
+from bbias_helpers.crowds.simulated import SimulatedCrowd
+from bbias_helpers.factor_graph import counts
 from bbias_helpers.reading import read_judgments
+from bbias_helpers.selection.designs import random_batches
 from bbias_helpers.tables import DataError, as_judgments, codes, page_sizes
 
 from .common import FIGURES, NO_SHARED, SHARED, markdown

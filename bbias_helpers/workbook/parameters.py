@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any
 
-from .crowds import BIASES
-from .experiment import Arm
-from .tables import MAX_PAGE_SIZE, DataError, some
+from ..crowds.simulated import BIASES
+from ..experiment.protocol import Arm
+from ..tables import MAX_PAGE_SIZE, DataError, some
 
 Kind = Callable[[Any], Any]
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from statsmodels.stats.proportion import proportion_confint
 
-from .tables import as_judgments, codes
+from ..tables import as_judgments, codes
 
 MOST_WORKERS = 500
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import yaml
 
-from . import parameters, runner
-from .tables import DataError
+from ..tables import DataError
+from ..workbook import parameters
+from . import runner
 
 
 def _parser() -> argparse.ArgumentParser:

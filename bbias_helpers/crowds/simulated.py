@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from . import counts
-from .tables import (
+from ..factor_graph import counts
+from ..tables import (
     DataError,
     as_flags,
     as_items,

@@ -19,9 +19,10 @@ import nbformat
 import papermill
 import yaml
 
-from . import parameters, report
-from .reading import input_files
-from .tables import DataError, some
+from ..reading import input_files
+from ..tables import DataError, some
+from ..workbook import parameters
+from . import report
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "matplotlib", "papermill")
 DRAFT, FOLDERS = ".unfinished", ("notebooks", "figures", "tables")
@@ -34,7 +35,7 @@ class NotebookFailed(Exception):
 
 def bundled(folder: str) -> Path:
     """The `notebooks` or `data` that come with the package: inside a wheel, or beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return package / "bundled" / folder if (package / "bundled").is_dir() else package.parent / folder
 
 

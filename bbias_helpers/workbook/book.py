@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from IPython.display import display
 
+from ..reading.writing import write_csv
+from ..tables import DataError
 from . import markup, parameters, plots
 from .inputs import Inputs
-from .tables import DataError
-from .writing import write_csv
 
 
 def _check_injected(namespace: dict[str, Any]) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .crowds import SimulatedCrowd
+from ..crowds.simulated import SimulatedCrowd
+from ..tables import as_items
 from .curves import differences
-from .experiment import compare_strategies
+from .protocol import compare_strategies
 from .sweeps import sweep
-from .tables import as_items
 
 # Each step adds one thing to the step before it.
 ABLATION = {

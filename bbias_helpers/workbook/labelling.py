@@ -8,10 +8,10 @@ import ipywidgets as widgets
 import pandas as pd
 from IPython.display import display
 
+from ..campaign.campaign import Campaign
+from ..campaign.outgoing import shown_text
 from ..reading.table import count
 from ..tables import DataError
-from .campaign import Campaign
-from .outgoing import shown_text
 
 _ITEM = (
     '<div style="white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.4; margin-top: 12px">{}</div>'

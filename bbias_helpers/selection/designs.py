@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .tables import DataError, against_rest, as_items, group_codes, has, require_counts
+from ..tables import DataError, against_rest, as_items, group_codes, has, require_counts
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from .tables import DataError, as_items, as_text, has
+from ..tables import DataError, as_items, as_text, has
 
 MAX_FITTED_TEXTS = 20_000
 MAX_CHARACTERS = 5_000

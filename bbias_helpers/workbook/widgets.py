@@ -9,8 +9,8 @@ from typing import Any
 import ipywidgets
 from IPython.display import display
 
+from ..tables import DataError
 from . import markup, plots
-from .tables import DataError
 
 View = Callable[..., tuple[Any, str]]
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .tables import DataError
+from ..tables import DataError
 
 MAX_COUNT_VECTORS = 2000
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .tables import as_judgments, has, is_binary
+from ..tables import as_judgments, has, is_binary
 
 
 def batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import tables
-from .crowds import SimulatedCrowd
-from .designs import random_batches
-from .example import example_items
-from .features import text_features
-from .fitted_crowd import fitted_crowd
-from .reading import MISSING, read_features, read_items, read_judgments
-from .tables import DataError, has, some
+from .. import tables
+from ..crowds.example import example_items
+from ..crowds.fitted import fitted_crowd
+from ..crowds.simulated import SimulatedCrowd
+from ..labels.features import text_features
+from ..reading import MISSING, read_features, read_items, read_judgments
+from ..selection.designs import random_batches
+from ..tables import DataError, has, some
 
 ABOUT_ITEMS = ("text", "group", "gold")
 EXAMPLE_BATCHES = 1000  # as in the paper's pilot

@@ -6,7 +6,7 @@ from typing import Any
 import mistune
 import pandas as pd
 
-from . import markup
+from ..workbook import markup
 
 LAB_ONLY = "lab-only"  # the tag of cells that the report leaves out: hand-sized cases, panels, pointers
 ANSWER_ORDER = ("02", "03", "06", "04", "07", "05", "01")

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from . import classifier, tables
-from .aggregation import aggregate
-from .crowds import Crowd
-from .designs import random_batches
-from .factor_graph import FactorGraph
+from .. import tables
+from ..crowds.simulated import Crowd
+from ..factor_graph.model import FactorGraph
+from ..labels import classifier
+from ..labels.aggregation import aggregate
+from ..selection import resolve, select_batches
+from ..selection.designs import random_batches
+from ..tables import DataError, some
 from .metrics import evaluate
-from .selection import resolve, select_batches
 from .sweeps import sweep
-from .tables import DataError, some
 
 START, VALIDATION, TEST, PAPER_TOTAL = 30, 343, 1372, 8727
 POOL_SHARE = 0.9

@@ -9,7 +9,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
-from .tables import DataError
+from ..tables import DataError
 
 
 @cache

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from . import counts
-from .aggregation import aggregate_with_workers
-from .audit import adjusted_beta, page_test
-from .crowds import SimulatedCrowd
-from .tables import DataError
+from ..audit import adjusted_beta, page_test
+from ..factor_graph import counts
+from ..labels.aggregation import aggregate_with_workers
+from ..tables import DataError
+from .simulated import SimulatedCrowd
 
 # Logistic-normal approximation: noise of variance σ² shrinks log-odds by √(1 + πσ²/8).
 BLUR = np.pi / 8 * SimulatedCrowd.difficulty_sd**2

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .tables import DataError, against_rest, as_flags, as_judgments, codes, has
+from ..tables import DataError, against_rest, as_flags, as_judgments, codes, has
 
 COLUMNS = [
     "rate",

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from . import classifier, tables
+from .. import tables
+from ..tables import DataError, some
+from . import classifier
 from .dawid_skene import DawidSkene
-from .tables import DataError, some
 
 METHODS = ("dawid-skene", "majority")
 PRIOR_RIDGES = (0.03, 0.3, 3.0, 30.0)

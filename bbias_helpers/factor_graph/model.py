@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse, stats
 
-from . import counts, tables
+from .. import tables
+from ..tables import DataError, some
+from . import counts
 from .likelihood import Likelihood, Pages
 from .optimizers import OPTIMIZERS, Penalised
-from .tables import DataError, some
 
 SHAPES = ("auto", "free", "quadratic", "none")
 BETA_RIDGE = 0.1  # keeps β finite for a count that never occurs

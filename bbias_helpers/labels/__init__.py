@@ -1,0 +1,6 @@
+"""What is each item's label? From its votes, its features and a classifier."""
+
+from .aggregation import aggregate, aggregate_with_workers
+from .features import text_features
+
+__all__ = ["aggregate", "aggregate_with_workers", "text_features"]
