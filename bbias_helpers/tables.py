@@ -19,12 +19,21 @@ MAX_CLASSES = 20
 class DataError(ValueError):
     """Input that the user must fix. The message names the place and the remedy."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this line in place of a traceback."""
+        return [str(self)]
+
 
 def some(values: Iterable[Any], most: int = 5) -> str:
     """The first few values, quoted, for an error message."""
     values = list(values)
     shown = ", ".join(repr(str(value)[:60]) for value in values[:most])
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def count(number: Any, noun: str) -> str:
+    """`1 row` or `2,000 rows`."""
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 
 def as_text(values: Any) -> pd.Series:
@@ -48,12 +57,6 @@ def as_flags(values: pd.Series) -> np.ndarray:
     if not is_binary(flags := as_labels(values)):
         raise DataError(f"The column {values.name!r} holds {some(flags.dropna().unique())}. Use yes and no.")
     return flags.fillna(0).to_numpy(dtype=bool)
-
-
-def require_counts(least: int = 1, **counts: Any) -> None:
-    for name, value in counts.items():
-        if not isinstance(value, int | np.integer) or value < least:
-            raise DataError(f"`{name}` is {value!r}. It must be a whole number of at least {least}.")
 
 
 def as_labels(values: pd.Series) -> pd.Series:
@@ -99,6 +102,11 @@ def codes(table: pd.DataFrame, *columns: str) -> np.ndarray:
         part, distinct = pd.factorize(table[column], sort=True, use_na_sentinel=False)
         combined = pd.factorize(combined * len(distinct) + part, sort=True)[0]
     return combined
+
+
+def places_within(sizes: np.ndarray) -> np.ndarray:
+    """Each row's place in its run, for runs of these sizes: (2, 3) gives 0, 1, 0, 1, 2."""
+    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
 def among(ids: Any, others: Any) -> np.ndarray:
@@ -148,6 +156,36 @@ def gold_like(gold: pd.Series, labels: pd.Series) -> pd.Series:
     return gold
 
 
+def one_per_item(rows: pd.DataFrame, column: str, remedy: str) -> pd.Series:
+    """Each item's value of a column. Rows may leave it blank, but may not contradict each other.
+
+    The message names each row's `file`, and its `row` number if it has one.
+    """
+    values = rows[rows[column].notna()].drop_duplicates(["item", column])
+    clashes = values[values["item"].duplicated(keep=False)]
+    if len(clashes):
+        item, places = clashes["item"].min(), []
+        for _, row in clashes[clashes["item"] == item].head(2).iterrows():
+            number = f"row {row['row']:,} of " if "row" in row else ""
+            places.append(f"{str(row[column])[:60]!r} in {number}{row['file']}")
+        raise DataError(
+            f"Rows contradict each other on {count(clashes['item'].nunique(), 'item')}: "
+            f"{item!r} has {column} {' and '.join(places)}. {remedy}"
+        )
+    return values.set_index("item")[column]
+
+
+def gold_of(judgments: pd.DataFrame, more: pd.Series | None = None, source: str = "") -> pd.Series:
+    """The gold of canonical judgments by item, together with `more` gold by item that `source` gives."""
+    rows = judgments.filter(["item", "gold"]).assign(file="the judgments")
+    if "gold" not in rows:
+        rows = rows.assign(gold=judgments["label"])[:0]
+    if more is not None:
+        added = gold_like(more, judgments["label"]).rename("gold").rename_axis("item").reset_index()
+        rows = pd.concat([rows, added.assign(file=source)])
+    return one_per_item(rows, "gold", f"Keep one: {source} contradicts the other gold.").sort_index()
+
+
 def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFrame:
     """Judgments sorted by batch, worker and item, so that each page is a run of rows.
 
@@ -155,9 +193,9 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     item's rows or on none. Without a `batch` column every item is a page of its own.
     `named` keeps class names even where these rows happen to hold only yes and no.
     """
-    required = ["worker", "item", "label"] + (
-        ["batch"] if "batch" in getattr(judgments, "columns", []) else []
-    )
+    required = ["worker", "item", "label"]
+    if "batch" in getattr(judgments, "columns", []):
+        required.append("batch")
     table = _with_ids(judgments, "judgments", required, ["batch", "worker", "item", "group"])
     if "batch" not in table:
         repeat = table.groupby(["worker", "item"]).cumcount()
@@ -168,14 +206,15 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
             f"The label at index {some(judgments.index[blank])} is blank. Fill in or remove those rows."
         )
     table["label"] = labels.astype("int64") if is_binary(labels) else labels
-    keys = [codes(table, column) for column in ("item", "worker", "batch")]
+    item, worker, batch = (codes(table, column) for column in ("item", "worker", "batch"))
     if "gold" in table:
         gold = gold_like(table["gold"], labels)
-        table["gold"] = gold.groupby(keys[0]).transform("first")
+        table["gold"] = gold.groupby(item).transform("first")
         if (clash := (gold.notna() & (gold != table["gold"])).fillna(False)).any():
             raise DataError(f"Item {some(table['item'][clash].unique())} has two gold labels. Keep one.")
-    page = pd.factorize(keys[2] * (keys[1].max() + 1) + keys[1], sort=True)[0]
-    order = np.argsort(place := page * (keys[0].max() + 1) + keys[0])
+    page = pd.factorize(batch * (worker.max() + 1) + worker, sort=True)[0]
+    place = page * (item.max() + 1) + item
+    order = np.argsort(place)
     if (repeated := np.diff(place[order]) == 0).any():
         row = table.iloc[order[repeated.argmax()]]
         raise DataError(
@@ -195,6 +234,12 @@ def page_sizes(judgments: pd.DataFrame) -> np.ndarray:
             f"{MAX_PAGE_SIZE} to a page. Check that `batch` names the items that were shown together."
         )
     return sizes
+
+
+def commonest_size(judgments: pd.DataFrame, sizes: Iterable[int] = range(2, MAX_PAGE_SIZE + 1)) -> int:
+    """The size, among `sizes`, that most pages have."""
+    size = judgments.groupby(["batch", "worker"]).size()
+    return int(size[size.isin(sizes)].mode()[0])
 
 
 def against_rest(table: pd.DataFrame, positive: Any = None) -> pd.DataFrame:

@@ -14,6 +14,12 @@ from bbias_helpers.selection import algorithm1, baselines, fast, refits, varianc
 from bbias_helpers.selection.problem import Problem
 
 
+def gain_by_refit(problem, rows, labels):
+    """The exact rise in F if the batch came back with these labels."""
+    shares = np.eye(problem.targets.shape[1])[labels]
+    return problem.utility(problem.refit(rows, shares), rows, shares) - problem.utility_now
+
+
 def make_problem(seed=0, *, m=2, k=3, groups=12, size=7, weighted=True, entropy_weight=0.5, n_batches=None):
     rng = np.random.default_rng(seed)
     design = classifier.design_matrix(rng.normal(size=(60 + groups * size, 6)))
@@ -74,7 +80,7 @@ def test_the_relaxed_f_equals_the_exact_one_at_a_whole_batch(labels):
     group = np.arange(7)
     relaxed = problem.utility(problem.refit(group, s * nu), group, s * nu)
     assert relaxed == pytest.approx(exact, rel=1e-4)
-    assert relaxed - problem.utility_now == pytest.approx(problem.gain(rows, labels))
+    assert relaxed - problem.utility_now == pytest.approx(gain_by_refit(problem, rows, labels))
 
 
 def test_relaxed_q_is_equation_five_with_its_binomials():
@@ -130,7 +136,7 @@ def test_the_approximate_gain_follows_exact_refits():
     solver, rng = fast.FastSolver(problem), np.random.default_rng(0)
     solver._load([np.arange(14)])
     slots, labels = rng.random((100, 14)).argsort(axis=1)[:, :3], rng.integers(2, size=(100, 3))
-    exact = [problem.gain(rows, y) for rows, y in zip(slots, labels, strict=True)]
+    exact = [gain_by_refit(problem, rows, y) for rows, y in zip(slots, labels, strict=True)]
     approximate = solver._gains(np.zeros(100, dtype=int), slots, labels)
     assert np.corrcoef(approximate, exact)[0, 1] > 0.99
     assert np.median(np.abs(approximate / exact - 1)) < 0.1
@@ -140,14 +146,14 @@ def test_the_approximate_gain_follows_exact_refits():
 def test_side_by_side_refits_equal_single_ones(regularization):
     problem, rng = replace(make_problem(), regularization=regularization), np.random.default_rng(0)
     rows, labels = rng.random((40, 84)).argsort(axis=1)[:, :3], rng.integers(2, size=(40, 3))
-    singly = [problem.gain(*batch) for batch in zip(rows, labels, strict=True)]
+    singly = [gain_by_refit(problem, *batch) for batch in zip(rows, labels, strict=True)]
     np.testing.assert_allclose(refits.exact_gains(problem, rows, labels), singly, atol=1e-4)
 
 
 def worth(problem, rows, objective="optimistic"):
     """A batch's objective by an exact refit for every annotation."""
     labels = np.array(list(product((0, 1), repeat=len(rows))))
-    gain = np.array([problem.gain(np.array(rows), y) for y in labels])
+    gain = np.array([gain_by_refit(problem, np.array(rows), y) for y in labels])
     q = problem.q(np.broadcast_to(rows, labels.shape), labels)
     return q @ gain if objective == "expected" else np.where(gain > 0, q * gain, gain).max()
 

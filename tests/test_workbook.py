@@ -153,7 +153,7 @@ def test_plain_papermill_takes_relative_paths_and_catches_a_misspelling(name, ex
 def test_nbval_notices_a_broken_formula(tmp_path):
     shutil.copytree(ROOT / "bbias_helpers", tmp_path / "bbias_helpers")
     shutil.copy(ROOT / "notebooks" / "02_bias_verification.ipynb", tmp_path)
-    ratios = tmp_path / "bbias_helpers" / "audit" / "ratios.py"
+    ratios = tmp_path / "bbias_helpers" / "intervals.py"
     source = ratios.read_text(encoding="utf-8")
     assert source.count("0.975") == 1
     ratios.write_text(source.replace("0.975", "0.95"), encoding="utf-8")

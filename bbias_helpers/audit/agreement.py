@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from statsmodels.stats.proportion import proportion_confint
+from scipy.special import ndtri
 
-from ..tables import as_judgments, codes
+from ..tables import DataError, as_judgments, codes
 
 MOST_WORKERS = 500
+FEWEST_GOLD = 20
 
 
 def ordinary(judgments: pd.DataFrame) -> pd.DataFrame:
@@ -35,21 +36,12 @@ def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFr
     the same answer has no kappa and no row.
     """
     table = as_judgments(judgments)
-    busiest = (
-        table.groupby("worker")
-        .size()
-        .sort_values(ascending=False, kind="stable")
-        .index[:MOST_WORKERS]
-        .sort_values()
-    )
+    busiest = table.groupby("worker").size().nlargest(MOST_WORKERS).index.sort_values()
     table = table[table["worker"].isin(busiest)]
-    worker, item, label, meeting = (
-        codes(table, *key) for key in (["worker"], ["item"], ["label"], ["worker", "item"])
-    )
+    worker, item, label = (codes(table, column) for column in ("worker", "item", "label"))
+    meeting = codes(table, "worker", "item")
     share = 1 / np.bincount(meeting)[meeting]
-    said = [
-        sparse.csr_array((share * (label == answer), (worker, item))) for answer in range(label.max() + 1)
-    ]
+    said = [sparse.csr_array((share * (label == answer), (worker, item))) for answer in np.unique(label)]
     saw = sparse.csr_array((share, (worker, item)))
     shared = (saw @ saw.T).toarray().round()
     first, second = np.nonzero(np.triu(shared >= min_items, 1))
@@ -61,19 +53,28 @@ def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFr
     return pairs.assign(kappa=(observed - chance) / np.where(chance < 1 - 1e-9, 1 - chance, np.nan)).dropna()
 
 
+def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
+    """For each item with gold, the `confidence` in its label and whether that is `right`."""
+    gold = gold.reindex(labels.index).dropna()
+    right = (labels["label"][gold.index] == gold).astype(float)
+    return pd.DataFrame({"confidence": 1 - labels["doubt"][gold.index], "right": right})
+
+
+def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
+    """The error and the Brier score of some of `aggregate`'s tables, by their names."""
+    if len(gold) < FEWEST_GOLD:
+        raise DataError(f"Scoring needs gold on at least {FEWEST_GOLD} items. Set `gold_file`.")
+    scored = pd.concat({name: _against(table, gold) for name, table in methods.items()}, names=["method"])
+    errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
+    return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
+
+
 def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
     """How often `aggregate`'s label is right in each band of its confidence, with Wilson 95% intervals."""
-    gold = gold.reindex(labels.index).dropna()
-    scored = pd.DataFrame(
-        {"confidence": 1 - labels["doubt"][gold.index], "right": labels["label"][gold.index] == gold}
-    )
-    band = pd.cut(scored["confidence"].round(6), [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1])
-    bands = scored.groupby(band).agg(
-        items=("right", "size"), confidence=("confidence", "mean"), right=("right", "sum")
-    )
-    low, high = proportion_confint(
-        bands["right"].to_numpy(int), bands["items"].to_numpy(int), method="wilson"
-    )
-    return bands.assign(right=bands["right"].astype(float) / bands["items"], low=low, high=high).reset_index(
-        drop=True
-    )
+    scored = _against(labels, gold)
+    by_band = scored.groupby(pd.cut(scored["confidence"].round(6), [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]))
+    n, right, z = by_band.size(), by_band["right"].mean(), ndtri(0.975)
+    centre = (n * right + z**2 / 2) / (n + z**2)
+    reach = z * np.sqrt(n * right * (1 - right) + z**2 / 4) / (n + z**2)
+    bands = pd.DataFrame({"items": n}).join(by_band.mean())
+    return bands.assign(low=centre - reach, high=centre + reach).reset_index(drop=True)

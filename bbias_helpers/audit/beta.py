@@ -20,7 +20,8 @@ from scipy.sparse.linalg import cg
 from scipy.special import binom, expit, ndtri
 
 from ..factor_graph.counts import bias_shape
-from ..tables import DataError
+from ..intervals import clustered_covariance
+from ..tables import DataError, places_within
 from .answers import Answers, as_answers, indicators, obstacle, renumber, totals
 from .comparison import compare
 from .screen import screened
@@ -47,7 +48,7 @@ def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarra
     noes, fewer = votes - yeses, np.minimum(yeses, votes - yeses)
     n_pairs = (votes - fewer) * np.minimum(fewer, np.clip(PAIR_BUDGET // len(item), 1, MOST_PARTNERS))
     of = np.repeat(np.arange(len(votes)), n_pairs)
-    turn, major = np.divmod(np.arange(len(of)) - (n_pairs.cumsum() - n_pairs)[of], (votes - fewer)[of])
+    turn, major = np.divmod(places_within(n_pairs), (votes - fewer)[of])
     minor = (major + turn) % fewer[of]
     start, mostly_no = (votes.cumsum() - votes)[of], (noes > yeses)[of]
     yes = order[start + noes[of] + np.where(mostly_no, minor, major)]
@@ -55,7 +56,7 @@ def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarra
     weight = (2 * yeses * noes / votes)[of] / n_pairs[of]
     # Pairs of the same workers side by side keep the fit of a large job in the processor's cache.
     worker = renumber(answers.worker)
-    near = np.argsort((worker[yes] // 64 << 32) + worker[no], kind="stable")
+    near = np.lexsort((worker[no], worker[yes] // 64))
     return yes[near], no[near], weight[near]
 
 
@@ -67,7 +68,7 @@ def count_contrasts(
     one = np.unique(kind, return_index=True)[1]
     size = answers.size[one]
     of = np.repeat(one, size)
-    m = np.arange(len(of)) - np.repeat(size.cumsum() - size, size)
+    m = places_within(size)
     yeses = (totals(answers.worker, answers.label) - answers.label)[of]
     noes, mates = totals(answers.worker)[of] - 1 - yeses, answers.size[of] - 1
     chance = binom(yeses, m) * binom(noes, mates - m) / binom(yeses + noes, mates)
@@ -82,8 +83,8 @@ def _shuffled_fits(answers: Answers, rng: np.random.Generator) -> list[tuple[Ans
     labels = np.empty((len(answers), np.clip(SHUFFLED_ANSWERS // len(answers), 4, 40)), dtype=np.int64)
     for column in labels.T:
         column[np.argsort(item, kind="stable")] = answers.label[np.argsort(item + rng.random(len(item)))]
-    give = share * (1 - share) * votes / np.maximum(votes - 1, 1)
-    absorbed = np.subtract(*residuals(labels, item, give, *_nuisance(answers)))
+    variance = share * (1 - share) * votes / np.maximum(votes - 1, 1)
+    absorbed = np.subtract(*residuals(labels, item, variance, *_nuisance(answers)))
     return [(replace(answers, label=label), part) for label, part in zip(labels.T, absorbed.T, strict=True)]
 
 
@@ -142,21 +143,16 @@ def conditional_logit(
     raise DataError("The adjusted β cannot be estimated: the fit does not settle. Collect more pages.")
 
 
-def _spread(scores: np.ndarray, answers: Answers, yes: np.ndarray, no: np.ndarray) -> list[np.ndarray]:
+def _covariances(scores: np.ndarray, answers: Answers, yes: np.ndarray, no: np.ndarray) -> list[np.ndarray]:
     """The covariance of the summed scores if pairs depend through items, or also pages, or also workers."""
-
-    def clustered(*keys: np.ndarray) -> np.ndarray:
-        pairs = np.tile(np.arange(len(scores)), len(keys))
-        sums = sparse.csr_array((np.ones(len(pairs)), (np.concatenate(keys), pairs))) @ scores
-        return sums.T @ sums
-
-    by_item = clustered(answers.item[yes])
-    spreads = [by_item]
+    by_item = clustered_covariance(scores, answers.item[yes])
+    by_answer = clustered_covariance(scores, yes, no) - scores.T @ scores
+    covariances = [by_item]
     for unit in (answers.page, answers.worker):
         a, b = np.minimum(unit[yes], unit[no]), np.maximum(unit[yes], unit[no])
-        by_unit = clustered(a, b) - clustered(renumber(a, b))
-        spreads.append(by_item + by_unit - (clustered(yes, no) - scores.T @ scores))
-    return spreads
+        by_unit = clustered_covariance(scores, a, b) - clustered_covariance(scores, renumber(a, b))
+        covariances.append(by_item + by_unit - by_answer)
+    return covariances
 
 
 def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 0) -> pd.DataFrame:
@@ -169,7 +165,9 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     `seed` fixes the shuffles behind a correction of bias.
     """
     answers, _ = as_answers(judgments, positive)
-    if reason := obstacle(answers) or compare(answers := screened(answers), rough=True).shortage:
+    reason = obstacle(answers)
+    answers = screened(answers)
+    if reason := reason or compare(answers, rough=True).shortage:
         raise DataError(f"The adjusted β cannot be estimated. {reason}")
     sizes, size_code, n_answers = np.unique(answers.size, return_inverse=True, return_counts=True)
     enough = (n_answers / sizes >= PAGES_PER_FREE_VALUE * (sizes - 1)) & (sizes <= LARGEST_FREE_SIZE)
@@ -195,9 +193,9 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
             design, instruments, prior, nuisance, nuisance_prior, weight, offset
         )
         # The prior's share keeps the interval wide at a count that hardly occurs.
-        spreads = _spread(scores, answers, yes, no) + np.diag(prior) + np.outer(offset, offset)
+        covariances = _covariances(scores, answers, yes, no) + np.diag(prior) + np.outer(offset, offset)
         reach = basis @ inverse
-        return np.array([basis @ b, np.sqrt(((reach @ spreads) * reach).sum(axis=2).max(axis=0))])
+        return np.array([basis @ b, np.sqrt(((reach @ covariances) * reach).sum(axis=2).max(axis=0))])
 
     is_free = table["size"].isin(free).to_numpy()
     estimate = np.zeros((2, len(table)))

@@ -15,10 +15,8 @@ def batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:
     label = label.map({0: "no", 1: "yes"}) if is_binary(table["label"]) else label
     votes = pd.DataFrame({"label": label.mask(tied), "for": top, "votes": tally.sum(axis=1)})
     about = [column for column in ("position", "text", "strategy") if has(table, column)]
-    votes = votes.assign(lead=2 * votes["for"] - votes["votes"]).join(
-        table.groupby(["batch", "item"])[about].first()
-    )
-    return votes.reset_index()
+    votes["lead"] = 2 * votes["for"] - votes["votes"]
+    return votes.join(table.groupby(["batch", "item"])[about].first()).reset_index()
 
 
 def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
@@ -28,9 +26,8 @@ def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
     second from another. Pairs are ordered by the smaller of their two leads; `single_votes` marks those with
     one vote on a side.
     """
-    decided = votes.assign(
-        mates=pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
-    ).dropna(subset="label")
+    mates = pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
+    decided = votes.assign(mates=mates).dropna(subset="label")
     decided = decided.sort_values(["lead", "votes"], ascending=False, kind="stable")
     first = second = decided
     if left is not None:
@@ -39,25 +36,15 @@ def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
     first, second = (side.groupby(["item", "label"]).head(3) for side in (first, second))
     pairs = first.merge(second, on="item", suffixes=("", "_other"))
     pairs = pairs[(pairs["label"] != pairs["label_other"]) & (pairs["mates"] != pairs["mates_other"])]
-    pairs = pairs.assign(
-        weaker=pairs[["lead", "lead_other"]].min(axis=1),
-        both=pairs["lead"] + pairs["lead_other"],
-        single_votes=pairs[["votes", "votes_other"]].min(axis=1) == 1,
-    ).sort_values(
-        ["single_votes", "weaker", "both", "item"], ascending=[True, False, False, True], kind="stable"
+    pairs["weaker"] = pairs[["lead", "lead_other"]].min(axis=1)
+    pairs["both"] = pairs["lead"] + pairs["lead_other"]
+    pairs["single_votes"] = pairs[["votes", "votes_other"]].min(axis=1) == 1
+    pairs = pairs.sort_values(
+        ["single_votes", "weaker", "both", "item"], ascending=[True, False, False, True]
     )
-    columns = [
-        "item",
-        "batch",
-        "label",
-        "for",
-        "votes",
-        "batch_other",
-        "label_other",
-        "for_other",
-        "votes_other",
-    ]
-    return pairs.drop_duplicates("item")[[*columns, "single_votes"]].reset_index(drop=True)
+    side = ["batch", "label", "for", "votes"]
+    columns = ["item", *side, *(f"{name}_other" for name in side), "single_votes"]
+    return pairs.drop_duplicates("item", ignore_index=True)[columns]
 
 
 def side_by_side(votes: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
@@ -79,11 +66,5 @@ def side_by_side(votes: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
 
 def caution(pair: pd.Series) -> str:
     if pair["single_votes"]:
-        return (
-            "This pair rests on a single vote on one side or both, which is no evidence of bias: "
-            "two people may simply disagree."
-        )
-    return (
-        "This pair was picked for its contrast, so it illustrates and does not prove: "
-        "workers and chance differ too."
-    )
+        return "A side of this pair has a single vote, which is no evidence of bias: two people may disagree."
+    return "This pair was picked for its contrast, so it only illustrates: workers and chance differ too."

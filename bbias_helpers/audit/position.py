@@ -4,26 +4,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
+from scipy.special import fdtrc
 
+from ..intervals import clustered_covariance, effective_clusters, margin
 from ..tables import MAX_PAGE_SIZE, against_rest, as_judgments, codes, has, page_sizes
 from .answers import indicators, means, renumber, totals
+from .verdict import LEVEL, p_text
 
 MIN_ITEMS = 10  # at a position, for its interval to mean anything
-LEVEL = 0.05
-
-
-def _result(explanation: str, p_value: float = np.nan, **columns: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(
-        columns or dict.fromkeys(["position", "effect", "low", "high", "items"], np.empty(0))
-    )
-    table.attrs.update(p_value=p_value, explanation=explanation)
-    return table
 
 
 def _unmeasured(reason: str) -> pd.DataFrame:
-    return _result(f"Position effects cannot be measured: {reason}.")
+    table = pd.DataFrame(columns=["position", "effect", "low", "high", "items"], dtype=float)
+    table.attrs.update(p_value=np.nan, explanation=f"Position effects cannot be measured: {reason}.")
+    return table
 
 
 def _comparable(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
@@ -33,10 +28,42 @@ def _comparable(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
         visits = (indicators(stratum[rows]).T @ indicators(place[rows]) > 0).astype(int)
         linked = connected_components(visits.T @ visits)[1][place[rows]]
         keep = (visits.sum(axis=1)[stratum[rows]] > 1) & (visits.sum(axis=0)[place[rows]] >= MIN_ITEMS)
-        if keep.all() and (keep := linked == np.bincount(linked).argmax()).all():
+        if keep.all():
+            keep = linked == np.bincount(linked).argmax()
+        if keep.all():
             break
         rows = rows[keep]
     return rows
+
+
+def _fit(table: pd.DataFrame, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Least squares with a mean for each item and size: the effects, their margins, and the joint p-value."""
+    stratum, place = codes(table, "item", "size"), codes(table, "position")
+    item, worker, k = codes(table, "item"), codes(table, "worker"), place.max() + 1
+    usual = indicators(stratum).T @ indicators(place, 1 / totals(stratum))
+    design = indicators(place) - indicators(stratum) @ usual
+    # Adding a constant makes the effects sum to zero.
+    bread = np.linalg.inv((design.T @ design).toarray() + 1 / k) - 1 / k
+    effect = bread @ np.bincount(place, centred)
+    residual = centred - design @ effect
+    scores = design * residual[:, None]
+    by_item, by_worker, by_both = (
+        bread @ clustered_covariance(scores, key) @ bread for key in (item, worker, renumber(item, worker))
+    )
+    # Workers add to the items' covariance only in the directions where they raise it.
+    extra, directions = np.linalg.eigh(by_worker - by_both)
+    by_worker = (directions * np.maximum(extra, 0)) @ directions.T
+    n_items, n_workers = (effective_clusters(np.abs(centred), key) for key in (item, worker))
+    by_item *= n_items / max(n_items - k, 1)
+    if np.abs(residual).max() < 1e-9:
+        # Position explains every disagreement. The covariance is then that of one answer going otherwise.
+        by_item += bread @ bread
+    covariance = by_item + by_worker
+    unsure = np.diag(by_item) ** 2 / max(n_items - 1, 1) + np.diag(by_worker) ** 2 / max(n_workers - 1, 1)
+    freedom = np.diag(covariance) ** 2 / (unsure + 1e-30)
+    wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:] + 1e-12 * np.eye(k - 1), effect[1:])
+    p_value = fdtrc(k - 1, max(n_items - k + 1, 1), wald / (k - 1))
+    return effect, margin(np.diag(covariance), freedom), float(f"{p_value:.6g}")
 
 
 def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.DataFrame:
@@ -61,57 +88,26 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
         return _unmeasured(
             f"no position has {MIN_ITEMS} items that also appear elsewhere on pages of one size"
         )
-    stratum, place = codes(table, "item", "size"), codes(table, "position")
-    item, worker, label = codes(table, "item"), codes(table, "worker"), table["label"].to_numpy()
-    centred = label - means(stratum, label)
-    if (n_disputed := len(np.unique(item[centred != 0]))) < max(MIN_ITEMS, k := place.max() + 1):
+    items, label = table.groupby("position")["item"].nunique(), table["label"].to_numpy()
+    centred = label - means(codes(table, "item", "size"), label)
+    n_disputed = table["item"][centred != 0].nunique()
+    if n_disputed < max(MIN_ITEMS, len(items)):
         return _unmeasured(f"voters disagree on only {n_disputed} of the items that move")
 
-    # Least squares with a mean for each stratum. Adding a constant makes the effects sum to zero.
-    at = indicators(place)
-    usual = indicators(stratum).T @ indicators(place, 1 / totals(stratum))
-    information = np.diag(np.bincount(place)) - ((at.T @ indicators(stratum)) @ usual).toarray()
-    bread = np.linalg.inv(information + 1 / k) - 1 / k
-    effect = bread @ np.bincount(place, centred)
-    residual = centred - effect[place] + (usual @ effect)[stratum]
-
-    def clustered(key: np.ndarray) -> np.ndarray:
-        weights: sparse.csr_array = indicators(key, residual).T.tocsr()
-        scores = weights @ at - (weights @ indicators(stratum)) @ usual
-        return bread @ (scores.T @ scores).toarray() @ bread
-
-    def effective(key: np.ndarray) -> float:
-        mass = np.bincount(key, np.abs(centred))
-        return mass.sum() ** 2 / (mass**2).sum()
-
-    # Workers add to the items' covariance only in the directions where they raise it.
-    extra, directions = np.linalg.eigh(clustered(worker) - clustered(renumber(item, worker)))
-    by_worker = (directions * np.maximum(extra, 0)) @ directions.T
-    n = effective(item)
-    by_item = clustered(item) * n / max(n - k, 1)
-    # Position can explain every disagreement. The covariance is then that of one answer going otherwise.
-    by_item += (bread @ bread) * (np.abs(residual).max() < 1e-9)
-    variance = np.diag(by_item + by_worker)
-    freedom = variance**2 / (
-        np.diag(by_item) ** 2 / max(n - 1, 1)
-        + np.diag(by_worker) ** 2 / max(effective(worker) - 1, 1)
-        + 1e-30
-    )
-    margin = stats.t.ppf(1 - LEVEL / 2, freedom) * np.sqrt(variance)
-    wald = effect[1:] @ np.linalg.solve((by_item + by_worker)[1:, 1:] + 1e-12 * np.eye(k - 1), effect[1:])
-    p_value = float(f"{stats.f.sf(wald / (k - 1), k - 1, max(n - k + 1, 1)):.6g}")
-
-    positions = np.sort(table["position"].unique())
-    points = {"effect": effect, "low": effect - margin, "high": effect + margin}
-    points = {name: (100 * values).round(6) + 0.0 for name, values in points.items()}
-    top, bottom = points["effect"].argmax(), points["effect"].argmin()
-    figures = f"({item.max() + 1:,} items, " + ("p < 0.001)" if p_value < 0.001 else f"p = {p_value:.3f})")
-    explanation = (
-        f"Position matters {figures}: the same item gets a yes {100 * np.ptp(effect):.1f} percentage points "
-        f"more often in position {positions[top]:g} than in position {positions[bottom]:g}."
-        if p_value < LEVEL
-        else f"No position effect was detected {figures}. The intervals allow up to "
-        f"{100 * (np.abs(effect) + margin).max():.1f} percentage points from the average position."
-    )
-    items = pd.Series(item).groupby(place).nunique().to_numpy()
-    return _result(explanation, p_value, position=positions, **points, items=items)
+    effect, reach, p_value = _fit(table, centred)
+    points = pd.DataFrame({"effect": effect, "low": effect - reach, "high": effect + reach}, items.index)
+    result = ((100 * points).round(6) + 0.0).assign(items=items)
+    figures = f"({table['item'].nunique():,} items, {p_text(p_value)})"
+    if p_value < LEVEL:
+        explanation = (
+            f"Position matters {figures}: the same item gets a yes {100 * np.ptp(effect):.1f} percentage "
+            f"points more often in position {result['effect'].idxmax():g} than in position "
+            f"{result['effect'].idxmin():g}."
+        )
+    else:
+        explanation = (
+            f"No position effect was detected {figures}. The intervals allow up to "
+            f"{100 * (np.abs(effect) + reach).max():.1f} percentage points from the average position."
+        )
+    result.attrs.update(p_value=p_value, explanation=explanation)
+    return result.reset_index()

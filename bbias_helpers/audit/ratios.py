@@ -4,32 +4,39 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from ..checks import check
+from ..intervals import clustered_covariance, effective_clusters, margin
 from ..tables import DataError, against_rest, as_flags, as_judgments, codes, has
 
-COLUMNS = [
-    "rate",
-    "threshold",
-    "ratio",
-    "low",
-    "high",
-    "control_answers",
-    "test_answers",
-    "items",
-    "comparison",
-]
+COLUMNS = "rate threshold ratio low high control_answers test_answers items comparison"
 FEWEST_PAIRED_ITEMS = 5
 
 
-def _clustered(
-    score: np.ndarray, weight: np.ndarray, test: np.ndarray, cluster: np.ndarray
-) -> tuple[float, float]:
-    """The variance of the summed scores, corrected for clusters' leverage, and its degrees of freedom."""
-    shares = [np.bincount(cluster, weight * arm) / weight[arm].sum() for arm in (test, ~test)]
-    variance = np.sum(np.bincount(cluster, score) ** 2 / (1 - np.minimum(np.maximum(*shares), 0.5)))
-    mass = np.bincount(cluster, weight)
-    return variance, max(mass.sum() ** 2 / (mass**2).sum() - 1, 1)
+def _variance(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paired: bool) -> tuple[float, float]:
+    """The variance of the summed scores, clustered by item and by worker, and its degrees of freedom."""
+    test = rows["test"].to_numpy()
+
+    def clustered(*columns: str) -> float:
+        key = codes(rows, *columns)
+        shares = [np.bincount(key, weight * arm) / weight[arm].sum() for arm in (test, ~test)]
+        leverage = np.minimum(np.maximum(*shares), 0.5)
+        return clustered_covariance((score / np.sqrt(1 - leverage[key]))[:, None], key).item()
+
+    def freedom(column: str) -> float:
+        return max(effective_clusters(weight, codes(rows, column)) - 1, 1)
+
+    # Items of one group resemble each other, which matters once they are no longer compared with themselves.
+    unit = "item"
+    if not paired and "group" in rows:
+        arms = rows.groupby("group")["test"].nunique()
+        unit = "group" if len(arms) >= 10 or (arms == 1).all() else "item"
+    by_unit = max(map(clustered, {unit, "item"}))  # a group's variance is 0 when it fills an arm
+    by_worker = clustered("worker")
+    variance = max(by_unit + by_worker - clustered(unit, "worker"), by_unit)
+    variance += 2 / test.sum() ** 2 + 2 / (~test).sum() ** 2
+    unsure = by_unit**2 / freedom(unit) + by_worker**2 / freedom("worker")
+    return variance, np.clip(variance**2 / max(unsure, 1e-300), 1, 1e6)
 
 
 def _upper_bound(rows: pd.DataFrame, expected: float) -> float:
@@ -56,20 +63,8 @@ def _ratio(rows: pd.DataFrame, paired: bool) -> tuple[float, float, float]:
     mean = ((x1 + x2) / (n1 + ratio * n2))[stratum]
     weight = np.where(test, (n1 / total)[stratum], (n2 / total)[stratum])
     score = weight * np.where(test, (y - ratio * mean) / a, -(y - mean) / b)
-    # Items of one group resemble each other, which matters once they are no longer compared with themselves.
-    unit = "item"
-    if not paired and "group" in rows:
-        arms = rows.groupby("group")["test"].nunique()
-        unit = "group" if len(arms) >= 10 or (arms == 1).all() else "item"
-    (v_unit, d_unit), (v_worker, d_worker), (v_both, _) = (
-        _clustered(score, weight, test, codes(rows, *key)) for key in ([unit], ["worker"], [unit, "worker"])
-    )
-    if unit == "group":  # whose variance is 0 when one group fills an arm
-        v_unit = max(v_unit, _clustered(score, weight, test, codes(rows, "item"))[0])
-    variance = max(v_unit + v_worker - v_both, v_unit) + 2 / n1.sum() ** 2 + 2 / n2.sum() ** 2
-    freedom = variance**2 / max(v_unit**2 / d_unit + v_worker**2 / d_worker, 1e-300)
-    margin = np.exp(2 * np.arcsinh(stats.t.ppf(0.975, np.clip(freedom, 1, 1e6)) * np.sqrt(variance) / 2))
-    return ratio, ratio / margin, ratio * margin
+    factor = np.exp(2 * np.arcsinh(margin(*_variance(rows, score, weight, paired)) / 2))
+    return ratio, ratio / factor, ratio * factor
 
 
 def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any = None) -> pd.DataFrame:
@@ -83,8 +78,7 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
     `comparison` is "same items" where at least five items occur in both arms, and then only those count.
     Otherwise it is "different items", and the ratio is only an association.
     """
-    if by not in ("size", "positives"):
-        raise DataError(f"`by` is {by!r}. Choose 'size' or 'positives'.")
+    check(by=by)
     table = against_rest(as_judgments(judgments), positive)
     if not has(table, "gold"):
         raise DataError("TPR and FPR need gold. Add a `gold` column, or set `gold_file`.")
@@ -109,13 +103,6 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
             paired = rows["item"][in_both].nunique() >= min(FEWEST_PAIRED_ITEMS, rows["item"].nunique())
             rows = rows[in_both] if paired else rows
             sizes = (~rows["test"]).sum(), rows["test"].sum(), rows["item"].nunique()
-            found.append(
-                (
-                    rate,
-                    threshold,
-                    *_ratio(rows, paired),
-                    *sizes,
-                    "same items" if paired else "different items",
-                )
-            )
-    return pd.DataFrame(found, columns=COLUMNS)
+            comparison = "same items" if paired else "different items"
+            found.append((rate, threshold, *_ratio(rows, paired), *sizes, comparison))
+    return pd.DataFrame(found, columns=COLUMNS.split())

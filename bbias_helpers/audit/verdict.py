@@ -1,18 +1,21 @@
 """The page test: a verdict on whether items on one page sway each other's labels."""
 
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from ..tables import DataError
+from ..checks import check
+from ..tables import as_judgments, is_binary
 from .answers import Answers, as_answers, obstacle
 from .comparison import Comparison, compare
 from .detectable import POWER, STRONGEST, detectable_strengths
 from .screen import screen
 
+LEVEL = 0.05
 LONGEST_EXTRAPOLATION = 200  # times the pages at hand
 CONFOUNDS = {
     "drift": "workers whose leniency drifts over time",
@@ -40,12 +43,22 @@ class PageTest:
     z: float
     p_value: float
     explanation: str
-    screen: pd.DataFrame = field(repr=False)
+    screen: pd.DataFrame
     z_unscreened: float = np.nan
     not_ruled_out: tuple[str, ...] = ()
     detectable: float | None = None
     detectable_by_kind: dict[str, float] = field(default_factory=dict)
     pages_needed: int | None = None
+
+    def _repr_html_(self) -> str:
+        return f"<p><strong>Verdict: {self.verdict}.</strong> {escape(self.explanation)}</p>"
+
+    def __repr__(self) -> str:
+        return f"Verdict: {self.verdict}. {self.explanation}"
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
 def _rivals(verdict: str, found: Comparison, answers: Answers, critical: float) -> dict[str, str]:
@@ -96,7 +109,7 @@ def page_test(
     judgments: pd.DataFrame,
     *,
     positive: Any = None,
-    level: float = 0.05,
+    level: float = LEVEL,
     sensitivity: bool = True,
     seed: int = 0,
 ) -> PageTest:
@@ -107,38 +120,38 @@ def page_test(
     `level` is the two-sided false alarm rate. `sensitivity=False` skips the simulation behind `detectable`,
     which is all that `seed` affects.
     """
-    if not 0 < level < 1:
-        raise DataError(f"`level` is {level!r}. Give a false alarm rate between 0 and 1, such as 0.05.")
+    check(level=level)
     answers, workers = as_answers(judgments, positive)
     slope, set_aside = screen(answers)
-    table = pd.DataFrame(
-        {"judgments": np.bincount(answers.worker), "slope": slope.round(9) + 0.0, "set_aside": set_aside},
-        workers,
-    )
+    table = pd.DataFrame({"judgments": np.bincount(answers.worker)}, workers)
+    table = table.assign(slope=slope.round(9) + 0.0, set_aside=set_aside)
     if reason := obstacle(answers):
         return PageTest("not testable", np.nan, np.nan, f"A page effect cannot be tested. {reason}", table)
 
     kept = answers[~set_aside[answers.worker]]
     found = compare(kept)
     z_unscreened = compare(answers).z if set_aside.any() else found.z
-    screening = (
-        f"The test set aside {set_aside.sum():,} of {len(workers):,} workers "
-        f"({1 - len(kept) / len(answers):.0%} of the answers) for hardly following the other voters."
-    )
+    screening = []
+    if set_aside.any():
+        screening.append(
+            f"The test set aside {set_aside.sum():,} of {len(workers):,} workers "
+            f"({1 - len(kept) / len(answers):.0%} of the answers) for hardly following the other voters."
+        )
     if found.shortage:
-        said = ["A page effect cannot be tested.", found.shortage] + [screening] * int(set_aside.any())
+        said = ["A page effect cannot be tested.", found.shortage, *screening]
         return PageTest("not testable", np.nan, np.nan, " ".join(said), table)
 
     p_value, critical = float(2 * ndtr(-abs(found.z))), -ndtri(level / 2)
-    verdict = "not detected" if p_value >= level else "polarised" if found.z > 0 else "quota"
-    figures = f"(z = {found.z:.1f}, " + ("p < 0.001)" if p_value < 0.001 else f"p = {p_value:.3f})")
-    said = [
-        {
-            "polarised": f"Answers on a page are more alike than its items and its worker explain {figures}.",
-            "quota": f"A yes makes other yeses on the page rarer, as if workers kept to a quota {figures}.",
-            "not detected": f"No page effect was detected {figures}.",
-        }[verdict]
-    ]
+    if p_value >= level:
+        verdict, finding = "not detected", "No page effect was detected"
+    elif found.z > 0:
+        verdict, finding = (
+            "polarised",
+            "Answers on a page are more alike than its items and its worker explain",
+        )
+    else:
+        verdict, finding = "quota", "A yes makes other yeses on the page rarer, as if workers kept to a quota"
+    said = [f"{finding} (z = {found.z:.1f}, {p_text(p_value)})."]
     said += [f"This allows for signs of {CONFOUNDS[name]}." for name in found.removed]
     rivals = {} if verdict == "not detected" else _rivals(verdict, found, kept, critical)
     said += [f"It could also come from {CONFOUNDS[name]}: {why}." for name, why in rivals.items()]
@@ -150,10 +163,9 @@ def page_test(
         pages_needed = _more_pages(max(weakest.values()), answers.page.max() + 1)
         weakest = {kind: value if value <= STRONGEST else np.inf for kind, value in weakest.items()}
         said += _reach(weakest, pages_needed, found)
-    if set_aside.any():
-        said.append(screening)
-        if verdict == "not detected" and abs(z_unscreened) > critical:
-            said.append(f"With them z would be {z_unscreened:.1f}, but such workers can mimic a page effect.")
+    said += screening
+    if verdict == "not detected" and abs(z_unscreened) > critical:
+        said.append(f"With them z would be {z_unscreened:.1f}, but such workers can mimic a page effect.")
     return PageTest(
         verdict=verdict,
         z=found.z,
@@ -166,3 +178,14 @@ def page_test(
         detectable_by_kind=weakest,
         pages_needed=pages_needed,
     )
+
+
+def page_tests(judgments: pd.DataFrame, *, seed: int = 0) -> dict[str, PageTest]:
+    """`page_test` of each class against the rest, at one joint 5% level. Of two classes, one is enough."""
+    labels = as_judgments(judgments)["label"]
+    if is_binary(labels):
+        return {"yes": page_test(judgments, seed=seed)}
+    classes = sorted(labels.unique())
+    if len(classes) == 2:
+        del classes[1]
+    return {c: page_test(judgments, positive=c, level=LEVEL / len(classes), seed=seed) for c in classes}

@@ -17,9 +17,9 @@ import pandas as pd
 from .. import tables
 from ..audit import PageTest
 from ..labels.features import text_features
-from ..reading.table import NAMES, count, naming, parse_columns
+from ..reading.table import NAMES, naming, parse_columns
 from ..reading.writing import csv_text
-from ..tables import DataError, some
+from ..tables import DataError, count, some
 from . import incoming, outgoing, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, json_bytes
 from .settings import Settings, tidied
@@ -80,7 +80,7 @@ class Campaign:
         if not self._folder.has(MANIFEST):
             if items is None:
                 raise DataError(
-                    f"{self.path}: It holds no campaign. Check `campaign_dir`, or start with `items_file`."
+                    f"{self.path}: It holds no campaign. Check `campaign_dir`, or set `items_file`."
                 )
             self._start(items, features, given)
         self._agree(items, features, given)
@@ -98,47 +98,46 @@ class Campaign:
             files["features.csv"] = _csv(features := _features_of(items, features))
         none = pd.DataFrame({"label": []})
         shares = rounds.class_shares(items, features, none, settings)
-        if (first := rounds.choose(1, items, features, none, shares, settings)).empty:
-            raise DataError(
-                "Every item has gold, so none is left to label. To start without it, set `item_columns` to "
-                "gold= (blank)."
-                if items["gold"].notna().all()
-                else f"No group has {settings.k} items without gold. Lower `k`, or set `item_columns` to "
-                "group= (blank)."
-            )
+        first = rounds.choose(1, items, features, none, shares, settings)
+        if first.empty and items["gold"].notna().all():
+            raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
+        if first.empty:
+            remedy = "Lower `k`, or set `item_columns` to group= (blank)."
+            raise DataError(f"No group has {settings.k} items without gold. {remedy}")
         with self._folder.locked():
             if self._folder.has(MANIFEST):
                 return  # another process started it meanwhile
             ours = [file for file, data in files.items() if self._folder.holds(file, data)]
             if taken := [file for file in _OURS if self._folder.has(file) and file not in ours]:
-                raise DataError(
-                    f"{self.path}: It holds {some(taken)} but no {MANIFEST}. Give another `campaign_dir`."
-                )
+                raise DataError(f"{self.path}: It holds {some(taken)} but no {MANIFEST}. Use another folder.")
             manifest = {"version": VERSION, "id": name, "closed": [], "settings": asdict(settings)}
             for file, data in (files | {MANIFEST: json_bytes(manifest)}).items():
                 self._folder.publish(file, data)
             self._folder.publish("rounds/001", outgoing.round_files(first.assign(campaign=name), settings))
         self.features = features
 
-    def _agree(
-        self, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict[str, Any]
-    ) -> None:
-        stored = asdict(settings := self.settings)
-        for name in [name for name in given if given[name] != stored[name]]:
-            fixed = name in ("classes", "pilot", "pilot_batches")
-            raise DataError(
-                f"`{name}` is {given[name]!r}, but this campaign has {stored[name]!r}. Leave it out, or "
-                + (
-                    "start a new campaign."
-                    if fixed
-                    else f"change it for later rounds in {self.path / MANIFEST}."
+    def _agree(self, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict) -> None:
+        settings = self.settings
+        for name, value in given.items():
+            if value != (stored := getattr(settings, name)):
+                fixed = name in ("classes", "pilot", "pilot_batches")
+                other = "start a new campaign" if fixed else f"change it in {self.path / MANIFEST}"
+                raise DataError(
+                    f"`{name}` is {value!r}, but this campaign has {stored!r}. Omit it, or {other}."
                 )
-            )
         remedy = "differ from those that this campaign started with. Leave them out, or start a new campaign."
         if items is not None and _csv(_as_stored(items, settings)) != _csv(self.items):
             raise DataError(f"{self.path}: The items {remedy}")
         if features is not None and not np.array_equal(_features_of(self.items, features), self.features):
             raise DataError(f"{self.path}: The features {remedy}")
+
+    def __repr__(self) -> str:
+        settings, gold = self.settings, self.items["gold"]
+        return (
+            f"A campaign on {len(gold):,} items, {gold.count():,} of them with gold.\n"
+            f"Workers see “{settings.question}” and choose from {', '.join(settings.classes)}.\n"
+            f"Rounds have up to {settings.n_batches:,} batches of {settings.k}, and votes is {settings.votes}."
+        )
 
     @property
     def settings(self) -> Settings:
@@ -178,7 +177,7 @@ class Campaign:
 
     def _arrived(self) -> pd.DataFrame:
         """Every stored answer in order of arrival. The widget's come first, so a file can correct them."""
-        names = [WIDGET_PAGES] * self._folder.has(WIDGET_PAGES)
+        names = [WIDGET_PAGES] if self._folder.has(WIDGET_PAGES) else []
         names += [f"{name}/answers.csv" for name in self._folder.numbered("results").values()]
         columns = [*incoming.COLUMNS, "file"]
         parts = [self._folder.table(name, columns) for name in names]
@@ -235,9 +234,8 @@ class Campaign:
                     repeated += len(rows)
                     continue
                 seen.add(content)
-                file = (
-                    f"{len(files) + 1}-" + re.sub(r"[^\w.-]", "_", Path(source).name, flags=re.ASCII)[-100:]
-                )
+                safe = re.sub(r"[^\w.-]", "_", Path(source).name, flags=re.ASCII)
+                file = f"{len(files) + 1}-{safe[-100:]}"
                 files[file] = data
                 parts.append(rows.assign(file=f"{name}/{file}"))
                 notes += more
@@ -245,15 +243,16 @@ class Campaign:
             if parts:
                 counts = incoming.tally(earlier, arriving := pd.concat(parts))
                 self._folder.publish(name, files | {"answers.csv": _csv(arriving)})
-        return Receipt(
-            counts | ({"repeated": counts.get("repeated", 0) + repeated} if repeated else {}), notes
-        )
+        if repeated:
+            counts["repeated"] = counts.get("repeated", 0) + repeated
+        return Receipt(counts, notes)
 
     def save_page(self, batch: str, worker: str, labels: list[str] | None) -> None:
         """Store one worker's labels for a batch, in its order. None records that the worker skipped it."""
         page, settings = self.batches().query("batch == @batch")[["batch", "item"]], self.settings
         coded = settings.coded(pd.Series(labels or [""] * len(page), dtype="str"))
-        if page.empty or not worker.strip() or len(coded) != len(page) or (labels and coded.isna().any()):
+        whole = len(coded) == len(page) and (not labels or coded.notna().all())
+        if page.empty or not worker.strip() or not whole:
             raise DataError(
                 f"Give a name, and one of {some(settings.classes, 20)} for each item of {batch!r}."
             )
@@ -288,10 +287,10 @@ class Campaign:
         with self._folder.locked():
             settings, judgments, items = self.settings, self.judgments(), self.items
             shares = rounds.class_shares(items, self.features, judgments, settings)
-            if self._due(newest := max(self._folder.numbered("rounds"), default=0)):
-                out = tables.among(items["item"], self.out()["item"]) & ~tables.among(
-                    items["item"], shares.index
-                )
+            newest = max(self._folder.numbered("rounds"), default=0)
+            if self._due(newest):
+                sent = tables.among(items["item"], self.out()["item"])
+                out = sent & ~tables.among(items["item"], shares.index)
                 batches = rounds.choose(newest + 1, items[~out], self.features, judgments, shares, settings)
                 if not batches.empty:
                     batches["campaign"] = self._folder.manifest()["id"]
@@ -308,23 +307,18 @@ class Campaign:
         newest, k = max(progress.index, default=0), self.settings.k
         if not self._due(newest):
             row = progress.loc[newest]
-            said = [
-                f"Round {newest} is ready in rounds/{newest:03d}: {row['batches']:,} "
-                f"batch{'es' * int(row['batches'] > 1)} ({row['strategy']}), "
-                f"awaiting {count(row['votes_awaited'], 'vote')}."
-            ]
+            batches = "1 batch" if row["batches"] == 1 else f"{row['batches']:,} batches"
+            work = f"{batches} ({row['strategy']}), awaiting {count(row['votes_awaited'], 'vote')}"
+            said = [f"Round {newest} is ready in rounds/{newest:03d}: {work}."]
             progress = progress.drop(newest)
         else:
             used = pd.concat([self.out()["item"], self.judgments()["item"]])
             left = (items["gold"].isna() & ~tables.among(items["item"], used)).sum()
             said = ["The pool has run out, so there is no new round."]
-            said += [
-                f"Groups too small for a page of {k} hold {count(left, 'unlabelled item')}. "
-                f"To send those too, lower `k` in {MANIFEST}."
-            ] * bool(left)
+            if left:
+                said.append(f"Groups too small for a page of {k} hold {count(left, 'unlabelled item')}.")
+                said.append(f"To send those too, lower `k` in {MANIFEST}.")
         for number, votes in progress.query("state == 'out'")["votes_awaited"].items():
-            said.append(
-                f"Round {number} still awaits {count(votes, 'vote')}: take them in when they come, "
-                f"or set `close_round` to {number}."
-            )
+            said.append(f"Round {number} still awaits {count(votes, 'vote')}: take them in when they come,")
+            said.append(f"or set `close_round` to {number}.")
         return " ".join(said)

@@ -108,16 +108,14 @@ class Folder:
         path = self.path / MANIFEST
         try:
             manifest = json.loads(path.read_bytes())
-            if (version := manifest["version"]) > VERSION:
-                raise DataError(
-                    f"{path}: The campaign is stored in version {version}, and this release reads up to "
-                    f"version {VERSION}. Upgrade bbias."
-                )
+            newer = manifest["version"] > VERSION
             for name, kind in {"id": str, "closed": list, "settings": dict}.items():
-                if not isinstance(manifest[name], kind):
+                if not newer and not isinstance(manifest[name], kind):
                     raise TypeError(f"{name} is not a {kind.__name__}")
-        except DataError:
-            raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DataError(f"{path}: It cannot be read ({error!r}). {RESTORE}") from None
+        if newer:
+            raise DataError(
+                f"{path}: It is stored in version {manifest['version']}, past {VERSION}. Upgrade bbias."
+            )
         return manifest

@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from ..reading import MISSING, input_files
-from ..reading.containers import check_bytes, read_bytes
+from ..reading.containers import read_bytes
 from ..reading.labels import Coding
 from ..reading.layouts import read_layout
-from ..reading.table import Table, count, naming
+from ..reading.sources import file_bytes
+from ..reading.table import Table, naming
 from ..reading.values import each, refuse, word
 from ..reading.writing import csv_text
-from ..tables import DataError, among, as_text, some
+from ..tables import DataError, among, as_text, count, some
 from .settings import Settings
 
 KEY = ["batch", "worker", "item"]
@@ -24,15 +25,7 @@ def raw_files(results: Any) -> list[tuple[str, bytes]]:
     """The name and bytes of each file. They are read once, so that what is kept is what was counted."""
     if isinstance(results, pd.DataFrame):
         return [("results.csv", csv_text(results).encode())]
-    files = []
-    for file in input_files(results):
-        with naming(str(file)):
-            try:
-                check_bytes(file.stat().st_size)
-                files.append((str(file), file.read_bytes()))
-            except OSError as error:
-                raise DataError(f"It cannot be opened ({error.strerror}). Check its access.") from None
-    return files
+    return [(str(file), file_bytes(file)) for file in input_files(results)]
 
 
 def stamps(times: pd.Series) -> pd.Series:
@@ -41,23 +34,28 @@ def stamps(times: pd.Series) -> pd.Series:
     return parsed.dt.strftime("%Y-%m-%d %H:%M:%S.%f").astype("str")
 
 
+def _was_sent(rows: pd.DataFrame, sent: pd.DataFrame) -> pd.Series:
+    """Whether each row's batch held its item."""
+    found, expected = (pd.MultiIndex.from_frame(table[["batch", "item"]]) for table in (rows, sent))
+    return pd.Series(found.isin(expected), rows.index)
+
+
 def _mend_sheet(table: Table, sent: pd.DataFrame) -> None:
     """Undo what filling in our sheet does: a name typed only once, and ids taken for numbers or dates."""
     cells = table.cells.copy()
     named, answered = (cells[column].str.strip() != "" for column in ("worker", "label"))
     if len(names := cells["worker"][named].str.strip().unique()) == 1:
         cells["worker"] = names[0]
-        table.notes += [f"Every answer is taken to be by {names[0]!r}."] * bool((answered & ~named).any())
+        if (answered & ~named).any():
+            table.notes.append(f"Every answer is taken to be by {names[0]!r}.")
     else:
         refuse(answered & ~named, cells["label"], "has a label and no worker. Put a name in `worker`.")
         cells["worker"] = cells["worker"].where(named, "(nobody)")
     slots = sent.assign(position=as_text(sent["position"]))[["batch", "position", "item"]]
     meant = cells[["batch", "position"]].merge(slots, how="left")["item"].set_axis(cells.index)
     mangled = meant.str.fullmatch(r"[-+\d.,:/eE ]+") & cells["item"].str.contains(r"\d")
-    in_batch = pd.MultiIndex.from_frame(cells[["batch", "item"]]).isin(
-        slots.set_index(["batch", "item"]).index
-    )
-    if (mangled := mangled & ~in_batch).any():
+    mangled &= ~_was_sent(cells, slots)
+    if mangled.any():
         cells["item"] = cells["item"].mask(mangled, meant)
         table.notes.append(f"Restored the item id of {count(mangled.sum(), 'row')} from batch and position.")
     table.cells = cells
@@ -79,44 +77,31 @@ def _answers(
 ) -> pd.DataFrame:
     ours = sent["campaign"].iloc[0]
     for column in table.matches("campaign"):
-        refuse(
-            ~table.cells[column].str.strip().isin([ours, ""]),
-            table.cells[column],
-            f"is from the campaign {{}}, and this is {ours!r}. Set `campaign_dir` to that campaign's folder.",
-        )
+        cells = table.cells[column]
+        problem = f"is from the campaign {{}}, and this is {ours!r}. Set `campaign_dir` to that one's folder."
+        refuse(~cells.str.strip().isin([ours, ""]), cells, problem)
     if {"campaign", "batch", "position", "item", "label", "worker"} <= set(table.cells):
         _mend_sheet(table, sent)
     layout = read_layout(table, given)
     if "batch" not in (rows := layout.rows):
         raise DataError("It does not say which batch each answer is from. Set `columns` to batch=NAME.")
-    refuse(
-        pd.Series(~among(rows["batch"], sent["batch"])),
-        rows["batch"],
-        "has the batch {}, which this campaign never sent. Check `campaign_dir` and the `batch` column.",
-    )
-    refuse(
-        pd.Series(~rows.set_index(["batch", "item"]).index.isin(sent.set_index(["batch", "item"]).index)),
-        rows["item"],
-        "has the item {} in a batch that did not hold it. Check that the file is from this campaign.",
-    )
+    problem = "has the batch {}, which this campaign never sent. Check `campaign_dir` and the `batch` column."
+    refuse(pd.Series(~among(rows["batch"], sent["batch"])), rows["batch"], problem)
+    problem = "has the item {} in a batch that did not hold it. Check that the file is from this campaign."
+    refuse(~_was_sent(rows, sent), rows["item"], problem)
     written = rows["label"]
     if positive not in (None, "", []):
         written = Coding(written, positive, MISSING, layout.separator, "`positive`").labels(written)
     label = settings.coded(written)
-    refuse(
-        label.isna() & (rows["status"] == "kept") & ~each(rows["label"], word).isin(["", *MISSING]),
-        rows["label"],
-        f"has the label {{}}. Write one of {some(settings.classes, 20)}, or leave it blank.",
-    )
+    answered = (rows["status"] == "kept") & ~each(rows["label"], word).isin(["", *MISSING])
+    problem = f"has the label {{}}. Write one of {some(settings.classes, 20)}, or leave it blank."
+    refuse(answered & label.isna(), rows["label"], problem)
     rows = rows.assign(label=as_text(label), time=_times(rows))
     rows["status"] = rows["status"].mask((rows["status"] == "kept") & label.isna(), "blank")
     rows["edited"] = _edit_times(table, given).array if layout.name == "Label Studio" else rows["time"]
     answers = rows[rows["status"] == "kept"].drop_duplicates([*KEY, "edited", "label"])
-    refuse(
-        answers.duplicated([*KEY, "edited"]),
-        answers["worker"],
-        "has a second, different answer by {} to one item. Remove one, or give workers different names.",
-    )
+    problem = "has a second, different answer by {} to one item. Remove one, or give workers different names."
+    refuse(answers.duplicated([*KEY, "edited"]), answers["worker"], problem)
     return rows[COLUMNS]
 
 
@@ -142,9 +127,8 @@ def settle(answers: pd.DataFrame) -> pd.DataFrame:
     the order of the rows. A rejection withdraws an answer. A blank or a skip does not.
     """
     said = answers[answers["status"].isin(["kept", *_WITHDRAWN])]
-    said = said.assign(turn=said.groupby(KEY)["edited"].ffill()).sort_values(
-        "turn", kind="stable", na_position="first"
-    )
+    said = said.assign(turn=said.groupby(KEY)["edited"].ffill())
+    said = said.sort_values("turn", kind="stable", na_position="first")
     last = said.groupby(KEY)[["label", "status"]].transform("last")
     earlier = said.duplicated(KEY, keep="last") & (said["status"] == "kept")
     same = (said["label"] == last["label"]) & (last["status"] == "kept")
@@ -157,9 +141,8 @@ def settle(answers: pd.DataFrame) -> pd.DataFrame:
 def tally(earlier: pd.DataFrame, arriving: pd.DataFrame) -> dict[str, int]:
     """What becomes of each arriving row: "new", "changed", "repeated", "replaced", or why it is set aside."""
     before = settle(earlier).query("status == 'kept'")[[*KEY, "label"]].rename(columns={"label": "before"})
-    after = settle(pd.concat([earlier, arriving], ignore_index=True))[len(earlier) :].merge(
-        before, how="left"
-    )
+    after = settle(pd.concat([earlier, arriving], ignore_index=True))
+    after = after[len(earlier) :].merge(before, how="left")
     effect = pd.Series("changed", after.index).mask(after["label"] == after["before"], "repeated")
     effect = effect.mask(after["before"].isna(), "new").where(after["status"] == "kept", after["status"])
     return {str(name): int(rows) for name, rows in effect.value_counts().sort_index().items()}

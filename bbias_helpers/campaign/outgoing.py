@@ -1,6 +1,5 @@
 """A round's files for workers: a sheet to fill in, and Label Studio's tasks and labelling config."""
 
-import codecs
 from xml.sax.saxutils import quoteattr
 
 import pandas as pd
@@ -36,11 +35,8 @@ def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
     shown = batches[["campaign", "batch", "position", "item"]].assign(text=shown_text(batches))
     sheet = shown.assign(label="", worker="", question="")
     sheet.loc[sheet["position"] == 1, "question"] = f"{settings.question} ({' / '.join(settings.classes)})"
-    # Without a byte-order mark, Excel misreads UTF-8.
-    files = {
-        "batches.csv": csv_text(batches).encode(),
-        "sheet.csv": codecs.BOM_UTF8 + csv_text(sheet).encode(),
-    }
+    files = {"batches.csv": csv_text(batches).encode()}
+    files["sheet.csv"] = csv_text(sheet).encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
     tasks: dict[int, list[dict[str, dict[str, str]]]] = {}
     for (campaign, batch), page in shown.groupby(["campaign", "batch"], sort=False):
         data = {"batch": batch, "campaign": campaign, "question": settings.question}

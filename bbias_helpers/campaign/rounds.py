@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..audit import PageTest, page_test
+from ..audit.verdict import LEVEL, PageTest, page_test
 from ..factor_graph.model import FactorGraph
 from ..labels import classifier
-from ..labels.aggregation import aggregate
+from ..labels.aggregation import aggregate, winners
 from ..selection import resolve, select_batches
 from ..selection.designs import paired_batches
 from .settings import Settings
-
-LEVEL = 0.05
 
 
 def _codes(settings: Settings) -> list[Any]:
@@ -36,9 +34,8 @@ def class_shares(
     gold, codes = _recoded(items, settings).set_index("item")["gold"].dropna(), _codes(settings)
     shares = pd.DataFrame({f"p_{code}": gold == code for code in codes}, dtype=float)
     if not judgments.empty:
-        voted = aggregate(
-            _recoded(judgments, settings), features=features, gold=gold, page_term=len(codes) == 2
-        )
+        recoded = _recoded(judgments, settings)
+        voted = aggregate(recoded, features=features, gold=gold, page_term=len(codes) == 2)
         if len(codes) == 2:
             voted = voted.assign(p_0=1 - voted["probability"], p_1=voted["probability"])
         shares = shares.combine_first(voted.reindex(columns=shares.columns, fill_value=0.0))
@@ -61,15 +58,15 @@ def all_labels(
         weights = classifier.fit(design[known], p[known], settings.regularization)
         p[~known] = classifier.probabilities(design[~known], weights)
     blank = np.isnan(p[:, 0])
-    best = pd.Series(np.array(settings.labels)[p.round(9).argmax(axis=1)], table.index)
+    votes = judgments["label"].value_counts().reindex(settings.labels, fill_value=0).to_numpy(dtype=int)
+    best = pd.Series(np.array(settings.labels)[winners(p.T, votes)], table.index)
     labels = pd.DataFrame({"label": best.astype(table["gold"].dtype).mask(blank)})
     if settings.labels == [0, 1]:
         labels["probability"] = p[:, 1]
     else:
         labels[["probability", *(f"p_{name}" for name in settings.labels)]] = np.c_[p.max(axis=1), p]
-    labels["basis"] = np.select(
-        [table["gold"].notna(), known, blank], ["gold", "votes", "none"], "classifier"
-    )
+    has_gold = table["gold"].notna()
+    labels["basis"] = np.select([has_gold, known, blank], ["gold", "votes", "none"], "classifier")
     labels["votes"] = judgments["item"].value_counts().reindex(table.index, fill_value=0)
     return labels.round(4).join(table.drop(columns="gold"))
 
@@ -86,13 +83,8 @@ def choose(
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.pilot != "none":
         strategy, n_pairs = "pilot", max(settings.pilot_batches // (2 * max(settings.k - 1, 1)), 2)
-        batches = paired_batches(
-            _recoded(items, settings),
-            by=settings.pilot,
-            k=settings.k,
-            n_pairs=n_pairs,
-            seed=seed,
-        )
+        recoded = _recoded(items, settings)
+        batches = paired_batches(recoded, by=settings.pilot, k=settings.k, n_pairs=n_pairs, seed=seed)
     else:
         strategy, model = resolve(settings.strategy, len(settings.classes)), None
         if shares.empty and strategy != "VR":
@@ -101,24 +93,17 @@ def choose(
             strategy = "DA"  # WDA without a crowd model, which needs answers of every class
         elif strategy == "WDA":
             model = FactorGraph().fit(_recoded(judgments, settings), features)
-        options = ("k", "n_batches", "max_per_group", "solver", "regularization", "entropy_weight")
-        batches = select_batches(
-            items,
-            features,
-            shares["p_1"] if len(settings.classes) == 2 else shares.assign(probability=shares.max(axis=1)),
-            strategy=strategy,
-            crowd_model=model,
-            seed=seed,
-            **{name: getattr(settings, name) for name in options},
+        names = ("k", "n_batches", "max_per_group", "solver", "regularization", "entropy_weight")
+        options = {name: getattr(settings, name) for name in names} | {"crowd_model": model, "seed": seed}
+        labels = (
+            shares["p_1"] if len(settings.classes) == 2 else shares.assign(probability=shares.max(axis=1))
         )
+        batches = select_batches(items, features, labels, strategy=strategy, **options)
     if "text" in items:
         batches["text"] = items.set_index("item")["text"].reindex(batches["item"]).array
-    return batches.assign(
-        batch=f"r{number:03d}-" + batches["batch"],
-        score=[float(f"{score:.5g}") for score in batches["score"]],
-        strategy=strategy,
-        votes=settings.votes,
-    )
+    batches["batch"] = f"r{number:03d}-" + batches["batch"]
+    batches["score"] = [float(f"{score:.5g}") for score in batches["score"]]
+    return batches.assign(strategy=strategy, votes=settings.votes)
 
 
 def progress(sent: pd.DataFrame, judgments: pd.DataFrame, closed: list[int]) -> pd.DataFrame:
@@ -127,17 +112,9 @@ def progress(sent: pd.DataFrame, judgments: pd.DataFrame, closed: list[int]) -> 
     slots = sent.join(got, on=["batch", "item"]).fillna({"got": 0})
     slots["short"] = (slots["votes"] - slots["got"]).clip(lower=0)
     batches = slots.groupby(["round", "batch"])[["got", "short"]].sum().astype(int)
-    table = pd.DataFrame(
-        {
-            "batches": 1,
-            "complete": batches["short"] == 0,
-            "partial": (batches["short"] > 0) & (batches["got"] > 0),
-            "unanswered": batches["got"] == 0,
-            "votes_received": batches["got"],
-            "votes_awaited": batches["short"],
-        }
-    )
-    table = table.groupby("round").sum()
+    got, short = batches["got"], batches["short"]
+    table = pd.DataFrame({"batches": 1, "complete": short == 0, "partial": (short > 0) & (got > 0)})
+    table = table.assign(unanswered=got == 0, votes_received=got, votes_awaited=short).groupby("round").sum()
     ended = table.index.isin(closed)
     table.insert(0, "strategy", slots.groupby("round")["strategy"].first())
     table.insert(1, "state", np.select([table["votes_awaited"] == 0, ended], ["complete", "closed"], "out"))

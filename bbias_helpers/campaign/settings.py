@@ -1,19 +1,18 @@
 """What a campaign asks and how it chooses. Everything that could stop a later round is checked here."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
 from .. import tables
+from ..checks import RULES, check
 from ..labels import classifier
 from ..reading.labels import as_list
 from ..reading.values import word
 from ..selection import fast, resolve
-from ..selection.select import ENTROPY_WEIGHT, SOLVERS
+from ..selection.select import ENTROPY_WEIGHT
 from ..tables import DataError, some
-
-PILOTS = ("none", "positives", "size")
 
 
 def class_key(name: Any) -> str:
@@ -24,9 +23,10 @@ def class_key(name: Any) -> str:
 
 def tidied(given: dict[str, Any]) -> dict[str, Any]:
     """The settings that were given, spelt as they are stored."""
-    if unknown := sorted(set(given) - set(known := [one.name for one in fields(Settings)])):
+    known = [one.name for one in fields(Settings)]
+    if unknown := sorted(set(given) - set(known)):
         raise DataError(f"There is no setting {some(unknown)}. Choose from {some(known, 20)}.")
-    given = {name: getattr(value, "tolist", lambda v=value: v)() for name, value in given.items()}
+    given = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in given.items()}
     given = {name: value for name, value in given.items() if value not in (None, "", [])}
     if "strategy" in given:
         given["strategy"] = "auto" if str(given["strategy"]).lower() == "auto" else resolve(given["strategy"])
@@ -56,41 +56,24 @@ class Settings:
     pilot_batches: int = 200
 
     def __post_init__(self) -> None:
-        def require(name: str, valid: bool, remedy: str) -> None:
-            if not valid:
-                raise DataError(f"`{name}` is {getattr(self, name)!r}. {remedy}.")
+        def refuse(name: str, remedy: str) -> NoReturn:
+            raise DataError(f"`{name}` is {getattr(self, name)!r}. {remedy}.")
 
-        for name in ("k", "n_batches", "max_per_group", "votes", "pilot_batches", "seed"):
-            value, least = getattr(self, name), int(name != "seed")
-            require(name, type(value) is int and value >= least, f"Give a whole number of at least {least}")
-        for name in ("regularization", "entropy_weight"):
-            require(name, type(getattr(self, name)) in (int, float), "Give a number")
-        m, keys = len(self.classes), set(map(class_key, self.classes)) - {""}
-        require("question", isinstance(self.question, str), "Give a sentence")
-        require("k", self.k <= tables.MAX_PAGE_SIZE, f"A page holds at most {tables.MAX_PAGE_SIZE} items")
-        require("regularization", self.regularization > 0, "Give a number above 0")
-        require("entropy_weight", 0 <= self.entropy_weight <= 1, "Give a number from 0 to 1")
-        require("solver", self.solver in SOLVERS, f"Choose one of {some(SOLVERS)}")
-        require("pilot", self.pilot in PILOTS, f"Choose one of {some(PILOTS)}")
-        require(
-            "classes",
-            2 <= len(keys) == m <= tables.MAX_CLASSES,
-            f"Set it to 2 to {tables.MAX_CLASSES} different choices, such as ham,spam",
-        )
-        require(
-            "classes",
-            all(name.isprintable() and not set(name) & set("$|") for name in self.classes),
-            "Label Studio cannot offer a choice that holds $, | or a line break. Rename it",
-        )
-        strategy = resolve(self.strategy, m)
-        require("strategy", strategy != "VR" or m == 2, f"It takes two classes, not {m}. Use MU")
-        require("pilot", self.pilot == "none" or m == 2, f"It takes two classes, not {m}. Leave it out")
-        largest = fast.LARGEST_K["optimistic"]
-        require(
-            "solver",
-            strategy not in ("DA", "WDA") or self.solver != "fast" or (m == 2 and self.k <= largest),
-            f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'",
-        )
+        check(**{name: value for name, value in vars(self).items() if name in RULES})
+        m, distinct = len(self.classes), set(map(class_key, self.classes)) - {""}
+        strategy, largest = resolve(self.strategy, m), fast.LARGEST_K["optimistic"]
+        if not isinstance(self.question, str):
+            refuse("question", "Give a sentence")
+        if len(distinct) != m or not 2 <= m <= tables.MAX_CLASSES:
+            refuse("classes", f"Set it to 2 to {tables.MAX_CLASSES} different choices, such as ham,spam")
+        if any(set(name) & set("$|") or not name.isprintable() for name in self.classes):
+            refuse("classes", "Label Studio cannot offer a choice that holds $, | or a line break. Rename it")
+        if m > 2 and strategy == "VR":
+            refuse("strategy", f"It takes two classes, not {m}. Use MU")
+        if m > 2 and self.pilot != "none":
+            refuse("pilot", f"It takes two classes, not {m}. Leave it out")
+        if strategy in ("DA", "WDA") and self.solver == "fast" and (m > 2 or self.k > largest):
+            refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
 
     @property
     def labels(self) -> list[Any]:

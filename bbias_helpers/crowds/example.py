@@ -76,7 +76,9 @@ def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
         # The telling sentence often hides among ordinary ones.
         sentences += [say(rng.choice(["opinion", "opinion", "look-alike"])) for _ in range(rng.poisson(0.7))]
         rng.shuffle(sentences)
-        sentences += [say("filler")] * (rng.random() < 0.25)
+        filler = say("filler")
+        if rng.random() < 0.25:
+            sentences.append(filler)
     text = " ".join(s if s.startswith(("http", "www")) else s[0].upper() + s[1:] for s in sentences)
     text = re.sub(r"\ba (?=[aeio])", "an ", text)
     for slip in rng.integers(1, len(text), rng.poisson(len(text) / 120)):
@@ -105,19 +107,10 @@ def example_items(n_items: int = 8727, *, positive_rate: float = 0.15, seed: int
     topic = rng.choice(_CHOICES["topic"], n_items)[post]
     gold = rng.random(n_items) < rate
     ambiguous = rng.random(n_items) < 0.12 * gold.mean() / np.where(gold, gold.mean(), 1 - gold.mean())
-    kind = np.where(
-        gold,
-        rng.choice(list(INAPPROPRIATE), n_items, p=list(INAPPROPRIATE.values())),
-        rng.choice(["opinion", "look-alike"], n_items, p=[0.75, 0.25]),
-    )
-    kind = np.where(ambiguous, "ambiguous", kind)
-    return pd.DataFrame(
-        {
-            "item": [f"c{number:05d}" for number in range(1, n_items + 1)],
-            "group": [f"post{number + 1:04d}" for number in post],
-            "text": [_comment(str(k), str(t), rng) for k, t in zip(kind, topic, strict=True)],
-            "gold": pd.array(gold.astype(int), dtype="Int64"),
-            "kind": kind,
-            "ambiguous": ambiguous,
-        }
-    )
+    bad_kind = rng.choice(list(INAPPROPRIATE), n_items, p=list(INAPPROPRIATE.values()))
+    good_kind = rng.choice(["opinion", "look-alike"], n_items, p=[0.75, 0.25])
+    kind = np.select([ambiguous, gold], ["ambiguous", bad_kind], good_kind)
+    items = pd.DataFrame({"item": [f"c{number:05d}" for number in range(1, n_items + 1)]})
+    items["group"] = [f"post{number + 1:04d}" for number in post]
+    items["text"] = [_comment(str(k), str(t), rng) for k, t in zip(kind, topic, strict=True)]
+    return items.assign(gold=pd.array(gold.astype(int), dtype="Int64"), kind=kind, ambiguous=ambiguous)

@@ -1,5 +1,7 @@
 """A simulated crowd that resembles the one behind some real judgments."""
 
+import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy.special import logit
 from ..audit import adjusted_beta, page_test
 from ..factor_graph import counts
 from ..labels.aggregation import aggregate_with_workers
-from ..tables import DataError
+from ..tables import DataError, commonest_size
 from .simulated import SimulatedCrowd
 
 # Logistic-normal approximation: noise of variance σ² shrinks log-odds by √(1 + πσ²/8).
@@ -36,23 +38,13 @@ def fitted_crowd(items: pd.DataFrame, judgments: pd.DataFrame, **options: Any) -
     lean = (on_yes + on_no) / 2 * np.sqrt(1 + BLUR * skill**2)
     workers = pd.DataFrame({"lean": lean, "skill": skill, "activity": workers["judgments"]}).round(6)
     # Copies leave the mix as it is, and let a few real workers give many votes a batch.
-    copies = -(-2 * options.get("votes", SimulatedCrowd.votes) // len(workers))
-
+    copies = math.ceil(2 * options.get("votes", SimulatedCrowd.votes) / len(workers))
     fitted: dict[str, Any] = {"workers": pd.concat([workers] * copies), "quiz": 0, "group_sd": 0}
-    if "bias" not in options and (verdict := page_test(judgments, sensitivity=False).verdict) in (
-        "polarised",
-        "quota",
-    ):
+    verdict = None if "bias" in options else page_test(judgments, sensitivity=False).verdict
+    if verdict in ("polarised", "quota"):
         fitted["bias"] = verdict
-        try:
+        with suppress(DataError):  # without an adjusted β, the default strength stands
             beta = adjusted_beta(judgments)
-            size = (
-                judgments.groupby(["batch", "worker"])
-                .size()
-                .loc[lambda s: s.isin(beta["size"]) & (s > 1)]
-                .mode()[0]
-            )
+            size = commonest_size(judgments, beta["size"])
             fitted["bias_strength"] = round(abs(strength_of(beta[beta["size"] == size])), 2)
-        except DataError:
-            fitted["bias_strength"] = SimulatedCrowd.bias_strength
     return SimulatedCrowd(items, **fitted | options)

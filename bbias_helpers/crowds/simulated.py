@@ -5,26 +5,15 @@ from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
+import scipy
 
+from .. import tables
+from ..checks import check
 from ..factor_graph import counts
-from ..tables import (
-    DataError,
-    as_flags,
-    as_items,
-    as_text,
-    class_codes,
-    classes_of,
-    codes,
-    group_codes,
-    has,
-    require_counts,
-    some,
-)
+from ..tables import DataError, as_flags, as_items, as_text, codes, has, some
 
 Crowd = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
-BIASES = ("none", "polarised", "quota", "ranking")
 QUIZ_PAGES, QUIZ_PAGE_SIZE = 10, 5
 AMBIGUOUS_CLARITY = 0.3
 DRIFT_CORRELATION = 0.95
@@ -67,16 +56,14 @@ class SimulatedCrowd:
 
     def __post_init__(self) -> None:
         items = as_items(self.items)
-        require_counts(votes=self.votes, n_workers=self.n_workers)
-        if self.bias not in BIASES:
-            raise DataError(f"`bias` is {self.bias!r}. Choose one of {some(BIASES)}.")
+        check(votes=self.votes, n_workers=self.n_workers, bias=self.bias)
         if not has(items, "gold"):
             raise DataError("A simulated crowd answers from gold, and no item has any. Add a `gold` column.")
         items = items[items["gold"].notna()]
         self._ids = pd.Index(items["item"])
-        self._classes = classes_of(items["gold"])
-        self._gold = class_codes(items["gold"], self._classes)
-        self._groups = group_codes(items)
+        self._classes = tables.classes_of(items["gold"])
+        self._gold = tables.class_codes(items["gold"], self._classes)
+        self._groups = tables.group_codes(items)
         if len(self._classes) < 2:
             raise DataError(f"All the gold is {some(self._classes)}. A simulated crowd needs two classes.")
         if self.bias == "ranking" and len(self._classes) > 2:
@@ -87,9 +74,8 @@ class SimulatedCrowd:
         clarity = self.clarity * np.where(ambiguous, AMBIGUOUS_CLARITY, 1.0)
         self._evidence = np.eye(len(self._classes))[self._gold] * np.reshape(clarity, (-1, 1))
         self._evidence += self._noise(rng, self.difficulty_sd, len(items))
-        self._evidence += self._noise(rng, self.group_sd * has(items, "group"), self._groups.max() + 1)[
-            self._groups
-        ]
+        by_group = self._noise(rng, self.group_sd if has(items, "group") else 0, self._groups.max() + 1)
+        self._evidence += by_group[self._groups]
         self._recruit(rng)
 
     def _noise(self, rng: np.random.Generator, sd: float, *shape: int) -> np.ndarray:
@@ -116,11 +102,8 @@ class SimulatedCrowd:
         score = (answers == self._gold[quiz]).reshape(n, -1).mean(axis=1)
         self._hired = np.flatnonzero(score >= self.quiz)
         if len(self._hired) < self.votes:
-            raise DataError(
-                f"{len(self._hired)} of {n} simulated workers passed the quiz, "
-                f"too few for {self.votes} votes. "
-                "Lower `votes` or `bias_strength`."
-            )
+            passed = f"{len(self._hired)} of {n} simulated workers passed the quiz"
+            raise DataError(f"{passed}, too few for {self.votes} votes. Lower `votes` or `bias_strength`.")
 
     def _logits(self, worker: np.ndarray, item: np.ndarray) -> np.ndarray:
         return self._lean[worker] + self._skill[worker][..., None] * self._evidence[item]
@@ -160,7 +143,9 @@ class SimulatedCrowd:
             pages = np.flatnonzero(worker == one)
             steps = self._noise(rng, self.drift_sd, len(pages))
             steps[1:] *= np.sqrt(1 - DRIFT_CORRELATION**2)
-            mood[pages[minute[pages].argsort()]] += lfilter([1], [1, -DRIFT_CORRELATION], steps, axis=0)
+            mood[pages[minute[pages].argsort()]] += scipy.signal.lfilter(
+                [1], [1, -DRIFT_CORRELATION], steps, axis=0
+            )
         return mood
 
     def __call__(self, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -170,10 +155,8 @@ class SimulatedCrowd:
         if shown.empty:
             return shown.assign(worker="", label=0)
         item = self._ids.get_indexer(shown["item"])
-        if (item < 0).any():
-            raise DataError(
-                f"The simulated crowd cannot answer {some(shown['item'][item < 0])}: it has no gold."
-            )
+        if len(unknown := shown["item"][item < 0]):
+            raise DataError(f"The simulated crowd cannot answer {some(unknown)}: it has no gold.")
         batch_size = np.bincount(codes(shown, "batch"))
         first = np.repeat(batch_size.cumsum() - batch_size, self.votes)
         size = np.repeat(batch_size, self.votes)
@@ -191,7 +174,5 @@ class SimulatedCrowd:
         row, page, label = map(np.concatenate, zip(*parts, strict=True))
         judgments = shown.take(row).reset_index(drop=True)
         judgments.insert(1, "worker", pd.array(self._names, dtype="str").take(worker[page]))
-        return judgments.assign(
-            label=np.array(self._classes)[label],
-            time=np.datetime64("2025-01-01T00:00:00") + minute[page].astype("timedelta64[m]"),
-        )
+        time = np.datetime64("2025-01-01T00:00:00") + minute[page].astype("timedelta64[m]")
+        return judgments.assign(label=np.array(self._classes)[label], time=time)

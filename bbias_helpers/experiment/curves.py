@@ -4,18 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from ..intervals import margin
 from .metrics import METRICS
 
 
 def with_interval(values: Any) -> pd.DataFrame:
     """`mean`, `low` and `high` of a grouped Series. One value gives no interval."""
-    summary = values.agg(["mean", "sem", "count"])
-    margin = stats.t.ppf(0.975, summary["count"] - 1) * summary["sem"]
-    return pd.DataFrame(
-        {"mean": summary["mean"], "low": summary["mean"] - margin, "high": summary["mean"] + margin}
-    )
+    mean, reach = values.mean(), margin(values.sem() ** 2, values.count() - 1)
+    return pd.DataFrame({"mean": mean, "low": mean - reach, "high": mean + reach})
 
 
 def bands(curves: pd.DataFrame, metric: str) -> pd.DataFrame:

@@ -48,16 +48,15 @@ def evaluate(
     probability, positives = probability.round(10), int(gold.sum())
     _, hits, false_alarms = _curve(gold, probability)
     precision, recall = hits / (hits + false_alarms), hits / positives
-    thresholds, *validation = _curve(validation_gold, validation_probability.round(10))
+    thresholds, tuning_hits, tuning_alarms = _curve(validation_gold, validation_probability.round(10))
 
     def f_at(threshold: float, beta: float) -> float:
         flagged = gold[probability >= threshold]
         return _f_score(flagged.sum(), (1 - flagged).sum(), positives, beta).item()
 
     def f_tuned(beta: float) -> float:
-        return f_at(
-            thresholds[_f_score(validation[0], validation[1], validation_gold.sum(), beta).argmax()], beta
-        )
+        scores = _f_score(tuning_hits, tuning_alarms, validation_gold.sum(), beta)
+        return f_at(thresholds[scores.argmax()], beta)
 
     return {
         "average_precision": float(np.diff(recall, prepend=0) @ precision),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
+from ..checks import check
 from ..crowds.simulated import Crowd
 from ..factor_graph.model import FactorGraph
 from ..labels import classifier
@@ -43,7 +44,7 @@ class Arm:
         name, _, labels = text.partition(":")
         if labels and labels not in LABELS:
             raise DataError(
-                f"Strategy {text!r} asks for unknown labels. After the colon put one of {some(LABELS)}."
+                f"Strategy {text!r} has unknown labels. After the colon put one of {some(LABELS)}."
             )
         return cls(resolve(name), labels or ("page" if resolve(name) == "VR" else "majority"))
 
@@ -77,10 +78,8 @@ def _scaled(
         raise DataError(f"No group has {k} items with gold left for the pool. Lower `k`, or drop `group`.")
     # Items with no group go together without a limit.
     loose = [pool["group"].isna().sum() // k if "group" in pool else total for pool in pools]
-    offered = (
-        min(int(np.minimum(b, per_group * rounds).sum()) + n for b, n in zip(held, loose, strict=True))
-        // rounds
-    )
+    allowed = [np.minimum(batches, per_group * rounds).sum() for batches in held]
+    offered = int(np.add(allowed, loose).min()) // rounds
     # Strategies that had to take the whole pool would all end alike, so some of it is left.
     roomy = int(POOL_SHARE * total) // rounds
     size = max(min(n_batches, offered, roomy), 1)
@@ -90,14 +89,8 @@ def _scaled(
     cause = f"The pool holds only {total:,} batches"
     if offered < roomy:
         cause = f"The groups give only {offered} batches a round (raise `max_per_group` for more)"
-    return (
-        fewer,
-        size,
-        [
-            f"{cause}, so the protocol is scaled down from {rounds} rounds of {n_batches} batches to "
-            f"{fewer} of {size}."
-        ],
-    )
+    note = f"the protocol is scaled down from {rounds} rounds of {n_batches} batches to {fewer} of {size}"
+    return fewer, size, [f"{cause}, so {note}."]
 
 
 def _ask(crowd: Crowd, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -114,7 +107,8 @@ def _run(
     """One strategy on one seed's split. The strategy sees no gold but that of the start."""
     options, part = {**options, **arm.options}, split(items, seed)
     gold = items.set_index("item")["gold"].astype(int)
-    start, validation, test = (gold[(part == p).to_numpy()] for p in ("start", "validation", "test"))
+    validation, test = part.to_numpy() == "validation", part.to_numpy() == "test"
+    start = gold[part.to_numpy() == "start"]
     visible = items.loc[part.isin(["start", "pool"]), items.columns.intersection(["item", "group", "text"])]
     design = classifier.design_matrix(tables.feature_matrix(features, gold.index))
     select = arm.strategy if callable(arm.strategy) else select_batches
@@ -128,13 +122,10 @@ def _run(
 
     def scores(labels: pd.Series) -> dict[str, float]:
         targets = np.column_stack([1 - labels, labels]).astype(float)
-        weights = classifier.fit(
-            design[gold.index.get_indexer(labels.index)], targets, options["regularization"]
-        )
-        p = pd.Series(classifier.probabilities(design, weights)[:, 1], gold.index)
-        return evaluate(
-            test.to_numpy(), p[test.index].to_numpy(), validation.to_numpy(), p[validation.index].to_numpy()
-        )
+        known = design[gold.index.get_indexer(labels.index)]
+        weights = classifier.fit(known, targets, options["regularization"])
+        p, truth = classifier.probabilities(design, weights)[:, 1], gold.to_numpy()
+        return evaluate(truth[test], p[test], truth[validation], p[validation])
 
     labels, collected = start.astype(float), []
     curve: list[dict[str, Any]] = [{"round": 0, "labelled": len(start), "votes": votes, **scores(labels)}]
@@ -153,21 +144,13 @@ def _run(
             prior = {} if arm.labels == "workers" else {"features": features, "gold": start}
             found = aggregate(judgments, page_term=arm.labels == "page", **prior)["probability"]
         labels = pd.concat([start, found]).astype(float)
-        curve.append(
-            {
-                "round": number,
-                "labelled": len(labels),
-                "votes": votes + len(judgments),
-                **scores(labels),
-                "vote_error": (judgments["label"] != truth).mean(),
-                "label_error": ((found > 0.5) != gold[found.index]).mean(),
-            }
-        )
+        point = {"round": number, "labelled": len(labels), "votes": votes + len(judgments), **scores(labels)}
+        point["vote_error"] = (judgments["label"] != truth).mean()
+        point["label_error"] = ((found > 0.5) != gold[found.index]).mean()
+        curve.append(point)
     keys = {"strategy": name, "seed": seed}
-    curves = pd.DataFrame([{**keys, **point} for point in curve])
-    return Comparison(
-        curves, judgments.assign(**keys, batch=f"{name}-s{seed}-" + judgments["batch"], gold=truth)
-    )
+    judgments = judgments.assign(**keys, batch=f"{name}-s{seed}-" + judgments["batch"], gold=truth)
+    return Comparison(pd.DataFrame([keys | point for point in curve]), judgments)
 
 
 def compare_strategies(
@@ -207,30 +190,19 @@ def compare_strategies(
     arms = {name: Arm.of(arm) for name, arm in named.items()}
     if not arms:
         raise DataError("Name at least one strategy.")
-    tables.require_counts(0, seed=seed)
-    tables.require_counts(
-        rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, k=k, max_per_group=max_per_group
-    )
+    check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)
     items = tables.as_items(items)
     if not tables.has(items, "gold") or not tables.is_binary(items["gold"]):
-        raise DataError(
-            "Learning curves need gold as 0 and 1. Set `positive` (`item_positive` in a notebook)."
-        )
+        raise DataError("Learning curves need gold as 0 and 1. Set `positive` or `item_positive`.")
     items = items[items["gold"].notna()].reset_index(drop=True)
-    if (fewest := min((items["gold"] == label).sum() for label in (0, 1))) < 10:
-        raise DataError(
-            f"Learning curves need at least 10 gold items of each class, and one class has {fewest}."
-        )
+    fewest = min((items["gold"] == label).sum() for label in (0, 1))
+    if fewest < 10:
+        raise DataError(f"Learning curves need at least 10 gold items of each class, and one has {fewest}.")
     features = tables.by_item(features, "features").sort_index()
     seeds = range(seed, seed + n_seeds)
     pools = [items[split(items, one) == "pool"] for one in seeds]
     rounds, n_batches, notes = _scaled(pools, rounds, n_batches, k, max_per_group)
-    options |= {
-        "k": k,
-        "n_batches": n_batches,
-        "max_per_group": max_per_group,
-        "regularization": regularization,
-    }
+    options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
     tasks = [
         (name, arm, one, items, features, crowd, rounds, pilot_batches, options)
         for name, arm in arms.items()
@@ -242,8 +214,7 @@ def compare_strategies(
     if sent.min() < rounds * n_batches:
         notes.append(
             f"Late rounds ran short of groups with {k} items left: "
-            f"a run sent as few as {sent.min():,} of its "
-            f"{rounds * n_batches:,} batches."
+            f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches."
         )
     curves.attrs["notes"] = notes
     return Comparison(curves, judgments)

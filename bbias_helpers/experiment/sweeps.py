@@ -5,9 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-import joblib
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
 
 from ..tables import DataError
 
@@ -30,10 +28,10 @@ def _dask_client(scheduler: str) -> Any:
         raise DataError('`scheduler` needs Dask. In the project folder, run: pip install ".[dask]"') from None
     try:
         return Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError):
         raise DataError(
             f"No Dask scheduler answers at {scheduler!r}. Start it, or unset `scheduler`."
-        ) from error
+        ) from None
 
 
 def sweep(
@@ -45,6 +43,9 @@ def sweep(
     progress: bool | Callable[[int, int], None] = False,
 ) -> list[Any]:
     """`function(*task)` for each task, in order. `progress` draws a bar, or is called with (done, total)."""
+    import joblib  # slow to import
+    from tqdm.auto import tqdm
+
     results: list[Any] = []
     with ExitStack() as stack:
         bar = stack.enter_context(tqdm(total=len(tasks), leave=False, disable=progress is not True))

@@ -45,9 +45,8 @@ class Likelihood:
             np.bincount(counts.count_index(pages.labels, m), minlength=pages.basis.shape[0])
             for pages in sizes
         ]
-        self.observed = self._statistics(
-            [(pages.sets[pages.set_of], np.eye(m)[pages.labels]) for pages in sizes], self.observed_counts
-        )
+        answers = [(pages.sets[pages.set_of], np.eye(m)[pages.labels]) for pages in sizes]
+        self.observed = self._statistics(answers, self.observed_counts)
 
     def split(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         alpha, intercepts, beta = np.split(theta, [self.n_alpha, self.first_beta])
@@ -71,9 +70,7 @@ class Likelihood:
             for label in range(1, self.m):
                 by_item[:, label - 1] += np.bincount(item.ravel(), weight[..., label].ravel(), len(by_item))
         by_size = [weight[..., 1:].sum(axis=(0, 1)) for _, weight in answers]
-        by_count = sum(
-            histogram @ pages.basis for pages, histogram in zip(self.sizes, histograms, strict=True)
-        )
+        by_count = sum(tally @ pages.basis for pages, tally in zip(self.sizes, histograms, strict=True))
         return np.concatenate([(self.features.T @ by_item).ravel(), *by_size, by_count])
 
     def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
@@ -106,7 +103,7 @@ class Likelihood:
                     fixed[:, slot] = np.where(np.arange(m) == label, 0, IMPOSSIBLE)
                     given, weight = (
                         counts.infer(fixed, beta),
-                        (repeats * free.marginals[:, slot, label])[:, None],
+                        repeats[:, None] * free.marginals[:, [slot], label],
                     )
                     with_answers[:, :, slot] = weight * (given.marginals - free.marginals).transpose(2, 0, 1)
                     with_counts[:, slot] = weight * (given.count_probabilities - free.count_probabilities)

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse, stats
+from scipy import linalg, sparse
 
 from .. import tables
+from ..checks import check
+from ..intervals import clustered_covariance, margin
 from ..tables import DataError, some
 from . import counts
 from .likelihood import Likelihood, Pages
 from .optimizers import OPTIMIZERS, Penalised
 
-SHAPES = ("auto", "free", "quadratic", "none")
 BETA_RIDGE = 0.1  # keeps β finite for a count that never occurs
 INTERCEPT_RIDGE = 1e-3
 LARGEST_FREE_SIZE = 12
@@ -57,10 +58,7 @@ class FactorGraph:
         max_iter: int = 200,
         tol: float = 1e-6,
     ) -> None:
-        if shape not in SHAPES:
-            raise DataError(f"`shape` is {shape!r}. Choose one of {some(SHAPES)}.")
-        if optimizer not in OPTIMIZERS:
-            raise DataError(f"`optimizer` is {optimizer!r}. Choose 'lbfgs' or 'gradient'.")
+        check(shape=shape, optimizer=optimizer)
         self.shape, self.regularization, self.optimizer = shape, regularization, optimizer
         self.max_iter, self.tol = max_iter, tol
 
@@ -70,16 +68,14 @@ class FactorGraph:
         self.classes_ = tables.classes_of(*(table[c] for c in ("label", "gold") if c in table))
         label, m = tables.class_codes(table["label"], self.classes_), len(self.classes_)
         if label.min() == label.max():
-            raise DataError(
-                "Every answer is the same, so there is nothing to fit. Check `answer` and `positive`."
-            )
+            raise DataError("Every answer is the same, which leaves no fit. Check `answer` and `positive`.")
         size = tables.page_sizes(table)
         self.sizes_, n_pages = np.unique(size, return_counts=True)
         bases = self._bases(n_pages)
         self.uses_gold_ = features is None
-        features = tables.by_item(
-            gold_features(table, self.classes_) if features is None else features, "features"
-        )
+        if features is None:
+            features = gold_features(table, self.classes_)
+        features = tables.by_item(features, "features")
         item, ids = pd.factorize(table["item"])
         matrix = tables.feature_matrix(features, ids)
         self._columns, centre = pd.DataFrame(features).columns, matrix.mean(axis=0)
@@ -96,14 +92,11 @@ class FactorGraph:
         self._ridge = np.full(likelihood.n_parameters, BETA_RIDGE)
         self._ridge[: likelihood.first_beta] = INTERCEPT_RIDGE
         self._ridge[: likelihood.n_alpha] = max(self.regularization, 1e-9)
-        self._theta, history, self.converged_ = OPTIMIZERS[self.optimizer](
-            Penalised(likelihood, self._ridge, len(table)), self.max_iter, self.tol
-        )
+        loss = Penalised(likelihood, self._ridge, len(table))
+        self._theta, history, self.converged_ = OPTIMIZERS[self.optimizer](loss, self.max_iter, self.tol)
         self.history_ = pd.Series(history, name="log_likelihood").rename_axis("iteration")
         if not self.converged_ and self.optimizer == "lbfgs":
-            warnings.warn(
-                f"The fit had not converged after {len(history) - 1} steps: raise `max_iter`.", stacklevel=2
-            )
+            warnings.warn(f"Not converged after {len(history) - 1} steps: raise `max_iter`.", stacklevel=2)
 
         alpha, intercepts, _ = likelihood.split(self._theta)
         self._alpha = alpha / spread[:, None]
@@ -149,16 +142,14 @@ class FactorGraph:
         influence = likelihood.page_scores(self._theta, directions)
         batch, worker = (tables.codes(self._page_keys, column) for column in ("batch", "worker"))
         basis = sparse.vstack([pages.basis for pages in likelihood.sizes]).toarray()
-        sums = [pd.DataFrame(influence).groupby(cluster).sum().to_numpy() for cluster in (batch, worker)]
-        by_batch, by_worker, by_page, own = (
-            ((basis @ covariance) * basis).sum(axis=1)
-            for covariance in [*(s.T @ s for s in (*sums, influence)), directions[likelihood.first_beta :]]
-        )
+        covariances = [clustered_covariance(influence, key) for key in (batch, worker)]
+        covariances += [influence.T @ influence, directions[likelihood.first_beta :]]
+        by_batch, by_worker, by_page, own = (((basis @ c) * basis).sum(axis=1) for c in covariances)
         # A sandwich shrinks to nothing on few clusters or an unseen count; the model's own variance does not.
         variance = np.max([by_batch + by_worker - by_page, by_batch, own], axis=0)
-        beta = basis @ likelihood.split(self._theta)[2]
-        margin = stats.t.ppf(0.975, max(min(batch.max(), worker.max() or np.inf), 1)) * np.sqrt(variance)
-        return self._count_table().assign(beta=beta, low=beta - margin, high=beta + margin)
+        freedom = min(batch.max(), worker.max()) if worker.max() else batch.max()
+        beta, reach = basis @ likelihood.split(self._theta)[2], margin(variance, max(freedom, 1))
+        return self._count_table().assign(beta=beta, low=beta - reach, high=beta + reach)
 
     def expected_counts(self) -> pd.DataFrame:
         """How many fitted pages show each count, and how many the model expects."""
@@ -207,10 +198,8 @@ class FactorGraph:
         table = tables.as_judgments(judgments, named=self.classes_ != [0, 1])
         label = pd.Index(tables.as_text(self.classes_)).get_indexer(tables.as_text(table["label"]))
         if (label < 0).any():
-            raise DataError(
-                f"The model knows the classes {some(self.classes_)}, "
-                f"not {some(table['label'][label < 0], 1)}."
-            )
+            unknown = some(table["label"][label < 0], 1)
+            raise DataError(f"The model knows the classes {some(self.classes_)}, not {unknown}.")
         log_q = np.full(len(table), np.nan)
         for rows, logits, beta in self._pages(table, features):
             log_q[rows[:, 0]] = counts.log_probability(logits, beta, label[rows])

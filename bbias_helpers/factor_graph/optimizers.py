@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
+from scipy import linalg
 
 from .likelihood import Likelihood
 
@@ -53,19 +54,17 @@ def lbfgs(loss: Penalised, max_iter: int, tol: float) -> Solution:
         value, gradient = loss(origin + whiten @ point)
         return value, gradient @ whiten
 
+    def record(_: np.ndarray) -> None:
+        history.append(loss.latest)
+
     theta = np.zeros(len(loss.ridge))
     loss(theta)
     history = [loss.latest]
     while True:
         whiten = linalg.lapack.dtrtri(linalg.cholesky(loss.curvature(theta)))[0]
-        result = optimize.minimize(
-            whitened,
-            np.zeros_like(theta),
-            args=(theta, whiten),
-            jac=True,
-            method="L-BFGS-B",
-            callback=lambda _: history.append(loss.latest),
-            options={"maxiter": min(RESTART, max_iter + 1 - len(history)), "gtol": tol, "ftol": 0},
+        options = {"maxiter": min(RESTART, max_iter + 1 - len(history)), "gtol": tol, "ftol": 0}
+        result = scipy.optimize.minimize(
+            whitened, 0 * theta, (theta, whiten), "L-BFGS-B", jac=True, callback=record, options=options
         )
         # Below about 1e-7 the loss no longer changes in floating point.
         theta, converged = theta + whiten @ result.x, bool(np.abs(result.jac).max() <= max(tol, 1e-7))

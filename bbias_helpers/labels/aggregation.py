@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
+from ..checks import check
 from ..tables import DataError, some
 from . import classifier
 from .dawid_skene import DawidSkene
 
-METHODS = ("dawid-skene", "majority")
 PRIOR_RIDGES = (0.03, 0.3, 3.0, 30.0)
 PRIOR_ROUNDS = 2
 GROUP_WEIGHTS = (2.0, 8.0, 1e9)  # items of each class by which a group is shrunk toward the whole
@@ -21,55 +21,47 @@ class Aggregation(NamedTuple):
     workers: pd.DataFrame
 
 
-def _classifier_prior(
-    design: np.ndarray, targets: np.ndarray, ridges: tuple[float, ...]
-) -> tuple[np.ndarray, float]:
-    """Held-out probabilities under the ridge that predicts best, and that ridge."""
-    trials = [classifier.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
-    best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
-    return trials[best].T, ridges[best]
+def _classifier_prior(model: DawidSkene, design: np.ndarray, unjudged_gold: np.ndarray) -> np.ndarray:
+    """Settle the model with held-out predictions as its prior, under the ridge that first predicts best."""
+    ridges = list(PRIOR_RIDGES)
+    for _ in range(PRIOR_ROUNDS):
+        targets = np.r_[model.posterior.T, np.eye(model.m)[unjudged_gold]]
+        trials = [classifier.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
+        best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
+        prior, ridges = model.rebalanced(trials[best][: len(model.gold)].T), [ridges[best]]
+        model.settle(prior)
+    return prior
 
 
 def _group_prior(prior: np.ndarray, posterior: np.ndarray, group: np.ndarray) -> np.ndarray:
     """Scale each item's prior by how much commoner each class is among its group-mates than theirs expect."""
     prior = np.broadcast_to(prior, posterior.shape)
-    found, expected = (
-        np.stack([np.bincount(group, row)[group] - row for row in t]) for t in (posterior, prior)
-    )
+    found = np.stack([np.bincount(group, row)[group] - row for row in posterior])
+    expected = np.stack([np.bincount(group, row)[group] - row for row in prior])
     trials = [prior * (found + weight) / (expected + weight) for weight in GROUP_WEIGHTS]
-    return max(
-        (trial / trial.sum(axis=0) for trial in trials), key=lambda trial: (posterior * np.log(trial)).sum()
-    )
+    trials = [trial / trial.sum(axis=0) for trial in trials]
+    return max(trials, key=lambda trial: (posterior * np.log(trial)).sum())
 
 
-def _all_gold(table: pd.DataFrame, gold: Any, features: pd.DataFrame | None) -> pd.Series:
-    """The judgments' own gold together with the `gold` argument, by item."""
-    own = table.get("gold", table["label"].iloc[:0]).dropna()
-    own = own.set_axis(table["item"].take(own.index))
+def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) -> pd.Series | None:
+    """The part of the `gold` argument that is about judged items, or items with features."""
     if isinstance(gold, pd.DataFrame):
         if "gold" not in gold:
             raise DataError("`gold` must be a Series by item id, or a table with a `gold` column.")
         gold = tables.by_item(gold, "gold")["gold"]
-    if gold is not None and len(given := tables.by_item(gold, "gold").dropna()):
-        usable = tables.among(given.index, table["item"])
-        if features is not None:
-            usable |= tables.among(given.index, tables.by_item(features, "features").index)
-        if not usable.any():
-            raise DataError(
-                f"No id in `gold` ({some(given.index)}) is an item ({some(table['item'].unique())})."
-            )
-        own = pd.concat([own, tables.gold_like(given[usable], table["label"]).dropna()])
-    distinct = own.groupby(level=0).agg(["min", "max"])
-    if (clash := distinct["min"] != distinct["max"]).any():
-        raise DataError(
-            f"`gold` contradicts the judgments' gold on item {some(distinct.index[clash])}. Keep one."
-        )
-    return distinct["min"]
+    if gold is None or (gold := tables.by_item(gold, "gold").dropna()).empty:
+        return None
+    usable = tables.among(gold.index, table["item"])
+    if features is not None:
+        usable |= tables.among(gold.index, tables.by_item(features, "features").index)
+    if not usable.any():
+        raise DataError(f"No id in `gold` ({some(gold.index)}) is an item ({some(table['item'].unique())}).")
+    return gold[usable]
 
 
-def winners(shares: np.ndarray, tally: np.ndarray) -> np.ndarray:
-    """Each item's likeliest class. A tie goes to the most-voted class, then to the first by name."""
-    preference = np.argsort(-tally.sum(axis=1), kind="stable")
+def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """The likeliest of `shares` (class, item). A tie goes to the class with most `votes`, then the first."""
+    preference = np.argsort(-votes, kind="stable")
     return preference[shares[preference].round(9).argmax(axis=0)]
 
 
@@ -82,10 +74,9 @@ def aggregate_with_workers(
     page_term: bool = False,
 ) -> Aggregation:
     """`aggregate`'s labels, and a table of each worker's estimated chance of a right answer in each class."""
-    if method not in METHODS:
-        raise DataError(f"`method` is {method!r}. Choose one of {some(METHODS)}.")
+    check(method=method)
     table = tables.as_judgments(judgments)
-    known = _all_gold(table, gold, features)
+    known = tables.gold_of(table, _usable_gold(gold, table, features), "`gold`")
     classes = tables.classes_of(table["label"], known)
     if page_term and classes != [0, 1]:
         raise DataError("`page_term` needs labels that are 0 and 1. Set `positive`.")
@@ -96,27 +87,23 @@ def aggregate_with_workers(
 
     if method == "dawid-skene":
         model.settle()
-        prior, ridges = None, tuple(PRIOR_RIDGES)
+        prior = None
         if features is not None:
             unjudged = truth.drop(ids, errors="ignore")
             design = classifier.design_matrix(tables.feature_matrix(features, ids.append(unjudged.index)))
-            for _ in range(PRIOR_ROUNDS):
-                prior, ridge = _classifier_prior(
-                    design, np.r_[model.posterior.T, np.eye(m)[unjudged]], ridges
-                )
-                prior, ridges = model.rebalanced(prior[:, : len(ids)]), (ridge,)
-                model.settle(prior)
+            prior = _classifier_prior(model, design, unjudged.to_numpy())
         if tables.has(table, "group"):
             row = np.empty(len(ids), dtype=int)
             row[item] = np.arange(len(item))
             group = tables.codes(table[["group"]].take(row), "group")
             prior = _group_prior(model.prevalence() if prior is None else prior, model.posterior, group)
-            model.settle(prior := model.rebalanced(prior), steps=3)
+            prior = model.rebalanced(prior)
+            model.settle(prior, steps=3)
         if page_term:
             model.add_page_term(tables.codes(table, "batch", "worker"), prior)
 
     posterior = model.posterior[: len(classes)] / model.posterior[: len(classes)].sum(axis=0)
-    best = winners(posterior, model.tally[: len(classes)])
+    best = winners(posterior, model.tally[: len(classes)].sum(axis=1))
     labels = pd.DataFrame({"label": pd.Index(classes).take(best)}).set_axis(pd.Index(ids, name="item"))
     if classes == [0, 1]:
         labels["probability"] = posterior[1]
@@ -128,14 +115,9 @@ def aggregate_with_workers(
 
     right = model.recall()[: len(classes)]
     rates = ["specificity", "sensitivity"] if classes == [0, 1] else [f"recall_{name}" for name in classes]
-    workers = pd.DataFrame(
-        {
-            "judgments": np.bincount(worker),
-            "accuracy": posterior.mean(axis=1) @ right,
-            **dict(zip(rates, right, strict=True)),
-        },
-        index=pd.Index(names, name="worker"),
-    )
+    workers = pd.DataFrame({"judgments": np.bincount(worker)}, pd.Index(names, name="worker"))
+    workers["accuracy"] = posterior.mean(axis=1) @ right
+    workers[rates] = right.T
     return Aggregation(labels, workers)
 
 
@@ -157,6 +139,5 @@ def aggregate(
     first by name. Where the judgments have a `group`, an item's prior leans toward its group-mates' labels.
     `page_term` lets each vote lean with the worker's other answers on its page, which helps under a quota.
     """
-    return aggregate_with_workers(
-        judgments, features=features, gold=gold, method=method, page_term=page_term
-    ).labels
+    fit = aggregate_with_workers(judgments, features=features, gold=gold, method=method, page_term=page_term)
+    return fit.labels

@@ -50,6 +50,11 @@ def probabilities(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.exp(log_probabilities(design, weights))
 
 
+def entropy(log_p: np.ndarray) -> np.ndarray:
+    """Of each row of log-probabilities, in nats."""
+    return -(np.exp(log_p) * log_p).sum(axis=1)
+
+
 def ridges(d: int, regularization: float) -> np.ndarray:
     return np.r_[np.full(d - 1, regularization), INTERCEPT_RIDGE]
 
@@ -62,16 +67,14 @@ def hessian(
     contrasts = _contrasts(free + 1)
     mean = p @ contrasts.T
     total = np.diag(np.tile(ridges(d, regularization), free))
+    blocks = total.reshape(free, d, free, d)
     for a, b in zip(*np.tril_indices(free), strict=True):
         covariance = row_weight * (p @ (contrasts[a] * contrasts[b]) - mean[:, a] * mean[:, b])
         if a == b:
             scaled = design * np.sqrt(np.maximum(covariance, 0))[:, None]
-            total[a * d : (a + 1) * d, a * d : (a + 1) * d] += scaled.T @ scaled
+            blocks[a, :, a] += scaled.T @ scaled
         else:
-            block = design.T @ (design * covariance[:, None])
-            total[a * d : (a + 1) * d, b * d : (b + 1) * d] = total[
-                b * d : (b + 1) * d, a * d : (a + 1) * d
-            ] = block
+            blocks[a, :, b] = blocks[b, :, a] = design.T @ (design * covariance[:, None])
     return total
 
 
@@ -91,21 +94,23 @@ def fit(
         return (ridge * weights**2).sum() / 2 - (targets * log_p).sum(), design.T @ residual + ridge * weights
 
     weights = np.zeros((d, m - 1)) if start is None else start
-    (value, gradient), factor, last = loss(weights), None, np.inf
+    value, gradient = loss(weights)
+    factor, last_decrement = None, np.inf
     for _ in range(200):
         if factor is None:
-            factor = linalg.cho_factor(
-                hessian(design, row_weight, weights, regularization), check_finite=False
-            )
-        step = linalg.cho_solve(factor, gradient.ravel("F"), check_finite=False).reshape(
-            weights.shape, order="F"
-        )
-        if (decrement := (step * gradient).sum()) < 1e-12:
+            factor = linalg.cho_factor(hessian(design, row_weight, weights, regularization))
+        step = linalg.cho_solve(factor, gradient.ravel("F")).reshape(weights.shape, order="F")
+        decrement = (step * gradient).sum()
+        if decrement < 1e-12:
             return weights - step
-        while (trial := loss(weights - step))[0] > value + 1e-9 * (1 + abs(value)):
+        highest = value + 1e-9 * (1 + abs(value))
+        value, gradient = loss(weights - step)
+        while value > highest:
             step, factor = step / 2, None
-        factor = None if decrement > min(last / 20, 20) else factor
-        weights, (value, gradient), last = weights - step, trial, decrement
+            value, gradient = loss(weights - step)
+        if decrement > min(last_decrement / 20, 20):
+            factor = None
+        weights, last_decrement = weights - step, decrement
     raise ArithmeticError("The classifier did not converge. Raise `regularization`.")
 
 

@@ -59,9 +59,7 @@ class DawidSkene:
         """(class, worker): the share of right answers, with the model's own rate counting as ten answers."""
         confusion = self._confusion()
         modelled = (1 - self.hard) * np.einsum("ccw->cw", confusion[:-1]) + self.hard * confusion[-1]
-        seen = np.stack([self.by_worker @ row for row in self.posterior * self.checkable]).reshape(
-            self.logits.shape
-        )
+        seen = (self.by_worker @ (self.posterior * self.checkable).T).T.reshape(self.logits.shape)
         return (np.einsum("ccw->cw", seen) + 10 * modelled) / (seen.sum(axis=1) + 10)
 
     def _update_workers(self, steps: int = 1) -> None:
@@ -112,10 +110,8 @@ class DawidSkene:
         prior, likelihood = prior * self.possible, _exp_scaled(evidence, axis=0) + 1e-300
         clear, hard = (1 - self.hard) * prior * likelihood[:-1], self.hard * prior * likelihood[-1]
         total = (clear + hard).sum(axis=0)
-        self.posterior, self.states = (
-            (clear + hard) / total,
-            np.r_[clear, hard.sum(axis=0, keepdims=True)] / total,
-        )
+        self.posterior = (clear + hard) / total
+        self.states = np.r_[clear, hard.sum(axis=0, keepdims=True)] / total
 
     def settle(self, prior: np.ndarray | None = None, steps: int = 200) -> None:
         """EM until the posterior settles. Without a (class, item) `prior`, items share the prevalence.
@@ -140,17 +136,12 @@ class DawidSkene:
         label, worker, weight = self.label, self.worker, self.states[:, self.item]
         mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
         # Centred for each worker and state, since the confusions already hold the average pull.
-        mates = (
-            mates
-            - np.stack([np.bincount(worker, w * mates) / (np.bincount(worker, w) + 1e-9) for w in weight])[
-                :, worker
-            ]
-        )
+        usual = np.stack([np.bincount(worker, w * mates) / (np.bincount(worker, w) + 1e-9) for w in weight])
+        mates = mates - usual[:, worker]
         own, pull = np.diff(np.log(self._confusion()), axis=1)[:, 0, worker], 0.0
-        for _ in range(10):
+        for _ in range(10):  # Newton steps, under a N(0, 1) prior on the pull
             p = expit(own + pull * mates)
-            pull += ((weight * (label - p) * mates).sum() - pull) / (
-                (weight * p * (1 - p) * mates**2).sum() + 1
-            )
+            gradient = (weight * (label - p) * mates).sum() - pull
+            pull += gradient / ((weight * p * (1 - p) * mates**2).sum() + 1)
         each = -np.logaddexp(0, (1 - 2 * label) * (own + pull * mates))
         self._update_items(np.stack([np.bincount(self.item, row) for row in each]), prior)

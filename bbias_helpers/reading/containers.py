@@ -17,9 +17,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..tables import DataError, some
+from ..tables import DataError, count, some
 from .delimited import as_utf8, from_grid, grid, read_delimited
-from .table import Table, check_size, count, known_names, naming, tidy
+from .table import Table, check_size, known_names, naming, tidy
 
 MAX_BYTES = 2**30
 MAX_DEPTH = 50

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..tables import DataError
-from .table import HEADER_ROWS, Table, check_size, count, header_row, key, known_names, tidy
+from ..tables import DataError, count
+from .table import HEADER_ROWS, Table, check_size, header_row, key, known_names, tidy
 from .writing import unguard
 
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF8: "utf-8-sig"}

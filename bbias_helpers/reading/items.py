@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, as_items, some
+from ..tables import DataError, as_items, count, one_per_item, some
 from .datasets import DATASETS, dataset_name
 from .labels import MISSING, Coding, as_list
 from .sources import load, name_of, stack, with_rows
-from .table import NAMES, Table, count, key, naming, parse_columns
+from .table import NAMES, Table, key, naming, parse_columns
 from .values import answers, ids, numbers, refuse
 
 _NAMES = {
@@ -31,20 +31,6 @@ def notes_of(tables: list[Table]) -> list[str]:
 def _item_ids(cells: pd.Series) -> pd.Series:
     refuse((items := ids(cells, "item")).isna(), cells, "has no item id. Fill it in or remove the row.")
     return items
-
-
-def one_per_item(rows: pd.DataFrame, column: str, remedy: str) -> pd.Series:
-    """Each item's value of a column. Rows may leave it blank, but may not contradict each other."""
-    values = rows[rows[column].notna()].drop_duplicates(["item", column])
-    if (clash := values["item"].duplicated(keep=False)).any():
-        item = values["item"][clash].min()
-        a, b = (
-            f"{str(row[column])[:60]!r} in row {row['row']:,} of {row['file']}"
-            for _, row in values[values["item"] == item].head(2).iterrows()
-        )
-        total = count(values["item"][clash].nunique(), "item")
-        raise DataError(f"Rows contradict each other on {total}: {item!r} has {column} {a} and {b}. {remedy}")
-    return values.set_index("item")[column]
 
 
 def read_items(

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, as_judgments, codes, has, is_binary, page_sizes, some
+from ..tables import DataError, as_judgments, codes, count, has, is_binary, one_per_item, page_sizes, some
 from .datasets import dataset_name
-from .items import GOLD, notes_of, one_per_item, read_gold, read_items
+from .items import GOLD, notes_of, read_gold, read_items
 from .labels import MISSING, Coding
 from .layouts import SET_ASIDE, Layout, read_layout
 from .sources import load, name_of, stack, with_rows
-from .table import NAMES, Table, count, key, naming, parse_columns
+from .table import NAMES, Table, key, naming, parse_columns
 from .values import look_alikes
 
 STATUSES = ("kept", *SET_ASIDE)

@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import NO, YES, DataError, some
+from ..tables import NO, YES, DataError, count, some
 from .containers import cell
-from .table import count
 from .values import each, word
 
 MISSING = ("unknown", "unlabelled", "unlabeled", "n/a", "na", "nan", "<na>", "null", "?", "#n/a")

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import MAX_CLASSES, DataError
+from ..tables import MAX_CLASSES, DataError, count
 from . import slots
-from .table import NAMES, Table, count, key
+from .table import NAMES, Table, key
 from .values import answers, each, flags, ids, numbers, refuse, times, word
 
 SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate")

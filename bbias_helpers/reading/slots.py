@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError, some
+from ..tables import DataError, count, some
 from .containers import cell, parse_json
-from .table import NAMES, Table, check_size, count, key
+from .table import NAMES, Table, check_size, key
 from .values import each, word
 
 Given = dict[str, Any]

@@ -59,22 +59,19 @@ def load(source: Any, judgments: bool = False) -> list[Table]:
     elif name := dataset_name(source):
         tables = dataset_tables(name, judgments)
     else:
-        tables = [table for file in input_files(source) for table in _read_file(file)]
+        tables = [table for file in input_files(source) for table in read_bytes(str(file), file_bytes(file))]
     if not tables:
         raise DataError("No file was given. Give a file, a folder, a pattern, a DataFrame or dataset:NAME.")
     return tables
 
 
-def _read_file(file: Path) -> list[Table]:
+def file_bytes(file: Path) -> bytes:
     with naming(str(file)):
         try:
             check_bytes(file.stat().st_size)
-            data = file.read_bytes()
+            return file.read_bytes()
         except OSError as error:
-            raise DataError(
-                f"It cannot be opened ({error.strerror}). Check the file and its access."
-            ) from None
-    return read_bytes(str(file), data)
+            raise DataError(f"It cannot be opened ({error.strerror}). Check its access.") from None
 
 
 def with_rows(tables: list[Table], parameter: str) -> list[Table]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError, some
+from ..tables import DataError, count, some
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000
@@ -67,11 +67,6 @@ def check_size(rows: int, columns: int) -> None:
             f"It has {rows:,} rows of {columns:,} columns, and the limits are {MAX_COLUMNS:,} columns and "
             f"{MAX_CELLS:,} cells. Remove the columns that are not needed."
         )
-
-
-def count(number: Any, noun: str) -> str:
-    """`1 row` or `2,000 rows`."""
-    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 
 @contextmanager

@@ -5,13 +5,12 @@ counts the batch's labels. So `s * nu` is each item's share of each label.
 """
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from ..factor_graph import counts
 from ..labels import classifier
 from .problem import Batch, Problem, best_first, rounded, weighted
 
-EXTRACTIONS = ("columns", "totals")
 STEP = 100.0  # η: smaller steps found batches no better, and took longer
 MAX_STEPS = 20
 TOLERANCE = 1e-3
@@ -20,10 +19,8 @@ TOLERANCE = 1e-3
 def _threshold(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row, the t at which Σ w·max(value − t·w, 0) is 1."""
     order = np.argsort(-values / weights, axis=1)
-    weight = weights[order]
-    return (((np.take_along_axis(values, order, 1) * weight).cumsum(1) - 1) / (weight**2).cumsum(1)).max(
-        axis=1
-    )
+    value, weight = np.take_along_axis(values, order, axis=1), weights[order]
+    return (((value * weight).cumsum(axis=1) - 1) / (weight**2).cumsum(axis=1)).max(axis=1)
 
 
 def project(z: np.ndarray, nu: np.ndarray) -> np.ndarray:
@@ -46,9 +43,8 @@ def project(z: np.ndarray, nu: np.ndarray) -> np.ndarray:
         shortfall = 1 - rows.sum(axis=0)
         return multiplier @ shortfall - (rows * (rows / 2 - target)).sum(), shortfall
 
-    best = optimize.minimize(
-        dual, np.zeros(used.sum()), jac=True, method="L-BFGS-B", options={"gtol": 1e-9, "ftol": 0}
-    )
+    options = {"gtol": 1e-9, "ftol": 0}
+    best = scipy.optimize.minimize(dual, np.zeros(used.sum()), jac=True, method="L-BFGS-B", options=options)
     s[:, used] = rows_given(best.x)
     return s
 
@@ -77,7 +73,7 @@ def objective(
         q, q_gradient = relaxed_q(problem.crowd_logits[rows], problem.beta, s, nu)
     gain = problem.utility(weights, rows, s * nu) - problem.utility_now
     log_p = classifier.log_probabilities(problem.pool[rows], weights)
-    entropy = -(np.exp(log_p) * log_p).sum(axis=1, keepdims=True)
+    entropy = classifier.entropy(log_p)[:, None]
     gain_gradient = nu * ((1 - problem.entropy_weight) * log_p + problem.entropy_weight * entropy)
     # A loss is climbed unweighted, or the steps would only make the annotation less likely.
     return gain, q, q_gradient * gain + q * gain_gradient if gain > 0 else gain_gradient
@@ -104,7 +100,7 @@ def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> np.ndarray:
     """
     if extraction == "totals":
         return best_first((s @ nu).round(5))[: nu.sum()]
-    return optimize.linear_sum_assignment(np.repeat(s.round(5), nu, axis=1), maximize=True)[0]
+    return scipy.optimize.linear_sum_assignment(np.repeat(s.round(5), nu, axis=1), maximize=True)[0]
 
 
 def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", step: float = STEP) -> Batch:

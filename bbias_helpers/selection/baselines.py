@@ -13,8 +13,7 @@ def random(problem: Problem, rng: np.random.Generator) -> list[Batch]:
 
 def maximum_uncertainty(problem: Problem) -> list[Batch]:
     """The batches whose items have the largest summed entropy."""
-    log_p = classifier.log_probabilities(problem.pool, problem.weights)
-    entropy = -(np.exp(log_p) * log_p).sum(axis=1)
+    entropy = classifier.entropy(classifier.log_probabilities(problem.pool, problem.weights))
 
     def best_of(rows: np.ndarray) -> Batch:
         top = rows[best_first(entropy[rows])[: problem.k]]

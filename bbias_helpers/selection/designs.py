@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, against_rest, as_items, group_codes, has, require_counts
+from ..checks import COUNT, check
+from ..tables import DataError, against_rest, as_items, group_codes, has, places_within
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:
@@ -23,14 +24,9 @@ def batch_table(
     rows = np.concatenate([*batches, np.empty(0, dtype=int)])
     width = max(3, len(str(len(batches))))
     names = pd.array([f"{prefix}{number:0{width}d}" for number in range(1, len(batches) + 1)], dtype="str")
-    table = pd.DataFrame(
-        {
-            "batch": names.repeat(sizes),
-            "item": items["item"].array.take(rows),
-            "position": np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes) + 1,
-            "score": np.repeat(np.broadcast_to(np.asarray(scores, dtype=float), len(batches)), sizes),
-        }
-    )
+    table = pd.DataFrame({"batch": names.repeat(sizes), "item": items["item"].array.take(rows)})
+    table["position"] = places_within(sizes) + 1
+    table["score"] = np.repeat(np.full(len(batches), scores, dtype=float), sizes)
     return table.assign(group=items["group"].array.take(rows)) if "group" in items else table
 
 
@@ -38,7 +34,8 @@ def random_batches(
     items: pd.DataFrame, *, k: int = 5, n_batches: int = 1000, seed: int = 0, prefix: str = "b"
 ) -> pd.DataFrame:
     """Random batches of k, each within one group. No item repeats until the items have been dealt out."""
-    require_counts(k=k, n_batches=n_batches)
+    COUNT.check("k", k)
+    check(n_batches=n_batches)
     items, rng = as_items(items), np.random.default_rng(seed)
     groups = [rows for rows in members(group_codes(items)) if len(rows) >= k]
     if not groups:
@@ -68,9 +65,8 @@ def paired_batches(
     Only items with gold are used. Half the focal items are positive, since TPR and FPR need both kinds.
     Where the gold cannot supply that many pairs there are fewer. Batches come in random order.
     """
-    if by not in ("size", "positives"):
-        raise DataError(f"`by` is {by!r}. Choose 'size' or 'positives'.")
-    require_counts(k=k, n_pairs=n_pairs)
+    COUNT.check("k", k)
+    check(by=by, n_pairs=n_pairs)
     items, rng = as_items(items).filter(["item", "group", "gold"]), np.random.default_rng(seed)
     if not has(items, "gold"):
         raise DataError("The paired experiment needs items with gold. Add a `gold` column to the items.")

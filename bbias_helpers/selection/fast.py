@@ -72,15 +72,12 @@ class FastSolver:
         gains, width = np.empty(len(group)), self.rows.shape[1]
         for start in range(0, len(group), CHUNK):
             part = slice(start, start + CHUNK)
-            slot, label = (
-                np.ascontiguousarray(slots[part].T),
-                np.ascontiguousarray(labels[part].T, dtype=float),
-            )
+            slot = np.ascontiguousarray(slots[part].T)
+            label = np.ascontiguousarray(labels[part].T, dtype=float)
             cell = group[part] * width + slot
             pair = cell[:, None] * width + slot
-            gains[part] = self._gain(
-                self.rows.take(cell), label, self.kernel.take(pair), self.bend.take(pair)
-            )
+            kernel, bend = self.kernel.take(pair), self.bend.take(pair)
+            gains[part] = self._gain(self.rows.take(cell), label, kernel, bend)
         return gains
 
     def _values(self, group: np.ndarray, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -115,7 +112,8 @@ class FastSolver:
             trial = self._values(group[state], new_slots, new_labels)
             best = np.lexsort((-trial, state))[np.flatnonzero(np.diff(state, prepend=-1))]
             best = best[trial[best] > value[active] + 1e-3 * np.abs(value[active])]
-            if not len(active := state[best]):
+            active = state[best]
+            if not len(active):
                 break
             slots[active], labels[active], value[active] = new_slots[best], new_labels[best], trial[best]
 

@@ -57,9 +57,8 @@ class Problem:
 
     @cached_property
     def inverse_hessian(self) -> np.ndarray:
-        return linalg.inv(
-            classifier.hessian(self.labelled, self.targets.sum(axis=1), self.weights, self.regularization)
-        )
+        row_weight = self.targets.sum(axis=1)
+        return linalg.inv(classifier.hessian(self.labelled, row_weight, self.weights, self.regularization))
 
     @cached_property
     def utility_now(self) -> float:
@@ -78,16 +77,11 @@ class Problem:
         corrected here: an item stays in the pool by 1 − Σ_y ν_y S_iy.
         """
         log_p = classifier.log_probabilities(self.pool, weights)
-        entropy = -(np.exp(log_p) * log_p).sum(axis=1)
+        entropy = classifier.entropy(log_p)
         likelihood = (self.targets * classifier.log_probabilities(self.labelled, weights)).sum()
         likelihood += (shares * log_p[rows]).sum()
         left = entropy.sum() - shares.sum(axis=1) @ entropy[rows]
         return float((1 - self.entropy_weight) * likelihood - self.entropy_weight * left)
-
-    def gain(self, rows: np.ndarray, labels: np.ndarray) -> float:
-        """The exact rise in F if the batch came back with these labels."""
-        shares = np.eye(self.targets.shape[1])[labels]
-        return self.utility(self.refit(rows, shares), rows, shares) - self.utility_now
 
     def q(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The crowd's chance of giving each batch (batches, k) its labels: 1 without a crowd model."""
@@ -111,7 +105,8 @@ class Problem:
             if not queue:
                 break
             chosen.append(batch := heapq.heappop(queue)[2])
-            given[group := self.groups[batch.rows[0]]] += 1
+            group = self.groups[batch.rows[0]]
+            given[group] += 1
             left[group] = left[group][~np.isin(left[group], batch.rows)]
             due = [left[group]] if len(left[group]) >= self.k and given[group] < self.limits[group] else []
         return chosen

@@ -46,13 +46,14 @@ def log_likelihood(logit: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def entropy(logit: np.ndarray) -> np.ndarray:
+    """`classifier.entropy` for two classes, straight from the log-odds: most of a round is spent here."""
     size = np.abs(logit)
     odds = np.exp(-size)
     return np.log1p(odds) + size * odds / (1 + odds)
 
 
 def exact_gains(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """`Problem.gain` of each of some batches (batches, k), with the refits done side by side.
+    """The rise in F if each of some batches (batches, k) came back with its labels, refitted side by side.
 
     Each refit takes Newton steps with today's Hessian plus its own batch's terms (by Woodbury's identity).
     One that has not settled after a few steps, because the batch changes too much, is redone in full.
@@ -71,15 +72,15 @@ def exact_gains(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> np.nd
         absorbed = np.linalg.solve(np.eye(rows.shape[1]) + v * kernel, v * (moves @ gradient[..., None]))
         step = gradient @ inverse - (absorbed * moves).sum(axis=1)
         weights -= step
-        if not (unsettled := (step * gradient).sum(axis=1) > 1e-11).any():
+        unsettled = (step * gradient).sum(axis=1) > 1e-11
+        if not unsettled.any():
             break
     for batch in np.flatnonzero(unsettled):
         weights[batch] = problem.refit(rows[batch], np.eye(2)[labels[batch]])[:, 0]
 
     own = np.einsum("nad,nd->na", added, weights)
-    likelihood = log_likelihood(weights @ labelled.T, targets).sum(axis=1) + log_likelihood(own, labels).sum(
-        axis=1
-    )
+    likelihood = log_likelihood(weights @ labelled.T, targets).sum(axis=1)
+    likelihood += log_likelihood(own, labels).sum(axis=1)
     parts = np.array_split(problem.pool, len(problem.pool) // 512 + 1)
     left = sum(entropy(weights @ part.T).sum(axis=1) for part in parts) - entropy(own).sum(axis=1)
     return (1 - problem.entropy_weight) * likelihood - problem.entropy_weight * left - problem.utility_now

@@ -56,9 +56,9 @@ def variance_reduction(problem: Problem) -> list[Batch]:
     p = expit(pool @ problem.weights[:, 0])
     v = p * (1 - p)
     spread = (pool.T * v**2) @ pool
-    terms = _Terms(
-        pool, v, *(np.einsum("ij,ij->i", pool @ m, pool) for m in (inverse, inverse @ spread @ inverse))
-    )
+    leverage = np.einsum("ij,ij->i", pool @ inverse, pool)
+    benefit = np.einsum("ij,ij->i", pool @ (inverse @ spread @ inverse), pool)
+    terms = _Terms(pool, v, leverage, benefit)
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     allowed, free = np.minimum(np.bincount(groups) // k, problem.limits), np.ones(len(pool), dtype=bool)

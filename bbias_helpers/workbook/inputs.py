@@ -85,24 +85,18 @@ class Inputs:
             self._joining.append(
                 f"`items_file` lacks {kept['item'][~matched].nunique():,} of the judged items."
             )
-        for column in [column for column in ABOUT_ITEMS if has(listed, column) and matched.any()]:
-            added = listed[column].reindex(kept["item"]).set_axis(kept.index)
-            if column == "gold":
-                if tables.is_binary(added) != tables.is_binary(kept["label"]):
-                    raise DataError(
-                        f"The answers are {some(kept['label'].unique())} but the items' gold is "
-                        f"{some(added.dropna().unique())}. Set both `positive` and `item_positive`, "
-                        "or neither."
-                    )
-                if (
-                    "gold" in kept
-                    and (clash := (kept["gold"] != added) & kept["gold"].notna() & added.notna()).any()
-                ):
-                    raise DataError(
-                        "`items_file` contradicts the other gold on item "
-                        f"{some(kept['item'][clash].unique())}. Keep one."
-                    )
-            kept[column] = added.fillna(kept[column]) if column in kept else added
+        if has(listed, "gold") and matched.any():
+            gold = listed["gold"][tables.among(listed.index, kept["item"])]
+            if tables.is_binary(gold) != tables.is_binary(kept["label"]):
+                raise DataError(
+                    f"The answers are {some(kept['label'].unique())} but the items' gold is "
+                    f"{some(gold.dropna().unique())}. Set both `positive` and `item_positive`, or neither."
+                )
+            kept["gold"] = tables.gold_of(kept, gold, "`items_file`").reindex(kept["item"]).array
+        for column in ("text", "group"):
+            if has(listed, column) and matched.any():
+                added = listed[column].reindex(kept["item"]).set_axis(kept.index)
+                kept[column] = added.fillna(kept[column]) if column in kept else added
         return kept
 
     @cached_property

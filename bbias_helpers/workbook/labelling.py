@@ -10,8 +10,7 @@ from IPython.display import display
 
 from ..campaign.campaign import Campaign
 from ..campaign.outgoing import shown_text
-from ..reading.table import count
-from ..tables import DataError
+from ..tables import DataError, count
 
 _ITEM = (
     '<div style="white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.4; margin-top: 12px">{}</div>'

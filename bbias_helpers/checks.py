@@ -1,0 +1,59 @@
+"""What each setting may be. Functions, campaigns and notebook parameters are all checked by this table."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from .tables import MAX_PAGE_SIZE, DataError, some
+
+BIASES = ("none", "polarised", "quota", "ranking")
+
+
+class Rule(NamedTuple):
+    kind: type  # Integral, Real or str
+    allows: Callable[[Any], bool]
+    wanted: str
+
+    def accepts(self, value: Any) -> bool:
+        return isinstance(value, self.kind) and not isinstance(value, bool) and self.allows(value)
+
+    def check(self, name: str, value: Any) -> None:
+        if not self.accepts(value):
+            raise DataError(f"`{name}` is {value!r}. It must be {self.wanted}.")
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(str, lambda value: value in choices, f"one of {some(choices, 10)}")
+
+
+COUNT = Rule(Integral, lambda n: n >= 1, "a whole number of at least 1")
+METHOD = one_of("dawid-skene", "majority")
+RULES = {
+    **dict.fromkeys(["votes", "n_workers", "rounds", "close_round", "n_seeds"], COUNT),
+    **dict.fromkeys(["n_batches", "n_pairs", "max_per_group", "pilot_batches"], COUNT),
+    "k": Rule(Integral, lambda n: 1 <= n <= MAX_PAGE_SIZE, f"a whole number from 1 to {MAX_PAGE_SIZE}"),
+    "seed": Rule(Integral, lambda n: n >= 0, "a whole number of at least 0"),
+    "n_jobs": Rule(Integral, lambda n: n >= 1 or n == -1, "a number of processes, or -1 for all cores"),
+    "bias_strength": Rule(Real, lambda x: 0 <= x <= 10, "a number from 0 to 10"),
+    "entropy_weight": Rule(Real, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
+    "regularization": Rule(Real, lambda x: 0 < x < math.inf, "a number above 0"),
+    "level": Rule(Real, lambda x: 0 < x < 1, "a false alarm rate between 0 and 1, such as 0.05"),
+    "aggregation": METHOD,
+    "method": METHOD,
+    "bias": one_of(*BIASES),
+    "by": one_of("size", "positives"),
+    "extraction": one_of("columns", "totals"),
+    "objective": one_of("optimistic", "expected"),
+    "optimizer": one_of("lbfgs", "gradient"),
+    "pilot": one_of("none", "positives", "size"),
+    "shape": one_of("auto", "free", "quadratic", "none"),
+    "solver": one_of("fast", "algorithm1"),
+    "study": one_of("small", "none"),
+}
+
+
+def check(**settings: Any) -> None:
+    """Refuse the first setting that breaks its rule."""
+    for name, value in settings.items():
+        RULES[name].check(name, value)

@@ -1,0 +1,29 @@
+"""The parts of a 95% interval for answers that depend on each other through items, pages or workers."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+
+def clustered_covariance(scores: Any, *keys: np.ndarray) -> np.ndarray:
+    """The covariance of the sum of `scores` (rows, parameters), where rows that share a key may depend.
+
+    A row counts toward its cluster in each of several `keys`, as a pair of answers does toward two workers.
+    """
+    rows = np.tile(np.arange(scores.shape[0]), len(keys))
+    sums = sparse.csr_array((np.ones(len(rows)), (np.concatenate(keys), rows))) @ scores
+    covariance = sums.T @ sums
+    return covariance.toarray() if sparse.issparse(covariance) else covariance
+
+
+def effective_clusters(weight: np.ndarray, key: np.ndarray) -> float:
+    """How many clusters of equal weight these are worth."""
+    mass = np.bincount(key, weight)
+    return mass.sum() ** 2 / (mass**2).sum()
+
+
+def margin(variance: Any, freedom: Any) -> Any:
+    """Half the width of a 95% t interval."""
+    return stdtrit(freedom, 0.975) * np.sqrt(variance)
