@@ -8,6 +8,7 @@ dependencies:
   - ipykernel
   - ipywidgets>=8.1
   - joblib>=1.4
+  - jupyter_client>=8
   - jupyterlab>=4.2
   - matplotlib-base>=3.10
   - mistune>=3
@@ -21,7 +22,6 @@ dependencies:
   - pyyaml
   - scikit-learn>=1.6
   - scipy>=1.15
-  - statsmodels>=0.14.5
   - tqdm
   - pip
   - pip:

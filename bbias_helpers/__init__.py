@@ -2,19 +2,15 @@
 
 import sys
 
-from .audit import adjusted_beta, page_test, position_effects
-from .audit.ratios import rate_ratios
+from .audit import adjusted_beta, page_test, position_effects, rate_ratios
 from .campaign import Campaign
-from .crowds.example import example_items
-from .crowds.simulated import SimulatedCrowd
-from .experiment.protocol import compare_strategies
-from .factor_graph.model import FactorGraph
-from .labels.aggregation import aggregate
-from .labels.features import text_features
+from .crowds import SimulatedCrowd, example_items
+from .experiment import compare_strategies
+from .factor_graph import FactorGraph
+from .labels import aggregate, text_features
 from .old_paths import OldPaths
 from .reading import read_features, read_items, read_judgments
-from .selection import select_batches
-from .selection.designs import paired_batches, random_batches
+from .selection import paired_batches, random_batches, select_batches
 from .tables import DataError
 
 __all__ = [

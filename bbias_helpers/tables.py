@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 YES = frozenset({"1", "yes", "y", "true", "t"})
 NO = frozenset({"0", "no", "n", "false", "f"})
@@ -18,6 +20,10 @@ MAX_CLASSES = 20
 
 class DataError(ValueError):
     """Input that the user must fix. The message names the place and the remedy."""
+
+    def __init__(self, message: str = "", choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)  # the names that the message asks the user to choose from
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this line in place of a traceback."""
@@ -61,7 +67,7 @@ def as_flags(values: pd.Series) -> np.ndarray:
 
 def as_labels(values: pd.Series) -> pd.Series:
     """Plainly yes/no values as 0 and 1 (`Int64`), anything else as class names."""
-    if values.dtype.kind in "iub" and (values.dropna().isin([0, 1])).all():
+    if values.dtype.kind in "iub" and set(values.dropna().unique()) <= {0, 1}:
         return values.astype("Int64")
     names = as_names(values)
     words = {name: name.strip().lower().removesuffix(".0") for name in names.dropna().unique()}
@@ -109,9 +115,13 @@ def places_within(sizes: np.ndarray) -> np.ndarray:
     return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
+def places(ids: Any, others: Any) -> np.ndarray:
+    """Where each id is among `others`, or -1. pandas' own look-ups first copy every string out of Arrow."""
+    return pc.index_in(pa.array(as_text(ids)), pa.array(as_text(others))).fill_null(-1).to_numpy()
+
+
 def among(ids: Any, others: Any) -> np.ndarray:
-    """Whether each id is one of `others`. Unlike `isin` on strings, this stays fast when they are many."""
-    return pd.Index(others).unique().get_indexer(ids) >= 0
+    return places(ids, others) >= 0
 
 
 def has(table: pd.DataFrame, column: str) -> bool:
@@ -123,19 +133,15 @@ def _with_ids(table: pd.DataFrame, name: str, required: list[str], ids: list[str
     if not isinstance(table, pd.DataFrame):
         raise DataError(f"The {name} must be a DataFrame, not {type(table).__name__}. Read a file first.")
     if absent := [column for column in required if column not in table]:
-        raise DataError(
-            f"The {name} table lacks {some(absent)}; it has {some(table.columns, 12)}. Rename or add columns."
-        )
+        raise DataError(f"The {name} table lacks {some(absent)}. Rename any of {some(table.columns, 12)}.")
     if table.empty:
         raise DataError(f"The {name} table has no rows.")
     for column in required:
         if (blank := table[column].isna()).any():
-            raise DataError(
-                f"The {name} table has no {column!r} at index {some(table.index[blank])}. "
-                "Fill in or remove those rows."
-            )
+            place = some(table.index[blank])
+            raise DataError(f"The {name} table has no {column!r} at index {place}. Fill in or remove them.")
     table = table.reset_index(drop=True)
-    return table.assign(**{column: as_text(table[column]) for column in ids if column in table})
+    return table.assign(**{c: as_text(table[c]) for c in ids if c in table and table[c].dtype != "str"})
 
 
 def gold_like(gold: pd.Series, labels: pd.Series) -> pd.Series:
@@ -177,9 +183,10 @@ def one_per_item(rows: pd.DataFrame, column: str, remedy: str) -> pd.Series:
 
 def gold_of(judgments: pd.DataFrame, more: pd.Series | None = None, source: str = "") -> pd.Series:
     """The gold of canonical judgments by item, together with `more` gold by item that `source` gives."""
-    rows = judgments.filter(["item", "gold"]).assign(file="the judgments")
-    if "gold" not in rows:
-        rows = rows.assign(gold=judgments["label"])[:0]
+    own = judgments.get("gold", judgments["label"][:0]).dropna()
+    if own.empty and more is None:
+        return own
+    rows = pd.DataFrame({"item": judgments["item"][own.index], "gold": own, "file": "the judgments"})
     if more is not None:
         added = gold_like(more, judgments["label"]).rename("gold").rename_axis("item").reset_index()
         rows = pd.concat([rows, added.assign(file=source)])
@@ -202,9 +209,7 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
         table["batch"] = table["item"].where(repeat == 0, table["item"] + "#" + as_text(repeat))
     labels = as_names(table["label"]) if named else as_labels(table["label"])
     if (blank := labels.isna().to_numpy()).any():
-        raise DataError(
-            f"The label at index {some(judgments.index[blank])} is blank. Fill in or remove those rows."
-        )
+        raise DataError(f"The label at index {some(judgments.index[blank])} is blank. Fill in or remove it.")
     table["label"] = labels.astype("int64") if is_binary(labels) else labels
     item, worker, batch = (codes(table, column) for column in ("item", "worker", "batch"))
     if "gold" in table:
@@ -263,9 +268,7 @@ def as_items(items: pd.DataFrame) -> pd.DataFrame:
     """Items sorted by id, each once, with `gold` as 0/1 (`Int64`) or class names."""
     table = _with_ids(items, "items", ["item"], ["item", "group"])
     if (repeated := table["item"].duplicated()).any():
-        raise DataError(
-            f"The items table lists {some(table['item'][repeated].unique())} twice. Keep one row each."
-        )
+        raise DataError(f"The items table lists {some(table['item'][repeated].unique())} twice. Keep one.")
     if "gold" in table:
         table["gold"] = as_labels(table["gold"])
     return table.sort_values("item", ignore_index=True)
@@ -284,7 +287,7 @@ def by_item(values: Any, name: str) -> Any:
     if isinstance(values, pd.DataFrame) and "item" in values:
         values = values.set_index("item")
     values = values.set_axis(pd.Index(as_text(values.index), name="item"))
-    if not values.index.is_unique:
+    if len(values.index.array.unique()) < len(values):
         repeated = values.index[values.index.duplicated()].unique()
         raise DataError(f"`{name}` lists item {some(repeated)} twice. Keep one row each.")
     return values
@@ -294,23 +297,19 @@ def feature_matrix(features: pd.DataFrame, ids: Any) -> np.ndarray:
     """The feature rows of the given items, in that order, as finite floats."""
     features = pd.DataFrame(by_item(features, "features"))
     if features.columns.has_duplicates:
-        raise DataError(
-            f"Two features are named {some(features.columns[features.columns.duplicated()])}. Rename one."
-        )
+        repeated = features.columns[features.columns.duplicated()]
+        raise DataError(f"Two features are named {some(repeated)}. Rename one.")
     ids = pd.Index(as_text(ids))
-    rows = features.index.get_indexer(ids)
+    rows = places(ids, features.index)
     if (rows < 0).any():
-        raise DataError(
-            f"The features have no row for item {some(ids[rows < 0].unique())}. Add one for each item."
-        )
+        raise DataError(f"The features have no row for item {some(ids[rows < 0].unique())}. Add one each.")
     try:
-        matrix = np.ascontiguousarray(features.to_numpy(dtype=float, na_value=np.nan)[rows])
+        matrix = np.ascontiguousarray(features.astype(float).to_numpy()[rows])
     except (TypeError, ValueError):
         words = features.select_dtypes(exclude=["number", "bool"]).columns
         raise DataError(f"Feature column {some(words)} is not numeric. Encode or remove it.") from None
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
-        raise DataError(
-            f"Feature {features.columns[column]!r} of item {ids[row]!r} is missing or infinite. Fill it in."
-        )
+        place = f"{features.columns[column]!r} of item {ids[row]!r}"
+        raise DataError(f"Feature {place} is missing or infinite. Fill it in.")
     return matrix

@@ -147,25 +147,49 @@ def damage(data, rng):
     )
 
 
-@pytest.mark.parametrize("container", list(CONTAINERS))
-def test_a_damaged_container_is_refused_or_read(container, tmp_path):
-    rng, rows = random.Random(0), sample("crowdflower.csv")
-    clean, whole = read_judgments(rows), save(tmp_path / "whole", CONTAINERS[container](rows)).read_bytes()
+def outcomes(whole, path, seed):
+    """The judgments of the damaged copies that are read. Some must be refused, and by `DataError` alone."""
+    rng, read = random.Random(seed), []
     for _ in range(25):
         with suppress(DataError):
-            found = read_judgments(save(tmp_path / "damaged", damage(whole, rng)))
-            # Plain text has no checksum, so a changed cell is simply another file.
-            assert (
-                found.equals(clean) if container in ("xlsx", "gzip", "zip") else 0 < len(found) <= len(rows)
-            )
+            read.append(read_judgments(save(path, damage(whole, rng))))
+    assert len(read) < 25
+    return read
+
+
+@pytest.mark.parametrize("container", ["xlsx", "gzip", "zip"])
+def test_damage_under_a_checksum_never_changes_the_result(container, tmp_path):
+    rows = sample("crowdflower.csv")
+    clean, whole = read_judgments(rows), CONTAINERS[container](rows)
+    # Each container ignores its own time stamp, so a change there must be read.
+    stamp = 4 if container == "gzip" else 10
+    restamped = whole[:stamp] + bytes([whole[stamp] ^ 1]) + whole[stamp + 1 :]
+    for found in [
+        read_judgments(save(tmp_path / "restamped", restamped)),
+        *outcomes(whole, tmp_path / "x", 0),
+    ]:
+        pd.testing.assert_frame_equal(found, clean)
+
+
+def assert_one_spot_is_lost(whole, path, seed):
+    """Without a checksum a changed cell is simply another file, whose other rows must come through."""
+    key = ["worker", "item", "label"]
+    clean, read = read_judgments(save(path, whole))[key].astype(str), outcomes(whole, path, seed)
+    assert read
+    for found in read:
+        intact = found[key].astype(str).merge(clean.drop_duplicates())
+        assert 0 < len(found) <= len(clean) and len(intact) >= len(found) - 5  # one page at most
+
+
+@pytest.mark.parametrize("container", [name for name in CONTAINERS if name not in ("xlsx", "gzip", "zip")])
+def test_a_damaged_table_is_refused_or_read_around_the_damage(container, tmp_path):
+    whole = save(tmp_path / "whole", CONTAINERS[container](sample("crowdflower.csv"))).read_bytes()
+    assert_one_spot_is_lost(whole, tmp_path / "damaged", 0)
 
 
 @pytest.mark.parametrize("name", ["toloka.tsv", "mturk_task_answers.csv", "label_studio.json"])
-def test_a_damaged_export_is_refused_or_read(name, tmp_path):
-    rng = random.Random(1)
-    for _ in range(25):
-        with suppress(DataError):
-            assert len(read_judgments(save(tmp_path / name, damage((DATA / name).read_bytes(), rng)))) <= 250
+def test_a_damaged_export_is_refused_or_read_around_the_damage(name, tmp_path):
+    assert_one_spot_is_lost((DATA / name).read_bytes(), tmp_path / name, 1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""Is there a page effect, how large is it, and does position matter? None of this needs gold or features."""
+"""Does the page change the answers, by how much, and how well do workers agree?"""
 
+from . import cases
+from .agreement import calibration, fleiss_kappa, label_scores, ordinary, pairwise_kappa
 from .beta import adjusted_beta
 from .position import position_effects
-from .verdict import PageTest, page_test
-
-__all__ = ["PageTest", "adjusted_beta", "page_test", "position_effects"]
+from .ratios import rate_ratios
+from .verdict import PageTest, page_test, page_tests

@@ -66,6 +66,7 @@ def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFr
         raise DataError(f"Scoring needs gold on at least {FEWEST_GOLD} items. Set `gold_file`.")
     scored = pd.concat({name: _against(table, gold) for name, table in methods.items()}, names=["method"])
     errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
+    errors["expected wrong (%)"] = 1 - scored["confidence"]
     return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from ..tables import against_rest, as_judgments, codes, has, page_sizes
 
 MIN_SLOT_ANSWERS = 50
+ONE_ITEM_PAGES = "Every page holds one item. If items were shown together, set `columns` to batch=NAME."
 
 
 def renumber(*keys: np.ndarray) -> np.ndarray:
@@ -112,23 +113,15 @@ def as_answers(judgments: pd.DataFrame, positive: Any) -> tuple[Answers, pd.Inde
 
 def obstacle(answers: Answers) -> str | None:
     """Why these answers can say nothing about page effects, if that is plain before any fitting."""
+    like_items = "so a page effect looks the same as a page of like items"
     if answers.size.max() == 1:
-        return (
-            "Every page holds one item, so no answer has page-mates. If items were shown together, "
-            "name the column that says which in `columns`, as batch=NAME."
-        )
+        return ONE_ITEM_PAGES
     if answers.worker.max() == 0:
-        return "One worker gave every answer, so a page effect looks the same as a page of like items."
+        return f"One worker gave every answer, {like_items}."
     if (totals(answers.item) == totals(renumber(answers.item, answers.worker))).all():
-        return (
-            "Each item has one worker's vote, so a page effect looks the same as a page of like items. "
-            "Collect three or more votes an item."
-        )
+        return f"Each item has one worker's vote, {like_items}. Collect three or more votes an item."
     if not answers.disputed().any():
         return "The votes on every item are unanimous, so there is no disagreement for a page to explain."
     if (totals(answers.worker) == answers.size).all():
-        return (
-            "Each worker answered one page, so a page effect looks the same as a worker's leniency. "
-            "Let workers answer several pages each."
-        )
+        return "Each worker answered one page, so a page effect looks like leniency. Give workers several."
     return None

@@ -127,9 +127,8 @@ def conditional_logit(
         across, weighted = (_scale_columns(matrix, curvature) for matrix in transposed)
         hessian = across @ nuisance + sparse.diags_array(nuisance_prior)
         scale = sparse.diags_array(1 / hessian.diagonal())
-        absorbed = np.array(
-            [cg(hessian, v, rtol=1e-9, M=scale)[0] for v in (across @ instruments).T.toarray()]
-        )
+        columns = (across @ instruments).T.toarray()
+        absorbed = np.array([cg(hessian, column, rtol=1e-9, M=scale)[0] for column in columns])
         coupling, slack = across @ design, nuisance.T @ error - nuisance_prior * u
         inverse = np.linalg.inv((weighted @ design) + np.diag(prior) - absorbed @ coupling)
         b_step = inverse @ (instruments.T @ error + offset - prior * b - absorbed @ slack)
@@ -177,7 +176,7 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     rng = np.random.default_rng(seed)
     yes, no, weight = opposed_pairs(answers, rng)
     shuffled = _shuffled_fits(answers, rng)
-    nuisance, nuisance_prior = _nuisance(answers)
+    nuisance, shrink = _nuisance(answers)
     nuisance = nuisance[yes] - nuisance[no]
 
     def fit(basis: np.ndarray) -> np.ndarray:
@@ -189,9 +188,7 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
         leaks = [part @ count_contrasts(fake, first_row, steps)[1] for fake, part in shuffled]
         offset = np.mean(leaks, axis=0) / 2
         prior = np.r_[STRENGTH_SD, np.full(basis.shape[1] - 1, DEPARTURE_SD)] ** -2
-        b, inverse, scores = conditional_logit(
-            design, instruments, prior, nuisance, nuisance_prior, weight, offset
-        )
+        b, inverse, scores = conditional_logit(design, instruments, prior, nuisance, shrink, weight, offset)
         # The prior's share keeps the interval wide at a count that hardly occurs.
         covariances = _covariances(scores, answers, yes, no) + np.diag(prior) + np.outer(offset, offset)
         reach = basis @ inverse

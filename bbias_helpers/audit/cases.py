@@ -39,9 +39,8 @@ def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
     pairs["weaker"] = pairs[["lead", "lead_other"]].min(axis=1)
     pairs["both"] = pairs["lead"] + pairs["lead_other"]
     pairs["single_votes"] = pairs[["votes", "votes_other"]].min(axis=1) == 1
-    pairs = pairs.sort_values(
-        ["single_votes", "weaker", "both", "item"], ascending=[True, False, False, True]
-    )
+    ascending = {"single_votes": True, "weaker": False, "both": False, "item": True}
+    pairs = pairs.sort_values(list(ascending), ascending=list(ascending.values()))
     side = ["batch", "label", "for", "votes"]
     columns = ["item", *side, *(f"{name}_other" for name in side), "single_votes"]
     return pairs.drop_duplicates("item", ignore_index=True)[columns]

@@ -47,9 +47,8 @@ def _fit(table: pd.DataFrame, centred: np.ndarray) -> tuple[np.ndarray, np.ndarr
     effect = bread @ np.bincount(place, centred)
     residual = centred - design @ effect
     scores = design * residual[:, None]
-    by_item, by_worker, by_both = (
-        bread @ clustered_covariance(scores, key) @ bread for key in (item, worker, renumber(item, worker))
-    )
+    keys = item, worker, renumber(item, worker)
+    by_item, by_worker, by_both = (bread @ clustered_covariance(scores, key) @ bread for key in keys)
     # Workers add to the items' covariance only in the directions where they raise it.
     extra, directions = np.linalg.eigh(by_worker - by_both)
     by_worker = (directions * np.maximum(extra, 0)) @ directions.T
@@ -85,9 +84,7 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
         return _unmeasured("no item appears in more than one position")
     table = table.iloc[_comparable(codes(table, "item", "size"), codes(table, "position"))]
     if table.empty:
-        return _unmeasured(
-            f"no position has {MIN_ITEMS} items that also appear elsewhere on pages of one size"
-        )
+        return _unmeasured(f"no position has {MIN_ITEMS} items that also appear elsewhere at one page size")
     items, label = table.groupby("position")["item"].nunique(), table["label"].to_numpy()
     centred = label - means(codes(table, "item", "size"), label)
     n_disputed = table["item"][centred != 0].nunique()

@@ -101,9 +101,8 @@ class Surprises:
         signs = np.random.default_rng(0).choice([-1, 1], (len(answers), n_probes))
         labels = np.column_stack([answers.label, signs * np.sqrt(give * votes / (votes - 1))[:, None]])
         # The trace of ridge settles the terms that the data cannot tell apart.
-        before, after = residuals(
-            labels, renumber(answers.item), give, design, np.full(design.shape[1], 1e-8)
-        )
+        ridge = np.full(design.shape[1], 1e-8)
+        before, after = residuals(labels, renumber(answers.item), give, design, ridge)
 
         free = 1 - give * (own**2).sum(axis=0)
         room = np.maximum(totals(worker, give * free), 1e-6)
@@ -117,10 +116,8 @@ class Surprises:
             return np.column_stack([surprise, *(scale * own)])[keep]
 
         page, size = answers.page[keep], (after[keep] ** 2).sum(axis=0)
-        pushes = [
-            pair_sum(page, terms(a)) - pair_sum(page, b[keep])
-            for a, b in zip(after.T[1:], before.T[1:], strict=True)
-        ]
+        probes = zip(after.T[1:], before.T[1:], strict=True)
+        pushes = [pair_sum(page, terms(a)) - pair_sum(page, b[keep]) for a, b in probes]
         pushed = np.array(pushes) * size[0] / (size[1:].mean() + 1e-12)
         push = Sum(pushed.mean(), pushed.var() / max(n_probes - 1, 1))
         restored = after[keep, 0] / np.sqrt(free[keep])

@@ -95,13 +95,9 @@ def _reach(weakest: dict[str, float], pages_needed: int | None, found: Compariso
     if pages_needed:
         half = min(max(weakest.values()), STRONGEST) / 2
         dealt = ", with items dealt to them at random" if found.misfit_share > 0.2 else ""
-        said.append(
-            f"Showing both kinds at strength {half:.2g} needs roughly {pages_needed:,} more pages{dealt}."
-        )
+        said.append(f"Showing both at strength {half:.2g} needs roughly {pages_needed:,} more pages{dealt}.")
     else:
-        said.append(
-            "It is too small to say how many more pages would do: collect at least ten times as many."
-        )
+        said.append("It is too small to say how many more pages would do: get at least ten times as many.")
     return said
 
 
@@ -145,10 +141,7 @@ def page_test(
     if p_value >= level:
         verdict, finding = "not detected", "No page effect was detected"
     elif found.z > 0:
-        verdict, finding = (
-            "polarised",
-            "Answers on a page are more alike than its items and its worker explain",
-        )
+        verdict, finding = "polarised", "Answers on a page are more alike than items and workers explain"
     else:
         verdict, finding = "quota", "A yes makes other yeses on the page rarer, as if workers kept to a quota"
     said = [f"{finding} (z = {found.z:.1f}, {p_text(p_value)})."]

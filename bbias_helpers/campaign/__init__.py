@@ -5,5 +5,3 @@
 """
 
 from .campaign import Campaign
-
-__all__ = ["Campaign"]

@@ -44,10 +44,8 @@ def _as_stored(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Items with only the columns that a campaign keeps, and gold as one of its classes."""
     gold = items.get("gold", pd.Series(None, items.index))
     if (foreign := gold.notna() & settings.coded(gold).isna()).any():
-        raise DataError(
-            f"The items' gold holds {some(gold[foreign].unique())}, and the classes are "
-            f"{some(settings.classes, 20)}. Make them agree, with `classes` or `item_positive`."
-        )
+        held, classes = some(gold[foreign].unique()), some(settings.classes, 20)
+        raise DataError(f"The items' gold holds {held}, not {classes}. Set `classes` or `item_positive`.")
     kept = {c: tables.as_text(items[c]).str.replace("\0", "\ufffd") for c in ("group", "text") if c in items}
     kept = {column: values.mask(values == "") for column, values in kept.items()}
     return pd.DataFrame({"item": items["item"], **kept, "gold": settings.coded(gold)})
@@ -79,9 +77,7 @@ class Campaign:
         items = None if items is None else tables.as_items(items)
         if not self._folder.has(MANIFEST):
             if items is None:
-                raise DataError(
-                    f"{self.path}: It holds no campaign. Check `campaign_dir`, or set `items_file`."
-                )
+                raise DataError(f"{self.path}: It holds no campaign. Check its name, or set `items_file`.")
             self._start(items, features, given)
         self._agree(items, features, given)
 
@@ -119,12 +115,10 @@ class Campaign:
     def _agree(self, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict) -> None:
         settings = self.settings
         for name, value in given.items():
-            if value != (stored := getattr(settings, name)):
+            if value != (old := getattr(settings, name)):
                 fixed = name in ("classes", "pilot", "pilot_batches")
                 other = "start a new campaign" if fixed else f"change it in {self.path / MANIFEST}"
-                raise DataError(
-                    f"`{name}` is {value!r}, but this campaign has {stored!r}. Omit it, or {other}."
-                )
+                raise DataError(f"`{name}` is {value!r}, but this campaign has {old!r}. Omit it, or {other}.")
         remedy = "differ from those that this campaign started with. Leave them out, or start a new campaign."
         if items is not None and _csv(_as_stored(items, settings)) != _csv(self.items):
             raise DataError(f"{self.path}: The items {remedy}")
@@ -136,7 +130,7 @@ class Campaign:
         return (
             f"A campaign on {len(gold):,} items, {gold.count():,} of them with gold.\n"
             f"Workers see “{settings.question}” and choose from {', '.join(settings.classes)}.\n"
-            f"Rounds have up to {settings.n_batches:,} batches of {settings.k}, and votes is {settings.votes}."
+            f"Rounds have up to {settings.n_batches:,} batches of {settings.k}, with {settings.votes} votes."
         )
 
     @property
@@ -253,9 +247,7 @@ class Campaign:
         coded = settings.coded(pd.Series(labels or [""] * len(page), dtype="str"))
         whole = len(coded) == len(page) and (not labels or coded.notna().all())
         if page.empty or not worker.strip() or not whole:
-            raise DataError(
-                f"Give a name, and one of {some(settings.classes, 20)} for each item of {batch!r}."
-            )
+            raise DataError(f"Give a name, and one of {some(settings.classes, 20)} for all of {batch!r}.")
         now = incoming.stamps(pd.Series([pd.Timestamp.now("UTC")]))[0]
         page = page.assign(worker=worker.strip(), label=tables.as_text(coded).array, time=now, edited=now)
         page = page.assign(status="kept" if labels else "cancelled", file=WIDGET_PAGES)

@@ -97,12 +97,12 @@ class Folder:
     def table(self, name: str, columns: Sequence[str]) -> pd.DataFrame:
         """A stored table, as the text that was written. A blank cell is missing."""
         try:
-            cells = pd.read_csv(self.path / name, dtype="str", keep_default_na=False, na_filter=False)
+            cells = pd.read_csv(self.path / name, dtype="str", keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise DataError(f"{self.path / name}: It cannot be read ({error}). {RESTORE}") from None
         if absent := [column for column in columns if column not in cells]:
             raise DataError(f"{self.path / name}: It lacks the column {some(absent)}. {RESTORE}")
-        return pd.DataFrame({column: unguard(values).mask(values == "") for column, values in cells.items()})
+        return pd.DataFrame({column: unguard(values) for column, values in cells.items()})
 
     def manifest(self) -> dict[str, Any]:
         path = self.path / MANIFEST
@@ -115,7 +115,5 @@ class Folder:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DataError(f"{path}: It cannot be read ({error!r}). {RESTORE}") from None
         if newer:
-            raise DataError(
-                f"{path}: It is stored in version {manifest['version']}, past {VERSION}. Upgrade bbias."
-            )
+            raise DataError(f"{path}: It is stored in version {manifest['version']}. Upgrade bbias.")
         return manifest

@@ -94,11 +94,9 @@ def choose(
         elif strategy == "WDA":
             model = FactorGraph().fit(_recoded(judgments, settings), features)
         names = ("k", "n_batches", "max_per_group", "solver", "regularization", "entropy_weight")
-        options = {name: getattr(settings, name) for name in names} | {"crowd_model": model, "seed": seed}
-        labels = (
-            shares["p_1"] if len(settings.classes) == 2 else shares.assign(probability=shares.max(axis=1))
-        )
-        batches = select_batches(items, features, labels, strategy=strategy, **options)
+        options: dict[str, Any] = {name: getattr(settings, name) for name in names} | {"seed": seed}
+        labels = shares["p_1"] if "p_1" in shares else shares.assign(probability=shares.max(axis=1))
+        batches = select_batches(items, features, labels, strategy=strategy, crowd_model=model, **options)
     if "text" in items:
         batches["text"] = items.set_index("item")["text"].reindex(batches["item"]).array
     batches["batch"] = f"r{number:03d}-" + batches["batch"]
@@ -128,8 +126,5 @@ def page_tests(judgments: pd.DataFrame, settings: Settings) -> dict[str, PageTes
     coded, names = _recoded(judgments.drop(columns="gold", errors="ignore"), settings), settings.classes
     if len(names) == 2:
         return {names[1]: page_test(coded, level=LEVEL)}
-    return {
-        name: page_test(coded, positive=code, level=LEVEL / len(names))
-        for name, code in zip(names, _codes(settings), strict=True)
-        if (coded["label"] == code).any()
-    }
+    seen = {name: c for name, c in zip(names, _codes(settings), strict=True) if c in set(coded["label"])}
+    return {name: page_test(coded, positive=code, level=LEVEL / len(names)) for name, code in seen.items()}

@@ -2,6 +2,5 @@
 
 from ..checks import BIASES
 from .example import example_items, plain_items
+from .fitted import strength_of
 from .simulated import Crowd, SimulatedCrowd
-
-__all__ = ["BIASES", "Crowd", "SimulatedCrowd", "example_items", "plain_items"]

@@ -143,9 +143,8 @@ class SimulatedCrowd:
             pages = np.flatnonzero(worker == one)
             steps = self._noise(rng, self.drift_sd, len(pages))
             steps[1:] *= np.sqrt(1 - DRIFT_CORRELATION**2)
-            mood[pages[minute[pages].argsort()]] += scipy.signal.lfilter(
-                [1], [1, -DRIFT_CORRELATION], steps, axis=0
-            )
+            wander = scipy.signal.lfilter([1], [1, -DRIFT_CORRELATION], steps, axis=0)
+            mood[pages[minute[pages].argsort()]] += wander
         return mood
 
     def __call__(self, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -154,7 +153,7 @@ class SimulatedCrowd:
         shown = shown.sort_values([c for c in ("batch", "position", "item") if c in shown], ignore_index=True)
         if shown.empty:
             return shown.assign(worker="", label=0)
-        item = self._ids.get_indexer(shown["item"])
+        item = tables.places(shown["item"], self._ids)
         if len(unknown := shown["item"][item < 0]):
             raise DataError(f"The simulated crowd cannot answer {some(unknown)}: it has no gold.")
         batch_size = np.bincount(codes(shown, "batch"))

@@ -1,5 +1,5 @@
 """Which strategy does best? The paper's protocol, its metrics, and studies over it."""
 
+from . import curves, studies
+from .metrics import METRICS, PUBLISHED
 from .protocol import Arm, Comparison, compare_strategies, split
-
-__all__ = ["Arm", "Comparison", "compare_strategies", "split"]

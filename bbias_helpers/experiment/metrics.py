@@ -14,16 +14,13 @@ METRICS = {
 }
 
 # Table 2 of Zhuang and Young (2015), in percent: their private LinkedIn comments and a live crowd.
-PUBLISHED = pd.DataFrame(
-    [
-        [97.73, 57.74, 70.75, 69.95, 11.45, 43.49],
-        [97.86, 68.58, 75.40, 69.83, 29.74, 48.16],
-        [97.82, 60.84, 74.80, 73.98, 37.50, 52.17],
-        [98.17, 68.39, 76.45, 78.69, 51.97, 56.05],
-    ],
-    index=pd.Index(["RND", "MU", "DA", "WDA"], name="strategy"),
-    columns=list(METRICS)[1:],
-)
+_TABLE_2 = {
+    "RND": [97.73, 57.74, 70.75, 69.95, 11.45, 43.49],
+    "MU": [97.86, 68.58, 75.40, 69.83, 29.74, 48.16],
+    "DA": [97.82, 60.84, 74.80, 73.98, 37.50, 52.17],
+    "WDA": [98.17, 68.39, 76.45, 78.69, 51.97, 56.05],
+}
+PUBLISHED = pd.DataFrame.from_dict(_TABLE_2, "index", columns=list(METRICS)[1:]).rename_axis("strategy")
 
 
 def _curve(gold: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -43,9 +43,7 @@ class Arm:
             return text if isinstance(text, Arm) else cls(text)
         name, _, labels = text.partition(":")
         if labels and labels not in LABELS:
-            raise DataError(
-                f"Strategy {text!r} has unknown labels. After the colon put one of {some(LABELS)}."
-            )
+            raise DataError(f"After the colon in the strategy {text!r}, put one of {some(LABELS)}.")
         return cls(resolve(name), labels or ("page" if resolve(name) == "VR" else "majority"))
 
 
@@ -122,7 +120,7 @@ def _run(
 
     def scores(labels: pd.Series) -> dict[str, float]:
         targets = np.column_stack([1 - labels, labels]).astype(float)
-        known = design[gold.index.get_indexer(labels.index)]
+        known = design[tables.places(labels.index, gold.index)]
         weights = classifier.fit(known, targets, options["regularization"])
         p, truth = classifier.probabilities(design, weights)[:, 1], gold.to_numpy()
         return evaluate(truth[test], p[test], truth[validation], p[validation])
@@ -203,18 +201,13 @@ def compare_strategies(
     pools = [items[split(items, one) == "pool"] for one in seeds]
     rounds, n_batches, notes = _scaled(pools, rounds, n_batches, k, max_per_group)
     options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
-    tasks = [
-        (name, arm, one, items, features, crowd, rounds, pilot_batches, options)
-        for name, arm in arms.items()
-        for one in seeds
-    ]
+    world = items, features, crowd, rounds, pilot_batches, options
+    tasks = [(name, arm, one, *world) for name, arm in arms.items() for one in seeds]
     runs = sweep(_run, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     curves, judgments = (pd.concat(parts, ignore_index=True) for parts in zip(*runs, strict=True))
     sent = judgments.groupby(["strategy", "seed"])["batch"].nunique()
     if sent.min() < rounds * n_batches:
-        notes.append(
-            f"Late rounds ran short of groups with {k} items left: "
-            f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches."
-        )
+        sent_so = f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches"
+        notes.append(f"Late rounds ran short of groups with {k} items left: {sent_so}.")
     curves.attrs["notes"] = notes
     return Comparison(curves, judgments)

@@ -37,14 +37,7 @@ def _thinned(items: pd.DataFrame, kept: float) -> pd.DataFrame:
     return items[~positive | (np.random.default_rng(0).random(len(items)) < kept)]
 
 
-def _setting(
-    factor: str,
-    value: float,
-    seed: int,
-    features: pd.DataFrame,
-    crowd: SimulatedCrowd,
-    options: dict[str, Any],
-) -> pd.DataFrame:
+def _setting(factor: str, value: float, seed: int, crowd: SimulatedCrowd, options: dict) -> pd.DataFrame:
     changes: dict[str, Any] = {"seed": seed}
     if factor in ("λ", "ridge"):
         options = options | {"entropy_weight" if factor == "λ" else "regularization": value}
@@ -55,9 +48,8 @@ def _setting(
     else:
         changes |= {"items": _thinned(crowd.items, value)}
     crowd = replace(crowd, **changes)
-    curves, _ = compare_strategies(
-        crowd.items, features, crowd, strategies=["RND", "MU", "DA", "WDA"], seed=seed, n_seeds=1, **options
-    )
+    options = {"strategies": "RND,MU,DA,WDA"} | options | {"seed": seed, "n_seeds": 1}
+    curves, _ = compare_strategies(crowd.items, crowd=crowd, **options)
     return curves.assign(factor=factor, value=value)
 
 
@@ -76,13 +68,11 @@ def wda_study(
 
     The factors are "λ", "ridge" (the classifier's, for all strategies), "bias" (its strength: polarised
     below 0, quota above), "clarity" (the crowd's log-odds of a right answer) and "positives kept" (a share).
-    Each seed draws new workers and a new split.
+    Each seed draws new workers and a new split. `options` go to `compare_strategies`.
     """
+    settings = [(factor, value) for factor, values in factors.items() for value in values]
     tasks = [
-        (f, value, seed, features, crowd, options)
-        for f, values in factors.items()
-        for value in values
-        for seed in seeds
+        (*setting, seed, crowd, options | {"features": features}) for setting in settings for seed in seeds
     ]
     curves = pd.concat(sweep(_setting, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress))
     return curves.groupby(["factor", "value"], sort=False).apply(differences, "MU").reset_index()

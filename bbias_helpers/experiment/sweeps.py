@@ -2,22 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from ..tables import DataError
 
 
-@cache
-def _threads() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _on_one_thread(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
     """One BLAS thread is faster on matrices this small, and sums in the same order everywhere."""
-    with _threads().limit(limits=1):
+    with threadpool_limits(1):
         return function(*task)
 
 
@@ -29,9 +23,7 @@ def _dask_client(scheduler: str) -> Any:
     try:
         return Client(scheduler, timeout=10)
     except (OSError, ValueError):
-        raise DataError(
-            f"No Dask scheduler answers at {scheduler!r}. Start it, or unset `scheduler`."
-        ) from None
+        raise DataError(f"No Dask `scheduler` answers at {scheduler!r}. Start it, or unset that.") from None
 
 
 def sweep(

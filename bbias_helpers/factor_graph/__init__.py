@@ -1,5 +1,4 @@
 """What does the paper's model say? Its inference, its likelihood and its fit."""
 
+from . import counts
 from .model import FactorGraph, gold_features
-
-__all__ = ["FactorGraph", "gold_features"]

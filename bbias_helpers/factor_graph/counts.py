@@ -53,11 +53,6 @@ def count_index(labels: np.ndarray, m: int) -> np.ndarray:
     return index
 
 
-def disagreeing_pairs(k: int, m: int = 2) -> np.ndarray:
-    """How many pairs of answers differ under each count vector: c(k − c) with two classes."""
-    return (k**2 - (count_vectors(k, m) ** 2).sum(axis=1)) / 2
-
-
 def _independent(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each item's own class probabilities as (k, m, batches), and each batch's log normaliser."""
     scores = np.ascontiguousarray(logits.transpose(1, 2, 0))
@@ -95,11 +90,8 @@ def infer(logits: np.ndarray, beta: np.ndarray) -> Inference:
             following[successor] += flow
             marginals[slot, label] = np.einsum("sn,sn->n", flow, expected[slot + 1][successor])
         reached = following
-    return Inference(
-        log_total + beta.max() + np.log(total),
-        (marginals / total).transpose(2, 0, 1),
-        (reached * expected[k] / total).T,
-    )
+    marginals, chances = (marginals / total).transpose(2, 0, 1), (reached * expected[k] / total).T
+    return Inference(log_total + beta.max() + np.log(total), marginals, chances)
 
 
 def log_probability(logits: np.ndarray, beta: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -138,4 +130,5 @@ def bias_shape(k: int, m: int = 2) -> np.ndarray:
 
     At every page size, unanimous page-mates move an answer's log-odds by 0.4.
     """
-    return 0.4 * disagreeing_pairs(k, m) / max(k - 1, 1)
+    disagreeing_pairs = (k**2 - (count_vectors(k, m) ** 2).sum(axis=1)) / 2  # c(k − c) with two classes
+    return 0.4 * disagreeing_pairs / max(k - 1, 1)

@@ -5,6 +5,7 @@ and class after the first, and the free values of β, in that order.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,20 +19,20 @@ IMPOSSIBLE = -1e4  # a logit that rules a class out
 class Pages:
     """All pages of one size. Pages that hold the same items share a normaliser, computed once for the set."""
 
-    rows: np.ndarray  # (pages, k) rows of the judgments
     labels: np.ndarray  # (pages, k) class numbers
     sets: np.ndarray  # (sets, k) item numbers
     set_of: np.ndarray  # (pages,)
+    count_of: np.ndarray  # (pages,) entries of β
     basis: sparse.csr_array  # (count vectors, free values of β)
 
     @classmethod
-    def of(cls, rows: np.ndarray, item: np.ndarray, label: np.ndarray, basis: sparse.csr_array) -> "Pages":
+    def of(cls, rows: np.ndarray, item: np.ndarray, label: np.ndarray, m: int, basis: Any) -> "Pages":
         shown = item[rows]
         order = np.lexsort(shown.T)
         new = np.r_[True, (np.diff(shown[order], axis=0) != 0).any(axis=1)]
         set_of = np.empty(len(rows), dtype=int)
         set_of[order] = new.cumsum() - 1
-        return cls(rows, label[rows], shown[order[new]], set_of, basis)
+        return cls(label[rows], shown[order[new]], set_of, counts.count_index(label[rows], m), basis)
 
 
 class Likelihood:
@@ -41,10 +42,7 @@ class Likelihood:
         self.first_beta = self.n_alpha + len(sizes) * (m - 1)
         self.n_parameters = self.first_beta + sizes[0].basis.shape[1]
         self.repeats = [np.bincount(pages.set_of) for pages in sizes]
-        self.observed_counts = [
-            np.bincount(counts.count_index(pages.labels, m), minlength=pages.basis.shape[0])
-            for pages in sizes
-        ]
+        self.observed_counts = [np.bincount(p.count_of, minlength=p.basis.shape[0]) for p in sizes]
         answers = [(pages.sets[pages.set_of], np.eye(m)[pages.labels]) for pages in sizes]
         self.observed = self._statistics(answers, self.observed_counts)
 
@@ -101,10 +99,8 @@ class Likelihood:
                 for slot in range(k):
                     fixed = logits.copy()
                     fixed[:, slot] = np.where(np.arange(m) == label, 0, IMPOSSIBLE)
-                    given, weight = (
-                        counts.infer(fixed, beta),
-                        repeats[:, None] * free.marginals[:, [slot], label],
-                    )
+                    given = counts.infer(fixed, beta)
+                    weight = (repeats * free.marginals[:, slot, label])[:, None]
                     with_answers[:, :, slot] = weight * (given.marginals - free.marginals).transpose(2, 0, 1)
                     with_counts[:, slot] = weight * (given.count_probabilities - free.count_probabilities)
                 flat, place = design.reshape(-1, d).T, places[:, label - 1]
@@ -124,7 +120,7 @@ class Likelihood:
         for index, terms in enumerate(self.terms(theta)):
             pages, inferred = self.sizes[index], counts.infer(*terms)
             along_beta = pages.basis @ directions[self.first_beta :]
-            score = along_beta[counts.count_index(pages.labels, self.m)]
+            score = along_beta[pages.count_of]
             score -= (inferred.count_probabilities @ along_beta)[pages.set_of]
             design, places = self._design(pages), self._places(index).reshape(-1, self.m - 1)
             for label in range(1, self.m):

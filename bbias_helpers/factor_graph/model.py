@@ -86,7 +86,7 @@ class FactorGraph:
 
         first = size.cumsum() - size
         rows = [first[size == k, None] + np.arange(k) for k in self.sizes_]
-        pages = [Pages.of(r, item, label, basis) for r, basis in zip(rows, bases, strict=True)]
+        pages = [Pages.of(r, item, label, m, basis) for r, basis in zip(rows, bases, strict=True)]
         self._likelihood = likelihood = Likelihood(matrix, pages, m)
         self._page_keys = table[["batch", "worker"]].take(np.concatenate([r[:, 0] for r in rows]))
         self._ridge = np.full(likelihood.n_parameters, BETA_RIDGE)
@@ -96,7 +96,7 @@ class FactorGraph:
         self._theta, history, self.converged_ = OPTIMIZERS[self.optimizer](loss, self.max_iter, self.tol)
         self.history_ = pd.Series(history, name="log_likelihood").rename_axis("iteration")
         if not self.converged_ and self.optimizer == "lbfgs":
-            warnings.warn(f"Not converged after {len(history) - 1} steps: raise `max_iter`.", stacklevel=2)
+            warnings.warn(f"It had not converged by step {len(history) - 1}: raise `max_iter`.", stacklevel=2)
 
         alpha, intercepts, _ = likelihood.split(self._theta)
         self._alpha = alpha / spread[:, None]
@@ -154,10 +154,8 @@ class FactorGraph:
     def expected_counts(self) -> pd.DataFrame:
         """How many fitted pages show each count, and how many the model expects."""
         likelihood = self._likelihood
-        expected = [
-            repeats @ counts.infer(*terms).count_probabilities
-            for repeats, terms in zip(likelihood.repeats, likelihood.terms(self._theta), strict=True)
-        ]
+        chances = [counts.infer(*terms).count_probabilities for terms in likelihood.terms(self._theta)]
+        expected = [repeats @ chance for repeats, chance in zip(likelihood.repeats, chances, strict=True)]
         observed = np.concatenate(likelihood.observed_counts)
         return self._count_table().assign(observed=observed, expected=np.concatenate(expected))
 
@@ -175,10 +173,7 @@ class FactorGraph:
         """(items, classes): each item's own logits, with the intercept of the fitted size nearest to k."""
         features = pd.DataFrame(tables.by_item(features, "features"))
         if absent := [column for column in self._columns if column not in features]:
-            raise DataError(
-                f"The crowd model was fitted on features that these lack: {some(absent)}. "
-                "Fit it as FactorGraph().fit(judgments, features), on the same features."
-            )
+            raise DataError(f"These features lack {some(absent)}. Fit the crowd model on the same features.")
         scores = tables.feature_matrix(features[self._columns], ids) @ self._alpha
         return counts.with_first_class(scores + self._intercepts[np.abs(self.sizes_ - k).argmin()])
 

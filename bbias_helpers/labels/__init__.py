@@ -2,5 +2,3 @@
 
 from .aggregation import aggregate, aggregate_with_workers
 from .features import text_features
-
-__all__ = ["aggregate", "aggregate_with_workers", "text_features"]

@@ -21,14 +21,14 @@ def design_matrix(features: np.ndarray) -> np.ndarray:
     Columns keep their relative sizes, which carry meaning in embeddings. Where their spreads differ
     over twentyfold they are taken to be in different units, and each is standardised first.
     """
-    spread = features.std(axis=0)
-    varies = spread > 1e-12 * np.abs(features).max(axis=0)
-    design = np.ones((len(features), varies.sum() + 1))
+    mean = features.mean(axis=0)
+    design = np.ones((len(features), len(mean) + 1))
+    centred = np.subtract(features, mean, out=design[:, :-1])
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(features))
+    varies = spread > 1e-12 * np.abs(mean)
+    design, spread = design if varies.all() else design[:, [*varies, True]].copy(), spread[varies]
     if varies.any():
-        spread = spread[varies]
         mixed = spread.max() > MIXED_UNITS * spread.min()
-        design[:, :-1] = features[:, varies]
-        design[:, :-1] -= design[:, :-1].mean(axis=0)
         design[:, :-1] /= spread * np.sqrt(len(spread)) if mixed else np.linalg.norm(spread)
     return design
 

@@ -8,13 +8,3 @@ from .items import read_features, read_items
 from .judgments import STATUSES, read_judgments
 from .labels import MISSING
 from .sources import input_files, read_table
-
-__all__ = [
-    "MISSING",
-    "STATUSES",
-    "input_files",
-    "read_features",
-    "read_items",
-    "read_judgments",
-    "read_table",
-]

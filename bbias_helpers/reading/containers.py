@@ -45,17 +45,14 @@ def _parsing(kind: str) -> Iterator[None]:
     except (DataError, MemoryError):
         raise
     except Exception as error:
-        raise DataError(
-            f"It cannot be read as {kind} ({str(error)[:120]}). Save or export it again."
-        ) from None
+        raise DataError(f"It cannot be read as {kind} ({str(error)[:120]}). Export it again.") from None
 
 
 def cell(value: Any) -> str:
     """Any value as text: 7.0 is `7`, a missing value is blank, and a list or object is JSON."""
     if isinstance(value, str):
-        return (
-            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
+        whole = value.isascii()  # other text may hold half of a surrogate pair
+        return value if whole else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, list | tuple | dict | np.ndarray):
         return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
     if pd.isna(value) is True:
@@ -97,9 +94,9 @@ def _spread(title: str, values: pd.Series) -> list[tuple[str, pd.Series]]:
 def _records(records: list[dict[str, Any]]) -> pd.DataFrame:
     titles = list(dict.fromkeys(title for record in records for title in record))
     check_size(len(records), len(titles))
-    columns = {
-        i: pd.Series([record.get(t) for record in records], dtype=object) for i, t in enumerate(titles)
-    }
+    columns = dict(
+        enumerate(pd.Series([row.get(title) for row in records], dtype=object) for title in titles)
+    )
     return pd.DataFrame(columns).set_axis([cell(title) for title in titles], axis=1)
 
 
@@ -185,12 +182,8 @@ def _archive(name: str, data: bytes) -> list[Table]:
             return _workbook(name, data)
         files = sorted((m for m in archive.infolist() if not m.is_dir()), key=lambda m: m.filename)
         if not (members := [member for member in files if is_data_file(member.filename)]):
-            raise DataError(
-                "The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Save the table as one."
-            )
-        parts = [
-            (f"{name}/{member.filename}", archive.open(member).read(member.file_size)) for member in members
-        ]
+            raise DataError("The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Add the table.")
+        parts = [(f"{name}/{m.filename}", archive.open(m).read(m.file_size)) for m in members]
     tables = [table for part in parts for table in read_bytes(*part, packed=True)]
     if len(members) < len(files):
         tables[0].notes.append(f"Skipped {count(len(files) - len(members), 'other file')} in the archive.")

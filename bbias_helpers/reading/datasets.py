@@ -83,9 +83,7 @@ def fetch(name: str) -> list[Path]:
         level = pooch.get_logger().level
         pooch.get_logger().setLevel("WARNING")
         try:
-            pooch.retrieve(
-                url, f"sha256:{sha256}", path.name, folder, downloader=pooch.HTTPDownloader(timeout=30)
-            )
+            pooch.retrieve(url, sha256, path.name, folder, downloader=pooch.HTTPDownloader(timeout=30))
         except OSError as error:
             found = "The copy in the cache has the wrong sha256, and a new one" if path.exists() else "It"
             problem = f"{found} could not be downloaded ({type(error).__name__})."
@@ -102,17 +100,14 @@ def dataset_tables(name: str, judgments: bool) -> list[Table]:
     """A dataset's crowd labels, or its items."""
     dataset = DATASETS[name]
     if judgments and not dataset.judgments:
-        raise DataError(
-            f"dataset:{name} holds items and no crowd labels. Give it as `items_file` (read_items)."
-        )
+        raise DataError(f"dataset:{name} holds items and no crowd labels. Give it as `items_file`.")
     tables = []
     for path in fetch(name):
         if path.suffix == ".tgz" and judgments:
             with tarfile.open(path) as archive:
                 for member in archive:
-                    if PurePosixPath(member.name).name == dataset.judgments and (
-                        f := archive.extractfile(member)
-                    ):
+                    wanted = PurePosixPath(member.name).name == dataset.judgments
+                    if wanted and (f := archive.extractfile(member)):
                         tables += read_bytes(member.name, f.read())
         elif path.suffix != ".tgz" and not judgments:
             tables += read_bytes(path.name, path.read_bytes())

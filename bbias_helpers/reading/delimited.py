@@ -134,9 +134,8 @@ def _is_footer(cells: pd.DataFrame) -> bool:
 
 def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut: bool) -> None:
     """Rows may leave out their last cells, as MTurk's do, unless they look like pieces of a broken row."""
-    width = max(
-        (i + 1 for i, name in enumerate(header) if key(name) not in ("", "approve", "reject")), default=0
-    )
+    needed = [i + 1 for i, name in enumerate(header) if key(name) not in ("", "approve", "reject")]
+    width = max(needed, default=0)
     if not (short := lengths < width).any():
         return
     broken = short & (lengths == 1)

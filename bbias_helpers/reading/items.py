@@ -75,9 +75,7 @@ def read_items(
                 items[column] = one_per_item(rows, column, remedy).reindex(items["item"]).array
             if lacking := sum(column not in part for part in parts):
                 where = f" in {count(lacking, 'file')}" * (column in rows)
-                notes.append(
-                    f"No {column} column was found{where}. To name one, set {_COLUMNS} to {column}=NAME."
-                )
+                notes.append(f"No {column} column was found{where}. Name one in {_COLUMNS} as {column}=NAME.")
         if len(items) < len(rows):
             notes.append(f"Merged {count(len(rows) - len(items), 'repeated row')} with the same item id.")
         items = as_items(items)
@@ -103,11 +101,8 @@ def read_gold(source: Any, item: Any, answer: str) -> tuple[pd.DataFrame, list[s
                 first = None
             if not first or not (second or len(others) == 1):
                 raise DataError(f"{GOLD} needs one column `item` and one `gold`. It has {some(found, 20)}.")
-            parts.append(
-                pd.DataFrame(
-                    {"item": _item_ids(table.cells[first]), "gold": answers(table.cells[second or others[0]])}
-                )
-            )
+            item_ids, gold = _item_ids(table.cells[first]), answers(table.cells[second or others[0]])
+            parts.append(pd.DataFrame({"item": item_ids, "gold": gold}))
             if second and key(second) != "gold":
                 table.notes.append(f"Gold is the column {second!r}.")
     return stack(tables, parts), [f"Gold file: {note}" for note in notes_of(tables)]
@@ -115,9 +110,8 @@ def read_gold(source: Any, item: Any, answer: str) -> tuple[pd.DataFrame, list[s
 
 def read_features(path: Any) -> pd.DataFrame:
     """Read numeric features, as floats indexed by item id. Every column but the id is a feature."""
-    if isinstance(path, pd.DataFrame) and not Table("", path.rename(columns=str)).find(
-        "item", _NAMES["item"]
-    ):
+    in_memory = isinstance(path, pd.DataFrame)
+    if in_memory and not Table("", path.rename(columns=str)).find("item", _NAMES["item"]):
         path = path.rename_axis("item")
     tables, parts = with_rows(load(path), "the header"), []
     for table in tables:
@@ -143,9 +137,7 @@ def _features(table: Table) -> pd.DataFrame:
     unnamed = [column for column in table.cells.columns if column.startswith("Unnamed: ")]
     named = [column for tier in _NAMES["item"] for name in tier.split() for column in table.matches(name)]
     if not (item := next(iter(named + unnamed), None)):
-        raise DataError(
-            f"Name the column of item ids `item`. The columns are {some(table.cells.columns, 12)}."
-        )
+        raise DataError(f"Name the column of item ids `item`. It has {some(table.cells.columns, 12)}.")
     if set(unnamed) - {item}:
         table.notes.append("A column with no name is not used as a feature.")
     columns = {}
@@ -153,9 +145,8 @@ def _features(table: Table) -> pd.DataFrame:
         if key(column) in ("gold", "label", "class"):
             raise DataError(f"As a feature, the column {column!r} would give the answer away. Remove it.")
         cells = table.cells[column]
-        values = numbers(
-            cells.replace(r"(?i)^true$", "1", regex=True).replace(r"(?i)^false$", "0", regex=True), column
-        )
+        bits = cells.replace({r"(?i)^true$": "1", r"(?i)^false$": "0"}, regex=True)
+        values = numbers(bits, column)
         refuse(~np.isfinite(values), cells, f"has no finite number in {column!r}. Fill it in.")
         columns[column] = values.to_numpy()
     if not columns:

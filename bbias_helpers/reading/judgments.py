@@ -64,6 +64,22 @@ def read_judgments(
     return result
 
 
+def answer_columns(path: Any) -> list[str]:
+    """What `answer` may be: the names that the source's layout offers when asked for one that it lacks."""
+    try:
+        read_layout(with_rows(load(path, judgments=True), "`columns`")[0], {"label": "\0"})
+    except DataError as error:
+        return [name for name in error.choices if not name.startswith(("_", "!", "ASSIGNMENT:", "HINT:"))]
+    return []
+
+
+def answer_values(path: Any, **options: Any) -> list[str]:
+    """What `positive` may be, under `read_judgments`'s other options."""
+    options.update(positive=None, gold=None)
+    labels = read_judgments(path, **options)["label"]
+    return sorted({part for label in labels.astype(str).unique() for part in label.split("|")})
+
+
 def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.DataFrame]:
     """The rows of all tables, which must be alike."""
     layouts, kinds = [], []
@@ -75,9 +91,8 @@ def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.Dat
             about = f", answer {layout.answer!r} and item {item!r}" * bool(layout.answer)
             kinds.append(f"{layout.name} with {pages}{about}")
             if key(kinds[-1]) != key(kinds[0]):
-                raise DataError(
-                    f"It is {kinds[-1]}, but {tables[0].name} is {kinds[0]}. Read them separately."
-                )
+                first = f"{tables[0].name} is {kinds[0]}"
+                raise DataError(f"It is {kinds[-1]}, but {first}. Read them separately.")
     layouts[0].tests = any(layout.tests for layout in layouts)
     return layouts[0], stack(tables, [layout.rows for layout in layouts])
 
@@ -159,9 +174,8 @@ def _mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
     repeats = repeats.assign(answer=answer, turn=codes(repeats, *order) if order else 0)
     first = repeats[repeats["turn"] == repeats.groupby("answer")["turn"].transform("min")]
     agreed = first.groupby("answer")["label"].transform("nunique") == 1
-    winners = (
-        first[agreed].sort_values(["answer", *(c for c in _OPTIONAL if c in rows)]).drop_duplicates("answer")
-    )
+    details = [column for column in _OPTIONAL if column in rows]
+    winners = first[agreed].sort_values(["answer", *details]).drop_duplicates("answer")
     rows.loc[repeats.index.difference(winners.index), "status"] = "duplicate"
     if torn := first["answer"][~agreed].nunique():
         notes.append(
@@ -183,9 +197,7 @@ def _finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
         try:
             page_sizes(usable := as_judgments(rows.loc[kept, ours]))
         except DataError as error:
-            raise DataError(
-                f"{error} Set `columns` to batch=NAME, or to batch= (blank) for no pages."
-            ) from None
+            raise DataError(f"{error} Set `columns` to batch=NAME, or batch= (blank) for no pages.") from None
         if keep == "usable":
             return usable
     elif keep == "usable":

@@ -44,28 +44,23 @@ class Coding:
         self.names: dict[str, str] = {}  # each class, under its commonest spelling
         for part in spellings:
             plain = re.fullmatch(r"-?\d+", word(part))
-            self.names.setdefault(
-                self._key(part), word(part) if plain else unicodedata.normalize("NFC", part)
-            )
+            name = word(part) if plain else unicodedata.normalize("NFC", part)
+            self.names.setdefault(self._key(part), name)
         self.positive = {self._key(value) for value in asked} or ({"1"} if self.yes_no else set())
         classes = sorted(self.names.values())
         possible = {"0", "1"} if self.yes_no else set(self.names)
         if spellings and (absent := [value for value in asked if self._key(value) not in possible]):
-            raise DataError(
-                f"No label is {some(absent)}. Set {parameter} to one or more of {some(classes, 30)}."
-            )
+            remedy = f"Set {parameter} to one or more of {some(classes, 30)}."
+            raise DataError(f"No label is {some(absent)}. {remedy}")
         if blanks := sorted(a for a in counts.index if a.strip() and not self._keys(a)):
             self.notes.append(f"{some(blanks)} is read as no label ({count(counts[blanks].sum(), 'row')}).")
         if asked and spellings:
             ones = sorted(name for key, name in self.names.items() if key in self.positive)
             zeros = [name for name in classes if name not in ones]
-            self.notes.append(
-                f"Label 1 is {some(ones, 20) or 'unused'}, and 0 is {some(zeros, 20) or 'unused'}."
-            )
+            one, zero = some(ones, 20) or "unused", some(zeros, 20) or "unused"
+            self.notes.append(f"Label 1 is {one}, and 0 is {zero}.")
         elif not self.positive:
-            self.notes.append(
-                f"The classes are {some(classes, 20)}. Set {parameter} to take some against the rest."
-            )
+            self.notes.append(f"The classes are {some(classes, 20)}. Set {parameter} to make some yes.")
 
     def _split(self, answer: str) -> list[str]:
         return answer.split(self.separator) if self.separator else [answer]
@@ -87,19 +82,15 @@ class Coding:
 
     def labels(self, answers: pd.Series) -> pd.Series:
         """`Int64` 0/1 or class names, missing where there is no answer."""
-        return each(
-            answers, lambda answer: self._code(self._keys(answer)), "Int64" if self.positive else "str"
-        )
+        kind = "Int64" if self.positive else "str"
+        return each(answers, lambda answer: self._code(self._keys(answer)), kind)
 
     def test_answers(self, gold: pd.Series) -> pd.Series:
         """A platform's test answers. One that accepts answers with different labels is not gold."""
-        several = each(
-            gold, lambda answer: len({self._code({key}) for key in self._keys(answer)}) > 1, "boolean"
-        )
+        several = each(gold, lambda said: len({self._code({key}) for key in self._keys(said)}) > 1, "boolean")
         if (several := several.fillna(False)).any():
-            self.notes.append(
-                f"Test questions that accept several labels ({count(several.sum(), 'row')}) give no gold."
-            )
+            rows = count(several.sum(), "row")
+            self.notes.append(f"Test questions that accept several labels ({rows}) give no gold.")
         return self.labels(gold.mask(several))
 
     def gold(self, gold: pd.Series) -> pd.Series:
@@ -111,13 +102,9 @@ class Coding:
             named = not words & {"0", "1"} and keys <= set(self.names)
             if not named and not self.positive & {"0", "1"}:
                 self.notes.append("Gold is written as 0 and 1, and 1 is taken to be positive.")
-                return each(
-                    gold, lambda value: int(_BIT[word(value)]) if self._keys(value) else None, "Int64"
-                )
+                return each(gold, lambda bit: int(_BIT[word(bit)]) if self._keys(bit) else None, "Int64")
             if "0" in self.positive and words <= {"0", "1"} and not self.digits:
-                raise DataError(
-                    "Gold 1 may mean yes or positive, which is no. Write gold in the answers' words."
-                )
+                raise DataError("Gold 1 may mean yes or positive, which is no. Use the answers' words.")
         unknown = keys - ({"0", "1"} if self.yes_no else set(self.names))
         if unknown and self.names:
             if self.yes_no or not keys & (self.positive or set(self.names)):

@@ -12,23 +12,11 @@ from .table import NAMES, Table, key
 from .values import answers, each, flags, ids, numbers, refuse, times, word
 
 SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate")
-_STATUS = {name: name for name in SET_ASIDE} | {
-    "canceled": "cancelled",
-    "skipped": "cancelled",
-    "active": "blank",
-}
+_STATUS = {name: name for name in SET_ASIDE}
+_STATUS |= {"canceled": "cancelled", "skipped": "cancelled", "active": "blank"}
 _STATUS |= dict.fromkeys(["", "kept", "approved", "accepted", "submitted"], "kept")
-_SYSTEM = (
-    "unit_id",
-    "started_at",
-    "tainted",
-    "worker_id",
-    "golden",
-    "created_at",
-    "missed",
-    "channel",
-    "trust",
-)
+_SYSTEM: tuple[str, ...] = ("unit_id", "started_at", "tainted", "worker_id", "golden", "created_at")
+_SYSTEM += ("missed", "channel", "trust")
 _CONTENT = {role: NAMES[role] for role in ("text", "group")}
 Given = dict[str, Any]
 
@@ -47,16 +35,15 @@ class Layout:
 def _crowdflower(table: Table, given: Given) -> Layout:
     if not table.has("_worker_id"):
         raise DataError(
-            "This CrowdFlower report names no workers, as in an aggregated one. Use the full report."
+            "This CrowdFlower report names no workers, as an aggregated one. Use the full report."
         )
     names = {"item": ["_unit_id"], "worker": ["_worker_id"], "page": ["_started_at"], "time": ["_started_at"]}
     chosen = table.choose(names | _CONTENT, given)
     if "label" not in chosen:
         # Uploaded data is the same on all rows of a unit, so a column that varies there is an answer.
         units, asked = table.column("item", "_unit_id"), []
-        own = sorted(
-            c for c in table.cells.columns if not re.search(r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$", c)
-        )
+        system = re.compile(r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$")
+        own = sorted(column for column in table.cells.columns if not system.search(column))
         for column in own:
             cells = table.cells[column]
             if (cells != "").any() and table.has(f"{column}_gold"):
@@ -72,9 +59,8 @@ def _crowdflower(table: Table, given: Given) -> Layout:
     if tests and table.has("_golden"):
         rows["gold"] = rows["gold"].where(flags(table.column("gold", "_golden"), "_golden"), "")
     if table.has("_tainted") and "status" not in given:
-        rows["status"] = flags(table.column("status", "_tainted"), "_tainted").map(
-            {True: "tainted", False: "kept"}
-        )
+        tainted = flags(table.column("status", "_tainted"), "_tainted")
+        rows["status"] = tainted.map({True: "tainted", False: "kept"})
     if "page" in rows and not {"page", "batch"} & set(given):
         _check_seconds(table, rows)
     return Layout("CrowdFlower", rows, str(chosen["label"]), "\n", tests)
@@ -90,9 +76,7 @@ def _check_seconds(table: Table, rows: pd.DataFrame) -> None:
             "`_started_at` has lost its seconds, as when a spreadsheet saves the file, so pages run "
             "together. Use the report as it was downloaded."
         )
-    table.notes.append(
-        "Start times have no seconds, so pages that a worker began in one minute would be one."
-    )
+    table.notes.append("Start times have no seconds, so a worker's pages begun in one minute would be one.")
 
 
 def _toloka(table: Table, given: Given) -> Layout:
@@ -125,9 +109,8 @@ def _long(table: Table, given: Given) -> Layout:
     batched = "batch" in given or table.find("batch", NAMES["batch"])
     chosen = table.choose({role: NAMES[role] for role in NAMES if role != "page" or not batched}, given)
     crowd_kit = key(str(chosen.get("item"))) == "task" and table.has("worker", "label")
-    return Layout(
-        "crowd-kit" if crowd_kit else "judgments table", table.pick(chosen, ["worker", "item", "label"])
-    )
+    rows = table.pick(chosen, ["worker", "item", "label"])
+    return Layout("crowd-kit" if crowd_kit else "judgments table", rows)
 
 
 def read_layout(table: Table, given: Given) -> Layout:
@@ -158,9 +141,8 @@ def read_layout(table: Table, given: Given) -> Layout:
         rows["focal"] = flags(rows["focal"], "focal")
     if "position" in rows:
         place = numbers(rows["position"], "position")
-        refuse(
-            (place % 1 > 0) | (place < 0) | (place > 1e9), rows["position"], "has position {}. Count from 1."
-        )
+        impossible = (place % 1 > 0) | (place < 0) | (place > 1e9)
+        refuse(impossible, rows["position"], "has position {}. Count from 1.")
         if from_zero := bool(place.min() == 0):
             table.notes.append("Positions start at 0 in the file, and at 1 here.")
         rows["position"] = (place + from_zero).astype("Int64")
@@ -185,9 +167,6 @@ def _read_status(table: Table, layout: Layout, given: Given) -> None:
         if unknown := status.isna().sum():
             table.notes.append(f"The status of {count(unknown, 'row')} is not a reason to set a row aside.")
     else:
-        refuse(
-            status.isna(),
-            cells,
-            "has the status {}. Write approved, submitted, rejected, expired or skipped.",
-        )
+        problem = "has the status {}. Write approved, submitted, rejected, expired or skipped."
+        refuse(status.isna(), cells, problem)
     rows["status"] = status.fillna("kept")

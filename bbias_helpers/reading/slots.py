@@ -52,9 +52,8 @@ def _one_hot(answers: pd.DataFrame) -> dict[str, pd.Series]:
         options[name.partition(".")[0]].append(name)
     for question, names in options.items():
         words = {name: each(answers[name], word) for name in names}
-        if question not in questions and all(
-            w.isin(["true", "false", "1", "0", ""]).all() for w in words.values()
-        ):
+        ticks_only = all(w.isin(["true", "false", "1", "0", ""]).all() for w in words.values())
+        if ticks_only and question not in questions:
             ticked = pd.Series("", index=answers.index, dtype="str")
             for name in names:
                 ticked = ticked.mask(words[name].isin(["true", "1"]), ticked + "|" + name.partition(".")[2])
@@ -69,9 +68,8 @@ def _question(
     known, uploaded = _families(inputs), {key(name): name for name in inputs}
     offered: dict[str, dict[Any, str]] = {name: {None: name} for name in questions}
     for family, fields in _families(questions).items():
-        if (len(fields) > 1 or "item" in known) and any(
-            set(fields) <= set(slots) for slots in known.values()
-        ):
+        has_inputs = any(set(fields) <= set(slots) for slots in known.values())
+        if has_inputs and (len(fields) > 1 or "item" in known):
             offered[family] = dict(fields)
     # A form may send inputs back unchanged, and may name each answer after the input that it judges.
     echoes = {n for n in questions if key(n) in uploaded and questions[n].equals(inputs[uploaded[key(n)]])}
@@ -85,11 +83,7 @@ def _question(
     )
     if slotted and not any(set(paired) == set(fields.values()) for fields in offered.values()):
         offered["slots"] = {uploaded[key(name)]: name for name in paired}
-    whole = {
-        name
-        for name in questions
-        if name.partition(".")[0] == name or name.partition(".")[0] not in questions
-    }
+    whole = {name for name in questions if "." not in name or name.partition(".")[0] not in questions}
     parts = [set(fields.values()) for fields in offered.values() if None not in fields]
     main = [
         name
@@ -106,7 +100,7 @@ def _question(
     if spans or not main:
         problem = f"There are no class labels in {some(spans) or 'it'}, only spans, regions or free text."
     if others := [name for name in main if name not in spans]:
-        raise DataError(f"{problem} Set `answer` to the question to read, from {some(others, 40)}.")
+        raise DataError(f"{problem} Set `answer` to the question to read, from {some(others, 40)}.", others)
     raise DataError(f"{problem} Export a task in which workers choose among classes.")
 
 
@@ -139,9 +133,8 @@ def _unfold(
     long = Table(table.name, pd.concat(parts), table.notes)
     table.notes.append(f"The answer is {question!r}, in {count(len(slots), 'slot')} to a page.")
     mine, context = sorted(prefix + name for name in own), sorted(prefix + name for name in shared)
-    chosen: Given = {
-        role: role for role in [*pages, "label", "position"] if role in long.cells and "." not in role
-    }
+    roles = [*pages, "label", "position"]
+    chosen: Given = {role: role for role in roles if role in long.cells and "." not in role}
     uploaded = Table(table.name, long.cells[mine + context])
     chosen |= uploaded.choose({role: [role] for role in ("gold", "group", "focal") if role not in given}, {})
     content = [name for name in mine or context if name not in chosen.values()]
@@ -180,9 +173,8 @@ def _task_answers(row: int, text: str) -> dict[str, str]:
     # Some exports spell true and false as Python does. Quoted text is matched first, and left alone.
     python = {"True": "true", "False": "false", "None": "null"}
     try:
-        forms = parse_json(
-            re.sub(r'"(?:[^"\\]++|\\.)*+"?|True|False|None', lambda m: python.get(m[0], m[0]), text)
-        )
+        tokens = r'"(?:[^"\\]++|\\.)*+"?|True|False|None'
+        forms = parse_json(re.sub(tokens, lambda m: python.get(m[0], m[0]), text))
     except DataError as error:
         raise DataError(f"Row {row:,}, Answer.taskAnswers: {error}") from None
     forms = [form for value in forms for form in (value if isinstance(value, list) else [value])]
@@ -220,9 +212,8 @@ def _annotation(annotation: dict[str, Any]) -> tuple[dict[str, str], dict[str, s
         value = result.get("value") or {}
         if len(value) == 1 and (kind := next(iter(value))) in ("choices", "rating", "number", "taxonomy"):
             choices = value[kind] if isinstance(value[kind], list) else [value[kind]]
-            answers[cell(result["from_name"])] = "|".join(
-                cell(c[-1] if isinstance(c, list) else c) for c in choices
-            )
+            leaves = [choice[-1] if isinstance(choice, list) else choice for choice in choices]
+            answers[cell(result["from_name"])] = "|".join(map(cell, leaves))
     page = {
         "worker": cell(who.get("id", who.get("email")) if isinstance(who, dict) else who),
         "time": cell(annotation.get("created_at")),
@@ -238,9 +229,7 @@ def label_studio(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         try:
             found = [_annotation(annotation) for value in parse_json(text) for annotation in value]
         except (AttributeError, IndexError, KeyError, TypeError):
-            raise DataError(
-                f"The annotations of task {row:,} are not as exported. Export as JSON again."
-            ) from None
+            raise DataError(f"The annotations of task {row:,} are altered. Export as JSON again.") from None
         rows += [row] * len(found)
         records += found
     if not rows:

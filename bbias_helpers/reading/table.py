@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..tables import DataError, count, some
@@ -134,7 +135,7 @@ class Table:
         names = list(candidates or self.cells.columns)
         how = "`answer` to its name" if role == "label" else f"{self.parameter} to {role}=NAME"
         what = "answer" if role == "label" else role
-        return DataError(f"The {what} column is unclear. Set {how}, from {some(names, 40)}.")
+        return DataError(f"The {what} column is unclear. Set {how}, from {some(names, 40)}.", names)
 
     def column(self, role: str, name: Any) -> pd.Series:
         """The cells that the user's `name` stands for: a column, `a+b` for several, `file` or `row`."""
@@ -152,15 +153,14 @@ class Table:
         if found and all(self.cells[column].equals(self.cells[found[0]]) for column in found[1:]):
             return self.cells[found[0]]
         if found:
-            raise DataError(
-                f"Several columns answer to {name!r}: {some(found)}. Rename or remove all but one."
-            )
+            raise DataError(f"Several columns answer to {name!r}: {some(found)}. Rename all but one.")
         if name == "file":
             stem = re.sub(r"(\.[A-Za-z]\w{0,6})+$", "", re.split(r"[/\\]", self.name)[-1])
             return pd.Series(stem, index=self.cells.index, dtype="str")
         if name == "row":
             return pd.Series(self.cells.index.astype("str"), index=self.cells.index)
-        raise DataError(f"There is no column {name!r}. {str(self.unclear(role)).partition('. ')[2]}")
+        unclear = self.unclear(role)
+        raise DataError(f"There is no column {name!r}. {str(unclear).partition('. ')[2]}", unclear.choices)
 
     def choose(self, names: Names, given: Mapping[str, Any]) -> dict[str, Any]:
         """Each role's column: the `given` one, else the one found by `names`. A blank given one is off."""
@@ -177,9 +177,7 @@ class Table:
         for role in required:
             if role not in chosen:
                 raise self.unclear(role)
-        shown = {
-            role: "+".join(map(str, n)) if isinstance(n, list | tuple) else n for role, n in chosen.items()
-        }
+        shown = {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
         if renamed := [f"{role} is {n!r}" for role, n in sorted(shown.items()) if key(str(n)) != role]:
             self.notes.append(f"Columns: {', '.join(renamed)}.")
         rows = pd.DataFrame({role: self.column(role, name) for role, name in chosen.items()})

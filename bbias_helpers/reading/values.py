@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from ..tables import NO, YES, DataError, some
 
+_TIME_FORMATS = ("ISO8601", "%a %b %d %H:%M:%S %Y %z", "%Y-%m-%d %I:%M:%S %p", "%d %b %Y %H:%M:%S", "mixed")
+
 
 def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
     """Raise if any cell is `bad`. `{}` in the `problem` stands for the first such cell."""
@@ -39,12 +41,9 @@ def word(value: str) -> str:
 def ids(cells: pd.Series, role: str) -> pd.Series:
     """Ids as written, less the spaces around them. Blank ones are missing."""
     cells = cells.str.strip(" \xa0")
-    refuse(
-        cells.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d"),
-        cells,
-        f"has the {role} id {{}}, a long number whose last digits were rounded away. "
-        "Use the original export, or import the column as text.",
-    )
+    rounded = cells.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d")
+    problem = f"has the {role} id {{}}, a long number whose last digits were rounded away."
+    refuse(rounded, cells, f"{problem} Use the original export, or import the column as text.")
     return cells.mask(cells == "")
 
 
@@ -110,14 +109,11 @@ def _counted(values: pd.Series) -> pd.Series:
 def _written(text: pd.Series, month_first: bool) -> pd.Series:
     short = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
     if (dated := text[text.str.match(short)]).size:
-        first, second = (
-            dated.str.replace(short + "(?s:.*)", part, regex=True).astype(int) for part in (r"\1", r"\2")
-        )
+        first = dated.str.replace(short + "(?s:.*)", r"\1", regex=True).astype(int)
+        second = dated.str.replace(short + "(?s:.*)", r"\2", regex=True).astype(int)
         day_first = (first > 12).any() or dated.str.match(r"\d+\.").all()
         if not (day_first or month_first or (second > 12).any() or (first == second).all()):
-            raise DataError(
-                f"{dated.iloc[0]!r} may have the day or the month first. Write dates as 2024-01-31."
-            )
+            raise DataError(f"{dated.iloc[0]!r} may have the day or the month first. Write it as 2024-01-31.")
         if (first > 12).any() and (second > 12).any():
             raise DataError("Some dates have the day first and some the month. Write dates as 2024-01-31.")
         text = text.str.replace(short, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
@@ -127,13 +123,7 @@ def _written(text: pd.Series, month_first: bool) -> pd.Series:
     text = text.where(text.str.contains(r"(^|\D)(19|20)\d\d(\D|$)".replace("(", "(?:")))
     parsed = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
     with warnings.catch_warnings(action="ignore"):
-        for form in (
-            "ISO8601",
-            "%a %b %d %H:%M:%S %Y %z",
-            "%Y-%m-%d %I:%M:%S %p",
-            "%d %b %Y %H:%M:%S",
-            "mixed",
-        ):
+        for form in _TIME_FORMATS:
             if (left := text[parsed.isna()].dropna()).size:
                 found = pd.to_datetime(left, format=form, errors="coerce", utc=True)
                 parsed = parsed.fillna(found.dt.tz_localize(None).astype("datetime64[us]"))

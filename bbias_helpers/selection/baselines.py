@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..labels import classifier
-from .problem import Batch, Problem, best_first
+from .problem import Batch, Problem, rounded
 
 
 def random(problem: Problem, rng: np.random.Generator) -> list[Batch]:
@@ -14,9 +14,10 @@ def random(problem: Problem, rng: np.random.Generator) -> list[Batch]:
 def maximum_uncertainty(problem: Problem) -> list[Batch]:
     """The batches whose items have the largest summed entropy."""
     entropy = classifier.entropy(classifier.log_probabilities(problem.pool, problem.weights))
+    rank = -rounded(entropy)
 
     def best_of(rows: np.ndarray) -> Batch:
-        top = rows[best_first(entropy[rows])[: problem.k]]
+        top = rows[rank[rows].argsort(kind="stable")[: problem.k]]
         return Batch(top, entropy[top].sum())
 
     return problem.top_batches(lambda groups: [best_of(rows) for rows in groups])

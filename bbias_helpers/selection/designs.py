@@ -97,7 +97,7 @@ def paired_batches(
                 shown += [(focal, batch_around(focal, level)) for level in levels]
     if not shown:
         raise DataError(
-            f"No group has enough gold items to vary the {by} of a batch of {k}. Add gold or lower `k`."
+            f"No group has enough gold to vary the {by} of a batch of {k}. Add gold or lower `k`."
         )
     shown = [shown[index] for index in rng.permutation(len(shown))]
     table = batch_table(items, [batch for _, batch in shown], prefix=prefix)

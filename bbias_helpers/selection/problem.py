@@ -100,8 +100,9 @@ class Problem:
         given: Counter[int] = Counter()
         due = list(left.values())
         while len(chosen) < self.n_batches:
-            for batch in best_of(due) if due else ():
-                heapq.heappush(queue, (-float(rounded(np.array(batch.score))), batch.rows.min(), batch))
+            found = best_of(due) if due else []
+            for batch, score in zip(found, rounded(np.array([batch.score for batch in found])), strict=True):
+                heapq.heappush(queue, (-score, batch.rows.min(), batch))
             if not queue:
                 break
             chosen.append(batch := heapq.heappop(queue)[2])

@@ -1,5 +1,6 @@
 """`select_batches`: from the user's tables to a strategy's arrays, and back."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,8 @@ def _discriminative(
     if solver == "algorithm1":
         if objective == "expected":
             raise DataError("Algorithm 1 has no expected-utility form. Set `solver` to 'fast'.")
-        return problem.top_batches(
-            lambda groups: [algorithm1.best_batch(problem, g, extraction, step) for g in groups]
-        )
+        best_batch = partial(algorithm1.best_batch, problem, extraction=extraction, step=step)
+        return problem.top_batches(lambda groups: [best_batch(rows) for rows in groups])
     n_classes, largest = problem.targets.shape[1], fast.LARGEST_K[objective]
     if n_classes > 2 or problem.k > largest:
         raise DataError(
