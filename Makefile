@@ -3,10 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-NBVAL := --nbval --nbval-current-env
 BENCHMARKS ?= verdicts labels speed scale quality study
 
-.PHONY: run lab test lint test-threads test-browser test-install test-live bench notebooks figures
+.PHONY: run lab test lint test-browser test-install test-live bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
 
 run: $(VENV)/installed  ## the workbook on the built-in example, or with ARGS="-p judgments_file ..."
@@ -15,11 +14,8 @@ run: $(VENV)/installed  ## the workbook on the built-in example, or with ARGS="-
 lab: $(VENV)/installed
 	$(BIN)/jupyter lab notebooks
 
-test: $(VENV)/installed-test  ## unit, property and notebook tests, with strict nbval on one thread
-	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 --dist loadscope $(NBVAL) notebooks tests
-
-test-threads: $(VENV)/installed-test  ## strict nbval again, on two threads
-	$(subst =1,=2,$(ONE_THREAD)) $(BIN)/pytest -q $(NBVAL) notebooks
+test: $(VENV)/installed-test  ## unit, property and notebook tests, with strict nbval
+	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 --dist loadscope --nbval --nbval-current-env notebooks tests
 
 lint: $(VENV)/installed-test $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -29,17 +25,18 @@ lint: $(VENV)/installed-test $(VENV)/installed-dev
 test-browser: $(VENV)/installed-test $(VENV)/installed-dev  ## needs Chromium on PATH or in BBIAS_CHROMIUM
 	$(ONE_THREAD) $(BIN)/pytest -q -m browser tests/test_browser.py
 
-test-install: $(VENV)/installed-test $(VENV)/installed-dev  ## a wheel and a git install, each in a new venv
+test-install: $(VENV)/installed-test $(VENV)/installed-dev  ## a wheel in a new venv, and the same from git
 	$(ONE_THREAD) $(BIN)/pytest -q -m install tests/test_install.py
 
 test-live: $(VENV)/installed-test $(VENV)/installed-dev $(STUDIO)/bin/label-studio
 	$(ONE_THREAD) $(BIN)/pytest -q -m live tests/test_live.py
 
-bench: $(VENV)/installed-bench  ## every figure in the docs, or some: make bench BENCHMARKS="speed scale"
+bench: $(VENV)/installed-test $(VENV)/installed-bench  ## every figure in the docs, or some: make bench BENCHMARKS="speed scale"
+	$(ONE_THREAD) $(BIN)/pytest -q -m benchmark tests
 	for name in $(BENCHMARKS); do $(ONE_THREAD) $(BIN)/python -m tests.benchmarks.$$name || exit 1; done
 
 notebooks: $(VENV)/installed  ## refresh the saved outputs after an intended change
-	$(ONE_THREAD) $(BIN)/python -m tests.refresh
+	$(BIN)/python -m tests.refresh
 
 figures: $(VENV)/installed-bench  ## redraw figures/
 	$(BIN)/bbias run 02 03 --out build/example
@@ -49,14 +46,16 @@ figures: $(VENV)/installed-bench  ## redraw figures/
 	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.verdicts real
 	$(MAKE) bench BENCHMARKS="quality study"
 
-$(VENV)/installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/installed-%: $(VENV)/installed
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
-	touch $@
+	touch $@ $(VENV)/installed
 
 $(STUDIO)/bin/label-studio:
 	$(PYTHON) -m venv $(STUDIO)

@@ -1,5 +1,9 @@
 import pytest
 
+from bbias_helpers import cli
+from bbias_helpers.cli import runner
+
+from . import in_process
 from .benchmarks.common import NO_SHARED, SHARED
 
 
@@ -9,3 +13,21 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip(NO_SHARED)
     return SHARED
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """`bbias run` from an empty folder. Returns the report. Only `kernels` starts real ones."""
+    monkeypatch.chdir(tmp_path)
+
+    def report(words, *, kernels=False, **given):
+        flags = [word for name, value in given.items() for word in ("-p", name, str(value))]
+        with monkeypatch.context() as patch:
+            if not kernels:
+                patch.setattr(runner, "side_by_side", in_process.one_by_one)
+            assert cli.main(["run", *words.split(), *flags]) == 0
+        html = (tmp_path / "output" / "report.html").read_text(encoding="utf-8")
+        assert "Warning" not in html
+        return html
+
+    return report

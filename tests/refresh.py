@@ -2,20 +2,20 @@
 
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import nbformat
 
-from bbias_helpers.cli import runner
+from bbias_helpers.cli.notebooks import find_notebooks
+from bbias_helpers.cli.runner import side_by_side
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
-def refresh(path):
-    """Run a notebook and save it without timestamps, widget state or anything else that differs by run."""
-    with tempfile.TemporaryDirectory() as folder:
-        notebook = runner.execute(path, Path(folder, path.name), {})
+def save(notebook, path):
+    """Without timestamps, widget state or anything else that differs by run."""
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
@@ -25,6 +25,8 @@ def refresh(path):
 
 
 if __name__ == "__main__":
-    for path in runner.find_notebooks(sys.argv[1:]):
-        refresh(path)
-        print(path)
+    planned = {path.resolve(): {} for path in find_notebooks(sys.argv[1:])}
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for path, (notebook, _) in zip(planned, side_by_side(planned, Path(folder), 2), strict=True):
+            save(notebook, path)
+            print(path.name)

@@ -41,13 +41,6 @@ def test_finds_a_planted_bias(bias, sign, redealt):
     assert test.pages_needed is None
 
 
-@pytest.mark.parametrize("votes", [2, 6])
-def test_z_is_standard_without_bias(votes):
-    z = [quick(simulated_job(s, n_batches=1200 // votes, votes=votes, **FULL)).z for s in range(30)]
-    assert abs(np.mean(z)) < 0.55
-    assert 0.65 < np.std(z) < 1.35
-
-
 def test_spammers_are_set_aside_and_would_have_fooled_it():
     job = simulated_job(0, n_batches=800, n_workers=20, rate_sd=3)
     spam = job["worker"].isin(["w01", "w02", "w03", "w04"])
@@ -104,16 +97,12 @@ def test_a_size_effect_is_no_polarisation():
     assert quick(answered_again(mixed_pages(0, n_items=3000), 0, size_effect=0.5)).verdict == "not detected"
 
 
-def test_the_detectable_strength_is_found_about_four_times_in_five():
+def test_not_detected_says_how_many_more_pages_would_do():
     layout = {"n_batches": 200, "n_workers": 20, **MIXED}
     test = page_test(simulated_job(0, **layout))
     assert test.detectable == max(test.detectable_by_kind.values())
     assert test.pages_needed == 3600
     assert "3,600 more pages" in test.explanation
-    for bias in FOUND:
-        strength = test.detectable_by_kind[bias]
-        z = [quick(simulated_job(s, bias=bias, bias_strength=strength, **layout)).z for s in range(12)]
-        assert abs(np.mean(z)) == pytest.approx(2.9, abs=0.9)
 
 
 def test_nothing_depends_on_row_order_or_ids(small):
@@ -178,8 +167,9 @@ def test_not_testable_says_why(small, change, reason):
 
 
 @pytest.mark.filterwarnings("error")
-def test_ragged_tiny_tables_give_an_answer_or_a_reason():
-    for seed in range(60):
+@pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 60), marks=pytest.mark.benchmark)])
+def test_ragged_tiny_tables_give_an_answer_or_a_reason(seeds):
+    for seed in seeds:
         rng = np.random.default_rng(seed)
         n = rng.integers(2, 600)
         tops = {

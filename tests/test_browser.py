@@ -10,33 +10,34 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import nbformat
 import pandas as pd
 import pytest
 
-from bbias_helpers.campaign import Campaign
+import bbias_helpers as bb
+from bbias_helpers import cli
 
 pytestmark = pytest.mark.browser
 
-PATIENCE = 600  # seconds; only a failing test waits this long
+PATIENCE = 300  # seconds; only a failing test waits this long
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 LAB = [
     *("--no-browser", "--ip=127.0.0.1", "--port-retries=0", "--allow-root", "--expose-app-in-browser"),
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
     "--LabApp.news_url=None",
 ]
-SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},  # draws the cells that are out of view too
-}
+SETTINGS = {"apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False}}
 KERNEL_IS_READY = """() => {
     const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
     return kernel?.connectionStatus === "connected" && kernel.status === "idle";
+}"""
+OPEN = "path => jupyterapp.commands.execute('docmanager:open', {path}).then(() => null)"
+CLOSE_ALL = """async () => {
+    await jupyterapp.serviceManager.sessions.shutdownAll();
+    for (const widget of [...jupyterapp.shell.widgets("main")]) widget.dispose();
 }"""
 
 
@@ -94,11 +95,16 @@ def new_page(browser, width, height):
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    """Opens a copy of a notebook with some parameters set, runs all its cells, and gives the page."""
-    from playwright.sync_api import expect
+def home(tmp_path_factory):
+    """A copy of the workbook, as `bbias init` makes it."""
+    cli.init(folder := tmp_path_factory.mktemp("lab"))
+    return folder
 
-    home, port, token = tmp_path_factory.mktemp("lab"), free_port(), secrets.token_hex()
+
+@pytest.fixture(scope="module")
+def page(home):
+    """JupyterLab on that copy."""
+    port, token = free_port(), secrets.token_hex()
     for plugin, settings in SETTINGS.items():
         (file := home / f"settings/@jupyterlab/{plugin}.jupyterlab-settings").parent.mkdir(parents=True)
         file.write_text(json.dumps(settings))
@@ -110,45 +116,103 @@ def lab(tmp_path_factory):
     }
     command = [sys.executable, "-m", "jupyterlab", *LAB, f"--port={port}"]
     with serving(command, port, home / "lab.log", environment) as address, chromium() as browser:
-
-        @contextmanager
-        def running(number, **parameters):
-            (source,) = NOTEBOOKS.glob(f"{number}_*.ipynb")
-            notebook = nbformat.read(source, 4)
-            for cell in [cell for cell in notebook.cells if cell.cell_type == "code"]:
-                cell.outputs, cell.execution_count = [], None
-                if "parameters" in cell.metadata.get("tags", []):
-                    cell.source += "".join(f"\n{name} = {value!r}" for name, value in parameters.items())
-            notebook.cells.append(nbformat.v4.new_code_cell("print('every cell', 'ran')"))
-            nbformat.write(notebook, home / source.name)
-            page = new_page(browser, 1200, 1000)
-            try:
-                page.goto(f"{address}/lab/workspaces/w{number}/tree/{source.name}?token={token}")
-                page.wait_for_function(KERNEL_IS_READY, polling=500)
-                page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-                error = page.locator(
-                    '[data-mime-type="application/vnd.jupyter.stderr"]', has_text="Traceback"
-                )
-                expect(page.get_by_text("every cell ran").or_(error).first).to_be_attached()
-                assert error.all_inner_texts() == []
-                yield page
-                page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
-            finally:
-                page.context.close()
-
-        yield running
+        page = new_page(browser, 1200, 1000)
+        page.goto(f"{address}/lab?token={token}")
+        page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+        yield page
 
 
-def nudge(panel):
-    panel.locator(".noUi-handle").first.press("ArrowLeft")
+@pytest.fixture
+def lab(home, page):
+    """Opens a notebook, runs all its cells, and gives it. With parameters, it is a copy that sets them."""
+    from playwright.sync_api import expect
+
+    def run_all(number, **parameters):
+        (path,) = (home / "notebooks").glob(f"{number}_*.ipynb")
+        if parameters:
+            edited = nbformat.read(path, 4)
+            (cell,) = [cell for cell in edited.cells if "parameters" in cell.metadata.get("tags", [])]
+            cell.source += "".join(f"\n{name} = {value!r}" for name, value in parameters.items())
+            nbformat.write(edited, path := path.with_name(f"{secrets.token_hex(4)}.ipynb"))
+        page.evaluate(OPEN, f"notebooks/{path.name}")
+        page.wait_for_function(KERNEL_IS_READY, polling=200)
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+        notebook = page.locator("#" + page.evaluate("jupyterapp.shell.currentWidget.id"))
+        expect(notebook.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+        return notebook
+
+    yield run_all
+    page.evaluate(CLOSE_ALL)
+    (home / "notebooks" / "my_data.yml").unlink(missing_ok=True)
 
 
-def choose_another(panel):
-    panel.locator(".widget-dropdown select").first.select_option(index=1)
+def errors(notebook):
+    return notebook.locator('[data-mime-type="application/vnd.jupyter.stderr"]')
+
+
+def assert_moving_changes_the_result(notebook, move):
+    from playwright.sync_api import expect
+
+    assert errors(notebook).all_inner_texts() == []
+    panel = notebook.locator(".bbias-panel")
+    result, image = panel.locator(".widget-html-content").last, panel.locator("img.widget-image")
+    expect(result).to_contain_text(re.compile(r"\d"))
+    text, picture = result.text_content(), image.is_visible() and image.get_attribute("src")
+    move(panel)
+    expect(result).not_to_have_text(text)
+    assert re.search(r"\d", result.text_content()), result.text_content()  # a figure, and not a failure
+    if picture:
+        expect(image).not_to_have_attribute("src", picture)
+
+
+def choosing(label, option):
+    return lambda panel: panel.get_by_label(label).select_option(label=option)
+
+
+def test_a_user_uploads_an_export_and_gets_its_verdict_and_labels_without_editing_a_cell(lab, home, page):
+    from playwright.sync_api import expect
+
+    first = lab("01")
+    expect(first.locator(".bbias-chooser")).to_be_in_viewport()
+    with page.expect_file_chooser() as dialog:
+        first.get_by_role("button", name="upload a file").click()
+    dialog.value.set_files(home / "data" / "crowdflower.csv")
+    first.get_by_label("Answer column").select_option(label="verdict")
+    first.get_by_role("checkbox", name="spam").check()
+    expect(first.locator(".bbias-chooser")).to_contain_text("Label 1 is 'spam'")
+    expect(lab("01").locator(".jp-OutputArea-output").last).to_contain_text("This is for crowdflower.csv")
+
+    judgments = bb.read_judgments(home / "data" / "crowdflower.csv", positive="spam")
+    second = lab("02")
+    answer = second.locator(".jp-OutputArea-output").last
+    expect(answer).to_contain_text(f"Verdict: {bb.page_test(judgments).verdict}.")
+    expect(answer).to_contain_text("This is for crowdflower.csv")
+    assert_moving_changes_the_result(second, choosing("without workers", judgments["worker"].mode()[0]))
+
+    sixth = lab("06")
+    assert_moving_changes_the_result(sixth, choosing("method", "majority"))
+    expect(sixth.get_by_role("link", name="labels/crowdflower_labels.csv")).to_be_visible()
+    sixth.get_by_role("link", name="labels/crowdflower_labels_majority.csv").click()
+    expect(page.get_by_role("tab", name="crowdflower_labels_majority.csv")).to_be_visible()
+    saved = pd.read_csv(home / "notebooks/labels/crowdflower_labels_majority.csv", dtype={"item": str})
+    assert saved["label"].tolist() == bb.aggregate(judgments, method="majority")["label"].tolist()
+
+
+def test_a_mistake_in_the_input_is_one_line_in_view(lab):
+    from playwright.sync_api import expect
+
+    error = errors(lab("06", judgments_file="../data/crowdflower.csv", positive="maybe"))
+    expect(error).to_be_in_viewport()
+    (line,) = error.inner_text().strip().splitlines()
+    assert "crowdflower.csv: No label is 'maybe'" in line
 
 
 def run(panel):
     panel.get_by_role("button", name="Run").click()
+
+
+def choose_another(panel):
+    panel.locator(".widget-dropdown select").first.select_option(index=1)
 
 
 def choose_and_run(panel):
@@ -156,53 +220,46 @@ def choose_and_run(panel):
     run(panel)
 
 
-BRIEF = {"rounds": 2, "n_batches": 10, "pilot_batches": 100, "n_jobs": 1}
+SAMPLE = {"judgments_file": "../data/judgments.csv", "gold_file": "../data/gold.csv"}
+SAMPLE["features_file"] = "../data/features.csv"
+BRIEF = {"rounds": 2, "n_batches": 5, "pilot_batches": 50, "n_jobs": 1, "n_seeds": 2, "study": "none"}
 
 
-@pytest.mark.parametrize(
-    ("number", "parameters", "prepare", "move"),
-    [
-        ("02", {}, None, nudge),
-        ("03", {}, None, nudge),
-        ("04", BRIEF | {"n_seeds": 2, "study": "none", "strategies": "RND,MU"}, run, choose_and_run),
-        ("05", BRIEF, None, choose_another),
-    ],
-)
-def test_moving_a_control_changes_the_result(lab, number, parameters, prepare, move):
-    from playwright.sync_api import expect
+def test_the_models_panel(lab):
+    assert_moving_changes_the_result(lab("03", **SAMPLE), choosing("features", "gold"))
 
-    with lab(number, **parameters) as page:
-        panel = page.locator(".bbias-panel").first
-        result, image = panel.locator(".widget-html-content").last, panel.locator("img")
-        if prepare:
-            prepare(panel)
-        expect(result).to_contain_text(re.compile(r"\d"))
-        text, picture = result.text_content(), image.is_visible() and image.get_attribute("src")
-        move(panel)
-        expect(result).not_to_have_text(text)
-        assert re.search(r"\d", result.text_content()), result.text_content()  # a figure, and not a failure
-        if picture:
-            expect(image).not_to_have_attribute("src", picture)
+
+def test_the_strategies_panel(lab):
+    notebook = lab("04", **SAMPLE, **BRIEF, strategies="RND,MU")
+    run(notebook.locator(".bbias-panel"))
+    assert_moving_changes_the_result(notebook, choose_and_run)
+
+
+def test_the_pairs_panel(lab):
+    items = {"items_file": "../data/items.csv", "features_file": "../data/features.csv"}
+    assert_moving_changes_the_result(lab("05", **items, **BRIEF | {"n_batches": 30}), choose_another)
 
 
 def test_a_page_labelled_in_the_widget_reaches_the_campaign(lab, tmp_path):
     from playwright.sync_api import expect
 
-    items = pd.DataFrame({"item": range(9), "text": [f"<b>simulated</b> $x$ text {n}" for n in range(9)]})
-    campaign = Campaign(tmp_path, items, k=3, classes="ham,spam,<i>other</i>")
+    items = pd.DataFrame({"item": range(15), "text": [f"<b>simulated</b> $x$ text {n}" for n in range(15)]})
+    items["gold"] = pd.Series(["ham", "spam", "<i>other</i>"] * 2)
+    campaign = bb.Campaign(tmp_path, items, k=3, classes="ham,spam,<i>other</i>")
     first, second = (batch for _, batch in list(campaign.batches(1).groupby("batch"))[:2])
-    with lab("07", campaign_dir=str(tmp_path)) as page:
-        widget = page.locator(".bbias-labelling")
-        texts = widget.locator(".widget-html-content", has_text="simulated")
-        widget.get_by_role("textbox").fill("simulated worker")
-        widget.get_by_role("textbox").press("Enter")
-        expect(texts).to_have_text([f"{n}. {text}" for n, text in enumerate(first["text"], 1)])
-        for slot, label in enumerate(["spam", "ham", "<i>other</i>"]):
-            widget.locator(".widget-radio").nth(slot).get_by_label(label, exact=True).check()
-        widget.get_by_role("button", name="Save page").click()
-        expect(widget).to_contain_text("Saved. 2 pages left")
-        expect(texts).to_have_text([f"{n}. {text}" for n, text in enumerate(second["text"], 1)])
-        expect(widget.locator("input:checked")).to_have_count(0)
+    notebook = lab("07", campaign_dir=str(tmp_path))
+    widget = notebook.locator(".bbias-labelling")
+    texts = widget.locator(".widget-html-content", has_text="simulated")
+    widget.get_by_role("textbox").fill("simulated worker")
+    widget.get_by_role("textbox").press("Enter")
+    expect(texts).to_have_text([f"{n}. {text}" for n, text in enumerate(first["text"], 1)])
+    for slot, label in enumerate(["spam", "ham", "<i>other</i>"]):
+        widget.locator(".widget-radio").nth(slot).get_by_label(label, exact=True).check()
+    widget.get_by_role("button", name="Save page").click()
+    expect(widget).to_contain_text("Saved. 2 pages left")
+    expect(texts).to_have_text([f"{n}. {text}" for n, text in enumerate(second["text"], 1)])
+    expect(widget.locator("input:checked")).to_have_count(0)
     saved = campaign.judgments()
     assert saved["item"].tolist() == first["item"].tolist()
     assert saved["label"].tolist() == ["spam", "ham", "<i>other</i>"]
+    assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("Home"))

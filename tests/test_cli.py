@@ -6,8 +6,9 @@ import nbformat
 import pytest
 
 from bbias_helpers import cli
-from bbias_helpers.cli import runner
+from bbias_helpers.cli import notebooks, runner
 from bbias_helpers.workbook import parameters
+from bbias_helpers.workbook.parameter_file import read_parameters
 
 from .benchmarks.common import ROOT
 
@@ -64,7 +65,7 @@ def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeyp
 
 
 def test_the_protocol_file_is_the_papers():
-    given = cli.command._read_parameters(ROOT / "data" / "paper_protocol.yml")
+    given = read_parameters(ROOT / "data" / "paper_protocol.yml")
     parameters.refuse_unknown(given)
     assert parameters.checked(given).items() >= {"rounds": 20, "n_batches": 50, "k": 5, "votes": 5}.items()
 
@@ -76,7 +77,7 @@ def test_init_overwrites_nothing_and_its_copy_is_what_runs(tmp_path, capsys):
     (tmp_path / "data" / "gold.csv").unlink()
     assert cli.main(["init", "."]) == 0
     assert mine.read_text() == "my work" and (tmp_path / "data" / "gold.csv").is_file()
-    assert runner.find_notebooks(["2"])[0].resolve() == mine
+    assert notebooks.find_notebooks(["2"])[0].resolve() == mine
     assert cli.main(["run", "01", "--out", "."]) == 2
     assert "overwrite the notebooks" in capsys.readouterr().err
 

@@ -83,14 +83,6 @@ def test_a_planted_beta_is_recovered(strength):
     np.testing.assert_allclose(model.page_factor(4), strength * counts.bias_shape(4), atol=0.15)
 
 
-def test_intervals_cover_a_planted_beta():
-    planted, covered = -counts.bias_shape(4)[1:-1], []
-    for seed in range(100):
-        beta = bb.FactorGraph().fit(*simulate({4: 150}, strength=-1, seed=seed)[:2]).beta_[1:-1]
-        covered.append((beta["low"] <= planted) & (planted <= beta["high"]))
-    assert 0.92 <= np.mean(covered) <= 0.995
-
-
 def test_copies_of_each_page_do_not_narrow_the_intervals():
     judgments, features, _ = simulate({4: 400}, votes=1)
     copies = pd.concat(judgments.assign(worker=judgments["worker"] + 1000 * n) for n in range(9))

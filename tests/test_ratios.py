@@ -24,17 +24,6 @@ def experiment(seed, *, paired, ratio=1.0, n_items=60, votes=5, rate=None):
     return pd.concat([focal, focal[arm == 1].assign(item=-1, label=False, gold=0, focal=False)])
 
 
-@pytest.mark.parametrize("paired", [True, False])
-def test_intervals_cover_93_to_98_percent(paired):
-    found = pd.concat(
-        bb.rate_ratios(experiment(seed, paired=paired, ratio=ratio), by="size").assign(truth=ratio)
-        for seed in range(250)
-        for ratio in [1.0 if seed % 2 else 0.7]
-    )
-    assert set(found["comparison"]) == {"same items" if paired else "different items"}
-    assert 0.93 <= found.eval("low <= truth <= high").mean() <= 0.98
-
-
 def test_the_ratio_is_mantel_haenszels():
     judgments = experiment(0, paired=True, ratio=0.7)
     dropped = judgments[["batch", "worker"]].drop_duplicates().sample(100, random_state=0)

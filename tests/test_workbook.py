@@ -22,21 +22,6 @@ from .benchmarks.common import ROOT
 SHORT = {"rounds": 2, "n_batches": 8, "n_seeds": 2, "pilot_batches": 100, "n_jobs": 1}
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """`bbias run` from an empty folder. Returns the report."""
-    monkeypatch.chdir(tmp_path)
-
-    def report(notebooks, **given):
-        flags = [word for name, value in given.items() for word in ("-p", name, str(value))]
-        assert cli.main(["run", *notebooks.split(), *flags]) == 0
-        html = (tmp_path / "output" / "report.html").read_text(encoding="utf-8")
-        assert "Warning" not in html
-        return html
-
-    return report
-
-
 def saved(folder):
     return set(os.listdir(f"output/{folder}"))
 
@@ -45,6 +30,7 @@ def test_real_crowd_labels(run, shared):
     cid = shared / "crowd" / "cid"
     report = run(
         "01 02 03 05 06",
+        kernels=True,
         judgments_file=cid / "job_771159_full_with_untrusted.csv",
         answer="verify_relationship",
         positive="yes_direct",

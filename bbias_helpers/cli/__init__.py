@@ -1,5 +1,3 @@
 """How do I run it in batch? The `bbias` command, its runner and its report."""
 
 from .command import init, main
-
-__all__ = ["init", "main"]

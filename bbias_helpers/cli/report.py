@@ -10,8 +10,12 @@ from ..workbook import markup
 
 LAB_ONLY = "lab-only"  # the tag of cells that the report leaves out: hand-sized cases, panels, pointers
 ANSWER_ORDER = ("02", "03", "06", "04", "07", "05", "01")
-NO_SCRIPTS = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-STYLE = """
+FACTS = {"parameters": "parameter given", "sha256": "input file (SHA-256)", "versions": "version of"}
+HEAD = """<!doctype html><html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>In-batch bias report</title><style>
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white; max-width: 62rem;
        margin: 2rem auto; padding: 0 1rem }
 section { border-top: 2px solid #ddd; margin-top: 2.5rem; overflow-x: auto }
@@ -22,7 +26,7 @@ img { max-width: 100%; display: block; margin: 1rem 0 }
 a { color: #0072b2 } code { background: #f2f2f2; padding: 0 .2em } pre { white-space: pre-wrap }
 .answer { border-left: 4px solid #0072b2; background: #f4f8fb; padding: .5rem 1rem; margin: .7rem 0 }
 .answer p { margin: .2rem 0 } .skipped { border-color: #aaa; background: #f7f7f7 }
-"""
+</style></head><body><h1>In-batch bias report</h1>"""
 _markdown = mistune.create_markdown(escape=True, plugins=["table"])
 
 
@@ -31,9 +35,8 @@ def _record(output: Any) -> dict[str, Any]:
 
 
 def _marked(notebook: Any, mark: str) -> list[Any]:
-    return [
-        output for cell in notebook.cells for output in cell.get("outputs", []) if _record(output).get(mark)
-    ]
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return [output for output in outputs if _record(output).get(mark)]
 
 
 def saved_files(notebook: Any) -> list[str]:
@@ -54,11 +57,8 @@ def _output(output: Any) -> str:
     html = data.get("text/html") or f"<pre>{escape(data.get('text/plain', ''))}</pre>"
     if _record(output).get("answer"):
         return f'<div class="answer">{html}</div>'
-    return html + (
-        markup.paragraph(f"Saved as `{name}`.")
-        if (name := _record(output).get("file", "")).endswith(".csv")
-        else ""
-    )
+    name = _record(output).get("file", "")
+    return html + markup.Link(name)._repr_html_() if name.endswith(".csv") else html
 
 
 def _title(notebook: Any) -> str:
@@ -67,13 +67,13 @@ def _title(notebook: Any) -> str:
 
 
 def _section(name: str, notebook: Any) -> str:
-    cells = [cell for cell in notebook.cells if LAB_ONLY not in cell.metadata.get("tags", [])]
-    parts = [
-        str(_markdown(cell.source))
-        if cell.cell_type == "markdown"
-        else "".join(map(_output, cell.get("outputs", [])))
-        for cell in cells
-    ]
+    parts: list[str] = []
+    for cell in notebook.cells:
+        outputs = [output for output in cell.get("outputs", []) if output.output_type != "error"]
+        if LAB_ONLY not in cell.metadata.get("tags", []):
+            parts += [str(_markdown(cell.source))] if cell.cell_type == "markdown" else map(_output, outputs)
+        if cell.metadata.get("papermill", {}).get("exception"):
+            break  # the notebook stopped here, for want of an input
     return f'<section id="{escape(name)}">{"".join(parts)}</section>'
 
 
@@ -81,34 +81,18 @@ def render(notebooks: list[Any], record: dict[str, Any]) -> str:
     """`record` names the `notebooks` and holds the run's `parameters`, `versions` and input `sha256`."""
     named = dict(zip(record["notebooks"], notebooks, strict=True))
     skipped = {name for name, notebook in named.items() if _marked(notebook, "skipped")}
-    answers = []
+    parts = [HEAD]
     for name in sorted(named, key=lambda n: (n in skipped, (*ANSWER_ORDER, n[:2]).index(n[:2]))):
         title = escape(_title(named[name]))
-        heading = title if name in skipped else f'<a href="#{escape(name)}">{title}</a>'
         said = "".join(output.data["text/html"] for output in _marked(named[name], "answer"))
-        answers.append(f'<div class="answer{" skipped" * (name in skipped)}">{heading}{said}</div>')
-    facts = [
-        markup.table(
-            pd.DataFrame({heading: list(record[key]), "value": list(map(str, record[key].values()))})
-        )
-        for key, heading in (
-            ("parameters", "parameter given"),
-            ("sha256", "input file (SHA-256)"),
-            ("versions", "version of"),
-        )
-        if record[key]
-    ]
-    return "\n".join(
-        [
-            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<meta http-equiv="Content-Security-Policy" content="{NO_SCRIPTS}">',
-            f"<title>In-batch bias report</title><style>{STYLE}</style></head><body>",
-            "<h1>In-batch bias report</h1>",
-            *answers,
-            *(_section(name, notebook) for name, notebook in named.items() if name not in skipped),
-            "<section><h1>This run</h1>",
-            *facts,
-            "</section></body></html>",
-        ]
-    )
+        if name in skipped:
+            parts.append(f'<div class="answer skipped">{title}{said}</div>')
+        else:
+            parts.append(f'<div class="answer"><a href="#{escape(name)}">{title}</a>{said}</div>')
+    parts += [_section(name, notebook) for name, notebook in named.items() if name not in skipped]
+    parts.append("<section><h1>This run</h1>")
+    for key, heading in FACTS.items():
+        if facts := record[key]:
+            values = [str(value) for value in facts.values()]
+            parts.append(markup.table(pd.DataFrame({heading: list(facts), "value": values})))
+    return "\n".join([*parts, "</section></body></html>"])

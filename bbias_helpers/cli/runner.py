@@ -3,119 +3,110 @@
 import hashlib
 import json
 import logging
-import os
 import platform
 import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
+from itertools import groupby
+from os import cpu_count
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
-import yaml
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_core.utils import run_sync
+from papermill.iorw import local_file_io_cwd
 
 from ..reading import input_files
-from ..tables import DataError, some
-from ..workbook import parameters
+from ..tables import DataError
+from ..workbook.parameters import FILES, inputs_among
 from . import report
+from .notebooks import bundled, plan
 
-PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "matplotlib", "papermill")
+PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
 DRAFT, FOLDERS = ".unfinished", ("notebooks", "figures", "tables")
-FILE_PARAMETERS = ("judgments_file", "gold_file", "items_file", "features_file", "results_file")
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+Plan = dict[Path, dict[str, Any]]
 
 
 class NotebookFailed(Exception):
     """A notebook stopped. The message is its cause."""
 
 
-def bundled(folder: str) -> Path:
-    """The `notebooks` or `data` that come with the package: inside a wheel, or beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "bundled" / folder if (package / "bundled").is_dir() else package.parent / folder
-
-
-def find_notebooks(names: list[str]) -> list[Path]:
-    """Notebooks by number, name or path; all by default. A copy made by `bbias init` comes before ours."""
-    folder = Path("notebooks") if Path("notebooks/01_data.ipynb").is_file() else bundled("notebooks")
-    known = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
-
-    def find(name: str) -> Path:
-        if name.endswith(".ipynb") and Path(name).is_file():
-            return Path(name)
-        for path in known:
-            if name.zfill(2) in (path.name[:2], path.stem, path.name):
-                return path
-        if Path(name).is_file():
-            raise DataError(f"{name} is no notebook. For crowd labels, write: -p judgments_file {name}")
-        raise DataError(
-            f"There is no notebook {name!r}. Choose from {some([path.stem for path in known], 20)}."
-        )
-
-    return list(dict.fromkeys(map(find, names))) or known
-
-
-def _declared(path: Path) -> list[str]:
+def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) -> tuple[Any, float]:
+    """Run one notebook, and time it. It runs in the caller's folder, where relative paths were meant."""
+    start, bar = time.monotonic(), sys.stderr.isatty() and {"leave": False, "desc": source.stem}
+    options = {"kernel_manager_class": kernel, "request_save_on_cell_execute": False, "progress_bar": bar}
     try:
-        cells = nbformat.read(path, 4).cells
-        tagged = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-        names = [name for cell in tagged for name in parameters.assigned(cell.source)]
-    except (ValueError, SyntaxError, nbformat.ValidationError) as error:
-        raise DataError(f"{path} cannot be read as a notebook with parameters: {error}") from None
-    if not tagged:
-        raise DataError(f"{path} has no cell tagged 'parameters', so it would ignore them. Add the tag.")
-    return names
+        return papermill.execute_notebook(source, target, given, **options), time.monotonic() - start
+    except papermill.PapermillExecutionError as error:
+        ours = error.ename == "DataError"
+        cause = error.evalue if ours else f"{error.ename}: {error.evalue} (see {target})"
+    except RuntimeError as error:
+        cause = f"its kernel stopped ({error}). Is memory short?"
+    raise NotebookFailed(f"{source.stem} failed: {cause}")
 
 
-def _hashes(given: dict[str, Any]) -> dict[Path, str]:
-    hashes = {}
-    for path in [path for name in FILE_PARAMETERS if given.get(name) for path in input_files(given[name])]:
-        with path.open("rb") as file:
-            hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
-
-
-@contextmanager
-def _this_python_as_kernel() -> Iterator[None]:
-    """The user's own `python3` kernel may be another environment, without this package."""
-    before = os.environ.get("JUPYTER_PATH", "")
-    with tempfile.TemporaryDirectory() as folder:
-        (spec := Path(folder, "kernels", "python3")).mkdir(parents=True)
-        argv = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL", "-f", "{connection_file}"]
-        (spec / "kernel.json").write_text(
-            json.dumps({"argv": argv, "display_name": "Python 3", "language": "python"})
-        )
-        os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, before]))
-        try:
-            yield
-        finally:
-            os.environ["JUPYTER_PATH"] = before
-
-
-def execute(source: Path, target: Path, given: dict[str, Any]) -> Any:
-    """Run one notebook in the caller's folder, so that relative paths mean what the caller meant."""
+def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Iterator[tuple[Any, float]]:
+    """Run independent notebooks into `folder`. They share their inputs, and a failure ends them all."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    with _this_python_as_kernel():
+    kernels: list[AsyncKernelManager] = []
+    with tempfile.TemporaryDirectory() as inputs, local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:
+        argv = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL", "-f", "{connection_file}"]
+
+        class ThisPython(AsyncKernelManager):
+            """The user's own `python3` kernel may be another environment, without this package."""
+
+            kernel_spec = KernelSpec(argv=argv, env=ONE_THREAD | {"BBIAS_RUN": inputs})
+
+            def __init__(self, **options: Any) -> None:
+                super().__init__(cache_ports=True, **options)
+                kernels.append(self)
+
+        # The strategies' notebook takes longest, so it starts first.
+        order = sorted(planned, key=lambda path: not path.name.startswith("04"))
+        runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], ThisPython) for p in order}
         try:
-            return papermill.execute_notebook(
-                source, target, given, kernel_name="python3", request_save_on_cell_execute=False,
-                progress_bar={"leave": False, "desc": source.stem} if sys.stderr.isatty() else False,
-            )  # fmt: skip
-        except papermill.PapermillExecutionError as error:
-            cause = (
-                error.evalue
-                if error.ename == "DataError"
-                else f"{error.ename}: {error.evalue} (see {target})"
-            )
-            raise NotebookFailed(f"{source.stem} failed: {cause}") from None
-        except RuntimeError as error:
-            raise NotebookFailed(
-                f"{source.stem} failed: its kernel stopped ({error}). Is memory short?"
-            ) from None
+            yield from (runs[path].result() for path in planned)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for kernel in kernels:
+                if kernel.provisioner and kernel.has_kernel:
+                    run_sync(kernel.provisioner.kill)()
+
+
+def _stages(planned: Plan) -> list[Plan]:
+    """Ours can run together. A campaign or a user's own notebook may feed the next, and runs alone."""
+
+    def alone(path: Path) -> Path | None:
+        ours = (bundled("notebooks") / path.name).exists()
+        return None if ours and not planned[path].get("campaign_dir") else path
+
+    return [{path: planned[path] for path in paths} for _, paths in groupby(planned, alone)]
+
+
+def _record(planned: Plan) -> dict[str, Any]:
+    """What run.json holds. Where notebooks have different inputs, `parameters` has the first one's."""
+    given: dict[str, Any] = {}
+    for taken in planned.values():
+        given = {name: value for name, value in taken.items() if value is not None} | given
+    hashes = {}
+    for path in input_files([taken[name] for taken in planned.values() for name in FILES if taken.get(name)]):
+        with path.open("rb") as file:
+            hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return {
+        "notebooks": [path.stem for path in planned],
+        "parameters": given,
+        "inputs": {path.stem: inputs_among(taken) for path, taken in planned.items()},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+        "sha256": hashes,
+    }
 
 
 def _clear(out: Path, earlier: Path, inputs: list[Path]) -> None:
@@ -130,45 +121,28 @@ def _clear(out: Path, earlier: Path, inputs: list[Path]) -> None:
 
 
 def run(names: list[str], given: dict[str, Any], out: Path) -> Path:
-    """Check the parameters, run the notebooks in turn, and return the report's path."""
-    declared = {path: _declared(path) for path in find_notebooks(names)}
-    all_declared = {name for names in declared.values() for name in names}
-    parameters.refuse_unknown(given, all_declared)
-    own = {
-        name: yaml.safe_load(v) if isinstance(v, str) else v
-        for name, v in given.items()
-        if name not in parameters.PARAMETERS
-    }
-    given = own | {name: value for name, value in parameters.checked(given).items() if value is not None}
-    if unused := sorted(given.keys() - all_declared):
-        print(f"Not used by these notebooks: {', '.join(unused)}", file=sys.stderr)
-    if any(path.resolve().parent == (out / "notebooks").resolve() for path in declared):
+    """Check the parameters, run the notebooks, and return the report's path."""
+    planned = plan(names, given)
+    if any(path.resolve().parent == (out / "notebooks").resolve() for path in planned):
         raise DataError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
-    hashes = _hashes(given)
+    record, n_jobs = _record(planned), int(float(given.get("n_jobs") or 2))
 
     # Results are drafted apart, so that a run that fails leaves the last good ones as they were.
     shutil.rmtree(draft := out / DRAFT, ignore_errors=True)
     for folder in FOLDERS:
         (draft / folder).mkdir(parents=True)
     executed = []
-    for path, takes in declared.items():
-        start = time.monotonic()
-        taken = {name: value for name, value in (given | {"output_dir": str(draft)}).items() if name in takes}
-        executed.append(execute(path, draft / "notebooks" / path.name, taken))
-        print(f"{path.stem} ({time.monotonic() - start:.0f} s)", flush=True)
-        for answer in report.answer_texts(executed[-1]):
-            print(f"    {answer}", flush=True)
+    for stage in _stages(planned):
+        stage = {path: taken | {"output_dir": str(draft)} for path, taken in stage.items()}
+        runs = side_by_side(stage, draft / "notebooks", n_jobs if n_jobs > 0 else cpu_count() or 1)
+        for path, (notebook, seconds) in zip(stage, runs, strict=True):
+            executed.append(notebook)
+            print(f"{path.stem} ({seconds:.0f} s)", *report.answer_texts(notebook), sep="\n    ", flush=True)
 
-    record = {
-        "notebooks": [path.stem for path in declared],
-        "parameters": given,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
-        "sha256": {str(path): digest for path, digest in hashes.items()},
-    }
     (draft / "run.json").write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
     (draft / "report.html").write_text(report.render(executed, record), encoding="utf-8")
-    for path in declared:
-        _clear(out, out / "notebooks" / path.name, [path.resolve() for path in hashes])
+    for path in planned:
+        _clear(out, out / "notebooks" / path.name, [Path(name).resolve() for name in record["sha256"]])
     shutil.copytree(draft, out, dirs_exist_ok=True)
     shutil.rmtree(draft)
     return out / "report.html"

@@ -1,5 +1,6 @@
-"""What does a notebook need? Its parameters and inputs, and its tables, figures, panels and answers."""
+"""What does a notebook show? Its parameters and inputs, and its tables, plots, panels and answers."""
 
+from . import answers, markup, plots
 from .book import Workbook
-
-__all__ = ["Workbook"]
+from .chooser import Chooser
+from .labelling import LabellingWidget

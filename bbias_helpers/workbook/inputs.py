@@ -1,71 +1,96 @@
 """What a notebook works on: the user's files, or else the built-in example, never a mixture."""
 
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 
 from .. import tables
-from ..crowds.example import example_items
+from ..campaign.settings import Settings
+from ..crowds import SimulatedCrowd, example_items
 from ..crowds.fitted import fitted_crowd
-from ..crowds.simulated import SimulatedCrowd
-from ..labels.features import text_features
+from ..factor_graph import gold_features
+from ..labels import text_features
 from ..reading import MISSING, read_features, read_items, read_judgments
-from ..selection.designs import random_batches
+from ..selection.designs import paired_batches, random_batches
 from ..tables import DataError, has, some
+from .needs import NEEDS
+from .parameters import INPUTS, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
-EXAMPLE_BATCHES = 1000  # as in the paper's pilot
+EXAMPLE_BATCHES, EXAMPLE_PAIRS = 1000, 300  # the batches are as many as in the paper's pilot
+DEMONSTRATION_ITEMS = 3000
+
+
+def run_folder() -> str | None:
+    """Under `bbias run`, the folder in which its notebooks share their inputs."""
+    return os.environ.get("BBIAS_RUN")
+
+
+def shared(key: Any, build: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """The table that `build` returns, built by the first of a run's notebooks to ask for this `key`."""
+    if not (folder := run_folder()):
+        return build()
+    path = Path(folder, hashlib.sha256(repr(key).encode()).hexdigest())
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            build().to_parquet(path)
+    return pd.read_parquet(path)
 
 
 class Inputs:
     """Each table is read when it is first asked for, and is None where the user's input lacks it."""
 
     def __init__(self, parameters: dict[str, Any]) -> None:
-        self._given = {name: value for name, value in parameters.items() if value is not None}
-        self.simulated = not self._given.keys() & {
-            "judgments_file",
-            "items_file",
-            "features_file",
-            "campaign_dir",
-        }
-        self._joining: list[str] = []
+        self.given = {name: value for name, value in parameters.items() if value is not None}
+        self.simulated = not self.given.keys() & SOURCES
+        self.k, self.seed = self.given.get("k", 5), self.given.get("seed", 0)
+        # `read_judgments`'s arguments.
+        self.options = {name: self.given.get(name) for name in ("answer", "positive", "columns")}
+        self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
+
+    def name(self) -> str:
+        """The name of the main input file."""
+        source = next((self.given[name] for name in SOURCES if name in self.given), "simulated")
+        return Path(np.ravel(source)[0]).name.replace(":", "-").replace("*", "all")
+
+    def description(self) -> str:
+        given = {name: np.ravel(self.given[name]) for name in INPUTS if name in self.given}
+        return "; ".join(f"`{name}` is {', '.join(map(str, values))}" for name, values in given.items())
+
+    @cached_property
+    def source(self) -> Any:
+        """What `read_judgments` reads: the user's file, or simulated answers to random batches."""
+        if not self.simulated:
+            return self.given.get("judgments_file")
+        batches = random_batches(self.items, k=self.k, n_batches=EXAMPLE_BATCHES, seed=self.seed)
+        return self.crowd(batches, np.random.default_rng(self.seed))
 
     @cached_property
     def rows(self) -> pd.DataFrame | None:
         """Every row of the crowd labels, with its `status`."""
-        get = self._given.get
         if self.simulated:
-            batches = random_batches(
-                self.items, k=get("k", 5), n_batches=EXAMPLE_BATCHES, seed=get("seed", 0)
-            )
-            return self.crowd(batches, np.random.default_rng(get("seed", 0))).assign(status="kept")
-        if "judgments_file" not in self._given:
+            return self.source.assign(status="kept")
+        if self.source is None:
             return None
-        return read_judgments(
-            get("judgments_file"),
-            answer=get("answer"),
-            positive=get("positive"),
-            gold=get("gold_file"),
-            columns=get("columns"),
-            missing=get("missing", MISSING),
-            keep="all",
-        )
+        key = self.source, self.options
+        return shared(key, lambda: read_judgments(self.source, keep="all", **self.options))
 
     @cached_property
     def _listed_items(self) -> pd.DataFrame | None:
-        get = self._given.get
         if self.simulated:
-            return example_items()
-        if "items_file" not in self._given:
+            return shared("example", example_items)
+        if not (path := self.given.get("items_file")):
             return None
-        return read_items(
-            get("items_file"),
-            positive=get("item_positive"),
-            columns=get("item_columns"),
-            missing=get("missing", MISSING),
-        )
+        positive, columns = self.given.get("item_positive"), self.given.get("item_columns")
+        return read_items(path, positive=positive, columns=columns, missing=self.options["missing"])
 
     @cached_property
     def judgments(self) -> pd.DataFrame | None:
@@ -74,29 +99,23 @@ class Inputs:
             return None
         kept = self.rows[self.rows["status"] == "kept"].drop(columns="status")
         if kept.empty:
-            raise DataError(
-                f"No row of `judgments_file` is usable: all are {some(self.rows['status'].unique())}."
-            )
+            statuses = some(self.rows["status"].unique())
+            raise DataError(f"No row of `judgments_file` is usable: all are {statuses}.")
         kept = tables.as_judgments(kept)
         if self._listed_items is None:
             return kept
         listed = self._listed_items.set_index("item")
-        if not (matched := tables.among(kept["item"], listed.index)).all():
-            self._joining.append(
-                f"`items_file` lacks {kept['item'][~matched].nunique():,} of the judged items."
-            )
-        if has(listed, "gold") and matched.any():
-            gold = listed["gold"][tables.among(listed.index, kept["item"])]
-            if tables.is_binary(gold) != tables.is_binary(kept["label"]):
-                raise DataError(
-                    f"The answers are {some(kept['label'].unique())} but the items' gold is "
-                    f"{some(gold.dropna().unique())}. Set both `positive` and `item_positive`, or neither."
-                )
-            kept["gold"] = tables.gold_of(kept, gold, "`items_file`").reindex(kept["item"]).array
+        listed = listed[tables.among(listed.index, kept["item"])]
         for column in ("text", "group"):
-            if has(listed, column) and matched.any():
-                added = listed[column].reindex(kept["item"]).set_axis(kept.index)
+            if has(listed, column):
+                added = kept["item"].map(listed[column])
                 kept[column] = added.fillna(kept[column]) if column in kept else added
+        if has(listed, "gold"):
+            if tables.is_binary(listed["gold"]) != tables.is_binary(kept["label"]):
+                answers, gold = some(kept["label"].unique()), some(listed["gold"].dropna().unique())
+                remedy = "Set both `positive` and `item_positive`, or neither."
+                raise DataError(f"The answers are {answers} but the items' gold is {gold}. {remedy}")
+            kept["gold"] = kept["item"].map(tables.gold_of(kept, listed["gold"], "`items_file`"))
         return kept
 
     @cached_property
@@ -109,128 +128,100 @@ class Inputs:
     @cached_property
     def items(self) -> pd.DataFrame | None:
         """Those of `items_file`, with whatever the judgments add about them, or else the judged ones."""
-        items, judged = self._listed_items, None if self.simulated else self.judged_items
-        if items is None or judged is None:
-            return judged if items is None else items
-        added = (
-            judged.set_index("item").reindex(items["item"]).set_axis(items.index).dropna(axis=1, how="all")
-        )
+        items = self._listed_items
+        if self.simulated or self.judged_items is None:
+            return items
+        if items is None:
+            return self.judged_items
+        added = items[["item"]].merge(self.judged_items, how="left").dropna(axis=1, how="all")
         return items.assign(**{c: items[c].fillna(added[c]) if has(items, c) else added[c] for c in added})
 
     @cached_property
     def features(self) -> pd.DataFrame | None:
         """Those of `features_file`, or else features of the items' texts."""
-        if "features_file" in self._given:
-            return read_features(self._given["features_file"])
-        known = [
-            table
-            for table in (self._listed_items, None if self.simulated else self.judged_items)
-            if table is not None and has(table, "text")
-        ]
-        if (
-            not known
-            or (texts := pd.concat([table[["item", "text"]] for table in known]))["text"].nunique() < 2
-        ):
+        if "features_file" in self.given:
+            return read_features(self.given["features_file"])
+        known = [self._listed_items, None if self.simulated else self.judged_items]
+        with_text = [table[["item", "text"]] for table in known if table is not None and has(table, "text")]
+        if not with_text:
             return None
-        return text_features(texts.drop_duplicates("item"))
+        texts = pd.concat(with_text).drop_duplicates("item")
+        if texts["text"].nunique() < 2:
+            return None
+        return shared(pd.util.hash_pandas_object(texts).sum(), lambda: text_features(texts))
 
     def features_of(self, table: pd.DataFrame | None) -> pd.DataFrame | None:
         """The features, if there are any for this table's items. A `features_file` must cover them all."""
         if table is None or self.features is None:
             return None
-        if "features_file" in self._given:
+        if "features_file" in self.given:
             tables.feature_matrix(self.features, table["item"].unique())
         return self.features if tables.among(table["item"], self.features.index).all() else None
 
-    @cached_property
-    def _crowd(self) -> tuple[SimulatedCrowd, str]:
-        options = {
-            name: self._given[name]
-            for name in ("bias", "bias_strength", "votes", "seed")
-            if name in self._given
-        }
-        if self.simulated or self.judgments is None or not tables.is_binary(self.judgments["label"]):
-            return SimulatedCrowd(self.items, **{"bias": "polarised", **options}), "has the default workers"
-        return fitted_crowd(self.items, self.judgments, **options), "has workers fitted to your judgments"
+    def gold_and_features(self) -> dict[str, pd.DataFrame]:
+        """What sets the judged items apart, as numbers by item: their "gold", their "features", or both."""
+        judgments: pd.DataFrame = self.judgments
+        known = {}
+        if has(judgments, "gold"):
+            known["gold"] = gold_features(judgments, tables.classes_of(judgments["label"], judgments["gold"]))
+        if self.features_of(judgments) is not None:
+            known["features"] = self.features
+        return known
 
-    @property
+    @cached_property
     def crowd(self) -> SimulatedCrowd:
         """A simulated crowd that can answer any batch of the items that have gold."""
-        return self._crowd[0]
+        options = {n: self.given[n] for n in ("bias", "bias_strength", "votes", "seed") if n in self.given}
+        if self.simulated or self.judgments is None or not tables.is_binary(self.judgments["label"]):
+            return SimulatedCrowd(self.items, **{"bias": "polarised", **options})
+        return fitted_crowd(self.items, self.judgments, **options)
 
     def about_crowd(self) -> str:
-        crowd, origin = self._crowd
-        bias = (
-            "no page effect"
-            if crowd.bias == "none"
-            else f"a {crowd.bias} page effect of strength {crowd.bias_strength:.2g}"
-        )
-        return f"The crowd is simulated. It {origin} and {bias}, and gives {crowd.votes} votes a batch."
+        crowd = self.crowd
+        workers = "the default workers" if crowd.workers is None else "workers fitted to your judgments"
+        effect = f"a {crowd.bias} page effect of strength {crowd.bias_strength:.2g}"
+        if crowd.bias == "none":
+            effect = "no page effect"
+        return f"The crowd is simulated. It has {workers}, {effect} and {crowd.votes} votes a batch."
+
+    def experiment(self, by: str) -> pd.DataFrame | None:
+        """The user's judgments. In the example, the paper's paired experiment on "size" or "positives"."""
+        if not self.simulated:
+            return self.judgments
+        items: pd.DataFrame = self.items
+        batches = paired_batches(items, by=by, k=self.k, n_pairs=EXAMPLE_PAIRS, seed=self.seed)
+        return self.crowd(batches, np.random.default_rng(self.seed)).merge(items[["item", "gold", "text"]])
+
+    def campaign_start(self) -> tuple[Any, Any, dict[str, Any]]:
+        """`Campaign`'s items, features and settings. The example has gold for only a few of its items."""
+        settings = {one.name: self.given.get(one.name) for one in fields(Settings)}
+        named = self.given.get("strategies", [])
+        if len(named) == 1 and ":" not in named[0]:
+            settings["strategy"] = named[0]
+        elif named and not self.simulated:
+            raise DataError("A campaign follows one strategy. Set `strategies` to one name, such as MU.")
+        if not self.simulated:
+            items = self.items if "items_file" in self.given else None
+            return items, self.features if "features_file" in self.given else None, settings
+        settings["question"] = settings["question"] or "Is this simulated comment inappropriate?"
+        n_gold = 30 if settings["pilot"] in (None, "none") else 1000
+        items = shared("example", example_items)[:DEMONSTRATION_ITEMS]
+        items["gold"] = items["gold"].where(items.index < n_gold)
+        return items, self.features, settings | {"classes": None}
 
     def notes(self) -> list[str]:
         """What the readers inferred, and what did not join."""
         read = {"Crowd labels": self.rows, "Items": self._listed_items}
-        read["Features"] = self.features if "features_file" in self._given else None
-        notes = [
-            f"{name}: {note}"
-            for name, t in read.items()
-            if t is not None
-            for note in t.attrs.get("notes", [])
-        ]
-        return notes + (self._joining if self.judgments is not None else [])
+        if "features_file" in self.given:
+            read["Features"] = self.features
+        found = {name: table.attrs.get("notes", []) for name, table in read.items() if table is not None}
+        notes = [f"{name}: {note}" for name in found for note in found[name]]
+        if self.judged_items is not None and self._listed_items is not None:
+            unlisted = (~tables.among(self.judged_items["item"], self._listed_items["item"])).sum()
+            if unlisted:
+                notes.append(f"`items_file` lacks {unlisted:,} of the judged items.")
+        return notes
 
     def lacks(self, purpose: str) -> str | None:
-        """What the input is missing for a purpose, and how to supply it, or None if it has all it needs."""
-        if purpose == "strategies":
-            items = self.items
-            if items is None or not has(items, "gold"):
-                return (
-                    "Comparing strategies needs items with gold. Set `items_file`, "
-                    "or `gold_file` with your judgments."
-                )
-            if not tables.is_binary(items["gold"]):
-                return (
-                    "Learning curves take one class against the rest. "
-                    "Set `positive` or `item_positive` to one of "
-                    f"{some(tables.classes_of(items['gold']), 20)}."
-                )
-            if min((items["gold"] == label).sum() for label in (0, 1)) < 25:
-                return "Comparing strategies needs at least 25 gold items of each class."
-            if (
-                items["gold"].notna().groupby(tables.group_codes(items)).sum() < 2 * self._given.get("k", 5)
-            ).all():
-                return (
-                    "Comparing strategies needs groups with enough gold items to fill batches. "
-                    "Lower `k`, or leave `group` out."
-                )
-            if not self.simulated and self.features_of(items[items["gold"].notna()]) is None:
-                return "Comparing strategies needs features. Map a column to `text`, or set `features_file`."
-            return None
-        if self.judgments is None:
-            return "This needs crowd labels. Set `judgments_file`."
-        if purpose == "labels":
-            return None
-        if purpose == "ratios" and not has(self.judgments, "gold"):
-            return "TPR and FPR need gold. Set `gold_file`."
-        if purpose == "ratios" and not tables.is_binary(self.judgments["label"]):
-            return (
-                "TPR and FPR take one class against the rest. "
-                f"Set `positive` to one of {some(tables.classes_of(self.judgments['label']), 20)}."
-            )
-        if not self.judgments.duplicated(["batch", "worker"]).any():
-            return (
-                "Every page holds one item. If items were shown together, "
-                "name that column in `columns` as batch=NAME."
-            )
-        if purpose == "factor graph" and self.judgments["label"].nunique() < 2:
-            return "Every answer is the same. Check `answer` and `positive`."
-        if (
-            purpose == "factor graph"
-            and not has(self.judgments, "gold")
-            and self.features_of(self.judgments) is None
-        ):
-            return (
-                "The factor graph needs gold or features. Set `gold_file` or `features_file`, "
-                "or map a column to `text`."
-            )
-        return None
+        """What the input is missing for one of `NEEDS`, and how to supply it, or None if it has it all."""
+        return NEEDS[purpose](self)

@@ -6,15 +6,13 @@ from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
-from IPython.display import display
 
 from ..campaign.campaign import Campaign
 from ..campaign.outgoing import shown_text
 from ..tables import DataError, count
+from .widgets import show
 
-_ITEM = (
-    '<div style="white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.4; margin-top: 12px">{}</div>'
-)
+_ITEM = '<div style="white-space:pre-wrap; overflow-wrap:anywhere; line-height:1.4; margin-top:1em">{}</div>'
 _STYLE = (
     "<style>.bbias-labelling .widget-radio label {margin-right: 1.5em}"
     ".bbias-labelling .widget-radio > div {flex-wrap: wrap}</style>"
@@ -47,13 +45,11 @@ class LabellingWidget(widgets.VBox):
         self.skip.on_click(self._handler(lambda: self._store(None)))
         self.back.on_click(self._handler(lambda: self._turn(self.visited.pop())))
         self.message.value = "Type your name and press Enter."
-        super().__init__(
-            [self.worker, self.page, widgets.HBox([self.save, self.skip, self.back]), self.message]
-        )
+        buttons = widgets.HBox([self.save, self.skip, self.back])
+        super().__init__([self.worker, self.page, buttons, self.message])
 
     def show(self) -> None:
-        bundle = self.add_class("bbias-labelling")._repr_mimebundle_()
-        display(bundle | {"text/plain": "Labelling widget: open this notebook in JupyterLab."}, raw=True)
+        show(self.add_class("bbias-labelling"), "Labelling widget: open this notebook in JupyterLab.")
 
     def _handler(self, action: Callable[[], None]) -> Callable[[Any], None]:
         """JupyterLab hides a callback's error, so it is shown here."""
@@ -90,10 +86,8 @@ class LabellingWidget(widgets.VBox):
         self.batch = batch or (next(iter(left["batch"]), "") if name else "")
         sent = self.campaign.batches()
         texts = shown_text(sent[sent["batch"] == self.batch])
-        self.choices = [
-            widgets.RadioButtons(options=settings.classes, value=None, orientation="horizontal")
-            for _ in texts
-        ]
+        looks = {"options": settings.classes, "value": None, "orientation": "horizontal"}
+        self.choices = [widgets.RadioButtons(**looks) for _ in texts]
         children = [widgets.HTML(f"{_STYLE}<b>{escape(settings.question)}</b>")] if self.batch else []
         for number, (text, choice) in enumerate(zip(texts, self.choices, strict=True), 1):
             children += [widgets.HTML(_ITEM.format(f"{number}. {escape(text)}")), choice]

@@ -2,6 +2,7 @@
 
 import re
 from html import escape
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,18 @@ PLAIN = "tex2jax_ignore mathjax_ignore"
 LONGEST_CELL = 400
 
 
+class Link(str):
+    """The path of a saved file, which shows as a link to it."""
+
+    def _repr_html_(self) -> str:
+        return f'<p class="{PLAIN}">Saved as <a href="{quote(self)}">{escape(self)}</a>.</p>'
+
+
 def paragraph(text: str, *, lead: str = "") -> str:
     """A paragraph with `backticks` as code, after a bold `lead`."""
     body = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-    return f'<p class="{PLAIN}">' + (f"<strong>{escape(lead)}</strong> " if lead else "") + f"{body}</p>"
+    bold = f"<strong>{escape(lead)}</strong> " if lead else ""
+    return f'<p class="{PLAIN}">{bold}{body}</p>'
 
 
 def cells(frame: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
@@ -36,25 +45,16 @@ def cells(frame: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
 
 def table(shown: pd.DataFrame, caption: str = "", *, mark_last: bool = False) -> str:
     """A table of `cells`. Columns of numbers are set to the right."""
-    sides = [
-        "right" if column.astype(str).str.fullmatch(r"[-\d.,]+|–|inf").all() else "left"
-        for _, column in shown.items()
-    ]
+    numeric = [column.astype(str).str.fullmatch(r"[-\d.,]+|–|inf").all() for _, column in shown.items()]
+    styles = ["text-align:right" if number else "text-align:left" for number in numeric]
 
-    def row(values: object, tag: str, style: str = "") -> str:
-        pairs = zip(np.asarray(values), sides, strict=True)
-        return (
-            "<tr>"
-            + "".join(
-                f'<{tag} style="text-align:{side}{style}">{escape(str(v))}</{tag}>' for v, side in pairs
-            )
-            + "</tr>"
-        )
+    def row(values: object, tag: str) -> str:
+        pairs = zip(np.asarray(values), styles, strict=True)
+        return "".join(f'<{tag} style="{style}">{escape(str(value))}</{tag}>' for value, style in pairs)
 
-    rows = [
-        row(values, "td", ";font-weight:bold" * (mark_last and place == len(shown)))
-        for place, values in enumerate(shown.to_numpy(), 1)
-    ]
+    rows = [f"<tr>{row(values, 'td')}</tr>" for values in shown.to_numpy()]
+    if mark_last:
+        rows[-1] = rows[-1].replace("<tr>", '<tr style="font-weight:bold">')
     heading = f'<p class="{PLAIN}"><em>{escape(caption)}</em></p>' if caption else ""
-    body = f"<thead>{row(shown.columns, 'th')}</thead><tbody>{''.join(rows)}</tbody>"
+    body = f"<thead><tr>{row(shown.columns, 'th')}</tr></thead><tbody>{''.join(rows)}</tbody>"
     return f'{heading}<table class="{PLAIN}">{body}</table>'

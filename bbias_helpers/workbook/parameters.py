@@ -3,12 +3,12 @@
 Values come as Python objects, from YAML, or as text from a command line, so each parser takes all three.
 """
 
-import ast
 import difflib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from numbers import Integral
 from os import PathLike
+from symtable import symtable
 from typing import Any
 
 from ..checks import RULES
@@ -83,15 +83,14 @@ PARAMETERS: dict[str, Callable[[str, Any], Any]] = {
 }
 
 
+def inputs_among(given: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are set, and that name or describe an input."""
+    return {name: given[name] for name in INPUTS if given.get(name) not in (None, "")}
+
+
 def assigned(source: str) -> list[str]:
     """The names that a parameters cell sets."""
-    targets = []
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.Assign):
-            targets += node.targets
-        elif isinstance(node, ast.AnnAssign):
-            targets.append(node.target)
-    return [target.id for target in targets if isinstance(target, ast.Name)]
+    return [name.get_name() for name in symtable(source, "cell", "exec").get_symbols() if name.is_assigned()]
 
 
 def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:

@@ -1,33 +1,26 @@
-"""Figures. Each function takes a result and an optional `ax`, computes nothing, and returns the axes."""
+"""Figures. Each function takes a result and an optional `ax`, computes nothing, and returns the axes.
+
+Where a job may give no result, an empty table draws nothing and returns None.
+"""
 
 import io
 from collections.abc import Mapping
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#707070",
-)
-STRATEGY_LOOKS = {
-    "RND": (GREY, "x"),
-    "MU": (BLUE, "o"),
-    "DA": (ORANGE, "s"),
-    "WDA": (RED, "D"),
-    "VR": (GREEN, "^"),
-}
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#707070"
+LOOKS = {"RND": (GREY, "x"), "MU": (BLUE, "o"), "DA": (ORANGE, "s"), "WDA": (RED, "D"), "VR": (GREEN, "^")}
+REFERENCE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "linestyle": "--"}
+POINTS: dict[str, Any] = {"fmt": "o", "color": BLUE, "capsize": 3}
 TREATMENTS = {"size": "page size", "positives": "other positives on the page"}
+FACTORS = {"bias": "bias (polarised < 0 < quota)", "clarity": "log-odds of a right answer"}
 
 
 def plain(text: object) -> str:
@@ -38,7 +31,8 @@ def plain(text: object) -> str:
 
 def row(n: int = 1, *, width: float = 4.6, height: float = 3.3, **options: Any) -> Any:
     """A new figure in the workbook's look: its axes, or a row of n."""
-    figure, axes = plt.subplots(1, n, figsize=(width * n, height), layout="constrained", **options)
+    figure = Figure(figsize=(width * n, height), layout="constrained")
+    axes = figure.subplots(1, n, **options)
     for ax in figure.axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis="y", color="#e8e8e8")
@@ -47,25 +41,23 @@ def row(n: int = 1, *, width: float = 4.6, height: float = 3.3, **options: Any) 
 
 
 def png(axes: Any, stamp: str = "") -> bytes:
-    """Close the figure that holds `axes` and return its image, with a `stamp` such as "simulated data"."""
+    """The image of the figure that holds `axes`, with a `stamp` such as "simulated data"."""
     figure, image = np.ravel(axes)[0].figure, io.BytesIO()
     if stamp:
         figure.suptitle(stamp, x=0.995, ha="right", fontsize=9, style="italic", color=GREY)
     figure.savefig(image, format="png", dpi=100, metadata={"Software": None})
-    plt.close(figure)
     return image.getvalue()
-
-
-def _no_effect(ax: Axes, value: float) -> None:
-    ax.axhline(value, color="black", linewidth=0.8, linestyle="--")
 
 
 def legend_above(ax: Axes) -> None:
     """An empty title makes the room, since a legend wider than its axes would squeeze them."""
     ax.set_title(" ")
-    ax.legend(
-        frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=6, fontsize=9, borderpad=0
-    ).set_in_layout(False)
+    above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderpad": 0}
+    ax.legend(frameon=False, ncols=6, fontsize=9, **above).set_in_layout(False)
+
+
+def _whole_numbers() -> MaxNLocator:
+    return MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
 
 
 def _errors(table: pd.DataFrame, middle: str) -> np.ndarray:
@@ -74,65 +66,53 @@ def _errors(table: pd.DataFrame, middle: str) -> np.ndarray:
 
 def _look(strategy: str, place: int) -> dict[str, Any]:
     name, _, labels = strategy.upper().replace("AUTO", "VR").partition(":")
-    colour, marker = STRATEGY_LOOKS.get(name, ((PURPLE, SKY, "black")[place % 3], "v"))
-    return {
-        "color": colour,
-        "marker": marker,
-        "markersize": 4,
-        "linestyle": ("--", ":", "-.")[place % 3] if labels else "-",
-    }
+    colour, marker = LOOKS.get(name, ((PURPLE, SKY, "black")[place % 3], "v"))
+    style = ("--", ":", "-.")[place % 3] if labels else "-"
+    return {"color": colour, "marker": marker, "markersize": 4, "linestyle": style, "label": plain(strategy)}
 
 
 def histogram(tally: pd.Series, xlabel: str, ylabel: str, ax: Axes | None = None) -> Axes:
     """Bars of how often each whole number occurs."""
     ax = ax or row()
     ax.bar(tally.index, tally, color=BLUE)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(_whole_numbers())
     ax.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, tally.index.max() + 1))
+    return ax
+
+
+def threshold(chances: pd.Series, cut: float, xlabel: str, ax: Axes | None = None) -> Axes:
+    """How items' probabilities are spread, with a line at `cut`."""
+    ax = ax or row(width=6.5)
+    ax.hist(chances, 40, range=(0, 1), color=BLUE)
+    ax.axvline(cut, **REFERENCE)
+    ax.yaxis.set_major_locator(_whole_numbers())
+    ax.set(xlabel=plain(xlabel), ylabel="items", xlim=(0, 1))
     return ax
 
 
 def ratios(table: pd.DataFrame, rate: str, by: str, ax: Axes | None = None) -> Axes:
     """One panel of the paper's Figures 1 and 2. A ratio of 0 or infinity sits at the edge as an arrow."""
     ax, rows = ax or row(), table[table["rate"] == rate].dropna(subset="ratio")
-    ends = rows[["ratio", "low", "high"]].to_numpy(dtype=float)
-    finite = np.r_[ends[np.isfinite(ends) & (ends > 0)], 0.9, 1.1]
+    ends = rows[["ratio", "low", "high"]].astype(float)
+    finite = np.r_[ends.to_numpy()[np.isfinite(ends) & (ends > 0)], 0.9, 1.1]
     bottom, top = finite.min() / 1.08, finite.max() * 1.08
-    drawn = rows.assign(**{column: rows[column].clip(bottom, top) for column in ("ratio", "low", "high")})
+    drawn = rows.assign(**ends.clip(bottom, top))
     for comparison, points in drawn.groupby("comparison"):
-        colour, face = (BLUE, BLUE) if comparison == "same items" else (ORANGE, "white")
-        ax.errorbar(
-            points["threshold"],
-            points["ratio"],
-            _errors(points, "ratio"),
-            fmt="o",
-            color=colour,
-            mfc=face,
-            capsize=3,
-            label=comparison,
-        )
-    for edge, marker in ((bottom, "v"), (top, "^")):
-        beyond = drawn[(drawn["low"] == edge) | (drawn["high"] == edge)]
-        ax.plot(
-            beyond["threshold"], [edge] * len(beyond), marker, color="black", clip_on=False, in_layout=False
-        )
-    _no_effect(ax, 1)
-    ax.set(
-        yscale="log",
-        ylim=(bottom, top),
-        xlabel=f"threshold on {TREATMENTS[by]}",
-        ylabel=f"{rate} at or above ÷ {rate} below",
-    )
-    ticks = (
-        MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(bottom, top)
-        if top / bottom < 5
-        else 2.0 ** np.arange(-10, 11, 1 + (top / bottom > 200))
-    )
-    ax.set_yticks([tick for tick in ticks if bottom <= tick <= top])
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+        look = POINTS if comparison == "same items" else POINTS | {"color": ORANGE, "mfc": "white"}
+        ax.errorbar(points["threshold"], points["ratio"], _errors(points, "ratio"), label=comparison, **look)
+    for edge, marker in ((bottom, "kv"), (top, "k^")):
+        beyond = drawn["threshold"][(drawn["low"] == edge) | (drawn["high"] == edge)]
+        ax.plot(beyond, [edge] * len(beyond), marker, clip_on=False, in_layout=False)
+    ax.axhline(1, **REFERENCE)
+    ax.set(xlabel=f"threshold on {TREATMENTS[by]}", ylabel=f"{rate} at or above ÷ {rate} below", yscale="log")
+    ticks = 2.0 ** np.arange(-10, 11, 2 if top / bottom > 200 else 1)
+    if top / bottom < 5:
+        ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(bottom, top))
+    ax.set(yticks=ticks[(ticks >= bottom) & (ticks <= top)], ylim=(bottom, top))
+    ax.yaxis.set_major_formatter("{x:.3g}")
     ax.yaxis.set_minor_formatter(NullFormatter())
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if len(rows):
+        ax.xaxis.set_major_locator(_whole_numbers())
         ax.set_xlim(rows["threshold"].min() - 0.5, rows["threshold"].max() + 0.5)
         legend_above(ax)
     else:
@@ -142,51 +122,50 @@ def ratios(table: pd.DataFrame, rate: str, by: str, ax: Axes | None = None) -> A
 
 
 def both_ratios(table: pd.DataFrame, by: str) -> Any:
+    if table.empty:
+        return None
     return [ratios(table, rate, by, ax) for rate, ax in zip(("TPR", "FPR"), row(2), strict=True)]
 
 
-def positions(effects: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def positions(effects: pd.DataFrame, ax: Axes | None = None) -> Axes | None:
+    if effects.empty:
+        return None
     ax = ax or row()
-    ax.errorbar(
-        effects["position"], effects["effect"], _errors(effects, "effect"), fmt="o", color=BLUE, capsize=3
-    )
-    _no_effect(ax, 0)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.errorbar(effects["position"], effects["effect"], _errors(effects, "effect"), **POINTS)
+    ax.axhline(0, **REFERENCE)
+    ax.xaxis.set_major_locator(_whole_numbers())
     ax.set(xlabel="position on the page", ylabel="extra yeses (percentage points)")
     return ax
 
 
 def _count_axis(ax: Axes, table: pd.DataFrame) -> None:
-    size = table["size"].iloc[0]
+    size, counted = table["size"].iloc[0], table.filter(regex="^n_")
     if "positives" in table:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.xaxis.set_major_locator(_whole_numbers())
         ax.set_xlabel(f"yeses on a page of {size}")
     else:
-        counted = table.filter(regex="^n_")
-        ax.set_xticks(
-            range(len(table)),
-            ["·".join(map(str, vector)) for vector in counted.to_numpy()],
-            rotation=90,
-            fontsize=8,
-        )
-        ax.set_xlabel(
-            plain(f"answers on a page of {size}: " + " · ".join(name[2:22] for name in counted)), wrap=True
-        )
+        vectors = ["·".join(map(str, vector)) for vector in counted.to_numpy()]
+        ax.set_xticks(range(len(table)), vectors, rotation=90, fontsize=8)
+        classes = " · ".join(name[2:22] for name in counted)
+        ax.set_xlabel(plain(f"answers on a page of {size}: {classes}"), wrap=True)
 
 
-def betas(tables: Mapping[str, pd.DataFrame], ax: Axes | None = None, *, planted: Any = None) -> Axes:
-    """The paper's Figure 4(a): bars of one page size's β, with 95% intervals, for each named estimate."""
+def betas(
+    tables: Mapping[str, pd.DataFrame], ax: Axes | None = None, *, planted: Any = None, size: int = 0
+) -> Axes | None:
+    """The paper's Figure 4(a): bars of β on pages of one `size`, with 95% intervals, by estimate."""
+    tables = {name: t[t["size"] == size] if size and len(t) else t for name, t in tables.items()}
+    if not (tables := {name: table for name, table in tables.items() if len(table)}):
+        return None
     ax, width = ax or row(width=6.5), 0.8 / len(tables)
     for place, (name, table) in enumerate(tables.items()):
         x = np.arange(len(table)) + width * (place + 0.5) - 0.4
         errors = _errors(table, "beta") if "low" in table else None
         colour = GREEN if name.startswith("adjusted") else (BLUE, ORANGE)[place % 2]
-        ax.bar(
-            x, table["beta"], width, yerr=errors, color=colour, error_kw={"linewidth": 1}, label=plain(name)
-        )
+        ax.bar(x, table["beta"], width, yerr=errors, color=colour, error_kw={"lw": 1}, label=plain(name))
     if planted is not None:
-        ax.plot(planted, "D", color="black", mfc="white", markersize=5, label="planted β")
-    _no_effect(ax, 0)
+        ax.plot(planted, "kD", mfc="white", markersize=5, label="planted β")
+    ax.axhline(0, **REFERENCE)
     _count_axis(ax, table)
     ax.use_sticky_edges = False
     ax.set_ylabel("β (log-odds)\n← polarised    quota →")
@@ -200,7 +179,7 @@ def convergence(histories: Mapping[str, pd.Series], ax: Axes | None = None) -> A
     for (name, history), colour, style in zip(histories.items(), (BLUE, ORANGE), ("-", "--"), strict=False):
         ax.plot(history, color=colour, linestyle=style, label=name)
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="iteration", ylabel="log-likelihood (nats)", xlim=(0, None))
     ax.legend(frameon=False)
     return ax
@@ -224,18 +203,12 @@ def learning_curves(bands: pd.DataFrame, metric: str, ax: Axes | None = None, *,
     """One panel of the paper's Figure 5."""
     ax = ax or row(width=6.5)
     for place, (strategy, band) in enumerate(bands.reset_index().groupby("strategy", sort=False)):
-        look = _look(strategy, place)
-        ax.plot(band["round"], band["mean"], label=plain(strategy), **look)
-        ax.fill_between(
-            band["round"], band["low"], band["high"], color=look["color"], alpha=0.12, linewidth=0
-        )
-    margin = max(bands["mean"].max() - bands["mean"].min(), 1) / 6
-    ax.set(
-        xlabel="round",
-        ylabel=f"{metric} (%)",
-        ylim=(max(bands["mean"].min() - margin, 0), min(bands["mean"].max() + margin, 100.5)),
-    )
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        (line,) = ax.plot(band["round"], band["mean"], **_look(strategy, place))
+        ax.fill_between(band["round"], band["low"], band["high"], color=line.get_color(), alpha=0.12, lw=0)
+    lowest, highest = bands["mean"].min(), bands["mean"].max()
+    room = max(highest - lowest, 1) / 6
+    ax.set(xlabel="round", ylabel=f"{metric} (%)", ylim=(max(lowest - room, 0), min(highest + room, 100.5)))
+    ax.xaxis.set_major_locator(_whole_numbers())
     if legend:
         legend_above(ax)
     return ax
@@ -243,26 +216,14 @@ def learning_curves(bands: pd.DataFrame, metric: str, ax: Axes | None = None, *,
 
 def study(table: pd.DataFrame) -> Any:
     """`wda_study`: a panel for each factor."""
-    names = {
-        "bias": "bias (polarised < 0 < quota)",
-        "clarity": "log-odds of a right answer",
-        "positives kept": "share of positives kept",
-    }
     axes = np.atleast_1d(row(table["factor"].nunique(), width=2.5, sharey=True))
     for ax, (factor, rows) in zip(axes, table.groupby("factor", sort=False), strict=True):
         for place, (strategy, points) in enumerate(rows.groupby("strategy", sort=False)):
             x = np.arange(len(points)) + (place - 1) * 0.06
-            ax.errorbar(
-                x,
-                points["mean"],
-                _errors(points, "mean"),
-                label=strategy,
-                elinewidth=0.8,
-                **_look(strategy, place),
-            )
-        _no_effect(ax, 0)
+            ax.errorbar(x, points["mean"], _errors(points, "mean"), elinewidth=0.8, **_look(strategy, place))
+        ax.axhline(0, **REFERENCE)
         ax.set_xticks(range(len(points)), [f"{value:g}" for value in points["value"]])
-        ax.set_xlabel(names.get(factor, factor))
+        ax.set_xlabel(FACTORS.get(factor, factor))
     axes[0].set_ylabel("average precision\nless MU's (points)")
     legend_above(axes[0])
     return axes
@@ -271,18 +232,19 @@ def study(table: pd.DataFrame) -> Any:
 def gains(table: pd.DataFrame, xlabel: str, ax: Axes | None = None) -> Axes:
     """Named differences with their intervals."""
     ax = ax or row(width=6.5, height=1.2 + 0.35 * len(table))
-    ax.errorbar(table["mean"], range(len(table)), xerr=_errors(table, "mean"), fmt="o", color=BLUE, capsize=3)
-    ax.axvline(0, color="black", linewidth=0.8, linestyle="--")
+    ax.errorbar(table["mean"], range(len(table)), xerr=_errors(table, "mean"), **POINTS)
+    ax.axvline(0, **REFERENCE)
     ax.set_yticks(range(len(table)), [plain(name) for name in table.index])
     ax.set(xlabel=xlabel, ylim=(len(table) - 0.5, -0.5))
     return ax
 
 
-def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    ax = ax or row()
-    start = min(bands["confidence"].min(), 0.5)
-    ax.plot([start, 1], [start, 1], color="black", linewidth=0.8, linestyle="--", label="calibrated")
-    ax.errorbar(bands["confidence"], bands["right"], _errors(bands, "right"), fmt="o", color=BLUE, capsize=3)
+def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes | None:
+    if bands.empty:
+        return None
+    ax, start = ax or row(), min(bands["confidence"].min(), 0.5)
+    ax.plot([start, 1], [start, 1], label="calibrated", **REFERENCE)
+    ax.errorbar(bands["confidence"], bands["right"], _errors(bands, "right"), **POINTS)
     ax.set(xlabel="probability given to the label", ylabel="share that agree with gold")
     ax.legend(frameon=False)
     return ax
@@ -301,7 +263,7 @@ def votes_by_round(progress: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.bar(progress.index, received, 0.6, color=BLUE, label="received")
     ax.bar(progress.index, progress["votes_awaited"], 0.6, received, color="#d0d0d0", label="awaited")
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+        axis.set_major_locator(_whole_numbers())
     ax.set(xlabel="round", ylabel="votes (answers to one item)", xlim=(0.4, progress.index.max() + 0.6))
     ax.set_ylim(0, 1.05 * max((received + progress["votes_awaited"]).max(), 1))
     legend_above(ax)

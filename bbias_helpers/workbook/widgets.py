@@ -13,6 +13,18 @@ from ..tables import DataError
 from . import markup, plots
 
 View = Callable[..., tuple[Any, str]]
+PLACEHOLDER = "Interactive panel: open this notebook in JupyterLab."
+
+
+def show(widget: ipywidgets.Widget, placeholder: str = PLACEHOLDER) -> None:
+    """Display a widget, with the same words in its place wherever widgets do not run."""
+    display(widget._repr_mimebundle_() | {"text/plain": placeholder}, raw=True)
+
+
+def bring_into_view() -> None:
+    """Scroll to the running cell. Run All leaves JupyterLab at the end, however early the notebook stops."""
+    script = "setTimeout(() => element.scrollIntoView({block: 'center'}), 300)"  # once it is on the page
+    display({"application/javascript": script}, raw=True)
 
 
 class Panel:
@@ -24,24 +36,22 @@ class Panel:
 
     def __init__(self, view: View, *, slow: bool = False, stamp: str = "", **controls: Any) -> None:
         self.view, self.slow, self.stamp, self.controls = view, slow, stamp, controls
-        self.image = ipywidgets.Image(
-            format="png", layout={"display": "none", "max_width": "100%", "align_self": "flex-start"}
-        )
+        self.image = ipywidgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
+        self.image.layout.display = "none"
         self.text = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon")  # styled as a cell's output is
         self.bar = ipywidgets.FloatProgress(max=1)
         self.button = ipywidgets.Button(description="Run", button_style="primary")
         self.button.on_click(self.refresh)
         for name, control in controls.items():
             control.description = control.description or name.replace("_", " ")
-            control.style.description_width = "8em"
+            control.style.description_width = "9em"
             if hasattr(control, "continuous_update"):
                 control.continuous_update = False
             if not slow:
                 control.observe(self.refresh, "value")
         running = [ipywidgets.HBox([self.button, self.bar])] if slow else []
-        self.box = ipywidgets.VBox([*controls.values(), *running, self.image, self.text]).add_class(
-            "bbias-panel"
-        )
+        self.box = ipywidgets.VBox([*controls.values(), *running, self.image, self.text])
+        self.box.add_class("bbias-panel")
         if not slow:
             self.refresh()
 
@@ -64,5 +74,4 @@ class Panel:
             self.text.value, self.button.disabled = html, False
 
     def show(self) -> None:
-        bundle = self.box._repr_mimebundle_()
-        display(bundle | {"text/plain": "Interactive panel: open this notebook in JupyterLab."}, raw=True)
+        show(self.box)

@@ -1,0 +1,94 @@
+"""Which notebooks a run takes, and the parameters that each is given."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import yaml
+
+from ..tables import DataError, some
+from ..workbook import parameters
+from ..workbook.inputs import Inputs
+from ..workbook.parameter_file import located
+from ..workbook.parameters import SOURCES, inputs_among
+
+
+def bundled(folder: str) -> Path:
+    """The `notebooks` or `data` that come with the package: inside a wheel, or beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "bundled" / folder if (package / "bundled").is_dir() else package.parent / folder
+
+
+def find_notebooks(names: list[str]) -> list[Path]:
+    """Notebooks by number, name or path; all by default. A copy made by `bbias init` comes before ours."""
+    folder = Path("notebooks") if Path("notebooks/01_data.ipynb").is_file() else bundled("notebooks")
+    known = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
+
+    def find(name: str) -> Path:
+        if name.endswith(".ipynb") and Path(name).is_file():
+            return Path(name)
+        for path in known:
+            if name.zfill(2) in (path.name[:2], path.stem, path.name):
+                return path
+        if Path(name).is_file():
+            raise DataError(f"{name} is no notebook. For crowd labels, write: -p judgments_file {name}")
+        raise DataError(f"There is no notebook {name!r}. Choose from {some((p.stem for p in known), 20)}.")
+
+    return list(dict.fromkeys(map(find, names))) or known
+
+
+def _first_cell(path: Path) -> tuple[list[str], dict[str, Any]]:
+    """The parameters that a notebook declares, and the inputs that its user has set among them."""
+    try:
+        cells = nbformat.read(path, 4).cells
+        tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+        names = parameters.assigned("\n".join(tagged))
+    except (ValueError, SyntaxError, nbformat.ValidationError) as error:
+        raise DataError(f"{path} cannot be read as a notebook with parameters: {error}") from None
+    if not tagged:
+        raise DataError(f"{path} has no cell tagged 'parameters', so it would ignore them. Add the tag.")
+    values: dict[str, Any] = {}
+    with suppress(Exception):  # the notebook's own run reports a faulty cell
+        exec("\n".join(tagged), values)
+    return names, located(inputs_among(values), path.parent)
+
+
+def _goes_with(inputs: dict[str, Any], given: dict[str, Any]) -> bool:
+    """Whether a first cell's inputs still read when the command names another file in place of one."""
+    try:
+        if inputs.keys() & given.keys() & set(SOURCES):
+            Inputs(parameters.checked(inputs | given)).notes()
+    except DataError:
+        return False
+    return True
+
+
+def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
+    """Each notebook to run, with its parameters. Either all of them have real input, or none has.
+
+    A notebook whose first cell names no file takes those of the first that does.
+    """
+    cells = {path: _first_cell(path) for path in find_notebooks(names)}
+    declared = {name for names, _ in cells.values() for name in names}
+    parameters.refuse_unknown(given, declared)
+    if unused := sorted(given.keys() - declared):
+        print(f"Not used by these notebooks: {', '.join(unused)}", file=sys.stderr)
+    added = {name: value for name, value in given.items() if name not in parameters.PARAMETERS}
+    added |= {name: yaml.safe_load(text) for name, text in added.items() if isinstance(text, str)}
+    given = {name: value for name, value in given.items() if value not in (None, "")}
+    first = next((inputs for _, inputs in cells.values() if inputs.keys() & SOURCES), {})
+    real = any((first | given).get(name) for name in SOURCES if name in declared)
+    planned = {}
+    for path, (takes, own) in cells.items():
+        inputs = own if own.keys() & SOURCES else first | own
+        if not _goes_with(inputs, given):
+            print(f"{path.stem}: the command's input replaces all of the first cell's.", file=sys.stderr)
+            inputs = dict.fromkeys(own)
+        taken = {n: value for n, value in (parameters.checked(inputs | given) | added).items() if n in takes}
+        if real and set(takes) & set(SOURCES) and not any(map(taken.get, SOURCES)):
+            print(f"{path.stem} is left out: it takes none of this run's input.", file=sys.stderr)
+        else:
+            planned[path] = taken
+    return planned

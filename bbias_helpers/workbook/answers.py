@@ -1,0 +1,165 @@
+"""What the notebooks say in plain words. An `Answer` is a notebook's last word: a lead, and the rest."""
+
+import numpy as np
+import pandas as pd
+
+from ..audit import PageTest, page_test
+from ..campaign import Campaign
+from ..crowds.fitted import strength_of
+from ..experiment import curves as summarise
+from ..experiment.metrics import PUBLISHED
+from ..tables import commonest_size, has, is_binary
+from .inputs import Inputs
+from .parameters import DESCRIBING
+
+Answer = tuple[str, str]
+ANALYSES = {"02 page test": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
+ANALYSES |= {"04 strategies": "strategies", "05 case study": "cases", "06 labels": "labels"}
+
+
+def supported(data: Inputs) -> pd.Series:
+    states = {name: data.lacks(purpose) or "Has the input it needs." for name, purpose in ANALYSES.items()}
+    if data.judgments is not None and is_binary(data.judgments["label"]):
+        test = page_test(data.judgments, sensitivity=False)
+        if test.verdict == "not testable":
+            states["02 page test"] = test.explanation
+    return pd.Series(states, name="state").str.replace("`", "").rename_axis("analysis")
+
+
+def item_counts(items: pd.DataFrame) -> pd.Series:
+    facts = {"items": len(items)} | {f"with {c}": items[c].count() for c in ("text", "gold") if c in items}
+    if has(items, "gold"):
+        facts |= {f"with gold {label}": n for label, n in items.groupby("gold").size().items()}
+    if has(items, "group"):
+        sizes = items["group"].value_counts()
+        facts |= {"groups": len(sizes), "in the largest group": sizes.max()}
+    return pd.Series(facts, name="number").rename_axis("items")
+
+
+def loaded(rows: pd.DataFrame | None, items: pd.DataFrame) -> Answer:
+    if rows is None:
+        with_gold = items["gold"].count() if "gold" in items else 0
+        return f"{len(items):,} items and no crowd labels.", f"{with_gold:,} have gold."
+    kept, others = rows[rows["status"] == "kept"], rows["status"][rows["status"] != "kept"]
+    aside = ", ".join(f"{n:,} {status}" for status, n in others.value_counts().items())
+    said = [f"{kept['worker'].nunique():,} workers labelled {kept['item'].nunique():,} items."]
+    said.append(f"{aside} rows were set aside." if aside else "No row was set aside.")
+    return f"{len(kept):,} judgments on {kept.groupby(['batch', 'worker']).ngroups:,} pages.", " ".join(said)
+
+
+def verdict(tests: dict[str, PageTest], clearest: str) -> Answer:
+    said = tests[clearest].explanation
+    if len(tests) > 1:
+        said = f"Of {len(tests)} classes, each against the rest, {clearest!r} is the clearest. {said}"
+    return f"Verdict: {tests[clearest].verdict}.", said
+
+
+def strengths(estimates: dict[str, pd.DataFrame], size: int) -> tuple[float, str]:
+    """The adjusted β's strength on pages of `size`, or 0 without one, and each estimate's in words."""
+    on_size = {name: beta[beta["size"] == size] for name, beta in estimates.items() if len(beta)}
+    found = {name: strength_of(beta) for name, beta in on_size.items() if len(beta)}
+    side = {True: "a quota", False: "polarised"}
+    said = [
+        f"{n[0].upper()}{n[1:]} has strength {abs(s):.2f}, toward {side[s > 0]}." for n, s in found.items()
+    ]
+    return found.get("adjusted β", 0), " ".join(said)
+
+
+def bias_size(judgments: pd.DataFrame, estimates: dict[str, pd.DataFrame]) -> Answer:
+    if not is_binary(judgments["label"]):
+        said = "The paper's β alone is no evidence of bias. Set `positive` to get the adjusted β."
+        return "The size needs one class against the rest.", said
+    verdict = page_test(judgments, sensitivity=False).verdict
+    if verdict not in ("polarised", "quota"):
+        return "No bias is established.", f"The page test says “{verdict}”, so read no bias into β."
+    strength, sizes = strengths(estimates, commonest_size(judgments))
+    strength *= 1 if verdict == "quota" else -1
+    if strength <= 0:
+        return f"{verdict.capitalize()}, of unclear size.", f"The adjusted β does not confirm it. {sizes}"
+    odds = f"Unanimous page-mates multiply or divide an answer's odds by {np.exp(0.4 * strength):.1f}."
+    return f"{verdict.capitalize()}, at about strength {strength:.1f}.", f"{odds} {sizes} Go by that one."
+
+
+def ranking(means: pd.DataFrame) -> str:
+    """Whether the paper's order of WDA and MU holds among these `curves.averages`."""
+    if not {"MU", "WDA"} <= set(means.index):
+        return ""
+    here, there = ((t.loc["WDA"] > t.loc["MU"])[PUBLISHED.columns].sum() for t in (means, PUBLISHED))
+    holds = "holds" if here >= there else "does not hold"
+    return f"WDA beats MU on {here} of 6 metrics here, and on {there} in the paper. Its ranking {holds}."
+
+
+def best_strategy(curves: pd.DataFrame) -> Answer:
+    means, notes = summarise.averages(curves), curves.attrs["notes"]
+    if means["auc"].max() < 60:
+        said = [f"The best mean AUC is {means['auc'].max():.0f}%, and chance is 50%. Try a `features_file`."]
+        return "No strategy learned much.", " ".join(said + notes)
+    best, *others = means["average_precision"].sort_values(ascending=False).index
+    said = [f"Its mean average precision is {means.loc[best, 'average_precision']:.1f}%."]
+    if others and curves["seed"].nunique() > 1:
+        lead, low, high = summarise.differences(curves, others[0]).loc[best]
+        said.append(f"That is {lead:.1f} points above {others[0]} (95% interval {low:z.1f} to {high:.1f}).")
+        if low > 0:
+            return f"{best} did best.", " ".join(said + notes)
+    if others:
+        said.append("Raise `n_seeds` to tell the strategies apart.")
+    return f"{best} did best, but not clearly.", " ".join(said + notes)
+
+
+def differing_labels(pairs: pd.DataFrame) -> Answer:
+    if pairs.empty:
+        return "No pair to show.", "No item was labelled differently in two different batches."
+    differing = f"{pairs['item'].nunique():,} items were labelled differently in two batches"
+    single, said = pairs["single_votes"].sum(), "Such pairs only illustrate; the page test decides."
+    if single == len(pairs):
+        return "Only single votes differ.", f"{differing}, each on one vote, which is no evidence of bias."
+    if single:
+        said += f" {single:,} of the {len(pairs):,} rest on single votes, which is no evidence of bias."
+    return f"{differing}.", said
+
+
+def best_labels(labels: pd.DataFrame, n_doubtful: int, scores: pd.DataFrame, used: str) -> Answer:
+    """`scores` are `label_scores`, among which the `used` method is the one behind `labels`."""
+    voted, modelled = labels[~labels["from_gold"]], used != "majority vote"
+    said = [f"From gold: {labels['from_gold'].sum():,}. Worth another vote: {n_doubtful:,}."]
+    if not modelled:
+        said.append("The probabilities are only vote shares.")
+    elif (voted["votes"] == 1).mean() > 0.5:
+        said.append("Most items have one vote, so the probabilities are largely assumed.")
+    elif len(voted):
+        said.append(f"The model expects {voted['doubt'].mean():.1%} of those from votes to be wrong.")
+    if scores.empty:
+        return f"{len(labels):,} labels.", " ".join([*said, "There is too little gold to check them."])
+    wrong, expected = scores["wrong (%)"], scores.loc[used, "expected wrong (%)"]
+    said.append(f"Run without gold, it gets {wrong[used]:.1f}% of the gold items wrong,")
+    said.append(f"and majority vote {wrong['majority vote']:.1f}%.")
+    if modelled and wrong[used] > 1.5 * expected + 1:
+        said.append(f"It expected {expected:.1f}%, so it is too sure or the gold is imperfect.")
+    surplus = labels["votes"][labels["from_gold"]].mean() / voted["votes"].mean()
+    if surplus > 1.5:
+        said.append(f"Gold items have {surplus:.1f} times the others' votes, so expect more errors in those.")
+    return f"{len(labels):,} labels.", " ".join(said)
+
+
+def campaign_notes(data: Inputs, items: pd.DataFrame | None) -> list[str]:
+    """What reading the `items` inferred, and which of the parameters given play no part."""
+    unused = [] if data.simulated else ["judgments_file", "gold_file", "bias", "bias_strength"]
+    if items is None:
+        unused += DESCRIBING["items_file"]
+    if "results_file" not in data.given:
+        unused += ["answer", "positive", "columns"]
+    notes = [] if items is None else items.attrs.get("notes", [])
+    return notes + [f"`{name}` is not used by this run." for name in unused if name in data.given]
+
+
+def campaign_state(
+    campaign: Campaign, labels: pd.DataFrame, tests: dict[str, PageTest], folder: str
+) -> Answer:
+    gold, voted, predicted = ((labels["basis"] == basis).sum() for basis in ("gold", "votes", "classifier"))
+    said = [campaign.next_step(), f"So far {labels['votes'].sum():,} votes are spent."]
+    said.append(f"Of {len(labels):,} items, {gold:,} have gold, {voted:,} have labels from votes,")
+    said.append(f"and {predicted:,} have predictions.")
+    said += [f"Page test so far for {name!r}: {test.verdict}." for name, test in tests.items()]
+    if folder:
+        said.append(f"The files are in {folder}.")
+    return "The campaign:", " ".join(said)

@@ -1,0 +1,117 @@
+"""Notebook 01's panel: pick or upload a file, say which answer means yes, and save that choice."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+
+from ..reading.containers import is_data_file
+from ..reading.judgments import answer_columns, answer_values
+from ..reading.labels import as_list
+from ..tables import DataError
+from . import markup
+from .answers import loaded
+from .book import Workbook
+from .inputs import Inputs, run_folder
+from .parameter_file import CHOICE, save_choice
+from .parameters import DESCRIBING, checked, inputs_among
+from .widgets import bring_into_view, show
+
+UPLOADS = Path("uploads")
+MOST_TICKS = 101  # a scale from 0 to 100
+FOLDERS = (UPLOADS, Path(), Path(".."), Path("../data"))
+# What a new value of each parameter makes meaningless.
+RESETS = DESCRIBING | {"answer": ("positive",)}
+WIDE = {"style": {"description_width": "9em"}, "layout": {"width": "40em"}}
+NARROW = {"indent": False, "layout": {"width": "auto", "margin": "2px 0 2px 1.5em"}}
+
+
+class Chooser(widgets.VBox):
+    """Each change is saved at once, and the controls are drawn again from what is `chosen`."""
+
+    def __init__(self, book: Workbook) -> None:
+        super().__init__()
+        self.chosen = inputs_among(book.parameters)
+        if run_folder():
+            return
+        if self.chosen and not book.chosen:
+            save_choice(self.chosen)
+            said = f"The first cell names your data, and {CHOICE} passes it to the other notebooks."
+            self.children = [widgets.HTML(markup.paragraph(f"{said} Clear its files to choose here."))]
+        else:
+            self._draw()
+
+    def show(self) -> None:
+        show(self.add_class("bbias-chooser"))
+        if self.children and not self.chosen:
+            bring_into_view()
+
+    def choose(self, name: str, value: Any) -> None:
+        stale = [name, *RESETS.get(name, ())]
+        self.chosen = {kept: setting for kept, setting in self.chosen.items() if kept not in stale}
+        if value:
+            self.chosen[name] = value
+        save_choice(self.chosen)
+        self._draw()
+        self.children[-1].value += markup.paragraph("Run all cells again to see it below.", lead="Saved.")
+
+    def _upload(self, change: Any) -> None:
+        (file,) = change.new
+        UPLOADS.mkdir(exist_ok=True)
+        path = UPLOADS / Path(file.name).name
+        while path.exists() and path.read_bytes() != file.content:
+            path = path.with_name(f"new_{path.name}")
+        path.write_bytes(file.content)
+        self.choose("judgments_file", path.as_posix())
+
+    def _tick(self, value: str, change: Any) -> None:
+        others = [one for one in as_list(self.chosen.get("positive"), [value]) if one != value]
+        self.choose("positive", [*others, value] if change.new else others)
+
+    def _control(self, name: str, label: str, unset: str, options: list[str] | None = None) -> Any:
+        """A list of `options` with `unset` on top, or without options a box to type in."""
+        value = self.chosen.get(name, "")
+        if options is None:
+            control = widgets.Text(str(value), placeholder=unset, continuous_update=False, **WIDE)
+        else:
+            listed = {unset: ""} | {str(option): option for option in [*options, value] if option}
+            control = widgets.Dropdown(options=listed, value=value, **WIDE)
+        control.description = label
+        control.observe(lambda change: self.choose(name, change.new), "value")
+        return control
+
+    def _ticks(self, values: list[str]) -> widgets.HBox:
+        if len(values) > MOST_TICKS:
+            raise DataError(f"That column has {len(values):,} different values. Choose the workers' answer.")
+        ticked, boxes = as_list(self.chosen.get("positive"), values), []
+        for value in values:
+            boxes.append(widgets.Checkbox(value in ticked, description=value, **NARROW))
+            boxes[-1].observe(partial(self._tick, value), "value")
+        return widgets.HBox([widgets.Label("These mean yes:"), *boxes], layout={"flex_flow": "row wrap"})
+
+    def _draw(self) -> None:
+        found = (path for folder in FOLDERS for path in sorted(folder.glob("*")))
+        files = [path.as_posix() for path in found if is_data_file(path.name)]
+        upload = widgets.FileUpload(description="or upload a file, up to 10 MB", layout={"width": "20em"})
+        upload.observe(self._upload, "value")
+        controls = [self._control("judgments_file", "Crowd labels", "(none)", files), upload]
+        said = markup.paragraph("With no file, the notebooks run on the simulated example.")
+        try:
+            data = Inputs(checked(self.chosen))
+            if source := self.chosen.get("judgments_file"):
+                controls.append(self._control("gold_file", "Gold, if separate", "(none)", files))
+                controls.append(self._control("columns", "Other columns", "such as worker=rater,text=body"))
+                controls.append(self._control("answer", "Answer column", "(detect)", answer_columns(source)))
+                controls.append(self._ticks(answer_values(source, **data.options)))
+            if not data.simulated:
+                lead, text = loaded(data.rows, data.items)
+                said = markup.paragraph(f"{text} This choice is kept in {CHOICE}.", lead=lead)
+                said += "".join(map(markup.paragraph, data.notes()))
+        except DataError as error:
+            said = markup.paragraph(str(error), lead="Not read yet.")
+        controls.append(self._control("items_file", "Items, if separate", "(none)", files))
+        if "items_file" in self.chosen:
+            controls.append(self._control("item_positive", "Gold that means yes", "such as spam"))
+            controls.append(self._control("item_columns", "Items' columns", "such as group=post,gold=type"))
+        self.children = [*controls, widgets.HTML(said)]

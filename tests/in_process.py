@@ -1,0 +1,53 @@
+"""Run notebooks in the test's own process, which spares each a kernel's start and imports."""
+
+import os
+import tempfile
+from contextlib import redirect_stderr
+from io import StringIO
+from unittest import mock
+
+import nbformat
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
+from traitlets.config import Config
+
+from bbias_helpers.workbook.book import Stop
+
+EXAMPLE = tempfile.TemporaryDirectory()  # where all runs without input share the example
+
+
+def run_all(path, given=None):
+    """The executed notebook, as papermill would leave it, and its variables."""
+    notebook = load_notebook_node(str(path))
+    notebook = parameterize_notebook(notebook, given) if given else notebook
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.reset()
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for cell in cells:
+        cell.outputs = []
+    for cell in cells:
+        with capture_output() as captured, redirect_stderr(errors := StringIO()):
+            result = shell.run_cell(cell.source, store_history=True)
+        cell.outputs = [
+            nbformat.v4.new_output("display_data", output.data, metadata=output.metadata)
+            for output in captured.outputs
+        ]
+        assert "Warning" not in errors.getvalue(), errors.getvalue()
+        if isinstance(result.error_in_exec, Stop):
+            cell.metadata.papermill["exception"] = True
+            break
+        result.raise_error()
+    return notebook, dict(shell.user_ns)
+
+
+def one_by_one(planned, folder, _n_jobs):
+    """Stands in for `runner.side_by_side`."""
+    with tempfile.TemporaryDirectory() as own:
+        has_files = any(name.endswith("_file") for given in planned.values() for name in given)
+        for path, given in planned.items():
+            with mock.patch.dict(os.environ, BBIAS_RUN=own if has_files else EXAMPLE.name):
+                notebook, _ = run_all(path, given)
+            nbformat.write(notebook, folder / path.name)
+            yield notebook, 0

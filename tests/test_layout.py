@@ -1,0 +1,64 @@
+"""The package's folders and the notebooks' cells keep the shape that docs/development.md describes."""
+
+import ast
+import re
+import statistics
+import subprocess
+import sys
+from importlib import import_module
+from importlib.util import resolve_name
+
+import nbformat
+import pytest
+
+from .benchmarks.common import ROOT
+
+PACKAGE = ROOT / "bbias_helpers"
+MANUAL = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+LAYERS = re.findall(r"^\| `(\w+)(?:/|\.py)` \|", MANUAL.partition("## Commands")[0], flags=re.MULTILINE)
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+def code_cells(path):
+    return [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+def test_the_manual_lists_every_folder_and_imports_run_down_its_table():
+    assert set(LAYERS) == {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")}
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                module = resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1]))
+                for name in node.names:
+                    layer = f"{module}.{name.name}".split(".")[1]
+                    assert LAYERS.index(layer) >= LAYERS.index(parts[1]), f"{path} imports {layer}"
+
+
+def test_slow_libraries_are_not_imported_before_they_are_needed():
+    code = "import sys, bbias_helpers.workbook; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {
+        "sklearn",
+        "scipy.stats",
+        "scipy.optimize",
+        "matplotlib.pyplot",
+        "joblib",
+        "openpyxl",
+    }
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_imports_only_what_a_folder_exports(path):
+    for node in ast.walk(ast.parse("\n".join(code_cells(path)))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("bbias_helpers"):
+            assert node.module.removeprefix("bbias_helpers.") in LAYERS
+            with open(import_module(node.module).__file__, encoding="utf-8") as exports:
+                assert {name.name for name in node.names} <= set(re.findall(r"\w+", exports.read()))
+
+
+def test_cells_are_short_and_few_sit_under_an_if():
+    cells = [cell for path in NOTEBOOKS for cell in code_cells(path)]
+    assert statistics.median(len(cell.splitlines()) for cell in cells) <= 4
+    guarded = [cell for cell in cells if any(isinstance(node, ast.If) for node in ast.parse(cell).body)]
+    assert len(guarded) < len(cells) / 12

@@ -1,0 +1,191 @@
+"""A user's own file: chosen in notebook 01, or set in a first cell, in JupyterLab and under `bbias run`."""
+
+import json
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import ipywidgets
+import nbformat
+import pandas as pd
+import pytest
+from traitlets import Bunch
+
+import bbias_helpers as bb
+from bbias_helpers import cli
+from bbias_helpers.workbook import Chooser, Workbook
+from bbias_helpers.workbook.parameter_file import read_parameters
+
+from .benchmarks.common import ROOT
+from .in_process import run_all
+
+CHOICE_V1 = Path(__file__).parent / "fixtures" / "my_data_v1.yml"
+CROWDFLOWER = {"judgments_file": "../data/crowdflower.csv", "positive": "spam"}
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A copy made by `bbias init`. As in JupyterLab, the current folder is its notebooks'."""
+    cli.init(tmp_path)
+    monkeypatch.chdir(tmp_path / "notebooks")
+    return tmp_path
+
+
+def notebook(home, number):
+    return next((home / "notebooks").glob(f"{number}_*.ipynb"))
+
+
+def set_first_cell(home, number, **values):
+    edited = nbformat.read(path := notebook(home, number), 4)
+    (cell,) = [cell for cell in edited.cells if "parameters" in cell.metadata.get("tags", [])]
+    cell.source += "".join(f"\n{name} = {value!r}" for name, value in values.items())
+    nbformat.write(edited, path)
+
+
+def shown(home, number):
+    executed, _ = run_all(notebook(home, number))
+    return [
+        output.data.get("text/plain", "") for cell in executed.cells for output in cell.get("outputs", [])
+    ]
+
+
+def new_chooser():
+    return Chooser(Workbook.open("01", {}))
+
+
+def control(chooser, label):
+    ticks = [tick for child in chooser.children for tick in getattr(child, "children", [])]
+    return next(
+        widget for widget in [*chooser.children, *ticks] if getattr(widget, "description", "") == label
+    )
+
+
+def upload(chooser, name, content):
+    (button,) = [child for child in chooser.children if isinstance(child, ipywidgets.FileUpload)]
+    button.value = (
+        Bunch(name=name, content=memoryview(content), type="", size=0, last_modified=datetime.now()),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("crowdflower.csv", "verdict"),
+        ("toloka.tsv", "OUTPUT:verdict"),
+        ("mturk_one_hot.csv", "verdict"),
+        ("label_studio.json", "label"),
+    ],
+)
+def test_the_lists_offer_each_platforms_answer_and_its_values(home, name, answer):
+    chooser = new_chooser()
+    control(chooser, "Crowd labels").value = f"../data/{name}"
+    control(chooser, "Answer column").value = answer
+    control(chooser, "spam").value = True
+    assert "240 judgments on 48 pages" in chooser.children[-1].value
+    expected = {"judgments_file": f"../data/{name}", "answer": answer, "positive": ["spam"]}
+    assert read_parameters(Path("my_data.yml")) == expected
+    assert control(new_chooser(), "spam").value and not control(new_chooser(), "ok").value
+
+
+def test_an_unclear_file_asks_for_its_answer_and_another_file_forgets_it(home):
+    chooser = new_chooser()
+    assert not Path("my_data.yml").exists()
+    upload(chooser, "<b>.csv", b"worker,item,tone,topic\nw1,a,no,007\nw2,a,yes,1\nw2,b,yes,2\n")
+    assert (
+        "answer column is unclear" in chooser.children[-1].value and "<b>" not in chooser.children[-1].value
+    )
+    control(chooser, "Answer column").value = "topic"
+    control(chooser, "007").value = control(chooser, "2").value = True
+    assert Workbook.open("06", {}).data.judgments["label"].tolist() == [1, 0, 1]
+    control(chooser, "Crowd labels").value = "../data/snow.tsv"
+    assert read_parameters(Path("my_data.yml")) == {"judgments_file": "../data/snow.tsv"}
+    control(chooser, "Crowd labels").value = ""
+    assert Workbook.open("06", {}).data.simulated
+
+
+def test_an_upload_overwrites_no_other_file(home):
+    first, second = (f"worker,item,label\nw,{item},1\n".encode() for item in "ab")
+    for content in (first, second, first):
+        upload(new_chooser(), "../export.csv", content)
+    assert {path.name: path.read_bytes() for path in Path("uploads").iterdir()} == {
+        "export.csv": first,
+        "new_export.csv": second,
+    }
+
+
+def test_a_chosen_file_that_is_gone_stops_the_others_and_can_be_replaced(home):
+    upload(new_chooser(), "gone.csv", b"worker,item,label\nw,a,1\n")
+    Path("uploads/gone.csv").unlink()
+    with pytest.raises(bb.DataError, match=r"gone\.csv: There is no such file"):
+        run_all(notebook(home, "02"))
+    control(new_chooser(), "Crowd labels").value = "../data/snow.tsv"
+    assert len(Workbook.open("02", {}).data.judgments) == 240
+
+
+def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run, monkeypatch):
+    shutil.copy(CHOICE_V1, home / "notebooks" / "my_data.yml")
+    report = run("01 06 -f notebooks/my_data.yml")
+    assert "240 judgments" in report and "simulated" not in report.lower().replace("simulated example", "")
+    monkeypatch.chdir(home / "notebooks")
+    said = shown(home, "06")
+    assert "../data/crowdflower.csv" in said[0] and "This is for crowdflower.csv" in " ".join(said)
+    assert (
+        Path("labels/crowdflower_labels.csv").read_bytes()
+        == (home / "output/tables/06_labels.csv").read_bytes()
+    )
+    assert set(pd.read_csv("labels/crowdflower_labels.csv")["label"]) == {0, 1}
+
+
+def test_a_newer_choice_is_refused(home):
+    Path("my_data.yml").write_text(CHOICE_V1.read_text().replace("format_version: 1", "format_version: 2"))
+    with pytest.raises(bb.DataError, match=r"version 2.*Upgrade"):
+        Workbook.open("02", {})
+
+
+def test_a_first_cell_beats_the_choice_and_in_01_becomes_it(home):
+    shutil.copy(CHOICE_V1, "my_data.yml")
+    own = {"judgments_file": "../data/snow.tsv"}
+    book = Workbook.open("01", dict(own))
+    assert book.data.given == own
+    Chooser(book)
+    assert read_parameters(Path("my_data.yml")) == own
+
+
+def recorded(home):
+    record = json.loads((home / "output" / "run.json").read_text())
+    inputs = {name[:2]: Path(given["judgments_file"]).name for name, given in record["inputs"].items()}
+    assert {Path(path).name for path in record["sha256"]} == set(inputs.values())
+    return inputs
+
+
+def test_a_file_in_one_first_cell_is_the_whole_runs_and_is_recorded(home, run):
+    set_first_cell(home, "06", **CROWDFLOWER)
+    report = run("01 06 07")
+    assert "240 judgments" in report and "simulated data" not in report.lower()
+    assert not Path("labels").exists()
+    assert recorded(home) == dict.fromkeys(["01", "06", "07"], "crowdflower.csv")
+
+
+def test_a_first_cell_describes_the_commands_file_only_if_it_fits(home, run, capsys):
+    set_first_cell(home, "01", **CROWDFLOWER)
+    assert "Label 1 is &#x27;spam&#x27;" in run("01", judgments_file="data/toloka.tsv")
+    assert "3,600 judgments" in run("01", judgments_file="data/judgments.csv")
+    assert recorded(home) == {"01": "judgments.csv"} and "replaces" in capsys.readouterr().err
+
+
+def test_first_cells_that_differ_each_keep_their_own(home, run):
+    set_first_cell(home, "01", **CROWDFLOWER)
+    set_first_cell(home, "06", judgments_file=str(ROOT / "data" / "snow.tsv"))
+    run("01 05 06")
+    assert recorded(home) == {"01": "crowdflower.csv", "05": "crowdflower.csv", "06": "snow.tsv"}
+
+
+def test_a_campaign_is_never_reported_beside_the_example(home, run, capsys):
+    items = pd.DataFrame({"item": range(9), "text": [f"simulated text {n}" for n in range(9)]})
+    campaign = bb.Campaign(home / "notebooks" / "mine", items, k=3)
+    campaign.batches(1).assign(worker="w", label=[0, 1, 1] * 3).to_csv(home / "results.csv")
+    set_first_cell(home, "07", campaign_dir="mine")
+    report = run("02 07", results_file="results.csv")
+    assert "9 votes are spent" in report and "simulated data" not in report.lower()
+    assert "02_bias_verification is left out" in capsys.readouterr().err
+    assert list(pd.read_csv("output/tables/07_taken_in.csv")) == ["outcome", "rows"]
