@@ -7,6 +7,7 @@ Hessian of F. All of that lives in k × k blocks, so thousands of candidates are
 Arrays over candidates keep the candidates last: (k, candidates) and (k, k, candidates).
 """
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -34,7 +35,6 @@ class FastSolver:
         self.moves = pool @ problem.inverse_hessian
         self.bends = self.moves @ curvature
         self.slope = self.moves @ gradient
-        self.annotations = np.array(list(product((0, 1), repeat=problem.k))) if self.expected else None
 
         # What a batch of k items like this one would be worth, under each label.
         own = [np.einsum("ij,ij->i", self.moves, other)[None, None] for other in (pool, self.bends)]
@@ -80,12 +80,16 @@ class FastSolver:
             gains[part] = self._gain(self.rows.take(cell), label, kernel, bend)
         return gains
 
+    def _objective(self, rows: np.ndarray, labels: np.ndarray, gains: Callable) -> np.ndarray:
+        """q × `gains(labels)` of each batch, or the expectation of the gain over all annotations."""
+        if not self.expected:
+            return weighted(gains(labels), self.problem.q(rows, labels))
+        annotations = (np.broadcast_to(y, rows.shape) for y in product((0, 1), repeat=self.problem.k))
+        return np.sum([self.problem.q(rows, y) * gains(y) for y in annotations], axis=0)
+
     def _values(self, group: np.ndarray, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
         rows = self.rows[group[:, None], slots]
-        if self.annotations is None:
-            return rounded(weighted(self._gains(group, slots, labels), self.problem.q(rows, labels)))
-        each = (np.broadcast_to(annotation, slots.shape) for annotation in self.annotations)
-        return rounded(np.sum([self.problem.q(rows, y) * self._gains(group, slots, y) for y in each], axis=0))
+        return rounded(self._objective(rows, labels, lambda y: self._gains(group, slots, y)))
 
     def _starts(self) -> tuple[np.ndarray, np.ndarray]:
         """(groups, k + 1, k) slots and labels: for each count of positives, the most promising items."""
@@ -117,13 +121,6 @@ class FastSolver:
                 break
             slots[active], labels[active], value[active] = new_slots[best], new_labels[best], trial[best]
 
-    def _exact_values(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        problem = self.problem
-        if self.annotations is None:
-            return weighted(exact_gains(problem, rows, labels), problem.q(rows, labels))
-        each = (np.broadcast_to(annotation, rows.shape) for annotation in self.annotations)
-        return np.sum([problem.q(rows, y) * exact_gains(problem, rows, y) for y in each], axis=0)
-
     def best_of(self, groups: list[np.ndarray]) -> list[Batch]:
         """The best batch of each group that can reach the top `n_batches`, scored by an exact refit."""
         self._load(groups)
@@ -141,4 +138,5 @@ class FastSolver:
         finalists = best_first(by_group.max(axis=1))[: wanted + wanted // 5 + 2]
         state = finalists * kept.shape[1] + by_group[finalists].argmax(axis=1)
         rows = self.rows[group[state, None], slots[state]]
-        return list(map(Batch, rows, self._exact_values(rows, labels[state])))
+        scores = self._objective(rows, labels[state], lambda y: exact_gains(self.problem, rows, y))
+        return list(map(Batch, rows, scores))

@@ -1,7 +1,6 @@
 """One round's selection problem: the labelled items, the pool, and the paper's objective on them."""
 
 import heapq
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,7 +96,7 @@ class Problem:
         left = {self.groups[rows[0]]: rows for rows in members(self.groups) if len(rows) >= self.k}
         queue: list[tuple[float, int, Batch]] = []
         chosen: list[Batch] = []
-        given: Counter[int] = Counter()
+        allowed = self.limits.copy()
         due = list(left.values())
         while len(chosen) < self.n_batches:
             found = best_of(due) if due else []
@@ -107,7 +106,7 @@ class Problem:
                 break
             chosen.append(batch := heapq.heappop(queue)[2])
             group = self.groups[batch.rows[0]]
-            given[group] += 1
+            allowed[group] -= 1
             left[group] = left[group][~np.isin(left[group], batch.rows)]
-            due = [left[group]] if len(left[group]) >= self.k and given[group] < self.limits[group] else []
+            due = [left[group]] if len(left[group]) >= self.k and allowed[group] > 0 else []
         return chosen
