@@ -94,10 +94,8 @@ def _spread(title: str, values: pd.Series) -> list[tuple[str, pd.Series]]:
 def _records(records: list[dict[str, Any]]) -> pd.DataFrame:
     titles = list(dict.fromkeys(title for record in records for title in record))
     check_size(len(records), len(titles))
-    columns = dict(
-        enumerate(pd.Series([row.get(title) for row in records], dtype=object) for title in titles)
-    )
-    return pd.DataFrame(columns).set_axis([cell(title) for title in titles], axis=1)
+    frame = pd.DataFrame(records, columns=pd.Index(titles, dtype=object, tupleize_cols=False), dtype=object)
+    return frame.set_axis([cell(title) for title in titles], axis=1)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -137,7 +137,7 @@ def _batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
                 )
         return rows["batch"]
     if "page" in rows:
-        page = codes(rows, "worker", "page", *["batch"] * ("batch" in rows))
+        page = codes(rows, "worker", "page", *rows.columns.intersection(["batch"]))
         batch = rows["batch"] if "batch" in rows else _by_content(rows["item"], page)
     else:
         notes.append(
@@ -145,7 +145,7 @@ def _batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
             "bias cannot be measured. If a column tells which items were shown together, set `columns` to "
             "batch=NAME."
         )
-        page, batch = codes(rows, "worker", "item", *["time"] * ("time" in rows)), rows["item"]
+        page, batch = codes(rows, "worker", "item", *rows.columns.intersection(["time"])), rows["item"]
     # A worker who gets the same batch again is on another page: `b#2`. Usable pages come first, by time.
     visits = pd.DataFrame({"pair": codes(rows.assign(batch=batch), "batch", "worker")})
     visits = visits.assign(unused=rows["status"] != "kept", time=rows.get("time", 0)).groupby(page).min()

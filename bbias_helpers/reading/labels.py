@@ -48,8 +48,8 @@ class Coding:
             self.names.setdefault(self._key(part), name)
         self.positive = {self._key(value) for value in asked} or ({"1"} if self.yes_no else set())
         classes = sorted(self.names.values())
-        possible = {"0", "1"} if self.yes_no else set(self.names)
-        if spellings and (absent := [value for value in asked if self._key(value) not in possible]):
+        self.possible = {"0", "1"} if self.yes_no else set(self.names)
+        if spellings and (absent := [value for value in asked if self._key(value) not in self.possible]):
             remedy = f"Set {parameter} to one or more of {some(classes, 30)}."
             raise DataError(f"No label is {some(absent)}. {remedy}")
         if blanks := sorted(a for a in counts.index if a.strip() and not self._keys(a)):
@@ -105,7 +105,7 @@ class Coding:
                 return each(gold, lambda bit: int(_BIT[word(bit)]) if self._keys(bit) else None, "Int64")
             if "0" in self.positive and words <= {"0", "1"} and not self.digits:
                 raise DataError("Gold 1 may mean yes or positive, which is no. Use the answers' words.")
-        unknown = keys - ({"0", "1"} if self.yes_no else set(self.names))
+        unknown = keys - self.possible
         if unknown and self.names:
             if self.yes_no or not keys & (self.positive or set(self.names)):
                 raise DataError(

@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from ..tables import MAX_CLASSES, DataError, count
 from . import slots
-from .table import NAMES, Table, key
+from .table import NAMES, Given, Table, key
 from .values import answers, each, flags, ids, numbers, refuse, times, word
 
 SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate")
@@ -18,7 +17,6 @@ _STATUS |= dict.fromkeys(["", "kept", "approved", "accepted", "submitted"], "kep
 _SYSTEM: tuple[str, ...] = ("unit_id", "started_at", "tainted", "worker_id", "golden", "created_at")
 _SYSTEM += ("missed", "channel", "trust")
 _CONTENT = {role: NAMES[role] for role in ("text", "group")}
-Given = dict[str, Any]
 
 
 @dataclass

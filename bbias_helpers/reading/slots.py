@@ -9,10 +9,9 @@ import pandas as pd
 
 from ..tables import DataError, count, some
 from .containers import cell, parse_json
-from .table import NAMES, Table, check_size, key
+from .table import NAMES, Given, Table, check_size, key
 from .values import each, word
 
-Given = dict[str, Any]
 _ID = re.compile(r"(?i:(^|[^a-z])(id|item|itemid))$|[a-z](Id|ID)$")
 _BATCH = re.compile(r"(?i)(^|[.:])(batch|hit|campaign)[ _]?(id|index|no)?$")
 _COUNTER = re.compile(

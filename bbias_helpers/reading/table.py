@@ -33,6 +33,7 @@ NAMES: Names = {
     "focal": ["focal"],
     "status": ["status"],
 }
+Given = dict[str, Any]  # the column that the user named for each role
 _PREFIX = re.compile(r"^(input|output|answer|data)[.:]")
 
 
