@@ -89,9 +89,7 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
     if has(table, "focal"):
         focal, batch = as_flags(table["focal"]), codes(table, "batch")
         counted = counted & (focal | (np.bincount(batch, focal)[batch] == 0))
-    keys = {column: codes(table, column) for column in ("item", "worker")}
-    if has(table, "group"):
-        keys["group"] = codes(table, "group")
+    keys = {column: codes(table, column) for column in ("item", "worker", "group") if has(table, column)}
     answers = pd.DataFrame({**keys, "label": table["label"], "gold": gold, "level": level})[counted]
 
     found = []

@@ -85,18 +85,17 @@ class SimulatedCrowd:
     def _recruit(self, rng: np.random.Generator) -> None:
         """Draw the applicants, and keep those who pass the entry quiz."""
         if self.workers is None:
-            n = self.n_workers
+            n, workload = self.n_workers, 1
             spammer = rng.random(n) < self.spammers
             self._skill = np.where(spammer, 0, rng.lognormal(0, self.skill_sd, n))
             self._lean = self._noise(rng, self.leniency_sd, n) + spammer[:, None] * self._noise(rng, 1, n)
         else:
-            n = len(self.workers)
+            n, workload = len(self.workers), self.workers["activity"].to_numpy()
             self._skill = self.workers["skill"].to_numpy()
             self._lean = counts.binary(self.workers["lean"].to_numpy())
         self._names = np.array([f"w{number:0{len(str(n))}d}" for number in range(1, n + 1)])
         self._activity = rng.lognormal(0, self.activity_sd, n)
-        if self.workers is not None:
-            self._activity *= self.workers["activity"].to_numpy()
+        self._activity *= workload
         quiz = np.tile(rng.integers(len(self._ids), size=(QUIZ_PAGES, QUIZ_PAGE_SIZE)), (n, 1))
         answers = self._answer(self._logits(np.repeat(np.arange(n), QUIZ_PAGES)[:, None], quiz), rng)
         score = (answers == self._gold[quiz]).reshape(n, -1).mean(axis=1)

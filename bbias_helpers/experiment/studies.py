@@ -71,8 +71,7 @@ def wda_study(
     Each seed draws new workers and a new split. `options` go to `compare_strategies`.
     """
     settings = [(factor, value) for factor, values in factors.items() for value in values]
-    tasks = [
-        (*setting, seed, crowd, options | {"features": features}) for setting in settings for seed in seeds
-    ]
+    options["features"] = features
+    tasks = [(*setting, seed, crowd, options) for setting in settings for seed in seeds]
     curves = pd.concat(sweep(_setting, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress))
     return curves.groupby(["factor", "value"], sort=False).apply(differences, "MU").reset_index()

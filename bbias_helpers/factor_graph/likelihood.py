@@ -80,19 +80,18 @@ class Likelihood:
             histograms.append(repeats @ inferred.count_probabilities)
         return float(value), self.observed - self._statistics(answers, histograms)
 
-    def _places(self, index: int) -> np.ndarray:
-        """Where α and one size's intercept lie in θ."""
-        return np.r_[: self.n_alpha, self.n_alpha + index * (self.m - 1) + np.arange(self.m - 1)]
-
-    def _design(self, pages: Pages) -> np.ndarray:
-        return np.column_stack([self.features, np.ones(len(self.features))])[pages.sets]
+    def _design(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """One size's features with a constant, and where α and that size's intercept lie in θ, by class."""
+        design = np.column_stack([self.features, np.ones(len(self.features))])[self.sizes[index].sets]
+        alpha, intercepts, _ = self.split(np.arange(self.n_parameters))
+        return design, np.vstack([alpha, intercepts[index]])
 
     def information(self, theta: np.ndarray) -> np.ndarray:
         """Minus the Hessian: the covariance of h. Fixing each answer in turn gives the joint chances."""
         total, m = np.zeros((self.n_parameters,) * 2), self.m
         for index, (logits, beta) in enumerate(self.terms(theta)):
             pages, repeats, free = self.sizes[index], self.repeats[index], counts.infer(logits, beta)
-            design, places = self._design(pages), self._places(index).reshape(-1, m - 1)
+            design, places = self._design(index)
             n, k, d = design.shape
             for label in range(1, m):
                 with_answers, with_counts = np.empty((m, n, k, k)), np.empty((n, k, len(beta)))
@@ -122,7 +121,7 @@ class Likelihood:
             along_beta = pages.basis @ directions[self.first_beta :]
             score = along_beta[pages.count_of]
             score -= (inferred.count_probabilities @ along_beta)[pages.set_of]
-            design, places = self._design(pages), self._places(index).reshape(-1, self.m - 1)
+            design, places = self._design(index)
             for label in range(1, self.m):
                 residual = (pages.labels == label) - inferred.marginals[pages.set_of, :, label]
                 for slot in range(design.shape[1]):

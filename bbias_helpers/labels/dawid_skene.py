@@ -14,16 +14,12 @@ clear item, or the one state after those for a hard item.
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 ASSUMED_LOG_ODDS = 1.7  # of a right answer, in a crowd whose votes cannot be checked against anything
 ASSUMED_HARD, ASSUMED_ITEMS = 0.15, 100  # the prior share of hard items, and its weight
 PRECISION = 2.0  # on each answer's logit, which is 1 on the difference of two
 MOMENTUM = 0.7  # the most of one EM step that is carried into the next
-
-
-def _exp_scaled(logs: np.ndarray, axis: int) -> np.ndarray:
-    return np.exp(logs - logs.max(axis=axis, keepdims=True))
 
 
 class DawidSkene:
@@ -52,8 +48,7 @@ class DawidSkene:
 
     def _confusion(self) -> np.ndarray:
         """(state, answer, worker): the chance of each answer."""
-        weights = _exp_scaled(np.r_[self.logits, self.logits.mean(axis=0, keepdims=True)], axis=1)
-        return weights / weights.sum(axis=1, keepdims=True)
+        return softmax(np.r_[self.logits, self.logits.mean(axis=0, keepdims=True)], axis=1)
 
     def recall(self) -> np.ndarray:
         """(class, worker): the share of right answers, with the model's own rate counting as ten answers."""
@@ -107,7 +102,7 @@ class DawidSkene:
             # A prior may overturn a lone vote only as far as the workers' accuracy has been measured.
             measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
             prior = np.where(self.checkable, prior, prior**measured)
-        prior, likelihood = prior * self.possible, _exp_scaled(evidence, axis=0) + 1e-300
+        prior, likelihood = prior * self.possible, np.exp(evidence - evidence.max(axis=0)) + 1e-300
         clear, hard = (1 - self.hard) * prior * likelihood[:-1], self.hard * prior * likelihood[-1]
         total = (clear + hard).sum(axis=0)
         self.posterior = (clear + hard) / total
