@@ -77,7 +77,8 @@ def bias_size(judgments: pd.DataFrame, estimates: dict[str, pd.DataFrame]) -> An
     if strength <= 0:
         return f"{verdict.capitalize()}, of unclear size.", f"The adjusted β does not confirm it. {sizes}"
     odds = f"Unanimous page-mates multiply or divide an answer's odds by {np.exp(0.4 * strength):.1f}."
-    return f"{verdict.capitalize()}, at about strength {strength:.1f}.", f"{odds} {sizes} Go by that one."
+    lead = f"{verdict.capitalize()}, at about strength {strength:.1f}."
+    return lead, f"{odds} {sizes} Go by the adjusted one."
 
 
 def ranking(means: pd.DataFrame) -> str:

@@ -60,7 +60,7 @@ def _strategies(data: Any) -> str | None:
         return f"{needs} at least {FEWEST_GOLD} gold items of each class."
     if gold.groupby(tables.group_codes(items)).count().max() < 2 * data.k:
         return f"{needs} groups with enough gold items to fill batches. Lower `k`, or leave `group` out."
-    if data.features_of(items[gold.notna()]) is None:
+    if not data.simulated and data.features_of(items[gold.notna()]) is None:
         return f"{needs} features. Map a column to `text`, or set `features_file`."
     return None
 
