@@ -15,7 +15,7 @@ lab: $(VENV)/installed
 	$(BIN)/jupyter lab notebooks
 
 test: $(VENV)/installed-test  ## unit, property and notebook tests, with strict nbval
-	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 --dist loadscope --nbval --nbval-current-env notebooks tests
+	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 --dist loadgroup --nbval --nbval-current-env notebooks tests
 
 lint: $(VENV)/installed-test $(VENV)/installed-dev
 	$(BIN)/ruff check .

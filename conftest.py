@@ -1,4 +1,4 @@
-"""How nbval's kernels start."""
+"""How nbval's notebooks are spread over processes, and how their kernels start."""
 
 import os
 import tempfile
@@ -7,6 +7,16 @@ from unittest import mock
 import pytest
 
 INPUTS = tempfile.TemporaryDirectory()
+os.environ.setdefault("BBIAS_TEST_INPUTS", INPUTS.name)  # xdist's workers inherit the first process's
+collect_ignore = ["tests/fixtures"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A notebook's cells stay in one process, and other tests go wherever there is room."""
+    for item in items:
+        if item.path.suffix == ".ipynb":
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -15,5 +25,6 @@ def pytest_runtest_setup(item):
     if item.path.suffix != ".ipynb":
         return (yield)
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "2")
-    with mock.patch.dict(os.environ, threads, BBIAS_RUN=INPUTS.name):
+    threads["OPENBLAS_THREAD_TIMEOUT"] = "4"  # an idle thread sleeps, and leaves its core to other tests
+    with mock.patch.dict(os.environ, threads, BBIAS_RUN=os.environ["BBIAS_TEST_INPUTS"]):
         return (yield)

@@ -15,7 +15,7 @@ from traitlets.config import Config
 
 from bbias_helpers.workbook.book import Stop
 
-EXAMPLE = tempfile.TemporaryDirectory()  # where all runs without input share the example
+EXAMPLE = os.environ["BBIAS_TEST_INPUTS"]  # where all runs without input share the example
 
 
 def run_all(path, given=None):
@@ -34,6 +34,9 @@ def run_all(path, given=None):
             nbformat.v4.new_output("display_data", output.data, metadata=output.metadata)
             for output in captured.outputs
         ]
+        if result.result is not None:
+            data, _ = shell.display_formatter.format(result.result)
+            cell.outputs.append(nbformat.v4.new_output("display_data", data))
         assert "Warning" not in errors.getvalue(), errors.getvalue()
         if isinstance(result.error_in_exec, Stop):
             cell.metadata.papermill["exception"] = True
@@ -47,7 +50,7 @@ def one_by_one(planned, folder, _n_jobs):
     with tempfile.TemporaryDirectory() as own:
         has_files = any(name.endswith("_file") for given in planned.values() for name in given)
         for path, given in planned.items():
-            with mock.patch.dict(os.environ, BBIAS_RUN=own if has_files else EXAMPLE.name):
+            with mock.patch.dict(os.environ, BBIAS_RUN=own if has_files else EXAMPLE):
                 notebook, _ = run_all(path, given)
             nbformat.write(notebook, folder / path.name)
             yield notebook, 0

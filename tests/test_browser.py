@@ -191,10 +191,11 @@ def test_a_user_uploads_an_export_and_gets_its_verdict_and_labels_without_editin
 
     sixth = lab("06")
     assert_moving_changes_the_result(sixth, choosing("method", "majority"))
-    expect(sixth.get_by_role("link", name="labels/crowdflower_labels.csv")).to_be_visible()
-    sixth.get_by_role("link", name="labels/crowdflower_labels_majority.csv").click()
-    expect(page.get_by_role("tab", name="crowdflower_labels_majority.csv")).to_be_visible()
-    saved = pd.read_csv(home / "notebooks/labels/crowdflower_labels_majority.csv", dtype={"item": str})
+    expect(sixth.locator(".jp-OutputArea-output").last).to_contain_text("labels/crowdflower_labels_")
+    link = sixth.get_by_role("link", name="crowdflower_labels_majority")
+    saved = pd.read_csv(home / "notebooks" / link.inner_text())
+    link.click()
+    expect(page.get_by_role("tab", name="crowdflower_labels_majority")).to_be_visible()
     assert saved["label"].tolist() == bb.aggregate(judgments, method="majority")["label"].tolist()
 
 

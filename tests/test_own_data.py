@@ -129,11 +129,21 @@ def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run,
     monkeypatch.chdir(home / "notebooks")
     said = shown(home, "06")
     assert "../data/crowdflower.csv" in said[0] and "This is for crowdflower.csv" in " ".join(said)
-    assert (
-        Path("labels/crowdflower_labels.csv").read_bytes()
-        == (home / "output/tables/06_labels.csv").read_bytes()
-    )
-    assert set(pd.read_csv("labels/crowdflower_labels.csv")["label"]) == {0, 1}
+    (saved,) = Path("labels").glob("crowdflower_labels_????????.csv")
+    assert saved.read_bytes() == (home / "output/tables/06_labels.csv").read_bytes()
+    assert set(pd.read_csv(saved)["label"]) == {0, 1} and saved.as_posix() in said[-1]
+
+
+def test_the_labels_of_another_file_or_question_are_kept(home):
+    inputs = [CROWDFLOWER, CROWDFLOWER | {"positive": "ok"}, {"judgments_file": "uploads/crowdflower.csv"}]
+    assert len({Workbook("06", dict(given)).download("labels", pd.DataFrame()) for given in inputs}) == 3
+
+
+def test_a_typo_in_the_panel_is_not_saved(home):
+    shutil.copy(CHOICE_V1, "my_data.yml")
+    control(chooser := new_chooser(), "Other columns").value = "foo"
+    assert "Not saved" in chooser.children[-1].value and control(chooser, "spam").value
+    assert Path("my_data.yml").read_bytes() == CHOICE_V1.read_bytes()
 
 
 def test_a_newer_choice_is_refused(home):
@@ -149,6 +159,8 @@ def test_a_first_cell_beats_the_choice_and_in_01_becomes_it(home):
     assert book.data.given == own
     Chooser(book)
     assert read_parameters(Path("my_data.yml")) == own
+    Chooser(Workbook.open("01", {"positive": "0"}))
+    assert read_parameters(Path("my_data.yml")) == own | {"positive": "0"}
 
 
 def recorded(home):
@@ -176,7 +188,8 @@ def test_a_first_cell_describes_the_commands_file_only_if_it_fits(home, run, cap
 def test_first_cells_that_differ_each_keep_their_own(home, run):
     set_first_cell(home, "01", **CROWDFLOWER)
     set_first_cell(home, "06", judgments_file=str(ROOT / "data" / "snow.tsv"))
-    run("01 05 06")
+    report = run("01 05 06")
+    assert "This is for crowdflower.csv" in report and "This is for snow.tsv" in report
     assert recorded(home) == {"01": "crowdflower.csv", "05": "crowdflower.csv", "06": "snow.tsv"}
 
 

@@ -18,6 +18,7 @@ from bbias_helpers.workbook.inputs import Inputs
 from bbias_helpers.workbook.widgets import Panel
 
 from .benchmarks.common import ROOT
+from .in_process import EXAMPLE
 
 SHORT = {"rounds": 2, "n_batches": 8, "n_seeds": 2, "pilot_batches": 100, "n_jobs": 1}
 
@@ -30,7 +31,6 @@ def test_real_crowd_labels(run, shared):
     cid = shared / "crowd" / "cid"
     report = run(
         "01 02 03 05 06",
-        kernels=True,
         judgments_file=cid / "job_771159_full_with_untrusted.csv",
         answer="verify_relationship",
         positive="yes_direct",
@@ -90,7 +90,8 @@ def test_users_text_stays_text_and_addresses_reach_no_output(run, tmp_path):
 
 
 def test_without_pages_the_audit_says_what_is_missing_and_stale_results_go(run, tmp_path):
-    run("03", judgments_file=ROOT / "data" / "judgments.csv", gold_file=ROOT / "data" / "gold.csv")
+    sample = {"judgments_file": ROOT / "data" / "judgments.csv", "gold_file": ROOT / "data" / "gold.csv"}
+    assert "600 labels" in run("03 06", kernels=True, **sample)
     assert "03_beta.png" in saved("figures")
     (tmp_path / "output" / "figures" / "03_mine.png").touch()
     (tmp_path / "flat.csv").write_text(
@@ -143,10 +144,9 @@ def test_nbval_notices_a_broken_formula(tmp_path):
     source = ratios.read_text(encoding="utf-8")
     assert source.count("0.975") == 1
     ratios.write_text(source.replace("0.975", "0.95"), encoding="utf-8")
-    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env"]
-    finished = subprocess.run(
-        command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(tmp_path)}
-    )
+    command = [sys.executable, "-m", "pytest", "-x", "--nbval", "--nbval-current-env"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "BBIAS_RUN": EXAMPLE}
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=environment)
     assert finished.returncode == 1 and "Cell outputs differ" in finished.stdout
 
 

@@ -11,7 +11,7 @@ import yaml
 from ..tables import DataError, some
 from ..workbook import parameters
 from ..workbook.inputs import Inputs
-from ..workbook.parameter_file import located
+from ..workbook.parameter_file import CHOICE, located
 from ..workbook.parameters import SOURCES, inputs_among
 
 
@@ -80,6 +80,9 @@ def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
     given = {name: value for name, value in given.items() if value not in (None, "")}
     first = next((inputs for _, inputs in cells.values() if inputs.keys() & SOURCES), {})
     real = any((first | given).get(name) for name in SOURCES if name in declared)
+    choice = next(iter(cells)).parent / CHOICE
+    if choice.is_file() and not real:
+        print(f"This is the example. For the data chosen in notebook 01, add: -f {choice}", file=sys.stderr)
     planned = {}
     for path, (takes, own) in cells.items():
         inputs = own if own.keys() & SOURCES else first | own

@@ -54,7 +54,7 @@ def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) ->
 
 
 def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Iterator[tuple[Any, float]]:
-    """Run independent notebooks into `folder`. They share their inputs, and a failure ends them all."""
+    """Run independent notebooks into `folder`. They share their inputs. A failure ends the later ones."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would log each kernel that we end
     kernels: list[AsyncKernelManager] = []
     with tempfile.TemporaryDirectory() as inputs, local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:

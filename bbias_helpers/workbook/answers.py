@@ -8,7 +8,7 @@ from ..campaign import Campaign
 from ..crowds.fitted import strength_of
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
-from ..tables import commonest_size, has, is_binary
+from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
 from .parameters import DESCRIBING
 
@@ -42,14 +42,15 @@ def loaded(rows: pd.DataFrame | None, items: pd.DataFrame) -> Answer:
         return f"{len(items):,} items and no crowd labels.", f"{with_gold:,} have gold."
     kept, others = rows[rows["status"] == "kept"], rows["status"][rows["status"] != "kept"]
     aside = ", ".join(f"{n:,} {status}" for status, n in others.value_counts().items())
-    said = [f"{kept['worker'].nunique():,} workers labelled {kept['item'].nunique():,} items."]
-    said.append(f"{aside} rows were set aside." if aside else "No row was set aside.")
-    return f"{len(kept):,} judgments on {kept.groupby(['batch', 'worker']).ngroups:,} pages.", " ".join(said)
+    pages = count(kept.groupby(["batch", "worker"]).ngroups, "page")
+    said = f"{count(kept['worker'].nunique(), 'worker')} labelled {count(kept['item'].nunique(), 'item')}. "
+    said += f"{aside} rows were set aside." if aside else "No row was set aside."
+    return f"{count(len(kept), 'judgment')} on {pages}.", said
 
 
 def verdict(tests: dict[str, PageTest], clearest: str) -> Answer:
     said = tests[clearest].explanation
-    if len(tests) > 1:
+    if len(tests) > 1 and tests[clearest].verdict != "not testable":
         said = f"Of {len(tests)} classes, each against the rest, {clearest!r} is the clearest. {said}"
     return f"Verdict: {tests[clearest].verdict}.", said
 
@@ -59,10 +60,8 @@ def strengths(estimates: dict[str, pd.DataFrame], size: int) -> tuple[float, str
     on_size = {name: beta[beta["size"] == size] for name, beta in estimates.items() if len(beta)}
     found = {name: strength_of(beta) for name, beta in on_size.items() if len(beta)}
     side = {True: "a quota", False: "polarised"}
-    said = [
-        f"{n[0].upper()}{n[1:]} has strength {abs(s):.2f}, toward {side[s > 0]}." for n, s in found.items()
-    ]
-    return found.get("adjusted β", 0), " ".join(said)
+    said = [f"{name} has strength {abs(s):.2f}, toward {side[s > 0]}." for name, s in found.items()]
+    return found.get("adjusted β", 0), " ".join(one[0].upper() + one[1:] for one in said)
 
 
 def bias_size(judgments: pd.DataFrame, estimates: dict[str, pd.DataFrame]) -> Answer:

@@ -1,6 +1,7 @@
 """What every notebook starts with: its checked parameters, its inputs, and a way to show and save results."""
 
 import base64
+import zlib
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
+from ..reading.table import naming
 from ..reading.writing import write_csv
 from ..tables import DataError
 from . import markup, parameters, plots, widgets
@@ -60,6 +62,8 @@ class Workbook:
             get_ipython().events.register("post_run_cell", _show_a_stop)
         own = any(namespace.get(name) for name in parameters.SOURCES)
         saved = {} if own or run_folder() or not CHOICE.is_file() else read_parameters(CHOICE)
+        with naming(str(CHOICE)):
+            parameters.checked(saved)
         book = cls(number, namespace, parameters.inputs_among(saved))
         lead = "Your data, as chosen in notebook 01:" if book.chosen else "Your data:"
         if book.data.simulated:
@@ -95,7 +99,7 @@ class Workbook:
 
     def answer(self, lead: str, text: str = "", *, simulated: bool | str = False) -> None:
         """The notebook's answer in plain words, which the report repeats at its top."""
-        if self.chosen and not self.data.simulated:
+        if not self.data.simulated:
             text += f" This is for {self.data.name()}."
         if stamp := self._stamp(simulated):
             text += f" ({stamp.capitalize()}.)"
@@ -162,7 +166,9 @@ class Workbook:
 
     def download(self, name: str, frame: pd.DataFrame) -> markup.Link:
         """Save a table and return a link to it. Without an `output_dir` it goes to `labels/`."""
-        path = Path("labels", f"{Path(self.data.name()).stem}_{name}.csv")
+        # The checksum keeps apart two files of one name, and two questions in one file.
+        checksum = zlib.crc32(self.data.description().encode())
+        path = Path("labels", f"{Path(self.data.name()).stem}_{name}_{checksum:08x}.csv")
         if folder := self.parameters.get("output_dir"):
             path = Path(folder, "tables", f"{self.number}_{name}.csv")
         self._write(frame, path, self._stamp(False))

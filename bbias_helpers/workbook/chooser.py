@@ -35,8 +35,9 @@ class Chooser(widgets.VBox):
         self.chosen = inputs_among(book.parameters)
         if run_folder():
             return
-        if self.chosen and not book.chosen:
+        if self.chosen.keys() - book.chosen.keys():
             save_choice(self.chosen)
+        if self.chosen and not book.chosen:
             said = f"The first cell names your data, and {CHOICE} passes it to the other notebooks."
             self.children = [widgets.HTML(markup.paragraph(f"{said} Clear its files to choose here."))]
         else:
@@ -49,12 +50,15 @@ class Chooser(widgets.VBox):
 
     def choose(self, name: str, value: Any) -> None:
         stale = [name, *RESETS.get(name, ())]
-        self.chosen = {kept: setting for kept, setting in self.chosen.items() if kept not in stale}
-        if value:
-            self.chosen[name] = value
-        save_choice(self.chosen)
+        chosen = {kept: setting for kept, setting in self.chosen.items() if kept not in stale}
+        try:
+            self.chosen = inputs_among(checked(chosen | {name: value or None}))
+            save_choice(self.chosen)
+            said = markup.paragraph("Run all cells again to see it below.", lead="Saved.")
+        except (DataError, OSError) as error:
+            said = markup.paragraph(str(error), lead="Not saved.")
         self._draw()
-        self.children[-1].value += markup.paragraph("Run all cells again to see it below.", lead="Saved.")
+        self.children[-1].value += said
 
     def _upload(self, change: Any) -> None:
         (file,) = change.new
@@ -98,7 +102,7 @@ class Chooser(widgets.VBox):
         controls = [self._control("judgments_file", "Crowd labels", "(none)", files), upload]
         said = markup.paragraph("With no file, the notebooks run on the simulated example.")
         try:
-            data = Inputs(checked(self.chosen))
+            data = Inputs(self.chosen)
             if source := self.chosen.get("judgments_file"):
                 controls.append(self._control("gold_file", "Gold, if separate", "(none)", files))
                 controls.append(self._control("columns", "Other columns", "such as worker=rater,text=body"))
