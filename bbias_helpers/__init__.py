@@ -2,7 +2,7 @@
 
 import sys
 
-from .audit import adjusted_beta, page_test, position_effects, rate_ratios
+from .audit import adjusted_beta, page_effects, page_test, position_effects, rate_ratios
 from .campaign import Campaign
 from .crowds import SimulatedCrowd, example_items
 from .experiment import compare_strategies
@@ -10,7 +10,7 @@ from .factor_graph import FactorGraph
 from .labels import aggregate, text_features
 from .old_paths import OldPaths
 from .reading import read_features, read_items, read_judgments
-from .selection import paired_batches, random_batches, select_batches
+from .selection import paired_batches, random_batches, select_batches, trial_batches
 from .tables import DataError
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "aggregate",
     "compare_strategies",
     "example_items",
+    "page_effects",
     "page_test",
     "paired_batches",
     "position_effects",
@@ -32,6 +33,7 @@ __all__ = [
     "read_judgments",
     "select_batches",
     "text_features",
+    "trial_batches",
 ]
 
 sys.meta_path.append(OldPaths())

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from .tables import MAX_PAGE_SIZE, DataError, some
 
-BIASES = ("none", "polarised", "quota", "ranking")
+LARGEST_BATCH = 50  # that the paper's model fits and the strategies choose
+BIASES = ("none", "polarised", "quota", "ranking", "contrast", "assimilation", "previous", "position", "size")
 
 
 class Rule(NamedTuple):
@@ -28,11 +29,12 @@ def one_of(*choices: str) -> Rule:
 
 
 COUNT = Rule(Integral, lambda n: n >= 1, "a whole number of at least 1")
+PAGE_SIZE = Rule(Integral, lambda n: 1 <= n <= MAX_PAGE_SIZE, f"whole numbers from 1 to {MAX_PAGE_SIZE}")
 METHOD = one_of("dawid-skene", "majority")
 RULES = {
     **dict.fromkeys(["votes", "n_workers", "rounds", "close_round", "n_seeds"], COUNT),
-    **dict.fromkeys(["n_batches", "n_pairs", "max_per_group", "pilot_batches"], COUNT),
-    "k": Rule(Integral, lambda n: 1 <= n <= MAX_PAGE_SIZE, f"a whole number from 1 to {MAX_PAGE_SIZE}"),
+    **dict.fromkeys(["n_batches", "n_pairs", "max_per_group", "pilot_batches", "deals"], COUNT),
+    "k": Rule(Integral, lambda n: 1 <= n <= LARGEST_BATCH, f"a whole number from 1 to {LARGEST_BATCH}"),
     "seed": Rule(Integral, lambda n: n >= 0, "a whole number of at least 0"),
     "n_jobs": Rule(Integral, lambda n: n >= 1 or n == -1, "a number of processes, or -1 for all cores"),
     "bias_strength": Rule(Real, lambda x: 0 <= x <= 10, "a number from 0 to 10"),
@@ -43,10 +45,12 @@ RULES = {
     "method": METHOD,
     "bias": one_of(*BIASES),
     "by": one_of("size", "positives"),
+    "dealt": one_of("random"),
     "extraction": one_of("columns", "totals"),
     "objective": one_of("optimistic", "expected"),
     "optimizer": one_of("lbfgs", "gradient"),
     "pilot": one_of("none", "positives", "size"),
+    "scale": one_of("rating"),
     "shape": one_of("auto", "free", "quadratic", "none"),
     "solver": one_of("fast", "algorithm1"),
     "study": one_of("small", "none"),

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 YES = frozenset({"1", "yes", "y", "true", "t"})
 NO = frozenset({"0", "no", "n", "false", "f"})
-MAX_PAGE_SIZE = 50
+MAX_PAGE_SIZE = 200
 MAX_CLASSES = 20
+DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
 
 
 class DataError(ValueError):
@@ -229,14 +230,14 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     return table.take(order).reset_index(drop=True)
 
 
-def page_sizes(judgments: pd.DataFrame) -> np.ndarray:
+def page_sizes(judgments: pd.DataFrame, limit: int = MAX_PAGE_SIZE) -> np.ndarray:
     """The size of each page of canonical judgments, in row order. Pages past the limit are refused."""
     sizes = np.bincount(codes(judgments, "batch", "worker"))
-    if sizes.max() > MAX_PAGE_SIZE:
+    if sizes.max() > limit:
         row = judgments.iloc[sizes[: sizes.argmax()].sum()]
         raise DataError(
             f"Worker {row['worker']!r} has {sizes.max():,} items in batch {row['batch']!r} and the limit is "
-            f"{MAX_PAGE_SIZE} to a page. Check that `batch` names the items that were shown together."
+            f"{limit} to a page. Check that `batch` names the items that were shown together."
         )
     return sizes
 
@@ -262,6 +263,14 @@ def against_rest(table: pd.DataFrame, positive: Any = None) -> pd.DataFrame:
         raise DataError(f"`positive` is {some(sorted(unknown))}, but the classes are {some(found, 20)}.")
     binary = {c: as_text(table[c]).isin(wanted).astype("Int64").mask(table[c].isna()) for c in columns}
     return table.assign(**{c: v.astype("int64") if c == "label" else v for c, v in binary.items()})
+
+
+def upper_half(judgments: pd.DataFrame) -> pd.DataFrame:
+    """Ratings as 1 above their mean and 0 otherwise, without gold, for the methods that take yes and no."""
+    ratings = pd.to_numeric(judgments["label"])
+    return judgments.drop(columns="gold", errors="ignore").assign(
+        label=(ratings > ratings.mean()).astype(int)
+    )
 
 
 def as_items(items: pd.DataFrame) -> pd.DataFrame:

@@ -60,7 +60,8 @@ def test_the_example_gives_every_released_table_with_its_columns(notebooks, run)
     if notebooks == "released":
         shutil.copytree(FIXTURES / "released_notebooks", "notebooks")
     report = run("", **BRIEF)
-    assert "Verdict: polarised" in report and "Skipped" not in report
+    verdict = "polarised" if notebooks == "released" else "suspected"
+    assert f"Verdict: {verdict}" in report and "Skipped" not in report
     assert ("Is there in-batch bias?" in report) == (notebooks == "released")
     for name, columns in yaml.safe_load((FIXTURES / "released_tables.yml").read_text("utf-8")).items():
         written = pd.read_csv(f"output/tables/{name}", nrows=0).columns

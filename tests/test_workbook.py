@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from bbias_helpers.workbook.inputs import Inputs
 from bbias_helpers.workbook.widgets import Panel
 
 from .benchmarks.common import ROOT
+from .benchmarks.crowds import Crowd, World
 from .in_process import EXAMPLE
 
 SHORT = {"rounds": 2, "n_batches": 8, "n_seeds": 2, "pilot_batches": 100, "n_jobs": 1}
@@ -38,7 +40,7 @@ def test_real_crowd_labels(run, shared):
         gold_file=cid / "job_771159_gold.csv",
     )
     assert "4,174 judgments on 699 pages" in report and "456 tainted rows were set aside" in report
-    assert report.index("Verdict: not detected") < report.index("<section")
+    assert report.index("Verdict: not found") < report.index("<section")
     assert {
         "02_ratios_by_size.png",
         "02_ratios_by_positives.png",
@@ -47,6 +49,24 @@ def test_real_crowd_labels(run, shared):
     } <= saved("figures")
     assert "05_judgments_1.csv" in saved("tables") and "no evidence of bias" in report
     assert "simulated data" not in report.lower() and "<span class" not in report
+
+
+def test_the_report_opens_on_a_decision_in_plain_words(run):
+    Crowd(World("last slot", 3.0), 1).judgments().drop(columns="gold").to_csv("slots.csv", index=False)
+    report = re.sub(r'src="[^"]*"', "", run("02 06", judgments_file="slots.csv"))
+    opening = report[report.index("<header>") : report.index("</header>")]
+    parts = [
+        "slots.csv, 20",
+        "in the last slot",
+        "<img",
+        "in 1,000 wrong",
+        "Shuffle the order",
+        "06_labels.csv",
+    ]
+    places = [opening.index(part) for part in parts]
+    assert places == sorted(places)
+    assert not re.search(r"\bz\b|β|log-odds", opening)
+    assert not re.search(r"\b(inf|nan)\b|-0\.0\b|>0\.000<|p = 0\.000", report)
 
 
 def test_real_comments(run, shared):
@@ -119,7 +139,7 @@ def test_a_failed_notebook_gives_its_cause_in_a_line(tmp_path, monkeypatch, caps
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("judgments_file", "Verdict: polarised"), ("judgements_file", "The nearest is")]
+    ("name", "expected"), [("judgments_file", "Verdict: "), ("judgements_file", "The nearest is")]
 )
 def test_plain_papermill_takes_relative_paths_and_catches_a_misspelling(name, expected, tmp_path):
     command = [

@@ -3,6 +3,7 @@
 from . import cases
 from .agreement import calibration, fleiss_kappa, label_scores, ordinary, pairwise_kappa
 from .beta import adjusted_beta
+from .effects import PageEffects, page_effects
 from .position import position_effects
 from .ratios import rate_ratios
 from .verdict import PageTest, page_test, page_tests

@@ -30,6 +30,13 @@ def means(key: np.ndarray, values: np.ndarray) -> np.ndarray:
     return totals(key, values) / totals(key)
 
 
+def varies(key: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, whether the rows with its key hold more than one value."""
+    one = np.zeros(key.max() + 1, dtype=values.dtype)
+    one[key] = values
+    return totals(key, values != one[key]) > 0
+
+
 def indicators(key: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
     """A sparse matrix with one row for each answer, holding its value, or 1, in the column of its key."""
     values = np.ones(len(key)) if values is None else values
@@ -49,6 +56,7 @@ class Answers:
     position: np.ndarray  # the rank among all positions
     time: np.ndarray  # the rank among all times
     group: np.ndarray
+    row: np.ndarray  # in the canonical table
 
     def __len__(self) -> int:
         return len(self.label)
@@ -63,6 +71,12 @@ class Answers:
     def disputed(self) -> np.ndarray:
         """Whether each answer's item drew both a yes and a no."""
         return np.abs(self.share() - 0.5) < 0.5
+
+    def company(self) -> np.ndarray:
+        """A number for each set of items that shared a page."""
+        hashes = np.zeros(self.page.max() + 1, dtype=np.uint64)
+        np.add.at(hashes, self.page, pd.util.hash_array(self.item))
+        return pd.factorize(hashes[self.page])[0]
 
     def slot(self) -> np.ndarray:
         """Page size and position as one factor. Levels too rare to estimate are pooled."""
@@ -93,12 +107,11 @@ def _order_by_content(answers: Answers) -> np.ndarray:
     return np.lexsort((colour, answers.page, around[answers.page]))
 
 
-def as_answers(judgments: pd.DataFrame, positive: Any) -> tuple[Answers, pd.Index]:
-    """The answers, one class against the rest, and the id of each worker number."""
-    table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
+def arrays_of(table: pd.DataFrame, label: np.ndarray) -> Answers:
+    """Canonical judgments, with these numbers for their labels."""
     sizes = page_sizes(table)
     answers = Answers(
-        label=table["label"].to_numpy(),
+        label=label,
         item=codes(table, "item"),
         worker=codes(table, "worker"),
         page=np.repeat(np.arange(len(sizes)), sizes),
@@ -106,9 +119,16 @@ def as_answers(judgments: pd.DataFrame, positive: Any) -> tuple[Answers, pd.Inde
         position=ranks(table, "position"),
         time=ranks(table, "time"),
         group=pd.factorize(table["group"])[0] if "group" in table else np.full(len(table), -1),
+        row=np.arange(len(table)),
     )
+    return answers[_order_by_content(answers)]
+
+
+def as_answers(judgments: pd.DataFrame, positive: Any) -> tuple[Answers, pd.Index]:
+    """The answers, one class against the rest, and the id of each worker number."""
+    table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
     workers = pd.Index(table["worker"].unique(), name="worker").sort_values()
-    return answers[_order_by_content(answers)], workers
+    return arrays_of(table, table["label"].to_numpy()), workers
 
 
 def obstacle(answers: Answers) -> str | None:

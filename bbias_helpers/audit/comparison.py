@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .answers import Answers
+from .answers import Answers, totals
 from .statistic import Sum, Surprises, pair_sum
 
 MIN_PAIRS, MIN_PAGES = 30, 15  # below these z is too far from normal
@@ -19,6 +19,7 @@ MISFIT = 0.012
 class Comparison:
     z: float = np.nan
     shortage: str | None = None  # why there is no z
+    error: float = np.nan  # z's unit, as a change in the chance of a yes from all other answers no to all yes
     misfit_share: float = 0.0  # of the variance of a positive z
     removed: tuple[str, ...] = ()  # the confounds that showed themselves and were subtracted
     widening: float = 1.0  # of the standard error, by that subtraction
@@ -60,7 +61,13 @@ def compare(answers: Answers, *, rough: bool = False) -> Comparison:
     evident = {name: c for name, c in control.items() if c and (sign[name] or c).z > EVIDENCE}
     readings = [same.less(c) for c in evident.values()] + [same.less(*evident.values()) if evident else plain]
     zs = [z(reading) for reading in readings]
+    # The same-page sum grows by its own variance for each unit of log-odds that a page-mate's yes adds.
+    log_odds = np.sqrt(readings[-1].variance + misfit) / plain.variance
+    n_mates = np.mean(surprises.answers.size[surprises.answers.size > 1] - 1)
+    response = np.mean(surprises.restored**2 / (1 - 1 / surprises.votes))
+    response *= answers.disputed().sum() / (totals(answers.item) > 1).sum()
     return Comparison(
+        error=log_odds * n_mates * response,
         z=min(zs, key=abs) if min(zs) * max(zs) > 0 else 0.0,
         misfit_share=misfit / (misfit + plain.variance),
         removed=tuple(evident),

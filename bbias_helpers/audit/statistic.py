@@ -1,9 +1,10 @@
-"""Do one worker's surprises on one page go together?
+"""The page test's statistic: the sum of products of one worker's residuals on one page.
 
-A surprise is what is left of an answer after its item's yes-share, its slot (page size and position)
-and its worker's terms: a lean, a gain on the yes-share and, if sizes vary, a gain on the page size.
-Without a page effect the product of two surprises on a page averages zero. Drift and taste raise that
-product too, but they also raise it between pages, where a page effect does not: those are the controls.
+A residual, here called a surprise, is what is left of an answer after its item's yes-share, its slot (page
+size and position) and its worker's terms: an intercept, a slope on the yes-share and, if sizes vary, a slope
+on the page size. Without a page effect the product of two residuals on a page averages zero. Drift and taste
+raise that product too, but they also raise it between pages, where a page effect does not: those are the
+controls. `give` is always the logistic working weight, p(1 − p).
 """
 
 from dataclasses import dataclass
@@ -86,7 +87,7 @@ class Surprises:
     restored: np.ndarray  # the surprise at the spread it had before the worker's terms were fitted
     give: np.ndarray  # share × (1 − share): how far a unit of log-odds moves the answer
     votes: np.ndarray  # on the answer's item
-    push: Sum  # what the fit still adds to the same-page sum
+    push: Sum  # the bias that the fit still gives the same-page sum
 
     @classmethod
     def of(cls, answers: Answers, *, rough: bool = False) -> "Surprises | None":
@@ -115,11 +116,12 @@ class Surprises:
             scale = give * np.sqrt(totals(worker, surprise**2) / room)
             return np.column_stack([surprise, *(scale * own)])[keep]
 
-        page, size = answers.page[keep], (after[keep] ** 2).sum(axis=0)
-        probes = zip(after.T[1:], before.T[1:], strict=True)
-        pushes = [pair_sum(page, terms(a)) - pair_sum(page, b[keep]) for a, b in probes]
-        pushed = np.array(pushes) * size[0] / (size[1:].mean() + 1e-12)
-        push = Sum(pushed.mean(), pushed.var() / max(n_probes - 1, 1))
+        # The bias that the fit gives each probe's sum, scaled to the variance of the real residuals.
+        page, squares = answers.page[keep], (after[keep] ** 2).sum(axis=0)
+        fitted_sums = np.array([pair_sum(page, terms(probe)) for probe in after.T[1:]])
+        plain_sums = np.array([pair_sum(page, probe[keep]) for probe in before.T[1:]])
+        biases = (fitted_sums - plain_sums) * squares[0] / (squares[1:].mean() + 1e-12)
+        push = Sum(biases.mean(), biases.var() / max(n_probes - 1, 1))
         restored = after[keep, 0] / np.sqrt(free[keep])
         return cls(answers[keep], terms(after[:, 0]), restored, give[keep], votes[keep], push)
 
@@ -158,8 +160,10 @@ class Surprises:
 
         A lean reaches the unit's own surprises and, through the shares, those of whoever saw the same items.
         """
-        content = pd.factorize(totals(unit, pd.util.hash_array(self.answers.item) >> np.uint64(24)))[0]
-        twins = totals(content) / totals(unit) - 1
+        # Units with the same items have the same sum of hashes, which are cut to add up exactly.
+        hashes = pd.util.hash_array(self.answers.item) >> np.uint64(24)
+        same_items, _ = pd.factorize(totals(unit, hashes))
+        twins = totals(same_items) / totals(unit) - 1
         leak = self.give / self.votes
         return pair_sum(unit, self.give - leak) + pair_sum(unit, leak * np.sqrt(twins))
 

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from ..checks import check
 from ..tables import as_judgments, is_binary
-from .answers import Answers, as_answers, obstacle
+from .answers import Answers, as_answers, obstacle, varies
 from .comparison import Comparison, compare
 from .detectable import POWER, STRONGEST, detectable_strengths
 from .screen import screen
@@ -21,6 +21,7 @@ CONFOUNDS = {
     "drift": "workers whose leniency drifts over time",
     "group taste": "workers' tastes for certain groups of items",
     "position": "an effect of position on pages shown in shuffled order",
+    "page composition": "what the other items on the page are, which can shift a whole page either way",
 }
 COLUMNS = {"drift": "time", "group taste": "group", "position": "position"}
 
@@ -61,7 +62,7 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
-def _rivals(verdict: str, found: Comparison, answers: Answers, critical: float) -> dict[str, str]:
+def rivals_of(verdict: str, found: Comparison, answers: Answers, critical: float) -> dict[str, str]:
     """The confounds that could have produced this verdict, and what stops the data from excluding each."""
     if verdict == "quota":
         # Drift and taste only ever make a page's answers more alike.
@@ -73,6 +74,8 @@ def _rivals(verdict: str, found: Comparison, answers: Answers, critical: float) 
         elif not z > critical:
             pages = "consecutive pages" if name == "drift" else "other pages in the same group"
             rivals[name] = f"the comparison with workers' {pages} is too weak to tell"
+    if varies(answers.item, answers.company()).mean() > 0.1:
+        rivals["page composition"] = "items met different page-mates, and `page_effects` tests for that"
     return rivals
 
 
@@ -146,7 +149,7 @@ def page_test(
         verdict, finding = "quota", "A yes makes other yeses on the page rarer, as if workers kept to a quota"
     said = [f"{finding} (z = {found.z:.1f}, {p_text(p_value)})."]
     said += [f"This allows for signs of {CONFOUNDS[name]}." for name in found.removed]
-    rivals = {} if verdict == "not detected" else _rivals(verdict, found, kept, critical)
+    rivals = {} if verdict == "not detected" else rivals_of(verdict, found, kept, critical)
     said += [f"It could also come from {CONFOUNDS[name]}: {why}." for name, why in rivals.items()]
 
     weakest: dict[str, float] = {}
@@ -173,12 +176,15 @@ def page_test(
     )
 
 
-def page_tests(judgments: pd.DataFrame, *, seed: int = 0) -> dict[str, PageTest]:
+def page_tests(judgments: pd.DataFrame, *, seed: int = 0, sensitivity: bool = True) -> dict[str, PageTest]:
     """`page_test` of each class against the rest, at one joint 5% level. Of two classes, one is enough."""
     labels = as_judgments(judgments)["label"]
     if is_binary(labels):
-        return {"yes": page_test(judgments, seed=seed)}
+        return {"yes": page_test(judgments, sensitivity=sensitivity, seed=seed)}
     classes = sorted(labels.unique())
     if len(classes) == 2:
         del classes[1]
-    return {c: page_test(judgments, positive=c, level=LEVEL / len(classes), seed=seed) for c in classes}
+    level = LEVEL / len(classes)
+    return {
+        c: page_test(judgments, positive=c, level=level, sensitivity=sensitivity, seed=seed) for c in classes
+    }

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from importlib.metadata import version
 from itertools import groupby
 from os import cpu_count
@@ -101,6 +102,7 @@ def _record(planned: Plan) -> dict[str, Any]:
         with path.open("rb") as file:
             hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
     return {
+        "date": date.today().isoformat(),
         "notebooks": [path.stem for path in planned],
         "parameters": given,
         "inputs": {path.stem: inputs_among(taken) for path, taken in planned.items()},

@@ -30,6 +30,12 @@ class SimulatedCrowd:
     `bias` sets the page effect. "polarised" and "quota" are the factor graph with
     β = ∓`bias_strength` × (0, .4, .6, .6, .4, 0) on pages of 5. "ranking" is no factor graph: workers rank
     the page and mark its top few, a number between what they saw and what they expect of a page.
+    The other kinds change an item's evidence θ, for every worker alike. With s for `bias_strength`:
+
+        "assimilation", "contrast"   θ ± s × (the page-mates' mean θ, less all items' mean)
+        "previous"                   θ − s/5 × (the θ of the item before, less all items' mean)
+        "position"                   θ × e^(−s) in the last slot, fading steadily from the first
+        "size"                       θ × (page size)^(−s/4)
 
     `seed` fixes the workers and the items' evidence. The `rng` of a call draws who answers, and what.
     """
@@ -97,15 +103,33 @@ class SimulatedCrowd:
         self._activity = rng.lognormal(0, self.activity_sd, n)
         self._activity *= workload
         quiz = np.tile(rng.integers(len(self._ids), size=(QUIZ_PAGES, QUIZ_PAGE_SIZE)), (n, 1))
-        answers = self._answer(self._logits(np.repeat(np.arange(n), QUIZ_PAGES)[:, None], quiz), rng)
+        answers = self._answer(self._logits(np.repeat(np.arange(n), QUIZ_PAGES), self._evidence[quiz]), rng)
         score = (answers == self._gold[quiz]).reshape(n, -1).mean(axis=1)
         self._hired = np.flatnonzero(score >= self.quiz)
         if len(self._hired) < self.votes:
             passed = f"{len(self._hired)} of {n} simulated workers passed the quiz"
             raise DataError(f"{passed}, too few for {self.votes} votes. Lower `votes` or `bias_strength`.")
 
-    def _logits(self, worker: np.ndarray, item: np.ndarray) -> np.ndarray:
-        return self._lean[worker] + self._skill[worker][..., None] * self._evidence[item]
+    def _logits(self, worker: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        return self._lean[worker, None] + self._skill[worker, None, None] * evidence
+
+    def _on_pages(self, evidence: np.ndarray) -> np.ndarray:
+        """The `evidence` (pages, slots, classes) as it looks in its place on the page."""
+        k, strength = evidence.shape[1], self.bias_strength
+        unusual = evidence - self._evidence.mean(axis=0)
+        mates = (unusual.sum(axis=1, keepdims=True) - unusual) / max(k - 1, 1)
+        match self.bias:
+            case "assimilation":
+                return evidence + strength * mates
+            case "contrast":
+                return evidence - strength * mates
+            case "previous":
+                return evidence - strength / 5 * np.pad(unusual[:, :-1], [(0, 0), (1, 0), (0, 0)])
+            case "position":
+                return evidence * np.exp(-strength * np.linspace(0, 1, k))[:, None]
+            case "size":
+                return evidence * k ** (-strength / 4)
+        return evidence
 
     def beta(self, k: int) -> np.ndarray:
         """The β planted on pages of k. It is 0 for a crowd that is unbiased or no factor graph."""
@@ -122,12 +146,14 @@ class SimulatedCrowd:
         rank = (-impression).argsort(axis=1).argsort(axis=1)
         return (rank < np.floor(marks + rng.random(pages))[:, None]).astype(int)
 
-    def _assign(self, n_batches: int, rng: np.random.Generator) -> np.ndarray:
-        """`votes` distinct workers for each batch, the active ones more often."""
-        chosen = []
-        for start in range(0, n_batches, 2000):
-            wait = rng.exponential(size=(min(2000, n_batches - start), len(self._hired)))
-            chosen.append(np.argsort(wait / self._activity[self._hired], axis=1)[:, : self.votes].copy())
+    def _assign(self, team: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`votes` distinct workers for each batch, active ones more often, from its `team` first."""
+        chosen, member_of = [], np.arange(len(self._hired)) % (team.max() + 1)
+        for start in range(0, len(team), 2000):
+            outsider = team[start : start + 2000, None] != member_of
+            wait = rng.exponential(size=outsider.shape) / self._activity[self._hired]
+            wait[outsider] += wait.max()
+            chosen.append(np.argsort(wait, axis=1)[:, : self.votes].copy())
         return self._hired[np.concatenate(chosen)].ravel()
 
     def _mood(
@@ -158,7 +184,8 @@ class SimulatedCrowd:
         batch_size = np.bincount(codes(shown, "batch"))
         first = np.repeat(batch_size.cumsum() - batch_size, self.votes)
         size = np.repeat(batch_size, self.votes)
-        worker = self._assign(len(batch_size), rng)
+        team = codes(shown, "team") if "team" in shown else np.zeros(len(shown), dtype=int)
+        worker = self._assign(team[first[:: self.votes]], rng)
         minute = rng.permutation(len(worker))
         mood = self._mood(worker, self._groups[item[first]], minute, rng)
 
@@ -166,7 +193,9 @@ class SimulatedCrowd:
         for k in np.unique(size):
             pages = np.flatnonzero(size == k)
             rows = first[pages, None] + np.arange(k)
-            logits = self._logits(worker[pages, None], item[rows]) + mood[pages, None]
+            logits = (
+                self._logits(worker[pages], self._on_pages(self._evidence[item[rows]])) + mood[pages, None]
+            )
             logits[..., 1] += self.position_effect * (np.arange(k) - (k - 1) / 2) / max(k - 1, 1)
             parts.append((rows.ravel(), np.repeat(pages, k), self._answer(logits, rng).ravel()))
         row, page, label = map(np.concatenate, zip(*parts, strict=True))

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from .. import tables
-from ..checks import check
+from ..checks import LARGEST_BATCH, check
 from ..intervals import clustered_covariance, margin
 from ..tables import DataError, some
 from . import counts
@@ -69,7 +69,7 @@ class FactorGraph:
         label, m = tables.class_codes(table["label"], self.classes_), len(self.classes_)
         if label.min() == label.max():
             raise DataError("Every answer is the same, which leaves no fit. Check `answer` and `positive`.")
-        size = tables.page_sizes(table)
+        size = tables.page_sizes(table, LARGEST_BATCH)
         self.sizes_, n_pages = np.unique(size, return_counts=True)
         bases = self._bases(n_pages)
         self.uses_gold_ = features is None
@@ -182,7 +182,7 @@ class FactorGraph:
         if features is None and not self.uses_gold_:
             raise DataError("This model was fitted on features. Pass them here too.")
         features = gold_features(table, self.classes_) if features is None else features
-        size = tables.page_sizes(table)
+        size = tables.page_sizes(table, LARGEST_BATCH)
         for k in map(int, np.unique(size)):
             rows = (size.cumsum() - size)[size == k, None] + np.arange(k)
             logits = self.logits(features, table["item"].take(rows.ravel()), k)

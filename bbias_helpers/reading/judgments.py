@@ -15,7 +15,7 @@ from .table import NAMES, Table, key, naming, parse_columns
 from .values import look_alikes
 
 STATUSES = ("kept", *SET_ASIDE)
-_OPTIONAL = ("gold", "position", "time", "group", "text", "focal")
+_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt")
 
 
 def read_judgments(

@@ -135,7 +135,9 @@ def _unfold(
     roles = [*pages, "label", "position"]
     chosen: Given = {role: role for role in roles if role in long.cells and "." not in role}
     uploaded = Table(table.name, long.cells[mine + context])
-    chosen |= uploaded.choose({role: [role] for role in ("gold", "group", "focal") if role not in given}, {})
+    chosen |= uploaded.choose(
+        {role: [role] for role in ("gold", "group", "focal", "dealt") if role not in given}, {}
+    )
     content = [name for name in mine or context if name not in chosen.values()]
     if text := text_column(uploaded, content):
         chosen["text"] = text

@@ -31,6 +31,7 @@ NAMES: Names = {
     "position": ["position"],
     "time": ["time", "timestamp"],
     "focal": ["focal"],
+    "dealt": ["dealt"],
     "status": ["status"],
 }
 Given = dict[str, Any]  # the column that the user named for each role

@@ -1,13 +1,15 @@
-"""Batches built by design rather than by a strategy: random pilots and the paired experiment."""
+"""Batches built by design rather than by a strategy: random pilots, trials and the paired experiment."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..checks import COUNT, check
-from ..tables import DataError, against_rest, as_items, group_codes, has, places_within
+from ..checks import COUNT, PAGE_SIZE, check
+from ..tables import DEALT_WITHIN_GROUPS, DataError, against_rest, as_items, group_codes, has, places_within
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:
@@ -30,6 +32,11 @@ def batch_table(
     return table.assign(group=items["group"].array.take(rows)) if "group" in items else table
 
 
+def _how_dealt(items: pd.DataFrame) -> str:
+    """The `dealt` column of a random design. It names the groups, so that losing them cannot pass unseen."""
+    return DEALT_WITHIN_GROUPS if group_codes(items).any() else "random"
+
+
 def random_batches(
     items: pd.DataFrame, *, k: int = 5, n_batches: int = 1000, seed: int = 0, prefix: str = "b"
 ) -> pd.DataFrame:
@@ -44,7 +51,55 @@ def random_batches(
     while len(dealt) < n_batches:
         deal = [rng.permutation(rows)[: len(rows) // k * k].reshape(-1, k) for rows in groups]
         dealt.extend(rng.permutation(np.concatenate(deal)))
-    return batch_table(items, dealt[:n_batches], prefix=prefix)
+    return batch_table(items, dealt[:n_batches], prefix=prefix).assign(dealt=_how_dealt(items))
+
+
+def trial_batches(
+    items: pd.DataFrame, *, sizes: Any = (1, 5, 10, 20), deals: int = 3, seed: int = 0, prefix: str = "t"
+) -> pd.DataFrame:
+    """Every item at each page size, dealt at random `deals` times: what makes every page effect testable.
+
+    One vote on each batch is enough. Pages stay within groups, and what is left of a group goes on a
+    shorter page. `size` and `deal` say which deal a batch is from. Batches come in random order.
+    """
+    check(deals=deals)
+    sizes = sorted(set(np.ravel(sizes).tolist()))
+    for size in sizes or [None]:
+        PAGE_SIZE.check("sizes", size)
+    items, rng = as_items(items), np.random.default_rng(seed)
+    groups = members(group_codes(items))
+    largest = max(map(len, groups))
+    if largest < sizes[-1]:
+        holder = "The largest group holds" if len(groups) > 1 else "There are"
+        remedy = "drop the `group` column" if len(groups) > 1 else "add items"
+        raise DataError(
+            f"{holder} {largest} items, too few for a page of {sizes[-1]}. Lower `sizes`, or {remedy}."
+        )
+    pages = [
+        (page, size, deal)
+        for size, deal, rows in product(sizes, range(1, deals + 1), groups)
+        for page in np.split(rng.permutation(rows), range(size, len(rows), size))
+    ]
+    batches, size_of, deal_of = zip(*(pages[index] for index in rng.permutation(len(pages))), strict=True)
+    table, lengths = batch_table(items, batches, prefix=prefix), list(map(len, batches))
+    return table.assign(
+        size=np.repeat(size_of, lengths), deal=np.repeat(deal_of, lengths), dealt=_how_dealt(items)
+    )
+
+
+def _teams(shown: list[tuple[int, np.ndarray]]) -> list[int]:
+    """For each (focal item, batch), the first team that has met neither that item nor a mate as focal."""
+    met: dict[int, set[int]] = defaultdict(set)
+    met_as_focal: dict[int, set[int]] = defaultdict(set)
+    teams = []
+    for focal, batch in shown:
+        barred = met[focal].union(*(met_as_focal[item] for item in batch))
+        team = min(set(range(1, len(barred) + 2)) - barred)
+        met_as_focal[focal].add(team)
+        for item in batch:
+            met[item].add(team)
+        teams.append(team)
+    return teams
 
 
 def paired_batches(
@@ -64,6 +119,7 @@ def paired_batches(
     `by="positives"` varies how many of the other k − 1 items are positive (thresholds 1 to k − 1).
     Only items with gold are used. Half the focal items are positive, since TPR and FPR need both kinds.
     Where the gold cannot supply that many pairs there are fewer. Batches come in random order.
+    Give each `team`'s batches to workers of its own, and nobody meets a focal item a second time.
     """
     COUNT.check("k", k)
     check(by=by, n_pairs=n_pairs)
@@ -101,4 +157,26 @@ def paired_batches(
         )
     shown = [shown[index] for index in rng.permutation(len(shown))]
     table = batch_table(items, [batch for _, batch in shown], prefix=prefix)
-    return table.assign(focal=np.concatenate([batch == focal for focal, batch in shown]))
+    table["focal"] = np.concatenate([batch == focal for focal, batch in shown])
+    return table.assign(team=np.repeat(_teams(shown), [len(batch) for _, batch in shown]))
+
+
+def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.DataFrame:
+    """The batches of an audit's `trial`, on some of the judged items. Filled in, it reads as judgments."""
+    if trial is None:
+        return pd.DataFrame()
+    items = as_items(judgments.filter(["item", "group", "text"]).groupby("item", as_index=False).first())
+    rng, k = np.random.default_rng(seed), max(trial.sizes)
+    if not trial.within_groups:
+        items = items.drop(columns="group", errors="ignore")
+    # Items come a few pages' worth of one group at a time, so that deals can differ and pages stay full.
+    lots = [
+        lot
+        for rows in members(group_codes(items))
+        for lot in np.array_split(rng.permutation(rows), max(len(rows) // (4 * k), 1))
+    ]
+    lots = sorted((lots[index] for index in rng.permutation(len(lots))), key=lambda lot: len(lot) < 2 * k)
+    chosen = items.take(np.concatenate(lots)[: trial.items])
+    batches = trial_batches(chosen, sizes=trial.sizes, deals=trial.deals, seed=seed)
+    sheet = batches.drop(columns="score").merge(chosen.filter(["item", "text"]), how="left")
+    return sheet.assign(worker="", label="")

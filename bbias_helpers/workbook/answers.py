@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..audit import PageTest, page_test
+from ..audit import PageEffects, PageTest, page_effects, page_test
+from ..audit.wording import TOPICS
 from ..campaign import Campaign
 from ..crowds.fitted import strength_of
 from ..experiment import curves as summarise
@@ -13,16 +14,16 @@ from .inputs import Inputs
 from .parameters import DESCRIBING
 
 Answer = tuple[str, str]
-ANALYSES = {"02 page test": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
+ANALYSES = {"02 page effects": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
 ANALYSES |= {"04 strategies": "strategies", "05 case study": "cases", "06 labels": "labels"}
 
 
 def supported(data: Inputs) -> pd.Series:
     states = {name: data.lacks(purpose) or "Has the input it needs." for name, purpose in ANALYSES.items()}
     if data.judgments is not None and is_binary(data.judgments["label"]):
-        test = page_test(data.judgments, sensitivity=False)
-        if test.verdict == "not testable":
-            states["02 page test"] = test.explanation
+        found = page_effects(data.judgments)
+        if found.verdict == "not testable":
+            states["02 page effects"] = " ".join(found.findings)
     return pd.Series(states, name="state").str.replace("`", "").rename_axis("analysis")
 
 
@@ -48,11 +49,39 @@ def loaded(rows: pd.DataFrame | None, items: pd.DataFrame) -> Answer:
     return f"{count(len(kept), 'judgment')} on {pages}.", said
 
 
-def verdict(tests: dict[str, PageTest], clearest: str) -> Answer:
+def page_test_beside(found: PageEffects, tests: dict[str, PageTest], clearest: str) -> str:
+    """The page test's own explanation, and what the audit makes of it."""
     said = tests[clearest].explanation
     if len(tests) > 1 and tests[clearest].verdict != "not testable":
         said = f"Of {len(tests)} classes, each against the rest, {clearest!r} is the clearest. {said}"
-    return f"Verdict: {tests[clearest].verdict}.", said
+    if tests[clearest].verdict in ("polarised", "quota") and {"context", "previous"} & {*found.leading}:
+        said += " The effect of the page-mates can show as this too, so the verdict counts the two as one."
+    return said
+
+
+def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame) -> str:
+    """How the paper's ratios square with the audit's status for this kind of effect."""
+    if ratios.empty:
+        return ""
+    status, effect = found.effects.loc[kind, ["status", "effect"]]
+    significant = status in ("found", "suspected")
+    above, below = (ratios["low"] > 1).sum(), (ratios["high"] < 1).sum()
+    if not above + below:
+        weaker = "Each uses one class of gold items at one threshold, so they can miss what the audit shows."
+        return f"No ratio is clearly different from 1. {weaker if significant else 'The audit agrees.'}"
+    said = f"Of the {len(ratios)} ratios, {above} are clearly above 1 and {below} clearly below."
+    if significant and (kind == "size" or (above > below) == (effect > 0)):
+        return f"{said} That is the audit's {kind} effect, seen one class at a time."
+    coupling = found.effects.loc["coupling", "effect"]
+    if "coupling" in found.leading and (kind == "size" or (above > below) == (coupling > 0)):
+        return f"{said} The audit's coupling does that too: answers that pull each other follow the page."
+    if (ratios["comparison"] != "same items").any():
+        return f"{said} Some compare different items, and the audit does not confirm them. Go by the audit."
+    if status == "not testable":
+        return f"{said} The audit could not test this on the batches that it was given."
+    return (
+        f"{said} The audit, which allows for making several checks, does not confirm that. Go by the audit."
+    )
 
 
 def strengths(estimates: dict[str, pd.DataFrame], size: int) -> tuple[float, str]:
@@ -68,9 +97,16 @@ def bias_size(judgments: pd.DataFrame, estimates: dict[str, pd.DataFrame]) -> An
     if not is_binary(judgments["label"]):
         said = "The paper's β alone is no evidence of bias. Set `positive` to get the adjusted β."
         return "The size needs one class against the rest.", said
-    verdict = page_test(judgments, sensitivity=False).verdict
+    test = page_test(judgments, sensitivity=False)
+    verdict, others = test.verdict, "Notebook 02 has the verdict on all kinds of page effect."
     if verdict not in ("polarised", "quota"):
-        return "No bias is established.", f"The page test says “{verdict}”, so read no bias into β."
+        said = f"β measures whether a worker's answers pull each other, and the page test says “{verdict}”."
+        return "Read nothing into β.", f"{said} {others}"
+    if "page composition" in test.not_ruled_out and {"context", "previous"} & {
+        *page_effects(judgments).leading
+    }:
+        said = "What the page-mates are moves the answers here, and β takes any such shift for polarisation."
+        return "β misreads this job.", f"{said} {others}"
     strength, sizes = strengths(estimates, commonest_size(judgments))
     strength *= 1 if verdict == "quota" else -1
     if strength <= 0:
@@ -106,11 +142,23 @@ def best_strategy(curves: pd.DataFrame) -> Answer:
     return f"{best} did best, but not clearly.", " ".join(said + notes)
 
 
-def differing_labels(pairs: pd.DataFrame) -> Answer:
+def source_of_pairs(judgments: pd.DataFrame | None, kind: str | None) -> str:
+    if judgments is None:
+        return ""
+    if kind is None:
+        return "The audit shows no effect for a pair to illustrate, so these are the clearest disagreements."
+    meaning = f" Yes means {judgments.attrs['yes']!r}." if judgments.attrs.get("yes") else ""
+    return f"The pairs show the effect of {TOPICS[kind]}: it pushed the first batch toward yes.{meaning}"
+
+
+def differing_labels(pairs: pd.DataFrame, kind: str | None = None) -> Answer:
+    """`kind` is the page effect that the pairs were drawn from, if any."""
     if pairs.empty:
         return "No pair to show.", "No item was labelled differently in two different batches."
     differing = f"{pairs['item'].nunique():,} items were labelled differently in two batches"
-    single, said = pairs["single_votes"].sum(), "Such pairs only illustrate; the page test decides."
+    single, said = pairs["single_votes"].sum(), "Such pairs only illustrate; notebook 02 decides."
+    if kind:
+        return f"{differing}.", f"Those from the judgments go the way of the effect of {TOPICS[kind]}. {said}"
     if single == len(pairs):
         return "Only single votes differ.", f"{differing}, each on one vote, which is no evidence of bias."
     if single:

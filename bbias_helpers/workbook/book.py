@@ -11,6 +11,7 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
+from ..audit import PageEffects
 from ..reading.table import naming
 from ..reading.writing import write_csv
 from ..tables import DataError
@@ -97,13 +98,28 @@ class Workbook:
         for sentence in filter(None, sentences):
             self._say(sentence)
 
-    def answer(self, lead: str, text: str = "", *, simulated: bool | str = False) -> None:
+    def answer(self, lead: str, text: str = "", *, simulated: bool | str = False, **record: Any) -> None:
         """The notebook's answer in plain words, which the report repeats at its top."""
         if not self.data.simulated:
             text += f" This is for {self.data.name()}."
         if stamp := self._stamp(simulated):
             text += f" ({stamp.capitalize()}.)"
-        self._say(text.strip(), lead, answer=True)
+        self._say(text.strip(), lead, answer=True, **record)
+
+    def decision(self, found: PageEffects) -> None:
+        """The audit's answer, harm and advice, with which the report opens."""
+        lead = f"Verdict: {found.verdict}. {found.headline}"
+        stamp = f"({self._stamp(False).capitalize()}.)" if self.data.simulated else ""
+        html = markup.paragraph(stamp, lead=lead) + markup.steps(found.findings, numbered=False)
+        plain = " ".join([lead, *found.findings, stamp]).strip()
+        self._show({"text/html": html, "text/plain": plain}, answer=True, opening="finding")
+        if found.cost:
+            self._say(found.cost, "The cost.", answer=True, opening="advice")
+        html = markup.paragraph("", lead="What to do.") + markup.steps(found.advice)
+        plain = "\n    ".join(f"{number}. {step}" for number, step in enumerate(found.advice, 1))
+        self._show({"text/html": html, "text/plain": plain}, answer=True, opening="advice")
+        if not self.data.simulated:
+            self._say(f"This is for {self.data.name()}.", answer=True)
 
     def ready(self, lacking: str | None, *, whole: bool = False) -> bool:
         """True if nothing is `lacking`. Else say why the section, or the `whole` notebook, is skipped."""
@@ -164,8 +180,10 @@ class Workbook:
             saved = saved.assign(source=stamp)
         write_csv(saved, self._writable(path))
 
-    def download(self, name: str, frame: pd.DataFrame) -> markup.Link:
-        """Save a table and return a link to it. Without an `output_dir` it goes to `labels/`."""
+    def download(self, name: str, frame: pd.DataFrame) -> markup.Link | None:
+        """Save a table that has columns, and link to it. Without an `output_dir` it goes to `labels/`."""
+        if frame.columns.empty:
+            return None
         # The checksum keeps apart two files of one name, and two questions in one file.
         checksum = zlib.crc32(self.data.description().encode())
         path = Path("labels", f"{Path(self.data.name()).stem}_{name}_{checksum:08x}.csv")
@@ -175,11 +193,15 @@ class Workbook:
         # `bbias run` puts the executed notebooks beside the tables.
         return markup.Link(f"../tables/{path.name}" if folder and run_folder() else path.as_posix())
 
-    def figure(self, name: str, axes: Any, *, simulated: bool | str = False) -> None:
-        """Show the figure that holds `axes`, and save it as `name`. With nothing drawn, `axes` is None."""
+    def figure(self, name: str, axes: Any, *, simulated: bool | str = False, opening: bool = False) -> None:
+        """Show the figure that holds `axes`, and save it as `name`. With nothing drawn, `axes` is None.
+
+        An `opening` figure also stands at the top of the report.
+        """
         if axes is None:
             return
-        image, record = plots.png(axes, self._stamp(simulated)), {}
+        image = plots.png(axes, self._stamp(simulated), dpi=150 if opening else 100)
+        record = {"opening": "figure"} if opening else {}
         if folder := self.parameters.get("output_dir"):
             record["file"] = f"figures/{self.number}_{name}.png"
             self._writable(Path(folder, record["file"])).write_bytes(image)

@@ -20,11 +20,19 @@ _STYLE = (
 
 
 def pages_for(campaign: Campaign, worker: str) -> pd.DataFrame:
-    """The batches that are out and short of votes, and that this worker has neither answered nor skipped."""
+    """The batches that are out and short of votes, and that this worker has neither answered nor skipped.
+
+    Nobody is shown a paired experiment's focal item a second time.
+    """
     answers, out = campaign.answers().query("status != 'blank'"), campaign.out()
     got = answers.query("status == 'kept'").groupby(["batch", "item"]).size().rename("got")
     short = out.join(got, on=["batch", "item"])["got"].fillna(0) < out["votes"]
     wanted = set(out["batch"][short]) - set(answers["batch"][answers["worker"] == worker])
+    if "focal" in out:
+        sent = campaign.batches()
+        met = sent[sent["batch"].isin(answers["batch"][answers["worker"] == worker])]
+        again = out["item"].isin(met["item"][met["focal"]]) | (out["focal"] & out["item"].isin(met["item"]))
+        wanted -= set(out["batch"][again])
     return out[out["batch"].isin(wanted)]
 
 

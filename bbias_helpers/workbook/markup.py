@@ -26,6 +26,11 @@ def paragraph(text: str, *, lead: str = "") -> str:
     return f'<p class="{PLAIN}">{bold}{body}</p>'
 
 
+def steps(sentences: list[str], *, numbered: bool = True) -> str:
+    items = "".join(f"<li>{paragraph(sentence)}</li>" for sentence in sentences)
+    return f"<ol>{items}</ol>" if numbered else f"<ul>{items}</ul>"
+
+
 def cells(frame: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     """A table as the text that is shown. A named index becomes its first columns."""
 
@@ -35,17 +40,25 @@ def cells(frame: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"
         if isinstance(value, float | np.floating):
+            if np.isinf(value):
+                return "∞" if value > 0 else "-∞"
             # The first rounding keeps a value such as 0.125 from going either way with its last bit.
             return f"{round(round(float(value), 9), digits) + 0.0:,.{digits}f}"
         text = f"{value:,}" if isinstance(value, int | np.integer) else str(value)
         return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
 
-    return (frame.reset_index() if any(frame.index.names) else frame).astype(object).map(shown)
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    text = frame.astype(object).map(shown)
+    for name in frame.columns.intersection(["p", "p_value"]):
+        text[name] = [shown(p) if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" for p in frame[name]]
+    return text
 
 
 def table(shown: pd.DataFrame, caption: str = "", *, mark_last: bool = False) -> str:
     """A table of `cells`. Columns of numbers are set to the right."""
-    numeric = [column.astype(str).str.fullmatch(r"[-\d.,]+|–|inf").all() for _, column in shown.items()]
+    numeric = [
+        column.astype(str).str.fullmatch(r"[-\d.,]+|–|-?∞|< [\d.]+").all() for _, column in shown.items()
+    ]
     styles = ["text-align:right" if number else "text-align:left" for number in numeric]
 
     def row(values: object, tag: str) -> str:

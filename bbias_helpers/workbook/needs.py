@@ -4,6 +4,7 @@ from typing import Any
 
 from .. import tables
 from ..audit.answers import ONE_ITEM_PAGES
+from ..checks import LARGEST_BATCH
 from ..factor_graph import counts
 from ..tables import DataError, classes_of, has, is_binary, some
 
@@ -42,9 +43,12 @@ def _factor_graph(data: Any) -> str | None:
         return "Every answer is the same. Check `answer` and `positive`."
     if not has(judgments, "gold") and data.features_of(judgments) is None:
         return "The factor graph needs gold or features. Set `gold_file`, `features_file` or a `text` column."
+    largest = int(tables.page_sizes(judgments).max())
+    if largest > LARGEST_BATCH:
+        return f"The factor graph takes pages of up to {LARGEST_BATCH} items, and these hold up to {largest}."
     try:
         classes = classes_of(*(judgments[column] for column in ("label", "gold") if column in judgments))
-        counts.count_vectors(int(tables.page_sizes(judgments).max()), len(classes))
+        counts.count_vectors(largest, len(classes))
     except DataError as limit:
         return str(limit)
     return None

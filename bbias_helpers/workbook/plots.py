@@ -40,12 +40,12 @@ def row(n: int = 1, *, width: float = 4.6, height: float = 3.3, **options: Any) 
     return axes
 
 
-def png(axes: Any, stamp: str = "") -> bytes:
+def png(axes: Any, stamp: str = "", dpi: int = 100) -> bytes:
     """The image of the figure that holds `axes`, with a `stamp` such as "simulated data"."""
     figure, image = np.ravel(axes)[0].figure, io.BytesIO()
     if stamp:
         figure.suptitle(stamp, x=0.995, ha="right", fontsize=9, style="italic", color=GREY)
-    figure.savefig(image, format="png", dpi=100, metadata={"Software": None})
+    figure.savefig(image, format="png", dpi=dpi, metadata={"Software": None})
     return image.getvalue()
 
 

@@ -1,5 +1,6 @@
 """What the benchmarks share: the real data's folder, timing, and Markdown tables."""
 
+import argparse
 import os
 import time
 from pathlib import Path
@@ -34,3 +35,20 @@ def seconds(function, repeats=5):
         function()
         times.append(time.process_time() - start)
     return min(times)
+
+
+def run_parts(description, functions):
+    """A command line over functions of a range of seeds, each of which prints its results."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    for part in arguments.parts or parts:
+        print(f"## {parts[part].__doc__}\n", flush=True)
+        parts[part](range(arguments.first_seed, arguments.first_seed + arguments.runs))

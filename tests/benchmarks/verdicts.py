@@ -5,7 +5,6 @@
 The methods' constants were chosen on seeds below 1000, and the default seeds start there.
 """
 
-import argparse
 from functools import cache
 
 import matplotlib.pyplot as plt
@@ -14,14 +13,18 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
-from bbias_helpers.audit.detectable import STRONGEST
+from bbias_helpers.audit.answers import as_answers
+from bbias_helpers.audit.comparison import compare, likeness
+from bbias_helpers.audit.detectable import STRONGEST, plausible_logits, simulate
+from bbias_helpers.audit.screen import screened
+from bbias_helpers.audit.statistic import Surprises, pair_sum
 from bbias_helpers.crowds.simulated import SimulatedCrowd
 from bbias_helpers.factor_graph import counts
 from bbias_helpers.reading import read_judgments
 from bbias_helpers.selection.designs import random_batches
 from bbias_helpers.tables import DataError, as_judgments, codes, page_sizes
 
-from .common import FIGURES, NO_SHARED, SHARED, markdown
+from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts
 
 IDENTICAL = {"leniency_sd": 0, "skill_sd": 0, "spammers": 0, "difficulty_sd": 0, "group_sd": 0, "quiz": 0}
 LENIENCY = {"leniency_sd": 0.7}
@@ -72,14 +75,18 @@ def _deal(n_items, k, n_batches):
     return items, random_batches(items, k=k, n_batches=n_batches)
 
 
-def simulated_job(seed, *, n_batches=1000, k=5, votes=6, redealt=False, rate_sd=0, **crowd):
+def simulated_job(seed, *, n_batches=1000, k=5, votes=6, redealt=False, rate_sd=0, with_gold=False, **crowd):
     """Simulated judgments on posts of 20 items, 30% positive. Re-dealing gives each vote new page-mates."""
     rng = np.random.default_rng([seed, 1])
     items, batches = _deal(n_batches * k, k, n_batches * votes if redealt else n_batches)
     rate = expit(logit(0.3) + rng.normal(0, rate_sd, len(items)))[items["group"]]
     items = items.assign(gold=(rng.random(len(items)) < rate).astype(int))
-    return SimulatedCrowd(items, votes=1 if redealt else votes, seed=seed, **(IDENTICAL | crowd))(
-        batches, rng
+    crowd = SimulatedCrowd(items, votes=1 if redealt else votes, seed=seed, **(IDENTICAL | crowd))
+    judgments = crowd(batches, rng)
+    return (
+        judgments.assign(gold=items["gold"].to_numpy()[judgments["item"].astype(int)])
+        if with_gold
+        else judgments
     )
 
 
@@ -280,6 +287,32 @@ def positions(seeds):
     print(markdown(pd.DataFrame(rows), 1))
 
 
+def constants(seeds):
+    """What MISFIT and OPTIMISM stand for, measured on simulated crowds"""
+    rows = []
+    for name, crowd in {"accuracy, posts": ACCURACY | POSTS, "full mixture": FULL}.items():
+        for layout, redealt in LAYOUTS.items():
+            misfits, ours, theirs = [], [], []
+            for seed in seeds[: len(seeds) // 4]:
+                unbiased = screened(
+                    as_answers(simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None)[0]
+                )
+                left = Surprises.of(unbiased)
+                unit = likeness(unbiased) * pair_sum(left.answers.page, np.sqrt(left.give))
+                misfits.append(left.same_page()[0].value / unit)
+                rng = np.random.default_rng(seed)
+                plain = screened(as_answers(simulated_job(seed, redealt=redealt, **crowd), None)[0])
+                logits = plausible_logits(plain, rng)
+                for bias in FOUND:
+                    ours.append(
+                        abs(compare(screened(simulate(plain, logits, SIGNS[bias], rng)), rough=True).z)
+                    )
+                    theirs.append(abs(quick(simulated_job(seed, redealt=redealt, bias=bias, **crowd)).z))
+            misfit = f"{np.mean(misfits):.3f} ± {np.std(misfits) / len(misfits) ** 0.5:.3f}"
+            rows.append((name, layout, misfit, np.mean(ours) / np.mean(theirs)))
+    print(markdown(pd.DataFrame(rows, columns=["crowd", "pages", "misfit", "optimism"])))
+
+
 def read_jobs():
     return {name: read_judgments(SHARED / path, **options) for name, (path, options) in JOBS.items()}
 
@@ -357,16 +390,4 @@ def real(seeds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (alarms, confounds, power, layouts, reach, positions, real)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
-    parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    for part in arguments.parts or parts:
-        print(f"## {parts[part].__doc__}\n", flush=True)
-        parts[part](range(arguments.first_seed, arguments.first_seed + arguments.runs))
+    run_parts(__doc__, [alarms, confounds, power, layouts, reach, positions, constants, real])

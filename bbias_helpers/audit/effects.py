@@ -1,0 +1,223 @@
+"""The audit: five kinds of page effect under one verdict, with their harm and what to do about it."""
+
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import check
+from . import advice, wording
+from .estimate import Estimate
+from .harm import Harm, harm
+from .job import MOST_CLASSES, as_jobs, canonical
+from .remedies import Remedy, close_calls, remedies
+from .replica import Replica
+from .significance import KINDS, STATUSES, clearest_class, distinct, each_kind, judged
+from .trial import WORTH_SHOWING, Trial, smallest_trial
+from .verdict import LEVEL
+
+SMALL_HARM = 20  # labels per 1,000. A job that cannot rule out more is too small to tell
+
+
+class PageEffects:
+    """The result of `page_effects`. The harm and the advice are worked out when they are first read.
+
+    `effects` has each kind's `status`, `effect`, 95% interval (`low`, `high`), `p_value` and `note`.
+    `leading` names the kinds behind the verdict, the clearest first.
+    """
+
+    def __init__(
+        self, table: pd.DataFrame, scale: str | None, dealt: str | None, level: float, seed: int
+    ) -> None:
+        self._table, self._level, self._seed = table, level, seed
+        self._jobs = as_jobs(table, scale, dealt)
+        self._job, self._results = self._jobs[0], each_kind(self._jobs, level)
+        best = {kind: clearest_class(self._results[kind]) for kind in KINDS}
+        self.estimates = {kind: one for kind, one in best.items() if isinstance(one, Estimate)}
+        significant = judged(self.estimates, level)
+        self.estimates |= significant
+        statuses = dict.fromkeys(KINDS, "not testable") | dict.fromkeys(self.estimates, "not found")
+        statuses |= {kind: "suspected" if one.doubt else "found" for kind, one in significant.items()}
+        self.verdict = min(statuses.values(), key=STATUSES.index)
+        self.leading = [kind for kind in distinct(significant) if statuses[kind] == self.verdict]
+        self.leading = self.leading or list(significant)[:1]
+        self._shown = {kind: significant[kind] for kind in self.leading}
+        rows = [self._row(kind, one, statuses[kind]) for kind, one in (best | significant).items()]
+        columns = ["status", "effect", "low", "high", "p_value", "note"]
+        self.effects = pd.DataFrame(rows, pd.Index(KINDS, name="kind"), columns)
+
+    def _row(self, kind: str, result: Estimate | str, status: str) -> tuple:
+        if isinstance(result, str):
+            return status, np.nan, np.nan, np.nan, np.nan, result
+        numbers = np.round(result.job.unit * np.array([result.slope.value, *result.interval()]), 6) + 0.0
+        note = wording.note(kind, result, status, alone=result.p_value < self._level)
+        return status, *numbers, float(f"{result.p_value:.6g}"), note
+
+    def _replicas(self, best: dict[str, Estimate]) -> list[Replica]:
+        """One for each class, with that class's own effects on yeses and the common ones on errors."""
+        replicas = []
+        for number, job in enumerate(self._jobs):
+            estimates = {}
+            for kind, estimate in best.items():
+                own = self._results[kind][number] if estimate.measure == "yeses" else estimate
+                if isinstance(own, Estimate) and own.measure == estimate.measure:
+                    estimates[kind] = own
+            replicas.append(Replica(job, estimates, np.random.default_rng(self._seed)))
+        return replicas
+
+    @cached_property
+    def harm(self) -> Harm | None:
+        """Labels per 1,000 that the page made wrong. After "not found", `high` is the most it could have."""
+        if not self._job.n_classes or not self.estimates:
+            return None
+        replicas = self._replicas(self._shown or distinct(self.estimates))
+        return harm(replicas, np.random.default_rng([self._seed, 1]), found=bool(self._shown))
+
+    @property
+    def too_small(self) -> bool:
+        """Whether nothing was found, but a costly effect could have been missed."""
+        if self.verdict != "not found":
+            return False
+        if self.harm is None:
+            return any(
+                np.ptp(one.interval()) > WORTH_SHOWING.get(kind, 100) / 50
+                for kind, one in self.estimates.items()
+            )
+        return self.harm.high > SMALL_HARM
+
+    @cached_property
+    def _remedies(self) -> dict[str, Remedy]:
+        if not self._job.n_classes:
+            return {}
+        return remedies(self._replicas(self._shown), self._shown, np.random.default_rng([self._seed, 2]))
+
+    @property
+    def remedies(self) -> pd.DataFrame:
+        """The numbers behind the advice, with remedies that would not help. `gain` is per 1,000 labels."""
+        table = pd.DataFrame(self._remedies.values(), pd.Index(self._remedies, name="remedy"), Remedy._fields)
+        return (
+            table.drop(columns="number")
+            .round(1)
+            .assign(advised=table.index.isin(advice.advised(self._remedies)))
+        )
+
+    @property
+    def close_calls(self) -> pd.DataFrame:
+        """The items to ask about again, if that is advised for this job."""
+        wanted = "ask again" in advice.advised(self._remedies) and not self._job.has_gold
+        rows = self._job.answers.row[close_calls(self._job)] if wanted else []
+        return (
+            self._table.filter(["item", "group", "text"])
+            .take(np.sort(rows))
+            .sort_values("item", ignore_index=True)
+        )
+
+    @cached_property
+    def trial(self) -> Trial | None:
+        """The smallest trial that would settle what this job leaves open."""
+        open_statuses = ["suspected", "not testable", *(["not found"] if self.too_small else [])]
+        unsettled = self.effects.index[self.effects["status"].isin(open_statuses)]
+        return smallest_trial(self._job, list(unsettled))
+
+    @cached_property
+    def advice(self) -> list[str]:
+        """What to do, the most valuable first."""
+        settled = self.verdict in ("found", "not found") and not self.too_small
+        return advice.advice(self._job, self._shown, self._remedies, self.trial, self.harm, settled=settled)
+
+    @property
+    def headline(self) -> str:
+        return wording.headline(self.verdict, self.leading, self.too_small)
+
+    @property
+    def findings(self) -> list[str]:
+        said = [wording.effect(kind, estimate) for kind, estimate in self._shown.items()]
+        said += dict.fromkeys(estimate.doubt for estimate in self._shown.values() if estimate.doubt)
+        if self.verdict == "not testable":
+            said.append(self.effects.loc["context", "note"])
+        if len(self._jobs) == MOST_CLASSES < self._job.n_classes:
+            said.append(f"The {MOST_CLASSES} commonest of the {self._job.n_classes} classes were tested.")
+        return said
+
+    @property
+    def cost(self) -> str:
+        """The harm in words."""
+        untested = [kind for kind in KINDS if kind not in self.estimates]
+        return wording.cost(self.verdict, self.harm, self._job, untested)
+
+    @property
+    def explanation(self) -> str:
+        return " ".join(filter(None, [self.headline, *self.findings, self.cost]))
+
+    def chart(self) -> pd.DataFrame:
+        """`effects`, with each one's `measure` and the wider interval that holds for all kinds at once."""
+        rows = {}
+        for kind, one in self.estimates.items():
+            joint = one.slope.interval(self._level / len(self.estimates) / one.chosen_from)
+            rows[kind] = one.measure, *(one.job.unit * end for end in joint)
+        table = self.effects.join(
+            pd.DataFrame(rows.values(), list(rows), ["measure", "joint_low", "joint_high"])
+        )
+        table["word"] = table["status"]
+        if table.loc["coupling", "status"] == "suspected" and {"context", "previous"} & {*self.leading}:
+            table.loc["coupling", "word"] = "an echo?"
+        table.attrs["ratings"] = not self._job.n_classes
+        return table
+
+    def profile(self, kind: str) -> pd.DataFrame:
+        """The data behind an effect: its measure's `rate` `at` each level of its cause, with an interval."""
+        if kind not in self.estimates:
+            table = pd.DataFrame()
+            table.attrs["explanation"] = f"Not testable. {self.effects.loc[kind, 'note']}"
+            return table
+        table = self.estimates[kind].profile()
+        table.attrs.update(kind=kind, measure=self.estimates[kind].measure, ratings=not self._job.n_classes)
+        return table
+
+    def pushes(self, kind: str) -> pd.DataFrame:
+        """The judgments, with the `push` toward a yes that this effect gave each, in points."""
+        estimate = self.estimates[kind]
+        job, push = estimate.job, estimate.slope.value * estimate.exposure
+        if estimate.measure != "yeses":
+            push = push * (1 - 2 * np.where(np.isnan(job.gold), job.answers.share(), job.gold))
+        yes, push = (pd.Series(values, job.answers.row).round(6) for values in (job.yes, job.unit * push))
+        return self._table.assign(yes=yes, push=push)
+
+    def _repr_html_(self) -> str:
+        steps = "".join(f"<li>{escape(step)}</li>" for step in self.advice)
+        return f"<p><strong>Verdict: {self.verdict}.</strong> {escape(self.explanation)}</p><ol>{steps}</ol>"
+
+    def __repr__(self) -> str:
+        return "\n- ".join([f"Verdict: {self.verdict}. {self.explanation}", *self.advice])
+
+
+def page_effects(
+    judgments: pd.DataFrame,
+    *,
+    positive: Any = None,
+    scale: str | None = None,
+    dealt: str | None = None,
+    level: float = LEVEL,
+    seed: int = 0,
+) -> PageEffects:
+    """Test whether the page changes the answers, say what that cost, and advise. Gold is used where known.
+
+    The verdict and each kind's status are "found", "suspected", "not found" or "not testable". "found" is a
+    false alarm at most `level` of the time over all kinds together. "suspected" is significant, but rests on
+    something that the data cannot show. Effects are in percentage points for the same item:
+
+        context    yeses, from page-mates that are all negative to all positive. Below 0 is contrast
+        previous   yeses, after a positive item rather than a negative one, beyond context
+        position   yeses or errors, in the slot that stands out most
+        size       errors, from the smallest pages to the largest; without gold, disagreement
+        coupling   yeses, from the worker's other answers all no to all yes. Below 0 is a quota
+
+    With class names, each class is taken against the rest unless `positive` names one. `scale="rating"`
+    takes numbers, and gives effects in their units. `dealt="random"` is your word that items were dealt to
+    pages at random, within groups if there are any. `seed` affects only the harm and the advice.
+    """
+    given = {name: value for name, value in {"scale": scale, "dealt": dealt}.items() if value is not None}
+    check(level=level, seed=seed, **given)
+    return PageEffects(canonical(judgments, positive, scale), scale, dealt, level, seed)

@@ -1,0 +1,102 @@
+"""The context effect without gold, where each item always had the same page-mates.
+
+If items were dealt at random, two items of a batch are no more alike than any two of their group.
+Assimilation makes them more alike and contrast less. Only different workers' answers are multiplied.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..intervals import effective_clusters
+from .answers import means, renumber, totals
+from .content import LEAN_PRIOR
+from .estimate import NOT_KNOWN_RANDOM, Estimate, bands, profile
+from .job import Job
+from .regression import MANY_CLUSTERS, Design, Slope
+
+
+def _with_others(values: np.ndarray, within: np.ndarray, worker: np.ndarray) -> np.ndarray:
+    """For each answer, the sum of `values` over other workers' answers with the same `within`."""
+    return totals(within, values) - totals(renumber(within, worker), values)
+
+
+def fixed_pages(job: Job, where: str) -> Estimate | None:
+    used = job.answers.size > 1
+    answers = job.answers[used]
+    batch, group = renumber(job.company[used]), renumber(job.group[used])
+    worker, item = answers.worker, renumber(batch, answers.item)
+    centred, ones = answers.label - means(group, answers.label), np.ones(len(answers))
+    # A lean comes from the worker's other batches, so that it holds nothing of this one.
+    page = renumber(batch, worker)
+    centred -= (totals(worker, centred) - totals(page, centred)) / (
+        totals(worker) - totals(page) + LEAN_PRIOR
+    )
+    centred -= means(group, centred)
+
+    # Sums of products, and their numbers: on the same item, in the same batch, and in the same group.
+    sums = [centred * _with_others(centred, key, worker) for key in (item, batch, group)]
+    pairs = [_with_others(ones, key, worker) for key in (item, batch, group)]
+    n_apart = totals(group, pairs[2] - pairs[1])
+    usual = totals(group, sums[2] - sums[1]) / np.maximum(n_apart, 1)
+    compared = n_apart > 0
+    n_same, n_together = compared * pairs[0], compared * (pairs[1] - pairs[0])
+    if n_same.sum() < 100 or effective_clusters(n_together, batch) < MANY_CLUSTERS:
+        return None
+    spread = (compared * sums[0] - n_same * usual).sum() / n_same.sum()  # of the items' true yes-rates
+    excess = compared * (sums[1] - sums[0]) - n_together * usual
+    covariance = excess.sum() / n_together.sum()
+    n_batches = totals(group, 1 / totals(batch))
+    score = np.bincount(
+        batch, (excess - n_together * covariance) * np.sqrt(n_batches / np.maximum(n_batches - 1, 1))
+    )
+    error = np.sqrt(score @ score) / n_together.sum()
+    n_mates = np.average(answers.size - 1, weights=n_together)
+    if spread < 0.005 or error == 0:
+        return None
+
+    # Items' mean answers have this variance, and a batch's mean has `ratio` times what chance gives it.
+    observed = spread + max((centred**2 - usual)[compared].mean() - spread, 0) / totals(item).mean()
+    ratio = max(1 + n_mates * covariance / observed, 0.02)
+
+    def effect(ratio: float) -> float:
+        """A slope b stretches a batch's mean by 1 + b, and differences within it by 1 - b / mates."""
+        correlation = np.clip((ratio - 1) * observed / spread / n_mates, -1 / n_mates, 0.99)
+        stretch = np.sqrt(max(1 + n_mates * correlation, 0) / (1 - correlation))
+        return (stretch - 1) / (1 + stretch / n_mates)
+
+    # A variance is skewed, and its logarithm is not.
+    t = np.log(ratio) / (n_mates * error / observed / ratio)
+    value = effect(ratio)
+    slope = Slope(value, abs(value / t) if t else 1.0, effective_clusters(n_together, batch) - 1)
+    others = (totals(group, answers.label) - totals(batch, answers.label)) / np.maximum(
+        totals(group) - totals(batch), 1
+    )
+    exposure = np.zeros(len(used))
+    # The effect has also stretched the differences between groups, which are all that is seen of the mates.
+    exposure[used] = compared * (others - answers.label.mean()) / max(1 + value, 0.3)
+    return Estimate(
+        job,
+        slope,
+        "yeses",
+        where,
+        exposure=exposure,
+        unseen=used * np.sqrt(spread / np.maximum(job.answers.size - 1, 1)),
+        source=job.company,
+        fixed=True,
+        note="It comes from how alike the items of a batch are rated by different workers.",
+        doubt="" if job.random else NOT_KNOWN_RANDOM,
+        profile=partial(_profile, job),
+    )
+
+
+def _profile(job: Job) -> pd.DataFrame:
+    """The yes-rate against what other workers said of the page-mates, within groups."""
+    answers, page = job.answers, job.answers.page
+    item = renumber(job.company, answers.item)
+    others = totals(item) - 1
+    share = (totals(item, job.yes) - job.yes) / np.maximum(others, 1)
+    used = (answers.size > 1) & (others > 0)
+    mates = (totals(page, share) - share) / np.maximum(answers.size - 1, 1)
+    return profile(job, Design.of(job, used, same_items=False), job.yes, bands(mates, used), 100 * mates)

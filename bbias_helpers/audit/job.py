@@ -1,0 +1,175 @@
+"""A job's answers as the tests of page effects take them: one class against the rest, or a rating."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from ..tables import DEALT_WITHIN_GROUPS, DataError, has, some
+from .answers import Answers, arrays_of, means, renumber, totals, varies
+
+MOSTLY = 0.9  # the share of answers that must have gold, or a position, for the job to count as having it
+MOST_CLASSES = 10  # the commonest, each of which is tested against the rest
+
+
+@dataclass(frozen=True)
+class Job:
+    """Arrays hold one entry for each answer. Ratings are rescaled to run from 0 to 1, like no and yes."""
+
+    answers: Answers
+    value: np.ndarray  # the class's number or the rating, whichever class is being tested
+    truth: np.ndarray  # gold on the scale of `value`, NaN where there is none
+    company: np.ndarray  # the set of items on the page
+    group: np.ndarray  # 0 throughout, unless pages stay within groups
+    slot: np.ndarray  # 0 for the first on its page, and -1 where the order is unknown
+    random: bool  # whether items were dealt to pages at random
+    n_classes: int  # 0 for ratings
+    unit: float = 100.0  # what a change from 0 to 1 is in the user's units
+    code: int = 1  # the value that counts as a yes
+    name: str | None = None  # of that class, if there are class names
+
+    @property
+    def yes(self) -> np.ndarray:
+        return self.answers.label
+
+    @cached_property
+    def gold(self) -> np.ndarray:
+        """Gold on the scale of `yes`."""
+        return (
+            np.where(np.isnan(self.truth), np.nan, self.truth == self.code) if self.n_classes else self.truth
+        )
+
+    @property
+    def has_gold(self) -> bool:
+        return bool(np.isfinite(self.truth).mean() >= MOSTLY)
+
+    @property
+    def has_order(self) -> bool:
+        return bool((self.slot >= 0).mean() >= 1 - MOSTLY)
+
+    def distance(self, other: np.ndarray) -> np.ndarray:
+        """How far each answer is from another value: 0 or 1 for classes. It is NaN where that value is."""
+        gap = np.abs(self.value - other)
+        return np.sign(gap) if self.n_classes else gap
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Each answer's distance from gold, or without gold from its item's majority or mean rating."""
+        item = self.answers.item
+        if self.n_classes:
+            support = totals(renumber(item, self.value))
+            top = np.zeros(item.max() + 1, dtype=int)
+            np.maximum.at(top, item, support)
+            leads = support == top[item]
+            # Each of n tied classes is right with chance 1/n.
+            dissent = 1 - leads * support / totals(item, leads)
+        else:
+            dissent = self.distance(means(item, self.value))
+        return np.where(np.isnan(self.truth), dissent, self.distance(self.truth))
+
+    def about(self, code: int, name: str | None) -> "Job":
+        """The same job with another class as its yes."""
+        answers = replace(self.answers, label=(self.value == code).astype(float))
+        return replace(self, answers=answers, code=code, name=name)
+
+
+def _slots(answers: Answers) -> np.ndarray:
+    """Each answer's place on its page, on pages where every item has a position of its own."""
+    unclear = (answers.position < 0) | (totals(renumber(answers.page, answers.position + 1)) > 1)
+    slot = np.empty(len(answers), dtype=int)
+    slot[np.lexsort((answers.position, answers.page))] = tables.places_within(np.bincount(answers.page))
+    return np.where(totals(answers.page, unclear) > 0, -1, slot)
+
+
+def _page_groups(answers: Answers) -> np.ndarray:
+    """The group of each answer's page. An item with none, such as a check, takes its page's."""
+    of_page = np.full(answers.page.max() + 1, -1)
+    np.maximum.at(of_page, answers.page, answers.group)
+    mixed = totals(answers.page, (answers.group >= 0) & (answers.group != of_page[answers.page])) > 0
+    return (
+        renumber(of_page[answers.page] + 1)
+        if mixed.mean() < 1 - MOSTLY
+        else np.zeros(len(answers), dtype=int)
+    )
+
+
+def _recorded_as_random(table: pd.DataFrame) -> bool:
+    """Whether a `dealt` column vouches for every page. A deal within groups needs its `group` column too."""
+    vouching = ["random", DEALT_WITHIN_GROUPS] if has(table, "group") else ["random"]
+    return "dealt" in table and bool(table["dealt"].str.strip().str.lower().isin(vouching).all())
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    words = values[values.notna() & ~np.isfinite(numbers)]
+    if len(words):
+        raise DataError(
+            f"`scale` is 'rating', but {values.name!r} holds {some(words.unique())}. Use numbers."
+        )
+    return numbers
+
+
+def _ratings(table: pd.DataFrame, gold: pd.Series) -> tuple[np.ndarray, np.ndarray, float]:
+    """The ratings and their gold on a scale from 0 to 1, and the length of the user's scale."""
+    value, truth = _numbers(table["label"]), _numbers(gold)
+    lowest, length = value.min(), float(np.ptp(value)) or 1.0
+    if np.isfinite(truth).any() and np.nanmax(truth) <= 1 and value.max() >= 2:
+        # Gold is then a yes or no, or a share, and stands for the two ends of the scale.
+        return (value - lowest) / length, truth, length
+    return (value - lowest) / length, (truth - lowest) / length, length
+
+
+def canonical(judgments: pd.DataFrame, positive: Any, scale: str | None) -> pd.DataFrame:
+    """`as_judgments`, with `positive` applied. Ratings may have gold of any numbers."""
+    if not scale:
+        table = tables.as_judgments(judgments)
+        return table if positive is None else tables.against_rest(table, positive)
+    if positive is not None:
+        raise DataError(
+            "`positive` turns answers into yes and no, and `scale` keeps them as ratings. Set one."
+        )
+    renamed = (
+        judgments.rename(columns={"gold": "gold rating"})
+        if isinstance(judgments, pd.DataFrame)
+        else judgments
+    )
+    table = tables.as_judgments(renamed, named=True).rename(columns={"gold rating": "gold"})
+    if "gold" in table:
+        table["gold"] = pd.Series(_numbers(table["gold"]))
+        known = tables.one_per_item(table.assign(file="the judgments"), "gold", "Keep one.")
+        table["gold"] = table["item"].map(known)
+    return table
+
+
+def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[Job]:
+    """One job for yes and no, two classes or ratings, and else one for each of the commonest classes."""
+    gold = table["gold"] if has(table, "gold") else table["label"].where(table.index < 0).rename("gold")
+    classes: list[Any] = []
+    if scale:
+        value, truth, unit = _ratings(table, gold)
+    else:
+        binary = tables.is_binary(table["label"])
+        classes = [0, 1] if binary else sorted({*table["label"].unique(), *gold.dropna().unique()})
+        value, truth, unit = *(pd.Index(classes).get_indexer(c) for c in (table["label"], gold)), 100.0
+        truth = np.where(truth < 0, np.nan, truth)
+    answers = arrays_of(table, value)
+    numbered = {name: renumber(getattr(answers, name)) for name in ("item", "worker", "page")}
+    answers = replace(answers, **numbered)
+    random = dealt == "random" or _recorded_as_random(table)
+    layout = answers.company(), _page_groups(answers), _slots(answers), random
+    job = Job(answers, answers.label, truth[answers.row], *layout, n_classes=len(classes), unit=unit)
+    if scale:
+        return [job]
+    if classes == [0, 1]:
+        return [job.about(1, None)]
+    given = pd.Series(value).value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    tested = given[-1:] if len(given) <= 2 else given[:MOST_CLASSES]
+    return [job.about(code, classes[code]) for code in tested]
+
+
+def moves(job: Job, circumstance: np.ndarray) -> np.ndarray:
+    """Whether each answer's item was seen in more than one circumstance, such as a company or a slot."""
+    return varies(job.answers.item, circumstance)

@@ -1,0 +1,109 @@
+"""Least squares within strata, with a variance that allows for answers that share an item or a page."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtr, stdtrit
+
+from ..intervals import clustered_covariance, effective_clusters
+from .answers import indicators, renumber, totals
+from .job import Job
+from .statistic import residuals
+
+FEWEST_OWN_PAGES = 4  # for a worker to get a lean of their own
+FEWEST_ANSWERS = 30
+FEWEST_CLUSTERS = 6  # effective ones, below which there is no interval
+MANY_CLUSTERS = 15
+SAME = 1e-6  # a mean square below this is no variation
+
+
+class Slope(NamedTuple):
+    """An estimate with a t distribution. `few_items` means that it holds for these items only."""
+
+    value: float
+    error: float
+    freedom: float
+    few_items: bool = False
+
+    @property
+    def t(self) -> float:
+        return self.value / self.error
+
+    @property
+    def p_value(self) -> float:
+        return float(2 * stdtr(self.freedom, -abs(self.t)))
+
+    def interval(self, level: float) -> tuple[float, float]:
+        reach = -stdtrit(self.freedom, level / 2) * self.error
+        return self.value - reach, self.value + reach
+
+
+@dataclass(frozen=True)
+class Design:
+    """Which answers are compared with which. Arrays have an entry for each of `rows`."""
+
+    rows: np.ndarray
+    same_items: bool  # or else items of one group and gold class
+    stratum: np.ndarray
+    controls: list[np.ndarray]
+    item: np.ndarray
+    page: np.ndarray  # the page, or where there are enough of them its company or its worker
+
+    @classmethod
+    def of(
+        cls, job: Job, used: np.ndarray, *, same_items: bool, slots: bool = True, workers: bool = True
+    ) -> "Design | None":
+        """Compare the `used` answers, allowing for each worker's lean and each slot's unless told not to."""
+        rows = np.flatnonzero(used)
+        if len(rows) < FEWEST_ANSWERS:
+            return None
+        answers = job.answers[rows]
+        item, page, worker = (renumber(key) for key in (answers.item, answers.page, answers.worker))
+        gold_class = np.nan_to_num(np.round(4 * job.gold[rows].clip(0, 1)) + 1).astype(int)
+        stratum = item if same_items else renumber(job.group[rows], gold_class)
+        controls = [renumber(answers.size, job.slot[rows] + 1)] if slots else []
+        if workers:
+            n_pages = totals(worker, 1 / totals(page))
+            controls.append(renumber(np.where(n_pages > FEWEST_OWN_PAGES - 0.5, worker + 1, 0)))
+        wider = renumber(job.company[rows]) if workers else worker
+        enough = effective_clusters(np.ones(len(rows)), wider) >= MANY_CLUSTERS
+        keeps_company = workers and not same_items  # the voters on one batch share its items' quirks
+        return cls(rows, same_items, stratum, controls, item, wider if enough or keeps_company else page)
+
+    def residuals(self, *columns: np.ndarray) -> np.ndarray:
+        """What the strata and the controls leave of each column of the job, one to a row."""
+        values = np.column_stack([column[self.rows] for column in columns]).astype(float)
+        design = sparse.hstack([indicators(key) for key in self.controls or [self.stratum * 0]], format="csr")
+        ridge = np.full(design.shape[1], 1e-8)
+        return residuals(values, self.stratum, np.ones(len(values)), design, ridge)[1].T
+
+    def variance(self, score: np.ndarray, key: np.ndarray) -> float:
+        return clustered_covariance(score[:, None], key).item()
+
+    def slope(self, outcome: np.ndarray, cause: np.ndarray, *others: np.ndarray) -> Slope | None:
+        """The slope of `outcome` on `cause` beside `others`, all `residuals`. None if too little varies."""
+        if varying := [other for other in others if (other**2).mean() > SAME]:
+            beside, both = np.array(varying), np.array([outcome, cause])
+            outcome, cause = both - both @ beside.T @ np.linalg.pinv(beside @ beside.T, rtol=1e-8) @ beside
+        weight = cause**2
+        if weight.mean() < SAME:
+            return None
+        n_items, n_pages = (effective_clusters(weight, key) for key in (self.item, self.page))
+        if n_pages < FEWEST_CLUSTERS or (n_items < FEWEST_CLUSTERS and not self.same_items):
+            return None
+        value = cause @ outcome / weight.sum()
+        score = cause * (outcome - value * cause)
+
+        # A page's residuals are too small by the share that it holds of their strata.
+        free = np.maximum(1 - totals(renumber(self.stratum, self.page)) / totals(self.stratum), 0.25)
+        by_page = self.variance(score / np.sqrt(free), self.page)
+        few_items = n_items < MANY_CLUSTERS
+        by_item = 0.0 if few_items and self.same_items else self.variance(score, self.item)
+        by_both = self.variance(score / np.sqrt(free), renumber(self.item, self.page))
+        variance = max(by_item + by_page - by_both, by_item if self.same_items and not few_items else by_page)
+        # One more answer that goes the other way keeps the variance above 0 where voters always agree.
+        variance += weight @ weight / weight.sum()
+        freedom = n_pages if few_items else min(n_items, n_pages)
+        return Slope(value, np.sqrt(variance) / weight.sum(), freedom - 1, few_items)

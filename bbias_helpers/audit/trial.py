@@ -1,0 +1,70 @@
+"""The smallest trial that would settle what a job leaves open."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .answers import means
+from .job import Job
+
+DEALS = 3  # at each size. With fewer, a page-mate's other votes say too little about it
+USUAL_SIZE = 10  # for a job that has shown its items alone
+# The effects that a trial is sized to show, in points, four times in five at the level of five joint tests.
+WORTH_SHOWING = {"context": 25, "previous": 10, "position": 10, "size": 5}
+STANDARD_ERRORS = 2.58 + 0.84
+
+
+class Trial(NamedTuple):
+    """`trial_batches` of `items` items, with one vote a batch. `enough` is False if more are needed."""
+
+    items: int
+    sizes: tuple[int, ...]
+    deals: int
+    enough: bool
+    kinds: tuple[str, ...]  # of effect that it is to settle
+    within_groups: bool
+
+    @property
+    def votes(self) -> int:
+        return self.items * len(self.sizes) * self.deals
+
+
+def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
+    """For the `unsettled` kinds: pages of the job's commonest size, and of 1 if size is among them."""
+    kinds = [kind for kind in WORTH_SHOWING if kind in unsettled]
+    answers = job.answers
+    n_items = int(answers.item.max()) + 1
+    shown_together = answers.size[answers.size > 1]
+    k = int(np.bincount(shown_together).argmax()) if len(shown_together) else USUAL_SIZE
+    k = min(k, int(np.bincount(job.group[np.unique(answers.item, return_index=True)[1]]).max()))
+    if not kinds or k < 2:
+        return None
+
+    # An answer's variance is the items' plus the noise of a vote. With single votes, suppose half is noise.
+    variance = max((job.yes - means(job.group, job.yes)).var(), 0.01)
+    spare = len(answers) - n_items
+    noise = ((job.yes - answers.share()) ** 2).sum() / spare if spare > 30 else variance / 2
+    noise = float(np.clip(noise, variance / 10, variance * 0.9))
+    content = (variance - noise) ** 2 / (variance - noise + noise / (DEALS - 1))  # as other votes show it
+    if job.has_gold:
+        content = max(
+            (job.gold - means(job.group, np.nan_to_num(job.gold)))[np.isfinite(job.gold)].var(), 0.01
+        )
+    # The variance of each estimate from one item, which is compared with itself across deals.
+    variances = {
+        "context": noise * (k - 1) / content / (DEALS - 1),
+        "previous": noise * 2 * k / (k - 1) / content / (DEALS - 1),
+        "position": noise * 1.25 * k * (k - 1) / max(k - 2, 0.5) / (DEALS - 1),  # 1.25 for its six tests
+        "size": noise * 2 / DEALS,
+    }
+    needed = max(variances[kind] * (100 * STANDARD_ERRORS / WORTH_SHOWING[kind]) ** 2 for kind in kinds)
+    needed = max(needed, 10 * k)
+    items = min(k * int(np.ceil(needed / k)), n_items)
+    return Trial(
+        items,
+        (1, k) if "size" in kinds else (k,),
+        DEALS,
+        bool(needed <= n_items),
+        tuple(kinds),
+        bool(job.group.any()),
+    )

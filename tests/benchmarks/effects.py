@@ -1,0 +1,319 @@
+"""How often `page_effects` is wrong, whether its intervals hold, and whether its advice pays.
+
+    python -m tests.benchmarks.effects [PART ...] [--runs N] [--first-seed N]
+
+The method's constants were chosen on seeds below 1000, and the default seeds start there.
+"""
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+
+import bbias_helpers as bb
+from bbias_helpers.audit.replica import GRID, Replica
+
+from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
+from .crowds import Crowd, World
+from .verdicts import FULL, LAYOUTS, UNBIASED, read_jobs, simulated_job
+
+CONFOUNDED = {"drift": FULL | {"drift_sd": 0.5}, "group taste": FULL | {"taste_sd": 0.5}}
+EFFECTS = ["gpt4_dialogues", "colour_dots", "image_tags", "truthfulness"]
+GOLD_FILES = {"CID 755704": "crowd/cid/job_755704_gold.csv", "CID 771159": "crowd/cid/job_771159_gold.csv"}
+KIND_OF = {"last slot": "position", "fatigue": "position"}
+PLANTED = {
+    "contrast, fixed": World("context", -0.5),
+    "contrast, re-dealt": World("context", -0.5, layout="re-dealt"),
+    "strong contrast, fixed": World("context", -1.0),
+    "assimilation, fixed": World("context", 0.7),
+    "assimilation, no groups": World("context", 0.7, layout="re-dealt", groups=False),
+    "previous item, shuffled": World("previous", -0.25, layout="shuffled"),
+    "last slot, fixed": World("last slot", 1.5),
+    "tiring, re-dealt": World("fatigue", 0.5, layout="re-dealt", k=10),
+    "sizes 1, 5 and 10": World("size", 0.25, layout="sizes", k=10, votes=6),
+    "polarised, fixed": World("coupling", 2.0),
+    "quota, re-dealt": World("coupling", -2.0, layout="re-dealt"),
+    "contrast, heavy tails, 10% positive": World("context", -0.7, "probit", layout="re-dealt", rate=0.1),
+    "contrast, one model": World("context", -0.7, "model", layout="re-dealt", k=10, votes=3, groups=False),
+    "contrast, one vote": World("context", -0.7, votes=1, n_items=3000),
+    "no effect, fixed": World(),
+    "no effect, sizes": World(layout="sizes", k=10, votes=6),
+}
+
+
+def over(seeds, cells, run):
+    """A row of `run(cell, seed)`'s results for each cell and seed."""
+    keys = [(name, seed + 10_000 * number) for number, name in enumerate(cells) for seed in seeds]
+    rows = Parallel(n_jobs=-1)(delayed(run)(cells[name], seed) for name, seed in keys)
+    return pd.DataFrame(
+        rows, pd.Index([name for name, _ in keys], name="crowd", tupleize_cols=False), dtype=float
+    )
+
+
+def percents(table):
+    return 100 * table.groupby("crowd", sort=False).mean()
+
+
+def blind(judgments):
+    return judgments.drop(columns="gold", errors="ignore")
+
+
+def _alarms(crowd, seed):
+    found = {}
+    for n_batches in (200, 1000):
+        # Runs take the layouts in turn, each with gold and then without.
+        job = simulated_job(
+            seed, n_batches=n_batches, votes=5, redealt=seed % 2, with_gold=seed % 4 < 2, **crowd
+        )
+        found[f"{n_batches:,} batches"] = bb.page_effects(job).verdict == "found"
+        found[f"{n_batches:,}, withheld"] = (
+            bb.page_effects(job.drop(columns=["time", "group"])).verdict == "found"
+        )
+    return found
+
+
+def alarms(seeds):
+    """% of runs with "found" on simulated crowds with no page effect, with `time` and `group` and without"""
+    results = over(seeds, UNBIASED | CONFOUNDED, _alarms)
+    table = percents(results)
+    table.loc["mean"] = table.mean()
+    print(markdown(table, 1))
+    layouts = ["fixed, gold", "re-dealt, gold", "fixed, no gold", "re-dealt, no gold"]
+    layout = np.array(layouts)[np.tile(seeds, len(table) - 1) % 4]
+    print(markdown(100 * results.groupby(layout).mean().rename_axis("layout"), 1))
+    finer = 100 * results.groupby(["crowd", np.tile(seeds, len(table) - 1) % 2]).mean()
+    print(f"The largest cell with fixed and re-dealt pages apart: {finer.max(axis=None):.1f}\n")
+
+
+def _power(options, seed):
+    found = bb.page_effects(simulated_job(seed, votes=5, **FULL, **options))
+    context = found.effects.loc["context"]
+    return {
+        "found": found.verdict == "found",
+        "at least suspected": found.verdict in ("found", "suspected"),
+        "contrast found": context["status"] == "found" and context["effect"] < 0,
+        "led by polarised": "coupling" in found.leading and found.effects.loc["coupling", "effect"] > 0,
+    }
+
+
+def power(seeds):
+    """% of runs on the simulated full mixture, with 5 votes and no gold"""
+    cells = {}
+    for layout, redealt in LAYOUTS.items():
+        cells[f"contrast 0.5, 200 {layout}"] = {"bias": "contrast", "bias_strength": 0.5, "n_batches": 200}
+        cells |= {f"{bias} 1, 1,000 {layout}": {"bias": bias} for bias in ("polarised", "quota")}
+        cells = {name: {"redealt": redealt} | options for name, options in cells.items()}
+    print(markdown(percents(over(seeds, cells, _power)), 0))
+
+
+def _intervals(world, seed):
+    crowd = Crowd(world, seed)
+    judgments, row = crowd.judgments(), {}
+    found = bb.page_effects(judgments)
+    if world.kind == "none":
+        tested = found.effects.dropna()
+        row["effect covered"] = ((tested["low"] <= 0) & (tested["high"] >= 0)).mean()
+    else:
+        effect, truth = found.effects.loc[KIND_OF.get(world.kind, world.kind)], crowd.true_effect()
+        row |= {"true effect": truth / 100, "effect": effect["effect"] / 100}
+        row["effect covered"] = effect["low"] <= truth <= effect["high"]
+    truth = crowd.wrong() - crowd.wrong(world.but(strength=0))
+    row["true harm"] = truth / 100
+    kind = KIND_OF.get(world.kind, world.kind)
+    for name, one in {"": found, " without gold": bb.page_effects(blind(judgments))}.items():
+        # The harm leaves out a kind that cannot be tested, and says so.
+        if kind in ("none", *one.estimates):
+            estimate, low, high = one.harm
+            row |= {f"harm{name}": estimate / 100, f"covered{name}": low <= truth <= high}
+    return row
+
+
+def intervals(seeds):
+    """Simulated effects in points and harm per 1,000: means, and the % of intervals that hold the truth"""
+    table = percents(over(seeds, PLANTED, _intervals))
+    table.loc["mean"] = table.filter(like="covered").mean()
+    print(markdown(table, 0).replace("nan", ""))
+
+
+def _log_ratio(world, seed):
+    crowd = Crowd(world, seed)
+    truth = crowd.expected_wrong(world, 2) - crowd.expected_wrong(world.but(strength=0), 2)
+    harms = [bb.page_effects(job).harm for job in (crowd.judgments(), blind(crowd.judgments()))]
+    return {
+        "true harm": truth,
+        "harm": harms[0].estimate,
+        "without gold": harms[1].estimate if harms[1] else None,
+    }
+
+
+def replica(seeds):
+    """The replica's own error: harm per 1,000 on simulated jobs of 20,000 items"""
+    cells = {name: world.but(n_items=20_000) for name, world in PLANTED.items() if world.kind != "none"}
+    table = over(seeds[:2], cells, _log_ratio).groupby("crowd", sort=False).mean()
+    print(markdown(table, 1))
+    large = table[table["true harm"] > 10]
+    logs = np.log(large[["harm", "without gold"]].div(large["true harm"], axis=0))
+    print(
+        "Root mean square of the log ratio, where the harm is over 10:",
+        np.sqrt((logs**2).mean()).round(2).to_dict(),
+    )
+
+
+def _remedies(world, seed):
+    crowd = Crowd(world, seed)
+    judgments, now = crowd.judgments(), crowd.expected_wrong(world, 4)
+    found = bb.page_effects(judgments if seed % 2 else blind(judgments))
+    layouts = {"shuffle": "shuffled", "re-deal": "re-dealt", "re-deal across groups": "mixed"}
+    row = {}
+    for name, remedy in found.remedies.query("advised").iterrows():
+        if name == "ask again":
+            more = crowd.judgments(world.but(layout="re-dealt", votes=world.votes + 2), luck=9).tail(
+                2 * world.n_items
+            )
+            after = pd.concat([judgments, more[more["item"].isin(close_calls(judgments))]])
+            gained = wrong_labels(judgments) - wrong_labels(after)
+        elif name == "smaller pages":
+            k = found._remedies[name].number
+            gained = now - crowd.expected_wrong(world.but(layout="re-dealt", k=k), 4)
+        else:
+            gained = now - crowd.expected_wrong(world.but(layout=layouts[name]), 4)
+        row |= {(name, "promised"): remedy["gain"], (name, "gained"): gained}
+    return row
+
+
+def close_calls(judgments):
+    lead = (2 * judgments["label"] - 1).groupby(judgments["item"]).sum().abs()
+    return lead.index[lead <= 1]
+
+
+def wrong_labels(judgments):
+    by_item = judgments.dropna(subset="gold").astype({"gold": float}).groupby("item")
+    return 1000 * ((1 + np.sign(by_item["label"].mean() - 0.5)) / 2 - by_item["gold"].first()).abs().mean()
+
+
+def advice(seeds):
+    """Advice, followed on the same simulated crowd: labels per 1,000. Half the runs have gold"""
+    cells = PLANTED | {
+        "previous item, fixed": World("previous", -0.4),
+        "tiring, fixed": World("fatigue", 0.5, k=10),
+    }
+    table = over(seeds[: len(seeds) // 5], cells, _remedies)
+    table.columns = pd.MultiIndex.from_tuples(table.columns, names=["remedy", None])
+    given = table.stack("remedy").dropna()
+    summary = given.groupby("remedy").agg(
+        times=("gained", "size"), promised=("promised", "mean"), gained=("gained", "mean")
+    )
+    print(markdown(summary.assign(**{"helped %": 100 * (given["gained"] > 0).groupby("remedy").mean()}), 1))
+    print(
+        markdown(given.drop("ask again", level="remedy").groupby(["crowd", "remedy"], sort=False).mean(), 1)
+    )
+
+
+def real_jobs():
+    jobs = {name: bb.read_judgments(SHARED / "effects" / f"{name}.csv") for name in EFFECTS} | read_jobs()
+    for name, path in GOLD_FILES.items():
+        gold = pd.read_csv(SHARED / path, dtype={"item": str}).set_index("item")["gold"]
+        jobs[name]["gold"] = jobs[name]["item"].map(gold)
+    return jobs
+
+
+def with_gold():
+    names = ["gpt4_dialogues", "colour_dots", "truthfulness", "CID 755704", "CID 771159", "Snow RTE"]
+    return {name: job for name, job in real_jobs().items() if name in names}
+
+
+def held_out(seeds):
+    """Asking again on real jobs: advice from 3 of each item's votes, checked with 2 more. Labels per 1,000"""
+    if not SHARED.is_dir():
+        return print(NO_SHARED)
+    rows = []
+    for name, job in with_gold().items():
+        job = job[job.groupby("item")["item"].transform("size") >= 5]
+        for seed in seeds[:10]:
+            turn = job.sample(frac=1, random_state=seed).groupby("item").cumcount().sort_index()
+            first, more = job[turn < 3].drop(columns="batch"), job[turn.between(3, 4)]
+            found = [bb.page_effects(table) for table in (first, blind(first))]
+            after = pd.concat([first, more[more["item"].isin(close_calls(first))]])
+            promised = [one.remedies.loc["ask again", "gain"] for one in found]
+            rows.append((name, *promised, wrong_labels(first) - wrong_labels(after)))
+    table = pd.DataFrame(rows, columns=["job", "promised with gold", "promised without", "gained"])
+    print(markdown(table.groupby("job", sort=False).mean(), 1))
+
+
+def sharpness(seeds):
+    """The sharpness that best predicts gold from the replica's log-odds, on real jobs and a simulated one"""
+    jobs = (with_gold() if SHARED.is_dir() else {}) | {
+        "simulated": Crowd(World(n_items=4000), seeds[0]).judgments()
+    }
+    for name, job in jobs.items():
+        known, unknown = (
+            Replica(bb.page_effects(t)._job, {}, np.random.default_rng(0)) for t in (job, blind(job))
+        )
+
+        def loss(value, gold=known.gold, posterior=unknown.posterior):
+            return -np.log(np.abs(1 - gold - posterior @ expit(value * GRID)) + 1e-9).mean()
+
+        print(f"- {name}: {minimize_scalar(loss, bounds=(0.1, 20)).x:.1f}")
+
+
+def _trial(world, seed):
+    crowd = Crowd(world.but(layout="fixed", votes=3), seed)
+    trial = bb.page_effects(blind(crowd.judgments()).drop(columns=["dealt", "position"])).trial
+    sent = Crowd(world.but(n_items=trial.items), seed + 1)
+    parts = [
+        sent.judgments(sent.world.but(k=k, votes=trial.deals, layout="re-dealt"), luck=k) for k in trial.sizes
+    ]
+    answers = pd.concat(
+        part.assign(batch=part["batch"].astype(str) + f"-{n}") for n, part in enumerate(parts)
+    )
+    kind = KIND_OF.get(world.kind, world.kind)
+    effect = bb.page_effects(blind(answers)).effects.loc[kind]
+    return {
+        "items": trial.items / 100,
+        "true effect": sent.true_effect() / 100,
+        "found": effect["status"] == "found",
+    }
+
+
+def trials(seeds):
+    """The trial that a simulated job with fixed pages and no gold is advised, when it is run"""
+    planted = [("context", -0.55), ("previous", -0.22), ("last slot", 0.8), ("size", 0.2)]
+    cells = {kind: World(kind, strength, n_items=3000, k=10, groups=False) for kind, strength in planted}
+    print(markdown(percents(over(seeds[: len(seeds) // 4], cells, _trial)), 0))
+
+
+def speed(seeds):
+    """Seconds for everything that `page_effects` gives, and for `page_test`, on unbiased simulated jobs"""
+    rows = []
+    for n_batches, redealt in [(200, False), (200, True), (4000, True), (40_000, False), (40_000, True)]:
+        job = simulated_job(seeds[0], n_batches=n_batches, votes=5, redealt=redealt, **FULL)
+        ours = seconds(lambda job=job: repr(bb.page_effects(job)), 2)
+        theirs = seconds(lambda job=job: bb.page_test(job, level=1e-4), 2)
+        rows.append((f"{len(job):,}", "re-dealt" if redealt else "fixed", ours, theirs, ours / theirs))
+    print(markdown(pd.DataFrame(rows, columns=["judgments", "pages", "page_effects", "page_test", "ratio"])))
+
+
+def _cell(effect):
+    if effect["status"] == "not testable":
+        return "–"
+    marks = {"found": "**", "suspected": "*"}.get(effect["status"], "")
+    return f"{marks}{effect['effect']:+z.0f}{marks} ({effect['low']:z.0f} to {effect['high']:z.0f})"
+
+
+def real(seeds):
+    """Real jobs: effects in points, harm per 1,000. Bold is found, italic suspected, a dash not testable"""
+    if not SHARED.is_dir():
+        return print(NO_SHARED)
+    rows, jobs = [], real_jobs()
+    jobs = {"gpt4_dialogues": None, "gpt4_dialogues, no gold": blind(jobs["gpt4_dialogues"])} | jobs
+    for name, job in jobs.items():
+        found = bb.page_effects(job)
+        harm = "{:z.0f} ({:z.0f} to {:z.0f})".format(*found.harm) if found.harm else "–"
+        cells = {kind: _cell(effect) for kind, effect in found.effects.iterrows()}
+        rows.append({"job": name, "verdict": found.verdict, **cells, "harm": harm})
+    print(markdown(pd.DataFrame(rows)))
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [real, alarms, power, intervals, advice, held_out, trials, replica, sharpness, speed])
