@@ -184,7 +184,7 @@ def test_a_user_uploads_an_export_and_gets_its_verdict_and_labels_without_editin
 
     judgments = bb.read_judgments(home / "data" / "crowdflower.csv", positive="spam")
     second = lab("02")
-    answer = second.locator(".jp-OutputArea-output").last
+    answer = second.locator(".jp-CodeCell").last
     expect(answer).to_contain_text(f"Verdict: {bb.page_effects(judgments).verdict}.")
     expect(answer).to_contain_text("This is for crowdflower.csv")
     assert_moving_changes_the_result(second, choosing("without workers", judgments["worker"].mode()[0]))

@@ -165,6 +165,12 @@ def test_a_check_on_every_page_or_a_team_of_lenient_workers_is_no_finding():
     assert statuses(bb.page_effects(teams))["context"] == "not found"
 
 
+def test_few_votes_from_many_workers_do_not_look_like_assimilation():
+    world = World(layout="re-dealt", votes=2, n_workers=400, n_items=6000)
+    t = [bb.page_effects(blind(job(world, seed))).estimates["context"].slope.t for seed in range(6)]
+    assert abs(np.mean(t)) < 1
+
+
 def test_classes_ratings_and_pages_of_200():
     items = pd.DataFrame({"item": range(600), "gold": list("abc") * 200})
     crowd = bb.SimulatedCrowd(items, bias="contrast", votes=1, quiz=0)

@@ -153,7 +153,7 @@ def test_case_pairs_show_votes_and_flag_single_ones():
         ["", "yes 2/3", "p", "no 3/3", "y"],
         ["▶", "yes 3/3", "x", "no 2/3", "x"],
     ]
-    assert "no evidence of bias" in cases.caution(pairs.iloc[1])
+    assert "by itself it shows nothing" in cases.caution(pairs.iloc[1])
 
 
 def test_strategy_pairs_have_the_named_strategy_on_the_left():

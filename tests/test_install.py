@@ -37,7 +37,7 @@ def test_an_installed_workbook_runs_anywhere(wheel, tmp_path):
     assert "Verdict: suspected" in printed and "07_next_batches" in printed
     assert (empty / "output" / "report.html").read_text(encoding="utf-8").count("<img") >= 10
     bbias("init", "mine")
-    assert "Verdict: polarised" in bbias(
+    assert "Verdict: found" in bbias(
         "run", "02", "-p", "judgments_file", "data/judgments.csv", cwd=empty / "mine"
     )
 

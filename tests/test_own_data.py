@@ -136,7 +136,10 @@ def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run,
 
 def test_the_labels_of_another_file_or_question_are_kept(home):
     inputs = [CROWDFLOWER, CROWDFLOWER | {"positive": "ok"}, {"judgments_file": "uploads/crowdflower.csv"}]
-    assert len({Workbook("06", dict(given)).download("labels", pd.DataFrame()) for given in inputs}) == 3
+    assert (
+        len({Workbook("06", dict(given)).download("labels", pd.DataFrame({"item": []})) for given in inputs})
+        == 3
+    )
 
 
 def test_a_typo_in_the_panel_is_not_saved(home):

@@ -364,7 +364,7 @@ def test_label_studio_one_item_tasks():
         (answers(1, position=["left"]), {}, "Row 1 has 'left' in 'position'"),
         (answers(1, item=["1.23457E+18"]), {}, "rounded away"),
         (answers(1, item=[2.0**60]), {}, "rounded away"),
-        (answers(*[1] * 51), {}, "limit is 50"),
+        (answers(*[1] * 201), {}, "limit is 200"),
         (answers(1), {"gold": {"other": 1}}, r"None of its ids \('other'\).*gold_file"),
         (answers(1), {"gold": table("item,gold i0,1 i0,0")}, "contradict.*row 1.*row 2"),
         (answers(1), {"gold": table("a,b i0,1")}, "needs one column `item`"),

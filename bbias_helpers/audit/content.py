@@ -13,6 +13,11 @@ from .statistic import PAIRS_AT_ONCE, pair_sum
 LEAN_PRIOR = 20  # answers' worth of belief that a worker has no lean
 
 
+def lean_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> np.ndarray:
+    """The worker's shrunk mean `excess` on their other pages, which holds nothing of the answer's own."""
+    return (totals(worker, excess) - totals(page, excess)) / (totals(worker) - totals(page) + LEAN_PRIOR)
+
+
 @dataclass(frozen=True)
 class Content:
     """An item's content is its `prior` plus the sum of its `residual`s over (their number + `shrinkage`).
@@ -30,7 +35,7 @@ class Content:
     @classmethod
     def of(cls, job: Job) -> "Content":
         answers, known = job.answers, np.isfinite(job.gold)
-        lean = totals(answers.worker, job.yes - answers.share()) / (totals(answers.worker) + LEAN_PRIOR)
+        lean = lean_elsewhere(job.yes - answers.share(), answers.worker, answers.page)
         yes, gold = job.yes - lean, np.where(known, job.gold, np.nanmean(job.gold) if known.any() else 0)
         gold = np.where(known, gold - gold.mean(), 0)
         gap = gold @ yes / max(gold @ gold, 1e-9)  # in yes-rate, between positive and negative items
@@ -46,6 +51,12 @@ class Content:
     def unknown(self) -> np.ndarray:
         """The variance of what the guess at each answer's item misses."""
         return self.spread / (1 + (totals(self.job.answers.item) - 1) / self.shrinkage)
+
+    def noise_share(self) -> float:
+        """The share of the guesses' variance that is noise in the votes, at the usual number of them."""
+        if not np.isfinite(self.shrinkage):
+            return 0.0
+        return self.shrinkage / (np.median(totals(self.job.answers.item)) - 1 + self.shrinkage)
 
     def elsewhere(self) -> np.ndarray:
         """The content of each answer's item, without that answer."""

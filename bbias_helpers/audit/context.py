@@ -69,8 +69,15 @@ def context(job: Job) -> Estimate | str:
         if design is None:
             return None
         mates = content.of_mates()
-        if not (slope := design.slope(*design.residuals(job.yes, mates))):
+        outcome, cause = design.residuals(job.yes, mates)
+        # Where content comes from votes, a worker's term carries a page's own answers into its residuals,
+        # which looks like assimilation. The instrument leaves each page out of its worker's term.
+        instrument = cause + design.leverage * totals(answers.page[design.rows], cause)
+        if not (slope := design.slope(outcome, cause, instrument=None if job.has_gold else instrument)):
             return None
+        # One vote's noise is in its own answer and in other answers' mates, so pairs of votes count twice.
+        # Clustering misses that, and this is the most that it can add to the variance.
+        slope = slope._replace(error=slope.error * np.sqrt(1 + content.noise_share()))
         fewest, most = np.quantile(mates[design.rows], [0.025, 0.975]).clip(0, 1)
         return Estimate(
             job,

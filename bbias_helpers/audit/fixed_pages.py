@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..intervals import effective_clusters
 from .answers import means, renumber, totals
-from .content import LEAN_PRIOR
+from .content import lean_elsewhere
 from .estimate import NOT_KNOWN_RANDOM, Estimate, bands, profile
 from .job import Job
 from .regression import MANY_CLUSTERS, Design, Slope
@@ -28,11 +28,7 @@ def fixed_pages(job: Job, where: str) -> Estimate | None:
     batch, group = renumber(job.company[used]), renumber(job.group[used])
     worker, item = answers.worker, renumber(batch, answers.item)
     centred, ones = answers.label - means(group, answers.label), np.ones(len(answers))
-    # A lean comes from the worker's other batches, so that it holds nothing of this one.
-    page = renumber(batch, worker)
-    centred -= (totals(worker, centred) - totals(page, centred)) / (
-        totals(worker) - totals(page) + LEAN_PRIOR
-    )
+    centred -= lean_elsewhere(centred, worker, renumber(batch, worker))
     centred -= means(group, centred)
 
     # Sums of products, and their numbers: on the same item, in the same batch, and in the same group.

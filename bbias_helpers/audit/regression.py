@@ -50,6 +50,7 @@ class Design:
     controls: list[np.ndarray]
     item: np.ndarray
     page: np.ndarray  # the page, or where there are enough of them its company or its worker
+    leverage: np.ndarray  # of an answer on its worker's lean, with its own page left out
 
     @classmethod
     def of(
@@ -64,13 +65,17 @@ class Design:
         gold_class = np.nan_to_num(np.round(4 * job.gold[rows].clip(0, 1)) + 1).astype(int)
         stratum = item if same_items else renumber(job.group[rows], gold_class)
         controls = [renumber(answers.size, job.slot[rows] + 1)] if slots else []
+        own_lean = workers & (totals(worker, 1 / totals(page)) > FEWEST_OWN_PAGES - 0.5)
         if workers:
-            n_pages = totals(worker, 1 / totals(page))
-            controls.append(renumber(np.where(n_pages > FEWEST_OWN_PAGES - 0.5, worker + 1, 0)))
+            controls.append(renumber(np.where(own_lean, worker + 1, 0)))
+        free = 1 - 1 / totals(stratum)  # the part of an answer that its stratum's mean leaves
+        leverage = own_lean / np.maximum(totals(worker, free) - totals(page, free), 1)
         wider = renumber(job.company[rows]) if workers else worker
         enough = effective_clusters(np.ones(len(rows)), wider) >= MANY_CLUSTERS
         keeps_company = workers and not same_items  # the voters on one batch share its items' quirks
-        return cls(rows, same_items, stratum, controls, item, wider if enough or keeps_company else page)
+        return cls(
+            rows, same_items, stratum, controls, item, wider if enough or keeps_company else page, leverage
+        )
 
     def residuals(self, *columns: np.ndarray) -> np.ndarray:
         """What the strata and the controls leave of each column of the job, one to a row."""
@@ -82,19 +87,29 @@ class Design:
     def variance(self, score: np.ndarray, key: np.ndarray) -> float:
         return clustered_covariance(score[:, None], key).item()
 
-    def slope(self, outcome: np.ndarray, cause: np.ndarray, *others: np.ndarray) -> Slope | None:
-        """The slope of `outcome` on `cause` beside `others`, all `residuals`. None if too little varies."""
+    def slope(
+        self,
+        outcome: np.ndarray,
+        cause: np.ndarray,
+        *others: np.ndarray,
+        instrument: np.ndarray | None = None,
+    ) -> Slope | None:
+        """The slope of `outcome` on `cause` beside `others`, all `residuals`. None if too little varies.
+
+        With an `instrument`, only the part of the cause that follows it counts.
+        """
         if varying := [other for other in others if (other**2).mean() > SAME]:
             beside, both = np.array(varying), np.array([outcome, cause])
             outcome, cause = both - both @ beside.T @ np.linalg.pinv(beside @ beside.T, rtol=1e-8) @ beside
-        weight = cause**2
-        if weight.mean() < SAME:
+        instrument = cause if instrument is None else instrument
+        weight, total = instrument**2, instrument @ cause
+        if total < SAME * len(cause):
             return None
         n_items, n_pages = (effective_clusters(weight, key) for key in (self.item, self.page))
         if n_pages < FEWEST_CLUSTERS or (n_items < FEWEST_CLUSTERS and not self.same_items):
             return None
-        value = cause @ outcome / weight.sum()
-        score = cause * (outcome - value * cause)
+        value = instrument @ outcome / total
+        score = instrument * (outcome - value * cause)
 
         # A page's residuals are too small by the share that it holds of their strata.
         free = np.maximum(1 - totals(renumber(self.stratum, self.page)) / totals(self.stratum), 0.25)
@@ -106,4 +121,4 @@ class Design:
         # One more answer that goes the other way keeps the variance above 0 where voters always agree.
         variance += weight @ weight / weight.sum()
         freedom = n_pages if few_items else min(n_items, n_pages)
-        return Slope(value, np.sqrt(variance) / weight.sum(), freedom - 1, few_items)
+        return Slope(value, np.sqrt(variance) / total, freedom - 1, few_items)

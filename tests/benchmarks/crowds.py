@@ -11,8 +11,6 @@ from scipy.special import expit, ndtr
 
 from bbias_helpers.factor_graph import counts
 
-N_WORKERS = 60
-
 
 @dataclass(frozen=True)
 class World:
@@ -27,6 +25,7 @@ class World:
     layout: str = "fixed"  # or "shuffled", "re-dealt", "mixed" (re-dealt across groups), or "sizes" (1 to k)
     groups: bool = True
     rate: float = 0.3
+    n_workers: int = 60
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -43,21 +42,21 @@ class Crowd:
         self.gold = (rng.random(n) < expit(np.log(world.rate / (1 - world.rate)) + lean)).astype(int)
         noise = rng.standard_t(4, n) if world.style == "probit" else rng.normal(0, 1.1, n)
         self.evidence = 4 * self.gold - 2 + noise
-        self.lean, self.skill = rng.normal(0, 0.7, N_WORKERS), rng.lognormal(0, 0.35, N_WORKERS)
+        self.lean, self.skill = rng.normal(0, 0.7, world.n_workers), rng.lognormal(0, 0.35, world.n_workers)
         if world.style == "model":
-            self.lean, self.skill = np.zeros(N_WORKERS), np.full(N_WORKERS, 2.5)
+            self.lean, self.skill = np.zeros(world.n_workers), np.full(world.n_workers, 2.5)
 
     def pages(self, world):
         """(items, workers) for each vote. Items are (pages, slots)."""
         rng, n = np.random.default_rng([self.seed, 4]), world.n_items
-        fixed, first = np.argsort(self.group + rng.random(n)), rng.integers(N_WORKERS, size=n)
+        fixed, first = np.argsort(self.group + rng.random(n)), rng.integers(world.n_workers, size=n)
         for vote in range(world.votes):
             k = [1, world.k, world.k // 2][vote % 3] if world.layout == "sizes" else world.k
             order = np.argsort(self.group * (world.layout != "mixed") + rng.random(n))
             items = (fixed if world.layout in ("fixed", "shuffled") else order).reshape(-1, k)
             if world.layout == "shuffled":
                 items = rng.permuted(items, axis=1)
-            yield items, (first[: len(items)] + 7 * vote) % N_WORKERS
+            yield items, (first[: len(items)] + 7 * vote) % world.n_workers
 
     def chances(self, world, items, worker, evidence=None):
         """Each answer's chance of a yes, before any coupling. `evidence` may stand in for the page-mates'."""

@@ -86,6 +86,29 @@ def alarms(seeds):
     print(f"The largest cell with fixed and re-dealt pages apart: {finer.max(axis=None):.1f}\n")
 
 
+def _unusual(world, seed):
+    judgments = Crowd(world, seed).judgments()
+    jobs = {"with gold": judgments, "without": blind(judgments)}
+    return {name: bb.page_effects(job).verdict == "found" for name, job in jobs.items()}
+
+
+def layouts(seeds):
+    """% of runs with "found" on unusual layouts, with simulated crowds that have no page effect"""
+    redealt = World(layout="re-dealt")
+    cells = {
+        "100 items, re-dealt": redealt.but(n_items=100),
+        "2 votes from 400 workers, re-dealt": redealt.but(votes=2, n_workers=400, n_items=4000),
+        "one model, re-dealt": redealt.but(style="model", k=10, votes=3),
+        "5% positive, re-dealt": redealt.but(rate=0.05),
+        "pages of 2, re-dealt": redealt.but(k=2),
+        "pages of 50, re-dealt": redealt.but(k=50),
+        "pages of 200, re-dealt": redealt.but(k=200, n_items=2000),
+        "pages of 20, fixed": World(k=20),
+        "pages of 50, fixed": World(k=50, n_items=2000),
+    }
+    print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _unusual)), 0))
+
+
 def _power(options, seed):
     found = bb.page_effects(simulated_job(seed, votes=5, **FULL, **options))
     context = found.effects.loc["context"]
@@ -139,12 +162,9 @@ def intervals(seeds):
 def _log_ratio(world, seed):
     crowd = Crowd(world, seed)
     truth = crowd.expected_wrong(world, 2) - crowd.expected_wrong(world.but(strength=0), 2)
-    harms = [bb.page_effects(job).harm for job in (crowd.judgments(), blind(crowd.judgments()))]
-    return {
-        "true harm": truth,
-        "harm": harms[0].estimate,
-        "without gold": harms[1].estimate if harms[1] else None,
-    }
+    seen, unseen = bb.page_effects(crowd.judgments()), bb.page_effects(blind(crowd.judgments()))
+    without = unseen.harm.estimate if unseen.leading else None
+    return {"true harm": truth, "harm": seen.harm.estimate, "without gold": without}
 
 
 def replica(seeds):
@@ -316,4 +336,7 @@ def real(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [real, alarms, power, intervals, advice, held_out, trials, replica, sharpness, speed])
+    run_parts(
+        __doc__,
+        [real, alarms, layouts, power, intervals, advice, held_out, trials, replica, sharpness, speed],
+    )
