@@ -11,7 +11,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign
 from bbias_helpers.reading import read_table
-from bbias_helpers.workbook.labelling import LabellingWidget
+from bbias_helpers.workbook.labelling import LabellingWidget, pages_for
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 
@@ -340,6 +340,17 @@ def test_a_pilot_finds_a_planted_page_effect_and_hides_its_design(tmp_path):
     assert campaign.page_tests()["yes"].verdict == "polarised"
     assert campaign.progress()["strategy"].tolist() == ["pilot", "VR"]
     assert bb.rate_ratios(bb.read_judgments(tmp_path / "judgments.csv"))["ratio"].median() > 1
+
+
+def test_the_widget_shows_nobody_a_focal_item_twice(tmp_path):
+    items, features, truth = world(200, known=150)
+    campaign = Campaign(tmp_path, items, features, pilot="positives", n_batches=2)
+    pilot = campaign.batches(1)
+    batch, item = pilot.loc[pilot["focal"], ["batch", "item"]].iloc[0]
+    campaign.take_in(answered(pilot[pilot["batch"] == batch], ["w1"], truth))
+    again = set(pilot["batch"][pilot["item"] == item]) - {batch}
+    assert again and again <= set(pages_for(campaign, "w2")["batch"])
+    assert again.isdisjoint(pages_for(campaign, "w1")["batch"])
 
 
 def test_each_page_size_of_a_pilot_gets_its_own_label_studio_project(tmp_path):

@@ -47,9 +47,7 @@ def _change(job: Job, name: str, remedy: Remedy) -> str:
     if name == "ask again":
         action = f"Get {MORE} more votes on the {count(remedy.number, 'item')} with the closest votes"
         if job.has_gold:
-            action = (
-                f"Next time, get {MORE} more votes wherever the vote is close ({remedy.number:,} items here)"
-            )
+            action = f"Next time, get {MORE} more votes where one vote or none decides ({remedy.number:,} items here)"
         return f"{action}: {_outcome(remedy, f'for {remedy.votes:,} votes')}"
     return f"{FREE[name]}: {_outcome(remedy, 'for no extra votes')}"
 
@@ -58,7 +56,7 @@ def _votes(job: Job, remedy: Remedy) -> str:
     """Whether to buy fewer votes next time."""
     outcome = _outcome(remedy, f"to save {-remedy.votes:,} votes")
     if remedy.gain <= -WORTHWHILE:
-        return f"Do not buy fewer votes. With {count(remedy.number, 'vote')} an item, expect {outcome}"
+        return f"Do not buy fewer votes. With only {count(remedy.number, 'vote')} an item, expect {outcome}"
     if job.answers.item.max() < FEWEST_ITEMS:
         return ""
     return f"Next time, {count(remedy.number, 'vote')} an item would do: {outcome}"
@@ -76,15 +74,17 @@ def _same_layout(job: Job, shown: dict[str, Estimate], remedies: dict[str, Remed
     if any(estimate.measure != "yeses" for estimate in shown.values()):
         return ""
     if all(not estimate.fixed for estimate in shown.values()):
-        return "Keep dealing new pages for each vote and combining the votes, which averages the effect out."
+        return (
+            "Keep mixing the items into new pages for each vote. Combining the votes averages the effect out."
+        )
     return "Take several votes an item, each on a newly dealt page, to average part of the effect out."
 
 
 def _trial(trial: Trial, at_stake: float, *, settled: bool) -> str:
-    sizes = f"on pages of {trial.sizes[-1]}"
+    shown = f"{trial.deals} times on pages of {trial.sizes[-1]}"
     if len(trial.sizes) > 1:
-        sizes = f"alone and {sizes}"
-    plan = f"{trial.items:,} items {sizes}, {trial.deals} times over, for {trial.votes:,} votes."
+        shown = f"{trial.deals} times alone and {shown}"
+    plan = f"show {trial.items:,} items {shown}, for {trial.votes:,} votes."
     if not trial.enough:
         plan += " That is every item, and will show only a large effect."
     topics = listed([TOPICS[kind] for kind in trial.kinds])

@@ -129,7 +129,7 @@ class PageEffects:
 
     @property
     def headline(self) -> str:
-        return wording.headline(self.verdict, self.leading, self.too_small)
+        return wording.headline(self.verdict, self.leading, self.too_small, len(self.estimates))
 
     @property
     def findings(self) -> list[str]:

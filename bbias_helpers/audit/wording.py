@@ -60,7 +60,7 @@ def note(kind: str, estimate: Estimate, status: str, *, alone: bool) -> str:
     return " ".join(filter(None, [*said, estimate.note, estimate.doubt if status == "suspected" else ""]))
 
 
-def headline(verdict: str, shown: list[str], too_small: bool) -> str:
+def headline(verdict: str, shown: list[str], too_small: bool, n_tested: int) -> str:
     topics = listed([TOPICS[kind] for kind in shown])
     if verdict == "found":
         return f"The page changes the answers, through {topics}."
@@ -68,7 +68,10 @@ def headline(verdict: str, shown: list[str], too_small: bool) -> str:
         return f"The page may change the answers, through {topics}."
     if verdict == "not testable":
         return "These judgments cannot show whether the page changes the answers."
-    return "No page effect was found" + (", but the job is too small to rule one out." if too_small else ".")
+    said = "No page effect was found"
+    if n_tested < len(TOPICS):
+        said += f" in the {n_tested} of {len(TOPICS)} kinds that could be tested"
+    return f"{said}, but the job is too small to rule one out." if too_small else f"{said}."
 
 
 def cost(verdict: str, harm: Harm | None, job: Job, untested: list[str]) -> str:
@@ -77,12 +80,12 @@ def cost(verdict: str, harm: Harm | None, job: Job, untested: list[str]) -> str:
     estimate, low, high = (f"{end:z.0f}" for end in harm)
     basis = "" if job.has_gold else " Without gold, that is a rough guide."
     if verdict == "not found":
-        gap = f" That leaves out {listed([TOPICS[kind] for kind in untested])}, which could not be tested."
-        return f"At most, the page made about {max(harm.high, 1):.0f} labels in 1,000 wrong." + (
-            gap if untested else ""
-        )
-    start = "That" if verdict == "found" else "If real, that"
+        said = f"An effect too weak to see would cost at most {max(harm.high, 1):.0f} wrong labels in 1,000."
+        if untested:
+            said += f" This job cannot test {listed([TOPICS[kind] for kind in untested], 'or')}."
+        return said
     if harm.estimate < 0.5:
-        most = f"at most {max(harm.high, 1):.0f} in 1,000"
-        return f"{start} did little or no harm to the labels, taken by majority vote: {most}.{basis}"
+        start = "Single answers move, but" if verdict == "found" else "Even if single answers move,"
+        return f"{start} the majority votes hardly suffer: at most {max(harm.high, 1):.0f} in 1,000.{basis}"
+    start = "That" if verdict == "found" else "If real, that"
     return f"{start} made about {estimate} labels in 1,000 wrong ({low} to {high}).{basis}"
