@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= verdicts labels speed scale quality study
+BENCHMARKS ?= effects verdicts labels speed scale quality study
 
 .PHONY: run lab test lint test-browser test-install test-live bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
@@ -43,7 +43,7 @@ figures: $(VENV)/installed-bench  ## redraw figures/
 	cp build/example/figures/03_beta.png figures/beta.png
 	cp build/example/figures/03_unbiased_crowd.png figures/unbiased_crowd.png
 	cp build/example/figures/02_ratios_by_positives.png figures/ratios.png
-	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.verdicts real
+	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.effects real
 	$(MAKE) bench BENCHMARKS="quality study"
 
 $(BIN)/python:

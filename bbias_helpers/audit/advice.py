@@ -47,7 +47,8 @@ def _change(job: Job, name: str, remedy: Remedy) -> str:
     if name == "ask again":
         action = f"Get {MORE} more votes on the {count(remedy.number, 'item')} with the closest votes"
         if job.has_gold:
-            action = f"Next time, get {MORE} more votes where one vote or none decides ({remedy.number:,} items here)"
+            when = f"where one vote decides ({remedy.number:,} items here)"
+            action = f"Next time, get {MORE} more votes {when}"
         return f"{action}: {_outcome(remedy, f'for {remedy.votes:,} votes')}"
     return f"{FREE[name]}: {_outcome(remedy, 'for no extra votes')}"
 
@@ -108,7 +109,7 @@ def advice(
     changes = advised(remedies)
     ranked = [(remedies[name].gain, _change(job, name, remedies[name])) for name in changes]
     new_layout = set(changes) - {"ask again"}
-    if (shown or harm) and not new_layout:
+    if (shown or harm or settled) and not new_layout:
         worth = -remedies.get("fixed pages", Remedy(0)).gain if shown.keys() - {"coupling"} else 1000
         ranked.append((worth, _same_layout(job, shown, remedies)))
     if "fewer votes" in remedies:

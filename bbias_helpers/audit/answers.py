@@ -15,10 +15,12 @@ ONE_ITEM_PAGES = "Every page holds one item. If items were shown together, set `
 
 def renumber(*keys: np.ndarray) -> np.ndarray:
     """Number the distinct combinations of some non-negative keys in order of first appearance."""
-    combined = np.zeros(len(keys[0]), dtype=np.int64)
-    for key in keys:
-        combined = pd.factorize(combined * (int(key.max(initial=0)) + 1) + key)[0]
-    return combined
+    combined = keys[0].astype(np.int64)
+    for key in keys[1:]:
+        if combined.max(initial=0) > 2**31:  # or the product could overflow
+            combined = pd.factorize(combined)[0]
+        combined = combined * (int(key.max(initial=0)) + 1) + key
+    return pd.factorize(combined, size_hint=int(min(combined.max(initial=0) + 1, len(combined))))[0]
 
 
 def totals(key: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:

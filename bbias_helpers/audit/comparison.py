@@ -10,8 +10,9 @@ from .statistic import Sum, Surprises, pair_sum
 MIN_PAIRS, MIN_PAGES = 30, 15  # below these z is too far from normal
 EVIDENCE = 2.0  # the z of a control above which it is subtracted
 EVIDENCE_LAGS = 3
-# Workers differ in skill in ways that their terms miss. Where pages hold like items, that leaves surprises
+# Workers differ in skill in ways that their terms miss. Where pages hold like items, that leaves residuals
 # correlated by up to about this multiple of the likeness, which enough data would take for polarisation.
+# `tests.benchmarks.verdicts constants` measures it.
 MISFIT = 0.012
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from ..tables import places_within
 from .answers import means, renumber, totals
 from .job import Job
-from .statistic import PAIRS_AT_ONCE, pair_sum
+from .statistic import pair_sum
 
 LEAN_PRIOR = 20  # answers' worth of belief that a worker has no lean
+PAIRS_AT_ONCE = 30_000  # few enough to stay in the processor's cache
 
 
 def lean_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> np.ndarray:
@@ -84,9 +85,9 @@ class Content:
         part = (np.bincount(answers.item, answers.size).cumsum() // PAIRS_AT_ONCE)[answers.item[by_item]]
         for start, stop in pairwise([0, *np.flatnonzero(np.diff(part)) + 1, len(answers)]):
             rows, sizes = by_item[start:stop], answers.size[by_item[start:stop]]
-            own, mate = np.repeat(rows, sizes), np.repeat(first[rows], sizes) + places_within(sizes)
+            mate = np.repeat(first[rows], sizes) + places_within(sizes)
             other = answers.item[mate]
-            pair = renumber(answers.item[own], other)
+            pair = renumber(np.repeat(answers.item[rows], sizes), other)
             apart = sums[other] - totals(pair, self.residual[mate])
             guess = apart / (n_votes[other] - totals(pair) + self.shrinkage)
             total[rows] = np.add.reduceat(guess, sizes.cumsum() - sizes)

@@ -14,7 +14,9 @@ POWER = 0.8
 STRONGEST = 8.0
 WEAKEST_TRIED = 0.5  # weaker biases are scaled down from this one, since z is then linear in the strength
 SIMULATED_ANSWERS = 800_000  # for each kind of bias
-OPTIMISM = 1.1  # the workers simulated here are equally skilled, which overstates z by about this factor
+# The workers simulated here are equally skilled, which overstates z by up to this factor.
+# `tests.benchmarks.verdicts constants` measures it.
+OPTIMISM = 1.1
 GRID = np.linspace(-5, 5, 21)  # of an item's log-odds
 
 

@@ -1,13 +1,14 @@
 """Least squares within strata, with a variance that allows for answers that share an item or a page."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
-from ..intervals import clustered_covariance, effective_clusters
+from ..intervals import effective_clusters
 from .answers import indicators, renumber, totals
 from .job import Job
 from .statistic import residuals
@@ -85,7 +86,17 @@ class Design:
         return residuals(values, self.stratum, np.ones(len(values)), design, ridge)[1].T
 
     def variance(self, score: np.ndarray, key: np.ndarray) -> float:
-        return clustered_covariance(score[:, None], key).item()
+        return float((np.bincount(key, score) ** 2).sum())
+
+    @cached_property
+    def _item_and_page(self) -> np.ndarray:
+        return renumber(self.item, self.page)
+
+    @cached_property
+    def _enlargement(self) -> np.ndarray:
+        """A page's residuals are too small by the share that it holds of their strata."""
+        shared = self._item_and_page if self.same_items else renumber(self.stratum, self.page)
+        return np.maximum(1 - totals(shared) / totals(self.stratum), 0.25) ** -0.5
 
     def slope(
         self,
@@ -111,12 +122,10 @@ class Design:
         value = instrument @ outcome / total
         score = instrument * (outcome - value * cause)
 
-        # A page's residuals are too small by the share that it holds of their strata.
-        free = np.maximum(1 - totals(renumber(self.stratum, self.page)) / totals(self.stratum), 0.25)
-        by_page = self.variance(score / np.sqrt(free), self.page)
+        by_page = self.variance(score * self._enlargement, self.page)
         few_items = n_items < MANY_CLUSTERS
         by_item = 0.0 if few_items and self.same_items else self.variance(score, self.item)
-        by_both = self.variance(score / np.sqrt(free), renumber(self.item, self.page))
+        by_both = self.variance(score * self._enlargement, self._item_and_page)
         variance = max(by_item + by_page - by_both, by_item if self.same_items and not few_items else by_page)
         # One more answer that goes the other way keeps the variance above 0 where voters always agree.
         variance += weight @ weight / weight.sum()

@@ -128,7 +128,8 @@ class Crowd:
         if world.kind == "fatigue":
             return 100 * np.mean((sign * (chance - self.chances(none, items, worker)))[:, -1])
         # Make the first item of each page a random positive, then a random negative, and watch the second.
-        rates = []
+        # Twenty times over, or this truth would have noise of its own.
+        rates, items, worker = [], np.tile(items, (20, 1)), np.tile(worker, 20)
         for gold in (1, 0):
             evidence = self.evidence[items]
             evidence[:, 0] = rng.choice(self.evidence[self.gold == gold], len(items))

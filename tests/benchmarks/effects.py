@@ -13,8 +13,9 @@ from scipy.special import expit
 
 import bbias_helpers as bb
 from bbias_helpers.audit.replica import GRID, Replica
+from bbias_helpers.workbook import effect_plots
 
-from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
+from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds
 from .crowds import Crowd, World
 from .verdicts import FULL, LAYOUTS, UNBIASED, read_jobs, simulated_job
 
@@ -333,6 +334,8 @@ def real(seeds):
         cells = {kind: _cell(effect) for kind, effect in found.effects.iterrows()}
         rows.append({"job": name, "verdict": found.verdict, **cells, "harm": harm})
     print(markdown(pd.DataFrame(rows)))
+    axes = effect_plots.effects(bb.page_effects(jobs["gpt4_dialogues"]).chart())
+    axes.figure.savefig(FIGURES / "gpt4_effects.png", dpi=110)
 
 
 if __name__ == "__main__":

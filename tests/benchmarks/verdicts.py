@@ -7,7 +7,6 @@ The methods' constants were chosen on seeds below 1000, and the default seeds st
 
 from functools import cache
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
@@ -24,7 +23,7 @@ from bbias_helpers.reading import read_judgments
 from bbias_helpers.selection.designs import random_batches
 from bbias_helpers.tables import DataError, as_judgments, codes, page_sizes
 
-from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts
+from .common import NO_SHARED, SHARED, markdown, run_parts
 
 IDENTICAL = {"leniency_sd": 0, "skill_sd": 0, "spammers": 0, "difficulty_sd": 0, "group_sd": 0, "quiz": 0}
 LENIENCY = {"leniency_sd": 0.7}
@@ -321,45 +320,6 @@ def _strength(value):
     return f"over {STRONGEST:g}" if np.isinf(value) else f"{value:g}"
 
 
-def _draw(tests):
-    figure, (left, right) = plt.subplots(
-        1, 2, figsize=(9.5, 4.4), sharey=True, width_ratios=(3, 2), layout="constrained"
-    )
-    row, z, everyone = (
-        np.arange(len(tests)),
-        [t.z for t in tests.values()],
-        [t.z_unscreened for t in tests.values()],
-    )
-    left.axvspan(-1.96, 1.96, color="0.92", label="not detected (5% level)")
-    left.axvline(0, color="0.4", linewidth=1)
-    left.hlines(row, z, everyone, color="0.6", linewidth=1)
-    left.plot(everyone, row, "s", color="0.2", markerfacecolor="white", label="all workers")
-    left.plot(z, row, "o", color="#0072B2", label="after the screen")
-    left.set(xlabel="z of the page test (← quota, polarised →)", yticks=row, yticklabels=list(tests))
-    left.set_ylim(len(tests) - 0.5, -0.5)
-    for y, test in enumerate(tests.values()):
-        if not test.detectable:
-            right.text(0.1, y, test.verdict, va="center", color="0.3")
-    for shift, kind, colour in [(-0.19, "polarised", "#D55E00"), (0.19, "quota", "#009E73")]:
-        weakest = np.array([test.detectable_by_kind.get(kind, 0) for test in tests.values()])
-        bars = right.barh(
-            row + shift,
-            weakest.clip(max=STRONGEST),
-            0.36,
-            color=colour,
-            label=kind,
-            hatch="//" * (shift > 0),
-            edgecolor="white",
-        )
-        words = [_strength(v) if v else "" for v in weakest]
-        right.bar_label(bars, words, padding=3, fontsize=8)
-    right.set(xlabel="strength shown 80% of the time", xlim=(0, 1.2 * STRONGEST))
-    figure.legend(loc="outside lower center", ncols=5, frameon=False)
-    figure.suptitle("The page test on public crowd jobs")
-    FIGURES.mkdir(exist_ok=True)
-    figure.savefig(FIGURES / "real_verdicts.png", dpi=130)
-
-
 def real(seeds):
     """Verdicts on real crowd jobs"""
     if not SHARED.is_dir():
@@ -386,7 +346,6 @@ def real(seeds):
         rows.append(row)
     print(markdown(pd.DataFrame(rows).astype(object).fillna("")))
     print("\n".join(f"- {name}: {test.explanation}" for name, test in tests.items()) + "\n")
-    _draw(tests)
 
 
 if __name__ == "__main__":
