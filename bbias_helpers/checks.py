@@ -50,7 +50,7 @@ RULES = {
     "objective": one_of("optimistic", "expected"),
     "optimizer": one_of("lbfgs", "gradient"),
     "pilot": one_of("none", "positives", "size"),
-    "scale": one_of("rating"),
+    "scale": one_of("rating", "classes"),
     "shape": one_of("auto", "free", "quadratic", "none"),
     "solver": one_of("fast", "algorithm1"),
     "study": one_of("small", "none"),

@@ -4,7 +4,9 @@ Every function returns a sorted copy with string ids, so that no result depends 
 row order, index or id type, and the caller's table is never modified.
 """
 
-from collections.abc import Iterable
+import operator
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,8 @@ import pyarrow.compute as pc
 YES = frozenset({"1", "yes", "y", "true", "t"})
 NO = frozenset({"0", "no", "n", "false", "f"})
 MAX_PAGE_SIZE = 200
-MAX_CLASSES = 20
+MAX_JUDGED_CLASSES = 200  # that can be read, aggregated and audited
+MAX_CLASSES = 20  # wherever a classifier or a crowd is fitted to them
 DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
 
 
@@ -82,14 +85,14 @@ def is_binary(labels: pd.Series) -> bool:
     return labels.dtype.kind in "iu"
 
 
-def classes_of(*labels: pd.Series) -> list[Any]:
+def classes_of(*labels: pd.Series, limit: int = MAX_CLASSES) -> list[Any]:
     """The sorted classes of canonical label columns: always `[0, 1]` for binary ones."""
     if is_binary(labels[0]):
         return [0, 1]
     classes = sorted({str(name) for column in labels for name in column.dropna().unique()})
-    if len(classes) > MAX_CLASSES:
+    if len(classes) > limit:
         raise DataError(
-            f"The labels hold {len(classes):,} classes ({some(classes)}) and the limit is {MAX_CLASSES}. "
+            f"The labels hold {len(classes):,} classes ({some(classes)}) and the limit is {limit}. "
             "Check `answer`, or set `positive` to take some classes against the rest."
         )
     return classes
@@ -248,6 +251,30 @@ def commonest_size(judgments: pd.DataFrame, sizes: Iterable[int] = range(2, MAX_
     return int(size[size.isin(sizes)].mode()[0])
 
 
+def cut_of(positive: Any) -> Callable[[str], bool] | None:
+    """If `positive` is a cut such as `>=50`, whether an answer passes it."""
+    cut = (
+        re.fullmatch(r"(>=|<=|≥|≤|>|<)\s*(-?\d*\.?\d+)", positive.strip())
+        if isinstance(positive, str)
+        else None
+    )
+    if not cut:
+        return None
+    passes = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
+    compare = passes[cut[1].replace("≥", ">=").replace("≤", "<=")]
+
+    def test(answer: str) -> bool:
+        number = pd.to_numeric(answer, errors="coerce")
+        if np.isnan(number):
+            remedy = "List the answers that mean yes, or put this one in `missing`."
+            raise DataError(
+                f"The cut {positive!r} needs numbers, but one label is {some([answer])}. {remedy}"
+            )
+        return bool(compare(number, float(cut[2])))
+
+    return test
+
+
 def against_rest(table: pd.DataFrame, positive: Any = None) -> pd.DataFrame:
     """A canonical table with `label` and `gold` as 1 for the `positive` class or classes and 0 otherwise."""
     columns = [column for column in ("label", "gold") if column in table]
@@ -257,20 +284,16 @@ def against_rest(table: pd.DataFrame, positive: Any = None) -> pd.DataFrame:
     if positive is None:
         raise DataError(f"This takes one class against the rest. Set `positive` to one of {some(found, 20)}.")
     wanted = set(as_text(list(positive) if isinstance(positive, list | tuple | set) else [positive]))
+    if not wanted <= set(found) and (passes := cut_of(positive)):
+        wanted = set(filter(passes, found))
+        if not wanted:
+            raise DataError(f"`positive` is {positive!r}, but the classes are {some(found, 20)}.")
     if is_binary(table[columns[0]]):
         wanted, found = set(as_text(as_labels(pd.Series(list(wanted))))), ["0", "1"]
     if unknown := wanted - set(found):
         raise DataError(f"`positive` is {some(sorted(unknown))}, but the classes are {some(found, 20)}.")
     binary = {c: as_text(table[c]).isin(wanted).astype("Int64").mask(table[c].isna()) for c in columns}
     return table.assign(**{c: v.astype("int64") if c == "label" else v for c, v in binary.items()})
-
-
-def upper_half(judgments: pd.DataFrame) -> pd.DataFrame:
-    """Ratings as 1 above their mean and 0 otherwise, without gold, for the methods that take yes and no."""
-    ratings = pd.to_numeric(judgments["label"])
-    return judgments.drop(columns="gold", errors="ignore").assign(
-        label=(ratings > ratings.mean()).astype(int)
-    )
 
 
 def as_items(items: pd.DataFrame) -> pd.DataFrame:

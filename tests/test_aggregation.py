@@ -1,18 +1,25 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
 import bbias_helpers as bb
 from bbias_helpers.audit.agreement import calibration, fleiss_kappa, ordinary, pairwise_kappa
 from bbias_helpers.crowds.example import plain_items
-from bbias_helpers.labels import dawid_skene
+from bbias_helpers.labels import dawid_skene, held_out
 from bbias_helpers.labels.aggregation import aggregate_with_workers
+from bbias_helpers.labels.workers import Counts, Workers
+
+from .benchmarks.shapes import KINDS, Shape, against_majority, job, shapes
 
 
 def simulated(n=2000, gold=None, **options):
-    items = plain_items(n) if gold is None else plain_items(n).assign(gold=gold)
+    items = plain_items(n, seed=options.get("seed", 0))
+    items = items if gold is None else items.assign(gold=gold)
     crowd = bb.SimulatedCrowd(items, **{"quiz": 0, "spammers": 0.3, **options})
     return crowd(bb.random_batches(items, n_batches=n // 5), np.random.default_rng(0)), items.set_index(
         items["item"].astype(str)
@@ -27,36 +34,107 @@ def table(*rows):
     return pd.DataFrame(rows, columns=["item", "worker", "label"])
 
 
-def test_the_posterior_is_bayes_rule_under_the_fitted_workers():
-    judgments, _ = simulated(200)
-    item, worker = (pd.factorize(judgments[column])[0] for column in ("item", "worker"))
-    label = judgments["label"].to_numpy()
-    model = dawid_skene.DawidSkene(item, worker, label, np.full(200, -1), 2)
-    for _ in range(30):
-        model.settle(np.array([[0.7], [0.3]]))
-    yes = model.logits[:, 1] - model.logits[:, 0]
+def fitted(judgments, m=2):
+    item, worker, label = (pd.factorize(judgments[c], sort=True)[0] for c in ("item", "worker", "label"))
+    model = dawid_skene.DawidSkene(item, worker, label, np.full(item.max() + 1, -1), m)
+    model.settle()
+    return model
+
+
+def by_hand(model, rows):
+    """The chance of these votes on one item, and the posterior, from each worker's whole confusion matrix."""
+    workers, m = model.workers, model.m
+    usual, easy, hard = model.classes[0].copy(), model.classes[1].copy(), 1.0
+    for answer, worker in zip(model.label[rows], model.worker[rows], strict=True):
+        logits = workers.crowd + workers.lean[:, worker] + np.diag(workers.skill[:, worker])
+        usual *= softmax(logits, axis=1)[:, answer]
+        easy *= np.where(np.arange(m) == answer, dawid_skene.EASY, (1 - dawid_skene.EASY) / (m - 1))
+        hard *= softmax(workers.lean[:, worker])[answer]
+    joint = model.eases @ [usual, easy, hard * softmax(dawid_skene.HEEDED * np.log(usual))]
+    return joint.sum(), joint / joint.sum()
+
+
+@pytest.mark.parametrize("m", [2, 4])
+def test_the_posterior_and_the_held_out_scores_are_bayes_rule_under_the_fitted_workers(m):
+    model = fitted(job(Shape("confusion", m, items=100), 0)[0], m)
+    scores, (hits, _) = held_out.log_scores(model), held_out.hits(model)
     for one in range(10):
-        sign, who = 2 * label[item == one] - 1, worker[item == one]
-        no_, yes_, hard = (
-            np.prod(1 / (1 + np.exp(-sign * logit[who]))) for logit in (*yes, yes.mean(axis=0))
-        )
-        joint = np.array([0.7, 0.3]) * ((1 - model.hard) * np.array([no_, yes_]) + model.hard * hard)
-        assert model.posterior[1, one] == pytest.approx(joint[1] / joint.sum(), abs=1e-3)
+        rows = np.flatnonzero(model.item == one)
+        chance, posterior = by_hand(model, rows)
+        assert model.posterior[:, one] == pytest.approx(posterior)
+        without = [by_hand(model, rows[rows != row]) for row in rows]
+        assert scores[one] == pytest.approx(sum(np.log(chance / others) for others, _ in without))
+        assert hits[one] == ([rest.argmax() for _, rest in without] == model.label[rows]).sum()
 
 
-def test_momentum_comes_nearer_to_plain_ems_answer_in_the_same_steps():
-    judgments, _ = simulated()
-    item, worker = (pd.factorize(judgments[column])[0] for column in ("item", "worker"))
-    plain, quick = (
-        dawid_skene.DawidSkene(item, worker, judgments["label"].to_numpy(), np.full(2000, -1), 2)
-        for _ in range(2)
+def test_the_workers_terms_recover_a_planted_crowd():
+    rng, m = np.random.default_rng(0), 3
+    lean, skill = rng.normal(0, 0.6, (2, m, 30))
+    chances = softmax(2 * np.eye(m)[..., None] + lean + np.eye(m)[..., None] * skill[:, None], axis=1)
+    seen, fit = 2000 * chances, Workers(m, 30)
+    for _ in range(200):
+        fit.update(Counts(seen.sum(axis=1), np.einsum("ccw->cw", seen), seen.sum(axis=2), seen.sum(axis=0)))
+    assert np.divide(*fit.odds()) == pytest.approx(np.einsum("ccw->cw", chances), abs=0.04)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
+    for shape in shapes(kind)[list(KINDS).index(kind) % 4 :: 4]:
+        found = against_majority(shape, range(30 if shape.items < 1000 else 3))
+        assert found["aggregate"] < found["majority vote"] + 1, shape
+
+
+@pytest.mark.parametrize("gold", ["none", "checks"])
+def test_a_check_on_every_page_changes_next_to_nothing(gold):
+    judgments, _ = job(Shape("one coin", votes=3, checks=1, gold=gold), 0)
+    labels, without = bb.aggregate(judgments), bb.aggregate(judgments[judgments["item"] < 1000])
+    assert labels.attrs["basis"] == "model" and error(without, labels["label"]) < 0.01
+    unanimous = judgments.groupby(judgments["item"].astype(str))["label"].mean().isin([0, 1])
+    assert error(labels[unanimous], bb.aggregate(judgments, method="majority")["label"]) == 0
+
+
+def test_a_model_that_foretells_votes_worse_gives_way_to_the_majority_and_says_so(monkeypatch):
+    judgments, _ = job(Shape("one coin", alike=True), 0)
+    monkeypatch.setattr(dawid_skene, "VOTES_WEIGHT", 0)
+    monkeypatch.setattr(dawid_skene.DawidSkene, "prevalence", lambda _: np.array([[1e5], [1e-5]]))
+    labels = bb.aggregate(judgments)
+    assert "The labels are a majority vote" in labels.attrs["notes"][0] and labels["doubt"].min() > 0
+    assert labels["label"].equals(bb.aggregate(judgments, method="majority")["label"])
+
+
+def test_gold_calibrates_the_doubt_where_workers_share_errors():
+    judgments, truth = job(Shape("one coin", items=2000), 0)
+    truth ^= np.random.default_rng(0).random(2000) < 0.15
+    alone, helped = (bb.aggregate(judgments, gold=g).drop(truth.index[:500]) for g in (None, truth[:500]))
+    assert alone["doubt"].mean() < 0.6 * error(alone, truth)
+    assert helped["doubt"].mean() == pytest.approx(error(helped, truth), abs=0.04)
+    assert "calibrated on 500 items" in helped.attrs["notes"][0]
+
+
+def test_workers_are_ranked_only_where_they_differ():
+    judgments, truth = job(Shape("one coin", alike=True), 0)
+    assert set(aggregate_with_workers(judgments).workers["standing"]) == {"no different"}
+    careless = judgments["worker"] == judgments["worker"].mode()[0]
+    judgments.loc[careless, "label"] = np.arange(careless.sum()) % 2
+    workers = aggregate_with_workers(judgments).workers
+    (below,) = workers.query("standing == 'below'").itertuples()
+    assert below.Index == str(judgments["worker"].mode()[0]) and below.high < workers["accuracy"].median()
+    share = (judgments["label"] == truth.to_numpy()[judgments["item"]]).groupby(
+        judgments["worker"].astype(str)
     )
-    path = []
-    for _ in range(500):
-        plain.settle(steps=1)  # a first step carries nothing over
-        path.append(plain.posterior)
-    quick.settle(steps=15)
-    assert np.abs(quick.posterior - path[-1]).mean() < 0.5 * np.abs(path[14] - path[-1]).mean()
+    assert share.mean().between(workers["low"], workers["high"]).mean() > 0.85
+
+
+def test_200_classes_take_memory_for_the_judgments_and_leave_the_features_out():
+    judgments, truth = job(Shape("MACE", 200, votes=3, items=2000, workers=3000), 0)
+    features = pd.DataFrame({"x": np.arange(2000)})
+    tracemalloc.start()
+    labels = bb.aggregate(judgments, features=features)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * judgments["worker"].nunique() * 200**2 / 2
+    assert labels.filter(like="p_").shape == (2000, 200) and error(labels, truth) < 0.35
+    assert "features were not used: they take up to 20 classes" in labels.attrs["notes"][0]
 
 
 def test_it_beats_majority_vote_and_is_calibrated():
@@ -87,12 +165,44 @@ def test_the_page_term_helps_where_workers_mark_their_top_few():
     assert error(bb.aggregate(judgments, page_term=True), gold) < 0.9 * error(bb.aggregate(judgments), gold)
 
 
+def test_the_page_term_is_left_out_where_it_would_cost():
+    items = plain_items(2000)
+    crowd = bb.SimulatedCrowd(items, bias="ranking", bias_strength=3, votes=1)
+    judgments = crowd(bb.trial_batches(items, sizes=[5], deals=5), np.random.default_rng(0))
+    offered = bb.aggregate(judgments, page_term=True)
+    assert offered.equals(bb.aggregate(judgments)) and "were not used" in offered.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("number", ["755704", "771159"])
+def test_text_does_not_worsen_the_probabilities_of_the_cid_jobs(shared, number):
+    folder = shared / "crowd" / "cid"
+    judgments = bb.read_judgments(
+        folder / f"job_{number}_full_with_untrusted.csv",
+        answer="verify_relationship",
+        positive="yes_direct",
+        gold=folder / f"job_{number}_gold.csv",
+        columns="text=form_sentence",
+    )
+    known = judgments.groupby("item")[["gold", "text"]].first()
+    plain, with_text = (
+        (
+            (bb.aggregate(judgments.drop(columns="gold"), features=f)["probability"] - known["gold"]) ** 2
+        ).mean()
+        for f in (None, bb.text_features(known.reset_index()))
+    )
+    assert with_text < plain + 0.002
+
+
 def test_groups_help_where_their_rates_differ_and_do_no_harm_elsewhere():
-    judgments, gold = simulated(5000, votes=3, group_sd=0)
-    without = error(bb.aggregate(judgments.drop(columns="group")), gold)
-    assert error(bb.aggregate(judgments), gold) < 0.95 * without
-    arbitrary = judgments.assign(group=judgments["item"].astype(int) % 250)
-    assert error(bb.aggregate(arbitrary), gold) == pytest.approx(without, abs=0.003)
+    errors = []
+    for seed in range(4):
+        judgments, gold = simulated(5000, votes=3, group_sd=0, seed=seed)
+        arbitrary = judgments.assign(group=judgments["item"].astype(int) % 250)
+        errors.append(
+            [error(bb.aggregate(j), gold) for j in (judgments.drop(columns="group"), judgments, arbitrary)]
+        )
+    without, grouped, at_random = np.mean(errors, axis=0)
+    assert grouped < 0.95 * without and at_random == pytest.approx(without, abs=0.003)
 
 
 def test_gold_fixes_its_items_from_the_column_or_the_argument():
@@ -152,8 +262,8 @@ def test_four_classes():
     assert error(labels, gold) < 0.9 * error(bb.aggregate(judgments, method="majority"), gold)
     features = pd.get_dummies(gold, dtype=float) + np.random.default_rng(1).normal(0, 0.5, (2000, 4))
     assert error(bb.aggregate(judgments, features=features), gold) < 0.7 * error(labels, gold)
-    with pytest.raises(bb.DataError, match="limit is 20"):
-        bb.aggregate(table(*[(item, "w", item) for item in range(21)]))
+    with pytest.raises(bb.DataError, match="limit is 200"):
+        bb.aggregate(table(*[(item, "w", item) for item in range(201)]))
 
 
 def test_fleiss_kappa_matches_statsmodels_and_leaves_test_questions_out():
@@ -205,3 +315,19 @@ def test_gold_of_one_class_does_not_drag_the_other_items_along(with_features):
         bb.aggregate(judgments, gold=known, features=features).drop(clean.index) for known in (clean, None)
     )
     assert error(helped, gold) <= error(alone, gold)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_small_job_gives_finite_probabilities(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(8):
+        n, n_items, n_workers, m = rng.choice([1, 2, 5, 30, 400], 4).clip(1, [400, 400, 400, 30])
+        judgments = table(*rng.integers([n_items, n_workers, m + 1], size=(n, 3)))
+        judgments["group"] = judgments["item"] % 3
+        gold = judgments.groupby("item")["label"].last().sample(frac=rng.choice([0, 0.3, 1]), random_state=0)
+        features = pd.DataFrame(rng.normal(size=(n_items, 2)))
+        binary = bool(judgments["label"].max() < 2)
+        labels, workers = aggregate_with_workers(judgments, gold=gold, features=features, page_term=binary)
+        assert labels["doubt"].between(0, 1).all() and workers.notna().all(axis=None)
+        assert labels["from_gold"].sum() == len(gold)
+        assert bb.aggregate(judgments, gold=gold, scale="rating")["score"].notna().all()

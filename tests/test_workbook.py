@@ -85,8 +85,9 @@ def test_real_comments(run, shared):
 
 def test_toloka_gives_a_verdict_and_labels_with_no_other_parameter(run, shared):
     report = run("02 03 06", judgments_file=next((shared / "crowd" / "toloka").glob("*.tsv")))
-    assert "Verdict: " in report and "1,729 labels" in report
-    assert len(pd.read_csv("output/tables/02_page_test.csv")) == 4
+    assert "Verdict: " in report and "1,729 scores" in report and "scale from 0 to 3" in report
+    report = run("02 06", judgments_file=next((shared / "crowd" / "toloka").glob("*.tsv")), scale="classes")
+    assert "1,729 labels" in report and len(pd.read_csv("output/tables/02_page_test.csv")) == 4
 
 
 def test_users_text_stays_text_and_addresses_reach_no_output(run, tmp_path):
@@ -146,13 +147,14 @@ def test_plain_papermill_takes_relative_paths_and_catches_a_misspelling(name, ex
         sys.executable,
         "-m",
         "papermill",
-        "notebooks/02_bias_verification.ipynb",
+        ROOT / "notebooks/02_bias_verification.ipynb",
         tmp_path / "out.ipynb",
         "-p",
         name,
         "data/judgments.csv",
     ]
-    finished = subprocess.run(command, cwd=ROOT, capture_output=True)
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert (finished.returncode == 0) == (name == "judgments_file")
     assert expected in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 

@@ -5,7 +5,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from ..tables import DataError, as_judgments, codes
+from ..scales import as_numbers
+from ..tables import MAX_JUDGED_CLASSES, DataError, as_judgments, codes
+from .answers import renumber, totals
 
 MOST_WORKERS = 500
 FEWEST_GOLD = 20
@@ -19,23 +21,65 @@ def ordinary(judgments: pd.DataFrame) -> pd.DataFrame:
 
 def fleiss_kappa(judgments: pd.DataFrame) -> float:
     """Over the items with two or more votes, each counting once. NaN without any, or if all votes agree."""
-    tally = as_judgments(judgments).groupby(["item", "label"]).size().unstack(fill_value=0).to_numpy()
-    tally = tally[tally.sum(axis=1) > 1]
-    if np.count_nonzero(tally.sum(axis=0)) < 2:
+    table = as_judgments(judgments)
+    item, label = codes(table, "item"), codes(table, "label")
+    votes, alike = np.bincount(item)[item], totals(renumber(item, label))
+    label, alike, votes = (column[votes > 1] for column in (label, alike, votes))
+    if len(np.unique(label)) < 2:
         return np.nan
-    votes = tally.sum(axis=1, keepdims=True)
-    observed = (tally * (tally - 1) / (votes * (votes - 1))).sum(axis=1).mean()
-    chance = ((tally / votes).mean(axis=0) ** 2).sum()
+    observed = np.average((alike - 1) / (votes - 1), weights=1 / votes)
+    chance = ((np.bincount(label, 1 / votes) / (1 / votes).sum()) ** 2).sum()
     return float((observed - chance) / (1 - chance))
+
+
+def _distances(item: np.ndarray, rank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each answer, over its item's others: the mean squared gap in `rank`, and the share that differ."""
+    others = totals(item) - 1
+    squares = totals(item, rank**2) - 2 * rank * totals(item, rank) + totals(item) * rank**2
+    return squares / others, (totals(item) - totals(renumber(item, pd.factorize(rank)[0]))) / others
+
+
+def _ranked(judgments: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The item and the mid-rank, from 0 to 1, of each rating of an item that has several."""
+    rated = judgments[judgments["item"].duplicated(keep=False)]
+    return codes(rated, "item"), pd.Series(as_numbers(rated["label"])).rank(pct=True).to_numpy()
+
+
+def ordinal_alpha(judgments: pd.DataFrame) -> float:
+    """Krippendorff's α for ordered ratings, in which a near miss counts as partial agreement."""
+    item, rank = _ranked(judgments)
+    if len(np.unique(rank)) < 2:
+        return np.nan
+    return float(1 - _distances(item, rank)[0].mean() / (2 * rank.var(ddof=1)))
+
+
+def is_scale(judgments: pd.DataFrame) -> bool:
+    """Whether the answers are ratings: four or more numbers, of which neighbours are mixed up most.
+
+    Classes that merely have numbers for names are confused with near and far ones alike.
+    """
+    values = pd.to_numeric(pd.Series(judgments["label"].unique()), errors="coerce")
+    if len(values) < 4 or not np.isfinite(values).all():
+        return False
+    if (values % 1 != 0).any() or len(values) > MAX_JUDGED_CLASSES:
+        return True
+    item, rank = _ranked(judgments)
+    if len(np.unique(rank)) < 3:
+        return False
+    (squares, differing), (by_chance, chance) = _distances(item, rank), _distances(0 * item, rank)
+    nearer = np.bincount(item, differing * by_chance.mean() / chance.mean() - squares)
+    return bool(nearer.sum() > 2 * np.linalg.norm(nearer) + 1e-9)
 
 
 def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFrame:
     """Cohen's kappa for each pair of the 500 busiest workers who share at least `min_items` items.
 
     A worker's repeated answers to an item count as their average. A pair who both always gave one and
-    the same answer has no kappa and no row.
+    the same answer has no kappa and no row, and neither has any pair on a scale of over 200 values.
     """
     table = as_judgments(judgments)
+    if table["label"].nunique() > MAX_JUDGED_CLASSES:
+        return pd.DataFrame(columns=["worker", "other", "items", "kappa"], dtype=float)
     busiest = table.groupby("worker").size().nlargest(MOST_WORKERS).index.sort_values()
     table = table[table["worker"].isin(busiest)]
     worker, item, label = (codes(table, column) for column in ("worker", "item", "label"))
@@ -47,7 +91,7 @@ def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFr
     first, second = np.nonzero(np.triu(shared >= min_items, 1))
     n = shared[first, second]
     observed = sum((one @ one.T).toarray()[first, second] for one in said) / n
-    margins = [(one @ saw.T).toarray() for one in said]
+    margins = ((one @ saw.T).toarray() for one in said)
     chance = sum(margin[first, second] * margin[second, first] for margin in margins) / n**2
     pairs = pd.DataFrame({"worker": busiest[first], "other": busiest[second], "items": n.astype(int)})
     return pairs.assign(kappa=(observed - chance) / np.where(chance < 1 - 1e-9, 1 - chance, np.nan)).dropna()
@@ -68,6 +112,15 @@ def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFr
     errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
     errors["expected wrong (%)"] = 1 - scored["confidence"]
     return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
+
+
+def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
+    """How closely the `score` in some of `aggregate`'s tables follows the gold, by their names."""
+    if len(gold) < FEWEST_GOLD or gold.nunique() < 2:
+        raise DataError(f"Scoring needs gold that varies, on at least {FEWEST_GOLD} items. Set `gold_file`.")
+    truth = pd.Series(as_numbers(gold), gold.index)
+    found = {name: table["score"].corr(truth) for name, table in methods.items()}
+    return pd.Series(found, name="correlation with gold").rename_axis("method").to_frame()
 
 
 def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:

@@ -220,4 +220,5 @@ def page_effects(
     """
     given = {name: value for name, value in {"scale": scale, "dealt": dealt}.items() if value is not None}
     check(level=level, seed=seed, **given)
+    scale = scale if scale == "rating" else None
     return PageEffects(canonical(judgments, positive, scale), scale, dealt, level, seed)

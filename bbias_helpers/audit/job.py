@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..tables import DEALT_WITHIN_GROUPS, DataError, has, some
+from ..scales import as_numbers, as_ratings, is_share
+from ..tables import DEALT_WITHIN_GROUPS, DataError, has
 from .answers import Answers, arrays_of, means, renumber, totals, varies
 
 MOSTLY = 0.9  # the share of answers that must have gold, or a position, for the job to count as having it
@@ -102,22 +103,11 @@ def _recorded_as_random(table: pd.DataFrame) -> bool:
     return "dealt" in table and bool(table["dealt"].str.strip().str.lower().isin(vouching).all())
 
 
-def _numbers(values: pd.Series) -> np.ndarray:
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    words = values[values.notna() & ~np.isfinite(numbers)]
-    if len(words):
-        raise DataError(
-            f"`scale` is 'rating', but {values.name!r} holds {some(words.unique())}. Use numbers."
-        )
-    return numbers
-
-
 def _ratings(table: pd.DataFrame, gold: pd.Series) -> tuple[np.ndarray, np.ndarray, float]:
     """The ratings and their gold on a scale from 0 to 1, and the length of the user's scale."""
-    value, truth = _numbers(table["label"]), _numbers(gold)
+    value, truth = as_numbers(table["label"]), as_numbers(gold)
     lowest, length = value.min(), float(np.ptp(value)) or 1.0
-    if np.isfinite(truth).any() and np.nanmax(truth) <= 1 and value.max() >= 2:
-        # Gold is then a yes or no, or a share, and stands for the two ends of the scale.
+    if is_share(truth, value):  # it then stands for the two ends of the scale
         return (value - lowest) / length, truth, length
     return (value - lowest) / length, (truth - lowest) / length, length
 
@@ -131,17 +121,7 @@ def canonical(judgments: pd.DataFrame, positive: Any, scale: str | None) -> pd.D
         raise DataError(
             "`positive` turns answers into yes and no, and `scale` keeps them as ratings. Set one."
         )
-    renamed = (
-        judgments.rename(columns={"gold": "gold rating"})
-        if isinstance(judgments, pd.DataFrame)
-        else judgments
-    )
-    table = tables.as_judgments(renamed, named=True).rename(columns={"gold rating": "gold"})
-    if "gold" in table:
-        table["gold"] = pd.Series(_numbers(table["gold"]))
-        known = tables.one_per_item(table.assign(file="the judgments"), "gold", "Keep one.")
-        table["gold"] = table["item"].map(known)
-    return table
+    return as_ratings(judgments)
 
 
 def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[Job]:
@@ -151,8 +131,7 @@ def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[J
     if scale:
         value, truth, unit = _ratings(table, gold)
     else:
-        binary = tables.is_binary(table["label"])
-        classes = [0, 1] if binary else sorted({*table["label"].unique(), *gold.dropna().unique()})
+        classes = tables.classes_of(table["label"], gold, limit=tables.MAX_JUDGED_CLASSES)
         value, truth, unit = *(pd.Index(classes).get_indexer(c) for c in (table["label"], gold)), 100.0
         truth = np.where(truth < 0, np.nan, truth)
     answers = arrays_of(table, value)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ..checks import check
-from ..tables import as_judgments, is_binary
+from ..tables import MAX_CLASSES, as_judgments, is_binary
 from .answers import Answers, as_answers, obstacle, varies
 from .comparison import Comparison, compare
 from .detectable import POWER, STRONGEST, detectable_strengths
@@ -177,11 +177,14 @@ def page_test(
 
 
 def page_tests(judgments: pd.DataFrame, *, seed: int = 0, sensitivity: bool = True) -> dict[str, PageTest]:
-    """`page_test` of each class against the rest, at one joint 5% level. Of two classes, one is enough."""
+    """`page_test` of each class against the rest, at one joint 5% level. Of two classes, one is enough.
+
+    Of more than 20, the commonest are tested.
+    """
     labels = as_judgments(judgments)["label"]
     if is_binary(labels):
         return {"yes": page_test(judgments, sensitivity=sensitivity, seed=seed)}
-    classes = sorted(labels.unique())
+    classes = sorted(labels.value_counts().sort_index().nlargest(MAX_CLASSES).index)
     if len(classes) == 2:
         del classes[1]
     level = LEVEL / len(classes)

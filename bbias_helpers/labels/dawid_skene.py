@@ -1,142 +1,168 @@
-"""Dawid and Skene's model of workers (1979), with shrinkage and with a share of hard items.
+"""Dawid and Skene's model (1979), for items that are usual, easy or hard.
 
-Each worker has a confusion matrix, and EM alternates between the items' classes and the matrices.
-Two things differ from the textbook:
+EM alternates between the items' states and the `Workers`. A state is an ease and a class.
 
-- A worker's log-odds are shrunk toward the crowd's by a N(0, 1) prior, so a few answers prove little.
-- On a hard item workers answer by their lean alone, whatever its class. Without this, split votes count
-  as independent evidence: probabilities come out too sure, and hard items of a common class pass for
-  items of a rare one. The share of hard items is estimated.
+- On a usual item each worker answers by their skill and lean.
+- On an easy one, such as an attention check, nearly everyone is right. That says nothing about a worker.
+- On a hard one workers answer by their lean. Without this, split votes count as independent evidence,
+  and probabilities come out too sure. It gets the label of a usual item, with far more doubt.
 
-Shapes: `logits` is (class, answer, worker) and a posterior is (class, item). A state is a class for a
-clear item, or the one state after those for a hard item.
+Shapes: `states` is (ease, class, item), and a `posterior` or a `tilt` is (class, item). `evidence` is the
+log-likelihood on a usual and on an easy item, less that on a hard one: (2, class, item).
 """
+
+from copy import copy
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, softmax
 
-ASSUMED_LOG_ODDS = 1.7  # of a right answer, in a crowd whose votes cannot be checked against anything
-ASSUMED_HARD, ASSUMED_ITEMS = 0.15, 100  # the prior share of hard items, and its weight
-PRECISION = 2.0  # on each answer's logit, which is 1 on the difference of two
+from .workers import Counts, Workers
+
+# These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
+ASSUMED_SHARES, ASSUMED_ITEMS = np.array([0.7, 0.1, 0.2]), 200  # of each ease, and the weight of that guess
+EASY = 0.98  # the chance of a right answer to an easy item
+HEEDED = 0.1  # the power to which a hard item's odds are raised
+VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
+MOST_VOTES = 2  # times the median item's, that one item counts for when workers are judged
+
 MOMENTUM = 0.7  # the most of one EM step that is carried into the next
+SETTLED = 2e-3  # the mean change of an item's posterior
+
+
+def _incidence(rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 
 class DawidSkene:
-    """Over judgments given as item, worker and class numbers. `gold` is each item's class, or -1."""
+    """Over judgments given as item, worker and class numbers. `gold` is each item's class, or -1.
+
+    A `tilt` multiplies the prior of each item's class, as its features or its group may.
+    """
 
     def __init__(
         self, item: np.ndarray, worker: np.ndarray, label: np.ndarray, gold: np.ndarray, m: int
     ) -> None:
         self.item, self.worker, self.label, self.gold, self.m = item, worker, label, gold, m
         n_items, n_workers = len(gold), worker.max() + 1
-        self.tally = np.bincount(label * n_items + item, minlength=m * n_items).reshape(m, -1)
-        self.n_votes = self.tally.sum(axis=0)
-        place = item.astype(np.int32), (label * n_workers + worker).astype(np.int32)
-        self.votes = sparse.csr_array((np.ones(len(item)), place), (n_items, m * n_workers))
-        self.by_worker = self.votes.T
+        by_item, by_worker = label * n_items + item, label * n_workers + worker
+        self._met = _incidence(item, worker, n_items, n_workers)
+        self._said = _incidence(by_item, by_worker, m * n_items, m * n_workers)
+        self._met_by, self._said_by = self._met.T, self._said.T
+        self.tally = np.bincount(by_item, minlength=m * n_items).reshape(m, -1).astype(float)
+        self.n_votes, self.known = np.bincount(item), np.flatnonzero(gold >= 0)
         # A lone vote agrees with itself, which says nothing about its worker.
         self.checkable = (self.n_votes > 1) | (gold >= 0)
-        self.checkable_votes = self.by_worker @ self.checkable
+        most = MOST_VOTES * max(np.median(self.n_votes), 3)
+        self.weight = self.checkable * np.minimum(most / self.n_votes, 1)
+        # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
         self.typical = ((self.n_votes > 1) & (gold < 0)).astype(float)
-        self.possible = (gold < 0) | (gold == np.arange(m)[:, None])
-        self.assumed = (ASSUMED_LOG_ODDS + np.log(m - 1)) * (np.eye(m) - 1 / m)[..., None]
-        self.crowd, self.logits = self.assumed.copy(), np.repeat(self.assumed, n_workers, axis=2)
-        self.posterior = np.where(gold >= 0, self.possible, self.tally / self.n_votes)
-        self.states = np.r_[self.posterior * (1 - ASSUMED_HARD), np.full((1, n_items), ASSUMED_HARD)]
-        self._update_workers(steps=8)
+        self.workers, self.tilt = Workers(m, n_workers), np.ones((m, n_items))
+        # A page term sets each vote's evidence, the change in its log chance on a hard item, and the pull.
+        self.page_evidence: np.ndarray | None = None
+        self.page_guessing, self.page_pull = np.zeros(1), 0.0
+        self.posterior = np.where(gold >= 0, gold == np.arange(m)[:, None], self.tally / self.n_votes)
+        self.states = ASSUMED_SHARES[:, None, None] * self.posterior
 
-    def _confusion(self) -> np.ndarray:
-        """(state, answer, worker): the chance of each answer."""
-        return softmax(np.r_[self.logits, self.logits.mean(axis=0, keepdims=True)], axis=1)
+    def copy(self) -> "DawidSkene":
+        """One to try a change on. Fitting replaces arrays and never writes into them."""
+        other = copy(self)
+        other.workers = copy(self.workers)
+        return other
 
-    def recall(self) -> np.ndarray:
-        """(class, worker): the share of right answers, with the model's own rate counting as ten answers."""
-        confusion = self._confusion()
-        modelled = (1 - self.hard) * np.einsum("ccw->cw", confusion[:-1]) + self.hard * confusion[-1]
-        seen = (self.by_worker @ (self.posterior * self.checkable).T).T.reshape(self.logits.shape)
-        return (np.einsum("ccw->cw", seen) + 10 * modelled) / (seen.sum(axis=1) + 10)
+    def per_worker(self, values: np.ndarray) -> np.ndarray:
+        """(class, worker): the sums of `values` (class, item) over the items that the worker met."""
+        return np.stack([self._met_by @ row for row in values])
 
-    def _update_workers(self, steps: int = 1) -> None:
-        """The M step: the share of hard items, and Newton steps on the workers' and the crowd's logits."""
-        states = self.states * self.checkable
-        self.hard = (states[-1].sum() + ASSUMED_HARD * ASSUMED_ITEMS) / (self.checkable.sum() + ASSUMED_ITEMS)
-        clear = [self.by_worker @ state for state in states[:-1]]
-        seen = np.stack([*clear, self.checkable_votes - sum(clear)]).reshape(self.m + 1, self.m, -1)
-        for _ in range(steps):
-            expected = seen.sum(axis=1, keepdims=True) * self._confusion()
-            # The hard state's logits are the classes' mean, so its answers count toward every class.
-            expected, observed = (counted[:-1] + counted[-1] / self.m for counted in (expected, seen))
-            gradient = observed - expected - PRECISION * (self.logits - self.crowd)
-            # The Hessian is diagonal less rank one, so Sherman-Morrison solves it.
-            p, diagonal = expected / (expected.sum(axis=1, keepdims=True) + 1e-12), expected + PRECISION
-            correction = (expected * gradient / diagonal).sum(axis=1, keepdims=True)
-            correction /= 1 - (expected * p / diagonal).sum(axis=1, keepdims=True)
-            step = (gradient + p * correction) / diagonal
-            self.logits += step / np.maximum(2 * np.abs(step).max(axis=1, keepdims=True), 1)
-            # A worker with few answers follows the crowd, and so does not hold it back.
-            own = (expected / diagonal).max(axis=1, keepdims=True)
-            pull = (self.logits - self.crowd).sum(axis=2, keepdims=True) + self.assumed - self.crowd
-            move = pull / (own.sum(axis=2, keepdims=True) + 1)
-            self.logits += (1 - own) * move
-            self.crowd += move
+    def per_answer(self, values: np.ndarray) -> np.ndarray:
+        """The same, over the items to which the worker gave that class."""
+        return (self._said_by @ values.ravel()).reshape(self.m, -1)
+
+    def _counts(self) -> Counts:
+        usual = self.states[0] * self.weight
+        not_easy = usual.sum(axis=0) + self.states[2].sum(axis=0) * self.weight
+        answered = self.per_answer(np.broadcast_to(not_easy, usual.shape))
+        return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.tally.T, answered)
 
     def prevalence(self) -> np.ndarray:
-        """(class, 1): each class's share of the items with several votes and no gold.
-
-        Gold is left out because it is often chosen by class, as a list of known spam is.
-        """
+        """(class, 1): each class's share of the items with several votes and no gold."""
         counted = (self.posterior @ self.typical)[:, None] + 1
         return counted / counted.sum()
 
-    def rebalanced(self, prior: np.ndarray) -> np.ndarray:
-        """A (class, item) prior learned partly from gold, scaled to the prevalence of the other items."""
-        expected = (prior @ self.typical)[:, None] + 1
-        scaled = prior * self.prevalence() / expected
-        return scaled / scaled.sum(axis=0)
+    def _update_shares(self) -> None:
+        """Each ease's share of those items, and each class's share of the usual and the easy ones."""
+        counted = self.states @ self.typical
+        eases = counted.sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
+        voted = self.states[:2].sum(axis=1) * (self.typical / self.n_votes) @ self.tally.T
+        classes = counted[:2] + VOTES_WEIGHT * voted + 20 * self.prevalence().T
+        self.eases, self.classes = eases / eases.sum(), classes / classes.sum(axis=1, keepdims=True)
 
-    def _update_items(self, evidence: np.ndarray, prior: np.ndarray | None) -> None:
-        """The E step, from the votes' log-likelihood (state, item)."""
-        prior = self.prevalence() if prior is None else prior
+    def _terms(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """The evidence's parts: for meeting a class, for giving an answer, and for being right when easy."""
+        guessing = np.log(np.exp(self.workers.lean).sum(axis=0))
+        slip = np.log((1 - EASY) / (self.m - 1))
+        meeting = guessing - np.log(self.workers.odds()[1])
+        return meeting, guessing - self.workers.lean + slip, np.log(EASY) - slip
+
+    def _evidence(self) -> np.ndarray:
+        meeting, giving, being_right = self._terms()
+        usual = self.workers.crowd @ self.tally + np.stack([self._met @ row for row in meeting])
+        usual += (self._said @ self.workers.skill.ravel()).reshape(usual.shape)
+        easy = being_right * self.tally + (self._said @ giving.ravel()).reshape(usual.shape).sum(axis=0)
+        return np.stack([usual, easy])
+
+    def evidence_of_votes(self, rows: np.ndarray) -> np.ndarray:
+        """(2, class, row): what each of these votes adds to its item's evidence."""
+        if self.page_evidence is not None:
+            return self.page_evidence.take(rows, axis=2)
+        (meeting, giving, being_right), label, worker = self._terms(), self.label[rows], self.worker[rows]
+        given, cell = label == np.arange(self.m)[:, None], label * giving.shape[1] + worker
+        usual = self.workers.crowd.take(label, axis=1) + meeting.take(worker, axis=1)
+        return np.stack(
+            [usual + given * self.workers.skill.take(cell), giving.take(cell) + given * being_right]
+        )
+
+    def states_given(self, evidence: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+        """Bayes' rule, with gold unknown."""
+        logs = np.empty((3, *evidence.shape[1:]))
+        np.add(evidence, np.log(self.eases[:2, None] * self.classes)[..., None], out=logs[:2])
+        logs[2] = HEEDED * (logs[0] - logs[0].max(axis=0))
+        top = np.maximum(logs[:2].max(axis=(0, 1)), 0)
+        logs[:2] -= top
+        states = np.exp(logs, out=logs)
+        states[2] *= self.eases[2] * np.exp(-top) / states[2].sum(axis=0)
+        states *= tilt
+        return np.divide(states, states.sum(axis=(0, 1)), out=states)
+
+    def update_items(self, evidence: np.ndarray) -> None:
+        """The E step. `without_gold` is the posterior that the `known` items would have had."""
+        self._update_shares()
+        tilt = self.tilt
         if not self.checkable.all():
             # A prior may overturn a lone vote only as far as the workers' accuracy has been measured.
             measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-            prior = np.where(self.checkable, prior, prior**measured)
-        prior, likelihood = prior * self.possible, np.exp(evidence - evidence.max(axis=0)) + 1e-300
-        clear, hard = (1 - self.hard) * prior * likelihood[:-1], self.hard * prior * likelihood[-1]
-        total = (clear + hard).sum(axis=0)
-        self.posterior = (clear + hard) / total
-        self.states = np.r_[clear, hard.sum(axis=0, keepdims=True)] / total
+            tilt = np.where(self.checkable, tilt, tilt * (tilt * self.prevalence()) ** (measured - 1))
+        states, true = self.states_given(evidence, tilt), (slice(None), self.gold[self.known], self.known)
+        self.without_gold = states[..., self.known].sum(axis=0)
+        # Items with gold have their own mix of eases: they may be checks, or the disputed ones.
+        logs = np.r_[evidence[true], np.zeros((1, len(self.known)))]
+        eases = self.states[true].sum(axis=1) + 10 * ASSUMED_SHARES
+        with_gold = eases[:, None] * np.exp(logs - logs.max(axis=0))
+        states[..., self.known] = 0
+        states[true] = with_gold / with_gold.sum(axis=0)
+        self.evidence, self.states, self.posterior = evidence, states, states.sum(axis=0)
 
-    def settle(self, prior: np.ndarray | None = None, steps: int = 200) -> None:
-        """EM until the posterior settles. Without a (class, item) `prior`, items share the prevalence.
-
-        Workers' skill and the share of hard items trade off, so plain EM creeps. Nesterov's momentum
-        reaches the same answer in fewer steps.
-        """
-        before = self.logits, self.crowd, logit(self.hard)
+    def settle(self, steps: int = 100) -> None:
+        """EM until the posterior settles. Nesterov's momentum reaches the same answer in fewer steps."""
+        workers = self.workers
+        before = workers.crowd, workers.skill, workers.lean
         for step in range(steps):
-            now, carried = (self.logits, self.crowd, logit(self.hard)), min(step / (step + 4), MOMENTUM)
-            self.logits, self.crowd, hard = (a + carried * (a - b) for a, b in zip(now, before, strict=True))
-            self.hard, before, previous = expit(hard), now, self.posterior
-            logs = np.log(self._confusion()).reshape(self.m + 1, -1)
-            against_hard = [self.votes @ row for row in logs[:-1] - logs[-1]]
-            self._update_items(np.stack([*against_hard, np.zeros(len(self.gold))]), prior)
-            self._update_workers()
-            if np.abs(self.posterior - previous).mean() < 1e-4:
+            counts = self._counts()
+            for _ in range(1 if step else 3):
+                workers.update(counts)
+            now, carried = (workers.crowd, workers.skill, workers.lean), min(step / (step + 4), MOMENTUM)
+            ahead = [new + carried * (new - old) for new, old in zip(now, before, strict=True)]
+            workers.crowd, workers.skill, workers.lean = ahead
+            before, previous = now, self.posterior
+            self.update_items(self._evidence())
+            if np.abs(self.posterior - previous).sum(axis=0).mean() < SETTLED:
                 break
-
-    def add_page_term(self, page: np.ndarray, prior: np.ndarray | None) -> None:
-        """Redo the two-class posterior, letting a vote lean with the worker's other answers on its `page`."""
-        label, worker, weight = self.label, self.worker, self.states[:, self.item]
-        mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
-        # Centred for each worker and state, since the confusions already hold the average pull.
-        usual = np.stack([np.bincount(worker, w * mates) / (np.bincount(worker, w) + 1e-9) for w in weight])
-        mates = mates - usual[:, worker]
-        own, pull = np.diff(np.log(self._confusion()), axis=1)[:, 0, worker], 0.0
-        for _ in range(10):  # Newton steps, under a N(0, 1) prior on the pull
-            p = expit(own + pull * mates)
-            gradient = (weight * (label - p) * mates).sum() - pull
-            pull += gradient / ((weight * p * (1 - p) * mates**2).sum() + 1)
-        each = -np.logaddexp(0, (1 - 2 * label) * (own + pull * mates))
-        self._update_items(np.stack([np.bincount(self.item, row) for row in each]), prior)

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import NO, YES, DataError, count, some
+from ..tables import NO, YES, DataError, count, cut_of, some
 from .containers import cell
 from .values import each, word
 
 MISSING = ("unknown", "unlabelled", "unlabeled", "n/a", "na", "nan", "<na>", "null", "?", "#n/a")
 _BIT = {name: str(int(name in YES)) for name in YES | NO}
+_NUMBER = re.compile(r"-?\d*\.?\d+")
 
 
 def as_list(value: Any, whole: Iterable[str] = ()) -> list[str]:
@@ -39,6 +40,9 @@ class Coding:
         self.missing = {"", *map(word, as_list(missing))} - set(map(word, asked))
         spellings = [part.strip() for answer in counts.index for part in self._split(answer)]
         spellings = [part for part in spellings if word(part) not in self.missing]
+        self.cut = None if set(asked) <= set(spellings) else cut_of(positive)
+        if self.cut:
+            asked = list(filter(self.cut, spellings)) or [positive]
         self.digits = any(word(part) in ("0", "1") for part in spellings)
         self.yes_no = all(word(part) in _BIT for part in spellings) and bool(spellings or not asked)
         self.names: dict[str, str] = {}  # each class, under its commonest spelling
@@ -54,7 +58,9 @@ class Coding:
             raise DataError(f"No label is {some(absent)}. {remedy}")
         if blanks := sorted(a for a in counts.index if a.strip() and not self._keys(a)):
             self.notes.append(f"{some(blanks)} is read as no label ({count(counts[blanks].sum(), 'row')}).")
-        if asked and spellings:
+        if self.cut:
+            self.notes.append(f"Label 1 is an answer {positive.strip()}, and 0 is any other.")
+        elif asked and spellings:
             ones = sorted(name for key, name in self.names.items() if key in self.positive)
             zeros = [name for name in classes if name not in ones]
             one, zero = some(ones, 20) or "unused", some(zeros, 20) or "unused"
@@ -77,7 +83,7 @@ class Coding:
         if not keys:
             return None
         if self.positive:
-            return int(bool(keys & self.positive))
+            return int(any(map(self.cut, keys)) if self.cut else bool(keys & self.positive))
         return "|".join(sorted(self.names.get(key, key) for key in keys))
 
     def labels(self, answers: pd.Series) -> pd.Series:
@@ -106,7 +112,8 @@ class Coding:
             if "0" in self.positive and words <= {"0", "1"} and not self.digits:
                 raise DataError("Gold 1 may mean yes or positive, which is no. Use the answers' words.")
         unknown = keys - self.possible
-        if unknown and self.names:
+        on_a_scale = not self.yes_no and all(map(_NUMBER.fullmatch, keys | self.possible))
+        if unknown and self.names and not (on_a_scale and (self.cut or not self.positive)):
             if self.yes_no or not keys & (self.positive or set(self.names)):
                 raise DataError(
                     f"Gold holds {some(written, 10)} but answers are {some(sorted(self.names.values()))}. "

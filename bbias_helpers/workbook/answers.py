@@ -9,6 +9,7 @@ from ..campaign import Campaign
 from ..crowds.fitted import strength_of
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
+from ..labels.held_out import ENOUGH_GOLD
 from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
 from .parameters import DESCRIBING
@@ -166,27 +167,65 @@ def differing_labels(pairs: pd.DataFrame, kind: str | None = None) -> Answer:
     return f"{differing}.", said
 
 
+def standings(workers: pd.DataFrame) -> str:
+    below, above = ((workers["standing"] == side).sum() for side in ("below", "above"))
+    if not below + above:
+        return "No worker is clearly better or worse than the others on the same items, so none is ranked."
+    said = (
+        f"On the same items, {count(below, 'worker')} did clearly worse than the others and {above:,} better."
+    )
+    return f"{said} Those come first. The rest are not ranked, since chance could explain their order."
+
+
+def _expected_errors(labels: pd.DataFrame, used: str) -> str:
+    voted, basis = labels[~labels["from_gold"]], labels.attrs["basis"]
+    if used == "majority vote":
+        return "The probabilities are only vote shares."
+    if basis == "majority":
+        return "They are a majority vote, which did better here than the model."
+    if voted.empty:
+        return ""
+    wrong = f"{voted['doubt'].mean():.1%} of those from votes"
+    if basis == "calibrated":
+        return f"Going by the gold, expect {wrong} to be wrong."
+    if (voted["votes"] == 1).mean() > 0.5:
+        return "Most items have one vote, so the probabilities are largely assumed."
+    return (
+        f"Going by how the workers disagree, roughly {wrong} are wrong. "
+        "That cannot see an error that they share, "
+        f"which can double it: gold on {ENOUGH_GOLD} or more random items would."
+    )
+
+
 def best_labels(labels: pd.DataFrame, n_doubtful: int, scores: pd.DataFrame, used: str) -> Answer:
     """`scores` are `label_scores`, among which the `used` method is the one behind `labels`."""
-    voted, modelled = labels[~labels["from_gold"]], used != "majority vote"
+    if "score" in labels:
+        return _best_scores(labels, scores, used)
     said = [f"From gold: {labels['from_gold'].sum():,}. Worth another vote: {n_doubtful:,}."]
-    if not modelled:
-        said.append("The probabilities are only vote shares.")
-    elif (voted["votes"] == 1).mean() > 0.5:
-        said.append("Most items have one vote, so the probabilities are largely assumed.")
-    elif len(voted):
-        said.append(f"The model expects {voted['doubt'].mean():.1%} of those from votes to be wrong.")
-    if scores.empty:
-        return f"{len(labels):,} labels.", " ".join([*said, "There is too little gold to check them."])
-    wrong, expected = scores["wrong (%)"], scores.loc[used, "expected wrong (%)"]
-    said.append(f"Run without gold, it gets {wrong[used]:.1f}% of the gold items wrong,")
-    said.append(f"and majority vote {wrong['majority vote']:.1f}%.")
-    if modelled and wrong[used] > 1.5 * expected + 1:
-        said.append(f"It expected {expected:.1f}%, so it is too sure or the gold is imperfect.")
-    surplus = labels["votes"][labels["from_gold"]].mean() / voted["votes"].mean()
-    if surplus > 1.5:
-        said.append(f"Gold items have {surplus:.1f} times the others' votes, so expect more errors in those.")
-    return f"{len(labels):,} labels.", " ".join(said)
+    said.append(_expected_errors(labels, used))
+    if len(scores):
+        wrong, expected = scores["wrong (%)"], scores.loc[used, "expected wrong (%)"]
+        said.append(f"Run without gold, it gets {wrong[used]:.1f}% of the gold items wrong,")
+        said.append(f"and majority vote {wrong['majority vote']:.1f}%.")
+        if used != "majority vote" and wrong[used] > 1.5 * expected + 1:
+            said.append(f"It expected {expected:.1f}%, so workers share errors or the gold is imperfect.")
+        surplus = labels["votes"][labels["from_gold"]].mean() / labels["votes"][~labels["from_gold"]].mean()
+        if surplus > 1.5:
+            said.append(
+                f"Gold items have {surplus:.1f} times the others' votes, so expect more errors in those."
+            )
+    return f"{len(labels):,} labels.", " ".join(filter(None, said))
+
+
+def _best_scores(labels: pd.DataFrame, scores: pd.DataFrame, used: str) -> Answer:
+    reach = ((labels["high"] - labels["low"]) / 2)[~labels["from_gold"]].median()
+    said = ["The answers are ratings, so use the `score` column."]
+    if np.isfinite(reach):
+        said.append(f"A typical score is within {reach:.2g} of what many more raters would give.")
+    if len(scores):
+        ours, plain = scores.iloc[:, 0][[used, "majority vote"]]
+        said.append(f"Its correlation with the gold is {ours:.2f}, and the plain mean's {plain:.2f}.")
+    return f"{len(labels):,} scores.", " ".join(said)
 
 
 def campaign_notes(data: Inputs, items: pd.DataFrame | None) -> list[str]:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
 
 from ..reading.containers import is_data_file
 from ..reading.judgments import answer_columns, answer_values
 from ..reading.labels import as_list
-from ..tables import DataError
+from ..tables import MAX_JUDGED_CLASSES, DataError, cut_of
 from . import markup
 from .answers import loaded
 from .book import Workbook
@@ -19,7 +20,7 @@ from .parameters import DESCRIBING, checked, inputs_among
 from .widgets import bring_into_view, show
 
 UPLOADS = Path("uploads")
-MOST_TICKS = 101  # a scale from 0 to 100
+MOST_NUMBERS_TICKED = 11  # a longer scale takes a cut
 FOLDERS = (UPLOADS, Path(), Path(".."), Path("../data"))
 # What a new value of each parameter makes meaningless.
 RESETS = DESCRIBING | {"answer": ("positive",)}
@@ -85,8 +86,11 @@ class Chooser(widgets.VBox):
         control.observe(lambda change: self.choose(name, change.new), "value")
         return control
 
-    def _ticks(self, values: list[str]) -> widgets.HBox:
-        if len(values) > MOST_TICKS:
+    def _ticks(self, values: list[str]) -> Any:
+        numbers = pd.to_numeric(pd.Series(values), errors="coerce").notna().all()
+        if numbers and (len(values) > MOST_NUMBERS_TICKED or cut_of(self.chosen.get("positive"))):
+            return self._control("positive", "These mean yes", "a cut such as >=50, or nothing")
+        if len(values) > MAX_JUDGED_CLASSES:
             raise DataError(f"That column has {len(values):,} different values. Choose the workers' answer.")
         ticked, boxes = as_list(self.chosen.get("positive"), values), []
         for value in values:
@@ -111,7 +115,7 @@ class Chooser(widgets.VBox):
             if not data.simulated:
                 lead, text = loaded(data.rows, data.items)
                 said = markup.paragraph(f"{text} This choice is kept in {CHOICE}.", lead=lead)
-                said += "".join(map(markup.paragraph, data.notes()))
+                said += "".join(map(markup.paragraph, filter(None, [*data.notes(), data.about_scale()])))
         except DataError as error:
             said = markup.paragraph(str(error), lead="Not read yet.")
         controls.append(self._control("items_file", "Items, if separate", "(none)", files))

@@ -13,12 +13,14 @@ import pandas as pd
 from filelock import FileLock
 
 from .. import tables
+from ..audit import is_scale
 from ..campaign.settings import Settings
 from ..crowds import SimulatedCrowd, example_items
 from ..crowds.fitted import fitted_crowd
 from ..factor_graph import gold_features
 from ..labels import text_features
 from ..reading import MISSING, read_features, read_items, read_judgments
+from ..scales import as_numbers
 from ..selection.designs import paired_batches, random_batches
 from ..tables import DataError, has, some
 from .needs import NEEDS
@@ -117,6 +119,22 @@ class Inputs:
                 raise DataError(f"The answers are {answers} but the items' gold is {gold}. {remedy}")
             kept["gold"] = kept["item"].map(tables.gold_of(kept, listed["gold"], "`items_file`"))
         return kept
+
+    @cached_property
+    def scale(self) -> str | None:
+        """The one that the user set, or else "rating" if the answers are plainly numbers on a scale."""
+        if "scale" in self.given or self.judgments is None:
+            return "rating" if self.given.get("scale") == "rating" else None
+        return "rating" if is_scale(self.judgments) else None
+
+    def about_scale(self) -> str:
+        if not self.scale:
+            return ""
+        judgments: pd.DataFrame = self.judgments
+        ratings = as_numbers(judgments["label"])
+        said = f"The answers are taken as ratings on a scale from {ratings.min():g} to {ratings.max():g}."
+        said += f" For yes and no, set `positive` to a cut such as >={np.median(ratings):g}."
+        return said if "scale" in self.given else f"{said} If they only name classes, set `scale` to classes."
 
     @cached_property
     def judged_items(self) -> pd.DataFrame | None:

@@ -31,7 +31,7 @@ def _ratios(data: Any) -> str | None:
     if not has(data.judgments, "gold"):
         return "TPR and FPR need gold. Set `gold_file`."
     if not is_binary(labels := data.judgments["label"]):
-        return f"TPR and FPR need yes and no. Set `positive`, from {some(classes_of(labels), 20)}."
+        return f"TPR and FPR need yes and no. Set `positive`, from {some(sorted(labels.unique()), 20)}."
     return _pages(data)
 
 
@@ -59,7 +59,8 @@ def _strategies(data: Any) -> str | None:
     if items is None or not has(items, "gold"):
         return f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments."
     if not is_binary(gold := items["gold"]):
-        return f"{needs} yes and no. Set `positive` or `item_positive`, from {some(classes_of(gold), 20)}."
+        classes = sorted(gold.dropna().unique())
+        return f"{needs} yes and no. Set `positive` or `item_positive`, from {some(classes, 20)}."
     if min((gold == 0).sum(), (gold == 1).sum()) < FEWEST_GOLD:
         return f"{needs} at least {FEWEST_GOLD} gold items of each class."
     if gold.groupby(tables.group_codes(items)).count().max() < 2 * data.k:

@@ -251,9 +251,24 @@ def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes | None:
 
 
 def workers(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each worker's accuracy with its interval, in colour where it differs from the others' beyond chance."""
     ax = ax or row()
-    ax.scatter(table["judgments"], table["accuracy"], s=18, color=BLUE, alpha=0.6)
+    for standing, colour in [("no different", GREY), ("above", BLUE), ("below", RED)]:
+        part = table[table["standing"] == standing]
+        ax.vlines(part["judgments"], part["low"], part["high"], color=colour, alpha=0.3, linewidth=1)
+        ax.scatter(part["judgments"], part["accuracy"], s=18, color=colour, label=standing)
     ax.set(xlabel="judgments by the worker", ylabel="estimated accuracy", xlim=(0, None))
+    legend_above(ax)
+    return ax
+
+
+def raters(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    ax = ax or row()
+    ax.scatter(table["lean"], table["noise"], s=18, color=BLUE, alpha=0.6)
+    ax.axvline(0, **REFERENCE)
+    ax.set(
+        xlabel="← harsh    lean, in the scale's points    generous →", ylabel="noise, in the scale's points"
+    )
     return ax
 
 

@@ -1,34 +1,45 @@
-"""`aggregate` against crowd-kit's Dawid-Skene: `python -m tests.benchmarks.labels`."""
+"""`aggregate` against a majority vote and crowd-kit, and whether its numbers are honest.
+
+    python -m tests.benchmarks.labels [PART ...] [--runs N] [--first-seed N]
+
+The model's constants were chosen on seeds below 1000, and the default seeds start there.
+"""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from crowdkit.aggregation import DawidSkene
+from crowdkit.aggregation import GLAD, MACE, DawidSkene, OneCoinDawidSkene
+from joblib import Parallel, delayed
 
 import bbias_helpers as bb
 from bbias_helpers.crowds.example import plain_items
+from bbias_helpers.labels import aggregate_with_workers
 
-from .common import NO_SHARED, SHARED, markdown, seconds
+from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
+from .shapes import CROWDS, KINDS, RATERS, Shape, against_majority, job, rated_job, shapes
 
-SEEDS = range(200, 230)  # the model was chosen on other seeds
+PEERS = {"DawidSkene": DawidSkene, "OneCoin": OneCoinDawidSkene, "GLAD": GLAD, "MACE": MACE}
 
 
-def crowd_kit(judgments):
+def crowd_kit(judgments, peer=DawidSkene):
+    table = judgments.rename(columns={"item": "task"})[["task", "worker", "label"]]
     with warnings.catch_warnings(action="ignore"):
-        return DawidSkene().fit_predict_proba(
-            judgments.rename(columns={"item": "task"})[["task", "worker", "label"]]
-        )[1]
+        chances = peer().fit_predict_proba(table)
+    return chances[1] / chances.sum(axis=1)
+
+
+def ours(judgments, without=(), **options):
+    return bb.aggregate(judgments.drop(columns=list(without), errors="ignore"), **options)["probability"]
 
 
 METHODS = {
-    "majority vote": lambda judgments: bb.aggregate(judgments, method="majority")["probability"],
-    "crowd-kit": crowd_kit,
-    "aggregate": lambda judgments: bb.aggregate(judgments)["probability"],
-    "without groups": lambda judgments: bb.aggregate(judgments.drop(columns="group", errors="ignore"))[
-        "probability"
-    ],
-    "with page term": lambda judgments: bb.aggregate(judgments, page_term=True)["probability"],
+    "majority vote": partial(ours, method="majority"),
+    **{name: partial(crowd_kit, peer=peer) for name, peer in PEERS.items()},
+    "aggregate": ours,
+    "without groups": partial(ours, without=["group"]),
+    "with page term": partial(ours, page_term=True),
 }
 
 
@@ -64,43 +75,135 @@ def real_jobs():
             bb.read_items(snow / "rte1.tsv", columns="item=id,text=text+hypothesis"),
         )
     }
-    for job in ("755704", "771159"):
+    for number in ("755704", "771159"):
         judgments = bb.read_judgments(
-            cid / f"job_{job}_full_with_untrusted.csv",
+            cid / f"job_{number}_full_with_untrusted.csv",
             answer="verify_relationship",
             positive="yes_direct",
-            gold=cid / f"job_{job}_gold.csv",
+            gold=cid / f"job_{number}_gold.csv",
             columns="text=form_sentence",
             keep="all",
         )
-        jobs[f"CID {job}"] = judgments, judgments.groupby("item", as_index=False)["text"].first()
+        jobs[f"CID {number}"] = judgments, judgments.groupby("item", as_index=False)["text"].first()
     return {
-        name: (job.drop(columns="gold"), job.groupby("item")["gold"].first(), items)
-        for name, (job, items) in jobs.items()
+        name: (table.drop(columns="gold"), table.groupby("item")["gold"].first(), items)
+        for name, (table, items) in jobs.items()
     }
 
 
-def main():
+def _mixed(bias, seed):
+    return scores(*mixture(seed, bias=bias))
+
+
+def peers(seeds):
+    """Error and Brier score in percent, with gold withheld"""
     rows = {}
     if SHARED.is_dir():
-        rows = {name: scores(*job) for name, job in real_jobs().items()}
+        rows = {name: scores(*real) for name, real in real_jobs().items()}
         rows["mean of the three"] = pd.DataFrame(rows).mean(axis=1)
     else:
         print(NO_SHARED)
     for bias in ("none", "polarised", "quota", "ranking"):
-        rows[f"simulated, bias {bias}"] = pd.concat(
-            [scores(*mixture(seed, bias=bias)) for seed in SEEDS], axis=1
-        ).mean(axis=1)
-    table = pd.concat(rows, axis=1, sort=False).T.rename_axis("judgments").astype(object).fillna("")
+        runs = Parallel(n_jobs=-1)(delayed(_mixed)(bias, seed) for seed in seeds[: len(seeds) // 20])
+        rows[f"simulated, bias {bias}"] = pd.concat(runs, axis=1).mean(axis=1)
+    table = pd.concat(rows, axis=1, sort=False).T.rename_axis("judgments")
     for measure in ("error", "Brier"):
-        print(f"{measure} (%)\n\n{markdown(table[measure])}")
-    large, _ = mixture(100, 50_000)
-    theirs, ours = seconds(lambda: crowd_kit(large), 3), seconds(lambda: bb.aggregate(large))
-    print(
-        f"{len(large):,} judgments: crowd-kit {theirs:.2f} s, aggregate {ours:.2f} s, "
-        f"{theirs / ours:.1f} times faster"
-    )
+        part = table[measure]
+        best = part[list(PEERS)].apply(lambda row: f"{row.min():.2f} ({row.idxmin()})", axis=1)
+        part = part.drop(columns=list(PEERS)[1:])
+        part.insert(2, "crowd-kit's best", best)
+        print(f"{measure} (%)\n\n{markdown(part.astype(object).fillna(''))}")
+
+
+def speed(seeds):
+    """Processor seconds"""
+    large, _ = mixture(seeds[0], 50_000)
+    theirs, own = seconds(lambda: crowd_kit(large), 3), seconds(lambda: bb.aggregate(large))
+    print(f"{len(large):,} judgments: crowd-kit {theirs:.2f}, ours {own:.2f}, ratio {theirs / own:.1f}\n")
+
+
+def sweep(seeds):
+    """Error in percent on simulated jobs of many shapes. "Worst" is the largest excess over majority vote"""
+    cells = [(kind, shape) for kind in KINDS for shape in shapes(kind)]
+    rows = Parallel(n_jobs=-1)(delayed(against_majority)(s, seeds[: len(seeds) // 10]) for _, s in cells)
+    table = pd.DataFrame(rows, pd.Index([kind for kind, _ in cells], name="kind of job"))
+    excess = table["aggregate"] - table["majority vote"]
+    summary = table.groupby(level=0, sort=False).mean().assign(worst=excess.groupby(level=0).max())
+    summary.loc[f"all {len(cells)} shapes"] = [*table.mean(), excess.max()]
+    print(markdown(summary, 1), f"The worst is {cells[excess.argmax()][1]}.\n", sep="\n")
+
+
+def ratings(seeds):
+    """Scores: their correlation with the reference, and the % of 95% intervals that hold it"""
+    rows = []
+    for name, column in (
+        {"truthfulness": "truth", "gpt4_dialogues": "human"}.items() if SHARED.is_dir() else ()
+    ):
+        path = SHARED / "effects" / f"{name}.csv"
+        truth = pd.read_csv(path, dtype={"item": str}).groupby("item")[column].first()
+        rows.append((name, bb.read_judgments(path, answer="score", columns="gold="), truth))
+    rows += [(f"simulated, {kind}", *rated_job(kind, seed)) for kind in RATERS for seed in seeds[:20]]
+    found = []
+    for name, judgments, truth in rows:
+        plain, own = (bb.aggregate(judgments, scale="rating", method=m) for m in ("majority", "dawid-skene"))
+        held = (
+            100 * truth[own.index].between(own["low"], own["high"]).mean() if "simulated" in name else np.nan
+        )
+        found.append((name, plain["score"].corr(truth), own["score"].corr(truth), held))
+    table = pd.DataFrame(found, columns=["raters", "plain mean", "score", "covered"])
+    table = table.groupby("raters", sort=False).mean()
+    print(markdown(table.assign(covered=table["covered"].map("{:.0f}".format).replace("nan", "")), 3))
+
+
+def calibration(seeds):
+    """Real jobs: % of labels wrong, and expected wrong, on a random half whose gold is withheld"""
+    if not SHARED.is_dir():
+        return print(NO_SHARED)
+    rows = []
+    for name, (judgments, gold, _) in real_jobs().items():
+        for seed in seeds[:20]:
+            given = gold.sample(frac=0.5, random_state=seed)
+            alone, helped = (bb.aggregate(judgments, gold=g).drop(given.index) for g in (None, given))
+            wrong = [(labels["label"] != gold[labels.index]).mean() for labels in (alone, helped)]
+            rows.append((name, wrong[0], alone["doubt"].mean(), wrong[1], helped["doubt"].mean()))
+    columns = ["job", "no gold: wrong", "no gold: expected", "half gold: wrong", "half gold: expected"]
+    print(markdown(100 * pd.DataFrame(rows, columns=columns).groupby("job", sort=False).mean(), 1))
+
+
+def workers(seeds):
+    """Simulated workers: % of intervals that hold the share they got right, and % of jobs that rank anyone"""
+    rows = []
+    for crowd in CROWDS:
+        for seed in seeds[:40]:
+            judgments, truth = job(Shape(crowd), seed)
+            found = aggregate_with_workers(judgments).workers
+            right = judgments["label"] == truth.to_numpy()[judgments["item"]]
+            share = right.groupby(judgments["worker"].astype(str)).mean()
+            alike = aggregate_with_workers(job(Shape(crowd, alike=True), seed)[0]).workers
+            ranked = [(table["standing"] != "no different").any() for table in (found, alike)]
+            rows.append((crowd, share.between(found["low"], found["high"]).mean(), *ranked))
+    table = pd.DataFrame(rows, columns=["crowd", "covered", "ranked, if they differ", "ranked, if alike"])
+    print(markdown(100 * table.groupby("crowd", sort=False).mean(), 0))
+
+
+def page_term(seeds):
+    """Error in percent under simulated ranking crowds, without the page term and with it offered"""
+    rows = []
+    for strength in (1, 3):
+        for pages, votes in {"fixed": 5, "re-dealt": 1}.items():
+            for seed in seeds[:20]:
+                items = plain_items(2000, seed=seed)
+                crowd = bb.SimulatedCrowd(
+                    items, bias="ranking", bias_strength=strength, votes=votes, seed=seed
+                )
+                batches = bb.trial_batches(items, sizes=[5], deals=5 // votes, seed=seed)
+                judgments = crowd(batches, np.random.default_rng(seed))
+                gold = items["gold"].set_axis(items["item"].astype(str))
+                found = (bb.aggregate(judgments, page_term=offer)["label"] for offer in (False, True))
+                rows.append((strength, pages, *((label != gold[label.index]).mean() for label in found)))
+    table = pd.DataFrame(rows, columns=["strength", "pages", "without", "offered"])
+    print(markdown(100 * table.groupby(["strength", "pages"]).mean(), 1))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, [peers, speed, sweep, ratings, calibration, workers, page_term])

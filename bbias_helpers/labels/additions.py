@@ -1,0 +1,91 @@
+"""What else may inform a label: the item's features, its group, and the worker's other answers on the page.
+
+Each `with_` function returns a changed copy of a settled model. Features and the page term can do harm, so
+each has a test of whether what the model was not shown supports it.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from . import classifier
+from .dawid_skene import DawidSkene
+from .held_out import CLEARLY, gold_gain, hits, log_scores, z_of
+
+PRIOR_RIDGES = (0.03, 0.3, 3.0, 30.0)
+PRIOR_ROUNDS = 2
+GROUP_WEIGHTS = (1.0, 16.0, 1e9)  # items of each class by which a group is shrunk toward the whole
+# A vote from the same page as its item's others shares the page's effect, so taking that out matches it a
+# little less often. Up to this share of votes, that is no sign of harm.
+SHARED_WITH_THE_PAGE = 0.01
+
+
+def _as_tilt(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
+    """A prior learned partly from gold, over its mean on the other items, whose prevalence then stands."""
+    mean = (prior @ model.typical)[:, None] + 1
+    return prior * mean.sum() / mean
+
+
+def with_classifier(model: DawidSkene, design: np.ndarray, unjudged_gold: np.ndarray) -> DawidSkene:
+    """With held-out predictions as the prior, under the ridge that first predicts best."""
+    model, ridges = model.copy(), list(PRIOR_RIDGES)
+    for _ in range(PRIOR_ROUNDS):
+        targets = np.r_[model.posterior.T, np.eye(model.m)[unjudged_gold]]
+        trials = [classifier.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
+        best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
+        model.tilt, ridges = _as_tilt(trials[best][: len(model.gold)].T, model), [ridges[best]]
+        model.settle()
+    return model
+
+
+def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
+    """Scale each item's prior by how much commoner each class is among its group-mates than theirs expect."""
+    model, prior = model.copy(), model.prevalence() * model.tilt
+    prior /= prior.sum(axis=0)
+    found = np.stack([np.bincount(group, row)[group] - row for row in model.posterior])
+    expected = np.stack([np.bincount(group, row)[group] - row for row in prior])
+    trials = (prior * (found + weight) / (expected + weight) for weight in GROUP_WEIGHTS)
+    trials = (trial / trial.sum(axis=0) for trial in trials)
+    model.tilt = _as_tilt(max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum()), model)
+    model.settle(steps=3)
+    return model
+
+
+def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
+    """For two classes: let a vote lean with the worker's other answers on its `page`, unless it was easy."""
+    model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
+    # Three states matter here: a usual no, a usual yes, and a hard item.
+    weight = np.r_[model.states[0], model.states[2].sum(axis=0, keepdims=True)][:, model.item]
+    lean = np.diff(workers.lean, axis=0)
+    own = np.r_[np.diff(workers.crowd) + lean + workers.skill * [[-1], [1]], lean][:, worker]
+    mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
+    # Centred for each worker and state, since their own terms already hold the average pull.
+    usual = np.stack([np.bincount(worker, w * mates) / (np.bincount(worker, w) + 1e-9) for w in weight])
+    mates, pull = mates - usual[:, worker], 0.0
+    for _ in range(10):  # Newton steps, under a N(0, 1) prior on the pull
+        p = expit(own + pull * mates)
+        gradient = (weight * (label - p) * mates).sum() - pull
+        pull += gradient / ((weight * p * (1 - p) * mates**2).sum() + 1)
+    before, after = (-np.logaddexp(0, (1 - 2 * label) * (own + x * mates)) for x in (0, pull))
+    change = after - before
+    evidence = model.evidence_of_votes(np.arange(len(label))) - change[2]
+    evidence[0] += change[:2]
+    model.page_evidence, model.page_guessing, model.page_pull = evidence, change[2], pull
+    model.update_items(np.array([[np.bincount(model.item, row) for row in ease] for ease in evidence]))
+    return model
+
+
+def supported(changed: DawidSkene, model: DawidSkene, lost_hits: float = 0) -> bool:
+    """By the gold if that is clear. Else held-out votes must get likelier, and match the labels as often."""
+    by_gold = gold_gain(changed, model)
+    if by_gold < -1 or by_gold > CLEARLY:
+        return by_gold > 0
+    likelier = z_of(log_scores(changed) - log_scores(model)) > CLEARLY
+    return likelier and hits(changed)[0].sum() >= hits(model)[0].sum() - lost_hits
+
+
+def page_term_helps(changed: DawidSkene, model: DawidSkene, page: np.ndarray) -> bool:
+    """Never where a worker's answers go together: that is as likely to be the items as the page."""
+    company = np.bincount(page, np.sqrt(model.item + 1))[page]
+    same_pages = np.isclose(company, (np.bincount(model.item, company) / model.n_votes)[model.item], 1e-12)
+    lost_hits = SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages
+    return changed.page_pull < 0 and supported(changed, model, lost_hits)

@@ -1,0 +1,127 @@
+"""Check a fitted model against what it was not shown: each vote from its item's others, and the gold."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import scipy
+from scipy.special import softmax
+
+from .dawid_skene import DawidSkene
+
+CELLS_AT_ONCE = 50_000  # votes × classes
+ENOUGH_GOLD, ENOUGH_OF_A_CLASS = 50, 3  # judged items
+CLEARLY = 1.64  # standard errors, one way
+POWERS, SHARES_WRONG = (
+    np.linspace(1, 0.1, 10),
+    np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4]),
+)
+
+
+def z_of(gains: np.ndarray) -> float:
+    """How many standard errors the sum of the items' `gains` is above 0."""
+    return gains.sum() / max(np.linalg.norm(gains), 1e-9)
+
+
+def _each_vote(model: DawidSkene) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Rows of the items that have several votes, each one's evidence, and its item's states without it."""
+    rows = np.flatnonzero(model.n_votes[model.item] > 1)
+    at_once = max(CELLS_AT_ONCE // model.m, model.workers.lean.shape[1])
+    for part in np.split(rows, range(at_once, len(rows), at_once)):
+        own, item = model.evidence_of_votes(part), model.item[part]
+        yield (
+            part,
+            own,
+            model.states_given(model.evidence.take(item, axis=2) - own, model.tilt.take(item, axis=1)),
+        )
+
+
+def _by_item(model: DawidSkene, scores: np.ndarray) -> np.ndarray:
+    return np.bincount(model.item, scores) * model.weight
+
+
+def log_scores(model: DawidSkene) -> np.ndarray:
+    """For each item, the log of the chance that the model gave its votes, each foretold from the others."""
+    scores = np.zeros(len(model.item))
+    for rows, own, states in _each_vote(model):
+        scores[rows] = np.log((states[:2] * np.exp(own)).sum(axis=(0, 1)) + states[2].sum(axis=0))
+    guesses = np.log(softmax(model.workers.lean, axis=0))[model.label, model.worker]
+    return _by_item(model, (scores + guesses + model.page_guessing) * (model.n_votes[model.item] > 1))
+
+
+def hits(model: DawidSkene) -> tuple[np.ndarray, np.ndarray]:
+    """For each item, how many votes match the label from its others: by the model, and by plurality."""
+    modelled, plain = np.zeros((2, len(model.item)))
+    totals = model.tally.sum(axis=1, keepdims=True)
+    tally = model.tally + 0.5 * totals / totals.sum()  # a tie goes to the commoner class
+    for rows, _, states in _each_vote(model):
+        own = model.label[rows], np.arange(len(rows))
+        posterior, others = states.sum(axis=0), tally.take(model.item[rows], axis=1)
+        others[own] -= 1
+        modelled[rows], plain[rows] = (
+            posterior[own] == posterior.max(axis=0),
+            others[own] == others.max(axis=0),
+        )
+    return _by_item(model, modelled), _by_item(model, plain)
+
+
+def has_enough_gold(model: DawidSkene) -> bool:
+    """Gold of one class alone would reward any lean toward that class."""
+    of_class = np.bincount(model.gold[model.known], minlength=2)
+    others = of_class.sum() - of_class.max()
+    return of_class.sum() >= ENOUGH_GOLD and others >= ENOUGH_OF_A_CLASS
+
+
+def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
+    """The z of the fall in the gold items' Brier score, had their gold been unknown. 0 with too little."""
+    if not has_enough_gold(model):
+        return 0.0
+    before, after = (((m.without_gold - m.posterior[:, m.known]) ** 2).sum(axis=0) for m in (model, changed))
+    return z_of(before - after)
+
+
+def loses_to_plurality(model: DawidSkene) -> bool:
+    """Whether the plain vote is clearly better at matching held-out votes, or the gold."""
+    by_gold = 0.0
+    if has_enough_gold(model):
+        truth = model.gold[model.known]
+        modelled, plain = model.without_gold.argmax(axis=0), vote_shares(model)[:, model.known].argmax(axis=0)
+        by_gold = z_of((modelled == truth) - (plain == truth).astype(float))
+    if abs(by_gold) > CLEARLY:
+        return by_gold < 0
+    # A page term is meant to depart from what the voters on one page share.
+    return model.page_evidence is None and z_of(np.subtract(*hits(model))) < -CLEARLY
+
+
+def vote_shares(model: DawidSkene) -> np.ndarray:
+    """With one more vote an item, shared out as all the votes are. It settles ties, and nothing else."""
+    return (model.tally + model.tally.sum(axis=1, keepdims=True) / len(model.item)) / (model.n_votes + 1)
+
+
+def flattened(posterior: np.ndarray, power: float, share: float = 0) -> np.ndarray:
+    """Less sure, with no label changed: raised to a `power`, and with a `share` spread over the classes."""
+    raised = posterior**power
+    return (1 - share) * raised / raised.sum(axis=0) + share / len(posterior)
+
+
+def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def surplus(power: float) -> float:
+        return flattened(posterior, power).max(axis=0).mean() - other.max(axis=0).mean()
+
+    return (
+        flattened(posterior, scipy.optimize.brentq(surplus, 0.1, 1))
+        if surplus(0.1) < 0 < surplus(1)
+        else posterior
+    )
+
+
+def calibrated(model: DawidSkene) -> np.ndarray:
+    """The posterior, as much less sure as the gold calls for. Never surer, since gold is often easy."""
+    true = model.gold[model.known], np.arange(len(model.known))
+    chances = {power: flattened(model.without_gold, power)[true] for power in POWERS}
+
+    def log_score(setting: tuple[float, float]) -> float:
+        power, share = setting
+        return np.log((1 - share) * chances[power] + share / model.m + 1e-9).sum()
+
+    return flattened(model.posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))

@@ -1,0 +1,152 @@
+"""Answers on a scale: scores, cuts, agreement, and how the notebooks tell them from classes."""
+
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import bbias_helpers as bb
+from bbias_helpers.audit import is_scale, ordinal_alpha
+from bbias_helpers.labels import aggregate_with_workers
+
+from .benchmarks.shapes import Shape, job, rated_job
+
+
+def scores(judgments, **options):
+    return bb.aggregate(judgments, scale="rating", **options)
+
+
+@pytest.mark.parametrize("raters", ["harsh and generous", "careful and noisy"])
+def test_the_score_beats_the_mean_where_raters_differ_and_its_interval_holds(raters):
+    judgments, truth = rated_job(raters, 0)
+    ours, plain = scores(judgments), scores(judgments, method="majority")
+    assert (ours["score"] - truth).std() < 0.92 * (plain["score"] - truth).std()
+    assert 0.92 < truth[ours.index].between(ours["low"], ours["high"]).mean() < 0.99
+    given = judgments.groupby(judgments["item"].astype(str))["label"]
+    assert ours["score"].between(given.min(), given.max()).all()
+    assert plain["score"].to_numpy() == pytest.approx(given.mean().to_numpy())
+
+
+def test_the_leans_are_near_those_of_a_regression_and_like_raters_get_the_plain_mean():
+    judgments, _ = rated_job("harsh and generous", 0, items=200, workers=8)
+    terms = smf.ols("label ~ C(item) + C(worker)", judgments).fit().params.filter(like="worker")
+    lean = aggregate_with_workers(judgments, scale="rating").workers["lean"].to_numpy()
+    assert lean[1:] - lean[0] == pytest.approx(terms.to_numpy(), abs=0.06)
+    alike, _ = rated_job("alike", 0)
+    assert scores(alike)["score"].equals(scores(alike, method="majority")["score"])
+    assert "plain means" in scores(alike).attrs["notes"][0]
+
+
+def test_the_middle_of_a_scale_keeps_its_items():
+    judgments, _ = rated_job("both", 0, votes=7)
+    ours, plain = (
+        bb.aggregate(judgments, method=m)["label"].value_counts() for m in ("dawid-skene", "majority")
+    )
+    assert (ours[["3", "4", "5"]] > 0.7 * plain[["3", "4", "5"]]).all()
+
+
+def test_gold_fixes_a_score_only_if_it_is_on_the_scale():
+    judgments, truth = rated_job("alike", 0, items=50)
+    fixed = scores(judgments, gold=truth[:10]).loc[truth.index[:10]]
+    assert (
+        fixed["from_gold"].all()
+        and (fixed["low"] == truth[:10]).all()
+        and (fixed["score"] == truth[:10]).all()
+    )
+    assert (fixed["label"].astype(int) == truth[:10].round()).all()
+    unused = scores(judgments.assign(gold=judgments["item"] % 2))
+    assert not unused["from_gold"].any() and "gold was not used" in unused.attrs["notes"][0]
+
+
+def test_lone_ratings_and_a_scale_without_steps():
+    lone = scores(pd.DataFrame({"worker": "w", "item": [1, 2], "label": [3, 5]}))
+    assert lone["score"].tolist() == [3, 5] and lone["low"].isna().all()
+    judgments, _ = rated_job("alike", 0)
+    smooth = judgments.assign(label=judgments["label"] + np.random.default_rng(0).random(len(judgments)))
+    found = scores(smooth)
+    assert (
+        found["score"].mean() == pytest.approx(smooth["label"].mean())
+        and "21 steps" in found.attrs["notes"][0]
+    )
+    with pytest.raises(bb.DataError, match="'label' holds 'good'"):
+        scores(smooth.assign(label="good"))
+
+
+@pytest.mark.parametrize(("name", "column"), [("truthfulness", "truth"), ("gpt4_dialogues", "human")])
+def test_real_scores_follow_the_reference_as_well_as_the_mean(shared, name, column):
+    path = shared / "effects" / f"{name}.csv"
+    items = pd.read_csv(path, dtype={"item": str}).groupby("item")[["score", column]].mean()
+    judgments = bb.read_judgments(path, answer="score")
+    assert is_scale(judgments)
+    assert scores(judgments)["score"].corr(items[column]) >= items["score"].corr(items[column]) - 1e-9
+
+
+def test_ordinal_alpha_follows_krippendorffs_definition():
+    judgments = rated_job("both", 0, items=30, votes=4)[0].sample(frac=0.6, random_state=0)
+    units = [list(unit) for _, unit in judgments.groupby("item")["label"] if len(unit) > 1]
+    values = np.concatenate(units)
+
+    def distance(a, b):
+        between = ((values >= min(a, b)) & (values <= max(a, b))).sum()
+        return (between - ((values == a).sum() + (values == b).sum()) / 2) ** 2
+
+    def disagreement(unit):
+        return sum(distance(a, b) for a, b in permutations(unit, 2)) / (len(unit) - 1)
+
+    assert ordinal_alpha(judgments) == pytest.approx(1 - sum(map(disagreement, units)) / disagreement(values))
+
+
+def test_numbers_that_only_name_classes_are_no_scale():
+    assert is_scale(rated_job("both", 0, items=50)[0])
+    named = job(Shape("one coin", 10), 0)[0]
+    assert not is_scale(named) and not is_scale(named.assign(label=named["label"].str[1:]))
+
+
+RATED = pd.DataFrame({"worker": "w", "item": range(5), "label": ["0", "49.5", "50", "100", "n/a"]})
+
+
+@pytest.mark.parametrize(
+    ("cut", "labels"),
+    [(">=50", [0, 0, 1, 1]), (" > 50", [0, 0, 0, 1]), ("<50", [1, 1, 0, 0]), ("≤0", [1, 0, 0, 0])],
+)
+def test_positive_takes_a_cut(cut, labels):
+    read = bb.read_judgments(RATED.assign(gold=[0, 49, 50, 77.7, 3]), positive=cut)
+    assert read["label"].tolist() == read["gold"].tolist() == labels
+    assert bb.tables.against_rest(bb.read_judgments(RATED), cut)["label"].tolist() == labels
+
+
+def test_a_cut_keeps_yes_and_no_gold_and_refuses_what_it_cannot_cut():
+    assert bb.read_judgments(RATED.assign(gold=[1, 1, 0, 0, 0]), positive=">=50")["gold"].tolist() == [
+        1,
+        1,
+        0,
+        0,
+    ]
+    with pytest.raises(bb.DataError, match="No label is '>100'"):
+        bb.read_judgments(RATED, positive=">100")
+    with pytest.raises(bb.DataError, match="needs numbers, but one label is 'skip'"):
+        bb.read_judgments(RATED.replace("n/a", "skip"), positive=">=50")
+    ages = pd.DataFrame({"worker": "w", "item": [1, 2], "label": ["<18", "adult"]})
+    assert bb.read_judgments(ages, positive="<18")["label"].tolist() == [1, 0]
+
+
+def test_the_notebooks_see_a_scale_and_say_so(run):
+    judgments, truth = rated_job("both", 0, items=200)
+    judgments.assign(batch=judgments["item"] // 5, gold=truth.to_numpy()[judgments["item"]].round(2)).pipe(
+        lambda table: table.assign(gold=table["gold"].where(table["item"] < 30))
+    ).to_csv("rated.csv", index=False)
+    report = run("01 02 03 05 06", judgments_file="rated.csv")
+    assert report.count("ratings on a scale from 1 to 7") == 3 and "ordinal alpha" in report
+    assert "200 scores" in report and "correlation with the gold" in report
+    assert {"label", "score", "low", "high", "doubt", "p_4"} <= set(
+        pd.read_csv("output/tables/06_labels.csv")
+    )
+    assert "200 labels" in run("06", judgments_file="rated.csv", positive=">=4")
+
+
+def test_the_notebooks_take_100_classes_and_skip_what_cannot(run):
+    job(Shape("MACE", 100, votes=3, items=300, gold="random"), 0)[0].to_csv("many.csv", index=False)
+    report = run("01 02 03 04 05 06", judgments_file="many.csv")
+    assert "300 labels" in report and "Verdict: not found" in report and "the limit is 20" in report
