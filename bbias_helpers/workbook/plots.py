@@ -265,6 +265,7 @@ def workers(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def raters(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = ax or row()
     ax.scatter(table["lean"], table["noise"], s=18, color=BLUE, alpha=0.6)
+    ax.set_ylim(0, 1.1 * np.nanmax([table["noise"].max(), 1e-3]))
     ax.axvline(0, **REFERENCE)
     ax.set(
         xlabel="← harsh    lean, in the scale's points    generous →", ylabel="noise, in the scale's points"

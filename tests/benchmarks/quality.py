@@ -3,7 +3,6 @@
 import pandas as pd
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.simulated import BIASES
 from bbias_helpers.experiment import curves, studies
 from bbias_helpers.experiment.protocol import Arm
 from bbias_helpers.experiment.sweeps import sweep
@@ -13,6 +12,7 @@ from .common import FIGURES, NO_SHARED, SHARED, interval, markdown
 from .peers import badge, uncertainty_sampling
 
 SEEDS = range(200, 220)  # every setting was chosen on seeds below 20
+BIASES = ("none", "polarised", "quota", "ranking")
 PROTOCOL = {"rounds": 10, "n_batches": 10, "n_seeds": 1}
 TUNED = {"regularization": 2.0}  # the best ridge for majority votes under uncertainty sampling
 ARMS = {

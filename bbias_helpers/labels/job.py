@@ -1,0 +1,96 @@
+"""One job on its way to labels: fit the model, try what may help it, and check it against the votes."""
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from . import additions, classifier, held_out
+from .dawid_skene import DawidSkene
+
+GAVE_WAY = "The labels are a majority vote, which matched held-out answers better than the model."
+
+
+def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """The likeliest of `shares` (class, item). A tie goes to the class with most `votes`, then the first."""
+    preference = np.argsort(-votes, kind="stable")
+    return preference[shares[preference].round(9).argmax(axis=0)]
+
+
+class Job:
+    """Canonical judgments and their gold, as the model takes them. `notes` tell the user what was decided."""
+
+    def __init__(self, table: pd.DataFrame, known: pd.Series) -> None:
+        self.table, self.notes = table, list[str]()
+        self.classes = tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES)
+        item, self.ids = pd.factorize(table["item"], sort=True)
+        worker, self.names = pd.factorize(table["worker"], sort=True)
+        self.truth = pd.Series(tables.class_codes(known, self.classes), known.index)
+        label = tables.class_codes(table["label"], self.classes)
+        gold = self.truth.reindex(self.ids, fill_value=-1).to_numpy()
+        self.model = DawidSkene(item, worker, label, gold, max(len(self.classes), 2))
+        self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
+
+    def _try_classifier(self, features: pd.DataFrame) -> bool:
+        unjudged = self.truth.drop(self.ids, errors="ignore")
+        matrix = tables.feature_matrix(features, self.ids.append(unjudged.index))
+        if self.model.m > tables.MAX_CLASSES:
+            self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
+            return False
+        changed = additions.with_classifier(self.model, classifier.design_matrix(matrix), unjudged.to_numpy())
+        return self._adopt(changed, "features", additions.supported(changed, self.model))
+
+    def _try_page_term(self) -> None:
+        page = tables.codes(self.table, "batch", "worker")
+        changed = additions.with_page_term(self.model, page)
+        helps = additions.page_term_helps(changed, self.model, page)
+        self._adopt(changed, "workers' other answers on a page", helps)
+
+    def _adopt(self, changed: DawidSkene, what: str, helps: bool) -> bool:
+        verdict = "were used: held-out answers show" if helps else "were not used: nothing held out shows"
+        self.notes.append(f"The {what} {verdict} that they help.")
+        self.model = changed if helps else self.model
+        return helps
+
+    def modelled(self, features: pd.DataFrame | None, page_term: bool) -> np.ndarray:
+        """The chance of each class, by the model with what helps it, or by the votes if they do better."""
+        self.model.settle()
+        by_votes = self.model
+        unproven = features is not None and self._try_classifier(features)
+        if unproven:
+            # A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
+            gains = held_out.hits(self.model)[0] - held_out.hits(by_votes)[0]
+            unproven = held_out.z_of(gains) < held_out.CLEARLY
+        if tables.has(self.table, "group"):
+            row = np.empty(len(self.ids), dtype=int)
+            row[self.model.item] = np.arange(len(self.table))
+            group = tables.codes(self.table[["group"]].take(row), "group")
+            self.model = additions.with_groups(self.model, group)
+        if page_term:
+            self._try_page_term()
+        if held_out.loses_to_plurality(self.model):
+            self.notes.append(GAVE_WAY)
+            return held_out.vote_shares(self.model)
+        if held_out.has_enough_gold(self.model):
+            self.basis = "calibrated"
+            self.notes.append(f"The doubt is calibrated on {len(self.model.known):,} items with gold.")
+            return held_out.calibrated(self.model)
+        self.basis = "model"
+        if unproven:
+            return held_out.no_surer_than(self.model.posterior, by_votes.posterior)
+        return self.model.posterior
+
+    def labels(self, posterior: np.ndarray) -> pd.DataFrame:
+        model, classes = self.model, self.classes
+        posterior = np.where(model.gold >= 0, model.posterior, posterior)[: len(classes)]
+        posterior /= posterior.sum(axis=0)
+        best = winners(posterior, model.tally[: len(classes)].sum(axis=1))
+        columns = {"label": pd.Index(classes).take(best), "probability": posterior[-1]}
+        if classes != [0, 1]:
+            columns["probability"] = posterior.max(axis=0)
+            columns |= {f"p_{name}": chance for name, chance in zip(classes, posterior, strict=True)}
+        columns |= {"doubt": 1 - posterior.max(axis=0), "votes": model.n_votes, "from_gold": model.gold >= 0}
+        labels = pd.DataFrame(columns, pd.Index(self.ids, name="item"))
+        labels.attrs.update(notes=self.notes, basis=self.basis)
+        if classes != [0, 1]:
+            labels.attrs["class_names"] = True
+        return labels
