@@ -23,7 +23,7 @@ def as_ratings(judgments: pd.DataFrame) -> pd.DataFrame:
         judgments = judgments.rename(columns={"gold": "gold rating"})
     table = tables.as_judgments(judgments, named=True).rename(columns={"gold rating": "gold"})
     if "gold" in table:
-        table["gold"] = pd.Series(as_numbers(table["gold"]))
+        table["gold"] = pd.Series(as_numbers(tables.as_names(table["gold"])))
         known = tables.one_per_item(table.assign(file="the judgments"), "gold", "Keep one.")
         table["gold"] = table["item"].map(known)
     return table

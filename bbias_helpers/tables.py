@@ -285,6 +285,8 @@ def against_rest(table: pd.DataFrame, positive: Any = None) -> pd.DataFrame:
         raise DataError(f"This takes one class against the rest. Set `positive` to one of {some(found, 20)}.")
     wanted = set(as_text(list(positive) if isinstance(positive, list | tuple | set) else [positive]))
     if not wanted <= set(found) and (passes := cut_of(positive)):
+        if "gold" in table and is_binary(gold := as_labels(table["gold"])):
+            return against_rest(table.drop(columns="gold"), positive).assign(gold=gold)
         wanted = set(filter(passes, found))
         if not wanted:
             raise DataError(f"`positive` is {positive!r}, but the classes are {some(found, 20)}.")

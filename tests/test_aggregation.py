@@ -331,3 +331,19 @@ def test_any_small_job_gives_finite_probabilities(seed):
         assert labels["doubt"].between(0, 1).all() and workers.notna().all(axis=None)
         assert labels["from_gold"].sum() == len(gold)
         assert bb.aggregate(judgments, gold=gold, scale="rating")["score"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("sent", "reason"), [("if flagged", "first answer"), ("by class", "different classes")]
+)
+def test_votes_that_were_bought_by_the_answer_get_a_majority_vote_and_the_reason(sent, reason):
+    assert reason in bb.aggregate(job(Shape(sent=sent, classes=3), 0)[0]).attrs["notes"][0]
+
+
+def test_failing_tricky_checks_does_not_invert_a_workers_lone_votes():
+    judgments, _ = job(Shape("one coin", checks=60, gold="checks", sent="once"), 0)
+    tricked = (judgments["item"] >= 1000) & (np.random.default_rng(0).random(len(judgments)) < 0.7)
+    judgments["gold"] = judgments["gold"].mask(judgments["item"] >= 1030, 0)
+    judgments["label"] = judgments["gold"].fillna(judgments["label"]).astype(int) ^ tricked
+    ours, plain = (bb.aggregate(judgments, method=method) for method in ("dawid-skene", "majority"))
+    assert ours["label"].equals(plain["label"])

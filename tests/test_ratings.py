@@ -150,3 +150,27 @@ def test_the_notebooks_take_100_classes_and_skip_what_cannot(run):
     job(Shape("MACE", 100, votes=3, items=300, gold="random"), 0)[0].to_csv("many.csv", index=False)
     report = run("01 02 03 04 05 06", judgments_file="many.csv")
     assert "300 labels" in report and "Verdict: not found" in report and "the limit is 20" in report
+
+
+@pytest.mark.parametrize("cut", ["<=2", ">=0"])
+def test_gold_of_0_and_1_is_yes_and_no_even_where_those_numbers_pass_the_cut(cut):
+    table = pd.DataFrame({"worker": "w", "item": range(4), "label": [-1, 1, 2, 5], "gold": [1, 1, 0, 0]})
+    assert bb.read_judgments(table, positive=cut)["gold"].tolist() == [1, 1, 0, 0]
+    assert bb.tables.against_rest(bb.read_judgments(table), cut)["gold"].tolist() == [1, 1, 0, 0]
+    with pytest.raises(bb.DataError, match="which are not ratings"):
+        bb.read_judgments(table.assign(gold=[0.9, 0.8, 0.1, 0.2]), positive=cut)
+
+
+def test_raters_who_repeat_themselves_or_never_vary_do_not_take_over():
+    judgments, truth = rated_job("harsh and generous", 0, votes=7, workers=20)
+    repeated = pd.concat([judgments, judgments.drop_duplicates("item")])
+    assert scores(repeated)["score"].to_numpy() == pytest.approx(scores(judgments)["score"].to_numpy())
+    lazy = judgments.assign(label=judgments["label"].mask(judgments["worker"] < 6, 4))
+    ours, plain = (scores(lazy, method=method)["score"] for method in ("dawid-skene", "majority"))
+    assert (ours - truth).std() <= (plain - truth).std()
+
+
+def test_checks_give_lone_ratings_no_interval():
+    judgments, _ = rated_job("alike", 0, votes=1)
+    checks = pd.DataFrame({"item": "check", "worker": range(40), "label": 7})
+    assert scores(pd.concat([judgments, checks]))["low"].isna().all()

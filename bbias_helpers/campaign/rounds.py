@@ -9,8 +9,7 @@ from .. import tables
 from ..audit.verdict import LEVEL, PageTest, page_test
 from ..factor_graph.model import FactorGraph
 from ..labels import classifier
-from ..labels.aggregation import aggregate
-from ..labels.job import winners
+from ..labels.aggregation import aggregate, winners
 from ..selection import resolve, select_batches
 from ..selection.designs import paired_batches
 from .settings import Settings

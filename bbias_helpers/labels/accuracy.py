@@ -6,43 +6,56 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri, softmax
 
-from .dawid_skene import EASY, DawidSkene
+from .dawid_skene import EASY, DawidSkene, share_of_a_voice
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
 
 
-def _standing(model: DawidSkene) -> np.ndarray:
-    """Against the other voters on the same items, at one 5% chance of a false mark among all the workers."""
-    item, worker, n_others = model.item, model.worker, model.n_votes[model.item] - 1
-    # By gold or by plain agreement, since the model's labels favour the workers whom it already trusts.
-    has_gold, agreement = (
-        model.gold[item] >= 0,
-        (model.tally[model.label, item] - 1) / np.maximum(n_others, 1),
-    )
-    right, weight = np.where(has_gold, model.label == model.gold[item], agreement), model.weight[item]
-    others = (np.bincount(item, right)[item] - right) / np.maximum(n_others, 1)
-    # A lone vote has no others, and two without gold always agree equally. They are set against their like.
-    for alone in (has_gold & (n_others == 0), ~has_gold & (n_others == 1)):
-        others[alone] = right[alone].sum() / max(alone.sum(), 1)
-    lead = (right - others) * weight
+def _leads(model: DawidSkene) -> np.ndarray:
+    """How many standard errors each worker is ahead of the other voters on the same items.
+
+    By gold or by plain agreement, since the model's labels favour the workers whom it already trusts.
+    """
+    item, worker, voice = model.item, model.worker, model.voice
+    n_others, has_gold = model.n_voters[item] - 1, model.gold[item] >= 0
+    own = voice / share_of_a_voice(item * model.m + model.label, worker)
+    agreement = (model.voices[model.label, item] - own) / np.maximum(n_others, 1)
+    right = np.where(has_gold, model.label == model.gold[item], agreement)
+    lead = right - (np.bincount(item, voice * right) / model.n_voters)[item]
+    alone = has_gold & (n_others == 0)  # these are set against each other
+    lead[alone] = right[alone] - right[alone].sum() / max(alone.sum(), 1)
+    weight = model.weight[item] * voice
+    lead *= weight
     # A lucky run has a small variance of its own, so everyone's is the least that counts.
     usual = np.bincount(worker, weight**2) * (lead @ lead) / max(weight @ weight, 1)
-    z = np.bincount(worker, lead) / np.sqrt(np.maximum(np.bincount(worker, lead**2), usual) + 1)
-    clear = -ndtri(0.025 / len(z))
-    return np.select([z < -clear, z > clear], ["below", "above"], "no different")
+    return np.bincount(worker, lead) / np.sqrt(np.maximum(np.bincount(worker, lead**2), usual) + 1)
+
+
+def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
+    """(class, worker): the share of right answers, if the items' classes follow this posterior."""
+    workers, weighted, (usual, easy, hard) = model.workers, posterior * model.weight, model.eases
+    modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.lean, axis=0)
+    right, met = model.per_answer(weighted), model.per_worker(weighted)
+    return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
 
 
 def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
-    """A row for each worker, with a 95% interval on the accuracy. Right means as the model has the item."""
-    workers, weighted = model.workers, model.posterior * model.weight
-    usual, easy, hard = model.eases
-    modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.lean, axis=0)
-    met = model.per_worker(weighted)
-    recall = (model.per_answer(weighted) + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
-    accuracy, n = model.posterior.mean(axis=1) @ recall, met.sum(axis=0) + BORROWED_ANSWERS
-    low, high = (betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, end) for end in (0.025, 0.975))
-    table = pd.DataFrame(
-        {"judgments": np.bincount(model.worker), "accuracy": accuracy, "low": low, "high": high}
-    )
+    """A row for each worker. `standing` has one 5% chance of a false mark among all of them.
+
+    Votes cannot tell hard items from careless workers, so the accuracy's 95% interval reaches up to what it
+    would be if every label were right.
+    """
+    posterior, prevalence = model.posterior, model.posterior.mean(axis=1)
+    recall, labelled = _recall(model, posterior), posterior == posterior.max(axis=0)
+    accuracy = prevalence @ recall
+    at_best = np.maximum(prevalence @ _recall(model, labelled / labelled.sum(axis=0)), accuracy)
+    n = np.bincount(model.worker, model.weight[model.item] * model.voice) + BORROWED_ANSWERS
+    low = betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, 0.025)
+    high = betaincinv(n * at_best + 0.5, n * (1 - at_best) + 0.5, 0.975)
+
+    z, clear, typical = _leads(model), -ndtri(0.025 / len(n)), np.average(accuracy, weights=n)
+    below, above = (z < -clear) & (high < typical), (z > clear) & (low > typical)
+    columns = {"judgments": np.bincount(model.worker), "accuracy": accuracy, "low": low, "high": high}
+    columns["standing"] = np.select([below, above], ["below", "above"], "no different")
     rates = ["specificity", "sensitivity"] if classes == [0, 1] else [f"recall_{name}" for name in classes]
-    return table.assign(standing=_standing(model)).join(pd.DataFrame(recall[: len(classes)].T, columns=rates))
+    return pd.DataFrame(columns | dict(zip(rates, recall, strict=False)))

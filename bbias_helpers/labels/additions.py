@@ -66,7 +66,7 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
         gradient = (weight * (label - p) * mates).sum() - pull
         pull += gradient / ((weight * p * (1 - p) * mates**2).sum() + 1)
     before, after = (-np.logaddexp(0, (1 - 2 * label) * (own + x * mates)) for x in (0, pull))
-    change = after - before
+    change = (after - before) * model.voice
     evidence = model.evidence_of_votes(np.arange(len(label))) - change[2]
     evidence[0] += change[:2]
     model.page_evidence, model.page_guessing, model.page_pull = evidence, change[2], pull

@@ -11,6 +11,7 @@ from ..tables import DataError, some
 from . import ratings
 from .accuracy import accuracies
 from .job import Job
+from .job import winners as winners
 
 STEPS_OF_A_LONG_SCALE = 21
 

@@ -14,6 +14,7 @@ log-likelihood on a usual and on an easy item, less that on a hard one: (2, clas
 from copy import copy
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .workers import Counts, Workers
@@ -29,8 +30,14 @@ MOMENTUM = 0.7  # the most of one EM step that is carried into the next
 SETTLED = 2e-3  # the mean change of an item's posterior
 
 
-def _incidence(rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows.astype(np.int32), columns.astype(np.int32))), shape)
+def _incidence(weight: np.ndarray, rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_array:
+    return sparse.csr_array((weight, (rows.astype(np.int32), columns.astype(np.int32))), shape)
+
+
+def share_of_a_voice(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
+    """A worker who meets an item again tends to repeat themselves, so their answers together count as one."""
+    meeting = pd.factorize(item * (worker.max() + 1) + worker)[0]
+    return 1 / np.bincount(meeting)[meeting]
 
 
 class DawidSkene:
@@ -45,17 +52,21 @@ class DawidSkene:
         self.item, self.worker, self.label, self.gold, self.m = item, worker, label, gold, m
         n_items, n_workers = len(gold), worker.max() + 1
         by_item, by_worker = label * n_items + item, label * n_workers + worker
-        self._met = _incidence(item, worker, n_items, n_workers)
-        self._said = _incidence(by_item, by_worker, m * n_items, m * n_workers)
+        self.voice = share_of_a_voice(item, worker)
+        self._met = _incidence(self.voice, item, worker, n_items, n_workers)
+        self._said = _incidence(self.voice, by_item, by_worker, m * n_items, m * n_workers)
         self._met_by, self._said_by = self._met.T, self._said.T
         self.tally = np.bincount(by_item, minlength=m * n_items).reshape(m, -1).astype(float)
-        self.n_votes, self.known = np.bincount(item), np.flatnonzero(gold >= 0)
-        # A lone vote agrees with itself, which says nothing about its worker.
-        self.checkable = (self.n_votes > 1) | (gold >= 0)
-        most = MOST_VOTES * max(np.median(self.n_votes), 3)
-        self.weight = self.checkable * np.minimum(most / self.n_votes, 1)
+        self.voices = np.bincount(by_item, self.voice, m * n_items).reshape(m, -1)
+        self.n_votes, self.n_voters = np.bincount(item), np.bincount(item, self.voice).round()
+        self.known = np.flatnonzero(gold >= 0)
+        # A lone voter agrees with themselves, which says nothing about them.
+        self.checkable = (self.n_voters > 1) | (gold >= 0)
+        most = MOST_VOTES * max(np.median(self.n_voters), 3)
+        self.weight = self.checkable * np.minimum(most / self.n_voters, 1)
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
-        self.typical = ((self.n_votes > 1) & (gold < 0)).astype(float)
+        # So are lone votes, since a first answer often decides whether an item gets more.
+        self.typical = ((self.n_voters > 1) & (gold < 0)).astype(float)
         self.workers, self.tilt = Workers(m, n_workers), np.ones((m, n_items))
         # A page term sets each vote's evidence, the change in its log chance on a hard item, and the pull.
         self.page_evidence: np.ndarray | None = None
@@ -81,10 +92,10 @@ class DawidSkene:
         usual = self.states[0] * self.weight
         not_easy = usual.sum(axis=0) + self.states[2].sum(axis=0) * self.weight
         answered = self.per_answer(np.broadcast_to(not_easy, usual.shape))
-        return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.tally.T, answered)
+        return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.voices.T, answered)
 
     def prevalence(self) -> np.ndarray:
-        """(class, 1): each class's share of the items with several votes and no gold."""
+        """(class, 1): each class's share of the items with several voters and no gold."""
         counted = (self.posterior @ self.typical)[:, None] + 1
         return counted / counted.sum()
 
@@ -92,7 +103,7 @@ class DawidSkene:
         """Each ease's share of those items, and each class's share of the usual and the easy ones."""
         counted = self.states @ self.typical
         eases = counted.sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        voted = self.states[:2].sum(axis=1) * (self.typical / self.n_votes) @ self.tally.T
+        voted = self.states[:2].sum(axis=1) * (self.typical / self.n_voters) @ self.voices.T
         classes = counted[:2] + VOTES_WEIGHT * voted + 20 * self.prevalence().T
         self.eases, self.classes = eases / eases.sum(), classes / classes.sum(axis=1, keepdims=True)
 
@@ -105,9 +116,9 @@ class DawidSkene:
 
     def _evidence(self) -> np.ndarray:
         meeting, giving, being_right = self._terms()
-        usual = self.workers.crowd @ self.tally + np.stack([self._met @ row for row in meeting])
+        usual = self.workers.crowd @ self.voices + np.stack([self._met @ row for row in meeting])
         usual += (self._said @ self.workers.skill.ravel()).reshape(usual.shape)
-        easy = being_right * self.tally + (self._said @ giving.ravel()).reshape(usual.shape).sum(axis=0)
+        easy = being_right * self.voices + (self._said @ giving.ravel()).reshape(usual.shape).sum(axis=0)
         return np.stack([usual, easy])
 
     def evidence_of_votes(self, rows: np.ndarray) -> np.ndarray:
@@ -117,9 +128,8 @@ class DawidSkene:
         (meeting, giving, being_right), label, worker = self._terms(), self.label[rows], self.worker[rows]
         given, cell = label == np.arange(self.m)[:, None], label * giving.shape[1] + worker
         usual = self.workers.crowd.take(label, axis=1) + meeting.take(worker, axis=1)
-        return np.stack(
-            [usual + given * self.workers.skill.take(cell), giving.take(cell) + given * being_right]
-        )
+        usual += given * self.workers.skill.take(cell)
+        return self.voice[rows] * np.stack([usual, giving.take(cell) + given * being_right])
 
     def states_given(self, evidence: np.ndarray, tilt: np.ndarray) -> np.ndarray:
         """Bayes' rule, with gold unknown."""
@@ -138,9 +148,10 @@ class DawidSkene:
         self._update_shares()
         tilt = self.tilt
         if not self.checkable.all():
-            # A prior may overturn a lone vote only as far as the workers' accuracy has been measured.
+            # Lone votes have their own prevalence, which counts as far as the workers have been measured.
+            lone = (self.voices @ ~self.checkable)[:, None] + 1
             measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-            tilt = np.where(self.checkable, tilt, tilt * (tilt * self.prevalence()) ** (measured - 1))
+            tilt = np.where(self.checkable, tilt, (tilt * lone / lone.sum()) ** measured / self.prevalence())
         states, true = self.states_given(evidence, tilt), (slice(None), self.gold[self.known], self.known)
         self.without_gold = states[..., self.known].sum(axis=0)
         # Items with gold have their own mix of eases: they may be checks, or the disputed ones.

@@ -24,8 +24,8 @@ def z_of(gains: np.ndarray) -> float:
 
 
 def _each_vote(model: DawidSkene) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Rows of the items that have several votes, each one's evidence, and its item's states without it."""
-    rows = np.flatnonzero(model.n_votes[model.item] > 1)
+    """Rows of the items that have several voters, each one's evidence, and its item's states without it."""
+    rows = np.flatnonzero(model.n_voters[model.item] > 1)
     at_once = max(CELLS_AT_ONCE // model.m, model.workers.lean.shape[1])
     for part in np.split(rows, range(at_once, len(rows), at_once)):
         own, item = model.evidence_of_votes(part), model.item[part]
@@ -46,7 +46,7 @@ def log_scores(model: DawidSkene) -> np.ndarray:
     for rows, own, states in _each_vote(model):
         scores[rows] = np.log((states[:2] * np.exp(own)).sum(axis=(0, 1)) + states[2].sum(axis=0))
     guesses = np.log(softmax(model.workers.lean, axis=0))[model.label, model.worker]
-    return _by_item(model, (scores + guesses + model.page_guessing) * (model.n_votes[model.item] > 1))
+    return _by_item(model, (scores + guesses + model.page_guessing) * (model.n_voters[model.item] > 1))
 
 
 def hits(model: DawidSkene) -> tuple[np.ndarray, np.ndarray]:
@@ -63,6 +63,10 @@ def hits(model: DawidSkene) -> tuple[np.ndarray, np.ndarray]:
             others[own] == others.max(axis=0),
         )
     return _by_item(model, modelled), _by_item(model, plain)
+
+
+def matches_more_votes(changed: DawidSkene, model: DawidSkene) -> bool:
+    return z_of(hits(changed)[0] - hits(model)[0]) > CLEARLY
 
 
 def has_enough_gold(model: DawidSkene) -> bool:
@@ -93,9 +97,23 @@ def loses_to_plurality(model: DawidSkene) -> bool:
     return model.page_evidence is None and z_of(np.subtract(*hits(model))) < -CLEARLY
 
 
+def with_unopposed_votes(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
+    """Raise an item's only answer, or its only voter's commonest, to just the likeliest class.
+
+    Nothing held out could check a model that overturns it.
+    """
+    shares = vote_shares(model)
+    voted = shares == shares.max(axis=0)
+    unopposed = (model.n_voters == 1) | (model.tally.max(axis=0) == model.n_votes)
+    behind = posterior.max(axis=0) - (posterior * voted).max(axis=0)
+    raised = posterior + voted * np.where(unopposed & (behind > 0), behind + 0.01, 0)
+    return raised / raised.sum(axis=0)
+
+
 def vote_shares(model: DawidSkene) -> np.ndarray:
-    """With one more vote an item, shared out as all the votes are. It settles ties, and nothing else."""
-    return (model.tally + model.tally.sum(axis=1, keepdims=True) / len(model.item)) / (model.n_votes + 1)
+    """With a third of a vote added, shared out as all the votes are. It settles ties, and nothing else."""
+    added = model.tally.sum(axis=1, keepdims=True) / len(model.item) / 3
+    return (model.tally + added) / (model.n_votes + 1 / 3)
 
 
 def flattened(posterior: np.ndarray, power: float, share: float = 0) -> np.ndarray:

@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from . import additions, classifier, held_out
+from . import additions, assignment, classifier, held_out
 from .dawid_skene import DawidSkene
-
-GAVE_WAY = "The labels are a majority vote, which matched held-out answers better than the model."
 
 
 def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
@@ -51,15 +49,19 @@ class Job:
         self.model = changed if helps else self.model
         return helps
 
+    def _plain(self, reason: str) -> np.ndarray:
+        self.notes.append(f"The labels are a majority vote, because {reason}.")
+        return held_out.vote_shares(self.model)
+
     def modelled(self, features: pd.DataFrame | None, page_term: bool) -> np.ndarray:
         """The chance of each class, by the model with what helps it, or by the votes if they do better."""
         self.model.settle()
+        if reason := assignment.obstacle(self.model):
+            return self._plain(reason)
         by_votes = self.model
-        unproven = features is not None and self._try_classifier(features)
-        if unproven:
-            # A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
-            gains = held_out.hits(self.model)[0] - held_out.hits(by_votes)[0]
-            unproven = held_out.z_of(gains) < held_out.CLEARLY
+        with_features = features is not None and self._try_classifier(features)
+        # A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
+        unproven = with_features and not held_out.matches_more_votes(self.model, by_votes)
         if tables.has(self.table, "group"):
             row = np.empty(len(self.ids), dtype=int)
             row[self.model.item] = np.arange(len(self.table))
@@ -68,16 +70,14 @@ class Job:
         if page_term:
             self._try_page_term()
         if held_out.loses_to_plurality(self.model):
-            self.notes.append(GAVE_WAY)
-            return held_out.vote_shares(self.model)
+            return self._plain("it matched held-out answers better than the model")
+        self.basis, posterior = "model", self.model.posterior
         if held_out.has_enough_gold(self.model):
-            self.basis = "calibrated"
+            self.basis, posterior = "calibrated", held_out.calibrated(self.model)
             self.notes.append(f"The doubt is calibrated on {len(self.model.known):,} items with gold.")
-            return held_out.calibrated(self.model)
-        self.basis = "model"
-        if unproven:
-            return held_out.no_surer_than(self.model.posterior, by_votes.posterior)
-        return self.model.posterior
+        elif unproven:
+            posterior = held_out.no_surer_than(posterior, by_votes.posterior)
+        return posterior if with_features else held_out.with_unopposed_votes(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
         model, classes = self.model, self.classes

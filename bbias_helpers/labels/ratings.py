@@ -13,6 +13,8 @@ import numpy as np
 from ..intervals import margin
 
 STEPS = 30
+LEAST_NOISE = 0.1  # of the common variance, so that no rater counts for everything
+FOLLOWING_ENOUGH = 0.7  # of the usual slope on the others' ratings, for a rater to count in full
 WORTH_CORRECTING = 0.1  # the share of a score's error variance that raters' differences must explain
 BORROWED_VOTES = 4  # by which an item's own spread is shrunk toward its raters' usual one
 BOUNDING_VOTES = 3  # from this many on, a score stays between its item's lowest and highest rating
@@ -39,38 +41,71 @@ def _shrunk_variances(squares: np.ndarray, freedom: np.ndarray, worker: np.ndarr
     return (sums + weight * common) / (n + weight)
 
 
-def _raters(item: np.ndarray, worker: np.ndarray, value: np.ndarray, common: float) -> tuple[np.ndarray, ...]:
-    """Each rater's lean, the variance of their noise, and that of the lean's error. `common` is the start."""
-    lean, noise, lean_variance = np.zeros(worker.max() + 1), np.full(worker.max() + 1, common), common / 4
+def _following(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how far each rater's ratings move with the others' on the same items.
+
+    Someone who always gives the middle rating is close to everything, and would pass for precise.
+    """
+    n_others = np.bincount(item)[item] - 1
+    others = (np.bincount(item, value)[item] - value) / np.maximum(n_others, 1)
+    counted = (n_others > 0).astype(float)
+    usual = np.bincount(worker, counted * others) / np.maximum(np.bincount(worker, counted), 1)
+    others = counted * (others - usual[worker])
+    products, squares = np.bincount(worker, others * value), np.bincount(worker, others**2)
+    if products.sum() <= 0:
+        return np.ones(len(products))
+    borrowed = BORROWED_VOTES * squares.sum() / counted.sum()
+    slope = (products * squares.sum() / products.sum() + borrowed) / (squares + borrowed)
+    return (slope / FOLLOWING_ENOUGH).clip(0.05, 1)
+
+
+def _raters(
+    item: np.ndarray, worker: np.ndarray, value: np.ndarray, used: np.ndarray, common: float
+) -> tuple:
+    """From the `used` ratings: each rater's lean, the variance of their noise, and their ratings' weight."""
+    n_ratings = np.bincount(worker)
+    lean, noise, lean_variance = np.zeros(len(n_ratings)), np.full(len(n_ratings), common), common / 4
+    heeded = _following(item, worker, value) ** 2
     for _ in range(STEPS):
-        weight = 1 / noise[worker]
+        weight = (heeded / noise)[worker]
         total = np.bincount(item, weight)
         score = np.bincount(item, weight * (value - lean[worker])) / total
-        residual = value - lean[worker] - score[item]
-        freedom = 1 - weight / total[item]  # the share of a rating that its item's score does not absorb
-        information = np.bincount(worker, weight * freedom)
+        residual = used * (value - lean[worker] - score[item])
+        freedom = used * (1 - weight / total[item])  # the share of a rating that the score does not absorb
+        information = np.bincount(worker, freedom) / noise
         unsure = 1 / (information + 1 / lean_variance)
         # A half step, since the raters of one item would otherwise correct for each other twice.
-        lean = lean + 0.5 * unsure * (np.bincount(worker, weight * residual) - lean / lean_variance)
-        lean -= lean.mean()
-        measured = information * unsure
-        lean_variance = max(lean @ lean / max(measured.sum(), 1e-9), 1e-6 * common)
-        freedom *= 1 - weight * freedom * unsure[worker]
-        noise = np.maximum(_shrunk_variances(residual**2, freedom, worker), 0.02 * common)
-    return lean, noise, unsure
+        lean = lean + 0.5 * unsure * (np.bincount(worker, residual) / noise - lean / lean_variance)
+        lean -= np.average(lean, weights=heeded * n_ratings)
+        lean_variance = max(lean @ lean / max(information @ unsure, 1e-9), 1e-6 * common)
+        freedom *= 1 - freedom * (unsure / noise)[worker]
+        noise = np.maximum(_shrunk_variances(residual**2, freedom, worker), LEAST_NOISE * common)
+    return lean, noise, heeded / (noise + unsure)
+
+
+def _one_each(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A rater's repeated ratings of an item as their mean, unless no item has a second rater."""
+    _, first, meeting = np.unique(item * (worker.max() + 1) + worker, return_index=True, return_inverse=True)
+    if len(first) == item.max() + 1:
+        return item, worker, value
+    return item[first], worker[first], np.bincount(meeting, value) / np.bincount(meeting)
 
 
 def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool = False) -> Ratings:
-    """With a 95% interval, which is NaN if no item has two ratings. `plain` takes the mean in any case."""
+    """With a 95% interval, which is NaN if no ordinary item has two ratings. `plain` takes the mean."""
+    ends = value.min(), value.max()
+    if not plain:
+        item, worker, value = _one_each(item, worker, value)
     n_votes = np.bincount(item)
     score, none = np.bincount(item, value) / n_votes, np.zeros(worker.max() + 1)
-    spare, squares = len(value) - len(score), ((value - score[item]) ** 2).sum()
+    ordinary = n_votes <= max(5 * np.median(n_votes), 20)  # checks are easier, and would hide the noise
+    spare, squares = (n_votes - 1) @ ordinary, (value - score[item]) ** 2 @ ordinary[item]
     if spare == 0 or squares < 1e-12:
-        reach = 0 if spare else np.nan
+        reach = 0 if spare > 30 else np.nan
         return Ratings(score, score - reach, score + reach, none, none + reach, True)
     common = squares / spare
-    lean, noise, unsure = _raters(item, worker, value, common)
-    weight, corrected = 1 / (noise + unsure)[worker], value - lean[worker]
+    lean, noise, trust = _raters(item, worker, value, ordinary[item], common)
+    weight, corrected = trust[worker], value - lean[worker]
     plain = plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common
     if plain:
         weight, corrected = np.full(len(value), 1 / common), value
@@ -82,7 +117,6 @@ def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool 
     lowest, highest = np.full(len(score), np.inf), np.full(len(score), -np.inf)
     np.minimum.at(lowest, item, value)
     np.maximum.at(highest, item, value)
-    ends = value.min(), value.max()
     bounded = np.where(n_votes >= BOUNDING_VOTES, score.clip(lowest, highest), score.clip(*ends))
     low, high = np.minimum(score - reach, bounded), np.maximum(score + reach, bounded)
     return Ratings(bounded, low.clip(*ends), high.clip(*ends), lean, np.sqrt(noise), bool(plain))

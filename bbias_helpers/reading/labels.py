@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..scales import is_share
 from ..tables import NO, YES, DataError, count, cut_of, some
 from .containers import cell
 from .values import each, word
@@ -106,13 +108,17 @@ class Coding:
         if written and words <= set(_BIT) and self.positive:
             # Yes and No are class names if workers could answer them, as they can beside Maybe.
             named = not words & {"0", "1"} and keys <= set(self.names)
-            if not named and not self.positive & {"0", "1"}:
+            if self.cut or (not named and not self.positive & {"0", "1"}):
                 self.notes.append("Gold is written as 0 and 1, and 1 is taken to be positive.")
                 return each(gold, lambda bit: int(_BIT[word(bit)]) if self._keys(bit) else None, "Int64")
             if "0" in self.positive and words <= {"0", "1"} and not self.digits:
                 raise DataError("Gold 1 may mean yes or positive, which is no. Use the answers' words.")
         unknown = keys - self.possible
         on_a_scale = not self.yes_no and all(map(_NUMBER.fullmatch, keys | self.possible))
+        if self.cut and on_a_scale and is_share(*(np.array(list(v), float) for v in (keys, self.possible))):
+            raise DataError(
+                f"Gold holds {some(written)}, which are not ratings. Write it as ratings, or as 0 and 1."
+            )
         if unknown and self.names and not (on_a_scale and (self.cut or not self.positive)):
             if self.yes_no or not keys & (self.positive or set(self.names)):
                 raise DataError(

@@ -182,7 +182,7 @@ def _expected_errors(labels: pd.DataFrame, used: str) -> str:
     if used == "majority vote":
         return "The probabilities are only vote shares."
     if basis == "majority":
-        return "They are a majority vote, which did better here than the model."
+        return "They are a majority vote, since the model does not suit this job."
     if voted.empty:
         return ""
     wrong = f"{voted['doubt'].mean():.1%} of those from votes"

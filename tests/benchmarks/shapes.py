@@ -27,6 +27,9 @@ class Shape:
     hard: float = 0.0  # the share on which half the answers or more are guesses
     odd_ones: str = "any"  # the classes of those: "any", "first" for easy ones, or "even" for hard ones
     checks: int = 0  # easy items of the last class, one of which is on every page
+    sent: str = (
+        "evenly"  # or "if flagged", "if tied", "once" but for checks, "by class", or "twice" to one worker
+    )
     gold: str = "none"  # or "random", "one class", "checks", "easy" or "disputed"
 
     def but(self, **changes):
@@ -66,6 +69,22 @@ def _answers(shape, truth, item, worker, rng):
     return (looks[item] + lean[worker] + noise[worker] * rng.normal(size=(len(item), m))).argmax(axis=1)
 
 
+def _as_sent(shape, judgments, usual):
+    """Without the votes that this way of sending would not have bought, or with those that it repeats."""
+    by_item = judgments.groupby("item")["label"]
+    turn, first = by_item.cumcount(), by_item.transform("first")
+    if shape.sent == "if flagged":
+        return judgments[(turn == 0) | (first != usual)]
+    if shape.sent == "if tied":
+        tied = ((turn == 1) & (judgments["label"] != first)).groupby(judgments["item"]).transform("any")
+        return judgments[(turn < 2) | tied]
+    if shape.sent == "once":
+        return judgments[(turn == 0) | (judgments["item"] >= shape.items)]
+    if shape.sent == "twice":
+        return pd.concat([judgments, judgments[turn == 0].assign(batch=lambda t: t["batch"] + shape.items)])
+    return judgments
+
+
 def job(shape, seed):
     """The judgments, with whatever gold the shape gives, and the true classes of the items to score."""
     rng, m, n = np.random.default_rng([seed, 11]), shape.classes, shape.items
@@ -83,6 +102,9 @@ def job(shape, seed):
     # Pages of 5, each answered by `votes` different workers, some of whom are far busier than others.
     n_pages = n // 5
     keenness = rng.normal(0, 1, shape.workers) + rng.gumbel(size=(n_pages, shape.workers))
+    if shape.sent == "by class":  # most pages hold one class, and go to that class's team
+        truth = np.where(rng.random(n) < 0.9, np.repeat(truth[::5], 5), truth)
+        keenness += 6 * (truth[::5, None] % 4 == np.arange(shape.workers) % min(m, 4))
     voters = np.argsort(keenness)[:, -shape.votes :]
     items = np.arange(n).reshape(n_pages, 5)
     if shape.checks:
@@ -109,6 +131,7 @@ def job(shape, seed):
     names = np.array([0, 1] if m == 2 else [f"c{c:03d}" for c in range(m)])
     judgments = pd.DataFrame({"batch": batch, "worker": worker, "item": item, "label": names[label]})
     judgments["gold"] = pd.Series(names[truth[item]]).where(known[item])
+    judgments = _as_sent(shape, judgments, names[0])
     scored = np.flatnonzero(~known[:n])
     return judgments, pd.Series(names[truth[scored]], scored.astype(str))
 
@@ -136,6 +159,11 @@ KINDS = {
     "gold of one class": {"gold": "one class"},
     "gold of the rare class": {"gold": "one class", "commonest": 0.85},
     "gold on disputed items": {"gold": "disputed"},
+    "more votes if the first flags it": {"sent": "if flagged", "commonest": 0.7},
+    "more votes if two disagree": {"sent": "if tied"},
+    "one vote, and checks with gold": {"sent": "once", "checks": 60, "gold": "checks"},
+    "workers sent their own classes": {"sent": "by class"},
+    "one worker answers twice": {"sent": "twice"},
 }
 SIZES = [(2, 2), (2, 3), (3, 4), (2, 5), (10, 3), (2, 10), (5, 2), (2, 4), (100, 5), (3, 7), (20, 2)]
 
