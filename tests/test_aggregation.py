@@ -165,10 +165,20 @@ def test_the_page_term_helps_where_workers_mark_their_top_few():
     assert error(bb.aggregate(judgments, page_term=True), gold) < 0.9 * error(bb.aggregate(judgments), gold)
 
 
-def test_the_page_term_is_left_out_where_it_would_cost():
+def ranked_on_redealt_pages(strength):
     items = plain_items(2000)
-    crowd = bb.SimulatedCrowd(items, bias="ranking", bias_strength=3, votes=1)
+    crowd = bb.SimulatedCrowd(items, bias="ranking", bias_strength=strength, votes=1)
     judgments = crowd(bb.trial_batches(items, sizes=[5], deals=5), np.random.default_rng(0))
+    return judgments, items["gold"].set_axis(items["item"].astype(str))
+
+
+def test_the_page_term_helps_on_redealt_pages_too():
+    judgments, gold = ranked_on_redealt_pages(1)
+    assert error(bb.aggregate(judgments, page_term=True), gold) < 0.9 * error(bb.aggregate(judgments), gold)
+
+
+def test_the_page_term_is_left_out_where_it_would_cost():
+    judgments, _ = ranked_on_redealt_pages(3)
     offered = bb.aggregate(judgments, page_term=True)
     assert offered.equals(bb.aggregate(judgments)) and "were not used" in offered.attrs["notes"][0]
 

@@ -17,6 +17,9 @@ GROUP_WEIGHTS = (1.0, 16.0, 1e9)  # items of each class by which a group is shru
 # A vote from the same page as its item's others shares the page's effect, so taking that out matches it a
 # little less often. Up to this share of votes, that is no sign of harm.
 SHARED_WITH_THE_PAGE = 0.01
+# Log-odds, between all other answers being no and all being yes. A stronger pull means that workers mark a
+# fixed number of items, and taking it out then overcorrects.
+MODERATE_PULL = -5.0
 
 
 def _as_tilt(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
@@ -85,7 +88,8 @@ def supported(changed: DawidSkene, model: DawidSkene, lost_hits: float = 0) -> b
 
 def page_term_helps(changed: DawidSkene, model: DawidSkene, page: np.ndarray) -> bool:
     """Never where a worker's answers go together: that is as likely to be the items as the page."""
+    if changed.page_pull > MODERATE_PULL:
+        return changed.page_pull < 0 and supported(changed, model, lost_hits=np.inf)
     company = np.bincount(page, np.sqrt(model.item + 1))[page]
     same_pages = np.isclose(company, (np.bincount(model.item, company) / model.n_votes)[model.item], 1e-12)
-    lost_hits = SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages
-    return changed.page_pull < 0 and supported(changed, model, lost_hits)
+    return supported(changed, model, SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages)
