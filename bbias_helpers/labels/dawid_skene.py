@@ -36,7 +36,10 @@ def _incidence(weight: np.ndarray, rows: np.ndarray, columns: np.ndarray, *shape
 
 def share_of_a_voice(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
     """A worker who meets an item again tends to repeat themselves, so their answers together count as one."""
-    meeting = pd.factorize(item * (worker.max() + 1) + worker)[0]
+    meeting = item * (worker.max() + 1) + worker
+    if np.diff(np.sort(meeting)).all():
+        return np.ones(len(meeting))
+    meeting = pd.factorize(meeting)[0]
     return 1 / np.bincount(meeting)[meeting]
 
 

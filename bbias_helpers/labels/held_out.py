@@ -11,6 +11,7 @@ from .dawid_skene import DawidSkene
 
 CELLS_AT_ONCE = 50_000  # votes × classes
 ENOUGH_GOLD, ENOUGH_OF_A_CLASS = 50, 3  # judged items
+ENOUGH_VOTES = 50_000  # to see a loss of a fraction of a point
 CLEARLY = 1.64  # standard errors, one way
 POWERS, SHARES_WRONG = (
     np.linspace(1, 0.1, 10),
@@ -23,9 +24,16 @@ def z_of(gains: np.ndarray) -> float:
     return gains.sum() / max(np.linalg.norm(gains), 1e-9)
 
 
-def _each_vote(model: DawidSkene) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Rows of the items that have several voters, each one's evidence, and its item's states without it."""
-    rows = np.flatnonzero(model.n_voters[model.item] > 1)
+def _each_vote(
+    model: DawidSkene, most: float = np.inf
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Rows of the items that have several voters, each one's evidence, and its item's states without it.
+
+    With more than `most` such rows, a sample of the items is taken.
+    """
+    taken = model.n_voters > 1
+    taken &= np.random.default_rng(0).random(len(taken)) * (model.n_votes @ taken) < most
+    rows = np.flatnonzero(taken[model.item])
     at_once = max(CELLS_AT_ONCE // model.m, model.workers.lean.shape[1])
     for part in np.split(rows, range(at_once, len(rows), at_once)):
         own, item = model.evidence_of_votes(part), model.item[part]
@@ -49,12 +57,12 @@ def log_scores(model: DawidSkene) -> np.ndarray:
     return _by_item(model, (scores + guesses + model.page_guessing) * (model.n_voters[model.item] > 1))
 
 
-def hits(model: DawidSkene) -> tuple[np.ndarray, np.ndarray]:
+def hits(model: DawidSkene, most: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
     """For each item, how many votes match the label from its others: by the model, and by plurality."""
     modelled, plain = np.zeros((2, len(model.item)))
     totals = model.tally.sum(axis=1, keepdims=True)
     tally = model.tally + 0.5 * totals / totals.sum()  # a tie goes to the commoner class
-    for rows, _, states in _each_vote(model):
+    for rows, _, states in _each_vote(model, most):
         own = model.label[rows], np.arange(len(rows))
         posterior, others = states.sum(axis=0), tally.take(model.item[rows], axis=1)
         others[own] -= 1
@@ -94,7 +102,7 @@ def loses_to_plurality(model: DawidSkene) -> bool:
     if abs(by_gold) > CLEARLY:
         return by_gold < 0
     # A page term is meant to depart from what the voters on one page share.
-    return model.page_evidence is None and z_of(np.subtract(*hits(model))) < -CLEARLY
+    return model.page_evidence is None and z_of(np.subtract(*hits(model, ENOUGH_VOTES))) < -CLEARLY
 
 
 def with_unopposed_votes(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:

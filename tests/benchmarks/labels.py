@@ -116,10 +116,14 @@ def peers(seeds):
 
 
 def speed(seeds):
-    """Processor seconds"""
+    """Processor seconds: the median of seven pairs, taken in turn since a machine's speed drifts"""
     large, _ = mixture(seeds[0], 50_000)
-    theirs, own = seconds(lambda: crowd_kit(large), 3), seconds(lambda: bb.aggregate(large))
-    print(f"{len(large):,} judgments: crowd-kit {theirs:.2f}, ours {own:.2f}, ratio {theirs / own:.1f}\n")
+    pairs = [
+        (seconds(lambda: crowd_kit(large), 1), seconds(lambda: bb.aggregate(large), 1)) for _ in range(7)
+    ]
+    (theirs, own), ratios = np.median(pairs, axis=0), np.divide(*np.transpose(pairs))
+    print(f"{len(large):,} judgments: crowd-kit {theirs:.2f}, ours {own:.2f}")
+    print(f"Ratio {np.median(ratios):.1f}, from {ratios.min():.1f} to {ratios.max():.1f}\n")
 
 
 def sweep(seeds):
