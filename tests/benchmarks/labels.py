@@ -20,8 +20,6 @@ from bbias_helpers.labels import aggregate_with_workers
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
 from .shapes import CROWDS, KINDS, RATERS, Shape, against_majority, job, rated_job, shapes
 
-PEERS = {"DawidSkene": DawidSkene, "OneCoin": OneCoinDawidSkene, "GLAD": GLAD, "MACE": MACE}
-
 
 def crowd_kit(judgments, peer=DawidSkene):
     table = judgments.rename(columns={"item": "task"})[["task", "worker", "label"]]
@@ -34,18 +32,27 @@ def ours(judgments, without=(), **options):
     return bb.aggregate(judgments.drop(columns=list(without), errors="ignore"), **options)["probability"]
 
 
+PEERS = {
+    name: partial(crowd_kit, peer=peer)
+    for name, peer in {
+        "DawidSkene": DawidSkene,
+        "OneCoin": OneCoinDawidSkene,
+        "GLAD": GLAD,
+        "MACE": MACE,
+    }.items()
+}
 METHODS = {
     "majority vote": partial(ours, method="majority"),
-    **{name: partial(crowd_kit, peer=peer) for name, peer in PEERS.items()},
+    "DawidSkene": crowd_kit,
     "aggregate": ours,
     "without groups": partial(ours, without=["group"]),
     "with page term": partial(ours, page_term=True),
 }
 
 
-def scores(judgments, gold, items=None):
+def scores(methods, judgments, gold, items=None):
     """Error and Brier score in percent. An exact tie counts as half an error."""
-    probabilities = {name: method(judgments) for name, method in METHODS.items()}
+    probabilities = {name: method(judgments) for name, method in methods.items()}
     if items is not None:
         probabilities["with text"] = bb.aggregate(judgments, features=bb.text_features(items))["probability"]
     found = {}
@@ -91,28 +98,35 @@ def real_jobs():
     }
 
 
-def _mixed(bias, seed):
-    return scores(*mixture(seed, bias=bias))
+def _mixed(methods, bias, seed):
+    return scores(methods, *mixture(seed, bias=bias))
 
 
-def peers(seeds):
-    """Error and Brier score in percent, with gold withheld"""
+def _compare(methods, biases, seeds, with_text):
     rows = {}
     if SHARED.is_dir():
-        rows = {name: scores(*real) for name, real in real_jobs().items()}
+        jobs = real_jobs()
+        calls = (delayed(scores)(methods, *(real if with_text else real[:2])) for real in jobs.values())
+        rows = dict(zip(jobs, Parallel(n_jobs=-1)(calls), strict=True))
         rows["mean of the three"] = pd.DataFrame(rows).mean(axis=1)
     else:
         print(NO_SHARED)
-    for bias in ("none", "polarised", "quota", "ranking"):
-        runs = Parallel(n_jobs=-1)(delayed(_mixed)(bias, seed) for seed in seeds[: len(seeds) // 20])
+    for bias in biases:
+        runs = Parallel(n_jobs=-1)(delayed(_mixed)(methods, bias, seed) for seed in seeds)
         rows[f"simulated, bias {bias}"] = pd.concat(runs, axis=1).mean(axis=1)
     table = pd.concat(rows, axis=1, sort=False).T.rename_axis("judgments")
     for measure in ("error", "Brier"):
-        part = table[measure]
-        best = part[list(PEERS)].apply(lambda row: f"{row.min():.2f} ({row.idxmin()})", axis=1)
-        part = part.drop(columns=list(PEERS)[1:])
-        part.insert(2, "crowd-kit's best", best)
-        print(f"{measure} (%)\n\n{markdown(part.astype(object).fillna(''))}")
+        print(f"{measure} (%)\n\n{markdown(table[measure].astype(object).fillna(''))}")
+
+
+def additions(seeds):
+    """Error and Brier score with gold withheld, with and without groups, the page term and text"""
+    _compare(METHODS, ("none", "polarised", "quota", "ranking"), seeds[:30], with_text=True)
+
+
+def peers(seeds):
+    """The same beside four of crowd-kit's methods, on few seeds since GLAD and MACE take minutes for each"""
+    _compare(PEERS | {"aggregate": ours}, ("none",), seeds[:4], with_text=False)
 
 
 def speed(seeds):
@@ -191,14 +205,14 @@ def workers(seeds):
 
 
 def page_term(seeds):
-    """Error in percent under simulated ranking crowds, without the page term and with it offered"""
+    """Error in percent under simulated ranking crowds with no quiz, without the page term and with it offered"""
     rows = []
     for strength in (1, 3):
         for pages, votes in {"fixed": 5, "re-dealt": 1}.items():
             for seed in seeds[:20]:
                 items = plain_items(2000, seed=seed)
                 crowd = bb.SimulatedCrowd(
-                    items, bias="ranking", bias_strength=strength, votes=votes, seed=seed
+                    items, bias="ranking", bias_strength=strength, votes=votes, quiz=0, seed=seed
                 )
                 batches = bb.trial_batches(items, sizes=[5], deals=5 // votes, seed=seed)
                 judgments = crowd(batches, np.random.default_rng(seed))
@@ -210,4 +224,4 @@ def page_term(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [peers, speed, sweep, ratings, calibration, workers, page_term])
+    run_parts(__doc__, [additions, peers, speed, sweep, ratings, calibration, workers, page_term])
