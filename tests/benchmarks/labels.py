@@ -205,7 +205,7 @@ def workers(seeds):
 
 
 def page_term(seeds):
-    """Error in percent under simulated ranking crowds with no quiz, without the page term and with it offered"""
+    """Error in percent under simulated ranking crowds with no quiz, without and with the page term"""
     rows = []
     for strength in (1, 3):
         for pages, votes in {"fixed": 5, "re-dealt": 1}.items():
