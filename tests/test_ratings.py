@@ -9,6 +9,7 @@ import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
 from bbias_helpers.audit import is_scale, ordinal_alpha
+from bbias_helpers.crowds import plain_items
 from bbias_helpers.labels import aggregate_with_workers
 
 from .benchmarks.shapes import Shape, job, rated_job
@@ -174,3 +175,16 @@ def test_checks_give_lone_ratings_no_interval():
     judgments, _ = rated_job("alike", 0, votes=1)
     checks = pd.DataFrame({"item": "check", "worker": range(40), "label": 7})
     assert scores(pd.concat([judgments, checks]))["low"].isna().all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_item_with_one_rating_does_not_spoil_the_test_of_coupling():
+    rng, items = np.random.default_rng(0), plain_items(300)
+    pages = bb.SimulatedCrowd(items, n_workers=15, quiz=0)(bb.random_batches(items, n_batches=60), rng)
+    rated = pages.assign(label=rng.integers(1, 6, len(pages)))
+    lone = rated[:1].assign(item="lone", position=6, label=3)
+    before, after = (
+        bb.page_effects(table, scale="rating").effects.loc["coupling", ["effect", "low", "high"]].tolist()
+        for table in (rated, pd.concat([rated, lone]))
+    )
+    assert after == pytest.approx(before, abs=0.1)

@@ -71,8 +71,8 @@ class Answers:
         return means(self.item, self.label)
 
     def disputed(self) -> np.ndarray:
-        """Whether each answer's item drew both a yes and a no."""
-        return np.abs(self.share() - 0.5) < 0.5
+        """Whether each answer's item drew both a yes and a no, or several ratings not all at one end."""
+        return (np.abs(self.share() - 0.5) < 0.5) & (totals(self.item) > 1)
 
     def company(self) -> np.ndarray:
         """A number for each set of items that shared a page."""
