@@ -94,7 +94,8 @@ def ratios(table: pd.DataFrame, rate: str, by: str, ax: Axes | None = None) -> A
     """One panel of the paper's Figures 1 and 2. A ratio of 0 or infinity sits at the edge as an arrow."""
     ax, rows = ax or row(), table[table["rate"] == rate].dropna(subset="ratio")
     ends = rows[["ratio", "low", "high"]].astype(float)
-    finite = np.r_[ends.to_numpy()[np.isfinite(ends) & (ends > 0)], 0.9, 1.1]
+    values = ends.to_numpy()
+    finite = np.r_[values[np.isfinite(values) & (values > 0)], 0.9, 1.1]
     bottom, top = finite.min() / 1.08, finite.max() * 1.08
     drawn = rows.assign(**ends.clip(bottom, top))
     for comparison, points in drawn.groupby("comparison"):
