@@ -1,6 +1,7 @@
 """Run notebooks in the test's own process, which spares each a kernel's start and imports."""
 
 import os
+import sys
 import tempfile
 from contextlib import redirect_stderr
 from io import StringIO
@@ -20,6 +21,14 @@ EXAMPLE = os.environ["BBIAS_TEST_INPUTS"]  # where all runs without input share 
 
 def run_all(path, given=None):
     """The executed notebook, as papermill would leave it, and its variables."""
+    main = sys.modules["__main__"]  # IPython replaces it, and later tests could then spawn no process
+    try:
+        return _run_all(path, given)
+    finally:
+        sys.modules["__main__"] = main
+
+
+def _run_all(path, given):
     notebook = load_notebook_node(str(path))
     notebook = parameterize_notebook(notebook, given) if given else notebook
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
