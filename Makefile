@@ -3,9 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= effects verdicts labels speed scale quality study
+BENCHMARKS ?= effects verdicts labels batch_size speed scale quality study
 
-.PHONY: run lab test lint test-browser test-install test-live bench notebooks figures
+.PHONY: run lab test lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
 
 run: $(VENV)/installed  ## the workbook on the built-in example, or with ARGS="-p judgments_file ..."
@@ -30,6 +30,9 @@ test-install: $(VENV)/installed-test $(VENV)/installed-dev  ## a wheel in a new 
 
 test-live: $(VENV)/installed-test $(VENV)/installed-dev $(STUDIO)/bin/label-studio
 	$(ONE_THREAD) $(BIN)/pytest -q -m live tests/test_live.py
+
+test-model: $(VENV)/installed-test  ## needs a server's address in BBIAS_MODEL_URL, and a name in BBIAS_MODEL
+	$(ONE_THREAD) $(BIN)/pytest -q -rs -s -m live tests/test_live_model.py
 
 bench: $(VENV)/installed-test $(VENV)/installed-bench  ## every figure in the docs, or some: make bench BENCHMARKS="speed scale"
 	$(ONE_THREAD) $(BIN)/pytest -q -m benchmark tests

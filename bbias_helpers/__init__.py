@@ -4,7 +4,7 @@ import sys
 
 from .audit import adjusted_beta, page_effects, page_test, position_effects, rate_ratios
 from .campaign import Campaign
-from .crowds import SimulatedCrowd, example_items
+from .crowds import LanguageModel, SimulatedCrowd, example_items
 from .experiment import compare_strategies
 from .factor_graph import FactorGraph
 from .labels import aggregate, text_features
@@ -17,6 +17,7 @@ __all__ = [
     "Campaign",
     "DataError",
     "FactorGraph",
+    "LanguageModel",
     "SimulatedCrowd",
     "adjusted_beta",
     "aggregate",

@@ -34,12 +34,20 @@ METHOD = one_of("dawid-skene", "majority")
 RULES = {
     **dict.fromkeys(["votes", "n_workers", "rounds", "close_round", "n_seeds"], COUNT),
     **dict.fromkeys(["n_batches", "n_pairs", "max_per_group", "pilot_batches", "deals"], COUNT),
+    **dict.fromkeys(["trial_items", "max_tokens_total", "concurrency"], COUNT),
+    **dict.fromkeys(
+        ["seed", "thinking_tokens"], Rule(Integral, lambda n: n >= 0, "a whole number of at least 0")
+    ),
+    **dict.fromkeys(
+        ["regularization", "timeout"], Rule(Real, lambda x: 0 < x < math.inf, "a number above 0")
+    ),
+    "accepted_loss": Rule(Real, lambda x: 0 < x <= 100, "a number of labels in 100 above 0, such as 2"),
+    "price": Rule(Real, lambda x: 0 <= x < math.inf, "the price of a million tokens, such as 0.4"),
+    "temperature": Rule(Real, lambda x: 0 <= x <= 2, "a number from 0 to 2"),
     "k": Rule(Integral, lambda n: 1 <= n <= LARGEST_BATCH, f"a whole number from 1 to {LARGEST_BATCH}"),
-    "seed": Rule(Integral, lambda n: n >= 0, "a whole number of at least 0"),
     "n_jobs": Rule(Integral, lambda n: n >= 1 or n == -1, "a number of processes, or -1 for all cores"),
     "bias_strength": Rule(Real, lambda x: 0 <= x <= 10, "a number from 0 to 10"),
     "entropy_weight": Rule(Real, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
-    "regularization": Rule(Real, lambda x: 0 < x < math.inf, "a number above 0"),
     "level": Rule(Real, lambda x: 0 < x < 1, "a false alarm rate between 0 and 1, such as 0.05"),
     "aggregation": METHOD,
     "method": METHOD,

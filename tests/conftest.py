@@ -4,7 +4,7 @@ from bbias_helpers import cli
 from bbias_helpers.audit import detectable
 from bbias_helpers.cli import runner
 
-from . import in_process
+from . import in_process, stand_in
 from .benchmarks.common import NO_SHARED, SHARED
 
 
@@ -35,3 +35,13 @@ def run(tmp_path, monkeypatch):
         return html
 
     return report
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A stand-in model server, which is also the default address, and an empty store of replies."""
+    with stand_in.serving() as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        monkeypatch.setenv("OPENAI_API_KEY", stand_in.KEY)
+        monkeypatch.setenv("BBIAS_CACHE", str(tmp_path / "cache"))
+        yield running

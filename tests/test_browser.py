@@ -264,3 +264,8 @@ def test_a_page_labelled_in_the_widget_reaches_the_campaign(lab, tmp_path):
     assert saved["item"].tolist() == first["item"].tolist()
     assert saved["label"].tolist() == ["spam", "ham", "<i>other</i>"]
     assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("Home"))
+
+
+def test_the_page_sizes_panel(lab):
+    notebook = lab("08", trial_items=100, sizes="1,10")
+    assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("End"))

@@ -45,6 +45,7 @@ def test_slow_libraries_are_not_imported_before_they_are_needed():
         "matplotlib.pyplot",
         "joblib",
         "openpyxl",
+        "openai",
     }
 
 

@@ -135,7 +135,8 @@ def test_a_failed_notebook_gives_its_cause_in_a_line(tmp_path, monkeypatch, caps
         )
         == 1
     )
-    (line,) = capsys.readouterr().err.splitlines()
+    aside, line = capsys.readouterr().err.splitlines()
+    assert aside.startswith("08_batch_size is left out")
     assert "01_data failed" in line and "'maybe'" in line and earlier.read_text() == "the last good report"
 
 

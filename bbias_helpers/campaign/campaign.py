@@ -16,13 +16,14 @@ import pandas as pd
 
 from .. import tables
 from ..audit import PageTest
+from ..crowds import LanguageModel
 from ..labels.features import text_features
 from ..reading.table import NAMES, naming, parse_columns
 from ..reading.writing import csv_text
 from ..tables import DataError, count, some
 from . import incoming, outgoing, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, json_bytes
-from .settings import Settings, tidied
+from .settings import Settings, class_key, tidied
 
 WIDGET_PAGES = "results/widget.csv"
 _SENT = ["batch", "item", "position", "strategy", "votes", "campaign"]
@@ -240,6 +241,17 @@ class Campaign:
         if repeated:
             counts["repeated"] = counts.get("repeated", 0) + repeated
         return Receipt(counts, notes)
+
+    def ask(self, model: LanguageModel) -> Receipt:
+        """Have a model answer, as one worker, each batch that is out, short of votes, and new to it."""
+        if set(map(class_key, model.classes)) != set(map(class_key, self.settings.classes)):
+            raise DataError(f"Give the model the campaign's `classes`: {some(self.settings.classes, 20)}.")
+        out, judgments = self.out(), self.judgments()
+        voters = judgments.groupby("batch")["worker"].nunique().reindex(out["batch"], fill_value=0).to_numpy()
+        met = out["batch"].isin(judgments["batch"][judgments["worker"] == model.name.strip()])
+        answers = model(out[(voters < out["votes"]) & ~met][["batch", "item", "position"]])
+        rows = self.take_in(answers).rows if len(answers) else {}
+        return Receipt(rows, answers.attrs["notes"])
 
     def save_page(self, batch: str, worker: str, labels: list[str] | None) -> None:
         """Store one worker's labels for a batch, in its order. None records that the worker skipped it."""

@@ -18,7 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bbias", description="Find, measure and correct in-batch bias.")
     parser.add_argument("--version", action="version", version=version("bbias"))
     commands = parser.add_subparsers(dest="command", required=True)
-    listed = f"parameters: {', '.join(parameters.PARAMETERS)}"
+    listed = f"parameters: {', '.join(parameters.PARAMETERS | parameters.ASKING)}"
     run = commands.add_parser("run", help="run notebooks and write a report", epilog=listed)
     run.set_defaults(p=[], f=[])
     run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, name or path (default: all)")

@@ -75,8 +75,7 @@ def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
     parameters.refuse_unknown(given, declared)
     if unused := sorted(given.keys() - declared):
         print(f"Not used by these notebooks: {', '.join(unused)}", file=sys.stderr)
-    added = {name: value for name, value in given.items() if name not in parameters.PARAMETERS}
-    added |= {name: yaml.safe_load(text) for name, text in added.items() if isinstance(text, str)}
+    typed = given
     given = {name: value for name, value in given.items() if value not in (None, "")}
     first = next((inputs for _, inputs in cells.values() if inputs.keys() & SOURCES), {})
     real = any((first | given).get(name) for name in SOURCES if name in declared)
@@ -89,7 +88,10 @@ def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
         if not _goes_with(inputs, given):
             print(f"{path.stem}: the command's input replaces all of the first cell's.", file=sys.stderr)
             inputs = dict.fromkeys(own)
-        taken = {n: value for n, value in (parameters.checked(inputs | given) | added).items() if n in takes}
+        ours = parameters.ours(takes)
+        taken = {n: value for n, value in parameters.checked(inputs | given, ours).items() if n in takes}
+        added = {name: value for name, value in typed.items() if name in takes and name not in ours}
+        taken |= {n: yaml.safe_load(value) if isinstance(value, str) else value for n, value in added.items()}
         if real and set(takes) & set(SOURCES) and not any(map(taken.get, SOURCES)):
             print(f"{path.stem} is left out: it takes none of this run's input.", file=sys.stderr)
         else:

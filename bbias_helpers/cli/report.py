@@ -12,9 +12,10 @@ from ..workbook import markup
 from ..workbook.parameters import SOURCES
 
 LAB_ONLY = "lab-only"  # the tag of cells that the report leaves out: hand-sized cases, panels, pointers
-ANSWER_ORDER = ("02", "03", "06", "04", "07", "05", "01")
+ANSWER_ORDER = ("02", "08", "03", "06", "04", "07", "05", "01")
 FILES = {
     "tables/06_labels.csv": "your labels",
+    "tables/08_labels.csv": "the model's labels",
     "tables/02_close_calls.csv": "the items with the closest votes",
     "tables/02_trial.csv": "the trial's pages",
 }

@@ -44,6 +44,8 @@ def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) ->
     """Run one notebook, and time it. It runs in the caller's folder, where relative paths were meant."""
     start, bar = time.monotonic(), sys.stderr.isatty() and {"leave": False, "desc": source.stem}
     options = {"kernel_manager_class": kernel, "request_save_on_cell_execute": False, "progress_bar": bar}
+    if given.get("model"):
+        options |= {"stderr_file": sys.stderr, "progress_bar": False}  # the model's estimate and its own bar
     try:
         return papermill.execute_notebook(source, target, given, **options), time.monotonic() - start
     except papermill.PapermillExecutionError as error:

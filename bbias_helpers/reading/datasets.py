@@ -71,11 +71,17 @@ def dataset_name(source: Any) -> str | None:
     return name
 
 
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("BBIAS_CACHE") or pooch.os_cache("bbias")).expanduser()
+
+
 def fetch(name: str) -> list[Path]:
     """A dataset's files in the cache, downloaded first where they are absent or altered."""
     import pooch  # slow to import, and seldom needed
 
-    folder = Path(os.environ.get("BBIAS_CACHE") or pooch.os_cache("bbias")).expanduser() / name
+    folder = cache_folder() / name
     paths = []
     for file, sha256 in DATASETS[name].files.items():
         url, path = f"{HOST}/{DATASETS[name].folder}/{file}", folder / PurePosixPath(file).name

@@ -34,14 +34,14 @@ def _item_ids(cells: pd.Series) -> pd.Series:
 
 
 def read_items(
-    path: Any, *, positive: Any = None, columns: Any = None, missing: Any = MISSING
+    path: Any, *, positive: Any = None, columns: Any = None, missing: Any = MISSING, numbered: bool = False
 ) -> pd.DataFrame:
     """Read the things to label: `item`, and `text`, `group` and `gold` where the source has them.
 
     `path` is a file, several files, a pattern, a folder, a DataFrame or `dataset:NAME`. `columns` maps our
     names to the source's, as in `{"group": "media"}`; the name `file` stands for the file's own name.
     `positive` is the gold value, or values, that mean 1, and `missing` lists the words that mean no gold.
-    `attrs["notes"]` says what was inferred.
+    With `numbered`, one file that has no ids gets row numbers. `attrs["notes"]` says what was inferred.
     """
     given = parse_columns(columns, list(_NAMES), _COLUMNS)
     if name := dataset_name(path):
@@ -51,7 +51,11 @@ def read_items(
     tables, parts = with_rows(load(path), _COLUMNS), []
     for table in tables:
         with naming(table.name):
-            if "item" not in (chosen := table.choose(_NAMES, given)):
+            chosen = table.choose(_NAMES, given)
+            if "item" not in chosen and numbered and len(tables) == 1:
+                chosen = table.choose(_NAMES, given | {"item": "row"})
+                table.notes.append("No id column was found, so the items are numbered by row.")
+            if "item" not in chosen:
                 raise DataError(f"{table.unclear('item')} Without ids, item=row numbers the rows.")
             part = table.pick(chosen, [])
             part["item"] = _item_ids(part["item"])

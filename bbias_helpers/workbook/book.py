@@ -52,7 +52,7 @@ class Workbook:
     def __init__(self, number: str, namespace: dict[str, Any], chosen: dict[str, Any] | None = None) -> None:
         _check_injected(namespace)
         self.chosen = {name: value for name, value in (chosen or {}).items() if namespace.get(name) is None}
-        self.parameters = parameters.checked(namespace | self.chosen)
+        self.parameters = parameters.checked(namespace | self.chosen, parameters.ours(namespace))
         namespace.update({name: value for name, value in self.parameters.items() if name not in self.chosen})
         self.number, self.data = number, Inputs(self.parameters)
 

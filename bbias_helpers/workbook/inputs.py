@@ -92,7 +92,10 @@ class Inputs:
         if not (path := self.given.get("items_file")):
             return None
         positive, columns = self.given.get("item_positive"), self.given.get("item_columns")
-        return read_items(path, positive=positive, columns=columns, missing=self.options["missing"])
+        # A model's texts need no ids of their own, unless another file must be joined to them.
+        alone = "model" in self.given and not self.given.keys() & {"judgments_file", "features_file"}
+        missing = self.options["missing"]
+        return read_items(path, positive=positive, columns=columns, missing=missing, numbered=alone)
 
     @cached_property
     def judgments(self) -> pd.DataFrame | None:

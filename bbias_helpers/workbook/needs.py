@@ -79,10 +79,24 @@ def _campaign(data: Any) -> str | None:
         return None
     if data.given.keys() & {"results_file", "close_round"}:
         raise DataError("`results_file` and `close_round` belong to a campaign. Set `campaign_dir`.")
-    if data.simulated:
+    if data.simulated and "model" not in data.given:
         return None
     return "A campaign needs a folder. Set `campaign_dir`, and `items_file` to start one."
 
 
+def _model(data: Any) -> str | None:
+    if data.simulated:
+        return "A model needs items to label. Set `items_file`." if "model" in data.given else None
+    if "model" not in data.given:
+        return (
+            "This needs a language model. Set `model` and `question`, and `base_url` unless it is OpenAI's."
+        )
+    if data.items is None or not has(data.items, "text"):
+        return (
+            "A model needs the items' text. Set `items_file`, and map a column to `text` in `item_columns`."
+        )
+    return None
+
+
 NEEDS = {"items": _items, "labels": _labels, "pages": _pages, "ratios": _ratios, "cases": _cases}
-NEEDS |= {"factor graph": _factor_graph, "strategies": _strategies, "campaign": _campaign}
+NEEDS |= {"factor graph": _factor_graph, "strategies": _strategies, "campaign": _campaign, "model": _model}

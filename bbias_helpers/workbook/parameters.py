@@ -11,11 +11,13 @@ from os import PathLike
 from symtable import symtable
 from typing import Any
 
-from ..checks import RULES
+from ..checks import PAGE_SIZE, RULES
+from ..crowds.server import checked_address
 from ..experiment import Arm
-from ..tables import DataError
+from ..reading.labels import as_list
+from ..tables import NO, YES, DataError
 
-FILES = ("judgments_file", "gold_file", "items_file", "features_file", "results_file")
+FILES = ("judgments_file", "gold_file", "items_file", "features_file", "results_file", "examples_file")
 SOURCES = ("judgments_file", "items_file", "features_file", "campaign_dir")  # any one turns the example off
 DESCRIBING = {
     "judgments_file": ("answer", "positive", "columns", "gold_file"),
@@ -70,8 +72,26 @@ def _strategies(_: str, value: Any) -> list[str]:
     return list(dict.fromkeys(n if ":" in n or n.lower() == "auto" else n.upper() for n in names))
 
 
-PARAMETERS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(FILES, _files),
+def _model(name: str, value: Any) -> Any:
+    return value if callable(value) else _text(name, value)
+
+
+def _sizes(_: str, value: Any) -> list[int]:
+    sizes = {int(size) if size.isdecimal() else 0 for size in as_list(value)}
+    if len(sizes) < 2 or not all(map(PAGE_SIZE.accepts, sizes)):
+        raise DataError(f"It must be two or more {PAGE_SIZE.wanted}, such as 1,5,10.")
+    return sorted(sizes)
+
+
+def _flag(_: str, value: Any) -> bool:
+    if str(value).lower() not in YES | NO:
+        raise DataError("It must be yes or no.")
+    return str(value).lower() in YES
+
+
+Parsers = dict[str, Callable[[str, Any], Any]]
+PARAMETERS: Parsers = {
+    **dict.fromkeys(["judgments_file", "gold_file", "items_file", "features_file", "results_file"], _files),
     **dict.fromkeys(["answer", "campaign_dir", "question", "scheduler", "output_dir"], _text),
     **dict.fromkeys(["positive", "item_positive", "missing", "classes"], _values),
     **dict.fromkeys(["columns", "item_columns"], _mapping),
@@ -81,6 +101,22 @@ PARAMETERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["study", "close_round", "scale", "dealt"], _ruled),
     "strategies": _strategies,
 }
+# Names such as `model` and `sizes` are common variables, so they are ours only where a model is asked.
+ASKING: Parsers = {
+    **dict.fromkeys(["instructions", "prompt", "cache_dir"], _text),
+    **dict.fromkeys(["max_tokens_total", "concurrency", "thinking_tokens"], _ruled),
+    **dict.fromkeys(["deals", "trial_items", "accepted_loss", "price"], _ruled),
+    "model": _model,
+    "base_url": lambda name, value: checked_address(_text(name, value)),
+    "examples_file": _files,
+    "sizes": _sizes,
+    **dict.fromkeys(["label_all", "retry_failed"], _flag),
+}
+
+
+def ours(declared: Iterable[str]) -> Parsers:
+    """The parameters that we read in a notebook which has these names."""
+    return PARAMETERS | ASKING if {"base_url", "max_tokens_total"} <= set(declared) else PARAMETERS
 
 
 def inputs_among(given: dict[str, Any]) -> dict[str, Any]:
@@ -95,21 +131,22 @@ def assigned(source: str) -> list[str]:
 
 def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:
     """`own` are the names that a user's edited notebook declares besides ours."""
-    known = [*PARAMETERS, *own]
+    known = [*PARAMETERS, *ASKING, *own]
     for name in names:
         if name not in known:
             nearest = difflib.get_close_matches(str(name), known, n=1, cutoff=0)[0]
             raise DataError(f"There is no parameter {name!r}. The nearest is {nearest!r}.")
 
 
-def checked(given: dict[str, Any]) -> dict[str, Any]:
+def checked(given: dict[str, Any], parsers: Parsers = PARAMETERS) -> dict[str, Any]:
     """Our parameters among `given`, each as its own type. None and an empty text mean "not set"."""
-    parsed = {name: given[name] for name in PARAMETERS if name in given}
+    parsed = {name: given[name] for name in parsers if name in given}
     for name, value in parsed.items():
         try:
-            parsed[name] = None if value is None or value == "" else PARAMETERS[name](name, value)
+            parsed[name] = None if value is None or value == "" else parsers[name](name, value)
         except DataError as error:
-            raise DataError(f"Parameter `{name}` is {value!r}. {error}") from None
+            shown = "" if name == "base_url" else f"Parameter `{name}` is {value!r}. "  # it may hold a key
+            raise DataError(f"{shown}{error}") from None
     for needed, describing in DESCRIBING.items():
         stray = [name for name in describing if parsed.get(name) is not None]
         if stray and not parsed.get(needed) and not parsed.get("campaign_dir"):
