@@ -1,11 +1,9 @@
 """Is the advised page size safe, and is it cheap? On simulated models whose loss at each size is known.
 
-    python -m tests.benchmarks.batch_size [PART ...] [--runs N] [--first-seed N]
+    python -m tests.benchmarks.batch_size [--runs N] [--first-seed N]
 
 The rule's constants were chosen on seeds below 1000, and the default seeds start there.
 """
-
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -36,16 +34,15 @@ def texts(n, seed):
     return pd.DataFrame({"item": map(str, range(n)), "text": words, "gold": rng.integers(2, size=n)})
 
 
-def trial_of(curve, seed, n_items=ITEMS, gold=True, **options):
+def trial_of(curve, seed, n_items=ITEMS):
     items, losses = texts(n_items, seed), dict(zip(SIZES, (0, *CURVES[curve]), strict=True))
-    function = simulated_model(items, loss=lambda size: losses.get(size, 0) / 100, seed=seed, **options)
+    function = simulated_model(items, loss=lambda size: losses.get(size, 0) / 100, seed=seed)
     model = bb.LanguageModel(items, question="Is this made-up text spam?", model=function, progress=False)
     batches = trial_pages(items, SIZES, DEALS, seed)
     judgments = model(batches)
-    return SizeTrial(judgments.merge(items) if gold else judgments, batches, model.pages)
+    return SizeTrial(judgments.merge(items), batches, model.pages)
 
 
-@cache
 def truth(curve):
     """Each plan's loss and tokens. The loss of one vote is planted, and the rest is from a huge trial."""
     table = trial_of(curve, 999, 10_000).table[["loss", "tokens"]]
@@ -53,8 +50,8 @@ def truth(curve):
     return table
 
 
-def judged(curve, true, seed, **options):
-    trial = trial_of(curve, seed, **options)
+def judged(curve, true, seed):
+    trial = trial_of(curve, seed)
     advice, best = trial.advice(ACCEPTED), true.query("loss <= @ACCEPTED")["tokens"].min()
     chosen, single = true.loc[advice.size, advice.votes], trial.table.xs(1, level="votes")[1:]
     planted = true["loss"].xs(1, level="votes")[1:]
@@ -67,29 +64,17 @@ def judged(curve, true, seed, **options):
     }
 
 
-def _table(seeds, **options):
-    rows = {}
-    for curve in CURVES:
-        runs = Parallel(n_jobs=-1)(delayed(judged)(curve, truth(curve), seed, **options) for seed in seeds)
-        rows[f"{curve} ({', '.join(map(str, CURVES[curve]))})"] = 100 * pd.DataFrame(runs).mean()
-    table = pd.DataFrame(rows).T.rename_axis("loss at 5, 10 and 20")
-    table.loc["mean"] = table.mean()
-    return table
-
-
 def advice(seeds):
     """% of runs with notebook 08's defaults and gold"""
-    print(markdown(_table(seeds[: len(seeds) // 4]), 0))
-
-
-def smaller(seeds):
-    """The same as a mean over the curves, without gold and with fewer items"""
-    cases = {"1,000 items, no gold": {"gold": False}, "200 items": {"n_items": 200}}
-    means = {
-        name: _table(seeds[: len(seeds) // 20], **options).loc["mean"] for name, options in cases.items()
-    }
-    print(markdown(pd.DataFrame(means).T.rename_axis("trial"), 0))
+    rows = {}
+    for curve, losses in CURVES.items():
+        true = truth(curve)
+        runs = Parallel(n_jobs=-1)(delayed(judged)(curve, true, seed) for seed in seeds[: len(seeds) // 4])
+        rows[f"{curve} ({', '.join(map(str, losses))})"] = 100 * pd.DataFrame(runs).mean()
+    table = pd.DataFrame(rows).T.rename_axis("loss at 5, 10 and 20")
+    table.loc["mean"] = table.mean()
+    print(markdown(table, 0))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [advice, smaller])
+    run_parts(__doc__, [advice])
