@@ -34,10 +34,8 @@ def size_plot(trial: SizeTrial, accepted_loss: float) -> Any:
         ax.set(xscale="log", xlabel="items to a prompt", ylabel=label)
         ax.set_xticks(sizes, map(str, sizes))
         ax.xaxis.set_minor_locator(NullLocator())
-    axes[1].axhline(accepted_loss, **REFERENCE)
-    axes[1].annotate(
-        "accepted", (0.98, accepted_loss), xycoords=("axes fraction", "data"), ha="right", va="top"
-    )
+    accepted = axes[1].axhline(accepted_loss, **REFERENCE)
+    axes[1].legend([accepted], ["accepted"], loc="upper left", frameon=False, fontsize=9)
     axes[0].set_ylim(bottom=0)
     axes[2].set_ylim(bottom=0)
     legend_above(axes[0])
