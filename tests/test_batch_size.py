@@ -168,6 +168,7 @@ def test_a_file_of_texts_alone_with_worked_examples_and_a_cap(run, server, comme
         f"{labels['label'].count()} of 160 items are now labelled" in report and labels["label"].isna().any()
     )
     assert labels["text"].tolist() == pd.read_csv("texts.csv")["text"].tolist()
+    assert "examples.csv" in json.loads(Path("output/run.json").read_text())["sha256"]
     assert server.requests[0]["messages"][1]["content"] == '{"1": "buy now"}'
 
 

@@ -100,7 +100,9 @@ def _record(planned: Plan) -> dict[str, Any]:
     for taken in planned.values():
         given = {name: value for name, value in taken.items() if value is not None} | given
     hashes = {}
-    for path in input_files([taken[name] for taken in planned.values() for name in FILES if taken.get(name)]):
+    files = [taken.get(name) for taken in planned.values() for name in FILES]
+    files += [taken.get("examples_file") for taken in planned.values() if taken.get("model")]
+    for path in input_files([*filter(None, files)]):
         with path.open("rb") as file:
             hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
     return {

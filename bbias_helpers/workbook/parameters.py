@@ -17,7 +17,7 @@ from ..experiment import Arm
 from ..reading.labels import as_list
 from ..tables import NO, YES, DataError
 
-FILES = ("judgments_file", "gold_file", "items_file", "features_file", "results_file", "examples_file")
+FILES = ("judgments_file", "gold_file", "items_file", "features_file", "results_file")
 SOURCES = ("judgments_file", "items_file", "features_file", "campaign_dir")  # any one turns the example off
 DESCRIBING = {
     "judgments_file": ("answer", "positive", "columns", "gold_file"),
@@ -91,7 +91,7 @@ def _flag(_: str, value: Any) -> bool:
 
 Parsers = dict[str, Callable[[str, Any], Any]]
 PARAMETERS: Parsers = {
-    **dict.fromkeys(["judgments_file", "gold_file", "items_file", "features_file", "results_file"], _files),
+    **dict.fromkeys(FILES, _files),
     **dict.fromkeys(["answer", "campaign_dir", "question", "scheduler", "output_dir"], _text),
     **dict.fromkeys(["positive", "item_positive", "missing", "classes"], _values),
     **dict.fromkeys(["columns", "item_columns"], _mapping),
