@@ -54,20 +54,22 @@ PHRASES = {
     "bare link": "{link}|{link} {link}|{mail}|see {link}|{link} {word}",
     "abuse": "You are {rude}.|The author is {rude}.|Only {rude} would write this about {topic}.|"
     "Shut up about {topic}.|What garbage, get lost.|Every {role} here is {rude}.",
+    "reference": "The study behind this is at {link}.|There is more on {topic} at {link}.|"
+    "{good} {piece}. The numbers are at {link}.|For the other side, see {link}.",
     "ambiguous": "I wrote about {topic} too: {link}|Something related: {link}|"
     "As a {role} I help with {topic}, happy to talk.|This {piece} is a bit of a joke.|"
     "{hello}, {good} {piece}.|I would love to work on {topic} with you.|"
     "We built a tool for {topic} {time}.|Nonsense. Ask any {role}.",
 }
 INAPPROPRIATE = {"promotion": 0.3, "soliciting": 0.27, "greeting": 0.14, "bare link": 0.12, "abuse": 0.17}
-_CHOICES = {name: text.split("|") for name, text in PHRASES.items()}
+CHOICES = {name: text.split("|") for name, text in PHRASES.items()}
 
 
 def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
     def say(name: str) -> str:
         if name == "topic" and rng.random() < 0.7:
             return topic
-        choices = _CHOICES[name]
+        choices = CHOICES[name]
         # Earlier phrases are commoner, which leaves a tail that a classifier meets late.
         return re.sub(r"{(.+?)}", lambda slot: say(slot[1]), choices[int(len(choices) * rng.random() ** 1.5)])
 
@@ -86,6 +88,22 @@ def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
     return text.lower() if rng.random() < 0.15 else text
 
 
+def posts(n_items: int, rng: np.random.Generator) -> np.ndarray:
+    """Each comment's post. Posts have six comments or more, and a few have very many."""
+    post_size = 6 + rng.lognormal(1.8, 1.05, n_items).astype(int)
+    return np.repeat(np.arange(n_items), post_size)[:n_items]
+
+
+def comments(
+    post: np.ndarray, topic: np.ndarray, kind: np.ndarray, gold: np.ndarray, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The items table, with a text of each `kind` in `PHRASES`."""
+    items = pd.DataFrame({"item": [f"c{number:05d}" for number in range(1, len(post) + 1)]})
+    items["group"] = [f"post{number + 1:04d}" for number in post]
+    items["text"] = [_comment(str(k), str(t), rng) for k, t in zip(kind, topic, strict=True)]
+    return items.assign(gold=pd.array(gold.astype(int), dtype="Int64"), kind=kind)
+
+
 def plain_items(n_items: int = 5000, *, seed: int = 0) -> pd.DataFrame:
     """Simulated items with gold and no text, in groups of 20 whose shares of positives vary around 30%."""
     rng, group = np.random.default_rng(seed), np.arange(n_items) // 20
@@ -101,16 +119,12 @@ def example_items(n_items: int = 8727, *, positive_rate: float = 0.15, seed: int
     An ambiguous comment is inappropriate half the time, whatever its words.
     """
     rng = np.random.default_rng(seed)
-    post_size = 6 + rng.lognormal(1.8, 1.05, n_items).astype(int)
-    post = np.repeat(np.arange(n_items), post_size)[:n_items]
+    post = posts(n_items, rng)
     rate = expit(np.log(positive_rate / (1 - positive_rate)) + rng.normal(0, 1.0, n_items))[post]
-    topic = rng.choice(_CHOICES["topic"], n_items)[post]
+    topic = rng.choice(CHOICES["topic"], n_items)[post]
     gold = rng.random(n_items) < rate
     ambiguous = rng.random(n_items) < 0.12 * gold.mean() / np.where(gold, gold.mean(), 1 - gold.mean())
     bad_kind = rng.choice(list(INAPPROPRIATE), n_items, p=list(INAPPROPRIATE.values()))
     good_kind = rng.choice(["opinion", "look-alike"], n_items, p=[0.75, 0.25])
     kind = np.select([ambiguous, gold], ["ambiguous", bad_kind], good_kind)
-    items = pd.DataFrame({"item": [f"c{number:05d}" for number in range(1, n_items + 1)]})
-    items["group"] = [f"post{number + 1:04d}" for number in post]
-    items["text"] = [_comment(str(k), str(t), rng) for k, t in zip(kind, topic, strict=True)]
-    return items.assign(gold=pd.array(gold.astype(int), dtype="Int64"), kind=kind, ambiguous=ambiguous)
+    return comments(post, topic, kind, gold, rng).assign(ambiguous=ambiguous)

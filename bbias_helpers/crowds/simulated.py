@@ -58,6 +58,7 @@ class SimulatedCrowd:
     position_effect: float = 0.0  # log-odds of a yes in the last position less the first
     quiz: float = 0.7  # the share of answers on ten test batches that a worker must get right
     workers: pd.DataFrame | None = field(default=None, repr=False)  # given `lean`, `skill`, `activity`
+    evidence: pd.Series | None = field(default=None, repr=False)  # for a yes, by item, in place of ±`clarity`
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -79,6 +80,12 @@ class SimulatedCrowd:
         ambiguous = as_flags(items["ambiguous"]) if "ambiguous" in items else False
         clarity = self.clarity * np.where(ambiguous, AMBIGUOUS_CLARITY, 1.0)
         self._evidence = np.eye(len(self._classes))[self._gold] * np.reshape(clarity, (-1, 1))
+        if self.evidence is not None:
+            if len(self._classes) > 2:
+                raise DataError("`evidence` is for a yes against a no. Use two classes, or leave it out.")
+            given = tables.by_item(self.evidence, "evidence").dropna()
+            given = given[tables.among(given.index, self._ids)]
+            self._evidence[tables.places(given.index, self._ids)] = counts.binary(given.to_numpy(float))
         self._evidence += self._noise(rng, self.difficulty_sd, len(items))
         by_group = self._noise(rng, self.group_sd if has(items, "group") else 0, self._groups.max() + 1)
         self._evidence += by_group[self._groups]
