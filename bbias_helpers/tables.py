@@ -347,3 +347,24 @@ def feature_matrix(features: pd.DataFrame, ids: Any) -> np.ndarray:
         place = f"{features.columns[column]!r} of item {ids[row]!r}"
         raise DataError(f"Feature {place} is missing or infinite. Fill it in.")
     return matrix
+
+
+def same_fit(fit: str | None, features: pd.DataFrame) -> None:
+    """Refuse text features whose axes are known to differ from those of a model's `fit`."""
+    if fit and getattr(features, "attrs", {}).get("fit", fit) != fit:
+        raise DataError(
+            "These text features have other axes than those that the model was fitted on, and would give "
+            "nonsense. Pass its items to `text_features` as `fit_on`."
+        )
+
+
+def with_columns(features: pd.DataFrame, names: list[str] | None, width: int) -> pd.DataFrame:
+    """Features cut to the columns that a model knows: by their `names`, or by place without those."""
+    features = pd.DataFrame(by_item(features, "features")).rename(columns=str)
+    if names is None:
+        if features.shape[1] != width:
+            raise DataError(f"There are {features.shape[1]} features. Give the same {width} as at the start.")
+        return features
+    if absent := [name for name in names if name not in features]:
+        raise DataError(f"These features lack {some(absent)}. Give the same columns as at the start.")
+    return features[names]

@@ -1,4 +1,5 @@
 # The paper's full protocol on the simulated example: bbias run -f data/paper_protocol.yml
+# In the simulated world like the paper's: bbias run 04 -f data/paper_protocol.yml -p example_world paper
 strategies: [RND, MU, DA, WDA, VR]
 rounds: 20
 n_batches: 50

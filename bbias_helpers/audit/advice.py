@@ -20,6 +20,7 @@ FREE = {
     "re-deal": "Deal new pages for each vote, so that an item meets different page-mates",
     "re-deal across groups": "If pages may mix groups, deal new ones across all groups for each vote",
 }
+DEALT_FOR_YOU = "A campaign does that, across groups, with `pages` set to redealt."
 
 
 def advised(remedies: dict[str, Remedy]) -> list[str]:
@@ -107,7 +108,10 @@ def advice(
 ) -> list[str]:
     """Sentences by what each could gain. Until the verdict is `settled`, the trial comes before them all."""
     changes = advised(remedies)
-    ranked = [(remedies[name].gain, _change(job, name, remedies[name])) for name in changes]
+    sentences = {name: _change(job, name, remedies[name]) for name in changes}
+    if dealing := [name for name in changes if name.startswith("re-deal")]:
+        sentences[dealing[0]] += f" {DEALT_FOR_YOU}"
+    ranked = [(remedies[name].gain, sentence) for name, sentence in sentences.items()]
     new_layout = set(changes) - {"ask again"}
     if (shown or harm or settled) and not new_layout:
         worth = -remedies.get("fixed pages", Remedy(0)).gain if shown.keys() - {"coupling"} else 1000

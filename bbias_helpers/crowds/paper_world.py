@@ -1,8 +1,9 @@
 """A second simulated world, built to resemble the paper's situation.
 
-Positives are rare and sit together, a few strong features find them, and the whole crowd makes the same errors.
-The numbers were set to match the RND row of the paper's Table 2, before any other strategy was run here. Tuning
-them on another strategy would void the comparison: `python -m tests.benchmarks.paper_world` reports it.
+Positives are rare and sit together, a few strong features find them, and the whole crowd makes the same
+errors. The numbers were set to match the RND row of the paper's Table 2, before any other strategy was run
+here. Tuning them on another strategy would void the comparison: `python -m tests.benchmarks.paper_world`
+reports it.
 """
 
 from typing import Any
@@ -13,10 +14,8 @@ import pandas as pd
 from .example import CHOICES, comments, posts
 from .simulated import SimulatedCrowd
 
-JOB_POSTS, SOLICITING = (
-    0.04,
-    0.6,
-)  # the share of posts that offer a job, and of their comments that ask for it
+# The share of posts that offer a job, and of their comments that ask for it.
+JOB_POSTS, SOLICITING = 0.04, 0.6
 INAPPROPRIATE = {
     "promotion": 0.014,
     "soliciting": 0.004,

@@ -37,6 +37,7 @@ class SimulatedCrowd:
         "position"                   θ × e^(−s) in the last slot, fading steadily from the first
         "size"                       θ × (page size)^(−s/4)
 
+    A batch gets `votes` workers, or one if it was re-dealt and so has a `vote` number.
     `seed` fixes the workers and the items' evidence. The `rng` of a call draws who answers, and what.
     """
 
@@ -191,8 +192,12 @@ class SimulatedCrowd:
         batch_size = np.bincount(codes(shown, "batch"))
         first = np.repeat(batch_size.cumsum() - batch_size, self.votes)
         size = np.repeat(batch_size, self.votes)
-        team = codes(shown, "team") if "team" in shown else np.zeros(len(shown), dtype=int)
+        teams = list(shown.columns.intersection(["team", "vote"]))
+        team = codes(shown, *teams) if teams else np.zeros(len(shown), dtype=int)
         worker = self._assign(team[first[:: self.votes]], rng)
+        if "vote" in shown:
+            asked = shown["vote"].isna().to_numpy()[first] | (np.arange(len(first)) % self.votes == 0)
+            first, size, worker = first[asked], size[asked], worker[asked]
         minute = rng.permutation(len(worker))
         mood = self._mood(worker, self._groups[item[first]], minute, rng)
 

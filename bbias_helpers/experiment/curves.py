@@ -27,7 +27,7 @@ def bands(curves: pd.DataFrame, metric: str) -> pd.DataFrame:
         mean = values.groupby(keys).transform("mean")
         shared = (values - mean).groupby([curves["seed"], curves["round"]]).transform("mean")
         values = mean + (values - mean - shared) * np.sqrt(n / (n - 1))
-    return 100 * with_interval(values.groupby(keys, sort=False))
+    return (100 * with_interval(values.groupby(keys, sort=False))).clip(0, 100)
 
 
 def averages(curves: pd.DataFrame) -> pd.DataFrame:
@@ -54,3 +54,18 @@ def votes_to_reach(curves: pd.DataFrame, target: float, metric: str = "average_p
 
     means = curves.groupby(["strategy", "round"], sort=False)[[metric, "votes"]].mean()
     return means.groupby("strategy", sort=False).apply(crossing).rename("votes")
+
+
+def single_runs(curves: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """A metric's mean over the rounds after the start, by seed (rows) and strategy (columns)."""
+    means = curves[curves["round"] > 0].pivot_table(metric, "seed", "strategy", sort=False)
+    return 100 * means
+
+
+def gain_parts(curves: pd.DataFrame) -> pd.DataFrame:
+    """What DA and WDA expected of a batch, by round, in a comparison run with `explain=True`. Else empty."""
+    if "gain" not in curves:
+        return pd.DataFrame()
+    means = curves.dropna(subset="gain").groupby(["strategy", "round"], sort=False).mean(numeric_only=True)
+    parts = {"intercept's part": means["intercept_part"], "the rest": means["gain"] - means["intercept_part"]}
+    return pd.DataFrame(parts | {"guessed positive (%)": 100 * means["guess"]})

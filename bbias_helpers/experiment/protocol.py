@@ -9,12 +9,13 @@ import pandas as pd
 
 from .. import tables
 from ..checks import check
-from ..crowds.simulated import Crowd
+from ..crowds.simulated import Crowd, SimulatedCrowd
 from ..factor_graph.model import FactorGraph
 from ..labels import classifier
 from ..labels.aggregation import aggregate
-from ..selection import resolve, select_batches
+from ..selection import quota_of, resolve, select_batches
 from ..selection.designs import random_batches
+from ..selection.redealing import redealt
 from ..tables import DataError, some
 from .metrics import evaluate
 from .sweeps import sweep
@@ -29,8 +30,9 @@ class Arm:
     """A way to select, and a way to turn votes into training labels. The text form is `"MU:workers"`.
 
     `labels` is "majority" (the paper's), "workers" (`aggregate`'s probabilities), "model" (those with the
-    classifier as prior), "page" (and the page term) or "perfect" (gold, as a ceiling). `strategy` may also be
-    a function with `select_batches`'s arguments. `options` override the comparison's for this arm.
+    classifier as prior), "page" (and the page term, and VR aims at a crowd's quota) or "perfect" (gold, as a
+    ceiling). `strategy` may also be a function with `select_batches`'s arguments. `options` override the
+    comparison's for this arm.
     """
 
     strategy: str | Callable[..., pd.DataFrame]
@@ -98,6 +100,17 @@ def _ask(crowd: Crowd, batches: pd.DataFrame, rng: np.random.Generator) -> pd.Da
     return answers
 
 
+def _training_labels(
+    how: str, judgments: pd.DataFrame, features: pd.DataFrame, start: pd.Series, gold: pd.Series
+) -> pd.Series:
+    if how == "perfect":
+        return gold[judgments["item"].unique()]
+    if how == "majority":
+        return aggregate(judgments, method="majority")["label"]
+    prior = {} if how == "workers" else {"features": features, "gold": start}
+    return aggregate(judgments, page_term=how == "page", **prior)["probability"]
+
+
 def _run(
     name: str, arm: Arm, seed: int, items: pd.DataFrame, features: pd.DataFrame, crowd: Crowd,
     rounds: int, pilot_batches: int, options: dict[str, Any],
@@ -110,42 +123,54 @@ def _run(
     visible = items.loc[part.isin(["start", "pool"]), items.columns.intersection(["item", "group", "text"])]
     design = classifier.design_matrix(tables.feature_matrix(features, gold.index))
     select = arm.strategy if callable(arm.strategy) else select_batches
-    votes = 0
+    votes, redeal, deals = 0, options.pop("pages") == "redealt", options.pop("deals")
+    shape = options.pop("shape", "auto")  # of the β in WDA's crowd model
+    aims = (arm.strategy, arm.labels) == ("VR", "page") and "quota" not in options
     if not callable(arm.strategy):
         options["strategy"] = arm.strategy
     if arm.strategy == "WDA" and "crowd_model" not in options:
         pilot = random_batches(items[part == "pool"], k=options["k"], n_batches=pilot_batches, seed=seed)
         pilot = _ask(crowd, pilot, np.random.default_rng([seed, 0]))
-        options["crowd_model"], votes = FactorGraph().fit(pilot, features), len(pilot)
+        options["crowd_model"], votes = FactorGraph(shape=shape).fit(pilot, features), len(pilot)
+    if redeal and deals is None:
+        if not isinstance(crowd, SimulatedCrowd):
+            raise DataError(
+                "Re-dealt pages need `deals`, an item's votes, and a crowd that answers a page once."
+            )
+        deals = crowd.votes
 
-    def scores(labels: pd.Series) -> dict[str, float]:
+    def predicted(labels: pd.Series) -> np.ndarray:
         targets = np.column_stack([1 - labels, labels]).astype(float)
         known = design[tables.places(labels.index, gold.index)]
         weights = classifier.fit(known, targets, options["regularization"])
-        p, truth = classifier.probabilities(design, weights)[:, 1], gold.to_numpy()
-        return evaluate(truth[test], p[test], truth[validation], p[validation])
+        return classifier.probabilities(design, weights)[:, 1]
+
+    def scores(p: np.ndarray) -> dict[str, float]:
+        return evaluate(gold.to_numpy()[test], p[test], gold.to_numpy()[validation], p[validation])
 
     labels, collected = start.astype(float), []
-    curve: list[dict[str, Any]] = [{"round": 0, "labelled": len(start), "votes": votes, **scores(labels)}]
+    p = predicted(labels)
+    curve: list[dict[str, Any]] = [{"round": 0, "labelled": len(start), "votes": votes, **scores(p)}]
     for number in range(1, rounds + 1):
         batches = select(visible, features, labels, seed=seed * 10_000 + number, **options)
+        explained = batches.filter(["guess", "gain", "intercept_part"]).mean().to_dict()
+        if redeal and not batches.empty:
+            chance = p[tables.places(batches["item"], gold.index)]
+            batches = redealt(batches, chance, deals, np.random.default_rng([seed, number, 1]))
         if not batches.empty:
+            batches = batches.drop(columns=list(explained), errors="ignore")
             batches["batch"] = f"r{number:02d}-" + batches["batch"]
             collected.append(_ask(crowd, batches, np.random.default_rng([seed, number])).assign(round=number))
         judgments = pd.concat(collected, ignore_index=True)
         truth = judgments["item"].map(gold)
-        if arm.labels == "perfect":
-            found = gold[judgments["item"].unique()]
-        elif arm.labels == "majority":
-            found = aggregate(judgments, method="majority")["label"]
-        else:
-            prior = {} if arm.labels == "workers" else {"features": features, "gold": start}
-            found = aggregate(judgments, page_term=arm.labels == "page", **prior)["probability"]
-        labels = pd.concat([start, found]).astype(float)
-        point = {"round": number, "labelled": len(labels), "votes": votes + len(judgments), **scores(labels)}
+        found = _training_labels(arm.labels, judgments, features, start, gold)
+        if aims:
+            options["quota"] = quota_of(judgments)
+        p = predicted(labels := pd.concat([start, found]).astype(float))
+        point = {"round": number, "labelled": len(labels), "votes": votes + len(judgments), **scores(p)}
         point["vote_error"] = (judgments["label"] != truth).mean()
         point["label_error"] = ((found > 0.5) != gold[found.index]).mean()
-        curve.append(point)
+        curve.append(point | explained)
     keys = {"strategy": name, "seed": seed}
     judgments = judgments.assign(**keys, batch=f"{name}-s{seed}-" + judgments["batch"], gold=truth)
     return Comparison(pd.DataFrame([keys | point for point in curve]), judgments)
@@ -165,6 +190,8 @@ def compare_strategies(
     max_per_group: int = 1,
     regularization: float = classifier.REGULARIZATION,
     pilot_batches: int = 1000,
+    pages: str = "fixed",
+    deals: int | None = None,
     n_jobs: int = 1,
     scheduler: str | None = None,
     progress: bool | Callable[[int, int], None] = False,
@@ -179,9 +206,13 @@ def compare_strategies(
 
     The paper's four strategies train on majority votes and VR on `aggregate`'s probabilities; a name such as
     "MU:model" mixes them (see `Arm`), and a mapping from names may hold functions like `select_batches`.
-    A pool too small for the protocol scales it down, and
-    `curves.attrs["notes"]` says so. Other `options` go to `select_batches`. `n_jobs`, `scheduler` (a Dask
-    address) and `progress` do not change the result.
+
+    `pages="redealt"` gives each vote new page-mates from any group. A `SimulatedCrowd` then spends the same
+    votes. Any other crowd must answer each page once, and `deals` says how many votes an item gets.
+
+    A pool too small for the protocol scales it down, and `curves.attrs["notes"]` says so. Other `options` go
+    to `select_batches`, and with `explain=True` the curves hold each round's means of its columns. `n_jobs`,
+    `scheduler` (a Dask address) and `progress` do not change the result.
     """
     named = strategies.split(",") if isinstance(strategies, str) else strategies
     named = named if isinstance(named, Mapping) else {name.strip(): name.strip() for name in named}
@@ -189,6 +220,7 @@ def compare_strategies(
     if not arms:
         raise DataError("Name at least one strategy.")
     check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)
+    check(pages=pages, deals=1 if deals is None else deals)
     items = tables.as_items(items)
     if not tables.has(items, "gold") or not tables.is_binary(items["gold"]):
         raise DataError("Learning curves need gold as 0 and 1. Set `positive` or `item_positive`.")
@@ -201,11 +233,12 @@ def compare_strategies(
     pools = [items[split(items, one) == "pool"] for one in seeds]
     rounds, n_batches, notes = _scaled(pools, rounds, n_batches, k, max_per_group)
     options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
+    options.update(pages=pages, deals=deals)
     world = items, features, crowd, rounds, pilot_batches, options
     tasks = [(name, arm, one, *world) for name, arm in arms.items() for one in seeds]
     runs = sweep(_run, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     curves, judgments = (pd.concat(parts, ignore_index=True) for parts in zip(*runs, strict=True))
-    sent = judgments.groupby(["strategy", "seed"])["batch"].nunique()
+    sent = judgments.groupby(["strategy", "seed"])["item"].nunique() // k
     if sent.min() < rounds * n_batches:
         sent_so = f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches"
         notes.append(f"Late rounds ran short of groups with {k} items left: {sent_so}.")

@@ -1,4 +1,4 @@
-"""Two studies over `compare_strategies`: when WDA wins, and what each part of the default contributes."""
+"""Studies over `compare_strategies`: when WDA wins, and what each part of the default contributes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..crowds.simulated import SimulatedCrowd
+from ..crowds import PAPER_RIDGE, SimulatedCrowd, paper_crowd, paper_features, paper_items
 from ..tables import as_items
 from .curves import differences
 from .protocol import compare_strategies
@@ -75,3 +75,28 @@ def wda_study(
     tasks = [(*setting, seed, crowd, options) for setting in settings for seed in seeds]
     curves = pd.concat(sweep(_setting, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress))
     return curves.groupby(["factor", "value"], sort=False).apply(differences, "MU").reset_index()
+
+
+def _in_paper_world(items: pd.DataFrame, seed: int, options: dict[str, Any]) -> pd.DataFrame:
+    world = items, paper_features(items, seed=seed), paper_crowd(items, seed=seed)
+    return compare_strategies(*world, seed=seed, n_seeds=1, **options).curves
+
+
+def paper_world(
+    seeds: Sequence[int],
+    *,
+    n_jobs: int = 1,
+    scheduler: str | None = None,
+    progress: bool | Callable[[int, int], None] = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """The curves of the paper's four strategies in the world built to resemble its own.
+
+    Each seed draws the workers, the noise in the features and the split. `options` go to
+    `compare_strategies`.
+    """
+    options = {"strategies": "RND,MU,DA,WDA", "regularization": PAPER_RIDGE} | options
+    items = paper_items()
+    tasks = [(items, seed, options) for seed in seeds]
+    curves = sweep(_in_paper_world, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    return pd.concat(curves, ignore_index=True)

@@ -78,6 +78,7 @@ class FactorGraph:
         features = tables.by_item(features, "features")
         item, ids = pd.factorize(table["item"])
         matrix = tables.feature_matrix(features, ids)
+        self._fit = features.attrs.get("fit")
         self._columns, centre = pd.DataFrame(features).columns, matrix.mean(axis=0)
         matrix -= centre
         spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
@@ -171,6 +172,7 @@ class FactorGraph:
 
     def logits(self, features: pd.DataFrame, ids: Any, k: int) -> np.ndarray:
         """(items, classes): each item's own logits, with the intercept of the fitted size nearest to k."""
+        tables.same_fit(self._fit, features)
         features = pd.DataFrame(tables.by_item(features, "features"))
         if absent := [column for column in self._columns if column not in features]:
             raise DataError(f"These features lack {some(absent)}. Fit the crowd model on the same features.")

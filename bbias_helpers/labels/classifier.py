@@ -15,22 +15,38 @@ INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the labels hold one class
 MIXED_UNITS = 20
 
 
+def _scaling(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean, whether it varies, and the divisor of each that does."""
+    mean = features.mean(axis=0)
+    centred = features - mean
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(features))
+    varies = spread > 1e-12 * np.abs(mean)
+    spread = spread[varies]
+    if varies.any() and spread.max() > MIXED_UNITS * spread.min():
+        return mean, varies, spread * np.sqrt(len(spread))
+    return mean, varies, np.full(len(spread), np.linalg.norm(spread))
+
+
 def design_matrix(features: np.ndarray) -> np.ndarray:
     """Centre the features, scale them to a total variance of 1, and add an intercept.
 
     Columns keep their relative sizes, which carry meaning in embeddings. Where their spreads differ
     over twentyfold they are taken to be in different units, and each is standardised first.
     """
-    mean = features.mean(axis=0)
-    design = np.ones((len(features), len(mean) + 1))
-    centred = np.subtract(features, mean, out=design[:, :-1])
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(features))
-    varies = spread > 1e-12 * np.abs(mean)
-    design, spread = design if varies.all() else design[:, [*varies, True]].copy(), spread[varies]
-    if varies.any():
-        mixed = spread.max() > MIXED_UNITS * spread.min()
-        design[:, :-1] /= spread * np.sqrt(len(spread)) if mixed else np.linalg.norm(spread)
+    mean, varies, divisor = _scaling(features)
+    design = np.ones((len(features), len(divisor) + 1))
+    np.subtract(features if varies.all() else features[:, varies], mean[varies], out=design[:, :-1])
+    design[:, :-1] /= divisor
     return design
+
+
+def unscaled(features: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes (features, m − 1) and intercepts: log-odds against the first class, on raw features."""
+    mean, varies, divisor = _scaling(features)
+    logits = weights @ _contrasts(weights.shape[1] + 1)
+    odds, slopes = logits[:, 1:] - logits[:, :1], np.zeros((len(mean), weights.shape[1]))
+    slopes[varies] = odds[:-1] / divisor[:, None]
+    return slopes, odds[-1] - mean @ slopes
 
 
 @cache

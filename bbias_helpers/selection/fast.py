@@ -139,4 +139,4 @@ class FastSolver:
         state = finalists * kept.shape[1] + by_group[finalists].argmax(axis=1)
         rows = self.rows[group[state, None], slots[state]]
         scores = self._objective(rows, labels[state], lambda y: exact_gains(self.problem, rows, y))
-        return list(map(Batch, rows, scores))
+        return list(map(Batch, rows, scores, labels[state]))

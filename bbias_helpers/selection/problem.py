@@ -17,6 +17,7 @@ from .designs import members
 class Batch(NamedTuple):
     rows: np.ndarray  # of the pool
     score: float
+    guess: np.ndarray | None = None  # the best-case labels behind the fast solver's score
 
 
 def rounded(scores: np.ndarray) -> np.ndarray:
@@ -49,6 +50,7 @@ class Problem:
     entropy_weight: float
     crowd_logits: np.ndarray | None = None  # (pool, m); None leaves gains unweighted
     beta: np.ndarray | None = None
+    aim: float = 0.5  # the probability of a yes around which VR picks
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -52,8 +52,8 @@ def entropy(logit: np.ndarray) -> np.ndarray:
     return np.log1p(odds) + size * odds / (1 + odds)
 
 
-def exact_gains(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The rise in F if each of some batches (batches, k) came back with its labels, refitted side by side.
+def _refitted(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The weights (batches, d) if each of some batches (batches, k) came back with its labels.
 
     Each refit takes Newton steps with today's Hessian plus its own batch's terms (by Woodbury's identity).
     One that has not settled after a few steps, because the batch changes too much, is redone in full.
@@ -77,10 +77,30 @@ def exact_gains(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> np.nd
             break
     for batch in np.flatnonzero(unsettled):
         weights[batch] = problem.refit(rows[batch], np.eye(2)[labels[batch]])[:, 0]
+    return weights
 
-    own = np.einsum("nad,nd->na", added, weights)
+
+def _gains(problem: Problem, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    labelled, targets = problem.labelled, problem.targets[:, 1]
+    own = np.einsum("nad,nd->na", problem.pool[rows], weights)
     likelihood = log_likelihood(weights @ labelled.T, targets).sum(axis=1)
     likelihood += log_likelihood(own, labels).sum(axis=1)
     parts = np.array_split(problem.pool, len(problem.pool) // 512 + 1)
     left = sum(entropy(weights @ part.T).sum(axis=1) for part in parts) - entropy(own).sum(axis=1)
     return (1 - problem.entropy_weight) * likelihood - problem.entropy_weight * left - problem.utility_now
+
+
+def exact_gains(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rise in F if each of some batches (batches, k) came back with its labels."""
+    return _gains(problem, rows, labels, _refitted(problem, rows, labels))
+
+
+def gain_parts(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`exact_gains`, and the part of each that is lost if the intercept is held where it was.
+
+    The features are centred, so the intercept moves every item's log-odds alike and changes no ranking.
+    """
+    weights = _refitted(problem, rows, labels)
+    held = np.column_stack([weights[:, :-1], np.full(len(rows), problem.weights[-1, 0])])
+    gains = _gains(problem, rows, labels, weights)
+    return gains, gains - _gains(problem, rows, labels, held)

@@ -10,10 +10,12 @@ from .. import tables
 from ..checks import check
 from ..factor_graph.model import FactorGraph
 from ..labels import classifier
+from ..labels.targets import label_targets
 from ..tables import DataError, some
 from . import algorithm1, baselines, fast, variance
 from .designs import batch_table
 from .problem import Batch, Problem
+from .refits import gain_parts
 
 STRATEGIES = ("RND", "MU", "DA", "WDA", "VR")
 ENTROPY_WEIGHT = 0.5
@@ -27,46 +29,6 @@ def resolve(strategy: str, n_classes: int = 2) -> str:
     if name not in STRATEGIES:
         raise DataError(f"There is no strategy {strategy!r}. Choose one of {some(['auto', *STRATEGIES], 6)}.")
     return name
-
-
-def _plain_labels(labels: pd.Series, named: bool) -> pd.Series:
-    """Labels without the blank ones, as class names or as probabilities of 1."""
-    if labels.name == "probability" and labels.attrs.get("class_names"):
-        raise DataError("With class names, `probability` is each label's. Pass `aggregate`'s whole table.")
-    labels = labels[tables.as_names(labels).notna()]
-    if named:
-        return tables.as_text(labels)
-    numbers = pd.to_numeric(labels.astype(object), errors="coerce").astype(float)
-    valid = numbers.between(0, 1)
-    if valid.all():
-        return numbers
-    if numbers.notna().all() and (numbers % 1 != 0).any():
-        raise DataError(f"The label of item {some(labels.index[~valid])} is no probability. Use 0 to 1.")
-    return tables.as_labels(labels)
-
-
-def label_targets(labels: Any, classes: list[Any] | None = None) -> pd.DataFrame:
-    """Each labelled item's share of each class, from labels, probabilities of 1, or `aggregate`'s table.
-
-    A missing label leaves its item unlabelled. `classes` adds those that no label shows yet.
-    """
-    labels = tables.by_item(pd.Series(dtype=float) if labels is None else labels, "labels").sort_index()
-    names = [] if classes is None or classes == [0, 1] else classes
-    if isinstance(labels, pd.DataFrame):
-        if "probability" not in labels:
-            raise DataError("`labels` must be a Series by item id, or the table that `aggregate` returns.")
-        shares = labels.filter(regex="^p_")
-        labels = labels if shares.columns.size else labels["probability"]
-    if isinstance(labels, pd.Series):
-        labels = _plain_labels(labels, named=bool(names))
-        if labels.dtype.kind in "iuf":
-            return pd.DataFrame({0: 1 - labels, 1: labels}, dtype=float)
-        shares = pd.get_dummies(labels, prefix="p", dtype=float)
-    shares = shares.dropna().rename(columns=lambda column: column[2:])
-    found = tables.classes_of(pd.Series([*shares.columns, *names], dtype="str"))
-    if len(found) < 2:
-        found.append("")  # stands for whatever else there is
-    return shares.reindex(columns=found, fill_value=0.0)
 
 
 def _discriminative(
@@ -86,6 +48,14 @@ def _discriminative(
     return problem.top_batches(fast.FastSolver(problem, objective).best_of)
 
 
+def _explanation(problem: Problem, chosen: list[Batch]) -> dict[str, np.ndarray]:
+    """Columns for the table of the `chosen` batches."""
+    rows, guess = np.array([batch.rows for batch in chosen]), np.array([batch.guess for batch in chosen])
+    gain, part = gain_parts(problem, rows, guess)
+    guess = np.take_along_axis(guess, rows.argsort(axis=1), axis=1).ravel()
+    return {"guess": guess, "gain": gain.repeat(problem.k), "intercept_part": part.repeat(problem.k)}
+
+
 def select_batches(
     items: pd.DataFrame,
     features: pd.DataFrame,
@@ -103,6 +73,8 @@ def select_batches(
     objective: str = "optimistic",
     extraction: str = "columns",
     step: float = algorithm1.STEP,
+    quota: float | None = None,
+    explain: bool = False,
 ) -> pd.DataFrame:
     """The next batches to send, best first: `batch`, `item`, `position`, `score`, and `group` if known.
 
@@ -113,10 +85,13 @@ def select_batches(
 
     WDA needs a `crowd_model` fitted on the same features. `entropy_weight` (λ) and `solver` apply to DA and
     WDA, `objective` ("optimistic" or "expected") to WDA, and `extraction` and `step` (η) to Algorithm 1.
-    Ties go to a random order drawn from `seed`.
+    `quota` is the share of every page that the crowd marks, if it has one: VR then aims at that probability.
+    `explain` adds to DA's and WDA's batches the best-case `guess`, its `gain`, and that gain's
+    `intercept_part`, where the fast solver is optimistic. Ties go to a random order drawn from `seed`.
     """
     check(k=k, n_batches=n_batches, max_per_group=max_per_group, seed=seed, regularization=regularization)
     check(entropy_weight=entropy_weight, solver=solver, objective=objective, extraction=extraction)
+    check(quota=0.5 if quota is None else quota)
     if crowd_model is not None and not hasattr(crowd_model, "classes_"):
         raise DataError("`crowd_model` must be fitted: FactorGraph().fit(judgments, features).")
     if isinstance(items, pd.DataFrame):
@@ -141,6 +116,7 @@ def select_batches(
     problem = Problem(
         known, targets.to_numpy(), unknown, groups, k, n_batches, limits, regularization, entropy_weight
     )
+    problem.aim = quota or problem.aim
     if strategy == "WDA" and crowd_model:
         problem.crowd_logits = crowd_model.logits(features, pool["item"], k)
         problem.beta = crowd_model.page_factor(k)
@@ -154,4 +130,6 @@ def select_batches(
     else:
         objective = objective if strategy == "WDA" else "optimistic"
         chosen = _discriminative(problem, solver, objective, extraction, step)
-    return batch_table(pool, [np.sort(batch.rows) for batch in chosen], [batch.score for batch in chosen])
+    table = batch_table(pool, [np.sort(batch.rows) for batch in chosen], [batch.score for batch in chosen])
+    guessed = chosen and chosen[0].guess is not None and objective == "optimistic"
+    return table.assign(**_explanation(problem, chosen)) if explain and guessed else table

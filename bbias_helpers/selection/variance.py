@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from .problem import Batch, Problem, rounded
 
@@ -53,7 +53,7 @@ def variance_reduction(problem: Problem) -> list[Batch]:
     """
     problem = replace(problem, regularization=RIDGE_SHARE * problem.regularization)
     pool, groups, k, inverse = problem.pool, problem.groups, problem.k, problem.inverse_hessian.copy()
-    p = expit(pool @ problem.weights[:, 0])
+    p = expit(pool @ problem.weights[:, 0] - logit(problem.aim))
     v = p * (1 - p)
     spread = (pool.T * v**2) @ pool
     leverage = np.einsum("ij,ij->i", pool @ inverse, pool)

@@ -23,8 +23,8 @@ def markdown(frame, digits=2):
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows) + "\n"
 
 
-def interval(row):
-    return f"{row['mean']:+.2f} ({row['low']:+.2f} to {row['high']:+.2f})"
+def interval(row, digits=2):
+    return "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(*row[["mean", "low", "high"]], n=digits)
 
 
 def seconds(function, repeats=5):
@@ -37,14 +37,14 @@ def seconds(function, repeats=5):
     return min(times)
 
 
-def run_parts(description, functions):
+def run_parts(description, functions, runs=200):
     """A command line over functions of a range of seeds, each of which prints its results."""
     parts = {part.__name__: part for part in functions}
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=runs)
     parser.add_argument("--first-seed", type=int, default=1000)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):

@@ -1,0 +1,54 @@
+"""The paper's protocol in the simulated world like its own: `python -m tests.benchmarks.paper_world`."""
+
+import pandas as pd
+
+import bbias_helpers as bb
+from bbias_helpers.experiment import METRICS, PUBLISHED, Arm, curves, studies
+from bbias_helpers.experiment.sweeps import sweep
+from bbias_helpers.workbook import plots
+
+from .common import FIGURES, interval, markdown, run_parts
+from .corpora import features_of, items_of
+
+ARMS = {name: name for name in PUBLISHED.index} | {"WDA without β": Arm("WDA", options={"shape": "none"})}
+ARMS["auto"] = "auto"
+
+
+def table(seeds):
+    """Table 2 in percent, with 95% intervals over seeds."""
+    found = studies.paper_world(seeds, strategies=ARMS, n_jobs=-1)
+    ours, paired = {}, {}
+    for metric in PUBLISHED:
+        runs = curves.single_runs(found, metric)
+        means = curves.with_interval(runs.melt().groupby("strategy", sort=False)["value"])
+        ours[METRICS[metric]] = means.apply(
+            lambda row: f"{row['mean']:.1f} ± {row.high - row['mean']:.1f}", axis=1
+        )
+        paired[METRICS[metric]] = {
+            f"WDA less {other}": interval(curves.differences(found, other, metric).loc["WDA"], 1)
+            for other in ("RND", "MU", "DA", "WDA without β")
+        }
+    print(markdown(pd.DataFrame(ours)), markdown(pd.DataFrame(paired).rename_axis("difference")), sep="\n")
+    runs, published = curves.single_runs(found, "recall_at_95"), PUBLISHED["recall_at_95"]
+    lead, reported = runs["WDA"] - runs["MU"], published["WDA"] - published["MU"]
+    print(f"One run's WDA less MU in R@.95 has sd {lead.std():.1f}. {(lead >= reported).sum()} reach theirs.")
+    axes = plots.single_runs(runs[PUBLISHED.index], published, METRICS["recall_at_95"])
+    (FIGURES / "paper_world.png").write_bytes(plots.png(axes, "simulated data"))
+
+
+def explained(features, seed):
+    crowd = bb.SimulatedCrowd(items_of("example"), bias="polarised", seed=seed)
+    options = {"strategies": "DA,WDA", "rounds": 8, "n_seeds": 1, "seed": seed, "explain": True}
+    return bb.compare_strategies(crowd.items, features, crowd, **options).curves
+
+
+def gain(seeds):
+    """The gain that DA and WDA expect of a batch on the first example, over five seeds."""
+    found = sweep(explained, [(features_of("example"), seed) for seed in seeds[:5]], n_jobs=-1)
+    parts = curves.gain_parts(pd.concat(found, ignore_index=True))
+    print(markdown(parts, 1), markdown(parts.groupby("strategy").mean(), 1), sep="\n")
+    (FIGURES / "wda_gain.png").write_bytes(plots.png(plots.gain_parts(parts), "simulated data"))
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [table, gain], runs=30)

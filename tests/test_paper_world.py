@@ -1,0 +1,59 @@
+"""The simulated world like the paper's, and the reason why WDA fails in the other."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import entropy
+
+import bbias_helpers as bb
+from bbias_helpers.crowds import paper_crowd, paper_features, paper_items
+from bbias_helpers.experiment import curves
+from bbias_helpers.labels import classifier
+
+ITEMS = paper_items()
+
+
+def test_positives_are_rare_and_clustered_and_the_crowd_shares_its_errors():
+    assert 0.05 < ITEMS["gold"].mean() < 0.07
+    beside = ITEMS.groupby("group")["gold"].transform(
+        lambda gold: (gold.sum() - gold) / max(len(gold) - 1, 1)
+    )
+    assert beside[ITEMS["gold"] == 1].mean() > 3 * beside[ITEMS["gold"] == 0].mean()
+    batches = bb.random_batches(ITEMS, n_batches=1500)
+    answers = paper_crowd(ITEMS, bias="none")(batches, np.random.default_rng(0))
+    yeses = answers["label"].groupby(answers["item"].map(ITEMS.set_index("item")["kind"])).mean()
+    assert 0.35 < yeses["soliciting"] < 0.65 < yeses["reference"] and yeses["opinion"] < 0.2
+    assert paper_features(ITEMS).std().tolist() == pytest.approx([1] * 12)
+
+
+def test_the_gain_and_its_intercepts_part_agree_with_a_plain_refit():
+    features, gold = paper_features(ITEMS[:600]), ITEMS[:600].set_index("item")["gold"].astype(float)
+    labels = gold[:100]
+    options = {"strategy": "DA", "n_batches": 1, "explain": True}
+    batch = bb.select_batches(ITEMS[:600], features, labels, **options).set_index("item")
+    design = pd.DataFrame(classifier.design_matrix(features.to_numpy()), features.index)
+
+    def fitted(known):
+        return classifier.fit(design.loc[known.index].to_numpy(), np.c_[1 - known, known], 0.5).ravel()
+
+    known = pd.concat([labels, batch["guess"]])
+
+    def utility(weights):
+        p, fit = expit(design[100:].drop(batch.index) @ weights), expit(design.loc[known.index] @ weights)
+        return np.log(np.where(known == 1, fit, 1 - fit)).sum() / 2 - entropy([p, 1 - p]).sum() / 2
+
+    held = np.where(design.std() == 0, fitted(labels), after := fitted(known))
+    assert batch["intercept_part"].iloc[0] == pytest.approx(utility(after) - utility(held), rel=1e-3)
+    assert batch["gain"].iloc[0] == pytest.approx(batch["score"].iloc[0], rel=1e-3)
+
+
+def test_bands_stay_inside_the_metrics_range():
+    runs = pd.DataFrame({"strategy": "MU", "seed": [0, 1, 2], "round": 1, "auc": [0.02, 0.9, 1.0]})
+    assert curves.bands(runs, "auc")[["low", "high"]].to_numpy().tolist() == [[0, 100]]
+
+
+def test_the_protocol_runs_in_that_world(run):
+    report = run("04", example_world="paper", rounds=2, n_seeds=1, pilot_batches=50, n_jobs=1, study="none")
+    assert "The paper&#x27;s one run gave +22" in report
+    assert len(pd.read_csv("output/tables/04_paper_world.csv")) == 9
