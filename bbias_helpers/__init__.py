@@ -7,7 +7,7 @@ from .campaign import Campaign
 from .crowds import LanguageModel, SimulatedCrowd, example_items
 from .experiment import compare_strategies
 from .factor_graph import FactorGraph
-from .labels import aggregate, text_features
+from .labels import Classifier, aggregate, text_features
 from .old_paths import OldPaths
 from .reading import read_features, read_items, read_judgments
 from .selection import paired_batches, random_batches, select_batches, trial_batches
@@ -15,6 +15,7 @@ from .tables import DataError
 
 __all__ = [
     "Campaign",
+    "Classifier",
     "DataError",
     "FactorGraph",
     "LanguageModel",

@@ -55,9 +55,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving():
+def serving(handler=Handler):
     """Set the server's `answer` to change what it does. It keeps the `requests`, and the tokens `billed`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.answer, server.requests, server.billed, server.keys = completion, [], [], set()
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

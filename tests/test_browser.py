@@ -241,29 +241,85 @@ def test_the_pairs_panel(lab):
     assert_moving_changes_the_result(lab("05", **items, **BRIEF | {"n_batches": 30}), choose_another)
 
 
-def test_a_page_labelled_in_the_widget_reaches_the_campaign(lab, tmp_path):
-    from playwright.sync_api import expect
+CLASSES = ["ham", "spam", "<i>other</i>"]
 
-    items = pd.DataFrame({"item": range(15), "text": [f"<b>simulated</b> $x$ text {n}" for n in range(15)]})
-    items["gold"] = pd.Series(["ham", "spam", "<i>other</i>"] * 2)
-    campaign = bb.Campaign(tmp_path, items, k=3, classes="ham,spam,<i>other</i>")
-    first, second = (batch for _, batch in list(campaign.batches(1).groupby("batch"))[:2])
+
+class Person:
+    """Somebody at one browser's labelling page."""
+
+    def __init__(self, page):
+        self.widget = page.locator(".bbias-labelling")
+        self.texts, self.ticked = self.widget.locator("fieldset p"), self.widget.locator("input:checked")
+
+    def is_told(self, words):
+        from playwright.sync_api import expect
+
+        expect(self.widget).to_contain_text(words)
+
+    def types(self, name, known_as=None):
+        self.widget.get_by_role("textbox").fill(name)
+        self.widget.get_by_role("textbox").press("Enter")
+        self.is_told(f", for {known_as or name}")
+
+    def ticks(self, labels):
+        for slot, label in enumerate(labels):
+            self.widget.locator("fieldset").nth(slot).get_by_label(label, exact=True).check()
+        shown = [text.split(". ", 1)[1] for text in self.texts.all_inner_texts()]
+        return dict(zip(shown, labels, strict=True))
+
+    def button(self, name):
+        return self.widget.get_by_role("button", name=name, exact=True)
+
+
+def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, page, tmp_path):
+    items = pd.DataFrame({"item": range(18), "text": [f"<b>simulated</b> $x$ text {n}" for n in range(18)]})
+    campaign = bb.Campaign(tmp_path, items.assign(gold=pd.Series(CLASSES * 2)), k=3, classes=CLASSES, votes=2)
+
+    def stored(worker):
+        return dict(campaign.judgments().query("worker == @worker")[["text", "label"]].to_numpy())
+
     notebook = lab("07", campaign_dir=str(tmp_path))
-    widget = notebook.locator(".bbias-labelling")
-    texts = widget.locator(".widget-html-content", has_text="simulated")
-    widget.get_by_role("textbox").fill("simulated worker")
-    widget.get_by_role("textbox").press("Enter")
-    expect(texts).to_have_text([f"{n}. {text}" for n, text in enumerate(first["text"], 1)])
-    for slot, label in enumerate(["spam", "ham", "<i>other</i>"]):
-        widget.locator(".widget-radio").nth(slot).get_by_label(label, exact=True).check()
-    widget.get_by_role("button", name="Save page").click()
-    expect(widget).to_contain_text("Saved. 2 pages left")
-    expect(texts).to_have_text([f"{n}. {text}" for n, text in enumerate(second["text"], 1)])
-    expect(widget.locator("input:checked")).to_have_count(0)
-    saved = campaign.judgments()
-    assert saved["item"].tolist() == first["item"].tolist()
-    assert saved["label"].tolist() == ["spam", "ham", "<i>other</i>"]
     assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("Home"))
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    other = new_page(page.context.browser, 1200, 1000)
+    other.context.add_cookies(page.context.cookies())
+    path = page.evaluate("jupyterapp.shell.currentWidget.context.path")
+    other.goto(f"{page.url.split('/lab')[0]}/lab/workspaces/other/tree/{path}")
+    first, second = Person(page), Person(other)
+
+    first.types("simulated on")
+    by_first = first.ticks(CLASSES)
+    first.types("simulated one")  # a corrected name keeps the ticks
+    second.types("simulated two")
+    assert (first.ticked.count(), second.ticked.count()) == (3, 0)
+    by_second = second.ticks(CLASSES[::-1])
+    first.button("Save page").dblclick()
+    first.is_told("Saved. 3 pages left")
+    second.button("Save page").click()
+    second.is_told("Saved. 3 pages left")
+    assert (stored("simulated one"), stored("simulated two")) == (by_first, by_second)
+
+    first.button("Back").click()
+    first.is_told("replaces your earlier answers")
+    assert first.ticked.count() == 3 and first.ticks(CLASSES) == by_first
+    second.button("Skip").dblclick(delay=200)  # slow enough for the next page to come between the clicks
+    second.is_told("2 pages left")
+    second.types("SIMULATED One", known_as="simulated one")
+    assert campaign.answers().query("status != 'kept'")["batch"].nunique() == 1
+    other.context.close()
+
+    first.button("Save page").click()
+    first.is_told("Round 1, page 2 of 4")
+    by_first |= first.ticks(["spam"] * 3)
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    first.is_told("nothing can be saved")
+    assert first.button("Save page").is_disabled()
+    page.wait_for_function(KERNEL_IS_READY, polling=200)
+    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+    first.is_told("3 pages left")
+    first.button("Save page").click()
+    first.is_told("Saved. 2 pages left")
+    assert stored("simulated one") == by_first and len(by_first) == 6
 
 
 def test_the_page_sizes_panel(lab):

@@ -1,6 +1,7 @@
 """Nothing paid for is lost: failures, rival processes, moves, damage and the stored format."""
 
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -12,9 +13,12 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, folder
 
-from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents
+from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "campaign_v1"
+VERSION_2 = VERSION_1.with_name("campaign_v2")
+MORE_ITEMS, MORE_FEATURES, TRUTH = world(220)
+MORE_FEATURES[:60] = FEATURES
 
 
 class Crash(BaseException):
@@ -45,7 +49,7 @@ def start(path):
 
 def take_in(path):
     campaign = Campaign(path)
-    campaign.take_in(answered(campaign.batches(1)[:9]))
+    campaign.take_in(answered(campaign.batches(1)[:9], truth=TRUTH))
     campaign.advance()
 
 
@@ -53,9 +57,23 @@ def close(path):
     Campaign(path).close(1)
 
 
-@pytest.mark.parametrize(
-    ("before", "step", "writes"), [([], start, 20), ([start], take_in, 20), ([start], close, 3)]
-)
+def add_items(path):
+    Campaign(path).add_items(MORE_ITEMS, MORE_FEATURES)
+
+
+def set_budget(path):
+    Campaign(path, budget=500)
+
+
+def start_with_a_reserve(path):
+    Campaign(path, MORE_ITEMS, MORE_FEATURES, **SMALL).advance()
+
+
+STEPS = [([], start_with_a_reserve, 26), ([start, add_items], take_in, 26), ([start], close, 3)]
+STEPS += [([start], add_items, 5), ([start], set_budget, 3)]
+
+
+@pytest.mark.parametrize(("before", "step", "writes"), STEPS)
 def test_a_failure_at_each_write_ends_as_an_unbroken_run_does(tmp_path, monkeypatch, before, step, writes):
     monkeypatch.setattr("secrets.token_hex", lambda _: "0123")
     (base := tmp_path / "base").mkdir()
@@ -131,7 +149,7 @@ def test_a_run_that_cannot_get_the_lock_says_so(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("campaign.json", '"version": 1', '"version": 2', "stored in version 2.*Upgrade"),
+        ("campaign.json", '"version": 2', '"version": 3', "stored in version 3.*Upgrade"),
         ("campaign.json", '"k": 3', '"k": 3,', r"campaign\.json: It cannot be read"),
         ("campaign.json", '"k": 3', '"k": "three"', r"campaign\.json: `k` is 'three'"),
         ("items.csv", "\n0", "\n", r"items\.csv was altered"),
@@ -169,4 +187,34 @@ def test_a_saved_version_1_campaign_opens_elsewhere_and_goes_on(tmp_path):
     assert labels["basis"].value_counts().to_dict() == {"classifier": 33, "votes": 21, "gold": 6}
     assert campaign.progress()["state"].tolist() == ["closed", "complete", "out"]
     kept = {name: data for name, data in contents(VERSION_1).items() if "/" in name}
+    assert kept.items() <= contents(campaign.path).items()
+    assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 1
+    saved = bb.Classifier.load(campaign.path / "classifier.json").predict(campaign.items, campaign.features)
+    predicted = labels.query("basis == 'classifier'")
+    assert saved["label"][predicted.index].tolist() == predicted["label"].tolist()
+
+
+def test_a_version_1_campaign_becomes_version_2_when_it_takes_new_items(tmp_path):
+    campaign = Campaign(shutil.copytree(VERSION_1, tmp_path / "moved"))
+    answers, settings, progress = campaign.answers(), campaign.settings, campaign.progress()
+    assert campaign.add_items(MORE_ITEMS[60:], MORE_FEATURES) == 160
+    assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 2
+    again = Campaign(campaign.path)
+    assert (
+        again.answers().equals(answers) and again.progress().equals(progress) and again.settings == settings
+    )
+    again.take_in(answered(again.batches(2)))
+    assert len(again.advance()) == 220 and again.reserve().empty and len(again.batches(3)) == 12
+
+
+def test_a_saved_version_2_campaign_opens_elsewhere_and_goes_on(tmp_path):
+    """Re-dealt pages, added items, a check sample and a fetched export, simulated. Never regenerate it."""
+    campaign = Campaign(shutil.copytree(VERSION_2, tmp_path / "moved"))
+    assert campaign.progress()[["votes_received", "votes_awaited"]].to_numpy().tolist() == [[30, 0], [0, 30]]
+    assert (len(campaign.items), campaign.reserve()["reserved"].sum()) == (220, 42)
+    assert campaign.batches().groupby("round")["check"].sum().tolist() == [6, 6]
+    campaign.take_in(answered(campaign.batches(2), ["w"], TRUTH))
+    assert campaign.advance()["basis"].value_counts().to_dict() == {"classifier": 184, "votes": 30, "gold": 6}
+    assert "budget of 60 votes is used up" in campaign.next_step()
+    kept = {name: data for name, data in contents(VERSION_2).items() if "/" in name}
     assert kept.items() <= contents(campaign.path).items()

@@ -95,4 +95,4 @@ def test_a_notebook_has_known_literal_parameters_and_saved_outputs(path):
 
 def test_every_parameter_is_in_the_manual():
     manual = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
-    assert [name for name in parameters.PARAMETERS | parameters.ASKING if f"`{name}`" not in manual] == []
+    assert [name for name in parameters.EVERY if f"`{name}`" not in manual] == []

@@ -1,10 +1,9 @@
-"""Two rounds through a real Label Studio, with simulated annotators who each have an account.
+"""Two rounds through a real Label Studio's API, with a personal token and simulated annotators who sign up.
 
 One works in the browser and the others through the REST API. With BBIAS_SCREENSHOT set to a file name,
 the page that the first one sees is saved there.
 """
 
-import json
 import os
 import secrets
 from pathlib import Path
@@ -22,7 +21,7 @@ pytestmark = pytest.mark.live
 PROGRAM = os.environ.get(
     "BBIAS_LABEL_STUDIO", Path(__file__).parents[1] / ".venv-label-studio/bin/label-studio"
 )
-PASSWORD, TOKEN = secrets.token_hex(12), secrets.token_hex(20)
+PASSWORD = secrets.token_hex(12)
 SCREENSHOT = os.environ.get("BBIAS_SCREENSHOT")
 QUESTION = "Is this simulated comment inappropriate?"
 MARKUP = ' <b>Only</b> $9 & "more" $text_1'
@@ -33,8 +32,6 @@ def address(tmp_path):
     assert Path(PROGRAM).is_file(), f"{PROGRAM} is missing. Run `make test-live`, or set BBIAS_LABEL_STUDIO."
     port = free_port()
     command = [Path(PROGRAM).absolute(), "start", "--no-browser", "--internal-host", "127.0.0.1"]
-    command += ["--username", "owner@example.com", "--password", PASSWORD]
-    command += ["--user-token", TOKEN, "--enable-legacy-api-token"]
     quiet = {"LATEST_VERSION_CHECK": "false", "COLLECT_ANALYTICS": "false"}
     quiet |= {
         "SENTRY_DSN": "",
@@ -84,7 +81,7 @@ def result(labels):
     ]
 
 
-def test_two_rounds_with_three_annotators(address, tmp_path):
+def test_two_rounds_with_three_annotators(address, tmp_path, monkeypatch):
     from playwright.sync_api import expect
 
     items = bb.example_items(300).drop(columns="group")
@@ -98,22 +95,12 @@ def test_two_rounds_with_three_annotators(address, tmp_path):
 
     with chromium() as browser:
         first, second, third = (Annotator(browser, address, number) for number in (1, 2, 3))
-        config = (campaign.path / "rounds/001/label_studio_config.xml").read_text()
-        project = first.call("POST", "projects", {"title": "simulated", "label_config": config})["id"]
-        # As docs/campaigns.md tells the user to. By default a task is offered to one annotator only.
-        assert (
-            browser.new_context()
-            .request.patch(
-                f"{address}/api/projects/{project}",
-                data={"maximum_annotations": 3},
-                headers={"Authorization": f"Token {TOKEN}"},
-            )
-            .ok
-        )
-
-        def send(number):
-            tasks = (campaign.path / f"rounds/{number:03d}/label_studio_tasks.json").read_bytes()
-            first.call("POST", f"projects/{project}/import", json.loads(tasks))
+        monkeypatch.setenv("LABEL_STUDIO_API_KEY", first.call("POST", "token/")["token"])
+        campaign.send(address)
+        campaign.send(f"{address}/projects/")
+        (created,) = first.call("GET", "projects/")["results"]
+        assert (created["task_number"], created["maximum_annotations"]) == (3, 3)
+        project = created["id"]
 
         def label_in_browser(skip):
             page = first.page
@@ -126,7 +113,7 @@ def test_two_rounds_with_three_annotators(address, tmp_path):
                 expect(page.get_by_role("heading", name=QUESTION)).to_be_visible()
                 for slot, label in enumerate(right(task) * (number != skip)):
                     page.locator(f"input[name={label}]").nth(slot).click()
-                    if slot == 2 and number == 0 and skip and SCREENSHOT:
+                    if slot == 2 and number == 0 and skip is None and SCREENSHOT:
                         page.screenshot(path=SCREENSHOT, clip={"x": 0, "y": 0, "width": 780, "height": 606})
                 with page.expect_response(lambda r: "next_task" in r.url) as shown:
                     page.get_by_role("button", name="skip" if number == skip else "submit").first.click()
@@ -139,34 +126,38 @@ def test_two_rounds_with_three_annotators(address, tmp_path):
                 )
             return task, made
 
-        send(1)
-        label_in_browser(skip=2)
+        label_in_browser(skip=None)
         task, made = label_by_api(second, 3)
         label_by_api(third, 1)
-        receipt = campaign.take_in(first.export(project, tmp_path / "first.json"))
-        assert receipt.rows == {"new": 30, "cancelled": 5}
+        assert campaign.fetch(address).rows == {"new": 35}
         campaign.advance()
-        assert campaign.progress()["votes_awaited"].tolist() == [15, 45]
+        assert campaign.progress()["votes_awaited"].tolist() == [10]  # so there is no next round yet
 
-        label_by_api(third, 2)  # late answers to round 1
+        label_by_api(third, 2)
         changed = [{"no": "yes", "yes": "no"}[right(task)[0]], *right(task)[1:]]
         second.call("PATCH", f"annotations/{made['id']}", {"result": result(changed)})
-        send(2)
-        label_in_browser(skip=None)
+        assert campaign.fetch(address).rows == {"new": 10, "changed": 1, "repeated": 34}
+        campaign.advance()
+        campaign.send(address)
+        label_in_browser(skip=2)
         for annotator in (second, third):
             label_by_api(annotator, 3)
-        receipt = campaign.take_in(first.export(project, tmp_path / "second.json"))
-        assert receipt.rows == {"new": 55, "changed": 1, "repeated": 29, "cancelled": 5}
+        assert campaign.fetch(address).rows == {"new": 40, "repeated": 45, "cancelled": 5}
         campaign.advance()
+        campaign.send(address)
 
         before = contents(campaign.path)
-        campaign.take_in([tmp_path / "first.json", first.export(project, tmp_path / "third.json")])
+        campaign.fetch(address)
         campaign.advance()
+        campaign.send(address)
         assert contents(campaign.path) == before
+        assert first.call("GET", f"projects/{project}")["task_number"] == 9
+        by_hand = first.export(project, tmp_path / "export.json")
+        assert "new" not in campaign.take_in(by_hand).rows
 
-    assert campaign.progress()["votes_received"].tolist() == [40, 45, 0]
+    assert campaign.progress()["votes_received"].tolist() == [45, 40, 0]
     judgments = campaign.judgments()
     assert set(judgments["worker"]) == {first.id, second.id, third.id}
     wrong = judgments[judgments["label"] != judgments["item"].map(truth)]
     assert wrong[["worker", "item"]].to_numpy().tolist() == [[second.id, task["data"]["item_1"]]]
-    assert len(bb.read_judgments(tmp_path / "second.json")) == 85
+    assert len(bb.read_judgments(by_hand)) == 85

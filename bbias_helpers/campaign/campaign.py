@@ -7,7 +7,6 @@ that dies leaves a sound campaign, and the next `advance` does whatever is still
 import re
 import secrets
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,19 +14,24 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..audit import PageTest
+from ..audit import PageEffects, PageTest
 from ..crowds import LanguageModel
-from ..labels.features import text_features
+from ..labels import Classifier
+from ..labels.features import TextAxes
 from ..reading.table import NAMES, naming, parse_columns
-from ..reading.writing import csv_text
 from ..tables import DataError, count, some
-from . import incoming, outgoing, rounds
-from .folder import MANIFEST, RESTORE, VERSION, Folder, json_bytes
-from .settings import Settings, class_key, tidied
+from . import checking, incoming, outgoing, rounds
+from .folder import MANIFEST, RESTORE, VERSION, Folder, csv_bytes, json_bytes
+from .incoming import FETCHED, WIDGET_PAGES
+from .label_studio import LabelStudio
+from .pool import Pool, as_stored, features_of, origin_of
+from .quality import Quality
+from .settings import CHANGEABLE, Settings, class_key, tidied
+from .state import State
 
-WIDGET_PAGES = "results/widget.csv"
+RESERVE, CLASSIFIER = "reserve.csv", "classifier.json"
 _SENT = ["batch", "item", "position", "strategy", "votes", "campaign"]
-_OURS = ("items.csv", "features.csv", "labels.csv", "judgments.csv", "rounds", "results")
+_OURS = ("items.csv", "features.csv", "labels.csv", "judgments.csv", "rounds", "results", RESERVE, CLASSIFIER)
 
 
 class Receipt(NamedTuple):
@@ -37,33 +41,14 @@ class Receipt(NamedTuple):
     notes: list[str]
 
 
-def _csv(table: pd.DataFrame) -> bytes:
-    return csv_text(table).encode()
-
-
-def _as_stored(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Items with only the columns that a campaign keeps, and gold as one of its classes."""
-    gold = items.get("gold", pd.Series(None, items.index))
-    if (foreign := gold.notna() & settings.coded(gold).isna()).any():
-        held, classes = some(gold[foreign].unique()), some(settings.classes, 20)
-        raise DataError(f"The items' gold holds {held}, not {classes}. Set `classes` or `item_positive`.")
-    kept = {c: tables.as_text(items[c]).str.replace("\0", "\ufffd") for c in ("group", "text") if c in items}
-    kept = {column: values.mask(values == "") for column, values in kept.items()}
-    return pd.DataFrame({"item": items["item"], **kept, "gold": settings.coded(gold)})
-
-
-def _features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
-    matrix = tables.feature_matrix(features, items["item"])
-    return pd.DataFrame(matrix, pd.Index(items["item"], name="item")).rename(columns=lambda j: f"x{j + 1}")
-
-
 class Campaign:
     """The campaign in the folder `path`. If there is none, one is started on `items`, with its first round.
 
-    Items' gold is the starting labels. Without `features`, they come from the text. `settings` are
-    `question`, `classes`, `votes`, `pilot`, `pilot_batches`, and `select_batches`'s `strategy`, `k`,
-    `n_batches`, `max_per_group`, `seed`, `solver`, `regularization` and `entropy_weight`. All are stored, so
-    `path` alone opens the campaign later. Whatever is given again must agree with what is stored.
+    Items' gold is the starting labels. Without `features`, they come from the text, and from its `embedding`
+    if one is named. Other `settings` are `question`, `classes`, `votes`, `pages`, `pilot`, `pilot_batches`,
+    `check_share`, `budget`, `wanted_precision`, and `select_batches`'s `strategy`, `k`, `n_batches`,
+    `max_per_group`, `seed`, `solver`, `regularization` and `entropy_weight`. All are stored, so `path` alone
+    opens the campaign later. What is given again must agree, but for a new `budget` or `wanted_precision`.
     """
 
     def __init__(
@@ -75,6 +60,8 @@ class Campaign:
     ) -> None:
         self._folder, given = Folder(path), tidied(settings)
         self.path = self._folder.path
+        self._last_pool: Pool | None = None
+        self._last_state: State | None = None
         items = None if items is None else tables.as_items(items)
         if not self._folder.has(MANIFEST):
             if items is None:
@@ -87,44 +74,54 @@ class Campaign:
         if "classes" not in given and tables.has(items, "gold") and not tables.is_binary(items["gold"]):
             given = given | {"classes": tables.classes_of(items["gold"])}
         settings = Settings(**given)
-        items, name = _as_stored(items, settings), f"c{secrets.token_hex(6)}"
-        files = {"items.csv": _csv(items)}
+        items, name = as_stored(items, settings), f"c{secrets.token_hex(6)}"
+        manifest = {"version": VERSION, "id": name, "closed": [], "settings": asdict(settings)}
+        files, manifest["features"], axes = {"items.csv": csv_bytes(items)}, origin_of(features), None
         if features is None:
-            features = text_features(items)
+            features = (axes := TextAxes(items, embedding=settings.embedding)).features
+        elif settings.embedding:
+            raise DataError(
+                "`embedding` is for text, and the features given replace the text. Give only one."
+            )
         else:
-            files["features.csv"] = _csv(features := _features_of(items, features))
-        none = pd.DataFrame({"label": []})
-        shares = rounds.class_shares(items, features, none, settings)
-        first = rounds.choose(1, items, features, none, shares, settings)
-        if first.empty and items["gold"].notna().all():
-            raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
-        if first.empty:
-            remedy = "Lower `k`, or set `item_columns` to group= (blank)."
-            raise DataError(f"No group has {settings.k} items without gold. {remedy}")
+            files["features.csv"] = csv_bytes(features := features_of(items, features))
+        reserve = checking.extended(checking.NO_RESERVE, items[items["gold"].isna()], settings, 1)
+        first = rounds.first_round(items, features, checking.held_back(items, reserve), settings)
+        if len(reserve):
+            files[RESERVE] = csv_bytes(reserve)
         with self._folder.locked():
             if self._folder.has(MANIFEST):
                 return  # another process started it meanwhile
             ours = [file for file, data in files.items() if self._folder.holds(file, data)]
             if taken := [file for file in _OURS if self._folder.has(file) and file not in ours]:
                 raise DataError(f"{self.path}: It holds {some(taken)} but no {MANIFEST}. Use another folder.")
-            manifest = {"version": VERSION, "id": name, "closed": [], "settings": asdict(settings)}
             for file, data in (files | {MANIFEST: json_bytes(manifest)}).items():
                 self._folder.publish(file, data)
             self._folder.publish("rounds/001", outgoing.round_files(first.assign(campaign=name), settings))
-        self.features = features
+        self._pool.features = features
+        if axes:
+            self._pool.axes = axes
 
     def _agree(self, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict) -> None:
         settings = self.settings
-        for name, value in given.items():
-            if value != (old := getattr(settings, name)):
-                fixed = name in ("classes", "pilot", "pilot_batches")
-                other = "start a new campaign" if fixed else f"change it in {self.path / MANIFEST}"
-                raise DataError(f"`{name}` is {value!r}, but this campaign has {old!r}. Omit it, or {other}.")
+        changed = {name: value for name, value in given.items() if value != getattr(settings, name)}
+        for name in sorted(changed.keys() - CHANGEABLE):
+            fixed = name in ("classes", "pilot", "pilot_batches")
+            other = "start a new campaign" if fixed else f"change it in {self.path / MANIFEST}"
+            held = f"this campaign has {getattr(settings, name)!r}"
+            raise DataError(f"`{name}` is {changed[name]!r}, but {held}. Omit it, or {other}.")
         remedy = "differ from those that this campaign started with. Leave them out, or start a new campaign."
-        if items is not None and _csv(_as_stored(items, settings)) != _csv(self.items):
-            raise DataError(f"{self.path}: The items {remedy}")
-        if features is not None and not np.array_equal(_features_of(self.items, features), self.features):
-            raise DataError(f"{self.path}: The features {remedy}")
+        if items is not None:
+            stored, known = csv_bytes(as_stored(items, settings)), (self._pool.by_lot[0], self.items)
+            if stored not in map(csv_bytes, known):
+                raise DataError(f"{self.path}: The items {remedy} To add items, use `new_items_file`.")
+        if features is not None:
+            first = self._pool.by_lot[0]
+            if not np.array_equal(features_of(first, features), features_of(first, self.features)):
+                raise DataError(f"{self.path}: The features {remedy}")
+        if changed:
+            with self._folder.locked():
+                self._folder.amend(settings=asdict(Settings(**asdict(self.settings) | changed)))
 
     def __repr__(self) -> str:
         settings, gold = self.settings, self.items["gold"]
@@ -135,39 +132,75 @@ class Campaign:
         )
 
     @property
+    def id(self) -> str:
+        return self._folder.manifest()["id"]
+
+    @property
     def settings(self) -> Settings:
         stored = self._folder.manifest()["settings"]
         with naming(str(self.path / MANIFEST)):
             return Settings(**tidied(stored))
 
-    @cached_property
-    def items(self) -> pd.DataFrame:
-        stored, settings = self._folder.table("items.csv", ["item", "gold"]), self.settings
-        with naming(str(self.path / "items.csv")):
-            return _as_stored(tables.as_items(stored), settings)
+    @property
+    def _pool(self) -> Pool:
+        """The last one, with what it has computed, unless some run has added items since."""
+        now, last = Pool(self._folder, self.settings), self._last_pool
+        if last is None or (last.lots, last.embedding) != (now.lots, now.embedding):
+            last = self._last_pool = now
+        return last
 
-    @cached_property
+    @property
+    def items(self) -> pd.DataFrame:
+        return self._pool.items
+
+    @property
     def features(self) -> pd.DataFrame:
-        if not self._folder.has("features.csv"):
-            return text_features(self.items)
-        stored = self._folder.table("features.csv", ["item"]).set_index("item")
-        with naming(str(self.path / "features.csv")):
-            return _features_of(self.items, stored)
+        return self._pool.features
+
+    def add_items(self, items: pd.DataFrame, features: pd.DataFrame | None = None) -> int:
+        """Add items to the pool, with `features` if the first had them. Returns how many were new."""
+        with self._folder.locked():
+            files, n_new = self._pool.files_to_add(items, features)
+            if n_new:
+                self._folder.amend()
+                self._folder.publish(f"items/{max(self._folder.numbered('items'), default=0) + 1:03d}", files)
+        return n_new
+
+    def reserve(self) -> pd.DataFrame:
+        """Each item that could be held back for checks: whether it is `reserved`, and since which `round`."""
+        if not self._folder.has(RESERVE):
+            return checking.NO_RESERVE
+        stored = self._folder.table(RESERVE, checking.NO_RESERVE.columns)
+        if not (stored["round"].str.isdecimal() & stored["reserved"].isin(["True", "False"])).all():
+            raise DataError(f"{self.path / RESERVE}: It was altered. {RESTORE}")
+        return stored.assign(reserved=stored["reserved"] == "True", round=stored["round"].astype(int))
+
+    def _state(self) -> State:
+        """The last one, with what it has computed, unless anything has changed since."""
+        items, last = self.items, self._last_state
+        now = State(
+            items, self.features, self.judgments(), checking.held_back(items, self.reserve()), self.settings
+        )
+        if last is None or not last.same_as(now):
+            last = self._last_state = now
+        return last
 
     def batches(self, round: int | None = None) -> pd.DataFrame:
         """The batches of one round, or of all."""
-        parts = []
+        parts, ids = [], self.items["item"]
         for number, name in self._folder.numbered("rounds").items():
             parts.append(part := self._folder.table(f"{name}/batches.csv", _SENT).assign(round=number))
             counts = part["position"].str.isdecimal() & part["votes"].str.isdecimal()
-            if not (counts & tables.among(part["item"], self.items["item"])).all():
+            if not (counts & tables.among(part["item"], ids)).all():
                 raise DataError(f"{self.path / name}/batches.csv: It or items.csv was altered. {RESTORE}")
         sent = pd.concat(parts or [pd.DataFrame(columns=[*_SENT, "round"], dtype="str")], ignore_index=True)
         sent = sent.astype({"position": int, "votes": int, "round": int})
         if "score" in sent:
             sent["score"] = sent["score"].astype(float)
-        if "focal" in sent:
-            sent["focal"] = sent["focal"] == "True"
+        if "vote" in sent:
+            sent["vote"] = sent["vote"].astype("Int64")
+        for flag in sent.columns.intersection(["focal", "check"]):
+            sent[flag] = sent[flag] == "True"
         return sent if round is None else sent[sent["round"] == round].reset_index(drop=True)
 
     def _arrived(self) -> pd.DataFrame:
@@ -180,7 +213,7 @@ class Campaign:
 
     def answers(self) -> pd.DataFrame:
         """Every row ever taken in, with its `file` and a `status` that is "kept" if it counts."""
-        return incoming.settle(self._arrived())
+        return incoming.settle(incoming.one_spelling(self._arrived()))
 
     def judgments(self) -> pd.DataFrame:
         """The answers that count, as a judgments table with each one's `round`."""
@@ -200,6 +233,30 @@ class Campaign:
         """The page test so far, by the class taken against the rest. Empty before the first answer."""
         return rounds.page_tests(self.judgments(), self.settings)
 
+    def page_effects(self) -> PageEffects | None:
+        """The audit so far, or None before the first answer."""
+        return rounds.effects(self.judgments(), self.settings)
+
+    def quality(self) -> dict[str, Quality]:
+        """What the check sample says of the classifier, by class. Empty until it has enough answers."""
+        return self._state().quality
+
+    def threshold(self) -> float:
+        """The probability above which the classifier flags: that for `wanted_precision`, or else 0.5."""
+        threshold = self._state().threshold
+        return 0.5 if threshold is None else threshold
+
+    def classifier(self) -> Classifier:
+        """The classifier so far, as `advance` saves it."""
+        state = self._state()
+        if not state.has_classifier:
+            raise DataError(
+                "There is no classifier until gold or votes show two classes. Take more answers in."
+            )
+        settings = state.settings
+        fitted = Classifier(regularization=settings.regularization, threshold=self.threshold())
+        return fitted.fit_shares(state.shares.set_axis(settings.labels, axis=1), self._pool.for_classifier())
+
     def out(self) -> pd.DataFrame:
         """The batches of the rounds that are not closed."""
         sent = self.batches()
@@ -213,41 +270,69 @@ class Campaign:
         `answer`, `positive` and `columns` are `read_judgments`'s, for results from other platforms.
         """
         given = parse_columns(columns, list(NAMES), "`columns`") | ({"label": answer} if answer else {})
-        raw = incoming.raw_files(results)
+        return self._store(incoming.raw_files(results), given, positive)
+
+    def _store(
+        self, raw: list[tuple[str, bytes]], given: dict[str, Any], positive: Any, mark: str = ""
+    ) -> Receipt:
         with self._folder.locked():
             earlier, sent, settings = self._arrived(), self.batches(), self.settings
             if sent.empty:
                 raise DataError(f"{self.path}: No round has been sent. Run once without `results_file`.")
-            seen = {_csv(rows[incoming.COLUMNS]) for _, rows in earlier.groupby("file")}
+            seen = {csv_bytes(rows[incoming.COLUMNS]) for _, rows in earlier.groupby("file")}
             name = f"results/{max(self._folder.numbered('results'), default=0) + 1:03d}"
             files: dict[str, bytes] = {}
             parts, notes, repeated = [], [], 0
             for source, data in raw:
                 rows, more = incoming.read_answers(source, data, sent, settings, given, positive)
-                if (content := _csv(rows)) in seen:
-                    notes.append(f"{Path(source).name}: These answers were taken in before, and count once.")
+                if (content := csv_bytes(rows)) in seen:
+                    if not mark:
+                        notes.append(
+                            f"{Path(source).name}: These answers were taken in before, and count once."
+                        )
                     repeated += len(rows)
                     continue
                 seen.add(content)
                 safe = re.sub(r"[^\w.-]", "_", Path(source).name, flags=re.ASCII)
-                file = f"{len(files) + 1}-{safe[-100:]}"
+                file = f"{len(files) + 1}-{mark}{safe[-100:]}"
                 files[file] = data
                 parts.append(rows.assign(file=f"{name}/{file}"))
                 notes += more
             counts = {}
             if parts:
-                counts = incoming.tally(earlier, arriving := pd.concat(parts))
-                self._folder.publish(name, files | {"answers.csv": _csv(arriving)})
+                counts = incoming.tally(incoming.one_spelling(earlier), arriving := pd.concat(parts))
+                self._folder.publish(name, files | {"answers.csv": csv_bytes(arriving)})
         if repeated:
             counts["repeated"] = counts.get("repeated", 0) + repeated
         return Receipt(counts, notes)
+
+    def fetch(self, url: str) -> Receipt:
+        """Take in the answers on the Label Studio at `url`. Its token is in LABEL_STUDIO_API_KEY."""
+        exports = LabelStudio(url, self.id).exports()
+        raw = [(f"project-{number}.json", content) for number, content in exports.items()]
+        if raw:
+            with self._folder.locked():
+                self._folder.amend()
+        return self._store(raw, {}, None, FETCHED) if raw else Receipt({}, [])
+
+    def send(self, url: str) -> Receipt:
+        """Send that Label Studio each batch that is out and short of votes, unless it has it already."""
+        studio = LabelStudio(url, self.id)
+        with self._folder.locked():
+            out = self.out()
+            short = out[rounds.voters(out, self.judgments()) < out["votes"]]
+            sent, links = studio.send(short, self.settings, self.path.name)
+        notes = [f"Annotators work at {', '.join(links)}"] if links else []
+        if outgoing.vote_number(short).any():
+            notes.append("Each project is one vote. Give each to annotators of its own.")
+        return Receipt({"sent": sent}, notes)
 
     def ask(self, model: LanguageModel) -> Receipt:
         """Have a model answer, as one worker, each batch that is out, short of votes, and new to it."""
         if set(map(class_key, model.classes)) != set(map(class_key, self.settings.classes)):
             raise DataError(f"Give the model the campaign's `classes`: {some(self.settings.classes, 20)}.")
         out, judgments = self.out(), self.judgments()
-        voters = judgments.groupby("batch")["worker"].nunique().reindex(out["batch"], fill_value=0).to_numpy()
+        voters = rounds.voters(out, judgments)
         met = out["batch"].isin(judgments["batch"][judgments["worker"] == model.name.strip()])
         answers = model(out[(voters < out["votes"]) & ~met][["batch", "item", "position"]])
         rows = self.take_in(answers).rows if len(answers) else {}
@@ -265,44 +350,54 @@ class Campaign:
         page = page.assign(status="kept" if labels else "cancelled", file=WIDGET_PAGES)
         with self._folder.locked():
             saved = self._arrived().query("file == @WIDGET_PAGES")
-            self._folder.publish(WIDGET_PAGES, _csv(pd.concat([saved, page])))
+            self._folder.publish(WIDGET_PAGES, csv_bytes(pd.concat([saved, page])))
 
     def close(self, round: int) -> None:
         """Stop waiting for a round. Its unanswered items return to the pool. Late answers still count."""
         with self._folder.locked():
             if round not in (sent := self._folder.numbered("rounds")):
                 raise DataError(f"There is no round {round!r} to close. The rounds are {some(sent, 50)}.")
-            manifest = self._folder.manifest()
-            closed = sorted({*manifest["closed"], int(round)})
-            self._folder.publish(MANIFEST, json_bytes(manifest | {"closed": closed}))
+            self._folder.amend(closed=sorted({*self._folder.manifest()["closed"], int(round)}))
 
     def _due(self, newest: int) -> bool:
-        """Whether the newest round is closed, has an answer from a file, or has had every page seen."""
-        waiting, rows = set(self.out().query("round == @newest")["batch"]), self.answers()
-        rows = rows[rows["batch"].isin(waiting)]
-        from_file = (rows["file"] != WIDGET_PAGES) & (rows["status"] == "kept")
-        return bool(from_file.any()) or waiting <= set(rows["batch"][rows["status"] != "blank"])
+        return rounds.is_due(self.out().query("round == @newest"), self.answers())
+
+    def _affordable(self) -> int:
+        committed = self.progress()[["votes_received", "votes_awaited"]].to_numpy().sum()
+        return rounds.affordable(self.settings, int(committed))
+
+    def _prepare(self, number: int, n_batches: int) -> None:
+        """Hold back a share of any items that are new, then choose the round."""
+        items, settings, reserve = self.items, self.settings, self.reserve()
+        untouched = items["gold"].isna() & ~tables.among(items["item"], self.batches()["item"])
+        extended = checking.extended(reserve, items[untouched], settings, number)
+        if len(extended) or settings.pages != "fixed":
+            self._folder.amend()
+        if len(extended) > len(reserve):
+            self._folder.publish(RESERVE, csv_bytes(extended))
+        free = ~tables.among(items["item"], self.out()["item"])
+        batches = rounds.choose(number, self._state(), free, n_batches)
+        if not batches.empty:
+            batches["campaign"] = self.id
+            self._folder.publish(f"rounds/{number:03d}", outgoing.round_files(batches, settings))
 
     def advance(self) -> pd.DataFrame:
-        """Refit, prepare the next round if one is due, and write and return every item's label.
+        """Refit, prepare the next round if one is due, write the classifier, and write and return all labels.
 
         With nothing new to act on, this changes nothing. It can be repeated safely.
         """
         with self._folder.locked():
-            settings, judgments, items = self.settings, self.judgments(), self.items
-            shares = rounds.class_shares(items, self.features, judgments, settings)
             newest = max(self._folder.numbered("rounds"), default=0)
-            if self._due(newest):
-                sent = tables.among(items["item"], self.out()["item"])
-                out = sent & ~tables.among(items["item"], shares.index)
-                batches = rounds.choose(newest + 1, items[~out], self.features, judgments, shares, settings)
-                if not batches.empty:
-                    batches["campaign"] = self._folder.manifest()["id"]
-                    self._folder.publish(f"rounds/{newest + 1:03d}", outgoing.round_files(batches, settings))
-            labels = rounds.all_labels(items, self.features, judgments, shares, settings)
-            self._folder.publish("labels.csv", _csv(labels))
-            if not judgments.empty or self._folder.has("judgments.csv"):
-                self._folder.publish("judgments.csv", _csv(judgments))
+            if self._due(newest) and (n_batches := self._affordable()):
+                self._prepare(newest + 1, n_batches)
+            labels = (state := self._state()).all_labels()
+            self._folder.publish("labels.csv", csv_bytes(labels))
+            if not state.judgments.empty or self._folder.has("judgments.csv"):
+                self._folder.publish("judgments.csv", csv_bytes(state.judgments))
+            if state.has_classifier:
+                self._folder.publish(CLASSIFIER, self.classifier().to_json())
+            else:
+                (self.path / CLASSIFIER).unlink(missing_ok=True)
         return labels
 
     def next_step(self) -> str:
@@ -315,6 +410,11 @@ class Campaign:
             work = f"{batches} ({row['strategy']}), awaiting {count(row['votes_awaited'], 'vote')}"
             said = [f"Round {newest} is ready in rounds/{newest:03d}: {work}."]
             progress = progress.drop(newest)
+        elif not self._affordable():
+            said = [
+                f"The budget of {count(self.settings.budget, 'vote')} is used up, so there is no new round."
+            ]
+            said.append("Raise `budget` to go on.")
         else:
             used = pd.concat([self.out()["item"], self.judgments()["item"]])
             left = (items["gold"].isna() & ~tables.among(items["item"], used)).sum()

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..reading.writing import unguard
+from ..reading.writing import csv_text, unguard
 from ..tables import DataError, some
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "campaign.json"
 LOCK_SECONDS = 600
 RESTORE = "Restore it from a backup, or undo the edit."
@@ -22,6 +22,10 @@ RESTORE = "Restore it from a backup, or undo the edit."
 
 def json_bytes(value: Any) -> bytes:
     return (json.dumps(value, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    return csv_text(table).encode()
 
 
 def _write(path: Path, data: bytes) -> None:
@@ -104,12 +108,26 @@ class Folder:
             raise DataError(f"{self.path / name}: It lacks the column {some(absent)}. {RESTORE}")
         return pd.DataFrame({column: unguard(values) for column, values in cells.items()})
 
+    def _upgraded(self, manifest: dict[str, Any]) -> dict[str, Any]:
+        """Version 1's manifest in version 2's form. It kept no features' names, and had no check sample."""
+        features: dict[str, Any] = {"source": "text"}
+        if self.has("features.csv"):
+            features = {"source": "given", "columns": None, "fit": None}
+        return manifest | {"features": features, "settings": {"check_share": 0} | manifest["settings"]}
+
+    def amend(self, **changes: Any) -> None:
+        """Under the lock, change the manifest and mark the folder as this version's."""
+        self.publish(MANIFEST, json_bytes(self.manifest() | changes | {"version": VERSION}))
+
     def manifest(self) -> dict[str, Any]:
+        """Its `version` is the stored one, and its form is always the current one."""
         path = self.path / MANIFEST
         try:
             manifest = json.loads(path.read_bytes())
             newer = manifest["version"] > VERSION
-            for name, kind in {"id": str, "closed": list, "settings": dict}.items():
+            if manifest["version"] == 1:
+                manifest = self._upgraded(manifest)
+            for name, kind in {"id": str, "closed": list, "settings": dict, "features": dict}.items():
                 if not newer and not isinstance(manifest[name], kind):
                     raise TypeError(f"{name} is not a {kind.__name__}")
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -18,6 +18,8 @@ from .settings import Settings
 
 KEY = ["batch", "worker", "item"]
 COLUMNS = [*KEY, "label", "status", "time", "edited"]
+WIDGET_PAGES = "results/widget.csv"
+FETCHED = "label-studio@"  # begins the stored name of an export that we fetched. A user's file loses its @.
 _WITHDRAWN = ["rejected", "tainted"]
 
 
@@ -118,6 +120,19 @@ def read_answers(
     if not any((part["status"] != "blank").any() for part in parts):
         raise DataError(f"{name}: It holds no answer yet. Fill in `label`, or export again later.")
     return pd.concat(parts).astype("str").sort_values(COLUMNS, ignore_index=True), notes
+
+
+def name_key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def one_spelling(answers: pd.DataFrame) -> pd.DataFrame:
+    """A name typed into the widget is the known name that differs only by case or spaces, a file's first."""
+    typed = answers["file"] == WIDGET_PAGES
+    in_files, in_widget = answers["worker"][~typed].unique(), answers["worker"][typed].unique()
+    known = {name_key(name): name for name in [*in_files, *in_widget][::-1]}
+    spelling = {name: known[name_key(name)] for name in in_widget if name not in in_files}
+    return answers.assign(worker=answers["worker"].replace(spelling))
 
 
 def settle(answers: pd.DataFrame) -> pd.DataFrame:

@@ -30,22 +30,46 @@ def label_studio_config(classes: list[str], size: int) -> str:
     return f'<View>\n  <Header value="$question"/>\n{slots}</View>\n'
 
 
-def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
-    """The files of a round's folder. Only batches.csv holds what workers must not see, such as `focal`."""
-    shown = batches[["campaign", "batch", "position", "item"]].assign(text=shown_text(batches))
-    sheet = shown.assign(label="", worker="", question="")
+def _shown(batches: pd.DataFrame) -> pd.DataFrame:
+    return batches[["campaign", "batch", "position", "item"]].assign(text=shown_text(batches))
+
+
+def _sheet(batches: pd.DataFrame, settings: Settings) -> bytes:
+    sheet = _shown(batches).assign(label="", worker="", question="")
     sheet.loc[sheet["position"] == 1, "question"] = f"{settings.question} ({' / '.join(settings.classes)})"
-    files = {"batches.csv": csv_text(batches).encode()}
-    files["sheet.csv"] = csv_text(sheet).encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
-    tasks: dict[int, list[dict[str, dict[str, str]]]] = {}
-    for (campaign, batch), page in shown.groupby(["campaign", "batch"], sort=False):
+    return csv_text(sheet).encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
+
+
+def label_studio_tasks(batches: pd.DataFrame, settings: Settings) -> list[dict[str, dict[str, str]]]:
+    tasks = []
+    for (campaign, batch), page in _shown(batches).groupby(["campaign", "batch"], sort=False):
         data = {"batch": batch, "campaign": campaign, "question": settings.question}
         for slot, (item, text) in enumerate(zip(page["item"], page["text"], strict=True), 1):
             data |= {f"item_{slot}": item, f"text_{slot}": text}
-        tasks.setdefault(len(page), []).append({"data": data})
-    for size, of_size in tasks.items():
+        tasks.append({"data": data})
+    return tasks
+
+
+def page_size(batches: pd.DataFrame) -> pd.Series:
+    return batches.groupby("batch")["item"].transform("size")
+
+
+def vote_number(batches: pd.DataFrame) -> pd.Series:
+    """Which of an item's votes a re-dealt page is for, and 0 for a fixed page."""
+    return batches.get("vote", pd.Series(0, batches.index)).fillna(0).astype(int)
+
+
+def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
+    """The files of a round's folder. Only batches.csv holds what workers must not see, such as `focal`."""
+    files = {"batches.csv": csv_text(batches).encode()}
+    for vote, deal in batches.groupby(vote_number(batches)):
+        for_vote = f"_vote{vote}" if vote else ""
+        files[f"sheet{for_vote}.csv"] = _sheet(deal, settings)
         # A Label Studio project has a fixed number of slots, so each page size needs its own.
-        suffix = "" if size == settings.k else f"_{size}"
-        files[f"label_studio_tasks{suffix}.json"] = json_bytes(of_size)
-        files[f"label_studio_config{suffix}.xml"] = label_studio_config(settings.classes, size).encode()
+        for size, pages in deal.groupby(page_size(deal)):
+            suffix = "" if size == settings.k else f"_{size}"
+            files[f"label_studio_tasks{suffix}{for_vote}.json"] = json_bytes(
+                label_studio_tasks(pages, settings)
+            )
+            files[f"label_studio_config{suffix}.xml"] = label_studio_config(settings.classes, size).encode()
     return files

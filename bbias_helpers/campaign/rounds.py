@@ -1,107 +1,141 @@
-"""The arithmetic of a round: labels from the votes so far, the next batches, and progress."""
+"""The arithmetic of a round: its batches, its progress, and the page tests so far."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import tables
+from ..audit import PageEffects, page_effects
 from ..audit.verdict import LEVEL, PageTest, page_test
 from ..factor_graph.model import FactorGraph
-from ..labels import classifier
-from ..labels.aggregation import aggregate, winners
-from ..selection import resolve, select_batches
+from ..selection import quota_of, resolve, select_batches
 from ..selection.designs import paired_batches
+from ..selection.redealing import redealt
+from ..tables import DataError
+from .checking import check_batches
+from .incoming import FETCHED, WIDGET_PAGES
 from .settings import Settings
+from .state import State, codes_of, recoded
 
 
-def _codes(settings: Settings) -> list[Any]:
-    """Stand-ins for the classes, so that an early no and yes of no/maybe/yes do not pass for 0 and 1."""
-    m = len(settings.classes)
-    return [0, 1] if m == 2 else [f"c{number:02d}" for number in range(m)]
+def _selected(state: State, items: pd.DataFrame, n_batches: int, seed: int) -> tuple[pd.DataFrame, str]:
+    """Batches to train on, and the strategy that could be used for them."""
+    settings, shares, judgments = state.settings, state.shares, recoded(state.training, state.settings)
+    strategy = resolve(settings.strategy, len(settings.classes))
+    names = ("k", "max_per_group", "solver", "regularization", "entropy_weight")
+    options: dict[str, Any] = {name: getattr(settings, name) for name in names}
+    if strategy == "VR":
+        options["quota"] = quota_of(judgments)
+    elif shares.empty:
+        strategy = "RND"
+    elif strategy == "WDA" and judgments["label"].nunique() < len(settings.classes):
+        strategy = "DA"  # WDA without a crowd model, which needs answers of every class
+    elif strategy == "WDA":
+        options["crowd_model"] = FactorGraph().fit(judgments, state.features)
+    labels = shares["p_1"] if "p_1" in shares else shares.assign(probability=shares.max(axis=1))
+    options.update(strategy=strategy, n_batches=n_batches, seed=seed)
+    return select_batches(items, state.features, labels, **options), strategy
 
 
-def _recoded(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    codes = dict(zip(settings.labels, _codes(settings), strict=True))
-    kind = "Int64" if len(codes) == 2 else "str"
-    return table.assign(**{c: table[c].map(codes).astype(kind) for c in ("label", "gold") if c in table})
+def _as_pages(state: State, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """The batches as workers get them, with the `votes` that each needs."""
+    if state.settings.pages == "fixed" or batches.empty:
+        return batches.assign(votes=state.settings.votes)
+    chances = state.chances[tables.places(batches["item"], state.items["item"])]
+    # With more classes, an item's likeliest class comes first and its probability second.
+    order = chances[:, 1] if chances.shape[1] == 2 else chances.argmax(axis=1) + chances.max(axis=1)
+    return redealt(batches, order, state.settings.votes, rng).assign(votes=1)
 
 
-def class_shares(
-    items: pd.DataFrame, features: pd.DataFrame, judgments: pd.DataFrame, settings: Settings
-) -> pd.DataFrame:
-    """The chance of each class, as `p_` columns, for the items that have gold or votes."""
-    gold, codes = _recoded(items, settings).set_index("item")["gold"].dropna(), _codes(settings)
-    shares = pd.DataFrame({f"p_{code}": gold == code for code in codes}, dtype=float)
-    if not judgments.empty:
-        recoded = _recoded(judgments, settings)
-        voted = aggregate(recoded, features=features, gold=gold, page_term=len(codes) == 2)
-        if len(codes) == 2:
-            voted = voted.assign(p_0=1 - voted["probability"], p_1=voted["probability"])
-        shares = shares.combine_first(voted.reindex(columns=shares.columns, fill_value=0.0))
-    return shares
+def _mixed(training: pd.DataFrame, checks: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """One table, numbered anew. Check pages go in at random places, so a round cut short has its share."""
+    both = pd.concat([training.assign(check=False), checks.assign(check=True)], ignore_index=True)
+    page, n_training = tables.codes(both, "check", "batch"), training["batch"].nunique()
+    turn = np.r_[np.arange(n_training), rng.uniform(0, n_training, checks["batch"].nunique())]
+    both = both.assign(turn=turn[page], page=page)
+    both = both.sort_values([*both.columns.intersection(["vote"]), "turn", "page", "position"])
+    numbers, width = pd.factorize(both["page"])[0] + 1, max(3, len(str(len(turn))))
+    return both.drop(columns=["turn", "page"]).assign(batch=[f"b{n:0{width}d}" for n in numbers])
 
 
-def all_labels(
-    items: pd.DataFrame,
-    features: pd.DataFrame,
-    judgments: pd.DataFrame,
-    shares: pd.DataFrame,
-    settings: Settings,
-) -> pd.DataFrame:
-    """Every item's `label`, `probability`, `basis` and `votes`, with the classifier filling in the pool."""
-    table = items.set_index("item")
-    p, known = shares.reindex(table.index).to_numpy(copy=True), tables.among(table.index, shares.index)
-    # A classifier that has met one class would call everything that class, and be sure of it.
-    if pd.concat([table["gold"], judgments["label"]]).nunique() > 1:
-        design = classifier.design_matrix(tables.feature_matrix(features, table.index))
-        weights = classifier.fit(design[known], p[known], settings.regularization)
-        p[~known] = classifier.probabilities(design[~known], weights)
-    blank = np.isnan(p[:, 0])
-    votes = judgments["label"].value_counts().reindex(settings.labels, fill_value=0).to_numpy(dtype=int)
-    best = pd.Series(np.array(settings.labels)[winners(p.T, votes)], table.index)
-    labels = pd.DataFrame({"label": best.astype(table["gold"].dtype).mask(blank)})
-    if settings.labels == [0, 1]:
-        labels["probability"] = p[:, 1]
-    else:
-        labels[["probability", *(f"p_{name}" for name in settings.labels)]] = np.c_[p.max(axis=1), p]
-    has_gold = table["gold"].notna()
-    labels["basis"] = np.select([has_gold, known, blank], ["gold", "votes", "none"], "classifier")
-    labels["votes"] = judgments["item"].value_counts().reindex(table.index, fill_value=0)
-    return labels.round(4).join(table.drop(columns="gold"))
+def _with_checks(number: int, state: State, free: np.ndarray, n_batches: int, seed: int) -> pd.DataFrame:
+    settings, items, rng = state.settings, state.items, np.random.default_rng([seed, 1])
+    unchecked = free & state.reserved & ~tables.among(items["item"], state.judgments["item"])
+    drawn = check_batches(items[unchecked], state.chances[unchecked], settings.k, n_batches, rng)
+    # Rounded as a running total, so that small rounds get their share too.
+    before, after = (math.floor(round(settings.check_share * n_batches * n, 9)) for n in (number - 1, number))
+    n_checks = min(after - before, drawn["batch"].nunique())
+    training, strategy = _selected(state, items[free & ~state.reserved], max(n_batches - n_checks, 1), seed)
+    checks = drawn[: settings.k * (n_batches - training["batch"].nunique())]
+    pages = _as_pages(state, training, rng)
+    if len(checks):
+        pages = _mixed(pages, _as_pages(state, checks, rng), rng)
+    return pages.assign(strategy=strategy)
 
 
-def choose(
-    number: int,
-    items: pd.DataFrame,
-    features: pd.DataFrame,
-    judgments: pd.DataFrame,
-    shares: pd.DataFrame,
-    settings: Settings,
-) -> pd.DataFrame:
-    """Round `number`'s batches from those of `items` that have no `shares`, with the `strategy` used."""
+def affordable(settings: Settings, committed: int) -> int:
+    """How many batches the next round may have, once `committed` votes are received or awaited."""
+    if settings.budget is None:
+        return settings.n_batches
+    return max(min(settings.n_batches, (settings.budget - committed) // (settings.k * settings.votes)), 0)
+
+
+def choose(number: int, state: State, free: np.ndarray, n_batches: int) -> pd.DataFrame:
+    """Round `number`'s batches, with the `strategy` used. `free` says which items are not out already."""
+    settings, items = state.settings, state.items
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.pilot != "none":
-        strategy, n_pairs = "pilot", max(settings.pilot_batches // (2 * max(settings.k - 1, 1)), 2)
-        recoded = _recoded(items, settings)
-        batches = paired_batches(recoded, by=settings.pilot, k=settings.k, n_pairs=n_pairs, seed=seed)
+        n_pairs = max(settings.pilot_batches // (2 * max(settings.k - 1, 1)), 2)
+        options: dict[str, Any] = {"by": settings.pilot, "k": settings.k, "n_pairs": n_pairs, "seed": seed}
+        batches = paired_batches(recoded(items, settings), **options).assign(
+            strategy="pilot", votes=settings.votes
+        )
     else:
-        strategy, model = resolve(settings.strategy, len(settings.classes)), None
-        if shares.empty and strategy != "VR":
-            strategy = "RND"
-        elif strategy == "WDA" and judgments["label"].nunique() < len(settings.classes):
-            strategy = "DA"  # WDA without a crowd model, which needs answers of every class
-        elif strategy == "WDA":
-            model = FactorGraph().fit(_recoded(judgments, settings), features)
-        names = ("k", "n_batches", "max_per_group", "solver", "regularization", "entropy_weight")
-        options: dict[str, Any] = {name: getattr(settings, name) for name in names} | {"seed": seed}
-        labels = shares["p_1"] if "p_1" in shares else shares.assign(probability=shares.max(axis=1))
-        batches = select_batches(items, features, labels, strategy=strategy, crowd_model=model, **options)
+        batches = _with_checks(number, state, free, n_batches, seed)
     if "text" in items:
         batches["text"] = items.set_index("item")["text"].reindex(batches["item"]).array
     batches["batch"] = f"r{number:03d}-" + batches["batch"]
     batches["score"] = [float(f"{score:.5g}") for score in batches["score"]]
-    return batches.assign(strategy=strategy, votes=settings.votes)
+    return batches[[*batches.columns.drop(["strategy", "votes"]), "strategy", "votes"]]
+
+
+def first_round(
+    items: pd.DataFrame, features: pd.DataFrame, reserved: np.ndarray, settings: Settings
+) -> pd.DataFrame:
+    """Round 1, or the reason why there can be none."""
+    none = pd.DataFrame(columns=["batch", "worker", "item", "label"])
+    state = State(items, features, none, reserved, settings)
+    first = choose(1, state, np.ones(len(items), dtype=bool), max(affordable(settings, 0), 1))
+    if first.empty and items["gold"].notna().all():
+        raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
+    if first.empty:
+        remedy = "Lower `k`, or set `item_columns` to group= (blank)."
+        raise DataError(f"No group has {settings.k} items without gold. {remedy}")
+    if settings.budget and (cost := first["votes"].sum()) > settings.budget:
+        raise DataError(
+            f"`budget` is {settings.budget:,} votes, and round 1 needs at least {cost:,}. Raise it."
+        )
+    return first
+
+
+def voters(batches: pd.DataFrame, answers: pd.DataFrame) -> np.ndarray:
+    """For each row of `batches`, how many workers have rows for its batch among the `answers`."""
+    return answers.groupby("batch")["worker"].nunique().reindex(batches["batch"], fill_value=0).to_numpy()
+
+
+def is_due(newest: pd.DataFrame, answers: pd.DataFrame) -> bool:
+    """Whether to prepare a round, given the batches that are out from the `newest`.
+
+    A file is handed in when its user wants to go on, so its first answer is enough. The widget's pages must
+    each have been seen. Label Studio is asked at any moment, so there every page needs all its workers.
+    """
+    rows = answers[answers["batch"].isin(newest["batch"]) & (answers["status"] != "blank")]
+    by_hand = rows[~rows["file"].str.contains(FETCHED)]
+    if ((by_hand["file"] != WIDGET_PAGES) & (by_hand["status"] == "kept")).any():
+        return True
+    return bool(voters(newest, by_hand).all() or (voters(newest, rows) >= newest["votes"]).all())
 
 
 def progress(sent: pd.DataFrame, judgments: pd.DataFrame, closed: list[int]) -> pd.DataFrame:
@@ -123,8 +157,17 @@ def page_tests(judgments: pd.DataFrame, settings: Settings) -> dict[str, PageTes
     """The page test of the second of two classes, or of each of more against the rest, at one joint level."""
     if judgments.empty:
         return {}
-    coded, names = _recoded(judgments.drop(columns="gold", errors="ignore"), settings), settings.classes
+    coded, names = recoded(judgments.drop(columns="gold", errors="ignore"), settings), settings.classes
     if len(names) == 2:
         return {names[1]: page_test(coded, level=LEVEL)}
-    seen = {name: c for name, c in zip(names, _codes(settings), strict=True) if c in set(coded["label"])}
+    seen = {name: c for name, c in zip(names, codes_of(settings), strict=True) if c in set(coded["label"])}
     return {name: page_test(coded, positive=code, level=LEVEL / len(names)) for name, code in seen.items()}
+
+
+def effects(judgments: pd.DataFrame, settings: Settings) -> PageEffects | None:
+    """The audit of the answers so far. A strategy does not deal at random, so it is not told that it did."""
+    if judgments.empty:
+        return None
+    if len(settings.classes) == 2:
+        return page_effects(recoded(judgments, settings), seed=settings.seed)
+    return page_effects(judgments, seed=settings.seed)

@@ -14,6 +14,8 @@ from ..selection import fast, resolve
 from ..selection.select import ENTROPY_WEIGHT
 from ..tables import DataError, some
 
+CHANGEABLE = ("budget", "wanted_precision")  # a new value takes the stored one's place
+
 
 def class_key(name: Any) -> str:
     """A class without its accidents of spelling. Yes, true and 1 are one class."""
@@ -30,6 +32,8 @@ def tidied(given: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in given.items() if value not in (None, "", [])}
     if "strategy" in given:
         given["strategy"] = "auto" if str(given["strategy"]).lower() == "auto" else resolve(given["strategy"])
+    if "embedding" in given:
+        given["embedding"] = str(given["embedding"])
     if "classes" in given:
         given["classes"] = [name.strip() for name in as_list(given["classes"])]
         if sorted(map(class_key, given["classes"])) == ["0", "1"]:
@@ -54,12 +58,17 @@ class Settings:
     entropy_weight: float = ENTROPY_WEIGHT
     pilot: str = "none"
     pilot_batches: int = 200
+    pages: str = "fixed"
+    embedding: str | None = None
+    check_share: float = 0.2
+    budget: int | None = None
+    wanted_precision: float | None = None
 
     def __post_init__(self) -> None:
         def refuse(name: str, remedy: str) -> NoReturn:
             raise DataError(f"`{name}` is {getattr(self, name)!r}. {remedy}.")
 
-        check(**{name: value for name, value in vars(self).items() if name in RULES})
+        check(**{name: value for name, value in vars(self).items() if name in RULES and value is not None})
         m, distinct = len(self.classes), set(map(class_key, self.classes)) - {""}
         strategy, largest = resolve(self.strategy, m), fast.LARGEST_K["optimistic"]
         if not isinstance(self.question, str):
@@ -72,6 +81,8 @@ class Settings:
             refuse("strategy", f"It takes two classes, not {m}. Use MU")
         if m > 2 and self.pilot != "none":
             refuse("pilot", f"It takes two classes, not {m}. Leave it out")
+        if m > 2 and self.wanted_precision:
+            refuse("wanted_precision", f"It takes two classes, not {m}. Leave it out")
         if strategy in ("DA", "WDA") and self.solver == "fast" and (m > 2 or self.k > largest):
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
 

@@ -12,13 +12,14 @@ from ..workbook import parameters
 from ..workbook.parameter_file import read_parameters
 from . import runner
 from .notebooks import bundled
+from .predict import predict
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bbias", description="Find, measure and correct in-batch bias.")
     parser.add_argument("--version", action="version", version=version("bbias"))
     commands = parser.add_subparsers(dest="command", required=True)
-    listed = f"parameters: {', '.join(parameters.PARAMETERS | parameters.ASKING)}"
+    listed = f"parameters: {', '.join(parameters.EVERY)}"
     run = commands.add_parser("run", help="run notebooks and write a report", epilog=listed)
     run.set_defaults(p=[], f=[])
     run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, name or path (default: all)")
@@ -27,6 +28,20 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--out", type=Path, metavar="DIR", help="where to write (default: output)")
     init = commands.add_parser("init", help="make an editable copy of the notebooks and samples")
     init.add_argument("folder", type=Path, metavar="DIR")
+    scoring = commands.add_parser("predict", help="label new items with a saved classifier")
+    scoring.add_argument("classifier", type=Path, metavar="CLASSIFIER.json")
+    scoring.add_argument("items", metavar="ITEMS_FILE")
+    scoring.add_argument(
+        "--out", type=Path, default=Path("predictions.csv"), metavar="FILE", help="where to write"
+    )
+    scoring.add_argument("--columns", help="our names for the file's, such as item=id,text=body")
+    scoring.add_argument(
+        "--features", metavar="FILE", help="the items' numbers, if it was trained on numbers"
+    )
+    scoring.add_argument("--threshold", type=float, help="a probability, in place of the stored one")
+    scoring.add_argument(
+        "--embedding", metavar="MODEL", help="where its embedding model is, if that has moved"
+    )
     return parser
 
 
@@ -54,6 +69,9 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         if options.command == "init":
             init(options.folder)
+            return 0
+        if options.command == "predict":
+            predict(options)
             return 0
         for word in options.notebooks + late:
             if len(word) == 1 and word not in leading:

@@ -102,6 +102,7 @@ def _record(planned: Plan) -> dict[str, Any]:
     hashes = {}
     files = [taken.get(name) for taken in planned.values() for name in FILES]
     files += [taken.get("examples_file") for taken in planned.values() if taken.get("model")]
+    files += [taken.get("new_items_file") for taken in planned.values() if taken.get("campaign_dir")]
     for path in input_files([*filter(None, files)]):
         with path.open("rb") as file:
             hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,3 +2,4 @@
 
 from .aggregation import aggregate, aggregate_with_workers
 from .features import text_features
+from .portable import Classifier

@@ -5,14 +5,12 @@ import pandas as pd
 
 from ..audit import PageEffects, PageTest, page_effects, page_test
 from ..audit.wording import TOPICS
-from ..campaign import Campaign
 from ..crowds.fitted import strength_of
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
 from ..labels.held_out import ENOUGH_GOLD
 from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
-from .parameters import DESCRIBING
 
 Answer = tuple[str, str]
 ANALYSES = {"02 page effects": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
@@ -228,25 +226,26 @@ def _best_scores(labels: pd.DataFrame, scores: pd.DataFrame, used: str) -> Answe
     return f"{len(labels):,} scores.", " ".join(said)
 
 
-def campaign_notes(data: Inputs, items: pd.DataFrame | None) -> list[str]:
-    """What reading the `items` inferred, and which of the parameters given play no part."""
-    unused = [] if data.simulated else ["judgments_file", "gold_file", "bias", "bias_strength"]
-    if items is None:
-        unused += DESCRIBING["items_file"]
-    if "results_file" not in data.given:
-        unused += ["answer", "positive", "columns"]
-    notes = [] if items is None else items.attrs.get("notes", [])
-    return notes + [f"`{name}` is not used by this run." for name in unused if name in data.given]
+def paper_world(curves: pd.DataFrame | None) -> str:
+    """How single runs in the paper-like world compare with the paper's one."""
+    if curves is None:
+        return "That world is shown only with no input, and with the studies."
+    if not {"MU", "WDA"} <= set(curves["strategy"]):
+        return ""
+    runs, published = summarise.single_runs(curves, "recall_at_95"), PUBLISHED["recall_at_95"]
+    lead = runs["WDA"] - runs["MU"]
+    return (
+        f"In R@.95, WDA less MU runs from {lead.min():+z.0f} to {lead.max():+z.0f} points over "
+        f"{count(len(lead), 'run')}. The paper's one run gave {published['WDA'] - published['MU']:+.0f}."
+    )
 
 
-def campaign_state(
-    campaign: Campaign, labels: pd.DataFrame, tests: dict[str, PageTest], folder: str
-) -> Answer:
-    gold, voted, predicted = ((labels["basis"] == basis).sum() for basis in ("gold", "votes", "classifier"))
-    said = [campaign.next_step(), f"So far {labels['votes'].sum():,} votes are spent."]
-    said.append(f"Of {len(labels):,} items, {gold:,} have gold, {voted:,} have labels from votes,")
-    said.append(f"and {predicted:,} have predictions.")
-    said += [f"Page test so far for {name!r}: {test.verdict}." for name, test in tests.items()]
-    if folder:
-        said.append(f"The files are in {folder}.")
-    return "The campaign:", " ".join(said)
+def intercept_share(parts: pd.DataFrame) -> str:
+    """`curves.gain_parts` for WDA, in words."""
+    if parts.empty or "WDA" not in parts.index:
+        return ""
+    intercept, rest, guessed = parts.loc["WDA"].mean()
+    return (
+        f"WDA guessed {guessed:.0f}% of the items that it sent to be positive, and "
+        f"{intercept / (intercept + rest):.0%} of the gain that it expected was the intercept's."
+    )

@@ -15,10 +15,11 @@ from filelock import FileLock
 from .. import tables
 from ..audit import is_scale
 from ..campaign.settings import Settings
-from ..crowds import SimulatedCrowd, example_items
+from ..crowds import PAPER_RIDGE, SimulatedCrowd, example_items, paper_crowd, paper_features, paper_items
 from ..crowds.fitted import fitted_crowd
 from ..factor_graph import gold_features
-from ..labels import text_features
+from ..labels.classifier import REGULARIZATION
+from ..labels.features import TextAxes
 from ..reading import MISSING, read_features, read_items, read_judgments
 from ..scales import as_numbers
 from ..selection.designs import paired_batches, random_batches
@@ -53,6 +54,11 @@ class Inputs:
     def __init__(self, parameters: dict[str, Any]) -> None:
         self.given = {name: value for name, value in parameters.items() if value is not None}
         self.simulated = not self.given.keys() & SOURCES
+        self.paper_like = self.given.get("example_world") == "paper"
+        if self.paper_like and not self.simulated:
+            raise DataError("`example_world` chooses a simulated example. Leave it out, or give no input.")
+        if "embedding" in self.given and (self.paper_like or "features_file" in self.given):
+            raise DataError("`embedding` is for features of the text, and this run has others. Leave it out.")
         self.k, self.seed = self.given.get("k", 5), self.given.get("seed", 0)
         # `read_judgments`'s arguments.
         self.options = {name: self.given.get(name) for name in ("answer", "positive", "columns")}
@@ -88,7 +94,7 @@ class Inputs:
     @cached_property
     def _listed_items(self) -> pd.DataFrame | None:
         if self.simulated:
-            return shared("example", example_items)
+            return shared("paper", paper_items) if self.paper_like else shared("example", example_items)
         if not (path := self.given.get("items_file")):
             return None
         positive, columns = self.given.get("item_positive"), self.given.get("item_columns")
@@ -162,6 +168,8 @@ class Inputs:
         """Those of `features_file`, or else features of the items' texts."""
         if "features_file" in self.given:
             return read_features(self.given["features_file"])
+        if self.paper_like:
+            return paper_features(self.items, seed=self.seed)
         known = [self._listed_items, None if self.simulated else self.judged_items]
         with_text = [table[["item", "text"]] for table in known if table is not None and has(table, "text")]
         if not with_text:
@@ -169,7 +177,9 @@ class Inputs:
         texts = pd.concat(with_text).drop_duplicates("item")
         if texts["text"].nunique() < 2:
             return None
-        return shared(pd.util.hash_pandas_object(texts).sum(), lambda: text_features(texts))
+        embedding = self.given.get("embedding")
+        key = pd.util.hash_pandas_object(texts).sum(), embedding
+        return shared(key, lambda: TextAxes(texts, embedding=embedding).features)
 
     def features_of(self, table: pd.DataFrame | None) -> pd.DataFrame | None:
         """The features, if there are any for this table's items. A `features_file` must cover them all."""
@@ -193,9 +203,16 @@ class Inputs:
     def crowd(self) -> SimulatedCrowd:
         """A simulated crowd that can answer any batch of the items that have gold."""
         options = {n: self.given[n] for n in ("bias", "bias_strength", "votes", "seed") if n in self.given}
+        if self.paper_like:
+            return paper_crowd(self.items, **options)
         if self.simulated or self.judgments is None or not tables.is_binary(self.judgments["label"]):
             return SimulatedCrowd(self.items, **{"bias": "polarised", **options})
         return fitted_crowd(self.items, self.judgments, **options)
+
+    @property
+    def ridge(self) -> float:
+        """The user's `regularization`, or else the one that goes with the features."""
+        return self.given.get("regularization", PAPER_RIDGE if self.paper_like else REGULARIZATION)
 
     def about_crowd(self) -> str:
         crowd = self.crowd
@@ -223,12 +240,13 @@ class Inputs:
             raise DataError("A campaign follows one strategy. Set `strategies` to one name, such as MU.")
         if not self.simulated:
             items = self.items if "items_file" in self.given else None
-            return items, self.features if "features_file" in self.given else None, settings
+            adding = "new_items_file" in self.given  # then the features are the new items'
+            return items, self.features if "features_file" in self.given and not adding else None, settings
         settings["question"] = settings["question"] or "Is this simulated comment inappropriate?"
         n_gold = 30 if settings["pilot"] in (None, "none") else 1000
         items = shared("example", example_items)[:DEMONSTRATION_ITEMS]
         items["gold"] = items["gold"].where(items.index < n_gold)
-        return items, self.features, settings | {"classes": None}
+        return items, None, settings | {"classes": None}
 
     def notes(self) -> list[str]:
         """What the readers inferred, and what did not join."""

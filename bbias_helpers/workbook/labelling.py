@@ -1,43 +1,22 @@
-"""Label a campaign's batches in the notebook, a page at a time."""
+"""Labelling controls that a program can drive. People get `LabellingPage`, through `show`."""
 
 from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import ipywidgets as widgets
-import pandas as pd
 
 from ..campaign.campaign import Campaign
+from ..campaign.desk import pages_for
 from ..campaign.outgoing import shown_text
 from ..tables import DataError, count
-from .widgets import show
+from .labelling_page import LabellingPage
 
 _ITEM = '<div style="white-space:pre-wrap; overflow-wrap:anywhere; line-height:1.4; margin-top:1em">{}</div>'
-_STYLE = (
-    "<style>.bbias-labelling .widget-radio label {margin-right: 1.5em}"
-    ".bbias-labelling .widget-radio > div {flex-wrap: wrap}</style>"
-)
-
-
-def pages_for(campaign: Campaign, worker: str) -> pd.DataFrame:
-    """The batches that are out and short of votes, and that this worker has neither answered nor skipped.
-
-    Nobody is shown a paired experiment's focal item a second time.
-    """
-    answers, out = campaign.answers().query("status != 'blank'"), campaign.out()
-    got = answers.query("status == 'kept'").groupby(["batch", "item"]).size().rename("got")
-    short = out.join(got, on=["batch", "item"])["got"].fillna(0) < out["votes"]
-    wanted = set(out["batch"][short]) - set(answers["batch"][answers["worker"] == worker])
-    if "focal" in out:
-        sent = campaign.batches()
-        met = sent[sent["batch"].isin(answers["batch"][answers["worker"] == worker])]
-        again = out["item"].isin(met["item"][met["focal"]]) | (out["focal"] & out["item"].isin(met["item"]))
-        wanted -= set(out["batch"][again])
-    return out[out["batch"].isin(wanted)]
 
 
 class LabellingWidget(widgets.VBox):
-    """Shows a worker the next page and saves it to the campaign. Nothing is chosen beforehand."""
+    """One worker's next page, saved to the campaign. Every browser would share these controls."""
 
     def __init__(self, campaign: Campaign) -> None:
         self.campaign, self.batch = campaign, ""
@@ -57,7 +36,7 @@ class LabellingWidget(widgets.VBox):
         super().__init__([self.worker, self.page, buttons, self.message])
 
     def show(self) -> None:
-        show(self.add_class("bbias-labelling"), "Labelling widget: open this notebook in JupyterLab.")
+        LabellingPage(self.campaign).show()
 
     def _handler(self, action: Callable[[], None]) -> Callable[[Any], None]:
         """JupyterLab hides a callback's error, so it is shown here."""
@@ -96,7 +75,7 @@ class LabellingWidget(widgets.VBox):
         texts = shown_text(sent[sent["batch"] == self.batch])
         looks = {"options": settings.classes, "value": None, "orientation": "horizontal"}
         self.choices = [widgets.RadioButtons(**looks) for _ in texts]
-        children = [widgets.HTML(f"{_STYLE}<b>{escape(settings.question)}</b>")] if self.batch else []
+        children = [widgets.HTML(f"<b>{escape(settings.question)}</b>")] if self.batch else []
         for number, (text, choice) in enumerate(zip(texts, self.choices, strict=True), 1):
             children += [widgets.HTML(_ITEM.format(f"{number}. {escape(text)}")), choice]
         old, self.page.children = self.page.children, children

@@ -79,6 +79,8 @@ def _campaign(data: Any) -> str | None:
         return None
     if data.given.keys() & {"results_file", "close_round"}:
         raise DataError("`results_file` and `close_round` belong to a campaign. Set `campaign_dir`.")
+    if data.given.keys() & {"label_studio_url", "new_items_file"}:
+        raise DataError("`label_studio_url` and `new_items_file` belong to a campaign. Set `campaign_dir`.")
     if data.simulated and "model" not in data.given:
         return None
     return "A campaign needs a folder. Set `campaign_dir`, and `items_file` to start one."

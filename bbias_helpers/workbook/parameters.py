@@ -11,6 +11,7 @@ from os import PathLike
 from symtable import symtable
 from typing import Any
 
+from ..campaign import label_studio
 from ..checks import PAGE_SIZE, RULES
 from ..crowds.server import checked_address
 from ..experiment import Arm
@@ -112,11 +113,24 @@ ASKING: Parsers = {
     "sizes": _sizes,
     **dict.fromkeys(["label_all", "retry_failed"], _flag),
 }
+# The same goes for these, in a notebook that chooses batches and in one that runs a campaign.
+CHOOSING: Parsers = {"embedding": _text, "pages": _ruled, "example_world": _ruled}
+CAMPAIGNING: Parsers = {
+    **dict.fromkeys(["budget", "check_share", "wanted_precision"], _ruled),
+    "new_items_file": _files,
+    "label_studio_url": lambda name, value: label_studio.checked_address(_text(name, value)),
+}
+SETS = [(ASKING, {"base_url", "max_tokens_total"}), (CHOOSING, {"embedding", "pages"})]
+SETS.append((CAMPAIGNING, {"label_studio_url", "check_share"}))
+EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING
 
 
 def ours(declared: Iterable[str]) -> Parsers:
     """The parameters that we read in a notebook which has these names."""
-    return PARAMETERS | ASKING if {"base_url", "max_tokens_total"} <= set(declared) else PARAMETERS
+    declared = set(declared)
+    return PARAMETERS | {
+        name: parsers[name] for parsers, signs in SETS if signs <= declared for name in parsers
+    }
 
 
 def inputs_among(given: dict[str, Any]) -> dict[str, Any]:
@@ -131,7 +145,7 @@ def assigned(source: str) -> list[str]:
 
 def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:
     """`own` are the names that a user's edited notebook declares besides ours."""
-    known = [*PARAMETERS, *ASKING, *own]
+    known = [*EVERY, *own]
     for name in names:
         if name not in known:
             nearest = difflib.get_close_matches(str(name), known, n=1, cutoff=0)[0]
@@ -145,7 +159,7 @@ def checked(given: dict[str, Any], parsers: Parsers = PARAMETERS) -> dict[str, A
         try:
             parsed[name] = None if value is None or value == "" else parsers[name](name, value)
         except DataError as error:
-            shown = "" if name == "base_url" else f"Parameter `{name}` is {value!r}. "  # it may hold a key
+            shown = "" if name.endswith("_url") else f"Parameter `{name}` is {value!r}. "  # it may hold a key
             raise DataError(f"{shown}{error}") from None
     for needed, describing in DESCRIBING.items():
         stray = [name for name in describing if parsed.get(name) is not None]

@@ -65,7 +65,7 @@ def _errors(table: pd.DataFrame, middle: str) -> np.ndarray:
 
 
 def _look(strategy: str, place: int) -> dict[str, Any]:
-    name, _, labels = strategy.upper().replace("AUTO", "VR").partition(":")
+    name, _, labels = strategy.upper().replace("AUTO", "VR").replace(" ", ":").partition(":")
     colour, marker = LOOKS.get(name, ((PURPLE, SKY, "black")[place % 3], "v"))
     style = ("--", ":", "-.")[place % 3] if labels else "-"
     return {"color": colour, "marker": marker, "markersize": 4, "linestyle": style, "label": plain(strategy)}
@@ -213,6 +213,41 @@ def learning_curves(bands: pd.DataFrame, metric: str, ax: Axes | None = None, *,
     if legend:
         legend_above(ax)
     return ax
+
+
+def single_runs(runs: pd.DataFrame, published: pd.Series, metric: str, ax: Axes | None = None) -> Axes | None:
+    """A dot for each seed of each strategy, with their mean and the paper's one run."""
+    if runs.empty:
+        return None
+    ax, places = ax or row(width=6.5), np.arange(runs.shape[1])
+    for place, (strategy, scores) in enumerate(runs.items()):
+        x = place + np.linspace(-0.2, 0.2, len(scores))
+        look: dict[str, Any] = _look(strategy, place) | {"linestyle": "", "label": None}
+        ax.plot(x, scores, **look, clip_on=False)
+    ax.hlines(runs.mean(), places - 0.3, places + 0.3, color="black", label="mean of our runs")
+    ax.plot(published.reindex(runs.columns).to_numpy(), "k*", mfc="white", ms=13, label="the paper's one run")
+    ax.set_xticks(places, map(plain, runs.columns))
+    ax.set(ylabel=f"{metric} (%), mean over rounds", ylim=(0, None))
+    legend_above(ax)
+    return ax
+
+
+def gain_parts(parts: pd.DataFrame) -> Any:
+    """`curves.gain_parts`: a panel for each strategy, with each part's share of a round's gain."""
+    if parts.empty:
+        return None
+    by_strategy = parts.groupby("strategy", sort=False)
+    axes = np.atleast_1d(row(by_strategy.ngroups, sharey=True))
+    for ax, (strategy, rows) in zip(axes, by_strategy, strict=True):
+        share = 100 * rows["intercept's part"] / (rows["intercept's part"] + rows["the rest"])
+        share, rounds = share.clip(0, 100), rows.index.get_level_values("round")
+        ax.bar(rounds, share, color=GREY, label="intercept's part: changes no ranking")
+        ax.bar(rounds, 100 - share, bottom=share, color=SKY, label="the rest")
+        ax.xaxis.set_major_locator(_whole_numbers())
+        ax.set(xlabel=plain(f"round of {strategy}"), ylim=(0, 100))
+    axes[0].set_ylabel("share of a batch's expected gain (%)")
+    legend_above(axes[0])
+    return axes
 
 
 def study(table: pd.DataFrame) -> Any:

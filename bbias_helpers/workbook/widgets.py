@@ -18,7 +18,7 @@ PLACEHOLDER = "Interactive panel: open this notebook in JupyterLab."
 
 def show(widget: ipywidgets.Widget, placeholder: str = PLACEHOLDER) -> None:
     """Display a widget, with the same words in its place wherever widgets do not run."""
-    display(widget._repr_mimebundle_() | {"text/plain": placeholder}, raw=True)
+    display(ipywidgets.Widget._repr_mimebundle_(widget) | {"text/plain": placeholder}, raw=True)
 
 
 def bring_into_view() -> None:

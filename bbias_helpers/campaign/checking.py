@@ -1,0 +1,61 @@
+"""The check sample: which items are held back from training, and which of those workers get next.
+
+A strategy takes the hard items out of the pool, so what it leaves is easier than new items will be. The
+reserve is drawn before that, and stands for them.
+"""
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from ..selection.designs import batch_table
+from .settings import Settings
+
+SMALLEST_POOL = 200  # below this a reserve would be too small to tell anything
+NO_RESERVE = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
+    {"item": "str", "reserved": bool, "round": int}
+)
+
+
+def _reserved(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Whether each item is held back. All have the same chance, and a group gives whole pages if it can."""
+    order = rng.permutation(len(items))
+    group = tables.group_codes(items)[order]
+    sizes = np.bincount(group)
+    unit = np.where(sizes >= k, k, 1)
+    taken = np.floor(share * sizes / unit + rng.random(len(sizes))) * unit
+    held = np.empty(len(items), dtype=bool)
+    held[order] = pd.Series(group).groupby(group).cumcount() < taken[group]
+    return held
+
+
+def extended(reserve: pd.DataFrame, untouched: pd.DataFrame, settings: Settings, number: int) -> pd.DataFrame:
+    """The reserve before round `number`, once every unsent item with no gold has had its chance."""
+    new = untouched[~tables.among(untouched["item"], reserve["item"])]
+    if not settings.check_share or new.empty or len(reserve) + len(new) < SMALLEST_POOL:
+        return reserve
+    held = _reserved(new, settings.check_share, settings.k, np.random.default_rng([settings.seed, number, 2]))
+    return pd.concat([reserve, new[["item"]].assign(reserved=held, round=number)], ignore_index=True)
+
+
+def held_back(items: pd.DataFrame, reserve: pd.DataFrame) -> np.ndarray:
+    return tables.among(items["item"], reserve["item"][reserve["reserved"]])
+
+
+def check_batches(
+    items: pd.DataFrame, chances: np.ndarray, k: int, n: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Up to n batches of reserved `items`, each within a group. `chances` are (items, classes).
+
+    The draw aims at as many likely members of a rare class as of a common one.
+    """
+    if items.empty:
+        return batch_table(items, [])
+    appeal = (chances / chances.mean(axis=0)).sum(axis=1).round(6)
+    queue = pd.DataFrame(
+        {"wait": rng.exponential(size=len(items)) / appeal, "group": tables.group_codes(items)}
+    )
+    queue = queue.sort_values("wait")
+    pages = queue.groupby([queue["group"], queue.groupby("group").cumcount() // k])["wait"]
+    first = pages.min()[pages.size() == k].nsmallest(n).index
+    return batch_table(items, [rng.permutation(pages.groups[page]) for page in first])

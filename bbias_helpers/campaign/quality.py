@@ -1,0 +1,89 @@
+"""How good the classifier is, round by round, and whether another round is worth its votes."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from . import truth
+
+FEWEST_CHECKED = 20
+FEWEST_FLAGGED = 5  # of the reserve, for a threshold's precision to mean anything
+MOST_RESERVED = 5000  # unchecked items that are weighed, which bounds time and memory
+ASSURANCE = 0.8  # the chance that a chosen threshold reaches the wanted precision
+# A doubling of the votes gains less than the one before. These were chosen on seeds below 100 of
+# `tests.benchmarks.campaigns`: the points of average precision that are worth going on for, and the least to
+# judge by.
+WORTHWHILE, FEWEST_TRAINED = 1.0, 150
+ENDS = {"_low": 2.5, "": 50, "_high": 97.5}
+
+
+class Quality:
+    """One class against the rest, on new items like the pool. Figures are shares, with 95% intervals.
+
+    `scores` (rounds, reserved items) are each round's classifier's probabilities, and `rounds` says how many
+    `votes` and `trained` items each had. `yeses` and `votes` are the check sample's, for the same items.
+    """
+
+    def __init__(
+        self, scores: np.ndarray, rounds: pd.DataFrame, yeses: np.ndarray, votes: np.ndarray
+    ) -> None:
+        rng, checked = np.random.default_rng(0), votes > 0
+        self.checked, self.lone = int(checked.sum()), truth.is_lone(votes)
+        sampled = min(MOST_RESERVED / len(votes), 1)
+        kept = checked | (rng.random(len(votes)) < sampled)
+        self._scores, self._rounds = scores[:, kept].round(7), rounds
+        latest = logit(self._scores[-1].clip(1e-7, 1 - 1e-7))
+        self._chances = truth.chances(latest, yeses[kept], votes[kept], rng)
+        self._counts_for = np.where(checked[kept], 1, 1 / sampled)
+        # Random weights add the doubt about how far the reserve is like other items (the Bayesian bootstrap).
+        self._weights = self._counts_for * rng.exponential(size=self._chances.shape)
+        self._positives = self._weights * (rng.random(self._chances.shape) < self._chances)
+
+    def _at(self, score: np.ndarray, threshold: float) -> dict[str, float]:
+        flagged = score > threshold
+        hits = self._positives @ flagged
+        draws = {"recall": hits / np.maximum(self._positives.sum(axis=1), 1e-12)}
+        draws["precision"] = hits / (self._weights @ flagged) if flagged.any() else np.full(1, np.nan)
+        return {
+            f"{name}{end}": float(np.percentile(draws[name], percent))
+            for name in ("precision", "recall")
+            for end, percent in ENDS.items()
+        }
+
+    def at(self, threshold: float = 0.5) -> pd.Series:
+        """The latest classifier's `precision` and `recall` where it flags above this probability."""
+        return pd.Series(self._at(self._scores[-1], threshold))
+
+    def _average_precision(self, score: np.ndarray) -> float:
+        order = np.argsort(-score, kind="stable")
+        positive = (self._chances.mean(axis=0) * self._counts_for)[order]
+        return float(positive @ (positive.cumsum() / self._counts_for[order].cumsum()) / positive.sum())
+
+    def by_round(self, threshold: float = 0.5) -> pd.DataFrame:
+        """Each round's classifier, judged on everything that the check sample has shown so far."""
+        rows = [
+            self._at(s, threshold) | {"average_precision": self._average_precision(s)} for s in self._scores
+        ]
+        return self._rounds.join(pd.DataFrame(rows, self._rounds.index))
+
+    def threshold_for(self, precision: float) -> float | None:
+        """The lowest threshold with four chances in five of reaching this precision, if there is one."""
+        order = np.argsort(-self._scores[-1], kind="stable")
+        score = np.r_[self._scores[-1][order], 0]
+        reached = self._positives[:, order].cumsum(axis=1) / self._weights[:, order].cumsum(axis=1)
+        enough = ((reached >= precision).mean(axis=0) >= ASSURANCE) & (np.diff(score) < 0)
+        enough[: FEWEST_FLAGGED - 1] = False
+        return float(score[np.flatnonzero(enough)[-1] :][:2].mean().round(8)) if enough.any() else None
+
+    @property
+    def gain(self) -> float | None:
+        """The points of average precision that the later half of the training items added, if known."""
+        trained = self._rounds["trained"].to_numpy()
+        if trained[-1] < FEWEST_TRAINED or trained[0] > trained[-1] / 2:
+            return None
+        precisions = list(map(self._average_precision, self._scores))
+        return 100 * (precisions[-1] - float(np.interp(trained[-1] / 2, trained, precisions)))
+
+    @property
+    def worth_another_round(self) -> bool:
+        return self.gain is None or self.gain >= WORTHWHILE

@@ -1,0 +1,36 @@
+"""`bbias predict`: label the items of a file with a saved classifier."""
+
+from argparse import Namespace
+
+from ..labels import Classifier
+from ..reading import input_files, read_features, read_items
+from ..reading.table import naming
+from ..reading.writing import write_csv
+from ..tables import DataError, count
+
+
+def predict(options: Namespace) -> None:
+    sources = [options.classifier, *input_files([*filter(None, [options.items, options.features])])]
+    if options.out.resolve() in [path.resolve() for path in sources]:
+        raise DataError(f"Writing to {options.out} would overwrite an input. Choose another --out.")
+    classifier = Classifier.load(options.classifier, embedding=options.embedding)
+    if options.threshold is not None:
+        if len(classifier.classes_) > 2:
+            raise DataError(f"--threshold takes two classes, not {len(classifier.classes_)}. Leave it out.")
+        classifier.threshold = options.threshold
+    try:
+        items = read_items(options.items, columns=options.columns, numbered=not options.features)
+    except DataError as error:
+        raise DataError(str(error).replace("`item_columns` (`columns` in read_items)", "--columns")) from None
+    with naming(options.items):
+        predicted = classifier.predict(items, read_features(options.features) if options.features else None)
+    if items["item"].str.isdecimal().all():
+        predicted = predicted.sort_index(key=lambda ids: ids.str.zfill(30))
+    write_csv(predicted.round(6).join(items.set_index("item").filter(["text"])), options.out)
+
+    tally = ", ".join(f"{n:,} {label!r}" for label, n in predicted["label"].value_counts().items())
+    notes = [note for note in items.attrs["notes"] if "`item_columns`" not in note]
+    print(*notes, f"Labelled {count(len(predicted), 'item')}: {tally}.", sep="\n")
+    if not options.features and (blank := items["text"].isna().sum()):
+        print(f"Items with no text, whose labels mean nothing: {blank:,}.")
+    print(f"Predictions: {options.out.resolve()}")

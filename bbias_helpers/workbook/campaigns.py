@@ -1,0 +1,190 @@
+"""Notebook 07's steps and words: what goes in and out of a campaign, and how good its classifier is."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..audit import PageEffects
+from ..campaign import Campaign, Quality
+from ..campaign.quality import FEWEST_CHECKED, WORTHWHILE
+from ..campaign.settings import class_key
+from ..reading import read_items
+from ..tables import count
+from . import plots
+from .inputs import Inputs
+from .parameters import DESCRIBING
+
+Answer = tuple[str, str]
+
+
+def campaign_notes(data: Inputs, items: pd.DataFrame | None) -> list[str]:
+    """What reading the `items` inferred, and which of the parameters given play no part."""
+    unused = [] if data.simulated else ["judgments_file", "gold_file", "bias", "bias_strength"]
+    if items is None and "new_items_file" not in data.given:
+        unused += DESCRIBING["items_file"]
+    if "results_file" not in data.given:
+        unused += ["answer", "positive", "columns"]
+    notes = [] if items is None else items.attrs.get("notes", [])
+    return notes + [f"`{name}` is not used by this run." for name in unused if name in data.given]
+
+
+def added(data: Inputs, campaign: Campaign) -> list[str]:
+    """Put the items of `new_items_file`, if there is one, in the pool. Returns what happened."""
+    if "new_items_file" not in data.given:
+        return []
+    positive, columns = data.given.get("item_positive"), data.given.get("item_columns")
+    items = read_items(data.given["new_items_file"], positive=positive, columns=columns)
+    n_new = campaign.add_items(items, data.features if "features_file" in data.given else None)
+    return [
+        f"Added {count(n_new, 'item')}. {len(items) - n_new:,} were there already.",
+        *items.attrs["notes"],
+    ]
+
+
+def fetched(campaign: Campaign, url: str | None) -> list[str]:
+    if not url:
+        return []
+    rows, notes = campaign.fetch(url)
+    new, changed = count(rows.get("new", 0), "new answer"), rows.get("changed", 0)
+    return [f"From Label Studio: {new}, and {changed:,} changed.", *notes]
+
+
+def sent(campaign: Campaign, url: str | None) -> list[str]:
+    if not url:
+        return []
+    rows, notes = campaign.send(url)
+    return [f"Sent {count(rows['sent'], 'page')} to Label Studio.", *notes]
+
+
+def by_round(campaign: Campaign, threshold: float | None = None) -> pd.DataFrame:
+    """Each class's quality by round, in percent. If there is none yet, the empty table says why."""
+    threshold = campaign.threshold() if threshold is None else threshold
+    if not (quality := campaign.quality()):
+        empty = pd.DataFrame()
+        empty.attrs["explanation"] = _no_quality(campaign)
+        return empty
+    table = pd.concat({name: one.by_round(threshold) for name, one in quality.items()}, names=["class"])
+    shares = table.columns.drop(["votes", "trained"])
+    return table.assign(**100 * table[shares])
+
+
+def _no_quality(campaign: Campaign) -> str:
+    if not campaign.settings.check_share:
+        return "This campaign has no check sample. To start one, set `check_share` to 0.2 in campaign.json."
+    if campaign.reserve().empty:
+        return "No items are held back for a check sample. That takes a new round, and 200 items in the pool."
+    return (
+        f"The classifier's quality can be told once {FEWEST_CHECKED} items of the check sample have answers."
+    )
+
+
+def quality_curves(table: pd.DataFrame) -> Any:
+    """`by_round`: precision and recall with their bands."""
+    if table.empty:
+        return None
+    axes = plots.row(2, sharey=True)
+    for ax, measure in zip(axes, ["precision", "recall"], strict=True):
+        colours = [plots.BLUE, plots.ORANGE, plots.GREEN, plots.RED, plots.PURPLE, plots.SKY] * 4
+        for (name, rows), colour in zip(table.groupby("class", sort=False), colours, strict=False):
+            ax.plot(rows["votes"], rows[measure], "o-", color=colour, markersize=4, label=plots.plain(name))
+            ax.fill_between(
+                rows["votes"], rows[f"{measure}_low"], rows[f"{measure}_high"], color=colour, alpha=0.15, lw=0
+            )
+        ax.set(xlabel="votes spent, a point a round", ylabel=f"{measure} (%)", ylim=(0, 101))
+    plots.legend_above(axes[0])
+    return axes
+
+
+def _range(figures: pd.Series, name: str) -> str:
+    return "{:.0f}% ({:.0f} to {:.0f})".format(*100 * figures[[name, f"{name}_low", f"{name}_high"]])
+
+
+def at_threshold(quality: Quality, threshold: float) -> str:
+    figures, above = quality.at(threshold), f"Above a probability of {threshold:.2f}"
+    if np.isnan(figures["precision"]):
+        return f"{above}, it flags none of the items held back."
+    return f"{above}, precision is {_range(figures, 'precision')} and recall {_range(figures, 'recall')}."
+
+
+def measured(campaign: Campaign, label: str, threshold: float) -> str:
+    """The quality of one class at a threshold, or why there is none."""
+    quality = {class_key(name): one for name, one in campaign.quality().items()}
+    if class_key(label) in quality:
+        return at_threshold(quality[class_key(label)], threshold)
+    return (
+        f"The check sample measures {campaign.settings.classes[1]!r}." if quality else _no_quality(campaign)
+    )
+
+
+def for_precision(quality: Quality, wanted: float) -> str:
+    if (threshold := quality.threshold_for(wanted)) is None:
+        return f"No threshold is yet likely to give {wanted:.0%} precision."
+    recall = _range(quality.at(threshold), "recall")
+    return f"A threshold of {threshold:.2f} will likely give {wanted:.0%} precision, with recall {recall}."
+
+
+def thresholds(campaign: Campaign) -> list[str]:
+    """Each class's threshold for the wanted precision, or for 90% if none is set."""
+    settings, quality = campaign.settings, campaign.quality()
+    wanted = settings.wanted_precision or 0.9
+    said = [f"For {name!r}: {for_precision(one, wanted)}" for name, one in quality.items()]
+    if len(quality) == 1 and not settings.wanted_precision:
+        said.append("The saved classifier flags above 0.5 until you set `wanted_precision`.")
+    return said
+
+
+def effects_so_far(found: PageEffects | None) -> list[str]:
+    if found is None:
+        return ["It needs answers first."]
+    return [f"Verdict so far: {found.verdict}. {found.headline}", *found.findings]
+
+
+def effects_table(found: PageEffects | None) -> pd.DataFrame:
+    return pd.DataFrame() if found is None else found.effects.drop(columns="note")
+
+
+def how_good(campaign: Campaign) -> list[str]:
+    """The classifier's quality at its threshold, and what that rests on."""
+    if not (quality := campaign.quality()):
+        return []
+    said = [f"For {name!r}: {at_threshold(one, campaign.threshold())}" for name, one in quality.items()]
+    first, wanted = next(iter(quality.values())), campaign.settings.wanted_precision
+    if wanted and first.threshold_for(wanted) is None:
+        said.append(for_precision(first, wanted))
+    said.append(f"That rests on {first.checked:,} checked items.")
+    if first.lone:
+        said.append("They have one vote each, so it measures agreement with that vote, right or wrong.")
+    if campaign.reserve()["round"].min() > 2:
+        said.append("The check began late, among items easier than those already sent, so it flatters.")
+    return said
+
+
+def worth_going_on(campaign: Campaign) -> Answer:
+    gains = [one.gain for one in campaign.quality().values()]
+    known = [gain for gain in gains if gain is not None]
+    if not known:
+        return "Too early to say when to stop." if campaign.settings.check_share else "The campaign:", ""
+    gain = float(np.mean(known))
+    said = f"The later half of the votes added about {max(gain, 0):.1f} points of average precision."
+    if gain >= WORTHWHILE:
+        return "Another round is worth its votes.", said
+    return "You can stop.", f"{said} As many votes again would likely add under one."
+
+
+def summary(
+    campaign: Campaign, labels: pd.DataFrame, found: PageEffects | None, folder: str | None
+) -> Answer:
+    lead, why = worth_going_on(campaign)
+    gold, voted, predicted = ((labels["basis"] == basis).sum() for basis in ("gold", "votes", "classifier"))
+    said = [why, *how_good(campaign), campaign.next_step()]
+    said.append(f"So far {labels['votes'].sum():,} votes are spent.")
+    said.append(f"Of {len(labels):,} items, {gold:,} have gold, {voted:,} have labels from votes,")
+    said.append(f"and {predicted:,} have predictions.")
+    if found:
+        said.append(f"Page effects so far: {found.verdict}.")
+    if folder:
+        said.append(f"The files are in {folder}.")
+        if (campaign.path / "classifier.json").exists():
+            said.append(f"To label new items, run: bbias predict {folder}/classifier.json ITEMS_FILE")
+    return lead, " ".join(filter(None, said))

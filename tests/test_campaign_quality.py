@@ -1,0 +1,123 @@
+"""A campaign's check sample, budget, new items and classifier, against simulated workers."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import precision_score, recall_score
+
+import bbias_helpers as bb
+from bbias_helpers.campaign import Campaign, Quality, checking
+from bbias_helpers.campaign.settings import Settings
+from bbias_helpers.workbook import campaigns
+
+from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
+
+POOL, NUMBERS, GOLD = world(400)
+
+
+@pytest.fixture
+def checked(tmp_path):
+    return Campaign(tmp_path, POOL, NUMBERS, k=5, n_batches=25, votes=2)
+
+
+def test_the_check_sample_takes_its_share_and_trains_nothing(checked):
+    sent, reserve = checked.batches(1), checked.reserve().set_index("item")["reserved"]
+    assert sent["check"].sum() == 25 and sent["item"].map(reserve).equals(sent["check"])
+    assert reserve.mean() == pytest.approx(0.2, abs=0.02)
+    assert "check" not in (checked.path / "rounds/001/sheet.csv").read_text()
+    checked.take_in(answered(sent[~sent["check"]], truth=GOLD))
+    before = checked.classifier().to_json()
+    checked.take_in(answered(sent[sent["check"]], truth=1 - GOLD))
+    assert checked.classifier().to_json() == before
+    assert (checked.advance()["basis"] == "votes").sum() == 125
+
+
+def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
+    checked.take_in(answered(checked.batches(1), truth=GOLD))
+    predicted = checked.advance().query("basis == 'classifier'")
+    saved = bb.Classifier.load(checked.path / "classifier.json").predict(POOL, NUMBERS).loc[predicted.index]
+    assert saved["probability"].to_numpy() == pytest.approx(predicted["probability"], abs=1e-4)
+    assert checked.quality()["yes"].at(0.5)[["precision", "recall"]].min() > 0.9
+    again = Campaign(checked.path, wanted_precision=0.7)
+    again.advance()
+    assert bb.Classifier.load(again.path / "classifier.json").threshold == again.threshold() < 0.5
+
+
+def test_every_item_has_the_same_chance_of_the_reserve_whatever_its_group():
+    items = pd.DataFrame({"item": range(300), "group": np.repeat([0, 1, 2, 3], [2, 7, 41, 250])}).astype(str)
+    draws = [checking.extended(checking.NO_RESERVE, items, Settings(seed=seed), 1) for seed in range(300)]
+    shares = pd.concat(draws).merge(items).groupby("group")["reserved"].mean()
+    assert shares.tolist() == pytest.approx([0.2] * 4, abs=0.04)
+
+
+def judged(seed, n_rounds=1, learning=0.0):
+    """3% positives, a check sample that favours likely ones, and votes that are wrong one time in eight."""
+    rng = np.random.default_rng(seed)
+    gold = rng.random(4000) < 0.03
+    clarity = 3.2 - learning * np.arange(n_rounds)[::-1, None]
+    scores = expit(clarity * (clarity * (gold - 0.5) + rng.normal(size=4000)) - 3.5)
+    votes = np.zeros(4000, int)
+    sample = checking.check_batches(
+        pd.DataFrame({"item": range(4000)}), np.c_[1 - scores[-1], scores[-1]], 5, 40, rng
+    )
+    votes[sample["item"]] = 5
+    rounds = pd.DataFrame({"votes": 0, "trained": 100 * np.arange(1, n_rounds + 1)})
+    return Quality(scores, rounds, rng.binomial(votes, np.where(gold, 7 / 8, 1 / 8)), votes), gold, scores[-1]
+
+
+def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
+    held, reached = [], []
+    for seed in range(6):
+        quality, gold, score = judged(seed)
+        said = quality.at(0.5)
+        for name, true in {"precision": precision_score, "recall": recall_score}.items():
+            low, high = said[[f"{name}_low", f"{name}_high"]]
+            held.append(low <= true(gold, score > 0.5) <= high < low + 0.55)
+        reached.append(gold[score > quality.threshold_for(0.7)].mean())
+    assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.85
+
+
+def test_it_says_to_stop_only_once_learning_has():
+    assert judged(0, 4, learning=0.5)[0].worth_another_round
+    assert not judged(0, 4)[0].worth_another_round
+    assert judged(0, 1)[0].gain is None
+
+
+def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_raised(tmp_path):
+    campaign = Campaign(tmp_path, ITEMS, FEATURES, **SMALL, budget=40)
+    for number in (1, 2):
+        campaign.take_in(answered(campaign.batches(number)))
+        labels = campaign.advance()
+    assert campaign.progress()["votes_received"].tolist() == [24, 12]
+    assert "budget of 40 votes is used up" in campaigns.summary(campaign, labels, None, None)[1]
+    Campaign(tmp_path, budget=100).advance()
+    assert campaign.progress()["votes_awaited"].tolist() == [0, 0, 24]
+    with pytest.raises(bb.DataError, match="round 1 needs at least 6"):
+        Campaign(tmp_path / "poor", ITEMS, FEATURES, **SMALL, budget=5)
+
+
+def test_new_items_join_once_get_their_share_of_the_reserve_and_are_sent(tmp_path):
+    comments = bb.example_items(500)[["item", "text", "gold"]]
+    old, new = comments[:250].assign(gold=comments["gold"][:40]), comments[250:].drop(columns="gold")
+    campaign = Campaign(tmp_path, old, n_batches=10, votes=1)
+    assert (campaign.add_items(new), campaign.add_items(pd.concat([old, new]))) == (250, 0)
+    campaign.take_in(answered(campaign.batches(1), ["w"], comments.set_index("item")["gold"]))
+    assert len(Campaign(tmp_path, old).advance()) == 500
+    assert campaign.reserve().query("round == 2")["reserved"].sum() == 50
+    assert campaign.batches(2)["item"].isin(new["item"]).any()
+    assert json.loads((tmp_path / "campaign.json").read_text())["features"] == {"source": "text"}
+    before = contents(tmp_path)
+    with pytest.raises(bb.DataError, match="ids of their own"):
+        campaign.add_items(new.assign(text="another"))
+    assert contents(tmp_path) == before
+
+
+def test_new_items_of_a_campaign_on_numbers_need_theirs(tmp_path):
+    campaign = Campaign(tmp_path, ITEMS[:40], FEATURES, **SMALL)
+    with pytest.raises(bb.DataError, match="Give them for the new items"):
+        campaign.add_items(ITEMS[40:])
+    campaign.add_items(ITEMS[40:], FEATURES[[1, 0]])
+    assert campaign.features.to_numpy() == pytest.approx(FEATURES.to_numpy())

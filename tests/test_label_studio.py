@@ -1,0 +1,86 @@
+"""A campaign's connection to Label Studio, against a stand-in. tests/test_live.py has the real one."""
+
+from itertools import count
+
+import pytest
+
+import bbias_helpers as bb
+from bbias_helpers.campaign import Campaign, label_studio
+
+from . import stand_in, stand_in_studio
+from .test_campaign import FEATURES, ITEMS, SMALL, TRUTH, annotation, contents
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv(label_studio.TOKEN, stand_in_studio.PERSONAL)
+    monkeypatch.setattr(label_studio, "PAGE", 3)
+    with stand_in.serving(stand_in_studio.Handler) as running:
+        running.studio, running.url = stand_in_studio.Studio(), running.url.removesuffix("/v1")
+        yield running
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    return Campaign(tmp_path / "campaign", ITEMS, FEATURES, **SMALL)
+
+
+def annotate(studio, worker):
+    for task in studio.tasks:
+        labels = [["no", "yes"][TRUTH[task["data"][f"item_{slot}"]]] for slot in (1, 2, 3)]
+        task["annotations"].append(annotation(worker, labels))
+
+
+def test_each_run_of_the_notebook_fetches_and_sends_and_the_token_reaches_no_file(
+    server, campaign, run, tmp_path
+):
+    def once():
+        return run("07", campaign_dir="campaign", label_studio_url=f"{server.url}/projects/?page=1")
+
+    assert "Sent 4 pages" in once()
+    assert [project["maximum_annotations"] for project in server.studio.projects] == [2]
+    annotate(server.studio, 1)
+    report = once()
+    assert "12 new answers" in report and "Sent 0 pages" in report and "Round 1 is ready" in report
+    annotate(server.studio, 2)
+    server.studio.access = "second"
+    report = once()
+    assert "12 new answers" in report and "Sent 4 pages" in report and "Round 2 is ready" in report
+    assert not any(stand_in_studio.PERSONAL.encode() in data for data in contents(tmp_path).values())
+    before = contents(campaign.path)
+    campaign.fetch(server.url)
+    assert campaign.send(server.url).rows == {"sent": 0} and contents(campaign.path) == before
+
+
+@pytest.mark.parametrize("lands", [True, False])
+def test_a_connection_lost_at_each_request_sends_nothing_twice(server, campaign, lands):
+    for number in count(1):
+        server.studio = studio = stand_in_studio.Studio()
+        studio.broken, studio.lands = number, lands
+        try:
+            campaign.send(server.url)
+            break
+        except bb.DataError as error:
+            assert "run again" in str(error)
+        campaign.send(server.url)
+        assert (len(studio.projects), len(studio.tasks)) == (1, 4)
+    assert number > 5
+
+
+def test_untouched_twins_of_a_late_import_go_and_other_peoples_tasks_stay(server, campaign):
+    campaign.send(server.url)
+    first, second, *_ = tasks = server.studio.tasks
+    tasks += [first | {"id": 90}, second | {"id": 91, "annotations": [{}]}, first | {"id": 92, "data": {}}]
+    campaign.send(server.url)
+    assert [task["id"] for task in server.studio.tasks] == [first["id"], 4, 5, 91, 92]
+
+
+@pytest.mark.parametrize(
+    ("token", "message"), [("", "Set LABEL_STUDIO_API_KEY"), ("an.old.one", "refused"), ("old", "refused")]
+)
+def test_a_bad_token_is_explained(server, campaign, monkeypatch, token, message):
+    monkeypatch.setenv(label_studio.TOKEN, token)
+    with pytest.raises(bb.DataError, match=message):
+        campaign.send(server.url)
+    monkeypatch.setenv(label_studio.TOKEN, stand_in_studio.LEGACY)
+    assert campaign.send(server.url).rows == {"sent": 4}

@@ -1,0 +1,119 @@
+"""The classifier that is taken away, and `bbias predict`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import bbias_helpers as bb
+from bbias_helpers import cli
+from bbias_helpers.labels import classifier
+
+from .test_campaign import FEATURES, TRUTH
+from .test_campaign import ITEMS as NUMBERED
+
+VERSION_1 = Path(__file__).parent / "fixtures" / "classifier_v1.json"
+COMMENTS = bb.example_items(500)[["item", "text", "gold"]]
+SEEN, NEW = COMMENTS[:400], COMMENTS[400:].drop(columns="gold")
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return bb.Classifier().fit(SEEN)
+
+
+def test_new_texts_score_as_in_scikit_learn_on_the_first_fits_axes(fitted):
+    seen, new = (bb.text_features(items, fit_on=SEEN) for items in (SEEN, NEW))
+    spread = np.sqrt(seen.var(ddof=0).sum())
+    reference = LogisticRegression(C=1 / classifier.REGULARIZATION, tol=1e-9, max_iter=1000)
+    reference.fit(seen / spread, SEEN.set_index("item")["gold"][seen.index].astype(int))
+    expected = reference.predict_proba(new / spread)[:, 1]
+    assert fitted.predict(NEW)["probability"].to_numpy() == pytest.approx(expected, abs=2e-3)
+
+
+def test_another_process_scores_the_same_in_bulk_and_so_does_one_text_at_a_time(fitted, tmp_path):
+    fitted.save(tmp_path / "saved.json")
+    NEW.to_csv(tmp_path / "new.csv", index=False)
+    command = "import sys; from bbias_helpers.cli import main; sys.exit(main())"
+    subprocess.run(
+        [sys.executable, "-c", command, "predict", "saved.json", "new.csv"], cwd=tmp_path, check=True
+    )
+    there, here = pd.read_csv(tmp_path / "predictions.csv", index_col="item"), fitted.predict(NEW)
+    assert there["probability"].tolist() == here["probability"].round(6).tolist()
+    assert there["label"].tolist() == here["label"].tolist() and 0 < here["label"].sum() < 50
+    loaded = bb.Classifier.load(tmp_path / "saved.json")
+    assert pd.concat(loaded.predict(NEW[row : row + 1]) for row in range(20)).equals(here[:20])
+
+
+def test_class_names_survive_the_file(tmp_path):
+    names = ["=1+1", "<b>", "007"]
+    items = pd.DataFrame(
+        {"item": range(9), "text": ["red fox", "blue whale", "green frog"] * 3, "gold": names * 3}
+    )
+    bb.Classifier().fit(items).save(tmp_path / "three.json")
+    predicted = bb.Classifier.load(tmp_path / "three.json").predict(items[:3])
+    assert predicted["label"].tolist() == names
+    assert predicted.filter(like="p_").sum(axis=1).tolist() == pytest.approx([1] * 3)
+
+
+def test_features_of_different_fits_do_not_meet_unnoticed():
+    seen, new = (bb.text_features(items, fit_on=items) for items in (SEEN, NEW))
+    trained = bb.Classifier().fit(SEEN, features=seen)
+    with pytest.raises(bb.DataError, match="fit_on"):
+        trained.predict(NEW, new)
+    assert len(trained.predict(NEW, bb.text_features(NEW, fit_on=SEEN))) == 100
+    with pytest.warns(UserWarning, match="other axes"):
+        for items in (SEEN[:60], NEW):
+            bb.text_features(items)
+
+
+def test_numeric_features_are_matched_by_name():
+    named = FEATURES.set_axis(["a", "b"], axis=1)
+    trained = bb.Classifier().fit(NUMBERED, features=named)
+    assert trained.predict(NUMBERED, named[["b", "a"]])["label"].tolist() == TRUTH.tolist()
+    for features, message in [(named[["a"]], "'b'"), (None, "numeric features")]:
+        with pytest.raises(bb.DataError, match=message):
+            trained.predict(NUMBERED, features)
+
+
+def test_a_saved_version_1_file_scores_as_it_did():
+    """It was trained on made-up texts. Never regenerate it: every release must open it as it is."""
+    new = pd.DataFrame({"item": ["a", "b"], "text": ["cheap pills", "see you at lunch"]})
+    predicted = bb.Classifier.load(VERSION_1).predict(new)
+    assert predicted["label"].tolist() == ["spam", "ham"]
+    assert predicted["p_spam"].tolist() == pytest.approx([0.710479, 0.269345], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "version 2. Upgrade"),
+        ({"format": "other"}, "no classifier"),
+        ({"intercepts": [None]}, "damaged"),
+        ({"classes": ["a", "b", "c"]}, "do not fit its classes"),
+        ({"ngrams": {}}, "damaged"),
+        ({"threshold": 7}, "threshold"),
+    ],
+)
+def test_a_newer_or_damaged_file_is_refused_by_name(tmp_path, change, message):
+    (file := tmp_path / "changed.json").write_text(json.dumps(json.loads(VERSION_1.read_bytes()) | change))
+    with pytest.raises(bb.DataError, match=rf"changed\.json: .*{message}"):
+        bb.Classifier.load(file)
+
+
+def test_the_command_takes_bare_texts_and_a_threshold_and_spares_its_inputs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("new.csv").write_text("body\ncheap pills\n=see you at lunch\n")
+    command = ["predict", str(VERSION_1), "new.csv", "--columns", "text=body"]
+    assert cli.main(command) == 0
+    written = pd.read_csv("predictions.csv")
+    assert written["label"].tolist() == ["spam", "ham"] and not written["text"].str.startswith("=").any()
+    assert cli.main([*command, "--threshold", "0.01"]) == 0
+    assert "Labelled 2 items: 2 'spam'" in capsys.readouterr().out
+    assert cli.main([*command, "--out", "new.csv"]) == 2
+    assert "overwrite an input" in capsys.readouterr().err
