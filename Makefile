@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= effects verdicts labels batch_size speed scale quality study
+BENCHMARKS ?= effects verdicts labels batch_size speed scale quality study \
+	embedding redealing paper_world campaigns
 
 .PHONY: run lab test lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
@@ -47,7 +48,7 @@ figures: $(VENV)/installed-bench  ## redraw figures/
 	cp build/example/figures/03_unbiased_crowd.png figures/unbiased_crowd.png
 	cp build/example/figures/02_ratios_by_positives.png figures/ratios.png
 	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.effects real
-	$(MAKE) bench BENCHMARKS="quality study"
+	$(MAKE) bench BENCHMARKS="embedding study paper_world"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -149,9 +149,11 @@ def _with_ids(table: pd.DataFrame, name: str, required: list[str], ids: list[str
 
 
 def gold_like(gold: pd.Series, labels: pd.Series) -> pd.Series:
-    """Gold in the coding of the canonical `labels`."""
+    """Gold in the coding and the letter case of the canonical `labels`."""
     if not is_binary(labels):
+        spelt = {name.strip().casefold(): name for name in as_names(labels).dropna().unique()}
         names = as_names(gold)
+        names = names.where(among(names, labels), names.str.strip().str.casefold().map(spelt)).fillna(names)
         if names.notna().any() and is_binary(as_labels(names)) and not among(names, labels).any():
             raise DataError(
                 f"The labels are {some(labels.unique())} but gold holds {some(names.dropna().unique())}. "

@@ -36,6 +36,8 @@ def address(tmp_path):
     quiet |= {
         "SENTRY_DSN": "",
         "FRONTEND_SENTRY_DSN": "",
+        "LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED": "true",
+        "LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT": str(tmp_path),
         "LABEL_STUDIO_BASE_DATA_DIR": str(tmp_path / "studio"),
     }
     with serving([*command, "--port", str(port)], port, tmp_path / "studio.log", quiet) as address:
@@ -67,10 +69,9 @@ class Annotator:
         assert response.ok, response.text()
         return response.json()
 
-    def export(self, project, file):
-        file.write_bytes(
-            self.page.request.get(f"{self.address}/api/projects/{project}/export?exportType=JSON").body()
-        )
+    def export(self, project, file, kind="JSON"):
+        reply = self.page.request.get(f"{self.address}/api/projects/{project}/export?exportType={kind}")
+        file.write_bytes(reply.body())
         return file
 
 
@@ -155,9 +156,19 @@ def test_two_rounds_with_three_annotators(address, tmp_path, monkeypatch):
         by_hand = first.export(project, tmp_path / "export.json")
         assert "new" not in campaign.take_in(by_hand).rows
 
+        (storage := tmp_path / "storage").mkdir()
+        made = first.call("POST", "storages/export/localfiles", {"project": project, "path": str(storage)})
+        first.call("POST", f"storages/export/localfiles/{made['id']}/sync")
+        forms = [storage, *(first.export(project, tmp_path / kind, kind) for kind in ("JSON_MIN", "CSV"))]
+
     assert campaign.progress()["votes_received"].tolist() == [45, 40, 0]
     judgments = campaign.judgments()
     assert set(judgments["worker"]) == {first.id, second.id, third.id}
     wrong = judgments[judgments["label"] != judgments["item"].map(truth)]
     assert wrong[["worker", "item"]].to_numpy().tolist() == [[second.id, task["data"]["item_1"]]]
-    assert len(bb.read_judgments(by_hand)) == 85
+    columns = ["batch", "item", "label", "position", "text"]
+    for form in [by_hand, *forms]:
+        read = bb.read_judgments(form)
+        assert sorted(read[columns].to_numpy().tolist()) == sorted(judgments[columns].to_numpy().tolist()), (
+            form
+        )

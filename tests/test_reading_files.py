@@ -8,6 +8,7 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -86,7 +87,7 @@ FORMS = CONTAINERS | {
     "header": lambda rows: text(rows.rename(columns=lambda name: f"{name.upper()} ")),
     "empty rows": lambda rows: text(rows).replace("\n", "\n\n,,\n", 3),
     "title rows": lambda rows: "Spam job\nExported,14 March\n\n" + text(rows),
-    "totals": lambda rows: text(rows) + "Total" + "," * (rows.shape[1] - 1) + "12\n",
+    "totals": lambda rows: text(rows) + "Total" + "," * (rows.shape[1] - 1) + f"{len(rows)}\n",
     "joined files": lambda rows: text(rows[:10]) + text(rows[10:]),
     "yes and no": lambda rows: text(respelt(rows)),
     "dates": lambda rows: text(redated(rows)),
@@ -201,10 +202,9 @@ def test_a_damaged_export_is_refused_or_read_around_the_damage(name, tmp_path):
         (b"item,text\na,x\nb,one, two\n", "Row 3 has 3 cells under 2"),
         (b"item,text,gold\na,x,1\nb,cut sh", "Row 3 has 2 cells under 3"),
         (b"item,text,gold\na,line\nbreak,1\nb,x,0\n", "Row 2 has 2 cells"),
-        ("item,text\na,ééééé\nb,".encode() + b"\xff\n", "Line 3 is not readable"),
         (b'{"a": {"text": "x"}, "a": {"text": "y"}}', "key 'a' twice"),
         (b"[[1, 2]]", "not a list of records"),
-        (b"[" * 100_000, "nested deeper"),
+        (b"[" * 100_000, "cannot be read as JSON"),
         (b"\xd0\xcf\x11\xe0 an old workbook", "save the table as CSV or xlsx"),
         (zipped(photo_png="x"), "holds no CSV"),
         (zipped(inner_zip=zipped(a_csv="item\na\n")), "archive inside an archive"),
@@ -274,3 +274,54 @@ def test_files_that_reuse_batch_ids_are_pointed_out(tmp_path):
         save(tmp_path / f"{name}.csv", f"batch,worker,item,label\n1,w,{name},1\n")
     assert "batch=file+batch" in " ".join(read_judgments(tmp_path).attrs["notes"])
     assert read_judgments(tmp_path, columns="batch=file+batch")["batch"].tolist() == ["a|1", "b|1"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "said"),
+    [
+        ("cp1252", "It’s a café, and “naïve” – €5"),
+        ("cp1252", "Schöne Grüße aus München"),
+        ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy"),
+        ("shift_jis", "これは普通の日本語の文章です"),
+        ("utf-8", "+AGE- is no UTF-7, and 😀 is late"),
+    ],
+)
+def test_encodings_are_detected_or_named(encoding, said, tmp_path):
+    rows = pd.DataFrame(
+        {"item": range(5000), "text": [said * (encoding != "utf-8") or "plain " * 9] * 4999 + [said]}
+    )
+    path = save(tmp_path / "items.csv", text(rows).encode(encoding))
+    assert said in read_items(path, encoding=encoding)["text"].tolist()
+    assert said in (detected := read_items(path))["text"].tolist()
+    assert ("set `encoding`" in " ".join(detected.attrs["notes"])) == (encoding != "utf-8")
+    with pytest.raises(DataError, match=r"items\.csv.*Set `encoding`"):
+        read_items(path, encoding="ascii")
+
+
+def test_hidden_sheets_formulas_and_line_breaks(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "a.xlsx"
+    for sheet, said in [(book.active, "one_x000D_\ntwo"), (book.create_sheet("old"), "stale")]:
+        sheet.append(["item", "text"])
+        sheet.append(["a", said])
+    book["old"].sheet_state = "hidden"
+    book.save(path)
+    items = read_items(path)
+    assert items["text"].tolist() == ["one\r\ntwo"] and "not 'old'" in " ".join(items.attrs["notes"])
+    book.active.append(["b", "=A1"])
+    book.save(path)
+    with pytest.raises(DataError, match=r"Cell B3 .* no saved value"):
+        read_items(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "kept"),
+    [
+        ("item\nMax\nMin\nMean\nSum\n", True),
+        ("item,gold\nMax,1\nMin,0\nMean,0\nSum,1\n", True),
+        ("item,text\nMax,a\nMin,b\nMean,c\nSum,\n", True),
+        ("item,gold\nMax,1\nMin,0\nMean,1\nSum,2\n", False),
+        ("item,text,gold\nMax,a,1\nMin,b,0\nMean,c,0\nSum,,1\n", False),
+    ],
+)
+def test_a_last_row_is_a_total_only_if_it_looks_like_one(content, kept, tmp_path):
+    assert ("Sum" in read_items(save(tmp_path / "items", content))["item"].tolist()) == kept

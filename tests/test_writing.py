@@ -28,7 +28,7 @@ def test_formula_signs_are_guarded_and_numbers_are_not():
 
 
 def test_a_formula_cannot_hide_behind_another_separator():
-    assert csv_text(pd.DataFrame({"a": ["x;=1"], "b": pd.Categorical(["=2"])})) == 'a,b\n"x;=1",\'=2\n'
+    assert csv_text(pd.DataFrame({"a": ["x;=1"], "b": pd.Categorical(["=2"])})) == '"a","b"\n"x;=1","\'=2"\n'
 
 
 def test_only_a_named_index_is_written_and_missing_values_are_blank():

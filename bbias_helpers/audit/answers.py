@@ -1,5 +1,6 @@
 """Judgments as flat arrays, in an order that depends on what they say and not on their ids."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..tables import against_rest, as_judgments, codes, has, page_sizes
+from ..reading.values import times
+from ..tables import DataError, against_rest, as_judgments, as_text, codes, has, page_sizes
 
 MIN_SLOT_ANSWERS = 50
 ONE_ITEM_PAGES = "Every page holds one item. If items were shown together, set `columns` to batch=NAME."
@@ -94,8 +96,10 @@ def ranks(table: pd.DataFrame, column: str) -> np.ndarray:
     values = table[column]
     if values.dtype.kind not in "iufmM":
         numbers = pd.to_numeric(values, errors="coerce")
-        dated = column == "time" and numbers.isna().all()
-        values = pd.to_datetime(values, errors="coerce", format="mixed", utc=True) if dated else numbers
+        if column == "time" and numbers.isna().all():
+            with suppress(DataError):  # dates that are unclear give no order
+                numbers = times(as_text(values).fillna(""))
+        values = numbers
     return pd.factorize(values, sort=True)[0]
 
 

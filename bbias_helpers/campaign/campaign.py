@@ -24,7 +24,7 @@ from . import checking, incoming, outgoing, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, csv_bytes, json_bytes
 from .incoming import FETCHED, WIDGET_PAGES
 from .label_studio import LabelStudio
-from .pool import Pool, as_stored, features_of, origin_of
+from .pool import Pool, as_stored, cleaned, features_of, origin_of
 from .quality import Quality
 from .settings import CHANGEABLE, Settings, class_key, tidied
 from .state import State
@@ -66,7 +66,7 @@ class Campaign:
         if not self._folder.has(MANIFEST):
             if items is None:
                 raise DataError(f"{self.path}: It holds no campaign. Check its name, or set `items_file`.")
-            self._start(items, features, given)
+            self._start(*cleaned(items, features), given)
         self._agree(items, features, given)
 
     def _start(self, items: pd.DataFrame, features: pd.DataFrame | None, given: dict[str, Any]) -> None:
@@ -112,6 +112,8 @@ class Campaign:
             raise DataError(f"`{name}` is {changed[name]!r}, but {held}. Omit it, or {other}.")
         remedy = "differ from those that this campaign started with. Leave them out, or start a new campaign."
         if items is not None:
+            if not tables.among(items["item"], self.items["item"]).all():  # version 1 stored ids as given
+                items, features = cleaned(items, features)
             stored, known = csv_bytes(as_stored(items, settings)), (self._pool.by_lot[0], self.items)
             if stored not in map(csv_bytes, known):
                 raise DataError(f"{self.path}: The items {remedy} To add items, use `new_items_file`.")
@@ -263,17 +265,23 @@ class Campaign:
         return sent[~sent["round"].isin(self._folder.manifest()["closed"])]
 
     def take_in(
-        self, results: Any, *, answer: Any = None, positive: Any = None, columns: Any = None
+        self,
+        results: Any,
+        *,
+        answer: Any = None,
+        positive: Any = None,
+        columns: Any = None,
+        encoding: str | None = None,
     ) -> Receipt:
         """Store the answers in a file, several files or a DataFrame. If any is refused, nothing changes.
 
-        `answer`, `positive` and `columns` are `read_judgments`'s, for results from other platforms.
+        The options are `read_judgments`'s, for results from other platforms.
         """
         given = parse_columns(columns, list(NAMES), "`columns`") | ({"label": answer} if answer else {})
-        return self._store(incoming.raw_files(results), given, positive)
+        return self._store(incoming.raw_files(results), given, positive=positive, encoding=encoding)
 
     def _store(
-        self, raw: list[tuple[str, bytes]], given: dict[str, Any], positive: Any, mark: str = ""
+        self, raw: list[tuple[str, bytes]], given: dict[str, Any], mark: str = "", **options: Any
     ) -> Receipt:
         with self._folder.locked():
             earlier, sent, settings = self._arrived(), self.batches(), self.settings
@@ -284,12 +292,9 @@ class Campaign:
             files: dict[str, bytes] = {}
             parts, notes, repeated = [], [], 0
             for source, data in raw:
-                rows, more = incoming.read_answers(source, data, sent, settings, given, positive)
+                rows, more = incoming.read_answers(source, data, sent, settings, given, **options)
                 if (content := csv_bytes(rows)) in seen:
-                    if not mark:
-                        notes.append(
-                            f"{Path(source).name}: These answers were taken in before, and count once."
-                        )
+                    notes += [] if mark else [f"{Path(source).name}: {incoming.taken_before(rows, earlier)}"]
                     repeated += len(rows)
                     continue
                 seen.add(content)
@@ -313,7 +318,7 @@ class Campaign:
         if raw:
             with self._folder.locked():
                 self._folder.amend()
-        return self._store(raw, {}, None, FETCHED) if raw else Receipt({}, [])
+        return self._store(raw, {}, FETCHED) if raw else Receipt({}, [])
 
     def send(self, url: str) -> Receipt:
         """Send that Label Studio each batch that is out and short of votes, unless it has it already."""
@@ -345,7 +350,7 @@ class Campaign:
         whole = len(coded) == len(page) and (not labels or coded.notna().all())
         if page.empty or not worker.strip() or not whole:
             raise DataError(f"Give a name, and one of {some(settings.classes, 20)} for all of {batch!r}.")
-        now = incoming.stamps(pd.Series([pd.Timestamp.now("UTC")]))[0]
+        now = incoming.stamps(pd.Series([pd.Timestamp.now("UTC").tz_localize(None)]))[0]
         page = page.assign(worker=worker.strip(), label=tables.as_text(coded).array, time=now, edited=now)
         page = page.assign(status="kept" if labels else "cancelled", file=WIDGET_PAGES)
         with self._folder.locked():

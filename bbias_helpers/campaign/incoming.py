@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..reading import MISSING, input_files
+from ..reading import MISSING, sources
 from ..reading.containers import read_bytes
-from ..reading.labels import Coding
+from ..reading.labels import STEP, Coding
 from ..reading.layouts import read_layout
-from ..reading.sources import file_bytes
 from ..reading.table import Table, naming
 from ..reading.values import each, refuse, word
 from ..reading.writing import csv_text
@@ -27,13 +26,12 @@ def raw_files(results: Any) -> list[tuple[str, bytes]]:
     """The name and bytes of each file. They are read once, so that what is kept is what was counted."""
     if isinstance(results, pd.DataFrame):
         return [("results.csv", csv_text(results).encode())]
-    return [(str(file), file_bytes(file)) for file in input_files(results)]
+    return sources.raw_files(results)
 
 
 def stamps(times: pd.Series) -> pd.Series:
-    """Times as UTC text that sorts in order."""
-    parsed = pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
-    return parsed.dt.strftime("%Y-%m-%d %H:%M:%S.%f").astype("str")
+    """UTC times as text that sorts in order."""
+    return times.astype("datetime64[us]").dt.strftime("%Y-%m-%d %H:%M:%S.%f").astype("str")
 
 
 def _was_sent(rows: pd.DataFrame, sent: pd.DataFrame) -> pd.Series:
@@ -63,17 +61,6 @@ def _mend_sheet(table: Table, sent: pd.DataFrame) -> None:
     table.cells = cells
 
 
-def _times(rows: pd.DataFrame) -> pd.Series:
-    return stamps(rows.get("time", pd.Series(None, rows.index)))
-
-
-def _edit_times(table: Table, given: dict[str, Any]) -> pd.Series:
-    """When each row's Label Studio annotation was last changed: its time, were it read from `updated_at`."""
-    text = table.column("label", "annotations").str.replace('"created_at":', '"made_at":')
-    cells = table.cells.assign(annotations=text.str.replace('"updated_at":', '"created_at":'))
-    return _times(read_layout(Table(table.name, cells), given).rows)
-
-
 def _answers(
     table: Table, sent: pd.DataFrame, settings: Settings, given: dict[str, Any], positive: Any
 ) -> pd.DataFrame:
@@ -89,18 +76,22 @@ def _answers(
         raise DataError("It does not say which batch each answer is from. Set `columns` to batch=NAME.")
     problem = "has the batch {}, which this campaign never sent. Check `campaign_dir` and the `batch` column."
     refuse(pd.Series(~among(rows["batch"], sent["batch"])), rows["batch"], problem)
+    as_sent = dict(zip(sent["item"].str.strip(" \xa0"), sent["item"], strict=True))  # version 1 kept spaces
+    rows["item"] = rows["item"].map(as_sent).fillna(rows["item"])
     problem = "has the item {} in a batch that did not hold it. Check that the file is from this campaign."
     refuse(~_was_sent(rows, sent), rows["item"], problem)
     written = rows["label"]
     if positive not in (None, "", []):
         written = Coding(written, positive, MISSING, layout.separator, "`positive`").labels(written)
+    else:
+        written = written.str.replace(f".*{STEP}", "", regex=True)
     label = settings.coded(written)
     answered = (rows["status"] == "kept") & ~each(rows["label"], word).isin(["", *MISSING])
     problem = f"has the label {{}}. Write one of {some(settings.classes, 20)}, or leave it blank."
     refuse(answered & label.isna(), rows["label"], problem)
-    rows = rows.assign(label=as_text(label), time=_times(rows))
+    rows = rows.assign(label=as_text(label), time=stamps(rows.get("time", pd.Series(pd.NaT, rows.index))))
     rows["status"] = rows["status"].mask((rows["status"] == "kept") & label.isna(), "blank")
-    rows["edited"] = _edit_times(table, given).array if layout.name == "Label Studio" else rows["time"]
+    rows["edited"] = stamps(rows["edited"]) if "edited" in rows else rows["time"]
     answers = rows[rows["status"] == "kept"].drop_duplicates([*KEY, "edited", "label"])
     problem = "has a second, different answer by {} to one item. Remove one, or give workers different names."
     refuse(answers.duplicated([*KEY, "edited"]), answers["worker"], problem)
@@ -108,11 +99,17 @@ def _answers(
 
 
 def read_answers(
-    name: str, data: bytes, sent: pd.DataFrame, settings: Settings, given: dict[str, Any], positive: Any
+    name: str,
+    data: bytes,
+    sent: pd.DataFrame,
+    settings: Settings,
+    given: dict[str, Any],
+    positive: Any = None,
+    encoding: str | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """A file's rows under `COLUMNS`, and notes. One row that does not fit the campaign refuses the file."""
     parts, notes = [], []
-    for table in read_bytes(name, data):
+    for table in read_bytes(name, data, encoding):
         with naming(table.name):
             if not table.cells.empty:
                 parts.append(_answers(table, sent, settings, given, positive))
@@ -161,3 +158,20 @@ def tally(earlier: pd.DataFrame, arriving: pd.DataFrame) -> dict[str, int]:
     effect = pd.Series("changed", after.index).mask(after["label"] == after["before"], "repeated")
     effect = effect.mask(after["before"].isna(), "new").where(after["status"] == "kept", after["status"])
     return {str(name): int(rows) for name, rows in effect.value_counts().sort_index().items()}
+
+
+def taken_before(rows: pd.DataFrame, earlier: pd.DataFrame) -> str:
+    """What to tell someone who hands in the same `rows` again, perhaps to take a correction back."""
+    said = "These answers were taken in before, and count once."
+    standing = settle(earlier).query("status != 'repeated' and status != 'replaced'")
+    both = rows[rows["status"] == "kept"].merge(standing, on=KEY, suffixes=("_here", ""))
+    other = both[
+        both["status"].isin(_WITHDRAWN) | (both["status"] == "kept") & (both["label"] != both["label_here"])
+    ]
+    if other.empty:
+        return said
+    folders = some(sorted({name.rpartition("/")[0] for name in other["file"]}))
+    return (
+        f"{said} For {count(len(other), 'answer')}, the correction in {some(other['file'].unique())} stands. "
+        f"To undo it, move {folders} out of the campaign, and take in again any other file from there."
+    )

@@ -8,6 +8,7 @@ import pandas as pd
 from .. import tables
 from ..labels.features import TextAxes
 from ..reading.table import naming
+from ..reading.values import ids
 from ..tables import DataError, some
 from .folder import Folder, csv_bytes
 from .settings import Settings
@@ -22,6 +23,16 @@ def as_stored(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     kept = {c: tables.as_text(items[c]).str.replace("\0", "\ufffd") for c in ("group", "text") if c in items}
     kept = {column: values.mask(values == "") for column, values in kept.items()}
     return pd.DataFrame({"item": items["item"], **kept, "gold": settings.coded(gold)})
+
+
+def cleaned(items: pd.DataFrame, features: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Items and their features under the ids that results will be read with: no spaces around them."""
+    items = tables.as_items(items)
+    items = tables.as_items(items.assign(item=ids(items["item"], "item")))
+    if features is not None:
+        features = tables.by_item(features, "features")
+        features = features.set_axis(pd.Index(ids(features.index.to_series(), "item"), name="item"))
+    return items, features
 
 
 def features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +95,8 @@ class Pool:
         self, items: pd.DataFrame, features: pd.DataFrame | None
     ) -> tuple[dict[str, bytes], int]:
         """The files of a lot for those of `items` that are new, and how many they are."""
-        items = as_stored(tables.as_items(items), self._settings)
+        items, features = cleaned(items, features)
+        items = as_stored(items, self._settings)
         known = tables.among(items["item"], self.items["item"])
         again = items[known].set_index("item")
         stored = self.items.set_index("item").reindex(index=again.index, columns=again.columns)

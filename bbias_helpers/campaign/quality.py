@@ -10,10 +10,10 @@ FEWEST_CHECKED = 20
 FEWEST_FLAGGED = 5  # of the reserve, for a threshold's precision to mean anything
 MOST_RESERVED = 5000  # unchecked items that are weighed, which bounds time and memory
 ASSURANCE = 0.8  # the chance that a chosen threshold reaches the wanted precision
-# A doubling of the votes gains less than the one before. These were chosen on seeds below 100 of
-# `tests.benchmarks.campaigns`: the points of average precision that are worth going on for, and the least to
-# judge by.
-WORTHWHILE, FEWEST_TRAINED = 1.0, 150
+# If tripling the training items added fewer points of average precision than this, doubling them will add
+# under one. That, and the fewest items to judge by, were chosen on seeds below 100 of
+# `tests.benchmarks.campaigns`.
+WORTHWHILE, FEWEST_TRAINED = 2.0, 300
 ENDS = {"_low": 2.5, "": 50, "_high": 97.5}
 
 
@@ -77,12 +77,12 @@ class Quality:
 
     @property
     def gain(self) -> float | None:
-        """The points of average precision that the later half of the training items added, if known."""
+        """The points of average precision that the last two thirds of its training added, if known."""
         trained = self._rounds["trained"].to_numpy()
-        if trained[-1] < FEWEST_TRAINED or trained[0] > trained[-1] / 2:
+        if trained[-1] < FEWEST_TRAINED or trained[0] > trained[-1] / 3:
             return None
         precisions = list(map(self._average_precision, self._scores))
-        return 100 * (precisions[-1] - float(np.interp(trained[-1] / 2, trained, precisions)))
+        return 100 * (precisions[-1] - float(np.interp(trained[-1] / 3, trained, precisions)))
 
     @property
     def worth_another_round(self) -> bool:

@@ -1,6 +1,7 @@
 """The `bbias` command."""
 
 import argparse
+import io
 import shutil
 import sys
 from importlib.metadata import version
@@ -31,17 +32,12 @@ def _parser() -> argparse.ArgumentParser:
     scoring = commands.add_parser("predict", help="label new items with a saved classifier")
     scoring.add_argument("classifier", type=Path, metavar="CLASSIFIER.json")
     scoring.add_argument("items", metavar="ITEMS_FILE")
-    scoring.add_argument(
-        "--out", type=Path, default=Path("predictions.csv"), metavar="FILE", help="where to write"
-    )
+    scoring.add_argument("--out", type=Path, default=Path("predictions.csv"), help="the file to write")
     scoring.add_argument("--columns", help="our names for the file's, such as item=id,text=body")
-    scoring.add_argument(
-        "--features", metavar="FILE", help="the items' numbers, if it was trained on numbers"
-    )
+    scoring.add_argument("--encoding", help="of the file, if the detected one is wrong")
+    scoring.add_argument("--features", help="a file of the items' numbers, if it was trained on numbers")
     scoring.add_argument("--threshold", type=float, help="a probability, in place of the stored one")
-    scoring.add_argument(
-        "--embedding", metavar="MODEL", help="where its embedding model is, if that has moved"
-    )
+    scoring.add_argument("--embedding", help="where its embedding model is, if that has moved")
     return parser
 
 
@@ -58,7 +54,9 @@ def init(folder: Path) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Exit with 0 on success, 1 if a notebook failed, and 2 if the command was refused before any started."""
+    """Exit with 0 on success, 1 if a notebook failed, 2 if the command was refused, and 130 on Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack β
     parser = _parser()
     options, late = parser.parse_known_args(arguments)
     # argparse takes only the first run of positional arguments, and notebooks may also follow the flags.
@@ -83,5 +81,8 @@ def main(arguments: list[str] | None = None) -> int:
     except (DataError, OSError, runner.NotebookFailed) as error:
         print(f"bbias: {error}", file=sys.stderr)
         return 1 if isinstance(error, runner.NotebookFailed) else 2
+    except KeyboardInterrupt:
+        print("bbias: Stopped. Earlier results are as they were.", file=sys.stderr)
+        return 130
     print(f"Report: {report.resolve()}")
     return 0

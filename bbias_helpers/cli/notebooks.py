@@ -23,7 +23,10 @@ def bundled(folder: str) -> Path:
 
 def find_notebooks(names: list[str]) -> list[Path]:
     """Notebooks by number, name or path; all by default. A copy made by `bbias init` comes before ours."""
-    folder = Path("notebooks") if Path("notebooks/01_data.ipynb").is_file() else bundled("notebooks")
+    first = Path("notebooks/01_data.ipynb")
+    folder = (
+        first.parent if first.is_file() and b"bbias_helpers" in first.read_bytes() else bundled("notebooks")
+    )
     known = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
 
     def find(name: str) -> Path:

@@ -19,11 +19,14 @@ def predict(options: Namespace) -> None:
             raise DataError(f"--threshold takes two classes, not {len(classifier.classes_)}. Leave it out.")
         classifier.threshold = options.threshold
     try:
-        items = read_items(options.items, columns=options.columns, numbered=not options.features)
+        items = read_items(
+            options.items, columns=options.columns, numbered=not options.features, encoding=options.encoding
+        )
     except DataError as error:
         raise DataError(str(error).replace("`item_columns` (`columns` in read_items)", "--columns")) from None
     with naming(options.items):
-        predicted = classifier.predict(items, read_features(options.features) if options.features else None)
+        features = read_features(options.features, encoding=options.encoding) if options.features else None
+        predicted = classifier.predict(items, features)
     if items["item"].str.isdecimal().all():
         predicted = predicted.sort_index(key=lambda ids: ids.str.zfill(30))
     write_csv(predicted.round(6).join(items.set_index("item").filter(["text"])), options.out)

@@ -4,12 +4,12 @@ import hashlib
 import json
 import logging
 import platform
-import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 from importlib.metadata import version
 from itertools import groupby
@@ -17,7 +17,6 @@ from os import cpu_count
 from pathlib import Path
 from typing import Any
 
-import nbformat
 import papermill
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
@@ -27,11 +26,10 @@ from papermill.iorw import local_file_io_cwd
 from ..reading import input_files
 from ..tables import DataError
 from ..workbook.parameters import FILES, inputs_among
-from . import report
+from . import report, results
 from .notebooks import bundled, plan
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
-DRAFT, FOLDERS = ".unfinished", ("notebooks", "figures", "tables")
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 Plan = dict[Path, dict[str, Any]]
 
@@ -46,8 +44,9 @@ def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) ->
     options = {"kernel_manager_class": kernel, "request_save_on_cell_execute": False, "progress_bar": bar}
     if given.get("model"):
         options |= {"stderr_file": sys.stderr, "progress_bar": False}  # the model's estimate and its own bar
+    paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
     try:
-        return papermill.execute_notebook(source, target, given, **options), time.monotonic() - start
+        return papermill.execute_notebook(*paths, given, **options), time.monotonic() - start
     except papermill.PapermillExecutionError as error:
         ours = error.ename == "DataError"
         cause = error.evalue if ours else f"{error.ename}: {error.evalue} (see {target})"
@@ -56,7 +55,7 @@ def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) ->
     raise NotebookFailed(f"{source.stem} failed: {cause}")
 
 
-def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Iterator[tuple[Any, float]]:
+def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Generator[tuple[Any, float], None, None]:
     """Run independent notebooks into `folder`. They share their inputs. A failure ends the later ones."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would log each kernel that we end
     kernels: list[AsyncKernelManager] = []
@@ -116,40 +115,24 @@ def _record(planned: Plan) -> dict[str, Any]:
     }
 
 
-def _clear(out: Path, earlier: Path, inputs: list[Path]) -> None:
-    """Remove what an earlier run of a notebook saved, so that no stale result passes for a new one."""
-    try:
-        saved = report.saved_files(nbformat.read(earlier, 4))
-    except (OSError, ValueError):
-        return
-    for path in [out / name for name in saved]:
-        if path.resolve().parent.parent == out.resolve() and path.resolve() not in inputs:
-            path.unlink(missing_ok=True)
-
-
 def run(names: list[str], given: dict[str, Any], out: Path) -> Path:
     """Check the parameters, run the notebooks, and return the report's path."""
     planned = plan(names, given)
     if any(path.resolve().parent == (out / "notebooks").resolve() for path in planned):
         raise DataError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
     record, n_jobs = _record(planned), int(float(given.get("n_jobs") or 2))
-
-    # Results are drafted apart, so that a run that fails leaves the last good ones as they were.
-    shutil.rmtree(draft := out / DRAFT, ignore_errors=True)
-    for folder in FOLDERS:
-        (draft / folder).mkdir(parents=True)
-    executed = []
-    for stage in _stages(planned):
-        stage = {path: taken | {"output_dir": str(draft)} for path, taken in stage.items()}
-        runs = side_by_side(stage, draft / "notebooks", n_jobs if n_jobs > 0 else cpu_count() or 1)
-        for path, (notebook, seconds) in zip(stage, runs, strict=True):
-            executed.append(notebook)
-            print(f"{path.stem} ({seconds:.0f} s)", *report.answer_texts(notebook), sep="\n    ", flush=True)
-
-    (draft / "run.json").write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
-    (draft / "report.html").write_text(report.render(executed, record), encoding="utf-8")
-    for path in planned:
-        _clear(out, out / "notebooks" / path.name, [Path(name).resolve() for name in record["sha256"]])
-    shutil.copytree(draft, out, dirs_exist_ok=True)
-    shutil.rmtree(draft)
+    with results.drafting(out) as draft:
+        executed = []
+        for stage in _stages(planned):
+            stage = {path: taken | {"output_dir": str(draft)} for path, taken in stage.items()}
+            with closing(
+                side_by_side(stage, draft / "notebooks", n_jobs if n_jobs > 0 else cpu_count() or 1)
+            ) as runs:
+                for path, (notebook, seconds) in zip(stage, runs, strict=True):
+                    executed.append(notebook)
+                    answers = report.answer_texts(notebook)
+                    print(f"{path.stem} ({seconds:.0f} s)", *answers, sep="\n    ", flush=True)
+        (draft / "run.json").write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
+        (draft / "report.html").write_text(report.render(executed, record), encoding="utf-8")
+        results.publish(draft, out, [Path(name).resolve() for name in record["sha256"]])
     return out / "report.html"

@@ -8,6 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from ..tables import DataError
 
+WORKER_SECONDS = 30
+
 
 def _on_one_thread(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
     """One BLAS thread is faster on matrices this small, and sums in the same order everywhere."""
@@ -21,9 +23,15 @@ def _dask_client(scheduler: str) -> Any:
     except ImportError:
         raise DataError('`scheduler` needs Dask. In the project folder, run: pip install ".[dask]"') from None
     try:
-        return Client(scheduler, timeout=10)
+        client = Client(scheduler, timeout=10)
     except (OSError, ValueError):
         raise DataError(f"No Dask `scheduler` answers at {scheduler!r}. Start it, or unset that.") from None
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise DataError(f"The Dask `scheduler` at {scheduler!r} has no workers. Start one.") from None
+    return client
 
 
 def sweep(

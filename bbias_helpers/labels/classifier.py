@@ -13,6 +13,13 @@ from scipy.special import softmax
 REGULARIZATION = 0.5
 INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the labels hold one class
 MIXED_UNITS = 20
+WIDE = 1000  # columns, past which a matrix with fewer rows is worked on in the space of its rows
+
+
+def _barely_varies(features: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Whether each column is one value but for a jitter, or in all but one row in a hundred."""
+    middle = np.median(features, axis=0)
+    return (spread < np.minimum(0.01, np.abs(middle) / 400)) | ((features != middle).mean(axis=0) <= 0.01)
 
 
 def _scaling(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -20,24 +27,28 @@ def _scaling(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     mean = features.mean(axis=0)
     centred = features - mean
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(features))
-    varies = spread > 1e-12 * np.abs(mean)
-    spread = spread[varies]
-    if varies.any() and spread.max() > MIXED_UNITS * spread.min():
-        return mean, varies, spread * np.sqrt(len(spread))
-    return mean, varies, np.full(len(spread), np.linalg.norm(spread))
+    varies = (spread > 1e-12 * np.abs(mean)) & (spread > 1e-5 * min(spread.max(initial=0), 1))
+    small = np.flatnonzero(varies & (MIXED_UNITS * spread < spread.max(initial=0)))
+    if not _barely_varies(features[:, small], spread[small]).all():
+        return mean, varies, spread[varies] * np.sqrt(varies.sum())
+    return mean, varies, np.full(varies.sum(), np.linalg.norm(spread[varies]))
 
 
-def design_matrix(features: np.ndarray) -> np.ndarray:
+def design_matrix(features: np.ndarray, *, by_column: bool = False) -> np.ndarray:
     """Centre the features, scale them to a total variance of 1, and add an intercept.
 
     Columns keep their relative sizes, which carry meaning in embeddings. Where their spreads differ
-    over twentyfold they are taken to be in different units, and each is standardised first.
+    over twentyfold they are taken to be in different units, and each is standardised first. Unless it must
+    be `by_column`, a wide one is rotated into as many columns as rows, which changes no prediction.
     """
     mean, varies, divisor = _scaling(features)
     design = np.ones((len(features), len(divisor) + 1))
     np.subtract(features if varies.all() else features[:, varies], mean[varies], out=design[:, :-1])
     design[:, :-1] /= divisor
-    return design
+    if by_column or len(divisor) <= max(len(design), WIDE):
+        return design
+    squares, axes = np.linalg.eigh(design[:, :-1] @ design[:, :-1].T)
+    return np.c_[axes * np.sqrt(squares.clip(0)), design[:, -1]]
 
 
 def unscaled(features: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +113,10 @@ def fit(
 ) -> np.ndarray:
     """The weights, by Newton steps from `start`. A Hessian is reused for as long as it converges quickly."""
     d, m = design.shape[1], targets.shape[1]
+    if start is None and d > max(2 * len(design), WIDE) and len(design):
+        # The ridge leaves no weight outside the space of the rows.
+        axes = linalg.block_diag(np.linalg.qr(design[:, :-1].T)[0], 1)
+        return axes @ fit(design @ axes, targets, regularization)
     ridge, row_weight = ridges(d, regularization)[:, None], targets.sum(axis=1)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:

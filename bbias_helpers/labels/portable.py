@@ -85,7 +85,8 @@ class Classifier:
     def fit_shares(self, shares: pd.DataFrame, features: TextAxes | pd.DataFrame) -> "Classifier":
         """Train on items' `shares` of each class, given features of these and the unlabelled items."""
         table = features.features if isinstance(features, TextAxes) else features
-        known = classifier.design_matrix(matrix := table.to_numpy())[tables.places(shares.index, table.index)]
+        design = classifier.design_matrix(matrix := table.to_numpy(), by_column=True)
+        known = design[tables.places(shares.index, table.index)]
         weights = classifier.fit(known, shares.to_numpy(), self.regularization)
         slopes, intercepts = classifier.unscaled(matrix, weights)
         if isinstance(features, TextAxes):

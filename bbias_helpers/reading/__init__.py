@@ -1,7 +1,7 @@
 """Read judgments, items and features from files as platforms and people save them.
 
-`sources` finds the files, `containers` and `delimited` turn each into a `table` of text cells,
-`layouts` and `slots` say which cells are what, and `values` and `labels` interpret them.
+`sources` finds the files, and `containers` and `delimited` turn each into a `table` of text cells. `layouts`
+and the platforms' own files say which cells are what, and `values` and `labels` interpret them.
 """
 
 from .items import read_features, read_items

@@ -6,30 +6,30 @@ import json
 import re
 import warnings
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
+import chardet
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..tables import DataError, count, some
-from .delimited import as_utf8, from_grid, grid, read_delimited
+from .delimited import from_grid, grid, read_delimited
 from .table import Table, check_size, known_names, naming, tidy
+from .values import cell
 
 MAX_BYTES = 2**30
-MAX_DEPTH = 50
+_DETECTION: dict[str, Any] = {"encoding_era": chardet.EncodingEra.MODERN_WEB, "prefer_superset": True}
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".zip", ".gz")
 
 
 def is_data_file(name: str) -> bool:
-    """Whether to read a file that was found in a folder or archive."""
+    """Whether to read a file in a folder or archive. Label Studio's storage names its files by number."""
     base = PurePath(name).name.lower()
-    return base.endswith(SUFFIXES) and not base.startswith((".", "~$", "readme", "license", "licence"))
+    about = base.startswith((".", "~$", "readme", "license", "licence"))
+    return base.isdecimal() or (base.endswith(SUFFIXES) and not about)
 
 
 def check_bytes(size: int, verb: str = "holds") -> None:
@@ -38,48 +38,30 @@ def check_bytes(size: int, verb: str = "holds") -> None:
 
 
 @contextmanager
-def _parsing(kind: str) -> Iterator[None]:
+def _parsing(kind: str, remedy: str = "Export it again.") -> Iterator[None]:
     """Libraries raise errors of many kinds on a damaged file."""
     try:
         yield
     except (DataError, MemoryError):
         raise
     except Exception as error:
-        raise DataError(f"It cannot be read as {kind} ({str(error)[:120]}). Export it again.") from None
-
-
-def cell(value: Any) -> str:
-    """Any value as text: 7.0 is `7`, a missing value is blank, and a list or object is JSON."""
-    if isinstance(value, str):
-        whole = value.isascii()  # other text may hold half of a surrogate pair
-        return value if whole else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if isinstance(value, list | tuple | dict | np.ndarray):
-        return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
-    if pd.isna(value) is True:
-        return ""
-    if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value % 1 == 0:
-        return str(int(value))
-    return cell(value.decode(errors="replace")) if isinstance(value, bytes) else str(value)
+        raise DataError(f"It cannot be read as {kind} ({str(error)[:120]}). {remedy}") from None
 
 
 def _text(values: pd.Series) -> pd.Series:
     if values.dtype.kind == "f":
-        numbers = values.to_numpy(dtype=float, na_value=np.nan)
-        whole = (np.abs(numbers) < 2**53) & (numbers == np.round(numbers))
-        values = pd.Series(pa.array(numbers, from_pandas=True).cast(pa.string()), dtype="str")
-        return values.fillna("").mask(whole, pd.Series(np.where(whole, numbers, 0).astype(int)).astype("str"))
+        return values.astype(float).astype("str").fillna("").str.removesuffix(".0")
     if values.dtype.kind in "iubM" or isinstance(values.dtype, pd.StringDtype):
-        return values.astype("str").fillna("").reset_index(drop=True)
+        return values.astype("str").fillna("")
     return pd.Series([cell(value) for value in values], dtype="str")
 
 
 def from_frame(name: str, frame: pd.DataFrame, notes: list[str] | None = None) -> Table:
     """A DataFrame as a table. A named index becomes a column, and objects spread into `data.text` columns."""
-    if named := [level for level in frame.index.names if level is not None and level not in frame.columns]:
-        frame = frame.reset_index(named)
+    frame = frame.reset_index([level for level in frame.index.names if level not in (None, *frame.columns)])
     check_size(*frame.shape)
     columns = [pair for title, values in frame.items() for pair in _spread(cell(title), values)]
-    cells = pd.DataFrame(dict(enumerate(values for _, values in columns)), index=range(len(frame)))
+    cells = pd.DataFrame(dict(enumerate(values.array for _, values in columns)), index=range(len(frame)))
     return tidy(name, [title for title, _ in columns], cells.set_axis(cells.index + 1), notes or [])
 
 
@@ -100,23 +82,17 @@ def _records(records: list[dict[str, Any]]) -> pd.DataFrame:
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
-        twice = [name for name, times in Counter(name for name, _ in pairs).items() if times > 1]
-        raise DataError(f"A JSON object has the key {some(twice)} twice. Keep one.")
+        names = pd.Index([name for name, _ in pairs])
+        raise DataError(f"A JSON object has the key {some(names[names.duplicated()])} twice. Keep one.")
     return found
 
 
-def parse_json(text: str) -> list[Any]:
-    """The JSON values in a text: one for a JSON file, one a line for JSON Lines."""
-    if text.count("[") + text.count("{") > MAX_DEPTH:
-        signs = np.frombuffer(re.sub(r'(?s)"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]+', "", text).encode(), np.uint8)
-        if np.where(np.isin(signs, list(b"[{")), 1, -1).cumsum().max(initial=0) > MAX_DEPTH:
-            raise DataError(f"Its JSON is nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
-    decoder, more, values, end = json.JSONDecoder(object_pairs_hook=_object), re.compile(r"\S"), [], 0
-    with _parsing("JSON"):
-        while start := more.search(text, end):
-            value, end = decoder.raw_decode(text, start.start())
-            values.append(value)
-    return values
+def _json_values(text: str) -> Iterator[Any]:
+    """One for a JSON file, and one a line for JSON Lines."""
+    decoder, more, end = json.JSONDecoder(object_pairs_hook=_object), re.compile(r"\S"), 0
+    while start := more.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        yield value
 
 
 def _json_frame(values: list[Any]) -> pd.DataFrame:
@@ -125,7 +101,7 @@ def _json_frame(values: list[Any]) -> pd.DataFrame:
     if isinstance(value, dict):
         parts = list(value.values())
         lists = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
-        if "annotations" in value and isinstance(value.get("data"), dict):
+        if "completed_by" in value or ("annotations" in value and isinstance(value.get("data"), dict)):
             value = [value]
         elif {"columns", "data"} <= set(value):
             value = [dict(zip(value["columns"], row, strict=True)) for row in value["data"]]
@@ -145,76 +121,95 @@ def _json_frame(values: list[Any]) -> pd.DataFrame:
     return _records(value)
 
 
+def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:
+    from openpyxl.utils.escape import unescape
+
+    for one in (sheet, with_formulas):
+        one.reset_dimensions()
+    for saved, typed in zip(sheet.iter_rows(), with_formulas.iter_rows(), strict=True):
+        for shown, source in zip(saved, typed, strict=True):
+            if source.data_type == "f" and shown.value is None and shown.data_type == "n":
+                place = f"Cell {source.coordinate} of sheet {sheet.title!r}"
+                raise DataError(
+                    f"{place} is a formula with no saved value. Save the file from a spreadsheet."
+                )
+        row = [cell(unescape(cell(one.value))) for one in saved]
+        yield row if any(row) else []
+
+
 def _workbook(name: str, data: bytes) -> list[Table]:
-    """The sheet whose column names are the most familiar, and every other sheet with the same columns."""
+    """The visible sheets whose column names are the most familiar."""
     import openpyxl  # slow to import, and seldom needed
 
-    sheets = {}
+    tables = {}
     with _parsing("a workbook"), warnings.catch_warnings(action="ignore"):
-        for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()
-            rows = ([cell(value) for value in row] for row in sheet.iter_rows(values_only=True))
-            if len((cells := grid(row if any(row) else [] for row in rows)).values):
-                sheets[sheet.title] = cells
-    tables, problems = {}, []
-    for title, cells in sheets.items():
-        try:
-            tables[title] = from_grid(f"{name}/{title}" if len(sheets) > 1 else name, cells, [])
-        except DataError as error:
-            problems.append(f"Sheet {title!r}: {error}")
-    if problems or not tables:
-        raise DataError(" ".join(problems) or "It is empty. Export or save it again.")
+        book, formulas = (openpyxl.load_workbook(io.BytesIO(data), True, data_only=d) for d in (True, False))
+        for sheet in [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]:
+            with naming(place := f"{name}/{sheet.title}" if len(book.worksheets) > 1 else name):
+                if len((cells := grid(_sheet_rows(sheet, formulas[sheet.title]))).values):
+                    tables[sheet.title] = from_grid(place, cells, [])
+    if not tables:
+        raise DataError("It is empty, or its sheets are hidden. Export or save it again.")
     merit = {title: known_names(table.cells.columns) for title, table in tables.items()}
     best = [title for title in tables if merit[title] == max(merit.values())]
     if len({frozenset(tables[title].cells.columns) for title in best}) > 1:
         raise DataError(f"Any of the sheets {some(best)} may be the table. Save the right one on its own.")
-    if others := [title for title in tables if title not in best]:
-        tables[best[0]].notes.append(f"Read sheet {some(best)} of the workbook, and not {some(others)}.")
+    if others := [title for title in book.sheetnames if title not in best]:
+        tables[best[0]].notes.append(f"Read sheet {some(best)}, and not {some(others)} (hidden or no table).")
     return [tables[title] for title in best]
 
 
-def _archive(name: str, data: bytes) -> list[Table]:
+def _archive(name: str, data: bytes, encoding: str | None) -> list[Table]:
     with _parsing("a zip archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()), "unpacks to")
         if "xl/workbook.xml" in archive.namelist():
             return _workbook(name, data)
         files = sorted((m for m in archive.infolist() if not m.is_dir()), key=lambda m: m.filename)
-        if not (members := [member for member in files if is_data_file(member.filename)]):
-            raise DataError("The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Add the table.")
-        parts = [(f"{name}/{m.filename}", archive.open(m).read(m.file_size)) for m in members]
-    tables = [table for part in parts for table in read_bytes(*part, packed=True)]
-    if len(members) < len(files):
-        tables[0].notes.append(f"Skipped {count(len(files) - len(members), 'other file')} in the archive.")
+        parts = [(f"{name}/{m.filename}", archive.read(m)) for m in files if is_data_file(m.filename)]
+    if not parts:
+        raise DataError("The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Add the table.")
+    tables = [table for part in joined(parts) for table in read_bytes(*part, encoding, packed=True)]
+    if len(parts) < len(files):
+        tables[0].notes.append(f"Skipped {count(len(files) - len(parts), 'other file')} in the archive.")
     return tables
 
 
-def read_bytes(name: str, data: bytes, packed: bool = False) -> list[Table]:
+def _parquet(data: bytes) -> pd.DataFrame:
+    about = pq.read_metadata(io.BytesIO(data))
+    check_size(about.num_rows, about.num_columns)
+    check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), "unpacks to")
+    (columns := pq.ParquetFile(io.BytesIO(data)).read()).validate(full=True)
+    frame = columns.to_pandas(integer_object_nulls=True)
+    unnamed = frame.index.names == [None] and "__index_level_0__" in columns.column_names
+    return frame.rename_axis("Unnamed: 0") if unnamed else frame  # as pandas would write it to CSV
+
+
+def joined(files: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    """Files by name and content. Label Studio's storage, with an annotation to a file, becomes one."""
+    stored = len(files) > 1 and all(data[:1] == b"{" and b'"completed_by"' in data for _, data in files)
+    return [(str(PurePath(files[0][0]).parent), b"\n".join(data for _, data in files))] if stored else files
+
+
+def read_bytes(name: str, data: bytes, encoding: str | None = None, packed: bool = False) -> list[Table]:
     """The tables in a file. `packed` says that it came out of an archive."""
     with naming(name):
         if data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
             if packed and b"xl/workbook.xml" not in data:
                 raise DataError("It is an archive inside an archive. Unpack the outer one first.")
             if data.startswith(b"PK"):
-                return _archive(name, data)
+                return _archive(name, data, encoding)
             with _parsing("gzip"), gzip.open(io.BytesIO(data)) as stream:
-                check_bytes(stream.seek(MAX_BYTES + 1), "unpacks to")  # measures without keeping anything
-                data = gzip.decompress(data)
-            return read_bytes(name, data, packed=True)
+                check_bytes(len(data := stream.read(MAX_BYTES + 1)), "unpacks to")
+            return read_bytes(name, data, encoding, packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
-                file = pq.ParquetFile(io.BytesIO(data))
-                check_size(file.metadata.num_rows, file.metadata.num_columns)
-                groups = map(file.metadata.row_group, range(file.num_row_groups))
-                check_bytes(sum(group.total_byte_size for group in groups), "unpacks to")
-                (columns := file.read()).validate(full=True)
-                frame = columns.to_pandas(integer_object_nulls=True)
-                if frame.index.names == [None] and "__index_level_0__" in columns.column_names:
-                    frame = frame.rename_axis("Unnamed: 0")  # as pandas would have written it to CSV
-                return [from_frame(name, frame)]
-        if data.startswith((b"\xd0\xcf\x11\xe0", b"%PDF", b"BZh9", b"\xfd7zXZ")) or data[257:262] == b"ustar":
-            raise DataError("This kind of file is not read. Unpack it, or save the table as CSV or xlsx.")
-        data, notes = as_utf8(data)
-        if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(rb'\s*(\{|\[\s*[\[{"\]])', data):
+                return [from_frame(name, _parquet(data))]
+        with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
+            used = encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
+            text = data.decode(used or "utf-8").removeprefix("\ufeff")
+        guessed = not (encoding or str(used).lower().startswith("utf") or text.isascii())
+        notes = [f"The text was read as {used}. If it looks wrong, set `encoding`."] * guessed
+        if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
             with _parsing("JSON"):
-                return [from_frame(name, _json_frame(parse_json(data.decode())), notes)]
-        return [read_delimited(name, data, notes)]
+                return [from_frame(name, _json_frame(list(_json_values(text))), notes)]
+        return [read_delimited(name, text.encode(), notes)]

@@ -1,15 +1,12 @@
-"""CSV and TSV in any usual encoding, with any usual separator."""
+"""CSV and TSV with any usual separator, and the table within any grid of cells."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -18,33 +15,7 @@ from ..tables import DataError, count
 from .table import HEADER_ROWS, Table, check_size, header_row, key, known_names, tidy
 from .writing import unguard
 
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF8: "utf-8-sig"}
-_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-
-
-def as_utf8(data: bytes) -> tuple[bytes, list[str]]:
-    """Text in UTF-8 without a byte-order mark, and a note where the encoding had to be inferred."""
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and 4 * data[:400].count(0) > len(data[:400]):
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        text = data.decode(encoding)
-        return (data if encoding == "utf-8" else text.encode()), []
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    sample = b"\n".join(islice((row for row in io.BytesIO(data) if not row.isascii()), 2000))[:500_000]
-    high = len(re.findall(rb"[\x80-\xff]", sample))
-    as_unicode = sample.decode(errors="ignore")
-    damaged = len(as_unicode.encode()) - len(as_unicode.encode("ascii", "ignore")) > 0.7 * high
-    if encoding == "utf-8" and not damaged and 0 not in sample:
-        # Western text has lone accented letters, on which statistical detection is unreliable.
-        western = 2 * sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample))) < high
-        guesses = [match.encoding for match in charset_normalizer.from_bytes(sample)]
-        for guess in ["cp1252"] * western + guesses[:1]:
-            with suppress(UnicodeError):
-                note = f"The text is not UTF-8 and was read as {guess}. If it looks wrong, save it as UTF-8."
-                return data.decode(guess).encode(), [note]
-    raise DataError(f"Line {line:,} is not readable text. Export the file again, or save it as CSV UTF-8.")
+_STRAY_QUOTE = rb'(?m)(?:^|\t)"(?:[^"\t\r\n]|"")*+(?!"(?:[\t\r\n]|\Z))'  # opens a cell, and does not close it
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -80,20 +51,18 @@ def grid(rows: Iterable[list[str]]) -> pa.LargeListArray:
 
 def _parse(data: bytes) -> pa.LargeListArray:
     dialect = _dialect(data)
-    reader = csv.reader(_lines(data), strict=True, **dialect)
-    rows, problem = None, ""
-    try:
-        rows = grid(reader)
-    except csv.Error:
-        problem = f"A quotation mark is out of place or never closed, at or before line {reader.line_num:,}."
-    if dialect["delimiter"] == "\t" and (rows is None or len(rows) < reader.line_num):
+    if dialect["delimiter"] == "\t" and b'"' in data and not data.startswith(b'"'):
         # Many TSV files quote nothing. Then every line is a full row, and quotation marks are text.
         plain = grid(csv.reader(_lines(data), quoting=csv.QUOTE_NONE, **dialect))
-        if len(set(np.diff(plain.offsets)) - {0}) == 1 and not data.startswith(b'"'):
+        if len(set(np.diff(plain.offsets)) - {0}) == 1 and re.search(_STRAY_QUOTE, data):
             return plain
-    if rows is None:
-        raise DataError(f"{problem} Fix it, or export the file again if it was cut short.")
-    return rows
+    try:
+        return grid(reader := csv.reader(_lines(data), strict=True, **dialect))
+    except csv.Error:
+        raise DataError(
+            f"A quotation mark is out of place or never closed, at or before line {reader.line_num:,}. "
+            "Fix it, or export the file again if it was cut short."
+        ) from None
 
 
 def from_grid(name: str, rows: pa.LargeListArray, notes: list[str], cut: bool | None = None) -> Table:
@@ -126,10 +95,15 @@ def from_grid(name: str, rows: pa.LargeListArray, notes: list[str], cut: bool | 
 
 
 def _is_footer(cells: pd.DataFrame) -> bool:
-    """Whether the last row holds totals, or closes a Markdown code block."""
-    first, *rest = cells.iloc[-1]
-    named = re.fullmatch(r"(Grand )?(Totals?|TOTALS?|Sum|SUM):?|```", first.strip())
-    return bool(named) and all(re.fullmatch(r"[-\d., ]*", cell) for cell in rest)
+    """Whether the last row closes a Markdown code block, or holds totals and is no item of that name."""
+    name, last, above = cells.iloc[-1, 0].strip(), cells.iloc[-1, 1:].astype("str"), cells.iloc[:-1, 1:]
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name) or not last.str.fullmatch(r"[-\d., ]*").all():
+        return name == "```"
+    if (last == "").all():
+        return False
+    totals, parts = (table.apply(pd.to_numeric, errors="coerce") for table in (last, above))
+    adds_up = ((totals - parts.sum()).abs() < 0.01) & (totals > parts.max()) | (totals == len(above))
+    return (adds_up | (last == "") & (above != "").all()).any()
 
 
 def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut: bool) -> None:
@@ -151,8 +125,5 @@ def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut:
 
 def read_delimited(name: str, data: bytes, notes: list[str]) -> Table:
     """A UTF-8 text table."""
-    limit = csv.field_size_limit(2**31 - 1)
-    try:
-        return from_grid(name, _parse(data), notes, cut=not data.endswith((b"\n", b"\r")))
-    finally:
-        csv.field_size_limit(limit)
+    csv.field_size_limit(2**31 - 1)
+    return from_grid(name, _parse(data), notes, cut=not data.endswith((b"\n", b"\r")))

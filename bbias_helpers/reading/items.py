@@ -14,7 +14,13 @@ from .table import NAMES, Table, key, naming, parse_columns
 from .values import answers, ids, numbers, refuse
 
 _NAMES = {
-    "item": ["item", "item_id comment_id _unit_id unit_id ASSIGNMENT:task_id orig_id", "id", "task task_id"],
+    "item": [
+        "item",
+        "item_id comment_id _unit_id unit_id ASSIGNMENT:task_id orig_id",
+        "id",
+        "task task_id",
+        "instance_id",
+    ],
     "text": [*NAMES["text"], "comment"],
     "group": [*NAMES["group"]],
     "gold": [*NAMES["gold"], "label class"],
@@ -34,7 +40,13 @@ def _item_ids(cells: pd.Series) -> pd.Series:
 
 
 def read_items(
-    path: Any, *, positive: Any = None, columns: Any = None, missing: Any = MISSING, numbered: bool = False
+    path: Any,
+    *,
+    positive: Any = None,
+    columns: Any = None,
+    missing: Any = MISSING,
+    numbered: bool = False,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read the things to label: `item`, and `text`, `group` and `gold` where the source has them.
 
@@ -48,7 +60,7 @@ def read_items(
         if not as_list(positive) and "gold" not in given:
             positive = DATASETS[name].positive
         given = DATASETS[name].columns | given
-    tables, parts = with_rows(load(path), _COLUMNS), []
+    tables, parts, listed = with_rows(load(path, encoding), _COLUMNS), [], False
     for table in tables:
         with naming(table.name):
             chosen = table.choose(_NAMES, given)
@@ -60,12 +72,13 @@ def read_items(
             part = table.pick(chosen, [])
             part["item"] = _item_ids(part["item"])
             if "gold" in part:
-                answers(part["gold"])
+                listed |= bool(part["gold"].str.startswith("[").any())
+                part["gold"] = answers(part["gold"])
             parts.append(part.assign(group=ids(part["group"], "group")) if "group" in part else part)
     rows, notes = stack(tables, parts), notes_of(tables)
     with naming(name_of(tables)):
         if "gold" in rows:
-            coding = Coding(rows["gold"], positive, missing, "", _POSITIVE)
+            coding = Coding(rows["gold"], positive, missing, "|" * listed, _POSITIVE)
             rows["gold"] = coding.labels(rows["gold"])
             notes += coding.notes
         elif as_list(positive):
@@ -87,12 +100,12 @@ def read_items(
     return items
 
 
-def read_gold(source: Any, item: Any, answer: str) -> tuple[pd.DataFrame, list[str]]:
+def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tuple[pd.DataFrame, list[str]]:
     """`item` and `gold` as written, and notes. The columns may be named as in the judgments."""
     if isinstance(source, pd.Series | dict):
         values = source if isinstance(source, pd.Series) else pd.Series(source, dtype=object)
         source = pd.DataFrame({"item": values.index, "gold": values.array})
-    tables, parts = with_rows(load(source), GOLD), []
+    tables, parts = with_rows(load(source, encoding), GOLD), []
     for table in tables:
         with naming(table.name):
             found = list(table.cells.columns)
@@ -112,12 +125,12 @@ def read_gold(source: Any, item: Any, answer: str) -> tuple[pd.DataFrame, list[s
     return stack(tables, parts), [f"Gold file: {note}" for note in notes_of(tables)]
 
 
-def read_features(path: Any) -> pd.DataFrame:
+def read_features(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
     """Read numeric features, as floats indexed by item id. Every column but the id is a feature."""
     in_memory = isinstance(path, pd.DataFrame)
     if in_memory and not Table("", path.rename(columns=str)).find("item", _NAMES["item"]):
         path = path.rename_axis("item")
-    tables, parts = with_rows(load(path), "the header"), []
+    tables, parts = with_rows(load(path, encoding), "the header"), []
     for table in tables:
         with naming(table.name):
             parts.append(_features(table))

@@ -8,6 +8,7 @@ import pandas as pd
 from ..tables import DataError, as_judgments, codes, count, has, is_binary, one_per_item, page_sizes, some
 from .datasets import dataset_name
 from .items import GOLD, notes_of, read_gold, read_items
+from .label_studio import keep_latest
 from .labels import MISSING, Coding
 from .layouts import SET_ASIDE, Layout, read_layout
 from .sources import load, name_of, stack, with_rows
@@ -27,6 +28,7 @@ def read_judgments(
     columns: Any = None,
     keep: str = "usable",
     missing: Any = MISSING,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read crowd labels as `batch`, `worker`, `item`, `label`, and the optional columns that the source has.
 
@@ -34,7 +36,8 @@ def read_judgments(
     recognised from its columns. `answer` names the answer column, and `positive` the value or values that
     mean 1. `gold` is a file or a Series by item id. `columns` maps our names to the source's, as in
     `{"text": "sentence"}`. `missing` lists the words that mean no answer. `keep="all"` also returns the rows
-    that are set aside, with a `status`. `attrs` holds the `layout` and `notes` on what was inferred.
+    that are set aside, with a `status`. `encoding` is that of text files, in place of the detected one.
+    `attrs` holds the `layout` and `notes` on what was inferred.
     """
     if keep not in ("usable", "all"):
         raise DataError(f"`keep` is 'usable' or 'all', not {keep!r}.")
@@ -43,18 +46,26 @@ def read_judgments(
         given["label"] = str(answer)
     if "batch" in given and not given["batch"]:
         given.setdefault("page", None)
-    tables = with_rows(load(path, judgments=True), "`columns`")
+    tables = with_rows(load(path, encoding, judgments=True), "`columns`")
     layout, rows = _stacked(tables, given)
     name, notes = name_of(tables), notes_of(tables)
     notes += look_alikes(rows["worker"], "worker") + look_alikes(rows["item"], "item")
     del tables
     with naming(name):
+        if "task" in rows:
+            keep_latest(rows)
         coding = Coding(rows["label"], positive, missing, layout.separator, "`positive`")
         rows["label"] = coding.labels(rows["label"])
         rows["status"] = rows["status"].mask((rows["status"] == "kept") & rows["label"].isna(), "blank")
         if "gold" in rows:
             rows["gold"] = (coding.test_answers if layout.tests else coding.gold)(rows["gold"])
-        _join_gold(rows, gold, coding, given.get("item"), layout.answer, notes)
+        blank = gold is None or (isinstance(gold, str) and not gold)
+        _join_gold(
+            rows,
+            None if blank else read_gold(gold, given.get("item"), layout.answer, encoding),
+            coding,
+            notes,
+        )
         if dataset_name(path) and "text" not in given:
             rows["text"] = read_items(path).set_index("item")["text"].reindex(rows["item"]).array
         rows["batch"] = _batches(rows, notes)
@@ -62,22 +73,6 @@ def read_judgments(
         result = _finish(rows, keep)
     result.attrs = {"layout": layout.name, "notes": list(dict.fromkeys(notes + coding.notes))}
     return result
-
-
-def answer_columns(path: Any) -> list[str]:
-    """What `answer` may be: the names that the source's layout offers when asked for one that it lacks."""
-    try:
-        read_layout(with_rows(load(path, judgments=True), "`columns`")[0], {"label": "\0"})
-    except DataError as error:
-        return [name for name in error.choices if not name.startswith(("_", "!", "ASSIGNMENT:", "HINT:"))]
-    return []
-
-
-def answer_values(path: Any, **options: Any) -> list[str]:
-    """What `positive` may be, under `read_judgments`'s other options."""
-    options.update(positive=None, gold=None)
-    labels = read_judgments(path, **options)["label"]
-    return sorted({part for label in labels.astype(str).unique() for part in label.split("|")})
 
 
 def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.DataFrame]:
@@ -94,16 +89,15 @@ def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.Dat
                 first = f"{tables[0].name} is {kinds[0]}"
                 raise DataError(f"It is {kinds[-1]}, but {first}. Read them separately.")
     layouts[0].tests = any(layout.tests for layout in layouts)
+    layouts[0].separator = max(layout.separator for layout in layouts)
     return layouts[0], stack(tables, [layout.rows for layout in layouts])
 
 
-def _join_gold(
-    rows: pd.DataFrame, source: Any, coding: Coding, item: Any, answer: str, notes: list[str]
-) -> None:
-    """Put each item's gold, from its own rows or from `source`, on all of its rows."""
+def _join_gold(rows: pd.DataFrame, given: tuple | None, coding: Coding, notes: list[str]) -> None:
+    """Put each item's gold, from its own rows or from what `read_gold` has `given`, on all of its rows."""
     known = [rows.loc[rows["gold"].notna(), ["item", "gold", "file", "row"]]] if "gold" in rows else []
-    if source is not None and not (isinstance(source, str) and not source):
-        gold, more = read_gold(source, item, answer)
+    if given:
+        gold, more = given
         with naming(str(gold["file"].iloc[0])):
             gold["gold"] = coding.gold(gold["gold"])
             items = pd.Index(rows["item"].unique())

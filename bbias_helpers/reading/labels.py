@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,10 @@ import pandas as pd
 
 from ..scales import is_share
 from ..tables import NO, YES, DataError, count, cut_of, some
-from .containers import cell
-from .values import each, word
+from .values import cell, each, word
 
 MISSING = ("unknown", "unlabelled", "unlabeled", "n/a", "na", "nan", "<na>", "null", "?", "#n/a")
+STEP = " › "  # between the levels of an answer from a taxonomy
 _BIT = {name: str(int(name in YES)) for name in YES | NO}
 _NUMBER = re.compile(r"-?\d*\.?\d+")
 
@@ -38,6 +40,11 @@ class Coding:
     ) -> None:
         counts = answers.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         self.separator, self.parameter, self.notes = separator, parameter, []
+        # A place in a taxonomy goes by its last step, unless another place ends in the same.
+        self.short: dict[str, str] = {}
+        paths = {part: part.split(STEP) for answer in counts.index for part in self._split(answer)}
+        ends = Counter(steps[-1] for steps in paths.values())
+        self.short = {p: s[-1] if ends[s[-1]] == 1 else "/".join(s) for p, s in paths.items() if s[1:]}
         asked = as_list(positive, [part for answer in counts.index for part in self._split(answer)])
         self.missing = {"", *map(word, as_list(missing))} - set(map(word, asked))
         spellings = [part.strip() for answer in counts.index for part in self._split(answer)]
@@ -55,6 +62,11 @@ class Coding:
         self.positive = {self._key(value) for value in asked} or ({"1"} if self.yes_no else set())
         classes = sorted(self.names.values())
         self.possible = {"0", "1"} if self.yes_no else set(self.names)
+        for path, name in self.short.items():
+            above = set(map(self._key, [*paths[path], *accumulate(paths[path], "{}/{}".format)]))
+            self.possible |= above
+            if above & set(map(self._key, asked)):
+                self.positive |= {self._key(name), self._key("/".join(paths[path]))}
         if spellings and (absent := [value for value in asked if self._key(value) not in self.possible]):
             remedy = f"Set {parameter} to one or more of {some(classes, 30)}."
             raise DataError(f"No label is {some(absent)}. {remedy}")
@@ -71,7 +83,8 @@ class Coding:
             self.notes.append(f"The classes are {some(classes, 20)}. Set {parameter} to make some yes.")
 
     def _split(self, answer: str) -> list[str]:
-        return answer.split(self.separator) if self.separator else [answer]
+        parts = answer.split(self.separator) if self.separator else [answer]
+        return [self.short.get(part, part) for part in parts]
 
     def _key(self, part: str) -> str:
         """Yes, true and 1 are one class. A single letter counts too only among plain yes/no answers."""

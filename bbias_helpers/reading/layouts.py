@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..tables import MAX_CLASSES, DataError, count
-from . import slots
+from . import argilla, label_studio, qualtrics, slots
 from .table import NAMES, Given, Table, key
 from .values import answers, each, flags, ids, numbers, refuse, times, word
 
-SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate")
+SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate", "anonymous")
 _STATUS = {name: name for name in SET_ASIDE}
 _STATUS |= {"canceled": "cancelled", "skipped": "cancelled", "active": "blank"}
 _STATUS |= dict.fromkeys(["", "kept", "approved", "accepted", "submitted"], "kept")
 _SYSTEM: tuple[str, ...] = ("unit_id", "started_at", "tainted", "worker_id", "golden", "created_at")
 _SYSTEM += ("missed", "channel", "trust")
+_COMMA = r",(?!\s|\d{3}\b)"
 _CONTENT = {role: NAMES[role] for role in ("text", "group")}
 
 
@@ -102,8 +103,6 @@ def _snow(table: Table, given: Given) -> Layout:
 
 
 def _long(table: Table, given: Given) -> Layout:
-    if table.has("annotation_id", "item_1"):
-        raise DataError("Label Studio's CSV and JSON-MIN exports are not read for batches. Export as JSON.")
     batched = "batch" in given or table.find("batch", NAMES["batch"])
     chosen = table.choose({role: NAMES[role] for role in NAMES if role != "page" or not batched}, given)
     crowd_kit = key(str(chosen.get("item"))) == "task" and table.has("worker", "label")
@@ -111,29 +110,45 @@ def _long(table: Table, given: Given) -> Layout:
     return Layout("crowd-kit" if crowd_kit else "judgments table", rows)
 
 
-def read_layout(table: Table, given: Given) -> Layout:
-    """The judgments of one table, with ids, statuses, positions and times interpreted."""
+def _platform(table: Table, given: Given) -> Layout:
     for lead in ("", "X_"):  # R and other tools respell names that start with an underscore
         if table.has(*(lead + name for name in _SYSTEM[:3])) and not table.has("_unit_id"):
             respelt = {key(lead + name): f"_{name}" for name in _SYSTEM}
             table.cells = table.cells.rename(columns={c: respelt.get(key(c), c) for c in table.cells})
     if table.has("_unit_id"):
-        layout = _crowdflower(table, given)
-    elif table.prefixed("assignment:") and table.prefixed("output:"):
-        layout = _toloka(table, given)
-    elif table.has("WorkerId") and table.prefixed("answer."):
-        layout = Layout("MTurk", *slots.mturk(table, given), separator="|")
-    elif table.has("annotations") and table.prefixed("data."):
-        layout = Layout("Label Studio", *slots.label_studio(table, given), separator="|")
-    else:
-        layout = (_snow if table.has("!amt_worker_ids") else _long)(table, given)
-    rows = layout.rows
+        return _crowdflower(table, given)
+    if table.prefixed("assignment:") and table.prefixed("output:"):
+        return _toloka(table, given)
+    if table.has("WorkerId") and table.prefixed("answer."):
+        return Layout("MTurk", *slots.mturk(table, given), separator="|")
+    by_task = table.has("annotations") and table.prefixed("data.")
+    if (
+        by_task
+        or table.has("result", "task.data")
+        or table.has("id", "annotator", "annotation_id", "created_at")
+    ):
+        return Layout("Label Studio", *label_studio.read(table, given), separator="|")
+    if table.has("ResponseId", "StartDate") and "item" not in table.choose({"item": NAMES["item"]}, given):
+        return Layout("Qualtrics", *qualtrics.read(table, given), separator="|")
+    if not any(map(table.matches, " ".join(NAMES["worker"]).split())) and argilla.questions(table):
+        return Layout("Argilla", *argilla.read(table, given), separator="|")
+    return (_snow if table.has("!amt_worker_ids") else _long)(table, given)
+
+
+def read_layout(table: Table, given: Given) -> Layout:
+    """The judgments of one table, with ids, answers, statuses, positions and times interpreted."""
+    rows = (layout := _platform(table, given)).rows
     for role in [role for role in ("worker", "item", "batch", "page", "group") if role in rows]:
         cells, rows[role] = rows[role], ids(rows[role], role)
         remedy = f"Fill it in, remove the row, or set `columns` to {role}=NAME."
         refuse(rows[role].isna() & (role != "group"), cells, f"has no {role}. {remedy}")
     for role in {"label", "gold"} & set(rows):
-        answers(rows[role])
+        if not layout.separator and rows[role].str.match(r"\[\s*[\"'\d]").any():
+            layout.separator = "|"
+        rows[role] = answers(rows[role])
+        if layout.name in ("Toloka", "Qualtrics") and rows[role].str.contains(_COMMA).any():
+            rows[role], layout.separator = rows[role].str.replace(_COMMA, "|", regex=True), "|"
+            table.notes.append("A comma with no space after it is taken to part several choices.")
     _read_status(table, layout, given)
     if "focal" in rows:
         rows["focal"] = flags(rows["focal"], "focal")
@@ -144,14 +159,14 @@ def read_layout(table: Table, given: Given) -> Layout:
         if from_zero := bool(place.min() == 0):
             table.notes.append("Positions start at 0 in the file, and at 1 here.")
         rows["position"] = (place + from_zero).astype("Int64")
-    if "time" in rows:
+    for role in {"time", "edited"} & set(rows):
         try:
-            rows["time"] = times(rows["time"], month_first=layout.name == "CrowdFlower")
+            rows[role] = times(rows[role], month_first=layout.name == "CrowdFlower")
         except DataError as error:
-            if "time" in given:
+            if role in given:
                 raise
             table.notes.append(f"Times were left out. {error}")
-            del rows["time"]
+            del rows[role]
     return layout
 
 

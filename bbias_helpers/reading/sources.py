@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..tables import DataError, some
-from .containers import check_bytes, from_frame, is_data_file, read_bytes
+from .containers import check_bytes, from_frame, is_data_file, joined, read_bytes
 from .datasets import dataset_name, dataset_tables, fetch
 from .table import Table, naming
 
@@ -27,8 +27,9 @@ def input_files(path: Any) -> list[Path]:
     if os.path.isfile(text):
         return [Path(text)]
     if os.path.isdir(text):
-        pattern = os.path.join(glob.escape(text), "*")
-        if files := [Path(file) for file in sorted(glob.glob(pattern)) if is_data_file(file)]:
+        if files := [
+            file for file in sorted(Path(text).iterdir()) if is_data_file(file.name) and file.is_file()
+        ]:
             return files
         raise DataError(f"{text}: The folder holds no CSV, TSV, JSON, xlsx or Parquet file. Name the file.")
     if files := [Path(file) for file in sorted(glob.glob(text, recursive=True)) if os.path.isfile(file)]:
@@ -49,29 +50,33 @@ def _split(text: str) -> list[str]:
     return [name for name in names if name]
 
 
-def load(source: Any, judgments: bool = False) -> list[Table]:
+def load(source: Any, encoding: str | None = None, judgments: bool = False) -> list[Table]:
     """Every table of a source. `judgments` picks a dataset's crowd labels rather than its items."""
     if isinstance(source, pd.DataFrame):
         with naming("the DataFrame"):
             tables = [from_frame("the DataFrame", source)]
     elif isinstance(source, list | tuple) and any(isinstance(part, pd.DataFrame) for part in source):
-        tables = [table for part in source for table in load(part, judgments)]
+        tables = [table for part in source for table in load(part, encoding, judgments)]
     elif name := dataset_name(source):
         tables = dataset_tables(name, judgments)
     else:
-        tables = [table for file in input_files(source) for table in read_bytes(str(file), file_bytes(file))]
+        tables = [table for file in raw_files(source) for table in read_bytes(*file, encoding)]
     if not tables:
         raise DataError("No file was given. Give a file, a folder, a pattern, a DataFrame or dataset:NAME.")
     return tables
 
 
-def file_bytes(file: Path) -> bytes:
-    with naming(str(file)):
-        try:
-            check_bytes(file.stat().st_size)
-            return file.read_bytes()
-        except OSError as error:
-            raise DataError(f"It cannot be opened ({error.strerror}). Check its access.") from None
+def raw_files(source: Any) -> list[tuple[str, bytes]]:
+    """The name and content of each of a source's files."""
+    files = []
+    for file in input_files(source):
+        with naming(str(file)):
+            try:
+                check_bytes(file.stat().st_size)
+                files.append((str(file), file.read_bytes()))
+            except OSError as error:
+                raise DataError(f"It cannot be opened ({error.strerror}). Check its access.") from None
+    return joined(files)
 
 
 def with_rows(tables: list[Table], parameter: str) -> list[Table]:
@@ -98,6 +103,7 @@ def stack(tables: list[Table], parts: list[pd.DataFrame]) -> pd.DataFrame:
     return rows.assign(file=files.repeat([len(part) for part in parts]))
 
 
-def read_table(path: Any) -> pd.DataFrame:
+def read_table(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
     """Any source as one DataFrame of strings, exactly as written, with `""` for a blank cell."""
-    return pd.concat([table.cells for table in load(path)], ignore_index=True).fillna("").astype("str")
+    tables = load(path, encoding)
+    return pd.concat([table.cells for table in tables], ignore_index=True).fillna("").astype("str")

@@ -20,8 +20,12 @@ HEADER_ROWS = 30
 # The names that a column may have, as tiers from the surest down. Two matches in one tier are ambiguous.
 Names = Mapping[str, Sequence[str]]
 NAMES: Names = {
-    "worker": ["worker", "worker_id annotator annotator_id rater rater_id performer labeler coder judge"],
-    "item": ["item", "item_id task task_id unit_id comment_id"],
+    "worker": [
+        "worker",
+        "worker_id annotator annotator_id rater rater_id performer labeler coder judge",
+        "user_id",
+    ],
+    "item": ["item", "item_id task task_id unit_id comment_id", "instance_id"],
     "label": ["label", "answer response judgment judgement annotation vote rating"],
     "batch": ["batch", "batch_id hit_id"],
     "page": ["page page_id assignment_id"],
@@ -35,7 +39,10 @@ NAMES: Names = {
     "status": ["status"],
 }
 Given = dict[str, Any]  # the column that the user named for each role
-_PREFIX = re.compile(r"^(input|output|answer|data)[.:]")
+_PREFIX = re.compile(r"^(input|output|answer|data|fields|metadata)[.:]")
+# CrowdFlower's and Qualtrics's columns that tell who or where a person is.
+_PERSONAL = re.compile(r"_(ip|city|region|country)")
+_RESPONDENT = re.compile(r"ipaddress|location(lat|long)itude|recipient.*|external(data)?reference")
 
 
 @lru_cache(maxsize=4096)
@@ -44,7 +51,7 @@ def key(name: str) -> str:
     return re.sub(r"(?<=.)[\s_-]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
-_KNOWN = {key(name) for tiers in NAMES.values() for tier in tiers for name in tier.split()}
+_KNOWN = {key(name) for tiers in NAMES.values() for tier in tiers[:2] for name in tier.split()}
 _KNOWN |= {"id", "class", "_unitid", "_workerid", "origid", "assignment:workerid", "assignment:status"}
 
 
@@ -122,6 +129,10 @@ class Table:
     def prefixed(self, prefix: str) -> list[str]:
         return sorted(column for column in self.cells.columns if column.lower().startswith(prefix))
 
+    def under(self, prefix: str) -> pd.DataFrame:
+        """The `prefixed` columns, without the prefix."""
+        return self.cells[self.prefixed(prefix)].rename(columns=lambda name: name[len(prefix) :])
+
     def find(self, role: str, tiers: Sequence[str]) -> str | None:
         """The one column that goes by a name in `tiers`, if there is any."""
         for tier in tiers:
@@ -135,9 +146,11 @@ class Table:
     def unclear(self, role: str, candidates: Sequence[str] = ()) -> DataError:
         """The error for a column that cannot be told without the user."""
         names = list(candidates or self.cells.columns)
-        how = "`answer` to its name" if role == "label" else f"{self.parameter} to {role}=NAME"
-        what = "answer" if role == "label" else role
-        return DataError(f"The {what} column is unclear. Set {how}, from {some(names, 40)}.", names)
+        roles = role.split(" and ")
+        pairs = ",".join(f"{one}=NAME" for one in roles if one != "label")
+        how = [f"{self.parameter} to {pairs}"] * bool(pairs) + ["`answer` to its name"] * ("label" in roles)
+        what = role.replace("label", "answer") + (" columns are" if roles[1:] else " column is")
+        return DataError(f"The {what} unclear. Set {' and '.join(how)}, from {some(names, 40)}.", names)
 
     def column(self, role: str, name: Any) -> pd.Series:
         """The cells that the user's `name` stands for: a column, `a+b` for several, `file` or `row`."""
@@ -176,9 +189,8 @@ class Table:
 
     def pick(self, chosen: Mapping[str, Any], required: Iterable[str]) -> pd.DataFrame:
         """The chosen columns under our names."""
-        for role in required:
-            if role not in chosen:
-                raise self.unclear(role)
+        if absent := [role for role in required if role not in chosen]:
+            raise self.unclear(" and ".join(absent))
         shown = {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
         if renamed := [f"{role} is {n!r}" for role, n in sorted(shown.items()) if key(str(n)) != role]:
             self.notes.append(f"Columns: {', '.join(renamed)}.")
@@ -188,16 +200,17 @@ class Table:
 
 
 def tidy(name: str, header: Sequence[Any], cells: pd.DataFrame, notes: list[str]) -> Table:
-    """Name the columns, and leave out empty rows, repeated headers and CrowdFlower's personal columns."""
+    """Name the columns, and leave out empty rows, repeated headers and personal columns."""
     cells = cells.set_axis(range(len(header)), axis=1)
     empty, repeated = pd.Series(True, index=cells.index), pd.Series(len(header) > 1, index=cells.index)
     names: dict[str, int] = {}
+    personal = _RESPONDENT if "responseid" in map(key, map(str, header)) else _PERSONAL
     for place, title in enumerate(str(title).replace("\ufeff", "").strip() for title in header):
         if empty.any():
             empty &= cells[place].str.strip() == ""
         if repeated.any():
             repeated &= cells[place].str.strip("\ufeff ") == title
-        if key(title) in ("_ip", "_city", "_region", "_country") or not (title or (cells[place] != "").any()):
+        if personal.fullmatch(key(title)) or not (title or (cells[place] != "").any()):
             continue
         unique, copy = title or f"Unnamed: {place}", 1
         while unique in names:

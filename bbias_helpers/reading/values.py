@@ -1,18 +1,49 @@
-"""Cells as ids, numbers, flags and times. An error names the first row that is none of these."""
+"""Cells as ids, answers, numbers, flags and times. An error names the first row that is none of these."""
 
+import ast
+import json
 import re
 import unicodedata
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..tables import NO, YES, DataError, some
 
-_TIME_FORMATS = ("ISO8601", "%a %b %d %H:%M:%S %Y %z", "%Y-%m-%d %I:%M:%S %p", "%d %b %Y %H:%M:%S", "mixed")
+NESTED = r'\[\s*[\[{]|\{\s*"'  # begins a cell that is no class: spans, regions and the like
+
+
+def cell(value: Any) -> str:
+    """Any value as text: 7.0 is `7`, a missing value is blank, and a list or object is JSON."""
+    if isinstance(value, str):
+        whole = value.isascii()  # other text may hold half of a surrogate pair
+        return value if whole else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value % 1 == 0:
+        return str(int(value))
+    return (
+        "" if pd.isna(value) else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    )
+
+
+def parsed(text: str) -> Any:
+    """The list or object that a cell spells, as JSON or Python does. Any other cell stays text."""
+    for parse in (json.loads, ast.literal_eval) if text.startswith(("[", "{")) else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(text)
+    return text
+
+
+def choices(value: Any) -> str:
+    """An answer as text, with `|` between several choices. An empty list or object is no answer."""
+    if isinstance(value, list) and not any(isinstance(part, list | dict) for part in value):
+        return "|".join(map(cell, value))
+    return "" if value == {} else cell(value)
 
 
 def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
@@ -33,7 +64,7 @@ def each(cells: pd.Series, function: Callable[[str], Any], dtype: str = "str") -
 def word(value: str) -> str:
     """An answer without its accidents of spelling: ` Yes. ` is `yes`, and `2.0` is `2`."""
     text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-    if re.fullmatch(r"[+-]?\d{1,15}([.,]0+|(\.\d+)?e[+-]\d\d?)", text):
+    if re.fullmatch(r"[+-]?\d{1,15}(\.0+|,00?|(\.\d+)?e[+-]\d\d?)", text):
         return f"{float(text.replace(',', '.')):.15g}"
     return re.sub(r"(?<=\w)\.$", "", text)
 
@@ -60,9 +91,13 @@ def look_alikes(cells: pd.Series, role: str) -> list[str]:
 
 
 def answers(cells: pd.Series) -> pd.Series:
-    """Label cells, none of which is a spreadsheet's error value."""
+    """Label cells, with lists spelt as `choices`. Errors and nested objects are refused."""
     broken = cells.str.fullmatch(r"#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?")
     refuse(broken, cells, "has the spreadsheet error {} for a label. Correct or clear that cell.")
+    cells = each(cells, lambda text: choices(parsed(text)))
+    refuse(
+        cells.str.match(NESTED), cells, "has the label {}, which is no class. Write one, or a list of them."
+    )
     return cells
 
 
@@ -82,7 +117,7 @@ def numbers(cells: pd.Series, name: str) -> pd.Series:
         text = text if thousands else text.str.replace(",", ".")
     valid = text.str.fullmatch(r"([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)?")
     refuse(~valid, cells, f"has {{}} in {name!r}. Write plain numbers like 1234.5, or remove the column.")
-    return pd.Series(np.asarray(pa.array(text.mask(text == "")).cast(pa.float64())), index=cells.index)
+    return text.mask(text == "").astype("float64[pyarrow]").astype(float)
 
 
 def times(cells: pd.Series, month_first: bool = False) -> pd.Series:
@@ -90,10 +125,10 @@ def times(cells: pd.Series, month_first: bool = False) -> pd.Series:
     place, distinct = pd.factorize(cells.str.strip().replace("", None))
     text = pd.Series(distinct, dtype="str")
     if len(text) and text.str.fullmatch(r"[0-9]+([.,][0-9]+)?").all():
-        parsed = _counted(text.str.replace(",", ".").astype(float))
+        found = _counted(text.str.replace(",", ".").astype(float))
     else:
-        parsed = _written(text, month_first)
-    result = pd.Series(parsed.astype("datetime64[us]").array.take(place, allow_fill=True), index=cells.index)
+        found = _written(text, month_first)
+    result = pd.Series(found.astype("datetime64[us]").array.take(place, allow_fill=True), index=cells.index)
     refuse(result.isna() & (place >= 0), cells, "has the time {}. Write times as 2024-01-31 14:05:00.")
     return result
 
@@ -109,22 +144,18 @@ def _counted(values: pd.Series) -> pd.Series:
 def _written(text: pd.Series, month_first: bool) -> pd.Series:
     short = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
     if (dated := text[text.str.match(short)]).size:
-        first = dated.str.replace(short + "(?s:.*)", r"\1", regex=True).astype(int)
-        second = dated.str.replace(short + "(?s:.*)", r"\2", regex=True).astype(int)
+        first, second = (
+            dated.str.replace(short + "(?s:.*)", part, regex=True).astype(int) for part in (r"\1", r"\2")
+        )
         day_first = (first > 12).any() or dated.str.match(r"\d+\.").all()
         if not (day_first or month_first or (second > 12).any() or (first == second).all()):
             raise DataError(f"{dated.iloc[0]!r} may have the day or the month first. Write it as 2024-01-31.")
-        if (first > 12).any() and (second > 12).any():
+        if day_first and (second > 12).any():
             raise DataError("Some dates have the day first and some the month. Write dates as 2024-01-31.")
         text = text.str.replace(short, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
         text = text.str.replace(r"^(\d\d-)", r"20\1", regex=True)
-    for zone, offset in {"PST": "-0800", "PDT": "-0700", "UTC": "+0000", "GMT": "+0000"}.items():
+    for zone, offset in {"PST": "-0800", "PDT": "-0700"}.items():  # MTurk's
         text = text.str.replace(rf" {zone}( \d{{4}})?$", rf"\1 {offset}", regex=True)
-    text = text.where(text.str.contains(r"(^|\D)(19|20)\d\d(\D|$)".replace("(", "(?:")))
-    parsed = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
+    text = text.where(text.str.contains(r"(?:^|\D)(?:19|20)\d\d(?:\D|$)"))  # or today's date would be assumed
     with warnings.catch_warnings(action="ignore"):
-        for form in _TIME_FORMATS:
-            if (left := text[parsed.isna()].dropna()).size:
-                found = pd.to_datetime(left, format=form, errors="coerce", utc=True)
-                parsed = parsed.fillna(found.dt.tz_localize(None).astype("datetime64[us]"))
-    return parsed
+        return pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)

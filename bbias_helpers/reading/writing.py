@@ -1,42 +1,29 @@
 """Write CSV that a spreadsheet shows as text and that the readers turn back into the same cells."""
 
-import re
+import csv
 from pathlib import Path
 
 import pandas as pd
 
 # A spreadsheet runs a cell that starts with one of these signs, so an apostrophe goes in front.
 # Apostrophes already in front of a sign get one more, which makes the step exactly reversible.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-# Semicolons and tabs are quoted too, since a spreadsheet may take either for the separator.
-_QUOTED = re.compile(r'[",;|\t\r\n]')
+_FORMULA = r"('*[=+\-@\t\r])"
 
 
 def unguard(cells: pd.Series) -> pd.Series:
     """Text cells without the apostrophe that `csv_text` puts before a formula sign."""
-    guarded = cells.str.match("'" + _FORMULA.pattern)
-    return cells.mask(guarded, cells.str[1:]) if guarded.any() else cells
-
-
-def _field(text: str, value: object) -> str:
-    if _FORMULA.match(text) and not pd.api.types.is_number(value):
-        text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
-
-
-def _fields(values: pd.Series) -> list[str]:
-    """One column as CSV fields."""
-    cells = values.astype("str").to_numpy(na_value="").tolist()
-    return cells if values.dtype.kind in "iufbmM" else list(map(_field, cells, values.tolist()))
+    return cells.str.replace(f"^'{_FORMULA}", r"\1", regex=True) if cells.str.startswith("'").any() else cells
 
 
 def csv_text(frame: pd.DataFrame) -> str:
     """A table as CSV text. A named index is written as the first columns, and a missing value as a blank."""
-    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
-        frame = frame.reset_index(named)
-    header = [_field(str(name), None) for name in frame.columns]
-    columns = [_fields(values) for _, values in frame.items()]
-    return "\n".join(map(",".join, [header, *zip(*columns, strict=True)])) + "\n"
+    frame = frame.reset_index([name for name in frame.index.names if name not in (None, *frame.columns)])
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+    header = frame.columns.map(str).str.replace(f"^{_FORMULA}", r"'\1", regex=True).tolist()
+    options = {"header": header, "index": False, "lineterminator": "\n"}
+    text = (frame := frame.replace(f"^{_FORMULA}", r"'\1", regex=True)).to_csv(**options)
+    # A spreadsheet may take any of these for the separator, and run what follows it.
+    return frame.to_csv(**options, quoting=csv.QUOTE_NONNUMERIC) if set(";|\t\r") & set(text) else text
 
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:

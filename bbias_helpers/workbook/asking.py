@@ -41,7 +41,7 @@ def _gold_as_classes(gold: pd.Series, classes: list[str], positive: Any, source:
 def _examples(given: dict[str, Any], classes: list[str]) -> dict[str, str]:
     if "examples_file" not in given:
         return {}
-    examples = read_items(given["examples_file"], columns="item=row")
+    examples = read_items(given["examples_file"], columns="item=row", encoding=given.get("encoding"))
     if examples.reindex(columns=["text", "gold"]).isna().any(axis=None):
         raise DataError("`examples_file` needs a `text` and a `label` on every row.")
     examples, positive = examples.sort_values("item", key=pd.to_numeric), given.get("item_positive")

@@ -9,7 +9,6 @@ from ..audit import PageEffects
 from ..campaign import Campaign, Quality
 from ..campaign.quality import FEWEST_CHECKED, WORTHWHILE
 from ..campaign.settings import class_key
-from ..reading import read_items
 from ..tables import count
 from . import plots
 from .inputs import Inputs
@@ -33,8 +32,7 @@ def added(data: Inputs, campaign: Campaign) -> list[str]:
     """Put the items of `new_items_file`, if there is one, in the pool. Returns what happened."""
     if "new_items_file" not in data.given:
         return []
-    positive, columns = data.given.get("item_positive"), data.given.get("item_columns")
-    items = read_items(data.given["new_items_file"], positive=positive, columns=columns)
+    items = data.read_items(data.given["new_items_file"])
     n_new = campaign.add_items(items, data.features if "features_file" in data.given else None)
     return [
         f"Added {count(n_new, 'item')}. {len(items) - n_new:,} were there already.",
@@ -166,7 +164,7 @@ def worth_going_on(campaign: Campaign) -> Answer:
     if not known:
         return "Too early to say when to stop." if campaign.settings.check_share else "The campaign:", ""
     gain = float(np.mean(known))
-    said = f"The later half of the votes added about {max(gain, 0):.1f} points of average precision."
+    said = f"The last two thirds of its training added about {max(gain, 0):.1f} points of average precision."
     if gain >= WORTHWHILE:
         return "Another round is worth its votes.", said
     return "You can stop.", f"{said} As many votes again would likely add under one."

@@ -7,8 +7,8 @@ from typing import Any
 import ipywidgets as widgets
 import pandas as pd
 
+from ..reading import read_judgments
 from ..reading.containers import is_data_file
-from ..reading.judgments import answer_columns, answer_values
 from ..reading.labels import as_list
 from ..tables import MAX_JUDGED_CLASSES, DataError, cut_of
 from . import markup
@@ -16,7 +16,7 @@ from .answers import loaded
 from .book import Workbook
 from .inputs import Inputs, run_folder
 from .parameter_file import CHOICE, save_choice
-from .parameters import DESCRIBING, checked, inputs_among
+from .parameters import DESCRIBING, EVERY, checked, inputs_among
 from .widgets import bring_into_view, show
 
 UPLOADS = Path("uploads")
@@ -26,6 +26,22 @@ FOLDERS = (UPLOADS, Path(), Path(".."), Path("../data"))
 RESETS = DESCRIBING | {"answer": ("positive",)}
 WIDE = {"style": {"description_width": "9em"}, "layout": {"width": "40em"}}
 NARROW = {"indent": False, "layout": {"width": "auto", "margin": "2px 0 2px 1.5em"}}
+
+
+def answer_columns(path: Any, encoding: str | None = None) -> list[str]:
+    """What `answer` may be: the names that the source's layout offers when asked for one that it lacks."""
+    try:
+        read_judgments(path, answer="\0", encoding=encoding)
+    except DataError as error:
+        return [name for name in error.choices if not name.startswith(("_", "!", "ASSIGNMENT:", "HINT:"))]
+    return []
+
+
+def answer_values(path: Any, **options: Any) -> list[str]:
+    """What `positive` may be, under `read_judgments`'s other options."""
+    options.update(positive=None, gold=None)
+    labels = read_judgments(path, **options)["label"]
+    return sorted({part for label in labels.astype(str).unique() for part in label.split("|")})
 
 
 class Chooser(widgets.VBox):
@@ -53,7 +69,7 @@ class Chooser(widgets.VBox):
         stale = [name, *RESETS.get(name, ())]
         chosen = {kept: setting for kept, setting in self.chosen.items() if kept not in stale}
         try:
-            self.chosen = inputs_among(checked(chosen | {name: value or None}))
+            self.chosen = inputs_among(checked(chosen | {name: value or None}, EVERY))
             save_choice(self.chosen)
             said = markup.paragraph("Run all cells again to see it below.", lead="Saved.")
         except (DataError, OSError) as error:
@@ -110,7 +126,9 @@ class Chooser(widgets.VBox):
             if source := self.chosen.get("judgments_file"):
                 controls.append(self._control("gold_file", "Gold, if separate", "(none)", files))
                 controls.append(self._control("columns", "Other columns", "such as worker=rater,text=body"))
-                controls.append(self._control("answer", "Answer column", "(detect)", answer_columns(source)))
+                controls.append(self._control("encoding", "Encoding", "detected, or such as cp1250"))
+                offered = answer_columns(source, self.chosen.get("encoding"))
+                controls.append(self._control("answer", "Answer column", "(detect)", offered))
                 controls.append(self._ticks(answer_values(source, **data.options)))
             if not data.simulated:
                 lead, text = loaded(data.rows, data.items)

@@ -60,8 +60,9 @@ class Inputs:
         if "embedding" in self.given and (self.paper_like or "features_file" in self.given):
             raise DataError("`embedding` is for features of the text, and this run has others. Leave it out.")
         self.k, self.seed = self.given.get("k", 5), self.given.get("seed", 0)
+        self.encoding = self.given.get("encoding")
         # `read_judgments`'s arguments.
-        self.options = {name: self.given.get(name) for name in ("answer", "positive", "columns")}
+        self.options = {name: self.given.get(name) for name in ("answer", "positive", "columns", "encoding")}
         self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
 
     def name(self) -> str:
@@ -97,11 +98,16 @@ class Inputs:
             return shared("paper", paper_items) if self.paper_like else shared("example", example_items)
         if not (path := self.given.get("items_file")):
             return None
-        positive, columns = self.given.get("item_positive"), self.given.get("item_columns")
         # A model's texts need no ids of their own, unless another file must be joined to them.
         alone = "model" in self.given and not self.given.keys() & {"judgments_file", "features_file"}
-        missing = self.options["missing"]
-        return read_items(path, positive=positive, columns=columns, missing=missing, numbered=alone)
+        return self.read_items(path, numbered=alone)
+
+    def read_items(self, path: Any, *, numbered: bool = False) -> pd.DataFrame:
+        """A file of items, read as the parameters say."""
+        options: dict[str, Any] = {name: self.given.get(f"item_{name}") for name in ("positive", "columns")}
+        return read_items(
+            path, **options, missing=self.options["missing"], numbered=numbered, encoding=self.encoding
+        )
 
     @cached_property
     def judgments(self) -> pd.DataFrame | None:
@@ -156,10 +162,12 @@ class Inputs:
     def items(self) -> pd.DataFrame | None:
         """Those of `items_file`, with whatever the judgments add about them, or else the judged ones."""
         items = self._listed_items
-        if self.simulated or self.judged_items is None:
+        if self.simulated or self.judgments is None or self.judged_items is None:
             return items
         if items is None:
             return self.judged_items
+        if has(items, "gold") and not tables.is_binary(items["gold"]):
+            items = items.assign(gold=tables.gold_like(items["gold"], self.judgments["label"]))
         added = items[["item"]].merge(self.judged_items, how="left").dropna(axis=1, how="all")
         return items.assign(**{c: items[c].fillna(added[c]) if has(items, c) else added[c] for c in added})
 
@@ -167,7 +175,7 @@ class Inputs:
     def features(self) -> pd.DataFrame | None:
         """Those of `features_file`, or else features of the items' texts."""
         if "features_file" in self.given:
-            return read_features(self.given["features_file"])
+            return read_features(self.given["features_file"], encoding=self.encoding)
         if self.paper_like:
             return paper_features(self.items, seed=self.seed)
         known = [self._listed_items, None if self.simulated else self.judged_items]

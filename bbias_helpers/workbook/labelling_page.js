@@ -29,6 +29,8 @@ function render({ model, el }) {
   let timer;
 
   const nameBox = element("input", { type: "text", value: state.name, onchange: () => open(nameBox.value) });
+  // JupyterLab takes Enter for itself, so that no change would be reported.
+  nameBox.onkeydown = (event) => void (event.key === "Enter" && nameBox.blur());
   const names = element("span");
   const sheet = element("div");
   const message = element("p", { role: "status" });

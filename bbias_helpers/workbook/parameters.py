@@ -3,6 +3,7 @@
 Values come as Python objects, from YAML, or as text from a command line, so each parser takes all three.
 """
 
+import codecs
 import difflib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -24,7 +25,14 @@ DESCRIBING = {
     "judgments_file": ("answer", "positive", "columns", "gold_file"),
     "items_file": ("item_positive", "item_columns"),
 }
-INPUTS = (*SOURCES, *DESCRIBING["judgments_file"], *DESCRIBING["items_file"], "missing", "results_file")
+INPUTS: tuple[str, ...] = (
+    *SOURCES,
+    *DESCRIBING["judgments_file"],
+    *DESCRIBING["items_file"],
+    "missing",
+    "results_file",
+)
+INPUTS += ("encoding",)
 
 
 def _ruled(name: str, value: Any) -> Any:
@@ -71,6 +79,14 @@ def _strategies(_: str, value: Any) -> list[str]:
     for name in names or [""]:
         Arm.of(name)
     return list(dict.fromkeys(n if ":" in n or n.lower() == "auto" else n.upper() for n in names))
+
+
+def _encoding(name: str, value: Any) -> str:
+    try:
+        codecs.lookup(_text(name, value))
+    except LookupError:
+        raise DataError("It must name an encoding, such as utf-8, cp1250 or shift_jis.") from None
+    return str(value)
 
 
 def _model(name: str, value: Any) -> Any:
@@ -122,7 +138,9 @@ CAMPAIGNING: Parsers = {
 }
 SETS = [(ASKING, {"base_url", "max_tokens_total"}), (CHOOSING, {"embedding", "pages"})]
 SETS.append((CAMPAIGNING, {"label_studio_url", "check_share"}))
-EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING
+READING: Parsers = {"encoding": _encoding}
+SETS += [(READING, {"encoding", sign}) for sign in ("missing", "label_studio_url", "max_tokens_total")]
+EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING | READING
 
 
 def ours(declared: Iterable[str]) -> Parsers:

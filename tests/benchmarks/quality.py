@@ -6,12 +6,13 @@ import bbias_helpers as bb
 from bbias_helpers.experiment import curves, studies
 from bbias_helpers.experiment.protocol import Arm
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.workbook import plots
 
-from .common import FIGURES, NO_SHARED, SHARED, interval, markdown
+from .common import NO_SHARED, SHARED, interval, markdown
+from .corpora import PER_GROUP, features_of, items_of
 from .peers import badge, uncertainty_sampling
 
 SEEDS = range(200, 220)  # every setting was chosen on seeds below 20
+CORPORA = ("scamspot", "youtube")
 BIASES = ("none", "polarised", "quota", "ranking")
 PROTOCOL = {"rounds": 10, "n_batches": 10, "n_seeds": 1}
 TUNED = {"regularization": 2.0}  # the best ridge for majority votes under uncertainty sampling
@@ -27,30 +28,18 @@ ARMS = {
 }
 
 
-def corpora():
-    """Each corpus's items with gold, their features, and how many batches a group may give in a round."""
-    folder = SHARED / "comments"
-    scamspot = bb.read_items(
-        folder / "scamspot" / "comments_extracted.json", positive="scam", columns="group=media,gold=type"
-    )
-    youtube = bb.read_items(folder / "youtube", columns="group=file")
-    return {
-        name: (items, bb.text_features(items), limit)
-        for name, items, limit in [("scamspot", scamspot, 1), ("youtube", youtube, 10)]
-    }
-
-
-def run(arms, name, corpus, bias, seed):
-    items, features, limit = corpus
-    crowd = bb.SimulatedCrowd(items, bias=bias, seed=seed)
+def run(arms, name, features, bias, seed):
+    crowd = bb.SimulatedCrowd(items_of(name), bias=bias, seed=seed)
     found, _ = bb.compare_strategies(
-        items, features, crowd, strategies=arms, seed=seed, max_per_group=limit, **PROTOCOL
+        crowd.items, features, crowd, strategies=arms, seed=seed, max_per_group=PER_GROUP[name], **PROTOCOL
     )
     return found.assign(corpus=name, crowd=bias)
 
 
-def against_the_field(data):
-    tasks = [(ARMS, *corpus, bias, seed) for corpus in data.items() for bias in BIASES for seed in SEEDS]
+def against_the_field():
+    tasks = [
+        (ARMS, name, features_of(name), bias, seed) for name in CORPORA for bias in BIASES for seed in SEEDS
+    ]
     found = pd.concat(sweep(run, tasks, n_jobs=-1, progress=True), ignore_index=True)
     cells = found.groupby(["corpus", "crowd"], sort=False)
     means = cells.apply(lambda rows: curves.averages(rows)["average_precision"])
@@ -69,29 +58,14 @@ def against_the_field(data):
         )
     )
     print(f"auto closes {gain.sum() / gap.sum():.0%} of the gap.\n")
-    savings = {}
-    for name, rows in found.groupby("corpus"):
-        target = curves.bands(rows, "average_precision").loc["MU", "mean"].max()
-        savings[f"{name}, to {target:.1f}%"] = (
-            curves.votes_to_reach(rows, target).round(-1).map("{:,.0f}".format).replace("nan", "never")
-        )
-    print(f"Votes to reach MU's best, over all crowds\n\n{markdown(pd.DataFrame(savings))}")
-
-    axes = plots.row(2)
-    for ax, (name, rows) in zip(axes, found.groupby("corpus"), strict=True):
-        # A seed's four crowds share its split, so they are averaged before the spread over seeds is taken.
-        rows = rows[rows["strategy"].isin(["RND", "MU", "DA", "WDA", "auto"])]
-        rows = (
-            rows.groupby(["strategy", "seed", "round"], sort=False)["average_precision"].mean().reset_index()
-        )
-        plots.learning_curves(
-            curves.bands(rows, "average_precision"), f"Average precision, {name}", ax, legend=ax is axes[0]
-        )
-    (FIGURES / "real_comments.png").write_bytes(plots.png(axes, "real comments, simulated crowds"))
 
 
-def ablation(data):
-    tasks = [(studies.ABLATION, *corpus, BIASES[seed % 4], seed) for corpus in data.items() for seed in SEEDS]
+def ablation():
+    tasks = [
+        (studies.ABLATION, name, features_of(name), BIASES[seed % 4], seed)
+        for name in CORPORA
+        for seed in SEEDS
+    ]
     found = pd.concat(sweep(run, tasks, n_jobs=-1, progress=True), ignore_index=True)
     steps = {
         name: studies.ablation_steps(rows).apply(interval, axis=1) for name, rows in found.groupby("corpus")
@@ -101,7 +75,7 @@ def ablation(data):
 
 if __name__ == "__main__":
     if SHARED.is_dir():
-        against_the_field(data := corpora())
-        ablation(data)
+        against_the_field()
+        ablation()
     else:
         print(NO_SHARED)

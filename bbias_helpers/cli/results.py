@@ -1,0 +1,79 @@
+"""A run's output folder. Results are drafted apart, and replace the old ones all together or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from filelock import FileLock, Timeout
+
+from ..tables import DataError
+from . import report
+
+DRAFT, REPLACED, FOLDERS = ".unfinished", ".replaced", ("notebooks", "figures", "tables")
+SEALS = (
+    "run.json",
+    "report.html",
+)  # the first out and the last in, so that they only stand beside a whole run
+_UNCHANGED = (
+    "Earlier results are as they were. Check its access, close it in other programs, or choose another --out."
+)
+
+
+@contextmanager
+def drafting(out: Path) -> Iterator[Path]:
+    """An empty draft in `out`, which no other run may use meanwhile. The system lifts a dead run's lock."""
+    for folder in [out / name for name in FOLDERS if (out / name).exists()]:
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise DataError(f"{folder} is no folder that can be written. {_UNCHANGED}")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise DataError(f"Another run is writing to {out}. Let it end, or choose another --out.") from None
+    with lock:
+        shutil.rmtree(draft := out / DRAFT, ignore_errors=True)
+        for name in FOLDERS:
+            (draft / name).mkdir(parents=True)
+        yield draft
+
+
+def _saved_before(out: Path, notebook: str) -> list[Path]:
+    """What an earlier run of a notebook saved. It goes, so that no stale result passes for a new one."""
+    try:
+        names = report.saved_files(nbformat.read(out / "notebooks" / notebook, 4))
+    except (OSError, ValueError):
+        return []
+    return [Path(name) for name in names if str(Path(name).parent) in FOLDERS]
+
+
+def publish(draft: Path, out: Path, inputs: list[Path]) -> None:
+    """Move the old results aside and the draft's in. If any move fails, all are taken back."""
+    new = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
+    new.sort(key=lambda name: str(name) in SEALS)
+    stale = [name for path in (draft / "notebooks").iterdir() for name in _saved_before(out, path.name)]
+    old = dict.fromkeys([*reversed(new), *(name for name in stale if (out / name).resolve() not in inputs)])
+    moves = [(out / name, out / REPLACED / name) for name in old if (out / name).is_file()]
+    moves += [(draft / name, out / name) for name in new]
+    done = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.is_dir():
+                raise IsADirectoryError(f"{target} is a folder")
+            done.append((source, target))
+            shutil.move(source, target)
+    except BaseException as error:
+        for source, target in reversed(done):
+            if source.exists():
+                target.unlink(missing_ok=True)
+            else:
+                shutil.move(target, source)
+        shutil.rmtree(out / REPLACED, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise DataError(f"The results cannot be put in {out} ({error}). {_UNCHANGED}") from None
+        raise
+    for folder in (out / REPLACED, draft):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,43 @@
+"""Argilla: a row for each record, with a list of responses to each question. It shows one item at a time."""
+
+import re
+
+import pandas as pd
+
+from ..tables import DataError
+from .table import NAMES, Given, Table, key
+from .values import cell, choices, parsed
+
+
+def questions(table: Table) -> dict[str, str]:
+    """Each question's column of responses, nested or flattened."""
+    lists = table.cells.head(1000).apply(lambda cells: cells.str.match(r"\[\{.*.user_id.: ").any())
+    columns = [column for column in table.cells if lists[column] or f"{column}.users" in table.cells]
+    columns += [column for column in table.prefixed("responses.") if column not in columns]
+    return {re.sub(r"^responses\.|\.responses$", "", column): column for column in columns}
+
+
+def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
+    """The judgments of an export, and the question that they answer."""
+    offered = questions(table)
+    named = [name for name in offered if key(name) == key(given.get("label", name))]
+    if len(named) != 1:
+        raise table.unclear("label", list(offered))
+    column, records = offered[named[0]], []
+    parts = {"value": column, "user_id": f"{column}.users", "status": f"{column}.status"}
+    for row, cells in table.cells.filter(parts.values()).to_dict("index").items():
+        lists = {part: parsed(cells[name] or "[]") for part, name in parts.items() if name in cells}
+        try:
+            flat = [dict(zip(lists, one, strict=True)) for one in zip(*lists.values(), strict=True)]
+            for one in flat if "user_id" in lists else lists["value"]:
+                records.append((row, cell(one["user_id"]), choices(one["value"]), cell(one.get("status"))))
+        except (KeyError, TypeError, ValueError):
+            raise DataError(f"Row {row:,} has no list of responses in {column!r}. Export again.") from None
+    said = pd.DataFrame(records, columns=["row", "worker", "label", "status"]).set_index("row")
+    said["status"] = said["status"].replace({"draft": "blank", "discarded": "cancelled"})
+    if (said["status"] == "").all():
+        table.notes.append("Only a flattened export has statuses, so drafts count as submitted here.")
+    long = Table(table.name, table.cells.loc[said.index].assign(**said), table.notes)
+    names = {"item": ["external_id", "id"], "text": NAMES["text"], "gold": ["gold"], "group": ["group"]}
+    chosen = long.choose(names, {role: role for role in said} | given | {"label": "label"})
+    return long.pick({"item": "row"} | chosen, []), named[0]

@@ -1,0 +1,178 @@
+"""Made-up Label Studio exports in every form, built as its source builds them."""
+
+import json
+import random
+
+import pandas as pd
+import pytest
+
+from bbias_helpers import DataError, read_judgments
+
+# For each control: results' values, and the labels that they must become.
+CONTROLS = {
+    "choices": [({"choices": ["cat"]}, "cat"), ({"choices": ["dog"]}, "dog")],
+    "several": [({"choices": ["dog", "cat"]}, "cat|dog"), ({"choices": ["cat"]}, "cat")],
+    "rating": [({"rating": 2}, "2"), ({"rating": 5}, "5")],
+    "number": [({"number": 0}, "0"), ({"number": 7.5}, "7.5")],
+    "taxonomy": [({"taxonomy": [["Pet", "cat"]]}, "cat"), ({"taxonomy": [["Wild"]]}, "Wild")],
+    "pairwise": [({"selected": "left"}, "left"), ({"selected": "right"}, "right")],
+}
+LAYOUTS = ["single", "numbered", "per item", "repeater"]
+
+
+def made(who, results, day=1, **more):
+    when = f"2024-01-{day:02d}T10:00:00Z"
+    return {"completed_by": who, "result": results, "created_at": when, "updated_at": when} | more
+
+
+def said(value, name="kind", to="t", **more):
+    value = {"choices": [value]} if isinstance(value, str) else value
+    return {"from_name": name, "to_name": to, "value": value} | more
+
+
+def task(number, data, *annotations):
+    return {"id": number, "data": data, "annotations": list(annotations)}
+
+
+def flattened(tasks, as_text):
+    """JSON-MIN's records, or with `as_text` the CSV's. Neither keeps `item_index` or a skipped task."""
+    for one in tasks:
+        for annotation in [a for a in one["annotations"] if not a.get("was_cancelled")]:
+            record = one["data"] | {"id": one["id"]}
+            for name in {result["from_name"] for result in annotation["result"]}:
+                values = [result["value"] for result in annotation["result"] if result["from_name"] == name]
+                short = [v["choices"][0] if len(v.get("choices", [])) == 1 else v for v in values]
+                record[name] = short[0] if len(short) == 1 and "choices" in values[0] else short
+            record |= {"annotator": annotation["completed_by"], "annotation_id": id(annotation)}
+            record |= {name: annotation[name] for name in ("created_at", "updated_at")}
+            yield {
+                k: json.dumps(v) if as_text and isinstance(v, list | dict) else v for k, v in record.items()
+            }
+
+
+def saved(tasks, path, form="JSON"):
+    if form == "storage":
+        path.mkdir()
+        stored = [a | {"task": {"id": t["id"], "data": t["data"]}} for t in tasks for a in t["annotations"]]
+        for number, annotation in enumerate(stored):
+            who = {"id": annotation["completed_by"], "email": "simulated@example.com"}
+            (path / str(number)).write_text(json.dumps(annotation | {"id": number, "completed_by": who}))
+    elif form == "CSV":
+        pd.DataFrame(flattened(tasks, True)).sort_index(axis=1).to_csv(path, index=False)
+    else:
+        path.write_text(json.dumps(tasks if form == "JSON" else list(flattened(tasks, False))))
+    return path
+
+
+def job(rng, control, layout):
+    """Tasks with skips, gaps, repeats and shuffled results, and the (worker, text, label) that count."""
+    tasks, expected = [], []
+    for number in range(1, 5):
+        texts = [f"text {number}.{slot}" for slot in range(1 if layout == "single" else rng.randint(2, 4))]
+        data = {
+            "single": {"text": texts[0]},
+            "numbered": {f"text_{slot}": text for slot, text in enumerate(texts, 1)},
+            "per item": {"texts": texts},
+            "repeater": {"rows": [{"text": text} for text in texts]},
+        }[layout]
+        annotations = []
+        for who, day in [(1, 1), (1, 2), (2, 1), (3, 1)]:
+            results, skipped = [], who == 3 and rng.random() < 0.4
+            for slot, text in enumerate(texts):
+                if skipped or (who == 3 and rng.random() < 0.3):
+                    continue
+                value, label = rng.choice(CONTROLS[control])
+                where = {
+                    "single": {},
+                    "numbered": {"name": f"kind_{slot + 1}", "to": f"t{slot}"},
+                    "per item": {"item_index": slot},
+                    "repeater": {"name": f"kind_{slot}", "to": f"t{slot}"},
+                }[layout]
+                results.append(said(value, **where))
+                expected += [(str(who), text, label)] * ((who, day) != (1, 1))
+            annotations.append(made(who, rng.sample(results, len(results)), day, was_cancelled=skipped))
+        tasks.append(task(number, data, *rng.sample(annotations, 4)))
+    return tasks, sorted(expected)
+
+
+@pytest.mark.parametrize("form", ["JSON", "storage", "JSON-MIN", "CSV"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_answer_is_found_exactly_once_or_the_export_is_refused(layout, form, tmp_path):
+    for control in CONTROLS:
+        tasks, expected = job(random.Random(f"{layout}{form}{control}"), control, layout)
+        path = saved(tasks, tmp_path / control, form)
+        if layout == "per item" and form in ("JSON-MIN", "CSV"):
+            with pytest.raises(DataError, match="export as JSON"):
+                read_judgments(path)
+            continue
+        rows = read_judgments(path)
+        assert sorted(map(tuple, rows[["worker", "text", "label"]].to_numpy())) == expected, control
+        assert rows["item"].nunique() == rows["text"].nunique()
+        pages = rows.groupby("batch")["text"].agg(lambda texts: texts.str[5].nunique())
+        assert pages.tolist() == [1] * 4
+        if layout != "single":
+            assert (rows["position"] == rows["text"].str[-1].astype(int) + 1).all()
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda *tasks, form="JSON", **options: read_judgments(
+        saved(tasks, tmp_path / "x", form), **options
+    )
+
+
+def test_a_taxonomy_keeps_namesakes_apart_and_a_branch_takes_in_its_leaves(read):
+    paths = [["Pet", "Other"], ["Wild", "Other"], ["Pet"], ["Pet", "Cat"]]
+    one = task(
+        1, {"text": "x"}, *(made(who, [said({"taxonomy": [path]})]) for who, path in enumerate(paths, 1))
+    )
+    assert read(one)["label"].tolist() == ["Pet/Other", "Wild/Other", "Pet", "Cat"]
+    for positive, labels in {"pet": [1, 0, 1, 1], "Cat": [0, 0, 0, 1], "Wild/Other": [0, 1, 0, 0]}.items():
+        assert read(one, positive=positive)["label"].tolist() == labels
+
+
+def test_tasks_that_share_a_batch_name_are_pages_of_their_own(read):
+    answers = made(1, [said("yes", "label_1"), said("no", "label_2")])
+    rows = read(*(task(n, {"batch": "may", "item_1": f"a{n}", "item_2": f"b{n}"}, answers) for n in (1, 2)))
+    assert rows.groupby("batch")["item"].agg(list).tolist() == [["a1", "b1"], ["a2", "b2"]]
+
+
+def test_two_questions_about_one_pair_are_no_page(read):
+    pair = task(1, {"sentence1": "a", "sentence2": "b"}, made(1, [said("yes", "q1"), said("no", "q2")]))
+    with pytest.raises(DataError, match="from 'q1', 'q2'"):
+        read(pair)
+    assert read(pair, answer="q2")["label"].tolist() == [0] and len(read(pair, answer="q")) == 2
+
+
+def test_a_deleted_users_answer_is_set_aside(read):
+    rows = read(task(1, {"text": "x"}, made(1, [said("yes")]), made(None, [said("no")])), keep="all")
+    assert sorted(rows["status"]) == ["anonymous", "kept"]
+
+
+def test_overlapping_exports_count_once_and_two_servers_do_not_merge(tmp_path):
+    edited = made(1, [said("dog")]) | {"updated_at": "2024-02-01T00:00:00Z"}
+    late = saved([task(1, {"text": "x"}, edited)], tmp_path / "a.json")
+    early = saved([task(1, {"text": "x"}, made(1, [said("cat")]))], tmp_path / "b.json")
+    assert read_judgments([late, early])["label"].tolist() == ["dog"]
+    saved([task(1, {"text": "y"}, made(1, [said("cat")]))], early)
+    with pytest.raises(DataError, match="two servers"):
+        read_judgments([late, early])
+    assert len(read_judgments([late, early], columns="item=file+task.id,worker=file+worker")) == 2
+
+
+@pytest.mark.parametrize("workers", [[1], [1, 2]])
+def test_an_uploaded_label_is_not_taken_for_the_answer(read, workers):
+    answers = [made(who, [said(["no", "yes"][who - 1], "verdict")]) for who in workers]
+    tasks = [task(n, {"text": f"t{n}", "label": label}, *answers) for n, label in enumerate(["yes", "no"])]
+    with pytest.raises(DataError, match="from 'label', 'verdict'"):
+        read(*tasks, form="JSON-MIN")
+    assert read(*tasks, form="CSV", answer="verdict")["label"].tolist() == [who - 1 for who in workers] * 2
+
+
+def test_shapes_that_are_no_class_are_named(read):
+    region = said({"start": 0, "end": 1, "choices": ["yes"]})
+    for results in ([region], [said("yes"), said("no")], [said("yes", item_index=0)]):
+        with pytest.raises(DataError, match="'kind"):
+            read(task(1, {"text": "x"}, made(1, results)))
+    rows = read(task(1, {"text": "x"}, made(1, [said("yes"), said({"text": ["why"]}, "note")])))
+    assert "'note' holds spans, regions or free text" in " ".join(rows.attrs["notes"])

@@ -1,0 +1,105 @@
+"""Made-up exports of Qualtrics and Argilla, and answers with several choices on any platform."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from bbias_helpers import DataError, read_judgments
+from bbias_helpers.reading import read_table
+
+from .test_reading import answers, hits, notes, table, values
+
+
+def survey(path, **columns):
+    """Each column is its wording, its ImportId, and three responses, of which the last is a preview."""
+    system = {
+        "StartDate": ["Start Date", "startDate", *["2024-05-01 10:00:00"] * 3],
+        "Status": ["Response Type", "status", "IP Address", "IP Address", "Survey Preview"],
+        "IPAddress": ["IP Address", "ipAddress", *["192.0.2.1"] * 3],
+        "ResponseId": ["Response ID", "_recordId", "R_a", "R_b", "R_c"],
+        "rude_1": ["Rude? - first text", "QID7_1", "Yes", "No", "No"],
+        "rude_2": ["Rude? - second text", "QID7_2", "No", "-99", "No"],
+        "rude_3": ["Rude? - third text", "QID7_3", "Yes", "", "No"],
+    }
+    rows = pd.DataFrame(system | columns)
+    rows.loc[1] = [
+        json.dumps(dict(zip(["ImportId", "choiceId"], n.split(":"), strict=False))) for n in rows.loc[1]
+    ]
+    rows.to_csv(path, index=False)
+    return path
+
+
+def test_a_matrix_is_a_page_and_nothing_personal_comes_along(tmp_path):
+    rows = read_judgments(path := survey(tmp_path / "s.csv"), keep="all")
+    assert rows["status"].tolist() == ["kept"] * 4 + ["blank"] * 2 + ["rejected"] * 3
+    kept = rows.query("status == 'kept'")
+    assert kept["label"].tolist() == [1, 0, 1, 0] and kept["position"].tolist() == [1, 2, 3, 1]
+    assert kept["text"].iloc[1] == "second text" and "No display order" in notes(rows)
+    assert "IPAddress" not in read_table(path)
+    assert read_judgments(pd.read_csv(path).drop(1), keep="all").equals(rows)  # as the Excel export has it
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        {
+            f"rude_DO_{n}": ["", f"QID7_DO:{n}", *shown]
+            for n, shown in enumerate(["321", "112", ["2", "", "3"]], 1)
+        },
+        {"rude_DO": ["", "QID7_DO", "2|3|1", "2|1", "1|2|3"]},
+        {"rude_DO": ["", "QID7_DO", "second text|third text|first text", "second text|first text", "1|2|3"]},
+    ],
+)
+def test_display_order_gives_positions_and_leaves_out_what_was_not_shown(order, tmp_path):
+    rows = read_judgments(survey(tmp_path / "s.csv", **order), keep="all").query("worker != 'R_c'")
+    assert rows["position"].tolist() == [3, 1, 2, 2, 1]
+
+
+def test_several_matrices_and_loose_questions_must_be_named(tmp_path):
+    more = {f"spam_{n}": [f"Spam? - {n}", f"QID8_{n}", "Yes", "No", "No"] for n in (1, 2)}
+    more |= {f"Q{n}": [f"Text {n}?", f"QID{n}", "a,b", "b", "b"] for n in (1, 2)}
+    with pytest.raises(DataError, match="'rude', 'spam'"):
+        read_judgments(path := survey(tmp_path / "s.csv", **more))
+    assert read_judgments(path, answer="rude,spam")["batch"].value_counts().tolist() == [4, 4]
+    assert read_judgments(path, answer="Q1+Q2", positive="a")["label"].tolist() == [1, 1, 0, 0]
+
+
+def test_argilla_nested_and_flattened(tmp_path):
+    said = [{"value": ["spam", "rude"], "user_id": "u1"}, {"value": ["fine"], "user_id": "u2"}]
+    nested = [{"id": "r1", "fields": {"text": "x"}, "responses": {"tags": said}, "status": "completed"}]
+    nested.append({"id": "r2", "fields": {"text": "y"}, "responses": {}, "status": "pending"})
+    (tmp_path / "records.json").write_text(json.dumps(nested))
+    rows = read_judgments(tmp_path / "records.json", positive="spam")
+    assert rows[["worker", "item", "label", "text"]].to_numpy().tolist() == [
+        ["u1", "r1", 1, "x"],
+        ["u2", "r1", 0, "x"],
+    ]
+    assert "drafts count as submitted" in notes(rows)
+    lists = {"": ["spam", "fine"], ".users": ["u1", "u2"], ".status": ["submitted", "draft"]}
+    flat = pd.DataFrame([{"id": "r1", "text": "x"} | {f"tags.responses{k}": v for k, v in lists.items()}])
+    flat.to_csv(tmp_path / "flat.csv", index=False)
+    for source in (flat, tmp_path / "flat.csv"):
+        assert read_judgments(source, keep="all")["status"].tolist() == ["kept", "blank"]
+    with pytest.raises(DataError, match="Row 1 has no list of responses"):
+        read_judgments(flat.assign(**{"tags.responses.users": [["u1"]]}))
+
+
+def test_several_choices_and_no_answer_on_any_platform():
+    cells = ['["spam"]', '["rude", "spam"]', '["fine"]', "{}", "[]"]
+    mturk = hits("Input.text a b c d e").assign(**{"Answer.category.labels": cells})
+    toloka = table("INPUT:text,ASSIGNMENT:worker_id a,w b,w c,w d,w e,w")
+    toloka["OUTPUT:tags"] = ["spam", "rude,spam", "fine, not spam", "", ""]
+    for source in (mturk, toloka, answers(*cells)):
+        rows = read_judgments(source, positive="spam", keep="all").sort_values("item")
+        assert values(rows["label"]) == [1, 1, 0, None, None]
+
+
+def test_thousands_are_not_decimals_and_more_names_are_known():
+    assert read_judgments(answers("1,000", "10", "10,000", "10,0"))["label"].tolist() == [
+        "1,000",
+        "10",
+        "10,000",
+        "10",
+    ]
+    assert read_judgments(table("user_id,instance_id,label u,i,1"))["worker"].tolist() == ["u"]
