@@ -3,7 +3,8 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11
-  - charset-normalizer
+  - anywidget
+  - chardet>=7.8
   - filelock
   - ipykernel
   - ipywidgets>=8.1
