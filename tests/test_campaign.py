@@ -192,6 +192,14 @@ def test_the_last_items_go_out_once_k_is_lowered(tmp_path):
     assert campaign.next_step() == "The pool has run out, so there is no new round."
 
 
+@pytest.mark.parametrize("pages", ["fixed", "redealt"])
+def test_a_first_round_may_hold_every_item(tmp_path, pages):
+    campaign = Campaign(tmp_path, ITEMS[6:15], FEATURES, pages=pages, **SMALL)
+    sent = campaign.batches(1)
+    campaign.take_in(sent[["batch", "item"]].assign(worker=sent["batch"], label=sent["item"].map(TRUTH)))
+    assert set(campaign.advance()["basis"]) == {"votes"} and len(campaign.progress()) == 1
+
+
 def test_cumulative_exports_count_the_latest_edit_whichever_arrives_last(campaign, tmp_path):
     def take(name, *annotations):
         return campaign.take_in(export(campaign, tmp_path / name, *annotations)).rows

@@ -109,7 +109,7 @@ def test_paired_differences_match_a_paired_t_test():
     table = pd.MultiIndex.from_product(
         [["MU", "VR"], range(6), [0, 1]], names=["strategy", "seed", "round"]
     ).to_frame(index=False)
-    table["average_precision"] = rng.random(len(table))
+    table["average_precision"] = rng.uniform(0.4, 0.6, len(table))
     mu, vr = (100 * rows["average_precision"] for _, rows in table.query("round == 1").groupby("strategy"))
     interval = stats.ttest_rel(vr, mu).confidence_interval()
     assert tuple(curves.differences(table, "MU").loc["VR", ["low", "high"]]) == pytest.approx(tuple(interval))

@@ -277,25 +277,31 @@ def test_files_that_reuse_batch_ids_are_pointed_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "said"),
+    ("encoding", "said", "rows_with_it"),
     [
-        ("cp1252", "It’s a café, and “naïve” – €5"),
-        ("cp1252", "Schöne Grüße aus München"),
-        ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy"),
-        ("shift_jis", "これは普通の日本語の文章です"),
-        ("utf-8", "+AGE- is no UTF-7, and 😀 is late"),
+        ("cp1252", "It’s a café, and “naïve” – €5", 50),
+        ("cp1252", "Schöne Grüße aus München", 5000),
+        ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy", 5000),
+        ("shift_jis", "これは普通の日本語の文章です", 5000),
+        ("utf-8", "+AGE- is no UTF-7, and 😀 is late", 1),
     ],
 )
-def test_encodings_are_detected_or_named(encoding, said, tmp_path):
-    rows = pd.DataFrame(
-        {"item": range(5000), "text": [said * (encoding != "utf-8") or "plain " * 9] * 4999 + [said]}
-    )
+def test_encodings_are_detected_or_named(encoding, said, rows_with_it, tmp_path):
+    texts = ["this is a plain comment about the video"] * (5000 - rows_with_it) + [said] * rows_with_it
+    rows = pd.DataFrame({"item": range(5000), "text": texts})
     path = save(tmp_path / "items.csv", text(rows).encode(encoding))
     assert said in read_items(path, encoding=encoding)["text"].tolist()
     assert said in (detected := read_items(path))["text"].tolist()
     assert ("set `encoding`" in " ".join(detected.attrs["notes"])) == (encoding != "utf-8")
     with pytest.raises(DataError, match=r"items\.csv.*Set `encoding`"):
         read_items(path, encoding="ascii")
+
+
+def test_a_doubtful_encoding_is_named_and_can_be_overruled(tmp_path):
+    """chardet 7.8 scores this as Latvian and as Western alike, and takes the first."""
+    path = save(tmp_path / "items.csv", "item,text\n1,It’s a café and “naïve”\n".encode("cp1252"))
+    assert "If it looks wrong, set `encoding`" in " ".join(read_items(path).attrs["notes"])
+    assert read_items(path, encoding="cp1252")["text"].tolist() == ["It’s a café and “naïve”"]
 
 
 def test_hidden_sheets_formulas_and_line_breaks(tmp_path):

@@ -97,8 +97,8 @@ def ranks(table: pd.DataFrame, column: str) -> np.ndarray:
     if values.dtype.kind not in "iufmM":
         numbers = pd.to_numeric(values, errors="coerce")
         if column == "time" and numbers.isna().all():
-            with suppress(DataError):  # dates that are unclear give no order
-                numbers = times(as_text(values).fillna(""))
+            with suppress(DataError):  # text that is no date gives no order
+                numbers = times(as_text(values).fillna(""), month_first=True)
         values = numbers
     return pd.factorize(values, sort=True)[0]
 

@@ -11,7 +11,7 @@ from ..audit import PageEffects, page_effects
 from ..audit.verdict import LEVEL, PageTest, page_test
 from ..factor_graph.model import FactorGraph
 from ..selection import quota_of, resolve, select_batches
-from ..selection.designs import paired_batches
+from ..selection.designs import batch_table, paired_batches
 from ..selection.redealing import redealt
 from ..tables import DataError
 from .checking import check_batches
@@ -24,6 +24,8 @@ def _selected(state: State, items: pd.DataFrame, n_batches: int, seed: int) -> t
     """Batches to train on, and the strategy that could be used for them."""
     settings, shares, judgments = state.settings, state.shares, recoded(state.training, state.settings)
     strategy = resolve(settings.strategy, len(settings.classes))
+    if items.empty:
+        return batch_table(items, []), strategy
     names = ("k", "max_per_group", "solver", "regularization", "entropy_weight")
     options: dict[str, Any] = {name: getattr(settings, name) for name in names}
     if strategy == "VR":

@@ -56,18 +56,14 @@ def cells(frame: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
 
 def table(shown: pd.DataFrame, caption: str = "", *, mark_last: bool = False) -> str:
     """A table of `cells`. Columns of numbers are set to the right."""
-    numeric = [
-        column.astype(str).str.fullmatch(r"[-\d.,]+|–|-?∞|< [\d.]+").all() for _, column in shown.items()
-    ]
-    styles = ["text-align:right" if number else "text-align:left" for number in numeric]
-
-    def row(values: object, tag: str) -> str:
-        pairs = zip(np.asarray(values), styles, strict=True)
-        return "".join(f'<{tag} style="{style}">{escape(str(value))}</{tag}>' for value, style in pairs)
-
-    rows = [f"<tr>{row(values, 'td')}</tr>" for values in shown.to_numpy()]
+    numeric = shown.astype(str).apply(lambda column: column.str.fullmatch(r"[-\d.,]+|–|-?∞|< [\d.]+").all())
+    rules = {"bbias": "tr > * {text-align: right}"}
+    for n in np.flatnonzero(~numeric.astype(bool)) + 1:
+        rules[f"words-{n}"] = f"tr > :nth-child({n}) {{text-align: left}}"
     if mark_last:
-        rows[-1] = rows[-1].replace("<tr>", '<tr style="font-weight:bold">')
+        rules["marked"] = "tbody tr:last-child {font-weight: bold}"
+    style = " ".join(f"table.{name} {rule}" for name, rule in rules.items())
+    lines = shown.replace(r"\s+", " ", regex=True)  # or pandas would spell a line break as \n
+    body = lines.to_html(index=False, border=0, classes=[PLAIN, *rules])
     heading = f'<p class="{PLAIN}"><em>{escape(caption)}</em></p>' if caption else ""
-    body = f"<thead><tr>{row(shown.columns, 'th')}</tr></thead><tbody>{''.join(rows)}</tbody>"
-    return f'{heading}<table class="{PLAIN}">{body}</table>'
+    return f"<style>{style}</style>{heading}" + re.sub(r">\s*\n\s*<", "><", body)
