@@ -245,8 +245,7 @@ class Campaign:
 
     def threshold(self) -> float:
         """The probability above which the classifier flags: that for `wanted_precision`, or else 0.5."""
-        threshold = self._state().threshold
-        return 0.5 if threshold is None else threshold
+        return self._state().threshold or 0.5
 
     def classifier(self) -> Classifier:
         """The classifier so far, as `advance` saves it."""
@@ -255,8 +254,11 @@ class Campaign:
             raise DataError(
                 "There is no classifier until gold or votes show two classes. Take more answers in."
             )
+        return self._classifier(state)
+
+    def _classifier(self, state: State) -> Classifier:
         settings = state.settings
-        fitted = Classifier(regularization=settings.regularization, threshold=self.threshold())
+        fitted = Classifier(regularization=settings.regularization, threshold=state.threshold or 0.5)
         return fitted.fit_shares(state.shares.set_axis(settings.labels, axis=1), self._pool.for_classifier())
 
     def out(self) -> pd.DataFrame:
@@ -400,7 +402,7 @@ class Campaign:
             if not state.judgments.empty or self._folder.has("judgments.csv"):
                 self._folder.publish("judgments.csv", csv_bytes(state.judgments))
             if state.has_classifier:
-                self._folder.publish(CLASSIFIER, self.classifier().to_json())
+                self._folder.publish(CLASSIFIER, self._classifier(state).to_json())
             else:
                 (self.path / CLASSIFIER).unlink(missing_ok=True)
         return labels

@@ -26,7 +26,7 @@ def run(arms, name, features, bias, strength, seed):
     found, judgments = bb.compare_strategies(
         crowd.items, features, crowd, strategies={arm: ARMS[arm] for arm in arms}, **protocol
     )
-    aimed = judgments.groupby("strategy").apply(quota_of).notna()
+    aimed = {arm: quota_of(rows) is not None for arm, rows in judgments.groupby("strategy")}
     found["label_error"] = found.groupby("strategy")["label_error"].transform("last")
     return found.assign(corpus=name, crowd=f"{bias} {strength}", aimed=found["strategy"].map(aimed))
 
