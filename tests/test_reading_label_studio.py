@@ -176,3 +176,38 @@ def test_shapes_that_are_no_class_are_named(read):
             read(task(1, {"text": "x"}, made(1, results)))
     rows = read(task(1, {"text": "x"}, made(1, [said("yes"), said({"text": ["why"]}, "note")])))
     assert "'note' holds spans, regions or free text" in " ".join(rows.attrs["notes"])
+
+
+@pytest.mark.parametrize("form", ["JSON-MIN", "CSV"])
+@pytest.mark.parametrize("control", ["is_valid", "text_class"])
+def test_a_lone_annotators_control_is_not_passed_over_for_its_name(read, form, control):
+    tasks = [task(n, {"text": f"t{n}", "source": "web"}, made(1, [said("yes", control)])) for n in range(3)]
+    if form == "CSV":
+        with pytest.raises(DataError, match=f"from .*'{control}'"):
+            read(*tasks, form=form)
+    else:
+        assert read(*tasks, form=form)["label"].tolist() == [1, 1, 1]
+
+
+def test_an_uploaded_label_in_other_words_is_questioned(read):
+    tasks = [task(n, {"text": f"t{n}", "label": n}, made(1, [said("glad", "mood")])) for n in range(2)]
+    with pytest.raises(DataError, match="from 'label', 'mood'"):
+        read(*tasks, form="JSON-MIN")
+    assert "'mood' is taken for uploaded data" in " ".join(read(*tasks, form="CSV").attrs["notes"])
+
+
+@pytest.mark.parametrize("form", ["JSON-MIN", "CSV"])
+def test_a_lone_annotators_repeater(read, form):
+    one = made(1, [said("yes", "rude_0"), said("no", "rude_1", "u")])
+    rows = read(*(task(n, {"rows": [{"text": f"a{n}"}, {"text": f"b{n}"}]}, one) for n in (1, 2)), form=form)
+    assert rows.set_index("text")["label"].to_dict() == {"a1": 1, "b1": 0, "a2": 1, "b2": 0}
+
+
+def test_per_item_answers_go_to_the_items_and_not_to_another_list(read):
+    one = made(1, [said("yes", item_index=0), said("no", item_index=1)])
+    rows = read(*(task(n, {"images": [f"a{n}", f"b{n}"], "options": ["yes", "no"]}, one) for n in (1, 2)))
+    assert rows["text"].tolist() == ["a1", "b1", "a2", "b2"]
+    tagged = task(1, {"images": ["a", "b", "c"], "tags": ["cat", "dog"]}, one)
+    with pytest.raises(DataError, match="item=NAME, from 'images', 'tags'"):
+        read(tagged)
+    assert read(tagged, columns="item=images")["item"].tolist() == ["a", "b"]

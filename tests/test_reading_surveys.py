@@ -65,6 +65,22 @@ def test_several_matrices_and_loose_questions_must_be_named(tmp_path):
     assert read_judgments(path, answer="Q1+Q2", positive="a")["label"].tolist() == [1, 1, 0, 0]
 
 
+def test_matrices_that_share_a_tag_and_looped_ones_are_all_offered(tmp_path):
+    more = {f"rude_{n + 3}": [f"Rude? - {n}", f"QID8_{n}", "Yes", "No", "No"] for n in (1, 2)}
+    more |= {f"1_Q9_{n}": [f"Spam? - {n}", f"1_QID9_{n}", "Yes", "No", "No"] for n in (1, 2)}
+    with pytest.raises(DataError, match="'QID7', 'QID8', '1_Q9'"):
+        read_judgments(path := survey(tmp_path / "s.csv", **more))
+    assert read_judgments(path, answer="*")["batch"].value_counts().tolist() == [4, 4, 4]
+
+
+def test_a_dash_in_the_question_does_not_hide_the_statement(tmp_path):
+    said = {
+        f"rude_{n}": [f"Part 1 - Rude? - {t}", f"QID7_{n}", "Yes", "No", "No"] for n, t in enumerate("abc", 1)
+    }
+    rows = read_judgments(survey(tmp_path / "s.csv", **said, rude_DO=["", "QID7_DO", *["b|c|a"] * 3]))
+    assert rows["position"].tolist() == [3, 1, 2] * 2
+
+
 def test_argilla_nested_and_flattened(tmp_path):
     said = [{"value": ["spam", "rude"], "user_id": "u1"}, {"value": ["fine"], "user_id": "u2"}]
     nested = [{"id": "r1", "fields": {"text": "x"}, "responses": {"tags": said}, "status": "completed"}]
@@ -79,7 +95,9 @@ def test_argilla_nested_and_flattened(tmp_path):
     lists = {"": ["spam", "fine"], ".users": ["u1", "u2"], ".status": ["submitted", "draft"]}
     flat = pd.DataFrame([{"id": "r1", "text": "x"} | {f"tags.responses{k}": v for k, v in lists.items()}])
     flat.to_csv(tmp_path / "flat.csv", index=False)
-    for source in (flat, tmp_path / "flat.csv"):
+    flat.to_parquet(tmp_path / "flat.parquet")
+    pd.read_parquet(tmp_path / "flat.parquet").to_csv(tmp_path / "arrays.csv")  # as ['spam' 'fine']
+    for source in (flat, tmp_path / "flat.csv", tmp_path / "arrays.csv"):
         assert read_judgments(source, keep="all")["status"].tolist() == ["kept", "blank"]
     with pytest.raises(DataError, match="Row 1 has no list of responses"):
         read_judgments(flat.assign(**{"tags.responses.users": [["u1"]]}))

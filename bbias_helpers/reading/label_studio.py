@@ -60,6 +60,21 @@ def _flat_answer(text: str) -> str:
     return text if isinstance(value, str) else _answer(value if isinstance(value, list) else [value])
 
 
+def _uploaded(cells: pd.DataFrame, question: dict[str, str]) -> set[str]:
+    """The columns of a flat export that are the task's data by their place, name or shape."""
+    order = [key(column) for column in cells]
+    # JSON-MIN has the data, the task's id, the answers and then the annotator. The CSV is alphabetical.
+    found = set(cells.columns[: order.index("id")]) if order.index("id") < order.index("annotator") else set()
+    repeater = any(name.endswith("_0") for name in question)
+    for name, asks in question.items():
+        named = re.search("item|gold|truth|^text$", asks) or re.search(r"(?i)(^|[ _])id([ _]?\d+)?$", name)
+        distinct = re.search("id$|text", asks) and cells[name].is_unique
+        listed = repeater and asks == key(name) and cells[name].str.startswith("[").all()
+        if named or distinct or listed:
+            found.add(name)
+    return found
+
+
 def _flat(table: Table, answer: Any) -> Parts:
     """JSON-MIN and CSV do not tell answers from uploaded data, but only answers can differ within a task."""
     cells = table.cells[table.column("label", "annotation_id") != ""]
@@ -72,31 +87,50 @@ def _flat(table: Table, answer: Any) -> Parts:
     likely = {key(str(answer))} if answer else set(" ".join(NAMES["label"]).split())
     asked = {question[name] for name in rest if varies[name] or likely & {question[name], key(name)}}
     if not (answer or varies.any()):  # with one annotator, any column in the same words may be theirs
+        uploaded = _uploaded(cells, question)
+        plain = [name for name in rest if name not in uploaded]
         words = {"", *rest[[name for name in rest if question[name] in asked]].to_numpy().ravel()}
-        plain = [name for name in rest if not re.search("id$|item|gold|truth|text", question[name])]
-        asked |= {question[name] for name in plain if not asked or set(rest[name]) <= words}
+        doubtful = not asked & {question[name] for name in plain}
+        asked |= {question[name] for name in plain if doubtful or set(rest[name]) <= words}
+        if others := [name for name in plain if question[name] not in asked]:
+            table.notes.append(
+                f"{some(others)} is taken for uploaded data. If it is the answer, set `answer`."
+            )
     answers = [name for name in rest if question[name] in asked]
     if len(cells) and not answers:
         raise table.unclear("label", sorted(set(question.values())))
     return about, rest.drop(columns=answers), rest[answers].apply(each, function=_flat_answer)
 
 
-def _as_slots(inputs: pd.DataFrame, needed: pd.Series) -> pd.DataFrame:
-    """The inputs, with the shortest lists that always have the `needed` length in numbered columns."""
+def _unfolded(name: str, lists: list[Any], index: pd.Index) -> pd.DataFrame:
+    """One list for each annotation, as numbered columns."""
+    records: list[dict[str, str]] = [{} for _ in lists]
+    for record, entries in zip(records, lists, strict=True):
+        for slot, entry in enumerate(entries if isinstance(entries, list) else []):
+            parts = entry.items() if isinstance(entry, dict) else [(name, entry)]
+            record |= {f"{part}_{slot}": cell(value) for part, value in parts}
+    return slots.frame(records, index)
+
+
+def _as_slots(inputs: pd.DataFrame, needed: pd.Series, item: Any) -> pd.DataFrame:
+    """The inputs, with the items' lists in numbered columns. Those always have the `needed` length."""
     lists = {name: list(map(parsed, cells)) for name, cells in inputs.items()}
-    sizes = {name: [len(v) if isinstance(v, list) else 0 for v in values] for name, values in lists.items()}
-    fitting = [lengths for lengths in sizes.values() if any(lengths) and (needed <= lengths).all()]
-    shown = [name for name in lists if fitting and sizes[name] == min(fitting, key=sum)]
-    records: list[dict[str, str]] = [{} for _ in needed]
-    for name in shown:
-        for record, entries in zip(records, lists[name], strict=True):
-            for slot, entry in enumerate(entries or []):
-                parts = entry.items() if isinstance(entry, dict) else [(name, entry)]
-                record |= {f"{part}_{slot}": cell(value) for part, value in parts}
-    return pd.concat([inputs.drop(columns=shown), slots.frame(records, inputs.index)], axis=1)
+    sizes = {name: tuple(len(v) if isinstance(v, list) else 0 for v in lists[name]) for name in lists}
+    fitting = [name for name in lists if any(sizes[name]) and (needed <= list(sizes[name])).all()]
+    fitting = [name for name in fitting if inputs[name].nunique() > 1] or fitting  # not a list of choices
+    unfolded = {name: _unfolded(name, lists[name], inputs.index) for name in fitting}
+    parts = {part: name for name in fitting for part in slots.families(unfolded[name])}
+    named = [name for part, name in parts.items() if key(part) == key(str(item).removeprefix("data."))]
+    if len(lengths := {sizes[name] for name in named or fitting}) > 1:
+        problem = f"Any of the lists {some(fitting)} may hold the items."
+        raise DataError(f"{problem} Set `columns` to item=NAME, from {some(parts)}.")
+    shown = [name for name in fitting if sizes[name] in lengths]
+    return pd.concat([inputs.drop(columns=shown), *(unfolded[name] for name in shown)], axis=1)
 
 
-def _numbered(inputs: pd.DataFrame, answers: pd.DataFrame, targets: dict) -> tuple[pd.DataFrame, list[str]]:
+def _numbered(
+    inputs: pd.DataFrame, answers: pd.DataFrame, targets: dict, item: Any
+) -> tuple[pd.DataFrame, list[str]]:
     """The inputs of per-item and Repeater pages as slots, and the families that only ask about one thing."""
     apart = []
     for name, fields in slots.families(answers).items():
@@ -104,7 +138,7 @@ def _numbered(inputs: pd.DataFrame, answers: pd.DataFrame, targets: dict) -> tup
         if None in aims or fields.get(0, "").endswith("_0"):
             reach = pd.DataFrame({n: (answers[f] != "") * (n + 1) for n, f in fields.items()}).max(axis=1)
             if not slots.has_inputs(fields, inputs):
-                inputs = _as_slots(inputs, reach)
+                inputs = _as_slots(inputs, reach, item)
             if None in aims and not slots.has_inputs(fields, inputs):
                 raise DataError(f"No list in the data has an item for each answer to {name!r}. Export again.")
         elif len(aims) == 1 < len(fields) and "item_1" not in inputs:
@@ -141,7 +175,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     if answers.columns.empty and "item_1" in inputs:
         answers["label_1"] = pd.Series("", index=about.index, dtype="str")
     pages = _pages(about, inputs).assign(**about if flat else {})  # `columns` may name any of a table's own
-    inputs, apart = _numbered(inputs, answers, targets)
+    inputs, apart = _numbered(inputs, answers, targets, given.get("item"))
     long, chosen, question = slots.unfold(table, pages, inputs, answers, given, "data.", apart)
     cells, paged = long.cells, "position" in chosen
     if paged or len(cells) > len(about):

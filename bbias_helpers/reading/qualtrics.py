@@ -1,7 +1,7 @@
 """Qualtrics: a row for each response. A matrix question is a page, and its statements are the items."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -11,6 +11,7 @@ from .labels import as_list
 from .table import Given, Table
 from .values import parsed, refuse
 
+_DASH = " [-–] "  # between a question and its statement, and possibly within either
 _NO_RESPONSE = r"(?i).*(preview|test|spam).*|1|2|8|9|12|17"  # in `Status`, as words or as codes
 
 
@@ -24,9 +25,11 @@ def _pages(ids: dict[str, str], answer: str | None) -> dict[str, list[str]]:
     """The columns of each page: the one matrix, or those that `answer` lists. `Q1+Q2` is a page too."""
     matrices = defaultdict(list)
     for column, name in ids.items():
-        if match := re.fullmatch(r"(\D.*)(?<!_DO)_x?\d+", name):
+        if match := re.fullmatch(r"((?:\d+_)?\D.*)(?<!_DO)_x?\d+", name):  # a loop's number comes first
             matrices[match[1]].append(column)
-    offered = {names[0].rpartition("_")[0] or matrix: names for matrix, names in matrices.items()}
+    tags = {matrix: columns[0].rpartition("_")[0] or matrix for matrix, columns in matrices.items()}
+    uses = Counter(tags.values())
+    offered = {tag if uses[tag] == 1 else matrix: matrices[matrix] for matrix, tag in tags.items()}
     pages: dict[str, list[str]] = {}
     for wanted in as_list(answer) or ["*"]:
         found = {name: offered[name] for name in offered if fnmatchcase(name.lower(), wanted.lower())}
@@ -47,7 +50,9 @@ def _positions(cells: pd.DataFrame, ids: dict[str, str], column: str, text: str)
             return cells[other]
         if name == f"{matrix}_DO":  # one column, which lists the statements by number or in words
             shown = cells[other].str.split("|").explode()
-            place = (shown.groupby(level=0).cumcount() + 1)[shown.isin([number, text or number])]
+            tails = [text, *(text[dash.end() :] for dash in re.finditer(_DASH, text))]
+            words = next((tail for tail in tails if tail and (shown == tail).any()), number)
+            place = (shown.groupby(level=0).cumcount() + 1)[shown.isin([number, words])]
             return place.groupby(level=0).first().astype("str").reindex(cells.index, fill_value="")
     return None
 
@@ -68,7 +73,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     parts, pages = [], _pages(ids, given.get("label"))
     for page, columns in pages.items():
         for place, column in enumerate(columns, 1):
-            text = re.split(" [-–] ", wording.get(column, ""), maxsplit=1)[-1]
+            text = re.split(_DASH, wording.get(column, ""), maxsplit=1)[-1]
             if (position := _positions(cells, ids, column, text)) is None:
                 position = pd.Series(str(place), cells.index)
                 table.notes.append("No display order was exported, so position is the columns' order.")

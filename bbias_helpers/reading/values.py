@@ -15,6 +15,7 @@ import pandas as pd
 from ..tables import NO, YES, DataError, some
 
 NESTED = r'\[\s*[\[{]|\{\s*"'  # begins a cell that is no class: spans, regions and the like
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 
 
 def cell(value: Any) -> str:
@@ -32,7 +33,9 @@ def cell(value: Any) -> str:
 
 
 def parsed(text: str) -> Any:
-    """The list or object that a cell spells, as JSON or Python does. Any other cell stays text."""
+    """The list or object that a cell spells, as JSON, Python or NumPy does. Any other cell stays text."""
+    if text.startswith("[") and re.fullmatch(rf"\[(?:{_QUOTED}\s*)+\]", text):
+        text = f"[{', '.join(re.findall(_QUOTED, text))}]"  # NumPy writes no commas
     for parse in (json.loads, ast.literal_eval) if text.startswith(("[", "{")) else ():
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(text)
