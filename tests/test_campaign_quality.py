@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import beta
 from sklearn.metrics import precision_score, recall_score
 
 import bbias_helpers as bb
@@ -80,6 +81,21 @@ def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
     assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.85
 
 
+def test_twenty_right_of_twenty_leave_room_for_doubt():
+    gold, rounds = np.arange(40) % 2, pd.DataFrame({"votes": [0], "trained": [100]})
+    said = Quality(0.1 + 0.8 * gold[None], rounds, gold, np.ones(40, int)).at(0.5)
+    assert said[["precision_low", "recall_low"]].tolist() == pytest.approx(
+        [beta.ppf(0.025, 20, 0.5)] * 2, abs=0.04
+    )
+    assert said[["precision", "precision_high"]].tolist() == pytest.approx([1, 1])
+
+
+def test_a_group_smaller_than_a_page_is_reserved_whole_or_not_at_all():
+    items = pd.DataFrame({"item": range(400), "group": np.arange(400) // 4}).astype(str)
+    reserve = checking.extended(checking.NO_RESERVE, items, Settings(), 1).merge(items)
+    assert set(reserve.groupby("group")["reserved"].sum()) == {0, 4}
+
+
 def test_it_says_to_stop_only_once_learning_has():
     assert judged(0, 4, learning=0.5)[0].worth_another_round
     assert not judged(0, 4)[0].worth_another_round
@@ -92,7 +108,8 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
         campaign.take_in(answered(campaign.batches(number)))
         labels = campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [24, 12]
-    assert "budget of 40 votes is used up" in campaigns.summary(campaign, labels, None, None)[1]
+    lead, said = campaigns.summary(campaign, labels, None, None)
+    assert "budget of 40 votes is used up" in said and "Too early" not in lead
     Campaign(tmp_path, budget=100).advance()
     assert campaign.progress()["votes_awaited"].tolist() == [0, 0, 24]
     with pytest.raises(bb.DataError, match="round 1 needs at least 6"):

@@ -18,11 +18,11 @@ NO_RESERVE = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
 
 
 def _reserved(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) -> np.ndarray:
-    """Whether each item is held back. All have the same chance, and a group gives whole pages if it can."""
+    """Whether each item is held back. All have the same chance. A group gives whole pages, or everything."""
     order = rng.permutation(len(items))
     group = tables.group_codes(items)[order]
     sizes = np.bincount(group)
-    unit = np.where(sizes >= k, k, 1)
+    unit = sizes.clip(1, k)
     taken = np.floor(share * sizes / unit + rng.random(len(sizes))) * unit
     held = np.empty(len(items), dtype=bool)
     held[order] = pd.Series(group).groupby(group).cumcount() < taken[group]

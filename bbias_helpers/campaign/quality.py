@@ -14,7 +14,6 @@ ASSURANCE = 0.8  # the chance that a chosen threshold reaches the wanted precisi
 # under one. That, and the fewest items to judge by, were chosen on seeds below 100 of
 # `tests.benchmarks.campaigns`.
 WORTHWHILE, FEWEST_TRAINED = 2.0, 300
-ENDS = {"_low": 2.5, "": 50, "_high": 97.5}
 
 
 class Quality:
@@ -38,17 +37,25 @@ class Quality:
         # Random weights add the doubt about how far the reserve is like other items (the Bayesian bootstrap).
         self._weights = self._counts_for * rng.exponential(size=self._chances.shape)
         self._positives = self._weights * (rng.random(self._chances.shape) < self._chances)
+        # The bootstrap knows only what it has seen, so 20 right of 20 would leave no doubt. Each end of an
+        # interval therefore allows for half an item that speaks for it.
+        self._unseen = rng.gamma(0.5, size=len(self._chances))
 
     def _at(self, score: np.ndarray, threshold: float) -> dict[str, float]:
         flagged = score > threshold
         hits = self._positives @ flagged
-        draws = {"recall": hits / np.maximum(self._positives.sum(axis=1), 1e-12)}
-        draws["precision"] = hits / (self._weights @ flagged) if flagged.any() else np.full(1, np.nan)
-        return {
-            f"{name}{end}": float(np.percentile(draws[name], percent))
-            for name in ("precision", "recall")
-            for end, percent in ENDS.items()
+        totals = {
+            "precision": self._weights @ flagged if flagged.any() else np.nan,
+            "recall": np.maximum(self._positives.sum(axis=1), 1e-12),
         }
+        figures = {}
+        for name, total in totals.items():
+            figures[f"{name}_low"] = float(np.percentile(hits / (total + self._unseen), 2.5))
+            figures[name] = float(np.median(hits / total))
+            figures[f"{name}_high"] = float(
+                np.percentile((hits + self._unseen) / (total + self._unseen), 97.5)
+            )
+        return figures
 
     def at(self, threshold: float = 0.5) -> pd.Series:
         """The latest classifier's `precision` and `recall` where it flags above this probability."""
@@ -70,7 +77,8 @@ class Quality:
         """The lowest threshold with four chances in five of reaching this precision, if there is one."""
         order = np.argsort(-self._scores[-1], kind="stable")
         score = np.r_[self._scores[-1][order], 0]
-        reached = self._positives[:, order].cumsum(axis=1) / self._weights[:, order].cumsum(axis=1)
+        flagged = self._weights[:, order].cumsum(axis=1) + self._unseen[:, None]
+        reached = self._positives[:, order].cumsum(axis=1) / flagged
         enough = ((reached >= precision).mean(axis=0) >= ASSURANCE) & (np.diff(score) < 0)
         enough[: FEWEST_FLAGGED - 1] = False
         return float(score[np.flatnonzero(enough)[-1] :][:2].mean().round(8)) if enough.any() else None

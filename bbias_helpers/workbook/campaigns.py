@@ -162,7 +162,8 @@ def worth_going_on(campaign: Campaign) -> Answer:
     gains = [one.gain for one in campaign.quality().values()]
     known = [gain for gain in gains if gain is not None]
     if not known:
-        return "Too early to say when to stop." if campaign.settings.check_share else "The campaign:", ""
+        running = campaign.settings.check_share and campaign.progress()["votes_awaited"].any()
+        return "Too early to say when to stop." if running else "The campaign:", ""
     gain = float(np.mean(known))
     said = f"The last two thirds of its training added about {max(gain, 0):.1f} points of average precision."
     if gain >= WORTHWHILE:
