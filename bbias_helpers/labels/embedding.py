@@ -64,7 +64,7 @@ class Embedding:
         cut = {"max_length": MAX_TOKENS, "strategy": "LongestFirst", "direction": "Right", "stride": 0}
         try:
             described = json.loads(self.files[1].read_bytes()) | {"padding": None, "truncation": cut}
-            tokenizer = Tokenizer.from_str(json.dumps(described))
+            tokenizer: Any = Tokenizer.from_str(json.dumps(described))
             if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, which transformers does not allow yet
                 tokenizer = tokenizer.compile()
             return tokenizer, InferenceSession(self.files[0], providers=["CPUExecutionProvider"])
