@@ -211,3 +211,9 @@ def test_per_item_answers_go_to_the_items_and_not_to_another_list(read):
     with pytest.raises(DataError, match="item=NAME, from 'images', 'tags'"):
         read(tagged)
     assert read(tagged, columns="item=images")["item"].tolist() == ["a", "b"]
+
+
+def test_a_table_with_label_studios_columns_keeps_its_own_position_and_time(read):
+    data = [{"batch": "b", "item": f"i{n}", "position": 3 - n, "time": "2023-05-06"} for n in (1, 2)]
+    rows = read(*(task(n, one, made(1, [said("yes", "label")])) for n, one in enumerate(data)), form="CSV")
+    assert rows["position"].tolist() == [2, 1] and set(rows["time"].dt.year) == {2023}

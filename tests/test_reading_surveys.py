@@ -121,3 +121,8 @@ def test_thousands_are_not_decimals_and_more_names_are_known():
         "10",
     ]
     assert read_judgments(table("user_id,instance_id,label u,i,1"))["worker"].tolist() == ["u"]
+
+
+def test_ranges_are_classes_and_not_lists():
+    assert read_judgments(answers("[0, 5]", "[5, 10]"), positive="[0, 5]")["label"].tolist() == [1, 0]
+    assert read_judgments(answers("[0, 5]", "[5]"), positive="5")["label"].tolist() == [1, 1]

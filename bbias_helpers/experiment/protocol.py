@@ -221,6 +221,8 @@ def compare_strategies(
         raise DataError("Name at least one strategy.")
     check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)
     check(pages=pages, deals=1 if deals is None else deals)
+    if deals and pages != "redealt":
+        raise DataError('`deals` counts re-dealt pages. Set `pages` to "redealt", or leave it out.')
     items = tables.as_items(items)
     if not tables.has(items, "gold") or not tables.is_binary(items["gold"]):
         raise DataError("Learning curves need gold as 0 and 1. Set `positive` or `item_positive`.")

@@ -13,7 +13,7 @@ import pandas as pd
 from ..tables import DataError, count, some
 from . import slots
 from .labels import STEP
-from .table import NAMES, Given, Table, key
+from .table import NAMES, Given, Table, key, known_names
 from .values import NESTED, cell, each, flags, parsed
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
@@ -92,7 +92,7 @@ def _flat(table: Table, answer: Any) -> Parts:
         words = {"", *rest[[name for name in rest if question[name] in asked]].to_numpy().ravel()}
         doubtful = not asked & {question[name] for name in plain}
         asked |= {question[name] for name in plain if doubtful or set(rest[name]) <= words}
-        if others := [name for name in plain if question[name] not in asked]:
+        if others := [name for name in plain if question[name] not in asked and not known_names([name])]:
             table.notes.append(
                 f"{some(others)} is taken for uploaded data. If it is the answer, set `answer`."
             )
@@ -183,7 +183,8 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         chosen["batch"] = "data.batch" if own and paged else "task.id"
     else:
         chosen["item"] = long.find("item", ["data.item", "data.item_id", "data.id"]) or "task.id"
-        usual = {role: NAMES[role] for role in ("item", "batch", "gold", "group") if role not in given}
+        roles = ("item", "batch", "gold", "group", "position", "time")
+        usual = {role: NAMES[role] for role in roles if role not in given}
         chosen |= Table(table.name, inputs.add_prefix("data.")).choose(usual if flat else {}, {})
     rows = slots.pick(long, chosen, given).assign(turn=cells["turn"], edited=cells["task.edited"])
     rows["task"] = cells["task.id"] + " " + cells["task.content"]

@@ -97,6 +97,8 @@ def answers(cells: pd.Series) -> pd.Series:
     """Label cells, with lists spelt as `choices`. Errors and nested objects are refused."""
     broken = cells.str.fullmatch(r"#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?")
     refuse(broken, cells, "has the spreadsheet error {} for a label. Correct or clear that cell.")
+    if cells[cells.str.match(r"[\[{]")].str.fullmatch(r"\[-?[\d.]+, ?-?[\d.]+[\])]").all():
+        return cells  # no lists, or only ranges such as [0, 5]
     cells = each(cells, lambda text: choices(parsed(text)))
     refuse(
         cells.str.match(NESTED), cells, "has the label {}, which is no class. Write one, or a list of them."
