@@ -26,13 +26,17 @@ def test_gold_in_another_letter_case_is_the_same_class(tmp_path):
     assert bb.aggregate(judgments, gold=pd.Series({"a": "Ham"}))["label"].tolist() == ["ham", "ham"]
 
 
-def test_times_in_memory_are_read_as_those_in_files():
-    assert ranks(pd.DataFrame({"time": ["11/04/2024", "12/04/2024", "13/04/2024"]}), "time").tolist() == [
-        0,
-        1,
-        2,
-    ]
-    assert ranks(pd.DataFrame({"time": ["11/04/2024", "12/05/2024"]}), "time").tolist() == [-1, -1]
+@pytest.mark.parametrize(
+    ("dates", "expected"),
+    [
+        (["11/04/2024", "12/04/2024", "13/04/2024"], [0, 1, 2]),
+        (["2024-05-11", "2024-04-12", None], [1, 0, -1]),
+        (["12/05/2024", "11/04/2024"], [1, 0]),  # whichever of day and month is first
+        (["11/05/2024", "12/04/2024"], [-1, -1]),
+    ],
+)
+def test_times_in_memory_have_an_order_unless_it_is_in_doubt(dates, expected):
+    assert ranks(pd.DataFrame({"time": dates}), "time").tolist() == expected
 
 
 @pytest.mark.parametrize(

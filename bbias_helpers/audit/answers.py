@@ -89,6 +89,13 @@ class Answers:
         return renumber(np.where(totals(slot) >= enough, slot + 1, 0))
 
 
+def _date_ranks(dates: pd.Series) -> np.ndarray:
+    """Where day and month cannot be told apart, dates have an order only if both readings give the same."""
+    swapped = dates.str.replace(r"^\s*(\d\d?)([/-])(\d\d?)\b", r"\3\2\1", regex=True)
+    one, other = (pd.factorize(times(text, month_first=True), sort=True)[0] for text in (dates, swapped))
+    return one if (one == other).all() else np.full(len(dates), -1)
+
+
 def ranks(table: pd.DataFrame, column: str) -> np.ndarray:
     """Each row's rank among a column's numbers or dates, or -1 where it holds neither."""
     if not has(table, column):
@@ -98,7 +105,7 @@ def ranks(table: pd.DataFrame, column: str) -> np.ndarray:
         numbers = pd.to_numeric(values, errors="coerce")
         if column == "time" and numbers.isna().all():
             with suppress(DataError):  # text that is no date gives no order
-                numbers = times(as_text(values).fillna(""), month_first=True)
+                return _date_ranks(as_text(values).fillna(""))
         values = numbers
     return pd.factorize(values, sort=True)[0]
 
