@@ -85,6 +85,7 @@ def _in_paper_world(items: pd.DataFrame, seed: int, options: dict[str, Any]) -> 
 def paper_world(
     seeds: Sequence[int],
     *,
+    strategies: str | Mapping[str, Any] = "RND,MU,DA,WDA",
     n_jobs: int = 1,
     scheduler: str | None = None,
     progress: bool | Callable[[int, int], None] = False,
@@ -95,8 +96,8 @@ def paper_world(
     Each seed draws the workers, the noise in the features and the split. `options` go to
     `compare_strategies`.
     """
-    options = {"strategies": "RND,MU,DA,WDA", "regularization": PAPER_RIDGE} | options
-    items = paper_items()
-    tasks = [(items, seed, options) for seed in seeds]
+    items, options = paper_items(), {"regularization": PAPER_RIDGE} | options
+    arms = strategies if isinstance(strategies, Mapping) else {name: name for name in strategies.split(",")}
+    tasks = [(items, seed, options | {"strategies": {name: arms[name]}}) for seed in seeds for name in arms]
     curves = sweep(_in_paper_world, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     return pd.concat(curves, ignore_index=True)

@@ -12,7 +12,7 @@ def _plain_labels(labels: pd.Series, named: bool) -> pd.Series:
     """Labels without the blank ones, as class names or as probabilities of 1."""
     if labels.name == "probability" and labels.attrs.get("class_names"):
         raise DataError("With class names, `probability` is each label's. Pass `aggregate`'s whole table.")
-    labels = labels[tables.as_names(labels).notna()]
+    labels = labels[(labels if labels.dtype.kind == "f" else tables.as_names(labels)).notna()]
     if named:
         return tables.as_text(labels)
     numbers = pd.to_numeric(labels.astype(object), errors="coerce").astype(float)
