@@ -1,16 +1,14 @@
 """Helpers behind the in-batch annotation bias workbook. The names in `__all__` are the stable interface."""
 
-import sys
-
-from .audit import adjusted_beta, page_effects, page_test, position_effects, rate_ratios
+from .audit import adjusted_beta, page_effects, page_test, position_effects, trial_batches
 from .campaign import Campaign
-from .crowds import LanguageModel, SimulatedCrowd, example_items
 from .experiment import compare_strategies
-from .factor_graph import FactorGraph
-from .labels import Classifier, aggregate, text_features
-from .old_paths import OldPaths
+from .labels import aggregate
+from .learning import Classifier, select_batches, text_features
+from .llm import LanguageModel
+from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
 from .reading import read_features, read_items, read_judgments
-from .selection import paired_batches, random_batches, select_batches, trial_batches
+from .simulation import SimulatedCrowd, example_items
 from .tables import DataError
 
 __all__ = [
@@ -37,5 +35,3 @@ __all__ = [
     "text_features",
     "trial_batches",
 ]
-
-sys.meta_path.append(OldPaths())

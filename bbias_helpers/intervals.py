@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
+LEVEL = 0.05  # the usual rate of false alarms
+
 
 def clustered_covariance(scores: Any, *keys: np.ndarray) -> np.ndarray:
     """The covariance of the sum of `scores` (rows, parameters), where rows that share a key may depend.

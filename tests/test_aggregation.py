@@ -8,11 +8,11 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
 import bbias_helpers as bb
-from bbias_helpers.audit.agreement import calibration, fleiss_kappa, ordinary, pairwise_kappa
-from bbias_helpers.crowds.example import plain_items
 from bbias_helpers.labels import dawid_skene, held_out
 from bbias_helpers.labels.aggregation import aggregate_with_workers
+from bbias_helpers.labels.agreement import calibration, fleiss_kappa, ordinary, pairwise_kappa
 from bbias_helpers.labels.workers import Counts, Workers
+from bbias_helpers.simulation.example import plain_items
 
 from .benchmarks.shapes import KINDS, Shape, against_majority, job, shapes
 

@@ -10,9 +10,10 @@ from scipy import sparse, stats
 from statsmodels.stats.sandwich_covariance import cov_cluster
 
 from bbias_helpers.audit import adjusted_beta, beta, position_effects, statistic
-from bbias_helpers.audit.answers import as_answers, renumber
+from bbias_helpers.audit.answers import as_answers
 from bbias_helpers.audit.screen import screen
-from bbias_helpers.factor_graph import counts
+from bbias_helpers.paper import counts
+from bbias_helpers.tables import renumber
 
 from .benchmarks.verdicts import FULL, LENIENCY, answered_again, mixed_pages, simulated_job
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import bbias_helpers as bb
 from bbias_helpers.audit.answers import ranks
 from bbias_helpers.experiment import sweeps
-from bbias_helpers.labels import classifier
+from bbias_helpers.paper import logistic
 from bbias_helpers.workbook.inputs import Inputs
 
 RNG = np.random.default_rng(0)
@@ -44,19 +44,19 @@ def test_times_in_memory_have_an_order_unless_it_is_in_doubt(dates, expected):
 )
 def test_a_near_constant_feature_changes_no_other(column):
     features = np.random.default_rng(1).normal(size=(400, 3)) * [1, 2, 5]
-    with_it, without = classifier.design_matrix(np.c_[features, column]), classifier.design_matrix(features)
+    with_it, without = logistic.design_matrix(np.c_[features, column]), logistic.design_matrix(features)
     assert with_it[:, :3] == pytest.approx(without[:, :3], abs=1e-6) and np.abs(with_it[:, 3:-1]).sum() < 0.01
 
 
 def test_wide_features_are_narrowed_and_give_the_same_predictions():
     features, label = np.random.default_rng(2).normal(size=(60, 1500)), np.arange(40) % 2
-    narrow, wide = classifier.design_matrix(features), classifier.design_matrix(features, by_column=True)
+    narrow, wide = logistic.design_matrix(features), logistic.design_matrix(features, by_column=True)
     assert narrow.shape == (60, 61)
     # scikit-learn has one ridge for all, so the intercept's weaker one becomes a longer column.
-    stretched = wide * np.sqrt(0.5 / classifier.ridges(1501, 0.5))
+    stretched = wide * np.sqrt(0.5 / logistic.ridges(1501, 0.5))
     expected = LogisticRegression(C=2, fit_intercept=False, tol=1e-10).fit(stretched[:40], label)
     for design in (narrow, wide):
-        found = classifier.probabilities(design, classifier.fit(design[:40], np.eye(2)[label]))
+        found = logistic.probabilities(design, logistic.fit(design[:40], np.eye(2)[label]))
         assert found == pytest.approx(expected.predict_proba(stretched), abs=1e-5)
 
 

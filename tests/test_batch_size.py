@@ -10,7 +10,8 @@ from statsmodels.stats.weightstats import DescrStatsW
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.experiment import SizeTrial, trial_pages, trial_sample
+from bbias_helpers.llm.sending import trial_pages, trial_sample
+from bbias_helpers.llm.size_trial import SizeTrial
 from bbias_helpers.workbook import Workbook, asking, page_sizes
 
 from .benchmarks.batch_size import texts, trial_of

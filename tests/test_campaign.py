@@ -10,8 +10,8 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign
+from bbias_helpers.campaign.desk import pages_for
 from bbias_helpers.reading import read_table
-from bbias_helpers.workbook.labelling import LabellingWidget, pages_for
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 

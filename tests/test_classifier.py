@@ -4,12 +4,12 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from bbias_helpers.experiment.metrics import evaluate
-from bbias_helpers.labels import classifier
+from bbias_helpers.paper import logistic
 
 
 def problem(m, n=150):
     rng = np.random.default_rng(m)
-    design = classifier.design_matrix(rng.normal(size=(n, 4)))
+    design = logistic.design_matrix(rng.normal(size=(n, 4)))
     shares = np.exp(design[:, :4] @ rng.normal(0, 3, (4, m)) + rng.normal(size=(n, m)))
     return design, shares / shares.sum(axis=1, keepdims=True)
 
@@ -21,7 +21,7 @@ def test_soft_labels_match_scikit_learn_on_weighted_rows(m):
     peer.fit(
         np.repeat(design[:, :-1], m, axis=0), np.tile(range(m), len(design)), sample_weight=targets.ravel()
     )
-    ours = classifier.probabilities(design, classifier.fit(design, targets, 0.5))
+    ours = logistic.probabilities(design, logistic.fit(design, targets, 0.5))
     np.testing.assert_allclose(ours, peer.predict_proba(design[:, :-1]), atol=1e-3)
 
 
@@ -29,24 +29,20 @@ def test_held_out_predictions_match_real_refits():
     design, targets = problem(2, n=80)
     targets = targets.round()
     refits = [
-        classifier.probabilities(
-            design[[i]], classifier.fit(np.delete(design, i, 0), np.delete(targets, i, 0), 0.3)
+        logistic.probabilities(
+            design[[i]], logistic.fit(np.delete(design, i, 0), np.delete(targets, i, 0), 0.3)
         )[0]
         for i in range(80)
     ]
-    np.testing.assert_allclose(classifier.held_out_probabilities(design, targets, 0.3), refits, atol=0.004)
-    assert (
-        np.abs(classifier.probabilities(design, classifier.fit(design, targets, 0.3)) - refits).max() > 0.03
-    )
+    np.testing.assert_allclose(logistic.held_out_probabilities(design, targets, 0.3), refits, atol=0.004)
+    assert np.abs(logistic.probabilities(design, logistic.fit(design, targets, 0.3)) - refits).max() > 0.03
 
 
 def test_columns_in_other_units_or_constant_change_nothing():
     features = np.random.default_rng(0).normal(size=(50, 3))
     features /= features.std(axis=0)
     rescaled = np.column_stack([features * [1, 1e6, 1e-3] + 7, np.full(50, 0.1)])
-    np.testing.assert_allclose(
-        classifier.design_matrix(rescaled), classifier.design_matrix(features), atol=1e-9
-    )
+    np.testing.assert_allclose(logistic.design_matrix(rescaled), logistic.design_matrix(features), atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(5))

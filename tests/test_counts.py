@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logsumexp
 
 from bbias_helpers import DataError
-from bbias_helpers.factor_graph import counts
+from bbias_helpers.paper import counts
 
 
 def enumerated(logits, beta):

@@ -8,9 +8,10 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
-from bbias_helpers.audit import cases, content
+from bbias_helpers.audit import content
 from bbias_helpers.audit.job import as_jobs, canonical
-from bbias_helpers.selection import trial_sheet
+from bbias_helpers.audit.trial import trial_sheet
+from bbias_helpers.experiment import cases
 
 from .benchmarks.crowds import Crowd, World
 from .benchmarks.effects import blind, close_calls, wrong_labels

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.labels import embedding
-from bbias_helpers.labels.embedding import SUGGESTED, Embedding
+from bbias_helpers.learning import embedding
+from bbias_helpers.learning.embedding import SUGGESTED, Embedding
 
 STORED = Path(__file__).parent / "fixtures" / embedding.STORE
 TEXTS = ["The soup was delicious.", "A tasty broth!", "My train is late again, as it is every single day."]

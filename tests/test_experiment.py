@@ -5,8 +5,7 @@ from distributed import LocalCluster
 from scipy import stats
 
 import bbias_helpers as bb
-from bbias_helpers.audit import cases
-from bbias_helpers.experiment import curves
+from bbias_helpers.experiment import cases, curves
 from bbias_helpers.experiment.protocol import Arm, split
 
 ITEMS = bb.example_items(1200)

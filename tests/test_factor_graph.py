@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy.optimize import approx_fprime
 
 import bbias_helpers as bb
-from bbias_helpers.factor_graph import counts
+from bbias_helpers.paper import counts
 
 
 def simulate(sizes, *, strength=0.0, m=2, votes=3, size_effect=0.0, seed=0):

@@ -11,9 +11,13 @@ SAVED = json.loads(frozen.FILE.read_bytes())
 
 
 def assert_holds(name, found):
-    assert found.keys() == SAVED[name].keys()
-    for analysis, numbers in SAVED[name].items():
-        assert found[analysis] == pytest.approx(numbers, rel=1e-4, abs=1e-6), analysis
+    expected = {
+        analysis: {
+            k: pytest.approx(v, rel=1e-4, abs=1e-6) if isinstance(v, float) else v for k, v in row.items()
+        }
+        for analysis, row in SAVED[name].items()
+    }
+    assert found == expected
 
 
 @pytest.mark.parametrize("name", frozen.OURS)

@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.replies import Reply, ReplyStore
-from bbias_helpers.experiment import label_everything
+from bbias_helpers.llm.replies import Reply, ReplyStore
+from bbias_helpers.llm.sending import label_everything
 
 from . import stand_in
 from .stand_in import KEY, completion, refusal, right_answer, texts_of

@@ -7,9 +7,9 @@ from scipy.special import expit
 from scipy.stats import entropy
 
 import bbias_helpers as bb
-from bbias_helpers.crowds import paper_crowd, paper_features, paper_items
 from bbias_helpers.experiment import curves
-from bbias_helpers.labels import classifier
+from bbias_helpers.paper import logistic
+from bbias_helpers.simulation.paper_world import paper_crowd, paper_features, paper_items
 
 ITEMS = paper_items()
 
@@ -32,10 +32,10 @@ def test_the_gain_and_its_intercepts_part_agree_with_a_plain_refit():
     labels = gold[:100]
     options = {"strategy": "DA", "n_batches": 1, "explain": True}
     batch = bb.select_batches(ITEMS[:600], features, labels, **options).set_index("item")
-    design = pd.DataFrame(classifier.design_matrix(features.to_numpy()), features.index)
+    design = pd.DataFrame(logistic.design_matrix(features.to_numpy()), features.index)
 
     def fitted(known):
-        return classifier.fit(design.loc[known.index].to_numpy(), np.c_[1 - known, known], 0.5).ravel()
+        return logistic.fit(design.loc[known.index].to_numpy(), np.c_[1 - known, known], 0.5).ravel()
 
     known = pd.concat([labels, batch["guess"]])
 

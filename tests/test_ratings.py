@@ -8,9 +8,9 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
-from bbias_helpers.audit import is_scale, ordinal_alpha
-from bbias_helpers.crowds import plain_items
 from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers.labels.agreement import is_scale, ordinal_alpha
+from bbias_helpers.simulation.example import plain_items
 
 from .benchmarks.shapes import Shape, job, rated_job
 

@@ -5,7 +5,7 @@ from scipy.special import expit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.example import plain_items
+from bbias_helpers.simulation.example import plain_items
 
 
 def experiment(seed, *, paired, ratio=1.0, n_items=60, votes=5, rate=None):

@@ -6,8 +6,8 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Desk
-from bbias_helpers.selection import quota_of
-from bbias_helpers.selection.redealing import redealt
+from bbias_helpers.learning.quota import quota_of
+from bbias_helpers.learning.reshuffling import redealt
 
 from .test_campaign import FEATURES, ITEMS, TRUTH, world
 

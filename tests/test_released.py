@@ -10,9 +10,9 @@ import nbformat
 import pandas as pd
 import pytest
 import yaml
+from bbias_helpers.old_paths import MOVED
 
 import bbias_helpers as bb
-from bbias_helpers.old_paths import MOVED
 from bbias_helpers.workbook import Workbook
 
 FIXTURES = Path(__file__).parent / "fixtures"

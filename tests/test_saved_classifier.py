@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.labels import classifier
+from bbias_helpers.paper import logistic
 
 from .test_campaign import FEATURES, TRUTH
 from .test_campaign import ITEMS as NUMBERED
@@ -30,7 +30,7 @@ def fitted():
 def test_new_texts_score_as_in_scikit_learn_on_the_first_fits_axes(fitted):
     seen, new = (bb.text_features(items, fit_on=SEEN) for items in (SEEN, NEW))
     spread = np.sqrt(seen.var(ddof=0).sum())
-    reference = LogisticRegression(C=1 / classifier.REGULARIZATION, tol=1e-9, max_iter=1000)
+    reference = LogisticRegression(C=1 / logistic.REGULARIZATION, tol=1e-9, max_iter=1000)
     reference.fit(seen / spread, SEEN.set_index("item")["gold"][seen.index].astype(int))
     expected = reference.predict_proba(new / spread)[:, 1]
     assert fitted.predict(NEW)["probability"].to_numpy() == pytest.approx(expected, abs=2e-3)

@@ -5,8 +5,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.example import plain_items
-from bbias_helpers.crowds.fitted import fitted_crowd
+from bbias_helpers.simulation.example import plain_items
+from bbias_helpers.simulation.fitted import fitted_crowd
 
 ITEMS = plain_items()
 BATCHES = bb.random_batches(ITEMS)

@@ -8,10 +8,9 @@ from scipy import optimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from bbias_helpers.factor_graph import counts
-from bbias_helpers.labels import classifier
-from bbias_helpers.selection import algorithm1, baselines, fast, refits, variance
-from bbias_helpers.selection.problem import Problem
+from bbias_helpers.learning import fast_solver, refits, variance_reduction
+from bbias_helpers.paper import algorithm1, baselines, counts, logistic
+from bbias_helpers.paper.objective import Problem
 
 
 def gain_by_refit(problem, rows, labels):
@@ -22,7 +21,7 @@ def gain_by_refit(problem, rows, labels):
 
 def make_problem(seed=0, *, m=2, k=3, groups=12, size=7, weighted=True, entropy_weight=0.5, n_batches=None):
     rng = np.random.default_rng(seed)
-    design = classifier.design_matrix(rng.normal(size=(60 + groups * size, 6)))
+    design = logistic.design_matrix(rng.normal(size=(60 + groups * size, 6)))
     logits = design[:, :-1] @ rng.normal(0, 2.5, (6, m))
     targets = np.eye(m)[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)[:60]]
     crowd = (logits[60:], -counts.bias_shape(k, m)) if weighted else (None, None)
@@ -133,7 +132,7 @@ def test_residuals_solve_their_equation_where_plain_iteration_would_not():
 
 def test_the_approximate_gain_follows_exact_refits():
     problem = make_problem()
-    solver, rng = fast.FastSolver(problem), np.random.default_rng(0)
+    solver, rng = fast_solver.FastSolver(problem), np.random.default_rng(0)
     solver._load([np.arange(14)])
     slots, labels = rng.random((100, 14)).argsort(axis=1)[:, :3], rng.integers(2, size=(100, 3))
     exact = [gain_by_refit(problem, rows, y) for rows, y in zip(slots, labels, strict=True)]
@@ -170,7 +169,7 @@ def worth(problem, rows, objective="optimistic"):
 def test_the_fast_solver_gets_near_the_brute_force_optimum(weighted, objective, entropy_weight):
     problem = make_problem(groups=5, size=6, weighted=weighted, entropy_weight=entropy_weight)
     found, mean, best = [], [], []
-    for batch in problem.top_batches(fast.FastSolver(problem, objective).best_of):
+    for batch in problem.top_batches(fast_solver.FastSolver(problem, objective).best_of):
         group = np.flatnonzero(problem.groups == problem.groups[batch.rows[0]])
         every = [worth(problem, rows, objective) for rows in combinations(group, 3)]
         (
@@ -217,9 +216,9 @@ def test_mu_takes_the_largest_summed_entropy():
 def test_vr_matches_recomputing_the_hessian_after_each_item():
     problem = make_problem(groups=1, size=40, n_batches=3)
     problem.limits[:] = 3
-    ridge, pool = variance.RIDGE_SHARE * 0.5, problem.pool
-    weights = classifier.fit(problem.labelled, problem.targets, ridge)
-    hessian = classifier.hessian(problem.labelled, np.ones(60), weights, ridge)
+    ridge, pool = variance_reduction.RIDGE_SHARE * 0.5, problem.pool
+    weights = logistic.fit(problem.labelled, problem.targets, ridge)
+    hessian = logistic.hessian(problem.labelled, np.ones(60), weights, ridge)
     v = expit(pool @ weights[:, 0]) * expit(-pool @ weights[:, 0])
     spread, picked = sum(w**2 * np.outer(x, x) for w, x in zip(v, pool, strict=True)), []
     for _ in range(9):
@@ -231,4 +230,7 @@ def test_vr_matches_recomputing_the_hessian_after_each_item():
         }
         picked.append(best := max(score, key=score.get))
         hessian = hessian + v[best] * np.outer(pool[best], pool[best])
-    assert np.concatenate([batch.rows for batch in variance.variance_reduction(problem)]).tolist() == picked
+    assert (
+        np.concatenate([batch.rows for batch in variance_reduction.variance_reduction(problem)]).tolist()
+        == picked
+    )

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.example import plain_items
+from bbias_helpers.simulation.example import plain_items
 from bbias_helpers.workbook.inputs import Inputs
 
 ITEMS = plain_items(400)

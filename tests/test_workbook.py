@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers import cli
-from bbias_helpers.workbook import markup, plots
+from bbias_helpers import cli, markup
+from bbias_helpers.workbook import plots
 from bbias_helpers.workbook.inputs import Inputs
 from bbias_helpers.workbook.widgets import Panel
 

@@ -1,18 +1,7 @@
-"""Does the page change the answers, by how much, and how well do workers agree?"""
+"""Does the page change the answers, and by how much?"""
 
-from . import cases
-from .agreement import (
-    calibration,
-    fleiss_kappa,
-    is_scale,
-    label_scores,
-    ordinal_alpha,
-    ordinary,
-    pairwise_kappa,
-    rating_scores,
-)
 from .beta import adjusted_beta
+from .coupling_test import PageTest, page_test, page_tests
 from .effects import PageEffects, page_effects
-from .position import position_effects
-from .ratios import rate_ratios
-from .verdict import PageTest, page_test, page_tests
+from .slot_table import position_effects
+from .trial import trial_batches, trial_sheet

@@ -118,7 +118,7 @@ def advice(
         ranked.append((worth, _same_layout(job, shown, remedies)))
     if "fewer votes" in remedies:
         ranked.append((-1000, _votes(job, remedies["fewer votes"])))
-    if "coupling" in shown and shown["coupling"].doubt:
+    if "coupling" in shown and shown["coupling"].caveats:
         # No trial of ours settles that.
         ranked.append((harm.estimate / 2 if harm else 0, MOOD))
         settled = True

@@ -6,46 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ..reading.values import times
-from ..tables import DataError, against_rest, as_judgments, as_text, codes, has, page_sizes
+from ..tables import (
+    DataError,
+    against_rest,
+    as_judgments,
+    as_text,
+    codes,
+    has,
+    means,
+    page_sizes,
+    renumber,
+    totals,
+)
+from .remark import Remark
 
 MIN_SLOT_ANSWERS = 50
-ONE_ITEM_PAGES = "Every page holds one item. If items were shown together, set `columns` to batch=NAME."
-
-
-def renumber(*keys: np.ndarray) -> np.ndarray:
-    """Number the distinct combinations of some non-negative keys in order of first appearance."""
-    combined = keys[0].astype(np.int64)
-    for key in keys[1:]:
-        if combined.max(initial=0) > 2**31:  # or the product could overflow
-            combined = pd.factorize(combined)[0]
-        combined = combined * (int(key.max(initial=0)) + 1) + key
-    return pd.factorize(combined, size_hint=int(min(combined.max(initial=0) + 1, len(combined))))[0]
-
-
-def totals(key: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-    """For each row, the sum of `values` over the rows with its key, or how many such rows there are."""
-    return np.bincount(key, values)[key]
-
-
-def means(key: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return totals(key, values) / totals(key)
-
-
-def varies(key: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, whether the rows with its key hold more than one value."""
-    one = np.zeros(key.max() + 1, dtype=values.dtype)
-    one[key] = values
-    return totals(key, values != one[key]) > 0
-
-
-def indicators(key: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
-    """A sparse matrix with one row for each answer, holding its value, or 1, in the column of its key."""
-    values = np.ones(len(key)) if values is None else values
-    starts = np.arange(len(key) + 1, dtype=np.int32)
-    return sparse.csr_array((values, key.astype(np.int32), starts), shape=(len(key), key.max() + 1))
 
 
 @dataclass(frozen=True)
@@ -144,17 +121,16 @@ def as_answers(judgments: pd.DataFrame, positive: Any) -> tuple[Answers, pd.Inde
     return arrays_of(table, table["label"].to_numpy()), workers
 
 
-def obstacle(answers: Answers) -> str | None:
-    """Why these answers can say nothing about page effects, if that is plain before any fitting."""
-    like_items = "so a page effect looks the same as a page of like items"
+def obstacle(answers: Answers) -> Remark | None:
+    """Why these answers can say nothing about coupling, if that is plain before any fitting."""
     if answers.size.max() == 1:
-        return ONE_ITEM_PAGES
+        return Remark("one-item pages")
     if answers.worker.max() == 0:
-        return f"One worker gave every answer, {like_items}."
+        return Remark("one worker")
     if (totals(answers.item) == totals(renumber(answers.item, answers.worker))).all():
-        return f"Each item has one worker's vote, {like_items}. Collect three or more votes an item."
+        return Remark("one voter an item")
     if not answers.disputed().any():
-        return "The votes on every item are unanimous, so there is no disagreement for a page to explain."
+        return Remark("unanimous")
     if (totals(answers.worker) == answers.size).all():
-        return "Each worker answered one page, so a page effect looks like leniency. Give workers several."
+        return Remark("one page a worker")
     return None

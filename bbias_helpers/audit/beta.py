@@ -19,13 +19,14 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 from scipy.special import binom, expit, ndtri
 
-from ..factor_graph.counts import bias_shape
 from ..intervals import clustered_covariance
-from ..tables import DataError, places_within
-from .answers import Answers, as_answers, indicators, obstacle, renumber, totals
-from .comparison import compare
+from ..paper.counts import bias_shape
+from ..tables import DataError, indicators, places_within, renumber, totals
+from . import wording
+from .answers import Answers, as_answers, obstacle
+from .coupling_z import compare
+from .residuals import residuals
 from .screen import screened
-from .statistic import residuals
 
 LARGEST_FREE_SIZE = 8
 PAGES_PER_FREE_VALUE = 30
@@ -167,7 +168,7 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     reason = obstacle(answers)
     answers = screened(answers)
     if reason := reason or compare(answers, rough=True).shortage:
-        raise DataError(f"The adjusted β cannot be estimated. {reason}")
+        raise DataError(f"The adjusted β cannot be estimated. {wording.say(reason)}")
     sizes, size_code, n_answers = np.unique(answers.size, return_inverse=True, return_counts=True)
     enough = (n_answers / sizes >= PAGES_PER_FREE_VALUE * (sizes - 1)) & (sizes <= LARGEST_FREE_SIZE)
     free = [int(k) for k in sizes[enough] if k > 1]

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..tables import places_within
-from .answers import means, renumber, totals
+from ..tables import means, places_within, renumber, totals
 from .job import Job
-from .statistic import pair_sum
+from .remark import Remark
+from .residuals import pair_sum
 
 LEAN_PRIOR = 20  # answers' worth of belief that a worker has no lean
 PAIRS_AT_ONCE = 30_000  # few enough to stay in the processor's cache
@@ -32,6 +32,7 @@ class Content:
     residual: np.ndarray
     shrinkage: float
     spread: float  # the variance of the items' true content around their priors
+    gain: float = 1.0  # in an item's own yes-rate, for a unit of content
 
     @classmethod
     def of(cls, job: Job) -> "Content":
@@ -45,9 +46,12 @@ class Content:
         spread = max(pair_sum(answers.item, residual) / n_pairs, 0) if n_pairs else 0.0
         if job.has_gold:
             gold_spread = min(spread / max(gap**2, 1e-9), gold.var())
-            return cls(job, gold + np.nanmean(job.gold), residual, np.inf, gold_spread)
+            return cls(job, gold + np.nanmean(job.gold), residual, np.inf, gold_spread, gap)
         noise = max(residual.var() - spread, 1e-3)
         return cls(job, prior, residual, noise / spread if spread > 1e-9 else np.inf, spread)
+
+    def basis(self) -> Remark:
+        return Remark("content by gold" if self.job.has_gold else "content by votes")
 
     def unknown(self) -> np.ndarray:
         """The variance of what the guess at each answer's item misses."""

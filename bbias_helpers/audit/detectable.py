@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, log_expit, ndtri
 
-from ..factor_graph import counts
-from .answers import Answers, renumber
-from .comparison import compare
+from ..paper import counts
+from ..tables import renumber
+from .answers import Answers
+from .coupling_z import compare
 from .screen import screened
 
 POWER = 0.8

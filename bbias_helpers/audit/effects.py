@@ -1,22 +1,23 @@
 """The audit: five kinds of page effect under one verdict, with their harm and what to do about it."""
 
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..checks import check
+from ..intervals import LEVEL
+from ..markup import Skipped, paragraph, steps
+from ..tables.checks import check
 from . import advice, wording
+from .decision import KINDS, STATUSES, clearest_class, distinct, each_kind, judged, with_confounding
 from .estimate import Estimate
 from .harm import Harm, harm
 from .job import MOST_CLASSES, as_jobs, canonical
+from .remark import Remark
 from .remedies import Remedy, close_calls, remedies
 from .replica import Replica
-from .significance import KINDS, STATUSES, clearest_class, distinct, each_kind, judged
 from .trial import WORTH_SHOWING, Trial, smallest_trial
-from .verdict import LEVEL
 
 SMALL_HARM = 20  # labels per 1,000. A job that cannot rule out more is too small to tell
 
@@ -35,22 +36,24 @@ class PageEffects:
         self._jobs = as_jobs(table, scale, dealt)
         self._job, self._results = self._jobs[0], each_kind(self._jobs, level)
         best = {kind: clearest_class(self._results[kind]) for kind in KINDS}
-        self.estimates = {kind: one for kind, one in best.items() if isinstance(one, Estimate)}
+        self.estimates = with_confounding(
+            {k: one for k, one in best.items() if isinstance(one, Estimate)}, level
+        )
         significant = judged(self.estimates, level)
         self.estimates |= significant
         statuses = dict.fromkeys(KINDS, "not testable") | dict.fromkeys(self.estimates, "not found")
-        statuses |= {kind: "suspected" if one.doubt else "found" for kind, one in significant.items()}
+        statuses |= {kind: "suspected" if one.caveats else "found" for kind, one in significant.items()}
         self.verdict = min(statuses.values(), key=STATUSES.index)
-        self.leading = [kind for kind in distinct(significant) if statuses[kind] == self.verdict]
+        self.leading = [kind for kind in distinct(significant, level) if statuses[kind] == self.verdict]
         self.leading = self.leading or list(significant)[:1]
         self._shown = {kind: significant[kind] for kind in self.leading}
-        rows = [self._row(kind, one, statuses[kind]) for kind, one in (best | significant).items()]
+        rows = [self._row(kind, one, statuses[kind]) for kind, one in (best | self.estimates).items()]
         columns = ["status", "effect", "low", "high", "p_value", "note"]
         self.effects = pd.DataFrame(rows, pd.Index(KINDS, name="kind"), columns)
 
-    def _row(self, kind: str, result: Estimate | str, status: str) -> tuple:
-        if isinstance(result, str):
-            return status, np.nan, np.nan, np.nan, np.nan, result
+    def _row(self, kind: str, result: Estimate | Remark, status: str) -> tuple:
+        if isinstance(result, Remark):
+            return status, np.nan, np.nan, np.nan, np.nan, wording.say(result, job=self._job)
         numbers = np.round(result.job.unit * np.array([result.slope.value, *result.interval()]), 6) + 0.0
         note = wording.note(kind, result, status, alone=result.p_value < self._level)
         return status, *numbers, float(f"{result.p_value:.6g}"), note
@@ -72,7 +75,7 @@ class PageEffects:
         """Labels per 1,000 that the page made wrong. After "not found", `high` is the most it could have."""
         if not self._job.n_classes or not self.estimates:
             return None
-        replicas = self._replicas(self._shown or distinct(self.estimates))
+        replicas = self._replicas(self._shown or distinct(self.estimates, self._level))
         return harm(replicas, np.random.default_rng([self._seed, 1]), found=bool(self._shown))
 
     @property
@@ -129,16 +132,18 @@ class PageEffects:
 
     @property
     def headline(self) -> str:
-        return wording.headline(self.verdict, self.leading, self.too_small, len(self.estimates))
+        return wording.headline(self.verdict, self._shown, self.too_small, len(self.estimates))
 
     @property
     def findings(self) -> list[str]:
         said = [wording.effect(kind, estimate) for kind, estimate in self._shown.items()]
-        said += dict.fromkeys(estimate.doubt for estimate in self._shown.values() if estimate.doubt)
+        said += dict.fromkeys(wording.say(*one.caveats) for one in self._shown.values() if one.caveats)
         if self.verdict == "not testable":
             said.append(self.effects.loc["context", "note"])
         if len(self._jobs) == MOST_CLASSES < self._job.n_classes:
-            said.append(f"The {MOST_CLASSES} commonest of the {self._job.n_classes} classes were tested.")
+            said.append(
+                wording.say(Remark("commonest classes", tested=MOST_CLASSES, classes=self._job.n_classes))
+            )
         return said
 
     @property
@@ -160,21 +165,26 @@ class PageEffects:
         table = self.effects.join(
             pd.DataFrame(rows.values(), list(rows), ["measure", "joint_low", "joint_high"])
         )
-        table["word"] = table["status"]
-        if table.loc["coupling", "status"] == "suspected" and {"context", "previous"} & {*self.leading}:
-            table.loc["coupling", "word"] = "an echo?"
-        table.attrs["ratings"] = not self._job.n_classes
-        return table
+        explained = self.estimates.keys() - distinct(self.estimates, self._level).keys()
+        confounded = (
+            table.index.isin(explained) & (table["status"] == "suspected") & ~table.index.isin(self.leading)
+        )
+        return table.assign(word=table["status"].mask(confounded, "confounded"))
 
-    def profile(self, kind: str) -> pd.DataFrame:
+    def profile(self, kind: str) -> pd.DataFrame | Skipped:
         """The data behind an effect: its measure's `rate` `at` each level of its cause, with an interval."""
         if kind not in self.estimates:
-            table = pd.DataFrame()
-            table.attrs["explanation"] = f"Not testable. {self.effects.loc[kind, 'note']}"
-            return table
-        table = self.estimates[kind].profile()
-        table.attrs.update(kind=kind, measure=self.estimates[kind].measure, ratings=not self._job.n_classes)
-        return table
+            return Skipped(self.effects.loc[kind, "note"])
+        return self.estimates[kind].profile()
+
+    def plot(self, kind: str | None = None) -> Any:
+        """A figure of all five effects, or of the data behind one `kind` if there is any."""
+        from .. import plots  # slow to import
+
+        if kind is None:
+            return plots.effects(self.chart(), ratings=not self._job.n_classes)
+        measure = self.estimates[kind].measure if kind in self.estimates else ""
+        return plots.profile(self.profile(kind), kind, measure, ratings=not self._job.n_classes)
 
     def pushes(self, kind: str) -> pd.DataFrame:
         """The judgments, with the `push` toward a yes that this effect gave each, in points."""
@@ -186,8 +196,13 @@ class PageEffects:
         return self._table.assign(yes=yes, push=push)
 
     def _repr_html_(self) -> str:
-        steps = "".join(f"<li>{escape(step)}</li>" for step in self.advice)
-        return f"<p><strong>Verdict: {self.verdict}.</strong> {escape(self.explanation)}</p><ol>{steps}</ol>"
+        return (
+            paragraph("", lead=f"Verdict: {self.verdict}. {self.headline}")
+            + steps(self.findings, numbered=False)
+            + (paragraph(self.cost, lead="The cost.") if self.cost else "")
+            + paragraph("", lead="What to do.")
+            + steps(self.advice)
+        )
 
     def __repr__(self) -> str:
         return "\n- ".join([f"Verdict: {self.verdict}. {self.explanation}", *self.advice])

@@ -9,11 +9,9 @@ import pandas as pd
 from ..intervals import margin
 from .job import Job
 from .regression import FEWEST_ANSWERS, Design, Slope
+from .remark import Remark
 
-NOT_KNOWN_RANDOM = (
-    "It compares different items, which is fair only if they were dealt to pages at random. "
-    "If they were, set `dealt` to random."
-)
+WIDEST = 0.5  # an interval that holds 0 and reaches further than this either way says nothing
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Estimate:
     job: Job
     slope: Slope
     measure: str  # "yeses", "errors" or "disagreement"
-    where: str  # the two circumstances that the slope compares, to follow "more yeses"
+    compares: Remark  # the two circumstances
     exposure: np.ndarray
     unseen: np.ndarray | float = 0.0
     source: np.ndarray | None = None
@@ -35,8 +33,8 @@ class Estimate:
     fixed: bool = False  # whether an item's voters all had the same exposure
     chosen_from: int = 1  # how many slopes this is the clearest of
     rivals: int = 1  # how many of those could have come first by chance
-    note: str = ""
-    doubt: str = ""  # what it rests on that the data cannot show
+    remarks: tuple[Remark, ...] = ()  # on how it was measured
+    caveats: tuple[Remark, ...] = ()  # what it rests on that the data cannot show
     profile: Callable[[], pd.DataFrame] = pd.DataFrame
 
     @property
@@ -47,10 +45,26 @@ class Estimate:
         return self.slope.interval(level / self.rivals)
 
 
-def doubt_of(job: Job, design: Design, slope: Slope) -> str:
+def caveats_of(job: Job, design: Design, slope: Slope) -> tuple[Remark, ...]:
     if not design.same_items and not job.random:
-        return NOT_KNOWN_RANDOM
-    return "It rests on a handful of items, which may not stand for others." if slope.few_items else ""
+        return (Remark("not known random"),)
+    return (Remark("few items"),) if slope.few_items else ()
+
+
+def informative(estimate: Estimate | None) -> Estimate | None:
+    if estimate is None:
+        return None
+    low, high = estimate.slope.interval(0.05)
+    return None if high - low > 2 * WIDEST and low < 0 < high else estimate
+
+
+def same_items_or_others(moving: np.ndarray, estimate: Callable[[bool], Estimate | None]) -> Estimate | None:
+    """Compare items with themselves, unless so few are `moving` that different items tell far more."""
+    same = informative(estimate(True)) if moving.any() else None
+    if same and moving.mean() > 0.3:
+        return same
+    other = informative(estimate(False))
+    return other if not same or (other and other.slope.error < same.slope.error / 2) else same
 
 
 def clearest(slopes: list[Slope]) -> tuple[int, int]:

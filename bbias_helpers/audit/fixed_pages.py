@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..intervals import effective_clusters
-from .answers import means, renumber, totals
+from ..tables import means, renumber, totals
 from .content import lean_elsewhere
-from .estimate import NOT_KNOWN_RANDOM, Estimate, bands, profile
+from .estimate import Estimate, bands, profile
 from .job import Job
 from .regression import MANY_CLUSTERS, Design, Slope
+from .remark import Remark
 
 
 def _with_others(values: np.ndarray, within: np.ndarray, worker: np.ndarray) -> np.ndarray:
@@ -22,7 +23,7 @@ def _with_others(values: np.ndarray, within: np.ndarray, worker: np.ndarray) -> 
     return totals(within, values) - totals(renumber(within, worker), values)
 
 
-def fixed_pages(job: Job, where: str) -> Estimate | None:
+def fixed_pages(job: Job) -> Estimate | None:
     used = job.answers.size > 1
     answers = job.answers[used]
     batch, group = renumber(job.company[used]), renumber(job.group[used])
@@ -76,13 +77,13 @@ def fixed_pages(job: Job, where: str) -> Estimate | None:
         job,
         slope,
         "yeses",
-        where,
+        Remark("context"),
         exposure=exposure,
         unseen=used * np.sqrt(spread / np.maximum(job.answers.size - 1, 1)),
         source=job.company,
         fixed=True,
-        note="It comes from how alike the items of a batch are rated by different workers.",
-        doubt="" if job.random else NOT_KNOWN_RANDOM,
+        remarks=(Remark("from likeness"),),
+        caveats=() if job.random else (Remark("not known random"),),
         profile=partial(_profile, job),
     )
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..scales import as_numbers, as_ratings, is_share
-from ..tables import DEALT_WITHIN_GROUPS, DataError, has
-from .answers import Answers, arrays_of, means, renumber, totals, varies
+from ..tables import DEALT_WITHIN_GROUPS, DataError, has, means, renumber, totals, varies
+from ..tables.ratings import as_numbers, as_ratings, is_share
+from .answers import Answers, arrays_of
 
 MOSTLY = 0.9  # the share of answers that must have gold, or a position, for the job to count as having it
 MOST_CLASSES = 10  # the commonest, each of which is tested against the rest

@@ -1,110 +1,101 @@
-"""Does an item's place on the page change its label?"""
+"""Does an item's slot on the page change its answer, or how often that is wrong?"""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from scipy.sparse.csgraph import connected_components
-from scipy.special import fdtrc
 
-from ..intervals import clustered_covariance, effective_clusters, margin
-from ..tables import MAX_PAGE_SIZE, against_rest, as_judgments, codes, has, page_sizes
-from .answers import indicators, means, renumber, totals
-from .verdict import LEVEL, p_text
+from ..tables import renumber
+from .estimate import Estimate, caveats_of, clearest, profile, same_items_or_others
+from .job import Job, moves
+from .regression import Design
+from .remark import Remark
 
-MIN_ITEMS = 10  # at a position, for its interval to mean anything
+MOST_SLOTS_DRAWN = 12
 
 
-def _unmeasured(reason: str) -> pd.DataFrame:
-    table = pd.DataFrame(columns=["position", "effect", "low", "high", "items"], dtype=float)
-    table.attrs.update(p_value=np.nan, explanation=f"Position effects cannot be measured: {reason}.")
-    return table
+def _outcomes(job: Job, same_items: bool) -> dict[str, np.ndarray]:
+    """Yeses, and errors wherever gold or an item's other votes tell them."""
+    if job.has_gold:
+        return {"yeses": job.yes, "errors": job.errors}
+    return {"yeses": job.yes, "disagreement": job.errors} if same_items else {"yeses": job.yes}
 
 
-def _comparable(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """The rows of items that move, among well-visited positions that moves link into one set."""
-    rows = np.arange(len(place))
-    while len(rows):
-        visits = (indicators(stratum[rows]).T @ indicators(place[rows]) > 0).astype(int)
-        linked = connected_components(visits.T @ visits)[1][place[rows]]
-        keep = (visits.sum(axis=1)[stratum[rows]] > 1) & (visits.sum(axis=0)[place[rows]] >= MIN_ITEMS)
-        if keep.all():
-            keep = linked == np.bincount(linked).argmax()
-        if keep.all():
-            break
-        rows = rows[keep]
-    return rows
+def _down(job: Job) -> np.ndarray:
+    """How far down its page each answer is, from 0 to 1."""
+    return job.slot.clip(0) / np.maximum(job.answers.size - 1, 1)
 
 
-def _fit(table: pd.DataFrame, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Least squares with a mean for each item and size: the effects, their margins, and the joint p-value."""
-    stratum, place = codes(table, "item", "size"), codes(table, "position")
-    item, worker, k = codes(table, "item"), codes(table, "worker"), place.max() + 1
-    usual = indicators(stratum).T @ indicators(place, 1 / totals(stratum))
-    design = indicators(place) - indicators(stratum) @ usual
-    # Adding a constant makes the effects sum to zero.
-    bread = np.linalg.inv((design.T @ design).toarray() + 1 / k) - 1 / k
-    effect = bread @ np.bincount(place, centred)
-    residual = centred - design @ effect
-    scores = design * residual[:, None]
-    keys = item, worker, renumber(item, worker)
-    by_item, by_worker, by_both = (bread @ clustered_covariance(scores, key) @ bread for key in keys)
-    # Workers add to the items' covariance only in the directions where they raise it.
-    extra, directions = np.linalg.eigh(by_worker - by_both)
-    by_worker = (directions * np.maximum(extra, 0)) @ directions.T
-    n_items, n_workers = (effective_clusters(np.abs(centred), key) for key in (item, worker))
-    by_item *= n_items / max(n_items - k, 1)
-    if np.abs(residual).max() < 1e-9:
-        # Position explains every disagreement. The covariance is then that of one answer going otherwise.
-        by_item += bread @ bread
-    covariance = by_item + by_worker
-    unsure = np.diag(by_item) ** 2 / max(n_items - 1, 1) + np.diag(by_worker) ** 2 / max(n_workers - 1, 1)
-    freedom = np.diag(covariance) ** 2 / (unsure + 1e-30)
-    wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:] + 1e-12 * np.eye(k - 1), effect[1:])
-    p_value = fdtrc(k - 1, max(n_items - k + 1, 1), wald / (k - 1))
-    return effect, margin(np.diag(covariance), freedom), float(f"{p_value:.6g}")
+def _shapes(job: Job, rows: np.ndarray) -> dict[Remark, np.ndarray]:
+    """A trend over the slots that these rows reach, and then the two ends if there is a middle."""
+    down = _down(job)
+    top, bottom = down[rows].min(), down[rows].max()
+    ends = Remark("last against first slot")
+    if bottom - top < 1:
+        ends = Remark("two slots", low=job.slot[rows].min() + 1, high=job.slot[rows].max() + 1)
+    if job.answers.size[rows].max() == 2:
+        return {ends: down}
+    trend = ((down - top) / max(bottom - top, 1e-9)).clip(0, 1)
+    return {ends: trend, Remark("first slot"): down == 0, Remark("last slot"): down == 1}
 
 
-def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.DataFrame:
-    """How much each position raises the chance of a yes, in percentage points above the average position.
+def position(job: Job) -> Estimate | Remark:
+    """The clearest of the first slot, the last slot and a steady trend, each for yeses and for errors."""
+    size, slot = job.answers.size, job.slot
+    ordered = (size > 1) & (slot >= 0)
+    if not ordered.any():
+        return Remark("no order" if size.max() > 1 else "one-item pages")
+    moving = ordered & moves(job, slot)
 
-    Each item is compared with itself on pages of the same size. The columns are `position`, `effect`,
-    `low` and `high` (a 95% interval clustered by item and by worker) and `items`, how many were compared
-    there. `attrs["p_value"]` tests all positions at once and `attrs["explanation"]` puts it in words.
-    Where nothing can be compared the table is empty and the explanation says why.
-    """
-    table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
-    if not has(table, "position"):
-        return _unmeasured("`position` is not recorded")
-    sizes, numbers = page_sizes(table), pd.to_numeric(table["position"], errors="coerce")
-    table = table.assign(size=np.repeat(sizes, sizes), position=numbers)[numbers.notna()]
-    if not 0 < numbers.nunique() <= MAX_PAGE_SIZE:
-        return _unmeasured(f"`position` must number the places on a page, from 1 to at most {MAX_PAGE_SIZE}")
-    if table.groupby("item")["position"].nunique().max() == 1:
-        return _unmeasured("no item appears in more than one position")
-    table = table.iloc[_comparable(codes(table, "item", "size"), codes(table, "position"))]
-    if table.empty:
-        return _unmeasured(f"no position has {MIN_ITEMS} items that also appear elsewhere at one page size")
-    items, label = table.groupby("position")["item"].nunique(), table["label"].to_numpy()
-    centred = label - means(codes(table, "item", "size"), label)
-    n_disputed = table["item"][centred != 0].nunique()
-    if n_disputed < max(MIN_ITEMS, len(items)):
-        return _unmeasured(f"voters disagree on only {n_disputed} of the items that move")
-
-    effect, reach, p_value = _fit(table, centred)
-    points = pd.DataFrame({"effect": effect, "low": effect - reach, "high": effect + reach}, items.index)
-    result = ((100 * points).round(6) + 0.0).assign(items=items)
-    figures = f"({table['item'].nunique():,} items, {p_text(p_value)})"
-    if p_value < LEVEL:
-        explanation = (
-            f"Position matters {figures}: the same item gets a yes {100 * np.ptp(effect):.1f} percentage "
-            f"points more often in position {result['effect'].idxmax():g} than in position "
-            f"{result['effect'].idxmin():g}."
+    def estimate(same_items: bool) -> Estimate | None:
+        if not (same_items or job.has_gold or job.random):
+            return None
+        known = np.isfinite(job.gold) | ~job.has_gold
+        design = Design.of(job, moving if same_items else ordered & known, same_items=same_items, slots=False)
+        if design is None:
+            return None
+        design.controls.append(renumber(size[design.rows]))
+        outcomes, shapes = _outcomes(job, same_items), _shapes(job, design.rows)
+        left = design.residuals(*outcomes.values(), *shapes.values())
+        trend, *ends = left[len(outcomes) :]
+        causes = [(trend,), ends, ends[::-1]] if ends else [(trend,)]
+        slopes = {
+            (measure, compares): slope
+            for measure, outcome in zip(outcomes, left, strict=False)
+            for compares, cause in zip(shapes, causes, strict=True)
+            if (slope := design.slope(outcome, *cause))
+        }
+        if not slopes:
+            return None
+        best, rivals = clearest(list(slopes.values()))
+        (measure, compares), slope = list(slopes.items())[best]
+        exposure = ordered * shapes[compares].astype(float)
+        if measure == "yeses":
+            exposure -= ordered * np.median(exposure[design.rows]) if ends else ordered / 2
+        elif slope.value < 0:
+            exposure -= ordered  # errors count from the slots that have fewest
+        level, at = _slots_drawn(job, ordered)
+        return Estimate(
+            job,
+            slope,
+            measure,
+            compares,
+            exposure,
+            baseline=(outcomes[measure] - slope.value * exposure)[design.rows].mean(),
+            fixed=moving.mean() < 0.5,
+            chosen_from=len(slopes),
+            rivals=rivals,
+            caveats=caveats_of(job, design, slope),
+            profile=partial(profile, job, design, outcomes[measure], level, at),
         )
-    else:
-        explanation = (
-            f"No position effect was detected {figures}. The intervals allow up to "
-            f"{100 * (np.abs(effect) + reach).max():.1f} percentage points from the average position."
-        )
-    result.attrs.update(p_value=p_value, explanation=explanation)
-    return result.reset_index()
+
+    return same_items_or_others(moving, estimate) or Remark("same slots")
+
+
+def _slots_drawn(job: Job, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each answer's band and slot, as on a page of the commonest size. Each end is a band by itself."""
+    size = np.bincount(job.answers.size[ordered]).argmax()
+    down = _down(job)
+    at = 1 + down * (size - 1)
+    if size <= MOST_SLOTS_DRAWN:
+        return at.round().astype(int), at
+    return np.ceil(down * (MOST_SLOTS_DRAWN - 2)).astype(int) + (down == 1), at

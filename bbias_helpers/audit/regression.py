@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
 from ..intervals import effective_clusters
-from .answers import indicators, renumber, totals
+from ..tables import indicators, renumber, totals
 from .job import Job
-from .statistic import residuals
+from .residuals import residuals
 
 FEWEST_OWN_PAGES = 4  # for a worker to get a lean of their own
 FEWEST_ANSWERS = 30

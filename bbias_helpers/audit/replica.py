@@ -10,10 +10,10 @@ import numpy as np
 from scipy import special
 from scipy.special import expit, softmax
 
-from .answers import renumber, totals
+from ..tables import renumber, totals
 from .estimate import Estimate
 from .job import Job
-from .statistic import pair_sum
+from .residuals import pair_sum
 
 GRID = np.linspace(-6, 6, 25)  # of an item's log-odds
 MOST_ANSWERS = 20_000  # a larger job is represented by a random sample of its items

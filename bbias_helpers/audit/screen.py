@@ -6,7 +6,8 @@ which looks like polarisation wherever pages hold like items.
 
 import numpy as np
 
-from .answers import Answers, renumber, totals
+from ..tables import renumber, totals
+from .answers import Answers
 
 MIN_RELATIVE_SLOPE = 0.5
 ROUNDING = 1e-9

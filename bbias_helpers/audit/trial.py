@@ -1,10 +1,14 @@
 """The smallest trial that would settle what a job leaves open."""
 
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .answers import means
+from ..paper.designs import batch_table, how_assigned, members
+from ..tables import DataError, as_items, group_codes, means
+from ..tables.checks import PAGE_SIZE, check
 from .job import Job
 
 DEALS = 3  # at each size. With fewer, a page-mate's other votes say too little about it
@@ -68,3 +72,57 @@ def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
         tuple(kinds),
         bool(job.group.any()),
     )
+
+
+def trial_batches(
+    items: pd.DataFrame, *, sizes: Any = (1, 5, 10, 20), deals: int = 3, seed: int = 0, prefix: str = "t"
+) -> pd.DataFrame:
+    """Every item at each page size, dealt at random `deals` times: what makes every page effect testable.
+
+    One vote on each batch is enough. Pages stay within groups, and what is left of a group goes on a
+    shorter page. `size` and `deal` say which deal a batch is from. Batches come in random order.
+    """
+    check(deals=deals, seed=seed)
+    sizes = sorted(set(np.ravel(sizes).tolist()))
+    for size in sizes or [None]:
+        PAGE_SIZE.check("sizes", size)
+    items, rng = as_items(items), np.random.default_rng(seed)
+    groups = members(group_codes(items))
+    largest = max(map(len, groups))
+    if largest < sizes[-1]:
+        holder = "The largest group holds" if len(groups) > 1 else "There are"
+        remedy = "drop the `group` column" if len(groups) > 1 else "add items"
+        raise DataError(
+            f"{holder} {largest} items, too few for a page of {sizes[-1]}. Lower `sizes`, or {remedy}."
+        )
+    pages = [
+        (page, size, deal)
+        for size, deal, rows in product(sizes, range(1, deals + 1), groups)
+        for page in np.split(rng.permutation(rows), range(size, len(rows), size))
+    ]
+    batches, size_of, deal_of = zip(*(pages[index] for index in rng.permutation(len(pages))), strict=True)
+    table, lengths = batch_table(items, batches, prefix=prefix), list(map(len, batches))
+    return table.assign(
+        size=np.repeat(size_of, lengths), deal=np.repeat(deal_of, lengths), dealt=how_assigned(items)
+    )
+
+
+def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.DataFrame:
+    """The batches of an audit's `trial`, on some of the judged items. Filled in, it reads as judgments."""
+    if trial is None:
+        return pd.DataFrame()
+    items = as_items(judgments.filter(["item", "group", "text"]).groupby("item", as_index=False).first())
+    rng, k = np.random.default_rng(seed), max(trial.sizes)
+    if not trial.within_groups:
+        items = items.drop(columns="group", errors="ignore")
+    # Items come a few pages' worth of one group at a time, so that deals can differ and pages stay full.
+    lots = [
+        lot
+        for rows in members(group_codes(items))
+        for lot in np.array_split(rng.permutation(rows), max(len(rows) // (4 * k), 1))
+    ]
+    lots = sorted((lots[index] for index in rng.permutation(len(lots))), key=lambda lot: len(lot) < 2 * k)
+    chosen = items.take(np.concatenate(lots)[: trial.items])
+    batches = trial_batches(chosen, sizes=trial.sizes, deals=trial.deals, seed=seed)
+    sheet = batches.drop(columns="score").merge(chosen.filter(["item", "text"]), how="left")
+    return sheet.assign(worker="", label="")

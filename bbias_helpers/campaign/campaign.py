@@ -15,18 +15,19 @@ import pandas as pd
 
 from .. import tables
 from ..audit import PageEffects, PageTest
-from ..crowds import LanguageModel
-from ..labels import Classifier
-from ..labels.features import TextAxes
+from ..learning.classifier import Classifier
+from ..learning.features import TextAxes
+from ..learning.own_strategy import Function
+from ..llm.model import LanguageModel
 from ..reading.table import NAMES, naming, parse_columns
-from ..tables import DataError, count, some
+from ..tables import DataError, class_key, count, some
 from . import checking, incoming, outgoing, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, csv_bytes, json_bytes
 from .incoming import FETCHED, WIDGET_PAGES
 from .label_studio import LabelStudio
 from .pool import Pool, as_stored, cleaned, features_of, origin_of
 from .quality import Quality
-from .settings import CHANGEABLE, Settings, class_key, tidied
+from .settings import CHANGEABLE, OWN, Settings, tidied
 from .state import State
 
 RESERVE, CLASSIFIER = "reserve.csv", "classifier.json"
@@ -49,6 +50,7 @@ class Campaign:
     `check_share`, `budget`, `wanted_precision`, and `select_batches`'s `strategy`, `k`, `n_batches`,
     `max_per_group`, `seed`, `solver`, `regularization` and `entropy_weight`. All are stored, so `path` alone
     opens the campaign later. What is given again must agree, but for a new `budget` or `wanted_precision`.
+    Of a `strategy` that is your own function only the name is stored, so give it again to prepare a round.
     """
 
     def __init__(
@@ -59,7 +61,7 @@ class Campaign:
         **settings: Any,
     ) -> None:
         self._folder, given = Folder(path), tidied(settings)
-        self.path = self._folder.path
+        self.path, self._function = self._folder.path, settings.get("strategy")
         self._last_pool: Pool | None = None
         self._last_state: State | None = None
         items = None if items is None else tables.as_items(items)
@@ -86,7 +88,8 @@ class Campaign:
         else:
             files["features.csv"] = csv_bytes(features := features_of(items, features))
         reserve = checking.extended(checking.NO_RESERVE, items[items["gold"].isna()], settings, 1)
-        first = rounds.first_round(items, features, checking.held_back(items, reserve), settings)
+        held_out = checking.held_back(items, reserve)
+        first = rounds.first_round(items, features, held_out, settings, self._strategy(settings))
         if len(reserve):
             files[RESERVE] = csv_bytes(reserve)
         with self._folder.locked():
@@ -101,6 +104,18 @@ class Campaign:
         self._pool.features = features
         if axes:
             self._pool.axes = axes
+
+    def _strategy(self, settings: Settings) -> str | Function:
+        """The stored name, or the user's function that it stands for."""
+        if not settings.strategy.startswith(OWN):
+            return settings.strategy
+        if not callable(self._function):
+            name = settings.strategy.removeprefix(OWN)
+            raise DataError(
+                f"{self.path}: Its batches are picked by your function {name}, which a folder cannot store. "
+                f"Open it with Campaign(path, strategy={name}), or change `strategy` in {MANIFEST}."
+            )
+        return self._function
 
     def _agree(self, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict) -> None:
         settings = self.settings
@@ -220,7 +235,7 @@ class Campaign:
     def judgments(self) -> pd.DataFrame:
         """The answers that count, as a judgments table with each one's `round`."""
         kept, sent = self.answers().query("status == 'kept'"), self.batches()
-        table = kept[[*incoming.KEY, "label", "time"]].assign(label=self.settings.coded(kept["label"]))
+        table = kept[[*incoming.KEY, "label", "time"]].assign(label=self.settings.coding.coded(kept["label"]))
         table = table.merge(sent.filter(["batch", "item", "position", "focal", "round"])).merge(self.items)
         if len(table) != len(kept) or table["label"].isna().any():
             raise DataError(f"{self.path}: Its results no longer fit its rounds or its classes. {RESTORE}")
@@ -250,7 +265,7 @@ class Campaign:
     def classifier(self) -> Classifier:
         """The classifier so far, as `advance` saves it."""
         state = self._state()
-        if not state.has_classifier:
+        if not state.learner.has_classifier:
             raise DataError(
                 "There is no classifier until gold or votes show two classes. Take more answers in."
             )
@@ -259,7 +274,7 @@ class Campaign:
     def _classifier(self, state: State) -> Classifier:
         settings = state.settings
         fitted = Classifier(regularization=settings.regularization, threshold=state.threshold or 0.5)
-        return fitted.fit_shares(state.shares.set_axis(settings.labels, axis=1), self._pool.for_classifier())
+        return fitted.fit_shares(state.learner.shares, self._pool.for_classifier())
 
     def out(self) -> pd.DataFrame:
         """The batches of the rounds that are not closed."""
@@ -343,12 +358,12 @@ class Campaign:
         met = out["batch"].isin(judgments["batch"][judgments["worker"] == model.name.strip()])
         answers = model(out[(voters < out["votes"]) & ~met][["batch", "item", "position"]])
         rows = self.take_in(answers).rows if len(answers) else {}
-        return Receipt(rows, answers.attrs["notes"])
+        return Receipt(rows, model.notes(model.pages))
 
     def save_page(self, batch: str, worker: str, labels: list[str] | None) -> None:
         """Store one worker's labels for a batch, in its order. None records that the worker skipped it."""
         page, settings = self.batches().query("batch == @batch")[["batch", "item"]], self.settings
-        coded = settings.coded(pd.Series(labels or [""] * len(page), dtype="str"))
+        coded = settings.coding.coded(pd.Series(labels or [""] * len(page), dtype="str"))
         whole = len(coded) == len(page) and (not labels or coded.notna().all())
         if page.empty or not worker.strip() or not whole:
             raise DataError(f"Give a name, and one of {some(settings.classes, 20)} for all of {batch!r}.")
@@ -383,7 +398,7 @@ class Campaign:
         if len(extended) > len(reserve):
             self._folder.publish(RESERVE, csv_bytes(extended))
         free = ~tables.among(items["item"], self.out()["item"])
-        batches = rounds.choose(number, self._state(), free, n_batches)
+        batches = rounds.choose(number, self._state(), self._strategy(settings), free, n_batches)
         if not batches.empty:
             batches["campaign"] = self.id
             self._folder.publish(f"rounds/{number:03d}", outgoing.round_files(batches, settings))
@@ -401,7 +416,7 @@ class Campaign:
             self._folder.publish("labels.csv", csv_bytes(labels))
             if not state.judgments.empty or self._folder.has("judgments.csv"):
                 self._folder.publish("judgments.csv", csv_bytes(state.judgments))
-            if state.has_classifier:
+            if state.learner.has_classifier:
                 self._folder.publish(CLASSIFIER, self._classifier(state).to_json())
             else:
                 (self.path / CLASSIFIER).unlink(missing_ok=True)

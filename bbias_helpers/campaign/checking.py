@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..selection.designs import batch_table
+from ..paper.designs import batch_table
 from .settings import Settings
 
 SMALLEST_POOL = 200  # below this a reserve would be too small to tell anything

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..reading.writing import csv_text, unguard
+from ..reading.writing import csv_text, unguard, write_to_disk
 from ..tables import DataError, some
 
 VERSION = 2
@@ -26,13 +26,6 @@ def json_bytes(value: Any) -> bytes:
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
     return csv_text(table).encode()
-
-
-def _write(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _sync(folder: Path) -> None:
@@ -50,6 +43,7 @@ class Folder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
+        self._held: dict[str, Any] | None = None  # the manifest, while the lock keeps others from changing it
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -57,7 +51,11 @@ class Folder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / ".lock", timeout=LOCK_SECONDS):
-                yield
+                self._held = self._read_manifest() if self.has(MANIFEST) else None
+                try:
+                    yield
+                finally:
+                    self._held = None
         except Timeout:
             raise DataError(f"{self.path}: Another run is using it. Let that end, then run again.") from None
         except OSError as error:
@@ -75,11 +73,11 @@ class Folder:
         draft.mkdir()
         source = draft / target.name
         if isinstance(content, bytes):
-            _write(source, content)
+            write_to_disk(source, content)
         else:
             source.mkdir()
             for file, data in content.items():
-                _write(source / file, data)
+                write_to_disk(source / file, data)
             _sync(source)
         target.parent.mkdir(exist_ok=True)
         os.replace(source, target)
@@ -118,9 +116,13 @@ class Folder:
     def amend(self, **changes: Any) -> None:
         """Under the lock, change the manifest and mark the folder as this version's."""
         self.publish(MANIFEST, json_bytes(self.manifest() | changes | {"version": VERSION}))
+        self._held = self._read_manifest()
 
     def manifest(self) -> dict[str, Any]:
         """Its `version` is the stored one, and its form is always the current one."""
+        return self._held or self._read_manifest()
+
+    def _read_manifest(self) -> dict[str, Any]:
         path = self.path / MANIFEST
         try:
             manifest = json.loads(path.read_bytes())

@@ -10,9 +10,9 @@ from ..reading.containers import read_bytes
 from ..reading.labels import STEP, Coding
 from ..reading.layouts import read_layout
 from ..reading.table import Table, naming
-from ..reading.values import each, refuse, word
+from ..reading.values import each, refuse
 from ..reading.writing import csv_text
-from ..tables import DataError, among, as_text, count, some
+from ..tables import DataError, among, as_text, count, some, word
 from .settings import Settings
 
 KEY = ["batch", "worker", "item"]
@@ -85,7 +85,7 @@ def _answers(
         written = Coding(written, positive, MISSING, layout.separator, "`positive`").labels(written)
     else:
         written = written.str.replace(f".*{STEP}", "", regex=True)
-    label = settings.coded(written)
+    label = settings.coding.coded(written)
     answered = (rows["status"] == "kept") & ~each(rows["label"], word).isin(["", *MISSING])
     problem = f"has the label {{}}. Write one of {some(settings.classes, 20)}, or leave it blank."
     refuse(answered & label.isna(), rows["label"], problem)

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from .. import tables
-from ..labels.features import TextAxes
+from ..learning.classifier import Numbers
+from ..learning.features import TextAxes
 from ..reading.table import naming
 from ..reading.values import ids
 from ..tables import DataError, some
@@ -17,12 +18,12 @@ from .settings import Settings
 def as_stored(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Items with only the columns that a campaign keeps, and gold as one of its classes."""
     gold = items.get("gold", pd.Series(None, items.index))
-    if (foreign := gold.notna() & settings.coded(gold).isna()).any():
+    if (foreign := gold.notna() & settings.coding.coded(gold).isna()).any():
         held, classes = some(gold[foreign].unique()), some(settings.classes, 20)
         raise DataError(f"The items' gold holds {held}, not {classes}. Set `classes` or `item_positive`.")
     kept = {c: tables.as_text(items[c]).str.replace("\0", "\ufffd") for c in ("group", "text") if c in items}
     kept = {column: values.mask(values == "") for column, values in kept.items()}
-    return pd.DataFrame({"item": items["item"], **kept, "gold": settings.coded(gold)})
+    return pd.DataFrame({"item": items["item"], **kept, "gold": settings.coding.coded(gold)})
 
 
 def cleaned(items: pd.DataFrame, features: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
@@ -45,7 +46,7 @@ def origin_of(features: pd.DataFrame | None) -> dict[str, Any]:
     if features is None:
         return {"source": "text"}
     columns = pd.DataFrame(tables.by_item(features, "features")).columns
-    return {"source": "given", "columns": list(map(str, columns)), "fit": features.attrs.get("fit")}
+    return {"source": "given", "columns": list(map(str, columns)), "fit": None}
 
 
 class Pool:
@@ -82,14 +83,11 @@ class Pool:
         with naming(str(self._folder.path / "features.csv")):
             return features_of(self.items, stored.set_index("item"))
 
-    def for_classifier(self) -> TextAxes | pd.DataFrame:
+    def for_classifier(self) -> TextAxes | Numbers:
         """The text's axes, or the given features under the names that they came with."""
         if self.origin["source"] == "text":
             return self.axes
-        names = self.origin["columns"]
-        named = self.features.set_axis(names or self.features.columns, axis=1)
-        named.attrs = {"fit": self.origin["fit"], "nameless": names is None}
-        return named
+        return Numbers(self.features, self.origin["columns"], self.origin["fit"])
 
     def files_to_add(
         self, items: pd.DataFrame, features: pd.DataFrame | None
@@ -118,6 +116,7 @@ class Pool:
             raise DataError(
                 "This campaign has numeric features. Give them for the new items, in `features_file`."
             )
-        tables.same_fit(self.origin["fit"], features)
-        features = tables.with_columns(features, self.origin["columns"], self.features.shape[1])
+        features = tables.with_columns(
+            features, self.origin["columns"], self.features.shape[1], self.origin["fit"]
+        )
         return files | {"features.csv": csv_bytes(features_of(new, features))}, len(new)

@@ -8,47 +8,23 @@ import pandas as pd
 
 from .. import tables
 from ..audit import PageEffects, page_effects
-from ..audit.verdict import LEVEL, PageTest, page_test
-from ..factor_graph.model import FactorGraph
-from ..selection import quota_of, resolve, select_batches
-from ..selection.designs import batch_table, paired_batches
-from ..selection.redealing import redealt
+from ..audit.coupling_test import PageTest, page_test
+from ..intervals import LEVEL
+from ..learning.learner import NO_JUDGMENTS
+from ..learning.own_strategy import Function
+from ..paper.designs import paired_batches
 from ..tables import DataError
 from .checking import check_batches
 from .incoming import FETCHED, WIDGET_PAGES
 from .settings import Settings
-from .state import State, codes_of, recoded
-
-
-def _selected(state: State, items: pd.DataFrame, n_batches: int, seed: int) -> tuple[pd.DataFrame, str]:
-    """Batches to train on, and the strategy that could be used for them."""
-    settings, shares, judgments = state.settings, state.shares, recoded(state.training, state.settings)
-    strategy = resolve(settings.strategy, len(settings.classes))
-    if items.empty:
-        return batch_table(items, []), strategy
-    names = ("k", "max_per_group", "solver", "regularization", "entropy_weight")
-    options: dict[str, Any] = {name: getattr(settings, name) for name in names}
-    if strategy == "VR":
-        options["quota"] = quota_of(judgments)
-    elif shares.empty:
-        strategy = "RND"
-    elif strategy == "WDA" and judgments["label"].nunique() < len(settings.classes):
-        strategy = "DA"  # WDA without a crowd model, which needs answers of every class
-    elif strategy == "WDA":
-        options["crowd_model"] = FactorGraph().fit(judgments, state.features)
-    labels = shares["p_1"] if "p_1" in shares else shares.assign(probability=shares.max(axis=1))
-    options.update(strategy=strategy, n_batches=n_batches, seed=seed)
-    return select_batches(items, state.features, labels, **options), strategy
+from .state import State
 
 
 def _as_pages(state: State, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """The batches as workers get them, with the `votes` that each needs."""
     if state.settings.pages == "fixed" or batches.empty:
         return batches.assign(votes=state.settings.votes)
-    chances = state.chances[tables.places(batches["item"], state.items["item"])]
-    # With more classes, an item's likeliest class comes first and its probability second.
-    order = chances[:, 1] if chances.shape[1] == 2 else chances.argmax(axis=1) + chances.max(axis=1)
-    return redealt(batches, order, state.settings.votes, rng).assign(votes=1)
+    return state.learner.reshuffle(batches, state.settings.votes, rng).assign(votes=1)
 
 
 def _mixed(training: pd.DataFrame, checks: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -62,19 +38,23 @@ def _mixed(training: pd.DataFrame, checks: pd.DataFrame, rng: np.random.Generato
     return both.drop(columns=["turn", "page"]).assign(batch=[f"b{n:0{width}d}" for n in numbers])
 
 
-def _with_checks(number: int, state: State, free: np.ndarray, n_batches: int, seed: int) -> pd.DataFrame:
+def _with_checks(
+    number: int, state: State, strategy: str | Function, free: np.ndarray, n_batches: int, seed: int
+) -> pd.DataFrame:
     settings, items, rng = state.settings, state.items, np.random.default_rng([seed, 1])
     unchecked = free & state.reserved & ~tables.among(items["item"], state.judgments["item"])
-    drawn = check_batches(items[unchecked], state.chances[unchecked], settings.k, n_batches, rng)
+    drawn = check_batches(items[unchecked], state.learner.chances[unchecked], settings.k, n_batches, rng)
     # Rounded as a running total, so that small rounds get their share too.
     before, after = (math.floor(round(settings.check_share * n_batches * n, 9)) for n in (number - 1, number))
     n_checks = min(after - before, drawn["batch"].nunique())
-    training, strategy = _selected(state, items[free & ~state.reserved], max(n_batches - n_checks, 1), seed)
+    pool = items[free & ~state.reserved]
+    training, used = state.learner.select(pool, strategy, n_batches=max(n_batches - n_checks, 1), seed=seed)
+    training = training.filter(["batch", "item", "position", "score", "group"])
     checks = drawn[: settings.k * (n_batches - training["batch"].nunique())]
     pages = _as_pages(state, training, rng)
     if len(checks):
         pages = _mixed(pages, _as_pages(state, checks, rng), rng)
-    return pages.assign(strategy=strategy)
+    return pages.assign(strategy=used)
 
 
 def affordable(settings: Settings, committed: int) -> int:
@@ -84,18 +64,20 @@ def affordable(settings: Settings, committed: int) -> int:
     return max(min(settings.n_batches, (settings.budget - committed) // (settings.k * settings.votes)), 0)
 
 
-def choose(number: int, state: State, free: np.ndarray, n_batches: int) -> pd.DataFrame:
+def choose(
+    number: int, state: State, strategy: str | Function, free: np.ndarray, n_batches: int
+) -> pd.DataFrame:
     """Round `number`'s batches, with the `strategy` used. `free` says which items are not out already."""
     settings, items = state.settings, state.items
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.pilot != "none":
         n_pairs = max(settings.pilot_batches // (2 * max(settings.k - 1, 1)), 2)
         options: dict[str, Any] = {"by": settings.pilot, "k": settings.k, "n_pairs": n_pairs, "seed": seed}
-        batches = paired_batches(recoded(items, settings), **options).assign(
+        batches = paired_batches(settings.coding.by_place(items), **options).assign(
             strategy="pilot", votes=settings.votes
         )
     else:
-        batches = _with_checks(number, state, free, n_batches, seed)
+        batches = _with_checks(number, state, strategy, free, n_batches, seed)
     if "text" in items:
         batches["text"] = items.set_index("item")["text"].reindex(batches["item"]).array
     batches["batch"] = f"r{number:03d}-" + batches["batch"]
@@ -104,12 +86,15 @@ def choose(number: int, state: State, free: np.ndarray, n_batches: int) -> pd.Da
 
 
 def first_round(
-    items: pd.DataFrame, features: pd.DataFrame, reserved: np.ndarray, settings: Settings
+    items: pd.DataFrame,
+    features: pd.DataFrame,
+    reserved: np.ndarray,
+    settings: Settings,
+    strategy: str | Function,
 ) -> pd.DataFrame:
     """Round 1, or the reason why there can be none."""
-    none = pd.DataFrame(columns=["batch", "worker", "item", "label"])
-    state = State(items, features, none, reserved, settings)
-    first = choose(1, state, np.ones(len(items), dtype=bool), max(affordable(settings, 0), 1))
+    state = State(items, features, NO_JUDGMENTS, reserved, settings)
+    first = choose(1, state, strategy, np.ones(len(items), dtype=bool), max(affordable(settings, 0), 1))
     if first.empty and items["gold"].notna().all():
         raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
     if first.empty:
@@ -159,10 +144,12 @@ def page_tests(judgments: pd.DataFrame, settings: Settings) -> dict[str, PageTes
     """The page test of the second of two classes, or of each of more against the rest, at one joint level."""
     if judgments.empty:
         return {}
-    coded, names = recoded(judgments.drop(columns="gold", errors="ignore"), settings), settings.classes
+    coded, names = settings.coding.by_place(judgments.drop(columns="gold", errors="ignore")), settings.classes
     if len(names) == 2:
         return {names[1]: page_test(coded, level=LEVEL)}
-    seen = {name: c for name, c in zip(names, codes_of(settings), strict=True) if c in set(coded["label"])}
+    seen = {
+        name: c for name, c in zip(names, settings.coding.stand_ins, strict=True) if c in set(coded["label"])
+    }
     return {name: page_test(coded, positive=code, level=LEVEL / len(names)) for name, code in seen.items()}
 
 
@@ -171,5 +158,5 @@ def effects(judgments: pd.DataFrame, settings: Settings) -> PageEffects | None:
     if judgments.empty:
         return None
     if len(settings.classes) == 2:
-        return page_effects(recoded(judgments, settings), seed=settings.seed)
+        return page_effects(settings.coding.by_place(judgments), seed=settings.seed)
     return page_effects(judgments, seed=settings.seed)

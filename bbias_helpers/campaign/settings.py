@@ -1,26 +1,20 @@
 """What a campaign asks and how it chooses. Everything that could stop a later round is checked here."""
 
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NoReturn
 
-import pandas as pd
-
 from .. import tables
-from ..checks import RULES, check
-from ..labels import classifier
+from ..learning import fast_solver
+from ..learning.own_strategy import name_of
+from ..learning.selection import ENTROPY_WEIGHT, resolve
+from ..paper import logistic
 from ..reading.labels import as_list
-from ..reading.values import word
-from ..selection import fast, resolve
-from ..selection.select import ENTROPY_WEIGHT
-from ..tables import DataError, some
+from ..tables import Classes, DataError, class_key, some
+from ..tables.checks import RULES, check
 
+OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it
 CHANGEABLE = ("budget", "wanted_precision")  # a new value takes the stored one's place
-
-
-def class_key(name: Any) -> str:
-    """A class without its accidents of spelling. Yes, true and 1 are one class."""
-    plain = word(str(name))
-    return "1" if plain in tables.YES else "0" if plain in tables.NO else plain
 
 
 def tidied(given: dict[str, Any]) -> dict[str, Any]:
@@ -30,13 +24,15 @@ def tidied(given: dict[str, Any]) -> dict[str, Any]:
         raise DataError(f"There is no setting {some(unknown)}. Choose from {some(known, 20)}.")
     given = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in given.items()}
     given = {name: value for name, value in given.items() if value not in (None, "", [])}
-    if "strategy" in given:
+    if callable(given.get("strategy")):
+        given["strategy"] = OWN + name_of(given["strategy"])
+    elif "strategy" in given and not str(given["strategy"]).startswith(OWN):
         given["strategy"] = "auto" if str(given["strategy"]).lower() == "auto" else resolve(given["strategy"])
     if "embedding" in given:
         given["embedding"] = str(given["embedding"])
     if "classes" in given:
         given["classes"] = [name.strip() for name in as_list(given["classes"])]
-        if sorted(map(class_key, given["classes"])) == ["0", "1"]:
+        if Classes(given["classes"]).binary:
             given["classes"].sort(key=class_key)
     return given
 
@@ -54,7 +50,7 @@ class Settings:
     votes: int = 5
     seed: int = 0
     solver: str = "fast"
-    regularization: float = classifier.REGULARIZATION
+    regularization: float = logistic.REGULARIZATION
     entropy_weight: float = ENTROPY_WEIGHT
     pilot: str = "none"
     pilot_batches: int = 200
@@ -70,7 +66,8 @@ class Settings:
 
         check(**{name: value for name, value in vars(self).items() if name in RULES and value is not None})
         m, distinct = len(self.classes), set(map(class_key, self.classes)) - {""}
-        strategy, largest = resolve(self.strategy, m), fast.LARGEST_K["optimistic"]
+        strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, m)
+        largest = fast_solver.LARGEST_K["optimistic"]
         if not isinstance(self.question, str):
             refuse("question", "Give a sentence")
         if len(distinct) != m or not 2 <= m <= tables.MAX_CLASSES:
@@ -86,14 +83,11 @@ class Settings:
         if strategy in ("DA", "WDA") and self.solver == "fast" and (m > 2 or self.k > largest):
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
 
+    @cached_property
+    def coding(self) -> Classes:
+        return Classes(self.classes)
+
     @property
     def labels(self) -> list[Any]:
         """Each class as the tables write it: 0 and 1 for no and yes, and otherwise its name."""
-        return [0, 1] if list(map(class_key, self.classes)) == ["0", "1"] else self.classes
-
-    def coded(self, answers: pd.Series) -> pd.Series:
-        """Answers as `labels`, and missing where one is no class."""
-        labels = dict(zip(map(class_key, self.classes), self.labels, strict=True))
-        written = tables.as_text(answers)
-        found = written.map({answer: labels.get(class_key(answer)) for answer in written.dropna().unique()})
-        return found.astype("Int64" if self.labels == [0, 1] else "str")
+        return self.coding.labels

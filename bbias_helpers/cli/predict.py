@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from ..labels import Classifier
-from ..reading import input_files, read_features, read_items
+from ..learning.classifier import Classifier
+from ..reading import MISSING, input_files, items_in, read_features
 from ..reading.table import naming
 from ..reading.writing import write_csv
 from ..tables import DataError, count
@@ -19,8 +19,8 @@ def predict(options: Namespace) -> None:
             raise DataError(f"--threshold takes two classes, not {len(classifier.classes_)}. Leave it out.")
         classifier.threshold = options.threshold
     try:
-        items = read_items(
-            options.items, columns=options.columns, numbered=not options.features, encoding=options.encoding
+        items, _, notes = items_in(
+            options.items, None, options.columns, MISSING, not options.features, options.encoding
         )
     except DataError as error:
         raise DataError(str(error).replace("`item_columns` (`columns` in read_items)", "--columns")) from None
@@ -32,7 +32,7 @@ def predict(options: Namespace) -> None:
     write_csv(predicted.round(6).join(items.set_index("item").filter(["text"])), options.out)
 
     tally = ", ".join(f"{n:,} {label!r}" for label, n in predicted["label"].value_counts().items())
-    notes = [note for note in items.attrs["notes"] if "`item_columns`" not in note]
+    notes = [note for note in notes if "`item_columns`" not in note]
     print(*notes, f"Labelled {count(len(predicted), 'item')}: {tally}.", sep="\n")
     if not options.features and (blank := items["text"].isna().sum()):
         print(f"Items with no text, whose labels mean nothing: {blank:,}.")

@@ -8,7 +8,7 @@ import mistune
 import numpy as np
 import pandas as pd
 
-from ..workbook import markup
+from .. import markup
 from ..workbook.parameters import SOURCES
 
 LAB_ONLY = "lab-only"  # the tag of cells that the report leaves out: hand-sized cases, panels, pointers

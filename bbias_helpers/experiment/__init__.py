@@ -1,7 +1,5 @@
-"""Which strategy does best? And which page size? The paper's protocol and studies, and a model's trial."""
+"""The paper's section 5: its protocol, metrics, learning curves and case pairs, and studies of WDA."""
 
-from . import curves, studies
-from .batch_size import SizeTrial
+from . import cases, curves, studies
 from .metrics import METRICS, PUBLISHED, evaluate
-from .model_trial import label_everything, trial_pages, trial_sample
 from .protocol import Arm, Comparison, compare_strategies, split

@@ -23,44 +23,33 @@ _TABLE_2 = {
 PUBLISHED = pd.DataFrame.from_dict(_TABLE_2, "index", columns=list(METRICS)[1:]).rename_axis("strategy")
 
 
-def _curve(gold: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct threshold, falling, with the true and false positives at or above it.
-
-    One sort serves every metric: scikit-learn's separate calls would cost more than a round's fit.
-    """
-    order = np.argsort(-probability)
-    last = np.r_[np.flatnonzero(np.diff(probability[order])), len(order) - 1]
-    hits = gold[order].cumsum()[last]
-    return probability[order][last], hits, last + 1 - hits
-
-
-def _f_score(hits: np.ndarray, false_alarms: np.ndarray, positives: int, beta: float) -> np.ndarray:
-    return (1 + beta**2) * hits / np.maximum(beta**2 * positives + hits + false_alarms, 1e-12)
+def _f_score(precision: np.ndarray, recall: np.ndarray, beta: float) -> np.ndarray:
+    return (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-12)
 
 
 def evaluate(
     gold: np.ndarray, probability: np.ndarray, validation_gold: np.ndarray, validation_probability: np.ndarray
 ) -> dict[str, float]:
     """Every metric on a test set with both classes. F1* and F0.5* take their thresholds from validation."""
-    probability, positives = probability.round(10), int(gold.sum())
-    _, hits, false_alarms = _curve(gold, probability)
-    precision, recall = hits / (hits + false_alarms), hits / positives
-    thresholds, tuning_hits, tuning_alarms = _curve(validation_gold, validation_probability.round(10))
+    from sklearn.metrics import precision_recall_curve, roc_auc_score  # slow to import
+
+    probability = probability.round(10)
+    precision, recall, thresholds = precision_recall_curve(gold, probability)
+    *tuning, candidates = precision_recall_curve(validation_gold, validation_probability.round(10))
 
     def f_at(threshold: float, beta: float) -> float:
-        flagged = gold[probability >= threshold]
-        return _f_score(flagged.sum(), (1 - flagged).sum(), positives, beta).item()
+        return float(_f_score(precision, recall, beta)[np.searchsorted(thresholds, threshold)])
 
     def f_tuned(beta: float) -> float:
-        scores = _f_score(tuning_hits, tuning_alarms, validation_gold.sum(), beta)
-        return f_at(thresholds[scores.argmax()], beta)
+        scores = _f_score(tuning[0], tuning[1], beta)[:-1].round(12)
+        return f_at(candidates[scores == scores.max()].max(), beta)
 
     return {
-        "average_precision": float(np.diff(recall, prepend=0) @ precision),
-        "auc": float(np.trapezoid(np.r_[0, recall], np.r_[0, false_alarms / false_alarms[-1]])),
+        "average_precision": float(-np.diff(recall) @ precision[:-1]),
+        "auc": float(roc_auc_score(gold, probability)),
         "f05": f_at(0.5, 0.5),
         "f1_tuned": f_tuned(1),
         "f05_tuned": f_tuned(0.5),
-        "recall_at_95": float(recall[precision >= 0.95].max(initial=0)),
-        "recall_at_90": float(recall[precision >= 0.90].max(initial=0)),
+        "recall_at_95": float(recall[precision >= 0.95].max()),
+        "recall_at_90": float(recall[precision >= 0.90].max()),
     }

@@ -8,20 +8,25 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..checks import check
-from ..crowds.simulated import Crowd, SimulatedCrowd
-from ..factor_graph.model import FactorGraph
-from ..labels import classifier
-from ..labels.aggregation import aggregate
-from ..selection import quota_of, resolve, select_batches
-from ..selection.designs import random_batches
-from ..selection.redealing import redealt
+from ..learning import Learner
+from ..learning.own_classifier import check_classifier
+from ..learning.own_strategy import name_of
+from ..learning.selection import resolve
+from ..markup import Note, table_html, table_text
+from ..paper import logistic
+from ..paper.designs import random_batches
+from ..paper.factor_graph import FactorGraph
+from ..simulation.crowd import Crowd, SimulatedCrowd
 from ..tables import DataError, some
-from .metrics import evaluate
+from ..tables.checks import check
+from .curves import averages, bands
+from .metrics import METRICS, evaluate
 from .sweeps import sweep
 
 START, VALIDATION, TEST, PAPER_TOTAL = 30, 343, 1372, 8727
 POOL_SHARE = 0.9
+YES_OR_NO = tables.Classes(["no", "yes"])
+Strategies = str | Sequence[Any] | Mapping[str, Any]
 LABELS = ("majority", "workers", "model", "page", "perfect")
 
 
@@ -49,9 +54,38 @@ class Arm:
         return cls(resolve(name), labels or ("page" if resolve(name) == "VR" else "majority"))
 
 
-class Comparison(NamedTuple):
+class _Tables(NamedTuple):
     curves: pd.DataFrame
     judgments: pd.DataFrame
+
+
+class Comparison(_Tables):
+    """The pair `(curves, judgments)` from `compare_strategies`. It shows as the paper's Table 2.
+
+    Attributes
+    ----------
+    notes : list of str
+        Where the protocol had to be scaled down.
+    """
+
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """Each strategy's scores in percent, as means over the rounds and the seeds."""
+        return averages(self.curves).rename(columns=METRICS)
+
+    def plot(self, *metrics: str) -> Any:
+        """The paper's Figure 5: a panel of learning curves for each of the `metrics`, or the usual three."""
+        from .. import plots  # slow to import
+
+        metrics = metrics or ("average_precision", "f1_tuned", "recall_at_95")
+        return plots.learning_curves({METRICS[metric]: bands(self.curves, metric) for metric in metrics})
+
+    def _repr_html_(self) -> str:
+        return Note(*self.notes)._repr_html_() + table_html(self.table().round(1))
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, table_text(self.table().round(1))])
 
 
 def split(items: pd.DataFrame, seed: int) -> pd.Series:
@@ -100,80 +134,84 @@ def _ask(crowd: Crowd, batches: pd.DataFrame, rng: np.random.Generator) -> pd.Da
     return answers
 
 
-def _training_labels(
-    how: str, judgments: pd.DataFrame, features: pd.DataFrame, start: pd.Series, gold: pd.Series
-) -> pd.Series:
-    if how == "perfect":
-        return gold[judgments["item"].unique()]
-    if how == "majority":
-        return aggregate(judgments, method="majority")["label"]
-    prior = {} if how == "workers" else {"features": features, "gold": start}
-    return aggregate(judgments, page_term=how == "page", **prior)["probability"]
-
-
 def _run(
     name: str, arm: Arm, seed: int, items: pd.DataFrame, features: pd.DataFrame, crowd: Crowd,
     rounds: int, pilot_batches: int, options: dict[str, Any],
-) -> Comparison:  # fmt: skip
-    """One strategy on one seed's split. The strategy sees no gold but that of the start."""
-    options, part = {**options, **arm.options}, split(items, seed)
+) -> tuple[pd.DataFrame, pd.DataFrame]:  # fmt: skip
+    """One strategy's curve and judgments on one seed's split. It sees no gold but that of the start."""
+    options, part = {**options, **arm.options}, split(items, seed).to_numpy()
     gold = items.set_index("item")["gold"].astype(int)
-    validation, test = part.to_numpy() == "validation", part.to_numpy() == "test"
-    start = gold[part.to_numpy() == "start"]
-    visible = items.loc[part.isin(["start", "pool"]), items.columns.intersection(["item", "group", "text"])]
-    design = classifier.design_matrix(tables.feature_matrix(features, gold.index))
-    select = arm.strategy if callable(arm.strategy) else select_batches
-    votes, redeal, deals = 0, options.pop("pages") == "redealt", options.pop("deals")
+    visible = items.filter(["item", "group", "text"])[np.isin(part, ["start", "pool"])]
+    pilot_votes, deals = 0, options.pop("deals")
     shape = options.pop("shape", "auto")  # of the β in WDA's crowd model
-    aims = (arm.strategy, arm.labels) == ("VR", "page") and "quota" not in options
-    if not callable(arm.strategy):
-        options["strategy"] = arm.strategy
     if arm.strategy == "WDA" and "crowd_model" not in options:
         pilot = random_batches(items[part == "pool"], k=options["k"], n_batches=pilot_batches, seed=seed)
         pilot = _ask(crowd, pilot, np.random.default_rng([seed, 0]))
-        options["crowd_model"], votes = FactorGraph(shape=shape).fit(pilot, features), len(pilot)
-    if redeal and deals is None:
+        options["crowd_model"], pilot_votes = FactorGraph(shape=shape).fit(pilot, features), len(pilot)
+    if (reshuffle := options.pop("pages") == "redealt") and deals is None:
         if not isinstance(crowd, SimulatedCrowd):
             raise DataError(
-                "Re-dealt pages need `deals`, an item's votes, and a crowd that answers a page once."
+                "Reshuffling needs `deals`, an item's votes, and a crowd that answers a page once."
             )
         deals = crowd.votes
+    start, perfect = gold.astype("Int64").where(part == "start"), arm.labels == "perfect"
+    learner = Learner(features, start, YES_OR_NO, "majority" if perfect else arm.labels, seed=seed, **options)
 
-    def predicted(labels: pd.Series) -> np.ndarray:
-        targets = np.column_stack([1 - labels, labels]).astype(float)
-        known = design[tables.places(labels.index, gold.index)]
-        weights = classifier.fit(known, targets, options["regularization"])
-        return classifier.probabilities(design, weights)[:, 1]
+    def point(number: int) -> dict[str, Any]:
+        p, test, validation = learner.chances[:, 1], part == "test", part == "validation"
+        spent = {"labelled": len(learner.shares), "votes": pilot_votes + len(learner.judgments)}
+        scores = evaluate(gold.to_numpy()[test], p[test], gold.to_numpy()[validation], p[validation])
+        return {"strategy": name, "seed": seed, "round": number, **spent, **scores}
 
-    def scores(p: np.ndarray) -> dict[str, float]:
-        return evaluate(gold.to_numpy()[test], p[test], gold.to_numpy()[validation], p[validation])
-
-    labels, collected = start.astype(float), []
-    p = predicted(labels)
-    curve: list[dict[str, Any]] = [{"round": 0, "labelled": len(start), "votes": votes, **scores(p)}]
+    curve, collected = [point(0)], []
     for number in range(1, rounds + 1):
-        batches = select(visible, features, labels, seed=seed * 10_000 + number, **options)
+        batches, _ = learner.select(visible, arm.strategy, seed=seed * 10_000 + number)
         explained = batches.filter(["guess", "gain", "intercept_part"]).mean().to_dict()
-        if redeal and not batches.empty:
-            chance = p[tables.places(batches["item"], gold.index)]
-            batches = redealt(batches, chance, deals, np.random.default_rng([seed, number, 1]))
-        if not batches.empty:
+        if len(batches):
+            if reshuffle:
+                batches = learner.reshuffle(batches, deals, np.random.default_rng([seed, number, 1]))
             batches = batches.drop(columns=list(explained), errors="ignore")
             batches["batch"] = f"r{number:02d}-" + batches["batch"]
             collected.append(_ask(crowd, batches, np.random.default_rng([seed, number])).assign(round=number))
+        elif not collected:
+            raise DataError(f"The strategy {name!r} picked nothing in the first round, so it has no curve.")
         judgments = pd.concat(collected, ignore_index=True)
-        truth = judgments["item"].map(gold)
-        found = _training_labels(arm.labels, judgments, features, start, gold)
-        if aims:
-            options["quota"] = quota_of(judgments)
-        p = predicted(labels := pd.concat([start, found]).astype(float))
-        point = {"round": number, "labelled": len(labels), "votes": votes + len(judgments), **scores(p)}
-        point["vote_error"] = (judgments["label"] != truth).mean()
-        point["label_error"] = ((found > 0.5) != gold[found.index]).mean()
-        curve.append(point | explained)
-    keys = {"strategy": name, "seed": seed}
-    judgments = judgments.assign(**keys, batch=f"{name}-s{seed}-" + judgments["batch"], gold=truth)
-    return Comparison(pd.DataFrame([keys | point for point in curve]), judgments)
+        truth = gold.to_numpy()[tables.places(judgments["item"], gold.index)]
+        voted = learner.learn(judgments.assign(label=truth) if perfect else judgments).shares[1]
+        voted = voted.drop(learner.gold.index)
+        errors = {"vote_error": (judgments["label"] != truth).mean()}
+        errors["label_error"] = ((voted > 0.5) != gold[voted.index]).mean()
+        curve.append(point(number) | errors | explained)
+    batch = f"{name}-s{seed}-" + judgments["batch"]
+    return pd.DataFrame(curve), judgments.assign(strategy=name, seed=seed, batch=batch, gold=truth)
+
+
+def arms_of(strategies: Strategies) -> dict[str, Arm]:
+    """Each strategy under its name: its key in a mapping, its text, or its function's name."""
+    if not isinstance(strategies, Mapping):
+        listed = strategies.split(",") if isinstance(strategies, str) else strategies
+        listed = [
+            one.strip() if isinstance(one, str) else one for one in ([listed] if callable(listed) else listed)
+        ]
+        strategies = {name_of(getattr(one, "strategy", one)): one for one in listed}
+        if any(one not in strategies.values() for one in listed):
+            raise DataError("Two strategies have the same name. Give a mapping from names to strategies.")
+    if not strategies:
+        raise DataError("Name at least one strategy.")
+    return {name: Arm.of(arm) for name, arm in strategies.items()}
+
+
+def with_gold(items: pd.DataFrame, fewest: int = 10) -> pd.DataFrame:
+    """The items that have gold, which are refused unless it is yes and no and `fewest` have each."""
+    items, needs = tables.as_items(items), "Comparing strategies needs"
+    if not tables.has(items, "gold"):
+        raise DataError(f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments.")
+    if not tables.is_binary(gold := items["gold"].dropna()):
+        classes = some(sorted(gold.unique()), 20)
+        raise DataError(f"{needs} gold as 0 and 1. Set `positive` or `item_positive`, from {classes}.")
+    if (rarest := min((gold == 0).sum(), (gold == 1).sum())) < fewest:
+        raise DataError(f"{needs} at least {fewest} gold items of each class, and one has {rarest}.")
+    return items.loc[gold.index].reset_index(drop=True)
 
 
 def compare_strategies(
@@ -181,14 +219,15 @@ def compare_strategies(
     features: pd.DataFrame,
     crowd: Crowd,
     *,
-    strategies: Sequence[str] | Mapping[str, Any] = ("RND", "MU", "DA", "WDA", "VR"),
+    strategies: Strategies = ("RND", "MU", "DA", "WDA", "VR"),
+    classifier: Any = None,
     rounds: int = 20,
     n_batches: int = 50,
     n_seeds: int = 5,
     seed: int = 0,
     k: int = 5,
     max_per_group: int = 1,
-    regularization: float = classifier.REGULARIZATION,
+    regularization: float = logistic.REGULARIZATION,
     pilot_batches: int = 1000,
     pages: str = "fixed",
     deals: int | None = None,
@@ -197,45 +236,60 @@ def compare_strategies(
     progress: bool | Callable[[int, int], None] = False,
     **options: Any,
 ) -> Comparison:
-    """Learning curves of each strategy against `crowd`, and the judgments they collected.
+    """Run the paper's protocol for several strategies against one crowd.
 
     Each of the seeds `seed`, `seed` + 1, ... splits the items that have gold anew, alike for all strategies.
-    `curves` has a row for each strategy, seed and round (0 is the start), with the test metrics as
-    fractions, the `votes` spent, and the shares of wrong votes and wrong training labels so far. WDA
-    first pays for `pilot_batches` random batches, which fit its crowd model and nothing else.
+    A pool too small for the protocol scales it down.
 
-    The paper's four strategies train on majority votes and VR on `aggregate`'s probabilities; a name such as
-    "MU:model" mixes them (see `Arm`), and a mapping from names may hold functions like `select_batches`.
+    Parameters
+    ----------
+    items, features : DataFrame
+        Items with yes/no `gold`, and their features.
+    crowd : callable
+        `(batches, rng) -> judgments`.
+    strategies : sequence or mapping by name
+        Names, or functions as in `select_batches`. The paper's four and your own train on majority votes,
+        and VR on `aggregate`'s probabilities. A name such as "MU:model" mixes them: see `Arm`.
+    classifier : estimator, optional
+        A scikit-learn classifier to train and score, which MU also asks. DA, WDA and VR go on choosing by
+        our logistic regression, since they need its Hessian.
+    rounds, n_batches, k, max_per_group, n_seeds : int
+        The size of the experiment.
+    pilot_batches : int
+        Random batches that WDA first pays for. They fit its crowd model and nothing else.
+    pages : {"fixed", "redealt"}
+        "redealt" reshuffles the items into new pages for each vote, across groups.
+    deals : int, optional
+        The votes on an item of reshuffled pages. A crowd of your own needs it, and must answer a page once.
+    n_jobs, scheduler, progress
+        Processes, or the address of a Dask scheduler, and a bar. They do not change the result.
+    **options
+        For `select_batches`. With `explain=True` the curves hold each round's means of its columns.
 
-    `pages="redealt"` gives each vote new page-mates from any group. A `SimulatedCrowd` then spends the same
-    votes. Any other crowd must answer each page once, and `deals` says how many votes an item gets.
-
-    A pool too small for the protocol scales it down, and `curves.attrs["notes"]` says so. Other `options` go
-    to `select_batches`, and with `explain=True` the curves hold each round's means of its columns. `n_jobs`,
-    `scheduler` (a Dask address) and `progress` do not change the result.
+    Returns
+    -------
+    Comparison
+        `(curves, judgments)`. `curves` has a row for each strategy, seed and round (0 is the start), with
+        the test metrics as fractions, the `votes` spent, and the shares of wrong votes and training labels.
     """
-    named = strategies.split(",") if isinstance(strategies, str) else strategies
-    named = named if isinstance(named, Mapping) else {name.strip(): name.strip() for name in named}
-    arms = {name: Arm.of(arm) for name, arm in named.items()}
-    if not arms:
-        raise DataError("Name at least one strategy.")
+    arms = arms_of(strategies)
     check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)
-    check(pages=pages, deals=1 if deals is None else deals)
+    check(
+        pages=pages,
+        deals=1 if deals is None else deals,
+        pilot_batches=pilot_batches,
+        regularization=regularization,
+    )
+    check_classifier(classifier)
     if deals and pages != "redealt":
         raise DataError('`deals` counts re-dealt pages. Set `pages` to "redealt", or leave it out.')
-    items = tables.as_items(items)
-    if not tables.has(items, "gold") or not tables.is_binary(items["gold"]):
-        raise DataError("Learning curves need gold as 0 and 1. Set `positive` or `item_positive`.")
-    items = items[items["gold"].notna()].reset_index(drop=True)
-    fewest = min((items["gold"] == label).sum() for label in (0, 1))
-    if fewest < 10:
-        raise DataError(f"Learning curves need at least 10 gold items of each class, and one has {fewest}.")
+    items = with_gold(items)
     features = tables.by_item(features, "features").sort_index()
     seeds = range(seed, seed + n_seeds)
     pools = [items[split(items, one) == "pool"] for one in seeds]
     rounds, n_batches, notes = _scaled(pools, rounds, n_batches, k, max_per_group)
     options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
-    options.update(pages=pages, deals=deals)
+    options.update(pages=pages, deals=deals, classifier=classifier)
     world = items, features, crowd, rounds, pilot_batches, options
     tasks = [(name, arm, one, *world) for name, arm in arms.items() for one in seeds]
     runs = sweep(_run, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
@@ -243,6 +297,7 @@ def compare_strategies(
     sent = judgments.groupby(["strategy", "seed"])["item"].nunique() // k
     if sent.min() < rounds * n_batches:
         sent_so = f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches"
-        notes.append(f"Late rounds ran short of groups with {k} items left: {sent_so}.")
-    curves.attrs["notes"] = notes
-    return Comparison(curves, judgments)
+        notes.append(f"Some rounds ran short, as they do once few groups have {k} items left: {sent_so}.")
+    comparison = Comparison(curves, judgments)
+    comparison.notes = curves.attrs["notes"] = notes
+    return comparison

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..crowds import PAPER_RIDGE, SimulatedCrowd, paper_crowd, paper_features, paper_items
+from ..simulation.crowd import SimulatedCrowd
+from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import as_items
 from .curves import differences
-from .protocol import compare_strategies
+from .protocol import Strategies, arms_of, compare_strategies
 from .sweeps import sweep
 
 # Each step adds one thing to the step before it.
@@ -85,7 +86,7 @@ def _in_paper_world(items: pd.DataFrame, seed: int, options: dict[str, Any]) -> 
 def paper_world(
     seeds: Sequence[int],
     *,
-    strategies: str | Mapping[str, Any] = "RND,MU,DA,WDA",
+    strategies: Strategies = "RND,MU,DA,WDA",
     n_jobs: int = 1,
     scheduler: str | None = None,
     progress: bool | Callable[[int, int], None] = False,
@@ -97,7 +98,7 @@ def paper_world(
     `compare_strategies`.
     """
     items, options = paper_items(), {"regularization": PAPER_RIDGE} | options
-    arms = strategies if isinstance(strategies, Mapping) else {name: name for name in strategies.split(",")}
+    arms = arms_of(strategies)
     tasks = [(items, seed, options | {"strategies": {name: arms[name]}}) for seed in seeds for name in arms]
     curves = sweep(_in_paper_world, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     return pd.concat(curves, ignore_index=True)

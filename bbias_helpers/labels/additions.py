@@ -7,7 +7,7 @@ each has a test of whether what the model was not shown supports it.
 import numpy as np
 from scipy.special import expit
 
-from . import classifier
+from ..paper import logistic
 from .dawid_skene import DawidSkene
 from .held_out import CLEARLY, gold_gain, hits, log_scores, z_of
 
@@ -33,7 +33,7 @@ def with_classifier(model: DawidSkene, design: np.ndarray, unjudged_gold: np.nda
     model, ridges = model.copy(), list(PRIOR_RIDGES)
     for _ in range(PRIOR_ROUNDS):
         targets = np.r_[model.posterior.T, np.eye(model.m)[unjudged_gold]]
-        trials = [classifier.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
+        trials = [logistic.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
         best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
         model.tilt, ridges = _as_tilt(trials[best][: len(model.gold)].T, model), [ridges[best]]
         model.settle()

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import scales, tables
-from ..checks import check
+from .. import tables
 from ..tables import DataError, some
+from ..tables.checks import check
+from ..tables.ratings import as_numbers, as_ratings, is_share
 from . import ratings
 from .accuracy import accuracies
 from .job import Job
-from .job import winners as winners
 
 STEPS_OF_A_LONG_SCALE = 21
 
@@ -19,6 +19,8 @@ STEPS_OF_A_LONG_SCALE = 21
 class Aggregation(NamedTuple):
     labels: pd.DataFrame
     workers: pd.DataFrame
+    notes: list[str]  # on what was decided
+    basis: str  # of the probabilities: "majority", "model" or "calibrated"
 
 
 def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) -> pd.Series | None:
@@ -39,14 +41,14 @@ def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) 
 
 def _rated_job(judgments: pd.DataFrame, gold: Any) -> tuple[Job, np.ndarray, pd.Series]:
     """The job with its ratings as classes, the ratings as numbers, and the gold that is on their scale."""
-    table, notes = scales.as_ratings(judgments), []
-    value, more = scales.as_numbers(table["label"]), _usable_gold(gold, table, None)
+    table, notes = as_ratings(judgments), []
+    value, more = as_numbers(table["label"]), _usable_gold(gold, table, None)
     known = table.reindex(columns=["item", "gold"]).assign(file="the judgments")
     if more is not None:
-        given = {"item": more.index, "gold": scales.as_numbers(more.rename("gold")), "file": "`gold`"}
+        given = {"item": more.index, "gold": as_numbers(more.rename("gold")), "file": "`gold`"}
         known = pd.concat([known, pd.DataFrame(given)])
     known = tables.one_per_item(known, "gold", "Keep one.").astype(float)
-    if scales.is_share(known.to_numpy(), value):
+    if is_share(known.to_numpy(), value):
         known = known[:0]
         notes.append("The gold was not used: it runs from 0 to 1, and the ratings do not.")
     steps = np.unique(value)
@@ -78,7 +80,7 @@ def _fit(
         return labels, job, None
     rated = ratings.fit(job.model.item, job.model.worker, value, plain=method == "majority")
     if rated.plain and method != "majority":
-        labels.attrs["notes"].append("The scores are plain means, since the raters hardly differ.")
+        job.notes.append("The scores are plain means, since the raters hardly differ.")
     for place, column in enumerate(["score", "low", "high"], 1):
         scores = np.where(labels["from_gold"], known.reindex(job.ids), getattr(rated, column))
         labels.insert(place, column, scores)
@@ -105,7 +107,7 @@ def aggregate_with_workers(
     if rated:
         workers.insert(1, "lean", rated.lean)
         workers.insert(2, "noise", rated.noise)
-    return Aggregation(labels, workers)
+    return Aggregation(labels, workers, job.notes, job.basis)
 
 
 def aggregate(
@@ -119,7 +121,7 @@ def aggregate(
 ) -> pd.DataFrame:
     """The best label for each judged item: `label`, `probability`, `doubt`, `votes` and `from_gold`.
 
-    `probability` is P(1). With class names it is P(`label`), beside a `p_<class>` column for each.
+    `probability` is P(1). Class names have a `p_<class>` column each, and `label_probability` in its place.
     `doubt` is the chance that `label` is wrong. Gold, from the judgments' column and from `gold`, fixes
     its items' labels, informs the worker estimates and calibrates the doubt: drop the column to withhold it.
     `scale="rating"` takes answers as numbers, and adds a `score` with a 95% interval (`low`, `high`).
@@ -130,4 +132,6 @@ def aggregate(
     the worker's other answers on its page. Each is used only if held-out answers support it, and the model
     itself gives way to a majority vote that does better on them. `attrs["notes"]` says what was decided.
     """
-    return _fit(judgments, features, gold, method, page_term, scale)[0]
+    labels, job, _ = _fit(judgments, features, gold, method, page_term, scale)
+    labels.attrs["notes"] = job.notes
+    return labels

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from . import additions, assignment, classifier, held_out
+from ..paper import logistic
+from . import additions, assignment, held_out
 from .dawid_skene import DawidSkene
 
 
@@ -34,7 +35,7 @@ class Job:
         if self.model.m > tables.MAX_CLASSES:
             self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
             return False
-        changed = additions.with_classifier(self.model, classifier.design_matrix(matrix), unjudged.to_numpy())
+        changed = additions.with_classifier(self.model, logistic.design_matrix(matrix), unjudged.to_numpy())
         return self._adopt(changed, "features", additions.supported(changed, self.model))
 
     def _try_page_term(self) -> None:
@@ -84,13 +85,7 @@ class Job:
         posterior = np.where(model.gold >= 0, model.posterior, posterior)[: len(classes)]
         posterior /= posterior.sum(axis=0)
         best = winners(posterior, model.tally[: len(classes)].sum(axis=1))
-        columns = {"label": pd.Index(classes).take(best), "probability": posterior[-1]}
-        if classes != [0, 1]:
-            columns["probability"] = posterior.max(axis=0)
-            columns |= {f"p_{name}": chance for name, chance in zip(classes, posterior, strict=True)}
-        columns |= {"doubt": 1 - posterior.max(axis=0), "votes": model.n_votes, "from_gold": model.gold >= 0}
-        labels = pd.DataFrame(columns, pd.Index(self.ids, name="item"))
-        labels.attrs.update(notes=self.notes, basis=self.basis)
-        if classes != [0, 1]:
-            labels.attrs["class_names"] = True
-        return labels
+        labels = tables.label_table(posterior.T, best, classes, self.ids)
+        if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
+            labels = labels.rename(columns={"probability": "label_probability"})
+        return labels.assign(doubt=1 - posterior.max(axis=0), votes=model.n_votes, from_gold=model.gold >= 0)

@@ -37,7 +37,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     said["status"] = said["status"].replace({"draft": "blank", "discarded": "cancelled"})
     if (said["status"] == "").all():
         table.notes.append("Only a flattened export has statuses, so drafts count as submitted here.")
-    long = Table(table.name, table.cells.loc[said.index].assign(**said), table.notes)
+    long = table.with_cells(table.cells.loc[said.index].assign(**said))
     names = {"item": ["external_id", "id"], "text": NAMES["text"], "gold": ["gold"], "group": ["group"]}
     chosen = long.choose(names, {role: role for role in said} | given | {"label": "label"})
     return long.pick({"item": "row"} | chosen, []), named[0]

@@ -1,7 +1,7 @@
 """Items, gold and features: tables with one row an item."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,19 @@ _POSITIVE = "`item_positive` (`positive` in read_items)"
 GOLD = "`gold_file` (`gold` in read_judgments)"
 
 
+class Reading(NamedTuple):
+    """A table, the name of its file's layout, and notes on what was inferred."""
+
+    table: pd.DataFrame
+    layout: str
+    notes: list[str]
+
+    def with_attrs(self) -> pd.DataFrame:
+        """The table, with the other two in its `attrs`."""
+        self.table.attrs = {"layout": self.layout, "notes": self.notes}
+        return self.table
+
+
 def notes_of(tables: list[Table]) -> list[str]:
     return list(dict.fromkeys(note for table in tables for note in table.notes))
 
@@ -55,6 +68,13 @@ def read_items(
     `positive` is the gold value, or values, that mean 1, and `missing` lists the words that mean no gold.
     With `numbered`, one file that has no ids gets row numbers. `attrs["notes"]` says what was inferred.
     """
+    return items_in(path, positive, columns, missing, numbered, encoding).with_attrs()
+
+
+def items_in(
+    path: Any, positive: Any, columns: Any, missing: Any, numbered: bool, encoding: str | None
+) -> Reading:
+    """`read_items`, with the notes beside the table."""
     given = parse_columns(columns, list(_NAMES), _COLUMNS)
     if name := dataset_name(path):
         if not as_list(positive) and "gold" not in given:
@@ -96,8 +116,7 @@ def read_items(
         if len(items) < len(rows):
             notes.append(f"Merged {count(len(rows) - len(items), 'repeated row')} with the same item id.")
         items = as_items(items)
-    items.attrs = {"layout": "items table", "notes": notes}
-    return items
+    return Reading(items, "items table", notes)
 
 
 def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tuple[pd.DataFrame, list[str]]:
@@ -127,6 +146,11 @@ def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tupl
 
 def read_features(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
     """Read numeric features, as floats indexed by item id. Every column but the id is a feature."""
+    return features_in(path, encoding).with_attrs()
+
+
+def features_in(path: Any, encoding: str | None) -> Reading:
+    """`read_features`, with the notes beside the table."""
     in_memory = isinstance(path, pd.DataFrame)
     if in_memory and not Table("", path.rename(columns=str)).find("item", _NAMES["item"]):
         path = path.rename_axis("item")
@@ -145,9 +169,7 @@ def read_features(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
         notes.append(f"Merged {count(len(features) - len(distinct), 'repeated row')} with the same item id.")
         features = distinct
     order = sorted(features.columns, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(9), name.lower()))
-    features = features.sort_index()[order]
-    features.attrs = {"layout": "features table", "notes": notes}
-    return features
+    return Reading(features.sort_index()[order], "features table", notes)
 
 
 def _features(table: Table) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..tables import DataError, as_judgments, codes, count, has, is_binary, one_per_item, page_sizes, some
 from .datasets import dataset_name
-from .items import GOLD, notes_of, read_gold, read_items
+from .items import GOLD, Reading, notes_of, read_gold, read_items
 from .label_studio import keep_latest
 from .labels import MISSING, Coding
 from .layouts import SET_ASIDE, Layout, read_layout
@@ -39,6 +39,22 @@ def read_judgments(
     that are set aside, with a `status`. `encoding` is that of text files, in place of the detected one.
     `attrs` holds the `layout` and `notes` on what was inferred.
     """
+    options = {"answer": answer, "positive": positive, "gold": gold, "columns": columns, "missing": missing}
+    return judgments_in(path, keep=keep, encoding=encoding, **options).with_attrs()
+
+
+def judgments_in(
+    path: Any,
+    *,
+    answer: Any,
+    positive: Any,
+    gold: Any,
+    columns: Any,
+    keep: str,
+    missing: Any,
+    encoding: str | None,
+) -> Reading:
+    """`read_judgments`, with the layout and the notes beside the table."""
     if keep not in ("usable", "all"):
         raise DataError(f"`keep` is 'usable' or 'all', not {keep!r}.")
     given = parse_columns(columns, list(NAMES), "`columns`")
@@ -71,8 +87,7 @@ def read_judgments(
         rows["batch"] = _batches(rows, notes)
         _mark_duplicates(rows, notes)
         result = _finish(rows, keep)
-    result.attrs = {"layout": layout.name, "notes": list(dict.fromkeys(notes + coding.notes))}
-    return result
+    return Reading(result, layout.name, list(dict.fromkeys(notes + coding.notes)))
 
 
 def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.DataFrame]:
@@ -82,7 +97,7 @@ def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.Dat
         with naming(table.name):
             layouts.append(layout := read_layout(table, given))
             pages = " and ".join(role for role in ("batch", "page") if role in layout.rows) or "no pages"
-            item = layout.rows.attrs.pop("item")
+            item = table.taken["item"]
             about = f", answer {layout.answer!r} and item {item!r}" * bool(layout.answer)
             kinds.append(f"{layout.name} with {pages}{about}")
             if key(kinds[-1]) != key(kinds[0]):

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..scales import is_share
-from ..tables import NO, YES, DataError, count, cut_of, some
-from .values import cell, each, word
+from ..tables import NO, YES, DataError, class_key, count, cut_of, some, word
+from ..tables.ratings import is_share
+from .values import cell, each
 
 MISSING = ("unknown", "unlabelled", "unlabeled", "n/a", "na", "nan", "<na>", "null", "?", "#n/a")
 STEP = " › "  # between the levels of an answer from a taxonomy
-_BIT = {name: str(int(name in YES)) for name in YES | NO}
 _NUMBER = re.compile(r"-?\d*\.?\d+")
 
 
@@ -53,7 +52,7 @@ class Coding:
         if self.cut:
             asked = list(filter(self.cut, spellings)) or [positive]
         self.digits = any(word(part) in ("0", "1") for part in spellings)
-        self.yes_no = all(word(part) in _BIT for part in spellings) and bool(spellings or not asked)
+        self.yes_no = all(word(part) in YES | NO for part in spellings) and bool(spellings or not asked)
         self.names: dict[str, str] = {}  # each class, under its commonest spelling
         for part in spellings:
             plain = re.fullmatch(r"-?\d+", word(part))
@@ -88,8 +87,7 @@ class Coding:
 
     def _key(self, part: str) -> str:
         """Yes, true and 1 are one class. A single letter counts too only among plain yes/no answers."""
-        name = word(part)
-        return _BIT.get(name, name) if self.yes_no or len(name) > 1 else name
+        return class_key(part) if self.yes_no or len(word(part)) > 1 else word(part)
 
     def _keys(self, answer: str) -> set[str]:
         return {self._key(part) for part in self._split(answer) if word(part) not in self.missing}
@@ -118,12 +116,12 @@ class Coding:
         """Gold that the user wrote, either as 0 and 1 or in the answers' own words."""
         written = sorted(value for value in gold.dropna().unique() if self._keys(value))
         keys, words = {key for value in written for key in self._keys(value)}, set(map(word, written))
-        if written and words <= set(_BIT) and self.positive:
+        if written and words <= YES | NO and self.positive:
             # Yes and No are class names if workers could answer them, as they can beside Maybe.
             named = not words & {"0", "1"} and keys <= set(self.names)
             if self.cut or (not named and not self.positive & {"0", "1"}):
                 self.notes.append("Gold is written as 0 and 1, and 1 is taken to be positive.")
-                return each(gold, lambda bit: int(_BIT[word(bit)]) if self._keys(bit) else None, "Int64")
+                return each(gold, lambda bit: int(class_key(bit)) if self._keys(bit) else None, "Int64")
             if "0" in self.positive and words <= {"0", "1"} and not self.digits:
                 raise DataError("Gold 1 may mean yes or positive, which is no. Use the answers' words.")
         unknown = keys - self.possible

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..tables import MAX_CLASSES, DataError, count
+from ..tables import MAX_CLASSES, DataError, count, word
 from . import argilla, label_studio, qualtrics, slots
 from .table import NAMES, Given, Table, key
-from .values import answers, each, flags, ids, numbers, refuse, times, word
+from .values import answers, each, flags, ids, numbers, refuse, times
 
 SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate", "anonymous")
 _STATUS = {name: name for name in SET_ASIDE}

@@ -81,5 +81,5 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
             problem = f"answers {column!r}, which its display order lacks. Export without that order."
             refuse((position == "") & (label != ""), label, problem)
             parts.append(common.assign(batch=page, item=column, text=text, position=position, label=label))
-    (rows := pd.concat(parts).query("position != ''")).attrs["item"] = "statement"
-    return rows, ",".join(pages)
+    table.taken["item"] = "statement"
+    return pd.concat(parts).query("position != ''"), ",".join(pages)

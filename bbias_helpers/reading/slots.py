@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError, count, some
+from ..tables import DataError, count, some, word
 from .table import NAMES, Given, Table, check_size, key
-from .values import NESTED, choices, each, parsed, refuse, word
+from .values import NESTED, choices, each, parsed, refuse
 
 _ONE_CLASS = "One class to an item is read. If Label Studio's answers are per item, export as JSON."
 _ID = re.compile(r"(?i:(^|[^a-z])(id|item|itemid))$|[a-z](Id|ID)$")
@@ -151,7 +151,7 @@ def unfold(
             shown = ~empty | (part["label"] != "") | (prefix == "Input.")
             part = part.assign(label=part["label"].mask(empty, ""), empty=empty)[shown]
         parts.append(part)
-    long = Table(table.name, pd.concat(parts), table.notes)
+    long = table.with_cells(pd.concat(parts))
     table.notes.append(f"The answer is {question!r}, in {count(len(slots), 'slot')} to a page.")
     mine, context = sorted(prefix + name for name in own), sorted(prefix + name for name in shared)
     chosen: Given = {role: role for role in NAMES if role in long.cells}

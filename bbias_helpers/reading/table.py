@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -113,6 +113,11 @@ class Table:
     cells: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     parameter: str = "`columns`"
+    taken: dict[str, str] = field(default_factory=dict)  # the column that `pick` took for each role
+
+    def with_cells(self, cells: pd.DataFrame) -> "Table":
+        """The same file in another shape. What is noted or taken there counts here too."""
+        return replace(self, cells=cells)
 
     def matches(self, name: str) -> list[str]:
         """The columns called `name`: exactly, else loosely, else after a prefix such as `Input.`."""
@@ -192,11 +197,10 @@ class Table:
         if absent := [role for role in required if role not in chosen]:
             raise self.unclear(" and ".join(absent))
         shown = {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
+        self.taken.update(shown)
         if renamed := [f"{role} is {n!r}" for role, n in sorted(shown.items()) if key(str(n)) != role]:
             self.notes.append(f"Columns: {', '.join(renamed)}.")
-        rows = pd.DataFrame({role: self.column(role, name) for role, name in chosen.items()})
-        rows.attrs["item"] = str(shown["item"])
-        return rows
+        return pd.DataFrame({role: self.column(role, name) for role, name in chosen.items()})
 
 
 def tidy(name: str, header: Sequence[Any], cells: pd.DataFrame, notes: list[str]) -> Table:

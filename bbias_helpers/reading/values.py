@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-import unicodedata
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import NO, YES, DataError, some
+from ..tables import NO, YES, DataError, some, word
 
 NESTED = r'\[\s*[\[{]|\{\s*"'  # begins a cell that is no class: spans, regions and the like
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -62,14 +61,6 @@ def each(cells: pd.Series, function: Callable[[str], Any], dtype: str = "str") -
     place, distinct = pd.factorize(cells)
     results = pd.array([function(value) for value in distinct.tolist()], dtype=dtype)
     return pd.Series(results.take(place, allow_fill=True), index=cells.index)
-
-
-def word(value: str) -> str:
-    """An answer without its accidents of spelling: ` Yes. ` is `yes`, and `2.0` is `2`."""
-    text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-    if re.fullmatch(r"[+-]?\d{1,15}(\.0+|,00?|(\.\d+)?e[+-]\d\d?)", text):
-        return f"{float(text.replace(',', '.')):.15g}"
-    return re.sub(r"(?<=\w)\.$", "", text)
 
 
 def ids(cells: pd.Series, role: str) -> pd.Series:

@@ -1,9 +1,13 @@
-"""Write CSV that a spreadsheet shows as text and that the readers turn back into the same cells."""
+"""Write files whole or not at all, and CSV that a spreadsheet shows as text and the readers undo."""
 
 import csv
+import os
+import secrets
 from pathlib import Path
 
 import pandas as pd
+
+from ..tables import DataError
 
 # A spreadsheet runs a cell that starts with one of these signs, so an apostrophe goes in front.
 # Apostrophes already in front of a sign get one more, which makes the step exactly reversible.
@@ -26,7 +30,29 @@ def csv_text(frame: pd.DataFrame) -> str:
     return frame.to_csv(**options, quoting=csv.QUOTE_NONNUMERIC) if set(";|\t\r") & set(text) else text
 
 
+def write_to_disk(path: Path, content: bytes) -> None:
+    """Write a file, and return once it would survive a power cut."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_whole(path: str | Path, content: bytes) -> None:
+    """Replace a file in one step, or leave what was there. Its folder is made if need be."""
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{secrets.token_hex(4)}.draft")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            write_to_disk(draft, content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror}. Close it or check its folder.") from None
+
+
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write `csv_text(frame)` as UTF-8, creating the folder if need be."""
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(csv_text(frame), encoding="utf-8", newline="")
+    """Write `csv_text(frame)` as UTF-8."""
+    write_whole(path, csv_text(frame).encode())

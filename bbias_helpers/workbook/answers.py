@@ -5,10 +5,10 @@ import pandas as pd
 
 from ..audit import PageEffects, PageTest, page_effects, page_test
 from ..audit.wording import TOPICS
-from ..crowds.fitted import strength_of
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
 from ..labels.held_out import ENOUGH_GOLD
+from ..simulation.fitted import strength_of
 from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
 

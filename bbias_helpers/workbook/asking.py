@@ -6,12 +6,13 @@ import pandas as pd
 
 from .. import tables
 from ..campaign import Campaign
-from ..campaign.settings import Settings, class_key
-from ..crowds import LanguageModel, simulated_model
+from ..campaign.settings import Settings
 from ..labels import aggregate
+from ..llm.model import LanguageModel
 from ..reading import read_items
 from ..reading.labels import as_list
-from ..tables import DataError, count, has, some
+from ..simulation import simulated_model
+from ..tables import Classes, DataError, class_key, count, has, some
 from .inputs import Inputs
 
 PASSED_ON = ["base_url", "cache_dir", "max_tokens_total", "instructions", "prompt", "concurrency"]
@@ -21,15 +22,10 @@ EXAMPLE_ITEMS, EXAMPLE_QUESTION = 2000, "Is this simulated comment inappropriate
 
 def _gold_as_classes(gold: pd.Series, classes: list[str], positive: Any, source: str) -> pd.Series:
     """Gold that was read as 0 and 1 goes to no and yes, or to the class that is `positive` and the other."""
-    by_word, positives = {class_key(name): name for name in classes}, set(map(class_key, as_list(positive)))
-    if (
-        tables.is_binary(gold)
-        and len(classes) == 2
-        and len(by_word.keys() & positives) == 1
-        and "1" not in by_word
-    ):
-        by_word = {str(int(key in positives)): name for key, name in by_word.items()}
-    names = tables.as_text(gold).map(lambda value: by_word.get(class_key(value)), na_action="ignore")
+    coding = Classes(classes)
+    names, positives = coding.named(gold), set(map(coding.name_of, as_list(positive))) - {None}
+    if tables.is_binary(gold) and len(classes) == 2 and len(positives) == 1 and not coding.name_of(1):
+        names = gold.map({int(name in positives): name for name in classes})
     if len(foreign := gold[gold.notna() & names.isna()]):
         raise DataError(
             f"The gold in {source} holds {some(foreign.unique())}, but `classes` is {some(classes, 20)}. "
@@ -46,7 +42,7 @@ def _examples(given: dict[str, Any], classes: list[str]) -> dict[str, str]:
         raise DataError("`examples_file` needs a `text` and a `label` on every row.")
     examples, positive = examples.sort_values("item", key=pd.to_numeric), given.get("item_positive")
     gold = examples["gold"]
-    if positive and sorted(map(class_key, classes)) == ["0", "1"] and not tables.is_binary(gold):
+    if positive and Classes(classes).binary and not tables.is_binary(gold):
         gold = gold.map(class_key).isin(map(class_key, as_list(positive))).astype(int)
     names = _gold_as_classes(gold, classes, positive, "`examples_file`")
     return dict(zip(examples["text"], names, strict=True))
@@ -92,7 +88,7 @@ def model_and_items(data: Inputs) -> tuple[LanguageModel, pd.DataFrame]:
     if has(items, "gold"):
         gold = _gold_as_classes(items["gold"], model.classes, data.given.get("item_positive"), "`items_file`")
         shown = items["text"].isin(_examples(data.given, model.classes).keys())
-        items = items.assign(gold=model.coded(gold).mask(shown))
+        items = items.assign(gold=model.coding.coded(gold).mask(shown))
     return model, items
 
 

@@ -11,11 +11,12 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
+from .. import markup
 from ..audit import PageEffects
 from ..reading.table import naming
 from ..reading.writing import write_csv
 from ..tables import DataError
-from . import markup, parameters, plots, widgets
+from . import parameters, plots, widgets
 from .inputs import Inputs, run_folder
 from .parameter_file import CHOICE, read_parameters
 

@@ -8,8 +8,7 @@ import pandas as pd
 from ..audit import PageEffects
 from ..campaign import Campaign, Quality
 from ..campaign.quality import FEWEST_CHECKED, WORTHWHILE
-from ..campaign.settings import class_key
-from ..tables import count
+from ..tables import class_key, count
 from . import plots
 from .inputs import Inputs
 from .parameters import DESCRIBING

@@ -7,11 +7,11 @@ from typing import Any
 import ipywidgets as widgets
 import pandas as pd
 
+from .. import markup
 from ..reading import read_judgments
 from ..reading.containers import is_data_file
 from ..reading.labels import as_list
 from ..tables import MAX_JUDGED_CLASSES, DataError, cut_of
-from . import markup
 from .answers import loaded
 from .book import Workbook
 from .inputs import Inputs, run_folder

@@ -13,17 +13,19 @@ import pandas as pd
 from filelock import FileLock
 
 from .. import tables
-from ..audit import is_scale
 from ..campaign.settings import Settings
-from ..crowds import PAPER_RIDGE, SimulatedCrowd, example_items, paper_crowd, paper_features, paper_items
-from ..crowds.fitted import fitted_crowd
-from ..factor_graph import gold_features
-from ..labels.classifier import REGULARIZATION
-from ..labels.features import TextAxes
+from ..labels.agreement import is_scale
+from ..learning.features import TextAxes
+from ..paper.designs import paired_batches, random_batches
+from ..paper.factor_graph import gold_features
+from ..paper.logistic import REGULARIZATION
 from ..reading import MISSING, read_features, read_items, read_judgments
-from ..scales import as_numbers
-from ..selection.designs import paired_batches, random_batches
+from ..simulation.crowd import SimulatedCrowd
+from ..simulation.example import example_items
+from ..simulation.fitted import fitted_crowd
+from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import DataError, has, some
+from ..tables.ratings import as_numbers
 from .needs import NEEDS
 from .parameters import INPUTS, SOURCES
 

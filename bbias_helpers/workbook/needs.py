@@ -3,10 +3,10 @@
 from typing import Any
 
 from .. import tables
-from ..audit.answers import ONE_ITEM_PAGES
-from ..checks import LARGEST_BATCH
-from ..factor_graph import counts
+ONE_ITEM_PAGES=""
+from ..paper import counts
 from ..tables import DataError, classes_of, has, is_binary, some
+from ..tables.checks import LARGEST_BATCH
 
 FEWEST_GOLD = 25  # of each class, to compare strategies
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import NullLocator
 
-from ..experiment import SizeTrial
-from ..experiment.batch_size import OF_ONE_CLASS
+from ..llm.size_trial import OF_ONE_CLASS, SizeTrial
 from ..tables import count
 from .plots import BLUE, ORANGE, POINTS, REFERENCE, legend_above, row
 

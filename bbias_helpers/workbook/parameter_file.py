@@ -8,6 +8,7 @@ import yaml
 
 from ..reading import input_files
 from ..reading.datasets import dataset_name
+from ..reading.writing import write_whole
 from ..tables import DataError
 from .parameters import FILES
 
@@ -47,6 +48,6 @@ def read_parameters(path: Path) -> dict[str, Any]:
     return located(given, path.parent) if version else given
 
 
-def save_choice(given: dict[str, Any]) -> None:
+def save_choice(given: dict[str, Any], path: Path) -> None:
     text = yaml.safe_dump({"format_version": VERSION} | given, allow_unicode=True, sort_keys=False)
-    CHOICE.write_text(f"# Written by notebook 01. In batch: bbias run -f {CHOICE}\n{text}", encoding="utf-8")
+    write_whole(path, f"# Written by notebook 01. In batch: bbias run -f {path}\n{text}".encode())

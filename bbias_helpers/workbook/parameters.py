@@ -13,11 +13,11 @@ from symtable import symtable
 from typing import Any
 
 from ..campaign import label_studio
-from ..checks import PAGE_SIZE, RULES
-from ..crowds.server import checked_address
 from ..experiment import Arm
+from ..llm.server import checked_address
 from ..reading.labels import as_list
 from ..tables import NO, YES, DataError
+from ..tables.checks import PAGE_SIZE, RULES
 
 FILES = ("judgments_file", "gold_file", "items_file", "features_file", "results_file")
 SOURCES = ("judgments_file", "items_file", "features_file", "campaign_dir")  # any one turns the example off

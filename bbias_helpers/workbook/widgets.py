@@ -9,8 +9,9 @@ from typing import Any
 import ipywidgets
 from IPython.display import display
 
+from .. import markup
 from ..tables import DataError
-from . import markup, plots
+from . import plots
 
 View = Callable[..., tuple[Any, str]]
 PLACEHOLDER = "Interactive panel: open this notebook in JupyterLab."

@@ -10,8 +10,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import bbias_helpers as bb
-from bbias_helpers.crowds import simulated_model
-from bbias_helpers.experiment import SizeTrial, trial_pages
+from bbias_helpers.llm.sending import trial_pages
+from bbias_helpers.llm.size_trial import SizeTrial
+from bbias_helpers.simulation import simulated_model
 
 from .common import markdown, run_parts
 

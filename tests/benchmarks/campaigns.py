@@ -12,7 +12,7 @@ from bbias_helpers.campaign import checking, rounds
 from bbias_helpers.campaign.settings import Settings
 from bbias_helpers.campaign.state import State
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.labels.embedding import SUGGESTED
+from bbias_helpers.learning.embedding import SUGGESTED
 from bbias_helpers.tables import as_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from bbias_helpers.factor_graph import counts
+from bbias_helpers.paper import counts
 
 
 @dataclass(frozen=True)

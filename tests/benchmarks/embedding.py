@@ -6,7 +6,7 @@ import pandas as pd
 import bbias_helpers as bb
 from bbias_helpers.experiment import Arm, curves
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.labels.embedding import SUGGESTED
+from bbias_helpers.learning.embedding import SUGGESTED
 from bbias_helpers.workbook import plots
 
 from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds

@@ -14,8 +14,8 @@ from crowdkit.aggregation import GLAD, MACE, DawidSkene, OneCoinDawidSkene
 from joblib import Parallel, delayed
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.example import plain_items
 from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers.simulation.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
 from .shapes import CROWDS, KINDS, RATERS, Shape, against_majority, job, rated_job, shapes

@@ -8,8 +8,8 @@ from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import Badge, UncertaintySampling
 from sklearn.linear_model import LogisticRegression
 
-from bbias_helpers.labels.classifier import design_matrix
-from bbias_helpers.selection.designs import batch_table
+from bbias_helpers.paper.designs import batch_table
+from bbias_helpers.paper.logistic import design_matrix
 
 
 def select(strategy, items, features, labels, *, k, n_batches, seed, regularization, **_):

@@ -5,7 +5,7 @@ import pandas as pd
 import bbias_helpers as bb
 from bbias_helpers.experiment import Arm, curves
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.selection import quota_of
+from bbias_helpers.learning.quota import quota_of
 
 from .common import NO_SHARED, SHARED, interval, markdown, run_parts
 from .corpora import PER_GROUP, REAL, features_of, items_of

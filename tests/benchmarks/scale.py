@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow
 
 import bbias_helpers as bb
-from bbias_helpers.crowds.example import plain_items
+from bbias_helpers.simulation.example import plain_items
 
 from .common import markdown
 

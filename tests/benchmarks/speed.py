@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
-from bbias_helpers.labels import classifier
-from bbias_helpers.selection import algorithm1, fast
-from bbias_helpers.selection.designs import members
-from bbias_helpers.selection.problem import Problem, weighted
-from bbias_helpers.selection.refits import exact_gains
-from bbias_helpers.selection.select import ENTROPY_WEIGHT
+from bbias_helpers.learning import fast_solver
+from bbias_helpers.learning.refits import exact_gains
+from bbias_helpers.learning.selection import ENTROPY_WEIGHT
+from bbias_helpers.paper import algorithm1, logistic
+from bbias_helpers.paper.designs import members
+from bbias_helpers.paper.objective import Problem, weighted
 from bbias_helpers.tables import group_codes
 
 from .common import markdown, seconds
@@ -59,7 +59,7 @@ def batch_quality(problem, groups, rng):
     every = [[worth(problem, np.array(rows)) for rows in combinations(group, K)] for group in small]
     chance, optimum = sum(map(np.mean, every)), sum(map(max, every))
     solvers = {
-        "fast": lambda among: fast.FastSolver(problem).best_of(among),
+        "fast": lambda among: fast_solver.FastSolver(problem).best_of(among),
         "Algorithm 1": lambda among: [algorithm1.best_batch(problem, rows) for rows in among],
     }
     return {
@@ -84,7 +84,7 @@ def main():
         bb.FactorGraph().fit(judgments, features),
         np.isin(range(7500), rng.choice(7500, 500, replace=False)),
     )
-    labels, pool, design = gold[known], items[~known], classifier.design_matrix(features.to_numpy())
+    labels, pool, design = gold[known], items[~known], logistic.design_matrix(features.to_numpy())
     times = {
         name: seconds(
             lambda name=name: bb.select_batches(items, features, labels, strategy=name, crowd_model=model), 9
@@ -102,7 +102,7 @@ def main():
         K,
         50,
         np.ones(7500),
-        classifier.REGULARIZATION,
+        logistic.REGULARIZATION,
         ENTROPY_WEIGHT,
         model.logits(features, pool["item"], K),
         model.page_factor(K),

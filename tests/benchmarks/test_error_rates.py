@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.factor_graph import counts
+from bbias_helpers.paper import counts
 
 from ..test_audit_verdict import MIXED
 from ..test_factor_graph import simulate

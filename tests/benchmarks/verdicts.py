@@ -13,14 +13,14 @@ from scipy.special import expit, logit
 
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
 from bbias_helpers.audit.answers import as_answers
-from bbias_helpers.audit.comparison import compare, likeness
+from bbias_helpers.audit.coupling_z import compare, likeness
 from bbias_helpers.audit.detectable import STRONGEST, plausible_logits, simulate
+from bbias_helpers.audit.residuals import Surprises, pair_sum
 from bbias_helpers.audit.screen import screened
-from bbias_helpers.audit.statistic import Surprises, pair_sum
-from bbias_helpers.crowds.simulated import SimulatedCrowd
-from bbias_helpers.factor_graph import counts
+from bbias_helpers.paper import counts
+from bbias_helpers.paper.designs import random_batches
 from bbias_helpers.reading import read_judgments
-from bbias_helpers.selection.designs import random_batches
+from bbias_helpers.simulation.crowd import SimulatedCrowd
 from bbias_helpers.tables import DataError, as_judgments, codes, page_sizes
 
 from .common import NO_SHARED, SHARED, markdown, run_parts

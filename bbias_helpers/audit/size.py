@@ -1,0 +1,99 @@
+"""Does the size of its page change how often an item's answer is wrong?"""
+
+from functools import partial
+
+import numpy as np
+
+from ..intervals import effective_clusters
+from ..tables import renumber, totals
+from .estimate import Estimate, caveats_of, pooled, profile, same_items_or_others
+from .job import Job, moves
+from .regression import MANY_CLUSTERS, Design, Slope
+from .remark import Remark
+
+ENOUGH_AT_A_SIZE = 100  # answers, or a tenth of a small job's
+LEAST_SIZE_RATIO = 1.5  # pages that are only a little shorter are leftovers, or have skipped answers
+
+
+def _size_bands(sizes: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    return pooled(sizes, counted, np.clip(counted.sum() / 10, 20, ENOUGH_AT_A_SIZE))
+
+
+def _disagreement(job: Job, smallest: np.ndarray) -> np.ndarray:
+    """Each answer's distance from the item's other answers on the smallest pages, or NaN without any."""
+    item = job.answers.item
+    others = totals(item, smallest) - smallest
+    others[others == 0] = np.nan
+    if job.n_classes:
+        return 1 - (totals(renumber(item, job.value), smallest) - smallest) / others
+    return job.distance((totals(item, smallest * job.value) - smallest * job.value) / others)
+
+
+def _between_workers(job: Job, design: Design, outcome: np.ndarray) -> Slope | None:
+    """The slope of each worker's mean outcome on their mean log page size, with workers as the only units."""
+    worker = renumber(job.answers.worker[design.rows])
+    y, x = (
+        np.bincount(worker, v) / np.bincount(worker)
+        for v in design.residuals(outcome, np.log(job.answers.size))
+    )
+    y, x, freedom = y - y.mean(), x - x.mean(), len(x) - 2
+    if freedom < 1 or x @ x < 1e-9:
+        return None
+    value = x @ y / (x @ x)
+    return Slope(value, np.sqrt(((y - value * x) ** 2).sum() / freedom / (x @ x)) + 1e-12, freedom)
+
+
+def size(job: Job, level: float) -> Estimate | Remark:
+    """Errors on the largest pages less those on the smallest. Sizes between them are fitted, not pooled."""
+    sizes, worker = job.answers.size, job.answers.worker
+    band = _size_bands(sizes, np.ones(len(sizes)))
+    if sizes[band == band.max()].mean() < LEAST_SIZE_RATIO * sizes[band == 0].mean():
+        return Remark("one size")
+    measure, outcome = "errors", job.distance(job.truth)
+    remarks: tuple[Remark, ...] = ()
+    if not job.has_gold:
+        measure, outcome = "disagreement", _disagreement(job, band == 0)
+        remarks = (Remark("disagreement with small pages", small=_span(sizes[band == 0])),)
+    known = np.isfinite(outcome)
+    band = _size_bands(sizes, known)
+    moving = known & moves(job, band)
+    # Where each worker kept to one size, a worker's term would swallow the effect.
+    crossed = bool((totals(renumber(worker, band)) < totals(worker)).mean() > 0.5)
+
+    def estimate(same_items: bool) -> Estimate | None:
+        design = Design.of(
+            job, moving if same_items else known, same_items=same_items, slots=False, workers=crossed
+        )
+        if design is None or not band.any() or not (same_items or job.has_gold):
+            return None
+        left, *steps = design.residuals(outcome, *(band == number for number in range(1, band.max() + 1)))
+        if not (slope := design.slope(left, *steps[::-1])):
+            return None
+        fitted = np.linalg.lstsq(np.transpose(steps), left)[0]
+        exposure = np.r_[0, fitted / (slope.value or 1)].clip(0, 1.5)[band]
+        caveats = caveats_of(job, design, slope)
+        if not crossed and effective_clusters(np.ones(len(design.rows)), worker[design.rows]) < MANY_CLUSTERS:
+            trend = _between_workers(job, design, outcome)
+            if not trend or trend.p_value >= level:
+                caveats = (Remark("workers kept to a size"),)
+        smallest, largest = (_span(sizes[known & (band == end)]) for end in (0, band.max()))
+        return Estimate(
+            job,
+            slope,
+            measure,
+            Remark("size", small=smallest, large=largest),
+            exposure,
+            baseline=(outcome - slope.value * exposure)[design.rows].mean(),
+            remarks=remarks,
+            caveats=caveats,
+            profile=partial(profile, job, design, outcome, band, sizes),
+        )
+
+    lacking = Remark("same sizes" if job.has_gold else "same sizes, no gold")
+    return same_items_or_others(moving, estimate) or lacking
+
+
+def _span(sizes: np.ndarray) -> tuple[int, int]:
+    """The range of sizes that nearly all of these answers had."""
+    low, high = np.quantile(sizes, [0.1, 0.9], method="inverted_cdf")
+    return int(low), int(high)

@@ -1,0 +1,107 @@
+"""Pairs of batches that share an item and label it differently (the paper's Tables 1 and 3)."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..audit.effects import page_effects
+from ..tables import as_judgments, has, is_binary
+
+NEAREST = 10  # rows shown on each side of the shared item, where the order matters
+
+
+def under_effect(judgments: pd.DataFrame | None, **options: Any) -> tuple[pd.DataFrame | None, str | None]:
+    """The judgments as yes and no with the `push` that the leading effect gave each, and its kind.
+
+    Where voters on one batch were pushed differently, each page becomes a batch. With no effect that could
+    show in a pair, they come back as they are. `options` go to `page_effects`.
+    """
+    if judgments is None:
+        return None, None
+    found = page_effects(judgments, **options)
+    kind = next((kind for kind in found.leading if kind != "coupling"), None)
+    if kind is None:
+        return judgments, None
+    table = found.pushes(kind)
+    table = table.drop(columns="gold", errors="ignore").assign(
+        label=(table["yes"] > table["yes"].mean()).astype(int)
+    )
+    if kind in ("previous", "position") and table.groupby(["batch", "item"])["position"].nunique().max() > 1:
+        table["batch"] += " by " + table["worker"]
+    return table, kind
+
+
+def batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:
+    """Each item of each batch: its leading `label`, the votes `for` it, all `votes`, and the `lead`."""
+    table = as_judgments(judgments)
+    tally = table.groupby(["batch", "item", "label"]).size().unstack(fill_value=0)
+    top = tally.max(axis=1)
+    tied = tally.eq(top, axis=0).sum(axis=1) > 1
+    label = tally.idxmax(axis=1)
+    label = label.map({0: "no", 1: "yes"}) if is_binary(table["label"]) else label
+    votes = pd.DataFrame({"label": label.mask(tied), "for": top, "votes": tally.sum(axis=1)})
+    about = [column for column in ("position", "text", "strategy", "push") if has(table, column)]
+    votes["lead"] = 2 * votes["for"] - votes["votes"]
+    return votes.join(table.groupby(["batch", "item"])[about].first()).reset_index()
+
+
+def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
+    """For each item that has one, the clearest pair of batches in `batch_votes` that disagree on it.
+
+    The two batches differ in their other items. With `left`, the first comes from that strategy and the
+    second from another. Pairs are ordered by the smaller of their two leads; `single_votes` marks those with
+    one vote on a side. Where the votes have a `push`, the first says yes under the stronger push, and the
+    pairs with the widest gap in push come first.
+    """
+    mates = pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
+    decided = votes.assign(mates=mates).dropna(subset="label")
+    decided = decided.sort_values(["lead", "votes"], ascending=False, kind="stable")
+    first = second = decided
+    if "push" in votes:
+        first = decided[decided["label"] == "yes"].sort_values("push", ascending=False, kind="stable")
+        second = decided[decided["label"] == "no"].sort_values("push", kind="stable")
+    elif left is not None:
+        first, second = decided[decided["strategy"] == left], decided[decided["strategy"] != left]
+    # A few batches for each label suffice, and keep the pairs of an item shown very often few.
+    first, second = (side.groupby(["item", "label"]).head(3) for side in (first, second))
+    pairs = first.merge(second, on="item", suffixes=("", "_other"))
+    pairs["gap"] = pairs["push"] - pairs["push_other"] if "push" in votes else 0
+    differ = pairs["gap"] > 0 if "push" in votes else pairs["mates"] != pairs["mates_other"]
+    pairs = pairs[(pairs["label"] != pairs["label_other"]) & differ]
+    pairs["weaker"] = pairs[["lead", "lead_other"]].min(axis=1)
+    pairs["both"] = pairs["lead"] + pairs["lead_other"]
+    pairs["single_votes"] = pairs[["votes", "votes_other"]].min(axis=1) == 1
+    ascending = {"single_votes": True, "gap": False, "weaker": False, "both": False, "item": True}
+    pairs = pairs.sort_values(list(ascending), ascending=list(ascending.values()))
+    side = ["batch", "label", "for", "votes"]
+    columns = ["item", *side, *(f"{name}_other" for name in side), "single_votes"]
+    return pairs.drop_duplicates("item", ignore_index=True)[columns]
+
+
+def side_by_side(votes: pd.DataFrame, pair: pd.Series, *, in_order: bool = False) -> pd.DataFrame:
+    """A pair's two batches as one table of text, level at the shared item. That is last unless `in_order`."""
+    sides = []
+    for name, batch in (("first", pair["batch"]), ("second", pair["batch_other"])):
+        rows = votes[votes["batch"] == batch]
+        rows = rows.assign(shared=rows["item"] == pair["item"])
+        order = ["position", "item"] if in_order else ["shared", "position", "item"]
+        rows = rows.sort_values([column for column in order if column in rows])
+        title = f"{name} batch" + (f" ({rows['strategy'].iloc[0]})" if "strategy" in rows else "")
+        tally = rows["label"].fillna("tie") + " " + rows["for"].astype(str) + "/" + rows["votes"].astype(str)
+        shown = rows["text"].fillna(rows["item"]) if "text" in rows else rows["item"]
+        side = pd.DataFrame({f"{name} label": tally, title: shown})
+        if in_order:
+            side[title] = rows["position"].astype(str) + ". " + shown
+        side.index = pd.RangeIndex(len(rows)) - rows["shared"].argmax()
+        sides.append(side.loc[-NEAREST:NEAREST] if in_order else side)
+    table = pd.concat(sides, axis=1, sort=True).fillna("")
+    table.insert(0, "shared", ["▶" if place == 0 else "" for place in table.index])
+    return table.reset_index(drop=True)
+
+
+def caution(pair: pd.Series) -> str:
+    if pair["single_votes"]:
+        return (
+            "A side of this pair has a single vote, so by itself it shows nothing: any two votes may differ."
+        )
+    return "This pair was picked for its contrast, so it only illustrates: workers and chance differ too."

@@ -1,0 +1,86 @@
+"""What to send a language model: a trial of page sizes, and then every item at the size chosen."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from ..audit.trial import trial_batches
+from ..tables import DataError
+from ..tables.checks import check
+from .model import FAILURES, LanguageModel
+from .size_trial import FEWEST_ITEMS
+
+FEWEST_GOLD = 50  # items, for a trial to count errors and not disagreements
+
+
+def _with_text(items: pd.DataFrame) -> pd.DataFrame:
+    items = tables.as_items(items).drop(columns="group", errors="ignore")
+    return items[tables.as_text(items["text"]).fillna("").str.strip() != ""]
+
+
+def trial_sample(items: pd.DataFrame, n: int, seed: int = 0) -> pd.DataFrame:
+    """A random `n` of the items with text. A larger sample holds a smaller one.
+
+    It keeps to those with gold if there are enough, and of several classes. Otherwise the gold is left out.
+    """
+    check(trial_items=n)
+    items = _with_text(items)
+    gold = items.get("gold", pd.Series())
+    enough = gold.count() >= min(FEWEST_GOLD, len(items)) and gold.nunique() > 1
+    pool = items.dropna(subset="gold") if enough else items.drop(columns="gold", errors="ignore")
+    return pool.take(np.random.default_rng(seed).permutation(len(pool))[:n]).reset_index(drop=True)
+
+
+def trial_pages(sample: pd.DataFrame, sizes: Any, deals: int, seed: int = 0) -> pd.DataFrame:
+    """`model_pages`, once it is clear that they can give an answer."""
+    if len(sample) < FEWEST_ITEMS:
+        raise DataError(
+            f"A trial needs {FEWEST_ITEMS} items with text, and this has {len(sample)}. Add some."
+        )
+    if deals < 2 and "gold" not in sample:
+        raise DataError("Without gold, the model's own noise must be measured. Set `deals` to 2 or more.")
+    return model_pages(sample, sizes, deals, seed)
+
+
+def model_pages(items: pd.DataFrame, sizes: Any, deals: int, seed: int = 0) -> pd.DataFrame:
+    """`trial_batches` with each size dealt by itself, so that adding sizes or deals keeps the earlier pages.
+
+    Single items cost most and a new deal does not change their page, so they go twice at most. Sizes are
+    mixed in time, so a run that stops early has some of each.
+    """
+    parts = []
+    for k in sizes:
+        times = min(deals, 2) if k == 1 else deals
+        parts.append(
+            trial_batches(items[["item"]], sizes=[k], deals=times, seed=seed * 1000 + k, prefix=f"k{k}-")
+        )
+    batches = pd.concat(parts, ignore_index=True)
+    page = pd.factorize(batches["batch"])[0]
+    turn = np.random.default_rng(seed).permutation(page.max() + 1)[page]
+    return batches.take(np.argsort(turn, kind="stable")).reset_index(drop=True)
+
+
+def _halved(batches: pd.DataFrame) -> pd.DataFrame:
+    size = batches.groupby("batch")["item"].transform("size")
+    second = batches["position"] > size // 2
+    halves = batches.assign(batch=batches["batch"] + np.where(second, "b", "a"))
+    return halves.assign(position=halves["position"] - second * (size // 2))[size > 1]
+
+
+def label_everything(
+    model: LanguageModel, items: pd.DataFrame, size: int, votes: int = 1, seed: int = 0
+) -> tuple[pd.DataFrame, list[str]]:
+    """Judgments of all items with text, and notes on what is missing.
+
+    A page that fails is asked again in halves, down to single items.
+    """
+    items = _with_text(items)
+    batches, parts, pages = model_pages(items, [min(size, len(items))], votes, seed), [], []
+    while len(batches):
+        parts.append(model(batches))
+        failed = model.pages["status"].isin(FAILURES.keys())
+        pages.append(model.pages[~failed | (model.pages["items"] == 1)])
+        batches = _halved(batches[batches["batch"].map(failed)])
+    return pd.concat(parts, ignore_index=True).drop(columns="size"), model.notes(pd.concat(pages))

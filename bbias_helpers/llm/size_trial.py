@@ -1,0 +1,214 @@
+"""What each page size costs a model in errors and in tokens, and which to use.
+
+A plan is a page size and a number of votes, each vote from a new deal. Its loss is its errors less those of
+one vote at the smallest size, on the same items. Without gold, the smallest size's answers stand in for it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..intervals import margin
+from ..tables import DataError, has
+from ..tables.checks import check
+from .model import FAILURES
+
+FEWEST_ITEMS = 20  # answered at the smallest size and at another, for the two to be compared
+SURE = 1.28  # standard errors: 90%, one way
+UNSEEN = 2  # items' worth of variance that is added, since a small trial may meet no error by luck
+OF_ONE_CLASS = 5  # times the accepted loss, that one class's items may lose
+WORTH_SETTLING = 0.8  # of the advised plan's tokens, for a cheaper plan to be worth a larger trial
+Plan = tuple[int, int]
+
+
+class ClassLoss(NamedTuple):
+    name: Any
+    loss: float
+    at_least: float
+
+
+class Advice(NamedTuple):
+    size: int
+    votes: int
+    unsettled: list[Plan]  # clearly cheaper plans that the trial can neither allow nor rule out
+    items_needed: int | None  # in a trial that would allow the likeliest of those, if its estimate holds
+
+
+def _mean(rows: pd.DataFrame, less: pd.Series | None = None) -> tuple[pd.Series, float]:
+    """Each item's mean `wrong` `less` another's, and the variance that shared pages add to their mean."""
+    if less is not None:
+        rows = rows.assign(wrong=rows["wrong"] - rows["item"].map(less)).dropna(subset="wrong")
+    by_item = rows.groupby("item")["wrong"].mean()
+    residual = rows["share"] * (rows["wrong"] - by_item.mean()) / max(len(by_item), 1)
+    together = (residual.groupby(rows["batch"]).sum() ** 2).sum() - (residual**2).sum()
+    return by_item, max(together, 0)
+
+
+def _variance(by_item: pd.Series, of_pages: float) -> float:
+    return (((by_item - by_item.mean()) ** 2).sum() + UNSEEN) / max(len(by_item) - 1, 1) ** 2 + of_pages
+
+
+def _interval(by_item: pd.Series, of_pages: float) -> np.ndarray:
+    reach = margin(_variance(by_item, of_pages), max(len(by_item) - 1, 1))
+    return 100 * (by_item.mean() + np.array([0, -reach, reach]))
+
+
+class SizeTrial:
+    """From a model's judgments of `trial_pages`, those batches, and the model's `pages`.
+
+    `table` has a row for each plan, in percent. `measure` is "errors", or without gold "disagreement".
+    """
+
+    def __init__(self, judgments: pd.DataFrame, batches: pd.DataFrame, pages: pd.DataFrame) -> None:
+        self.pages = pages.join(batches.groupby("batch")["size"].first())
+        self.measure = "errors" if has(judgments, "gold") else "disagreement"
+        self.smallest, deals = int(batches["size"].min()), int(batches["deal"].max())
+        self._truth = self._reference(judgments)
+        agreed = judgments[judgments["size"] == 1].groupby("item")["label"].agg(["size", "nunique"])
+        self.changed_alone = agreed.query("size > 1")["nunique"] > 1  # by item, between two identical prompts
+        self._rows: dict[Plan, pd.DataFrame] = {}
+        votes = min(deals - 1 + deals % 2, 5)  # an even number would only add ties
+        for size, rows in judgments.groupby("size"):
+            self._rows[size, 1] = self._single(rows, size)
+            if votes > 1 and size > self.smallest:
+                self._rows[size, votes] = self._majority(rows[rows["deal"] <= votes], votes)
+        self._rows = {
+            plan: rows for plan, rows in self._rows.items() if rows["item"].nunique() >= FEWEST_ITEMS
+        }
+        if (self.smallest, 1) not in self._rows:
+            capped = (pages["status"] == "not asked").any()
+            raise DataError(
+                f"Too small a trial to tell: under {FEWEST_ITEMS} items have answers at the smallest size. "
+                + ("Raise `max_tokens_total`." if capped else "See why the others failed, or add items.")
+            )
+        self._errors = {plan: _mean(rows) for plan, rows in self._rows.items()}
+        losses = {plan: _mean(rows, self._errors[self.smallest, 1][0]) for plan, rows in self._rows.items()}
+        self._losses = {plan: loss for plan, loss in losses.items() if len(loss[0]) >= FEWEST_ITEMS}
+        self._class_of = self._truth.sort_values().reset_index().groupby("item")["label"].last()
+        self.n_items = len(self._errors[self.smallest, 1][0])
+        self.table = pd.DataFrame([self._row(plan) for plan in self._losses]).set_index(["size", "votes"])
+        self.table = self.table.sort_index(level=["votes", "size"])
+        self.table.loc[(self.smallest, 1), ["loss", "loss_low", "loss_high"]] = 0.0
+
+    def _reference(self, judgments: pd.DataFrame) -> pd.DataFrame:
+        """For each item and label, how many answers at the smallest size say so. Gold counts as one."""
+        if self.measure == "errors":
+            rows = judgments.dropna(subset="gold").drop_duplicates("item").assign(label=lambda t: t["gold"])
+        else:
+            rows = judgments[judgments["size"] == self.smallest]
+        return rows.groupby(["item", "label"]).size()
+
+    def _wrong(self, rows: pd.DataFrame, own: int = 0) -> pd.Series:
+        """The share of the reference that differs from each label, leaving out its `own` answer."""
+        if rows.empty:
+            return pd.Series(index=rows.index, dtype=float)
+        same = self._truth.reindex(pd.MultiIndex.from_frame(rows[["item", "label"]]), fill_value=0).to_numpy()
+        total = rows["item"].map(self._truth.groupby("item").sum()) - own
+        return 1 - (same - own) / total.where(total > 0)
+
+    def _single(self, rows: pd.DataFrame, size: int) -> pd.DataFrame:
+        own = int(self.measure == "disagreement" and size == self.smallest)
+        rows = rows.assign(wrong=self._wrong(rows, own)).dropna(subset="wrong")
+        return rows.assign(share=1 / rows.groupby("item")["item"].transform("size"))
+
+    def _majority(self, rows: pd.DataFrame, votes: int) -> pd.DataFrame:
+        """Of the items that got all their votes. A tie is as wrong as its labels are on average."""
+        rows = rows[rows.groupby("item")["item"].transform("size") == votes]
+        backing = rows.groupby(["item", "label"])["item"].transform("size")
+        winning = rows[backing == backing.groupby(rows["item"]).transform("max")]
+        wrong = self._wrong(winning).groupby(winning["item"]).mean()
+        return rows.assign(wrong=rows["item"].map(wrong), share=1.0).dropna(subset="wrong")
+
+    def _row(self, plan: Plan) -> dict[str, float]:
+        """Tokens are for each label obtained, so they include what failed pages cost."""
+        pages = self.pages[self.pages["size"] == plan[0]]
+        spent, got = (
+            pages["prompt_tokens"] + pages["reply_tokens"],
+            pages["items"] * (pages["status"] == "answered"),
+        )
+        tokens = spent.sum() / got.sum()
+        reach = margin(((spent - tokens * got) ** 2).sum() / got.sum() ** 2, max((spent > 0).sum() - 1, 1))
+        measured = {
+            "error": _interval(*self._errors[plan]).clip(0, 100),
+            "loss": _interval(*self._losses[plan]),
+            "tokens": plan[1] * np.array([tokens, max(tokens - reach, 0), tokens + reach]),
+        }
+        row: dict[str, float] = {"size": plan[0], "votes": plan[1]}
+        for name, values in measured.items():
+            row |= dict(zip([name, f"{name}_low", f"{name}_high"], values, strict=True))
+        return row
+
+    def failures(self) -> pd.DataFrame:
+        """The number of pages of each size, by what became of them."""
+        counts = pd.crosstab(self.pages["size"], self.pages["status"]).rename_axis(columns=None)
+        always = counts.reindex(columns=["answered", *FAILURES], fill_value=0)
+        return always.join(counts.filter(["no reply", "not asked"]))
+
+    def _most_loss(self, plan: Plan) -> float:
+        """An upper bound in points. A larger page is taken to lose no less, so its answers count too."""
+        larger = sorted(other for other in self._losses if other[1] == plan[1] and other[0] >= plan[0])
+        bounds = []
+        for last in range(1, len(larger) + 1):
+            by_item, of_pages = zip(*(self._losses[other] for other in larger[:last]), strict=True)
+            pooled = pd.concat(by_item, axis=1).mean(axis=1)
+            bounds.append(pooled.mean() + SURE * np.sqrt(_variance(pooled, sum(of_pages) / last**2)))
+        return 100 * max(min(bounds), self._losses[plan][0].mean())
+
+    def guessing(self) -> float:
+        """The percent wrong of always answering the commonest class."""
+        return 100 * (1 - self._class_of.value_counts(normalize=True).max())
+
+    def worst_class(self, plan: Plan) -> ClassLoss:
+        """The class whose items most surely lose, allowing for the choice among classes."""
+        by_item, of_pages = self._losses[plan]
+        classes = by_item.groupby(self._class_of[by_item.index])
+        sure = -ndtri(0.05 / classes.ngroups)
+        found = [
+            ClassLoss(name, 100 * own.mean(), 100 * (own.mean() - sure * np.sqrt(_variance(own, of_pages))))
+            for name, own in classes
+        ]
+        return max(found, key=lambda one: one.at_least)
+
+    def verdicts(self, accepted_loss: float) -> pd.DataFrame:
+        """Each plan's `loss`, the most that it may be, and whether that is "within" what is accepted."""
+        check(accepted_loss=accepted_loss)
+        table = self.table[["tokens", "loss"]].assign(
+            at_most=[self._most_loss(plan) for plan in self.table.index]
+        )
+        table.loc[(self.smallest, 1), "at_most"] = 0.0
+        errors = [100 * np.sqrt(_variance(*self._losses[plan])) for plan in table.index]
+        # A rare class can be lost whole within a small loss over all items.
+        lost = [self.worst_class(plan).at_least > OF_ONE_CLASS * accepted_loss for plan in table.index]
+        beyond = (table["loss"] - SURE * np.array(errors) > accepted_loss) | np.array(lost)
+        beyond = beyond.groupby("votes").cummax()
+        verdict = np.select([beyond, table["at_most"] <= accepted_loss], ["beyond", "within"], "cannot tell")
+        return table.assign(verdict=verdict)
+
+    def advice(self, accepted_loss: float) -> Advice:
+        """The cheapest plan within the loss, which is the largest page unless its failures cost too much."""
+        table = self.verdicts(accepted_loss)
+        size, votes = best = table.query("verdict == 'within'")["tokens"].idxmin()
+        cheaper = table[table["tokens"] < WORTH_SETTLING * table.loc[best, "tokens"]]
+        unsettled = cheaper.query("verdict == 'cannot tell'")
+        hopeful = unsettled[unsettled["loss"] < accepted_loss]
+        # The bound's distance from the estimate shrinks with the root of the items. Twice is for bad luck.
+        times = (
+            (hopeful["at_most"] - hopeful["loss"]) / (accepted_loss - hopeful["loss"].clip(lower=0))
+        ) ** 2
+        needed = int(np.ceil(2 * max(times.min(), 1) * self.n_items / 100) * 100) if len(hopeful) else None
+        return Advice(int(size), int(votes), [(int(k), int(v)) for k, v in unsettled.index], needed)
+
+    def same_cost(self) -> pd.DataFrame:
+        """Each plan of several votes against one vote on the smaller page that costs most nearly the same."""
+        rows, tokens = [], self.table["tokens"]
+        single = tokens.xs(1, level="votes")
+        for size, votes in [plan for plan in tokens.index if plan[1] > 1]:
+            rival = np.log(single[single.index < size] / tokens[size, votes]).abs().idxmin()
+            own, theirs = _mean(self._rows[size, votes], self._errors[rival, 1][0]), self._errors[rival, 1][1]
+            extra, low, high = _interval(own[0], own[1] + theirs)
+            verdict = "better" if high < 0 else "worse" if low > 0 else "cannot tell"
+            rows.append((size, votes, tokens[size, votes], rival, single[rival], extra, low, high, verdict))
+        columns = ["size", "votes", "tokens", "against size", "its tokens", f"extra {self.measure}"]
+        return pd.DataFrame(rows, columns=[*columns, "low", "high", "verdict"])

@@ -1,0 +1,125 @@
+"""How words and tables show in a notebook and in the report. Whatever a user wrote stays text."""
+
+import re
+from html import escape
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+
+# These classes stop JupyterLab from typesetting the text between two dollar signs.
+PLAIN = "tex2jax_ignore mathjax_ignore"
+LONGEST_CELL, MOST_ROWS = 400, 25
+P_VALUES = ("p", "p_value")
+
+
+def paragraph(text: str, *, lead: str = "") -> str:
+    """A paragraph with `backticks` as code, after a bold `lead`."""
+    body = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+    bold = f"<strong>{escape(lead)}</strong> " if lead else ""
+    return f'<p class="{PLAIN}">{bold}{body}</p>' if lead or text else ""
+
+
+def steps(sentences: list[str], *, numbered: bool = True) -> str:
+    """A list, with a paragraph for each sentence."""
+    items = "".join(f"<li>{paragraph(sentence)}</li>" for sentence in sentences)
+    return f"<ol>{items}</ol>" if numbered else f"<ul>{items}</ul>"
+
+
+class Note:
+    """Some paragraphs, the first after a bold `lead`. Empty ones are left out."""
+
+    def __init__(self, *paragraphs: str, lead: str = "") -> None:
+        self.paragraphs, self.lead = [text for text in paragraphs if text], lead
+
+    def _repr_html_(self) -> str:
+        first, *others = self.paragraphs or [""]
+        return paragraph(first, lead=self.lead) + "".join(map(paragraph, others))
+
+    def __repr__(self) -> str:
+        return " ".join([self.lead, "\n".join(self.paragraphs)]).strip()
+
+
+class Answer(Note):
+    """A notebook's last word: the finding in bold, and the sentences that go with it."""
+
+    def __init__(self, lead: str, *sentences: str) -> None:
+        super().__init__(" ".join(filter(None, sentences)), lead=lead)
+
+
+class Skipped(Note):
+    """Stands for a result that this data cannot give, and says why. Nothing is drawn or saved of it."""
+
+    def __init__(self, reason: str | Exception) -> None:
+        super().__init__(str(reason), lead="Skipped.")
+
+
+class Link(str):
+    """The path of a saved file, which shows as a link to it."""
+
+    def _repr_html_(self) -> str:
+        return f'<p class="{PLAIN}">Saved as <a href="{quote(self)}">{escape(self)}</a>.</p>'
+
+
+def _digits(column: pd.Series) -> int:
+    """As many as the column was rounded to, up to four, and otherwise two."""
+    values = np.array([value for value in column if isinstance(value, float | np.floating)], dtype=float)
+    return next((n for n in range(5) if np.array_equal(values.round(n), values, equal_nan=True)), 2)
+
+
+def _cell(value: Any, digits: int) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        if np.isinf(value):
+            return "∞" if value > 0 else "-∞"
+        # The first rounding keeps a value such as 0.125 from going either way with its last bit.
+        return f"{round(round(float(value), 9), digits) + 0.0:,.{digits}f}"
+    text = f"{value:,}" if isinstance(value, int | np.integer) else " ".join(str(value).split())
+    return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
+
+
+def _column(name: Any, column: pd.Series) -> list[str]:
+    if name in P_VALUES and column.dtype.kind == "f":
+        return ["< 0.001" if p < 0.001 else _cell(p, 3) for p in column]
+    digits = _digits(column)
+    return [_cell(value, digits) for value in column.astype(object)]
+
+
+def _cells(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """The first rows as text. The index becomes columns, unless it only numbers the rows."""
+    shown = pd.DataFrame(table.head(MOST_ROWS))
+    if any(shown.index.names) or shown.index.dtype.kind != "i":
+        shown = shown.reset_index(names=[name or "" for name in shown.index.names], allow_duplicates=True)
+    columns = [_column(name, column) for name, column in shown.items()]
+    return pd.DataFrame(columns, list(shown.columns)).T
+
+
+def _caption(table: pd.DataFrame | pd.Series, caption: str) -> str:
+    rows = f"First {MOST_ROWS} of {len(table):,} rows." if len(table) > MOST_ROWS else ""
+    return " ".join(filter(None, [caption, rows if len(table) else "No rows."]))
+
+
+def table_text(table: pd.DataFrame | pd.Series, caption: str = "") -> str:
+    """A table as plain lines, whose spelling does not depend on pandas' version or options."""
+    shown = _cells(table)
+    lines = [" | ".join(map(str, row)) for row in [shown.columns, *shown.to_numpy()]] if len(table) else []
+    return "\n".join(filter(None, [_caption(table, caption), *lines]))
+
+
+def table_html(table: pd.DataFrame | pd.Series, caption: str = "") -> str:
+    """A table's first rows, with numbers to the right and words to the left."""
+    caption = _caption(table, caption)
+    heading = f'<p class="{PLAIN}"><em>{escape(caption)}</em></p>' if caption else ""
+    if table.empty:
+        return heading
+    shown, rules = _cells(table), {"bbias": "tr > * {text-align: right}"}
+    for n, (_, column) in enumerate(shown.items(), 1):
+        if not column.str.fullmatch(r"[-\d.,]+|–|-?∞|< [\d.]+").all():
+            rules[f"words-{n}"] = f"tr > :nth-child({n}) {{text-align: left}}"
+    style = " ".join(f"table.{name} {rule}" for name, rule in rules.items())
+    body = shown.to_html(index=False, border=0, classes=[PLAIN, *rules])
+    return f"<style>{style}</style>{heading}" + re.sub(r">\s*\n\s*<", "><", body)

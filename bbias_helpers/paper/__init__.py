@@ -1,0 +1,22 @@
+"""Sections 2 to 4 of the paper, to be read beside it.
+
+=======  ====================================================  ================================
+section  what                                                  file
+=======  ====================================================  ================================
+2.3      random batches and the paired experiment              `designs`
+2.3      TPR and FPR ratios (Figures 1 and 2)                  `ratios`
+3        the factors and Z (equations 1 and 2)                 `counts`
+3        the likelihood (equation 3), its gradient, the climb  `likelihood`, `optimizers`
+3        the fitted model and β (Figure 4)                     `factor_graph`
+4        the classifier                                        `logistic`
+4        F, q and the objective of DA and WDA (equations 6, 7) `objective`
+4        Algorithm 1 (equations 4, 5 and 8)                    `algorithm1`
+5        RND and MU                                            `baselines`
+=======  ====================================================  ================================
+"""
+
+from . import algorithm1, counts, logistic
+from .designs import paired_batches, random_batches
+from .factor_graph import FactorGraph, gold_features
+from .objective import Problem
+from .ratios import rate_ratios

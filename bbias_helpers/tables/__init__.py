@@ -1,0 +1,51 @@
+"""The tables that every method takes: judgments, items, features and labels.
+
+Every function returns a sorted copy with string ids, so that no result depends on the caller's
+row order, index or id type, and the caller's table is never modified.
+"""
+
+from .classes import (
+    MAX_CLASSES,
+    MAX_JUDGED_CLASSES,
+    NO,
+    YES,
+    Classes,
+    against_rest,
+    as_flags,
+    as_labels,
+    as_names,
+    class_codes,
+    class_key,
+    classes_of,
+    cut_of,
+    gold_like,
+    is_binary,
+    label_table,
+    word,
+)
+from .errors import DataError, count, some
+from .features import by_item, feature_matrix, fit_of, with_columns
+from .judgments import (
+    DEALT_WITHIN_GROUPS,
+    MAX_PAGE_SIZE,
+    as_items,
+    as_judgments,
+    commonest_size,
+    gold_of,
+    one_per_item,
+    page_sizes,
+)
+from .keys import (
+    among,
+    as_text,
+    codes,
+    group_codes,
+    has,
+    indicators,
+    means,
+    places,
+    places_within,
+    renumber,
+    totals,
+    varies,
+)

@@ -1,0 +1,28 @@
+"""The error for input that the user must fix, and what its messages are made with."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+class DataError(ValueError):
+    """Input that the user must fix. The message names the place and the remedy."""
+
+    def __init__(self, message: str = "", choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)  # the names that the message asks the user to choose from
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this line in place of a traceback."""
+        return [str(self)]
+
+
+def some(values: Iterable[Any], most: int = 5) -> str:
+    """The first few values, quoted, for an error message."""
+    values = list(values)
+    shown = ", ".join(repr(str(value)[:60]) for value in values[:most])
+    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def count(number: Any, noun: str) -> str:
+    """`1 row` or `2,000 rows`."""
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
