@@ -8,9 +8,11 @@ dependencies:
   - filelock
   - ipykernel
   - ipywidgets>=8.1
+  - jinja2
   - joblib>=1.4
   - jupyter_client>=8
   - jupyterlab>=4.2
+  - latex2mathml
   - matplotlib-base>=3.10
   - mistune>=3
   - nbval
@@ -23,6 +25,7 @@ dependencies:
   - pyyaml
   - scikit-learn>=1.6
   - scipy>=1.15
+  - statsmodels>=0.14.5
   - tqdm
   - pip
   - pip:

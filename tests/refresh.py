@@ -27,6 +27,6 @@ def save(notebook, path):
 if __name__ == "__main__":
     planned = {path.resolve(): {} for path in find_notebooks(sys.argv[1:])}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for path, (notebook, _) in zip(planned, side_by_side(planned, Path(folder), 2), strict=True):
+        for path, (notebook, _) in zip(planned, side_by_side(planned, Path(folder), 2, skip=""), strict=True):
             save(notebook, path)
             print(path.name)

@@ -72,7 +72,8 @@ PHRASES = {
     # Why an effect cannot be tested.
     "one-item pages": "Every page holds one item. If items were shown together, set `columns` to batch=NAME.",
     "one worker": f"One worker gave every answer, {_LIKE_ITEMS}.",
-    "one voter an item": f"Each item has one worker's vote, {_LIKE_ITEMS}. Collect three or more votes an item.",
+    "one voter an item": f"Each item has one worker's vote, {_LIKE_ITEMS}. Collect three or more votes "
+    "an item.",
     "unanimous": "The votes on every item are unanimous, so there is no disagreement for a page to explain.",
     "one page a worker": "Each worker answered one page, so a page effect looks like leniency. Give workers "
     "several.",

@@ -1,7 +1,8 @@
 """Which notebooks a run takes, and the parameters that each is given."""
 
+import ast
+import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ import yaml
 from ..tables import DataError, some
 from ..workbook import parameters
 from ..workbook.inputs import Inputs
-from ..workbook.parameter_file import CHOICE, located
-from ..workbook.parameters import SOURCES, inputs_among
+from ..workbook.parameter_file import located
+from ..workbook.parameters import INPUTS, SOURCES, inputs_among
+
+CHOICE = "my_data.yml"  # the notebooks' `saved_choice`
+OLD_SETUP = re.compile(r"\bWorkbook(\.open)?\(")
 
 
 def bundled(folder: str) -> Path:
@@ -42,20 +46,35 @@ def find_notebooks(names: list[str]) -> list[Path]:
     return list(dict.fromkeys(map(find, names))) or known
 
 
-def _first_cell(path: Path) -> tuple[list[str], dict[str, Any]]:
+def _inputs_in(source: str, path: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """The inputs that a parameters cell sets. The cell is read, and not run."""
+    values: dict[str, Any] = {}
+    for statement in ast.parse(source).body:
+        for name in {*parameters.assigned(ast.unparse(statement))} & {*INPUTS}:
+            try:
+                values[name] = ast.literal_eval(getattr(statement, "value", statement))
+            except ValueError:
+                if name in given:
+                    continue
+                remedy = "Write its value out, as text or a list, or give it with -p."
+                raise DataError(f"The first cell of {path} computes `{name}`. {remedy}") from None
+    return inputs_among(values)
+
+
+def _first_cell(path: Path, given: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
     """The parameters that a notebook declares, and the inputs that its user has set among them."""
     try:
-        cells = nbformat.read(path, 4).cells
+        cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
         tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
         names = parameters.assigned("\n".join(tagged))
     except (ValueError, SyntaxError, nbformat.ValidationError) as error:
         raise DataError(f"{path} cannot be read as a notebook with parameters: {error}") from None
+    if any("bbias_helpers" in cell.source and OLD_SETUP.search(cell.source) for cell in cells):
+        remedy = "Move the old notebooks aside, run `bbias init .`, and copy your edits over."
+        raise DataError(f"{path} was copied by an older `bbias init`, and no longer runs. {remedy}")
     if not tagged:
         raise DataError(f"{path} has no cell tagged 'parameters', so it would ignore them. Add the tag.")
-    values: dict[str, Any] = {}
-    with suppress(Exception):  # the notebook's own run reports a faulty cell
-        exec("\n".join(tagged), values)
-    return names, located(inputs_among(values), path.parent)
+    return names, located(_inputs_in("\n".join(tagged), path, given), path.parent)
 
 
 def _goes_with(inputs: dict[str, Any], given: dict[str, Any]) -> bool:
@@ -73,7 +92,7 @@ def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
 
     A notebook whose first cell names no file takes those of the first that does.
     """
-    cells = {path: _first_cell(path) for path in find_notebooks(names)}
+    cells = {path: _first_cell(path, given) for path in find_notebooks(names)}
     declared = {name for names, _ in cells.values() for name in names}
     parameters.refuse_unknown(given, declared)
     if unused := sorted(given.keys() - declared):
@@ -91,12 +110,12 @@ def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
         if not _goes_with(inputs, given):
             print(f"{path.stem}: the command's input replaces all of the first cell's.", file=sys.stderr)
             inputs = dict.fromkeys(own)
-        ours = parameters.ours(takes)
+        ours = parameters.parsers_of(path.name[:2])
         taken = {n: value for n, value in parameters.checked(inputs | given, ours).items() if n in takes}
         added = {name: value for name, value in typed.items() if name in takes and name not in ours}
         taken |= {n: yaml.safe_load(value) if isinstance(value, str) else value for n, value in added.items()}
         if real and set(takes) & set(SOURCES) and not any(map(taken.get, SOURCES)):
             print(f"{path.stem} is left out: it takes none of this run's input.", file=sys.stderr)
         else:
-            planned[path] = taken
+            planned[path] = taken | dict.fromkeys({"saved_choice"} & {*takes})
     return planned

@@ -6,7 +6,7 @@ from ..learning.classifier import Classifier
 from ..reading import MISSING, input_files, items_in, read_features
 from ..reading.table import naming
 from ..reading.writing import write_csv
-from ..tables import DataError, count
+from ..tables import DataError, count, is_binary
 
 
 def predict(options: Namespace) -> None:
@@ -31,7 +31,9 @@ def predict(options: Namespace) -> None:
         predicted = predicted.sort_index(key=lambda ids: ids.str.zfill(30))
     write_csv(predicted.round(6).join(items.set_index("item").filter(["text"])), options.out)
 
-    tally = ", ".join(f"{n:,} {label!r}" for label, n in predicted["label"].value_counts().items())
+    names = predicted["label"].map({0: "no", 1: "yes"} if is_binary(predicted["label"]) else repr)
+    *others, last = [f"{n:,} {name}" for name, n in names.value_counts().items()]
+    tally = f"{', '.join(others)} and {last}" if others else last
     notes = [note for note in notes if "`item_columns`" not in note]
     print(*notes, f"Labelled {count(len(predicted), 'item')}: {tally}.", sep="\n")
     if not options.features and (blank := items["text"].isna().sum()):

@@ -38,10 +38,11 @@ class NotebookFailed(Exception):
     """A notebook stopped. The message is its cause."""
 
 
-def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) -> tuple[Any, float]:
+def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type, skip: str) -> tuple[Any, float]:
     """Run one notebook, and time it. It runs in the caller's folder, where relative paths were meant."""
     start, bar = time.monotonic(), sys.stderr.isatty() and {"leave": False, "desc": source.stem}
     options = {"kernel_manager_class": kernel, "request_save_on_cell_execute": False, "progress_bar": bar}
+    options["skip_cells_with_tag"] = skip
     if given.get("model"):
         options |= {"stderr_file": sys.stderr, "progress_bar": False}  # the model's estimate and its own bar
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
@@ -55,17 +56,19 @@ def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type) ->
     raise NotebookFailed(f"{source.stem} failed: {cause}")
 
 
-def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Generator[tuple[Any, float], None, None]:
-    """Run independent notebooks into `folder`. They share their inputs. A failure ends the later ones."""
+def side_by_side(
+    planned: Plan, folder: Path, n_jobs: int, skip: str = report.LAB_ONLY
+) -> Generator[tuple[Any, float], None, None]:
+    """Run independent notebooks into `folder`, less the cells tagged `skip`. A failure ends the rest."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would log each kernel that we end
     kernels: list[AsyncKernelManager] = []
-    with tempfile.TemporaryDirectory() as inputs, local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:
+    with local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:
         argv = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL", "-f", "{connection_file}"]
 
         class ThisPython(AsyncKernelManager):
             """The user's own `python3` kernel may be another environment, without this package."""
 
-            kernel_spec = KernelSpec(argv=argv, env=ONE_THREAD | {"BBIAS_RUN": inputs})
+            kernel_spec = KernelSpec(argv=argv, env=ONE_THREAD)
 
             def __init__(self, **options: Any) -> None:
                 super().__init__(cache_ports=True, **options)
@@ -73,7 +76,7 @@ def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Generator[tuple[An
 
         # The strategies' notebook takes longest, so it starts first.
         order = sorted(planned, key=lambda path: not path.name.startswith("04"))
-        runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], ThisPython) for p in order}
+        runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], ThisPython, skip) for p in order}
         try:
             yield from (runs[path].result() for path in planned)
         finally:
@@ -91,6 +94,12 @@ def _stages(planned: Plan) -> list[Plan]:
         return None if ours and not planned[path].get("campaign_dir") else path
 
     return [{path: planned[path] for path in paths} for _, paths in groupby(planned, alone)]
+
+
+def _with_folders(stage: Plan, draft: Path, shared: str) -> Plan:
+    """Each notebook's parameters, with where it saves, and where those of a stage share what they read."""
+    folders = {"output_dir": str(draft), "shared_dir": shared}
+    return {path: taken | folders for path, taken in stage.items()}
 
 
 def _record(planned: Plan) -> dict[str, Any]:
@@ -124,10 +133,16 @@ def run(names: list[str], given: dict[str, Any], out: Path) -> Path:
     with results.drafting(out) as draft:
         executed = []
         for stage in _stages(planned):
-            stage = {path: taken | {"output_dir": str(draft)} for path, taken in stage.items()}
-            with closing(
-                side_by_side(stage, draft / "notebooks", n_jobs if n_jobs > 0 else cpu_count() or 1)
-            ) as runs:
+            with (
+                tempfile.TemporaryDirectory() as shared,
+                closing(
+                    side_by_side(
+                        _with_folders(stage, draft, shared),
+                        draft / "notebooks",
+                        n_jobs if n_jobs > 0 else cpu_count() or 1,
+                    )
+                ) as runs,
+            ):
                 for path, (notebook, seconds) in zip(stage, runs, strict=True):
                     executed.append(notebook)
                     answers = report.answer_texts(notebook)

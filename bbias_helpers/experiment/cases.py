@@ -1,24 +1,20 @@
 """Pairs of batches that share an item and label it differently (the paper's Tables 1 and 3)."""
 
-from typing import Any
-
 import pandas as pd
 
-from ..audit.effects import page_effects
+from ..audit.effects import PageEffects
+from ..markup import Note, table_html, table_text
 from ..tables import as_judgments, has, is_binary
 
 NEAREST = 10  # rows shown on each side of the shared item, where the order matters
 
 
-def under_effect(judgments: pd.DataFrame | None, **options: Any) -> tuple[pd.DataFrame | None, str | None]:
+def under_effect(judgments: pd.DataFrame, found: PageEffects) -> tuple[pd.DataFrame, str | None]:
     """The judgments as yes and no with the `push` that the leading effect gave each, and its kind.
 
     Where voters on one batch were pushed differently, each page becomes a batch. With no effect that could
-    show in a pair, they come back as they are. `options` go to `page_effects`.
+    show in a pair, they come back as they are. `found` is their audit.
     """
-    if judgments is None:
-        return None, None
-    found = page_effects(judgments, **options)
     kind = next((kind for kind in found.leading if kind != "coupling"), None)
     if kind is None:
         return judgments, None
@@ -99,9 +95,47 @@ def side_by_side(votes: pd.DataFrame, pair: pd.Series, *, in_order: bool = False
     return table.reset_index(drop=True)
 
 
-def caution(pair: pd.Series) -> str:
-    if pair["single_votes"]:
-        return (
-            "A side of this pair has a single vote, so by itself it shows nothing: any two votes may differ."
-        )
-    return "This pair was picked for its contrast, so it only illustrates: workers and chance differ too."
+class Pairs:
+    """The pairs in some judgments, clearest first. It shows as the first two.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+    left : str, optional
+        The strategy that each pair's first batch must come from.
+    in_order : bool
+        Show items in their order on the page, and not with the shared one last.
+
+    Attributes
+    ----------
+    table : DataFrame
+        From `find_pairs`.
+    """
+
+    def __init__(self, judgments: pd.DataFrame, *, left: str | None = None, in_order: bool = False) -> None:
+        self._votes, self._in_order = batch_votes(judgments), in_order
+        self.table = find_pairs(self._votes, left=left)
+
+    def show(self, number: int) -> pd.DataFrame:
+        """The two batches of one row of `table`."""
+        return side_by_side(self._votes, self.table.loc[number], in_order=self._in_order)
+
+    def caution(self, number: int) -> str:
+        """What that pair cannot show."""
+        if self.table.loc[number, "single_votes"]:
+            return "A side of this pair has a single vote, so it shows nothing: any two votes may differ."
+        return "This pair was picked for its contrast, so it only illustrates: workers and chance differ too."
+
+    def _first(self) -> list[tuple[pd.DataFrame, str, Note]]:
+        return [
+            (self.show(n), f"Item {item}", Note(self.caution(n)))
+            for n, item in self.table["item"][:2].items()
+        ]
+
+    def _repr_html_(self) -> str:
+        parts = [table_html(table, caption) + note._repr_html_() for table, caption, note in self._first()]
+        return "".join(parts) or Note(repr(self))._repr_html_()
+
+    def __repr__(self) -> str:
+        parts = [f"{table_text(table, caption)}\n{note}" for table, caption, note in self._first()]
+        return "\n".join(parts) or "No item was labelled differently in two batches."

@@ -92,6 +92,12 @@ class SizeTrial:
         self.table = self.table.sort_index(level=["votes", "size"])
         self.table.loc[(self.smallest, 1), ["loss", "loss_low", "loss_high"]] = 0.0
 
+    def plot(self, accepted_loss: float = 2) -> Any:
+        """A figure of errors, the loss and tokens against page size, with 95% intervals."""
+        from .. import plots  # slow to import
+
+        return plots.page_sizes(self.table, self.measure, accepted_loss)
+
     def _reference(self, judgments: pd.DataFrame) -> pd.DataFrame:
         """For each item and label, how many answers at the smallest size say so. Gold counts as one."""
         if self.measure == "errors":

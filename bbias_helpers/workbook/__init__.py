@@ -1,7 +1,7 @@
-"""What does a notebook show? Its parameters and inputs, and its tables, plots, panels and answers."""
+"""What a notebook needs beside the methods: its settings and input, its panels, its words, and its files."""
 
-from .. import markup
-from ..campaign.labelling_page import LabellingPage
-from . import answers, asking, campaigns, effect_plots, page_sizes, plots
-from .book import Workbook
+from . import answers, asking, campaigns, page_sizes
 from .chooser import Chooser
+from .notebook import load, read_settings, require
+from .panel import Panel
+from .saving import download, save

@@ -1,28 +1,32 @@
-"""What the notebooks say in plain words. An `Answer` is a notebook's last word: a lead, and the rest."""
+"""What the notebooks say in plain words. Numbers come in, and sentences that show themselves go out."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..audit import PageEffects, PageTest, page_effects, page_test
-from ..audit.wording import TOPICS
+from ..experiment import Comparison
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
+from ..labels.aggregation import Aggregation
 from ..labels.held_out import ENOUGH_GOLD
+from ..markup import Answer, Skipped
 from ..simulation.fitted import strength_of
 from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
+from .needs import lacking
 
-Answer = tuple[str, str]
 ANALYSES = {"02 page effects": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
 ANALYSES |= {"04 strategies": "strategies", "05 case study": "cases", "06 labels": "labels"}
+NO_RATIOS = {
+    "size": "No item with gold was on pages of different sizes.",
+    "context": "Too few pages have gold for every item.",
+}
 
 
 def supported(data: Inputs) -> pd.Series:
-    states = {name: data.lacks(purpose) or "Has the input it needs." for name, purpose in ANALYSES.items()}
-    if data.judgments is not None and is_binary(data.judgments["label"]):
-        found = page_effects(data.judgments)
-        if found.verdict == "not testable":
-            states["02 page effects"] = " ".join(found.findings)
+    states = {name: lacking(data, purpose) or "Has the input it needs." for name, purpose in ANALYSES.items()}
     return pd.Series(states, name="state").str.replace("`", "").rename_axis("analysis")
 
 
@@ -39,13 +43,13 @@ def item_counts(items: pd.DataFrame) -> pd.Series:
 def loaded(rows: pd.DataFrame | None, items: pd.DataFrame) -> Answer:
     if rows is None:
         with_gold = items["gold"].count() if "gold" in items else 0
-        return f"{len(items):,} items and no crowd labels.", f"{with_gold:,} have gold."
+        return Answer(f"{len(items):,} items and no crowd labels.", f"{with_gold:,} have gold.")
     kept, others = rows[rows["status"] == "kept"], rows["status"][rows["status"] != "kept"]
     aside = ", ".join(f"{n:,} {status}" for status, n in others.value_counts().items())
     pages = count(kept.groupby(["batch", "worker"]).ngroups, "page")
     said = f"{count(kept['worker'].nunique(), 'worker')} labelled {count(kept['item'].nunique(), 'item')}. "
     said += f"{aside} rows were set aside." if aside else "No row was set aside."
-    return f"{count(len(kept), 'judgment')} on {pages}.", said
+    return Answer(f"{count(len(kept), 'judgment')} on {pages}.", said)
 
 
 def page_test_beside(found: PageEffects, tests: dict[str, PageTest], clearest: str) -> str:
@@ -54,26 +58,30 @@ def page_test_beside(found: PageEffects, tests: dict[str, PageTest], clearest: s
     if len(tests) > 1 and tests[clearest].verdict != "not testable":
         said = f"Of {len(tests)} classes, each against the rest, {clearest!r} is the clearest. {said}"
     if tests[clearest].verdict in ("polarised", "quota") and {"context", "previous"} & {*found.leading}:
-        said += " The effect of the page-mates can show as this too, so the verdict counts the two as one."
+        said += " A context effect can show as coupling too, so the verdict counts the two as one."
     return said
 
 
-def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame) -> str:
+def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame | Skipped) -> str:
     """How the paper's ratios square with the audit's status for this kind of effect."""
-    if ratios.empty:
+    if isinstance(ratios, Skipped):
         return ""
+    if ratios.empty:
+        return NO_RATIOS[kind]
     status, effect = found.effects.loc[kind, ["status", "effect"]]
     significant = status in ("found", "suspected")
     above, below = (ratios["low"] > 1).sum(), (ratios["high"] < 1).sum()
     if not above + below:
-        weaker = "Each uses one class of gold items at one threshold, so they can miss what the audit shows."
+        weaker = (
+            "Each ratio uses one class of gold items at one threshold, so it can miss what the audit shows."
+        )
         return f"No ratio is clearly different from 1. {weaker if significant else 'The audit agrees.'}"
     said = f"Of the {len(ratios)} ratios, {above} are clearly above 1 and {below} clearly below."
     if significant and (kind == "size" or (above > below) == (effect > 0)):
-        return f"{said} That is the audit's {kind} effect, seen one class at a time."
+        return f"{said} They show the audit's {kind} effect, one class at a time."
     coupling = found.effects.loc["coupling", "effect"]
     if "coupling" in found.leading and (kind == "size" or (above > below) == (coupling > 0)):
-        return f"{said} The audit's coupling does that too: answers that pull each other follow the page."
+        return f"{said} Coupling explains them: answers that sway each other depend on the rest of the page."
     if (ratios["comparison"] != "same items").any():
         return f"{said} Some compare different items, and the audit does not confirm them. Go by the audit."
     if status == "not testable":
@@ -85,34 +93,53 @@ def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame) -> str:
 
 def strengths(estimates: dict[str, pd.DataFrame], size: int) -> tuple[float, str]:
     """The adjusted β's strength on pages of `size`, or 0 without one, and each estimate's in words."""
-    on_size = {name: beta[beta["size"] == size] for name, beta in estimates.items() if len(beta)}
+    on_size = {
+        name: beta[beta["size"] == size] for name, beta in estimates.items() if not isinstance(beta, Skipped)
+    }
     found = {name: strength_of(beta) for name, beta in on_size.items() if len(beta)}
     side = {True: "a quota", False: "polarised"}
     said = [f"{name} has strength {abs(s):.2f}, toward {side[s > 0]}." for name, s in found.items()]
     return found.get("adjusted β", 0), " ".join(one[0].upper() + one[1:] for one in said)
 
 
-def bias_size(judgments: pd.DataFrame, estimates: dict[str, pd.DataFrame]) -> Answer:
+def beta_table(estimates: dict[str, Any], size: int) -> pd.DataFrame | None:
+    """The tables of β by their names as one, with pages of `size` first."""
+    if not (tables := {name: beta for name, beta in estimates.items() if not isinstance(beta, Skipped)}):
+        return None
+    table = pd.concat(tables, names=["estimate"]).droplevel(1)
+    return table.sort_values("size", key=lambda sizes: sizes != size, kind="stable")
+
+
+def bias_size(judgments: pd.DataFrame, estimates: dict[str, Any]) -> Answer:
+    """How strong the coupling is, from the tables of β by their names, if the page test finds any."""
     if not is_binary(judgments["label"]):
-        said = "The paper's β alone is no evidence of bias. Set `positive` to get the adjusted β."
-        return "The size needs one class against the rest.", said
+        remedy = (
+            "To get it, set `positive`, such as `spam` or `>=3`. The paper's β alone is no evidence of bias."
+        )
+        return Answer("The adjusted β is not estimated for ratings or several classes.", remedy)
     test = page_test(judgments, sensitivity=False)
     verdict, others = test.verdict, "Notebook 02 has the verdict on all kinds of page effect."
     if verdict not in ("polarised", "quota"):
         said = f"β measures whether a worker's answers pull each other, and the page test says “{verdict}”."
-        return "Read nothing into β.", f"{said} {others}"
+        return Answer("Read nothing into β.", said, others)
     if "page composition" in test.not_ruled_out and {"context", "previous"} & {
         *page_effects(judgments).leading
     }:
-        said = "What the page-mates are moves the answers here, and β takes any such shift for polarisation."
-        return "β misreads this job.", f"{said} {others}"
+        said = "The other items on a page move the answers here, and β takes any such shift for polarisation."
+        return Answer("β misreads this job.", said, others)
     strength, sizes = strengths(estimates, commonest_size(judgments))
     strength *= 1 if verdict == "quota" else -1
     if strength <= 0:
-        return f"{verdict.capitalize()}, of unclear size.", f"The adjusted β does not confirm it. {sizes}"
-    odds = f"Unanimous page-mates multiply or divide an answer's odds by {np.exp(0.4 * strength):.1f}."
-    lead = f"{verdict.capitalize()}, at about strength {strength:.1f}."
-    return lead, f"{odds} {sizes} Go by the adjusted one."
+        return Answer(
+            f"{verdict.capitalize()}, of unclear size.", "The adjusted β does not confirm it.", sizes
+        )
+    odds = (
+        "When a worker's other answers on a page are unanimous, "
+        f"the odds of a yes are multiplied or divided by {np.exp(0.4 * strength):.1f}."
+    )
+    return Answer(
+        f"{verdict.capitalize()}, at about strength {strength:.1f}.", odds, sizes, "Go by the adjusted one."
+    )
 
 
 def ranking(means: pd.DataFrame) -> str:
@@ -121,48 +148,54 @@ def ranking(means: pd.DataFrame) -> str:
         return ""
     here, there = ((t.loc["WDA"] > t.loc["MU"])[PUBLISHED.columns].sum() for t in (means, PUBLISHED))
     holds = "holds" if here >= there else "does not hold"
-    return f"WDA beats MU on {here} of 6 metrics here, and on {there} in the paper. Its ranking {holds}."
+    return (
+        f"WDA beats MU on {here} of 6 metrics here, and on {there} in the paper. The paper's ranking {holds}."
+    )
 
 
-def best_strategy(curves: pd.DataFrame) -> Answer:
-    means, notes = summarise.averages(curves), curves.attrs["notes"]
+def best_strategy(comparison: Comparison) -> Answer:
+    curves, notes = comparison.curves, comparison.notes
+    means = summarise.averages(curves)
     if means["auc"].max() < 60:
         said = [f"The best mean AUC is {means['auc'].max():.0f}%, and chance is 50%. Try a `features_file`."]
-        return "No strategy learned much.", " ".join(said + notes)
+        return Answer("No strategy learned much.", *said, *notes)
     best, *others = means["average_precision"].sort_values(ascending=False).index
     said = [f"Its mean average precision is {means.loc[best, 'average_precision']:.1f}%."]
     if others and curves["seed"].nunique() > 1:
         lead, low, high = summarise.differences(curves, others[0]).loc[best]
-        said.append(f"That is {lead:.1f} points above {others[0]} (95% interval {low:z.1f} to {high:.1f}).")
+        said.append(f"Against {others[0]}: {lead:+.1f} points (95% interval {low:+z.1f} to {high:+.1f}).")
         if low > 0:
-            return f"{best} did best.", " ".join(said + notes)
+            return Answer(f"{best} did best.", *said, *notes)
     if others:
         said.append("Raise `n_seeds` to tell the strategies apart.")
-    return f"{best} did best, but not clearly.", " ".join(said + notes)
+    return Answer(f"{best} did best, but not clearly.", *said, *notes)
 
 
-def source_of_pairs(judgments: pd.DataFrame | None, kind: str | None) -> str:
-    if judgments is None:
-        return ""
+def source_of_pairs(found: PageEffects, kind: str | None) -> str:
     if kind is None:
-        return "The audit shows no effect for a pair to illustrate, so these are the clearest disagreements."
-    meaning = f" Yes means {judgments.attrs['yes']!r}." if judgments.attrs.get("yes") else ""
-    return f"The pairs show the effect of {TOPICS[kind]}: it pushed the first batch toward yes.{meaning}"
+        return "The audit shows no effect that one pair could show, so these are the clearest disagreements."
+    yes = found.estimates[kind].job.name
+    meaning = f" Yes means {yes!r}." if yes else ""
+    return f"The pairs show the {kind} effect, which moved the first batch toward yes.{meaning}"
 
 
 def differing_labels(pairs: pd.DataFrame, kind: str | None = None) -> Answer:
     """`kind` is the page effect that the pairs were drawn from, if any."""
     if pairs.empty:
-        return "No pair to show.", "No item was labelled differently in two different batches."
+        return Answer("No pair to show.", "No item was labelled differently in two different batches.")
     differing = f"{pairs['item'].nunique():,} items were labelled differently in two batches"
     single, said = pairs["single_votes"].sum(), "Such pairs only illustrate; notebook 02 decides."
     if kind:
-        return f"{differing}.", f"Those from the judgments go the way of the effect of {TOPICS[kind]}. {said}"
+        return Answer(
+            f"{differing}.", f"These examples were picked because they show the {kind} effect.", said
+        )
     if single == len(pairs):
-        return "Only single votes differ.", f"{differing}, each on one vote, which is no evidence of bias."
+        return Answer(
+            "Only single votes differ.", f"{differing}, each on one vote, which is no evidence of bias."
+        )
     if single:
         said += f" {single:,} of the {len(pairs):,} rest on single votes, which is no evidence of bias."
-    return f"{differing}.", said
+    return Answer(f"{differing}.", said)
 
 
 def standings(workers: pd.DataFrame) -> str:
@@ -175,12 +208,12 @@ def standings(workers: pd.DataFrame) -> str:
     return f"{said} Those come first. The rest are not ranked, since chance could explain their order."
 
 
-def _expected_errors(labels: pd.DataFrame, used: str) -> str:
-    voted, basis = labels[~labels["from_gold"]], labels.attrs["basis"]
+def _expected_errors(labels: pd.DataFrame, basis: str, used: str) -> str:
+    voted = labels[~labels["from_gold"]]
     if used == "majority vote":
         return "The probabilities are only vote shares."
     if basis == "majority":
-        return "They are a majority vote, since the model does not suit this job."
+        return "The labels are a majority vote, since the model does not suit this job."
     if voted.empty:
         return ""
     wrong = f"{voted['doubt'].mean():.1%} of those from votes"
@@ -190,46 +223,47 @@ def _expected_errors(labels: pd.DataFrame, used: str) -> str:
         return "Most items have one vote, so the probabilities are largely assumed."
     return (
         f"Going by how the workers disagree, roughly {wrong} are wrong. "
-        "That cannot see an error that they share, "
-        f"which can double it: gold on {ENOUGH_GOLD} or more random items would."
+        "Votes alone cannot show an error that the workers share, which can double that figure. "
+        f"To measure it, give gold for {ENOUGH_GOLD} or more random items."
     )
 
 
-def best_labels(labels: pd.DataFrame, n_doubtful: int, scores: pd.DataFrame, used: str) -> Answer:
-    """`scores` are `label_scores`, among which the `used` method is the one behind `labels`."""
+def best_labels(result: Aggregation, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str) -> Answer:
+    """`scores` are `label_scores`, among which the `used` method is the one behind the `result`."""
+    labels = result.labels
     if "score" in labels:
         return _best_scores(labels, scores, used)
     said = [f"From gold: {labels['from_gold'].sum():,}. Worth another vote: {n_doubtful:,}."]
-    said.append(_expected_errors(labels, used))
-    if len(scores):
+    said.append(_expected_errors(labels, result.basis, used))
+    if not isinstance(scores, Skipped):
         wrong, expected = scores["wrong (%)"], scores.loc[used, "expected wrong (%)"]
-        said.append(f"Run without gold, it gets {wrong[used]:.1f}% of the gold items wrong,")
+        said.append(f"Run without gold, this method gets {wrong[used]:.1f}% of the gold items wrong,")
         said.append(f"and majority vote {wrong['majority vote']:.1f}%.")
         if used != "majority vote" and wrong[used] > 1.5 * expected + 1:
-            said.append(f"It expected {expected:.1f}%, so workers share errors or the gold is imperfect.")
+            said.append(
+                f"The method expected {expected:.1f}%, so workers share errors or the gold is imperfect."
+            )
         surplus = labels["votes"][labels["from_gold"]].mean() / labels["votes"][~labels["from_gold"]].mean()
         if surplus > 1.5:
             said.append(
                 f"Gold items have {surplus:.1f} times the others' votes, so expect more errors in those."
             )
-    return f"{len(labels):,} labels.", " ".join(filter(None, said))
+    return Answer(f"{len(labels):,} labels.", *said)
 
 
-def _best_scores(labels: pd.DataFrame, scores: pd.DataFrame, used: str) -> Answer:
-    reach = ((labels["high"] - labels["low"]) / 2)[~labels["from_gold"]].median()
+def _best_scores(labels: pd.DataFrame, scores: pd.DataFrame | Skipped, used: str) -> Answer:
+    half_width = ((labels["high"] - labels["low"]) / 2)[~labels["from_gold"]].median()
     said = ["The answers are ratings, so use the `score` column."]
-    if np.isfinite(reach):
-        said.append(f"A typical score is within {reach:.2g} of what many more raters would give.")
-    if len(scores):
+    if np.isfinite(half_width):
+        said.append(f"A typical score is within {half_width:.2g} of what many more raters would give.")
+    if not isinstance(scores, Skipped):
         ours, plain = scores.iloc[:, 0][[used, "majority vote"]]
         said.append(f"Its correlation with the gold is {ours:.2f}, and the plain mean's {plain:.2f}.")
-    return f"{len(labels):,} scores.", " ".join(said)
+    return Answer(f"{len(labels):,} scores.", *said)
 
 
-def paper_world(curves: pd.DataFrame | None) -> str:
+def paper_world(curves: pd.DataFrame) -> str:
     """How single runs in the paper-like world compare with the paper's one."""
-    if curves is None:
-        return "That world is shown only with no input, and with the studies."
     if not {"MU", "WDA"} <= set(curves["strategy"]):
         return ""
     runs, published = summarise.single_runs(curves, "recall_at_95"), PUBLISHED["recall_at_95"]
@@ -249,3 +283,9 @@ def intercept_share(parts: pd.DataFrame) -> str:
         f"WDA guessed {guessed:.0f}% of the items that it sent to be positive, and "
         f"{intercept / (intercept + rest):.0%} of the gain that it expected was the intercept's."
     )
+
+
+def wda_against_mu(study: pd.DataFrame) -> str:
+    """`wda_study`, in words."""
+    ahead, behind = (study["low"] > 0).sum(), (study["high"] < 0).sum()
+    return f"WDA is clearly ahead of MU in {ahead} of {len(study)} settings, and clearly behind in {behind}."

@@ -1,19 +1,15 @@
 """Notebook 07's steps and words: what goes in and out of a campaign, and how good its classifier is."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from ..audit import PageEffects
 from ..campaign import Campaign, Quality
 from ..campaign.quality import FEWEST_CHECKED, WORTHWHILE
+from ..markup import Answer, Skipped
 from ..tables import class_key, count
-from . import plots
 from .inputs import Inputs
 from .parameters import DESCRIBING
-
-Answer = tuple[str, str]
 
 
 def campaign_notes(data: Inputs, items: pd.DataFrame | None) -> list[str]:
@@ -23,7 +19,7 @@ def campaign_notes(data: Inputs, items: pd.DataFrame | None) -> list[str]:
         unused += DESCRIBING["items_file"]
     if "results_file" not in data.given:
         unused += ["answer", "positive", "columns"]
-    notes = [] if items is None else items.attrs.get("notes", [])
+    notes = data.items_file.notes if items is not None and data.items_file else []
     return notes + [f"`{name}` is not used by this run." for name in unused if name in data.given]
 
 
@@ -31,11 +27,11 @@ def added(data: Inputs, campaign: Campaign) -> list[str]:
     """Put the items of `new_items_file`, if there is one, in the pool. Returns what happened."""
     if "new_items_file" not in data.given:
         return []
-    items = data.read_items(data.given["new_items_file"])
+    items, _, notes = data.read_items(data.given["new_items_file"])
     n_new = campaign.add_items(items, data.features if "features_file" in data.given else None)
     return [
         f"Added {count(n_new, 'item')}. {len(items) - n_new:,} were there already.",
-        *items.attrs["notes"],
+        *notes,
     ]
 
 
@@ -54,13 +50,11 @@ def sent(campaign: Campaign, url: str | None) -> list[str]:
     return [f"Sent {count(rows['sent'], 'page')} to Label Studio.", *notes]
 
 
-def by_round(campaign: Campaign, threshold: float | None = None) -> pd.DataFrame:
-    """Each class's quality by round, in percent. If there is none yet, the empty table says why."""
+def by_round(campaign: Campaign, threshold: float | None = None) -> pd.DataFrame | Skipped:
+    """Each class's quality by round, in percent, or why there is none yet."""
     threshold = campaign.threshold() if threshold is None else threshold
     if not (quality := campaign.quality()):
-        empty = pd.DataFrame()
-        empty.attrs["explanation"] = _no_quality(campaign)
-        return empty
+        return Skipped(_no_quality(campaign))
     table = pd.concat({name: one.by_round(threshold) for name, one in quality.items()}, names=["class"])
     shares = table.columns.drop(["votes", "trained"])
     return table.assign(**100 * table[shares])
@@ -74,23 +68,6 @@ def _no_quality(campaign: Campaign) -> str:
     return (
         f"The classifier's quality can be told once {FEWEST_CHECKED} items of the check sample have answers."
     )
-
-
-def quality_curves(table: pd.DataFrame) -> Any:
-    """`by_round`: precision and recall with their bands."""
-    if table.empty:
-        return None
-    axes = plots.row(2, sharey=True)
-    for ax, measure in zip(axes, ["precision", "recall"], strict=True):
-        colours = [plots.BLUE, plots.ORANGE, plots.GREEN, plots.RED, plots.PURPLE, plots.SKY] * 4
-        for (name, rows), colour in zip(table.groupby("class", sort=False), colours, strict=False):
-            ax.plot(rows["votes"], rows[measure], "o-", color=colour, markersize=4, label=plots.plain(name))
-            ax.fill_between(
-                rows["votes"], rows[f"{measure}_low"], rows[f"{measure}_high"], color=colour, alpha=0.15, lw=0
-            )
-        ax.set(xlabel="votes spent, a point a round", ylabel=f"{measure} (%)", ylim=(0, 101))
-    plots.legend_above(axes[0])
-    return axes
 
 
 def _range(figures: pd.Series, name: str) -> str:
@@ -133,12 +110,8 @@ def thresholds(campaign: Campaign) -> list[str]:
 
 def effects_so_far(found: PageEffects | None) -> list[str]:
     if found is None:
-        return ["It needs answers first."]
+        return ["The audit needs answers first."]
     return [f"Verdict so far: {found.verdict}. {found.headline}", *found.findings]
-
-
-def effects_table(found: PageEffects | None) -> pd.DataFrame:
-    return pd.DataFrame() if found is None else found.effects.drop(columns="note")
 
 
 def how_good(campaign: Campaign) -> list[str]:
@@ -149,7 +122,7 @@ def how_good(campaign: Campaign) -> list[str]:
     first, wanted = next(iter(quality.values())), campaign.settings.wanted_precision
     if wanted and first.threshold_for(wanted) is None:
         said.append(for_precision(first, wanted))
-    said.append(f"That rests on {first.checked:,} checked items.")
+    said.append(f"The figures rest on {first.checked:,} checked items.")
     if first.lone:
         said.append("They have one vote each, so it measures agreement with that vote, right or wrong.")
     if campaign.reserve()["round"].min() > 2:
@@ -157,7 +130,7 @@ def how_good(campaign: Campaign) -> list[str]:
     return said
 
 
-def worth_going_on(campaign: Campaign) -> Answer:
+def worth_going_on(campaign: Campaign) -> tuple[str, str]:
     gains = [one.gain for one in campaign.quality().values()]
     known = [gain for gain in gains if gain is not None]
     if not known:
@@ -185,4 +158,4 @@ def summary(
         said.append(f"The files are in {folder}.")
         if (campaign.path / "classifier.json").exists():
             said.append(f"To label new items, run: bbias predict {folder}/classifier.json ITEMS_FILE")
-    return lead, " ".join(filter(None, said))
+    return Answer(lead, *said)

@@ -13,11 +13,12 @@ from ..reading.containers import is_data_file
 from ..reading.labels import as_list
 from ..tables import MAX_JUDGED_CLASSES, DataError, cut_of
 from .answers import loaded
-from .book import Workbook
-from .inputs import Inputs, run_folder
-from .parameter_file import CHOICE, save_choice
+from .inputs import Inputs
+from .notebook import Settings
+from .panel import Box
+from .parameter_file import save_choice
 from .parameters import DESCRIBING, EVERY, checked, inputs_among
-from .widgets import bring_into_view, show
+from .showing import bring_into_view
 
 UPLOADS = Path("uploads")
 MOST_NUMBERS_TICKED = 11  # a longer scale takes a cut
@@ -44,25 +45,24 @@ def answer_values(path: Any, **options: Any) -> list[str]:
     return sorted({part for label in labels.astype(str).unique() for part in label.split("|")})
 
 
-class Chooser(widgets.VBox):
+class Chooser(Box):
     """Each change is saved at once, and the controls are drawn again from what is `chosen`."""
 
-    def __init__(self, book: Workbook) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.chosen = inputs_among(book.parameters)
-        if run_folder():
+        self.add_class("bbias-chooser")
+        self.chosen, self.file = inputs_among(vars(settings)), Path(settings.saved_choice or "")
+        if not settings.saved_choice:
+            self.children = [widgets.HTML(markup.paragraph("To choose here, set `saved_choice` to a file."))]
             return
-        if self.chosen.keys() - book.chosen.keys():
-            save_choice(self.chosen)
-        if self.chosen and not book.chosen:
-            said = f"The first cell names your data, and {CHOICE} passes it to the other notebooks."
+        if self.chosen.keys() - settings.chosen.keys():
+            save_choice(self.chosen, self.file)
+        if self.chosen and not settings.chosen:
+            said = f"The first cell names your data, and {self.file} passes it to the other notebooks."
             self.children = [widgets.HTML(markup.paragraph(f"{said} Clear its files to choose here."))]
         else:
             self._draw()
-
-    def show(self) -> None:
-        show(self.add_class("bbias-chooser"))
-        if self.children and not self.chosen:
+        if not self.chosen:
             bring_into_view()
 
     def choose(self, name: str, value: Any) -> None:
@@ -70,7 +70,7 @@ class Chooser(widgets.VBox):
         chosen = {kept: setting for kept, setting in self.chosen.items() if kept not in stale}
         try:
             self.chosen = inputs_among(checked(chosen | {name: value or None}, EVERY))
-            save_choice(self.chosen)
+            save_choice(self.chosen, self.file)
             said = markup.paragraph("Run all cells again to see it below.", lead="Saved.")
         except (DataError, OSError) as error:
             said = markup.paragraph(str(error), lead="Not saved.")
@@ -131,9 +131,8 @@ class Chooser(widgets.VBox):
                 controls.append(self._control("answer", "Answer column", "(detect)", offered))
                 controls.append(self._ticks(answer_values(source, **data.options)))
             if not data.simulated:
-                lead, text = loaded(data.rows, data.items)
-                said = markup.paragraph(f"{text} This choice is kept in {CHOICE}.", lead=lead)
-                said += "".join(map(markup.paragraph, filter(None, [*data.notes(), data.about_scale()])))
+                notes = markup.Note(f"This choice is kept in {self.file}.", *data.notes(), data.about_scale())
+                said = loaded(data.rows, data.items)._repr_html_() + notes._repr_html_()
         except DataError as error:
             said = markup.paragraph(str(error), lead="Not read yet.")
         controls.append(self._control("items_file", "Items, if separate", "(none)", files))

@@ -1,7 +1,7 @@
 """What a notebook works on: the user's files, or else the built-in example, never a mixture."""
 
 import hashlib
-import os
+import json
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
@@ -16,44 +16,31 @@ from .. import tables
 from ..campaign.settings import Settings
 from ..labels.agreement import is_scale
 from ..learning.features import TextAxes
-from ..paper.designs import paired_batches, random_batches
+from ..markup import Note
 from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
-from ..reading import MISSING, read_features, read_items, read_judgments
+from ..reading import MISSING, Reading, features_in, items_in, judgments_in
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
 from ..simulation.fitted import fitted_crowd
 from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import DataError, has, some
 from ..tables.ratings import as_numbers
-from .needs import NEEDS
+from .example import STRENGTH, example_judgments
 from .parameters import INPUTS, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
-EXAMPLE_BATCHES, EXAMPLE_PAIRS = 1000, 300  # the batches are as many as in the paper's pilot
 DEMONSTRATION_ITEMS = 3000
 
 
-def run_folder() -> str | None:
-    """Under `bbias run`, the folder in which its notebooks share their inputs."""
-    return os.environ.get("BBIAS_RUN")
-
-
-def shared(key: Any, build: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    """The table that `build` returns, built by the first of a run's notebooks to ask for this `key`."""
-    if not (folder := run_folder()):
-        return build()
-    path = Path(folder, hashlib.sha256(repr(key).encode()).hexdigest())
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            build().to_parquet(path)
-    return pd.read_parquet(path)
-
-
 class Inputs:
-    """Each table is read when it is first asked for, and is None where the user's input lacks it."""
+    """A notebook's `judgments`, `items` and `features`. Each is None where the user's input lacks it.
 
-    def __init__(self, parameters: dict[str, Any]) -> None:
+    `crowd` is a simulated crowd for the items, and `simulated` says whether all of it is the example.
+    """
+
+    def __init__(self, parameters: dict[str, Any], purpose: str = "items") -> None:
+        self.purpose = purpose
         self.given = {name: value for name, value in parameters.items() if value is not None}
         self.simulated = not self.given.keys() & SOURCES
         self.paper_like = self.given.get("example_world") == "paper"
@@ -67,6 +54,45 @@ class Inputs:
         self.options = {name: self.given.get(name) for name in ("answer", "positive", "columns", "encoding")}
         self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
 
+    def _shared(self, key: Any, build: Callable[[], Reading]) -> Reading:
+        """What `build` gives. Of the notebooks that have one `shared_dir`, the first to ask builds it."""
+        if not (folder := self.given.get("shared_dir")):
+            return build()
+        path = Path(folder, hashlib.sha256(repr(key).encode()).hexdigest())
+        with FileLock(path.with_suffix(".lock")):
+            if not path.with_suffix(".json").exists():
+                table, *about = build()
+                table.to_parquet(path)
+                path.with_suffix(".json").write_text(json.dumps(about))
+        return Reading(pd.read_parquet(path), *json.loads(path.with_suffix(".json").read_text()))
+
+    def _made(self, key: Any, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        return self._shared(key, lambda: Reading(make(), "", [])).table
+
+    def read(self) -> None:
+        """Read and join every file now, so that a fault shows before any result does."""
+        _ = self.notes(), self.items
+
+    @property
+    def stamp(self) -> str:
+        """What marks this notebook's results as simulated, or nothing."""
+        if self.simulated:
+            return "simulated data"
+        by_crowd = self.purpose == "strategies" or (self.purpose == "cases" and self.judgments is None)
+        return "simulated crowd" if by_crowd else ""
+
+    def _note(self) -> Note:
+        if self.simulated:
+            return Note("No input was given, so this is the simulated example. Choose yours in notebook 01.")
+        lead = "Your data, as chosen in notebook 01:" if self.given.get("chosen") else "Your data:"
+        return Note(f"{lead} {self.description()}.")
+
+    def _repr_html_(self) -> str:
+        return self._note()._repr_html_()
+
+    def __repr__(self) -> str:
+        return repr(self._note())
+
     def name(self) -> str:
         """The name of the main input file."""
         source = next((self.given[name] for name in SOURCES if name in self.given), "simulated")
@@ -77,39 +103,49 @@ class Inputs:
         return "; ".join(f"`{name}` is {', '.join(map(str, values))}" for name, values in given.items())
 
     @cached_property
-    def source(self) -> Any:
-        """What `read_judgments` reads: the user's file, or simulated answers to random batches."""
-        if not self.simulated:
-            return self.given.get("judgments_file")
-        batches = random_batches(self.items, k=self.k, n_batches=EXAMPLE_BATCHES, seed=self.seed)
-        return self.crowd(batches, np.random.default_rng(self.seed))
-
-    @cached_property
-    def rows(self) -> pd.DataFrame | None:
-        """Every row of the crowd labels, with its `status`."""
+    def reading(self) -> Reading | None:
+        """Every row of the crowd labels with its `status`, and what the reader made of the file."""
         if self.simulated:
-            return self.source.assign(status="kept")
-        if self.source is None:
+            key = (
+                [self.given.get(name) for name in ("bias", "bias_strength", "votes")],
+                self.k,
+                self.seed,
+                self.paper_like,
+            )
+            rows = self._made(key, lambda: example_judgments(self.items, self.crowd, self.k, self.seed))
+            return Reading(rows.assign(status="kept"), "simulated", [])
+        if not (path := self.given.get("judgments_file")):
             return None
-        key = self.source, self.options
-        return shared(key, lambda: read_judgments(self.source, keep="all", **self.options))
+        return self._shared((path, self.options), lambda: judgments_in(path, keep="all", **self.options))
+
+    @property
+    def rows(self) -> pd.DataFrame | None:
+        return self.reading and self.reading.table
 
     @cached_property
-    def _listed_items(self) -> pd.DataFrame | None:
-        if self.simulated:
-            return shared("paper", paper_items) if self.paper_like else shared("example", example_items)
+    def _features_file(self) -> Reading:
+        return features_in(self.given["features_file"], self.encoding)
+
+    @cached_property
+    def items_file(self) -> Reading | None:
         if not (path := self.given.get("items_file")):
             return None
         # A model's texts need no ids of their own, unless another file must be joined to them.
         alone = "model" in self.given and not self.given.keys() & {"judgments_file", "features_file"}
         return self.read_items(path, numbered=alone)
 
-    def read_items(self, path: Any, *, numbered: bool = False) -> pd.DataFrame:
+    @cached_property
+    def listed_items(self) -> pd.DataFrame | None:
+        if self.simulated:
+            return (
+                self._made("paper", paper_items) if self.paper_like else self._made("example", example_items)
+            )
+        return self.items_file and self.items_file.table
+
+    def read_items(self, path: Any, *, numbered: bool = False) -> Reading:
         """A file of items, read as the parameters say."""
-        options: dict[str, Any] = {name: self.given.get(f"item_{name}") for name in ("positive", "columns")}
-        return read_items(
-            path, **options, missing=self.options["missing"], numbered=numbered, encoding=self.encoding
-        )
+        positive, columns = self.given.get("item_positive"), self.given.get("item_columns")
+        return items_in(path, positive, columns, self.options["missing"], numbered, self.encoding)
 
     @cached_property
     def judgments(self) -> pd.DataFrame | None:
@@ -121,9 +157,9 @@ class Inputs:
             statuses = some(self.rows["status"].unique())
             raise DataError(f"No row of `judgments_file` is usable: all are {statuses}.")
         kept = tables.as_judgments(kept)
-        if self._listed_items is None:
+        if self.listed_items is None:
             return kept
-        listed = self._listed_items.set_index("item")
+        listed = self.listed_items.set_index("item")
         listed = listed[tables.among(listed.index, kept["item"])]
         for column in ("text", "group"):
             if has(listed, column):
@@ -140,7 +176,7 @@ class Inputs:
     @cached_property
     def scale(self) -> str | None:
         """The one that the user set, or else "rating" if the answers are plainly numbers on a scale."""
-        if "scale" in self.given or self.judgments is None:
+        if "scale" in self.given or self.simulated or self.judgments is None:
             return "rating" if self.given.get("scale") == "rating" else None
         return "rating" if is_scale(self.judgments) else None
 
@@ -163,7 +199,7 @@ class Inputs:
     @cached_property
     def items(self) -> pd.DataFrame | None:
         """Those of `items_file`, with whatever the judgments add about them, or else the judged ones."""
-        items = self._listed_items
+        items = self.listed_items
         if self.simulated or self.judgments is None or self.judged_items is None:
             return items
         if items is None:
@@ -177,10 +213,10 @@ class Inputs:
     def features(self) -> pd.DataFrame | None:
         """Those of `features_file`, or else features of the items' texts."""
         if "features_file" in self.given:
-            return read_features(self.given["features_file"], encoding=self.encoding)
+            return self._features_file.table
         if self.paper_like:
             return paper_features(self.items, seed=self.seed)
-        known = [self._listed_items, None if self.simulated else self.judged_items]
+        known = [self.listed_items, None if self.simulated else self.judged_items]
         with_text = [table[["item", "text"]] for table in known if table is not None and has(table, "text")]
         if not with_text:
             return None
@@ -189,7 +225,7 @@ class Inputs:
             return None
         embedding = self.given.get("embedding")
         key = pd.util.hash_pandas_object(texts).sum(), embedding
-        return shared(key, lambda: TextAxes(texts, embedding=embedding).features)
+        return self._made(key, lambda: TextAxes(texts, embedding=embedding).features)
 
     def features_of(self, table: pd.DataFrame | None) -> pd.DataFrame | None:
         """The features, if there are any for this table's items. A `features_file` must cover them all."""
@@ -215,7 +251,9 @@ class Inputs:
         options = {n: self.given[n] for n in ("bias", "bias_strength", "votes", "seed") if n in self.given}
         if self.paper_like:
             return paper_crowd(self.items, **options)
-        if self.simulated or self.judgments is None or not tables.is_binary(self.judgments["label"]):
+        if self.simulated:
+            return SimulatedCrowd(self.items, **{"bias": "polarised", "bias_strength": STRENGTH, **options})
+        if self.judgments is None or not tables.is_binary(self.judgments["label"]):
             return SimulatedCrowd(self.items, **{"bias": "polarised", **options})
         return fitted_crowd(self.items, self.judgments, **options)
 
@@ -233,18 +271,16 @@ class Inputs:
         return f"The crowd is simulated. It has {workers}, {effect} and {crowd.votes} votes a batch."
 
     def experiment(self, by: str) -> pd.DataFrame | None:
-        """The user's judgments. In the example, the paper's paired experiment on "size" or "positives"."""
-        if not self.simulated:
+        """The user's judgments. In the example, those of its experiment on "size" or on "positives"."""
+        if self.judgments is None or not self.simulated or self.k == 1:
             return self.judgments
-        items: pd.DataFrame = self.items
-        batches = paired_batches(items, by=by, k=self.k, n_pairs=EXAMPLE_PAIRS, seed=self.seed)
-        return self.crowd(batches, np.random.default_rng(self.seed)).merge(items[["item", "gold", "text"]])
+        return self.judgments[self.judgments["batch"].str.startswith(by)]
 
     def campaign_start(self) -> tuple[Any, Any, dict[str, Any]]:
         """`Campaign`'s items, features and settings. The example has gold for only a few of its items."""
         settings = {one.name: self.given.get(one.name) for one in fields(Settings)}
         named = self.given.get("strategies", [])
-        if len(named) == 1 and ":" not in named[0]:
+        if len(named) == 1 and (callable(named[0]) or ":" not in named[0]):
             settings["strategy"] = named[0]
         elif named and not self.simulated:
             raise DataError("A campaign follows one strategy. Set `strategies` to one name, such as MU.")
@@ -254,23 +290,20 @@ class Inputs:
             return items, self.features if "features_file" in self.given and not adding else None, settings
         settings["question"] = settings["question"] or "Is this simulated comment inappropriate?"
         n_gold = 30 if settings["pilot"] in (None, "none") else 1000
-        items = shared("example", example_items)[:DEMONSTRATION_ITEMS]
+        items = self._made("example", example_items)[:DEMONSTRATION_ITEMS]
         items["gold"] = items["gold"].where(items.index < n_gold)
         return items, None, settings | {"classes": None}
 
     def notes(self) -> list[str]:
         """What the readers inferred, and what did not join."""
-        read = {"Crowd labels": self.rows, "Items": self._listed_items}
+        if self.simulated:
+            return []
+        read = {"Crowd labels": self.reading, "Items": self.items_file}
         if "features_file" in self.given:
-            read["Features"] = self.features
-        found = {name: table.attrs.get("notes", []) for name, table in read.items() if table is not None}
-        notes = [f"{name}: {note}" for name in found for note in found[name]]
-        if self.judged_items is not None and self._listed_items is not None:
-            unlisted = (~tables.among(self.judged_items["item"], self._listed_items["item"])).sum()
+            read["Features"] = self._features_file
+        notes = [f"{name}: {note}" for name, reading in read.items() if reading for note in reading.notes]
+        if self.judged_items is not None and self.listed_items is not None:
+            unlisted = (~tables.among(self.judged_items["item"], self.listed_items["item"])).sum()
             if unlisted:
                 notes.append(f"`items_file` lacks {unlisted:,} of the judged items.")
         return notes
-
-    def lacks(self, purpose: str) -> str | None:
-        """What the input is missing for one of `NEEDS`, and how to supply it, or None if it has it all."""
-        return NEEDS[purpose](self)

@@ -1,31 +1,33 @@
 """What each analysis needs of a notebook's `Inputs`. A function returns what is missing and the remedy."""
 
-from typing import Any
+import numpy as np
 
 from .. import tables
-ONE_ITEM_PAGES=""
-from ..paper import counts
-from ..tables import DataError, classes_of, has, is_binary, some
-from ..tables.checks import LARGEST_BATCH
+from ..audit.remark import Remark
+from ..audit.wording import say
+from ..experiment.protocol import with_gold
+from ..paper.factor_graph import checked_pages
+from ..tables import DataError, has, is_binary, some
+from .inputs import Inputs
 
 FEWEST_GOLD = 25  # of each class, to compare strategies
 
 
-def _items(data: Any) -> str | None:
+def _items(data: Inputs) -> str | None:
     return "There are only features. Set `judgments_file` or `items_file`." if data.items is None else None
 
 
-def _labels(data: Any) -> str | None:
+def _labels(data: Inputs) -> str | None:
     return "This needs crowd labels. Set `judgments_file`." if data.judgments is None else None
 
 
-def _pages(data: Any) -> str | None:
+def _pages(data: Inputs) -> str | None:
     if data.judgments is None or data.judgments.duplicated(["batch", "worker"]).any():
         return _labels(data)
-    return ONE_ITEM_PAGES
+    return say(Remark("one-item pages"))
 
 
-def _ratios(data: Any) -> str | None:
+def _ratios(data: Inputs) -> str | None:
     if data.judgments is None:
         return _labels(data)
     if not has(data.judgments, "gold"):
@@ -35,46 +37,38 @@ def _ratios(data: Any) -> str | None:
     return _pages(data)
 
 
-def _factor_graph(data: Any) -> str | None:
-    if lacking := _pages(data):
-        return lacking
-    judgments = data.judgments
-    if judgments["label"].nunique() < 2:
-        return "Every answer is the same. Check `answer` and `positive`."
+def _factor_graph(data: Inputs) -> str | None:
+    if (judgments := data.judgments) is None or _pages(data):
+        return _pages(data)
+    try:
+        checked_pages(judgments)
+    except DataError as refusal:
+        return str(refusal)
     if not has(judgments, "gold") and data.features_of(judgments) is None:
         return "The factor graph needs gold or features. Set `gold_file`, `features_file` or a `text` column."
-    largest = int(tables.page_sizes(judgments).max())
-    if largest > LARGEST_BATCH:
-        return f"The factor graph takes pages of up to {LARGEST_BATCH} items, and these hold up to {largest}."
-    try:
-        classes = classes_of(*(judgments[column] for column in ("label", "gold") if column in judgments))
-        counts.count_vectors(largest, len(classes))
-    except DataError as limit:
-        return str(limit)
     return None
 
 
-def _strategies(data: Any) -> str | None:
-    items, needs = data.items, "Comparing strategies needs"
-    if items is None or not has(items, "gold"):
-        return f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments."
-    if not is_binary(gold := items["gold"]):
-        classes = sorted(gold.dropna().unique())
-        return f"{needs} yes and no. Set `positive` or `item_positive`, from {some(classes, 20)}."
-    if min((gold == 0).sum(), (gold == 1).sum()) < FEWEST_GOLD:
-        return f"{needs} at least {FEWEST_GOLD} gold items of each class."
-    if gold.groupby(tables.group_codes(items)).count().max() < 2 * data.k:
+def _strategies(data: Inputs) -> str | None:
+    if data.items is None:
+        return _items(data)
+    needs = "Comparing strategies needs"
+    try:
+        items = with_gold(data.items, FEWEST_GOLD)
+    except DataError as refusal:
+        return str(refusal)
+    if np.bincount(tables.group_codes(items)).max() < 2 * data.k:
         return f"{needs} groups with enough gold items to fill batches. Lower `k`, or leave `group` out."
-    if not data.simulated and data.features_of(items[gold.notna()]) is None:
+    if not data.simulated and data.features_of(items) is None:
         return f"{needs} features. Map a column to `text`, or set `features_file`."
     return None
 
 
-def _cases(data: Any) -> str | None:
+def _cases(data: Inputs) -> str | None:
     return _strategies(data) if data.judgments is None else _pages(data)
 
 
-def _campaign(data: Any) -> str | None:
+def _campaign(data: Inputs) -> str | None:
     if "campaign_dir" in data.given:
         return None
     if data.given.keys() & {"results_file", "close_round"}:
@@ -86,7 +80,7 @@ def _campaign(data: Any) -> str | None:
     return "A campaign needs a folder. Set `campaign_dir`, and `items_file` to start one."
 
 
-def _model(data: Any) -> str | None:
+def _model(data: Inputs) -> str | None:
     if data.simulated:
         return "A model needs items to label. Set `items_file`." if "model" in data.given else None
     if "model" not in data.given:
@@ -102,3 +96,8 @@ def _model(data: Any) -> str | None:
 
 NEEDS = {"items": _items, "labels": _labels, "pages": _pages, "ratios": _ratios, "cases": _cases}
 NEEDS |= {"factor graph": _factor_graph, "strategies": _strategies, "campaign": _campaign, "model": _model}
+
+
+def lacking(data: Inputs, purpose: str) -> str | None:
+    """What the input is missing for one of `NEEDS`, and how to supply it, or None if it has it all."""
+    return NEEDS[purpose](data)

@@ -1,44 +1,13 @@
-"""A model's trial of page sizes, in a figure and in words."""
-
-from typing import Any
+"""A model's trial of page sizes, in words."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import NullLocator
 
 from ..llm.size_trial import OF_ONE_CLASS, SizeTrial
+from ..markup import Answer, Skipped
 from ..tables import count
-from .plots import BLUE, ORANGE, POINTS, REFERENCE, legend_above, row
 
 COUNTED = {"errors": "wrong labels", "disagreement": "changed labels"}
-
-
-def size_plot(trial: SizeTrial, accepted_loss: float) -> Any:
-    """Errors, the loss and tokens against page size, with 95% intervals."""
-    axes, sizes = row(3, width=3.4), trial.table.index.unique("size")
-    wrong = (
-        "wrong labels in 100"
-        if trial.measure == "errors"
-        else f"labels in 100 unlike size {trial.smallest}'s"
-    )
-    names = {"error": wrong, "loss": f"more than at size {trial.smallest}", "tokens": "tokens an item"}
-    for ax, (name, label) in zip(axes, names.items(), strict=True):
-        for votes, rows in trial.table.groupby("votes"):
-            reach = rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]
-            look = {"color": BLUE, "label": "1 vote"}
-            if votes > 1:
-                look = {"color": ORANGE, "label": f"{votes} votes, re-dealt", "fmt": "s"}
-            at = rows.index.get_level_values("size") * (1.05 if votes > 1 else 1)
-            ax.errorbar(at, rows[name], np.clip(reach, 0, None), linestyle="-", **POINTS | look)
-        ax.set(xscale="log", xlabel="items to a prompt", ylabel=label)
-        ax.set_xticks(sizes, map(str, sizes))
-        ax.xaxis.set_minor_locator(NullLocator())
-    accepted = axes[1].axhline(accepted_loss, **REFERENCE)
-    axes[1].legend([accepted], ["accepted"], loc="upper left", frameon=False, fontsize=9)
-    axes[0].set_ylim(bottom=0)
-    axes[2].set_ylim(bottom=0)
-    legend_above(axes[0])
-    return axes
 
 
 def own_noise(trial: SizeTrial) -> str:
@@ -49,7 +18,7 @@ def own_noise(trial: SizeTrial) -> str:
 
 def _plan(size: int, votes: int) -> str:
     pages = "one item to a prompt" if size == 1 else f"{size} items to a prompt"
-    return pages if votes == 1 else f"{pages}, with {votes} votes from new deals"
+    return pages if votes == 1 else f"{pages}, with {votes} votes on reshuffled pages"
 
 
 def _about_votes(trial: SizeTrial) -> str:
@@ -57,7 +26,7 @@ def _about_votes(trial: SizeTrial) -> str:
     if (table := trial.same_cost()).empty:
         return ""
     one = table.loc[np.log(table["tokens"] / table["its tokens"]).abs().idxmin()]
-    votes = f"{one['votes']} votes on re-dealt pages of {one['size']} ({one['tokens']:,.0f} tokens an item)"
+    votes = f"{one['votes']} votes on reshuffled pages of {one['size']} ({one['tokens']:,.0f} tokens an item)"
     rival = f"one on pages of {one['against size']} ({one['its tokens']:,.0f})"
     if trial.measure != "errors" and one["against size"] == trial.smallest:
         return f"Without gold, the trial cannot tell whether {votes} beat {rival}."
@@ -94,16 +63,20 @@ def _left_open(trial: SizeTrial, accepted_loss: float, items: pd.DataFrame) -> l
 
 
 def size_answer(
-    trial: SizeTrial, accepted_loss: float, items: pd.DataFrame, price: float | None
-) -> tuple[str, str]:
-    """The advice for all the `items`. `price` is that of a million tokens."""
+    trial: SizeTrial, accepted_loss: float, items: pd.DataFrame, price: float | None, *others: str
+) -> Answer:
+    """The advice for all the `items`. `price` is that of a million tokens. `others` follow it."""
     advice, table = trial.advice(accepted_loss), trial.verdicts(accepted_loss)
     best, smallest = table.loc[advice.size, advice.votes], _plan(trial.smallest, 1)
     lead, said = f"Use {_plan(advice.size, advice.votes)}.", []
     if advice.size > trial.smallest:
-        said.append(f"That gives {best['loss']:+z.1f} {COUNTED[trial.measure]} in 100 against {smallest},")
+        said.append(
+            f"This plan gives {best['loss']:+z.1f} {COUNTED[trial.measure]} in 100 against {smallest},"
+        )
         said.append(f"and with 90% confidence at most {best['at_most']:z.1f}. You accept {accepted_loss:g}.")
-        said.append(f"It saves {1 - best['tokens'] / table['tokens'][trial.smallest, 1]:.0%} of the tokens.")
+        said.append(
+            f"The plan saves {1 - best['tokens'] / table['tokens'][trial.smallest, 1]:.0%} of the tokens."
+        )
     elif advice.unsettled:
         lead = f"The trial is too small to tell. For now, use {smallest}."
     if trial.measure == "errors":
@@ -123,12 +96,12 @@ def size_answer(
         said.append(
             "Without gold of several classes, any change beyond the model's own noise counts as a loss."
         )
-    return lead, " ".join(filter(None, said))
+    return Answer(lead, *said, *others)
 
 
-def shortfall(trial: SizeTrial, labels: pd.DataFrame, notes: list[str]) -> str:
+def shortfall(trial: SizeTrial, labels: pd.DataFrame | Skipped, notes: list[str]) -> str:
     """How many items have `labels`, with the model's `notes` on the rest, or else what the trial lacks."""
-    if len(labels):
+    if not isinstance(labels, Skipped):
         said = [f"{labels['label'].count():,} of {len(labels):,} items are now labelled.", *notes]
         if blank := (labels["text"].fillna("").str.strip() == "").sum():
             said.append(f"The text is blank on {count(blank, 'item')}.")

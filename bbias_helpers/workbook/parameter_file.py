@@ -12,7 +12,6 @@ from ..reading.writing import write_whole
 from ..tables import DataError
 from .parameters import FILES
 
-CHOICE = Path("my_data.yml")  # beside the notebooks
 VERSION = 1
 
 

@@ -31,8 +31,8 @@ INPUTS: tuple[str, ...] = (
     *DESCRIBING["items_file"],
     "missing",
     "results_file",
+    "encoding",
 )
-INPUTS += ("encoding",)
 
 
 def _ruled(name: str, value: Any) -> Any:
@@ -73,12 +73,16 @@ def _mapping(_: str, value: Any) -> Any:
     return value
 
 
-def _strategies(_: str, value: Any) -> list[str]:
-    listed = value if isinstance(value, list | tuple) else str(value).split(",")
-    names = [str(name).strip() for name in listed]
-    for name in names or [""]:
-        Arm.of(name)
-    return list(dict.fromkeys(n if ":" in n or n.lower() == "auto" else n.upper() for n in names))
+def _strategies(_: str, value: Any) -> list[Any]:
+    """Names, and the user's own functions."""
+    listed = (
+        value if isinstance(value, list | tuple) else [value] if callable(value) else str(value).split(",")
+    )
+    given = [one if callable(one) else str(one).strip() for one in listed]
+    for one in given or [""]:
+        Arm.of(one)
+    as_typed = [one for one in given if callable(one) or ":" in one or one.lower() == "auto"]
+    return list(dict.fromkeys(one if one in as_typed else str(one).upper() for one in given))
 
 
 def _encoding(name: str, value: Any) -> str:
@@ -117,6 +121,8 @@ PARAMETERS: Parsers = {
     **dict.fromkeys(["solver", "objective", "entropy_weight", "regularization"], _ruled),
     **dict.fromkeys(["study", "close_round", "scale", "dealt"], _ruled),
     "strategies": _strategies,
+    "encoding": _encoding,
+    **dict.fromkeys(["saved_choice", "shared_dir"], _text),
 }
 # Names such as `model` and `sizes` are common variables, so they are ours only where a model is asked.
 ASKING: Parsers = {
@@ -136,19 +142,13 @@ CAMPAIGNING: Parsers = {
     "new_items_file": _files,
     "label_studio_url": lambda name, value: label_studio.checked_address(_text(name, value)),
 }
-SETS = [(ASKING, {"base_url", "max_tokens_total"}), (CHOOSING, {"embedding", "pages"})]
-SETS.append((CAMPAIGNING, {"label_studio_url", "check_share"}))
-READING: Parsers = {"encoding": _encoding}
-SETS += [(READING, {"encoding", sign}) for sign in ("missing", "label_studio_url", "max_tokens_total")]
-EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING | READING
+EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING
+BY_NOTEBOOK = {"04": CHOOSING, "07": ASKING | CHOOSING | CAMPAIGNING, "08": ASKING}
 
 
-def ours(declared: Iterable[str]) -> Parsers:
-    """The parameters that we read in a notebook which has these names."""
-    declared = set(declared)
-    return PARAMETERS | {
-        name: parsers[name] for parsers, signs in SETS if signs <= declared for name in parsers
-    }
+def parsers_of(number: str) -> Parsers:
+    """The parameters that we read in the notebook of this number."""
+    return PARAMETERS | BY_NOTEBOOK.get(number, {})
 
 
 def inputs_among(given: dict[str, Any]) -> dict[str, Any]:
@@ -168,6 +168,12 @@ def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:
         if name not in known:
             nearest = difflib.get_close_matches(str(name), known, n=1, cutoff=0)[0]
             raise DataError(f"There is no parameter {name!r}. The nearest is {nearest!r}.")
+
+
+def refuse_misspelt(variables: dict[str, Any]) -> None:
+    """Plain papermill lets a misspelt parameter pass, as a variable whose name is nearly one of ours."""
+    plain = [name for name, value in variables.items() if isinstance(value, str | int | float | list | dict)]
+    refuse_unknown(name for name in plain if difflib.get_close_matches(name, EVERY, cutoff=0.9))
 
 
 def checked(given: dict[str, Any], parsers: Parsers = PARAMETERS) -> dict[str, Any]:

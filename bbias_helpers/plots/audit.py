@@ -1,4 +1,4 @@
-"""Figures of the audit: all five page effects at once, and the data behind each."""
+"""The audit: all five page effects at once, and the data behind each."""
 
 from functools import partial
 
@@ -7,22 +7,31 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .plots import BLUE, GREY, POINTS, RED, REFERENCE, row
+from .chart import (
+    BLUE,
+    GREY,
+    POINTS,
+    RED,
+    REFERENCE,
+    drawn,
+    error_bars,
+    row,
+)
 
 WHERE = {
-    "context": "beside positive page-mates",
+    "context": "beside positive items",
     "previous": "after a positive item",
     "position": "by slot on the page",
     "size": "on larger pages",
     "coupling": "beside a worker's own yeses",
 }
 RATED_WHERE = WHERE | {
-    "context": "beside top-rated page-mates",
+    "context": "beside top-rated items",
     "previous": "after a top-rated item",
     "coupling": "beside a worker's high ones",
 }
 AXES = {
-    "context": "page-mates that are positive (%)",
+    "context": "other items on the page that are positive (%)",
     "previous": "how positive the item before is (%)",
     "position": "slot on the page",
     "size": "items on the page",
@@ -32,9 +41,11 @@ RATED = {"yeses": "rating", "errors": "distance from gold", "disagreement": "dis
 LOOKS = {"found": (RED, RED), "suspected": (BLUE, "white"), "not found": (GREY, GREY)}
 
 
-def effects(chart: pd.DataFrame, ax: Axes | None = None) -> Axes:
+@drawn("The five page effects, with their intervals")
+def effects(chart: pd.DataFrame, ax: Axes | None = None, *, ratings: bool = False) -> Axes:
     """`PageEffects.chart`, narrow enough for a phone. The thin line allows for all the checks at once."""
-    ax, ratings = ax or row(width=4.4, height=3.3), chart.attrs["ratings"]
+    ax = ax or row(width=4.4, height=3.3)
+    ax.figure.set_dpi(150)
     names = RATED if ratings else MEASURES
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     write = partial(ax.text, transform=ax.get_yaxis_transform(), bbox=backing, fontsize=9.5)
@@ -50,30 +61,28 @@ def effects(chart: pd.DataFrame, ax: Axes | None = None) -> Axes:
         write(
             1, place - 0.22, effect["word"], ha="right", color=colour, weight="bold" if face == RED else None
         )
-    reach = 1.08 * np.nanmax(
+    limit = 1.08 * np.nanmax(
         [*chart[["joint_low", "joint_high"]].astype(float).abs().max(), 1e-2 if ratings else 10]
     )
     ax.axvline(0, zorder=0, **REFERENCE)
-    ax.set(xlim=(-reach, reach), ylim=(len(chart) - 0.6, -0.7), yticks=[])
+    ax.set(xlim=(-limit, limit), ylim=(len(chart) - 0.6, -0.7), yticks=[])
     ax.set_xlabel(
         "← lower    change in the scale's points    higher →"
         if ratings
-        else "← fewer    change in 100 answers    more →"
+        else "← fewer    change in percentage points    more →"
     )
     ax.spines["left"].set_visible(False)
     return ax
 
 
-def profile(table: pd.DataFrame, ax: Axes | None = None) -> Axes | None:
+@drawn("The answers at each level of an effect's cause, with 95% intervals")
+def profile(
+    table: pd.DataFrame, kind: str, measure: str, ax: Axes | None = None, *, ratings: bool = False
+) -> Axes:
     """`PageEffects.profile`, with a line at the mean of all answers."""
-    if table.empty:
-        return None
-    ax, (kind, measure) = ax or row(width=5.5), (table.attrs["kind"], table.attrs["measure"])
-    reach = table["rate"] - table["low"], table["high"] - table["rate"]
-    ax.errorbar(table["at"], table["rate"], reach, linestyle="-", **POINTS)
+    ax = ax or row(width=5.5)
+    ax.errorbar(table["at"], table["rate"], error_bars(table, "rate"), linestyle="-", **POINTS)
     ax.axhline(np.average(table["rate"], weights=table["answers"]), **REFERENCE)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    ax.set(
-        xlabel=AXES[kind], ylabel=RATED[measure] if table.attrs["ratings"] else f"{MEASURES[measure]} in 100"
-    )
+    ax.set(xlabel=AXES[kind], ylabel=RATED[measure] if ratings else f"{MEASURES[measure]} (%)")
     return ax

@@ -1,0 +1,11 @@
+"""Figures. Each function takes a result, computes nothing, and returns a `Chart`, which shows itself.
+
+Given a result that was skipped or has no rows, it draws nothing and returns None.
+"""
+
+from .audit import effects, profile
+from .chart import Chart, row
+from .jobs import calibration, page_sizes, pages, quality, raters, threshold, votes_by_round, workers
+from .model import betas, convergence, factor_graph, graph, page_counts
+from .rate_ratios import ratios
+from .strategies import gain_parts, gains, learning_curve, learning_curves, relaxation, single_runs, study

@@ -1,0 +1,50 @@
+"""The paper's Figures 1 and 2."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullFormatter
+
+from .chart import ORANGE, POINTS, REFERENCE, drawn, error_bars, legend_above, row, whole_numbers
+
+TREATMENTS = {"size": "page size", "positives": "other positives on the page"}
+
+
+def _panel(table: pd.DataFrame, rate: str, by: str, ax: Axes) -> Axes:
+    """A ratio of 0 or infinity sits at the edge as an arrow."""
+    rows = table[table["rate"] == rate].dropna(subset="ratio")
+    ends = rows[["ratio", "low", "high"]].astype(float)
+    values = ends.to_numpy()
+    finite = np.r_[values[np.isfinite(values) & (values > 0)], 0.9, 1.1]
+    bottom, top = finite.min() / 1.08, finite.max() * 1.08
+    shown = rows.assign(**ends.clip(bottom, top))
+    for comparison, points in shown.groupby("comparison"):
+        look = POINTS if comparison == "same items" else POINTS | {"color": ORANGE, "mfc": "white"}
+        ax.errorbar(
+            points["threshold"], points["ratio"], error_bars(points, "ratio"), label=comparison, **look
+        )
+    for edge, marker in ((bottom, "kv"), (top, "k^")):
+        beyond = shown["threshold"][(shown["low"] == edge) | (shown["high"] == edge)]
+        ax.plot(beyond, [edge] * len(beyond), marker, clip_on=False, in_layout=False)
+    ax.axhline(1, **REFERENCE)
+    ax.set(xlabel=f"threshold on {TREATMENTS[by]}", ylabel=f"{rate} at or above ÷ {rate} below", yscale="log")
+    ticks = 2.0 ** np.arange(-10, 11, 2 if top / bottom > 200 else 1)
+    if top / bottom < 5:
+        ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(bottom, top))
+    ax.set(yticks=ticks[(ticks >= bottom) & (ticks <= top)], ylim=(bottom, top))
+    ax.yaxis.set_major_formatter("{x:.3g}")
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    if len(rows):
+        ax.xaxis.set_major_locator(whole_numbers())
+        ax.set_xlim(rows["threshold"].min() - 0.5, rows["threshold"].max() + 0.5)
+        legend_above(ax)
+    else:
+        ax.set_xticks([])
+        ax.text(0.5, 0.7, "nothing to compare", ha="center", transform=ax.transAxes)
+    return ax
+
+
+@drawn("TPR and FPR ratios between test and control batches, with 95% intervals")
+def ratios(table: pd.DataFrame, by: str) -> list[Axes]:
+    """`rate_ratios`: the paper's Figure 1 if it is `by` "size", and Figure 2 if by "positives"."""
+    return [_panel(table, rate, by, ax) for rate, ax in zip(("TPR", "FPR"), row(2), strict=True)]

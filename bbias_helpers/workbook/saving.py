@@ -1,0 +1,68 @@
+"""A notebook's files: its tables and figures under `output_dir`, and the labels to take away."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..markup import Link, Note
+from ..plots import Chart
+from ..reading.writing import write_csv, write_whole
+from .inputs import Inputs
+
+
+class Saved(list[str]):
+    """The files that `save` wrote in `output_dir`. The report links to them, and a rerun removes them."""
+
+    def _repr_mimebundle_(self, **_options: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        note = Note(f"Saved in `output_dir`: {', '.join(self)}.")
+        return {"text/html": note._repr_html_(), "text/plain": repr(note)}, {"bbias": {"file": list(self)}}
+
+    def __repr__(self) -> str:
+        return f"Saved: {', '.join(self)}"
+
+
+def _write(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> None:
+    frame = pd.DataFrame(table)
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    write_csv(frame.assign(source=stamp) if stamp and "source" not in frame else frame, path)
+
+
+def save(data: Inputs, **results: Any) -> Saved | None:
+    """Save tables as CSV and figures as PNG and SVG, if `output_dir` is set.
+
+    Parameters
+    ----------
+    data : Inputs
+        From `load`.
+    **results
+        By the file's name: a table, a figure, or a tuple of the two. A skipped or empty one gets no file.
+    """
+    if not (folder := data.given.get("output_dir")):
+        return None
+    saved = Saved()
+    for name, result in results.items():
+        stem = f"{data.given['number']}_{name}"
+        for one in result if isinstance(result, tuple) else [result]:
+            if isinstance(one, Chart):
+                for kind in ("png", "svg"):
+                    saved.append(f"figures/{stem}.{kind}")
+                    write_whole(Path(folder, saved[-1]), one.stamp(data.stamp).image(kind))
+            elif isinstance(one, pd.DataFrame | pd.Series) and not one.empty:
+                saved.append(f"tables/{stem}.csv")
+                _write(one, Path(folder, saved[-1]), data.stamp)
+    return saved or None
+
+
+def download(data: Inputs, name: str, table: Any) -> Link | None:
+    """Save a table to take away, and link to it. Without an `output_dir` it goes to `labels/`."""
+    if not isinstance(table, pd.DataFrame) or table.columns.empty:
+        return None
+    # The checksum keeps apart two files of one name, and two questions in one file.
+    checksum = zlib.crc32(data.description().encode())
+    path = Path("labels", f"{Path(data.name()).stem}_{name}_{checksum:08x}.csv")
+    if folder := data.given.get("output_dir"):
+        path = Path(folder, "tables", f"{data.given['number']}_{name}.csv")
+    _write(table, path, data.stamp)
+    return Link(path.as_posix())
