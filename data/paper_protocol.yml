@@ -7,3 +7,4 @@ k: 5
 votes: 5
 pilot_batches: 1000
 n_seeds: 5
+n_jobs: 2

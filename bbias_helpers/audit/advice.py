@@ -11,6 +11,7 @@ from .wording import TOPICS, listed
 WORTHWHILE = 3  # labels per 1,000
 FEWEST_ITEMS = 300  # to show that a loss is smaller than that
 NO_CHANGE = "Change nothing about the pages: nothing here shows that it would help."
+SEVERAL_VOTES = "Take several votes an item, since one worker's answers to a page are not independent."
 MOOD = (
     "To tell this from workers' moods and tastes, record `time`, `group` and `position` next time, "
     "and either mix groups on a page or give each worker several pages of a group."
@@ -67,7 +68,7 @@ def _votes(job: Job, remedy: Remedy) -> str:
 def _same_layout(job: Job, shown: dict[str, Estimate], remedies: dict[str, Remedy]) -> str:
     """What to say of the pages when no change to them is advised."""
     if not shown.keys() - {"coupling"}:
-        return NO_CHANGE
+        return SEVERAL_VOTES if shown else NO_CHANGE
     if remedies.get("fixed pages", Remedy(0)).gain <= -WORTHWHILE:
         outcome = _outcome(remedies["fixed pages"], "for the same votes")
         return f"Keep dealing new pages for each vote. With fixed pages, expect {outcome}"

@@ -25,7 +25,7 @@ from . import checking, incoming, outgoing, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, csv_bytes, json_bytes
 from .incoming import FETCHED, WIDGET_PAGES
 from .label_studio import LabelStudio
-from .pool import Pool, as_stored, cleaned, features_of, origin_of
+from .pool import Pool, as_given, as_stored, cleaned, features_of, origin_of
 from .quality import Quality
 from .settings import CHANGEABLE, OWN, Settings, tidied
 from .state import State
@@ -87,6 +87,7 @@ class Campaign:
             )
         else:
             files["features.csv"] = csv_bytes(features := features_of(items, features))
+            features = as_given(features, manifest["features"])
         reserve = checking.extended(checking.NO_RESERVE, items[items["gold"].isna()], settings, 1)
         held_out = checking.held_back(items, reserve)
         first = rounds.first_round(items, features, held_out, settings, self._strategy(settings))

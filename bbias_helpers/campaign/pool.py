@@ -41,6 +41,11 @@ def features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(matrix, pd.Index(items["item"], name="item")).rename(columns=lambda j: f"x{j + 1}")
 
 
+def as_given(stored: pd.DataFrame, origin: dict[str, Any]) -> pd.DataFrame:
+    """`features_of`, under the names that the columns came with, which a user's strategy may go by."""
+    return stored.set_axis(origin["columns"], axis=1) if origin["columns"] else stored
+
+
 def origin_of(features: pd.DataFrame | None) -> dict[str, Any]:
     """How the features were made, for the manifest."""
     if features is None:
@@ -81,7 +86,7 @@ class Pool:
             return self.axes.features
         stored = pd.concat([self._folder.table(f"{lot}features.csv", ["item"]) for lot in self.lots])
         with naming(str(self._folder.path / "features.csv")):
-            return features_of(self.items, stored.set_index("item"))
+            return as_given(features_of(self.items, stored.set_index("item")), self.origin)
 
     def for_classifier(self) -> TextAxes | Numbers:
         """The text's axes, or the given features under the names that they came with."""

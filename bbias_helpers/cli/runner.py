@@ -18,19 +18,17 @@ from pathlib import Path
 from typing import Any
 
 import papermill
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpec
-from jupyter_core.utils import run_sync
 from papermill.iorw import local_file_io_cwd
 
 from ..reading import input_files
 from ..tables import DataError
 from ..workbook.parameters import FILES, inputs_among
 from . import report, results
+from .kernels import Kernels
 from .notebooks import bundled, plan
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+LONGEST = ("04", "07", "02", "03", "08")
 Plan = dict[Path, dict[str, Any]]
 
 
@@ -38,16 +36,21 @@ class NotebookFailed(Exception):
     """A notebook stopped. The message is its cause."""
 
 
-def _execute(source: Path, target: Path, given: dict[str, Any], kernel: type, skip: str) -> tuple[Any, float]:
+def _execute(
+    source: Path, target: Path, given: dict[str, Any], kernels: Kernels, skip: str
+) -> tuple[Any, float]:
     """Run one notebook, and time it. It runs in the caller's folder, where relative paths were meant."""
     start, bar = time.monotonic(), sys.stderr.isatty() and {"leave": False, "desc": source.stem}
-    options = {"kernel_manager_class": kernel, "request_save_on_cell_execute": False, "progress_bar": bar}
-    options["skip_cells_with_tag"] = skip
+    options = {"request_save_on_cell_execute": False, "progress_bar": bar, "skip_cells_with_tag": skip}
     if given.get("model"):
         options |= {"stderr_file": sys.stderr, "progress_bar": False}  # the model's estimate and its own bar
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
+    # A user's own code may change more than variables, so it shares no kernel.
+    original = bundled("notebooks") / source.name
+    unedited = original.is_file() and original.read_bytes() == source.read_bytes()
     try:
-        return papermill.execute_notebook(*paths, given, **options), time.monotonic() - start
+        with kernels.lent(shared=unedited) as kernel:
+            return papermill.execute_notebook(*paths, given, km=kernel, **options), time.monotonic() - start
     except papermill.PapermillExecutionError as error:
         ours = error.ename == "DataError"
         cause = error.evalue if ours else f"{error.ename}: {error.evalue} (see {target})"
@@ -61,29 +64,15 @@ def side_by_side(
 ) -> Generator[tuple[Any, float], None, None]:
     """Run independent notebooks into `folder`, less the cells tagged `skip`. A failure ends the rest."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would log each kernel that we end
-    kernels: list[AsyncKernelManager] = []
-    with local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:
-        argv = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL", "-f", "{connection_file}"]
-
-        class ThisPython(AsyncKernelManager):
-            """The user's own `python3` kernel may be another environment, without this package."""
-
-            kernel_spec = KernelSpec(argv=argv, env=ONE_THREAD)
-
-            def __init__(self, **options: Any) -> None:
-                super().__init__(cache_ports=True, **options)
-                kernels.append(self)
-
-        # The strategies' notebook takes longest, so it starts first.
-        order = sorted(planned, key=lambda path: not path.name.startswith("04"))
-        runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], ThisPython, skip) for p in order}
+    with closing(Kernels()) as kernels, local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:
+        # The longest start first, so that none is left to run alone at the end.
+        order = sorted(planned, key=lambda path: (*LONGEST, path.name[:2]).index(path.name[:2]))
+        runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], kernels, skip) for p in order}
         try:
             yield from (runs[path].result() for path in planned)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            for kernel in kernels:
-                if kernel.provisioner and kernel.has_kernel:
-                    run_sync(kernel.provisioner.kill)()
+            kernels.kill()
 
 
 def _stages(planned: Plan) -> list[Plan]:

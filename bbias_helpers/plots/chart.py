@@ -26,6 +26,7 @@ class Chart(Figure):
     """A matplotlib figure that shows as an image, with its `description` for those who cannot see it."""
 
     description = "Figure"
+    _images: dict[str, bytes]
 
     def stamp(self, text: str) -> "Chart":
         """Write a mark such as "simulated data" in the corner, unless there is one already."""
@@ -35,11 +36,17 @@ class Chart(Figure):
 
     def image(self, kind: str = "png") -> bytes:
         """The figure as "png" or "svg". The same figure always gives the same bytes."""
-        file, no_date = io.BytesIO(), {"Software": None} if kind == "png" else {"Date": None}
-        with matplotlib.rc_context({"svg.hashsalt": "bbias"}):
-            self.savefig(file, format=kind, metadata=no_date)
-        self.set_layout_engine("none")  # laying it out takes most of the time, and once is enough
-        return file.getvalue()
+        if self.stale or not hasattr(
+            self, "_images"
+        ):  # stale is matplotlib's mark for a figure that has changed
+            self._images = {}
+        if kind not in self._images:
+            file, no_date = io.BytesIO(), {"Software": None} if kind == "png" else {"Date": None}
+            with matplotlib.rc_context({"svg.hashsalt": "bbias"}):
+                self.savefig(file, format=kind, metadata=no_date)
+            self.set_layout_engine(None)  # laying it out takes most of the time, and once is enough
+            self._images[kind], self.stale = file.getvalue(), False
+        return self._images[kind]
 
     def _repr_mimebundle_(self, **_options: Any) -> dict[str, str]:
         return {"image/png": base64.b64encode(self.image()).decode(), "text/plain": self.description}

@@ -43,6 +43,7 @@ def graph(k: int) -> Axes:
         ax.text(k + 0.5, height, words, va="center")
     ax.set(xlim=(0.5, 1.3 * k + 0.7), ylim=(-0.4, 3.3))
     ax.set_axis_off()
+    ax.figure.suptitle(" ")  # a drawing holds no data, so it takes no stamp
     return ax
 
 
@@ -68,6 +69,7 @@ def betas(
     if not (tables := {name: table for name, table in tables.items() if len(table)}):
         return None
     ax, width = ax or row(width=6.5), 0.8 / len(tables)
+    ax.use_sticky_edges = False
     for place, (name, table) in enumerate(tables.items()):
         x = np.arange(len(table)) + width * (place + 0.5) - 0.4
         errors = error_bars(table, "beta") if "low" in table else None
@@ -77,7 +79,6 @@ def betas(
         ax.plot(planted, "kD", mfc="white", markersize=5, label="planted β")
     ax.axhline(0, **REFERENCE)
     _count_axis(ax, table)
-    ax.use_sticky_edges = False
     ax.set_ylabel("β (log-odds)\n← polarised    quota →")
     legend_above(ax)
     return ax

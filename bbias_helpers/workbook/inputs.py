@@ -30,7 +30,7 @@ from .example import STRENGTH, example_judgments
 from .parameters import INPUTS, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
-DEMONSTRATION_ITEMS = 3000
+DEMONSTRATION_ITEMS = 2000
 
 
 class Inputs:
