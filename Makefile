@@ -4,9 +4,9 @@ BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 BENCHMARKS ?= effects verdicts labels batch_size speed scale quality study \
-	embedding redealing paper_world campaigns
+	embedding redealing paper_world campaigns first_run
 
-.PHONY: run lab test lint test-browser test-install test-live test-model bench notebooks figures
+.PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
 
 run: $(VENV)/installed  ## the workbook on the built-in example, or with ARGS="-p judgments_file ..."
@@ -15,8 +15,11 @@ run: $(VENV)/installed  ## the workbook on the built-in example, or with ARGS="-
 lab: $(VENV)/installed
 	$(BIN)/jupyter lab notebooks
 
-test: $(VENV)/installed-test  ## unit, property and notebook tests, with strict nbval
+test: $(VENV)/installed-test  ## the quick tests, and the notebooks with strict nbval
 	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 --dist loadgroup --nbval --nbval-current-env notebooks tests
+
+test-slow: $(VENV)/installed-test  ## Monte Carlo loops, real data, crash sweeps and whole notebook runs
+	$(ONE_THREAD) $(BIN)/pytest -q -rs -n 2 -m "slow and not (live or benchmark)" tests
 
 lint: $(VENV)/installed-test $(VENV)/installed-dev
 	$(BIN)/ruff check .

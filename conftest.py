@@ -1,30 +1,29 @@
 """How nbval's notebooks are spread over processes, and how their kernels start."""
 
 import os
-import tempfile
 from unittest import mock
 
 import pytest
 
-INPUTS = tempfile.TemporaryDirectory()
-os.environ.setdefault("BBIAS_TEST_INPUTS", INPUTS.name)  # xdist's workers inherit the first process's
 collect_ignore = ["tests/fixtures"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A notebook's cells stay in one process, and other tests go wherever there is room."""
+    """A notebook's cells stay in one process. Tests on real data are slow ones."""
     for item in items:
         if item.path.suffix == ".ipynb":
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        elif "shared" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item):
-    """They share the example, as under `bbias run`. Outputs are saved on one thread, and must hold on two."""
+    """Outputs are saved on one thread, and must hold on two."""
     if item.path.suffix != ".ipynb":
         return (yield)
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "2")
     threads["OPENBLAS_THREAD_TIMEOUT"] = "4"  # an idle thread sleeps, and leaves its core to other tests
-    with mock.patch.dict(os.environ, threads, BBIAS_RUN=os.environ["BBIAS_TEST_INPUTS"]):
+    with mock.patch.dict(os.environ, threads):
         return (yield)

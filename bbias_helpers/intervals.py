@@ -26,6 +26,6 @@ def effective_clusters(weight: np.ndarray, key: np.ndarray) -> float:
     return mass.sum() ** 2 / (mass**2).sum()
 
 
-def margin(variance: Any, freedom: Any) -> Any:
+def margin(variance: Any, dof: Any) -> Any:
     """Half the width of a 95% t interval."""
-    return stdtrit(freedom, 0.975) * np.sqrt(variance)
+    return stdtrit(dof, 0.975) * np.sqrt(variance)

@@ -46,10 +46,10 @@ def by_hand(model, rows):
     workers, m = model.workers, model.m
     usual, easy, hard = model.classes[0].copy(), model.classes[1].copy(), 1.0
     for answer, worker in zip(model.label[rows], model.worker[rows], strict=True):
-        logits = workers.crowd + workers.lean[:, worker] + np.diag(workers.skill[:, worker])
+        logits = workers.crowd + workers.bias[:, worker] + np.diag(workers.skill[:, worker])
         usual *= softmax(logits, axis=1)[:, answer]
         easy *= np.where(np.arange(m) == answer, dawid_skene.EASY, (1 - dawid_skene.EASY) / (m - 1))
-        hard *= softmax(workers.lean[:, worker])[answer]
+        hard *= softmax(workers.bias[:, worker])[answer]
     joint = model.eases @ [usual, easy, hard * softmax(dawid_skene.HEEDED * np.log(usual))]
     return joint.sum(), joint / joint.sum()
 
@@ -88,7 +88,7 @@ def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
 def test_a_check_on_every_page_changes_next_to_nothing(gold):
     judgments, _ = job(Shape("one coin", votes=3, checks=1, gold=gold), 0)
     labels, without = bb.aggregate(judgments), bb.aggregate(judgments[judgments["item"] < 1000])
-    assert labels.attrs["basis"] == "model" and error(without, labels["label"]) < 0.01
+    assert aggregate_with_workers(judgments).basis == "model" and error(without, labels["label"]) < 0.01
     unanimous = judgments.groupby(judgments["item"].astype(str))["label"].mean().isin([0, 1])
     assert error(labels[unanimous], bb.aggregate(judgments, method="majority")["label"]) == 0
 
@@ -268,7 +268,7 @@ def test_four_classes():
     labels = bb.aggregate(judgments)
     shares = labels[["p_a", "p_b", "p_c", "p_d"]]
     np.testing.assert_allclose(shares.sum(axis=1), 1)
-    np.testing.assert_allclose(shares.max(axis=1), labels["probability"])
+    np.testing.assert_allclose(shares.max(axis=1), labels["label_probability"])
     assert error(labels, gold) < 0.9 * error(bb.aggregate(judgments, method="majority"), gold)
     features = pd.get_dummies(gold, dtype=float) + np.random.default_rng(1).normal(0, 0.5, (2000, 4))
     assert error(bb.aggregate(judgments, features=features), gold) < 0.7 * error(labels, gold)
@@ -337,7 +337,9 @@ def test_any_small_job_gives_finite_probabilities(seed):
         gold = judgments.groupby("item")["label"].last().sample(frac=rng.choice([0, 0.3, 1]), random_state=0)
         features = pd.DataFrame(rng.normal(size=(n_items, 2)))
         binary = bool(judgments["label"].max() < 2)
-        labels, workers = aggregate_with_workers(judgments, gold=gold, features=features, page_term=binary)
+        labels, workers, *_ = aggregate_with_workers(
+            judgments, gold=gold, features=features, page_term=binary
+        )
         assert labels["doubt"].between(0, 1).all() and workers.notna().all(axis=None)
         assert labels["from_gold"].sum() == len(gold)
         assert bb.aggregate(judgments, gold=gold, scale="rating")["score"].notna().all()

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy import sparse, stats
 from statsmodels.stats.sandwich_covariance import cov_cluster
 
-from bbias_helpers.audit import adjusted_beta, beta, position_effects, statistic
+from bbias_helpers.audit import adjusted_beta, beta, position_effects, residuals
 from bbias_helpers.audit.answers import as_answers
 from bbias_helpers.audit.screen import screen
 from bbias_helpers.paper import counts
@@ -39,21 +39,21 @@ def test_screen_slopes(job, answers):
 
 
 def test_surprises_are_weighted_least_squares_residuals(answers):
-    surprises = statistic.Surprises.of(answers)
-    rows = surprises.answers
+    left = residuals.Residuals.of(answers)
+    rows = left.answers
     share = rows.share()
     give, workers = share * (1 - share), np.eye(6)[rows.worker]
     items, slots = pd.get_dummies(rows.item), pd.get_dummies(rows.slot())
     design = np.column_stack([items, slots, workers, workers * share[:, None]]) * np.sqrt(give)[:, None]
     target = (rows.label - share) / np.sqrt(give)
     left = target - design @ np.linalg.lstsq(design, target)[0]
-    assert surprises.terms[:, 0] == pytest.approx(left * np.sqrt(give), abs=1e-6)
+    assert left.terms[:, 0] == pytest.approx(left * np.sqrt(give), abs=1e-6)
 
 
 def test_pair_sums_match_loops(answers, monkeypatch):
-    monkeypatch.setattr(statistic, "PAIRS_AT_ONCE", 100)
-    surprises = statistic.Surprises.of(answers)
-    rows, terms, response = surprises.answers, surprises.terms, surprises.give * (1 - 1 / surprises.votes)
+    monkeypatch.setattr(residuals, "PAIRS_AT_ONCE", 100)
+    left = residuals.Residuals.of(answers)
+    rows, terms, response = left.answers, left.terms, left.working_weight * (1 - 1 / left.votes)
     turn = pd.Series(rows.time).groupby(rows.worker).rank(method="dense").to_numpy()
     same = drift = drift_reach = taste = taste_reach = 0
     by_items = {}
@@ -64,7 +64,7 @@ def test_pair_sums_match_loops(answers, monkeypatch):
         if rows.page[a] == rows.page[b]:
             same += product
             key = frozenset((rows.item[a], rows.item[b]))
-            by_items[key] = by_items.get(key, 0) + surprises.restored[a] * surprises.restored[b]
+            by_items[key] = by_items.get(key, 0) + left.restored[a] * left.restored[b]
             continue
         if abs(turn[a] - turn[b]) == 1:
             drift += product - again * terms[a, 0] * terms[b, 0]
@@ -73,10 +73,10 @@ def test_pair_sums_match_loops(answers, monkeypatch):
             taste += product
             taste_reach += response[a] * response[b]
     variance = sum(total**2 for total in by_items.values())
-    assert surprises.same_page()[0] == pytest.approx(statistic.Sum(same, variance).less(surprises.push))
-    exposure = surprises._exposure(renumber(rows.page))
-    assert surprises.drift().value == pytest.approx(exposure * drift / drift_reach)
-    assert surprises.taste().value == pytest.approx(exposure * taste / taste_reach)
+    assert left.same_page()[0] == pytest.approx(residuals.Sum(same, variance).less(left.bias))
+    exposure = left._exposure(renumber(rows.page))
+    assert left.drift().value == pytest.approx(exposure * drift / drift_reach)
+    assert left.group_interaction().value == pytest.approx(exposure * taste / taste_reach)
 
 
 def test_opposed_pairs_weigh_every_answer_as_all_pairs_would():

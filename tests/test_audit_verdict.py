@@ -61,7 +61,7 @@ def test_a_confound_is_removed_or_named(name, column, knob):
     job = simulated_job(2, n_batches=600, n_workers=15, **MIXED, **{knob: 0.8})
     known, withheld = quick(job), quick(job.drop(columns=column))
     assert known.verdict == "not detected"
-    assert "This allows for" in known.explanation
+    assert "The test allows for" in known.explanation
     assert withheld.verdict == "polarised"
     assert name in withheld.not_ruled_out
     assert f"`{column}` is not recorded" in withheld.explanation

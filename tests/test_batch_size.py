@@ -12,7 +12,8 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.llm.sending import trial_pages, trial_sample
 from bbias_helpers.llm.size_trial import SizeTrial
-from bbias_helpers.workbook import Workbook, asking, page_sizes
+from bbias_helpers.workbook import asking, page_sizes, read_settings
+from bbias_helpers.workbook.inputs import Inputs
 
 from .benchmarks.batch_size import texts, trial_of
 from .stand_in import KEY, completion, right_answer, texts_of
@@ -70,12 +71,13 @@ def test_failed_pages_make_a_size_dear_and_a_size_with_no_usable_reply_is_named(
 
     trial, _ = trial_with(flaky, items, (1, 5, 10, 20))
     assert trial.failures().loc[20, "wrong count"] == 30 and trial.advice(2).size == 5
-    assert "Pages of 20 got too few usable replies" in page_sizes.size_answer(trial, 2, items, None)[1]
+    assert "Pages of 20 got too few usable replies" in str(page_sizes.size_answer(trial, 2, items, None))
 
 
 def test_a_small_trial_says_that_it_cannot_tell():
     trial = trial_of("gentle", 1, 40)
-    lead, text = page_sizes.size_answer(trial, 2, texts(40, 1), 250_000)
+    said = page_sizes.size_answer(trial, 2, texts(40, 1), 250_000)
+    lead, text = said.lead, str(said)
     assert lead.startswith("The trial is too small to tell") and "more than you have with gold" in text
     assert f"{10 * trial.table.loc[(1, 1), 'tokens']:,.2f} at your price" in text
 
@@ -84,14 +86,15 @@ def test_a_page_that_loses_a_rare_class_is_not_advised():
     items = texts(400, 0).assign(gold=lambda table: (table.index < 8).astype(int))
     right = answering(items, lambda *_: False)
     trial, _ = trial_with(lambda page: right(page) if len(page) < 10 else [0] * len(page), items)
-    lead, text = page_sizes.size_answer(trial, 4, items, None)
+    said = page_sizes.size_answer(trial, 4, items, None)
+    lead, text = said.lead, str(said)
     assert lead == "Use 5 items to a prompt." and "100 more wrong labels in 100 on the 'yes' items" in text
 
 
 def test_a_model_no_better_than_a_guess_is_called_so():
     items = texts(40, 0)
     trial, _ = trial_with(answering(items, lambda *_: True), items)
-    assert page_sizes.size_answer(trial, 2, items, None)[0].startswith("Check the question and the gold")
+    assert page_sizes.size_answer(trial, 2, items, None).lead.startswith("Check the question and the gold")
 
 
 def test_a_size_at_which_no_item_got_all_its_votes_has_no_plan_of_votes():
@@ -198,7 +201,7 @@ def test_gold_is_matched_to_the_classes_or_refused(server, comments, tmp_path, g
         | given
         | {"items_file": tmp_path / "comments.csv", "base_url": None, "max_tokens_total": None}
     )
-    data = Workbook("08", given).data
+    data = Inputs(vars(read_settings("08", given)))
     if gold is None:
         with pytest.raises(bb.DataError, match="Use the same names"):
             asking.model_and_items(data)
@@ -208,7 +211,7 @@ def test_gold_is_matched_to_the_classes_or_refused(server, comments, tmp_path, g
 
 def test_a_notebook_that_asks_no_model_keeps_its_own_variables_of_these_names():
     namespace = {"model": object(), "sizes": [5], "price": "high"}
-    assert Workbook("03", dict(namespace)).parameters == {}
+    assert not vars(read_settings("03", namespace)).keys() & namespace.keys()
 
 
 def test_each_run_of_a_campaign_with_a_model_answers_one_round(run, server, comments):

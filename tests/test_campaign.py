@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.campaign import Campaign
+from bbias_helpers.campaign import Campaign, Desk
 from bbias_helpers.campaign.desk import pages_for
 from bbias_helpers.reading import read_table
 
@@ -299,10 +299,8 @@ def test_text_stays_text_and_in_order_on_every_way_out(tmp_path):
     assert [task["data"][f"text_{slot}"] for slot in range(1, 9)] == sent["text"].tolist()
     config = ElementTree.parse(folder / "label_studio_config.xml")
     assert [choice.get("value") for choice in config.iter("Choice")] == ["a<b", '"c" & d'] * 8
-    widget = LabellingWidget(campaign)
-    widget.worker.value = "w1"
-    page = "".join(child.value or "" for child in widget.page.children)
-    assert "&lt;b&gt;bold" in page and "<b>bold" not in page and "<i>" not in page
+    # The labelling page writes these as text, which tests/test_browser.py checks.
+    assert Desk(campaign).answer("w1", "open")["page"]["texts"] == sent["text"].tolist()
     campaign.take_in(read_table(folder / "sheet.csv").assign(worker="w1", label="a<b"))
     assert campaign.judgments()["item"].tolist() == sent["item"].tolist()
 
@@ -370,36 +368,30 @@ def test_each_page_size_of_a_pilot_gets_its_own_label_studio_project(tmp_path):
         assert (len(tasks), len(list(config.iter("Choices")))) == (sizes[size], size)
 
 
-def fill(widget, label):
-    for choice in widget.choices:
-        choice.value = label
-    widget.save.click()
-
-
 def test_the_widget_saves_each_page_and_resumes(campaign):
-    widget = LabellingWidget(campaign)
-    assert widget.save.disabled
-    widget.worker.value = "w1"
-    widget.save.click()
-    assert "item 1 needs a label" in widget.message.value and campaign.judgments().empty
-    fill(widget, "no")
-    widget.back.click()
-    fill(widget, "yes")
-    widget.skip.click()
+    def fill(name, reply, label):
+        return desk.answer(name, "save", reply["page"]["batch"], [label] * 3)
+
+    desk = Desk(campaign)
+    assert desk.answer("", "open")["page"] is None
+    first = desk.answer("w1", "open")
+    with pytest.raises(bb.DataError, match="for all of"):
+        fill("w1", first, None)
+    assert campaign.judgments().empty
+    fill("w1", first, "no")
+    second = fill("w1", desk.answer("w1", "back", first["page"]["batch"]), "yes")
+    desk.answer("w1", "skip", second["page"]["batch"])
     saved = Campaign(campaign.path).judgments()
     assert saved[["batch", "label"]].to_numpy().tolist() == [["r001-b001", 1]] * 3
     campaign.advance()
     assert campaign.progress().index.tolist() == [1]
 
-    widget = LabellingWidget(Campaign(campaign.path))
-    widget.worker.value = "w1"
-    assert (widget.batch, widget.message.value) == ("r001-b003", "2 pages left for you.")
-    fill(widget, "no")
-    fill(widget, "no")
-    assert widget.save.disabled and "No page is left" in widget.message.value
-    widget.worker.value = "w2"
-    fill(widget, "yes")
-    widget.worker.value = "w3"
-    assert widget.batch == "r001-b002"  # the first has its two votes
+    desk = Desk(Campaign(campaign.path))
+    reply = desk.answer("w1", "open")
+    assert reply["page"]["batch"] == "r001-b003" and "2 pages left" in reply["message"]
+    reply = fill("w1", fill("w1", reply, "no"), "no")
+    assert reply["page"] is None and "No page is left" in reply["message"]
+    fill("w2", desk.answer("w2", "open"), "yes")
+    assert desk.answer("w3", "open")["page"]["batch"] == "r001-b002"  # the first has its two votes
     campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [12, 0]

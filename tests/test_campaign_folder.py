@@ -38,7 +38,9 @@ def fail_at(patch, number):
 
         return call
 
-    patch.setattr(folder, "_write", failing(folder._write, lambda p, d: p.write_bytes(d[: len(d) // 2])))
+    patch.setattr(
+        folder, "write_to_disk", failing(folder.write_to_disk, lambda p, d: p.write_bytes(d[: len(d) // 2]))
+    )
     patch.setattr(os, "replace", failing(os.replace))
     patch.setattr(folder, "_sync", failing(lambda _: None))
 
@@ -102,7 +104,7 @@ def test_a_full_disk_is_explained_and_harms_nothing(tmp_path, monkeypatch):
 
     start(tmp_path)
     before = contents(tmp_path)
-    monkeypatch.setattr(folder, "_write", full)
+    monkeypatch.setattr(folder, "write_to_disk", full)
     with pytest.raises(bb.DataError, match="No space left"):
         take_in(tmp_path)
     assert contents(tmp_path) == before

@@ -49,7 +49,7 @@ def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
 
 def test_every_item_has_the_same_chance_of_the_reserve_whatever_its_group():
     items = pd.DataFrame({"item": range(300), "group": np.repeat([0, 1, 2, 3], [2, 7, 41, 250])}).astype(str)
-    draws = [checking.extended(checking.NO_RESERVE, items, Settings(seed=seed), 1) for seed in range(300)]
+    draws = [checking.extended(checking.NO_HOLD_OUT, items, Settings(seed=seed), 1) for seed in range(300)]
     shares = pd.concat(draws).merge(items).groupby("group")["reserved"].mean()
     assert shares.tolist() == pytest.approx([0.2] * 4, abs=0.04)
 
@@ -92,7 +92,7 @@ def test_twenty_right_of_twenty_leave_room_for_doubt():
 
 def test_a_group_smaller_than_a_page_is_reserved_whole_or_not_at_all():
     items = pd.DataFrame({"item": range(400), "group": np.arange(400) // 4}).astype(str)
-    reserve = checking.extended(checking.NO_RESERVE, items, Settings(), 1).merge(items)
+    reserve = checking.extended(checking.NO_HOLD_OUT, items, Settings(), 1).merge(items)
     assert set(reserve.groupby("group")["reserved"].sum()) == {0, 4}
 
 
@@ -108,8 +108,8 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
         campaign.take_in(answered(campaign.batches(number)))
         labels = campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [24, 12]
-    lead, said = campaigns.summary(campaign, labels, None, None)
-    assert "budget of 40 votes is used up" in said and "Too early" not in lead
+    said = str(campaigns.summary(campaign, labels, None, None))
+    assert "budget of 40 votes is used up" in said and "Too early" not in said
     Campaign(tmp_path, budget=100).advance()
     assert campaign.progress()["votes_awaited"].tolist() == [0, 0, 24]
     with pytest.raises(bb.DataError, match="round 1 needs at least 6"):

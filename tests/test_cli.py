@@ -87,7 +87,7 @@ def test_a_notebook_has_known_literal_parameters_and_saved_outputs(path):
     notebook = nbformat.read(path, 4)
     (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     defaults = {node.targets[0].id: ast.literal_eval(node.value) for node in ast.parse(cell.source).body}
-    assert parameters.checked(defaults, parameters.ours(defaults)).keys() == defaults.keys()
+    assert parameters.checked(defaults, parameters.parsers_of(path.name[:2])).keys() == defaults.keys()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert len(outputs) >= 3 and not [output for output in outputs if output.get("name") == "stderr"]
     assert "widgets" not in notebook.metadata and "papermill" not in notebook.metadata

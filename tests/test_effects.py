@@ -70,20 +70,20 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
 @pytest.mark.parametrize(
     ("world", "kind", "words"),
     [
-        (CONTRAST, "context", "fewer yeses"),
-        (REDEALT, "context", "fewer yeses"),
-        (REDEALT.but(strength=0.7), "context", "more yeses"),
-        (REDEALT.but(style="model", groups=False), "context", "fewer yeses"),
+        (CONTRAST, "context", "Yes-rate: -"),
+        (REDEALT, "context", "Yes-rate: -"),
+        (REDEALT.but(strength=0.7), "context", r"Yes-rate: \+"),
+        (REDEALT.but(style="model", groups=False), "context", "Yes-rate: -"),
         (World("previous", -0.4, layout="shuffled"), "previous", "after a positive item"),
         (
             World("last slot", 1.5, layout="shuffled"),
             "position",
-            "more yeses .* in the last slot than in the middle",
+            r"Yes-rate: \+.* in the last slot than in the middle",
         ),
         (
             World("fatigue", 0.5, layout="re-dealt"),
             "position",
-            "more (wrong|dissenting) answers .* than in the first",
+            r"(Wrong|Dissenting) answers: \+.* than in the first",
         ),
         (World("size", 0.3, layout="sizes", k=10, votes=6), "size", "on pages of 10 than on pages of 1"),
     ],
@@ -151,7 +151,7 @@ def test_one_vote_with_gold_and_one_page_a_worker_both_work():
     assert statuses(bb.page_effects(single))["context"] == "found"
     context = bb.page_effects(blind(single)).effects.loc["context"]
     assert context["status"] == "not testable" and context[["effect", "low", "high"]].isna().all()
-    assert "Deal the same items again" in context["note"]
+    assert "Assign the same items to new pages" in context["note"]
     strangers = blind(job(REDEALT)).assign(worker=lambda table: table["batch"])
     assert bb.page_effects(strangers).leading == ["context"]
 
@@ -176,7 +176,7 @@ def test_classes_ratings_and_pages_of_200():
     items = pd.DataFrame({"item": range(600), "gold": list("abc") * 200})
     crowd = bb.SimulatedCrowd(items, bias="contrast", votes=1, quiz=0)
     found = bb.page_effects(crowd(bb.trial_batches(items, sizes=[4], deals=4), np.random.default_rng(0)))
-    assert found.leading == ["context"] and re.search("fewer answers of '[abc]'", found.findings[0])
+    assert found.leading == ["context"] and re.search("'[abc]'.*: -", found.findings[0])
     assert found.harm.high > found.harm.estimate > 0
 
     table, rng = job(World(layout="re-dealt")), np.random.default_rng(0)
@@ -274,7 +274,7 @@ def test_jobs_with_nothing_to_show_say_so_in_clean_words(change):
     found = bb.page_effects(change(job(World(n_items=200, layout="re-dealt"))))
     assert found.verdict in ("not found", "not testable") and found.advice
     assert not re.search(r"\b(nan|inf)\b|-0\b", " ".join([repr(found), *found.effects["note"]]))
-    assert all(found.profile(kind).notna().all(axis=None) for kind in found.effects.index)
+    assert all(found.profile(kind).notna().all(axis=None) for kind in found.estimates)
 
 
 @pytest.mark.parametrize(
@@ -334,7 +334,7 @@ def test_no_team_and_no_simulated_worker_meets_a_focal_item_twice():
     ("world", "cause"), [(REDEALT, "mates"), (World("last slot", 2.0, layout="shuffled"), "last")]
 )
 def test_the_cases_go_the_way_of_the_effect_that_was_found(world, cause):
-    table, _ = cases.under_effect(whole := job(world))
+    table, _ = cases.under_effect(whole := job(world), bb.page_effects(whole))
     whole = whole.assign(mates=-mates_gold(whole), last=whole["position"] == 5).astype(
         {"item": str, "batch": str}
     )

@@ -34,7 +34,7 @@ def test_an_installed_workbook_runs_anywhere(wheel, tmp_path):
         )
 
     printed = bbias("run", *BRIEF)
-    assert "Verdict: suspected" in printed and "07_next_batches" in printed
+    assert "Verdict: found. Answers are polarised" in printed and "07_next_batches" in printed
     assert (empty / "output" / "report.html").read_text(encoding="utf-8").count("<img") >= 10
     bbias("init", "mine")
     assert "Verdict: found" in bbias(

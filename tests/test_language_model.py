@@ -328,11 +328,11 @@ def test_a_function_fits_the_same_slot_and_is_stored_only_on_request(server, tmp
 
 def test_labelling_everything_halves_the_pages_that_fail(server):
     server.answer = on_page_of("i07", lambda request: completion(request, finish_reason="content_filter"))
-    judgments = label_everything(model(), ITEMS, 20)
+    judgments, _ = label_everything(model(), ITEMS, 20)
     assert_right(judgments, 59)
     assert judgments["item"].is_unique and "refused 1." in judgments.attrs["notes"][0]
     calls = len(server.requests)
-    assert label_everything(model(), ITEMS, 20).equals(judgments) and len(server.requests) == calls <= 13
+    assert label_everything(model(), ITEMS, 20)[0].equals(judgments) and len(server.requests) == calls <= 13
 
 
 def test_a_campaign_takes_a_model_as_one_of_its_workers(server, tmp_path):

@@ -52,7 +52,7 @@ def test_slow_libraries_are_not_imported_before_they_are_needed():
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_imports_only_what_a_folder_exports(path):
     for node in ast.walk(ast.parse("\n".join(code_cells(path)))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("bbias_helpers"):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("bbias_helpers."):
             assert node.module.removeprefix("bbias_helpers.") in LAYERS
             with open(import_module(node.module).__file__, encoding="utf-8") as exports:
                 assert {name.name for name in node.names} <= set(re.findall(r"\w+", exports.read()))
@@ -63,3 +63,13 @@ def test_cells_are_short_and_few_sit_under_an_if():
     assert statistics.median(len(cell.splitlines()) for cell in cells) <= 4
     guarded = [cell for cell in cells if any(isinstance(node, ast.If) for node in ast.parse(cell).body)]
     assert len(guarded) < len(cells) / 12
+
+
+def test_nothing_travels_by_attrs_and_no_cell_is_executed_by_us():
+    for source in [path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")] + [
+        cell for path in NOTEBOOKS for cell in code_cells(path)
+    ]:
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+                assert getattr(node.value, "attr", "") != "attrs"
+        assert not re.search(r"attrs\.get|user_ns|\bexec\(", source)

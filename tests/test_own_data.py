@@ -13,8 +13,10 @@ from traitlets import Bunch
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.workbook import Chooser, Workbook
+from bbias_helpers.workbook import Chooser, download, load, read_settings
+from bbias_helpers.workbook.inputs import Inputs
 from bbias_helpers.workbook.parameter_file import read_parameters
+from bbias_helpers.workbook.parameters import inputs_among
 
 from .benchmarks.common import ROOT
 from .in_process import run_all
@@ -49,8 +51,12 @@ def shown(home, number):
     ]
 
 
+def settings(number, **given):
+    return read_settings(number, {"saved_choice": "my_data.yml"} | given)
+
+
 def new_chooser():
-    return Chooser(Workbook.open("01", {}))
+    return Chooser(settings("01"))
 
 
 def control(chooser, label):
@@ -96,11 +102,11 @@ def test_an_unclear_file_asks_for_its_answer_and_another_file_forgets_it(home):
     )
     control(chooser, "Answer column").value = "topic"
     control(chooser, "007").value = control(chooser, "2").value = True
-    assert Workbook.open("06", {}).data.judgments["label"].tolist() == [1, 0, 1]
+    assert load(settings("06"), "labels").judgments["label"].tolist() == [1, 0, 1]
     control(chooser, "Crowd labels").value = "../data/snow.tsv"
     assert read_parameters(Path("my_data.yml")) == {"judgments_file": "../data/snow.tsv"}
     control(chooser, "Crowd labels").value = ""
-    assert Workbook.open("06", {}).data.simulated
+    assert load(settings("06"), "labels").simulated
 
 
 def test_an_upload_overwrites_no_other_file(home):
@@ -119,7 +125,7 @@ def test_a_chosen_file_that_is_gone_stops_the_others_and_can_be_replaced(home):
     with pytest.raises(bb.DataError, match=r"gone\.csv: There is no such file"):
         run_all(notebook(home, "02"))
     control(new_chooser(), "Crowd labels").value = "../data/snow.tsv"
-    assert len(Workbook.open("02", {}).data.judgments) == 240
+    assert len(load(settings("02"), "labels").judgments) == 240
 
 
 def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run, monkeypatch):
@@ -136,10 +142,7 @@ def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run,
 
 def test_the_labels_of_another_file_or_question_are_kept(home):
     inputs = [CROWDFLOWER, CROWDFLOWER | {"positive": "ok"}, {"judgments_file": "uploads/crowdflower.csv"}]
-    assert (
-        len({Workbook("06", dict(given)).download("labels", pd.DataFrame({"item": []})) for given in inputs})
-        == 3
-    )
+    assert len({download(Inputs(given), "labels", pd.DataFrame({"item": []})) for given in inputs}) == 3
 
 
 def test_a_typo_in_the_panel_is_not_saved(home):
@@ -152,17 +155,17 @@ def test_a_typo_in_the_panel_is_not_saved(home):
 def test_a_newer_choice_is_refused(home):
     Path("my_data.yml").write_text(CHOICE_V1.read_text().replace("format_version: 1", "format_version: 2"))
     with pytest.raises(bb.DataError, match=r"version 2.*Upgrade"):
-        Workbook.open("02", {})
+        settings("02")
 
 
 def test_a_first_cell_beats_the_choice_and_in_01_becomes_it(home):
     shutil.copy(CHOICE_V1, "my_data.yml")
     own = {"judgments_file": "../data/snow.tsv"}
-    book = Workbook.open("01", dict(own))
-    assert book.data.given == own
-    Chooser(book)
+    first = settings("01", **own)
+    assert inputs_among(vars(first)) == own
+    Chooser(first)
     assert read_parameters(Path("my_data.yml")) == own
-    Chooser(Workbook.open("01", {"positive": "0"}))
+    Chooser(settings("01", positive="0"))
     assert read_parameters(Path("my_data.yml")) == own | {"positive": "0"}
 
 

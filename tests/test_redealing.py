@@ -7,7 +7,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Desk
 from bbias_helpers.learning.quota import quota_of
-from bbias_helpers.learning.reshuffling import redealt
+from bbias_helpers.learning.reshuffling import reshuffled
 
 from .test_campaign import FEATURES, ITEMS, TRUTH, world
 
@@ -16,7 +16,7 @@ BATCHES = pd.DataFrame({"batch": np.arange(40) // 4, "item": [f"{n:02d}" for n i
 
 def test_every_deal_holds_each_item_once_and_all_but_the_last_are_balanced():
     chance = np.random.default_rng(0).permutation(40) / 40
-    pages = redealt(BATCHES, chance, 5, np.random.default_rng(1))
+    pages = reshuffled(BATCHES, chance, 5, np.random.default_rng(1))
     assert (pd.crosstab(pages["item"], pages["vote"]) == 1).all(axis=None)
     pages["stratum"] = (4 * chance[pages["item"].astype(int)]).astype(int)
     balanced = pages.groupby(["vote", "batch"])["stratum"].nunique().eq(4).groupby("vote").all()

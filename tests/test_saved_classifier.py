@@ -1,5 +1,6 @@
 """The classifier that is taken away, and `bbias predict`."""
 
+import io
 import json
 import subprocess
 import sys
@@ -67,9 +68,11 @@ def test_features_of_different_fits_do_not_meet_unnoticed():
     with pytest.raises(bb.DataError, match="fit_on"):
         trained.predict(NEW, new)
     assert len(trained.predict(NEW, bb.text_features(NEW, fit_on=SEEN))) == 100
-    with pytest.warns(UserWarning, match="other axes"):
-        for items in (SEEN[:60], NEW):
-            bb.text_features(items)
+    for elsewhere in (new.join(new.iloc[:, :0]), pd.read_csv(io.StringIO(new.to_csv()), index_col=0)):
+        with pytest.raises(bb.DataError, match="fit_on"):
+            trained.predict(NEW, elsewhere)
+    with pytest.raises(bb.DataError, match="fit_on"):
+        bb.Classifier().fit(pd.concat([SEEN, NEW]), features=pd.concat([seen, new]))
 
 
 def test_numeric_features_are_matched_by_name():

@@ -32,7 +32,7 @@ NAMED = BLIND.assign(label=BLIND["label"].map(NAMES))
         (lambda: bb.aggregate(BLIND, features=FEATURES.to_numpy(), gold=GOLD), "indexed by item id"),
         (lambda: bb.aggregate(BLIND, features=FEATURES.mask(FEATURES > 3)), "missing or infinite"),
         (lambda: bb.FactorGraph().fit(BLIND, FEATURES.set_axis(list("aab"), axis=1)), "named 'a'"),
-        (lambda: bb.select_batches(ITEMS, FEATURES, bb.aggregate(NAMED)["probability"]), "whole table"),
+        (lambda: bb.select_batches(ITEMS, FEATURES, bb.aggregate(NAMED)["label_probability"]), "whole table"),
         (lambda: bb.select_batches(ITEMS, FEATURES, None, crowd_model=bb.FactorGraph()), "must be fitted"),
         (lambda: bb.select_batches(ITEMS, FEATURES, None, seed=-1), "`seed` is -1"),
         (lambda: bb.text_features(pd.DataFrame({"item": [1, 2], "text": ["", " "]})), "blank"),

@@ -13,14 +13,12 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers import cli, markup
-from bbias_helpers.workbook import plots
+from bbias_helpers import cli, markup, plots
+from bbias_helpers.workbook import Panel
 from bbias_helpers.workbook.inputs import Inputs
-from bbias_helpers.workbook.widgets import Panel
 
 from .benchmarks.common import ROOT
 from .benchmarks.crowds import Crowd, World
-from .in_process import EXAMPLE
 
 SHORT = {"rounds": 2, "n_batches": 8, "n_seeds": 2, "pilot_batches": 100, "n_jobs": 1}
 
@@ -58,10 +56,10 @@ def test_the_report_opens_on_a_decision_in_plain_words(run):
     parts = [
         "slots.csv, 20",
         "in the last slot",
-        "<img",
         "in 1,000 wrong",
         "Shuffle the order",
         "06_labels.csv",
+        "<img",
     ]
     places = [opening.index(part) for part in parts]
     assert places == sorted(places)
@@ -168,7 +166,7 @@ def test_nbval_notices_a_broken_formula(tmp_path):
     assert source.count("0.975") == 1
     ratios.write_text(source.replace("0.975", "0.95"), encoding="utf-8")
     command = [sys.executable, "-m", "pytest", "-x", "--nbval", "--nbval-current-env"]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "BBIAS_RUN": EXAMPLE}
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=environment)
     assert finished.returncode == 1 and "Cell outputs differ" in finished.stdout
 
@@ -192,7 +190,7 @@ def test_a_panel_follows_its_controls_and_shows_an_error_as_text():
     def view(size):
         if size == 3:
             raise bb.DataError("<b>too big</b>")
-        return plots.histogram(pd.Series({size: 1}), "x", "y"), markup.paragraph(f"size {size}")
+        return plots.pages(pd.Series({size: 1}), pd.Series({1: 1})), markup.Note(f"size {size}")
 
     panel = Panel(view, size=(slider := ipywidgets.IntSlider(1)))
     first = bytes(panel.image.value)

@@ -12,14 +12,15 @@ WORTHWHILE = 3  # labels per 1,000
 FEWEST_ITEMS = 300  # to show that a loss is smaller than that
 NO_CHANGE = "Change nothing about the pages: nothing here shows that it would help."
 SEVERAL_VOTES = "Take several votes an item, since one worker's answers to a page are not independent."
-MOOD = (
-    "To tell this from workers' moods and tastes, record `time`, `group` and `position` next time, "
+RECORD_MORE = (
+    "To tell this from workers who drift, or who treat some groups differently, "
+    "record `time`, `group` and `position` next time, "
     "and either mix groups on a page or give each worker several pages of a group."
 )
 FREE = {
     "shuffle": "Shuffle the order on the page for each vote",
-    "re-deal": "Deal new pages for each vote, so that an item meets different page-mates",
-    "re-deal across groups": "If pages may mix groups, deal new ones across all groups for each vote",
+    "re-deal": "Reshuffle the pages for each vote, so that an item meets different items",
+    "re-deal across groups": "If pages may mix groups, reshuffle them across all groups for each vote",
 }
 DEALT_FOR_YOU = "A campaign does that, across groups, with `pages` set to redealt."
 
@@ -71,16 +72,16 @@ def _same_layout(job: Job, shown: dict[str, Estimate], remedies: dict[str, Remed
         return SEVERAL_VOTES if shown else NO_CHANGE
     if remedies.get("fixed pages", Remedy(0)).gain <= -WORTHWHILE:
         outcome = _outcome(remedies["fixed pages"], "for the same votes")
-        return f"Keep dealing new pages for each vote. With fixed pages, expect {outcome}"
+        return f"Keep reshuffling the pages for each vote. With fixed pages, expect {outcome}"
     if remedies.keys() & {"shuffle", "re-deal"}:
-        return "Do not bother to shuffle or deal the pages again: it would gain next to nothing (simulated)."
+        return "Do not bother to reorder or reshuffle the pages: it would gain next to nothing (simulated)."
     if any(estimate.measure != "yeses" for estimate in shown.values()):
         return ""
     if all(not estimate.fixed for estimate in shown.values()):
         return (
             "Keep mixing the items into new pages for each vote. Combining the votes averages the effect out."
         )
-    return "Take several votes an item, each on a newly dealt page, to average part of the effect out."
+    return "Take several votes an item, each on a reshuffled page, to average part of the effect out."
 
 
 def _trial(trial: Trial, at_stake: float, *, settled: bool) -> str:
@@ -121,7 +122,7 @@ def advice(
         ranked.append((-1000, _votes(job, remedies["fewer votes"])))
     if "coupling" in shown and shown["coupling"].caveats:
         # No trial of ours settles that.
-        ranked.append((harm.estimate / 2 if harm else 0, MOOD))
+        ranked.append((harm.estimate / 2 if harm else 0, RECORD_MORE))
         settled = True
     if trial:
         # A trial's gain is a hope, so it counts for half and only where no new layout is known to help.

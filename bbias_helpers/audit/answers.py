@@ -53,7 +53,7 @@ class Answers:
         """Whether each answer's item drew both a yes and a no, or several ratings not all at one end."""
         return (np.abs(self.share() - 0.5) < 0.5) & (totals(self.item) > 1)
 
-    def company(self) -> np.ndarray:
+    def item_set(self) -> np.ndarray:
         """A number for each set of items that shared a page."""
         hashes = np.zeros(self.page.max() + 1, dtype=np.uint64)
         np.add.at(hashes, self.page, pd.util.hash_array(self.item))

@@ -6,7 +6,7 @@ Given a worker's m other yeses on the page, the log-odds of a yes are
 
 Among a yes and a no on one item the item cancels, which leaves a conditional logit. Worker terms fitted
 to few answers would bias its β. So β's equations ask only how m differs from a placebo: the m expected
-if page-mates were dealt at random from the same worker's other answers. What bias is left comes from
+if the other items were drawn at random from the same worker's other answers. What bias is left comes from
 fitting the worker's fellow voters, and is measured on answers shuffled within each item.
 """
 
@@ -25,7 +25,7 @@ from ..tables import DataError, indicators, places_within, renumber, totals
 from . import wording
 from .answers import Answers, as_answers, obstacle
 from .coupling_z import compare
-from .residuals import residuals
+from .residuals import after_fit
 from .screen import screened
 
 LARGEST_FREE_SIZE = 8
@@ -34,7 +34,7 @@ MOST_PARTNERS, PAIR_BUDGET = 3, 1_000_000
 SHUFFLED_ANSWERS = 100_000
 # Prior standard deviations, in log-odds.
 LEAN_SD, GAIN_SD, SLOT_SD, STRENGTH_SD, DEPARTURE_SD = 1.0, 2.0, 1.0, 10.0, 1.0
-MATES_WEIGHT = 0.5  # of the page-mates' yes-share in how positive an item looks
+OTHERS_WEIGHT = 0.5  # of the other items' yes-share in how positive an item looks
 
 
 def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,8 +71,8 @@ def count_contrasts(
     of = np.repeat(one, size)
     m = places_within(size)
     yeses = (totals(answers.worker, answers.label) - answers.label)[of]
-    noes, mates = totals(answers.worker)[of] - 1 - yeses, answers.size[of] - 1
-    chance = binom(yeses, m) * binom(noes, mates - m) / binom(yeses + noes, mates)
+    noes, others = totals(answers.worker)[of] - 1 - yeses, answers.size[of] - 1
+    chance = binom(yeses, m) * binom(noes, others - m) / binom(yeses + noes, others)
     placebo = sparse.csr_array((chance, (kind[of], first_row[of] + m)), (len(one), steps.shape[0])) @ steps
     seen = steps[first_row + totals(answers.page, answers.label).astype(int) - answers.label]
     return seen, seen - placebo[kind]
@@ -85,7 +85,7 @@ def _shuffled_fits(answers: Answers, rng: np.random.Generator) -> list[tuple[Ans
     for column in labels.T:
         column[np.argsort(item, kind="stable")] = answers.label[np.argsort(item + rng.random(len(item)))]
     variance = share * (1 - share) * votes / np.maximum(votes - 1, 1)
-    absorbed = np.subtract(*residuals(labels, item, variance, *_nuisance(answers)))
+    absorbed = np.subtract(*after_fit(labels, item, variance, *_nuisance(answers)))
     return [(replace(answers, label=label), part) for label, part in zip(labels.T, absorbed.T, strict=True)]
 
 
@@ -99,7 +99,7 @@ def _basis(sizes: np.ndarray, free: list[int]) -> np.ndarray:
 def _nuisance(answers: Answers) -> tuple[sparse.csr_array, np.ndarray]:
     """The columns for workers and slots, and the prior precision of each."""
     share, worker = answers.share(), renumber(answers.worker)
-    looks = share + MATES_WEIGHT * (totals(answers.page, share) - share) / np.maximum(answers.size - 1, 1)
+    looks = share + OTHERS_WEIGHT * (totals(answers.page, share) - share) / np.maximum(answers.size - 1, 1)
     blocks = [indicators(worker), indicators(worker, looks - looks.mean()), indicators(answers.slot())]
     precision = np.repeat(np.array([LEAN_SD, GAIN_SD, SLOT_SD]) ** -2, [block.shape[1] for block in blocks])
     return sparse.hstack(blocks, format="csr"), precision
@@ -192,8 +192,8 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
         b, inverse, scores = conditional_logit(design, instruments, prior, nuisance, shrink, weight, offset)
         # The prior's share keeps the interval wide at a count that hardly occurs.
         covariances = _covariances(scores, answers, yes, no) + np.diag(prior) + np.outer(offset, offset)
-        reach = basis @ inverse
-        return np.array([basis @ b, np.sqrt(((reach @ covariances) * reach).sum(axis=2).max(axis=0))])
+        loadings = basis @ inverse
+        return np.array([basis @ b, np.sqrt(((loadings @ covariances) * loadings).sum(axis=2).max(axis=0))])
 
     is_free = table["size"].isin(free).to_numpy()
     estimate = np.zeros((2, len(table)))

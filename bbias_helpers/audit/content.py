@@ -1,4 +1,4 @@
-"""How positive each page-mate is: by its gold, or else by what other pages said of it."""
+"""How positive each item on a page is: by its gold, or else by what other pages said of it."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,13 +10,13 @@ from .job import Job
 from .remark import Remark
 from .residuals import pair_sum
 
-LEAN_PRIOR = 20  # answers' worth of belief that a worker has no lean
+BIAS_PRIOR = 20  # answers' worth of belief that a worker has no bias
 PAIRS_AT_ONCE = 30_000  # few enough to stay in the processor's cache
 
 
-def lean_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> np.ndarray:
+def bias_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> np.ndarray:
     """The worker's shrunk mean `excess` on their other pages, which holds nothing of the answer's own."""
-    return (totals(worker, excess) - totals(page, excess)) / (totals(worker) - totals(page) + LEAN_PRIOR)
+    return (totals(worker, excess) - totals(page, excess)) / (totals(worker) - totals(page) + BIAS_PRIOR)
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,11 @@ class Content:
     @classmethod
     def of(cls, job: Job) -> "Content":
         answers, known = job.answers, np.isfinite(job.gold)
-        lean = lean_elsewhere(job.yes - answers.share(), answers.worker, answers.page)
-        yes, gold = job.yes - lean, np.where(known, job.gold, np.nanmean(job.gold) if known.any() else 0)
+        worker_bias = bias_elsewhere(job.yes - answers.share(), answers.worker, answers.page)
+        yes, gold = (
+            job.yes - worker_bias,
+            np.where(known, job.gold, np.nanmean(job.gold) if known.any() else 0),
+        )
         gold = np.where(known, gold - gold.mean(), 0)
         gap = gold @ yes / max(gold @ gold, 1e-9)  # in yes-rate, between positive and negative items
         prior = np.where(known, yes.mean() + gap * gold, means(renumber(job.group, known), yes))
@@ -70,10 +73,10 @@ class Content:
             totals(item) - 1 + self.shrinkage
         )
 
-    def of_mates(self) -> np.ndarray:
-        """The mean content of each answer's page-mates, from pages that do not hold the answer's item.
+    def of_others(self) -> np.ndarray:
+        """The mean content of the other items on each answer's page, from pages without the answer's item.
 
-        A page that holds both would tie the two through its worker's mood.
+        A page that holds both would tie the two through its worker's drift.
         """
         answers = self.job.answers
         total = totals(answers.page, self.prior) - self.prior
@@ -89,10 +92,10 @@ class Content:
         part = (np.bincount(answers.item, answers.size).cumsum() // PAIRS_AT_ONCE)[answers.item[by_item]]
         for start, stop in pairwise([0, *np.flatnonzero(np.diff(part)) + 1, len(answers)]):
             rows, sizes = by_item[start:stop], answers.size[by_item[start:stop]]
-            mate = np.repeat(first[rows], sizes) + places_within(sizes)
-            other = answers.item[mate]
+            other_row = np.repeat(first[rows], sizes) + places_within(sizes)
+            other = answers.item[other_row]
             pair = renumber(np.repeat(answers.item[rows], sizes), other)
-            apart = sums[other] - totals(pair, self.residual[mate])
+            apart = sums[other] - totals(pair, self.residual[other_row])
             guess = apart / (n_votes[other] - totals(pair) + self.shrinkage)
             total[rows] = np.add.reduceat(guess, sizes.cumsum() - sizes)
         return total

@@ -21,8 +21,8 @@ def context(job: Job) -> Estimate | Remark:
     paged = answers.size > 1
     if not paged.any():
         return Remark("one-item pages")
-    moving = paged & moves(job, np.where(paged, job.company, job.company.max() + 1))
-    n_mates = np.maximum(answers.size - 1, 1)
+    moving = paged & moves(job, np.where(paged, job.item_set, job.item_set.max() + 1))
+    n_others = np.maximum(answers.size - 1, 1)
 
     def estimate(same_items: bool) -> Estimate | None:
         if not (same_items or job.has_gold):
@@ -31,8 +31,8 @@ def context(job: Job) -> Estimate | Remark:
         design = Design.of(job, used, same_items=same_items)
         if design is None:
             return None
-        mates = content.of_mates()
-        outcome, cause = design.residuals(job.yes, mates)
+        others = content.of_others()
+        outcome, cause = design.residuals(job.yes, others)
         # Where content comes from votes, a worker's term carries a page's own answers into its residuals,
         # which looks like assimilation. The instrument leaves each page out of its worker's term.
         instrument = cause + design.leverage * totals(answers.page[design.rows], cause)
@@ -41,19 +41,19 @@ def context(job: Job) -> Estimate | Remark:
         # One vote's noise is in its own answer and in other answers' mates, so pairs of votes count twice.
         # Clustering misses that, and this is the most that it can add to the variance.
         slope = slope._replace(error=slope.error * np.sqrt(1 + content.noise_share()))
-        fewest, most = np.quantile(mates[design.rows], [0.025, 0.975]).clip(0, 1)
+        fewest, most = np.quantile(others[design.rows], [0.025, 0.975]).clip(0, 1)
         return Estimate(
             job,
             slope,
             "yeses",
             Remark("context"),
-            exposure=paged * (mates - mates[paged].mean()),
-            unseen=paged * np.sqrt(content.unknown() / n_mates),
-            source=job.company,
+            exposure=paged * (others - others[paged].mean()),
+            unseen=paged * np.sqrt(content.unknown() / n_others),
+            source=job.item_set,
             fixed=moving.mean() < 0.5,
             remarks=(content.basis(), Remark("range of content", low=fewest, high=most)),
             caveats=caveats_of(job, design, slope),
-            profile=partial(profile, job, design, job.yes, bands(mates, used), 100 * mates),
+            profile=partial(profile, job, design, job.yes, bands(others, used), 100 * others),
         )
 
     if found := same_items_or_others(moving, estimate):

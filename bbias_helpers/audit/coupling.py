@@ -32,6 +32,6 @@ def coupling(job: Job, level: float) -> Estimate | Remark:
         "yeses",
         Remark("coupling" if job.n_classes else "coupling of ratings"),
         exposure=(answers.size > 1) * (others - job.yes.mean()),
-        fixed=moves(job, job.company).mean() < 0.5,
+        fixed=moves(job, job.item_set).mean() < 0.5,
         caveats=tuple(rivals.values()),
     )

@@ -70,7 +70,7 @@ def rivals_of(found: Comparison, answers: Answers, critical: float) -> dict[str,
             rivals[name] = Remark("confound not recorded", confound=name, column=COLUMNS[name])
         elif not z > critical:
             rivals[name] = Remark(f"weak control of {name}", confound=name)
-    if varies(answers.item, answers.company()).mean() > 0.1:
+    if varies(answers.item, answers.item_set()).mean() > 0.1:
         rivals["page composition"] = Remark("items change pages", confound="page composition")
     return rivals
 

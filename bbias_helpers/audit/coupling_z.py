@@ -7,7 +7,7 @@ import numpy as np
 from ..tables import totals
 from .answers import Answers
 from .remark import Remark
-from .residuals import Sum, Surprises, pair_sum
+from .residuals import Residuals, Sum, pair_sum
 
 MIN_PAIRS, MIN_PAGES = 30, 15  # below these z is too far from normal
 EVIDENCE = 2.0  # the z of a control above which it is subtracted
@@ -42,32 +42,34 @@ def compare(answers: Answers, *, rough: bool = False) -> Comparison:
     measure the same thing, and z is the most cautious reading. A `rough` z, which is for averaging
     over simulated answers, takes no controls and a single probe.
     """
-    surprises = Surprises.of(answers, rough=rough)
-    same, n_pairs = surprises.same_page() if surprises else (Sum(0, 0), 0.0)
-    n_pages = surprises.spare_pages() if surprises else 0
-    if surprises is None or n_pairs < MIN_PAIRS or n_pages < MIN_PAGES:
+    left_over = Residuals.of(answers, rough=rough)
+    same, n_pairs = left_over.same_page() if left_over else (Sum(0, 0), 0.0)
+    n_pages = left_over.spare_pages() if left_over else 0
+    if left_over is None or n_pairs < MIN_PAIRS or n_pages < MIN_PAGES:
         least = {"least_pairs": MIN_PAIRS, "least_pages": MIN_PAGES}
         return Comparison(shortage=Remark("few pairs", pairs=int(n_pairs), pages=n_pages, **least))
-    misfit = (MISFIT * likeness(answers) * pair_sum(surprises.answers.page, np.sqrt(surprises.give))) ** 2
+    misfit = (
+        MISFIT * likeness(answers) * pair_sum(left_over.answers.page, np.sqrt(left_over.working_weight))
+    ) ** 2
 
     def z(reading: Sum) -> float:
         return Sum(reading.value, reading.variance + misfit * (reading.value > 0)).z
 
-    plain = Sum(same.value, same.variance * surprises.free_share())
+    plain = Sum(same.value, same.variance * left_over.free_share())
     if rough:
         return Comparison(z(plain))
-    control = {"drift": surprises.drift(), "group taste": surprises.taste()}
-    sign = control | {"drift": surprises.drift(EVIDENCE_LAGS)}
+    control = {"drift": left_over.drift(), "group taste": left_over.group_interaction()}
+    sign = control | {"drift": left_over.drift(EVIDENCE_LAGS)}
     evident = {name: c for name, c in control.items() if c and (sign[name] or c).z > EVIDENCE}
     readings = [same.less(c) for c in evident.values()] + [same.less(*evident.values()) if evident else plain]
     zs = [z(reading) for reading in readings]
-    # The same-page sum grows by its own variance for each unit of log-odds that a page-mate's yes adds.
+    # The same-page sum grows by its own variance for each unit of log-odds that another item's yes adds.
     log_odds = np.sqrt(readings[-1].variance + misfit) / plain.variance
-    n_mates = np.mean(surprises.answers.size[surprises.answers.size > 1] - 1)
-    response = np.mean(surprises.restored**2 / (1 - 1 / surprises.votes))
+    n_others = np.mean(left_over.answers.size[left_over.answers.size > 1] - 1)
+    response = np.mean(left_over.restored**2 / (1 - 1 / left_over.votes))
     response *= answers.disputed().sum() / (totals(answers.item) > 1).sum()
     return Comparison(
-        error=log_odds * n_mates * response,
+        error=log_odds * n_others * response,
         z=min(zs, key=abs) if min(zs) * max(zs) > 0 else 0.0,
         misfit_share=misfit / (misfit + plain.variance),
         removed=tuple(evident),

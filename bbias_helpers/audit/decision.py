@@ -30,20 +30,20 @@ def each_kind(jobs: list[Job], level: float) -> dict[str, list[Result]]:
 
 
 def coupling_explains_context(estimates: dict[str, Estimate], level: float) -> bool:
-    """Whether the two estimates are nearer to "coupling alone" than to "context alone".
+    """Whether the context slope is no more than the coupling would give, within error or within a half.
 
     Positive items draw yeses, and coupled answers pass those on to the rest of the page. So coupling alone
-    gives a context slope of its own size, times the yeses that positive content draws. Context alone leaves
-    a worker's answers all but independent, given the page.
+    gives a context slope of its own size, times the yeses that positive content draws. Context alone gives
+    about twice that or more.
     """
     if not {"context", "coupling"} <= estimates.keys() or estimates["coupling"].p_value >= level:
         return False
     shift, pull = estimates["context"], estimates["coupling"]
     if shift.job is not pull.job or shift.slope.value * pull.slope.value <= 0:
         return False
-    passed_on = Content.of(shift.job).gain
-    beyond = abs(shift.slope.value) - passed_on * abs(pull.slope.value)
-    return bool(beyond / np.hypot(shift.slope.error, passed_on * pull.slope.error) < abs(pull.slope.t))
+    gain = Content.of(shift.job).gain
+    passed_on, error = gain * abs(pull.slope.value), np.hypot(shift.slope.error, gain * pull.slope.error)
+    return bool(abs(shift.slope.value) - passed_on < max(2 * error, passed_on / 2))
 
 
 def with_confounding(estimates: dict[str, Estimate], level: float) -> dict[str, Estimate]:

@@ -39,9 +39,9 @@ def plausible_logits(answers: Answers, rng: np.random.Generator) -> np.ndarray:
         prior = (np.bincount(tally)[:, None] * posterior).sum(axis=0)
     logit = GRID[(rng.random((len(tally), 1)) > posterior.cumsum(axis=1)[tally, :-1]).sum(axis=1)][item]
     p = expit(logit)
-    lean = (np.bincount(worker, answers.label - p) / (np.bincount(worker, p * (1 - p)) + 2))[worker]
+    worker_bias = (np.bincount(worker, answers.label - p) / (np.bincount(worker, p * (1 - p)) + 2))[worker]
     # Leans pull an item's yes-share toward a half, by about this factor on the log-odds.
-    return logit * np.sqrt(1 + np.pi / 8 * lean.var()) + lean
+    return logit * np.sqrt(1 + np.pi / 8 * worker_bias.var()) + worker_bias
 
 
 def simulate(answers: Answers, logits: np.ndarray, strength: float, rng: np.random.Generator) -> Answers:

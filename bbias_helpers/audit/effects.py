@@ -186,14 +186,14 @@ class PageEffects:
         measure = self.estimates[kind].measure if kind in self.estimates else ""
         return plots.profile(self.profile(kind), kind, measure, ratings=not self._job.n_classes)
 
-    def pushes(self, kind: str) -> pd.DataFrame:
-        """The judgments, with the `push` toward a yes that this effect gave each, in points."""
+    def shifts(self, kind: str) -> pd.DataFrame:
+        """The judgments, with the `shift` toward a yes that this effect gave each, in points."""
         estimate = self.estimates[kind]
-        job, push = estimate.job, estimate.slope.value * estimate.exposure
+        job, shift = estimate.job, estimate.slope.value * estimate.exposure
         if estimate.measure != "yeses":
-            push = push * (1 - 2 * np.where(np.isnan(job.gold), job.answers.share(), job.gold))
-        yes, push = (pd.Series(values, job.answers.row).round(6) for values in (job.yes, job.unit * push))
-        return self._table.assign(yes=yes, push=push)
+            shift = shift * (1 - 2 * np.where(np.isnan(job.gold), job.answers.share(), job.gold))
+        yes, shift = (pd.Series(values, job.answers.row).round(6) for values in (job.yes, job.unit * shift))
+        return self._table.assign(yes=yes, shift=shift)
 
     def _repr_html_(self) -> str:
         return (
@@ -223,14 +223,14 @@ def page_effects(
     false alarm at most `level` of the time over all kinds together. "suspected" is significant, but rests on
     something that the data cannot show. Effects are in percentage points for the same item:
 
-        context    yeses, from page-mates that are all negative to all positive. Below 0 is contrast
+        context    yeses, from page-item_set that are all negative to all positive. Below 0 is contrast
         previous   yeses, after a positive item rather than a negative one, beyond context
         position   yeses or errors, in the slot that stands out most
         size       errors, from the smallest pages to the largest; without gold, disagreement
         coupling   yeses, from the worker's other answers all no to all yes. Below 0 is a quota
 
     With class names, each class is taken against the rest unless `positive` names one. `scale="rating"`
-    takes numbers, and gives effects in their units. `dealt="random"` is your word that items were dealt to
+    takes numbers, and gives effects in their units. `dealt="random"` is your word that items were assigned to
     pages at random, within groups if there are any. `seed` affects only the harm and the advice.
     """
     given = {name: value for name, value in {"scale": scale, "dealt": dealt}.items() if value is not None}

@@ -92,8 +92,8 @@ def profile(
     variance = [
         max(design.variance(score, design.item), design.variance(score, design.page)) for score in scores
     ]
-    rate, reach = outcome[design.rows].mean() + effects, margin(np.array(variance), design.page.max())
-    table = pd.DataFrame({"rate": rate, "low": rate - reach, "high": rate + reach})
+    rate, half_width = outcome[design.rows].mean() + effects, margin(np.array(variance), design.page.max())
+    table = pd.DataFrame({"rate": rate, "low": rate - half_width, "high": rate + half_width})
     table = job.unit * (table.clip(0, 1) if job.n_classes else table)
     table.insert(0, "at", pd.Series(x[design.rows]).groupby(level[design.rows]).mean().to_numpy())
     return table.assign(answers=n_answers).round(6)

@@ -1,6 +1,6 @@
-"""The context effect without gold, where each item always had the same page-mates.
+"""The context effect without gold, where each item always had the same items beside it.
 
-If items were dealt at random, two items of a batch are no more alike than any two of their group.
+If items were assigned at random, two items of a batch are no more alike than any two of their group.
 Assimilation makes them more alike and contrast less. Only different workers' answers are multiplied.
 """
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..intervals import effective_clusters
 from ..tables import means, renumber, totals
-from .content import lean_elsewhere
+from .content import bias_elsewhere
 from .estimate import Estimate, bands, profile
 from .job import Job
 from .regression import MANY_CLUSTERS, Design, Slope
@@ -26,10 +26,10 @@ def _with_others(values: np.ndarray, within: np.ndarray, worker: np.ndarray) -> 
 def fixed_pages(job: Job) -> Estimate | None:
     used = job.answers.size > 1
     answers = job.answers[used]
-    batch, group = renumber(job.company[used]), renumber(job.group[used])
+    batch, group = renumber(job.item_set[used]), renumber(job.group[used])
     worker, item = answers.worker, renumber(batch, answers.item)
     centred, ones = answers.label - means(group, answers.label), np.ones(len(answers))
-    centred -= lean_elsewhere(centred, worker, renumber(batch, worker))
+    centred -= bias_elsewhere(centred, worker, renumber(batch, worker))
     centred -= means(group, centred)
 
     # Sums of products, and their numbers: on the same item, in the same batch, and in the same group.
@@ -49,22 +49,22 @@ def fixed_pages(job: Job) -> Estimate | None:
         batch, (excess - n_together * covariance) * np.sqrt(n_batches / np.maximum(n_batches - 1, 1))
     )
     error = np.sqrt(score @ score) / n_together.sum()
-    n_mates = np.average(answers.size - 1, weights=n_together)
+    n_others = np.average(answers.size - 1, weights=n_together)
     if spread < 0.005 or error == 0:
         return None
 
     # Items' mean answers have this variance, and a batch's mean has `ratio` times what chance gives it.
     observed = spread + max((centred**2 - usual)[compared].mean() - spread, 0) / totals(item).mean()
-    ratio = max(1 + n_mates * covariance / observed, 0.02)
+    ratio = max(1 + n_others * covariance / observed, 0.02)
 
     def effect(ratio: float) -> float:
         """A slope b stretches a batch's mean by 1 + b, and differences within it by 1 - b / mates."""
-        correlation = np.clip((ratio - 1) * observed / spread / n_mates, -1 / n_mates, 0.99)
-        stretch = np.sqrt(max(1 + n_mates * correlation, 0) / (1 - correlation))
-        return (stretch - 1) / (1 + stretch / n_mates)
+        correlation = np.clip((ratio - 1) * observed / spread / n_others, -1 / n_others, 0.99)
+        stretch = np.sqrt(max(1 + n_others * correlation, 0) / (1 - correlation))
+        return (stretch - 1) / (1 + stretch / n_others)
 
     # A variance is skewed, and its logarithm is not.
-    t = np.log(ratio) / (n_mates * error / observed / ratio)
+    t = np.log(ratio) / (n_others * error / observed / ratio)
     value = effect(ratio)
     slope = Slope(value, abs(value / t) if t else 1.0, effective_clusters(n_together, batch) - 1)
     others = (totals(group, answers.label) - totals(batch, answers.label)) / np.maximum(
@@ -80,7 +80,7 @@ def fixed_pages(job: Job) -> Estimate | None:
         Remark("context"),
         exposure=exposure,
         unseen=used * np.sqrt(spread / np.maximum(job.answers.size - 1, 1)),
-        source=job.company,
+        source=job.item_set,
         fixed=True,
         remarks=(Remark("from likeness"),),
         caveats=() if job.random else (Remark("not known random"),),
@@ -89,11 +89,11 @@ def fixed_pages(job: Job) -> Estimate | None:
 
 
 def _profile(job: Job) -> pd.DataFrame:
-    """The yes-rate against what other workers said of the page-mates, within groups."""
+    """The yes-rate against what other workers said of the other items on the page, within groups."""
     answers, page = job.answers, job.answers.page
-    item = renumber(job.company, answers.item)
+    item = renumber(job.item_set, answers.item)
     others = totals(item) - 1
     share = (totals(item, job.yes) - job.yes) / np.maximum(others, 1)
     used = (answers.size > 1) & (others > 0)
-    mates = (totals(page, share) - share) / np.maximum(answers.size - 1, 1)
-    return profile(job, Design.of(job, used, same_items=False), job.yes, bands(mates, used), 100 * mates)
+    beside = (totals(page, share) - share) / np.maximum(answers.size - 1, 1)
+    return profile(job, Design.of(job, used, same_items=False), job.yes, bands(beside, used), 100 * beside)

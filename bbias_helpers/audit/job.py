@@ -23,10 +23,10 @@ class Job:
     answers: Answers
     value: np.ndarray  # the class's number or the rating, whichever class is being tested
     truth: np.ndarray  # gold on the scale of `value`, NaN where there is none
-    company: np.ndarray  # the set of items on the page
+    item_set: np.ndarray  # the set of items on the page
     group: np.ndarray  # 0 throughout, unless pages stay within groups
     slot: np.ndarray  # 0 for the first on its page, and -1 where the order is unknown
-    random: bool  # whether items were dealt to pages at random
+    random: bool  # whether items were assigned to pages at random
     n_classes: int  # 0 for ratings
     unit: float = 100.0  # what a change from 0 to 1 is in the user's units
     code: int = 1  # the value that counts as a yes
@@ -98,7 +98,7 @@ def _page_groups(answers: Answers) -> np.ndarray:
 
 
 def _recorded_as_random(table: pd.DataFrame) -> bool:
-    """Whether a `dealt` column vouches for every page. A deal within groups needs its `group` column too."""
+    """Whether a `dealt` column vouches for every page. Within groups, it needs `group` too."""
     vouching = ["random", DEALT_WITHIN_GROUPS] if has(table, "group") else ["random"]
     return "dealt" in table and bool(table["dealt"].str.strip().str.lower().isin(vouching).all())
 
@@ -138,7 +138,7 @@ def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[J
     numbered = {name: renumber(getattr(answers, name)) for name in ("item", "worker", "page")}
     answers = replace(answers, **numbered)
     random = dealt == "random" or _recorded_as_random(table)
-    layout = answers.company(), _page_groups(answers), _slots(answers), random
+    layout = answers.item_set(), _page_groups(answers), _slots(answers), random
     job = Job(answers, answers.label, truth[answers.row], *layout, n_classes=len(classes), unit=unit)
     if scale:
         return [job]
@@ -150,5 +150,5 @@ def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[J
 
 
 def moves(job: Job, circumstance: np.ndarray) -> np.ndarray:
-    """Whether each answer's item was seen in more than one circumstance, such as a company or a slot."""
+    """Whether each answer's item was seen in more than one circumstance, such as a set of items or a slot."""
     return varies(job.answers.item, circumstance)

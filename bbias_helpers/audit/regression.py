@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 from ..intervals import effective_clusters
 from ..tables import indicators, renumber, totals
 from .job import Job
-from .residuals import residuals
+from .residuals import after_fit
 
 FEWEST_OWN_PAGES = 4  # for a worker to get a lean of their own
 FEWEST_ANSWERS = 30
@@ -25,7 +25,7 @@ class Slope(NamedTuple):
 
     value: float
     error: float
-    freedom: float
+    dof: float
     few_items: bool = False
 
     @property
@@ -34,11 +34,11 @@ class Slope(NamedTuple):
 
     @property
     def p_value(self) -> float:
-        return float(2 * stdtr(self.freedom, -abs(self.t)))
+        return float(2 * stdtr(self.dof, -abs(self.t)))
 
     def interval(self, level: float) -> tuple[float, float]:
-        reach = -stdtrit(self.freedom, level / 2) * self.error
-        return self.value - reach, self.value + reach
+        half_width = -stdtrit(self.dof, level / 2) * self.error
+        return self.value - half_width, self.value + half_width
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Design:
     stratum: np.ndarray
     controls: list[np.ndarray]
     item: np.ndarray
-    page: np.ndarray  # the page, or where there are enough of them its company or its worker
+    page: np.ndarray  # the page, or where there are enough of them its set of items or its worker
     leverage: np.ndarray  # of an answer on its worker's lean, with its own page left out
 
     @classmethod
@@ -71,19 +71,17 @@ class Design:
             controls.append(renumber(np.where(own_lean, worker + 1, 0)))
         free = 1 - 1 / totals(stratum)  # the part of an answer that its stratum's mean leaves
         leverage = own_lean / np.maximum(totals(worker, free) - totals(page, free), 1)
-        wider = renumber(job.company[rows]) if workers else worker
+        wider = renumber(job.item_set[rows]) if workers else worker
         enough = effective_clusters(np.ones(len(rows)), wider) >= MANY_CLUSTERS
-        keeps_company = workers and not same_items  # the voters on one batch share its items' quirks
-        return cls(
-            rows, same_items, stratum, controls, item, wider if enough or keeps_company else page, leverage
-        )
+        by_batch = workers and not same_items  # the voters on one batch share its items' quirks
+        return cls(rows, same_items, stratum, controls, item, wider if enough or by_batch else page, leverage)
 
     def residuals(self, *columns: np.ndarray) -> np.ndarray:
         """What the strata and the controls leave of each column of the job, one to a row."""
         values = np.column_stack([column[self.rows] for column in columns]).astype(float)
         design = sparse.hstack([indicators(key) for key in self.controls or [self.stratum * 0]], format="csr")
         ridge = np.full(design.shape[1], 1e-8)
-        return residuals(values, self.stratum, np.ones(len(values)), design, ridge)[1].T
+        return after_fit(values, self.stratum, np.ones(len(values)), design, ridge)[1].T
 
     def variance(self, score: np.ndarray, key: np.ndarray) -> float:
         return float((np.bincount(key, score) ** 2).sum())
@@ -129,5 +127,5 @@ class Design:
         variance = max(by_item + by_page - by_both, by_item if self.same_items and not few_items else by_page)
         # One more answer that goes the other way keeps the variance above 0 where voters always agree.
         variance += weight @ weight / weight.sum()
-        freedom = n_pages if few_items else min(n_items, n_pages)
-        return Slope(value, np.sqrt(variance) / total, freedom - 1, few_items)
+        dof = n_pages if few_items else min(n_items, n_pages)
+        return Slope(value, np.sqrt(variance) / total, dof - 1, few_items)

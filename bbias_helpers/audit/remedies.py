@@ -124,7 +124,7 @@ def remedies(
     """Those that apply to this job, whether or not they help. `shown` are the effects that it has."""
     job, found = replicas[0].job, {}
     votes = np.median(np.bincount(job.answers.item))
-    # New page-mates or a new order for each vote can only help where an item has several.
+    # New other items on the page or a new order for each vote can only help where an item has several.
     fixed = [kind for kind, estimate in shown.items() if estimate.fixed and votes > 1]
     if ordered := [kind for kind in fixed if kind in ORDER]:
         found["shuffle"] = Remedy(_relaid(replicas, _dealing(ordered, job.answers.page, rng), rng))

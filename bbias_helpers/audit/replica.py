@@ -106,12 +106,12 @@ class Replica:
         unswayed = stands_out(flipped, label) - stands_out(self.yes, label)
         return float(np.clip(swayed.sum() / max(unswayed.sum(), 1), 0.3, 1))
 
-    def _chance(self, logit: np.ndarray, toss: np.ndarray | float) -> np.ndarray:
-        return np.clip((1 - toss) * expit(logit) + toss / self.job.n_classes, 1e-6, 1 - 1e-6)
+    def _chance(self, logit: np.ndarray, lapse: np.ndarray | float) -> np.ndarray:
+        return np.clip((1 - lapse) * expit(logit) + lapse / self.job.n_classes, 1e-6, 1 - 1e-6)
 
-    def _posterior(self, push: np.ndarray | float, toss: np.ndarray | float) -> np.ndarray:
+    def _posterior(self, push: np.ndarray | float, lapse: np.ndarray | float) -> np.ndarray:
         """(items, grid): each item's log-odds without the page, under a prior fitted to its gold class."""
-        logs = [np.log(np.abs(1 - self.yes - self._chance(logit + push, toss))) for logit in GRID]
+        logs = [np.log(np.abs(1 - self.yes - self._chance(logit + push, lapse))) for logit in GRID]
         likelihood = softmax(np.column_stack([np.bincount(self.item, log) for log in logs]), axis=1)
         posterior = np.empty_like(likelihood)
         for members in (self.gold == 0, self.gold == 1, np.isnan(self.gold)):
@@ -123,14 +123,14 @@ class Replica:
 
     def _pushes(self, terms: list[Term], rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
         """Each answer's extra log-odds and its chance of being a coin toss. `rng` draws what is unseen."""
-        push, toss = np.zeros(len(self.item)), np.zeros(len(self.item))
+        push, lapse = np.zeros(len(self.item)), np.zeros(len(self.item))
         for term in terms:
             if term.headroom:
-                toss += term.value * term.exposure / term.headroom
+                lapse += term.value * term.exposure / term.headroom
                 continue
             unseen = term.unseen * rng.normal(size=term.source.max() + 1)[term.source] if rng else 0
             push += term.value * (term.exposure + unseen) / self.response
-        return push, toss.clip(-1, 1)
+        return push, lapse.clip(-1, 1)
 
     def draw(self, rng: np.random.Generator) -> "Draw":
         below = (rng.random((len(self.votes), 1)) > self.posterior.cumsum(axis=1)[:, :-1]).sum(axis=1)
@@ -140,8 +140,8 @@ class Replica:
         return Draw(self, logit, positive, rng.random(len(self.item)))
 
     def chances(self, logit: np.ndarray, terms: list[Term], rng: np.random.Generator) -> np.ndarray:
-        push, toss = self._pushes(terms, rng)
-        return self._chance(logit[self.item] + push, toss)
+        push, lapse = self._pushes(terms, rng)
+        return self._chance(logit[self.item] + push, lapse)
 
 
 def majority(yeses: np.ndarray, votes: np.ndarray) -> np.ndarray:

@@ -36,11 +36,11 @@ def _between_workers(job: Job, design: Design, outcome: np.ndarray) -> Slope | N
         np.bincount(worker, v) / np.bincount(worker)
         for v in design.residuals(outcome, np.log(job.answers.size))
     )
-    y, x, freedom = y - y.mean(), x - x.mean(), len(x) - 2
-    if freedom < 1 or x @ x < 1e-9:
+    y, x, dof = y - y.mean(), x - x.mean(), len(x) - 2
+    if dof < 1 or x @ x < 1e-9:
         return None
     value = x @ y / (x @ x)
-    return Slope(value, np.sqrt(((y - value * x) ** 2).sum() / freedom / (x @ x)) + 1e-12, freedom)
+    return Slope(value, np.sqrt(((y - value * x) ** 2).sum() / dof / (x @ x)) + 1e-12, dof)
 
 
 def size(job: Job, level: float) -> Estimate | Remark:

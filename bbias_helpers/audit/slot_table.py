@@ -70,10 +70,10 @@ def _fit(table: pd.DataFrame, centred: np.ndarray) -> tuple[np.ndarray, np.ndarr
         by_item += bread @ bread
     covariance = by_item + by_worker
     unsure = np.diag(by_item) ** 2 / max(n_items - 1, 1) + np.diag(by_worker) ** 2 / max(n_workers - 1, 1)
-    freedom = np.diag(covariance) ** 2 / (unsure + 1e-30)
+    dof = np.diag(covariance) ** 2 / (unsure + 1e-30)
     wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:] + 1e-12 * np.eye(k - 1), effect[1:])
     p_value = fdtrc(k - 1, max(n_items - k + 1, 1), wald / (k - 1))
-    return effect, margin(np.diag(covariance), freedom), float(f"{p_value:.6g}")
+    return effect, margin(np.diag(covariance), dof), float(f"{p_value:.6g}")
 
 
 def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.DataFrame:
@@ -102,8 +102,10 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
     if n_disputed < max(MIN_ITEMS, len(items)):
         return _unmeasured(Remark("few moving items disputed", items=n_disputed))
 
-    effect, reach, p_value = _fit(table, centred)
-    points = pd.DataFrame({"effect": effect, "low": effect - reach, "high": effect + reach}, items.index)
+    effect, half_width, p_value = _fit(table, centred)
+    points = pd.DataFrame(
+        {"effect": effect, "low": effect - half_width, "high": effect + half_width}, items.index
+    )
     result = ((100 * points).round(6) + 0.0).assign(items=items)
     explanation = wording.slots(result, table["item"].nunique(), p_value)
     result.attrs.update(p_value=p_value, explanation=explanation)

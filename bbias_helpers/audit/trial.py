@@ -11,7 +11,7 @@ from ..tables import DataError, as_items, group_codes, means
 from ..tables.checks import PAGE_SIZE, check
 from .job import Job
 
-DEALS = 3  # at each size. With fewer, a page-mate's other votes say too little about it
+DEALS = 3  # at each size. With fewer, another item's other votes say too little about it
 USUAL_SIZE = 10  # for a job that has shown its items alone
 # The effects that a trial is sized to show, in points, four times in five at the level of five joint tests.
 WORTH_SHOWING = {"context": 25, "previous": 10, "position": 10, "size": 5}
@@ -54,7 +54,7 @@ def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
         content = max(
             (job.gold - means(job.group, np.nan_to_num(job.gold)))[np.isfinite(job.gold)].var(), 0.01
         )
-    # The variance of each estimate from one item, which is compared with itself across deals.
+    # The variance of each estimate from one item, which is compared with itself across shuffles.
     variances = {
         "context": noise * (k - 1) / content / (DEALS - 1),
         "previous": noise * 2 * k / (k - 1) / content / (DEALS - 1),
@@ -77,10 +77,10 @@ def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
 def trial_batches(
     items: pd.DataFrame, *, sizes: Any = (1, 5, 10, 20), deals: int = 3, seed: int = 0, prefix: str = "t"
 ) -> pd.DataFrame:
-    """Every item at each page size, dealt at random `deals` times: what makes every page effect testable.
+    """Every item at each page size, assigned at random `deals` times: what makes every page effect testable.
 
     One vote on each batch is enough. Pages stay within groups, and what is left of a group goes on a
-    shorter page. `size` and `deal` say which deal a batch is from. Batches come in random order.
+    shorter page. `size` and `deal` say which shuffle a batch is from. Batches come in random order.
     """
     check(deals=deals, seed=seed)
     sizes = sorted(set(np.ravel(sizes).tolist()))
@@ -115,7 +115,7 @@ def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.Dat
     rng, k = np.random.default_rng(seed), max(trial.sizes)
     if not trial.within_groups:
         items = items.drop(columns="group", errors="ignore")
-    # Items come a few pages' worth of one group at a time, so that deals can differ and pages stay full.
+    # Items come a few pages' worth of one group at a time, so that shuffles can differ and pages stay full.
     lots = [
         lot
         for rows in members(group_codes(items))

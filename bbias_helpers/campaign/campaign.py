@@ -30,9 +30,18 @@ from .quality import Quality
 from .settings import CHANGEABLE, OWN, Settings, tidied
 from .state import State
 
-RESERVE, CLASSIFIER = "reserve.csv", "classifier.json"
+HOLD_OUT, CLASSIFIER = "reserve.csv", "classifier.json"
 _SENT = ["batch", "item", "position", "strategy", "votes", "campaign"]
-_OURS = ("items.csv", "features.csv", "labels.csv", "judgments.csv", "rounds", "results", RESERVE, CLASSIFIER)
+_OURS = (
+    "items.csv",
+    "features.csv",
+    "labels.csv",
+    "judgments.csv",
+    "rounds",
+    "results",
+    HOLD_OUT,
+    CLASSIFIER,
+)
 
 
 class Receipt(NamedTuple):
@@ -78,7 +87,8 @@ class Campaign:
         settings = Settings(**given)
         items, name = as_stored(items, settings), f"c{secrets.token_hex(6)}"
         manifest = {"version": VERSION, "id": name, "closed": [], "settings": asdict(settings)}
-        files, manifest["features"], axes = {"items.csv": csv_bytes(items)}, origin_of(features), None
+        manifest["features"] = origin = origin_of(features)
+        files, axes = {"items.csv": csv_bytes(items)}, None
         if features is None:
             features = (axes := TextAxes(items, embedding=settings.embedding)).features
         elif settings.embedding:
@@ -87,12 +97,12 @@ class Campaign:
             )
         else:
             files["features.csv"] = csv_bytes(features := features_of(items, features))
-            features = as_given(features, manifest["features"])
-        reserve = checking.extended(checking.NO_RESERVE, items[items["gold"].isna()], settings, 1)
+            features = as_given(features, origin)
+        reserve = checking.extended(checking.NO_HOLD_OUT, items[items["gold"].isna()], settings, 1)
         held_out = checking.held_back(items, reserve)
         first = rounds.first_round(items, features, held_out, settings, self._strategy(settings))
         if len(reserve):
-            files[RESERVE] = csv_bytes(reserve)
+            files[HOLD_OUT] = csv_bytes(reserve)
         with self._folder.locked():
             if self._folder.has(MANIFEST):
                 return  # another process started it meanwhile
@@ -186,11 +196,11 @@ class Campaign:
 
     def reserve(self) -> pd.DataFrame:
         """Each item that could be held back for checks: whether it is `reserved`, and since which `round`."""
-        if not self._folder.has(RESERVE):
-            return checking.NO_RESERVE
-        stored = self._folder.table(RESERVE, checking.NO_RESERVE.columns)
+        if not self._folder.has(HOLD_OUT):
+            return checking.NO_HOLD_OUT
+        stored = self._folder.table(HOLD_OUT, checking.NO_HOLD_OUT.columns)
         if not (stored["round"].str.isdecimal() & stored["reserved"].isin(["True", "False"])).all():
-            raise DataError(f"{self.path / RESERVE}: It was altered. {RESTORE}")
+            raise DataError(f"{self.path / HOLD_OUT}: It was altered. {RESTORE}")
         return stored.assign(reserved=stored["reserved"] == "True", round=stored["round"].astype(int))
 
     def _state(self) -> State:
@@ -397,7 +407,7 @@ class Campaign:
         if len(extended) or settings.pages != "fixed":
             self._folder.amend()
         if len(extended) > len(reserve):
-            self._folder.publish(RESERVE, csv_bytes(extended))
+            self._folder.publish(HOLD_OUT, csv_bytes(extended))
         free = ~tables.among(items["item"], self.out()["item"])
         batches = rounds.choose(number, self._state(), self._strategy(settings), free, n_batches)
         if not batches.empty:

@@ -1,7 +1,7 @@
 """The check sample: which items are held back from training, and which of those workers get next.
 
 A strategy takes the hard items out of the pool, so what it leaves is easier than new items will be. The
-reserve is drawn before that, and stands for them.
+hold-out set is drawn before that, and stands for them.
 """
 
 import numpy as np
@@ -11,13 +11,13 @@ from .. import tables
 from ..paper.designs import batch_table
 from .settings import Settings
 
-SMALLEST_POOL = 200  # below this a reserve would be too small to tell anything
-NO_RESERVE = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
+SMALLEST_POOL = 200  # below this a hold-out set would be too small to tell anything
+NO_HOLD_OUT = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
     {"item": "str", "reserved": bool, "round": int}
 )
 
 
-def _reserved(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) -> np.ndarray:
+def _drawn(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) -> np.ndarray:
     """Whether each item is held back. All have the same chance. A group gives whole pages, or everything."""
     order = rng.permutation(len(items))
     group = tables.group_codes(items)[order]
@@ -29,23 +29,25 @@ def _reserved(items: pd.DataFrame, share: float, k: int, rng: np.random.Generato
     return held
 
 
-def extended(reserve: pd.DataFrame, untouched: pd.DataFrame, settings: Settings, number: int) -> pd.DataFrame:
-    """The reserve before round `number`, once every unsent item with no gold has had its chance."""
-    new = untouched[~tables.among(untouched["item"], reserve["item"])]
-    if not settings.check_share or new.empty or len(reserve) + len(new) < SMALLEST_POOL:
-        return reserve
-    held = _reserved(new, settings.check_share, settings.k, np.random.default_rng([settings.seed, number, 2]))
-    return pd.concat([reserve, new[["item"]].assign(reserved=held, round=number)], ignore_index=True)
+def extended(
+    hold_out: pd.DataFrame, untouched: pd.DataFrame, settings: Settings, number: int
+) -> pd.DataFrame:
+    """The hold-out set before round `number`, once every unsent item with no gold has had its chance."""
+    new = untouched[~tables.among(untouched["item"], hold_out["item"])]
+    if not settings.check_share or new.empty or len(hold_out) + len(new) < SMALLEST_POOL:
+        return hold_out
+    held = _drawn(new, settings.check_share, settings.k, np.random.default_rng([settings.seed, number, 2]))
+    return pd.concat([hold_out, new[["item"]].assign(reserved=held, round=number)], ignore_index=True)
 
 
-def held_back(items: pd.DataFrame, reserve: pd.DataFrame) -> np.ndarray:
-    return tables.among(items["item"], reserve["item"][reserve["reserved"]])
+def held_back(items: pd.DataFrame, hold_out: pd.DataFrame) -> np.ndarray:
+    return tables.among(items["item"], hold_out["item"][hold_out["reserved"]])
 
 
 def check_batches(
     items: pd.DataFrame, chances: np.ndarray, k: int, n: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Up to n batches of reserved `items`, each within a group. `chances` are (items, classes).
+    """Up to n batches of held-out `items`, each within a group. `chances` are (items, classes).
 
     The draw aims at as many likely members of a rare class as of a common one.
     """

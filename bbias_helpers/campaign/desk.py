@@ -18,7 +18,7 @@ from .rounds import voters
 def pages_for(campaign: Campaign, worker: str) -> pd.DataFrame:
     """The batches that are out and short of votes, and that this worker has neither answered nor skipped.
 
-    Nobody is shown a paired experiment's focal item, or an item of a re-dealt page, a second time.
+    Nobody is shown a paired experiment's focal item, or an item of a reshuffled page, a second time.
     """
     answers, out = campaign.answers().query("status != 'blank'"), campaign.out()
     got = answers.query("status == 'kept'").groupby(["batch", "item"]).size().rename("got")
@@ -31,7 +31,7 @@ def pages_for(campaign: Campaign, worker: str) -> pd.DataFrame:
         again = out["item"].isin(met["item"][met["focal"]]) | (out["focal"] & out["item"].isin(met["item"]))
         wanted -= set(out["batch"][again])
     if "vote" in out:
-        # Whoever strayed between deals would leave pages that nobody else could take.
+        # Whoever strayed between votes would leave pages that nobody else could take.
         taken = out[out["batch"].isin(own["batch"])].groupby("round")["vote"].first()
         wanted -= set(out["batch"][(out["vote"] != out["round"].map(taken)).fillna(False)])
     return out[out["batch"].isin(wanted)]
@@ -50,16 +50,16 @@ class Desk:
         return sorted(answers["worker"][answers["file"] == WIDGET_PAGES].unique(), key=name_key)
 
     def _next(self, name: str, left: pd.DataFrame) -> str:
-        """The first page left. Pages that others are filling, and deals that they have begun, come last."""
+        """The first page left. Pages that others are filling, and votes that they have begun, come last."""
         if left.empty:
             return ""
         others = pd.DataFrame(self._showing.items(), columns=["worker", "batch"]).query("worker != @name")
         held = pd.concat([self.campaign.answers().query("status == 'kept'")[["worker", "batch"]], others])
         out = self.campaign.out()
-        deals = out.assign(vote=vote_number(out))[["batch", "round", "vote"]].drop_duplicates()
-        on_deal = held.merge(deals).groupby(["round", "vote"])["worker"].nunique().rename("workers")
+        by_vote = out.assign(vote=vote_number(out))[["batch", "round", "vote"]].drop_duplicates()
+        on_vote = held.merge(by_vote).groupby(["round", "vote"])["worker"].nunique().rename("workers")
         pages = left.assign(vote=vote_number(left), full=voters(left, held) >= left["votes"])
-        pages = pages.join(on_deal, on=["round", "vote"]).fillna({"workers": 0})
+        pages = pages.join(on_vote, on=["round", "vote"]).fillna({"workers": 0})
         return pages.sort_values(["full", "round", "workers"], kind="stable")["batch"].iloc[0]
 
     def _page(self, name: str, batch: str) -> dict[str, Any]:
@@ -120,9 +120,9 @@ class Desk:
             message = "Saving this page replaces your earlier answers to it."
         else:
             batch = batch if batch in set(left["batch"]) else self._next(name, left)
-            deal = left[vote_number(left).isin([0, *vote_number(left[left["batch"] == batch])])]
+            of_vote = left[vote_number(left).isin([0, *vote_number(left[left["batch"] == batch])])]
             message = (
-                f"{count(deal['batch'].nunique(), 'page')} left for you." if batch else self._at_the_end()
+                f"{count(of_vote['batch'].nunique(), 'page')} left for you." if batch else self._at_the_end()
             )
         self._showing[name] = batch
         page = self._page(name, batch) if batch else None

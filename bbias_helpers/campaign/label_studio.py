@@ -121,7 +121,7 @@ class LabelStudio:
     def send(self, batches: pd.DataFrame, settings: Settings, title: str) -> tuple[int, list[str]]:
         """Import the batches that are not there yet. Returns how many, and the address of each project used.
 
-        A project has one page size and one number of annotations. Each re-dealt vote has its own too.
+        A project has one page size and one number of annotations. Each reshuffled vote has its own too.
         """
         projects, sent, links = self._projects(), 0, []
         kinds = [outgoing.page_size(batches), batches["votes"], outgoing.vote_number(batches)]

@@ -55,18 +55,18 @@ def page_size(batches: pd.DataFrame) -> pd.Series:
 
 
 def vote_number(batches: pd.DataFrame) -> pd.Series:
-    """Which of an item's votes a re-dealt page is for, and 0 for a fixed page."""
+    """Which of an item's votes a reshuffled page is for, and 0 for a fixed page."""
     return batches.get("vote", pd.Series(0, batches.index)).fillna(0).astype(int)
 
 
 def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
     """The files of a round's folder. Only batches.csv holds what workers must not see, such as `focal`."""
     files = {"batches.csv": csv_text(batches).encode()}
-    for vote, deal in batches.groupby(vote_number(batches)):
+    for vote, of_vote in batches.groupby(vote_number(batches)):
         for_vote = f"_vote{vote}" if vote else ""
-        files[f"sheet{for_vote}.csv"] = _sheet(deal, settings)
+        files[f"sheet{for_vote}.csv"] = _sheet(of_vote, settings)
         # A Label Studio project has a fixed number of slots, so each page size needs its own.
-        for size, pages in deal.groupby(page_size(deal)):
+        for size, pages in of_vote.groupby(page_size(of_vote)):
             suffix = "" if size == settings.k else f"_{size}"
             files[f"label_studio_tasks{suffix}{for_vote}.json"] = json_bytes(
                 label_studio_tasks(pages, settings)

@@ -7,8 +7,8 @@ from scipy.special import logit
 from . import truth
 
 FEWEST_CHECKED = 20
-FEWEST_FLAGGED = 5  # of the reserve, for a threshold's precision to mean anything
-MOST_RESERVED = 5000  # unchecked items that are weighed, which bounds time and memory
+FEWEST_FLAGGED = 5  # of the hold-out set, for a threshold's precision to mean anything
+MOST_HELD_OUT = 5000  # unchecked items that are weighed, which bounds time and memory
 ASSURANCE = 0.8  # the chance that a chosen threshold reaches the wanted precision
 # If tripling the training items added fewer points of average precision than this, doubling them will add
 # under one. That, and the fewest items to judge by, were chosen on seeds below 100 of
@@ -19,7 +19,7 @@ WORTHWHILE, FEWEST_TRAINED = 2.0, 300
 class Quality:
     """One class against the rest, on new items like the pool. Figures are shares, with 95% intervals.
 
-    `scores` (rounds, reserved items) are each round's classifier's probabilities, and `rounds` says how many
+    `scores` (rounds, held-out items) are each round's classifier's probabilities, and `rounds` says how many
     `votes` and `trained` items each had. `yeses` and `votes` are the check sample's, for the same items.
     """
 
@@ -28,13 +28,14 @@ class Quality:
     ) -> None:
         rng, checked = np.random.default_rng(0), votes > 0
         self.checked, self.lone = int(checked.sum()), truth.is_lone(votes)
-        sampled = min(MOST_RESERVED / len(votes), 1)
+        sampled = min(MOST_HELD_OUT / len(votes), 1)
         kept = checked | (rng.random(len(votes)) < sampled)
         self._scores, self._rounds = scores[:, kept].round(7), rounds
         latest = logit(self._scores[-1].clip(1e-7, 1 - 1e-7))
         self._chances = truth.chances(latest, yeses[kept], votes[kept], rng)
         self._counts_for = np.where(checked[kept], 1, 1 / sampled)
-        # Random weights add the doubt about how far the reserve is like other items (the Bayesian bootstrap).
+        # Random weights add the uncertainty about how far the hold-out set is like other items (the Bayesian
+        # bootstrap).
         self._weights = self._counts_for * rng.exponential(size=self._chances.shape)
         self._positives = self._weights * (rng.random(self._chances.shape) < self._chances)
         # The bootstrap knows only what it has seen, so 20 right of 20 would leave no doubt. Each end of an

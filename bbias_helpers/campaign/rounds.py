@@ -42,12 +42,12 @@ def _with_checks(
     number: int, state: State, strategy: str | Function, free: np.ndarray, n_batches: int, seed: int
 ) -> pd.DataFrame:
     settings, items, rng = state.settings, state.items, np.random.default_rng([seed, 1])
-    unchecked = free & state.reserved & ~tables.among(items["item"], state.judgments["item"])
+    unchecked = free & state.held_out & ~tables.among(items["item"], state.judgments["item"])
     drawn = check_batches(items[unchecked], state.learner.chances[unchecked], settings.k, n_batches, rng)
     # Rounded as a running total, so that small rounds get their share too.
     before, after = (math.floor(round(settings.check_share * n_batches * n, 9)) for n in (number - 1, number))
     n_checks = min(after - before, drawn["batch"].nunique())
-    pool = items[free & ~state.reserved]
+    pool = items[free & ~state.held_out]
     training, used = state.learner.select(pool, strategy, n_batches=max(n_batches - n_checks, 1), seed=seed)
     training = training.filter(["batch", "item", "position", "score", "group"])
     checks = drawn[: settings.k * (n_batches - training["batch"].nunique())]
@@ -88,12 +88,12 @@ def choose(
 def first_round(
     items: pd.DataFrame,
     features: pd.DataFrame,
-    reserved: np.ndarray,
+    held_out: np.ndarray,
     settings: Settings,
     strategy: str | Function,
 ) -> pd.DataFrame:
     """Round 1, or the reason why there can be none."""
-    state = State(items, features, NO_JUDGMENTS, reserved, settings)
+    state = State(items, features, NO_JUDGMENTS, held_out, settings)
     first = choose(1, state, strategy, np.ones(len(items), dtype=bool), max(affordable(settings, 0), 1))
     if first.empty and items["gold"].notna().all():
         raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
@@ -154,7 +154,7 @@ def page_tests(judgments: pd.DataFrame, settings: Settings) -> dict[str, PageTes
 
 
 def effects(judgments: pd.DataFrame, settings: Settings) -> PageEffects | None:
-    """The audit of the answers so far. A strategy does not deal at random, so it is not told that it did."""
+    """The audit of the answers so far. A strategy does not assign at random, and the audit is told so."""
     if judgments.empty:
         return None
     if len(settings.classes) == 2:

@@ -17,23 +17,23 @@ SELECTING = ("k", "max_per_group", "solver", "regularization", "entropy_weight")
 
 @dataclass
 class State:
-    """What a campaign knows from its answers so far. Votes on `reserved` items train nothing."""
+    """What a campaign knows from its answers so far. Votes on `held_out` items train nothing."""
 
     items: pd.DataFrame
     features: pd.DataFrame
     judgments: pd.DataFrame
-    reserved: np.ndarray  # for each of the items
+    held_out: np.ndarray  # for each of the items
     settings: Settings
 
     def same_as(self, other: "State") -> bool:
         same_tables = self.features is other.features and self.judgments.equals(other.judgments)
         return (
-            same_tables and np.array_equal(self.reserved, other.reserved) and self.settings == other.settings
+            same_tables and np.array_equal(self.held_out, other.held_out) and self.settings == other.settings
         )
 
     @cached_property
     def training(self) -> pd.DataFrame:
-        return self.judgments[~tables.among(self.judgments["item"], self.items["item"][self.reserved])]
+        return self.judgments[~tables.among(self.judgments["item"], self.items["item"][self.held_out])]
 
     @cached_property
     def learner(self) -> Learner:
@@ -44,7 +44,7 @@ class State:
     @cached_property
     def quality(self) -> dict[str, Quality]:
         """By class: the second of two, or each of more. Empty until the check sample has enough answers."""
-        ids, judgments, settings = self.items["item"][self.reserved], self.judgments, self.settings
+        ids, judgments, settings = self.items["item"][self.held_out], self.judgments, self.settings
         checks = judgments[tables.among(judgments["item"], ids)]
         if not self.learner.has_classifier or checks["item"].nunique() < FEWEST_CHECKED:
             return {}
@@ -53,7 +53,7 @@ class State:
         numbers = pd.Index(np.unique(since), name="round")
         scores = np.array(
             [
-                self.learner.predicted(self.learner.shares[since <= number])[self.reserved]
+                self.learner.predicted(self.learner.shares[since <= number])[self.held_out]
                 for number in numbers
             ]
         )

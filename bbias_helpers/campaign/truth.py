@@ -1,8 +1,8 @@
-"""What the reserved items really are, as far as the check sample's votes and the classifier's scores tell.
+"""What the held-out items really are, as far as the check sample's votes and the classifier's scores tell.
 
 Votes are wrong too often to stand for the truth: with rare positives, the crowd's false yeses can outnumber
-them. So a small Bayesian model explains each checked item's yeses, and gives the reserve's labels as random
-draws.
+them. So a small Bayesian model explains each checked item's yeses, and gives the hold-out set's labels as
+random draws.
 
     P(positive | score) = floor + (1 − floor − gap) · σ(offset + slope · score)
     yeses | class       ~ beta-binomial, with the class's own rate of yeses and one `steadiness`

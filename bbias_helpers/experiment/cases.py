@@ -10,15 +10,15 @@ NEAREST = 10  # rows shown on each side of the shared item, where the order matt
 
 
 def under_effect(judgments: pd.DataFrame, found: PageEffects) -> tuple[pd.DataFrame, str | None]:
-    """The judgments as yes and no with the `push` that the leading effect gave each, and its kind.
+    """The judgments as yes and no with the `shift` that the leading effect gave each, and its kind.
 
-    Where voters on one batch were pushed differently, each page becomes a batch. With no effect that could
+    Where voters on one batch were shifted differently, each page becomes a batch. With no effect that could
     show in a pair, they come back as they are. `found` is their audit.
     """
     kind = next((kind for kind in found.leading if kind != "coupling"), None)
     if kind is None:
         return judgments, None
-    table = found.pushes(kind)
+    table = found.shifts(kind)
     table = table.drop(columns="gold", errors="ignore").assign(
         label=(table["yes"] > table["yes"].mean()).astype(int)
     )
@@ -36,7 +36,7 @@ def batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:
     label = tally.idxmax(axis=1)
     label = label.map({0: "no", 1: "yes"}) if is_binary(table["label"]) else label
     votes = pd.DataFrame({"label": label.mask(tied), "for": top, "votes": tally.sum(axis=1)})
-    about = [column for column in ("position", "text", "strategy", "push") if has(table, column)]
+    about = [column for column in ("position", "text", "strategy", "shift") if has(table, column)]
     votes["lead"] = 2 * votes["for"] - votes["votes"]
     return votes.join(table.groupby(["batch", "item"])[about].first()).reset_index()
 
@@ -46,23 +46,23 @@ def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
 
     The two batches differ in their other items. With `left`, the first comes from that strategy and the
     second from another. Pairs are ordered by the smaller of their two leads; `single_votes` marks those with
-    one vote on a side. Where the votes have a `push`, the first says yes under the stronger push, and the
-    pairs with the widest gap in push come first.
+    one vote on a side. Where the votes have a `shift`, the first says yes under the stronger shift, and the
+    pairs with the widest gap in shift come first.
     """
-    mates = pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
-    decided = votes.assign(mates=mates).dropna(subset="label")
+    item_set = pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
+    decided = votes.assign(item_set=item_set).dropna(subset="label")
     decided = decided.sort_values(["lead", "votes"], ascending=False, kind="stable")
     first = second = decided
-    if "push" in votes:
-        first = decided[decided["label"] == "yes"].sort_values("push", ascending=False, kind="stable")
-        second = decided[decided["label"] == "no"].sort_values("push", kind="stable")
+    if "shift" in votes:
+        first = decided[decided["label"] == "yes"].sort_values("shift", ascending=False, kind="stable")
+        second = decided[decided["label"] == "no"].sort_values("shift", kind="stable")
     elif left is not None:
         first, second = decided[decided["strategy"] == left], decided[decided["strategy"] != left]
     # A few batches for each label suffice, and keep the pairs of an item shown very often few.
     first, second = (side.groupby(["item", "label"]).head(3) for side in (first, second))
     pairs = first.merge(second, on="item", suffixes=("", "_other"))
-    pairs["gap"] = pairs["push"] - pairs["push_other"] if "push" in votes else 0
-    differ = pairs["gap"] > 0 if "push" in votes else pairs["mates"] != pairs["mates_other"]
+    pairs["gap"] = pairs["shift"] - pairs["shift_other"] if "shift" in votes else 0
+    differ = pairs["gap"] > 0 if "shift" in votes else pairs["item_set"] != pairs["item_set_other"]
     pairs = pairs[(pairs["label"] != pairs["label_other"]) & differ]
     pairs["weaker"] = pairs[["lead", "lead_other"]].min(axis=1)
     pairs["both"] = pairs["lead"] + pairs["lead_other"]

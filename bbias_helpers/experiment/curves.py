@@ -11,8 +11,8 @@ from .metrics import METRICS
 
 def with_interval(values: Any) -> pd.DataFrame:
     """`mean`, `low` and `high` of a grouped Series. One value gives no interval."""
-    mean, reach = values.mean(), margin(values.sem() ** 2, values.count() - 1)
-    return pd.DataFrame({"mean": mean, "low": mean - reach, "high": mean + reach})
+    mean, half_width = values.mean(), margin(values.sem() ** 2, values.count() - 1)
+    return pd.DataFrame({"mean": mean, "low": mean - half_width, "high": mean + half_width})
 
 
 def bands(curves: pd.DataFrame, metric: str) -> pd.DataFrame:

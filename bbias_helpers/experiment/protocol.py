@@ -282,7 +282,7 @@ def compare_strategies(
     )
     check_classifier(classifier)
     if deals and pages != "redealt":
-        raise DataError('`deals` counts re-dealt pages. Set `pages` to "redealt", or leave it out.')
+        raise DataError('`deals` counts reshuffled pages. Set `pages` to "redealt", or leave it out.')
     items = with_gold(items)
     features = tables.by_item(features, "features").sort_index()
     seeds = range(seed, seed + n_seeds)

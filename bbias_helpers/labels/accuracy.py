@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri, softmax
 
-from .dawid_skene import EASY, DawidSkene, share_of_a_voice
+from .dawid_skene import EASY, DawidSkene, vote_weights
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
 
@@ -16,15 +16,15 @@ def _leads(model: DawidSkene) -> np.ndarray:
 
     By gold or by plain agreement, since the model's labels favour the workers whom it already trusts.
     """
-    item, worker, voice = model.item, model.worker, model.voice
+    item, worker, vote_weight = model.item, model.worker, model.vote_weight
     n_others, has_gold = model.n_voters[item] - 1, model.gold[item] >= 0
-    own = voice / share_of_a_voice(item * model.m + model.label, worker)
-    agreement = (model.voices[model.label, item] - own) / np.maximum(n_others, 1)
+    own = vote_weight / vote_weights(item * model.m + model.label, worker)
+    agreement = (model.weighted_votes[model.label, item] - own) / np.maximum(n_others, 1)
     right = np.where(has_gold, model.label == model.gold[item], agreement)
-    lead = right - (np.bincount(item, voice * right) / model.n_voters)[item]
+    lead = right - (np.bincount(item, vote_weight * right) / model.n_voters)[item]
     alone = has_gold & (n_others == 0)  # these are set against each other
     lead[alone] = right[alone] - right[alone].sum() / max(alone.sum(), 1)
-    weight = model.weight[item] * voice
+    weight = model.weight[item] * vote_weight
     lead *= weight
     # A lucky run has a small variance of its own, so everyone's is the least that counts.
     usual = np.bincount(worker, weight**2) * (lead @ lead) / max(weight @ weight, 1)
@@ -34,7 +34,7 @@ def _leads(model: DawidSkene) -> np.ndarray:
 def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
     """(class, worker): the share of right answers, if the items' classes follow this posterior."""
     workers, weighted, (usual, easy, hard) = model.workers, posterior * model.weight, model.eases
-    modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.lean, axis=0)
+    modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.bias, axis=0)
     right, met = model.per_answer(weighted), model.per_worker(weighted)
     return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
 
@@ -49,7 +49,7 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     recall, labelled = _recall(model, posterior), posterior == posterior.max(axis=0)
     accuracy = prevalence @ recall
     at_best = np.maximum(prevalence @ _recall(model, labelled / labelled.sum(axis=0)), accuracy)
-    n = np.bincount(model.worker, model.weight[model.item] * model.voice) + BORROWED_ANSWERS
+    n = np.bincount(model.worker, model.weight[model.item] * model.vote_weight) + BORROWED_ANSWERS
     low = betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, 0.025)
     high = betaincinv(n * at_best + 0.5, n * (1 - at_best) + 0.5, 0.975)
 

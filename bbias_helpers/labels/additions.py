@@ -22,7 +22,7 @@ SHARED_WITH_THE_PAGE = 0.01
 MODERATE_PULL = -5.0
 
 
-def _as_tilt(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
+def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
     """A prior learned partly from gold, over its mean on the other items, whose prevalence then stands."""
     mean = (prior @ model.typical)[:, None] + 1
     return prior * mean.sum() / mean
@@ -35,20 +35,25 @@ def with_classifier(model: DawidSkene, design: np.ndarray, unjudged_gold: np.nda
         targets = np.r_[model.posterior.T, np.eye(model.m)[unjudged_gold]]
         trials = [logistic.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
         best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
-        model.tilt, ridges = _as_tilt(trials[best][: len(model.gold)].T, model), [ridges[best]]
+        model.prior_weight, ridges = (
+            _as_prior_weight(trials[best][: len(model.gold)].T, model),
+            [ridges[best]],
+        )
         model.settle()
     return model
 
 
 def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
     """Scale each item's prior by how much commoner each class is among its group-mates than theirs expect."""
-    model, prior = model.copy(), model.prevalence() * model.tilt
+    model, prior = model.copy(), model.prevalence() * model.prior_weight
     prior /= prior.sum(axis=0)
     found = np.stack([np.bincount(group, row)[group] - row for row in model.posterior])
     expected = np.stack([np.bincount(group, row)[group] - row for row in prior])
     trials = (prior * (found + weight) / (expected + weight) for weight in GROUP_WEIGHTS)
     trials = (trial / trial.sum(axis=0) for trial in trials)
-    model.tilt = _as_tilt(max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum()), model)
+    model.prior_weight = _as_prior_weight(
+        max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum()), model
+    )
     model.settle(steps=3)
     return model
 
@@ -58,8 +63,8 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
     model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
     # Three states matter here: a usual no, a usual yes, and a hard item.
     weight = np.r_[model.states[0], model.states[2].sum(axis=0, keepdims=True)][:, model.item]
-    lean = np.diff(workers.lean, axis=0)
-    own = np.r_[np.diff(workers.crowd) + lean + workers.skill * [[-1], [1]], lean][:, worker]
+    bias = np.diff(workers.bias, axis=0)
+    own = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, worker]
     mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
     # Centred for each worker and state, since their own terms already hold the average pull.
     usual = np.stack([np.bincount(worker, w * mates) / (np.bincount(worker, w) + 1e-9) for w in weight])
@@ -69,7 +74,7 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
         gradient = (weight * (label - p) * mates).sum() - pull
         pull += gradient / ((weight * p * (1 - p) * mates**2).sum() + 1)
     before, after = (-np.logaddexp(0, (1 - 2 * label) * (own + x * mates)) for x in (0, pull))
-    change = (after - before) * model.voice
+    change = (after - before) * model.vote_weight
     evidence = model.evidence_of_votes(np.arange(len(label))) - change[2]
     evidence[0] += change[:2]
     model.page_evidence, model.page_guessing, model.page_pull = evidence, change[2], pull

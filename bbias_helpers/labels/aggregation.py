@@ -105,7 +105,7 @@ def aggregate_with_workers(
         job.model.settle()
     workers = accuracies(job.model, job.classes).set_axis(pd.Index(job.names, name="worker"))
     if rated:
-        workers.insert(1, "lean", rated.lean)
+        workers.insert(1, "lean", rated.bias)
         workers.insert(2, "noise", rated.noise)
     return Aggregation(labels, workers, job.notes, job.basis)
 

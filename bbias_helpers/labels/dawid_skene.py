@@ -2,13 +2,13 @@
 
 EM alternates between the items' states and the `Workers`. A state is an ease and a class.
 
-- On a usual item each worker answers by their skill and lean.
+- On a usual item each worker answers by their skill and bias.
 - On an easy one, such as an attention check, nearly everyone is right. That says nothing about a worker.
-- On a hard one workers answer by their lean. Without this, split votes count as independent evidence,
+- On a hard one workers answer by their bias. Without this, split votes count as independent evidence,
   and probabilities come out too sure. It gets the label of a usual item, with far more doubt.
 
-Shapes: `states` is (ease, class, item), and a `posterior` or a `tilt` is (class, item). `evidence` is the
-log-likelihood on a usual and on an easy item, less that on a hard one: (2, class, item).
+Shapes: `states` is (ease, class, item), and a `posterior` or a `prior_weight` is (class, item). `evidence` is
+the log-likelihood on a usual and on an easy item, less that on a hard one: (2, class, item).
 """
 
 from copy import copy
@@ -34,7 +34,7 @@ def _incidence(weight: np.ndarray, rows: np.ndarray, columns: np.ndarray, *shape
     return sparse.csr_array((weight, (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 
-def share_of_a_voice(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
+def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
     """A worker who meets an item again tends to repeat themselves, so their answers together count as one."""
     meeting = item * (worker.max() + 1) + worker
     if np.diff(np.sort(meeting)).all():
@@ -46,7 +46,7 @@ def share_of_a_voice(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
 class DawidSkene:
     """Over judgments given as item, worker and class numbers. `gold` is each item's class, or -1.
 
-    A `tilt` multiplies the prior of each item's class, as its features or its group may.
+    A `prior_weight` multiplies the prior of each item's class, as its features or its group may.
     """
 
     def __init__(
@@ -55,13 +55,13 @@ class DawidSkene:
         self.item, self.worker, self.label, self.gold, self.m = item, worker, label, gold, m
         n_items, n_workers = len(gold), worker.max() + 1
         by_item, by_worker = label * n_items + item, label * n_workers + worker
-        self.voice = share_of_a_voice(item, worker)
-        self._met = _incidence(self.voice, item, worker, n_items, n_workers)
-        self._said = _incidence(self.voice, by_item, by_worker, m * n_items, m * n_workers)
+        self.vote_weight = vote_weights(item, worker)
+        self._met = _incidence(self.vote_weight, item, worker, n_items, n_workers)
+        self._said = _incidence(self.vote_weight, by_item, by_worker, m * n_items, m * n_workers)
         self._met_by, self._said_by = self._met.T, self._said.T
         self.tally = np.bincount(by_item, minlength=m * n_items).reshape(m, -1).astype(float)
-        self.voices = np.bincount(by_item, self.voice, m * n_items).reshape(m, -1)
-        self.n_votes, self.n_voters = np.bincount(item), np.bincount(item, self.voice).round()
+        self.weighted_votes = np.bincount(by_item, self.vote_weight, m * n_items).reshape(m, -1)
+        self.n_votes, self.n_voters = np.bincount(item), np.bincount(item, self.vote_weight).round()
         self.known = np.flatnonzero(gold >= 0)
         # A lone voter agrees with themselves, which says nothing about them.
         self.checkable = (self.n_voters > 1) | (gold >= 0)
@@ -70,7 +70,7 @@ class DawidSkene:
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
         # So are lone votes, since a first answer often decides whether an item gets more.
         self.typical = ((self.n_voters > 1) & (gold < 0)).astype(float)
-        self.workers, self.tilt = Workers(m, n_workers), np.ones((m, n_items))
+        self.workers, self.prior_weight = Workers(m, n_workers), np.ones((m, n_items))
         # A page term sets each vote's evidence, the change in its log chance on a hard item, and the pull.
         self.page_evidence: np.ndarray | None = None
         self.page_guessing, self.page_pull = np.zeros(1), 0.0
@@ -95,7 +95,7 @@ class DawidSkene:
         usual = self.states[0] * self.weight
         not_easy = usual.sum(axis=0) + self.states[2].sum(axis=0) * self.weight
         answered = self.per_answer(np.broadcast_to(not_easy, usual.shape))
-        return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.voices.T, answered)
+        return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.weighted_votes.T, answered)
 
     def prevalence(self) -> np.ndarray:
         """(class, 1): each class's share of the items with several voters and no gold."""
@@ -106,22 +106,24 @@ class DawidSkene:
         """Each ease's share of those items, and each class's share of the usual and the easy ones."""
         counted = self.states @ self.typical
         eases = counted.sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        voted = self.states[:2].sum(axis=1) * (self.typical / self.n_voters) @ self.voices.T
+        voted = self.states[:2].sum(axis=1) * (self.typical / self.n_voters) @ self.weighted_votes.T
         classes = counted[:2] + VOTES_WEIGHT * voted + 20 * self.prevalence().T
         self.eases, self.classes = eases / eases.sum(), classes / classes.sum(axis=1, keepdims=True)
 
     def _terms(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The evidence's parts: for meeting a class, for giving an answer, and for being right when easy."""
-        guessing = np.log(np.exp(self.workers.lean).sum(axis=0))
+        guessing = np.log(np.exp(self.workers.bias).sum(axis=0))
         slip = np.log((1 - EASY) / (self.m - 1))
         meeting = guessing - np.log(self.workers.odds()[1])
-        return meeting, guessing - self.workers.lean + slip, np.log(EASY) - slip
+        return meeting, guessing - self.workers.bias + slip, np.log(EASY) - slip
 
     def _evidence(self) -> np.ndarray:
         meeting, giving, being_right = self._terms()
-        usual = self.workers.crowd @ self.voices + np.stack([self._met @ row for row in meeting])
+        usual = self.workers.crowd @ self.weighted_votes + np.stack([self._met @ row for row in meeting])
         usual += (self._said @ self.workers.skill.ravel()).reshape(usual.shape)
-        easy = being_right * self.voices + (self._said @ giving.ravel()).reshape(usual.shape).sum(axis=0)
+        easy = being_right * self.weighted_votes + (self._said @ giving.ravel()).reshape(usual.shape).sum(
+            axis=0
+        )
         return np.stack([usual, easy])
 
     def evidence_of_votes(self, rows: np.ndarray) -> np.ndarray:
@@ -132,9 +134,9 @@ class DawidSkene:
         given, cell = label == np.arange(self.m)[:, None], label * giving.shape[1] + worker
         usual = self.workers.crowd.take(label, axis=1) + meeting.take(worker, axis=1)
         usual += given * self.workers.skill.take(cell)
-        return self.voice[rows] * np.stack([usual, giving.take(cell) + given * being_right])
+        return self.vote_weight[rows] * np.stack([usual, giving.take(cell) + given * being_right])
 
-    def states_given(self, evidence: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
         """Bayes' rule, with gold unknown."""
         logs = np.empty((3, *evidence.shape[1:]))
         np.add(evidence, np.log(self.eases[:2, None] * self.classes)[..., None], out=logs[:2])
@@ -143,19 +145,26 @@ class DawidSkene:
         logs[:2] -= top
         states = np.exp(logs, out=logs)
         states[2] *= self.eases[2] * np.exp(-top) / states[2].sum(axis=0)
-        states *= tilt
+        states *= prior_weight
         return np.divide(states, states.sum(axis=(0, 1)), out=states)
 
     def update_items(self, evidence: np.ndarray) -> None:
         """The E step. `without_gold` is the posterior that the `known` items would have had."""
         self._update_shares()
-        tilt = self.tilt
+        prior_weight = self.prior_weight
         if not self.checkable.all():
             # Lone votes have their own prevalence, which counts as far as the workers have been measured.
-            lone = (self.voices @ ~self.checkable)[:, None] + 1
+            lone = (self.weighted_votes @ ~self.checkable)[:, None] + 1
             measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-            tilt = np.where(self.checkable, tilt, (tilt * lone / lone.sum()) ** measured / self.prevalence())
-        states, true = self.states_given(evidence, tilt), (slice(None), self.gold[self.known], self.known)
+            prior_weight = np.where(
+                self.checkable,
+                prior_weight,
+                (prior_weight * lone / lone.sum()) ** measured / self.prevalence(),
+            )
+        states, true = (
+            self.states_given(evidence, prior_weight),
+            (slice(None), self.gold[self.known], self.known),
+        )
         self.without_gold = states[..., self.known].sum(axis=0)
         # Items with gold have their own mix of eases: they may be checks, or the disputed ones.
         logs = np.r_[evidence[true], np.zeros((1, len(self.known)))]
@@ -168,14 +177,14 @@ class DawidSkene:
     def settle(self, steps: int = 100) -> None:
         """EM until the posterior settles. Nesterov's momentum reaches the same answer in fewer steps."""
         workers = self.workers
-        before = workers.crowd, workers.skill, workers.lean
+        before = workers.crowd, workers.skill, workers.bias
         for step in range(steps):
             counts = self._counts()
             for _ in range(1 if step else 3):
                 workers.update(counts)
-            now, carried = (workers.crowd, workers.skill, workers.lean), min(step / (step + 4), MOMENTUM)
+            now, carried = (workers.crowd, workers.skill, workers.bias), min(step / (step + 4), MOMENTUM)
             ahead = [new + carried * (new - old) for new, old in zip(now, before, strict=True)]
-            workers.crowd, workers.skill, workers.lean = ahead
+            workers.crowd, workers.skill, workers.bias = ahead
             before, previous = now, self.posterior
             self.update_items(self._evidence())
             if np.abs(self.posterior - previous).sum(axis=0).mean() < SETTLED:

@@ -34,13 +34,15 @@ def _each_vote(
     taken = model.n_voters > 1
     taken &= np.random.default_rng(0).random(len(taken)) * (model.n_votes @ taken) < most
     rows = np.flatnonzero(taken[model.item])
-    at_once = max(CELLS_AT_ONCE // model.m, model.workers.lean.shape[1])
+    at_once = max(CELLS_AT_ONCE // model.m, model.workers.bias.shape[1])
     for part in np.split(rows, range(at_once, len(rows), at_once)):
         own, item = model.evidence_of_votes(part), model.item[part]
         yield (
             part,
             own,
-            model.states_given(model.evidence.take(item, axis=2) - own, model.tilt.take(item, axis=1)),
+            model.states_given(
+                model.evidence.take(item, axis=2) - own, model.prior_weight.take(item, axis=1)
+            ),
         )
 
 
@@ -49,11 +51,11 @@ def _by_item(model: DawidSkene, scores: np.ndarray) -> np.ndarray:
 
 
 def log_scores(model: DawidSkene) -> np.ndarray:
-    """For each item, the log of the chance that the model gave its votes, each foretold from the others."""
+    """For each item, the log of the chance that the model gave its votes, each predicted from the others."""
     scores = np.zeros(len(model.item))
     for rows, own, states in _each_vote(model):
         scores[rows] = np.log((states[:2] * np.exp(own)).sum(axis=(0, 1)) + states[2].sum(axis=0))
-    guesses = np.log(softmax(model.workers.lean, axis=0))[model.label, model.worker]
+    guesses = np.log(softmax(model.workers.bias, axis=0))[model.label, model.worker]
     return _by_item(model, (scores + guesses + model.page_guessing) * (model.n_voters[model.item] > 1))
 
 
@@ -78,7 +80,7 @@ def matches_more_votes(changed: DawidSkene, model: DawidSkene) -> bool:
 
 
 def has_enough_gold(model: DawidSkene) -> bool:
-    """Gold of one class alone would reward any lean toward that class."""
+    """Gold of one class alone would reward any bias toward that class."""
     of_class = np.bincount(model.gold[model.known], minlength=2)
     others = of_class.sum() - of_class.max()
     return of_class.sum() >= ENOUGH_GOLD and others >= ENOUGH_OF_A_CLASS

@@ -1,8 +1,8 @@
 """A score for each rated item, allowing for raters who are harsh, generous or noisy.
 
-    rating  =  the item's score + the rater's lean + noise with the rater's own variance
+    rating  =  the item's score + the rater's bias + noise with the rater's own variance
 
-Leans have a normal prior and variances an inverse gamma one. Both are estimated. Where raters hardly differ,
+Biases have a normal prior and variances an inverse gamma one. Both are estimated. Where raters hardly differ,
 the score is the plain mean, which is as good and easier to check.
 """
 
@@ -24,18 +24,18 @@ class Ratings(NamedTuple):
     score: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    lean: np.ndarray  # by rater, in the scale's points
+    bias: np.ndarray  # by rater, in the scale's points
     noise: np.ndarray  # likewise, as a standard deviation
     plain: bool  # whether the scores are plain means
 
 
-def _shrunk_variances(squares: np.ndarray, freedom: np.ndarray, worker: np.ndarray) -> np.ndarray:
+def _shrunk_variances(squares: np.ndarray, dof: np.ndarray, worker: np.ndarray) -> np.ndarray:
     """Each rater's variance, drawn toward the common one as far as chance explains their differences."""
-    sums, n = np.bincount(worker, squares), np.bincount(worker, freedom)
+    sums, n = np.bincount(worker, squares), np.bincount(worker, dof)
     common = sums.sum() / n.sum()
     # By the method of moments. Products of two of a rater's squares are unbiased, whatever the tails.
-    excess = squares - common * freedom
-    n_pairs = (n**2).sum() - freedom @ freedom
+    excess = squares - common * dof
+    n_pairs = (n**2).sum() - dof @ dof
     between = ((np.bincount(worker, excess) ** 2).sum() - excess @ excess) / max(n_pairs, 1e-9)
     weight = np.clip(excess @ excess / n.sum() / max(between, 1e-12), 4, 1e6)
     return (sums + weight * common) / (n + weight)
@@ -62,25 +62,25 @@ def _following(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> np.nd
 def _raters(
     item: np.ndarray, worker: np.ndarray, value: np.ndarray, used: np.ndarray, common: float
 ) -> tuple:
-    """From the `used` ratings: each rater's lean, the variance of their noise, and their ratings' weight."""
+    """From the `used` ratings: each rater's bias, the variance of their noise, and their ratings' weight."""
     n_ratings = np.bincount(worker)
-    lean, noise, lean_variance = np.zeros(len(n_ratings)), np.full(len(n_ratings), common), common / 4
+    bias, noise, bias_variance = np.zeros(len(n_ratings)), np.full(len(n_ratings), common), common / 4
     heeded = _following(item, worker, value) ** 2
     for _ in range(STEPS):
         weight = (heeded / noise)[worker]
         total = np.bincount(item, weight)
-        score = np.bincount(item, weight * (value - lean[worker])) / total
-        residual = used * (value - lean[worker] - score[item])
-        freedom = used * (1 - weight / total[item])  # the share of a rating that the score does not absorb
-        information = np.bincount(worker, freedom) / noise
-        unsure = 1 / (information + 1 / lean_variance)
+        score = np.bincount(item, weight * (value - bias[worker])) / total
+        residual = used * (value - bias[worker] - score[item])
+        dof = used * (1 - weight / total[item])  # the share of a rating that the score does not absorb
+        information = np.bincount(worker, dof) / noise
+        unsure = 1 / (information + 1 / bias_variance)
         # A half step, since the raters of one item would otherwise correct for each other twice.
-        lean = lean + 0.5 * unsure * (np.bincount(worker, residual) / noise - lean / lean_variance)
-        lean -= np.average(lean, weights=heeded * n_ratings)
-        lean_variance = max(lean @ lean / max(information @ unsure, 1e-9), 1e-6 * common)
-        freedom *= 1 - freedom * (unsure / noise)[worker]
-        noise = np.maximum(_shrunk_variances(residual**2, freedom, worker), LEAST_NOISE * common)
-    return lean, noise, heeded / (noise + unsure)
+        bias = bias + 0.5 * unsure * (np.bincount(worker, residual) / noise - bias / bias_variance)
+        bias -= np.average(bias, weights=heeded * n_ratings)
+        bias_variance = max(bias @ bias / max(information @ unsure, 1e-9), 1e-6 * common)
+        dof *= 1 - dof * (unsure / noise)[worker]
+        noise = np.maximum(_shrunk_variances(residual**2, dof, worker), LEAST_NOISE * common)
+    return bias, noise, heeded / (noise + unsure)
 
 
 def _one_each(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -101,22 +101,22 @@ def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool 
     ordinary = n_votes <= max(5 * np.median(n_votes), 20)  # checks are easier, and would hide the noise
     spare, squares = (n_votes - 1) @ ordinary, (value - score[item]) ** 2 @ ordinary[item]
     if spare == 0 or squares < 1e-12:
-        reach = 0 if spare > 30 else np.nan
-        return Ratings(score, score - reach, score + reach, none, none + reach, True)
+        half_width = 0 if spare > 30 else np.nan
+        return Ratings(score, score - half_width, score + half_width, none, none + half_width, True)
     common = squares / spare
-    lean, noise, trust = _raters(item, worker, value, ordinary[item], common)
-    weight, corrected = trust[worker], value - lean[worker]
+    bias, noise, trust = _raters(item, worker, value, ordinary[item], common)
+    weight, corrected = trust[worker], value - bias[worker]
     plain = plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common
     if plain:
         weight, corrected = np.full(len(value), 1 / common), value
     total = np.bincount(item, weight)
     score = np.bincount(item, weight * corrected) / total
-    freedom = n_votes - 1 + BORROWED_VOTES
-    spread = (np.bincount(item, weight * (corrected - score[item]) ** 2) + BORROWED_VOTES) / freedom
-    reach = margin(spread / total, np.minimum(freedom, spare))
+    dof = n_votes - 1 + BORROWED_VOTES
+    spread = (np.bincount(item, weight * (corrected - score[item]) ** 2) + BORROWED_VOTES) / dof
+    half_width = margin(spread / total, np.minimum(dof, spare))
     lowest, highest = np.full(len(score), np.inf), np.full(len(score), -np.inf)
     np.minimum.at(lowest, item, value)
     np.maximum.at(highest, item, value)
     bounded = np.where(n_votes >= BOUNDING_VOTES, score.clip(lowest, highest), score.clip(*ends))
-    low, high = np.minimum(score - reach, bounded), np.maximum(score + reach, bounded)
-    return Ratings(bounded, low.clip(*ends), high.clip(*ends), lean, np.sqrt(noise), bool(plain))
+    low, high = np.minimum(score - half_width, bounded), np.maximum(score + half_width, bounded)
+    return Ratings(bounded, low.clip(*ends), high.clip(*ends), bias, np.sqrt(noise), bool(plain))

@@ -1,8 +1,8 @@
 """How each worker answers an item of each class, in memory that grows with classes × workers.
 
-    log-odds of answer a to class c  =  crowd[c, a] + lean[a, worker] + (skill[c, worker] if a is c)
+    log-odds of answer a to class c  =  crowd[c, a] + bias[a, worker] + (skill[c, worker] if a is c)
 
-`crowd` is a confusion matrix that all share. On a hard item only the lean is left. The workers' terms have
+`crowd` is a confusion matrix that all share. On a hard item only the bias is left. The workers' terms have
 normal priors whose variances are estimated, so that workers who are alike count alike.
 """
 
@@ -45,16 +45,16 @@ class Workers:
     def __init__(self, m: int, n_workers: int) -> None:
         self.diagonal = np.eye(m, dtype=bool)
         self.crowd = (ASSUMED_LOG_ODDS + np.log(m - 1)) * self.diagonal
-        self.lean, self.skill = np.zeros((2, m, n_workers))
-        self.lean_variance = self.general_variance = self.knack_variance = ASSUMED_VARIANCE
+        self.bias, self.skill = np.zeros((2, m, n_workers))
+        self.bias_variance = self.general_variance = self.class_skill_variance = ASSUMED_VARIANCE
 
     def _slips(self) -> np.ndarray:
         return np.exp(self.crowd) * ~self.diagonal
 
     def odds(self) -> tuple[np.ndarray, np.ndarray]:
         """(class, worker): the odds of the right answer to a usual item, and the sum of the odds of all."""
-        right = np.exp(self.crowd.diagonal()[:, None] + self.lean + self.skill)
-        return right, right + self._slips() @ np.exp(self.lean)
+        right = np.exp(self.crowd.diagonal()[:, None] + self.bias + self.skill)
+        return right, right + self._slips() @ np.exp(self.bias)
 
     def update(self, counts: Counts) -> None:
         """One Newton step on each of the skills, the leans and the crowd's matrix."""
@@ -63,41 +63,41 @@ class Workers:
         self._update_crowd(counts)
 
     def _update_skill(self, counts: Counts) -> None:
-        """A skill is a `common` part, the worker's `general` one, and their `knack` for the class."""
+        """A skill is a `common` part, the worker's `general` one, and their `class_skill` for the class."""
         chance = np.divide(*self.odds())
         curvature, gradient = counts.met * chance * (1 - chance), counts.right - counts.met * chance
         pull = curvature * self.skill + np.clip(gradient, -curvature - 2, curvature + 2)
-        # Integrate out the knacks and then the general skills, and solve on the way back.
-        unmeasured = 1 / (1 + self.knack_variance * curvature)
+        # Integrate out the class-specific skills and then the general skills, and solve on the way back.
+        unmeasured = 1 / (1 + self.class_skill_variance * curvature)
         information, evidence = (unmeasured * curvature).sum(axis=0), (unmeasured * pull).sum(axis=0)
         shrunk = 1 / (1 + self.general_variance * information)
         usual = self.crowd[self.diagonal].mean() - self.crowd[~self.diagonal].mean()
         prior_pull = ASSUMED_LOG_ODDS + np.log(len(chance) - 1) - usual
         common = (shrunk @ evidence + prior_pull) / (shrunk @ information + 1)
         general = self.general_variance * shrunk * (evidence - information * common)
-        knack = self.knack_variance * unmeasured * (pull - curvature * (general + common))
-        knack = _centred(knack, 1 - unmeasured)
-        self.skill, self.crowd = general + knack, self.crowd + common * self.diagonal
+        class_skill = self.class_skill_variance * unmeasured * (pull - curvature * (general + common))
+        class_skill = _centred(class_skill, 1 - unmeasured)
+        self.skill, self.crowd = general + class_skill, self.crowd + common * self.diagonal
         self.general_variance = _variance(general, 1 - shrunk)
-        self.knack_variance = _variance(knack, 1 - unmeasured)
+        self.class_skill_variance = _variance(class_skill, 1 - unmeasured)
 
     def _update_lean(self, counts: Counts) -> None:
-        (right, total), lean, precision = self.odds(), np.exp(self.lean), 1 / self.lean_variance
-        slips, rate, guess, m = self._slips().T, counts.met / total, lean / lean.sum(axis=0), len(lean)
+        (right, total), bias, precision = self.odds(), np.exp(self.bias), 1 / self.bias_variance
+        slips, rate, guess, m = self._slips().T, counts.met / total, bias / bias.sum(axis=0), len(bias)
         guessed = counts.answered.sum(axis=0) - counts.met.sum(axis=0)
-        expected = rate * right + slips @ rate * lean + guessed * guess
-        squares = rate / total * right**2 + slips**2 @ (rate / total) * lean**2 + guessed * guess**2
+        expected = rate * right + slips @ rate * bias + guessed * guess
+        squares = rate / total * right**2 + slips**2 @ (rate / total) * bias**2 + guessed * guess**2
         # Raising one answer's odds lowers the others', so with m answers each needs (m − 1)/m of its step.
         curvature = (expected - squares) * m / (m - 1) + precision
-        step = _newton(counts.answered - expected - precision * self.lean, curvature)
+        step = _newton(counts.answered - expected - precision * self.bias, curvature)
         measured = 1 - precision / curvature
-        self.lean = _centred(self.lean + step, measured)
-        self.lean_variance = _variance(self.lean, measured * (m - 1) / m)
+        self.bias = _centred(self.bias + step, measured)
+        self.bias_variance = _variance(self.bias, measured * (m - 1) / m)
 
     def _update_crowd(self, counts: Counts) -> None:
         (right, total), m = self.odds(), len(self.crowd)
         rate = counts.met / total
-        expected = rate @ np.exp(self.lean).T * self._slips() + np.diag((rate * right).sum(axis=1))
+        expected = rate @ np.exp(self.bias).T * self._slips() + np.diag((rate * right).sum(axis=1))
         curvature = expected * (1 - expected / (expected.sum(axis=1, keepdims=True) + 1e-9)) * m / (m - 1)
         precision = CROWD_PRECISION * np.log2(m) + EVEN_HANDED * curvature
         on, off = (np.average(self.crowd[c], weights=precision[c]) for c in (self.diagonal, ~self.diagonal))

@@ -1,4 +1,4 @@
-"""Stratified re-dealing: the same items and votes, with new page-mates for each vote."""
+"""Stratified reshuffling: the same items and votes, with new items beside it for each vote."""
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,12 @@ FEWEST_WITH_A_RANDOM_DEAL = 3
 def reshuffled(
     batches: pd.DataFrame, chance: np.ndarray, deals: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """The items of some equal `batches`, dealt anew for each vote. Each page is for one worker.
+    """The items of some equal `batches`, reshuffled for each vote. Each page is for one worker.
 
     The items are cut into k strata by their `chance` of a yes, and a page takes one from each, whatever its
-    group. Balanced pages would hide a page effect from the audit, so the last of three or more deals is
-    plainly random. `vote` numbers the deals: give each to workers of its own, and nobody meets an item twice.
+    group. Balanced pages would hide a page effect from the audit, so the last of three or more shuffles is
+    plainly random. `vote` numbers the shuffles: give each to workers of its own, and nobody meets an item
+    twice.
     """
     if batches["batch"].value_counts().nunique() > 1 or batches["item"].duplicated().any():
         raise DataError('Reshuffling needs batches of one size that share no item. Set `pages` to "fixed".')

@@ -45,9 +45,9 @@ def trial_pages(sample: pd.DataFrame, sizes: Any, deals: int, seed: int = 0) -> 
 
 
 def model_pages(items: pd.DataFrame, sizes: Any, deals: int, seed: int = 0) -> pd.DataFrame:
-    """`trial_batches` with each size dealt by itself, so that adding sizes or deals keeps the earlier pages.
+    """`trial_batches` with each size shuffled by itself, so that more `sizes` or `deals` keep the pages.
 
-    Single items cost most and a new deal does not change their page, so they go twice at most. Sizes are
+    Single items cost most and a new shuffle does not change their page, so they go twice at most. Sizes are
     mixed in time, so a run that stops early has some of each.
     """
     parts = []

@@ -1,7 +1,8 @@
 """What each page size costs a model in errors and in tokens, and which to use.
 
-A plan is a page size and a number of votes, each vote from a new deal. Its loss is its errors less those of
-one vote at the smallest size, on the same items. Without gold, the smallest size's answers stand in for it.
+A plan is a page size and a number of votes, each vote from a new shuffle. Its loss is its errors less those
+of one vote at the smallest size, on the same items. Without gold, the smallest size's answers stand in for
+it.
 """
 
 from typing import Any, NamedTuple
@@ -51,8 +52,8 @@ def _variance(by_item: pd.Series, of_pages: float) -> float:
 
 
 def _interval(by_item: pd.Series, of_pages: float) -> np.ndarray:
-    reach = margin(_variance(by_item, of_pages), max(len(by_item) - 1, 1))
-    return 100 * (by_item.mean() + np.array([0, -reach, reach]))
+    half_width = margin(_variance(by_item, of_pages), max(len(by_item) - 1, 1))
+    return 100 * (by_item.mean() + np.array([0, -half_width, half_width]))
 
 
 class SizeTrial:
@@ -135,11 +136,13 @@ class SizeTrial:
             pages["items"] * (pages["status"] == "answered"),
         )
         tokens = spent.sum() / got.sum()
-        reach = margin(((spent - tokens * got) ** 2).sum() / got.sum() ** 2, max((spent > 0).sum() - 1, 1))
+        half_width = margin(
+            ((spent - tokens * got) ** 2).sum() / got.sum() ** 2, max((spent > 0).sum() - 1, 1)
+        )
         measured = {
             "error": _interval(*self._errors[plan]).clip(0, 100),
             "loss": _interval(*self._losses[plan]),
-            "tokens": plan[1] * np.array([tokens, max(tokens - reach, 0), tokens + reach]),
+            "tokens": plan[1] * np.array([tokens, max(tokens - half_width, 0), tokens + half_width]),
         }
         row: dict[str, float] = {"size": plan[0], "votes": plan[1]}
         for name, values in measured.items():

@@ -4,8 +4,6 @@ For one group, `s` is (items, m) and column y says which items are taken with la
 counts the batch's labels. So `s * nu` is each item's share of each label.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy
 
@@ -80,26 +78,18 @@ def objective(
     return gain, q, q_gradient * gain + q * gain_gradient if gain > 0 else gain_gradient
 
 
-def steps(
-    problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP
-) -> Iterator[tuple[float, np.ndarray]]:
-    """Lines 5 to 11: the objective's value and S at a uniform start, and after each step until S settles."""
+def climb(problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP) -> tuple[float, np.ndarray]:
+    """Lines 5 to 11: the objective's value and S, from a uniform start, with a warm refit after each step."""
     s = np.full((len(rows), len(nu)), 1 / len(rows))
     weights, moved = problem.weights, np.inf
-    for taken in range(MAX_STEPS + 1):
+    for steps in range(MAX_STEPS + 1):
         weights = problem.refit(rows, s * nu, weights)
         gain, q, gradient = objective(problem, rows, s, nu, weights)
-        yield float(weighted(np.array(gain), q)), s
-        if moved < TOLERANCE or taken == MAX_STEPS:
-            return
+        if moved < TOLERANCE or steps == MAX_STEPS:
+            break
         s, previous = project(s + step * gradient, nu), s
         moved = np.abs(s - previous).max()
-
-
-def climb(problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP) -> tuple[float, np.ndarray]:
-    """The objective's value and S where the `steps` end."""
-    *_, last = steps(problem, rows, nu, step)
-    return last
+    return float(weighted(np.array(gain), q)), s
 
 
 def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> np.ndarray:

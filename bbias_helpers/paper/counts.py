@@ -128,7 +128,7 @@ def binary(scores: np.ndarray) -> np.ndarray:
 def bias_shape(k: int, m: int = 2) -> np.ndarray:
     """β of a quota of strength 1, which is (0, .4, .6, .6, .4, 0) on pages of 5. Negate it to polarise.
 
-    At every page size, unanimous page-mates move an answer's log-odds by 0.4.
+    At every page size, unanimous other answers move an answer's log-odds by 0.4.
     """
     disagreeing_pairs = (k**2 - (count_vectors(k, m) ** 2).sum(axis=1)) / 2  # c(k − c) with two classes
     return 0.4 * disagreeing_pairs / max(k - 1, 1)

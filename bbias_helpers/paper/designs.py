@@ -39,18 +39,18 @@ def how_assigned(items: pd.DataFrame) -> str:
 def random_batches(
     items: pd.DataFrame, *, k: int = 5, n_batches: int = 1000, seed: int = 0, prefix: str = "b"
 ) -> pd.DataFrame:
-    """Random batches of k, each within one group. No item repeats until the items have been dealt out."""
+    """Random batches of k, each within one group. No item repeats until the items have all been used."""
     COUNT.check("k", k)
     check(n_batches=n_batches, seed=seed)
     items, rng = as_items(items), np.random.default_rng(seed)
     groups = [rows for rows in members(group_codes(items)) if len(rows) >= k]
     if not groups:
         raise DataError(f"No group holds {k} items. Lower `k`, or drop the `group` column.")
-    dealt: list[np.ndarray] = []
-    while len(dealt) < n_batches:
-        deal = [rng.permutation(rows)[: len(rows) // k * k].reshape(-1, k) for rows in groups]
-        dealt.extend(rng.permutation(np.concatenate(deal)))
-    return batch_table(items, dealt[:n_batches], prefix=prefix).assign(dealt=how_assigned(items))
+    batches: list[np.ndarray] = []
+    while len(batches) < n_batches:
+        shuffled = [rng.permutation(rows)[: len(rows) // k * k].reshape(-1, k) for rows in groups]
+        batches.extend(rng.permutation(np.concatenate(shuffled)))
+    return batch_table(items, batches[:n_batches], prefix=prefix).assign(dealt=how_assigned(items))
 
 
 def _teams(shown: list[tuple[int, np.ndarray]]) -> list[int]:
@@ -107,8 +107,8 @@ def paired_batches(
         others = others[others != focal]
         if by == "size":
             return rng.permutation(np.r_[focal, others[: level - 1]])
-        mates = np.r_[others[gold[others] == 1][:level], others[gold[others] == 0][: k - 1 - level]]
-        return rng.permutation(np.r_[focal, mates])
+        beside = np.r_[others[gold[others] == 1][:level], others[gold[others] == 0][: k - 1 - level]]
+        return rng.permutation(np.r_[focal, beside])
 
     shown = []
     for threshold in range(2, k + 1) if by == "size" else range(1, k):

@@ -210,9 +210,9 @@ class FactorGraph(Estimator):
         by_batch, by_worker, by_page, own = (((basis @ c) * basis).sum(axis=1) for c in covariances)
         # A sandwich shrinks to nothing on few clusters or an unseen count; the model's own variance does not.
         variance = np.max([by_batch + by_worker - by_page, by_batch, own], axis=0)
-        freedom = min(batch.max(), worker.max()) if worker.max() else batch.max()
-        beta, reach = basis @ likelihood.split(self._theta)[2], margin(variance, max(freedom, 1))
-        return self._count_table().assign(beta=beta, low=beta - reach, high=beta + reach)
+        dof = min(batch.max(), worker.max()) if worker.max() else batch.max()
+        beta, half_width = basis @ likelihood.split(self._theta)[2], margin(variance, max(dof, 1))
+        return self._count_table().assign(beta=beta, low=beta - half_width, high=beta + half_width)
 
     def plot(self, size: int | None = None) -> Any:
         """The paper's Figure 4: β on pages of this `size`, or of the commonest, and the climb to it."""

@@ -155,7 +155,7 @@ def held_out_probabilities(design: np.ndarray, targets: np.ndarray, regularizati
     for share in targets.T[1:] if m == 2 else targets.T:
         weights = fit(design, np.column_stack([1 - share, share]), regularization)
         inverse = linalg.inv(hessian(design, np.ones(len(design)), weights, regularization))
-        reach, p = np.einsum("ij,ij->i", design @ inverse, design), probabilities(design, weights)[:, 1]
-        logits.append(design @ weights[:, 0] - reach * (share - p) / (1 - reach * p * (1 - p)))
+        leverage, p = np.einsum("ij,ij->i", design @ inverse, design), probabilities(design, weights)[:, 1]
+        logits.append(design @ weights[:, 0] - leverage * (share - p) / (1 - leverage * p * (1 - p)))
     log_p = -np.logaddexp(0, -np.column_stack([-logits[0], logits[0]] if m == 2 else logits))
     return softmax(log_p, axis=1)

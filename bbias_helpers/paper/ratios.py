@@ -23,7 +23,7 @@ def _variance(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paired:
         leverage = np.minimum(np.maximum(*shares), 0.5)
         return clustered_covariance((score / np.sqrt(1 - leverage[key]))[:, None], key).item()
 
-    def freedom(column: str) -> float:
+    def dof(column: str) -> float:
         return max(effective_clusters(weight, codes(rows, column)) - 1, 1)
 
     # Items of one group resemble each other, which matters once they are no longer compared with themselves.
@@ -35,7 +35,7 @@ def _variance(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paired:
     by_worker = clustered("worker")
     variance = max(by_unit + by_worker - clustered(unit, "worker"), by_unit)
     variance += 2 / test.sum() ** 2 + 2 / (~test).sum() ** 2
-    unsure = by_unit**2 / freedom(unit) + by_worker**2 / freedom("worker")
+    unsure = by_unit**2 / dof(unit) + by_worker**2 / dof("worker")
     return variance, np.clip(variance**2 / max(unsure, 1e-300), 1, 1e6)
 
 
@@ -71,9 +71,9 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
     """How the yes-rate of gold items changes at or above each threshold of a treatment, against below it.
 
     The treatment is the page's `"size"` or its number of other `"positives"`, known only where all the
-    page-mates have gold. `rate` is "TPR" for positive items and "FPR" for negative ones. In a batch that
-    has a `focal` item, only it counts. A threshold with an empty arm has no row, and a
-    ratio with no yes in either arm is NaN.
+    other items on the page have gold. `rate` is "TPR" for positive items and "FPR" for negative ones. In a
+    batch that has a `focal` item, only it counts. A threshold with an empty arm has no row, and a ratio with
+    no yes in either arm is NaN.
 
     `comparison` is "same items" where at least five items occur in both arms, and then only those count.
     Otherwise it is "different items", and the ratio is only an association.

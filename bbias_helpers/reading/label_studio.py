@@ -136,9 +136,9 @@ def _numbered(
     for name, fields in slots.families(answers).items():
         aims = {targets.get(field, field) for field in fields.values()}
         if None in aims or fields.get(0, "").endswith("_0"):
-            reach = pd.DataFrame({n: (answers[f] != "") * (n + 1) for n, f in fields.items()}).max(axis=1)
+            n_slots = pd.DataFrame({n: (answers[f] != "") * (n + 1) for n, f in fields.items()}).max(axis=1)
             if not slots.has_inputs(fields, inputs):
-                inputs = _as_slots(inputs, reach, item)
+                inputs = _as_slots(inputs, n_slots, item)
             if None in aims and not slots.has_inputs(fields, inputs):
                 raise DataError(f"No list in the data has an item for each answer to {name!r}. Export again.")
         elif len(aims) == 1 < len(fields) and "item_1" not in inputs:

@@ -23,7 +23,7 @@ DRIFT_CORRELATION = 0.95
 class SimulatedCrowd:
     """A crowd `(batches, rng) -> judgments` that can answer any batch of the items that have gold.
 
-    The log-odds of a yes are lean + skill × evidence. Lean and skill belong to the worker. An item's
+    The log-odds of a yes are bias + skill × evidence. Bias and skill belong to the worker. An item's
     evidence is ±`clarity` by its gold (30% of that if the items mark it `ambiguous`) plus noise that
     every worker shares. With more classes there is one such logit for each class.
 
@@ -32,12 +32,12 @@ class SimulatedCrowd:
     the page and mark its top few, a number between what they saw and what they expect of a page.
     The other kinds change an item's evidence θ, for every worker alike. With s for `bias_strength`:
 
-        "assimilation", "contrast"   θ ± s × (the page-mates' mean θ, less all items' mean)
+        "assimilation", "contrast"   θ ± s × (the other items' mean θ, less all items' mean)
         "previous"                   θ − s/5 × (the θ of the item before, less all items' mean)
         "position"                   θ × e^(−s) in the last slot, fading steadily from the first
         "size"                       θ × (page size)^(−s/4)
 
-    A batch gets `votes` workers, or one if it was re-dealt and so has a `vote` number.
+    A batch gets `votes` workers, or one if it was reshuffled and so has a `vote` number.
     `seed` fixes the workers and the items' evidence. The `rng` of a call draws who answers, and what.
     """
 
@@ -48,14 +48,14 @@ class SimulatedCrowd:
     votes: int = 5
     n_workers: int = 60
     clarity: float = 2.0
-    leniency_sd: float = 0.7  # of a worker's lean
+    leniency_sd: float = 0.7  # of a worker's bias
     skill_sd: float = 0.35  # of a worker's log skill
-    spammers: float = 0.15  # the share with no skill and a wider lean
+    spammers: float = 0.15  # the share with no skill and a wider bias
     activity_sd: float = 0.0  # of the log of how many pages a worker takes
     difficulty_sd: float = 1.0  # of an item's evidence
     group_sd: float = 0.5  # of the evidence that a group's items share
-    drift_sd: float = 0.0  # of a lean that wanders over a worker's pages within a call
-    taste_sd: float = 0.0  # of a worker's lean for one group within a call
+    drift_sd: float = 0.0  # of a bias that wanders over a worker's pages within a call
+    taste_sd: float = 0.0  # of a worker's bias for one group within a call
     position_effect: float = 0.0  # log-odds of a yes in the last position less the first
     quiz: float = 0.7  # the share of answers on ten test batches that a worker must get right
     workers: pd.DataFrame | None = field(default=None, repr=False)  # given `lean`, `skill`, `activity`
@@ -105,11 +105,11 @@ class SimulatedCrowd:
             n, workload = self.n_workers, 1
             spammer = rng.random(n) < self.spammers
             self._skill = np.where(spammer, 0, rng.lognormal(0, self.skill_sd, n))
-            self._lean = self._noise(rng, self.leniency_sd, n) + spammer[:, None] * self._noise(rng, 1, n)
+            self._bias = self._noise(rng, self.leniency_sd, n) + spammer[:, None] * self._noise(rng, 1, n)
         else:
             n, workload = len(self.workers), self.workers["activity"].to_numpy()
             self._skill = self.workers["skill"].to_numpy()
-            self._lean = counts.binary(self.workers["lean"].to_numpy())
+            self._bias = counts.binary(self.workers["lean"].to_numpy())
         self._names = np.array([f"w{number:0{len(str(n))}d}" for number in range(1, n + 1)])
         self._activity = rng.lognormal(0, self.activity_sd, n)
         self._activity *= workload
@@ -122,18 +122,18 @@ class SimulatedCrowd:
             raise DataError(f"{passed}, too few for {self.votes} votes. Lower `votes` or `bias_strength`.")
 
     def _logits(self, worker: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        return self._lean[worker, None] + self._skill[worker, None, None] * evidence
+        return self._bias[worker, None] + self._skill[worker, None, None] * evidence
 
     def _on_pages(self, evidence: np.ndarray) -> np.ndarray:
         """The `evidence` (pages, slots, classes) as it looks in its place on the page."""
         k, strength = evidence.shape[1], self.bias_strength
         unusual = evidence - self._evidence.mean(axis=0)
-        mates = (unusual.sum(axis=1, keepdims=True) - unusual) / max(k - 1, 1)
+        others = (unusual.sum(axis=1, keepdims=True) - unusual) / max(k - 1, 1)
         match self.bias:
             case "assimilation":
-                return evidence + strength * mates
+                return evidence + strength * others
             case "contrast":
-                return evidence - strength * mates
+                return evidence - strength * others
             case "previous":
                 return evidence - strength / 5 * np.pad(unusual[:, :-1], [(0, 0), (1, 0), (0, 0)])
             case "position":
@@ -167,21 +167,21 @@ class SimulatedCrowd:
             chosen.append(np.argsort(wait, axis=1)[:, : self.votes].copy())
         return self._hired[np.concatenate(chosen)].ravel()
 
-    def _mood(
+    def _drift(
         self, worker: np.ndarray, group: np.ndarray, minute: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Each page's extra lean from drift and from taste, neither of which is a page effect."""
-        mood = np.zeros((len(worker), len(self._classes)))
+        """Each page's extra bias from drift and from the page's group, neither of which is a page effect."""
+        drift = np.zeros((len(worker), len(self._classes)))
         if self.taste_sd:
             pair = np.unique(worker * (group.max() + 1) + group, return_inverse=True)[1]
-            mood += self._noise(rng, self.taste_sd, pair.max() + 1)[pair]
+            drift += self._noise(rng, self.taste_sd, pair.max() + 1)[pair]
         for one in np.unique(worker) if self.drift_sd else ():
             pages = np.flatnonzero(worker == one)
             steps = self._noise(rng, self.drift_sd, len(pages))
             steps[1:] *= np.sqrt(1 - DRIFT_CORRELATION**2)
             wander = scipy.signal.lfilter([1], [1, -DRIFT_CORRELATION], steps, axis=0)
-            mood[pages[minute[pages].argsort()]] += wander
-        return mood
+            drift[pages[minute[pages].argsort()]] += wander
+        return drift
 
     def __call__(self, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         shown = batches.drop(columns="score", errors="ignore")
@@ -202,14 +202,14 @@ class SimulatedCrowd:
             asked = shown["vote"].isna().to_numpy()[first] | (np.arange(len(first)) % self.votes == 0)
             first, size, worker = first[asked], size[asked], worker[asked]
         minute = rng.permutation(len(worker))
-        mood = self._mood(worker, self._groups[item[first]], minute, rng)
+        drift = self._drift(worker, self._groups[item[first]], minute, rng)
 
         parts = []
         for k in np.unique(size):
             pages = np.flatnonzero(size == k)
             rows = first[pages, None] + np.arange(k)
             logits = (
-                self._logits(worker[pages], self._on_pages(self._evidence[item[rows]])) + mood[pages, None]
+                self._logits(worker[pages], self._on_pages(self._evidence[item[rows]])) + drift[pages, None]
             )
             logits[..., 1] += self.position_effect * (np.arange(k) - (k - 1) / 2) / max(k - 1, 1)
             parts.append((rows.ravel(), np.repeat(pages, k), self._answer(logits, rng).ravel()))

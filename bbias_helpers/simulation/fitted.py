@@ -32,9 +32,9 @@ def fitted_crowd(items: pd.DataFrame, judgments: pd.DataFrame, **options: Any) -
     """
     workers = aggregate_with_workers(judgments).workers
     on_yes, on_no = logit(workers["sensitivity"]), -logit(workers["specificity"])
-    reach = SimulatedCrowd.clarity
-    half_gap = ((on_yes - on_no) / 2).clip(-0.95 * reach / np.sqrt(BLUR), 0.95 * reach / np.sqrt(BLUR))
-    skill = half_gap / np.sqrt(reach**2 - BLUR * half_gap**2)
+    clarity = SimulatedCrowd.clarity
+    half_gap = ((on_yes - on_no) / 2).clip(-0.95 * clarity / np.sqrt(BLUR), 0.95 * clarity / np.sqrt(BLUR))
+    skill = half_gap / np.sqrt(clarity**2 - BLUR * half_gap**2)
     lean = (on_yes + on_no) / 2 * np.sqrt(1 + BLUR * skill**2)
     workers = pd.DataFrame({"lean": lean, "skill": skill, "activity": workers["judgments"]}).round(6)
     # Copies leave the mix as it is, and let a few real workers give many votes a batch.

@@ -49,3 +49,4 @@ from .keys import (
     totals,
     varies,
 )
+from .ratings import upper_half

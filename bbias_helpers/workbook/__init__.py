@@ -1,5 +1,6 @@
 """What a notebook needs beside the methods: its settings and input, its panels, its words, and its files."""
 
+from ..campaign.labelling_page import LabellingPage
 from . import answers, asking, campaigns, page_sizes
 from .chooser import Chooser
 from .notebook import load, read_settings, require

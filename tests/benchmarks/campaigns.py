@@ -37,13 +37,13 @@ def states(name, features, kept, seed):
     unseen, start = ~free, rng.choice(np.flatnonzero(free), 30, replace=False)
     items["gold"] = items["gold"].where(items.index.isin(start))
     settings = Settings(n_batches=15, max_per_group=PER_GROUP[name], seed=seed)
-    reserve = checking.extended(checking.NO_RESERVE, items[free & items["gold"].isna()], settings, 1)
+    reserve = checking.extended(checking.NO_HOLD_OUT, items[free & items["gold"].isna()], settings, 1)
     none = pd.DataFrame(columns=["batch", "worker", "item", "label"])
     state, answers = State(items, features, none, checking.held_back(items, reserve), settings), []
     while len(batches := rounds.choose(len(answers) + 1, state, free, settings.n_batches)):
         answers.append(crowd(batches, rng).assign(round=len(answers) + 1))
-        state = State(items, features, pd.concat(answers, ignore_index=True), state.reserved, settings)
-        yield state, gold, unseen | state.reserved
+        state = State(items, features, pd.concat(answers, ignore_index=True), state.held_out, settings)
+        yield state, gold, unseen | state.held_out
 
 
 def campaign(world, features, seed):

@@ -13,7 +13,6 @@ from scipy.special import expit
 
 import bbias_helpers as bb
 from bbias_helpers.audit.replica import GRID, Replica
-from bbias_helpers.workbook import effect_plots
 
 from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds
 from .crowds import Crowd, World
@@ -334,8 +333,7 @@ def real(seeds):
         cells = {kind: _cell(effect) for kind, effect in found.effects.iterrows()}
         rows.append({"job": name, "verdict": found.verdict, **cells, "harm": harm})
     print(markdown(pd.DataFrame(rows)))
-    axes = effect_plots.effects(bb.page_effects(jobs["gpt4_dialogues"]).chart())
-    axes.figure.savefig(FIGURES / "gpt4_effects.png", dpi=110)
+    bb.page_effects(jobs["gpt4_dialogues"]).plot().savefig(FIGURES / "gpt4_effects.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 import bbias_helpers as bb
+from bbias_helpers import plots
 from bbias_helpers.experiment import Arm, curves
 from bbias_helpers.experiment.sweeps import sweep
 from bbias_helpers.learning.embedding import SUGGESTED
-from bbias_helpers.workbook import plots
 
 from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds
 from .corpora import PER_GROUP, REAL, features_of, items_of
@@ -40,9 +40,11 @@ def votes(seeds):
         table[f"{name}, to {target:.1f}%"] = reached + last.map(" ({:.1f})".format)
         if name in REAL:
             ax = axes[REAL.index(name)]
-            plots.learning_curves(bands, f"Average precision, {name}", ax, legend=ax is axes[0])
+            plots.learning_curve(bands, f"Average precision, {name}", ax, legend=ax is axes[0])
     print(markdown(pd.DataFrame(table)))
-    (FIGURES / "real_comments.png").write_bytes(plots.png(axes, "real comments, simulated crowds"))
+    (FIGURES / "real_comments.png").write_bytes(
+        axes[0].figure.stamp("real comments, simulated crowds").image()
+    )
 
 
 def speed(seeds):

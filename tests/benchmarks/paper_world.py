@@ -3,9 +3,9 @@
 import pandas as pd
 
 import bbias_helpers as bb
+from bbias_helpers import plots
 from bbias_helpers.experiment import METRICS, PUBLISHED, Arm, curves, studies
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.workbook import plots
 
 from .common import FIGURES, interval, markdown, run_parts
 from .corpora import features_of, items_of
@@ -32,8 +32,8 @@ def table(seeds):
     runs, published = curves.single_runs(found, "recall_at_95"), PUBLISHED["recall_at_95"]
     lead, reported = runs["WDA"] - runs["MU"], published["WDA"] - published["MU"]
     print(f"One run's WDA less MU in R@.95 has sd {lead.std():.1f}. {(lead >= reported).sum()} reach theirs.")
-    axes = plots.single_runs(runs[PUBLISHED.index], published, METRICS["recall_at_95"])
-    (FIGURES / "paper_world.png").write_bytes(plots.png(axes, "simulated data"))
+    chart = plots.single_runs(runs[PUBLISHED.index], published, METRICS["recall_at_95"])
+    (FIGURES / "paper_world.png").write_bytes(chart.stamp("simulated data").image())
 
 
 def explained(features, seed):
@@ -47,7 +47,7 @@ def gain(seeds):
     found = sweep(explained, [(features_of("example"), seed) for seed in seeds[:5]], n_jobs=-1)
     parts = curves.gain_parts(pd.concat(found, ignore_index=True))
     print(markdown(parts, 1), markdown(parts.groupby("strategy").mean(), 1), sep="\n")
-    (FIGURES / "wda_gain.png").write_bytes(plots.png(plots.gain_parts(parts), "simulated data"))
+    (FIGURES / "wda_gain.png").write_bytes(plots.gain_parts(parts).stamp("simulated data").image())
 
 
 if __name__ == "__main__":

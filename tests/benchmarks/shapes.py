@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 import bbias_helpers as bb
+from bbias_helpers.labels import aggregate_with_workers
 
 CROWDS = ("one coin", "confusion", "GLAD", "MACE", "Thurstone")
 
@@ -207,13 +208,16 @@ def against_majority(shape, seeds):
     rows = []
     for seed in seeds:
         judgments, truth = job(shape, seed)
-        ours, plain = bb.aggregate(judgments), bb.aggregate(judgments, method="majority")
+        (ours, _, _, basis), plain = (
+            aggregate_with_workers(judgments),
+            bb.aggregate(judgments, method="majority"),
+        )
         rows.append(
             {
                 "majority vote": (plain["label"][truth.index] != truth).mean(),
                 "aggregate": (ours["label"][truth.index] != truth).mean(),
                 "expected": ours["doubt"][truth.index].mean(),
-                "gave way": ours.attrs["basis"] == "majority",
+                "gave way": basis == "majority",
             }
         )
     return 100 * pd.DataFrame(rows).mean()

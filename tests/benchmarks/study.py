@@ -1,8 +1,8 @@
 """When does WDA win? On the simulated example: `python -m tests.benchmarks.study`."""
 
 import bbias_helpers as bb
+from bbias_helpers import plots
 from bbias_helpers.experiment import studies
-from bbias_helpers.workbook import plots
 
 from .common import FIGURES, interval, markdown
 
@@ -31,4 +31,4 @@ if __name__ == "__main__":
         value=table["value"].map("{:g}".format), text=table.apply(interval, axis=1)
     ).pivot_table(index=["factor", "value"], columns="strategy", values="text", aggfunc="first", sort=False)
     print(f"Mean average precision less MU's, in points\n\n{markdown(shown)}")
-    (FIGURES / "wda_study.png").write_bytes(plots.png(plots.study(table), "simulated data"))
+    (FIGURES / "wda_study.png").write_bytes(plots.study(table).stamp("simulated data").image())

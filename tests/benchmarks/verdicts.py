@@ -297,7 +297,7 @@ def constants(seeds):
                     as_answers(simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None)[0]
                 )
                 left = Surprises.of(unbiased)
-                unit = likeness(unbiased) * pair_sum(left.answers.page, np.sqrt(left.give))
+                unit = likeness(unbiased) * pair_sum(left.answers.page, np.sqrt(left.working_weight))
                 misfits.append(left.same_page()[0].value / unit)
                 rng = np.random.default_rng(seed)
                 plain = screened(as_answers(simulated_job(seed, redealt=redealt, **crowd), None)[0])

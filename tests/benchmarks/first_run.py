@@ -1,0 +1,59 @@
+"""`bbias run` and `make test` beside those of an earlier commit: `python -m tests.benchmarks.first_run`."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import pandas as pd
+import psutil
+
+from .common import ROOT, SHARED, markdown
+
+RUN = ["-c", "import sys; from bbias_helpers.cli import main; sys.exit(main())", "run"]
+TEST = "-m pytest -q -n 2 --dist loadgroup --nbval --nbval-current-env notebooks tests"
+
+
+def resident(process):
+    try:
+        return sum(one.memory_info().rss for one in [process, *process.children(recursive=True)])
+    except psutil.Error:  # one of them has just ended
+        return 0
+
+
+def measured(arguments, folder):
+    """Seconds by the clock, and the peak memory in MB of the command with all that it starts."""
+    environment = os.environ | {"PYTHONPATH": str(folder), "BBIAS_SHARED_DATA": str(SHARED)}
+    start, peak = time.monotonic(), 0
+    process = psutil.Popen(
+        [sys.executable, *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        peak = max(peak, resident(process))
+        time.sleep(0.2)
+    assert process.returncode == 0, f"{arguments} failed in {folder}"
+    return time.monotonic() - start, peak / 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--commit", default="e80d5de")
+    parser.add_argument("--runs", type=int, default=3, help="of `bbias run`, whose median counts")
+    options, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as before, tempfile.TemporaryDirectory() as out:
+        subprocess.run(["git", "clone", "--quiet", ROOT, before], check=True)
+        subprocess.run(["git", "checkout", "--quiet", options.commit], cwd=before, check=True)
+        for name, arguments in [("bbias run", [*RUN, "--out", out])] * options.runs + [
+            ("make test", TEST.split())
+        ]:
+            rows.append((name, *measured(arguments, before), *measured(arguments, ROOT)))
+    table = pd.DataFrame(rows, columns=["command", "seconds before", "MB before", "seconds", "MB"])
+    table = table.groupby("command").median()
+    table["time ratio"] = table["seconds"] / table["seconds before"]
+    print(markdown(table.assign(**{"memory ratio": table["MB"] / table["MB before"]})))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The manual's links lead somewhere, its map of the paper is true, and its Python runs."""
+
+import re
+import shutil
+
+import nbformat
+import pytest
+import yaml
+
+from .benchmarks.common import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), ROOT / "data" / "README.md"]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_has_its_target():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
+def test_the_map_of_the_paper_names_real_headings_and_files():
+    text = (ROOT / "docs" / "paper.md").read_text(encoding="utf-8")
+    places = re.findall(r'\| \[?(0\d)[^|"]*"([^"]+)" \|', text)
+    for number, heading in places:
+        (path,) = (ROOT / "notebooks").glob(f"{number}_*.ipynb")
+        assert any(f"# {heading}" in cell.source for cell in nbformat.read(path, 4).cells), heading
+    assert len(places) == 20
+    assert all((ROOT / "bbias_helpers" / name).is_file() for name in re.findall(r"`(\S+\.py)`", text))
+
+
+def test_the_citation_is_for_this_version():
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
+    assert f'version = "{citation["version"]}"' in (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_python_pages_examples_run(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text("utf-8"), flags=re.DOTALL
+    )
+    for block in blocks:
+        exec(block, names := {})
+        assert "bb" in names
