@@ -10,11 +10,11 @@ collect_ignore = ["tests/fixtures"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A notebook's cells stay in one process. Tests on real data are slow ones."""
+    """A notebook's cells stay in one process. Tests on real data and of whole runs are slow ones."""
     for item in items:
         if item.path.suffix == ".ipynb":
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
-        elif "shared" in item.fixturenames:
+        elif {"shared", "run"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.slow)
 
 

@@ -77,6 +77,7 @@ def test_the_workers_terms_recover_a_planted_crowd():
     assert np.divide(*fit.odds()) == pytest.approx(np.einsum("ccw->cw", chances), abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
     for shape in shapes(kind)[list(KINDS).index(kind) % 6 :: 6]:
@@ -125,6 +126,7 @@ def test_workers_are_ranked_only_where_they_differ():
     assert share.mean().between(workers["low"], workers["high"]).mean() > 0.85
 
 
+@pytest.mark.slow
 def test_200_classes_take_memory_for_the_judgments_and_leave_the_features_out():
     judgments, truth = job(Shape("MACE", 200, votes=3, items=2000, workers=3000), 0)
     features = pd.DataFrame({"x": np.arange(2000)})
@@ -327,6 +329,7 @@ def test_gold_of_one_class_does_not_drag_the_other_items_along(with_features):
     assert error(helped, gold) <= error(alone, gold)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_any_small_job_gives_finite_probabilities(seed):
     rng = np.random.default_rng(seed)

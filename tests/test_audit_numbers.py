@@ -38,22 +38,22 @@ def test_screen_slopes(job, answers):
     assert screen(answers)[0] == pytest.approx(slopes)
 
 
-def test_surprises_are_weighted_least_squares_residuals(answers):
-    left = residuals.Residuals.of(answers)
-    rows = left.answers
+def test_the_terms_are_weighted_least_squares_residuals(answers):
+    fitted = residuals.Residuals.of(answers)
+    rows = fitted.answers
     share = rows.share()
     give, workers = share * (1 - share), np.eye(6)[rows.worker]
     items, slots = pd.get_dummies(rows.item), pd.get_dummies(rows.slot())
     design = np.column_stack([items, slots, workers, workers * share[:, None]]) * np.sqrt(give)[:, None]
     target = (rows.label - share) / np.sqrt(give)
     left = target - design @ np.linalg.lstsq(design, target)[0]
-    assert left.terms[:, 0] == pytest.approx(left * np.sqrt(give), abs=1e-6)
+    assert fitted.terms[:, 0] == pytest.approx(left * np.sqrt(give), abs=1e-6)
 
 
 def test_pair_sums_match_loops(answers, monkeypatch):
     monkeypatch.setattr(residuals, "PAIRS_AT_ONCE", 100)
-    left = residuals.Residuals.of(answers)
-    rows, terms, response = left.answers, left.terms, left.working_weight * (1 - 1 / left.votes)
+    fitted = residuals.Residuals.of(answers)
+    rows, terms, response = fitted.answers, fitted.terms, fitted.working_weight * (1 - 1 / fitted.votes)
     turn = pd.Series(rows.time).groupby(rows.worker).rank(method="dense").to_numpy()
     same = drift = drift_reach = taste = taste_reach = 0
     by_items = {}
@@ -64,7 +64,7 @@ def test_pair_sums_match_loops(answers, monkeypatch):
         if rows.page[a] == rows.page[b]:
             same += product
             key = frozenset((rows.item[a], rows.item[b]))
-            by_items[key] = by_items.get(key, 0) + left.restored[a] * left.restored[b]
+            by_items[key] = by_items.get(key, 0) + fitted.restored[a] * fitted.restored[b]
             continue
         if abs(turn[a] - turn[b]) == 1:
             drift += product - again * terms[a, 0] * terms[b, 0]
@@ -73,10 +73,10 @@ def test_pair_sums_match_loops(answers, monkeypatch):
             taste += product
             taste_reach += response[a] * response[b]
     variance = sum(total**2 for total in by_items.values())
-    assert left.same_page()[0] == pytest.approx(residuals.Sum(same, variance).less(left.bias))
-    exposure = left._exposure(renumber(rows.page))
-    assert left.drift().value == pytest.approx(exposure * drift / drift_reach)
-    assert left.group_interaction().value == pytest.approx(exposure * taste / taste_reach)
+    assert fitted.same_page()[0] == pytest.approx(residuals.Sum(same, variance).less(fitted.bias))
+    exposure = fitted._exposure(renumber(rows.page))
+    assert fitted.drift().value == pytest.approx(exposure * drift / drift_reach)
+    assert fitted.group_interaction().value == pytest.approx(exposure * taste / taste_reach)
 
 
 def test_opposed_pairs_weigh_every_answer_as_all_pairs_would():
@@ -119,6 +119,7 @@ def test_conditional_logit_matches_statsmodels():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bias", "sign"), [("none", 0), ("polarised", -1), ("quota", 1)])
 def test_adjusted_beta_recovers_the_truth(bias, sign):
     fits = [adjusted_beta(simulated_job(seed, bias=bias, **FULL)) for seed in range(6)]

@@ -105,6 +105,7 @@ def test_not_detected_says_how_many_more_pages_would_do():
     assert "3,600 more pages" in test.explanation
 
 
+@pytest.mark.slow
 def test_nothing_depends_on_row_order_or_ids(small):
     rng = np.random.default_rng(0)
     other = small.sample(frac=1, random_state=0)

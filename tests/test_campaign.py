@@ -231,6 +231,7 @@ def test_a_later_file_corrects_or_rejects_an_answer_and_a_blank_does_not(campaig
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -305,6 +306,7 @@ def test_text_stays_text_and_in_order_on_every_way_out(tmp_path):
     assert campaign.judgments()["item"].tolist() == sent["item"].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "used"),
     [("auto", ["VR", "VR"]), ("MU", ["RND", "MU"]), ("WDA", ["RND", "WDA"])],
@@ -318,6 +320,7 @@ def test_a_start_with_no_labels_predicts_nothing_until_it_can(tmp_path, strategy
     assert campaign.progress()["strategy"].tolist() == used
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [("no", "maybe", "yes"), ("0", "1", "2"), ("spam", "ham")])
 def test_a_class_may_first_appear_in_a_later_file(tmp_path, classes):
     items, features, truth = world(known=0, classes=classes)
@@ -368,6 +371,7 @@ def test_each_page_size_of_a_pilot_gets_its_own_label_studio_project(tmp_path):
         assert (len(tasks), len(list(config.iter("Choices")))) == (sizes[size], size)
 
 
+@pytest.mark.slow
 def test_the_widget_saves_each_page_and_resumes(campaign):
     def fill(name, reply, label):
         return desk.answer(name, "save", reply["page"]["batch"], [label] * 3)

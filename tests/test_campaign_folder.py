@@ -75,6 +75,7 @@ STEPS = [([], start_with_a_reserve, 26), ([start, add_items], take_in, 26), ([st
 STEPS += [([start], add_items, 5), ([start], set_budget, 3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "step", "writes"), STEPS)
 def test_a_failure_at_each_write_ends_as_an_unbroken_run_does(tmp_path, monkeypatch, before, step, writes):
     monkeypatch.setattr("secrets.token_hex", lambda _: "0123")
@@ -124,6 +125,7 @@ for batch, page in campaign.batches(1).groupby("batch"):
 """
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_lose_nothing_and_open_one_round(tmp_path):
     start(tmp_path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -148,6 +150,7 @@ def test_a_run_that_cannot_get_the_lock_says_so(tmp_path, monkeypatch):
         take_in(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [

@@ -69,6 +69,7 @@ def judged(seed, n_rounds=1, learning=0.0):
     return Quality(scores, rounds, rng.binomial(votes, np.where(gold, 7 / 8, 1 / 8)), votes), gold, scores[-1]
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
     held, reached = [], []
     for seed in range(6):
@@ -96,12 +97,14 @@ def test_a_group_smaller_than_a_page_is_reserved_whole_or_not_at_all():
     assert set(reserve.groupby("group")["reserved"].sum()) == {0, 4}
 
 
+@pytest.mark.slow
 def test_it_says_to_stop_only_once_learning_has():
     assert judged(0, 4, learning=0.5)[0].worth_another_round
     assert not judged(0, 4)[0].worth_another_round
     assert judged(0, 1)[0].gain is None
 
 
+@pytest.mark.slow
 def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_raised(tmp_path):
     campaign = Campaign(tmp_path, ITEMS, FEATURES, **SMALL, budget=40)
     for number in (1, 2):

@@ -45,6 +45,7 @@ def test_columns_in_other_units_or_constant_change_nothing():
     np.testing.assert_allclose(logistic.design_matrix(rescaled), logistic.design_matrix(features), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_metrics_match_scikit_learn(seed):
     rng = np.random.default_rng(seed)

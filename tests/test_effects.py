@@ -63,7 +63,7 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
     mates = [
         [guess(row, mate) for mate in np.flatnonzero(page == page[row]) if mate != row] for row in range(200)
     ]
-    assert np.isfinite(known.shrinkage) and known.of_mates() == pytest.approx(np.mean(mates, axis=1))
+    assert np.isfinite(known.shrinkage) and known.of_others() == pytest.approx(np.mean(mates, axis=1))
 
 
 @pytest.mark.parametrize("gold", [True, False])
@@ -74,18 +74,18 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
         (REDEALT, "context", "Yes-rate: -"),
         (REDEALT.but(strength=0.7), "context", r"Yes-rate: \+"),
         (REDEALT.but(style="model", groups=False), "context", "Yes-rate: -"),
-        (World("previous", -0.4, layout="shuffled"), "previous", "after a positive item"),
+        (World("previous", -0.4, layout="shuffled"), "previous", "when the item before is positive"),
         (
             World("last slot", 1.5, layout="shuffled"),
             "position",
-            r"Yes-rate: \+.* in the last slot than in the middle",
+            r"Yes-rate: \+.* in the last slot rather than the middle",
         ),
         (
             World("fatigue", 0.5, layout="re-dealt"),
             "position",
-            r"(Wrong|Dissenting) answers: \+.* than in the first",
+            r"(Error rate|disagreement): \+.* rather than the first",
         ),
-        (World("size", 0.3, layout="sizes", k=10, votes=6), "size", "on pages of 10 than on pages of 1"),
+        (World("size", 0.3, layout="sizes", k=10, votes=6), "size", "on pages of 10 rather than 1"),
     ],
 )
 def test_a_planted_effect_is_found_and_leads(world, kind, words, gold):
@@ -184,7 +184,7 @@ def test_classes_ratings_and_pages_of_200():
         3 + 4 * table["gold"] + 1.5 * (table["position"] == 5) + rng.normal(0, 1, len(table))
     ).round(1)
     rated = bb.page_effects(blind(table), scale="rating")
-    assert rated.leading[0] == "position" and rated.harm is None and "rated 1.5" in rated.findings[0]
+    assert rated.leading[0] == "position" and rated.harm is None and ": +1.5" in rated.findings[0]
     assert rated.effects.loc["position", "low"] < 1.5 < rated.effects.loc["position", "high"]
 
     long = bb.page_effects(blind(job(World("fatigue", 0.6, layout="re-dealt", k=200, n_items=2000))))
@@ -202,6 +202,7 @@ def test_sizes_that_each_had_one_worker_are_found_only_if_the_loss_grows_steadil
         assert statuses(bb.page_effects(answered))["size"] == status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [CONTRAST.but(strength=-1.0), World("fatigue", 0.6, layout="re-dealt")])
 def test_the_harm_is_near_the_difference_from_the_same_crowd_without_the_effect(world):
     crowd = Crowd(world.but(n_items=3000), 1)
@@ -212,6 +213,7 @@ def test_the_harm_is_near_the_difference_from_the_same_crowd_without_the_effect(
     assert truth / 3 < harm.low < truth < harm.high < 3 * truth
 
 
+@pytest.mark.slow
 def test_a_small_job_says_so_and_a_large_one_advises_no_change():
     small, large = (bb.page_effects(job(World(n_items=n, layout="re-dealt"))) for n in (100, 5000))
     assert small.verdict == large.verdict == "not found" and small.harm.high > 2 * large.harm.high > 0
@@ -219,6 +221,7 @@ def test_a_small_job_says_so_and_a_large_one_advises_no_change():
     assert "too small" not in large.headline and large.advice[0].startswith("Change nothing")
 
 
+@pytest.mark.slow
 def test_advice_pays_about_what_it_promises():
     crowd = Crowd(World("last slot", 4.0, n_items=4000), 1)
     found = bb.page_effects(crowd.judgments())
@@ -304,6 +307,7 @@ def test_a_trial_shows_every_item_once_at_each_size_and_deal():
             bb.trial_batches(items, sizes=sizes)
 
 
+@pytest.mark.slow
 def test_the_advised_trial_filled_in_makes_every_kind_testable(tmp_path):
     crowd = Crowd(CONTRAST.but(n_items=2000, votes=3), 1)
     table = blind(crowd.judgments()).drop(columns=["dealt", "position"])

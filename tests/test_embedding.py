@@ -53,6 +53,7 @@ def test_a_saved_version_1_store_is_used_in_place_of_the_model(tmp_path, monkeyp
         Embedding(SUGGESTED)(TEXTS)
 
 
+@pytest.mark.slow
 def test_a_classifier_knows_words_that_it_never_met_and_refuses_another_model(tmp_path):
     new = pd.DataFrame({"item": list("abcd"), "text": ["pizza", "noodles", "helicopter", "truck"]})
     bb.Classifier(embedding=SUGGESTED).fit(ITEMS).save(file := tmp_path / "food.json")

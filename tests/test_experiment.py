@@ -68,6 +68,7 @@ def test_a_users_crowd_and_strategy_fit_and_see_no_gold():
     np.testing.assert_allclose(*(rows["auc"] for _, rows in table.groupby("strategy")))
 
 
+@pytest.mark.slow
 def test_processes_and_row_order_change_nothing(serial):
     seen = []
     parallel = compare(
@@ -78,6 +79,7 @@ def test_processes_and_row_order_change_nothing(serial):
     assert seen == [(done, 10) for done in range(1, 11)]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results(serial):
     options = {
         "host": "127.0.0.1",

@@ -166,6 +166,7 @@ def test_a_429_waits_as_long_as_it_is_told_and_a_500_is_tried_again(server):
     assert len(times) == 3 and times[1] - times[0] >= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["time-out", 500, 429])
 def test_a_page_with_no_reply_is_named_and_asked_on_the_next_run(server, trouble):
     released = threading.Event()
@@ -261,6 +262,7 @@ def test_it_stops_under_the_cap_and_goes_on_when_that_is_raised(server):
     assert len(server.requests) == 20
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_no_call_repeated(server, tmp_path):
     stalled, released = threading.Event(), threading.Event()
 
@@ -328,9 +330,9 @@ def test_a_function_fits_the_same_slot_and_is_stored_only_on_request(server, tmp
 
 def test_labelling_everything_halves_the_pages_that_fail(server):
     server.answer = on_page_of("i07", lambda request: completion(request, finish_reason="content_filter"))
-    judgments, _ = label_everything(model(), ITEMS, 20)
+    judgments, notes = label_everything(model(), ITEMS, 20)
     assert_right(judgments, 59)
-    assert judgments["item"].is_unique and "refused 1." in judgments.attrs["notes"][0]
+    assert judgments["item"].is_unique and "refused 1." in notes[0]
     calls = len(server.requests)
     assert label_everything(model(), ITEMS, 20)[0].equals(judgments) and len(server.requests) == calls <= 13
 

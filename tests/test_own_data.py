@@ -73,6 +73,7 @@ def upload(chooser, name, content):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "answer"),
     [

@@ -47,6 +47,7 @@ def test_an_own_factor_has_the_weights_that_brute_force_finds():
     )
     model.fit(judgments.assign(label=every[given].ravel()), pd.DataFrame({"x": x.ravel()}))
     assert model.beta_["beta"].tolist() == pytest.approx([0, best[2], 0, best[3]], abs=0.01)
+    assert model.weights_ == pytest.approx(best[2:], abs=0.01)
     assert model.page_factor(4).tolist() == pytest.approx([0, best[2], 0, 0, best[3]], abs=0.01)
 
 
@@ -129,7 +130,9 @@ def test_a_classifier_needs_no_probabilities_and_no_weights(classifier):
     assert curves["auc"].min() > 0.7
 
 
-@pytest.mark.parametrize("estimator", [bb.FactorGraph(shape=max, tol=0.1), bb.Classifier(regularization=2)])
+@pytest.mark.parametrize(
+    "estimator", [bb.FactorGraph(shape=divmod, tol=0.1), bb.Classifier(regularization=2)]
+)
 def test_our_estimators_can_be_cloned(estimator):
     copy = clone(estimator)
     assert copy is not estimator and copy.get_params() == estimator.get_params()
@@ -140,6 +143,10 @@ def test_our_estimators_can_be_cloned(estimator):
     "call",
     [
         lambda: bb.FactorGraph(regularization=-1),
+        lambda: bb.FactorGraph(shape=lambda y: [1]).fit(
+            LABELS.reset_index().assign(worker="w", label=LABELS.array)
+        ),
+        lambda: bb.select_batches(ITEMS, FEATURES, LABELS, strategy=lambda items, features, labels: items),
         lambda: bb.Classifier(regularization=-1),
         lambda: bb.Classifier().set_params(threshold=2),
         lambda: bb.select_batches(ITEMS, FEATURES, LABELS, regularization=-1),

@@ -62,6 +62,7 @@ def test_our_own_samples_fit_together():
     assert np.array_equal(features, np.loadtxt(DATA / "features.csv", delimiter=",", skiprows=1)[:, 1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "layout", "aside", "optional"),
     [

@@ -99,6 +99,7 @@ def save(path, content):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["judgments.csv", "items.csv", "gold.csv", "crowdflower.csv", "toloka.tsv"])
 def test_every_form_reads_like_the_clean_table(name, tmp_path):
     clean = read(name, rows := sample(name))
@@ -106,6 +107,7 @@ def test_every_form_reads_like_the_clean_table(name, tmp_path):
         pd.testing.assert_frame_equal(read(name, save(tmp_path / "export", write(rows))), clean, obj=form)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["judgments.csv", "crowdflower.csv", "toloka.tsv", "mturk_one_hot.csv", "snow.tsv"]
 )
@@ -118,6 +120,7 @@ def test_row_order_column_order_and_container_change_nothing(name, tmp_path_fact
     pd.testing.assert_frame_equal(read(name, path), read(name, rows))
 
 
+@pytest.mark.slow
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     spelling=st.sampled_from(
@@ -182,12 +185,14 @@ def assert_one_spot_is_lost(whole, path, seed):
         assert 0 < len(found) <= len(clean) and len(intact) >= len(found) - 5  # one page at most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", [name for name in CONTAINERS if name not in ("xlsx", "gzip", "zip")])
 def test_a_damaged_table_is_refused_or_read_around_the_damage(container, tmp_path):
     whole = save(tmp_path / "whole", CONTAINERS[container](sample("crowdflower.csv"))).read_bytes()
     assert_one_spot_is_lost(whole, tmp_path / "damaged", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["toloka.tsv", "mturk_task_answers.csv", "label_studio.json"])
 def test_a_damaged_export_is_refused_or_read_around_the_damage(name, tmp_path):
     assert_one_spot_is_lost((DATA / name).read_bytes(), tmp_path / name, 1)

@@ -95,6 +95,7 @@ def job(rng, control, layout):
     return tasks, sorted(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["JSON", "storage", "JSON-MIN", "CSV"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_answer_is_found_exactly_once_or_the_export_is_refused(layout, form, tmp_path):

@@ -34,6 +34,7 @@ def test_a_quota_is_seen_only_where_pages_get_steady_shares(bias, quota):
     assert quota_of(judgments[:50]) is None
 
 
+@pytest.mark.slow
 def test_under_a_ranking_crowd_redealt_pages_give_better_labels_for_the_same_votes():
     items = bb.example_items(1500)
     rng = np.random.default_rng(0)
@@ -46,7 +47,7 @@ def test_under_a_ranking_crowd_redealt_pages_give_better_labels_for_the_same_vot
     )
     assert dealt["votes"].tolist() == fixed["votes"].tolist() == [1500] * 3
     assert dealt["label_error"].mean() < 0.9 * fixed["label_error"].mean()
-    with pytest.raises(bb.DataError, match="need `deals`"):
+    with pytest.raises(bb.DataError, match="needs `deals`"):
         bb.compare_strategies(items, features, lambda *asked: crowd(*asked), pages="redealt", **options)
     with pytest.raises(bb.DataError, match="Set `pages`"):
         bb.compare_strategies(items, features, crowd, deals=3, **options)
@@ -60,6 +61,7 @@ def test_the_audit_names_the_setting_where_it_helps(bias, advised):
     assert sum("`pages` set to redealt" in sentence for sentence in found.advice) == advised
 
 
+@pytest.mark.slow
 def test_a_campaign_deals_each_vote_anew_and_shows_nobody_an_item_twice(tmp_path):
     campaign = bb.Campaign(tmp_path, ITEMS, FEATURES, k=3, n_batches=4, votes=3, pages="redealt")
     assert campaign.progress()["votes_awaited"].tolist() == [36]

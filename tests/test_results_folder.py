@@ -64,6 +64,7 @@ def test_an_unrelated_notebook_of_the_same_name_is_passed_over(tmp_path, monkeyp
     assert notebooks.find_notebooks(["02"])[0].parent == notebooks.bundled("notebooks")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="It sends a signal.")
 def test_braces_a_narrow_console_and_ctrl_c(tmp_path):
     answer = "display({'text/plain': 'β is 1'}, raw=True, metadata={'bbias': {'answer': True}})"

@@ -37,6 +37,7 @@ def test_new_texts_score_as_in_scikit_learn_on_the_first_fits_axes(fitted):
     assert fitted.predict(NEW)["probability"].to_numpy() == pytest.approx(expected, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_another_process_scores_the_same_in_bulk_and_so_does_one_text_at_a_time(fitted, tmp_path):
     fitted.save(tmp_path / "saved.json")
     NEW.to_csv(tmp_path / "new.csv", index=False)

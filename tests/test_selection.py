@@ -119,6 +119,7 @@ def all_choices():
     )
 
 
+@pytest.mark.slow
 def test_another_process_chooses_the_same():
     code = "from tests.test_selection import all_choices; print(all_choices(), end='')"
     environment = os.environ | {"PYTHONHASHSEED": "7", "OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
@@ -128,6 +129,7 @@ def test_another_process_chooses_the_same():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["RND", "MU", "auto", "DA algorithm1", "WDA algorithm1"])
 def test_three_classes(way):
     items, features, labels, model = world(("cat", "dog", "eel"))

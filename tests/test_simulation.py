@@ -18,6 +18,7 @@ def answers(crowd):
     return judgments.assign(gold=judgments["item"].astype(int).map(ITEMS["gold"]))
 
 
+@pytest.mark.slow
 def test_the_example_is_seeded_and_neither_trivial_nor_hopeless():
     items = bb.example_items()
     pd.testing.assert_frame_equal(bb.example_items(300, seed=1), bb.example_items(300, seed=1))

@@ -157,6 +157,7 @@ def worth(problem, rows, objective="optimistic"):
     return q @ gain if objective == "expected" else np.where(gain > 0, q * gain, gain).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weighted", "objective", "entropy_weight"),
     [

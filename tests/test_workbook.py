@@ -123,6 +123,7 @@ def test_without_pages_the_audit_says_what_is_missing_and_stale_results_go(run, 
     assert record["parameters"] == {"judgments_file": "flat.csv"} and len(record["sha256"]["flat.csv"]) == 64
 
 
+@pytest.mark.slow
 def test_a_failed_notebook_gives_its_cause_in_a_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (earlier := tmp_path / "output" / "report.html").parent.mkdir()
@@ -138,6 +139,7 @@ def test_a_failed_notebook_gives_its_cause_in_a_line(tmp_path, monkeypatch, caps
     assert "01_data failed" in line and "'maybe'" in line and earlier.read_text() == "the last good report"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"), [("judgments_file", "Verdict: "), ("judgements_file", "The nearest is")]
 )
@@ -158,6 +160,7 @@ def test_plain_papermill_takes_relative_paths_and_catches_a_misspelling(name, ex
     assert expected in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_nbval_notices_a_broken_formula(tmp_path):
     shutil.copytree(ROOT / "bbias_helpers", tmp_path / "bbias_helpers")
     shutil.copy(ROOT / "notebooks" / "02_bias_verification.ipynb", tmp_path)

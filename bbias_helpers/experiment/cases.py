@@ -4,7 +4,7 @@ import pandas as pd
 
 from ..audit.effects import PageEffects
 from ..markup import Note, table_html, table_text
-from ..tables import as_judgments, has, is_binary
+from ..tables import as_judgments, gold_of, has, is_binary
 
 NEAREST = 10  # rows shown on each side of the shared item, where the order matters
 
@@ -19,9 +19,8 @@ def under_effect(judgments: pd.DataFrame, found: PageEffects) -> tuple[pd.DataFr
     if kind is None:
         return judgments, None
     table = found.shifts(kind)
-    table = table.drop(columns="gold", errors="ignore").assign(
-        label=(table["yes"] > table["yes"].mean()).astype(int)
-    )
+    table = table if is_binary(table["label"]) else table.drop(columns="gold", errors="ignore")
+    table = table.assign(label=(table["yes"] > table["yes"].mean()).astype(int))
     if kind in ("previous", "position") and table.groupby(["batch", "item"])["position"].nunique().max() > 1:
         table["batch"] += " by " + table["worker"]
     return table, kind
@@ -114,7 +113,7 @@ class Pairs:
 
     def __init__(self, judgments: pd.DataFrame, *, left: str | None = None, in_order: bool = False) -> None:
         self._votes, self._in_order = batch_votes(judgments), in_order
-        self.table = find_pairs(self._votes, left=left)
+        self.table, self._gold = find_pairs(self._votes, left=left), gold_of(as_judgments(judgments))
 
     def show(self, number: int) -> pd.DataFrame:
         """The two batches of one row of `table`."""
@@ -126,9 +125,14 @@ class Pairs:
             return "A side of this pair has a single vote, so it shows nothing: any two votes may differ."
         return "This pair was picked for its contrast, so it only illustrates: workers and chance differ too."
 
+    def _title(self, item: str) -> str:
+        if item not in self._gold:
+            return f"Item {item}"
+        return f"Item {item}, whose gold is {({0: 'no', 1: 'yes'}).get(self._gold[item], self._gold[item])}"
+
     def _first(self) -> list[tuple[pd.DataFrame, str, Note]]:
         return [
-            (self.show(n), f"Item {item}", Note(self.caution(n)))
+            (self.show(n), self._title(item), Note(self.caution(n)))
             for n, item in self.table["item"][:2].items()
         ]
 

@@ -146,7 +146,10 @@ def select_batches(
         others |= {"quota": quota, "explain": explain}
         defaults = select_batches.__kwdefaults__ or {}
         own_options |= {name: value for name, value in others.items() if value != defaults[name]}
-        picks = strategy(items, features, labels, regularization=regularization, **always, **own_options)
+        own_options |= always | {"regularization": regularization}
+        remedy = "A strategy must take (items, features, labels, **options)."
+        tables.check_call(strategy, remedy, items, features, labels, **own_options)
+        picks = strategy(items, features, labels, **own_options)
         return checked_picks(name_of(strategy), picks, pool, k, n_batches)
     if own_options:
         raise DataError(f"{strategy} has no option {some(own_options)}. Check its spelling.")

@@ -22,7 +22,7 @@ from .optimizers import OPTIMIZERS, Penalised
 BETA_RIDGE = 0.1  # keeps β finite for a count that never occurs
 INTERCEPT_RIDGE = 1e-3
 LARGEST_FREE_SIZE = 12
-NOT_A_SHAPE = "`shape` must return as many finite numbers for every count and size, as [positives == 1] does."
+NOT_A_SHAPE = "`shape` must return a list of finite numbers, always of one length, such as [positives == 1]."
 Shape = Callable[[int, int], Any]
 
 
@@ -51,13 +51,16 @@ def checked_pages(table: pd.DataFrame) -> tuple[list[Any], np.ndarray]:
 
 def _own_features(shape: Shape, k: int) -> np.ndarray:
     """(k + 1, features): the user's g at each count of yeses on a page of k."""
+    tables.check_call(
+        shape, "`shape` must take (positives, size): a page's number of yeses, and its size.", 0, k
+    )
     returned = [shape(positives, k) for positives in range(k + 1)]
     try:
         g = np.array([np.ravel(row) for row in returned], dtype=float)
     except (TypeError, ValueError):
         g = np.empty(0)
     if not g.size or not np.isfinite(g).all():
-        raise DataError(f"{NOT_A_SHAPE} On pages of {k} it returned {some(returned)}.")
+        raise DataError(f"{NOT_A_SHAPE} For 0 to {k} yeses on a page of {k} it returned {some(returned)}.")
     return g
 
 
@@ -92,6 +95,8 @@ class FactorGraph(Estimator):
         By feature, and by page size.
     beta_ : DataFrame
         β by page size and count, with 95% intervals.
+    weights_ : ndarray
+        The free values behind β. For your own `shape`, one for each number that it returns.
     history_ : Series
         The log-likelihood after each step.
     converged_ : bool
@@ -154,7 +159,7 @@ class FactorGraph(Estimator):
                 f"The fit had not converged by step {len(history) - 1}: raise `max_iter`.", stacklevel=2
             )
 
-        alpha, intercepts, _ = likelihood.split(self._theta)
+        alpha, intercepts, self.weights_ = likelihood.split(self._theta)
         self._alpha = alpha / spread[:, None]
         self._intercepts = intercepts - centre @ self._alpha
         self.alpha_ = self._by_class(self._alpha, self._columns)
@@ -218,7 +223,9 @@ class FactorGraph(Estimator):
         """The paper's Figure 4: β on pages of this `size`, or of the commonest, and the climb to it."""
         from .. import plots  # slow to import
 
-        return plots.factor_graph(self.beta_.loc[self.common_counts(size).index], self.history_)
+        return plots.factor_graph(
+            self.beta_.loc[self.common_counts(size).index], self.history_, own=callable(self.shape)
+        )
 
     def common_counts(self, size: int | None = None) -> pd.DataFrame:
         """`expected_counts` for one page size, or the commonest. Several classes keep 30 counts or so."""
@@ -232,7 +239,9 @@ class FactorGraph(Estimator):
         if not hasattr(self, "history_"):
             return f"FactorGraph with shape {shape!r}, not fitted yet."
         fitted = f"{len(self._page_keys):,} pages and {tables.count(len(self._columns), 'feature')}"
-        return f"FactorGraph with shape {shape!r}, on {fitted}: log-likelihood {self.history_.iloc[-1]:,.0f}."
+        weights = tables.count(np.count_nonzero(self.weights_), "weight")
+        reached = f"log-likelihood {self.history_.iloc[-1]:,.0f}"
+        return f"FactorGraph with shape {shape!r} ({weights} in β), on {fitted}: {reached}."
 
     def expected_counts(self) -> pd.DataFrame:
         """How many fitted pages show each count, and how many the model expects."""

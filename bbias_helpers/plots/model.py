@@ -98,10 +98,12 @@ def convergence(histories: Mapping[str, pd.Series], ax: Axes | None = None) -> A
 
 
 @drawn("β for each count of yeses on a page, and the log-likelihood after each step of the fit")
-def factor_graph(beta: pd.DataFrame, history: pd.Series) -> Axes:
-    """The paper's Figure 4, for one page size."""
+def factor_graph(beta: pd.DataFrame, history: pd.Series, *, own: bool = False) -> Axes:
+    """The paper's Figure 4, for one page size. The sign of a user's `own` β has no fixed meaning."""
     left, right = row(2)
     betas({"β": beta}, left)
+    if own:
+        left.set_ylabel("β (log-odds): higher is favoured")
     convergence({"this fit": history}, right)
     return left
 

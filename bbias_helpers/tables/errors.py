@@ -1,6 +1,7 @@
 """The error for input that the user must fix, and what its messages are made with."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -26,3 +27,11 @@ def some(values: Iterable[Any], most: int = 5) -> str:
 def count(number: Any, noun: str) -> str:
     """`1 row` or `2,000 rows`."""
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def check_call(function: Callable[..., Any], remedy: str, *arguments: Any, **options: Any) -> None:
+    """Refuse a user's function that cannot be called with these arguments."""
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except TypeError as error:
+        raise DataError(f"{remedy} Calling yours fails: {error}.") from None

@@ -77,11 +77,11 @@ def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame | Skipped)
         )
         return f"No ratio is clearly different from 1. {weaker if significant else 'The audit agrees.'}"
     said = f"Of the {len(ratios)} ratios, {above} are clearly above 1 and {below} clearly below."
-    if significant and (kind == "size" or (above > below) == (effect > 0)):
-        return f"{said} They show the audit's {kind} effect, one class at a time."
     coupling = found.effects.loc["coupling", "effect"]
     if "coupling" in found.leading and (kind == "size" or (above > below) == (coupling > 0)):
         return f"{said} Coupling explains them: answers that sway each other depend on the rest of the page."
+    if significant and (kind == "size" or (above > below) == (effect > 0)):
+        return f"{said} They show the audit's {kind} effect, one class at a time."
     if (ratios["comparison"] != "same items").any():
         return f"{said} Some compare different items, and the audit does not confirm them. Go by the audit."
     if status == "not testable":
@@ -97,8 +97,8 @@ def strengths(estimates: dict[str, pd.DataFrame], size: int) -> tuple[float, str
         name: beta[beta["size"] == size] for name, beta in estimates.items() if not isinstance(beta, Skipped)
     }
     found = {name: strength_of(beta) for name, beta in on_size.items() if len(beta)}
-    side = {True: "a quota", False: "polarised"}
-    said = [f"{name} has strength {abs(s):.2f}, toward {side[s > 0]}." for name, s in found.items()]
+    side = {1: ", toward a quota", -1: ", toward polarised", 0: ""}
+    said = [f"{name} has strength {abs(s):.1f}{side[np.sign(round(s, 1))]}." for name, s in found.items()]
     return found.get("adjusted β", 0), " ".join(one[0].upper() + one[1:] for one in said)
 
 
@@ -173,7 +173,7 @@ def best_strategy(comparison: Comparison) -> Answer:
 
 def source_of_pairs(found: PageEffects, kind: str | None) -> str:
     if kind is None:
-        return "The audit shows no effect that one pair could show, so these are the clearest disagreements."
+        return "The audit names no effect of other items, slot or size, so these are the clearest pairs."
     yes = found.estimates[kind].job.name
     meaning = f" Yes means {yes!r}." if yes else ""
     return f"The pairs show the {kind} effect, which moved the first batch toward yes.{meaning}"

@@ -268,7 +268,7 @@ class Inputs:
         effect = f"a {crowd.bias} page effect of strength {crowd.bias_strength:.2g}"
         if crowd.bias == "none":
             effect = "no page effect"
-        return f"The crowd is simulated. It has {workers}, {effect} and {crowd.votes} votes a batch."
+        return f"The crowd is simulated. It has {workers}, {effect} and {crowd.votes} workers to a batch."
 
     def experiment(self, by: str) -> pd.DataFrame | None:
         """The user's judgments. In the example, those of its experiment on "size" or on "positives"."""

@@ -15,7 +15,7 @@ from bbias_helpers.audit import adjusted_beta, page_test, position_effects
 from bbias_helpers.audit.answers import as_answers
 from bbias_helpers.audit.coupling_z import compare, likeness
 from bbias_helpers.audit.detectable import STRONGEST, plausible_logits, simulate
-from bbias_helpers.audit.residuals import Surprises, pair_sum
+from bbias_helpers.audit.residuals import Residuals, pair_sum
 from bbias_helpers.audit.screen import screened
 from bbias_helpers.paper import counts
 from bbias_helpers.paper.designs import random_batches
@@ -296,7 +296,7 @@ def constants(seeds):
                 unbiased = screened(
                     as_answers(simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None)[0]
                 )
-                left = Surprises.of(unbiased)
+                left = Residuals.of(unbiased)
                 unit = likeness(unbiased) * pair_sum(left.answers.page, np.sqrt(left.working_weight))
                 misfits.append(left.same_page()[0].value / unit)
                 rng = np.random.default_rng(seed)
