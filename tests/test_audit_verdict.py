@@ -97,6 +97,7 @@ def test_a_size_effect_is_no_polarisation():
     assert quick(answered_again(mixed_pages(0, n_items=3000), 0, size_effect=0.5)).verdict == "not detected"
 
 
+@pytest.mark.slow
 def test_not_detected_says_how_many_more_pages_would_do():
     layout = {"n_batches": 200, "n_workers": 20, **MIXED}
     test = page_test(simulated_job(0, **layout))
@@ -167,6 +168,7 @@ def test_not_testable_says_why(small, change, reason):
         adjusted_beta(change(small))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 60), marks=pytest.mark.benchmark)])
 def test_ragged_tiny_tables_give_an_answer_or_a_reason(seeds):

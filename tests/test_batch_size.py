@@ -31,6 +31,7 @@ def answering(items, wrong):
     return lambda page: [truth[text] ^ wrong(slot, len(page)) for slot, text in enumerate(page)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gold", [True, False])
 def test_a_planted_loss_is_measured_exactly_and_the_size_below_it_advised(gold):
     items = texts(200, 0)

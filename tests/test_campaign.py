@@ -84,6 +84,7 @@ def test_a_round_trip_labels_the_whole_pool_and_prepares_the_next_round(campaign
     assert len(read) == 24 and read["label"].tolist() == TRUTH[read["item"]].tolist()
 
 
+@pytest.mark.slow
 def test_opening_with_no_results_changes_nothing(campaign):
     campaign.take_in(answered(campaign.batches(1)))
     campaign.advance()
@@ -149,6 +150,7 @@ def test_the_same_answers_count_once_however_they_are_saved(campaign, tmp_path):
     assert contents(campaign.path) == before
 
 
+@pytest.mark.slow
 def test_partial_and_late_results_open_one_round_and_resend_nothing(campaign):
     rows = answered(campaign.batches(1))
     campaign.take_in(rows[:6])
@@ -164,6 +166,7 @@ def test_partial_and_late_results_open_one_round_and_resend_nothing(campaign):
     assert campaign.batches()["item"].is_unique
 
 
+@pytest.mark.slow
 def test_closing_a_round_returns_its_unanswered_items_and_late_answers_still_count(tmp_path):
     campaign = Campaign(tmp_path, ITEMS[:18], FEATURES, **SMALL)
     first = campaign.batches(1)
@@ -179,6 +182,7 @@ def test_closing_a_round_returns_its_unanswered_items_and_late_answers_still_cou
         campaign.close(7)
 
 
+@pytest.mark.slow
 def test_the_last_items_go_out_once_k_is_lowered(tmp_path):
     campaign = Campaign(tmp_path, ITEMS[:20], FEATURES, **SMALL)
     campaign.take_in(answered(campaign.batches(1)))
@@ -192,6 +196,7 @@ def test_the_last_items_go_out_once_k_is_lowered(tmp_path):
     assert campaign.next_step() == "The pool has run out, so there is no new round."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pages", ["fixed", "redealt"])
 def test_a_first_round_may_hold_every_item(tmp_path, pages):
     campaign = Campaign(tmp_path, ITEMS[6:15], FEATURES, pages=pages, **SMALL)
@@ -336,6 +341,7 @@ def test_a_class_may_first_appear_in_a_later_file(tmp_path, classes):
     assert list(campaign.page_tests()) == list(classes if len(classes) > 2 else classes[1:])
 
 
+@pytest.mark.slow
 def test_a_pilot_finds_a_planted_page_effect_and_hides_its_design(tmp_path):
     items, features, truth = world(200, known=150)
     campaign = Campaign(tmp_path, items, features, pilot="positives", n_batches=2)

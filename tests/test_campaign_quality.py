@@ -36,6 +36,7 @@ def test_the_check_sample_takes_its_share_and_trains_nothing(checked):
     assert (checked.advance()["basis"] == "votes").sum() == 125
 
 
+@pytest.mark.slow
 def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
     checked.take_in(answered(checked.batches(1), truth=GOLD))
     predicted = checked.advance().query("basis == 'classifier'")
@@ -47,6 +48,7 @@ def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
     assert bb.Classifier.load(again.path / "classifier.json").threshold == again.threshold() < 0.5
 
 
+@pytest.mark.slow
 def test_every_item_has_the_same_chance_of_the_reserve_whatever_its_group():
     items = pd.DataFrame({"item": range(300), "group": np.repeat([0, 1, 2, 3], [2, 7, 41, 250])}).astype(str)
     draws = [checking.extended(checking.NO_HOLD_OUT, items, Settings(seed=seed), 1) for seed in range(300)]
@@ -119,6 +121,7 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
         Campaign(tmp_path / "poor", ITEMS, FEATURES, **SMALL, budget=5)
 
 
+@pytest.mark.slow
 def test_new_items_join_once_get_their_share_of_the_reserve_and_are_sent(tmp_path):
     comments = bb.example_items(500)[["item", "text", "gold"]]
     old, new = comments[:250].assign(gold=comments["gold"][:40]), comments[250:].drop(columns="gold")

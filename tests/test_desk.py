@@ -25,6 +25,7 @@ def test_two_people_get_different_pages_and_one_name_is_one_voter(desk):
     assert desk.campaign.judgments()["worker"].tolist() == ["Worker A"] * 3
 
 
+@pytest.mark.slow
 def test_back_shows_the_saved_ticks_and_a_skipped_page_can_be_answered_after_all(desk):
     first = desk.answer("w", "open")["page"]["batch"]
     second = desk.answer("w", "save", first, TICKS)["page"]["batch"]

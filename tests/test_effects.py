@@ -114,6 +114,7 @@ def test_the_packages_crowds_have_the_effect_that_they_name(bias):
     assert (found.effects.loc[kind, "effect"] < 0) == (bias in ("contrast", "previous"))
 
 
+@pytest.mark.slow
 def test_drift_and_taste_are_never_found_and_a_polarised_crowd_is_at_least_suspected():
     for seed, confound in enumerate([{"drift_sd": 0.8}, {"taste_sd": 0.8}]):
         drifting = simulated_job(seed, n_batches=400, redealt=True, **FULL, **confound)
@@ -135,6 +136,7 @@ def test_the_page_test_names_composition_only_where_items_meet_different_page_ma
     assert fixed.verdict == "polarised" and "page composition" not in fixed.not_ruled_out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gold", [True, False])
 def test_fixed_pages_need_the_word_that_they_were_dealt_at_random(gold):
     table = (job(CONTRAST) if gold else blind(job(CONTRAST))).drop(columns="dealt")

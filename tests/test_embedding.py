@@ -25,6 +25,7 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("BBIAS_CACHE", str(tmp_path))
 
 
+@pytest.mark.slow
 def test_vectors_are_the_masked_mean_of_a_padded_batch_and_follow_meaning():
     from onnxruntime import InferenceSession
 
@@ -70,6 +71,7 @@ def test_a_classifier_knows_words_that_it_never_met_and_refuses_another_model(tm
         bb.text_features(ITEMS, embedding=tmp_path)
 
 
+@pytest.mark.slow
 def test_both_blocks_weigh_the_same_and_a_campaign_records_its_embedding(tmp_path):
     variance = bb.text_features(ITEMS, embedding=SUGGESTED, fit_on=ITEMS).var()
     assert variance.filter(like="text").sum() == pytest.approx(variance.filter(like="emb").sum(), rel=0.05)

@@ -93,6 +93,7 @@ def test_a_dask_cluster_gives_the_same_results(serial):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("items", "cause"),
     [(ITEMS, "pool holds only"), (ITEMS.assign(group=np.arange(1200) % 3), "max_per_group")],

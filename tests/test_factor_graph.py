@@ -107,6 +107,7 @@ def test_mixed_sizes_up_to_fifty_share_one_strength():
         bb.FactorGraph().fit(*simulate({51: 2})[:2])
 
 
+@pytest.mark.slow
 def test_four_classes_on_pages_of_six():
     judgments, features, _ = simulate({6: 1500}, strength=-1.5, m=4)
     model = bb.FactorGraph().fit(judgments, features)

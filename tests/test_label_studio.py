@@ -52,6 +52,7 @@ def test_each_run_of_the_notebook_fetches_and_sends_and_the_token_reaches_no_fil
     assert campaign.send(server.url).rows == {"sent": 0} and contents(campaign.path) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lands", [True, False])
 def test_a_connection_lost_at_each_request_sends_nothing_twice(server, campaign, lands):
     for number in count(1):

@@ -39,6 +39,7 @@ def on_page_of(item, answer):
     return lambda request: (answer if item in str(texts_of(request)) else completion)(request)
 
 
+@pytest.mark.slow
 def test_it_says_the_cost_first_and_a_rerun_is_free(server, capsys):
     first = model(progress=True)
     assert first.estimate(BATCHES)["calls"] == 20 and not server.requests
@@ -72,6 +73,7 @@ def test_calls_run_side_by_side_after_the_first(server):
     assert_right(model(concurrency=3)(BATCHES[:12]), 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prompt", [None, "Sort {n} into {classes}. {question} {other}\n{items}"])
 def test_an_items_text_stays_data(server, prompt):
     texts = [
@@ -154,6 +156,7 @@ def test_failed_pages_alone_are_asked_again_on_request(server):
     assert len(server.requests) == 4
 
 
+@pytest.mark.slow
 def test_a_429_waits_as_long_as_it_is_told_and_a_500_is_tried_again(server):
     times, troubles = [], [refusal(500), refusal(429, **{"Retry-After": "1"})]
 
@@ -207,6 +210,7 @@ def test_what_would_fail_every_page_stops_early_with_one_line(server, answer, sa
     assert KEY[:14] not in "".join(traceback.format_exception(caught.value))
 
 
+@pytest.mark.slow
 def test_a_wrong_address_is_named(server):
     with pytest.raises(bb.DataError, match="usually ends in /v1"):
         model(base_url=server.url.removesuffix("/v1"))(BATCHES)
@@ -337,6 +341,7 @@ def test_labelling_everything_halves_the_pages_that_fail(server):
     assert label_everything(model(), ITEMS, 20)[0].equals(judgments) and len(server.requests) == calls <= 13
 
 
+@pytest.mark.slow
 def test_a_campaign_takes_a_model_as_one_of_its_workers(server, tmp_path):
     campaign = bb.Campaign(tmp_path / "c", ITEMS.drop(columns="gold"), k=3, n_batches=4, votes=2)
     assert campaign.ask(model()).rows == {"new": 12} and campaign.ask(model()).rows == {}

@@ -35,6 +35,7 @@ def test_the_manual_lists_every_folder_and_imports_run_down_its_table():
                     assert LAYERS.index(layer) >= LAYERS.index(parts[1]), f"{path} imports {layer}"
 
 
+@pytest.mark.slow
 def test_slow_libraries_are_not_imported_before_they_are_needed():
     code = "import sys, bbias_helpers.workbook; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
@@ -65,6 +66,7 @@ def test_cells_are_short_and_few_sit_under_an_if():
     assert len(guarded) < len(cells) / 12
 
 
+@pytest.mark.slow
 def test_nothing_travels_by_attrs_and_no_cell_is_executed_by_us():
     for source in [path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")] + [
         cell for path in NOTEBOOKS for cell in code_cells(path)

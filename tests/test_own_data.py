@@ -94,6 +94,7 @@ def test_the_lists_offer_each_platforms_answer_and_its_values(home, name, answer
     assert control(new_chooser(), "spam").value and not control(new_chooser(), "ok").value
 
 
+@pytest.mark.slow
 def test_an_unclear_file_asks_for_its_answer_and_another_file_forgets_it(home):
     chooser = new_chooser()
     assert not Path("my_data.yml").exists()

@@ -60,6 +60,7 @@ def test_a_factor_that_gives_no_numbers_is_refused(shape):
         bb.FactorGraph(shape=shape).fit(judgments, FEATURES)
 
 
+@pytest.mark.slow
 def test_an_own_strategy_picks_alike_in_a_round_a_comparison_and_a_campaign(tmp_path):
     expected = set(FEATURES["x"].drop(LABELS.index).nlargest(15).index)
     assert set(bb.select_batches(ITEMS, FEATURES, LABELS, strategy=largest, n_batches=3)["item"]) == expected

@@ -120,6 +120,7 @@ def test_class_names_need_a_positive():
         bb.rate_ratios(named)
 
 
+@pytest.mark.slow
 def test_a_few_groups_that_each_fall_in_one_arm_widen_the_interval():
     covered = []
     for seed in range(60):

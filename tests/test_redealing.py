@@ -53,6 +53,7 @@ def test_under_a_ranking_crowd_redealt_pages_give_better_labels_for_the_same_vot
         bb.compare_strategies(items, features, crowd, deals=3, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bias", "advised"), [("ranking", True), ("none", False)])
 def test_the_audit_names_the_setting_where_it_helps(bias, advised):
     items = bb.example_items(1500)

@@ -192,6 +192,7 @@ def test_algorithm_1_climbs_from_its_uniform_start_and_stays_feasible(weighted):
         np.testing.assert_allclose(s.sum(axis=0), 1, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_algorithm_1_beats_a_random_batch():
     problem, shares = make_problem(groups=5, size=6, weighted=False), []
     for group in np.arange(30).reshape(5, 6):

@@ -49,6 +49,7 @@ def test_ids_and_texts_come_back_from_the_readers(tmp_path):
     pd.testing.assert_frame_equal(back, judgments.sort_values("batch", ignore_index=True)[columns])
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.text("'\"=+-@\t\r\n ,;|a0é\0\u2028"), min_size=1, max_size=6))
 @example([" padded ", ""])
