@@ -26,7 +26,7 @@ def job():
 
 @pytest.fixture(scope="module")
 def answers(job):
-    return as_answers(job, None)[0]
+    return as_answers(job, None)
 
 
 def test_screen_slopes(job, answers):
@@ -81,7 +81,7 @@ def test_pair_sums_match_loops(answers, monkeypatch):
 
 def test_opposed_pairs_weigh_every_answer_as_all_pairs_would():
     job = simulated_job(0, n_batches=8, votes=15, clarity=0.5)
-    answers = as_answers(job, None)[0]
+    answers = as_answers(job, None)
     yes, no, weight = beta.opposed_pairs(answers, np.random.default_rng(0))
     assert (answers.item[yes] == answers.item[no]).all()
     assert (answers.label[yes] - answers.label[no] == 1).all()

@@ -14,11 +14,11 @@ from bbias_helpers.audit.trial import trial_sheet
 from bbias_helpers.experiment import cases
 
 from .benchmarks.crowds import Crowd, World
-from .benchmarks.effects import blind, close_calls, wrong_labels
+from .benchmarks.effects import blind
 from .benchmarks.verdicts import FULL, simulated_job
 
 CONTRAST = World("context", -0.7)
-REDEALT = CONTRAST.but(layout="re-dealt")
+REDEALT = CONTRAST.but(layout="reshuffled")
 
 
 def job(world, seed=1):
@@ -41,9 +41,12 @@ def test_the_slopes_are_those_of_a_regression_with_a_term_for_each_item_worker_a
     effects, terms = bb.page_effects(table).effects, "C(item) + C(worker)"
     model = smf.ols(f"label ~ mates + C(position) + {terms}", table)
     fit = model.fit(cov_type="cluster", cov_kwds={"groups": table["item"], "use_correction": False})
-    assert effects.loc["context", "effect"] == pytest.approx(100 * fit.params["mates"], abs=1e-4)
+    span = 4 * table["mates"].std(ddof=0)
+    assert 0.8 < span < 1 and effects.loc["context", "effect"] == pytest.approx(
+        100 * span * fit.params["mates"], abs=1e-4
+    )
     width = effects.loc["context", "high"] - effects.loc["context", "low"]
-    assert 1 <= width / (392 * fit.bse["mates"]) < 1.2
+    assert 1 <= width / (392 * span * fit.bse["mates"]) < 1.2
     order = smf.ols(f"label ~ before + after + C(position) + {terms}", table).fit().params
     assert effects.loc["previous", "effect"] == pytest.approx(
         100 * (order["before"] - order["after"]), abs=1e-4
@@ -81,7 +84,7 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
             r"Yes-rate: \+.* in the last slot rather than the middle",
         ),
         (
-            World("fatigue", 0.5, layout="re-dealt"),
+            World("fatigue", 0.5, layout="reshuffled"),
             "position",
             r"(Error rate|disagreement): \+.* rather than the first",
         ),
@@ -96,7 +99,7 @@ def test_a_planted_effect_is_found_and_leads(world, kind, words, gold):
     if gold:
         effect = found.effects.loc[kind]
         assert effect["effect"] == pytest.approx(
-            crowd.true_effect(), abs=0.8 * (effect["high"] - effect["low"])
+            crowd.true_effect() * found.estimates[kind].span, abs=0.8 * (effect["high"] - effect["low"])
         )
     profile = found.profile(kind)
     assert np.sign(profile["rate"].iloc[-1] - profile["rate"].iloc[0]) == np.sign(
@@ -169,7 +172,7 @@ def test_a_check_on_every_page_or_a_team_of_lenient_workers_is_no_finding():
 
 
 def test_few_votes_from_many_workers_do_not_look_like_assimilation():
-    world = World(layout="re-dealt", votes=2, n_workers=400, n_items=6000)
+    world = World(layout="reshuffled", votes=2, n_workers=400, n_items=6000)
     t = [bb.page_effects(blind(job(world, seed))).estimates["context"].slope.t for seed in range(6)]
     assert abs(np.mean(t)) < 1
 
@@ -179,9 +182,13 @@ def test_classes_ratings_and_pages_of_200():
     crowd = bb.SimulatedCrowd(items, bias="contrast", votes=1, quiz=0)
     found = bb.page_effects(crowd(bb.trial_batches(items, sizes=[4], deals=4), np.random.default_rng(0)))
     assert found.leading == ["context"] and re.search("'[abc]'.*: -", found.findings[0])
-    assert found.harm.high > found.harm.estimate > 0
+    assert found.harm is None
+    with_gold = bb.page_effects(
+        found.table.assign(gold=items["gold"].to_numpy()[found.table["item"].astype(int)])
+    )
+    assert with_gold.harm.high > with_gold.harm.estimate > 0
 
-    table, rng = job(World(layout="re-dealt")), np.random.default_rng(0)
+    table, rng = job(World(layout="reshuffled")), np.random.default_rng(0)
     table["label"] = (
         3 + 4 * table["gold"] + 1.5 * (table["position"] == 5) + rng.normal(0, 1, len(table))
     ).round(1)
@@ -189,7 +196,7 @@ def test_classes_ratings_and_pages_of_200():
     assert rated.leading[0] == "position" and rated.harm is None and ": +1.5" in rated.findings[0]
     assert rated.effects.loc["position", "low"] < 1.5 < rated.effects.loc["position", "high"]
 
-    long = bb.page_effects(blind(job(World("fatigue", 0.6, layout="re-dealt", k=200, n_items=2000))))
+    long = bb.page_effects(blind(job(World("fatigue", 0.6, layout="reshuffled", k=200, n_items=2000))))
     assert long.leading == ["position"] and len(long.profile("position")) == 12
 
 
@@ -205,7 +212,7 @@ def test_sizes_that_each_had_one_worker_are_found_only_if_the_loss_grows_steadil
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("world", [CONTRAST.but(strength=-1.0), World("fatigue", 0.6, layout="re-dealt")])
+@pytest.mark.parametrize("world", [CONTRAST.but(strength=-1.0), World("fatigue", 0.6, layout="reshuffled")])
 def test_the_harm_is_near_the_difference_from_the_same_crowd_without_the_effect(world):
     crowd = Crowd(world.but(n_items=3000), 1)
     harm, truth = (
@@ -216,10 +223,12 @@ def test_the_harm_is_near_the_difference_from_the_same_crowd_without_the_effect(
 
 
 @pytest.mark.slow
-def test_a_small_job_says_so_and_a_large_one_advises_no_change():
-    small, large = (bb.page_effects(job(World(n_items=n, layout="re-dealt"))) for n in (100, 5000))
+def test_a_small_job_says_so_and_only_a_large_one_that_tests_all_five_advises_no_change():
+    small, large = (
+        bb.page_effects(job(World(n_items=n, layout="sizes", k=10, votes=6))) for n in (100, 5000)
+    )
     assert small.verdict == large.verdict == "not found" and small.harm.high > 2 * large.harm.high > 0
-    assert "too small" in small.headline and "trial" in small.advice[0]
+    assert "too small" in small.headline and re.search("would take about .* items", small.advice[0])
     assert "too small" not in large.headline and large.advice[0].startswith("Change nothing")
 
 
@@ -230,23 +239,16 @@ def test_advice_pays_about_what_it_promises():
     gained = crowd.expected_wrong(crowd.world, 2) - crowd.expected_wrong(
         crowd.world.but(layout="shuffled"), 2
     )
-    assert found.advice[0].startswith("Shuffle the order") and found.advice[0].endswith("(simulated).")
+    assert found.advice[0].startswith("Shuffle the order") and "(simulated from your" in found.advice[0]
     assert found.remedies.loc["shuffle", "gain"] == pytest.approx(gained, rel=0.4)
 
-    table = job(World(n_items=4000, layout="re-dealt"))
-    first, more = table[:12_000], table[12_000:]
-    found = bb.page_effects(first)
-    assert found.close_calls.empty and "Next time, get 2 more" in repr(found)
-    some_gold = first.assign(gold=first["gold"].where(first["item"] < 100))
-    listed = bb.page_effects(some_gold).close_calls["item"].astype(int)
-    assert set(listed) == {item for item in close_calls(first) if item >= 100}
-    again = pd.concat([first, more[more["item"].isin(close_calls(first))]])
-    assert found.remedies.loc["ask again", "gain"] == pytest.approx(
-        wrong_labels(first) - wrong_labels(again), rel=0.4
-    )
+    table = job(World(n_items=4000, layout="reshuffled"))
+    first = table[:12_000]
+    by_item = first.groupby("item")
+    three_votes = 1000 * ((by_item["label"].mean() > 0.5) != by_item["gold"].first()).mean()
     one_vote = 1000 * (first["label"] != first["gold"]).mean()
-    assert found.remedies.loc["fewer votes", "gain"] == pytest.approx(
-        wrong_labels(first) - one_vote, rel=0.05
+    assert bb.page_effects(first).remedies.loc["fewer votes", "gain"] == pytest.approx(
+        three_votes - one_vote, rel=0.05
     )
 
 
@@ -276,7 +278,7 @@ def test_row_order_and_the_spelling_of_ids_change_nothing():
     ],
 )
 def test_jobs_with_nothing_to_show_say_so_in_clean_words(change):
-    found = bb.page_effects(change(job(World(n_items=200, layout="re-dealt"))))
+    found = bb.page_effects(change(job(World(n_items=200, layout="reshuffled"))))
     assert found.verdict in ("not found", "not testable") and found.advice
     assert not re.search(r"\b(nan|inf)\b|-0\b", " ".join([repr(found), *found.effects["note"]]))
     assert all(found.profile(kind).notna().all(axis=None) for kind in found.estimates)
@@ -379,7 +381,7 @@ def test_the_other_real_jobs(shared):
 
 @pytest.mark.parametrize(
     ("name", "kind", "effect"),
-    [("contrast", "context", -45), ("late_slots", "position", 23), ("size_hurts", "size", 27)],
+    [("contrast", "context", -23.5), ("late_slots", "position", 23), ("size_hurts", "size", 27)],
 )
 def test_the_cases_that_the_page_test_gets_wrong(shared, name, kind, effect):
     path = shared.parent / "cases" / f"{name}.csv"

@@ -13,6 +13,7 @@ from traitlets import Bunch
 
 import bbias_helpers as bb
 from bbias_helpers import cli
+from bbias_helpers.cli.notebooks import plan
 from bbias_helpers.workbook import Chooser, download, load, read_settings
 from bbias_helpers.workbook.inputs import Inputs
 from bbias_helpers.workbook.parameter_file import read_parameters
@@ -210,3 +211,16 @@ def test_a_campaign_is_never_reported_beside_the_example(home, run, capsys):
     assert "9 votes are spent" in report and "simulated data" not in report.lower()
     assert "02_bias_verification is left out" in capsys.readouterr().err
     assert list(pd.read_csv("output/tables/07_taken_in.csv")) == ["outcome", "rows"]
+
+
+def test_the_scale_and_the_word_on_random_pages_are_set_in_the_panel_and_reach_the_notebooks(home):
+    chooser = new_chooser()
+    control(chooser, "Crowd labels").value = "../data/snow.tsv"
+    control(chooser, "Answers are").value = "rating"
+    control(chooser, "Items were put on pages").value = "random"
+    for number in ("02", "03", "04", "05", "06"):
+        assert (settings(number).scale, settings(number).dealt) == ("rating", "random")
+    planned = plan(["01", "02", "03", "04", "05", "06"], read_parameters(Path("my_data.yml")))
+    assert {(given["scale"], given["dealt"]) for given in planned.values()} == {("rating", "random")}
+    control(chooser, "Crowd labels").value = "../data/toloka.tsv"
+    assert read_parameters(Path("my_data.yml")) == {"judgments_file": "../data/toloka.tsv"}

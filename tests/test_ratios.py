@@ -56,9 +56,9 @@ def test_other_positives_are_counted_only_where_the_whole_page_has_gold():
     pages = {"calm": ("n", 0), "spam": ("p", 1), "unknown": ("u", None)}
     judgments = pd.DataFrame(
         [
-            (batch, worker, item, int(batch != "calm" or worker < 2), gold)
+            (batch, worker, item, int(batch != "calm" or worker < 5), gold)
             for batch, mate in pages.items()
-            for worker in range(4)
+            for worker in range(10)
             for item, gold in [("x", 0), mate]
         ],
         columns=["batch", "worker", "item", "label", "gold"],
@@ -68,8 +68,8 @@ def test_other_positives_are_counted_only_where_the_whole_page_has_gold():
         "FPR",
         1,
         2,
-        4,
-        4,
+        10,
+        10,
     ]
 
 

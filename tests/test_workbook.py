@@ -56,7 +56,7 @@ def test_the_report_opens_on_a_decision_in_plain_words(run):
     parts = [
         "slots.csv, 20",
         "in the last slot",
-        "in 1,000 wrong",
+        "Votes alone cannot tell",
         "Shuffle the order",
         "06_labels.csv",
         "<img",
@@ -201,3 +201,13 @@ def test_a_panel_follows_its_controls_and_shows_an_error_as_text():
     assert "size 2" in panel.text.value and bytes(panel.image.value) != first
     slider.value = 3
     assert "&lt;b&gt;too big" in panel.text.value and panel.image.layout.display == "none"
+
+
+def test_with_no_effect_and_no_text_the_case_study_is_one_line(run):
+    Crowd(World(layout="reshuffled"), 1).judgments().to_csv("plain.csv", index=False)
+    report = run("05", judgments_file="plain.csv")
+    assert (
+        "a pair would show nothing" in report
+        and "Table 1" not in report
+        and not os.path.exists("output/tables")
+    )

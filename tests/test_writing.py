@@ -2,6 +2,7 @@ import csv
 import io
 
 import pandas as pd
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 

@@ -1,7 +1,8 @@
 """Judgments as flat arrays, in an order that depends on what they say and not on their ids."""
 
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..tables import (
     totals,
 )
 from .remark import Remark
+from .rounds import rounds
 
 MIN_SLOT_ANSWERS = 50
 
@@ -33,7 +35,8 @@ class Answers:
     item: np.ndarray
     worker: np.ndarray
     page: np.ndarray
-    size: np.ndarray  # of the page as it was shown
+    size: np.ndarray  # the answers on the page
+    batch: np.ndarray
     position: np.ndarray  # the rank among all positions
     time: np.ndarray  # the rank among all times
     group: np.ndarray
@@ -53,11 +56,31 @@ class Answers:
         """Whether each answer's item drew both a yes and a no, or several ratings not all at one end."""
         return (np.abs(self.share() - 0.5) < 0.5) & (totals(self.item) > 1)
 
+    @cached_property
     def item_set(self) -> np.ndarray:
         """A number for each set of items that shared a page."""
         hashes = np.zeros(self.page.max() + 1, dtype=np.uint64)
         np.add.at(hashes, self.page, pd.util.hash_array(self.item))
         return pd.factorize(hashes[self.page])[0]
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """How many times each answer's item is on its page."""
+        return totals(renumber(self.page, self.item)).astype(np.uint8)
+
+    def once(self) -> "Answers":
+        """Without the repeats of an item on a page, which are alike whether or not the page matters."""
+        if self.repeats.max() == 1:
+            return self
+        pair = renumber(self.page, self.item)
+        by_position = np.lexsort((self.position, pair))
+        kept = self[np.sort(by_position[np.unique(pair[by_position], return_index=True)[1]])]
+        return replace(kept, size=totals(kept.page))
+
+    def rounds(self, gold: np.ndarray, *, nominal: bool = True) -> np.ndarray:
+        """See `rounds.rounds`."""
+        keys = self.item, self.page, self.item_set, self.time
+        return rounds(*keys, self.label, gold, self.group, nominal=nominal)
 
     def slot(self) -> np.ndarray:
         """Page size and position as one factor. Levels too rare to estimate are pooled."""
@@ -106,6 +129,7 @@ def arrays_of(table: pd.DataFrame, label: np.ndarray) -> Answers:
         worker=codes(table, "worker"),
         page=np.repeat(np.arange(len(sizes)), sizes),
         size=np.repeat(sizes, sizes),
+        batch=codes(table, "batch"),
         position=ranks(table, "position"),
         time=ranks(table, "time"),
         group=pd.factorize(table["group"])[0] if "group" in table else np.full(len(table), -1),
@@ -114,11 +138,13 @@ def arrays_of(table: pd.DataFrame, label: np.ndarray) -> Answers:
     return answers[_order_by_content(answers)]
 
 
-def as_answers(judgments: pd.DataFrame, positive: Any) -> tuple[Answers, pd.Index]:
-    """The answers, one class against the rest, and the id of each worker number."""
+def as_answers(judgments: pd.DataFrame, positive: Any) -> Answers:
+    """The answers, one class against the rest, with each item new in each of its `rounds`."""
     table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
-    workers = pd.Index(table["worker"].unique(), name="worker").sort_values()
-    return arrays_of(table, table["label"].to_numpy()), workers
+    answers = arrays_of(table, table["label"].to_numpy()).once()
+    if (number := answers.rounds(np.zeros(len(answers), dtype=int))).any():
+        return replace(answers, item=renumber(answers.item, number))
+    return answers
 
 
 def obstacle(answers: Answers) -> Remark | None:

@@ -164,7 +164,7 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     fitted to all pages. Drift and group taste are not removed: take the verdict from `page_test`.
     `seed` fixes the shuffles behind a correction of bias.
     """
-    answers, _ = as_answers(judgments, positive)
+    answers = as_answers(judgments, positive)
     reason = obstacle(answers)
     answers = screened(answers)
     if reason := reason or compare(answers, rough=True).shortage:

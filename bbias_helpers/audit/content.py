@@ -6,11 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from ..tables import means, places_within, renumber, totals
+from .estimate import REACH
 from .job import Job
 from .remark import Remark
 from .residuals import pair_sum
 
 BIAS_PRIOR = 20  # answers' worth of belief that a worker has no bias
+MANY_VOTES = 20
 PAIRS_AT_ONCE = 30_000  # few enough to stay in the processor's cache
 
 
@@ -44,7 +46,7 @@ class Content:
         )
         gold = np.where(known, gold - gold.mean(), 0)
         gap = gold @ yes / max(gold @ gold, 1e-9)  # in yes-rate, between positive and negative items
-        prior = np.where(known, yes.mean() + gap * gold, means(renumber(job.group, known), yes))
+        prior = np.where(known, yes.mean() + gap * gold, means(renumber(job.block, known), yes))
         residual, n_pairs = yes - prior, pair_sum(answers.item)
         spread = max(pair_sum(answers.item, residual) / n_pairs, 0) if n_pairs else 0.0
         if job.has_gold:
@@ -55,6 +57,29 @@ class Content:
 
     def basis(self) -> Remark:
         return Remark("content by gold" if self.job.has_gold else "content by votes")
+
+    @property
+    def unexplained(self) -> float:
+        """The variance of the items' content beyond their priors. Gold is taken as all of it."""
+        return 0.0 if self.job.has_gold else self.spread
+
+    def unit(self) -> float:
+        """The content of a positive item less that of a negative one, which is 1 for gold.
+
+        Without gold it is the gap between two classes that would spread as the items do.
+        """
+        variance, rate = self.prior.var() + self.unexplained, self.prior.mean()
+        if not self.job.n_classes:
+            return min(REACH * np.sqrt(variance), 1.0)
+        return 1.0 if self.job.has_gold else min(np.sqrt(variance / max(rate * (1 - rate), 1e-9)), 1.0)
+
+    def spread_of_pages(self, others: np.ndarray | float = 0.0) -> float:
+        """The sd of the other items' true mean content, given `of_others` if the votes can tell it."""
+        answers = self.job.answers
+        paged = answers.size > 1
+        by_priors = ((totals(answers.page, self.prior) - self.prior)[paged] / (answers.size[paged] - 1)).var()
+        if_random = by_priors + self.unexplained * (1 / (answers.size[paged] - 1)).mean()
+        return float(np.sqrt(max(if_random, np.broadcast_to(others, paged.shape)[paged].var())))
 
     def unknown(self) -> np.ndarray:
         """The variance of what the guess at each answer's item misses."""
@@ -95,7 +120,15 @@ class Content:
             other_row = np.repeat(first[rows], sizes) + places_within(sizes)
             other = answers.item[other_row]
             pair = renumber(np.repeat(answers.item[rows], sizes), other)
-            apart = sums[other] - totals(pair, self.residual[other_row])
-            guess = apart / (n_votes[other] - totals(pair) + self.shrinkage)
+            once = np.repeat(1 / answers.repeats[rows], sizes)
+            together, n_together = totals(pair, once * self.residual[other_row]), totals(pair, once)
+            # Of an item that many saw, and always beside this one, only this page's answer is left out.
+            bound = (n_together > n_votes[other] - 0.5) & (n_votes[other] >= MANY_VOTES)
+            together, n_together = (
+                np.where(bound, self.residual[other_row], together),
+                np.where(bound, 1, n_together),
+            )
+            own = other_row == np.repeat(rows, sizes)
+            guess = ~own * (sums[other] - together) / (n_votes[other] - n_together + self.shrinkage)
             total[rows] = np.add.reduceat(guess, sizes.cumsum() - sizes)
         return total

@@ -3,7 +3,7 @@
 No two answers on one page are compared, so a worker's drift cannot fool the test.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -24,6 +24,8 @@ def context(job: Job) -> Estimate | Remark:
     moving = paged & moves(job, np.where(paged, job.item_set, job.item_set.max() + 1))
     n_others = np.maximum(answers.size - 1, 1)
 
+    mean_content = cache(content.of_others)
+
     def estimate(same_items: bool) -> Estimate | None:
         if not (same_items or job.has_gold):
             return fixed_pages(job) if moving.mean() < 0.5 else None
@@ -31,7 +33,7 @@ def context(job: Job) -> Estimate | Remark:
         design = Design.of(job, used, same_items=same_items)
         if design is None:
             return None
-        others = content.of_others()
+        others = mean_content()
         outcome, cause = design.residuals(job.yes, others)
         # Where content comes from votes, a worker's term carries a page's own answers into its residuals,
         # which looks like assimilation. The instrument leaves each page out of its worker's term.
@@ -41,7 +43,6 @@ def context(job: Job) -> Estimate | Remark:
         # One vote's noise is in its own answer and in other answers' mates, so pairs of votes count twice.
         # Clustering misses that, and this is the most that it can add to the variance.
         slope = slope._replace(error=slope.error * np.sqrt(1 + content.noise_share()))
-        fewest, most = np.quantile(others[design.rows], [0.025, 0.975]).clip(0, 1)
         return Estimate(
             job,
             slope,
@@ -51,13 +52,15 @@ def context(job: Job) -> Estimate | Remark:
             unseen=paged * np.sqrt(content.unknown() / n_others),
             source=job.item_set,
             fixed=moving.mean() < 0.5,
-            remarks=(content.basis(), Remark("range of content", low=fewest, high=most)),
+            remarks=(content.basis(),),
             caveats=caveats_of(job, design, slope),
             profile=partial(profile, job, design, job.yes, bands(others, used), 100 * others),
         )
 
     if found := same_items_or_others(moving, estimate):
-        return found
+        # Where each item kept to one page, no other page tells what the items beside it are.
+        sd = content.spread_of_pages(mean_content() if moving.mean() >= 0.5 else 0.0)
+        return found.over_range(sd, content.unit(), content.prior.mean())
     if not job.has_gold and totals(answers.item).max() == 1:
         return Remark("one vote, no gold")
     return Remark("pages alike")

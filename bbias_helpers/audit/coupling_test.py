@@ -1,4 +1,4 @@
-"""The page test: a verdict on whether items on one page sway each other's labels."""
+"""The page test: the audit's estimate of coupling, seen by itself and in more detail."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,26 +9,30 @@ from scipy.special import ndtr, ndtri
 
 from ..intervals import LEVEL
 from ..markup import paragraph
-from ..tables import MAX_CLASSES, as_judgments, is_binary, varies
+from ..tables import against_rest, as_judgments
 from ..tables.checks import check
 from . import wording
-from .answers import Answers, as_answers, obstacle
-from .coupling_z import Comparison, compare
+from .coupling import coupling
+from .coupling_z import compare
+from .decision import KINDS
 from .detectable import STRONGEST, detectable_strengths
+from .effects import PageEffects
+from .estimate import Estimate
+from .job import Job, as_jobs
 from .remark import Remark
 from .screen import screen
 
 LONGEST_EXTRAPOLATION = 200  # times the pages at hand
-COLUMNS = {"drift": "time", "group taste": "group", "position": "position"}
 
 
 @dataclass(frozen=True, eq=False)
 class PageTest:
     """The result of `page_test`.
 
-    `z` is positive for polarised and negative for quota; it and `p_value` are NaN when not testable.
-    `screen` has each worker's `judgments`, `slope` and `set_aside`, and `z_unscreened` is z with everyone.
-    `not_ruled_out` names what else could explain a "polarised" or "quota" verdict.
+    `status` is the audit's for coupling: "found", "suspected", "not found" or "not testable". `verdict` names
+    its direction. `z` is positive for polarised and negative for quota; it and `p_value` are NaN when not
+    testable. `screen` has each worker's `judgments`, `slope` and `set_aside`, and `z_unscreened` is z with
+    everyone. `not_ruled_out` names what else could explain a "polarised" or "quota" verdict.
 
     After "not detected", `detectable_by_kind` holds the weakest "polarised" and "quota" bias that these pages
     would show 80% of the time, in the units of `SimulatedCrowd.bias_strength`. `detectable` is the larger,
@@ -37,6 +41,7 @@ class PageTest:
     """
 
     verdict: str
+    status: str
     z: float
     p_value: float
     explanation: str
@@ -48,31 +53,10 @@ class PageTest:
     pages_needed: int | None = None
 
     def _repr_html_(self) -> str:
-        return paragraph(self.explanation, lead=f"Verdict: {self.verdict}.")
+        return paragraph(self.explanation, lead=f"Coupling: {self.status}.")
 
     def __repr__(self) -> str:
-        return f"Verdict: {self.verdict}. {self.explanation}"
-
-
-def rivals_of(found: Comparison, answers: Answers, critical: float) -> dict[str, Remark]:
-    """The confounds that could have produced this z, and what stops the data from excluding each."""
-    if found.z <= 0:
-        # Drift and worker-by-group interaction only ever make a page's answers more alike.
-        unknown = (answers.position < 0).mean() > 0.1
-        return (
-            {"position": Remark("confound not recorded", confound="position", column="position")}
-            if unknown
-            else {}
-        )
-    rivals = {}
-    for name, z in found.z_without.items():
-        if (getattr(answers, COLUMNS[name]) < 0).all():
-            rivals[name] = Remark("confound not recorded", confound=name, column=COLUMNS[name])
-        elif not z > critical:
-            rivals[name] = Remark(f"weak control of {name}", confound=name)
-    if varies(answers.item, answers.item_set()).mean() > 0.1:
-        rivals["page composition"] = Remark("items change pages", confound="page composition")
-    return rivals
+        return f"Coupling: {self.status}. {self.explanation}"
 
 
 def _more_pages(strength: float, n_pages: int) -> int | None:
@@ -97,33 +81,63 @@ def page_test(
     which is all that `seed` affects.
     """
     check(level=level)
-    answers, workers = as_answers(judgments, positive)
+    table = against_rest(as_judgments(judgments), positive)
+    (job,) = as_jobs(table, None, None)
+    result = coupling(job, level / len(KINDS))
+    status = "not found"
+    if isinstance(result, Estimate) and result.p_value < level:  # what else could explain it is then needed
+        found = PageEffects(table, [job], level, seed, couplings=[result])
+        result, status = found.estimates["coupling"], found.effects.loc["coupling", "status"]
+    return _view(table, job, result, status, level, np.random.default_rng(seed) if sensitivity else None)
+
+
+def page_tests(found: PageEffects) -> dict[str, PageTest]:
+    """The page test of each class that an audit took against the rest, with no search for `detectable`."""
+    chosen, tests = found.estimates.get("coupling"), {}
+    for job, result in found.by_class("coupling"):
+        status = "not found"
+        if chosen and isinstance(result, Estimate) and found.effects.loc["coupling", "status"] != status:
+            if job is chosen.job:
+                result, status = chosen, found.effects.loc["coupling", "status"]
+            elif result.p_value * chosen.chosen_from < found.level:
+                status = "suspected"
+        tests["yes" if job.name is None else job.name] = _view(found.table, job, result, status, found.level)
+    return tests
+
+
+def _view(
+    table: pd.DataFrame, job: Job, result: Estimate | Remark, status: str, level: float,
+    rng: np.random.Generator | None = None,
+) -> PageTest:  # fmt: skip
+    """With an `rng`, "not detected" comes with the strengths that would have shown."""
+    answers = job.answers.once()
     slope, set_aside = screen(answers)
-    table = pd.DataFrame({"judgments": np.bincount(answers.worker)}, workers)
-    table = table.assign(slope=slope.round(9) + 0.0, set_aside=set_aside)
-    if reason := obstacle(answers):
-        return PageTest("not testable", np.nan, np.nan, wording.say(Remark("untestable"), reason), table)
-
+    names = table["worker"].take(answers.row[np.unique(answers.worker, return_index=True)[1]])
+    columns = {
+        "judgments": np.bincount(answers.worker),
+        "slope": slope.round(9) + 0.0,
+        "set_aside": set_aside,
+    }
+    workers = pd.DataFrame(columns, pd.Index(names)).sort_index()
     kept = answers[~set_aside[answers.worker]]
-    found = compare(kept)
-    z_unscreened = compare(answers).z if set_aside.any() else found.z
-    share = 1 - len(kept) / len(answers)
-    screening = [Remark("screened", aside=set_aside.sum(), workers=len(workers), share=share)] * int(
-        set_aside.any()
-    )
-    if found.shortage:
-        explanation = wording.say(Remark("untestable"), found.shortage, *screening)
-        return PageTest("not testable", np.nan, np.nan, explanation, table)
+    screening = [
+        Remark("screened", aside=set_aside.sum(), workers=len(workers), share=1 - len(kept) / len(answers))
+    ]
+    screening = screening if set_aside.any() else []
+    if isinstance(result, Remark):
+        explanation = wording.say(Remark("untestable"), result, *screening)
+        return PageTest("not testable", "not testable", np.nan, np.nan, explanation, workers)
 
-    p_value, critical = float(2 * ndtr(-abs(found.z))), -ndtri(level / 2)
-    verdict = "not detected" if p_value >= level else "polarised" if found.z > 0 else "quota"
-    rivals = {} if verdict == "not detected" else rivals_of(found, kept, critical)
+    found, critical = result.details, -ndtri(level / 2)
+    z_unscreened, p_value = compare(answers).z if set_aside.any() else found.z, float(2 * ndtr(-abs(found.z)))
+    verdict = "not detected" if status == "not found" else wording.name_of("coupling", result)
+    caveats = result.caveats if status == "suspected" else ()
     remarks = [Remark(verdict, z=found.z, p=p_value)]
-    remarks += [*(Remark("allowed for", confound=name) for name in found.removed), *rivals.values()]
+    remarks += [*(Remark("allowed for", confound=name) for name in found.removed), *caveats]
     weakest: dict[str, float] = {}
     pages_needed, left_open = None, ""
-    if verdict == "not detected" and sensitivity:
-        weakest = detectable_strengths(kept, critical, found.widening, np.random.default_rng(seed))
+    if verdict == "not detected" and rng:
+        weakest = detectable_strengths(kept, critical, found.widening, rng)
         pages_needed = _more_pages(max(weakest.values()), answers.page.max() + 1)
         weakest = {kind: value if value <= STRONGEST else np.inf for kind, value in weakest.items()}
         left_open = wording.detectable(weakest, pages_needed, like_items=found.misfit_share > 0.2)
@@ -131,30 +145,14 @@ def page_test(
         screening.append(Remark("with the screened", z=z_unscreened))
     return PageTest(
         verdict=verdict,
+        status=status,
         z=found.z,
         p_value=p_value,
         explanation=" ".join(filter(None, [wording.say(*remarks), left_open, wording.say(*screening)])),
-        screen=table,
+        screen=workers,
         z_unscreened=z_unscreened,
-        not_ruled_out=tuple(rivals),
+        not_ruled_out=tuple(one.values["confound"] for one in caveats if "confound" in one.values),
         detectable=max(weakest.values(), default=None),
         detectable_by_kind=weakest,
         pages_needed=pages_needed,
     )
-
-
-def page_tests(judgments: pd.DataFrame, *, seed: int = 0, sensitivity: bool = True) -> dict[str, PageTest]:
-    """`page_test` of each class against the rest, at one joint 5% level. Of two classes, one is enough.
-
-    Of more than 20, the commonest are tested.
-    """
-    labels = as_judgments(judgments)["label"]
-    if is_binary(labels):
-        return {"yes": page_test(judgments, sensitivity=sensitivity, seed=seed)}
-    classes = sorted(labels.value_counts().sort_index().nlargest(MAX_CLASSES).index)
-    if len(classes) == 2:
-        del classes[1]
-    level = LEVEL / len(classes)
-    return {
-        c: page_test(judgments, positive=c, level=level, sensitivity=sensitivity, seed=seed) for c in classes
-    }

@@ -20,17 +20,20 @@ STATUSES = ("found", "suspected", "not found", "not testable")
 Result = Estimate | Remark  # or why there is none
 
 
-def each_kind(jobs: list[Job], level: float) -> dict[str, list[Result]]:
+def each_kind(
+    jobs: list[Job], level: float, couplings: list[Result] | None = None
+) -> dict[str, list[Result]]:
     """A result for each of the `jobs`, which are one job's classes. Errors by size are the same for all."""
     strictest = level / len(KINDS)
-    results = {test.__name__: [test(job) for job in jobs] for test in (context, previous, position)}
-    results["size"] = [size(jobs[0], strictest)]
-    results["coupling"] = [coupling(job, strictest) for job in jobs]
-    return results
+    # The tests that need most memory go first, while no other's results are held.
+    results = {"coupling": couplings or [coupling(job, strictest) for job in jobs]}
+    results["position"] = [position(job, strictest) for job in jobs]
+    results |= {test.__name__: [test(job) for job in jobs] for test in (previous, context)}
+    return results | {"size": [size(jobs[0], strictest)]}
 
 
 def coupling_explains_context(estimates: dict[str, Estimate], level: float) -> bool:
-    """Whether the context slope is no more than the coupling would give, within error or within a half.
+    """Whether the context slope is no more than the coupling would give, within error or a factor of 1.75.
 
     Positive items draw yeses, and coupled answers pass those on to the rest of the page. So coupling alone
     gives a context slope of its own size, times the yeses that positive content draws. Context alone gives
@@ -41,22 +44,39 @@ def coupling_explains_context(estimates: dict[str, Estimate], level: float) -> b
     shift, pull = estimates["context"], estimates["coupling"]
     if shift.job is not pull.job or shift.slope.value * pull.slope.value <= 0:
         return False
-    gain = Content.of(shift.job).gain
+    gain = Content.of(shift.job).gain * shift.span / pull.span
     passed_on, error = gain * abs(pull.slope.value), np.hypot(shift.slope.error, gain * pull.slope.error)
-    return bool(abs(shift.slope.value) - passed_on < max(2 * error, passed_on / 2))
+    return bool(abs(shift.slope.value) - passed_on < max(2.5 * error, 0.75 * passed_on))
+
+
+def explained(estimates: dict[str, Estimate], level: float) -> str | None:
+    """The one of context and coupling that the other accounts for, if either."""
+    if coupling_explains_context(estimates, level):
+        return "context"
+    if "coupling" not in estimates:
+        return None
+    pull = estimates["coupling"]
+    shifts = [one for kind in ("context", "previous") if (one := estimates.get(kind)) and one.p_value < level]
+    if pull.slope.value < 0:
+        return (
+            "coupling"
+            if any(one is estimates.get("context") and one.slope.value < 0 for one in shifts)
+            else None
+        )
+    # A shift that all of an item's voters had is part of the item, so little of it reaches the test of
+    # coupling.
+    slight = pull.p_value >= level / len(KINDS)
+    return "coupling" if any(slight or not one.fixed for one in shifts) else None
 
 
 def with_confounding(estimates: dict[str, Estimate], level: float) -> dict[str, Estimate]:
-    """The estimates, with a caveat on each that another effect would produce as well."""
-    if coupling_explains_context(estimates, level):
-        return estimates | {
-            "context": replace(estimates["context"], caveats=(Remark("follows from coupling"),))
-        }
-    shifts = [estimates[kind].p_value < level for kind in ("context", "previous") if kind in estimates]
-    if any(shifts) and "coupling" in estimates and estimates["coupling"].slope.value > 0:
-        return estimates | {
-            "coupling": replace(estimates["coupling"], caveats=(Remark("follows from context"),))
-        }
+    """The estimates, with a caveat on the one that another would produce as well."""
+    kind = explained(estimates, level)
+    if kind == "context":
+        return estimates | {kind: replace(estimates[kind], caveats=(Remark("follows from coupling"),))}
+    if kind and estimates[kind].slope.value > 0:
+        caveats = Remark("follows from context", confound="page composition"), *estimates[kind].caveats
+        return estimates | {kind: replace(estimates[kind], caveats=caveats)}
     return estimates
 
 
@@ -101,8 +121,5 @@ def judged(estimates: dict[str, Estimate], level: float) -> dict[str, Estimate]:
 
 def distinct(estimates: dict[str, Estimate], level: float) -> dict[str, Estimate]:
     """Without the effect that another explains, since coupling and context each show as the other."""
-    polarised = "coupling" in estimates and estimates["coupling"].slope.value > 0
-    explained = "coupling" if "context" in estimates or ("previous" in estimates and polarised) else ""
-    if coupling_explains_context(estimates, level):
-        explained = "context"
-    return {kind: one for kind, one in estimates.items() if kind != explained}
+    dropped = explained(estimates, level)
+    return {kind: one for kind, one in estimates.items() if kind != dropped}

@@ -10,16 +10,14 @@ from ..intervals import LEVEL
 from ..markup import Skipped, paragraph, steps
 from ..tables.checks import check
 from . import advice, wording
-from .decision import KINDS, STATUSES, clearest_class, distinct, each_kind, judged, with_confounding
+from .decision import KINDS, STATUSES, Result, clearest_class, distinct, each_kind, judged, with_confounding
 from .estimate import Estimate
-from .harm import Harm, harm
-from .job import MOST_CLASSES, as_jobs, canonical
+from .harm import Harm, harm, shift
+from .job import MOST_CLASSES, Job, as_jobs, canonical
 from .remark import Remark
-from .remedies import Remedy, close_calls, remedies
+from .remedies import Remedy, remedies
 from .replica import Replica
 from .trial import WORTH_SHOWING, Trial, smallest_trial
-
-SMALL_HARM = 20  # labels per 1,000. A job that cannot rule out more is too small to tell
 
 
 class PageEffects:
@@ -30,11 +28,15 @@ class PageEffects:
     """
 
     def __init__(
-        self, table: pd.DataFrame, scale: str | None, dealt: str | None, level: float, seed: int
+        self,
+        table: pd.DataFrame,
+        jobs: list[Job],
+        level: float,
+        seed: int,
+        couplings: list[Result] | None = None,
     ) -> None:
-        self._table, self._level, self._seed = table, level, seed
-        self._jobs = as_jobs(table, scale, dealt)
-        self._job, self._results = self._jobs[0], each_kind(self._jobs, level)
+        self.table, self._jobs, self.level, self._seed = table, jobs, level, seed
+        self._job, self._results = jobs[0], each_kind(jobs, level, couplings)
         best = {kind: clearest_class(self._results[kind]) for kind in KINDS}
         self.estimates = with_confounding(
             {k: one for k, one in best.items() if isinstance(one, Estimate)}, level
@@ -55,11 +57,25 @@ class PageEffects:
         if isinstance(result, Remark):
             return status, np.nan, np.nan, np.nan, np.nan, wording.say(result, job=self._job)
         numbers = np.round(result.job.unit * np.array([result.slope.value, *result.interval()]), 6) + 0.0
-        note = wording.note(kind, result, status, alone=result.p_value < self._level)
+        note = wording.note(kind, result, status, alone=result.p_value < self.level)
         return status, *numbers, float(f"{result.p_value:.6g}"), note
 
+    def by_class(self, kind: str) -> list[tuple[Job, Result]]:
+        """Each class that was taken against the rest, with its estimate of this kind or why it has none."""
+        return list(zip(self._jobs, self._results[kind], strict=False))
+
+    @property
+    def untested(self) -> dict[str, str]:
+        """The kinds that could not be tested, and what each would need."""
+        return self.effects["note"][self.effects["status"] == "not testable"].to_dict()
+
     def _replicas(self, best: dict[str, Estimate]) -> list[Replica]:
-        """One for each class, with that class's own effects on yeses and the common ones on errors."""
+        """One for each class, with that class's own effects on yeses and the common ones on errors.
+
+        Only gold can say which labels are wrong, so without it there are none.
+        """
+        if not (self._job.n_classes and self._job.has_gold):
+            return []
         replicas = []
         for number, job in enumerate(self._jobs):
             estimates = {}
@@ -72,29 +88,41 @@ class PageEffects:
 
     @cached_property
     def harm(self) -> Harm | None:
-        """Labels per 1,000 that the page made wrong. After "not found", `high` is the most it could have."""
-        if not self._job.n_classes or not self.estimates:
-            return None
-        replicas = self._replicas(self._shown or distinct(self.estimates, self._level))
-        return harm(replicas, np.random.default_rng([self._seed, 1]), found=bool(self._shown))
+        """Labels per 1,000 that the effects shown made wrong, or None without gold.
+
+        After "not found", `high` is the most that the page could have, and None unless all five were tested.
+        """
+        replicas = (
+            self._replicas(self._shown or distinct(self.estimates, self.level))
+            if self._shown or not self.untested
+            else []
+        )
+        return (
+            harm(replicas, np.random.default_rng([self._seed, 1]), found=bool(self._shown))
+            if replicas
+            else None
+        )
+
+    @property
+    def _unsure(self) -> list[str]:
+        """The kinds that were not found, but whose interval leaves room for an effect worth showing."""
+        wide = [
+            kind
+            for kind, one in self.estimates.items()
+            if np.ptp(one.interval()) > WORTH_SHOWING.get(kind, 50) / 50
+        ]
+        return [kind for kind in wide if self.effects.loc[kind, "status"] == "not found"]
 
     @property
     def too_small(self) -> bool:
         """Whether nothing was found, but a costly effect could have been missed."""
-        if self.verdict != "not found":
-            return False
-        if self.harm is None:
-            return any(
-                np.ptp(one.interval()) > WORTH_SHOWING.get(kind, 100) / 50
-                for kind, one in self.estimates.items()
-            )
-        return self.harm.high > SMALL_HARM
+        return self.verdict == "not found" and bool(self._unsure)
 
     @cached_property
     def _remedies(self) -> dict[str, Remedy]:
-        if not self._job.n_classes:
-            return {}
-        return remedies(self._replicas(self._shown), self._shown, np.random.default_rng([self._seed, 2]))
+        return remedies(
+            self._job, self._replicas(self._shown), self._shown, np.random.default_rng([self._seed, 2])
+        )
 
     @property
     def remedies(self) -> pd.DataFrame:
@@ -106,38 +134,31 @@ class PageEffects:
             .assign(advised=table.index.isin(advice.advised(self._remedies)))
         )
 
-    @property
-    def close_calls(self) -> pd.DataFrame:
-        """The items to ask about again, if that is advised for this job."""
-        wanted = "ask again" in advice.advised(self._remedies) and not self._job.has_gold
-        rows = self._job.answers.row[close_calls(self._job)] if wanted else []
-        return (
-            self._table.filter(["item", "group", "text"])
-            .take(np.sort(rows))
-            .sort_values("item", ignore_index=True)
-        )
-
     @cached_property
     def trial(self) -> Trial | None:
         """The smallest trial that would settle what this job leaves open."""
-        open_statuses = ["suspected", "not testable", *(["not found"] if self.too_small else [])]
-        unsettled = self.effects.index[self.effects["status"].isin(open_statuses)]
-        return smallest_trial(self._job, list(unsettled))
+        standing = distinct(self.estimates, self.level)
+        suspected = [kind for kind in standing if self.effects.loc[kind, "status"] == "suspected"]
+        return smallest_trial(
+            self._job, [*suspected, *self.untested, *(self._unsure if self.too_small else [])]
+        )
 
     @cached_property
     def advice(self) -> list[str]:
         """What to do, the most valuable first."""
-        settled = self.verdict in ("found", "not found") and not self.too_small
-        return advice.advice(self._job, self._shown, self._remedies, self.trial, self.harm, settled=settled)
+        clear = self.verdict == "not found" and not self.untested and not self.too_small
+        return advice.advice(self._job, self.verdict, self._shown, self._remedies, self.trial, clear=clear)
 
     @property
     def headline(self) -> str:
-        return wording.headline(self.verdict, self._shown, self.too_small, len(self.estimates))
+        return wording.headline(self.verdict, self._shown, self.too_small, [*self.estimates])
 
     @property
     def findings(self) -> list[str]:
-        said = [wording.effect(kind, estimate) for kind, estimate in self._shown.items()]
+        said = [wording.effect(estimate) for estimate in self._shown.values()]
         said += dict.fromkeys(wording.say(*one.caveats) for one in self._shown.values() if one.caveats)
+        if self._job.has_rounds:
+            said.append(wording.say(Remark("rounds")))
         if self.verdict == "not testable":
             said.append(self.effects.loc["context", "note"])
         if len(self._jobs) == MOST_CLASSES < self._job.n_classes:
@@ -148,28 +169,33 @@ class PageEffects:
 
     @property
     def cost(self) -> str:
-        """The harm in words."""
-        untested = [kind for kind in KINDS if kind not in self.estimates]
-        return wording.cost(self.verdict, self.harm, self._job, untested)
+        """The harm in words, or for ratings how far the leading effect moved them."""
+        if self.harm:
+            return wording.cost(self.verdict, self.harm)
+        if not self._shown:
+            return ""
+        if self._job.n_classes:
+            return wording.NO_GOLD
+        return wording.cost_of_ratings(self.verdict, shift(self._shown[self.leading[0]]))
 
     @property
     def explanation(self) -> str:
         return " ".join(filter(None, [self.headline, *self.findings, self.cost]))
 
     def chart(self) -> pd.DataFrame:
-        """`effects`, with each one's `measure` and the wider interval that holds for all kinds at once."""
+        """The tested `effects`, each with its `measure` and a wider interval that holds for all at once."""
         rows = {}
         for kind, one in self.estimates.items():
-            joint = one.slope.interval(self._level / len(self.estimates) / one.chosen_from)
-            rows[kind] = one.measure, *(one.job.unit * end for end in joint)
+            joint = one.slope.interval(self.level / len(self.estimates) / one.chosen_from)
+            rows[kind] = one.measure, *one.job.unit * np.clip(joint, -1, 1)
         table = self.effects.join(
             pd.DataFrame(rows.values(), list(rows), ["measure", "joint_low", "joint_high"])
         )
-        explained = self.estimates.keys() - distinct(self.estimates, self._level).keys()
+        explained = self.estimates.keys() - distinct(self.estimates, self.level).keys()
         confounded = (
             table.index.isin(explained) & (table["status"] == "suspected") & ~table.index.isin(self.leading)
         )
-        return table.assign(word=table["status"].mask(confounded, "confounded"))
+        return table.assign(word=table["status"].mask(confounded, "confounded")).loc[[*self.estimates]]
 
     def profile(self, kind: str) -> pd.DataFrame | Skipped:
         """The data behind an effect: its measure's `rate` `at` each level of its cause, with an interval."""
@@ -178,7 +204,7 @@ class PageEffects:
         return self.estimates[kind].profile()
 
     def plot(self, kind: str | None = None) -> Any:
-        """A figure of all five effects, or of the data behind one `kind` if there is any."""
+        """A figure of the effects that were tested, or of the data behind one `kind` if there is any."""
         from .. import plots  # slow to import
 
         if kind is None:
@@ -193,7 +219,7 @@ class PageEffects:
         if estimate.measure != "yeses":
             shift = shift * (1 - 2 * np.where(np.isnan(job.gold), job.answers.share(), job.gold))
         yes, shift = (pd.Series(values, job.answers.row).round(6) for values in (job.yes, job.unit * shift))
-        return self._table.assign(yes=yes, shift=shift)
+        return self.table.assign(yes=yes, shift=shift)
 
     def _repr_html_(self) -> str:
         return (
@@ -221,13 +247,16 @@ def page_effects(
 
     The verdict and each kind's status are "found", "suspected", "not found" or "not testable". "found" is a
     false alarm at most `level` of the time over all kinds together. "suspected" is significant, but rests on
-    something that the data cannot show. Effects are in percentage points for the same item:
+    something that the data cannot show. Effects are in percentage points for the same item, from a low
+    exposure to a high one, as far as the job's pages reach:
 
-        context    yeses, from page-item_set that are all negative to all positive. Below 0 is contrast
+        context    yeses, as more of the other items on the page are positive. Below 0 is contrast
         previous   yeses, after a positive item rather than a negative one, beyond context
         position   yeses or errors, in the slot that stands out most
         size       errors, from the smallest pages to the largest; without gold, disagreement
-        coupling   yeses, from the worker's other answers all no to all yes. Below 0 is a quota
+        coupling   yeses, as more of the worker's other answers are yes. Below 0 is a quota
+
+    Where items got more votes because of their first answers, only answers of one round are compared.
 
     With class names, each class is taken against the rest unless `positive` names one. `scale="rating"`
     takes numbers, and gives effects in their units. `dealt="random"` is your word that items were assigned to
@@ -236,4 +265,5 @@ def page_effects(
     given = {name: value for name, value in {"scale": scale, "dealt": dealt}.items() if value is not None}
     check(level=level, seed=seed, **given)
     scale = scale if scale == "rating" else None
-    return PageEffects(canonical(judgments, positive, scale), scale, dealt, level, seed)
+    table = canonical(judgments, positive, scale)
+    return PageEffects(table, as_jobs(table, scale, dealt), level, seed)

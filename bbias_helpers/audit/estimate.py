@@ -1,7 +1,8 @@
 """What a test of one kind of page effect returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from .regression import FEWEST_ANSWERS, Design, Slope
 from .remark import Remark
 
 WIDEST = 0.5  # an interval that holds 0 and reaches further than this either way says nothing
+REACH = 4.0  # standard deviations from a low exposure to a high one, which hold about 95% of the answers
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,40 @@ class Estimate:
     source: np.ndarray | None = None
     baseline: float = 0.0  # the rate of errors or disagreement at no exposure
     fixed: bool = False  # whether an item's voters all had the same exposure
-    chosen_from: int = 1  # how many slopes this is the clearest of
+    chosen_from: float = 1  # how many tests it stands for, under Bonferroni's rule
     rivals: int = 1  # how many of those could have come first by chance
     remarks: tuple[Remark, ...] = ()  # on how it was measured
     caveats: tuple[Remark, ...] = ()  # what it rests on that the data cannot show
     profile: Callable[[], pd.DataFrame] = pd.DataFrame
+    span: float = 1.0  # a unit of exposure, in its cause's own units
+    details: Any = None  # of the test behind it
 
     @property
     def p_value(self) -> float:
         return min(self.slope.p_value * self.chosen_from, 1.0)
 
     def interval(self, level: float = 0.05) -> tuple[float, float]:
-        return self.slope.interval(level / self.rivals)
+        low, high = self.slope.interval(level / self.rivals)
+        return max(low, -1.0), min(high, 1.0)  # no rate can move further
+
+    def over_range(self, sd: float, unit: float, centre: float) -> "Estimate":
+        """The same effect from a low exposure to a high one, as far as the data reach and at most a `unit`.
+
+        `sd` is the exposure's. `centre` is its mean as a share of the unit, around which the range is named.
+        """
+        span = max(min(REACH * sd, unit), 1e-9)
+        if abs(self.slope.value) * span > 1:
+            span = 1 / abs(self.slope.value)
+        share = span / max(unit, span)
+        low = float(np.clip(centre - share / 2, 0, 1 - share))
+        compares = self.compares
+        if not self.job.n_classes:
+            compares = Remark(f"{compares.key} of ratings", step=span * self.job.unit)
+        elif share < 0.995:
+            compares = Remark(f"part of {compares.key}", low=low, high=low + share)
+        slope = self.slope._replace(value=self.slope.value * span, error=self.slope.error * span)
+        exposures = {"exposure": self.exposure / span, "unseen": self.unseen / span}
+        return replace(self, slope=slope, compares=compares, span=span, **exposures)
 
 
 def caveats_of(job: Job, design: Design, slope: Slope) -> tuple[Remark, ...]:

@@ -26,10 +26,12 @@ def _with_others(values: np.ndarray, within: np.ndarray, worker: np.ndarray) -> 
 def fixed_pages(job: Job) -> Estimate | None:
     used = job.answers.size > 1
     answers = job.answers[used]
-    batch, group = renumber(job.item_set[used]), renumber(job.group[used])
+    batch, group = renumber(job.item_set[used]), renumber(job.block[used])
     worker, item = answers.worker, renumber(batch, answers.item)
     centred, ones = answers.label - means(group, answers.label), np.ones(len(answers))
     centred -= bias_elsewhere(centred, worker, renumber(batch, worker))
+    # A slot that draws yeses sets a batch's items apart, as a contrast does.
+    centred -= means(renumber(job.size[used], job.slot[used] + 1), centred)
     centred -= means(group, centred)
 
     # Sums of products, and their numbers: on the same item, in the same batch, and in the same group.

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..tables import DEALT_WITHIN_GROUPS, DataError, has, means, renumber, totals, varies
+from ..tables import DEALT_WITHIN_GROUPS, DataError, has, renumber, totals, varies
 from ..tables.ratings import as_numbers, as_ratings, is_share
 from .answers import Answers, arrays_of
+from .layout import layout
 
-MOSTLY = 0.9  # the share of answers that must have gold, or a position, for the job to count as having it
+MOSTLY = 0.9  # the share of answers that must have gold for the job to count as having it
 MOST_CLASSES = 10  # the commonest, each of which is tested against the rest
 
 
@@ -20,12 +21,15 @@ MOST_CLASSES = 10  # the commonest, each of which is tested against the rest
 class Job:
     """Arrays hold one entry for each answer. Ratings are rescaled to run from 0 to 1, like no and yes."""
 
-    answers: Answers
+    answers: Answers  # whose items are new in each round
+    item: np.ndarray  # the same in all rounds
     value: np.ndarray  # the class's number or the rating, whichever class is being tested
     truth: np.ndarray  # gold on the scale of `value`, NaN where there is none
     item_set: np.ndarray  # the set of items on the page
-    group: np.ndarray  # 0 throughout, unless pages stay within groups
+    size: np.ndarray  # of the page as it was shown
     slot: np.ndarray  # 0 for the first on its page, and -1 where the order is unknown
+    group: np.ndarray  # 0 throughout, unless pages stay within groups
+    block: np.ndarray  # the group and the round, within which items may have been assigned at random
     random: bool  # whether items were assigned to pages at random
     n_classes: int  # 0 for ratings
     unit: float = 100.0  # what a change from 0 to 1 is in the user's units
@@ -48,8 +52,14 @@ class Job:
         return bool(np.isfinite(self.truth).mean() >= MOSTLY)
 
     @property
-    def has_order(self) -> bool:
-        return bool((self.slot >= 0).mean() >= 1 - MOSTLY)
+    def has_rounds(self) -> bool:
+        """Whether items' later votes depend on their earlier answers."""
+        return bool(self.answers.item.max() > self.item.max())
+
+    @cached_property
+    def gold_class(self) -> np.ndarray:
+        """A code for each of five levels of gold, and 0 for none."""
+        return _levels(self.gold)
 
     def distance(self, other: np.ndarray) -> np.ndarray:
         """How far each answer is from another value: 0 or 1 for classes. It is NaN where that value is."""
@@ -60,15 +70,15 @@ class Job:
     def errors(self) -> np.ndarray:
         """Each answer's distance from gold, or without gold from its item's majority or mean rating."""
         item = self.answers.item
+        weight = 1 / self.answers.repeats  # an item's repeats on a page are one vote
         if self.n_classes:
-            support = totals(renumber(item, self.value))
-            top = np.zeros(item.max() + 1, dtype=int)
+            support, top = totals(renumber(item, self.value), weight).round(6), np.zeros(item.max() + 1)
             np.maximum.at(top, item, support)
             leads = support == top[item]
             # Each of n tied classes is right with chance 1/n.
-            dissent = 1 - leads * support / totals(item, leads)
+            dissent = 1 - leads * support / totals(item, leads * weight)
         else:
-            dissent = self.distance(means(item, self.value))
+            dissent = self.distance(totals(item, weight * self.value) / totals(item, weight))
         return np.where(np.isnan(self.truth), dissent, self.distance(self.truth))
 
     def about(self, code: int, name: str | None) -> "Job":
@@ -77,12 +87,8 @@ class Job:
         return replace(self, answers=answers, code=code, name=name)
 
 
-def _slots(answers: Answers) -> np.ndarray:
-    """Each answer's place on its page, on pages where every item has a position of its own."""
-    unclear = (answers.position < 0) | (totals(renumber(answers.page, answers.position + 1)) > 1)
-    slot = np.empty(len(answers), dtype=int)
-    slot[np.lexsort((answers.position, answers.page))] = tables.places_within(np.bincount(answers.page))
-    return np.where(totals(answers.page, unclear) > 0, -1, slot)
+def _levels(gold: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(np.round(4 * gold.clip(0, 1)) + 1).astype(int)
 
 
 def _page_groups(answers: Answers) -> np.ndarray:
@@ -138,8 +144,19 @@ def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[J
     numbered = {name: renumber(getattr(answers, name)) for name in ("item", "worker", "page")}
     answers = replace(answers, **numbered)
     random = dealt == "random" or _recorded_as_random(table)
-    layout = answers.item_set(), _page_groups(answers), _slots(answers), random
-    job = Job(answers, answers.label, truth[answers.row], *layout, n_classes=len(classes), unit=unit)
+    truth, shown, group = truth[answers.row], layout(answers), _page_groups(answers)
+    number = answers.rounds(
+        _levels(truth) if scale else np.nan_to_num(truth + 1).astype(int), nominal=not scale
+    )
+    of_page = np.zeros(answers.page.max() + 1, dtype=int)
+    np.maximum.at(of_page, answers.page, number)
+    within_rounds, block = answers, group
+    if number.any():
+        within_rounds = replace(answers, item=renumber(answers.item, number))
+        block = renumber(group, of_page[answers.page])
+    job = Job(
+        within_rounds, answers.item, answers.label, truth, *shown, group, block, random, len(classes), unit
+    )
     if scale:
         return [job]
     if classes == [0, 1]:
@@ -149,6 +166,6 @@ def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[J
     return [job.about(code, classes[code]) for code in tested]
 
 
-def moves(job: Job, circumstance: np.ndarray) -> np.ndarray:
+def moves(job: Job, circumstance: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
     """Whether each answer's item was seen in more than one circumstance, such as a set of items or a slot."""
-    return varies(job.answers.item, circumstance)
+    return varies(2 * job.answers.item + among, circumstance)

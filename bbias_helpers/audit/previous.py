@@ -15,14 +15,11 @@ from .remark import Remark
 
 def _neighbour(job: Job, step: int) -> np.ndarray:
     """The row of the answer `step` places further down the page, or -1."""
-    ordered = np.flatnonzero(job.slot >= 0)
-    start = np.searchsorted(job.answers.page, job.answers.page)
-    at = np.full(len(start), -1)
-    at[(start + job.slot)[ordered]] = ordered
-    inside = (job.slot >= 0) & (job.slot + step >= 0) & (job.slot + step < job.answers.size)
-    row = at[np.where(inside, start + job.slot + step, 0)]
+    page, position = job.answers.page, job.answers.position
+    order, row = np.lexsort((position, page)), np.empty(len(page), dtype=int)
+    row[order] = np.roll(order, -step)
     # A gap in the positions is an answer that was set aside, which hides the true neighbour.
-    return np.where(inside & (job.answers.position[row] - job.answers.position == step), row, -1)
+    return np.where((job.slot >= 0) & (page[row] == page) & (position[row] - position == step), row, -1)
 
 
 def previous(job: Job) -> Estimate | Remark:
@@ -33,13 +30,14 @@ def previous(job: Job) -> Estimate | Remark:
         return Remark("no order" if answers.size.max() > 1 else "one-item pages")
     content, before, after = Content.of(job), _neighbour(job, -1), _neighbour(job, 1)
     level = content.elsewhere()
-    usual = means(job.group, level)
+    usual = means(job.block, level)
     earlier, later = (np.where(row < 0, usual, level[row]) for row in (before, after))
     item_before = np.where(before < 0, 0, answers.item[before] + 1)
-    moving = ordered & moves(job, item_before)
+    known = ordered & ((before >= 0) | (job.slot == 0))
+    moving = known & moves(job, item_before, among=known)
 
     def estimate(same_items: bool) -> Estimate | None:
-        used = moving if same_items else ordered & np.isfinite(job.gold)
+        used = moving if same_items else known & np.isfinite(job.gold)
         design = Design.of(job, used, same_items=same_items)
         if design is None or not (same_items or job.has_gold):
             return None
@@ -56,13 +54,19 @@ def previous(job: Job) -> Estimate | Remark:
             fixed=moving.mean() < 0.5,
             remarks=(content.basis(),),
             caveats=caveats_of(job, design, slope),
-            profile=partial(_after_each, job, same_items, used & (before >= 0), earlier),
+            profile=partial(_after_each, job, same_items, used & (before >= 0), earlier, later),
         )
 
-    return same_items_or_others(moving, estimate) or Remark("same neighbours")
+    found = same_items_or_others(moving, estimate)
+    return found.over_range(1.0, content.unit(), 0.5) if found else Remark("same neighbours")
 
 
-def _after_each(job: Job, same_items: bool, used: np.ndarray, earlier: np.ndarray) -> pd.DataFrame:
-    return profile(
-        job, Design.of(job, used, same_items=same_items), job.yes, bands(earlier, used, 4), 100 * earlier
-    )
+def _after_each(
+    job: Job, same_items: bool, used: np.ndarray, earlier: np.ndarray, later: np.ndarray
+) -> pd.DataFrame:
+    """Less the slope on the item after, which is what any other item on the page does."""
+    if not (design := Design.of(job, used, same_items=same_items)):
+        return pd.DataFrame()
+    placebo = design.slope(*design.residuals(job.yes, later, earlier))
+    outcome = job.yes - (placebo.value if placebo else 0) * (earlier - earlier[used].mean())
+    return profile(job, design, outcome, bands(earlier, used, 4), 100 * earlier)

@@ -13,7 +13,7 @@ from ..tables import indicators, renumber, totals
 from .job import Job
 from .residuals import after_fit
 
-FEWEST_OWN_PAGES = 4  # for a worker to get a lean of their own
+FEWEST_OWN_PAGES = 4  # for a worker to get a bias of their own
 FEWEST_ANSWERS = 30
 FEWEST_CLUSTERS = 6  # effective ones, below which there is no interval
 MANY_CLUSTERS = 15
@@ -46,31 +46,30 @@ class Design:
     """Which answers are compared with which. Arrays have an entry for each of `rows`."""
 
     rows: np.ndarray
-    same_items: bool  # or else items of one group and gold class
+    same_items: bool  # or else items of one block and gold class
     stratum: np.ndarray
     controls: list[np.ndarray]
     item: np.ndarray
     page: np.ndarray  # the page, or where there are enough of them its set of items or its worker
-    leverage: np.ndarray  # of an answer on its worker's lean, with its own page left out
+    leverage: np.ndarray  # of an answer on its worker's bias, with its own page left out
 
     @classmethod
     def of(
         cls, job: Job, used: np.ndarray, *, same_items: bool, slots: bool = True, workers: bool = True
     ) -> "Design | None":
-        """Compare the `used` answers, allowing for each worker's lean and each slot's unless told not to."""
+        """Compare the `used` answers, allowing for each worker's bias and each slot's unless told not to."""
         rows = np.flatnonzero(used)
         if len(rows) < FEWEST_ANSWERS:
             return None
-        answers = job.answers[rows]
-        item, page, worker = (renumber(key) for key in (answers.item, answers.page, answers.worker))
-        gold_class = np.nan_to_num(np.round(4 * job.gold[rows].clip(0, 1)) + 1).astype(int)
-        stratum = item if same_items else renumber(job.group[rows], gold_class)
-        controls = [renumber(answers.size, job.slot[rows] + 1)] if slots else []
-        own_lean = workers & (totals(worker, 1 / totals(page)) > FEWEST_OWN_PAGES - 0.5)
+        answers = job.answers
+        item, page, worker = (renumber(key[rows]) for key in (answers.item, answers.page, answers.worker))
+        stratum = item if same_items else renumber(job.block[rows], job.gold_class[rows])
+        controls = [renumber(job.size[rows], job.slot[rows] + 1)] if slots else []
+        own_bias = workers & (totals(worker, 1 / totals(page)) > FEWEST_OWN_PAGES - 0.5)
         if workers:
-            controls.append(renumber(np.where(own_lean, worker + 1, 0)))
+            controls.append(renumber(np.where(own_bias, worker + 1, 0)))
         free = 1 - 1 / totals(stratum)  # the part of an answer that its stratum's mean leaves
-        leverage = own_lean / np.maximum(totals(worker, free) - totals(page, free), 1)
+        leverage = own_bias / np.maximum(totals(worker, free) - totals(page, free), 1)
         wider = renumber(job.item_set[rows]) if workers else worker
         enough = effective_clusters(np.ones(len(rows)), wider) >= MANY_CLUSTERS
         by_batch = workers and not same_items  # the voters on one batch share its items' quirks

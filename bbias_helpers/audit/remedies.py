@@ -1,11 +1,10 @@
-"""What each remedy would gain, in wrong labels per 1,000, and what it would cost."""
+"""The remedies that apply to a job, what each would cost, and where gold can tell, what it would gain."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .estimate import Estimate
 from .harm import share_of
@@ -13,12 +12,12 @@ from .job import Job
 from .replica import Draw, Replica, Term, majority
 
 N_DRAWS = 60
-MORE = 2  # votes added or taken away at a time, which keeps an odd number odd
+MORE = 2  # votes taken away at a time, which keeps an odd number odd
 ORDER = ("previous", "position")
 
 
 class Remedy(NamedTuple):
-    gain: float  # fewer wrong labels per 1,000
+    gain: float  # fewer wrong labels per 1,000, or NaN without gold
     votes: int = 0  # more votes for a job of this size
     pages: int = 0  # more pages
     replayed: bool = False  # from the job's own answers and gold, rather than from its replica
@@ -26,6 +25,8 @@ class Remedy(NamedTuple):
 
 
 def _mean(replicas: list[Replica], gain: Callable[[Draw], float], rng: np.random.Generator) -> float:
+    if not replicas:
+        return np.nan
     n_draws = max(N_DRAWS // len(replicas), 8)
     gains = [gain(replica.draw(rng)) for replica in replicas for _ in range(n_draws)]
     return share_of(replicas) * sum(gains) / n_draws
@@ -43,15 +44,15 @@ def _relaid(
     return _mean(replicas, gain, rng)
 
 
-def _dealing(
+def _reshuffling(
     kinds: list[str], within: np.ndarray, rng: np.random.Generator
 ) -> Callable[[Replica, Term], Term]:
-    return lambda replica, term: term.dealt_again(within[replica.rows], rng) if term.kind in kinds else term
+    return lambda replica, term: term.reshuffled(within[replica.rows], rng) if term.kind in kinds else term
 
 
 def _smaller_pages(replicas: list[Replica], size: Estimate, rng: np.random.Generator) -> dict[str, Remedy]:
     """The largest size that was tried and keeps three quarters of what the smallest would gain."""
-    sizes = size.job.answers.size
+    sizes = size.job.size
     usual = np.bincount(sizes) >= min(0.05 * len(sizes), 100)
     best = int(sizes[usual[sizes] & (size.exposure <= size.exposure.mean() / 4)].max(initial=sizes.min()))
     cap = size.exposure[sizes == best][0]
@@ -61,35 +62,6 @@ def _smaller_pages(replicas: list[Replica], size: Estimate, rng: np.random.Gener
 
     pages = round((1 / np.minimum(sizes, best) - 1 / sizes).sum())
     return {"smaller pages": Remedy(_relaid(replicas, capped, rng), pages=pages, number=best)}
-
-
-def close_calls(job: Job) -> np.ndarray:
-    """The first answer to each item whose leading class is at most one vote ahead.
-
-    Gold settles an item, except in a job with gold throughout, which stands for the next one without.
-    """
-    tally = pd.DataFrame({"item": job.answers.item, "value": job.value}).value_counts()
-    rank, item = tally.groupby("item").cumcount().to_numpy(), tally.index.get_level_values("item")
-    lead = np.bincount(item, tally * np.select([rank == 0, rank == 1], [1, -1]))
-    first = np.unique(job.answers.item, return_index=True)[1]
-    return first[(lead <= 1) & (job.has_gold | np.isnan(job.truth[first]))]
-
-
-def _more_votes(replicas: list[Replica], rng: np.random.Generator) -> Remedy:
-    """Two more votes on the close calls, each on another page."""
-    job = replicas[0].job
-    close = job.answers.item[close_calls(job)]
-    asked = {id(r): np.bincount(r.item, np.isin(job.answers.item[r.rows], close)) > 0 for r in replicas}
-
-    def gain(draw: Draw) -> float:
-        replica, again = draw.replica, asked[id(draw.replica)]
-        yeses = np.bincount(replica.item, replica.yes)
-        terms = [term.dealt_again(job.group[replica.rows], rng) for term in replica.terms]
-        chance = np.bincount(replica.item, replica.chances(draw.logit, terms, rng)) / replica.votes
-        after = majority(yeses + again * rng.binomial(MORE, chance), replica.votes + again * MORE)
-        return draw.wrong_among(majority(yeses, replica.votes)) - draw.wrong_among(after)
-
-    return Remedy(_mean(replicas, gain, rng), MORE * len(close), number=len(close))
 
 
 def _fewer(votes: np.ndarray) -> np.ndarray:
@@ -107,9 +79,9 @@ def _fewer_votes(replicas: list[Replica], rng: np.random.Generator) -> Remedy:
         return draw.wrong_among(majority(yeses, votes)) - draw.wrong_among(majority(left, _fewer(votes)))
 
     job = replicas[0].job
-    votes = np.bincount(job.answers.item)
+    votes = np.bincount(job.item)
     usual = int(np.quantile(_fewer(votes), 0.5, method="lower"))
-    return Remedy(_mean(replicas, gain, rng), int((_fewer(votes) - votes).sum()), 0, job.has_gold, usual)
+    return Remedy(_mean(replicas, gain, rng), int((_fewer(votes) - votes).sum()), 0, True, usual)
 
 
 def _kept_fixed(replica: Replica, term: Term) -> Term:
@@ -119,26 +91,28 @@ def _kept_fixed(replica: Replica, term: Term) -> Term:
 
 
 def remedies(
-    replicas: list[Replica], shown: dict[str, Estimate], rng: np.random.Generator
+    job: Job, replicas: list[Replica], shown: dict[str, Estimate], rng: np.random.Generator
 ) -> dict[str, Remedy]:
-    """Those that apply to this job, whether or not they help. `shown` are the effects that it has."""
-    job, found = replicas[0].job, {}
-    votes = np.median(np.bincount(job.answers.item))
-    # New other items on the page or a new order for each vote can only help where an item has several.
+    """Those that apply to this job, whether or not they help. `shown` are the effects that it has.
+
+    Without `replicas`, which take gold, they have no gain.
+    """
+    found = {}
+    votes = np.median(np.bincount(job.item))
+    # A new page or a new order for each vote can only help where an item has several.
     fixed = [kind for kind, estimate in shown.items() if estimate.fixed and votes > 1]
     if ordered := [kind for kind in fixed if kind in ORDER]:
-        found["shuffle"] = Remedy(_relaid(replicas, _dealing(ordered, job.answers.page, rng), rng))
-    if "context" in fixed:
-        found["re-deal"] = Remedy(_relaid(replicas, _dealing(fixed, job.group, rng), rng))
-    if "context" in shown and votes > 1 and job.group.any():
-        mixing = _dealing(["context", *fixed], np.zeros_like(job.group), rng)
-        found["re-deal across groups"] = Remedy(_relaid(replicas, mixing, rng))
-    if shown and not fixed and votes > 1 and "size" not in shown:
+        found["shuffle"] = Remedy(_relaid(replicas, _reshuffling(ordered, job.answers.page, rng), rng))
+    # Under a quota, an item that always shares its page with positives is always passed over.
+    if "context" in fixed or ("coupling" in fixed and shown["coupling"].slope.value < 0):
+        found["reshuffle"] = Remedy(_relaid(replicas, _reshuffling(fixed, job.group, rng), rng))
+    if "context" in shown and votes > 1 and job.group.any() and replicas:
+        mixing = _reshuffling(["context", *fixed], np.zeros_like(job.group), rng)
+        found["reshuffle across groups"] = Remedy(_relaid(replicas, mixing, rng))
+    if shown and not fixed and votes > 1 and "size" not in shown and replicas:
         found["fixed pages"] = Remedy(_relaid(replicas, _kept_fixed, rng))
     if "size" in shown and shown["size"].slope.value > 0:
         found |= _smaller_pages(replicas, shown["size"], rng)
-    if votes > 1:
-        found["ask again"] = _more_votes(replicas, rng)
-    if votes > MORE:
+    if votes > MORE and replicas:
         found["fewer votes"] = _fewer_votes(replicas, rng)
     return found

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from ..paper.designs import batch_table, how_assigned, members
-from ..tables import DataError, as_items, group_codes, means
+from ..tables import DataError, as_items, group_codes, means, totals, varies
 from ..tables.checks import PAGE_SIZE, check
 from .job import Job
 
-DEALS = 3  # at each size. With fewer, another item's other votes say too little about it
+# Shuffles at each size. With fewer, an item's other votes say too little about it. Few items may get more.
+DEALS = range(3, 7)
 USUAL_SIZE = 10  # for a job that has shown its items alone
 # The effects that a trial is sized to show, in points, four times in five at the level of five joint tests.
 WORTH_SHOWING = {"context": 25, "previous": 10, "position": 10, "size": 5}
+FEWEST_PAGES = 10
 STANDARD_ERRORS = 2.58 + 0.84
 
 
 class Trial(NamedTuple):
-    """`trial_batches` of `items` items, with one vote a batch. `enough` is False if more are needed."""
+    """`trial_batches` of `items` items, with one vote a batch. `enough` is False if the job has fewer."""
 
     items: int
     sizes: tuple[int, ...]
@@ -33,45 +35,57 @@ class Trial(NamedTuple):
         return self.items * len(self.sizes) * self.deals
 
 
-def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
-    """For the `unsettled` kinds: pages of the job's commonest size, and of 1 if size is among them."""
-    kinds = [kind for kind in WORTH_SHOWING if kind in unsettled]
-    answers = job.answers
-    n_items = int(answers.item.max()) + 1
-    shown_together = answers.size[answers.size > 1]
-    k = int(np.bincount(shown_together).argmax()) if len(shown_together) else USUAL_SIZE
-    k = min(k, int(np.bincount(job.group[np.unique(answers.item, return_index=True)[1]]).max()))
-    if not kinds or k < 2:
-        return None
+def is_trial(job: Job) -> bool:
+    """Whether most items were shown alone and on several pages, so that another trial would add only size."""
+    item, paged = job.answers.item, job.size > 1
+    reshuffled = paged & varies(2 * item + paged, job.item_set)
+    return bool(((totals(item, reshuffled) > 0) & (totals(item, ~paged) > 0)).mean() > 0.8)
 
+
+def _items_needed(job: Job, kinds: list[str], k: int, deals: int) -> int:
+    answers = job.answers
     # An answer's variance is the items' plus the noise of a vote. With single votes, suppose half is noise.
     variance = max((job.yes - means(job.group, job.yes)).var(), 0.01)
-    spare = len(answers) - n_items
+    spare = len(answers) - answers.item.max() - 1
     noise = ((job.yes - answers.share()) ** 2).sum() / spare if spare > 30 else variance / 2
     noise = float(np.clip(noise, variance / 10, variance * 0.9))
-    content = (variance - noise) ** 2 / (variance - noise + noise / (DEALS - 1))  # as other votes show it
+    content = (variance - noise) ** 2 / (variance - noise + noise / (deals - 1))  # as other votes show it
+    content /= (variance - noise) / variance  # on the scale from a negative item to a positive one
     if job.has_gold:
         content = max(
             (job.gold - means(job.group, np.nan_to_num(job.gold)))[np.isfinite(job.gold)].var(), 0.01
         )
     # The variance of each estimate from one item, which is compared with itself across shuffles.
     variances = {
-        "context": noise * (k - 1) / content / (DEALS - 1),
-        "previous": noise * 2 * k / (k - 1) / content / (DEALS - 1),
-        "position": noise * 1.25 * k * (k - 1) / max(k - 2, 0.5) / (DEALS - 1),  # 1.25 for its six tests
-        "size": noise * 2 / DEALS,
+        "context": noise * (k - 1) / content / (deals - 1),
+        "previous": noise * 2 * k / (k - 1) / content / (deals - 1),
+        "position": noise * 1.3 * k * (k - 1) / max(k - 2, 0.5) / (deals - 1),  # 1.3 for its several tests
+        "size": noise * 2 / deals,
     }
     needed = max(variances[kind] * (100 * STANDARD_ERRORS / WORTH_SHOWING[kind]) ** 2 for kind in kinds)
-    needed = max(needed, 10 * k)
-    items = min(k * int(np.ceil(needed / k)), n_items)
-    return Trial(
-        items,
-        (1, k) if "size" in kinds else (k,),
-        DEALS,
-        bool(needed <= n_items),
-        tuple(kinds),
-        bool(job.group.any()),
-    )
+    return k * int(np.ceil(max(needed, FEWEST_PAGES * k) / k))
+
+
+def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
+    """For the `unsettled` kinds: items alone and on pages of the job's largest usual size.
+
+    That tests all the kinds that a trial can, so none is left for a further trial. A job that is a trial
+    already gets one only if it would need more items than it has.
+    """
+    kinds = [kind for kind in WORTH_SHOWING if kind in unsettled]
+    n_items, first = int(job.item.max()) + 1, np.unique(job.item, return_index=True)[1]
+    shown_together = job.size[job.size > 1]
+    usual = np.flatnonzero(np.bincount(shown_together) > len(shown_together) / 5)
+    k = int(usual.max() if len(usual) else np.median(shown_together)) if len(shown_together) else USUAL_SIZE
+    within_groups = bool(job.group.any() and np.bincount(job.group[first]).max() > 1)
+    k = min(k, int(np.bincount(job.group[first]).max())) if within_groups else k
+    if not kinds:
+        return None
+    needed = {deals: _items_needed(job, kinds, k, deals) for deals in DEALS}
+    deals = next((deals for deals in DEALS if needed[deals] <= n_items), DEALS[-1])
+    if is_trial(job) and needed[deals] <= n_items:
+        return None
+    return Trial(needed[deals], (1, k), deals, needed[deals] <= n_items, tuple(kinds), within_groups)
 
 
 def trial_batches(
@@ -109,7 +123,7 @@ def trial_batches(
 
 def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.DataFrame:
     """The batches of an audit's `trial`, on some of the judged items. Filled in, it reads as judgments."""
-    if trial is None:
+    if trial is None or not trial.enough:
         return pd.DataFrame()
     items = as_items(judgments.filter(["item", "group", "text"]).groupby("item", as_index=False).first())
     rng, k = np.random.default_rng(seed), max(trial.sizes)

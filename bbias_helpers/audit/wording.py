@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..intervals import LEVEL
+from ..tables import count
 from .detectable import POWER, STRONGEST
 from .estimate import Estimate
-from .harm import Harm
+from .harm import Harm, Shift
 from .job import Job
 from .remark import Remark
 
@@ -30,6 +31,7 @@ CONFOUNDS = {
     "position": "an effect of position on pages shown in shuffled order",
     "page composition": "what the other items on the page are, which can shift a whole page either way",
 }
+NO_GOLD = "Votes alone cannot tell how many labels this made wrong. To count them, give gold for the items."
 _LIKE_ITEMS = "so a page effect looks the same as a page of like items"
 _RESHUFFLE = "Assign the same items to new pages at random, so that each meets different ones."
 _REORDER = "Show the same items again in shuffled order."
@@ -38,7 +40,12 @@ _ALSO = "The effect could also come from {confound}:"
 PHRASES = {
     # What a slope compares.
     "context": "when the other items on the page are all {positive} rather than all {negative}",
-    "a tenth of context": "for each tenth of the other items on the page that turns {positive}",
+    "part of context": "when {high:.0%} of the other items on the page are {positive} rather than {low:.0%}",
+    "context of ratings": "when the other items on the page are {step:.2g} higher on the scale",
+    "previous of ratings": "when the item before is {step:.2g} higher on the scale",
+    "inner slot": "in slot {slot} rather than the others",
+    "part of coupling": "when {high:.0%} of the worker's other answers on the page are yes rather than "
+    "{low:.0%}",
     "previous": "when the item before is {positive} rather than {negative}",
     "last against first slot": "in the last slot rather than the first",
     "two slots": "in slot {high} rather than slot {low}",
@@ -46,11 +53,12 @@ PHRASES = {
     "last slot": "in the last slot rather than the middle",
     "size": "on pages of {large} rather than {small}",
     "coupling": "when the worker's other answers on the page are all yes rather than all no",
-    "coupling of ratings": "when the worker's other ratings on the page are all high rather than all low",
+    "coupling of ratings": "when the worker's other ratings on the page are {step:.2g} higher",
     # How it was measured.
     "content by gold": "Items count as {positive} by their gold.",
     "content by votes": "Items count as {positive} by their other votes.",
-    "range of content": "On most pages, {low:.0%} to {high:.0%} of the other items are {positive}.",
+    "rounds": "Some items' later votes depend on their earlier answers, so answers are compared only within "
+    "a round.",
     "from likeness": "The estimate comes from how alike different workers find the items of a batch.",
     "disagreement with small pages": "Disagreement is with the item's other answers on pages of {small}.",
     "commonest classes": "The {tested} commonest of the {classes} classes were tested.",
@@ -58,8 +66,11 @@ PHRASES = {
     "not known random": "The test compares different items, which is fair only if they were assigned to "
     "pages at random. If they were, set `dealt` to random.",
     "few items": "The estimate rests on a handful of items, which may not stand for others.",
-    "workers kept to a size": "Each size had its own few workers, who may simply differ. Give each worker "
-    "every size.",
+    "size goes with pools": "Each page size had its own pool of workers, and the pools may simply differ.",
+    "size goes with time": "One page size came later in time than the other, and the workers may have "
+    "changed meanwhile.",
+    "size of a quiz": "Each worker had one page of one of the sizes, as in a quiz, where workers take more "
+    "care and some are sent away.",
     "chance": "The effect passes its own test, but among this many checks chance could give it.",
     "follows from context": "What the other items are can shift a whole page, which looks the same.",
     "follows from coupling": "Answers that pull each other would give this too, since positive items draw "
@@ -68,7 +79,6 @@ PHRASES = {
     "weak control of drift": _ALSO + " the comparison with workers' consecutive pages is too weak to tell.",
     "weak control of group taste": _ALSO + " the comparison with workers' other pages in the same group is "
     "too weak to tell.",
-    "items change pages": _ALSO + " items met different ones, and `page_effects` tests for that.",
     # Why an effect cannot be tested.
     "one-item pages": "Every page holds one item. If items were shown together, set `columns` to batch=NAME.",
     "one worker": f"One worker gave every answer, {_LIKE_ITEMS}.",
@@ -87,6 +97,7 @@ PHRASES = {
     "same neighbours": f"Too few items were seen after different items. {_REORDER}",
     "same slots": f"Too few items were seen in different slots. {_REORDER}",
     "one size": f"Nearly all pages have about the same size. {_RESIZE}",
+    "sizes in rounds": f"The sizes were in different rounds, whose items were chosen differently. {_RESIZE}",
     "same sizes": f"Too few items were seen at two sizes. {_RESIZE}",
     "same sizes, no gold": f"Too few items were seen at two sizes. {_RESIZE} Without gold, the smallest size "
     "needs two votes an item.",
@@ -96,9 +107,10 @@ PHRASES = {
     "few items move": "no position has {least} items that also appear elsewhere at one page size",
     "few moving items disputed": "voters disagree on only {items} of the items that move",
     # The page test.
-    "untestable": "A page effect cannot be tested.",
-    "not detected": "No page effect was detected (z = {z:.1f}, {p}).",
-    "polarised": "Answers on a page are more alike than items and workers explain (z = {z:.1f}, {p}).",
+    "untestable": "Coupling cannot be tested.",
+    "not detected": "No coupling was found (z = {z:.1f}, {p}).",
+    "polarised": "Polarised: answers on a page are more alike than items and workers explain "
+    "(z = {z:.1f}, {p}).",
     "quota": "A yes makes other yeses on the page rarer, as if workers kept to a quota (z = {z:.1f}, {p}).",
     "allowed for": "The test allows for signs of {confound}.",
     "screened": "The test set aside {aside:,} of {workers:,} workers ({share:.0%} of the answers) for hardly "
@@ -148,12 +160,9 @@ def _measure(estimate: Estimate) -> str:
     return {"yeses": yeses, "errors": "Error rate", "disagreement": "Rate of disagreement"}[estimate.measure]
 
 
-def effect(kind: str, estimate: Estimate) -> str:
+def effect(estimate: Estimate) -> str:
     """One effect as a sentence, with its 95% interval."""
     job, compares, unit = estimate.job, estimate.compares, estimate.job.unit
-    if kind == "context" and abs(estimate.slope.value) > 0.8:
-        # No page is that far from another, so the whole range would be an extrapolation.
-        compares, unit = Remark("a tenth of context"), unit / 10
     digits = 0 if job.unit >= 50 else 1 if job.unit >= 8 else 2  # a hundredth of the scale or so
     value, low, high = (f"{unit * end:+z.{digits}f}" for end in (estimate.slope.value, *estimate.interval()))
     points = "points" if job.n_classes else "on the scale"
@@ -167,7 +176,7 @@ def name_of(kind: str, estimate: Estimate) -> str:
 
 def note(kind: str, estimate: Estimate, status: str, *, alone: bool) -> str:
     """What stands beside an effect's numbers. `alone` means significant by itself."""
-    said = [effect(kind, estimate)]
+    said = [effect(estimate)]
     if status == "not found":
         said.append("Among this many checks, chance could give that." if alone else "No clear effect.")
     elif name := name_of(kind, estimate):
@@ -176,40 +185,51 @@ def note(kind: str, estimate: Estimate, status: str, *, alone: bool) -> str:
     return " ".join(filter(None, [*said, say(*remarks, job=estimate.job)]))
 
 
-def headline(verdict: str, shown: dict[str, Estimate], too_small: bool, n_tested: int) -> str:
-    """The verdict in a sentence, which names the effects behind it."""
+def _in_words(number: int) -> str:
+    return ["None", "One", "Two", "Three", "Four"][number]
+
+
+def headline(verdict: str, shown: dict[str, Estimate], too_small: bool, tested: list[str]) -> str:
+    """The verdict in a sentence or two, which name the effects behind it, or what is left open."""
     if verdict == "not testable":
         return "These judgments cannot show whether the page changes the answers."
-    if list(shown) == ["coupling"]:
+    if next(iter(shown), "") == "coupling":
+        also = f" The answers also follow {listed([TOPICS[kind] for kind in [*shown][1:]])}." * (
+            len(shown) > 1
+        )
         if name_of("coupling", shown["coupling"]) == "polarised":
             are = "are" if verdict == "found" else "may be"
-            return f"Answers {are} polarised: a worker tends to give a whole page the same answer."
+            return f"Answers {are} polarised: a worker tends to give a whole page the same answer.{also}"
         keep = "keep" if verdict == "found" else "may keep"
-        return f"Workers {keep} to a quota: they mark about the same number on every page."
+        return f"Workers {keep} to a quota: they mark about the same number on every page.{also}"
     if shown:
         topics = listed([TOPICS[kind] for kind in shown])
         return f"The page {'changes' if verdict == 'found' else 'may change'} the answers, through {topics}."
-    said = "No page effect was found"
-    if n_tested < len(TOPICS):
-        said += f" in the {n_tested} of {len(TOPICS)} kinds that could be tested"
-    return f"{said}, but the job is too small to rule one out." if too_small else f"{said}."
+    end = ", but the job is too small to rule one out." if too_small else "."
+    if len(tested) == len(TOPICS):
+        return f"No page effect was found{end}"
+    unknown = f"{_in_words(len(TOPICS) - len(tested))} of the five page effects cannot be tested on this job."
+    return f"{unknown} The job shows no effect of {listed([TOPICS[kind] for kind in tested], 'or')}{end}"
 
 
-def cost(verdict: str, harm: Harm | None, job: Job, untested: list[str]) -> str:
-    if harm is None:
-        return "" if job.n_classes else "Ratings have no wrong labels to count. Set `positive` to count some."
-    estimate, low, high = (f"{end:z.0f}" for end in harm)
-    basis = "" if job.has_gold else " Without gold, that is a rough guide."
+def cost(verdict: str, harm: Harm) -> str:
+    """The harm in words."""
+    most = count(round(max(harm.high, 1)), "more majority label")
     if verdict == "not found":
-        said = f"An effect too weak to see would cost at most {max(harm.high, 1):.0f} wrong labels in 1,000."
-        if untested:
-            said += f" This job cannot test {listed([TOPICS[kind] for kind in untested], 'or')}."
-        return said
+        return f"An effect too weak to see would make at most {most} in 1,000 wrong."
+    start = "This effect" if verdict == "found" else "If real, this effect"
     if harm.estimate < 0.5:
-        start = "Single answers move, but" if verdict == "found" else "Even if single answers move,"
-        return f"{start} the majority votes hardly suffer: at most {max(harm.high, 1):.0f} in 1,000.{basis}"
-    start = "The effect" if verdict == "found" else "If real, the effect"
-    return f"{start} made about {estimate} labels in 1,000 wrong ({low} to {high}).{basis}"
+        return f"{start} moves single answers, but makes at most {most} in 1,000 wrong."
+    labels = count(round(harm.estimate), "majority label")
+    return f"{start} made about {labels} in 1,000 wrong (95% interval {harm.low:z.0f} to {harm.high:z.0f})."
+
+
+def cost_of_ratings(verdict: str, shift: Shift) -> str:
+    """What the page did to ratings, in the scale's own units."""
+    start = "This effect" if verdict == "found" else "If real, this effect"
+    what = "moved an item's mean rating" if shift.of_means else "changed a rating's error"
+    size = f"about {shift.estimate:z.2g} on the scale"
+    return f"{start} {what} by {size}, on average ({shift.low:z.2g} to {shift.high:z.2g})."
 
 
 def detectable(weakest: dict[str, float], pages_needed: int | None, *, like_items: bool) -> str:

@@ -26,7 +26,7 @@ ANSWER_ORDER = ("02", "08", "03", "06", "04", "07", "05", "01")
 FILES = {
     "tables/06_labels.csv": "your labels",
     "tables/08_labels.csv": "the model's labels",
-    "tables/02_close_calls.csv": "the items with the closest votes",
+    "tables/06_ask_again.csv": "the items most worth another vote",
     "tables/02_trial.csv": "the trial's pages",
 }
 FACTS = {"parameters": "parameter given", "sha256": "input file (SHA-256)", "versions": "version of"}

@@ -11,6 +11,7 @@ from ..tables.checks import check
 
 COLUMNS = "rate threshold ratio low high control_answers test_answers items comparison"
 FEWEST_PAIRED_ITEMS = 5
+FEWEST_ANSWERS = 10  # in each arm
 
 
 def _variance(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paired: bool) -> tuple[float, float]:
@@ -72,8 +73,8 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
 
     The treatment is the page's `"size"` or its number of other `"positives"`, known only where all the
     other items on the page have gold. `rate` is "TPR" for positive items and "FPR" for negative ones. In a
-    batch that has a `focal` item, only it counts. A threshold with an empty arm has no row, and a ratio with
-    no yes in either arm is NaN.
+    batch that has a `focal` item, only it counts. A threshold with under ten answers in an arm has no row,
+    and a ratio with no yes in either arm is NaN.
 
     `comparison` is "same items" where at least five items occur in both arms, and then only those count.
     Otherwise it is "different items", and the ratio is only an association.
@@ -101,6 +102,7 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
             paired = rows["item"][in_both].nunique() >= min(FEWEST_PAIRED_ITEMS, rows["item"].nunique())
             rows = rows[in_both] if paired else rows
             sizes = (~rows["test"]).sum(), rows["test"].sum(), rows["item"].nunique()
-            comparison = "same items" if paired else "different items"
-            found.append((rate, threshold, *_ratio(rows, paired), *sizes, comparison))
+            if min(sizes[:2]) >= FEWEST_ANSWERS:
+                comparison = "same items" if paired else "different items"
+                found.append((rate, threshold, *_ratio(rows, paired), *sizes, comparison))
     return pd.DataFrame(found, columns=COLUMNS.split())

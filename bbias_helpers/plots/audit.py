@@ -1,4 +1,4 @@
-"""The audit: all five page effects at once, and the data behind each."""
+"""The audit: the page effects at once, and the data behind each."""
 
 from functools import partial
 
@@ -41,10 +41,10 @@ RATED = {"yeses": "rating", "errors": "distance from gold", "disagreement": "dis
 LOOKS = {"found": (RED, RED), "suspected": (BLUE, "white"), "not found": (GREY, GREY)}
 
 
-@drawn("The five page effects, with their intervals")
+@drawn("The page effects that could be tested, with their intervals")
 def effects(chart: pd.DataFrame, ax: Axes | None = None, *, ratings: bool = False) -> Axes:
     """`PageEffects.chart`, narrow enough for a phone. The thin line allows for all the checks at once."""
-    ax = ax or row(width=4.4, height=3.3)
+    ax = ax or row(width=4.4, height=1.05 + 0.45 * len(chart))
     ax.figure.set_dpi(150)
     names = RATED if ratings else MEASURES
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}

@@ -174,13 +174,12 @@ def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
 
 
 def _mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
-    """Of several answers to one item on one page, keep the first. If that cannot be told, they must agree."""
+    """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
     kept = (rows["status"] == "kept").to_numpy()
-    answer = pd.Series(codes(rows, "batch", "worker", "item"))[kept]
+    answer = pd.Series(codes(rows, "batch", "worker", "item", *rows.columns.intersection(["position"])))[kept]
     if (repeats := rows.loc[answer.index[answer.duplicated(keep=False)]]).empty:
         return
-    order = [column for column in ("time", "position") if column in rows]
-    repeats = repeats.assign(answer=answer, turn=codes(repeats, *order) if order else 0)
+    repeats = repeats.assign(answer=answer, turn=codes(repeats, "time") if "time" in rows else 0)
     first = repeats[repeats["turn"] == repeats.groupby("answer")["turn"].transform("min")]
     agreed = first.groupby("answer")["label"].transform("nunique") == 1
     details = [column for column in _OPTIONAL if column in rows]

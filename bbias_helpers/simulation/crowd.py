@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,8 @@ class SimulatedCrowd:
     group_sd: float = 0.5  # of the evidence that a group's items share
     drift_sd: float = 0.0  # of a bias that wanders over a worker's pages within a call
     taste_sd: float = 0.0  # of a worker's bias for one group within a call
-    position_effect: float = 0.0  # log-odds of a yes in the last position less the first
+    # Log-odds of a yes in the last position less the first, or each position's own, from top to bottom.
+    position_effect: float | tuple[float, ...] = 0.0
     quiz: float = 0.7  # the share of answers on ten test batches that a worker must get right
     workers: pd.DataFrame | None = field(default=None, repr=False)  # given `lean`, `skill`, `activity`
     evidence: pd.Series | None = field(default=None, repr=False)  # for a yes, by item, in place of ±`clarity`
@@ -64,10 +66,11 @@ class SimulatedCrowd:
 
     def __post_init__(self) -> None:
         items = as_items(self.items)
-        NOT_NEGATIVE.check("bias_strength", self.bias_strength)  # a fitted one may pass the notebooks' limit
-        check(
-            **{name: value for name, value in vars(self).items() if name in RULES.keys() - {"bias_strength"}}
-        )
+        # A fitted strength may pass the notebooks' limit, or reverse an effect that has no named opposite.
+        reversible = self.bias in ("previous", "position", "size") and isinstance(self.bias_strength, Real)
+        NOT_NEGATIVE.check("bias_strength", abs(self.bias_strength) if reversible else self.bias_strength)
+        own = {"bias_strength", *["position_effect"] * isinstance(self.position_effect, tuple)}
+        check(**{name: value for name, value in vars(self).items() if name in RULES.keys() - own})
         if not has(items, "gold"):
             raise DataError("A simulated crowd answers from gold, and no item has any. Add a `gold` column.")
         items = items[items["gold"].notna()]
@@ -142,6 +145,13 @@ class SimulatedCrowd:
                 return evidence * k ** (-strength / 4)
         return evidence
 
+    def _by_slot(self, k: int) -> np.ndarray:
+        """The extra log-odds of a yes in each slot of a page of k."""
+        if not isinstance(self.position_effect, tuple):
+            return self.position_effect * (np.arange(k) - (k - 1) / 2) / max(k - 1, 1)
+        slots = np.linspace(0, 1, len(self.position_effect))
+        return np.interp(np.linspace(0, 1, k), slots, self.position_effect) * (k > 1)
+
     def beta(self, k: int) -> np.ndarray:
         """The β planted on pages of k. It is 0 for a crowd that is unbiased or no factor graph."""
         sign = {"polarised": -1, "quota": 1}.get(self.bias, 0)
@@ -211,7 +221,7 @@ class SimulatedCrowd:
             logits = (
                 self._logits(worker[pages], self._on_pages(self._evidence[item[rows]])) + drift[pages, None]
             )
-            logits[..., 1] += self.position_effect * (np.arange(k) - (k - 1) / 2) / max(k - 1, 1)
+            logits[..., 1] += self._by_slot(k)
             parts.append((rows.ravel(), np.repeat(pages, k), self._answer(logits, rng).ravel()))
         row, page, label = map(np.concatenate, zip(*parts, strict=True))
         judgments = shown.take(row).reset_index(drop=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .classes import as_labels, as_names, gold_like, is_binary
 from .errors import DataError, count, some
-from .keys import as_text, codes
+from .keys import as_text, codes, has
 
 MAX_PAGE_SIZE = 200
 DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
@@ -63,7 +63,8 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     """Judgments sorted by batch, worker and item, so that each page is a run of rows.
 
     `label` is `int64` 0/1 or class names, and `gold` follows it (`Int64` or names), known on all of an
-    item's rows or on none. Without a `batch` column every item is a page of its own.
+    item's rows or on none. Without a `batch` column every item is a page of its own. An item may come
+    twice on a page, in two positions.
     `named` keeps class names even where these rows happen to hold only yes and no.
     """
     required = ["worker", "item", "label"]
@@ -86,11 +87,15 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     page = pd.factorize(batch * (worker.max() + 1) + worker, sort=True)[0]
     place = page * (item.max() + 1) + item
     order = np.argsort(place)
-    if (repeated := np.diff(place[order]) == 0).any():
+    if (repeated := np.diff(place[order]) == 0).any() and has(table, "position"):
+        position = codes(table, "position")
+        order = np.lexsort((position, place))
+        repeated &= np.diff(position[order]) == 0
+    if repeated.any():
         row = table.iloc[order[repeated.argmax()]]
         raise DataError(
             f"Worker {row['worker']!r} answers item {row['item']!r} twice in batch {row['batch']!r}. "
-            "Remove one row, or give each page its own batch id."
+            "Give each its `position`, remove one row, or give each page its own batch id."
         )
     return table.take(order).reset_index(drop=True)
 

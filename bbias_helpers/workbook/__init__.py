@@ -3,6 +3,6 @@
 from ..campaign.labelling_page import LabellingPage
 from . import answers, asking, campaigns, page_sizes
 from .chooser import Chooser
-from .notebook import load, read_settings, require
+from .notebook import load, read_settings, require, skip
 from .panel import Panel
 from .saving import download, save

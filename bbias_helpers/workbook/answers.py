@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..audit import PageEffects, PageTest, page_effects, page_test
+from ..audit import PageEffects, page_test
+from ..audit.wording import TOPICS
 from ..experiment import Comparison
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
 from ..labels.aggregation import Aggregation
 from ..labels.held_out import ENOUGH_GOLD
-from ..markup import Answer, Skipped
+from ..markup import Answer, Note, Skipped
 from ..simulation.fitted import strength_of
 from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
@@ -20,7 +21,7 @@ from .needs import lacking
 ANALYSES = {"02 page effects": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
 ANALYSES |= {"04 strategies": "strategies", "05 case study": "cases", "06 labels": "labels"}
 NO_RATIOS = {
-    "size": "No item with gold was on pages of different sizes.",
+    "size": "Too few items with gold were on pages of different sizes.",
     "context": "Too few pages have gold for every item.",
 }
 
@@ -52,14 +53,15 @@ def loaded(rows: pd.DataFrame | None, items: pd.DataFrame) -> Answer:
     return Answer(f"{count(len(kept), 'judgment')} on {pages}.", said)
 
 
-def page_test_beside(found: PageEffects, tests: dict[str, PageTest], clearest: str) -> str:
-    """The page test's own explanation, and what the audit makes of it."""
-    said = tests[clearest].explanation
-    if len(tests) > 1 and tests[clearest].verdict != "not testable":
-        said = f"Of {len(tests)} classes, each against the rest, {clearest!r} is the clearest. {said}"
-    if tests[clearest].verdict in ("polarised", "quota") and {"context", "previous"} & {*found.leading}:
-        said += " A context effect can show as coupling too, so the verdict counts the two as one."
-    return said
+def beside_the_figure(found: PageEffects) -> Note:
+    """How to read the figure of the effects, and what each one that it lacks would need."""
+    reading = (
+        "Dots are estimates, and thick lines their 95% intervals. "
+        "A finding needs the thin line, which allows for making several checks, to clear zero too."
+    )
+    confounded = "Confounded means suspected, since another of these effects would also produce it."
+    said = [reading, confounded * ("confounded" in {*found.chart()["word"]})] if found.estimates else []
+    return Note(*said, *(f"Not testable: {TOPICS[kind]}. {need}" for kind, need in found.untested.items()))
 
 
 def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame | Skipped) -> str:
@@ -111,35 +113,33 @@ def beta_table(estimates: dict[str, Any], size: int) -> pd.DataFrame | None:
 
 
 def bias_size(judgments: pd.DataFrame, estimates: dict[str, Any]) -> Answer:
-    """How strong the coupling is, from the tables of β by their names, if the page test finds any."""
+    """How strong the coupling is, from the tables of β by their names, if the audit finds or suspects any."""
     if not is_binary(judgments["label"]):
         remedy = (
             "To get it, set `positive`, such as `spam` or `>=3`. The paper's β alone is no evidence of bias."
         )
         return Answer("The adjusted β is not estimated for ratings or several classes.", remedy)
-    test = page_test(judgments, sensitivity=False)
-    verdict, others = test.verdict, "Notebook 02 has the verdict on all kinds of page effect."
-    if verdict not in ("polarised", "quota"):
-        said = f"β measures whether a worker's answers pull each other, and the page test says “{verdict}”."
-        return Answer("Read nothing into β.", said, others)
-    if "page composition" in test.not_ruled_out and {"context", "previous"} & {
-        *page_effects(judgments).leading
-    }:
+    test, others = (
+        page_test(judgments, sensitivity=False),
+        "Notebook 02 has the verdict on all five page effects.",
+    )
+    if test.status in ("not found", "not testable"):
+        return Answer(
+            "Read nothing into β.", f"β measures coupling, which is {test.status} in this job.", others
+        )
+    if "page composition" in test.not_ruled_out:
         said = "The other items on a page move the answers here, and β takes any such shift for polarisation."
         return Answer("β misreads this job.", said, others)
     strength, sizes = strengths(estimates, commonest_size(judgments))
-    strength *= 1 if verdict == "quota" else -1
+    strength *= 1 if test.verdict == "quota" else -1
+    lead = f"Coupling is {test.status}: {test.verdict}"
     if strength <= 0:
-        return Answer(
-            f"{verdict.capitalize()}, of unclear size.", "The adjusted β does not confirm it.", sizes
-        )
+        return Answer(f"{lead}, of unclear size.", "The adjusted β does not confirm it.", sizes)
     odds = (
         "When a worker's other answers on a page are unanimous, "
         f"the odds of a yes are multiplied or divided by {np.exp(0.4 * strength):.1f}."
     )
-    return Answer(
-        f"{verdict.capitalize()}, at about strength {strength:.1f}.", odds, sizes, "Go by the adjusted one."
-    )
+    return Answer(f"{lead}, at about strength {strength:.1f}.", odds, sizes, "Go by the adjusted one.")
 
 
 def ranking(means: pd.DataFrame) -> str:

@@ -17,15 +17,17 @@ from .inputs import Inputs
 from .notebook import Settings
 from .panel import Box
 from .parameter_file import save_choice
-from .parameters import DESCRIBING, EVERY, checked, inputs_among
+from .parameters import DESCRIBING, EVERY, SOURCES, checked, inputs_among
 from .showing import bring_into_view
 
 UPLOADS = Path("uploads")
 MOST_NUMBERS_TICKED = 11  # a longer scale takes a cut
 FOLDERS = (UPLOADS, Path(), Path(".."), Path("../data"))
 # What a new value of each parameter makes meaningless.
-RESETS = DESCRIBING | {"answer": ("positive",)}
-WIDE = {"style": {"description_width": "9em"}, "layout": {"width": "40em"}}
+RESETS = DESCRIBING | {"answer": ("positive", "scale"), "positive": ("scale",), "scale": ("positive",)}
+RESETS["judgments_file"] += ("scale", "dealt")
+SHOWN_AS = {"scale": {"rating": "ratings on a scale"}, "dealt": {"random": "at random, within any groups"}}
+WIDE = {"style": {"description_width": "12em"}, "layout": {"width": "40em"}}
 NARROW = {"indent": False, "layout": {"width": "auto", "margin": "2px 0 2px 1.5em"}}
 
 
@@ -57,7 +59,7 @@ class Chooser(Box):
             return
         if self.chosen.keys() - settings.chosen.keys():
             save_choice(self.chosen, self.file)
-        if self.chosen and not settings.chosen:
+        if self.chosen.keys() & {*SOURCES} and not settings.chosen:
             said = f"The first cell names your data, and {self.file} passes it to the other notebooks."
             self.children = [widgets.HTML(markup.paragraph(f"{said} Clear its files to choose here."))]
         else:
@@ -96,7 +98,11 @@ class Chooser(Box):
         if options is None:
             control = widgets.Text(str(value), placeholder=unset, continuous_update=False, **WIDE)
         else:
-            listed = {unset: ""} | {str(option): option for option in [*options, value] if option}
+            listed = {unset: ""} | {
+                SHOWN_AS.get(name, {}).get(str(option), str(option)): option
+                for option in [*options, value]
+                if option
+            }
             control = widgets.Dropdown(options=listed, value=value, **WIDE)
         control.description = label
         control.observe(lambda change: self.choose(name, change.new), "value")
@@ -130,6 +136,8 @@ class Chooser(Box):
                 offered = answer_columns(source, self.chosen.get("encoding"))
                 controls.append(self._control("answer", "Answer column", "(detect)", offered))
                 controls.append(self._ticks(answer_values(source, **data.options)))
+                controls.append(self._control("scale", "Answers are", "(detect)", ["rating", "classes"]))
+                controls.append(self._control("dealt", "Items were put on pages", "(not known)", ["random"]))
             if not data.simulated:
                 notes = markup.Note(f"This choice is kept in {self.file}.", *data.notes(), data.about_scale())
                 said = loaded(data.rows, data.items)._repr_html_() + notes._repr_html_()

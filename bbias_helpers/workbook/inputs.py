@@ -255,7 +255,7 @@ class Inputs:
             return SimulatedCrowd(self.items, **{"bias": "polarised", "bias_strength": STRENGTH, **options})
         if self.judgments is None or not tables.is_binary(self.judgments["label"]):
             return SimulatedCrowd(self.items, **{"bias": "polarised", **options})
-        return fitted_crowd(self.items, self.judgments, **options)
+        return fitted_crowd(self.items, self.judgments, dealt=self.given.get("dealt"), **options)
 
     @property
     def ridge(self) -> float:
@@ -265,9 +265,9 @@ class Inputs:
     def about_crowd(self) -> str:
         crowd = self.crowd
         workers = "the default workers" if crowd.workers is None else "workers fitted to your judgments"
-        effect = f"a {crowd.bias} page effect of strength {crowd.bias_strength:.2g}"
+        effect = f"a page effect ({crowd.bias}) of strength {crowd.bias_strength:.2g}"
         if crowd.bias == "none":
-            effect = "no page effect"
+            effect = "yeses that depend on the slot" if crowd.position_effect else "no page effect"
         return f"The crowd is simulated. It has {workers}, {effect} and {crowd.votes} workers to a batch."
 
     def experiment(self, by: str) -> pd.DataFrame | None:

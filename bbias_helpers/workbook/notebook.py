@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 from IPython.display import display
 
@@ -55,6 +55,12 @@ def read_settings(number: str, variables: dict[str, Any]) -> Settings:
     )
 
 
+def skip(reason: str) -> NoReturn:
+    """Stop a notebook that has nothing to show. The report gives it one line, with the `reason`."""
+    display(Skipped(reason), metadata={"bbias": {"skipped": True}})
+    raise Stop
+
+
 def load(settings: Settings, purpose: str) -> Inputs:
     """Read the input, and stop if it cannot serve. Results shown from here on say what they are for.
 
@@ -71,8 +77,7 @@ def load(settings: Settings, purpose: str) -> Inputs:
         data.read()
     if reason := lacking(data, purpose):
         display(data)
-        display(Skipped(reason), metadata={"bbias": {"skipped": True}})
-        raise Stop
+        skip(reason)
     showing.describe(data)
     return data
 

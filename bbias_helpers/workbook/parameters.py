@@ -30,6 +30,8 @@ INPUTS: tuple[str, ...] = (
     *DESCRIBING["judgments_file"],
     *DESCRIBING["items_file"],
     "missing",
+    "scale",
+    "dealt",
     "results_file",
     "encoding",
 )

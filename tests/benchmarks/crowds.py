@@ -22,7 +22,9 @@ class World:
     n_items: int = 1000
     k: int = 5
     votes: int = 5
-    layout: str = "fixed"  # or "shuffled", "re-dealt", "mixed" (re-dealt across groups), or "sizes" (1 to k)
+    layout: str = (
+        "fixed"  # or "shuffled", "reshuffled", "mixed" (reshuffled across groups), or "sizes" (1 to k)
+    )
     groups: bool = True
     rate: float = 0.3
     n_workers: int = 60
@@ -110,11 +112,11 @@ class Crowd:
         """The planted effect in points, as `page_effects` defines it, by changing each answer's page."""
         world, none, rng = self.world, self.world.but(kind="none"), np.random.default_rng(0)
         items, worker = (
-            np.concatenate(part) for part in zip(*self.pages(world.but(layout="re-dealt")), strict=True)
+            np.concatenate(part) for part in zip(*self.pages(world.but(layout="reshuffled")), strict=True)
         )
         chance, sign = self.chances(world, items, worker), 1 - 2 * self.gold[items]
         if world.kind == "coupling":
-            coupled = self.judgments(world.but(layout="re-dealt"))["label"].to_numpy().reshape(items.shape)
+            coupled = self.judgments(world.but(layout="reshuffled"))["label"].to_numpy().reshape(items.shape)
             pull = (
                 0.8 * world.strength * ((coupled.sum(axis=1, keepdims=True) - coupled) / (world.k - 1) - 0.5)
             )

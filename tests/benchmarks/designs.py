@@ -14,7 +14,7 @@ class Run:
     """A crowd that answers one round after another. The seed also picks the layout, and what is recorded."""
 
     def __init__(self, seed, world=None):
-        self.world = (world or World()).but(groups=seed % 16 < 8)
+        self.world = (world or World()).but(groups=seed % 16 < 8, n_items=2000, rate=0.2)
         self.crowd, self.rng = Crowd(self.world, seed), np.random.default_rng([seed, 9])
         self.reshuffled, self.has_gold, self.has_time = seed % 2 == 0, seed % 4 < 2, seed % 8 < 4
         self.items, self.parts, self.n_pages = np.arange(self.world.n_items), [], 0
@@ -85,7 +85,7 @@ def campaign_rounds(run):
     """Each round sends the items that are least sure, by a rough score and their votes so far."""
     score, lead = run.crowd.evidence + run.rng.normal(0, 2, len(run.items)), 0
     for _ in range(5):
-        run.ask(np.argsort(np.abs(score + lead))[:250], 2)
+        run.ask(np.argsort(np.abs(score + lead))[:500], 2)
         yeses, votes = run.tally()
         lead = 2 * yeses - votes
     return run.judgments()

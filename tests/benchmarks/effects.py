@@ -5,37 +5,39 @@
 The method's constants were chosen on seeds below 1000, and the default seeds start there.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.optimize import minimize_scalar
-from scipy.special import expit
 
 import bbias_helpers as bb
-from bbias_helpers.audit.replica import GRID, Replica
+from bbias_helpers.simulation import fitted_crowd
 
+from . import designs as real_designs
 from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds
 from .crowds import Crowd, World
 from .verdicts import FULL, LAYOUTS, UNBIASED, read_jobs, simulated_job
 
 CONFOUNDED = {"drift": FULL | {"drift_sd": 0.5}, "group taste": FULL | {"taste_sd": 0.5}}
-EFFECTS = ["gpt4_dialogues", "colour_dots", "image_tags", "truthfulness"]
+EFFECTS = ["gpt4_dialogues", "colour_dots", "image_tags", "truthfulness", "amel_sequential", "tweets_hate"]
+RATED = ["applicants_5_or_20", "shapes_relativity"]
 GOLD_FILES = {"CID 755704": "crowd/cid/job_755704_gold.csv", "CID 771159": "crowd/cid/job_771159_gold.csv"}
 KIND_OF = {"last slot": "position", "fatigue": "position"}
 PLANTED = {
     "contrast, fixed": World("context", -0.5),
-    "contrast, re-dealt": World("context", -0.5, layout="re-dealt"),
+    "contrast, reshuffled": World("context", -0.5, layout="reshuffled"),
     "strong contrast, fixed": World("context", -1.0),
     "assimilation, fixed": World("context", 0.7),
-    "assimilation, no groups": World("context", 0.7, layout="re-dealt", groups=False),
+    "assimilation, no groups": World("context", 0.7, layout="reshuffled", groups=False),
     "previous item, shuffled": World("previous", -0.25, layout="shuffled"),
     "last slot, fixed": World("last slot", 1.5),
-    "tiring, re-dealt": World("fatigue", 0.5, layout="re-dealt", k=10),
+    "tiring, reshuffled": World("fatigue", 0.5, layout="reshuffled", k=10),
     "sizes 1, 5 and 10": World("size", 0.25, layout="sizes", k=10, votes=6),
     "polarised, fixed": World("coupling", 2.0),
-    "quota, re-dealt": World("coupling", -2.0, layout="re-dealt"),
-    "contrast, heavy tails, 10% positive": World("context", -0.7, "probit", layout="re-dealt", rate=0.1),
-    "contrast, one model": World("context", -0.7, "model", layout="re-dealt", k=10, votes=3, groups=False),
+    "quota, reshuffled": World("coupling", -2.0, layout="reshuffled"),
+    "contrast, heavy tails, 10% positive": World("context", -0.7, "probit", layout="reshuffled", rate=0.1),
+    "contrast, one model": World("context", -0.7, "model", layout="reshuffled", k=10, votes=3, groups=False),
     "contrast, one vote": World("context", -0.7, votes=1, n_items=3000),
     "no effect, fixed": World(),
     "no effect, sizes": World(layout="sizes", k=10, votes=6),
@@ -79,11 +81,11 @@ def alarms(seeds):
     table = percents(results)
     table.loc["mean"] = table.mean()
     print(markdown(table, 1))
-    layouts = ["fixed, gold", "re-dealt, gold", "fixed, no gold", "re-dealt, no gold"]
+    layouts = ["fixed, gold", "reshuffled, gold", "fixed, no gold", "reshuffled, no gold"]
     layout = np.array(layouts)[np.tile(seeds, len(table) - 1) % 4]
     print(markdown(100 * results.groupby(layout).mean().rename_axis("layout"), 1))
     finer = 100 * results.groupby(["crowd", np.tile(seeds, len(table) - 1) % 2]).mean()
-    print(f"The largest cell with fixed and re-dealt pages apart: {finer.max(axis=None):.1f}\n")
+    print(f"The largest cell with fixed and reshuffled pages apart: {finer.max(axis=None):.1f}\n")
 
 
 def _unusual(world, seed):
@@ -94,19 +96,97 @@ def _unusual(world, seed):
 
 def layouts(seeds):
     """% of runs with "found" on unusual layouts, with simulated crowds that have no page effect"""
-    redealt = World(layout="re-dealt")
+    redealt = World(layout="reshuffled")
     cells = {
-        "100 items, re-dealt": redealt.but(n_items=100),
-        "2 votes from 400 workers, re-dealt": redealt.but(votes=2, n_workers=400, n_items=4000),
-        "one model, re-dealt": redealt.but(style="model", k=10, votes=3),
-        "5% positive, re-dealt": redealt.but(rate=0.05),
-        "pages of 2, re-dealt": redealt.but(k=2),
-        "pages of 50, re-dealt": redealt.but(k=50),
-        "pages of 200, re-dealt": redealt.but(k=200, n_items=2000),
+        "100 items, reshuffled": redealt.but(n_items=100),
+        "2 votes from 400 workers, reshuffled": redealt.but(votes=2, n_workers=400, n_items=4000),
+        "one model, reshuffled": redealt.but(style="model", k=10, votes=3),
+        "5% positive, reshuffled": redealt.but(rate=0.05),
+        "pages of 2, reshuffled": redealt.but(k=2),
+        "pages of 50, reshuffled": redealt.but(k=50),
+        "pages of 200, reshuffled": redealt.but(k=200, n_items=2000),
         "pages of 20, fixed": World(k=20),
         "pages of 50, fixed": World(k=50, n_items=2000),
     }
     print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _unusual)), 0))
+
+
+def _design(design, seed):
+    verdict = bb.page_effects(design(real_designs.Run(seed))).verdict
+    return {"found": verdict == "found", "suspected": verdict == "suspected"}
+
+
+def designs(seeds):
+    """% of runs with each verdict on jobs as people run them, with simulated crowds and no page effect"""
+    cells = {one.__name__.replace("_", " "): one for one in real_designs.KNOWN + real_designs.INVENTED}
+    table = percents(over(seeds, cells, _design))
+    table.loc["mean"] = table.mean()
+    print(markdown(table, 1))
+
+
+def _second_round(design, seed):
+    found = bb.page_effects(design(real_designs.Run(seed, World("context", -0.5))), dealt="random")
+    return {
+        "contrast found": found.effects.loc["context", "status"] == "found"
+        and found.effects.loc["context", "effect"] < 0
+    }
+
+
+def second_round(seeds):
+    """% of runs in which a simulated contrast is found, though a second round followed the first answers"""
+    cells = {one.__name__.replace("_", " "): one for one in real_designs.KNOWN[:3]}
+    print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _second_round)), 0))
+
+
+def _naming(crowd, seed):
+    job = simulated_job(seed, n_batches=600, redealt=seed % 2, with_gold=seed % 4 < 2, **FULL, **crowd)
+    leading = bb.page_effects(job).leading[:1]
+    return {f"headed by {kind}": leading == [kind] for kind in ("coupling", "context")}
+
+
+def naming(seeds):
+    """% of runs by what heads the verdict, on 600 simulated batches with 6 votes, in four layouts"""
+    strengths = {"polarised": (1, 2), "quota": (1, 2), "assimilation": (0.5, 1), "contrast": (0.5, 1)}
+    cells = {f"{bias} {s}": {"bias": bias, "bias_strength": s} for bias in strengths for s in strengths[bias]}
+    print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _naming)), 0))
+
+
+def _one_scale(make, seed):
+    judgments = make(seed)
+    effects = [bb.page_effects(job).effects.loc["context", "effect"] for job in (judgments, blind(judgments))]
+    return {"with gold": effects[0] / 100, "without": effects[1] / 100}
+
+
+def one_scale(seeds):
+    """The same simulated context effect in points, with gold and without"""
+    cells = {
+        name: lambda seed, w=w: Crowd(w, seed).judgments()
+        for name, w in PLANTED.items()
+        if w.kind == "context" and w.votes > 1
+    }
+    for layout, redealt in LAYOUTS.items():
+        crowd = {"bias": "contrast", "bias_strength": 0.7, "redealt": redealt, "with_gold": True, **FULL}
+        cells[f"the package's contrast, {layout}"] = partial(simulated_job, n_batches=600, **crowd)
+    table = percents(over(seeds[: len(seeds) // 10], cells, _one_scale))
+    print(markdown(table.assign(ratio=table["without"] / table["with gold"]), 2))
+
+
+def _fitted(crowd, seed):
+    job = simulated_job(seed, n_batches=400, redealt=seed % 2, with_gold=True, **FULL, **crowd)
+    fitted = fitted_crowd(
+        job.drop_duplicates("item")[["item", "gold", "group"]], job if seed % 4 < 2 else blind(job)
+    )
+    same = fitted.bias == crowd["bias"]
+    return {"same kind (%)": same, "strength, if so": fitted.bias_strength / 100 if same else None}
+
+
+def fitted(seeds):
+    """The crowd that is fitted to a simulated job of 400 batches, beside the one that answered it"""
+    planted = {"contrast": 0.7, "assimilation": 0.7, "polarised": 2, "quota": 2, "none": 0}
+    cells = {
+        f"{bias} {strength}": {"bias": bias, "bias_strength": strength} for bias, strength in planted.items()
+    }
+    print(markdown(percents(over(seeds[: len(seeds) // 10], cells, _fitted)), 1))
 
 
 def _power(options, seed):
@@ -138,17 +218,14 @@ def _intervals(world, seed):
         tested = found.effects.dropna()
         row["effect covered"] = ((tested["low"] <= 0) & (tested["high"] >= 0)).mean()
     else:
-        effect, truth = found.effects.loc[KIND_OF.get(world.kind, world.kind)], crowd.true_effect()
+        kind = KIND_OF.get(world.kind, world.kind)
+        effect, truth = found.effects.loc[kind], crowd.true_effect() * found.estimates[kind].span
         row |= {"true effect": truth / 100, "effect": effect["effect"] / 100}
         row["effect covered"] = effect["low"] <= truth <= effect["high"]
     truth = crowd.wrong() - crowd.wrong(world.but(strength=0))
     row["true harm"] = truth / 100
-    kind = KIND_OF.get(world.kind, world.kind)
-    for name, one in {"": found, " without gold": bb.page_effects(blind(judgments))}.items():
-        # The harm leaves out a kind that cannot be tested, and says so.
-        if kind in ("none", *one.estimates):
-            estimate, low, high = one.harm
-            row |= {f"harm{name}": estimate / 100, f"covered{name}": low <= truth <= high}
+    if found.harm:
+        row |= {"harm": found.harm.estimate / 100, "covered": found.harm.low <= truth <= found.harm.high}
     return row
 
 
@@ -162,9 +239,7 @@ def intervals(seeds):
 def _log_ratio(world, seed):
     crowd = Crowd(world, seed)
     truth = crowd.expected_wrong(world, 2) - crowd.expected_wrong(world.but(strength=0), 2)
-    seen, unseen = bb.page_effects(crowd.judgments()), bb.page_effects(blind(crowd.judgments()))
-    without = unseen.harm.estimate if unseen.leading else None
-    return {"true harm": truth, "harm": seen.harm.estimate, "without gold": without}
+    return {"true harm": truth, "harm": bb.page_effects(crowd.judgments()).harm.estimate}
 
 
 def replica(seeds):
@@ -173,7 +248,7 @@ def replica(seeds):
     table = over(seeds[:2], cells, _log_ratio).groupby("crowd", sort=False).mean()
     print(markdown(table, 1))
     large = table[table["true harm"] > 10]
-    logs = np.log(large[["harm", "without gold"]].div(large["true harm"], axis=0))
+    logs = np.log(large[["harm"]].div(large["true harm"], axis=0))
     print(
         "Root mean square of the log ratio, where the harm is over 10:",
         np.sqrt((logs**2).mean()).round(2).to_dict(),
@@ -184,97 +259,42 @@ def _remedies(world, seed):
     crowd = Crowd(world, seed)
     judgments, now = crowd.judgments(), crowd.expected_wrong(world, 4)
     found = bb.page_effects(judgments if seed % 2 else blind(judgments))
-    layouts = {"shuffle": "shuffled", "re-deal": "re-dealt", "re-deal across groups": "mixed"}
+    layouts = {"shuffle": "shuffled", "reshuffle": "reshuffled", "reshuffle across groups": "mixed"}
     row = {}
     for name, remedy in found.remedies.query("advised").iterrows():
-        if name == "ask again":
-            more = crowd.judgments(world.but(layout="re-dealt", votes=world.votes + 2), luck=9).tail(
-                2 * world.n_items
-            )
-            after = pd.concat([judgments, more[more["item"].isin(close_calls(judgments))]])
-            gained = wrong_labels(judgments) - wrong_labels(after)
-        elif name == "smaller pages":
+        if name == "smaller pages":
             k = found._remedies[name].number
-            gained = now - crowd.expected_wrong(world.but(layout="re-dealt", k=k), 4)
+            gained = now - crowd.expected_wrong(world.but(layout="reshuffled", k=k), 4)
         else:
             gained = now - crowd.expected_wrong(world.but(layout=layouts[name]), 4)
         row |= {(name, "promised"): remedy["gain"], (name, "gained"): gained}
     return row
 
 
-def close_calls(judgments):
-    lead = (2 * judgments["label"] - 1).groupby(judgments["item"]).sum().abs()
-    return lead.index[lead <= 1]
-
-
-def wrong_labels(judgments):
-    by_item = judgments.dropna(subset="gold").astype({"gold": float}).groupby("item")
-    return 1000 * ((1 + np.sign(by_item["label"].mean() - 0.5)) / 2 - by_item["gold"].first()).abs().mean()
-
-
 def advice(seeds):
-    """Advice, followed on the same simulated crowd: labels per 1,000. Half the runs have gold"""
+    """Advice, followed on the same simulated crowd: labels per 1,000. Runs with gold have a promise"""
     cells = PLANTED | {
         "previous item, fixed": World("previous", -0.4),
         "tiring, fixed": World("fatigue", 0.5, k=10),
     }
     table = over(seeds[: len(seeds) // 5], cells, _remedies)
     table.columns = pd.MultiIndex.from_tuples(table.columns, names=["remedy", None])
-    given = table.stack("remedy").dropna()
+    given = table.stack("remedy").dropna(subset="gained")
     summary = given.groupby("remedy").agg(
         times=("gained", "size"), promised=("promised", "mean"), gained=("gained", "mean")
     )
     print(markdown(summary.assign(**{"helped %": 100 * (given["gained"] > 0).groupby("remedy").mean()}), 1))
-    print(
-        markdown(given.drop("ask again", level="remedy").groupby(["crowd", "remedy"], sort=False).mean(), 1)
-    )
+    print(markdown(given.groupby(["crowd", "remedy"], sort=False).mean(), 1))
 
 
 def real_jobs():
-    jobs = {name: bb.read_judgments(SHARED / "effects" / f"{name}.csv") for name in EFFECTS} | read_jobs()
+    jobs = {
+        name: bb.read_judgments(SHARED / "effects" / f"{name}.csv") for name in EFFECTS + RATED
+    } | read_jobs()
     for name, path in GOLD_FILES.items():
         gold = pd.read_csv(SHARED / path, dtype={"item": str}).set_index("item")["gold"]
         jobs[name]["gold"] = jobs[name]["item"].map(gold)
     return jobs
-
-
-def with_gold():
-    names = ["gpt4_dialogues", "colour_dots", "truthfulness", "CID 755704", "CID 771159", "Snow RTE"]
-    return {name: job for name, job in real_jobs().items() if name in names}
-
-
-def held_out(seeds):
-    """Asking again on real jobs: advice from 3 of each item's votes, checked with 2 more. Labels per 1,000"""
-    if not SHARED.is_dir():
-        return print(NO_SHARED)
-    rows = []
-    for name, job in with_gold().items():
-        job = job[job.groupby("item")["item"].transform("size") >= 5]
-        for seed in seeds[:10]:
-            turn = job.sample(frac=1, random_state=seed).groupby("item").cumcount().sort_index()
-            first, more = job[turn < 3].drop(columns="batch"), job[turn.between(3, 4)]
-            found = [bb.page_effects(table) for table in (first, blind(first))]
-            after = pd.concat([first, more[more["item"].isin(close_calls(first))]])
-            promised = [one.remedies.loc["ask again", "gain"] for one in found]
-            rows.append((name, *promised, wrong_labels(first) - wrong_labels(after)))
-    table = pd.DataFrame(rows, columns=["job", "promised with gold", "promised without", "gained"])
-    print(markdown(table.groupby("job", sort=False).mean(), 1))
-
-
-def sharpness(seeds):
-    """The sharpness that best predicts gold from the replica's log-odds, on real jobs and a simulated one"""
-    jobs = (with_gold() if SHARED.is_dir() else {}) | {
-        "simulated": Crowd(World(n_items=4000), seeds[0]).judgments()
-    }
-    for name, job in jobs.items():
-        known, unknown = (
-            Replica(bb.page_effects(t)._job, {}, np.random.default_rng(0)) for t in (job, blind(job))
-        )
-
-        def loss(value, gold=known.gold, posterior=unknown.posterior):
-            return -np.log(np.abs(1 - gold - posterior @ expit(value * GRID)) + 1e-9).mean()
-
-        print(f"- {name}: {minimize_scalar(loss, bounds=(0.1, 20)).x:.1f}")
 
 
 def _trial(world, seed):
@@ -282,17 +302,19 @@ def _trial(world, seed):
     trial = bb.page_effects(blind(crowd.judgments()).drop(columns=["dealt", "position"])).trial
     sent = Crowd(world.but(n_items=trial.items), seed + 1)
     parts = [
-        sent.judgments(sent.world.but(k=k, votes=trial.deals, layout="re-dealt"), luck=k) for k in trial.sizes
+        sent.judgments(sent.world.but(k=k, votes=trial.deals, layout="reshuffled"), luck=k)
+        for k in trial.sizes
     ]
     answers = pd.concat(
         part.assign(batch=part["batch"].astype(str) + f"-{n}") for n, part in enumerate(parts)
     )
     kind = KIND_OF.get(world.kind, world.kind)
-    effect = bb.page_effects(blind(answers)).effects.loc[kind]
+    after = bb.page_effects(blind(answers))
     return {
         "items": trial.items / 100,
         "true effect": sent.true_effect() / 100,
-        "found": effect["status"] == "found",
+        "found": after.effects.loc[kind, "status"] == "found",
+        "advises another": bool(after.trial and after.trial.enough),
     }
 
 
@@ -310,15 +332,16 @@ def speed(seeds):
         job = simulated_job(seeds[0], n_batches=n_batches, votes=5, redealt=redealt, **FULL)
         ours = seconds(lambda job=job: repr(bb.page_effects(job)), 2)
         theirs = seconds(lambda job=job: bb.page_test(job, level=1e-4), 2)
-        rows.append((f"{len(job):,}", "re-dealt" if redealt else "fixed", ours, theirs, ours / theirs))
+        rows.append((f"{len(job):,}", "reshuffled" if redealt else "fixed", ours, theirs, ours / theirs))
     print(markdown(pd.DataFrame(rows, columns=["judgments", "pages", "page_effects", "page_test", "ratio"])))
 
 
-def _cell(effect):
+def _cell(effect, digits):
     if effect["status"] == "not testable":
         return "–"
     marks = {"found": "**", "suspected": "*"}.get(effect["status"], "")
-    return f"{marks}{effect['effect']:+z.0f}{marks} ({effect['low']:z.0f} to {effect['high']:z.0f})"
+    value, low, high = (f"{effect[end]:+z.{digits}f}" for end in ("effect", "low", "high"))
+    return f"{marks}{value}{marks} ({low} to {high})"
 
 
 def real(seeds):
@@ -328,9 +351,9 @@ def real(seeds):
     rows, jobs = [], real_jobs()
     jobs = {"gpt4_dialogues": None, "gpt4_dialogues, no gold": blind(jobs["gpt4_dialogues"])} | jobs
     for name, job in jobs.items():
-        found = bb.page_effects(job)
+        found = bb.page_effects(job, scale="rating" if name in RATED else None)
         harm = "{:z.0f} ({:z.0f} to {:z.0f})".format(*found.harm) if found.harm else "–"
-        cells = {kind: _cell(effect) for kind, effect in found.effects.iterrows()}
+        cells = {kind: _cell(effect, int(name in RATED)) for kind, effect in found.effects.iterrows()}
         rows.append({"job": name, "verdict": found.verdict, **cells, "harm": harm})
     print(markdown(pd.DataFrame(rows)))
     bb.page_effects(jobs["gpt4_dialogues"]).plot().savefig(FIGURES / "gpt4_effects.png", dpi=110)
@@ -339,5 +362,20 @@ def real(seeds):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [real, alarms, layouts, power, intervals, advice, held_out, trials, replica, sharpness, speed],
+        [
+            real,
+            alarms,
+            layouts,
+            designs,
+            second_round,
+            power,
+            naming,
+            one_scale,
+            intervals,
+            advice,
+            trials,
+            replica,
+            fitted,
+            speed,
+        ],
     )

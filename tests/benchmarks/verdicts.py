@@ -43,7 +43,7 @@ UNBIASED = {
     "all but busy workers": LENIENCY | ACCURACY | DIFFICULTY | POSTS,
     "full mixture": FULL,
 }
-LAYOUTS = {"fixed": False, "re-dealt": True}
+LAYOUTS = {"fixed": False, "reshuffled": True}
 SIGNS = {"none": 0, "polarised": -1, "quota": 1}
 FOUND = ["polarised", "quota"]
 
@@ -232,7 +232,7 @@ def layouts(seeds):
         "600 batches, 3 votes": job(n_batches=600, votes=3),
         "150 batches of 20": job(n_batches=150, k=20),
         "60 batches of 50": job(n_batches=60, k=50),
-        "400 batches re-dealt, position effect 2": shuffled,
+        "400 batches reshuffled, position effect 2": shuffled,
         "sizes 2 to 8, 0.25 log-odds an item": lambda seed, sign: answered_again(
             mixed_pages(seed), seed, strength=sign, size_effect=0.25
         ),
@@ -252,7 +252,7 @@ def reach(seeds):
     rows = []
     for name, layout in {
         "200 batches": {"n_batches": 200},
-        "200 batches re-dealt": {"n_batches": 200, "redealt": True},
+        "200 batches reshuffled": {"n_batches": 200, "redealt": True},
         "1,000 batches": {},
         "100 batches of 20": {"n_batches": 100, "k": 20},
     }.items():
@@ -268,7 +268,7 @@ def reach(seeds):
 
 
 def positions(seeds):
-    """The position test on the simulated full mixture, re-dealt, % of runs"""
+    """The position test on the simulated full mixture, reshuffled, % of runs"""
     rows = []
     for n_batches, k, effect in [(20, 5, 0), (200, 5, 0), (50, 20, 0), (200, 5, 0.5)]:
         layout = {"n_batches": n_batches, "k": k, "redealt": True, "position_effect": effect}
@@ -294,13 +294,13 @@ def constants(seeds):
             misfits, ours, theirs = [], [], []
             for seed in seeds[: len(seeds) // 4]:
                 unbiased = screened(
-                    as_answers(simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None)[0]
+                    as_answers(simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None)
                 )
                 left = Residuals.of(unbiased)
                 unit = likeness(unbiased) * pair_sum(left.answers.page, np.sqrt(left.working_weight))
                 misfits.append(left.same_page()[0].value / unit)
                 rng = np.random.default_rng(seed)
-                plain = screened(as_answers(simulated_job(seed, redealt=redealt, **crowd), None)[0])
+                plain = screened(as_answers(simulated_job(seed, redealt=redealt, **crowd), None))
                 logits = plausible_logits(plain, rng)
                 for bias in FOUND:
                     ours.append(
