@@ -209,7 +209,7 @@ def test_the_fitted_crowd_favours_the_slot_that_the_job_does():
         ("close_calls_again", "not found", [], "within a round"),
         ("flags_verified", "not found", [], "within a round"),
         ("two_vendors", "suspected", ["size"], "own pool of workers"),
-        ("polarised", "suspected", ["coupling"], "may be polarised"),
+        ("polarised", "found", ["coupling"], "are polarised"),
         ("middle_slot", "found", ["position"], "in slot 3"),
         ("last_slot_fixed", "suspected", ["position"], "in the last slot"),
         ("one_vote_log", "not found", [], "Four of the five page effects cannot be tested"),

@@ -69,7 +69,9 @@ def test_a_confound_is_removed_or_named(name, column, knob):
 
 @pytest.fixture(scope="module")
 def polarised():
-    return simulated_job(4, n_batches=400, n_workers=15, bias="polarised", bias_strength=3, **MIXED)
+    """With no word that the pages are random, or else their context effect would confirm the coupling."""
+    job = simulated_job(4, n_batches=400, n_workers=15, bias="polarised", bias_strength=3, **MIXED)
+    return job.drop(columns="dealt")
 
 
 def test_confounds_are_ruled_out_only_by_a_real_comparison(polarised):

@@ -127,7 +127,8 @@ def test_drift_and_taste_are_never_found_and_a_polarised_crowd_is_at_least_suspe
             ["coupling"],
         ) and "not recorded" in found.explanation
     crowd = Crowd(World("coupling", 2.0, n_items=3000), 1)
-    coupling = bb.page_effects(crowd.judgments()).effects.loc["coupling"]
+    assert bb.page_effects(crowd.judgments()).effects.loc["coupling", "status"] == "found"
+    coupling = bb.page_effects(crowd.judgments().drop(columns="dealt")).effects.loc["coupling"]
     assert coupling["status"] == "suspected" and coupling["low"] < crowd.true_effect() < coupling["high"]
 
 

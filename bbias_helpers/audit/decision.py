@@ -73,6 +73,9 @@ def with_confounding(estimates: dict[str, Estimate], level: float) -> dict[str, 
     """The estimates, with a caveat on the one that another would produce as well."""
     kind = explained(estimates, level)
     if kind == "context":
+        # Nothing that mimics coupling gives a context effect, so a sound one shows that the coupling is real.
+        if not estimates[kind].caveats and estimates[kind].p_value < level / len(estimates):
+            estimates = estimates | {"coupling": replace(estimates["coupling"], caveats=(), confirmed=True)}
         return estimates | {kind: replace(estimates[kind], caveats=(Remark("follows from coupling"),))}
     if kind and estimates[kind].slope.value > 0:
         caveats = Remark("follows from context", confound="page composition"), *estimates[kind].caveats
@@ -108,7 +111,11 @@ def judged(estimates: dict[str, Estimate], level: float) -> dict[str, Estimate]:
     count together, since either effect shows in both. An estimate that passes only so comes with a caveat.
     """
     joint = level / max(len(estimates), 1)
-    significant = {kind: estimate for kind, estimate in estimates.items() if estimate.p_value < joint}
+    significant = {
+        kind: estimate
+        for kind, estimate in estimates.items()
+        if estimate.p_value < joint or estimate.confirmed
+    }
     for kind in _passing_with_coupling(estimates, level, joint):
         significant.setdefault(
             kind, replace(estimates[kind], caveats=estimates[kind].caveats or (Remark("chance"),))

@@ -38,6 +38,7 @@ class Estimate:
     remarks: tuple[Remark, ...] = ()  # on how it was measured
     caveats: tuple[Remark, ...] = ()  # what it rests on that the data cannot show
     profile: Callable[[], pd.DataFrame] = pd.DataFrame
+    confirmed: bool = False  # by another test, which passed in its place
     span: float = 1.0  # a unit of exposure, in its cause's own units
     details: Any = None  # of the test behind it
 

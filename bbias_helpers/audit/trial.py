@@ -59,7 +59,7 @@ def _items_needed(job: Job, kinds: list[str], k: int, deals: int) -> int:
     variances = {
         "context": noise * (k - 1) / content / (deals - 1),
         "previous": noise * 2 * k / (k - 1) / content / (deals - 1),
-        "position": noise * 1.3 * k * (k - 1) / max(k - 2, 0.5) / (deals - 1),  # 1.3 for its several tests
+        "position": noise * 1.7 * k * (k - 1) / max(k - 2, 0.5) / (deals - 1),  # 1.7 for its several tests
         "size": noise * 2 / deals,
     }
     needed = max(variances[kind] * (100 * STANDARD_ERRORS / WORTH_SHOWING[kind]) ** 2 for kind in kinds)
