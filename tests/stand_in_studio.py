@@ -14,6 +14,7 @@ class Studio:
     def __init__(self):
         self.projects, self.tasks, self.ids = [], [], count(1)
         self.requests, self.broken, self.lands, self.access = 0, None, True, "first"
+        self.import_states = []  # with any, it imports in the background and reports these in turn
 
     def _page(self, rows, query, key, total):
         size, page = int(query["page_size"]), int(query["page"])
@@ -38,11 +39,16 @@ class Studio:
                 self.tasks += [
                     t | {"id": next(self.ids), "project": int(project), "annotations": []} for t in body
                 ]
-                return 201, {}
+                return 201, {"import": 7} if self.import_states else {}
+            case ["GET", "projects", _, "imports", "7"]:
+                return 200, self.import_states.pop(0)
             case ["GET", "projects", project, "export"]:
-                return 200, [task for task in self._of(project) if task["annotations"]]
+                return 200, [
+                    task for task in self._of(project) if task["annotations"] or "download_all_tasks" in query
+                ]
             case ["GET", "tasks"]:
-                return 200, self._page(self._of(query["project"]), query, "tasks", "total")
+                listed = [task | {"drafts": []} for task in self._of(query["project"])]  # only one's own
+                return 200, self._page(listed, query, "tasks", "total")
             case ["DELETE", "tasks", number]:
                 self.tasks = [task for task in self.tasks if task["id"] != int(number)]
                 return 200, {}

@@ -287,9 +287,11 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
     other.goto(f"{page.url.split('/lab')[0]}/lab/workspaces/other/tree/{path}")
     first, second = Person(page), Person(other)
 
-    first.types("simulated on")
+    first.types("simulated one")
     by_first = first.ticks(CLASSES)
-    first.types("simulated one")  # a corrected name keeps the ticks
+    first.types("simulated two")  # ticks stay with their name
+    assert first.ticked.count() == 0
+    first.types("simulated one")
     second.types("simulated two")
     assert (first.ticked.count(), second.ticked.count()) == (3, 0)
     by_second = second.ticks(CLASSES[::-1])
@@ -302,6 +304,10 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
     first.button("Back").click()
     first.is_told("replaces your earlier answers")
     assert first.ticked.count() == 3 and first.ticks(CLASSES) == by_first
+    by_first = first.ticks(["ham"] * 3)
+    page.reload()  # the correction outlasts it
+    first.is_told("replaces your earlier answers")
+    assert [one.evaluate("tick => tick.parentNode.textContent") for one in first.ticked.all()] == ["ham"] * 3
     second.button("Skip").dblclick(delay=200)  # slow enough for the next page to come between the clicks
     second.is_told("2 pages left")
     second.types("SIMULATED One", known_as="simulated one")

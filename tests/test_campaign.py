@@ -388,8 +388,8 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
     with pytest.raises(bb.DataError, match="for all of"):
         fill("w1", first, None)
     assert campaign.judgments().empty
-    fill("w1", first, "no")
-    second = fill("w1", desk.answer("w1", "back", first["page"]["batch"]), "yes")
+    second = fill("w1", first, "no")
+    second = fill("w1", desk.answer("w1", "back", second["page"]["batch"]), "yes")
     desk.answer("w1", "skip", second["page"]["batch"])
     saved = Campaign(campaign.path).judgments()
     assert saved[["batch", "label"]].to_numpy().tolist() == [["r001-b001", 1]] * 3

@@ -223,3 +223,10 @@ def test_a_saved_version_2_campaign_opens_elsewhere_and_goes_on(tmp_path):
     assert "budget of 60 votes is used up" in campaign.next_step()
     kept = {name: data for name, data in contents(VERSION_2).items() if "/" in name}
     assert kept.items() <= contents(campaign.path).items()
+
+
+def test_deeply_nested_json_is_refused(tmp_path):
+    (tmp_path / "campaign.json").write_text("[" * 100_000)
+    for opening in (lambda: Campaign(tmp_path), lambda: bb.Classifier.load(tmp_path / "campaign.json")):
+        with pytest.raises(bb.DataError, match=r"campaign\.json"):
+            opening()

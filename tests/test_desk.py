@@ -1,9 +1,14 @@
 """Who gets which page in the notebook. tests/test_browser.py has the browser's half."""
 
+import shutil
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
+from bbias_helpers.campaign.folder import Folder
 
 from .test_campaign import FEATURES, ITEMS, SMALL
 
@@ -29,9 +34,10 @@ def test_two_people_get_different_pages_and_one_name_is_one_voter(desk):
 def test_back_shows_the_saved_ticks_and_a_skipped_page_can_be_answered_after_all(desk):
     first = desk.answer("w", "open")["page"]["batch"]
     second = desk.answer("w", "save", first, TICKS)["page"]["batch"]
-    assert desk.answer("w", "skip", second)["page"]["batch"] not in (first, second)
-    assert desk.answer("w", "back", first)["page"]["labels"] == TICKS
-    assert desk.answer("w", "back", second)["page"]["labels"] == [None] * 3
+    third = desk.answer("w", "skip", second)["page"]["batch"]
+    assert third not in (first, second)
+    assert desk.answer("w", "back", third)["page"]["labels"] == [None] * 3
+    assert desk.answer("w", "back", second)["page"]["labels"] == TICKS
     desk.answer("w", "save", second, TICKS)
     assert len(desk.campaign.judgments()) == 6
 
@@ -42,3 +48,68 @@ def test_nothing_is_saved_without_a_name_and_practice_does_not_say_saved(desk):
         desk.answer(" ", "save", batch, TICKS)
     message = Desk(desk.campaign, practice=True).answer("w", "save", batch, TICKS)["message"]
     assert "practice only" in message and "Saved" not in message
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
+def test_no_sequence_of_clicks_and_restarts_loses_a_tick_an_answer_or_a_page(tmp_path, seed):
+    """Against a plain record of what two people did."""
+    desk, rng = Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL)), np.random.default_rng(seed)
+    saved, ticked, visited = {}, {}, {"a": [], "b": []}
+    replies = {name: desk.answer(name, "open") for name in visited}
+    for _ in range(30):
+        name, action = rng.choice(["a", "b"]), rng.choice(["tick", "save", "skip", "back", "back", "restart"])
+        batch = (replies[name]["page"] or {}).get("batch", "")
+        labels = rng.choice(["yes", "no"], 3).tolist()
+        if action == "restart":
+            desk = Desk(Campaign(tmp_path))
+            assert desk.answer(name, "open")["page"] == replies[name]["page"]
+        elif action == "back":
+            earlier = visited[name][: visited[name].index(batch)] if batch in visited[name] else visited[name]
+            assert replies[name]["back"] == bool(earlier)
+            replies[name] = desk.answer(name, "back", batch)
+            assert (replies[name]["page"] or {}).get("batch", "") == (earlier[-1] if earlier else batch)
+        elif batch and action == "tick":
+            desk.tick(name, batch, ticked.setdefault((name, batch), [None, *labels[1:]]))
+            replies[name] = desk.answer(name, "open")
+        elif batch:
+            replies[name] = desk.answer(name, action, batch, labels)
+            assert ("Skipped" in replies[name]["message"]) == (
+                action == "skip" and (name, batch) not in saved
+            )
+            saved |= {(name, batch): labels} if action == "save" else {}
+            visited[name] += [batch] * (batch not in visited[name])
+            ticked.pop((name, batch), None)
+        if page := replies[name]["page"]:
+            key = name, page["batch"]
+            assert page["labels"] == ticked.get(key, saved.get(key, [None] * 3))
+    stored = desk.campaign.judgments().groupby(["worker", "batch"])["label"].agg(list).to_dict()
+    assert stored == {key: [int(label == "yes") for label in labels] for key, labels in saved.items()}
+
+
+def test_back_keeps_the_ticks_of_the_page_being_filled_and_saving_returns_to_it(desk):
+    first = desk.answer("w", "open")["page"]["batch"]
+    second = desk.answer("w", "save", first, TICKS)["page"]["batch"]
+    desk.answer("w", "back", second, ["no", None, None])
+    page = desk.answer("w", "save", first, ["no"] * 3)["page"]
+    assert (page["batch"], page["labels"]) == (second, ["no", None, None])
+
+
+def test_a_click_reads_only_the_widgets_own_answers_again(desk, monkeypatch):
+    desk.campaign.take_in(desk.campaign.batches(1)[:3].assign(worker="other", label="no"))
+    batch, read, table = desk.answer("w", "open")["page"]["batch"], [], Folder.table
+    monkeypatch.setattr(
+        Folder, "table", lambda self, name, columns: read.append(name) or table(self, name, columns)
+    )
+    desk.answer("w", "save", batch, TICKS)
+    assert read == ["results/widget.csv"]
+
+
+def test_a_saved_version_1_seat_opens_and_a_later_or_damaged_one_is_refused(desk):
+    shutil.copytree(Path(__file__).parent / "fixtures" / "seats_v1", desk.campaign.path / "seats")
+    page = desk.answer("WORKER A", "open")["page"]
+    assert (page["batch"], page["labels"]) == ("r001-b002", ["yes", None, "no"])
+    (seat,) = (desk.campaign.path / "seats").iterdir()
+    for content, message in [('{"version": 2}', "Upgrade"), ("[" * 100_000, "Delete it")]:
+        seat.write_text(content)
+        with pytest.raises(bb.DataError, match=message):
+            desk.answer("worker a", "open")

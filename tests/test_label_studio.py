@@ -2,6 +2,7 @@
 
 from itertools import count
 
+import pandas as pd
 import pytest
 
 import bbias_helpers as bb
@@ -85,3 +86,39 @@ def test_a_bad_token_is_explained(server, campaign, monkeypatch, token, message)
         campaign.send(server.url)
     monkeypatch.setenv(label_studio.TOKEN, stand_in_studio.LEGACY)
     assert campaign.send(server.url).rows == {"sent": 4}
+
+
+def test_a_twin_with_somebodys_draft_stays(server, campaign):
+    campaign.send(server.url)
+    server.studio.tasks.append(server.studio.tasks[0] | {"id": 90, "drafts": [1]})
+    campaign.send(server.url)
+    assert [task["id"] for task in server.studio.tasks] == [3, 4, 5, 90]
+
+
+def test_a_netrc_entry_does_not_replace_the_token(server, campaign, tmp_path, monkeypatch):
+    (netrc := tmp_path / "netrc").write_text("machine 127.0.0.1 login someone password made-up")
+    monkeypatch.setenv("NETRC", str(netrc))
+    assert campaign.send(server.url).rows == {"sent": 4}
+
+
+def test_an_import_in_the_background_is_awaited_and_its_failure_is_told(server, campaign, monkeypatch):
+    monkeypatch.setattr(label_studio, "POLL_SECONDS", 0)
+    server.studio.import_states = [{"status": "in_progress"}, {"status": "failed", "error": "no room"}]
+    with pytest.raises(bb.DataError, match="failed to import: no room"):
+        campaign.send(server.url)
+    server.studio.tasks, server.studio.import_states = [], [{"status": "created"}, {"status": "completed"}]
+    assert campaign.send(server.url).rows == {"sent": 4} and not server.studio.import_states
+
+
+def test_a_rejection_and_a_correction_outlast_the_next_fetch(server, campaign):
+    campaign.send(server.url)
+    annotate(server.studio, 1)
+    campaign.fetch(server.url)
+    first = campaign.judgments()[["batch", "worker", "item", "label"]]
+    corrected = first[:1].assign(label=1 - first["label"][0])
+    campaign.take_in(corrected)
+    campaign.take_in(first[3:6].assign(status="rejected"))
+    annotate(server.studio, 2)
+    assert campaign.fetch(server.url).rows == {"new": 12, "repeated": 8, "replaced": 4}
+    now = campaign.judgments().query("worker == '1'")[first.columns]
+    assert now.to_numpy().tolist() == pd.concat([corrected, first[1:3], first[6:]]).to_numpy().tolist()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from datetime import datetime
 from pathlib import Path
 
@@ -224,3 +225,15 @@ def test_the_scale_and_the_word_on_random_pages_are_set_in_the_panel_and_reach_t
     assert {(given["scale"], given["dealt"]) for given in planned.values()} == {("rating", "random")}
     control(chooser, "Crowd labels").value = "../data/toloka.tsv"
     assert read_parameters(Path("my_data.yml")) == {"judgments_file": "../data/toloka.tsv"}
+
+
+def test_a_campaign_starts_from_texts_alone_and_its_printed_command_works_elsewhere(run, tmp_path, capsys):
+    texts = [f"simulated {word} {n}" for n in range(15) for word in ("offer", "thought")]
+    pd.DataFrame({"text": texts}).to_csv("texts.csv", index=False)
+    run("07", campaign_dir="my campaign", items_file="texts.csv", votes=1)
+    sent = bb.Campaign("my campaign").batches(1)
+    sent.assign(worker="w", label=sent["text"].str.contains("offer")).to_csv("results.csv", index=False)
+    run("07", campaign_dir="my campaign", results_file="results.csv")
+    command = capsys.readouterr().out.rpartition("run: ")[2].partition("ITEMS_FILE")[0]
+    subprocess.run(f"{command} {tmp_path / 'texts.csv'}", shell=True, cwd="output", check=True)
+    assert pd.read_csv("output/predictions.csv")["label"].tolist() == [1, 0] * 15

@@ -7,6 +7,7 @@ that dies leaves a sound campaign, and the next `advance` does whatever is still
 import re
 import secrets
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -215,8 +216,14 @@ class Campaign:
 
     def batches(self, round: int | None = None) -> pd.DataFrame:
         """The batches of one round, or of all."""
+        numbered = self._folder.numbered("rounds")
+        files = [f"{name}/batches.csv" for name in numbered.values()]
+        sent = self._folder.remembered("batches", files, lambda: self._sent(numbered))
+        return sent if round is None else sent[sent["round"] == round].reset_index(drop=True)
+
+    def _sent(self, numbered: dict[int, str]) -> pd.DataFrame:
         parts, ids = [], self.items["item"]
-        for number, name in self._folder.numbered("rounds").items():
+        for number, name in numbered.items():
             parts.append(part := self._folder.table(f"{name}/batches.csv", _SENT).assign(round=number))
             counts = part["position"].str.isdecimal() & part["votes"].str.isdecimal()
             if not (counts & tables.among(part["item"], ids)).all():
@@ -229,19 +236,26 @@ class Campaign:
             sent["vote"] = sent["vote"].astype("Int64")
         for flag in sent.columns.intersection(["focal", "check"]):
             sent[flag] = sent[flag] == "True"
-        return sent if round is None else sent[sent["round"] == round].reset_index(drop=True)
+        return sent
+
+    def _result_files(self) -> list[str]:
+        """In order of arrival. The widget's come first, so a file can correct them."""
+        names = [WIDGET_PAGES] if self._folder.has(WIDGET_PAGES) else []
+        return names + [f"{name}/answers.csv" for name in self._folder.numbered("results").values()]
 
     def _arrived(self) -> pd.DataFrame:
-        """Every stored answer in order of arrival. The widget's come first, so a file can correct them."""
-        names = [WIDGET_PAGES] if self._folder.has(WIDGET_PAGES) else []
-        names += [f"{name}/answers.csv" for name in self._folder.numbered("results").values()]
-        columns = [*incoming.COLUMNS, "file"]
-        parts = [self._folder.table(name, columns) for name in names]
+        folder, columns = self._folder, [*incoming.COLUMNS, "file"]
+        parts = [
+            folder.remembered(name, [name], partial(folder.table, name, columns))
+            for name in self._result_files()
+        ]
         return pd.concat(parts or [pd.DataFrame(columns=columns, dtype="str")], ignore_index=True)
 
     def answers(self) -> pd.DataFrame:
         """Every row ever taken in, with its `file` and a `status` that is "kept" if it counts."""
-        return incoming.settle(incoming.one_spelling(self._arrived()))
+        return self._folder.remembered(
+            "answers", self._result_files(), lambda: incoming.settle(incoming.one_spelling(self._arrived()))
+        )
 
     def judgments(self) -> pd.DataFrame:
         """The answers that count, as a judgments table with each one's `round`."""

@@ -13,6 +13,7 @@ from .campaign import Campaign
 from .incoming import WIDGET_PAGES, name_key
 from .outgoing import shown_text, vote_number
 from .rounds import voters
+from .seats import Seat, Seats
 
 
 def pages_for(campaign: Campaign, worker: str) -> pd.DataFrame:
@@ -42,18 +43,21 @@ class Desk:
 
     def __init__(self, campaign: Campaign, *, practice: bool = False) -> None:
         self.campaign, self.practice = campaign, practice
-        self._showing: dict[str, str] = {}  # the batch that each name has before them
+        self._seats = Seats(campaign.path)
 
     def names(self) -> list[str]:
         """Those of the people who have labelled here."""
         answers = self.campaign.answers()
         return sorted(answers["worker"][answers["file"] == WIDGET_PAGES].unique(), key=name_key)
 
-    def _next(self, name: str, left: pd.DataFrame) -> str:
-        """The first page left. Pages that others are filling, and votes that they have begun, come last."""
+    def _next(self, seat: Seat, left: pd.DataFrame) -> str:
+        """The page that was begun, or the first left. Those that others have begun come last."""
+        if begun := [batch for batch in seat.ticks if batch in set(left["batch"])]:
+            return begun[0]
         if left.empty:
             return ""
-        others = pd.DataFrame(self._showing.items(), columns=["worker", "batch"]).query("worker != @name")
+        showing = [(one.name, one.showing) for one in self._seats.all() if one.name != seat.name]
+        others = pd.DataFrame(showing, columns=["worker", "batch"])
         held = pd.concat([self.campaign.answers().query("status == 'kept'")[["worker", "batch"]], others])
         out = self.campaign.out()
         by_vote = out.assign(vote=vote_number(out))[["batch", "round", "vote"]].drop_duplicates()
@@ -62,23 +66,33 @@ class Desk:
         pages = pages.join(on_vote, on=["round", "vote"]).fillna({"workers": 0})
         return pages.sort_values(["full", "round", "workers"], kind="stable")["batch"].iloc[0]
 
-    def _page(self, name: str, batch: str) -> dict[str, Any]:
-        sent, answers = self.campaign.batches(), self.campaign.answers()
+    def _visited(self, name: str) -> list[str]:
+        """The pages that this person has saved or skipped here, in the order in which they first did."""
+        answers = self.campaign.answers()
+        return list(
+            answers["batch"][(answers["file"] == WIDGET_PAGES) & (answers["worker"] == name)].unique()
+        )
+
+    def _saved(self, name: str, batch: str) -> pd.Series:
+        answers = self.campaign.answers()
+        rows = (answers["batch"] == batch) & (answers["worker"] == name) & (answers["status"] == "kept")
+        return answers[rows].set_index("item")["label"]
+
+    def _page(self, seat: Seat) -> dict[str, Any]:
+        batch = seat.showing
+        sent, own = self.campaign.batches(), self._saved(seat.name, batch)
         page = sent[sent["batch"] == batch]
         if page.empty:
             raise DataError(f"This campaign has no page {batch!r}. Run the notebook again.")
         number, settings = page["round"].iloc[0], self.campaign.settings
         alike = (sent["round"] == number) & (vote_number(sent) == vote_number(page).iloc[0])
         of_round = list(sent["batch"][alike].unique())
-        own = answers.query("batch == @batch and worker == @name and status == 'kept'").set_index("item")[
-            "label"
-        ]
         as_shown = dict(zip(map(str, settings.labels), settings.classes, strict=True))
         return {
             "batch": batch,
             "place": f"Round {number}, page {of_round.index(batch) + 1} of {len(of_round)}",
             "texts": shown_text(page).tolist(),
-            "labels": [as_shown.get(own.get(item)) for item in page["item"]],
+            "labels": seat.ticks.get(batch) or [as_shown.get(own.get(item)) for item in page["item"]],
         }
 
     def _at_the_end(self) -> str:
@@ -87,43 +101,69 @@ class Desk:
             said += " Each page waits for more people. If you work alone, set `votes` to 1 in campaign.json."
         return said
 
-    def answer(
-        self, name: str, action: str, batch: str = "", labels: list[str] | None = None
-    ) -> dict[str, Any]:
-        """The page that `name` sees after an `action` on `batch`.
+    def _seat(self, name: str) -> Seat:
+        """Under the spelling that the name already has, if it has one."""
+        seat, workers = self._seats.of(" ".join(name.split())), self.campaign.answers()["worker"].unique()
+        seat.name = next((known for known in workers if name_key(known) == name_key(name)), seat.name)
+        return seat
 
-        "save" and "skip" store it and turn on, "back" reopens it, and "open" keeps it if it suits the name.
-        """
-        known = {
-            name_key(known): known for known in [*self._showing, *self.campaign.answers()["worker"].unique()]
-        }
-        name, done = known.get(name_key(name), " ".join(name.split())), ""
-        if action == "save":
-            self.campaign.save_page(batch, name, labels or [""])
-            done = (
-                "Noted for this practice only: it goes when the kernel stops. "
-                if self.practice
-                else "Saved. "
-            )
-        elif action == "skip":
-            self.campaign.save_page(batch, name, None)
-            done = "Skipped. Back brings it up again. "
-        if not name:
-            return {
-                "name": "",
-                "names": self.names(),
-                "page": None,
-                "message": "Type your name and press Enter.",
-            }
-        left = pages_for(self.campaign, name)
-        if action == "back":
-            message = "Saving this page replaces your earlier answers to it."
+    def tick(self, name: str, batch: str, labels: list[str | None]) -> None:
+        """Keep a person's ticks on a page that they have not saved yet."""
+        if name.strip():
+            seat = self._seats.of(" ".join(name.split()))
+            seat.ticks[batch] = labels
+            self._seats.keep(seat)
+
+    def _store(self, seat: Seat, batch: str, labels: list[str] | None) -> str:
+        """Save a page, or with None skip it. Returns what happened."""
+        if labels is None and len(self._saved(seat.name, batch)):
+            done = "Left as it was: the answers that you saved before still count."
         else:
-            batch = batch if batch in set(left["batch"]) else self._next(name, left)
-            of_vote = left[vote_number(left).isin([0, *vote_number(left[left["batch"] == batch])])]
-            message = (
-                f"{count(of_vote['batch'].nunique(), 'page')} left for you." if batch else self._at_the_end()
+            self.campaign.save_page(batch, seat.name, labels)
+            saved = (
+                "Noted for this practice only: it goes when the kernel stops." if self.practice else "Saved."
             )
-        self._showing[name] = batch
-        page = self._page(name, batch) if batch else None
-        return {"name": name, "names": self.names(), "page": page, "message": done + message}
+            done = "Skipped. Back brings it up again." if labels is None else saved
+        seat.ticks.pop(batch, None)
+        return done
+
+    def answer(self, name: str, action: str, batch: str = "", labels: Any = None) -> dict[str, Any]:
+        """The page that `name` sees after an `action` on the page `batch`.
+
+        "save" and "skip" store it and turn on. "back" turns to the page visited before it. "open" returns to
+        where the person was. With either of those two, `labels` are the ticks on `batch`, to be kept.
+        """
+        if labels and action in ("open", "back"):
+            self.tick(name, batch, labels)
+        seat, said = self._seat(name), []
+        if action in ("save", "skip"):
+            said.append(self._store(seat, batch, (labels or [""]) if action == "save" else None))
+            seat.showing = ""
+        if not seat.name:
+            message = "Type your name and press Enter."
+            return {"name": "", "names": self.names(), "page": None, "back": False, "message": message}
+        visited, left = self._visited(seat.name), pages_for(self.campaign, seat.name)
+
+        def before(shown: str) -> list[str]:
+            return visited[: visited.index(shown)] if shown in visited else visited
+
+        if action == "back" and before(batch):
+            seat.showing = before(batch)[-1]
+        if seat.showing in visited:
+            again = len(self._saved(seat.name, seat.showing))
+            said.append(
+                "Saving this page replaces your earlier answers to it." if again else "You skipped this page."
+            )
+        else:
+            seat.showing = seat.showing if seat.showing in set(left["batch"]) else self._next(seat, left)
+            of_vote = left[vote_number(left).isin([0, *vote_number(left[left["batch"] == seat.showing])])]
+            n_left = count(of_vote["batch"].nunique(), "page")
+            said.append(f"{n_left} left for you." if seat.showing else self._at_the_end())
+        if unsaved := len([one for one in seat.ticks if one in visited and one != seat.showing]):
+            said.append(
+                f"Your changes to {count(unsaved, 'earlier page')} are not saved: go Back to save them."
+            )
+        self._seats.keep(seat)
+        page = self._page(seat) if seat.showing else None
+        reply = {"name": seat.name, "names": self.names(), "page": page, "back": bool(before(seat.showing))}
+        return reply | {"message": " ".join(said)}

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,7 @@ class Folder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
+        self._read: dict[str, tuple[Any, Any]] = {}
         self._held: dict[str, Any] | None = None  # the manifest, while the lock keeps others from changing it
 
     @contextmanager
@@ -106,6 +107,14 @@ class Folder:
             raise DataError(f"{self.path / name}: It lacks the column {some(absent)}. {RESTORE}")
         return pd.DataFrame({column: unguard(values) for column, values in cells.items()})
 
+    def remembered(self, key: str, names: Sequence[str], read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """What `read` gives, read again only once one of these files has been replaced or edited."""
+        stats = [(self.path / name).stat() for name in names if self.has(name)]
+        stamp = [*names, *((one.st_ino, one.st_mtime_ns, one.st_size) for one in stats)]
+        if key not in self._read or self._read[key][0] != stamp:
+            self._read[key] = stamp, read()
+        return self._read[key][1].copy(deep=False)
+
     def _upgraded(self, manifest: dict[str, Any]) -> dict[str, Any]:
         """Version 1's manifest in version 2's form. It kept no features' names, and had no check sample."""
         features: dict[str, Any] = {"source": "text"}
@@ -132,7 +141,7 @@ class Folder:
             for name, kind in {"id": str, "closed": list, "settings": dict, "features": dict}.items():
                 if not newer and not isinstance(manifest[name], kind):
                     raise TypeError(f"{name} is not a {kind.__name__}")
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise DataError(f"{path}: It cannot be read ({error!r}). {RESTORE}") from None
         if newer:
             raise DataError(f"{path}: It is stored in version {manifest['version']}. Upgrade bbias.")

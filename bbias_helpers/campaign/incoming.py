@@ -136,11 +136,18 @@ def settle(answers: pd.DataFrame) -> pd.DataFrame:
     """Keep one answer by a worker to an item of a batch, and mark the others "repeated" or "replaced".
 
     The latest counts: by the time of its last edit where that is known, and otherwise by arrival, which is
-    the order of the rows. A rejection withdraws an answer. A blank or a skip does not.
+    the order of the rows. A row that was seen before is no new arrival, so an export that holds it again
+    undoes no correction. A rejection withdraws an answer. A blank or a skip does not.
     """
     said = answers[answers["status"].isin(["kept", *_WITHDRAWN])]
-    said = said.assign(turn=said.groupby(KEY)["edited"].ffill())
-    said = said.sort_values("turn", kind="stable", na_position="first")
+    again = said.duplicated([*KEY, "label", "status", "edited"])
+    seen, said = said[again & (said["status"] == "kept")], said[~again]
+    edited = said.groupby(KEY)["edited"]
+    # A rejection with no time is of the answer before it, or if it came early, of the first to arrive.
+    early = said["status"].isin(_WITHDRAWN) & edited.ffill().isna() & edited.bfill().notna()
+    said = said.assign(turn=edited.ffill().mask(early, edited.bfill()), early=early)
+    said = said.sort_values(["turn", "early"], kind="stable", na_position="first")
+    said = pd.concat([seen, said])
     last = said.groupby(KEY)[["label", "status"]].transform("last")
     earlier = said.duplicated(KEY, keep="last") & (said["status"] == "kept")
     same = (said["label"] == last["label"]) & (last["status"] == "kept")

@@ -6,6 +6,7 @@ and the server is asked what it has before anything is sent. So any step can be 
 
 import os
 import re
+import time
 from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ from .settings import Settings
 
 TOKEN = "LABEL_STUDIO_API_KEY"
 SECONDS = 120
+POLL_SECONDS = 1
 PAGE = 100
 
 
@@ -46,11 +48,15 @@ class LabelStudio:
     def _send(self, method: str, path: str, **options: Any) -> Any:
         import requests  # slow to import
 
-        headers = {"Authorization": self._authorization} if self._authorization else {}
+        def authorised(request: Any) -> Any:
+            """As `auth`, which keeps a .netrc entry for this host from taking the token's place."""
+            request.headers.update({"Authorization": self._authorization} if self._authorization else {})
+            return request
+
         try:
             url = f"{self.url}/api/{path}"
             return requests.request(
-                method, url, headers=headers, timeout=SECONDS, allow_redirects=False, **options
+                method, url, auth=authorised, timeout=SECONDS, allow_redirects=False, **options
             )
         except requests.RequestException as error:
             raise DataError(
@@ -109,14 +115,38 @@ class LabelStudio:
 
     def _batches_in(self, project: int) -> set[str]:
         """Which batches it holds. An import whose connection broke may have left untouched twins."""
-        tasks, held = self._all("tasks/", "tasks", "total", project=project), set()
-        for task in sorted(tasks, key=lambda task: (not _is_begun(task), task["id"])):
-            if task["data"].get("campaign") != self.campaign:
-                continue
-            if task["data"]["batch"] in held and not _is_begun(task):
+        tasks = self._all("tasks/", "tasks", "total", project=project, fields="all")
+        tasks = [task for task in tasks if task["data"].get("campaign") == self.campaign]
+        begun, held = {task["id"] for task in tasks if _is_begun(task)}, set()
+        if len({task["data"]["batch"] for task in tasks}) < len(tasks):
+            # The list may leave out other people's drafts, which the export has.
+            query = {"exportType": "JSON", "download_all_tasks": "true"}
+            exported = self._read(self._call("GET", f"projects/{project}/export", params=query))
+            begun |= {task["id"] for task in exported if _is_begun(task)}
+        for task in sorted(tasks, key=lambda task: (task["id"] not in begun, task["id"])):
+            if task["data"]["batch"] in held and task["id"] not in begun:
                 self._call("DELETE", f"tasks/{task['id']}/")
             held.add(task["data"]["batch"])
         return held
+
+    def _import(self, project: int, tasks: list[dict[str, Any]]) -> None:
+        """Some editions import in the background, and show a failure only to those who ask."""
+        number = self._read(self._call("POST", f"projects/{project}/import", json=tasks)).get("import")
+        deadline = time.monotonic() + SECONDS
+        while number:
+            state = self._read(self._call("GET", f"projects/{project}/imports/{number}/"))
+            if state.get("status") == "completed":
+                return
+            if state.get("status") == "failed":
+                cause = f"{state.get('error')!s:.300}"
+                raise DataError(
+                    f"Label Studio at {self.url} failed to import: {cause}. Mend that, and run again."
+                )
+            if time.monotonic() > deadline:
+                raise DataError(
+                    f"Label Studio at {self.url} is still importing. Wait a little, then run again."
+                )
+            time.sleep(POLL_SECONDS)
 
     def send(self, batches: pd.DataFrame, settings: Settings, title: str) -> tuple[int, list[str]]:
         """Import the batches that are not there yet. Returns how many, and the address of each project used.
@@ -137,11 +167,11 @@ class LabelStudio:
                 )
             pages = pages[~pages["batch"].isin(self._batches_in(project["id"]))]
             if tasks := outgoing.label_studio_tasks(pages, settings):
-                self._read(self._call("POST", f"projects/{project['id']}/import", json=tasks))
+                self._import(project["id"], tasks)
             sent += len(tasks)
             links.append(f"{self.url}/projects/{project['id']}")
         return sent, links
 
 
 def _is_begun(task: dict[str, Any]) -> bool:
-    return bool(task.get("total_annotations") or task.get("cancelled_annotations") or task.get("drafts"))
+    return any(map(task.get, ["annotations", "total_annotations", "cancelled_annotations", "drafts"]))

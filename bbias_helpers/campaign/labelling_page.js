@@ -1,7 +1,9 @@
-// One browser's labelling page. The name, the page and its ticks live here and in no shared state.
+// One browser's labelling page. The kernel keeps each person's page and ticks. The browser keeps only the
+// name, and ticks that the kernel has not confirmed yet.
 // Users' text only ever goes in as text nodes.
 
 const PATIENCE = 8000; // milliseconds without a reply before the person is told
+const RETRY = 2000; // a busy JupyterLab can lose the first request, and opening is safe to repeat
 const GONE = "The kernel has stopped, so nothing can be saved. Run the notebook again. Your ticks are kept.";
 const SILENT =
   "No reply from the kernel, so this is not saved yet. If it was restarted, run the notebook again. " +
@@ -23,10 +25,12 @@ function render({ model, el }) {
   const view = Math.random().toString(36).slice(2);
   const storeKey = `bbias-${campaign}`;
   // `name` is whom `page` was shown to. It changes only when the kernel has answered for a new one.
-  const state = { name: "", page: null, visited: [], ...JSON.parse(sessionStorage.getItem(storeKey)) };
+  const state = { name: "", unsent: null, ...JSON.parse(sessionStorage.getItem(storeKey)), page: null };
   let awaited = null;
+  let lastTick = null;
   let requests = 0;
   let timer;
+  let retry;
 
   const nameBox = element("input", { type: "text", value: state.name, onchange: () => open(nameBox.value) });
   // JupyterLab takes Enter for itself, so that no change would be reported.
@@ -40,7 +44,7 @@ function render({ model, el }) {
     else say(`Not saved yet: item ${blank + 1} needs a label.`, true);
   });
   const skip = button("Skip", () => ask({ action: "skip" }));
-  const back = button("Back", () => ask({ action: "back", batch: state.visited.at(-1) }));
+  const back = button("Back", () => ask({ action: "back", ...state.unsent }));
   el.classList.add("bbias-labelling");
   el.dataset.lmSuppressShortcuts = "true";
   if (practice) el.append(element("p", {}, "Practice only: nothing is kept. Set campaign_dir to label for real."));
@@ -51,19 +55,23 @@ function render({ model, el }) {
   }
 
   function remember() {
-    sessionStorage.setItem(storeKey, JSON.stringify(state));
+    sessionStorage.setItem(storeKey, JSON.stringify({ name: state.name, unsent: state.unsent }));
   }
 
   function allow(allowed) {
     save.disabled = skip.disabled = !allowed || !state.page;
-    back.disabled = !allowed || !state.visited.length;
+    for (const choice of sheet.querySelectorAll("input")) choice.disabled = !allowed;
+    back.disabled = !allowed || !state.back;
   }
 
   function item(text, slot) {
     const choices = classes.map((label) => {
       const onchange = () => {
         state.page.labels[slot] = label;
+        state.unsent = { batch: state.page.batch, labels: state.page.labels };
         remember();
+        lastTick = `${view}-${++requests}`;
+        model.send({ id: lastTick, action: "tick", name: state.name, ...state.unsent });
       };
       const checked = state.page.labels[slot] === label;
       return element("label", {}, element("input", { type: "radio", name: view + slot, checked, onchange }), label);
@@ -79,32 +87,38 @@ function render({ model, el }) {
   }
 
   function open(name) {
-    ask({ action: "open", name });
+    // Ticks belong to the name that they were made under.
+    ask({ action: "open", name, ...(name === state.name ? state.unsent : null) });
+    retry = setInterval(() => model.send(awaited), RETRY);
   }
 
   function ask(request) {
     awaited = { id: `${view}-${++requests}`, name: state.name, batch: state.page?.batch ?? "", ...request };
     allow(false);
     say("Waiting for the kernel…");
-    clearTimeout(timer);
+    stopWaiting();
     timer = setTimeout(() => say(SILENT, true), PATIENCE);
     model.send(awaited);
   }
 
-  function receive(reply) {
-    if (reply.id !== awaited?.id) return;
-    const { action, batch } = awaited;
-    awaited = null;
+  function stopWaiting() {
     clearTimeout(timer);
+    clearInterval(retry);
+  }
+
+  function receive(reply) {
+    if (reply.id === lastTick) {
+      if (reply.error) return say(`Your ticks are kept in this browser only. ${reply.error}`, true);
+      state.unsent = null;
+      return remember();
+    }
+    if (reply.id !== awaited?.id) return;
+    awaited = null;
+    stopWaiting();
     if (reply.error) {
       say(`That did not work. ${reply.error}`, true);
     } else {
-      if (action === "back") state.visited.pop();
-      else if (action !== "open") state.visited.push(batch);
-      else if (reply.name !== state.name) state.visited = [];
-      // A corrected name keeps the ticks.
-      if (action === "open" && reply.page?.batch === batch) reply.page.labels = state.page.labels;
-      Object.assign(state, { name: reply.name, page: reply.page });
+      Object.assign(state, { name: reply.name, page: reply.page, back: reply.back, unsent: null });
       names.replaceChildren(...reply.names.map((name) => button(name, () => open(name))));
       remember();
       draw();
@@ -117,12 +131,12 @@ function render({ model, el }) {
   model.on("msg:custom", receive);
   model.on("comm_live_update", () => {
     if (model.comm_live) return;
-    clearTimeout(timer);
+    stopWaiting();
     allow(false);
     say(GONE, true);
   });
   open(state.name);
-  return () => clearTimeout(timer);
+  return stopWaiting;
 }
 
 export default { render };

@@ -36,7 +36,11 @@ class LabellingPage(anywidget.AnyWidget):
         """Every browser hears the reply, and knows its own by `id`. JupyterLab hides a callback's error."""
         asker = {"id": request.pop("id")}
         try:
-            self.send(asker | self.desk.answer(**request))
+            if request["action"] == "tick":
+                self.desk.tick(request["name"], request["batch"], request["labels"])
+                self.send(asker)
+            else:
+                self.send(asker | self.desk.answer(**request))
         except Exception as error:
             self.send(asker | {"error": str(error)})
             if not isinstance(error, DataError):

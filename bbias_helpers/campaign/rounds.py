@@ -120,7 +120,7 @@ def is_due(newest: pd.DataFrame, answers: pd.DataFrame) -> bool:
     """
     rows = answers[answers["batch"].isin(newest["batch"]) & (answers["status"] != "blank")]
     by_hand = rows[~rows["file"].str.contains(FETCHED)]
-    if ((by_hand["file"] != WIDGET_PAGES) & (by_hand["status"] == "kept")).any():
+    if ((by_hand["file"] != WIDGET_PAGES) & by_hand["status"].isin(["kept", "repeated"])).any():
         return True
     return bool(voters(newest, by_hand).all() or (voters(newest, rows) >= newest["votes"]).all())
 

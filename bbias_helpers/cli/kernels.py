@@ -13,7 +13,7 @@ from jupyter_core.utils import run_sync
 
 COMMAND = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL", "-f", "{connection_file}"]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-FORGET = "get_ipython().reset(); __import__('ipywidgets').Widget.close_all(); __import__('gc').collect()"
+FORGET = "get_ipython().reset(); __import__('ipywidgets').Widget.close_all()"
 
 
 class ThisPython(AsyncKernelManager):

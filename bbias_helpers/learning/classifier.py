@@ -195,7 +195,7 @@ class Classifier(Estimator):
             raise DataError(f"{path}: {error}") from None
         except OSError as error:
             raise DataError(f"{path}: {error.strerror}. {remedy}") from None
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise DataError(f"{path}: It is no classifier, or is damaged ({error!r:.80}). {remedy}") from None
         return loaded
 

@@ -1,5 +1,12 @@
 """Notebook 07's steps and words: what goes in and out of a campaign, and how good its classifier is."""
 
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -143,6 +150,15 @@ def worth_going_on(campaign: Campaign) -> tuple[str, str]:
     return "You can stop.", f"{said} As many votes again would likely add under one."
 
 
+def predict_command(campaign: Campaign) -> str:
+    """A command that works from any folder, whether or not this environment is the active one."""
+    beside = shutil.which("bbias", path=Path(sys.executable).parent)
+    program = "bbias" if beside in (None, shutil.which("bbias")) else beside
+    words = [program, "predict", str(campaign.path / "classifier.json"), "ITEMS_FILE"]
+    words += ["--features", "FEATURES_FILE"] * (campaign.path / "features.csv").exists()
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
 def summary(
     campaign: Campaign, labels: pd.DataFrame, found: PageEffects | None, folder: str | None
 ) -> Answer:
@@ -157,5 +173,5 @@ def summary(
     if folder:
         said.append(f"The files are in {folder}.")
         if (campaign.path / "classifier.json").exists():
-            said.append(f"To label new items, run: bbias predict {folder}/classifier.json ITEMS_FILE")
+            said.append(f"To label new items, run: {predict_command(campaign)}")
     return Answer(lead, *said)

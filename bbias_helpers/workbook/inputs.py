@@ -130,9 +130,12 @@ class Inputs:
     def items_file(self) -> Reading | None:
         if not (path := self.given.get("items_file")):
             return None
-        # A model's texts need no ids of their own, unless another file must be joined to them.
-        alone = "model" in self.given and not self.given.keys() & {"judgments_file", "features_file"}
-        return self.read_items(path, numbered=alone)
+        # Texts to label need no ids of their own, unless another file must be joined to them.
+        alone = self.given.keys() & {"model", "campaign_dir"} and not self.given.keys() & {
+            "judgments_file",
+            "features_file",
+        }
+        return self.read_items(path, numbered=bool(alone))
 
     @cached_property
     def listed_items(self) -> pd.DataFrame | None:
