@@ -169,7 +169,7 @@ def summary(
     said.append(f"Of {len(labels):,} items, {gold:,} have gold, {voted:,} have labels from votes,")
     said.append(f"and {predicted:,} have predictions.")
     if found:
-        said.append(f"Page effects so far: {found.verdict}.")
+        said.append(f"Page effects so far: {found.verdict}. {found.headline}")
     if folder:
         said.append(f"The files are in {folder}.")
         if (campaign.path / "classifier.json").exists():
