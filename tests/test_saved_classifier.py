@@ -121,3 +121,35 @@ def test_the_command_takes_bare_texts_and_a_threshold_and_spares_its_inputs(tmp_
     assert "Labelled 2 items: 2 'spam'" in capsys.readouterr().out
     assert cli.main([*command, "--out", "new.csv"]) == 2
     assert "overwrite an input" in capsys.readouterr().err
+
+
+def test_the_command_keeps_the_files_rows_order_and_columns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        "z9,007,cheap pills,old",
+        "a1,-1.50,see you at lunch,",
+        "z9,007,cheap pills,old",
+        "a1,,cheap pills,x",
+        ",-3,cheap pills,",
+    ]
+    Path("new.csv").write_text("\n".join(["id,price,text,label", *rows]))
+    assert cli.main(["predict", str(VERSION_1), "new.csv"]) == 0
+    lines = Path("predictions.csv").read_text().splitlines()
+    assert lines[0] == "id,price,text,label_in_file,item,label,probability,p_ham,p_spam"
+    assert all(line.startswith(row) for line, row in zip(lines[1:], rows, strict=True))
+    assert pd.read_csv("predictions.csv")["label"].tolist() == ["spam", "ham", "spam", "spam", "spam"]
+    assert "'label' is kept as 'label_in_file'" in capsys.readouterr().out
+
+
+def test_the_command_matches_features_by_id_and_names_yes_and_no(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    named = FEATURES.set_axis(["a", "b"], axis=1).rename_axis("item")
+    bb.Classifier().fit(NUMBERED, features=named).save("saved.json")
+    named.to_csv("features.csv")
+    ids = [*named.index[::-1], named.index[0]]
+    pd.DataFrame({"item": ids, "note": "kept"}).to_csv("new.csv", index=False)
+    assert cli.main(["predict", "saved.json", "new.csv", "--features", "features.csv"]) == 0
+    written = pd.read_csv("predictions.csv", dtype={"item": str})
+    assert list(written) == ["item", "note", "label", "class", "probability"]
+    assert written["item"].tolist() == ids
+    assert written["class"].tolist() == TRUTH[ids].map({0: "no", 1: "yes"}).tolist()

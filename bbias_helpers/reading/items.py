@@ -119,6 +119,28 @@ def items_in(
     return Reading(items, "items table", notes)
 
 
+def rows_in(path: Any, columns: Any, numbered: bool, encoding: str | None) -> tuple[pd.DataFrame, Reading]:
+    """Every row of a source as it stands, and beside it that row's `item` and `text`. None is merged.
+
+    With `numbered`, ids are not needed: one may be blank, and a file without any gets row numbers.
+    """
+    given = parse_columns(columns, list(_NAMES), "--columns")
+    if name := dataset_name(path):
+        given = DATASETS[name].columns | given
+    tables, parts = with_rows(load(path, encoding), "--columns"), []
+    for table in tables:
+        with naming(table.name):
+            chosen = table.choose(_NAMES, given | {"group": "", "gold": ""})
+            if "item" not in chosen and numbered:
+                chosen["item"] = "row" if len(tables) == 1 else "file+row"
+                table.notes.append("No id column was found, so the items are numbered by row.")
+            part = table.pick(chosen, ["item"])
+            named = ids(part["item"], "item").fillna("") if numbered else _item_ids(part["item"])
+            parts.append(part.assign(item=named))
+    cells = pd.concat([table.cells for table in tables], ignore_index=True)
+    return cells, Reading(pd.concat(parts, ignore_index=True), "items table", notes_of(tables))
+
+
 def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tuple[pd.DataFrame, list[str]]:
     """`item` and `gold` as written, and notes. The columns may be named as in the judgments."""
     if isinstance(source, pd.Series | dict):
