@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 BENCHMARKS ?= effects verdicts labels batch_size speed scale quality study \
-	embedding redealing paper_world campaigns first_run
+	composition embedding redealing paper_world campaigns first_run
 
 .PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
@@ -51,7 +51,7 @@ figures: $(VENV)/installed-bench  ## redraw figures/
 	cp build/example/figures/03_unbiased_crowd.png figures/unbiased_crowd.png
 	cp build/example/figures/02_ratios_by_positives.png figures/ratios.png
 	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.effects real
-	$(MAKE) bench BENCHMARKS="embedding study paper_world"
+	$(MAKE) bench BENCHMARKS="composition embedding study paper_world"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,4 @@
-"""Re-dealt pages, and the aim at a crowd's quota, against simulated crowds."""
+"""Reshuffled pages, against simulated crowds."""
 
 import numpy as np
 import pandas as pd
@@ -6,10 +6,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Desk
-from bbias_helpers.learning.quota import quota_of
 from bbias_helpers.learning.reshuffling import reshuffled
 
-from .test_campaign import FEATURES, ITEMS, TRUTH, world
+from .test_campaign import FEATURES, ITEMS, TRUTH
 
 BATCHES = pd.DataFrame({"batch": np.arange(40) // 4, "item": [f"{n:02d}" for n in range(40)]})
 
@@ -23,15 +22,6 @@ def test_every_deal_holds_each_item_once_and_all_but_the_last_are_balanced():
     assert balanced.tolist() == [True] * 4 + [False]
     assert pages.groupby("batch")["item"].agg(frozenset).nunique() > 45
     assert pages.query("vote < 5").groupby("position")["stratum"].nunique().eq(4).all()
-
-
-@pytest.mark.parametrize(("bias", "quota"), [("ranking", True), ("none", False), ("polarised", False)])
-def test_a_quota_is_seen_only_where_pages_get_steady_shares(bias, quota):
-    items, _, truth = world(1000, 1000)
-    crowd = bb.SimulatedCrowd(items.assign(gold=truth.array), bias=bias, bias_strength=3)
-    judgments = crowd(bb.random_batches(items, n_batches=60), np.random.default_rng(0))
-    assert quota_of(judgments) == (pytest.approx(judgments["label"].mean()) if quota else None)
-    assert quota_of(judgments[:50]) is None
 
 
 @pytest.mark.slow

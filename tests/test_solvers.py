@@ -233,6 +233,8 @@ def test_vr_matches_recomputing_the_hessian_after_each_item():
         picked.append(best := max(score, key=score.get))
         hessian = hessian + v[best] * np.outer(pool[best], pool[best])
     assert (
-        np.concatenate([batch.rows for batch in variance_reduction.variance_reduction(problem)]).tolist()
+        np.concatenate(
+            [batch.rows for batch in variance_reduction.variance_reduction(problem, problem.k, None)]
+        ).tolist()
         == picked
     )

@@ -299,7 +299,7 @@ class Campaign:
     def _classifier(self, state: State) -> Classifier:
         settings = state.settings
         fitted = Classifier(regularization=settings.regularization, threshold=state.threshold or 0.5)
-        return fitted.fit_shares(state.learner.shares, self._pool.for_classifier())
+        return fitted.fit_shares(state.learner.targets, self._pool.for_classifier())
 
     def out(self) -> pd.DataFrame:
         """The batches of the rounds that are not closed."""

@@ -51,12 +51,8 @@ class State:
         since = self.training.groupby("item")["round"].min().reindex(self.learner.shares.index, fill_value=0)
         since[tables.among(since.index, self.items["item"][self.items["gold"].notna()])] = 0
         numbers = pd.Index(np.unique(since), name="round")
-        scores = np.array(
-            [
-                self.learner.predicted(self.learner.shares[since <= number])[self.held_out]
-                for number in numbers
-            ]
-        )
+        earlier = [self.learner.targets_given(self.learner.shares[since <= n]) for n in numbers]
+        scores = np.array([self.learner.predicted(targets)[self.held_out] for targets in earlier])
         rounds = pd.DataFrame(
             {"votes": [(judgments["round"] <= number).sum() for number in numbers]}, numbers
         )

@@ -1,12 +1,20 @@
-"""Pairs of batches that share an item and label it differently (the paper's Tables 1 and 3)."""
+"""Batches side by side: those that label an item differently (the paper's Tables 1 and 3), and VR's."""
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from ..audit.effects import PageEffects
+from ..labels import aggregate
+from ..learning.selection import select_batches
 from ..markup import Note, table_html, table_text
-from ..tables import as_judgments, gold_of, has, is_binary
+from ..paper.designs import random_batches
+from ..simulation.crowd import SimulatedCrowd
+from ..tables import as_items, as_judgments, gold_of, has, is_binary
 
 NEAREST = 10  # rows shown on each side of the shared item, where the order matters
+FIRST_PAGES = 60
 
 
 def under_effect(judgments: pd.DataFrame, found: PageEffects) -> tuple[pd.DataFrame, str | None]:
@@ -92,6 +100,29 @@ def side_by_side(votes: pd.DataFrame, pair: pd.Series, *, in_order: bool = False
     table = pd.concat(sides, axis=1, sort=True).fillna("")
     table.insert(0, "shared", ["▶" if place == 0 else "" for place in table.index])
     return table.reset_index(drop=True)
+
+
+def next_pages(features: pd.DataFrame, crowd: SimulatedCrowd, *, k: int = 5, seed: int = 0) -> pd.DataFrame:
+    """VR's and MU's next page after some random ones, side by side, with a yes/no `crowd`'s answers.
+
+    ▶ marks the items that VR picked for their information.
+    """
+    items, rng, sides = as_items(crowd.items).dropna(subset="gold"), np.random.default_rng(seed), {}
+    pool, about = items[["item"]], items.set_index("item")
+    so_far = crowd(
+        random_batches(pool, k=k, n_batches=min(FIRST_PAGES, len(pool) // (2 * k)), seed=seed), rng
+    )
+    labels = aggregate(so_far, features=features, page_term=True, page_model=True)
+    for name in ("VR", "MU"):
+        options: dict[str, Any] = {"judgments": so_far, "k": k, "n_batches": 1, "seed": seed, "explain": True}
+        page = select_batches(pool, features, labels, strategy=name, **options)
+        votes = crowd(page, rng).groupby("item")["label"].agg(lambda said: f"{said.sum()}/{len(said)}")
+        page = page.set_index("position")
+        text = page["item"].map(about["text"]).fillna(page["item"]) if has(about, "text") else page["item"]
+        sides[f"{name}'s page"] = text.mask(page["informative"], "▶ " + text) if name == "VR" else text
+        sides[f"{name}: gold"] = page["item"].map(about["gold"]).map({0: "no", 1: "yes"})
+        sides[f"{name}: yeses"] = page["item"].map(votes)
+    return pd.DataFrame(sides).rename_axis("slot")
 
 
 class Pairs:

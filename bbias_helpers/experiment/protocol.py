@@ -35,7 +35,7 @@ class Arm:
     """A way to select, and a way to turn votes into training labels. The text form is `"MU:workers"`.
 
     `labels` is "majority" (the paper's), "workers" (`aggregate`'s probabilities), "model" (those with the
-    classifier as prior), "page" (and the page term, and VR aims at a crowd's quota) or "perfect" (gold, as a
+    classifier as prior), "page" (corrected for the page, which VR then composes) or "perfect" (gold, as a
     ceiling). `strategy` may also be a function with `select_batches`'s arguments. `options` override the
     comparison's for this arm.
     """
@@ -166,7 +166,7 @@ def _run(
     curve, collected = [point(0)], []
     for number in range(1, rounds + 1):
         batches, _ = learner.select(visible, arm.strategy, seed=seed * 10_000 + number)
-        explained = batches.filter(["guess", "gain", "intercept_part"]).mean().to_dict()
+        explained = batches.filter(["guess", "gain", "intercept_part", "informative"]).mean().to_dict()
         if len(batches):
             if reshuffle:
                 batches = learner.reshuffle(batches, deals, np.random.default_rng([seed, number, 1]))

@@ -1,8 +1,9 @@
-"""Studies over `compare_strategies`: when WDA wins, and what each part of the default contributes."""
+"""Studies over `compare_strategies`: when WDA wins, and where each part of the default pays."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import as_items
-from .curves import differences
+from .curves import differences, with_interval
 from .protocol import Strategies, arms_of, compare_strategies
 from .sweeps import sweep
 
@@ -22,13 +23,66 @@ ABLATION = {
     "+ select by variance (VR)": "VR:majority",
     "+ model the workers": "VR:workers",
     "+ classifier as prior": "VR:model",
-    "+ page term (auto)": "VR:page",
+    "+ model the page (auto)": "VR:page",
 }
+# The default, and the same strategy with no knowledge of how the page sways the crowd.
+AWARE_AND_BLIND = {"aware": "VR:page", "blind": "VR:model"}
+KINDS_OF_CROWD = {"none": 0, "polarised": 1, "quota": 1, "assimilation": 1, "position": 1, "contrast": 1}
+KINDS_OF_CROWD |= {"ranking": 3}  # each with its strength
+MEASURED = Path(__file__).with_name("bias_gains.csv")  # written by `tests.benchmarks.composition`
 
 
 def ablation_steps(curves: pd.DataFrame) -> pd.DataFrame:
     """What each step of `ABLATION` adds to mean average precision."""
     return pd.concat([differences(curves, before).loc[[after]] for before, after in pairwise(ABLATION)])
+
+
+def bias_gains(curves: pd.DataFrame) -> pd.DataFrame:
+    """What knowing the bias adds, in points with 95% intervals, by measure and `crowd`.
+
+    `curves` are those of `AWARE_AND_BLIND`. Average precision is a mean over the rounds, and the wrong labels
+    are counted after the last.
+    """
+    last = curves[curves["round"] == curves["round"].max()]
+    measures = {
+        "average precision gained": (curves[curves["round"] > 0], "average_precision", 100),
+        "wrong labels avoided": (last, "label_error", -100),
+    }
+    gains = {}
+    for name, (rows, column, scale) in measures.items():
+        means = rows.pivot_table(column, ["crowd", "seed"], "strategy", sort=False)
+        gains[name] = with_interval((scale * (means["aware"] - means["blind"])).groupby("crowd", sort=False))
+    return pd.concat(gains, names=["measure"])
+
+
+def measured_bias_gains() -> pd.DataFrame:
+    """`bias_gains` as the project's benchmark measured them, on real texts with simulated crowds."""
+    return pd.read_csv(MEASURED, index_col=["measure", "crowd"])
+
+
+def _under(bias: str, seed: int, crowd: SimulatedCrowd, options: dict[str, Any]) -> pd.DataFrame:
+    crowd = replace(crowd, bias=bias, bias_strength=KINDS_OF_CROWD[bias], seed=seed)
+    options = options | {"strategies": AWARE_AND_BLIND, "seed": seed, "n_seeds": 1}
+    return compare_strategies(crowd.items, crowd=crowd, **options).curves.assign(crowd=bias)
+
+
+def bias_study(
+    features: pd.DataFrame,
+    crowd: SimulatedCrowd,
+    *,
+    seeds: Sequence[int],
+    n_jobs: int = 1,
+    scheduler: str | None = None,
+    progress: bool | Callable[[int, int], None] = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """`bias_gains` when this `crowd` is given each page effect of `KINDS_OF_CROWD` in turn.
+
+    `options` go to `compare_strategies`.
+    """
+    options["features"] = features
+    tasks = [(bias, seed, crowd, options) for bias in KINDS_OF_CROWD for seed in seeds]
+    return bias_gains(pd.concat(sweep(_under, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)))
 
 
 def _thinned(items: pd.DataFrame, kept: float) -> pd.DataFrame:

@@ -1,15 +1,19 @@
-"""What else may inform a label: the item's features, its group, and the worker's other answers on the page.
+"""What else may inform a label: the item's features, its group, and the rest of its page.
 
 Each `with_` function returns a changed copy of a settled model. Features and the page term can do harm, so
 each has a test of whether what the model was not shown supports it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from ..paper import logistic
 from .dawid_skene import DawidSkene
 from .held_out import CLEARLY, gold_gain, hits, log_scores, z_of
+from .page_model import fit_page_model
 
 PRIOR_RIDGES = (0.03, 0.3, 3.0, 30.0)
 PRIOR_ROUNDS = 2
@@ -21,6 +25,9 @@ SHARED_WITH_THE_PAGE = 0.01
 # fixed number of items, and taking it out then overcorrects.
 MODERATE_PULL = -5.0
 
+# The design matrix of the judged items and then of those with gold alone, and the latter's gold.
+Inputs = tuple[np.ndarray, np.ndarray]
+
 
 def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
     """A prior learned partly from gold, over its mean on the other items, whose prevalence then stands."""
@@ -28,32 +35,75 @@ def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
     return prior * mean.sum() / mean
 
 
+def _held_out_prior(
+    posterior: np.ndarray, design: np.ndarray, unjudged_gold: np.ndarray, ridges: Sequence[float]
+) -> tuple[np.ndarray, float]:
+    """Each judged item's prediction from all the others, (class, item), under the best of the `ridges`."""
+    targets = np.r_[posterior.T, np.eye(len(posterior))[unjudged_gold]]
+    trials = [logistic.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
+    best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
+    return trials[best][: posterior.shape[1]].T, ridges[best]
+
+
 def with_classifier(model: DawidSkene, design: np.ndarray, unjudged_gold: np.ndarray) -> DawidSkene:
     """With held-out predictions as the prior, under the ridge that first predicts best."""
     model, ridges = model.copy(), list(PRIOR_RIDGES)
     for _ in range(PRIOR_ROUNDS):
-        targets = np.r_[model.posterior.T, np.eye(model.m)[unjudged_gold]]
-        trials = [logistic.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
-        best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
-        model.prior_weight, ridges = (
-            _as_prior_weight(trials[best][: len(model.gold)].T, model),
-            [ridges[best]],
-        )
+        prior, ridge = _held_out_prior(model.posterior, design, unjudged_gold, ridges)
+        model.prior_weight, ridges = _as_prior_weight(prior, model), [ridge]
         model.settle()
     return model
 
 
-def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
-    """Scale each item's prior by how much commoner each class is among its group-mates than theirs expect."""
-    model, prior = model.copy(), model.prevalence() * model.prior_weight
+def with_page_model(
+    model: DawidSkene, table: pd.DataFrame, classifier: Inputs, group: np.ndarray | None
+) -> DawidSkene | None:
+    """For two classes: with the page model's posterior, if that finds an effect.
+
+    It takes a classifier, since votes alone cannot tell a page of negatives from one of positives that hid
+    each other.
+    """
+    changed, ridges = model.copy(), list(PRIOR_RIDGES)
+
+    def prior_given(posterior: np.ndarray) -> np.ndarray:
+        changed.posterior = np.stack([1 - posterior, posterior])
+        prior, ridge = _held_out_prior(changed.posterior, *classifier, ridges)
+        changed.prior_weight, ridges[:] = _as_prior_weight(prior, changed), [ridge]
+        if group is not None:
+            changed.prior_weight = _as_prior_weight(_group_prior(changed, group), changed)
+        return _chance_of_yes(changed)
+
+    numbers = model.item, model.worker, model.label
+    pages = fit_page_model(table, numbers, model.gold, _chance_of_yes(model), prior_given)
+    if pages is None:
+        return None
+    changed.posterior = np.stack([1 - pages.posterior, pages.posterior])
+    changed.without_gold = np.stack([1 - pages.without_gold, pages.without_gold])[:, model.known]
+    changed.prior_weight = model.prior_weight
+    return changed
+
+
+def _chance_of_yes(model: DawidSkene) -> np.ndarray:
+    """Each item's, before its votes."""
+    weights = model.prevalence() * model.prior_weight
+    return weights[1] / weights.sum(axis=0)
+
+
+def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
+    """The prior, scaled by how much commoner each class is among an item's group-mates than theirs expect."""
+    prior = model.prevalence() * model.prior_weight
     prior /= prior.sum(axis=0)
     found = np.stack([np.bincount(group, row)[group] - row for row in model.posterior])
     expected = np.stack([np.bincount(group, row)[group] - row for row in prior])
     trials = (prior * (found + weight) / (expected + weight) for weight in GROUP_WEIGHTS)
     trials = (trial / trial.sum(axis=0) for trial in trials)
-    model.prior_weight = _as_prior_weight(
-        max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum()), model
-    )
+    return max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum())
+
+
+def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
+    """With a prior that leans toward the labels of the other items in each item's `group`."""
+    model = model.copy()
+    model.prior_weight = _as_prior_weight(_group_prior(model, group), model)
     model.settle(steps=3)
     return model
 

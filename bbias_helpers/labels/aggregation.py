@@ -65,7 +65,7 @@ def _rated_job(judgments: pd.DataFrame, gold: Any) -> tuple[Job, np.ndarray, pd.
 
 
 def _fit(
-    judgments: pd.DataFrame, features: Any, gold: Any, method: str, page_term: bool, scale: str | None
+    judgments: pd.DataFrame, features: Any, gold: Any, method: str, scale: str | None, **page: bool
 ) -> tuple[pd.DataFrame, Job, ratings.Ratings | None]:
     check(method=method, scale=scale or "classes")
     if scale == "rating":
@@ -73,9 +73,11 @@ def _fit(
     else:
         table = tables.as_judgments(judgments)
         job = Job(table, tables.gold_of(table, _usable_gold(gold, table, features), "`gold`"))
-    if page_term and job.classes != [0, 1]:
-        raise DataError("`page_term` needs labels that are 0 and 1. Set `positive`.")
-    labels = job.labels(job.model.posterior if method == "majority" else job.modelled(features, page_term))
+    if any(page.values()) and job.classes != [0, 1]:
+        raise DataError(f"`{max(page, key=page.__getitem__)}` needs labels that are 0 and 1. Set `positive`.")
+    if page["page_model"] and features is None:
+        raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
+    labels = job.labels(job.model.posterior if method == "majority" else job.modelled(features, **page))
     if scale != "rating":
         return labels, job, None
     rated = ratings.fit(job.model.item, job.model.worker, value, plain=method == "majority")
@@ -94,13 +96,16 @@ def aggregate_with_workers(
     gold: pd.Series | None = None,
     method: str = "dawid-skene",
     page_term: bool = False,
+    page_model: bool = False,
     scale: str | None = None,
 ) -> Aggregation:
     """`aggregate`'s labels, and each worker's `accuracy`, its interval, `standing` and rate by class.
 
     With ratings, workers also have a `lean` and a `noise`, in the scale's points.
     """
-    labels, job, rated = _fit(judgments, features, gold, method, page_term, scale)
+    labels, job, rated = _fit(
+        judgments, features, gold, method, scale, page_term=page_term, page_model=page_model
+    )
     if method == "majority":
         job.model.settle()
     workers = accuracies(job.model, job.classes).set_axis(pd.Index(job.names, name="worker"))
@@ -117,6 +122,7 @@ def aggregate(
     gold: pd.Series | None = None,
     method: str = "dawid-skene",
     page_term: bool = False,
+    page_model: bool = False,
     scale: str | None = None,
 ) -> pd.DataFrame:
     """The best label for each judged item: `label`, `probability`, `doubt`, `votes` and `from_gold`.
@@ -131,7 +137,13 @@ def aggregate(
     group-mates' labels. `features` offer a classifier as the prior, and `page_term` lets each vote lean with
     the worker's other answers on its page. Each is used only if held-out answers support it, and the model
     itself gives way to a majority vote that does better on them. `attrs["notes"]` says what was decided.
+
+    `page_model` takes out a strong effect of the other items or of the slot, and needs `features`. It is only
+    for pages that were filled and ordered without knowing the classes, as `select_batches` does. On a file
+    sorted by class, it would take the order for an effect.
     """
-    labels, job, _ = _fit(judgments, features, gold, method, page_term, scale)
+    labels, job, _ = _fit(
+        judgments, features, gold, method, scale, page_term=page_term, page_model=page_model
+    )
     labels.attrs["notes"] = job.notes
     return labels

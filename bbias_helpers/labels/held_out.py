@@ -94,7 +94,7 @@ def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
     return z_of(before - after)
 
 
-def loses_to_plurality(model: DawidSkene) -> bool:
+def loses_to_plurality(model: DawidSkene, page_aware: bool) -> bool:
     """Whether the plain vote is clearly better at matching held-out votes, or the gold."""
     by_gold = 0.0
     if has_enough_gold(model):
@@ -103,8 +103,8 @@ def loses_to_plurality(model: DawidSkene) -> bool:
         by_gold = z_of((modelled == truth) - (plain == truth).astype(float))
     if abs(by_gold) > CLEARLY:
         return by_gold < 0
-    # A page term is meant to depart from what the voters on one page share.
-    return model.page_evidence is None and z_of(np.subtract(*hits(model, ENOUGH_VOTES))) < -CLEARLY
+    # A correction for the page is meant to depart from what the voters on one page share.
+    return not page_aware and z_of(np.subtract(*hits(model, ENOUGH_VOTES))) < -CLEARLY
 
 
 def with_unopposed_votes(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:

@@ -29,20 +29,31 @@ class Job:
         self.model = DawidSkene(item, worker, label, gold, max(len(self.classes), 2))
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
-    def _try_classifier(self, features: pd.DataFrame) -> bool:
+    def _classifier_inputs(self, features: pd.DataFrame) -> additions.Inputs | None:
         unjudged = self.truth.drop(self.ids, errors="ignore")
         matrix = tables.feature_matrix(features, self.ids.append(unjudged.index))
         if self.model.m > tables.MAX_CLASSES:
             self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
-            return False
-        changed = additions.with_classifier(self.model, logistic.design_matrix(matrix), unjudged.to_numpy())
+            return None
+        return logistic.design_matrix(matrix), unjudged.to_numpy()
+
+    def _try_classifier(self, classifier: additions.Inputs) -> bool:
+        changed = additions.with_classifier(self.model, *classifier)
         return self._adopt(changed, "features", additions.supported(changed, self.model))
 
-    def _try_page_term(self) -> None:
+    def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> bool:
+        changed = additions.with_page_model(self.model, self.table, classifier, group)
+        if changed is None or held_out.gold_gain(changed, self.model) < -1:
+            return False
+        self.notes.append("The labels are corrected for each item's page: that explains the votes better.")
+        self.model = changed
+        return True
+
+    def _try_page_term(self) -> bool:
         page = tables.codes(self.table, "batch", "worker")
         changed = additions.with_page_term(self.model, page)
         helps = additions.page_term_helps(changed, self.model, page)
-        self._adopt(changed, "workers' other answers on a page", helps)
+        return self._adopt(changed, "workers' other answers on a page", helps)
 
     def _adopt(self, changed: DawidSkene, what: str, helps: bool) -> bool:
         verdict = "were used: held-out answers show" if helps else "were not used: nothing held out shows"
@@ -54,23 +65,25 @@ class Job:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
         return held_out.vote_shares(self.model)
 
-    def modelled(self, features: pd.DataFrame | None, page_term: bool) -> np.ndarray:
+    def modelled(self, features: pd.DataFrame | None, page_term: bool, page_model: bool) -> np.ndarray:
         """The chance of each class, by the model with what helps it, or by the votes if they do better."""
         self.model.settle()
         if reason := assignment.obstacle(self.model):
             return self._plain(reason)
         by_votes = self.model
-        with_features = features is not None and self._try_classifier(features)
+        classifier = None if features is None else self._classifier_inputs(features)
+        with_features = classifier is not None and self._try_classifier(classifier)
         # A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
         unproven = with_features and not held_out.matches_more_votes(self.model, by_votes)
+        group = None
         if tables.has(self.table, "group"):
             row = np.empty(len(self.ids), dtype=int)
             row[self.model.item] = np.arange(len(self.table))
             group = tables.codes(self.table[["group"]].take(row), "group")
             self.model = additions.with_groups(self.model, group)
-        if page_term:
-            self._try_page_term()
-        if held_out.loses_to_plurality(self.model):
+        modelled = page_model and classifier is not None and self._try_page_model(classifier, group)
+        page_aware = modelled or (page_term and self._try_page_term())
+        if held_out.loses_to_plurality(self.model, page_aware):
             return self._plain("it matched held-out answers better than the model")
         self.basis, posterior = "model", self.model.posterior
         if held_out.has_enough_gold(self.model):

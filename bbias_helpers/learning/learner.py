@@ -14,9 +14,9 @@ from ..labels import aggregate
 from ..paper import FactorGraph, logistic
 from ..paper.designs import batch_table
 from ..tables import Classes
+from .label_noise import reweighted
 from .own_classifier import class_chances
 from .own_strategy import Function, name_of
-from .quota import quota_of
 from .reshuffling import reshuffled
 from .selection import resolve, select_batches
 
@@ -35,7 +35,7 @@ class Learner:
     classes : Classes
     labels : {"majority", "workers", "model", "page"}
         How votes become training labels: by majority, as in the paper; by `aggregate`; by that with the
-        classifier as prior; or by that with the page term, when VR also aims at a crowd's quota.
+        classifier as prior; or by that with the page model, when VR also composes pages for the crowd.
     **options
         Those of `select_batches`. Its `regularization` or `classifier` also makes the predictions.
     """
@@ -50,7 +50,7 @@ class Learner:
     def learn(self, judgments: pd.DataFrame) -> Self:
         """Take these as all the answers so far. They are worked through when a result is first read."""
         self.judgments = judgments
-        for result in ("shares", "chances"):
+        for result in ("shares", "targets", "chances"):
             vars(self).pop(result, None)
         return self
 
@@ -61,7 +61,7 @@ class Learner:
         if len(judgments):
             options: dict[str, Any] = {"page_term": self.labels == "page" and len(stand_ins) == 2}
             if with_prior and self.labels in ("model", "page"):
-                options.update(features=self.features, gold=gold)
+                options.update(features=self.features, gold=gold, page_model=options["page_term"])
             method = "majority" if self.labels == "majority" else "dawid-skene"
             voted = aggregate(self.classes.by_place(judgments), method=method, **options)
             if method == "majority":
@@ -73,8 +73,25 @@ class Learner:
 
     @cached_property
     def shares(self) -> pd.DataFrame:
-        """What the classifier trains on."""
+        """The labels so far, as the chance of each class."""
         return self.shares_given(self.judgments)
+
+    def targets_given(self, shares: pd.DataFrame) -> pd.DataFrame:
+        """What a classifier trains on: how much each item of these `shares` counts for each class."""
+        trusted = tables.among(shares.index, self.gold.index)
+        # A classifier of the user's may see a class where our linear one sees only noise.
+        if (
+            self.labels not in ("model", "page")
+            or trusted.all()
+            or self.options.get("classifier") is not None
+        ):
+            return shares
+        known = self._design[tables.places(shares.index, self.ids)]
+        return pd.DataFrame(reweighted(known, shares.to_numpy(), trusted), shares.index, shares.columns)
+
+    @cached_property
+    def targets(self) -> pd.DataFrame:
+        return self.targets_given(self.shares)
 
     @property
     def has_classifier(self) -> bool:
@@ -85,19 +102,19 @@ class Learner:
     def _design(self) -> np.ndarray:
         return logistic.design_matrix(tables.feature_matrix(self.features, self.ids))
 
-    def predicted(self, shares: pd.DataFrame) -> np.ndarray:
-        """(items, classes): the probabilities from a classifier that is trained on these `shares`."""
+    def predicted(self, targets: pd.DataFrame) -> np.ndarray:
+        """(items, classes): the probabilities from a classifier that is trained on these `targets`."""
         if (classifier := self.options.get("classifier")) is not None:
-            return class_chances(classifier, self.features, shares, self.ids, self.options["seed"])
-        known = self._design[tables.places(shares.index, self.ids)]
-        weights = logistic.fit(known, shares.to_numpy(), self.options["regularization"])
+            return class_chances(classifier, self.features, targets, self.ids, self.options["seed"])
+        known = self._design[tables.places(targets.index, self.ids)]
+        weights = logistic.fit(known, targets.to_numpy(), self.options["regularization"])
         return logistic.probabilities(self._design, weights)
 
     @cached_property
     def chances(self) -> np.ndarray:
         """(items, classes) by the classifier, or all alike until there is one."""
         m = len(self.classes.labels)
-        return self.predicted(self.shares) if self.has_classifier else np.full((len(self.ids), m), 1 / m)
+        return self.predicted(self.targets) if self.has_classifier else np.full((len(self.ids), m), 1 / m)
 
     def select(
         self, items: pd.DataFrame, strategy: str | Function, **options: Any
@@ -109,8 +126,8 @@ class Learner:
             return batch_table(items, []), name_of(strategy)
         judgments = self.classes.by_place(self.judgments) if m == 2 else self.judgments
         if strategy == "VR":
-            if self.labels == "page" and "quota" not in options:
-                options["quota"] = quota_of(judgments)
+            if self.labels == "page":
+                options.setdefault("judgments", judgments)
         elif self.shares.empty and not callable(strategy):
             strategy = "RND"
         elif strategy == "WDA" and "crowd_model" not in options:

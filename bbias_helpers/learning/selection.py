@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
+from ..labels.page_model import PageModel
 from ..paper import algorithm1, baselines, logistic
 from ..paper.designs import batch_table
 from ..paper.factor_graph import FactorGraph
@@ -14,6 +15,7 @@ from ..paper.objective import Batch, Problem
 from ..tables import DataError, some
 from ..tables.checks import check
 from . import fast_solver
+from .composition import page_model_of, recipe_for
 from .own_classifier import check_classifier, class_chances
 from .own_strategy import Function, checked_picks, name_of
 from .refits import gain_parts
@@ -59,12 +61,26 @@ def _explanation(problem: Problem, chosen: list[Batch]) -> dict[str, np.ndarray]
     return {"guess": guess, "gain": gain.repeat(problem.k), "intercept_part": part.repeat(problem.k)}
 
 
+def _composed(
+    problem: Problem, pool: pd.DataFrame, model: PageModel | None, rng: np.random.Generator
+) -> pd.DataFrame:
+    """VR's batches, composed for the crowd that `model` describes."""
+    share = logistic.probabilities(problem.pool, problem.weights)[:, 1].mean() if model else 0.5
+    informative, slots = recipe_for(model, problem.k, share)
+    chosen = variance_reduction(problem, informative, rng)
+    rows = np.array([batch.rows for batch in chosen])
+    order = rows.argsort(axis=1) if slots is None else np.broadcast_to(slots.argsort(), rows.shape)
+    table = batch_table(pool, list(np.take_along_axis(rows, order, axis=1)), [one.score for one in chosen])
+    return table.assign(informative=order.ravel() < informative)
+
+
 def select_batches(
     items: pd.DataFrame,
     features: pd.DataFrame,
     labels: Any,
     *,
     strategy: str | Function = "auto",
+    judgments: pd.DataFrame | None = None,
     classifier: Any = None,
     crowd_model: FactorGraph | None = None,
     k: int = 5,
@@ -83,8 +99,8 @@ def select_batches(
 ) -> pd.DataFrame:
     """Choose the next batches to send.
 
-    A batch is k pool items of one group, shown in random order. With no labels yet, every strategy but VR
-    picks at random. Ties go to a random order drawn from `seed`.
+    A batch is k pool items of one group, shown in random order unless VR finds that the slot matters. With no
+    labels yet, every strategy but VR picks at random. Ties go to a random order drawn from `seed`.
 
     Parameters
     ----------
@@ -98,6 +114,9 @@ def select_batches(
         "RND", "MU", "DA", "WDA", "VR" or "auto". Or your own function `(items, features, labels, **options)`
         that returns a table of `batch` and `item`. It gets `k`, `n_batches`, `max_per_group`, `seed`,
         `regularization` and whatever else you set here, and its picks are checked against the pool.
+    judgments : DataFrame, optional
+        The answers so far. VR learns from them how the crowd responds to a page, and composes pages for it.
+        Give `aggregate(judgments, features=features, page_model=True)` as the `labels` with them.
     classifier : estimator, optional
         A scikit-learn classifier for MU to ask, in place of our logistic regression.
     crowd_model : FactorGraph, optional
@@ -117,10 +136,10 @@ def select_batches(
     step : float
         Algorithm 1's η.
     quota : float, optional
-        The share of every page that the crowd marks, if it has one. VR then aims at that probability.
+        The probability of a yes around which VR picks, in place of even odds.
     explain : bool
         Add the best-case `guess`, its `gain` and that gain's `intercept_part` to the batches of DA and WDA,
-        where the fast solver is optimistic.
+        where the fast solver is optimistic. VR adds whether each item was picked as `informative`.
 
     Returns
     -------
@@ -146,6 +165,7 @@ def select_batches(
         others |= {"quota": quota, "explain": explain}
         defaults = select_batches.__kwdefaults__ or {}
         own_options |= {name: value for name, value in others.items() if value != defaults[name]}
+        own_options |= {} if judgments is None else {"judgments": judgments}
         own_options |= always | {"regularization": regularization}
         remedy = "A strategy must take (items, features, labels, **options)."
         tables.check_call(strategy, remedy, items, features, labels, **own_options)
@@ -176,8 +196,9 @@ def select_batches(
         problem.beta = crowd_model.page_factor(k)
 
     if strategy == "VR":
-        chosen = variance_reduction(problem)
-    elif strategy == "RND" or targets.empty:
+        batches = _composed(problem, pool, page_model_of(judgments, targets, known), rng)
+        return batches if explain else batches.drop(columns="informative")
+    if strategy == "RND" or targets.empty:
         chosen = baselines.random(problem, rng)
     elif strategy == "MU":
         own = None if classifier is None else class_chances(classifier, features, targets, pool["item"], seed)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..paper.objective import Batch, Problem, rounded
+from .composition import companions
 
 RIDGE_SHARE = 0.1
 SHORTLIST = 1024  # of a group's items, from which its batch is taken
@@ -41,16 +42,19 @@ def _best_group(score: np.ndarray, starts: np.ndarray, k: int) -> np.ndarray:
     return tops[0][rounded(totals) == rounded(totals).max()]
 
 
-def variance_reduction(problem: Problem) -> list[Batch]:
+def variance_reduction(problem: Problem, informative: int, rng: np.random.Generator) -> list[Batch]:
     """Take the best group's batch an item at a time, adding each item to the Hessian H.
 
     With v = p(1 − p) and W = Σ v² xxᵀ over the pool, an item scores v² xᵀH⁻¹WH⁻¹x / (1 + v xᵀH⁻¹x). Plain
     variance reduction has one v in front; the second leans toward uncertain items. Since H grows as the
     round fills, the round does not ask the same question twice.
 
+    Only the first `informative` items of a batch are picked so. `companions` fill the rest.
+
     It selects with a tenth of the ridge. A ridge that suits prediction hides from H how little the labels
     say about rare directions, and those are the ones to ask about.
     """
+    chance = expit(problem.pool @ problem.weights[:, 0]) if informative < problem.k else np.empty(0)
     problem = replace(problem, regularization=RIDGE_SHARE * problem.regularization)
     pool, groups, k, inverse = problem.pool, problem.groups, problem.k, problem.inverse_hessian.copy()
     p = expit(pool @ problem.weights[:, 0] - logit(problem.aim))
@@ -66,13 +70,13 @@ def variance_reduction(problem: Problem) -> list[Batch]:
     chosen: list[Batch] = []
     while len(chosen) < problem.n_batches and allowed.any():
         score = np.where(free & (allowed[groups] > 0), terms.scores(), -np.inf)
-        winner = groups[order[_best_group(score[order], starts, k)].min()]
-        rows = np.flatnonzero(free & (groups == winner))
+        winner = groups[order[_best_group(score[order], starts, informative)].min()]
+        rows = in_group = np.flatnonzero(free & (groups == winner))
         if len(rows) > SHORTLIST:
             rows = rows[score[rows] >= np.partition(score[rows], -SHORTLIST)[-SHORTLIST]]
         near = _Terms(pool[rows], v[rows], terms.leverage[rows], terms.benefit[rows])
         picked, total, losses = [], 0.0, []
-        for _ in range(k):
+        for _ in range(informative):
             score = np.where(free[rows], near.scores(), -np.inf)
             best, total = score.argmax(), total + score.max()
             # Sherman-Morrison: adding the item takes uuᵀ from H⁻¹.
@@ -82,6 +86,10 @@ def variance_reduction(problem: Problem) -> list[Batch]:
             inverse -= np.outer(u, u)
             picked.append(rows[best])
             free[rows[best]] = False
+        if informative < k:
+            rest = in_group[free[in_group]]
+            picked.extend(rest[companions(chance[rest], k - informative, chance.mean(), rng)])
+            free[picked] = False
         # The rest of the pool catches up once a batch, since each pass over it is bound by memory.
         terms.update(*map(np.concatenate, zip(*losses, strict=True)))
         allowed[winner] -= 1

@@ -151,11 +151,12 @@ def held_out_probabilities(design: np.ndarray, targets: np.ndarray, regularizati
     One Newton step from the full fit stands in for each refit, so there are no folds, and nothing
     depends on a seed or on ids.
     """
-    m, logits = targets.shape[1], []
+    m, total, logits = targets.shape[1], targets.sum(axis=1), []
     for share in targets.T[1:] if m == 2 else targets.T:
-        weights = fit(design, np.column_stack([1 - share, share]), regularization)
-        inverse = linalg.inv(hessian(design, np.ones(len(design)), weights, regularization))
+        weights = fit(design, np.column_stack([total - share, share]), regularization)
+        inverse = linalg.inv(hessian(design, total, weights, regularization))
         leverage, p = np.einsum("ij,ij->i", design @ inverse, design), probabilities(design, weights)[:, 1]
-        logits.append(design @ weights[:, 0] - leverage * (share - p) / (1 - leverage * p * (1 - p)))
+        step = leverage * (share - total * p) / (1 - leverage * total * p * (1 - p))
+        logits.append(design @ weights[:, 0] - step)
     log_p = -np.logaddexp(0, -np.column_stack([-logits[0], logits[0]] if m == 2 else logits))
     return softmax(log_p, axis=1)

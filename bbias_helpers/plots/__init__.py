@@ -8,4 +8,13 @@ from .chart import Chart, row
 from .jobs import calibration, page_sizes, pages, quality, raters, threshold, votes_by_round, workers
 from .model import betas, convergence, factor_graph, graph, page_counts
 from .rate_ratios import ratios
-from .strategies import gain_parts, gains, learning_curve, learning_curves, relaxation, single_runs, study
+from .strategies import (
+    bias_gains,
+    gain_parts,
+    gains,
+    learning_curve,
+    learning_curves,
+    relaxation,
+    single_runs,
+    study,
+)

@@ -144,3 +144,14 @@ def gains(table: pd.DataFrame, xlabel: str, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(table)), [plain(name) for name in table.index])
     ax.set(xlabel=xlabel, ylim=(len(table) - 0.5, -0.5))
     return ax
+
+
+@drawn("What knowing the bias adds under each kind of crowd, with 95% intervals")
+def bias_gains(table: pd.DataFrame) -> Any:
+    """`studies.bias_gains`: a panel for each measure."""
+    by_measure = table.groupby("measure", sort=False)
+    axes = row(by_measure.ngroups, width=3.9, sharey=True)
+    for ax, (measure, rows) in zip(axes, by_measure, strict=True):
+        gains(rows.droplevel("measure"), f"{measure} (points)", ax)
+    axes[0].set_ylabel("the crowd's page effect")
+    return axes

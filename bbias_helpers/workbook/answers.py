@@ -153,6 +153,21 @@ def ranking(means: pd.DataFrame) -> str:
     )
 
 
+def bias_gains(gains: pd.DataFrame, studied: bool) -> list[str]:
+    """Where `studies.bias_gains` come from, and the crowds under which they are clear."""
+    said = [
+        "The figure is from a short run on this notebook's items, with each page effect in turn."
+        if studied
+        else "The figure is not from this run. It shows our benchmark on public texts, over 20 seeds "
+        "(`make bench BENCHMARKS=composition`). For this notebook's items, set `study` to `small`."
+    ]
+    for measure, rows in gains.groupby("measure", sort=False):
+        clear = rows.droplevel("measure").query("low > 0")["mean"]
+        listed = ", ".join(f"{gain:.1f} points under {crowd}" for crowd, gain in clear.items())
+        said.append(f"{measure.capitalize()}: {listed or 'no clear gain under any crowd'}.")
+    return said
+
+
 def best_strategy(comparison: Comparison) -> Answer:
     curves, notes = comparison.curves, comparison.notes
     means = summarise.averages(curves)

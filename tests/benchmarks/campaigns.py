@@ -40,7 +40,7 @@ def states(name, features, kept, seed):
     reserve = checking.extended(checking.NO_HOLD_OUT, items[free & items["gold"].isna()], settings, 1)
     none = pd.DataFrame(columns=["batch", "worker", "item", "label"])
     state, answers = State(items, features, none, checking.held_back(items, reserve), settings), []
-    while len(batches := rounds.choose(len(answers) + 1, state, free, settings.n_batches)):
+    while len(batches := rounds.choose(len(answers) + 1, state, "auto", free, settings.n_batches)):
         answers.append(crowd(batches, rng).assign(round=len(answers) + 1))
         state = State(items, features, pd.concat(answers, ignore_index=True), state.held_out, settings)
         yield state, gold, unseen | state.held_out

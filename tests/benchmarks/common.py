@@ -37,7 +37,7 @@ def seconds(function, repeats=5):
     return min(times)
 
 
-def run_parts(description, functions, runs=200):
+def run_parts(description, functions, runs=200, first_seed=1000):
     """A command line over functions of a range of seeds, each of which prints its results."""
     parts = {part.__name__: part for part in functions}
     parser = argparse.ArgumentParser(
@@ -45,7 +45,7 @@ def run_parts(description, functions, runs=200):
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--runs", type=int, default=runs)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=first_seed)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

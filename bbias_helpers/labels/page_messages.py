@@ -1,0 +1,53 @@
+"""Belief propagation on pages whose votes depend on how many of their items are positive.
+
+A state is an item's class and one of a few levels of noise that all its voters share. Arrays have the pages
+last: (class, noise, place, pages), where a place is an item's rank among its page's items.
+"""
+
+import numpy as np
+
+
+def _of_the_others(weight: np.ndarray) -> np.ndarray:
+    """For each place and class, the sum over the other places' classes that make up each total.
+
+    `weight` and the result are (class, place, the page's total of positives, pages). A place's weight depends
+    on that total, so the sums before and after a place are built for each total apart.
+    """
+    _, k, totals, n_pages = weight.shape
+    before, after = np.zeros((k, k, totals, n_pages)), np.zeros((k, totals, totals, n_pages))
+    before[0, 0], after[-1, np.arange(totals), np.arange(totals)] = 1, 1  # axis 1 counts the positives so far
+    for place, back in zip(range(k - 1), range(k - 1, 0, -1), strict=True):
+        before[place + 1] = before[place] * weight[0, place]
+        before[place + 1, 1:] += before[place, :-1] * weight[1, place]
+        after[back - 1] = after[back] * weight[0, back]
+        after[back - 1, :-1] += after[back, 1:] * weight[1, back]
+    return np.stack([np.einsum("pctn,pctn->ptn", before, after[:, own : own + k]) for own in (0, 1)])
+
+
+def pass_messages(likelihood: np.ndarray, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """What each page says of its items, summed exactly over the classes of all of them.
+
+    Parameters
+    ----------
+    likelihood : ndarray
+        (class, noise, positives among the others, place, pages): the chance of the place's votes.
+    belief : ndarray
+        (class, noise, place, pages): the chance of each state, given everything but this page.
+
+    Returns
+    -------
+    message : ndarray
+        Like `belief`: the log-likelihood of the page's votes under each state, less its mean under `belief`.
+    joint : ndarray
+        Like `likelihood`: the posterior of each state together with the number of positives beside it.
+    log_likelihood : float
+        Of all these pages' votes, under `belief`.
+    """
+    k, belief = likelihood.shape[2], belief[:, :, None]
+    weight = np.zeros((2, k, k + 1, likelihood.shape[-1]))
+    weight[0, :, :k], weight[1, :, 1:] = (belief * likelihood).sum(axis=1).swapaxes(1, 2)
+    others = _of_the_others(weight).swapaxes(1, 2)
+    joint = likelihood * np.stack([others[0, :k], others[1, 1:]])[:, None]
+    evidence = (joint * belief).sum(axis=(0, 1, 2)) + 1e-300
+    joint /= evidence
+    return np.log(joint.sum(axis=2) + 1e-300), joint * belief, float(np.log(evidence[0]).sum())
