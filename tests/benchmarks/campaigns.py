@@ -52,7 +52,7 @@ def campaign(world, features, seed):
     for number, (state, gold, new) in enumerate(
         states(WORLDS[world][0], features, WORLDS[world][2], seed), 1
     ):
-        p, truth = state.chances[new, 1], gold[new]
+        p, truth = state.learner.chances[new, 1], gold[new]
         row = {"round": number, "true_ap": 100 * average_precision_score(truth, p)}
         if not told and (quality := state.quality.get("yes")):
             said, flagged, cut = quality.at(0.5), p > 0.5, quality.threshold_for(WANTED)
