@@ -12,7 +12,7 @@ import psutil
 
 from .common import ROOT, SHARED, markdown
 
-RUN = ["-c", "import sys; from bbias_helpers.cli import main; sys.exit(main())", "run"]
+RUN = ["-c", "import sys; from bbias_helpers.cli import main; sys.exit(main())", "run", "--out", "OUT"]
 TEST = "-m pytest -q -n 2 --dist loadgroup --nbval --nbval-current-env notebooks tests"
 
 
@@ -27,12 +27,12 @@ def measured(arguments, folder):
     """Seconds by the clock, and the peak memory in MB of the command with all that it starts."""
     environment = os.environ | {"PYTHONPATH": str(folder), "BBIAS_SHARED_DATA": str(SHARED)}
     start, peak = time.monotonic(), 0
-    process = psutil.Popen(
-        [sys.executable, *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
-    )
-    while process.poll() is None:
-        peak = max(peak, resident(process))
-        time.sleep(0.2)
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, *(word.replace("OUT", out) for word in arguments)]
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            peak = max(peak, resident(process))
+            time.sleep(0.2)
     assert process.returncode == 0, f"{arguments} failed in {folder}"
     return time.monotonic() - start, peak / 1e6
 
@@ -42,12 +42,10 @@ def main():
     parser.add_argument("--commit", default="e80d5de")
     parser.add_argument("--runs", type=int, default=3, help="of `bbias run`, whose median counts")
     options, rows = parser.parse_args(), []
-    with tempfile.TemporaryDirectory() as before, tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as before:
         subprocess.run(["git", "clone", "--quiet", ROOT, before], check=True)
         subprocess.run(["git", "checkout", "--quiet", options.commit], cwd=before, check=True)
-        for name, arguments in [("bbias run", [*RUN, "--out", out])] * options.runs + [
-            ("make test", TEST.split())
-        ]:
+        for name, arguments in [("bbias run", RUN)] * options.runs + [("make test", TEST.split())]:
             rows.append((name, *measured(arguments, before), *measured(arguments, ROOT)))
     table = pd.DataFrame(rows, columns=["command", "seconds before", "MB before", "seconds", "MB"])
     table = table.groupby("command").median()
