@@ -46,6 +46,10 @@ class Answers:
         return len(self.label)
 
     def __getitem__(self, rows: np.ndarray) -> "Answers":
+        if rows.dtype == bool:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)  # once, and not for each field
         return Answers(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def share(self) -> np.ndarray:

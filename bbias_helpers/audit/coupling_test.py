@@ -119,10 +119,8 @@ def _view(
         "set_aside": set_aside,
     }
     workers = pd.DataFrame(columns, pd.Index(names)).sort_index()
-    kept = answers[~set_aside[answers.worker]]
-    screening = [
-        Remark("screened", aside=set_aside.sum(), workers=len(workers), share=1 - len(kept) / len(answers))
-    ]
+    kept = ~set_aside[answers.worker]
+    screening = [Remark("screened", aside=set_aside.sum(), workers=len(workers), share=1 - kept.mean())]
     screening = screening if set_aside.any() else []
     if isinstance(result, Remark):
         explanation = wording.say(Remark("untestable"), result, *screening)
@@ -137,7 +135,7 @@ def _view(
     weakest: dict[str, float] = {}
     pages_needed, left_open = None, ""
     if verdict == "not detected" and rng:
-        weakest = detectable_strengths(kept, critical, found.widening, rng)
+        weakest = detectable_strengths(answers[kept], critical, found.widening, rng)
         pages_needed = _more_pages(max(weakest.values()), answers.page.max() + 1)
         weakest = {kind: value if value <= STRONGEST else np.inf for kind, value in weakest.items()}
         left_open = wording.detectable(weakest, pages_needed, like_items=found.misfit_share > 0.2)

@@ -71,9 +71,11 @@ def detectable_strengths(
         strength, weighted_z, weighted_strength = 1.0, 0.0, 0.0
         for run in range(n_runs):
             tried = np.clip(strength, WEAKEST_TRIED, STRONGEST)
-            simulated = screened(simulate(answers, logits[run % len(logits)], -sign * tried, rng))
+            z = compare(
+                screened(simulate(answers, logits[run % len(logits)], -sign * tried, rng)), rough=True
+            ).z
             # Later runs are nearer the answer, and count for more.
-            weighted_z += (run + 1) * sign * np.nan_to_num(compare(simulated, rough=True).z)
+            weighted_z += (run + 1) * sign * np.nan_to_num(z)
             weighted_strength += (run + 1) * tried
             strength = needed * weighted_strength / weighted_z if weighted_z > 0 else np.inf
         found[kind] = float(f"{strength:.2g}")

@@ -111,6 +111,7 @@ class Residuals:
         # The trace of ridge settles the terms that the data cannot tell apart.
         ridge = np.full(design.shape[1], 1e-8)
         before, after = after_fit(labels, renumber(answers.item), working_weight, design, ridge)
+        del design, signs, labels, share, slot  # which would otherwise add to the peak of memory below
 
         free = 1 - working_weight * (own**2).sum(axis=0)
         room = np.maximum(totals(worker, working_weight * free), 1e-6)
