@@ -3,7 +3,7 @@
 from .audit import adjusted_beta, page_effects, page_test, position_effects, trial_batches
 from .campaign import Campaign
 from .experiment import compare_strategies
-from .labels import aggregate
+from .labels import aggregate, agreement
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel
 from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
@@ -20,6 +20,7 @@ __all__ = [
     "SimulatedCrowd",
     "adjusted_beta",
     "aggregate",
+    "agreement",
     "compare_strategies",
     "example_items",
     "page_effects",

@@ -5,16 +5,15 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.metrics import cohen_kappa_score
-from statsmodels.stats import inter_rater
 
 import bbias_helpers as bb
-from bbias_helpers.labels import dawid_skene, held_out
+from bbias_helpers.labels import calibration, dawid_skene, held_out, pairwise_kappa
 from bbias_helpers.labels.aggregation import aggregate_with_workers
-from bbias_helpers.labels.agreement import calibration, fleiss_kappa, ordinary, pairwise_kappa
 from bbias_helpers.labels.workers import Counts, Workers
 from bbias_helpers.simulation.example import plain_items
 
-from .benchmarks.shapes import KINDS, Shape, against_majority, job, shapes
+from .benchmarks.common import ROOT
+from .benchmarks.shapes import KINDS, Shape, against_majority, job, ordered_job, shapes
 
 
 def simulated(n=2000, gold=None, **options):
@@ -114,7 +113,7 @@ def test_gold_calibrates_the_doubt_where_workers_share_errors():
 
 def test_workers_are_ranked_only_where_they_differ():
     judgments, truth = job(Shape("one coin", alike=True), 0)
-    assert set(aggregate_with_workers(judgments).workers["standing"]) == {"no different"}
+    assert set(aggregate_with_workers(judgments).workers["standing"]) <= {"no different", "unclear"}
     careless = judgments["worker"] == judgments["worker"].mode()[0]
     judgments.loc[careless, "label"] = np.arange(careless.sum()) % 2
     workers = aggregate_with_workers(judgments).workers
@@ -278,15 +277,6 @@ def test_four_classes():
         bb.aggregate(table(*[(item, "w", item) for item in range(201)]))
 
 
-def test_fleiss_kappa_matches_statsmodels_and_leaves_test_questions_out():
-    judgments, _ = simulated(300, gold=np.arange(300) % 3)
-    expected = inter_rater.fleiss_kappa(pd.crosstab(judgments["item"], judgments["label"]))
-    easy = table(
-        *[(f"test{item}", worker, str(item % 3)) for item in range(20) for worker in range(60)]
-    ).assign(batch="quiz")
-    assert fleiss_kappa(ordinary(pd.concat([judgments, easy]))) == pytest.approx(expected)
-
-
 def test_kappa_matches_scikit_learn():
     judgments, _ = simulated(300, gold=np.arange(300) % 3, n_workers=8)
     wide, pairs = judgments.pivot(index="item", columns="worker", values="label"), pairwise_kappa(judgments)
@@ -343,7 +333,7 @@ def test_any_small_job_gives_finite_probabilities(seed):
         labels, workers, *_ = aggregate_with_workers(
             judgments, gold=gold, features=features, page_term=binary
         )
-        assert labels["doubt"].between(0, 1).all() and workers.notna().all(axis=None)
+        assert labels["doubt"].between(0, 1).all() and workers.drop(columns="bloc").notna().all(axis=None)
         assert labels["from_gold"].sum() == len(gold)
         assert bb.aggregate(judgments, gold=gold, scale="rating")["score"].notna().all()
 
@@ -353,6 +343,80 @@ def test_any_small_job_gives_finite_probabilities(seed):
 )
 def test_votes_that_were_bought_by_the_answer_get_a_majority_vote_and_the_reason(sent, reason):
     assert reason in bb.aggregate(job(Shape(sent=sent, classes=3), 0)[0]).attrs["notes"][0]
+
+
+def test_busy_workers_who_always_give_one_answer_are_no_obstacle():
+    judgments, truth = job(Shape("one coin", items=3000, workers=300, votes=3), 0)
+    items = np.arange(3000)
+    spam = [(item, f"yes{n}", 1) for item in items[:1200] for n in (0, 1)]
+    spam += [(item, "no", 0) for item in items[2000:]] + [(item, "yes0", 1) for item in items[:300] + 3000]
+    spammed = pd.concat([judgments[["item", "worker", "label"]], table(*spam)])
+    ours, plain = (bb.aggregate(spammed, method=m).loc[truth.index] for m in ("dawid-skene", "majority"))
+    assert not ours.attrs["notes"] and error(ours, truth) < 0.7 * error(plain, truth)
+
+
+def test_a_busy_worker_who_swaps_two_classes_is_read_the_right_way_round():
+    judgments, truth = job(Shape("one coin", 4, votes=3, items=3000, workers=4), 0)
+    swapping = judgments["worker"] == judgments["worker"].mode()[0]
+    swapped = judgments["label"].mask(swapping, judgments["label"].replace({"c000": "c001", "c001": "c000"}))
+    labels = bb.aggregate(judgments.assign(label=swapped))
+    assert error(labels, truth) < error(bb.aggregate(judgments), truth) + 0.03
+
+
+@pytest.mark.parametrize(("careful", "noise"), [(6, 0.7), (9, 1), (12, 0.7)])
+def test_ordered_classes_do_not_slide_along_their_scale(careful, noise):
+    judgments, truth = ordered_job(0, careful, noise)
+    labels = bb.aggregate(judgments)
+    assert error(labels, truth) < error(bb.aggregate(judgments, method="majority"), truth) - 0.04
+    assert labels["label"].astype(int).mean() == pytest.approx(truth.astype(int).mean(), abs=0.1)
+
+
+def test_an_item_that_splits_a_thousand_voters_goes_to_their_majority():
+    rng, shares = np.random.default_rng(0), np.r_[[0.05] * 12, [0.95] * 6, 0.58]
+    votes = rng.random((len(shares), 1000)) < shares[:, None]
+    judgments = table(*[(item, worker, int(vote)) for (item, worker), vote in np.ndenumerate(votes)])
+    assert bb.aggregate(judgments)["label"]["18"] == 1
+
+
+def test_the_votes_label_stands_beside_the_gold():
+    judgments, _ = job(Shape("one coin"), 0)
+    blind = bb.aggregate(judgments)
+    against = 1 - blind["label"][blind["doubt"].nsmallest(5).index]
+    labels = bb.aggregate(judgments, gold=against)
+    assert (labels["label"] != labels["voted_label"]).equals(labels["from_gold"]) and len(against) == 5
+
+
+def test_gold_on_test_questions_calibrates_nothing():
+    judgments, _ = job(Shape("one coin", gold="random"), 0)
+    marked = judgments.assign(test_question=judgments["gold"].notna())
+    assert [aggregate_with_workers(j).basis for j in (judgments, marked)] == ["calibrated", "model"]
+
+
+def test_whoever_the_audit_screens_out_is_not_called_no_different():
+    judgments, _ = job(Shape("MACE", workers=100), 0)
+    aside, workers = bb.page_test(judgments).screen["set_aside"], aggregate_with_workers(judgments).workers
+    assert aside.sum() > 3 and "no different" not in set(workers["standing"][aside])
+    assert aside[workers["standing"] == "unclear"].all()
+
+
+def test_a_workers_repeat_of_an_item_on_one_page_is_no_reason_to_refuse():
+    judgments = bb.read_judgments(ROOT / "data" / "judgments.csv").drop(columns="position", errors="ignore")
+    repeated = pd.concat([judgments, judgments[::50].assign(label=lambda rows: 1 - rows["label"])])
+    labels = bb.aggregate(repeated)
+    assert labels["votes"].sum() == len(repeated) and labels.equals(bb.aggregate(repeated[::-1]))
+    assert bb.page_effects(repeated).verdict == bb.page_effects(judgments).verdict
+    assert bb.agreement(repeated)["estimate"].notna().all()
+
+
+@pytest.mark.slow
+def test_the_standard_sets(shared):
+    right = {}
+    for folder in (shared / "benchmarks").iterdir():
+        votes, truth = pd.read_csv(folder / "votes.csv"), pd.read_csv(folder / "truth.csv", dtype=str)
+        found = (bb.aggregate(votes, method=method)["label"] for method in ("dawid-skene", "majority"))
+        right[folder.name] = [(f[truth["item"]].astype(str) == truth.iloc[:, 1].array).mean() for f in found]
+    ours, plain = np.transpose(list(right.values()))
+    assert len(ours) == 9 and ours.mean() >= 0.83 and (ours > plain - 0.01).all()
 
 
 def test_failing_tricky_checks_does_not_invert_a_workers_lone_votes():

@@ -172,8 +172,7 @@ def test_an_item_may_come_twice_on_a_page_and_that_is_no_coupling(tmp_path):
         bb.page_test(table, sensitivity=False).z, abs=0.2
     )
     assert bb.page_effects(read).verdict == "not found"
-    with pytest.raises(bb.DataError, match="twice in batch"):
-        bb.page_effects(twice.drop(columns="position"))
+    assert bb.page_effects(twice.drop(columns="position")).verdict == "not found"
 
 
 @pytest.mark.slow

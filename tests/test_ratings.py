@@ -1,7 +1,5 @@
 """Answers on a scale: scores, cuts, agreement, and how the notebooks tell them from classes."""
 
-from itertools import permutations
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
 from bbias_helpers.labels import aggregate_with_workers
-from bbias_helpers.labels.agreement import is_scale, ordinal_alpha
+from bbias_helpers.labels.agreement import is_scale
 from bbias_helpers.simulation.example import plain_items
 
 from .benchmarks.shapes import Shape, job, rated_job
@@ -36,7 +34,7 @@ def test_the_leans_are_near_those_of_a_regression_and_like_raters_get_the_plain_
     lean = aggregate_with_workers(judgments, scale="rating").workers["lean"].to_numpy()
     assert lean[1:] - lean[0] == pytest.approx(terms.to_numpy(), abs=0.06)
     alike, _ = rated_job("alike", 0)
-    assert scores(alike)["score"].equals(scores(alike, method="majority")["score"])
+    assert np.allclose(scores(alike)["score"], scores(alike, method="majority")["score"])
     assert "plain means" in scores(alike).attrs["notes"][0]
 
 
@@ -84,19 +82,26 @@ def test_real_scores_follow_the_reference_as_well_as_the_mean(shared, name, colu
     assert scores(judgments)["score"].corr(items[column]) >= items["score"].corr(items[column]) - 1e-9
 
 
-def test_ordinal_alpha_follows_krippendorffs_definition():
-    judgments = rated_job("both", 0, items=30, votes=4)[0].sample(frac=0.6, random_state=0)
-    units = [list(unit) for _, unit in judgments.groupby("item")["label"] if len(unit) > 1]
-    values = np.concatenate(units)
+@pytest.mark.parametrize("method", ["dawid-skene", "majority"])
+def test_the_label_is_the_level_nearest_the_score(method):
+    found = scores(rated_job("both", 0)[0], method=method)
+    assert (found["label"].astype(int) - found["score"]).abs().max() <= 0.5 + 1e-9
+    assert found.filter(like="p_").sum(axis=1).to_numpy() == pytest.approx(1)
 
-    def distance(a, b):
-        between = ((values >= min(a, b)) & (values <= max(a, b))).sum()
-        return (between - ((values == a).sum() + (values == b).sum()) / 2) ** 2
 
-    def disagreement(unit):
-        return sum(distance(a, b) for a, b in permutations(unit, 2)) / (len(unit) - 1)
+def test_the_doubt_is_how_often_endless_raters_would_give_another_level():
+    judgments, truth = rated_job("both", 0, items=2000)
+    found = scores(judgments)
+    wrong = found["label"].astype(int) != truth[found.index].round()
+    assert found["doubt"].mean() == pytest.approx(wrong.mean(), abs=0.07)
 
-    assert ordinal_alpha(judgments) == pytest.approx(1 - sum(map(disagreement, units)) / disagreement(values))
+
+@pytest.mark.parametrize("method", ["dawid-skene", "majority"])
+def test_one_raters_repeats_give_no_interval(method):
+    repeats = rated_job("alike", 0, items=50, votes=11)[0].assign(worker="model")
+    found = scores(repeats, method=method)
+    assert found[["low", "high"]].isna().all(axis=None) and "no interval" in found.attrs["notes"][0]
+    assert found["score"].mean() == pytest.approx(repeats["label"].mean())
 
 
 def test_numbers_that_only_name_classes_are_no_scale():
@@ -139,8 +144,8 @@ def test_the_notebooks_see_a_scale_and_say_so(run):
         lambda table: table.assign(gold=table["gold"].where(table["item"] < 30))
     ).to_csv("rated.csv", index=False)
     report = run("01 02 03 05 06", judgments_file="rated.csv")
-    assert report.count("ratings on a scale from 1 to 7") == 3 and "ordinal alpha" in report
-    assert "200 scores" in report and "correlation with the gold" in report
+    assert report.count("ratings on a scale from 1 to 7") == 3 and "alpha (ordinal)" in report
+    assert "200 scores" in report and "correlation with the gold" not in report  # 30 items may be any
     assert {"label", "score", "low", "high", "doubt", "p_4"} <= set(
         pd.read_csv("output/tables/06_labels.csv")
     )
@@ -168,7 +173,7 @@ def test_raters_who_repeat_themselves_or_never_vary_do_not_take_over():
     assert scores(repeated)["score"].to_numpy() == pytest.approx(scores(judgments)["score"].to_numpy())
     lazy = judgments.assign(label=judgments["label"].mask(judgments["worker"] < 6, 4))
     ours, plain = (scores(lazy, method=method)["score"] for method in ("dawid-skene", "majority"))
-    assert (ours - truth).std() <= (plain - truth).std()
+    assert (ours - truth).std() < (plain - truth).std() + 1e-9
 
 
 def test_checks_give_lone_ratings_no_interval():

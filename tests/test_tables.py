@@ -24,7 +24,6 @@ NAMED = BLIND.assign(label=BLIND["label"].map(NAMES))
         (lambda: bb.aggregate(BLIND.drop(columns="worker")), "lacks 'worker'"),
         (lambda: bb.aggregate(BLIND[:2].assign(label=[1, None])), "no 'label' at index '1'"),
         (lambda: bb.aggregate(BLIND[:2].assign(label=["spam", " "])), "index '1' is blank"),
-        (lambda: bb.aggregate(pd.concat([BLIND, BLIND[:1]])), "twice in batch"),
         (lambda: bb.aggregate(BLIND.assign(gold=BLIND["label"])), "two gold labels"),
         (lambda: bb.aggregate(BLIND[:0]), "no rows"),
         (lambda: bb.aggregate(NAMED, gold=GOLD), "Give gold by class name"),

@@ -6,13 +6,41 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri, softmax
 
+from ..tables import totals
 from .dawid_skene import EASY, DawidSkene, vote_weights
+from .screen import slopes
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
 
 
+def _sides(worker: np.ndarray, lead: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Who is clearly behind, and who ahead, by each answer's `lead` over its item's others.
+
+    There is one 5% chance of a false mark among all the workers.
+    """
+    lead = lead * weight
+    # A lucky run has a small variance of its own, so everyone's is the least that counts.
+    usual = np.bincount(worker, weight**2) * (lead @ lead) / max(weight @ weight, 1)
+    z = np.bincount(worker, lead) / np.sqrt(np.maximum(np.bincount(worker, lead**2), usual) + 1)
+    clear = -ndtri(0.025 / len(z))
+    return z < -clear, z > clear
+
+
+def _standings(below: np.ndarray, above: np.ndarray, screened: np.ndarray) -> np.ndarray:
+    return np.select([below, above, screened], ["below", "above", "unclear"], "no different")
+
+
+def rater_standings(item: np.ndarray, worker: np.ndarray, corrected: np.ndarray) -> np.ndarray:
+    """By how near each rater's `corrected` ratings are to the others' on the same items."""
+    weight = vote_weights(item, worker)
+    voters = totals(item, weight)
+    gap = np.abs(corrected - totals(item, weight * corrected) / voters)
+    lead = (totals(item, weight * gap) / voters - gap) / max(gap.mean(), 1e-9)
+    return _standings(*_sides(worker, lead, weight * (voters > 1.5)), slopes(item, worker, corrected)[1])
+
+
 def _leads(model: DawidSkene) -> np.ndarray:
-    """How many standard errors each worker is ahead of the other voters on the same items.
+    """How far each answer is ahead of its item's others.
 
     By gold or by plain agreement, since the model's labels favour the workers whom it already trusts.
     """
@@ -24,11 +52,7 @@ def _leads(model: DawidSkene) -> np.ndarray:
     lead = right - (np.bincount(item, vote_weight * right) / model.n_voters)[item]
     alone = has_gold & (n_others == 0)  # these are set against each other
     lead[alone] = right[alone] - right[alone].sum() / max(alone.sum(), 1)
-    weight = model.weight[item] * vote_weight
-    lead *= weight
-    # A lucky run has a small variance of its own, so everyone's is the least that counts.
-    usual = np.bincount(worker, weight**2) * (lead @ lead) / max(weight @ weight, 1)
-    return np.bincount(worker, lead) / np.sqrt(np.maximum(np.bincount(worker, lead**2), usual) + 1)
+    return lead
 
 
 def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
@@ -40,7 +64,7 @@ def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
 
 
 def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
-    """A row for each worker. `standing` has one 5% chance of a false mark among all of them.
+    """A row for each worker. Of two classes, those whom the audit screens out stand as "unclear" at best.
 
     Votes cannot tell hard items from careless workers, so the accuracy's 95% interval reaches up to what it
     would be if every label were right.
@@ -49,13 +73,14 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     recall, labelled = _recall(model, posterior), posterior == posterior.max(axis=0)
     accuracy = prevalence @ recall
     at_best = np.maximum(prevalence @ _recall(model, labelled / labelled.sum(axis=0)), accuracy)
-    n = np.bincount(model.worker, model.weight[model.item] * model.vote_weight) + BORROWED_ANSWERS
+    weight = model.weight[model.item] * model.vote_weight
+    n = np.bincount(model.worker, weight) + BORROWED_ANSWERS
     low = betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, 0.025)
     high = betaincinv(n * at_best + 0.5, n * (1 - at_best) + 0.5, 0.975)
 
-    z, clear, typical = _leads(model), -ndtri(0.025 / len(n)), np.average(accuracy, weights=n)
-    below, above = (z < -clear) & (high < typical), (z > clear) & (low > typical)
-    columns = {"judgments": np.bincount(model.worker), "accuracy": accuracy, "low": low, "high": high}
-    columns["standing"] = np.select([below, above], ["below", "above"], "no different")
+    (behind, ahead), typical = _sides(model.worker, _leads(model), weight), np.average(accuracy, weights=n)
+    screened = slopes(model.item, model.worker, model.label)[1] if model.m == 2 else n < 0
+    standing = _standings(behind & (high < typical), ahead & (low > typical), screened)
+    columns = {"accuracy": accuracy, "low": low, "high": high, "standing": standing}
     rates = ["specificity", "sensitivity"] if classes == [0, 1] else [f"recall_{name}" for name in classes]
     return pd.DataFrame(columns | dict(zip(rates, recall, strict=False)))

@@ -8,12 +8,11 @@ import pandas as pd
 from .. import tables
 from ..tables import DataError, some
 from ..tables.checks import check
-from ..tables.ratings import as_numbers, as_ratings, is_share
-from . import ratings
-from .accuracy import accuracies
+from ..tables.ratings import as_ratings
 from .job import Job
+from .rated_job import RatedJob
 
-STEPS_OF_A_LONG_SCALE = 21
+MOST_NAMED = 50  # members of a bloc, in a note
 
 
 class Aggregation(NamedTuple):
@@ -21,6 +20,7 @@ class Aggregation(NamedTuple):
     workers: pd.DataFrame
     notes: list[str]  # on what was decided
     basis: str  # of the probabilities: "majority", "model" or "calibrated"
+    used: set[str]  # of "features", "groups", "page term" and "page model", or for ratings "raters"
 
 
 def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) -> pd.Series | None:
@@ -39,54 +39,43 @@ def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) 
     return gold[usable]
 
 
-def _rated_job(judgments: pd.DataFrame, gold: Any) -> tuple[Job, np.ndarray, pd.Series]:
-    """The job with its ratings as classes, the ratings as numbers, and the gold that is on their scale."""
-    table, notes = as_ratings(judgments), []
-    value, more = as_numbers(table["label"]), _usable_gold(gold, table, None)
-    known = table.reindex(columns=["item", "gold"]).assign(file="the judgments")
-    if more is not None:
-        given = {"item": more.index, "gold": as_numbers(more.rename("gold")), "file": "`gold`"}
-        known = pd.concat([known, pd.DataFrame(given)])
-    known = tables.one_per_item(known, "gold", "Keep one.").astype(float)
-    if is_share(known.to_numpy(), value):
-        known = known[:0]
-        notes.append("The gold was not used: it runs from 0 to 1, and the ratings do not.")
-    steps = np.unique(value)
-    if len(steps) > tables.MAX_JUDGED_CLASSES:
-        steps = np.linspace(steps[0], steps[-1], STEPS_OF_A_LONG_SCALE).round(9)
-        notes.append(f"`label` takes the ratings in {len(steps)} steps. `score` takes them as they are.")
-
-    def nearest(numbers: Any) -> np.ndarray:
-        return tables.as_text(steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, numbers)]).to_numpy()
-
-    job = Job(table.assign(label=nearest(value)), pd.Series(nearest(known), known.index, dtype="str"))
-    job.notes += notes
-    return job, value, known
-
-
 def _fit(
     judgments: pd.DataFrame, features: Any, gold: Any, method: str, scale: str | None, **page: bool
-) -> tuple[pd.DataFrame, Job, ratings.Ratings | None]:
+) -> tuple[pd.DataFrame, Job | RatedJob]:
     check(method=method, scale=scale or "classes")
-    if scale == "rating":
-        job, value, known = _rated_job(judgments, gold)
-    else:
-        table = tables.as_judgments(judgments)
-        job = Job(table, tables.gold_of(table, _usable_gold(gold, table, features), "`gold`"))
-    if any(page.values()) and job.classes != [0, 1]:
+    table = as_ratings(judgments) if scale == "rating" else tables.as_judgments(judgments)
+    if any(page.values()) and not tables.is_binary(table["label"]):
         raise DataError(f"`{max(page, key=page.__getitem__)}` needs labels that are 0 and 1. Set `positive`.")
     if page["page_model"] and features is None:
         raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
-    labels = job.labels(job.model.posterior if method == "majority" else job.modelled(features, **page))
-    if scale != "rating":
-        return labels, job, None
-    rated = ratings.fit(job.model.item, job.model.worker, value, plain=method == "majority")
-    if rated.plain and method != "majority":
-        job.notes.append("The scores are plain means, since the raters hardly differ.")
-    for place, column in enumerate(["score", "low", "high"], 1):
-        scores = np.where(labels["from_gold"], known.reindex(job.ids), getattr(rated, column))
-        labels.insert(place, column, scores)
-    return labels, job, rated
+    if scale == "rating":
+        rated = RatedJob(table, _usable_gold(gold, table, None), plain=method == "majority")
+        return rated.labels(), rated
+    job = Job(table, tables.gold_of(table, _usable_gold(gold, table, features), "`gold`"))
+    if method == "majority":
+        return job.labels(job.model.tally / job.model.n_votes), job
+    return job.labels(job.modelled(features, **page)), job
+
+
+def _notes(job: Job | RatedJob) -> list[str]:
+    """What was decided, after a note on each bloc."""
+    notes = []
+    for bloc in job.blocs:
+        alike = f"Two of them agree on {1 - bloc.inside:.0%} of items, and two others on "
+        alike += f"{1 - bloc.outside:.0%}"
+        if isinstance(job, RatedJob):
+            gaps = np.sqrt(2 * np.maximum([bloc.inside, bloc.outside], 0))
+            alike = f"Two of them differ by about {gaps[0]:.2g} points, and two others by {gaps[1]:.2g}"
+        counted = (
+            "A majority vote counts each of them" if job.basis == "majority" else "They count as one voter"
+        )
+        notes.append(
+            f"{len(bloc.members):,} workers form a bloc: {some(job.names[bloc.members], MOST_NAMED)}. "
+            f"{alike}. They also stay together where the others are against them. {counted}. "
+            "They may paste one chatbot's answers, be runs of one model, or know something that the others "
+            "do not, so read some of their answers before you reject any work."
+        )
+    return notes + job.notes
 
 
 def aggregate_with_workers(
@@ -101,18 +90,15 @@ def aggregate_with_workers(
 ) -> Aggregation:
     """`aggregate`'s labels, and each worker's `accuracy`, its interval, `standing` and rate by class.
 
-    With ratings, workers also have a `lean` and a `noise`, in the scale's points.
+    With ratings, workers have a `lean` and a `noise`, in the scale's points, in place of an accuracy. The
+    members of a `bloc` have its number, and share one account.
     """
-    labels, job, rated = _fit(
-        judgments, features, gold, method, scale, page_term=page_term, page_model=page_model
-    )
-    if method == "majority":
-        job.model.settle()
-    workers = accuracies(job.model, job.classes).set_axis(pd.Index(job.names, name="worker"))
-    if rated:
-        workers.insert(1, "lean", rated.bias)
-        workers.insert(2, "noise", rated.noise)
-    return Aggregation(labels, workers, job.notes, job.basis)
+    labels, job = _fit(judgments, features, gold, method, scale, page_term=page_term, page_model=page_model)
+    workers = job.workers().take(job.source).set_axis(pd.Index(job.names, name="worker"))
+    workers.insert(0, "judgments", np.bincount(job.worker))
+    numbers = {member: n for n, bloc in enumerate(job.blocs, 1) for member in job.names[bloc.members]}
+    workers["bloc"] = pd.Series(numbers, dtype="Int64")
+    return Aggregation(labels, workers, _notes(job), job.basis, job.used)
 
 
 def aggregate(
@@ -125,25 +111,40 @@ def aggregate(
     page_model: bool = False,
     scale: str | None = None,
 ) -> pd.DataFrame:
-    """The best label for each judged item: `label`, `probability`, `doubt`, `votes` and `from_gold`.
+    """The best label for each judged item, by Dawid and Skene's model with the changes in the manual.
 
-    `probability` is P(1). Class names have a `p_<class>` column each, and `label_probability` in its place.
-    `doubt` is the chance that `label` is wrong. Gold, from the judgments' column and from `gold`, fixes
-    its items' labels, informs the worker estimates and calibrates the doubt: drop the column to withhold it.
-    `scale="rating"` takes answers as numbers, and adds a `score` with a 95% interval (`low`, `high`).
+    Workers who answer from one source, as by pasting a chatbot's answers, count as one. So do a worker's
+    repeats. The model gives way to a majority vote where it does not suit the job.
 
-    `method="majority"` gives vote shares and plain means. A tie goes to the class with most votes overall,
-    then to the first by name. Where the judgments have a `group`, an item's prior leans toward its
-    group-mates' labels. `features` offer a classifier as the prior, and `page_term` lets each vote lean with
-    the worker's other answers on its page. Each is used only if held-out answers support it, and the model
-    itself gives way to a majority vote that does better on them. `attrs["notes"]` says what was decided.
+    Parameters
+    ----------
+    judgments : DataFrame
+        Where it has a `group`, an item's prior leans toward the labels of the rest of its group.
+    features : DataFrame, optional
+        They offer a classifier as the prior, which is used if held-out answers support it.
+    gold : Series, optional
+        By item. With the judgments' own gold, it fixes its items' labels and informs the worker estimates.
+        Drop that column to withhold it.
+    method : {"dawid-skene", "majority"}
+        The second gives vote shares and plain means. A tie goes to the class with most votes overall, then
+        to the first by name.
+    page_term : bool
+        Lets each vote lean with the worker's other answers on its page, if held-out answers support that.
+    page_model : bool
+        Takes out a strong effect of the other items or of the slot, and needs `features`. It is only for
+        pages that were filled and ordered without knowing the classes, as `select_batches` does. On a file
+        sorted by class, it would take the order for an effect.
+    scale : {"classes", "rating"}, optional
+        Ratings get a `score` with a 95% interval (`low`, `high`), and `label` is the level nearest to it.
 
-    `page_model` takes out a strong effect of the other items or of the slot, and needs `features`. It is only
-    for pages that were filled and ordered without knowing the classes, as `select_batches` does. On a file
-    sorted by class, it would take the order for an effect.
+    Returns
+    -------
+    DataFrame
+        By item: `label`, `probability` of a 1, `doubt`, `votes`, `from_gold`, and `voted_label`, the label
+        that the votes alone give. Class names have `label_probability` and a `p_<class>` each in place of
+        `probability`. `doubt` is the model's own chance that `label` is wrong: rank items by it, and do not
+        take its mean for an error rate. `attrs["notes"]` says what was decided, and names any bloc.
     """
-    labels, job, _ = _fit(
-        judgments, features, gold, method, scale, page_term=page_term, page_model=page_model
-    )
-    labels.attrs["notes"] = job.notes
+    labels, job = _fit(judgments, features, gold, method, scale, page_term=page_term, page_model=page_model)
+    labels.attrs["notes"] = _notes(job)
     return labels

@@ -1,54 +1,121 @@
-"""How well workers agree with each other, and how well probabilities agree with gold."""
+"""How well workers agree with each other.
+
+Krippendorff's α and Fleiss' κ are both 1 less a ratio: the mean distance between two workers' answers to one
+item, over that between any two answers. α counts each answer alike, and κ each item.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import gammaincinv
 
-from ..tables import MAX_JUDGED_CLASSES, DataError, as_judgments, codes, renumber, totals
-from ..tables.ratings import as_numbers
+from ..intervals import margin
+from ..tables import MAX_JUDGED_CLASSES, DataError, as_judgments, codes, own_items, renumber, totals
+from ..tables.checks import check
+from ..tables.ratings import as_numbers, as_ratings
 
 MOST_WORKERS = 500
-FEWEST_GOLD = 20
 
 
-def ordinary(judgments: pd.DataFrame) -> pd.DataFrame:
-    """Without the items that have over five times the median's votes. Such test questions flatter a crowd."""
-    votes = judgments.groupby("item").size()
-    return judgments[judgments["item"].map(votes) <= 5 * votes.median()]
+def _distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """For each answer, the weighted sum of its distances from the answers with its `key`.
+
+    Integer `values` are classes, at a distance of 0 or 1. Floats are at their squared difference.
+    """
+    if values.dtype.kind == "i":
+        return totals(key, weight) - totals(renumber(key, values), weight)
+    x = values - values.mean()
+    return totals(key, weight * x**2) - 2 * x * totals(key, weight * x) + totals(key, weight) * x**2
 
 
-def fleiss_kappa(judgments: pd.DataFrame) -> float:
-    """Over the items with two or more votes, each counting once. NaN without any, or if all votes agree."""
-    table = as_judgments(judgments)
-    item, label = codes(table, "item"), codes(table, "label")
-    votes, alike = np.bincount(item)[item], totals(renumber(item, label))
-    label, alike, votes = (column[votes > 1] for column in (label, alike, votes))
-    if len(np.unique(label)) < 2:
-        return np.nan
-    observed = np.average((alike - 1) / (votes - 1), weights=1 / votes)
-    chance = ((np.bincount(label, 1 / votes) / (1 / votes).sum()) ** 2).sum()
-    return float((observed - chance) / (1 - chance))
+class _Answers:
+    """Those to the items that have several voters. A worker's repeats together weigh as one answer."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        item, meeting = codes(table, "item"), codes(table, "item", "worker")
+        several = totals(item, 1 / totals(meeting)) > 1.5
+        if not several.any():
+            raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
+        self.label = table["label"][several]
+        self.item, self.meeting = renumber(item[several]), renumber(meeting[several])
+        self.weight = 1 / totals(self.meeting)
+        self.voters = np.bincount(self.item, self.weight)
+
+    def ranks(self, values: np.ndarray) -> np.ndarray:
+        """Each answer's mid-rank. Squared differences of these are Krippendorff's ordinal distances."""
+        level = np.unique(values, return_inverse=True)[1]
+        counts = np.bincount(level, self.weight)
+        return (counts.cumsum() - counts / 2)[level]
+
+    def disagreement(self, values: np.ndarray) -> np.ndarray:
+        """For each item, the mean distance between two workers' answers."""
+        to_all, to_own = (_distances(values, key, self.weight) for key in (self.item, self.meeting))
+        return np.bincount(self.item, self.weight * (to_all - to_own)) / (self.voters * (self.voters - 1))
 
 
-def _distances(item: np.ndarray, rank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each answer, over its item's others: the mean squared gap in `rank`, and the share that differ."""
-    others = totals(item) - 1
-    squares = totals(item, rank**2) - 2 * rank * totals(item, rank) + totals(item) * rank**2
-    return squares / others, (totals(item) - totals(renumber(item, pd.factorize(rank)[0]))) / others
+def _with_interval(ratio: float, parts: np.ndarray) -> tuple[float, float, float]:
+    """1 − `ratio` and its 95% interval, given each item's part in the ratio's error.
+
+    It is Fay and Feuer's gamma interval with a half step, which stays open where nobody has yet disagreed.
+    """
+    if len(parts) < 2:
+        return 1 - ratio, np.nan, np.nan
+    # Widened as Student's is, with fewer degrees of freedom where a few items make most of the error.
+    dof = np.clip(2 * (parts @ parts) ** 2 / max((parts**4).sum(), 1e-300), 4, max(len(parts) - 1, 4))
+    ratio, variance = max(ratio, 0), (margin(parts @ parts * len(parts) / (len(parts) - 1), dof) / 1.96) ** 2
+    step = max(variance / max(ratio, 1e-12), 1 / len(parts))
+    mean, variance = ratio + step / 2, variance + step**2 / 2
+    least, most = gammaincinv(mean**2 / variance, [0.025, 0.975]) * variance / mean
+    return 1 - ratio, 1 - most, 1 - min(least, ratio)
 
 
-def _ranked(judgments: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The item and the mid-rank, from 0 to 1, of each rating of an item that has several."""
-    rated = judgments[judgments["item"].duplicated(keep=False)]
-    return codes(rated, "item"), pd.Series(as_numbers(rated["label"])).rank(pct=True).to_numpy()
+def _corrected(answers: _Answers, values: np.ndarray, *, by_item: bool) -> tuple[float, float, float]:
+    """Agreement beyond chance: κ if `by_item`, and otherwise α."""
+    if len(np.unique(values)) < 2:
+        return np.nan, np.nan, np.nan
+    size = np.ones(len(answers.voters)) if by_item else answers.voters
+    share, own = size / size.sum(), answers.disagreement(values)
+    weight = answers.weight * (share / answers.voters)[answers.item]
+    apart = np.bincount(answers.item, weight * _distances(values, 0 * answers.item, weight))
+    observed, by_chance = share @ own, apart.sum()
+    ratio = observed / by_chance
+    parts = (share * (own - observed) - 2 * ratio * (apart - share * by_chance)) / by_chance
+    return _with_interval(ratio if by_item else ratio * (1 - 1 / size.sum()), parts)
 
 
-def ordinal_alpha(judgments: pd.DataFrame) -> float:
-    """Krippendorff's α for ordered ratings, in which a near miss counts as partial agreement."""
-    item, rank = _ranked(judgments)
-    if len(np.unique(rank)) < 2:
-        return np.nan
-    return float(1 - _distances(item, rank)[0].mean() / (2 * rank.var(ddof=1)))
+def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFrame:
+    """Krippendorff's α, Fleiss' κ and raw agreement, on the job's own items.
+
+    Test questions are left out: those that the `test_question` column marks, and items with over five times
+    the usual number of votes. So are items with one voter. A worker's repeats count as one answer.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+    scale : {"classes", "rating"}, optional
+        Ratings also get the ordinal and the interval α. By default the answers tell.
+
+    Returns
+    -------
+    DataFrame
+        By `measure`: the `estimate`, and `low` and `high` of a 95% interval for such workers on more such
+        items. Raw agreement is the share of pairs of workers who agree, averaged over the items. α and κ are
+        NaN if all answers are the same.
+    """
+    check(scale=scale or "classes")
+    table = own_items(as_ratings(judgments) if scale == "rating" else as_judgments(judgments))
+    answers = _Answers(table)
+    classes = pd.factorize(answers.label)[0]
+    rows = {"Krippendorff's alpha (nominal)": _corrected(answers, classes, by_item=False)}
+    if scale == "rating" or (scale is None and is_scale(table)):
+        numbers = as_numbers(answers.label)
+        for level, values in {"ordinal": answers.ranks(numbers), "interval": numbers}.items():
+            rows[f"Krippendorff's alpha ({level})"] = _corrected(answers, values, by_item=False)
+    rows["Fleiss' kappa"] = _corrected(answers, classes, by_item=True)
+    differing = answers.disagreement(classes)
+    raw = _with_interval(differing.mean(), (differing - differing.mean()) / len(differing))
+    rows["raw agreement"] = raw[0], max(raw[1], 0), raw[2]
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
 
 
 def is_scale(judgments: pd.DataFrame) -> bool:
@@ -61,10 +128,17 @@ def is_scale(judgments: pd.DataFrame) -> bool:
         return False
     if (values % 1 != 0).any() or len(values) > MAX_JUDGED_CLASSES:
         return True
-    item, rank = _ranked(judgments)
+    rated = judgments[judgments["item"].duplicated(keep=False)]
+    item, rank = codes(rated, "item"), pd.Series(as_numbers(rated["label"])).rank(pct=True).to_numpy()
     if len(np.unique(rank)) < 3:
         return False
-    (squares, differing), (by_chance, chance) = _distances(item, rank), _distances(0 * item, rank)
+    (squares, differing), (by_chance, chance) = (
+        [
+            _distances(kind, key, np.ones(len(key))) / (totals(key) - 1)
+            for kind in (rank, pd.factorize(rank)[0])
+        ]
+        for key in (item, 0 * item)
+    )
     nearer = np.bincount(item, differing * by_chance.mean() / chance.mean() - squares)
     return bool(nearer.sum() > 2 * np.linalg.norm(nearer) + 1e-9)
 
@@ -93,41 +167,3 @@ def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFr
     chance = sum(margin[first, second] * margin[second, first] for margin in margins) / n**2
     pairs = pd.DataFrame({"worker": busiest[first], "other": busiest[second], "items": n.astype(int)})
     return pairs.assign(kappa=(observed - chance) / np.where(chance < 1 - 1e-9, 1 - chance, np.nan)).dropna()
-
-
-def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
-    """For each item with gold, the `confidence` in its label and whether that is `right`."""
-    gold = gold.reindex(labels.index).dropna()
-    right = (labels["label"][gold.index] == gold).astype(float)
-    return pd.DataFrame({"confidence": 1 - labels["doubt"][gold.index], "right": right})
-
-
-def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """The error and the Brier score of some of `aggregate`'s tables, by their names."""
-    if len(gold) < FEWEST_GOLD:
-        raise DataError(f"Scoring needs gold on at least {FEWEST_GOLD} items. Set `gold_file`.")
-    scored = pd.concat({name: _against(table, gold) for name, table in methods.items()}, names=["method"])
-    errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
-    errors["expected wrong (%)"] = 1 - scored["confidence"]
-    return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
-
-
-def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """How closely the `score` in some of `aggregate`'s tables follows the gold, by their names."""
-    if len(gold) < FEWEST_GOLD or gold.nunique() < 2:
-        raise DataError(f"Scoring needs gold that varies, on at least {FEWEST_GOLD} items. Set `gold_file`.")
-    truth = pd.Series(as_numbers(gold), gold.index)
-    found = {name: table["score"].corr(truth) for name, table in methods.items()}
-    return pd.Series(found, name="correlation with gold").rename_axis("method").to_frame()
-
-
-def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
-    """How often `aggregate`'s label is right in each band of its confidence, with Wilson 95% intervals."""
-    from statsmodels.stats.proportion import proportion_confint  # slow to import
-
-    if (scored := _against(labels, gold)).empty:
-        raise DataError("Calibration needs classes with gold. Set `gold_file`.")
-    by_band = scored.groupby(pd.cut(scored["confidence"].round(6), [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]))
-    bands = pd.DataFrame({"items": by_band.size()}).join(by_band.mean()).reset_index(drop=True)
-    low, high = proportion_confint(bands["items"] * bands["right"], bands["items"], method="wilson")
-    return bands.assign(low=low, high=high)

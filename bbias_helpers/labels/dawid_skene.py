@@ -2,7 +2,7 @@
 
 EM alternates between the items' states and the `Workers`. A state is an ease and a class.
 
-- On a usual item each worker answers by their skill and bias.
+- On a usual item each worker answers by their skill and bias, or a busy one by a matrix of their own.
 - On an easy one, such as an attention check, nearly everyone is right. That says nothing about a worker.
 - On a hard one workers answer by their bias. Without this, split votes count as independent evidence,
   and probabilities come out too sure. It gets the label of a usual item, with far more doubt.
@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .busy_workers import BusyWorkers
 from .workers import Counts, Workers
 
 # These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
@@ -24,9 +25,7 @@ ASSUMED_SHARES, ASSUMED_ITEMS = np.array([0.7, 0.1, 0.2]), 200  # of each ease, 
 EASY = 0.98  # the chance of a right answer to an easy item
 HEEDED = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
-MOST_VOTES = 2  # times the median item's, that one item counts for when workers are judged
-
-MOMENTUM = 0.7  # the most of one EM step that is carried into the next
+MOST_VOTES = 2  # times the median item's, that one item counts for in a check or in a worker's account
 SETTLED = 2e-3  # the mean change of an item's posterior
 
 
@@ -71,6 +70,8 @@ class DawidSkene:
         # So are lone votes, since a first answer often decides whether an item gets more.
         self.typical = ((self.n_voters > 1) & (gold < 0)).astype(float)
         self.workers, self.prior_weight = Workers(m, n_workers), np.ones((m, n_items))
+        self.busy = BusyWorkers(item, worker, label, self.vote_weight, m)
+        self.own_matrices = np.zeros((len(self.busy.numbers) * m, m))
         # A page term sets each vote's evidence, the change in its log chance on a hard item, and the pull.
         self.page_evidence: np.ndarray | None = None
         self.page_guessing, self.page_pull = np.zeros(1), 0.0
@@ -92,8 +93,8 @@ class DawidSkene:
         return (self._said_by @ values.ravel()).reshape(self.m, -1)
 
     def _counts(self) -> Counts:
-        usual = self.states[0] * self.weight
-        not_easy = usual.sum(axis=0) + self.states[2].sum(axis=0) * self.weight
+        usual = self.states[0] * self.checkable
+        not_easy = usual.sum(axis=0) + self.states[2].sum(axis=0) * self.checkable
         answered = self.per_answer(np.broadcast_to(not_easy, usual.shape))
         return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.weighted_votes.T, answered)
 
@@ -121,6 +122,7 @@ class DawidSkene:
         meeting, giving, being_right = self._terms()
         usual = self.workers.crowd @ self.weighted_votes + np.stack([self._met @ row for row in meeting])
         usual += (self._said @ self.workers.skill.ravel()).reshape(usual.shape)
+        usual += (self.busy.by_item @ self.own_matrices).T
         easy = being_right * self.weighted_votes + (self._said @ giving.ravel()).reshape(usual.shape).sum(
             axis=0
         )
@@ -133,7 +135,7 @@ class DawidSkene:
         (meeting, giving, being_right), label, worker = self._terms(), self.label[rows], self.worker[rows]
         given, cell = label == np.arange(self.m)[:, None], label * giving.shape[1] + worker
         usual = self.workers.crowd.take(label, axis=1) + meeting.take(worker, axis=1)
-        usual += given * self.workers.skill.take(cell)
+        usual += given * self.workers.skill.take(cell) + (self.busy.by_vote[rows] @ self.own_matrices).T
         return self.vote_weight[rows] * np.stack([usual, giving.take(cell) + given * being_right])
 
     def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
@@ -175,17 +177,13 @@ class DawidSkene:
         self.evidence, self.states, self.posterior = evidence, states, states.sum(axis=0)
 
     def settle(self, steps: int = 100) -> None:
-        """EM until the posterior settles. Nesterov's momentum reaches the same answer in fewer steps."""
-        workers = self.workers
-        before = workers.crowd, workers.skill, workers.bias
+        """EM, until the posterior settles."""
         for step in range(steps):
-            counts = self._counts()
+            counts, previous = self._counts(), self.posterior
             for _ in range(1 if step else 3):
-                workers.update(counts)
-            now, carried = (workers.crowd, workers.skill, workers.bias), min(step / (step + 4), MOMENTUM)
-            ahead = [new + carried * (new - old) for new, old in zip(now, before, strict=True)]
-            workers.crowd, workers.skill, workers.bias = ahead
-            before, previous = now, self.posterior
+                self.workers.update(counts)
+            if len(self.busy.numbers):
+                self.own_matrices = self.busy.log_ratios(self.workers, self.states[0] * self.checkable)
             self.update_items(self._evidence())
             if np.abs(self.posterior - previous).sum(axis=0).mean() < SETTLED:
                 break

@@ -13,6 +13,7 @@ CELLS_AT_ONCE = 50_000  # votes × classes
 ENOUGH_GOLD, ENOUGH_OF_A_CLASS = 50, 3  # judged items
 ENOUGH_VOTES = 50_000  # to see a loss of a fraction of a point
 CLEARLY = 1.64  # standard errors, one way
+SIZEABLE = 0.01  # the share of held-out votes that the model may match less often than a plain vote does
 POWERS, SHARES_WRONG = (
     np.linspace(1, 0.1, 10),
     np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4]),
@@ -79,32 +80,34 @@ def matches_more_votes(changed: DawidSkene, model: DawidSkene) -> bool:
     return z_of(hits(changed)[0] - hits(model)[0]) > CLEARLY
 
 
-def has_enough_gold(model: DawidSkene) -> bool:
-    """Gold of one class alone would reward any bias toward that class."""
-    of_class = np.bincount(model.gold[model.known], minlength=2)
+def has_enough_gold(gold: np.ndarray) -> bool:
+    """Gold of one class alone would reward any bias toward that class. -1 is no gold."""
+    of_class = np.bincount(gold[gold >= 0], minlength=2)
     others = of_class.sum() - of_class.max()
     return of_class.sum() >= ENOUGH_GOLD and others >= ENOUGH_OF_A_CLASS
 
 
 def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
     """The z of the fall in the gold items' Brier score, had their gold been unknown. 0 with too little."""
-    if not has_enough_gold(model):
+    if not has_enough_gold(model.gold):
         return 0.0
     before, after = (((m.without_gold - m.posterior[:, m.known]) ** 2).sum(axis=0) for m in (model, changed))
     return z_of(before - after)
 
 
-def loses_to_plurality(model: DawidSkene, page_aware: bool) -> bool:
-    """Whether the plain vote is clearly better at matching held-out votes, or the gold."""
+def loses_to_plurality(model: DawidSkene, by_votes: bool) -> bool:
+    """Whether the plain vote is clearly better at matching the gold or, `by_votes`, held-out votes."""
     by_gold = 0.0
-    if has_enough_gold(model):
+    if has_enough_gold(model.gold):
         truth = model.gold[model.known]
         modelled, plain = model.without_gold.argmax(axis=0), vote_shares(model)[:, model.known].argmax(axis=0)
         by_gold = z_of((modelled == truth) - (plain == truth).astype(float))
     if abs(by_gold) > CLEARLY:
         return by_gold < 0
-    # A correction for the page is meant to depart from what the voters on one page share.
-    return not page_aware and z_of(np.subtract(*hits(model, ENOUGH_VOTES))) < -CLEARLY
+    if not by_votes:
+        return False
+    modelled, plain = hits(model, ENOUGH_VOTES)
+    return z_of(modelled - plain) < -CLEARLY and modelled.sum() < (1 - SIZEABLE) * plain.sum()
 
 
 def with_unopposed_votes(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
@@ -143,9 +146,10 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
     )
 
 
-def calibrated(model: DawidSkene) -> np.ndarray:
-    """The posterior, as much less sure as the gold calls for. Never surer, since gold is often easy."""
-    true = model.gold[model.known], np.arange(len(model.known))
+def calibrated(model: DawidSkene, gold: np.ndarray) -> np.ndarray:
+    """The posterior, as much less sure as this `gold` calls for. Never surer, since gold is often easy."""
+    counted = np.flatnonzero(gold[model.known] >= 0)
+    true = gold[model.known][counted], counted
     chances = {power: flattened(model.without_gold, power)[true] for power in POWERS}
 
     def log_score(setting: tuple[float, float]) -> float:

@@ -6,6 +6,8 @@ import pandas as pd
 from .. import tables
 from ..paper import logistic
 from . import additions, assignment, held_out
+from .accuracy import accuracies
+from .blocs import Bloc, find_blocs, sources
 from .dawid_skene import DawidSkene
 
 
@@ -22,12 +24,28 @@ class Job:
         self.table, self.notes = table, list[str]()
         self.classes = tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES)
         item, self.ids = pd.factorize(table["item"], sort=True)
-        worker, self.names = pd.factorize(table["worker"], sort=True)
+        self.worker, self.names = pd.factorize(table["worker"], sort=True)
         self.truth = pd.Series(tables.class_codes(known, self.classes), known.index)
         label = tables.class_codes(table["label"], self.classes)
         gold = self.truth.reindex(self.ids, fill_value=-1).to_numpy()
-        self.model = DawidSkene(item, worker, label, gold, max(len(self.classes), 2))
+        self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
+        self.plain, self.blocs, self.source = self.model, list[Bloc](), np.arange(len(self.names))
+        self.used: set[str] = set()  # of the additions
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
+
+    def _fit_workers(self) -> None:
+        """Settle the model, with each bloc as one worker unless gold shows that its members are just good."""
+        apart = self.model = self.plain.copy()
+        if not (blocs := find_blocs(apart.item, apart.worker, apart.label)):
+            return apart.settle()
+        source = sources(blocs, len(self.names))
+        merged = DawidSkene(apart.item, source[apart.worker], apart.label, apart.gold, apart.m)
+        merged.settle()
+        if held_out.has_enough_gold(apart.gold):
+            apart.settle()
+            if held_out.gold_gain(merged, apart) < -held_out.CLEARLY:
+                return None
+        self.model, self.blocs, self.source = merged, blocs, source
 
     def _classifier_inputs(self, features: pd.DataFrame) -> additions.Inputs | None:
         unjudged = self.truth.drop(self.ids, errors="ignore")
@@ -39,37 +57,38 @@ class Job:
 
     def _try_classifier(self, classifier: additions.Inputs) -> bool:
         changed = additions.with_classifier(self.model, *classifier)
-        return self._adopt(changed, "features", additions.supported(changed, self.model))
+        return self._adopt(changed, "features", "features", additions.supported(changed, self.model))
 
     def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> bool:
         changed = additions.with_page_model(self.model, self.table, classifier, group)
         if changed is None or held_out.gold_gain(changed, self.model) < -1:
             return False
         self.notes.append("The labels are corrected for each item's page: that explains the votes better.")
-        self.model = changed
+        self.model, self.used = changed, self.used | {"page model"}
         return True
 
     def _try_page_term(self) -> bool:
         page = tables.codes(self.table, "batch", "worker")
         changed = additions.with_page_term(self.model, page)
         helps = additions.page_term_helps(changed, self.model, page)
-        return self._adopt(changed, "workers' other answers on a page", helps)
+        return self._adopt(changed, "page term", "workers' other answers on a page", helps)
 
-    def _adopt(self, changed: DawidSkene, what: str, helps: bool) -> bool:
+    def _adopt(self, changed: DawidSkene, name: str, what: str, helps: bool) -> bool:
         verdict = "were used: held-out answers show" if helps else "were not used: nothing held out shows"
         self.notes.append(f"The {what} {verdict} that they help.")
-        self.model = changed if helps else self.model
+        if helps:
+            self.model, self.used = changed, self.used | {name}
         return helps
 
     def _plain(self, reason: str) -> np.ndarray:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
-        return held_out.vote_shares(self.model)
+        return held_out.vote_shares(self.plain)
 
     def modelled(self, features: pd.DataFrame | None, page_term: bool, page_model: bool) -> np.ndarray:
         """The chance of each class, by the model with what helps it, or by the votes if they do better."""
-        self.model.settle()
         if reason := assignment.obstacle(self.model):
             return self._plain(reason)
+        self._fit_workers()
         by_votes = self.model
         classifier = None if features is None else self._classifier_inputs(features)
         with_features = classifier is not None and self._try_classifier(classifier)
@@ -80,25 +99,46 @@ class Job:
             row = np.empty(len(self.ids), dtype=int)
             row[self.model.item] = np.arange(len(self.table))
             group = tables.codes(self.table[["group"]].take(row), "group")
-            self.model = additions.with_groups(self.model, group)
+            self.model, self.used = additions.with_groups(self.model, group), self.used | {"groups"}
         modelled = page_model and classifier is not None and self._try_page_model(classifier, group)
         page_aware = modelled or (page_term and self._try_page_term())
-        if held_out.loses_to_plurality(self.model, page_aware):
+        # A correction for the page or for a bloc is meant to depart from what most votes say.
+        if held_out.loses_to_plurality(self.model, by_votes=not (page_aware or self.blocs)):
             return self._plain("it matched held-out answers better than the model")
         self.basis, posterior = "model", self.model.posterior
-        if held_out.has_enough_gold(self.model):
-            self.basis, posterior = "calibrated", held_out.calibrated(self.model)
-            self.notes.append(f"The doubt is calibrated on {len(self.model.known):,} items with gold.")
+        gold = self.model.gold.copy()
+        if len(self.model.known):
+            gold[self.model.item[tables.on_test_questions(self.table)]] = -1
+        if held_out.has_enough_gold(gold):
+            self.basis, posterior = "calibrated", held_out.calibrated(self.model, gold)
+            self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
             posterior = held_out.no_surer_than(posterior, by_votes.posterior)
         return posterior if with_features else held_out.with_unopposed_votes(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
+        """The table of labels. Gold replaces the `posterior` of its items."""
         model, classes = self.model, self.classes
+        votes, voted = model.tally[: len(classes)].sum(axis=1), posterior.copy()
+        if self.basis != "majority":
+            voted[:, model.known] = model.without_gold
+            voted = held_out.with_unopposed_votes(voted, model)
         posterior = np.where(model.gold >= 0, model.posterior, posterior)[: len(classes)]
         posterior /= posterior.sum(axis=0)
-        best = winners(posterior, model.tally[: len(classes)].sum(axis=1))
+        best = winners(posterior, votes)
         labels = tables.label_table(posterior.T, best, classes, self.ids)
         if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
             labels = labels.rename(columns={"probability": "label_probability"})
-        return labels.assign(doubt=1 - posterior.max(axis=0), votes=model.n_votes, from_gold=model.gold >= 0)
+        by_votes = np.where(model.gold >= 0, winners(voted[: len(classes)], votes), best)
+        return labels.assign(
+            doubt=1 - posterior.max(axis=0),
+            votes=model.n_votes,
+            from_gold=model.gold >= 0,
+            voted_label=pd.Index(classes).take(by_votes),
+        )
+
+    def workers(self) -> pd.DataFrame:
+        """A row for each source of answers."""
+        if self.model is self.plain:
+            self._fit_workers()
+        return accuracies(self.model, self.classes)

@@ -24,6 +24,7 @@ class Ratings(NamedTuple):
     score: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    error: np.ndarray  # the standard deviation of a normal that has this interval
     bias: np.ndarray  # by rater, in the scale's points
     noise: np.ndarray  # likewise, as a standard deviation
     plain: bool  # whether the scores are plain means
@@ -84,30 +85,26 @@ def _raters(
 
 
 def _one_each(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A rater's repeated ratings of an item as their mean, unless no item has a second rater."""
+    """A rater's repeated ratings of an item as their mean."""
     _, first, meeting = np.unique(item * (worker.max() + 1) + worker, return_index=True, return_inverse=True)
-    if len(first) == item.max() + 1:
-        return item, worker, value
     return item[first], worker[first], np.bincount(meeting, value) / np.bincount(meeting)
 
 
 def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool = False) -> Ratings:
-    """With a 95% interval, which is NaN if no ordinary item has two ratings. `plain` takes the mean."""
-    ends = value.min(), value.max()
-    if not plain:
-        item, worker, value = _one_each(item, worker, value)
+    """With a 95% interval, NaN if no ordinary item has two raters. `plain` takes the mean of all ratings."""
+    ends, mean = (value.min(), value.max()), np.bincount(item, value) / np.bincount(item)
+    item, worker, value = _one_each(item, worker, value)
     n_votes = np.bincount(item)
     score, none = np.bincount(item, value) / n_votes, np.zeros(worker.max() + 1)
     ordinary = n_votes <= max(5 * np.median(n_votes), 20)  # checks are easier, and would hide the noise
     spare, squares = (n_votes - 1) @ ordinary, (value - score[item]) ** 2 @ ordinary[item]
     if spare == 0 or squares < 1e-12:
-        half_width = 0 if spare > 30 else np.nan
-        return Ratings(score, score - half_width, score + half_width, none, none + half_width, True)
+        error = np.full(len(score), 0 if spare > 30 else np.nan)
+        return Ratings(score, score - error, score + error, error, none, none + error[0], True)
     common = squares / spare
     bias, noise, trust = _raters(item, worker, value, ordinary[item], common)
     weight, corrected = trust[worker], value - bias[worker]
-    plain = plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common
-    if plain:
+    if alike := plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common:
         weight, corrected = np.full(len(value), 1 / common), value
     total = np.bincount(item, weight)
     score = np.bincount(item, weight * corrected) / total
@@ -118,5 +115,8 @@ def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool 
     np.minimum.at(lowest, item, value)
     np.maximum.at(highest, item, value)
     bounded = np.where(n_votes >= BOUNDING_VOTES, score.clip(lowest, highest), score.clip(*ends))
+    bounded = mean if plain else bounded
     low, high = np.minimum(score - half_width, bounded), np.maximum(score + half_width, bounded)
-    return Ratings(bounded, low.clip(*ends), high.clip(*ends), bias, np.sqrt(noise), bool(plain))
+    return Ratings(
+        bounded, low.clip(*ends), high.clip(*ends), half_width / 1.96, bias, np.sqrt(noise), bool(alike)
+    )

@@ -12,10 +12,10 @@ import numpy as np
 
 ASSUMED_LOG_ODDS = 1.7  # of a right answer, in a crowd whose votes cannot be checked against anything
 ASSUMED_VARIANCE, ASSUMED_WORKERS = 0.3, 4  # of each of the workers' terms, and the weight of that guess
-# Votes can hardly tell a crowd that misses one class from a job with fewer of it. So the crowd's matrix is
-# drawn toward treating classes alike, by a prior that grows with the classes and with the data.
-# `tests.benchmarks.labels sweep` fails without either.
-CROWD_PRECISION, EVEN_HANDED = 2.0, 0.4
+# Votes can hardly tell a rare class from the errors on a common one. So each class's row of the crowd's
+# matrix is drawn toward the other rows, by a prior that grows with the items that could pass for that class.
+# A common class, or one of many, is left nearly free, as ordered classes need.
+CROWD_PRECISION, EVEN_HANDED = 2.0, 0.2
 
 
 class Counts(NamedTuple):
@@ -99,7 +99,11 @@ class Workers:
         rate = counts.met / total
         expected = rate @ np.exp(self.bias).T * self._slips() + np.diag((rate * right).sum(axis=1))
         curvature = expected * (1 - expected / (expected.sum(axis=1, keepdims=True) + 1e-9)) * m / (m - 1)
-        precision = CROWD_PRECISION * np.log2(m) + EVEN_HANDED * curvature
-        on, off = (np.average(self.crowd[c], weights=precision[c]) for c in (self.diagonal, ~self.diagonal))
+        size, floor = expected.sum(axis=1, keepdims=True) + 1e-9, CROWD_PRECISION * np.log2(m)
+        rarity = (size.sum() - size) / (m - 1) / size  # the size of another class, over this one's
+        precision = floor + EVEN_HANDED * curvature * rarity / (m - 1)
+        on, off = (
+            np.average(self.crowd[c], weights=floor + curvature[c]) for c in (self.diagonal, ~self.diagonal)
+        )
         gradient = counts.confused - expected - precision * (self.crowd - np.where(self.diagonal, on, off))
         self.crowd = self.crowd + _newton(gradient, curvature + precision)

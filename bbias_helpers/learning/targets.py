@@ -26,6 +26,23 @@ def _plain_labels(labels: pd.Series, named: bool) -> pd.Series:
     return tables.as_labels(labels)
 
 
+def _as_corrected(table: pd.DataFrame) -> pd.DataFrame:
+    """`aggregate`'s table, in which a `label` that the user changed is certain, and a blank is no label."""
+    label, changed = tables.corrections(table)
+    if not changed.any():
+        return table
+    if tables.is_binary(label):
+        return table.assign(probability=table["probability"].mask(changed, label.astype(float)))
+    shares, columns = table.filter(regex="^p_").copy(), "p_" + label[changed].dropna()
+    if len(unknown := columns[~columns.isin(shares.columns)]):
+        raise DataError(
+            f"The label of item {some(unknown.index)} is {some(label[unknown.index].unique())}, and the "
+            f"classes are {some(shares.columns.str[2:], 20)}. Correct it, or pass the `label` column alone."
+        )
+    shares.loc[changed] = pd.get_dummies(columns, dtype=float).reindex(columns=shares.columns, fill_value=0.0)
+    return shares
+
+
 def label_targets(labels: Any, classes: list[Any] | None = None) -> pd.DataFrame:
     """Each labelled item's share of each class, from labels, probabilities of 1, or `aggregate`'s table.
 
@@ -37,6 +54,9 @@ def label_targets(labels: Any, classes: list[Any] | None = None) -> pd.DataFrame
         shares = labels.filter(regex="^p_")
         if not shares.columns.size and "probability" not in labels:
             raise DataError("`labels` must be a Series by item id, or the table that `aggregate` returns.")
+        if "label" in labels:
+            labels = _as_corrected(labels)
+            shares = labels.filter(regex="^p_")
         labels = labels if shares.columns.size else labels["probability"]
     if isinstance(labels, pd.Series):
         labels = _plain_labels(labels, named=bool(names))

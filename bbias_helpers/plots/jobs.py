@@ -67,7 +67,7 @@ def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def workers(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each worker's accuracy with its interval, in colour where it differs from the others' beyond chance."""
     ax = ax or row()
-    for standing, colour in [("no different", GREY), ("above", BLUE), ("below", RED)]:
+    for standing, colour in [("no different", GREY), ("unclear", ORANGE), ("above", BLUE), ("below", RED)]:
         part = table[table["standing"] == standing]
         ax.vlines(part["judgments"], part["low"], part["high"], color=colour, alpha=0.3, linewidth=1)
         ax.scatter(part["judgments"], part["accuracy"], s=18, color=colour, label=standing)

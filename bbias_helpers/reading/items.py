@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, as_items, count, one_per_item, some
+from ..tables import DataError, as_items, as_text, corrections, count, one_per_item, some
 from .datasets import DATASETS, dataset_name
 from .labels import MISSING, Coding, as_list
 from .sources import load, name_of, stack, with_rows
@@ -36,6 +36,7 @@ class Reading(NamedTuple):
     table: pd.DataFrame
     layout: str
     notes: list[str]
+    meanings: tuple[str, str] = ("no", "yes")  # of labels 0 and 1
 
     def with_attrs(self) -> pd.DataFrame:
         """The table, with the other two in its `attrs`."""
@@ -50,6 +51,13 @@ def notes_of(tables: list[Table]) -> list[str]:
 def _item_ids(cells: pd.Series) -> pd.Series:
     refuse((items := ids(cells, "item")).isna(), cells, "has no item id. Fill it in or remove the row.")
     return items
+
+
+def _take_corrections(table: Table) -> None:
+    """Our labels file has a yes or no both as `label` and as `class`. Leave one column, with any change."""
+    if {"item", "label", "class", "probability", "voted_label"} <= set(table.cells):
+        labels = corrections(table.cells.set_index("item"))[0]
+        table.cells = table.cells.drop(columns="class").assign(label=as_text(labels).fillna("").array)
 
 
 def read_items(
@@ -83,6 +91,8 @@ def items_in(
     tables, parts, listed = with_rows(load(path, encoding), _COLUMNS), [], False
     for table in tables:
         with naming(table.name):
+            if "gold" not in given:
+                _take_corrections(table)
             chosen = table.choose(_NAMES, given)
             if "item" not in chosen and numbered and len(tables) == 1:
                 chosen = table.choose(_NAMES, given | {"item": "row"})
@@ -149,6 +159,7 @@ def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tupl
     tables, parts = with_rows(load(source, encoding), GOLD), []
     for table in tables:
         with naming(table.name):
+            _take_corrections(table)
             found = list(table.cells.columns)
             try:
                 first = table.find("item", ["item"]) or next(iter(table.matches(str(item))), None)

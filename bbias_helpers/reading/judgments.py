@@ -16,7 +16,7 @@ from .table import NAMES, Table, key, naming, parse_columns
 from .values import look_alikes
 
 STATUSES = ("kept", *SET_ASIDE)
-_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt")
+_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "test_question")
 
 
 def read_judgments(
@@ -87,7 +87,7 @@ def judgments_in(
         rows["batch"] = _batches(rows, notes)
         _mark_duplicates(rows, notes)
         result = _finish(rows, keep)
-    return Reading(result, layout.name, list(dict.fromkeys(notes + coding.notes)))
+    return Reading(result, layout.name, list(dict.fromkeys(notes + coding.notes)), coding.meanings)
 
 
 def _stacked(tables: list[Table], given: dict[str, Any]) -> tuple[Layout, pd.DataFrame]:
@@ -196,8 +196,10 @@ def _finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
     """The canonical table of the kept rows, or of all."""
     if "text" in rows:
         rows["text"] = rows["text"].replace("", None)
-    if "focal" in rows:
-        rows["focal"] = rows["focal"].fillna(False).astype(bool)
+    for role in {"focal", "test_question"} & set(rows):
+        rows[role] = rows[role].fillna(False).astype(bool)
+    if "test_question" in rows and not rows["test_question"].any():
+        del rows["test_question"]
     if "position" in rows and rows["position"].notna().all():
         rows["position"] = rows["position"].astype("int64")
     ours = ["batch", "worker", "item", "label", *(column for column in _OPTIONAL if has(rows, column))]

@@ -71,11 +71,17 @@ class Coding:
             raise DataError(f"No label is {some(absent)}. {remedy}")
         if blanks := sorted(a for a in counts.index if a.strip() and not self._keys(a)):
             self.notes.append(f"{some(blanks)} is read as no label ({count(counts[blanks].sum(), 'row')}).")
+        ones = sorted(name for key, name in self.names.items() if key in self.positive)
+        zeros = [name for name in classes if name not in ones]
+        self.meanings = ("no", "yes")  # of labels 0 and 1, in the user's words
+        if self.cut:
+            self.meanings = (f"not {positive.strip()}", positive.strip())
+        elif ones and not (self.yes_no and self.digits and not asked):
+            yes = " or ".join(ones)
+            self.meanings = (" or ".join(zeros) if 0 < len(zeros) <= 3 else f"not {yes}", yes)
         if self.cut:
             self.notes.append(f"Label 1 is an answer {positive.strip()}, and 0 is any other.")
         elif asked and spellings:
-            ones = sorted(name for key, name in self.names.items() if key in self.positive)
-            zeros = [name for name in classes if name not in ones]
             one, zero = some(ones, 20) or "unused", some(zeros, 20) or "unused"
             self.notes.append(f"Label 1 is {one}, and 0 is {zero}.")
         elif not self.positive:

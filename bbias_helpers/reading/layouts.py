@@ -55,8 +55,11 @@ def _crowdflower(table: Table, given: Given) -> Layout:
     if tests := "gold" not in given and table.has(f"{chosen['label']}_gold"):
         chosen["gold"] = f"{chosen['label']}_gold"
     rows = table.pick(chosen, ["item", "worker"])
-    if tests and table.has("_golden"):
-        rows["gold"] = rows["gold"].where(flags(table.column("gold", "_golden"), "_golden"), "")
+    if table.has("_golden"):
+        golden = flags(table.column("gold", "_golden"), "_golden")
+        rows["test_question"] = golden.astype("str")
+        if tests:
+            rows["gold"] = rows["gold"].where(golden, "")
     if table.has("_tainted") and "status" not in given:
         tainted = flags(table.column("status", "_tainted"), "_tainted")
         rows["status"] = tainted.map({True: "tainted", False: "kept"})
@@ -93,7 +96,10 @@ def _toloka(table: Table, given: Given) -> Layout:
         chosen["item"] = slots.identity(table.cells[inputs])
     if "text" not in given and (text := slots.text_column(table, inputs)):
         chosen["text"] = text
-    return Layout("Toloka", table.pick(chosen, ["item", "worker"]), question, tests=tests)
+    rows = table.pick(chosen, ["item", "worker"])
+    if golden := table.prefixed("golden:"):
+        rows["test_question"] = table.cells[golden].ne("").any(axis=1).astype("str")
+    return Layout("Toloka", rows, question, tests=tests)
 
 
 def _snow(table: Table, given: Given) -> Layout:
@@ -150,8 +156,8 @@ def read_layout(table: Table, given: Given) -> Layout:
             rows[role], layout.separator = rows[role].str.replace(_COMMA, "|", regex=True), "|"
             table.notes.append("A comma with no space after it is taken to part several choices.")
     _read_status(table, layout, given)
-    if "focal" in rows:
-        rows["focal"] = flags(rows["focal"], "focal")
+    for role in {"focal", "test_question"} & set(rows):
+        rows[role] = flags(rows[role], role)
     if "position" in rows:
         place = numbers(rows["position"], "position")
         impossible = (place % 1 > 0) | (place < 0) | (place > 1e9)

@@ -36,6 +36,7 @@ NAMES: Names = {
     "time": ["time", "timestamp"],
     "focal": ["focal"],
     "dealt": ["dealt"],
+    "test_question": ["test_question"],
     "status": ["status"],
 }
 Given = dict[str, Any]  # the column that the user named for each role

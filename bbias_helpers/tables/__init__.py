@@ -23,6 +23,7 @@ from .classes import (
     label_table,
     word,
 )
+from .corrections import corrections
 from .errors import DataError, check_call, count, some
 from .features import by_item, feature_matrix, fit_of, with_columns
 from .judgments import (
@@ -32,7 +33,9 @@ from .judgments import (
     as_judgments,
     commonest_size,
     gold_of,
+    on_test_questions,
     one_per_item,
+    own_items,
     page_sizes,
 )
 from .keys import (

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from .classes import as_labels, as_names, gold_like, is_binary
+from .classes import as_flags, as_labels, as_names, gold_like, is_binary
 from .errors import DataError, count, some
-from .keys import as_text, codes, has
+from .keys import as_text, codes, renumber, totals
 
 MAX_PAGE_SIZE = 200
+MOST_VOTES = 5  # times the median item's. An item with more is taken for a test question
 DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
 
 
@@ -64,7 +65,7 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
 
     `label` is `int64` 0/1 or class names, and `gold` follows it (`Int64` or names), known on all of an
     item's rows or on none. Without a `batch` column every item is a page of its own. An item may come
-    twice on a page, in two positions.
+    twice on a page.
     `named` keeps class names even where these rows happen to hold only yes and no.
     """
     required = ["worker", "item", "label"]
@@ -87,17 +88,30 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     page = pd.factorize(batch * (worker.max() + 1) + worker, sort=True)[0]
     place = page * (item.max() + 1) + item
     order = np.argsort(place)
-    if (repeated := np.diff(place[order]) == 0).any() and has(table, "position"):
-        position = codes(table, "position")
-        order = np.lexsort((position, place))
-        repeated &= np.diff(position[order]) == 0
-    if repeated.any():
-        row = table.iloc[order[repeated.argmax()]]
-        raise DataError(
-            f"Worker {row['worker']!r} answers item {row['item']!r} twice in batch {row['batch']!r}. "
-            "Give each its `position`, remove one row, or give each page its own batch id."
-        )
+    if (np.diff(place[order]) == 0).any():
+        order = np.lexsort((codes(table, *table.columns.intersection(["position"]), "label"), place))
     return table.take(order).reset_index(drop=True)
+
+
+def on_test_questions(judgments: pd.DataFrame) -> np.ndarray:
+    """For each row, whether its item is marked as a `test_question`, or has far more voters than is usual.
+
+    Where most items have one voter, those with many may be the ones shared out to measure agreement. So they
+    count as test questions only if they have gold.
+    """
+    item = codes(judgments, "item")
+    voters = np.bincount(item, 1 / totals(renumber(item, codes(judgments, "worker")))).round()
+    tests = voters > MOST_VOTES * np.median(voters)
+    if np.median(voters) < 2:
+        tests &= np.bincount(item, judgments["gold"].notna()) > 0 if "gold" in judgments else False
+    if "test_question" in judgments:
+        tests |= np.bincount(item, as_flags(judgments["test_question"])) > 0
+    return tests[item]
+
+
+def own_items(judgments: pd.DataFrame) -> pd.DataFrame:
+    """Without the test questions, which are easier or harder than the job's own items."""
+    return judgments[~on_test_questions(judgments)]
 
 
 def page_sizes(judgments: pd.DataFrame, limit: int = MAX_PAGE_SIZE) -> np.ndarray:

@@ -10,8 +10,6 @@ from ..audit.wording import TOPICS
 from ..experiment import Comparison
 from ..experiment import curves as summarise
 from ..experiment.metrics import PUBLISHED
-from ..labels.aggregation import Aggregation
-from ..labels.held_out import ENOUGH_GOLD
 from ..markup import Answer, Note, Skipped
 from ..simulation.fitted import strength_of
 from ..tables import commonest_size, count, has, is_binary
@@ -211,70 +209,6 @@ def differing_labels(pairs: pd.DataFrame, kind: str | None = None) -> Answer:
     if single:
         said += f" {single:,} of the {len(pairs):,} rest on single votes, which is no evidence of bias."
     return Answer(f"{differing}.", said)
-
-
-def standings(workers: pd.DataFrame) -> str:
-    below, above = ((workers["standing"] == side).sum() for side in ("below", "above"))
-    if not below + above:
-        return "No worker is clearly better or worse than the others on the same items, so none is ranked."
-    said = (
-        f"On the same items, {count(below, 'worker')} did clearly worse than the others and {above:,} better."
-    )
-    return f"{said} Those come first. The rest are not ranked, since chance could explain their order."
-
-
-def _expected_errors(labels: pd.DataFrame, basis: str, used: str) -> str:
-    voted = labels[~labels["from_gold"]]
-    if used == "majority vote":
-        return "The probabilities are only vote shares."
-    if basis == "majority":
-        return "The labels are a majority vote, since the model does not suit this job."
-    if voted.empty:
-        return ""
-    wrong = f"{voted['doubt'].mean():.1%} of those from votes"
-    if basis == "calibrated":
-        return f"Going by the gold, expect {wrong} to be wrong."
-    if (voted["votes"] == 1).mean() > 0.5:
-        return "Most items have one vote, so the probabilities are largely assumed."
-    return (
-        f"Going by how the workers disagree, roughly {wrong} are wrong. "
-        "Votes alone cannot show an error that the workers share, which can double that figure. "
-        f"To measure it, give gold for {ENOUGH_GOLD} or more random items."
-    )
-
-
-def best_labels(result: Aggregation, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str) -> Answer:
-    """`scores` are `label_scores`, among which the `used` method is the one behind the `result`."""
-    labels = result.labels
-    if "score" in labels:
-        return _best_scores(labels, scores, used)
-    said = [f"From gold: {labels['from_gold'].sum():,}. Worth another vote: {n_doubtful:,}."]
-    said.append(_expected_errors(labels, result.basis, used))
-    if not isinstance(scores, Skipped):
-        wrong, expected = scores["wrong (%)"], scores.loc[used, "expected wrong (%)"]
-        said.append(f"Run without gold, this method gets {wrong[used]:.1f}% of the gold items wrong,")
-        said.append(f"and majority vote {wrong['majority vote']:.1f}%.")
-        if used != "majority vote" and wrong[used] > 1.5 * expected + 1:
-            said.append(
-                f"The method expected {expected:.1f}%, so workers share errors or the gold is imperfect."
-            )
-        surplus = labels["votes"][labels["from_gold"]].mean() / labels["votes"][~labels["from_gold"]].mean()
-        if surplus > 1.5:
-            said.append(
-                f"Gold items have {surplus:.1f} times the others' votes, so expect more errors in those."
-            )
-    return Answer(f"{len(labels):,} labels.", *said)
-
-
-def _best_scores(labels: pd.DataFrame, scores: pd.DataFrame | Skipped, used: str) -> Answer:
-    half_width = ((labels["high"] - labels["low"]) / 2)[~labels["from_gold"]].median()
-    said = ["The answers are ratings, so use the `score` column."]
-    if np.isfinite(half_width):
-        said.append(f"A typical score is within {half_width:.2g} of what many more raters would give.")
-    if not isinstance(scores, Skipped):
-        ours, plain = scores.iloc[:, 0][[used, "majority vote"]]
-        said.append(f"Its correlation with the gold is {ours:.2f}, and the plain mean's {plain:.2f}.")
-    return Answer(f"{len(labels):,} scores.", *said)
 
 
 def paper_world(curves: pd.DataFrame) -> str:

@@ -30,14 +30,14 @@ def _write(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> None:
 
 
 def save(data: Inputs, **results: Any) -> Saved | None:
-    """Save tables as CSV and figures as PNG and SVG, if `output_dir` is set.
+    """Save tables as CSV, notes as text and figures as PNG and SVG, if `output_dir` is set.
 
     Parameters
     ----------
     data : Inputs
         From `load`.
     **results
-        By the file's name: a table, a figure, or a tuple of the two. A skipped or empty one gets no file.
+        By the file's name: a table, note or figure, or a tuple of them. A skipped or empty one gets no file.
     """
     if not (folder := data.given.get("output_dir")):
         return None
@@ -52,6 +52,9 @@ def save(data: Inputs, **results: Any) -> Saved | None:
             elif isinstance(one, pd.DataFrame | pd.Series) and not one.empty:
                 saved.append(f"tables/{stem}.csv")
                 _write(one, Path(folder, saved[-1]), data.stamp)
+            elif type(one) is Note:
+                saved.append(f"tables/{stem}.txt")
+                write_whole(Path(folder, saved[-1]), f"{one!r}\n".encode())
     return saved or None
 
 

@@ -7,6 +7,8 @@ The model's constants were chosen on seeds below 1000, and the default seeds sta
 
 import warnings
 from functools import partial
+from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,19 @@ from bbias_helpers.labels import aggregate_with_workers
 from bbias_helpers.simulation.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
-from .shapes import CROWDS, KINDS, RATERS, Shape, against_majority, job, rated_job, shapes
+from .shapes import (
+    CROWDS,
+    KINDS,
+    RATERS,
+    Shape,
+    against_majority,
+    job,
+    ordered_job,
+    pasted_job,
+    rated_job,
+    rated_with_runs,
+    shapes,
+)
 
 
 def crowd_kit(judgments, peer=DawidSkene):
@@ -96,6 +110,148 @@ def real_jobs():
         name: (table.drop(columns="gold"), table.groupby("item")["gold"].first(), items)
         for name, (table, items) in jobs.items()
     }
+
+
+def standard_sets():
+    """The votes of each standard truth-inference set, and its true classes as text."""
+    return {
+        folder.name: (
+            pd.read_csv(folder / "votes.csv"),
+            pd.read_csv(folder / "truth.csv", dtype=str, index_col="item").iloc[:, 0],
+        )
+        for folder in sorted((SHARED / "benchmarks").iterdir())
+    }
+
+
+def right(labels, truth):
+    return 100 * (labels.rename(str).astype(str)[truth.index] == truth).mean()
+
+
+def field(seeds):
+    """The standard sets with the truth withheld: % right, with ties as fractions, and processor seconds"""
+    if not SHARED.is_dir():
+        return print(NO_SHARED)
+    rows = {}
+    for name, (votes, truth) in standard_sets().items():
+        tally = pd.crosstab(votes["item"].astype(str), votes["label"].astype(str)).loc[truth.index]
+        top = tally.eq(tally.max(axis=1), axis=0)
+        peer = partial(DawidSkene().fit_predict, votes.rename(columns={"item": "task"}))
+        with warnings.catch_warnings(action="ignore"):
+            rows[name] = {
+                "majority vote": 100 * ((top & pd.get_dummies(truth)).sum(axis=1) / top.sum(axis=1)).mean(),
+                "crowd-kit": right(peer(), truth),
+                "aggregate": right(bb.aggregate(votes)["label"], truth),
+                "crowd-kit (s)": seconds(peer, 3),
+                "aggregate (s)": seconds(partial(bb.aggregate, votes), 3),
+            }
+    table = pd.DataFrame(rows).T.rename_axis("set")
+    table.loc["mean"] = mean = table.mean()
+    print(markdown(table), f"{mean['crowd-kit (s)'] / mean['aggregate (s)']:.1f} times as fast.\n", sep="\n")
+
+
+def ordered(seeds):
+    """% wrong on five ordered classes, where 12 workers make near misses or answer at random"""
+    rows = {}
+    for careful, noise in product((6, 9, 12), (0.5, 1)):
+        found = []
+        for judgments, truth in (ordered_job(seed, careful, noise) for seed in seeds[:5]):
+            with warnings.catch_warnings(action="ignore"):
+                peer = DawidSkene().fit_predict(judgments.rename(columns={"item": "task"}))
+            plain, own = (bb.aggregate(judgments, method=m)["label"] for m in ("majority", "dawid-skene"))
+            found.append([100 - right(labels, truth) for labels in (plain, peer, own)])
+        rows[careful, noise] = np.mean(found, axis=0)
+    table = pd.DataFrame(rows, ["majority vote", "crowd-kit", "aggregate"]).T
+    print(markdown(table.rename_axis(["careful workers", "their noise"]), 1))
+
+
+WITHOUT = {
+    "nothing": ("job.Job.__doc__", ""),
+    "hard items": ("dawid_skene.ASSUMED_SHARES", np.array([0.9, 0.1, 1e-12])),
+    "easy items": ("dawid_skene.ASSUMED_SHARES", np.array([0.8, 1e-12, 0.2])),
+    "the pull on rare classes": ("workers.EVEN_HANDED", 0),
+    "votes in the class shares": ("dawid_skene.VOTES_WEIGHT", 0),
+    "busy workers' matrices": ("busy_workers.ANSWERS_A_CELL", np.inf),
+    "the test of assignment": ("assignment.obstacle", lambda model: None),
+    "the test against a majority": ("held_out.loses_to_plurality", lambda model, by_votes: False),
+}
+
+
+def _without(part, seeds):
+    target, value = WITHOUT[part]
+    with patch(f"bbias_helpers.labels.{target}", value):
+        real = [right(bb.aggregate(votes)["label"], truth) for votes, truth in standard_sets().values()]
+        cells = [shape for kind in KINDS for shape in shapes(kind) if shape.classes < 100]
+        errors = pd.DataFrame([against_majority(shape, seeds) for shape in cells])
+    return np.mean(real), errors["aggregate"].mean(), (errors["aggregate"] - errors["majority vote"]).max()
+
+
+def parts(seeds):
+    """What each part of the model earns: the standard sets, and the sweep without its jobs of 100 classes"""
+    if not SHARED.is_dir():
+        return print(NO_SHARED)
+    rows = Parallel(n_jobs=-1)(delayed(_without)(part, seeds[: max(len(seeds) // 50, 1)]) for part in WITHOUT)
+    columns = ["standard sets, % right", "sweep, % wrong", "worst shape, beyond a majority vote"]
+    print(markdown(pd.DataFrame(rows, pd.Index(WITHOUT, name="without"), columns)))
+
+
+PASTING = {
+    "40 workers, 5 votes": {},
+    "3 votes": {"shape": Shape("GLAD", votes=3)},
+    "4 classes": {"shape": Shape("confusion", 4)},
+    "400 workers": {"shape": Shape("one coin", workers=400)},
+    "two chatbots": {"sources": 2},
+    "9 answers in 10 pasted": {"copied": 0.9},
+    "7 answers in 10 pasted": {"copied": 0.7},
+}
+
+
+def _pasted(kind, share, accuracy, seed):
+    judgments, truth, pasting = pasted_job(seed, share, accuracy, **PASTING[kind])
+    (labels, workers, *_), plain = (
+        aggregate_with_workers(judgments),
+        bb.aggregate(judgments, method="majority"),
+    )
+    named = workers["bloc"].notna().groupby(workers.index.isin(pasting.index)).mean()
+    wrong = [(table["label"][truth.index] != truth).mean() for table in (plain, labels)]
+    return kind, share, accuracy, *wrong, named[True], named[False]
+
+
+def pasting(seeds):
+    """20 to 50% of workers paste answers that are 60 to 95% right: % of labels wrong, and of workers named"""
+    grid = product(PASTING, (0.2, 0.35, 0.5), (0.6, 0.7, 0.8, 0.9, 0.95), seeds[: len(seeds) // 10])
+    rows = Parallel(n_jobs=-1)(delayed(_pasted)(*cell) for cell in grid)
+    columns = ["job", "share", "accuracy", "majority vote", "aggregate", "pasters named", "others named"]
+    cells = 100 * pd.DataFrame(rows, columns=columns).groupby(columns[:3], sort=False).mean()
+    worst = (cells["aggregate"] - cells["majority vote"]).groupby("job", sort=False).max()
+    print(markdown(cells.groupby("job", sort=False).mean().assign(worst=worst), 1))
+    found = []
+    for judgments, truth in map(rated_with_runs, seeds[:20]):
+        plain = judgments.groupby(judgments["item"].astype(str))["label"].mean()
+        own = bb.aggregate(judgments, scale="rating")
+        held = 100 * truth[own.index].between(own["low"], own["high"]).mean()
+        found.append(((plain - truth).std(), (own["score"] - truth).std(), held))
+    said = (
+        "5 runs and 3 people rate: the plain mean is off by {:.2f}, the score by {:.2f}, {:.0f}% covered.\n"
+    )
+    print(said.format(*np.mean(found, axis=0)))
+
+
+def agreement(seeds):
+    """% of `agreement`'s intervals that hold the value of 20,000 items, when those are drawn in small jobs"""
+    rows = {}
+    jobs = {
+        "2 votes": job(Shape("GLAD", votes=2, items=20_000), 0)[0],
+        "5 votes, lopsided": job(Shape("Thurstone", commonest=0.9, items=20_000), 0)[0],
+        "ratings": rated_job("both", 0, items=20_000, votes=3)[0],
+    }
+    for (name, judgments), n_items in product(jobs.items(), (30, 300)):
+        true, held = bb.agreement(judgments)["estimate"], []
+        for seed in seeds:
+            drawn = judgments["item"].isin(np.random.default_rng(seed).choice(20_000, n_items, replace=False))
+            found = bb.agreement(judgments[drawn], scale="rating" if name == "ratings" else None)
+            held.append(true.between(found["low"], found["high"]))
+        rows[name, n_items] = 100 * pd.DataFrame(held).mean()
+    print(markdown(pd.DataFrame(rows).T.rename_axis(["job", "items"]).astype(object).fillna(""), 0))
 
 
 def _mixed(methods, bias, seed):
@@ -198,7 +354,7 @@ def workers(seeds):
             right = judgments["label"] == truth.to_numpy()[judgments["item"]]
             share = right.groupby(judgments["worker"].astype(str)).mean()
             alike = aggregate_with_workers(job(Shape(crowd, alike=True), seed)[0]).workers
-            ranked = [(table["standing"] != "no different").any() for table in (found, alike)]
+            ranked = [table["standing"].isin(["below", "above"]).any() for table in (found, alike)]
             rows.append((crowd, share.between(found["low"], found["high"]).mean(), *ranked))
     table = pd.DataFrame(rows, columns=["crowd", "covered", "ranked, if they differ", "ranked, if alike"])
     print(markdown(100 * table.groupby("crowd", sort=False).mean(), 0))
@@ -224,4 +380,21 @@ def page_term(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [additions, peers, speed, sweep, ratings, calibration, workers, page_term])
+    run_parts(
+        __doc__,
+        [
+            field,
+            parts,
+            ordered,
+            pasting,
+            sweep,
+            additions,
+            peers,
+            speed,
+            ratings,
+            calibration,
+            workers,
+            page_term,
+            agreement,
+        ],
+    )

@@ -203,12 +203,53 @@ def rated_job(raters, seed, items=500, votes=5, workers=40):
     return pd.DataFrame({"item": item, "worker": who.ravel(), "label": label.ravel()}), truth
 
 
+def ordered_job(seed, careful, noise):
+    """Five ordered classes and 12 busy workers. The `careful` ones add normal `noise`, and the rest guess."""
+    rng = np.random.default_rng([seed, 15])
+    truth, who = rng.integers(5, size=3000), rng.random((3000, 12)).argsort(axis=1)[:, :5]
+    near = (truth[:, None] + rng.normal(0, noise, who.shape)).round().clip(0, 4).astype(int)
+    label = np.where(who < careful, near, rng.integers(5, size=who.shape))
+    judgments = pd.DataFrame(
+        {"item": np.arange(3000).repeat(5), "worker": who.ravel(), "label": label.ravel()}
+    )
+    return judgments, pd.Series(truth.astype(str)).rename(str)
+
+
+def pasted_job(seed, share=0.4, right=0.7, shape=None, copied=1.0, sources=1):
+    """A job in which a `share` of workers paste a chatbot's answers, to a share of items that is `copied`.
+
+    Returns the judgments, the true classes, and each pasting worker's chatbot.
+    """
+    shape, rng = shape or Shape("one coin"), np.random.default_rng([seed, 13])
+    judgments, truth = job(shape, seed)
+    classes, true = np.unique(truth, return_inverse=True)
+    slip = rng.integers(1, len(classes), (sources, len(true))) * (rng.random((sources, len(true))) > right)
+    pasting = rng.permutation(shape.workers)[: round(share * shape.workers)]
+    chatbot = pd.Series(np.arange(len(pasting)) % sources, pasting)
+    rows = judgments[judgments["worker"].isin(pasting) & (rng.random(len(judgments)) < copied)]
+    answers = classes[(true + slip) % len(classes)]
+    judgments.loc[rows.index, "label"] = answers[chatbot[rows["worker"]], rows["item"]]
+    return judgments, truth, chatbot.rename(str)
+
+
+def rated_with_runs(seed, runs=5, people=3, items=400):
+    """Ratings by some runs of one model, which has a view of its own, and by people. With the true scores."""
+    rng = np.random.default_rng([seed, 14])
+    quality = rng.normal(4, 1, (items, 1))
+    by_model = quality + rng.normal(0, 0.8, (items, 1)) + rng.normal(0, 0.25, (items, runs))
+    ratings = np.c_[by_model, quality + rng.normal(0, 0.8, (items, people))].round().clip(1, 7).astype(int)
+    names = [f"run{n}" for n in range(runs)] + [f"person{n}" for n in range(people)]
+    wide = pd.DataFrame(ratings, columns=names).rename_axis("item").reset_index()
+    truth = pd.Series(quality[:, 0], np.arange(items).astype(str))
+    return wide.melt("item", var_name="worker", value_name="label"), truth
+
+
 def against_majority(shape, seeds):
     """Means over the seeds, in percent."""
     rows = []
     for seed in seeds:
         judgments, truth = job(shape, seed)
-        (ours, _, _, basis), plain = (
+        (ours, workers, _, basis, _), plain = (
             aggregate_with_workers(judgments),
             bb.aggregate(judgments, method="majority"),
         )
@@ -216,8 +257,8 @@ def against_majority(shape, seeds):
             {
                 "majority vote": (plain["label"][truth.index] != truth).mean(),
                 "aggregate": (ours["label"][truth.index] != truth).mean(),
-                "expected": ours["doubt"][truth.index].mean(),
                 "gave way": basis == "majority",
+                "false bloc": workers["bloc"].notna().any(),
             }
         )
     return 100 * pd.DataFrame(rows).mean()

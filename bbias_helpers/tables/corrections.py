@@ -1,0 +1,50 @@
+"""A table of labels that comes back from the user, who may have corrected some."""
+
+import pandas as pd
+
+from .classes import as_labels, as_names, is_binary, word
+from .errors import DataError, some
+
+
+def _issued(table: pd.DataFrame, label: pd.Series) -> pd.Series:
+    """Each row's label as it was given out: the votes' where gold did not replace it, else the likeliest."""
+    if (shares := table.filter(regex="^p_")).columns.size:
+        shares = shares.apply(pd.to_numeric, errors="coerce").rename(columns=lambda name: name[2:])
+    else:
+        yes = pd.to_numeric(table["probability"], errors="coerce")
+        shares = pd.DataFrame({0: 1 - yes, 1: yes})
+    shares = shares.fillna(0)
+    own = (shares * (label.astype(object).fillna("").to_numpy()[:, None] == shares.columns.to_numpy())).sum(
+        axis=1
+    )
+    likeliest = label.astype(object).where(own > shares.max(axis=1) - 1e-6, shares.idxmax(axis=1))
+    if not {"voted_label", "from_gold"} <= set(table):
+        return likeliest
+    voted = as_labels(table["voted_label"]) if is_binary(label) else as_names(table["voted_label"])
+    return likeliest.where(as_labels(table["from_gold"]).fillna(0).eq(1) | voted.isna(), voted.astype(object))
+
+
+def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The labels of `aggregate`'s table or of the labels file as they now stand, and which were changed.
+
+    For yes and no the file has both `label` and `class`, and a change to either counts.
+    """
+    binary = not table.filter(regex="^p_").columns.size
+    label = as_labels(table["label"]) if binary else as_names(table["label"])
+    if binary and not is_binary(label):
+        odd = label[~label.map(word, na_action="ignore").isin(["0", "1"]) & label.notna()]
+        raise DataError(
+            f"The label of {some(odd.index)} is {some(odd.unique())}. Write 1 for yes and 0 for no."
+        )
+    issued = _issued(table, label)
+    if binary and "class" in table:
+        names = as_names(table["class"]).map(word, na_action="ignore")
+        meaning = issued.groupby(names).agg(lambda labels: labels.mode().iloc[0])
+        if meaning.duplicated().any():
+            raise DataError(
+                f"The column `class` holds {some(meaning.index)}, which is more than one name for a class. "
+                "Correct `label` to 1 or 0 instead, and delete `class`."
+            )
+        by_name = names.map(meaning).astype("Int64")
+        label = label.mask((label == issued).fillna(False), by_name)
+    return label, ~(label.astype(object).fillna("") == issued)

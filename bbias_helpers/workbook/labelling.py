@@ -1,0 +1,106 @@
+"""Notebook 06's tables and words: the labels file, the items to ask about again, and what can be said."""
+
+import numpy as np
+import pandas as pd
+
+from ..labels.aggregation import Aggregation
+from ..markup import Answer, Skipped
+from ..tables import count, gold_of, has, is_binary, own_items, some
+from .inputs import Inputs
+
+DIGITS = 4
+DOUBT, WIDTH = 0.1, 0.33  # past which an item is worth another vote. The width is a share of the scale
+NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
+
+
+def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
+    """`aggregate`'s table to take away: rounded, with the text, and with yes and no in the user's words."""
+    table = labels.round(DIGITS)
+    if is_binary(table["label"]) and data.reading:
+        table.insert(1, "class", table["label"].map(dict(enumerate(data.reading.meanings))))
+    items: pd.DataFrame = data.judged_items
+    return table.join(items.set_index("item")["text"]) if has(items, "text") else table
+
+
+def unsureness(labels: pd.DataFrame) -> pd.Series:
+    """From 0 to 1: the `doubt`, or for ratings the width of the score's interval as a share of the scale."""
+    if "score" not in labels:
+        return labels["doubt"]
+    span = np.ptp(labels.filter(regex="^p_").columns.str[2:].astype(float)) or 1
+    return ((labels["high"] - labels["low"]) / span).fillna(1)
+
+
+def ask_again(labels: pd.DataFrame, method: str, limit: float | None = None) -> pd.DataFrame:
+    """The rows of a `labels_file` whose `unsureness` is past the `limit`, the least sure first.
+
+    A majority vote is never unsure of a single vote, so under that `method` those items are listed too.
+    """
+    unsure = unsureness(labels).round(DIGITS).sort_values(ascending=False, kind="stable")
+    lone = (labels["votes"] == 1) & ~labels["from_gold"] & (method == "majority")
+    limit = (WIDTH if "score" in labels else DOUBT) if limit is None else limit
+    shown = ["score", "low", "high"] if "score" in labels else ["class", "doubt"]
+    listed = unsure.index[(unsure > limit) | lone.reindex(unsure.index)]
+    return labels.loc[listed].filter(["label", *shown, "votes", "text"])
+
+
+def ranked(workers: pd.DataFrame) -> pd.DataFrame:
+    """Blocs first, then the workers who stand out, the worst first. The rest keep their order."""
+    order = workers["standing"].map({"below": 0, "unclear": 1, "above": 2, "no different": 3})
+    keys = pd.DataFrame({"bloc": workers["bloc"], "order": order})
+    table = workers.loc[keys.sort_values(["bloc", "order"], kind="stable").index]
+    return table if has(table, "bloc") else table.drop(columns="bloc")
+
+
+def standings(workers: pd.DataFrame) -> str:
+    below, above, unclear = ((workers["standing"] == side).sum() for side in ("below", "above", "unclear"))
+    said = "No worker is clearly better or worse than the others on the same items, so none is ranked."
+    if below + above:
+        said = f"On the same items, {count(below, 'worker')} did clearly worse than the others and {above:,} "
+        said += "better. The rest are not ranked, since chance could explain their order."
+    if unclear:
+        said += f" Marked unclear: {count(unclear, 'worker')} whose answers hardly follow the others'. "
+        said += "Chance could explain that too, so it is no ground for rejecting their work."
+    return said
+
+
+def own_gold(judgments: pd.DataFrame) -> pd.Series:
+    """The gold by item, without that of test questions."""
+    return gold_of(own_items(judgments))
+
+
+def _quality(judgments: pd.DataFrame, scores: pd.DataFrame | Skipped, used: str, rated: bool) -> str:
+    """A figure only where gold covers the job. Gold on a part of it may have been picked in any way."""
+    own = own_items(judgments)
+    if isinstance(scores, Skipped) or len(gold_of(own)) < NEARLY_ALL * own["item"].nunique():
+        what = "close the scores are" if rated else "many labels are wrong"
+        return f"Votes alone cannot tell how {what}. To measure it, check a random sample of the items."
+    ours, plain = scores.iloc[:, 0][[used, "majority vote"]]
+    lead = "Gold covers the job's own items. With it withheld,"
+    if rated:
+        return (
+            f"{lead} the scores' correlation with the gold is {ours:.2f}, and the plain means' {plain:.2f}."
+        )
+    return f"{lead} {ours:.1f}% of these labels are wrong, and {plain:.1f}% of a majority vote's."
+
+
+def best_labels(
+    result: Aggregation, judgments: pd.DataFrame, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str
+) -> Answer:
+    """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`."""
+    labels, rated, said = result.labels, "score" in result.labels, []
+    if rated:
+        said.append("The answers are ratings, so use the `score` column.")
+        if np.isfinite(half_width := ((labels["high"] - labels["low"]) / 2)[~labels["from_gold"]].median()):
+            said.append(
+                f"A typical score is within {half_width:.2g} of what many more such raters would give."
+            )
+    elif result.basis == "majority":
+        why = ", since the model does not suit this job" * (used != "majority vote")
+        said.append(f"The labels are a majority vote{why}.")
+    if len(members := result.workers.index[result.workers["bloc"].notna()]):
+        counted = "A majority vote counts each." if result.basis == "majority" else "Each source counts once."
+        said.append(f"{len(members):,} workers seem to answer from a shared source, such as a chatbot:")
+        said.append(f"{some(members)}. {counted}")
+    said.append(f"From gold: {labels['from_gold'].sum():,}. Worth another vote: {n_doubtful:,}.")
+    said.append(_quality(judgments, scores, used, rated))
+    return Answer(count(len(labels), "score" if rated else "label") + ".", *said)

@@ -1,0 +1,72 @@
+"""`bb.agreement` against the krippendorff package and statsmodels."""
+
+import krippendorff
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats import inter_rater
+
+import bbias_helpers as bb
+
+from .benchmarks.shapes import Shape, job, rated_job
+
+
+@pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
+def test_alpha_matches_the_krippendorff_package_with_missing_answers(level):
+    judgments = rated_job("both", 0, items=80, votes=4, workers=8)[0].sample(frac=0.6, random_state=0)
+    judgments["label"] **= 2
+    wide = judgments.pivot(index="worker", columns="item", values="label")
+    found = bb.agreement(judgments, scale="rating").loc[f"Krippendorff's alpha ({level})"]
+    assert found["estimate"] == pytest.approx(krippendorff.alpha(wide.to_numpy(), level_of_measurement=level))
+    assert found["low"] < found["estimate"] < found["high"]
+
+
+def test_kappa_matches_statsmodels_and_raw_agreement_a_count_of_pairs():
+    judgments, _ = job(Shape("confusion", 3, items=300), 0)
+    found, tally = bb.agreement(judgments)["estimate"], pd.crosstab(judgments["item"], judgments["label"])
+    pairs = judgments.merge(judgments, on="item").query("worker_x < worker_y")
+    assert found["Fleiss' kappa"] == pytest.approx(inter_rater.fleiss_kappa(tally))
+    assert found["raw agreement"] == pytest.approx((pairs["label_x"] == pairs["label_y"]).mean())
+    assert len(found) == 3
+
+
+def test_the_intervals_are_near_a_bootstraps():
+    judgments = rated_job("both", 0, items=300, votes=3, workers=6)[0]
+    wide = judgments.pivot(index="worker", columns="item", values="label").to_numpy()
+    draws = np.random.default_rng(0).integers(300, size=(400, 300))
+    ends = np.quantile([krippendorff.alpha(wide[:, draw]) for draw in draws], [0.025, 0.975])
+    found = bb.agreement(judgments).loc["Krippendorff's alpha (interval)", ["low", "high"]]
+    assert found.to_numpy() == pytest.approx(ends, abs=0.015)
+
+
+@pytest.mark.parametrize("checks", [1, 100])
+def test_test_questions_and_repeats_change_nothing(checks):
+    judgments, _ = job(Shape("one coin", votes=3, checks=checks), 0)
+    own = judgments[judgments["item"] < 1000]
+    if checks > 1:
+        judgments["test_question"] = judgments["item"] >= 1000
+    pd.testing.assert_frame_equal(bb.agreement(pd.concat([judgments, own[::7]])), bb.agreement(own))
+
+
+def test_items_that_were_shared_out_among_lone_votes_count():
+    shared, lone = job(Shape(votes=8, items=50), 0)[0], job(Shape(votes=1), 0)[0]
+    both = pd.concat([shared, lone.assign(item=lone["item"] + 50)])
+    pd.testing.assert_frame_equal(bb.agreement(both), bb.agreement(shared))
+
+
+def test_perfect_agreement_on_few_items_is_not_certain_and_lone_votes_are_refused():
+    rows = [(item, worker, item % 2) for item in range(10) for worker in "ab"]
+    judgments = pd.DataFrame(rows, columns=["item", "worker", "label"])
+    found = bb.agreement(judgments)
+    assert (found[["estimate", "high"]] == 1).all(axis=None) and (found["low"] < 0.8).all()
+    assert bb.agreement(judgments.assign(label=1))["estimate"].isna().tolist() == [True, True, False]
+    with pytest.raises(bb.DataError, match="two or more workers"):
+        bb.agreement(judgments.assign(worker="a"))
+
+
+def test_a_real_job_leaves_out_the_platforms_test_questions(shared):
+    path = shared / "crowd" / "cid" / "job_771159_full_with_untrusted.csv"
+    options = {"answer": "verify_relationship", "positive": "yes_direct"}
+    for gold in (None, path.with_name("job_771159_gold.csv")):
+        found = bb.agreement(bb.read_judgments(path, gold=gold, **options))
+        assert found.loc["Fleiss' kappa", "estimate"] == pytest.approx(0.53, abs=0.005)

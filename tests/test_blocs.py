@@ -1,0 +1,101 @@
+"""Workers who answer from one source count once, and workers who are merely good do not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bbias_helpers as bb
+from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers.labels.blocs import _covariance
+from bbias_helpers.labels.close_groups import Votes
+
+from .benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
+
+
+def wrong(labels, truth):
+    return (labels["label"][truth.index] != truth).mean()
+
+
+def named(workers):
+    return set(workers.index[workers["bloc"].notna()])
+
+
+@pytest.mark.parametrize("shape", [Shape("one coin"), Shape("confusion", 4), Shape("GLAD", votes=3)], ids=str)
+def test_pasted_answers_count_once_and_their_workers_are_named(shape):
+    judgments, truth, pasting = pasted_job(0, shape=shape)
+    labels, workers, notes, *_ = aggregate_with_workers(judgments)
+    assert wrong(labels, truth) < 0.9 * wrong(bb.aggregate(judgments, method="majority"), truth)
+    assert len(named(workers) ^ set(pasting.index)) <= 2 and "form a bloc" in notes[0]
+    assert all(f"'{name}'" in notes[0] for name in named(workers))
+    assert labels["votes"].sum() == workers["judgments"].sum() == len(judgments)
+    assert workers["accuracy"][list(named(workers))].mean() == pytest.approx(0.7, abs=0.07)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0.2, 0.35, 0.5])
+@pytest.mark.parametrize("right", [0.6, 0.8, 0.9, 0.95])
+def test_the_labels_are_within_a_point_of_a_majority_votes_or_better(share, right):
+    excess = [
+        wrong(bb.aggregate(judgments), truth) - wrong(bb.aggregate(judgments, method="majority"), truth)
+        for judgments, truth, _ in (pasted_job(seed, share, right) for seed in range(1000, 1005))
+    ]
+    assert np.mean(excess) < 0.01
+
+
+def test_two_chatbots_are_two_blocs():
+    judgments, _, pasting = pasted_job(0, 0.5, 0.65, sources=2)
+    blocs = aggregate_with_workers(judgments).workers["bloc"]
+    assert blocs.max() == 2 and (pasting.groupby(blocs).nunique() == 1).all()
+
+
+@pytest.mark.parametrize("crowd", CROWDS)
+def test_independent_workers_form_no_bloc(crowd):
+    assert not named(aggregate_with_workers(job(Shape(crowd), 1000)[0]).workers)
+
+
+def test_neither_do_experts_nor_workers_who_always_say_yes():
+    judgments, truth = job(Shape("one coin"), 0)
+    right = truth.to_numpy()[judgments["item"]] ^ (np.random.default_rng(0).random(len(judgments)) < 0.02)
+    judgments["label"] = (
+        judgments["label"].mask(judgments["worker"] < 12, right).mask(judgments["worker"] > 31, 1)
+    )
+    assert not named(aggregate_with_workers(judgments).workers)
+
+
+def test_gold_that_sides_with_the_bloc_clears_it():
+    judgments, seeming, pasting = pasted_job(0, 0.4, 0.75)
+    members = judgments[judgments["worker"].astype(str).isin(pasting.index)]
+    truth = members.groupby(members["item"].astype(str))["label"].first()
+    labels, workers, *_ = aggregate_with_workers(judgments, gold=truth[:150])
+    assert not named(workers) and wrong(labels, truth[150:]) < 0.05 < wrong(labels, seeming)
+
+
+def test_a_majority_vote_still_names_the_bloc_and_says_that_it_counts_each():
+    judgments, *_ = pasted_job(0)
+    result = aggregate_with_workers(judgments, method="majority")
+    assert named(result.workers) and "counts each of them" in result.notes[0]
+
+
+def test_runs_of_one_model_are_one_rater():
+    judgments, truth = rated_with_runs(0)
+    labels, workers, *_ = aggregate_with_workers(judgments, scale="rating")
+    plain = bb.aggregate(judgments, scale="rating", method="majority")
+    assert named(workers) == {f"run{n}" for n in range(5)}
+    assert (labels["score"] - truth).std() < 0.85 * (plain["score"] - truth).std()
+    assert truth[labels.index].between(labels["low"], labels["high"]).mean() > 0.92
+
+
+@pytest.mark.parametrize("raters", RATERS)
+def test_independent_raters_form_no_bloc(raters):
+    assert not named(aggregate_with_workers(rated_job(raters, 0)[0], scale="rating").workers)
+
+
+def test_the_covariance_is_that_over_a_list_of_pairs():
+    judgments, _ = job(Shape("confusion", 3, items=100), 0)
+    item, worker, label = (pd.factorize(judgments[name])[0] for name in ("item", "worker", "label"))
+    ours = worker % 2 == 0
+    pairs = pd.DataFrame({"item": item, "label": label})
+    pairs = pairs[ours].merge(pairs[~ours], on="item")
+    expected = sum(np.cov(pairs["label_x"] == c, pairs["label_y"] == c, ddof=0)[0, 1] for c in range(3))
+    found, _, distance, _ = _covariance(Votes(item, worker, label, np.ones(len(item))), ours, ~ours)
+    assert (found, distance) == pytest.approx((expected, (pairs["label_x"] != pairs["label_y"]).mean()))

@@ -1,0 +1,83 @@
+"""Notebook 06's files, and what becomes of a label that the user corrects."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bbias_helpers as bb
+from bbias_helpers.learning.targets import label_targets
+from bbias_helpers.workbook import labelling
+
+from .benchmarks.common import ROOT
+from .benchmarks.shapes import Shape, job, pasted_job, rated_job
+
+
+@pytest.mark.parametrize("method", ["dawid-skene", "majority"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_corrected_label_is_trained_on_and_a_blank_one_is_not(classes, method):
+    labels = bb.aggregate(job(Shape(classes=classes, votes=2, items=100, gold="random"), 0)[0], method=method)
+    before, names = label_targets(labels), sorted(labels["label"].unique())
+    assert (before.max(axis=1) < 1).any()
+    changed = [labels["doubt"].idxmax(), labels["from_gold"].idxmax()]
+    edited = labels.astype({"label": object})
+    edited.loc[changed, "label"] = [names[names.index(name) - 1] for name in labels["label"][changed]]
+    edited.loc[blank := labels.index.drop(changed)[0], "label"] = None
+    after = label_targets(edited)
+    assert [after.loc[item, edited["label"][item]] for item in changed] == [1, 1]
+    assert after.drop(changed).equals(before.drop([*changed, blank]))
+    edited.loc[blank, "label"] = "spam"
+    with pytest.raises(bb.DataError, match=f"'{blank}' is 'spam'"):
+        label_targets(edited)
+
+
+def test_a_changed_probability_still_counts_and_so_does_a_label_without_the_other_columns():
+    labels = bb.aggregate(job(Shape(items=100), 0)[0])
+    flipped = 1 - labels["probability"]
+    assert label_targets(labels.assign(probability=flipped))[1].equals(flipped)
+    assert (
+        label_targets(labels[["probability"]].assign(label=1 - labels["label"]))[1] != labels["label"]
+    ).all()
+
+
+def test_the_file_has_the_text_and_the_users_words_and_a_change_to_either_label_is_read(run):
+    source = ROOT / "data" / "crowdflower.csv"
+    report = run("06", judgments_file=source, positive="spam")
+    saved = pd.read_csv("output/tables/06_labels.csv", dtype=str, index_col="item")
+    names = dict(zip(saved["label"], saved["class"], strict=True))
+    assert names["1"] == "spam" and saved["text"].notna().all() and saved["doubt"].str.len().max() <= 6
+    assert "Votes alone cannot tell how many labels are wrong" in report
+    first, second = saved.index[saved["label"] == "0"][:2]
+    saved.loc[first, "label"], saved.loc[second, "class"] = "1", "Spam"
+    saved.to_csv("edited.csv")
+    as_gold = bb.read_judgments(source, positive="spam", gold="edited.csv", columns="gold=")
+    for read in (bb.read_items("edited.csv"), as_gold.drop_duplicates("item")):
+        gold = read.set_index("item")["gold"]
+        assert gold[[first, second]].tolist() == [1, 1] and gold.sum() == (saved["label"] == "1").sum() + 1
+    saved.assign(**{"class": saved["class"].mask(saved.index == second, "junk")}).to_csv("edited.csv")
+    with pytest.raises(bb.DataError, match="more than one name"):
+        bb.read_items("edited.csv")
+
+
+def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
+    judgments, *_ = pasted_job(0)
+    rejected = judgments[:7].assign(worker=99, status="rejected")
+    pd.concat([judgments, rejected]).assign(test_question=lambda t: t["item"] < 10).to_csv(
+        "job.csv", index=False
+    )
+    report = run("06", judgments_file="job.csv")
+    text, saved = (
+        Path("output/tables/06_methods.txt").read_text(),
+        pd.read_csv("output/tables/06_agreement.csv"),
+    )
+    for part in ("(7 rejected)", "990 items", "10 test questions", "16 workers shared", "Dawid, A. P."):
+        assert part in text
+    assert f"was {saved['estimate'][0]:.2f} (95%" in text and "classifier" not in text
+    assert "16 workers seem to answer from a shared source" in report
+
+
+def test_the_ratings_to_ask_about_again_have_the_widest_intervals():
+    labels = bb.aggregate(rated_job("both", 0, votes=4)[0], scale="rating")
+    again, width = labelling.ask_again(labels, "dawid-skene"), labels["high"] - labels["low"]
+    assert 0 < len(again) < len(labels) and width[again.index].min() > width.drop(again.index).max()
+    assert width[again.index].round(2).is_monotonic_decreasing
