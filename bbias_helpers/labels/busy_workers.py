@@ -16,7 +16,7 @@ PRIOR_WEIGHTS = (10, 30, 100, 300, 10_000)  # in answers
 
 
 class BusyWorkers:
-    """Over judgments given as item, worker and class numbers. Of two classes, `Workers` has whole matrices."""
+    """Over judgments given as item, worker and class numbers. Two classes need none: see `Workers`."""
 
     def __init__(
         self, item: np.ndarray, worker: np.ndarray, label: np.ndarray, weight: np.ndarray, m: int

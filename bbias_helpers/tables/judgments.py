@@ -72,14 +72,19 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     if "batch" in getattr(judgments, "columns", []):
         required.append("batch")
     table = _with_ids(judgments, "judgments", required, ["batch", "worker", "item", "group"])
-    if "batch" not in table:
-        repeat = table.groupby(["worker", "item"]).cumcount()
-        table["batch"] = table["item"].where(repeat == 0, table["item"] + "#" + as_text(repeat))
+    item, worker = codes(table, "item"), codes(table, "worker")
+    if "batch" not in table and pd.Index(renumber(item, worker)).is_unique:
+        table["batch"], batch = table["item"], item
+    else:
+        if "batch" not in table:
+            repeat = table.groupby([worker, item]).cumcount()
+            again = table["item"][repeat > 0] + "#" + as_text(repeat[repeat > 0])
+            table["batch"] = table["item"].mask(repeat > 0, again)
+        batch = codes(table, "batch")
     labels = as_names(table["label"]) if named else as_labels(table["label"])
     if (blank := labels.isna().to_numpy()).any():
         raise DataError(f"The label at index {some(judgments.index[blank])} is blank. Fill in or remove it.")
     table["label"] = labels.astype("int64") if is_binary(labels) else labels
-    item, worker, batch = (codes(table, column) for column in ("item", "worker", "batch"))
     if "gold" in table:
         gold = gold_like(table["gold"], labels)
         table["gold"] = gold.groupby(item).transform("first")

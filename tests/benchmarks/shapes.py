@@ -204,7 +204,7 @@ def rated_job(raters, seed, items=500, votes=5, workers=40):
 
 
 def ordered_job(seed, careful, noise):
-    """Five ordered classes and 12 busy workers. The `careful` ones add normal `noise`, and the rest guess."""
+    """Five ordered classes and 12 busy workers. The `careful` ones add `noise`, and the rest guess."""
     rng = np.random.default_rng([seed, 15])
     truth, who = rng.integers(5, size=3000), rng.random((3000, 12)).argsort(axis=1)[:, :5]
     near = (truth[:, None] + rng.normal(0, noise, who.shape)).round().clip(0, 4).astype(int)
