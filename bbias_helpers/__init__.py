@@ -3,7 +3,7 @@
 from .audit import adjusted_beta, page_effects, page_test, position_effects, trial_batches
 from .campaign import Campaign
 from .experiment import compare_strategies
-from .labels import aggregate, agreement
+from .labels import aggregate, agreement, check_sample, estimate
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel
 from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
@@ -21,7 +21,9 @@ __all__ = [
     "adjusted_beta",
     "aggregate",
     "agreement",
+    "check_sample",
     "compare_strategies",
+    "estimate",
     "example_items",
     "page_effects",
     "page_test",

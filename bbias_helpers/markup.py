@@ -44,8 +44,14 @@ class Note:
 class Answer(Note):
     """A notebook's last word: the finding in bold, and the sentences that go with it."""
 
-    def __init__(self, lead: str, *sentences: str) -> None:
+    def __init__(self, lead: str, *sentences: str, link: str = "") -> None:
         super().__init__(" ".join(filter(None, sentences)), lead=lead)
+        self.link = link
+
+    def _repr_html_(self) -> str:
+        """Where the sentences name the file at `link`, they link to it."""
+        html, path = super()._repr_html_(), escape(self.link)
+        return html.replace(f" {path}", f' <a href="{quote(self.link)}">{path}</a>') if path else html
 
 
 class Skipped(Note):

@@ -46,7 +46,7 @@ def test_the_file_has_the_text_and_the_users_words_and_a_change_to_either_label_
     saved = pd.read_csv("output/tables/06_labels.csv", dtype=str, index_col="item")
     names = dict(zip(saved["label"], saved["class"], strict=True))
     assert names["1"] == "spam" and saved["text"].notna().all() and saved["doubt"].str.len().max() <= 6
-    assert "Votes alone cannot tell how many labels are wrong" in report
+    assert "Quality is not yet measured" in report and "% of these labels are wrong" not in report
     first, second = saved.index[saved["label"] == "0"][:2]
     saved.loc[first, "label"], saved.loc[second, "class"] = "1", "Spam"
     saved.to_csv("edited.csv")

@@ -57,9 +57,10 @@ class Campaign:
 
     Items' gold is the starting labels. Without `features`, they come from the text, and from its `embedding`
     if one is named. Other `settings` are `question`, `classes`, `votes`, `pages`, `pilot`, `pilot_batches`,
-    `check_share`, `budget`, `wanted_precision`, and `select_batches`'s `strategy`, `k`, `n_batches`,
-    `max_per_group`, `seed`, `solver`, `regularization` and `entropy_weight`. All are stored, so `path` alone
-    opens the campaign later. What is given again must agree, but for a new `budget` or `wanted_precision`.
+    `check_share`, `budget`, `wanted_precision`, `precision_for`, and `select_batches`'s `strategy`, `k`,
+    `n_batches`, `max_per_group`, `seed`, `solver`, `regularization` and `entropy_weight`. All are stored, so
+    `path` alone opens the campaign later. What is given again must agree, but for a new `budget`,
+    `wanted_precision` or `precision_for`.
     Of a `strategy` that is your own function only the name is stored, so give it again to prepare a round.
     """
 
@@ -284,8 +285,12 @@ class Campaign:
         return self._state().quality
 
     def threshold(self) -> float:
-        """The probability above which the classifier flags: that for `wanted_precision`, or else 0.5."""
+        """The probability of the second class above which it is given: by `wanted_precision`, or else 0.5."""
         return self._state().threshold or 0.5
+
+    def sought(self) -> str:
+        """Of two classes, the one that `wanted_precision` is for."""
+        return self.settings.classes[self._state().sought]
 
     def classifier(self) -> Classifier:
         """The classifier so far, as `advance` saves it."""

@@ -43,7 +43,9 @@ class Desk:
 
     def __init__(self, campaign: Campaign, *, practice: bool = False) -> None:
         self.campaign, self.practice = campaign, practice
-        self._seats = Seats(campaign.path)
+        self._seats, settings = Seats(campaign.path), campaign.settings
+        self.setup: dict[str, Any] = {"question": settings.question, "classes": settings.classes}
+        self.setup |= {"practice": practice, "campaign": campaign.id}
 
     def names(self) -> list[str]:
         """Those of the people who have labelled here."""

@@ -21,7 +21,7 @@ function button(text, action) {
 }
 
 function render({ model, el }) {
-  const { question, classes, practice, campaign } = model.get("setup");
+  const { question, classes, practice, campaign, alone } = model.get("setup"); // `alone` asks for no name
   const view = Math.random().toString(36).slice(2);
   const storeKey = `bbias-${campaign}`;
   // `name` is whom `page` was shown to. It changes only when the kernel has answered for a new one.
@@ -38,17 +38,18 @@ function render({ model, el }) {
   const names = element("span");
   const sheet = element("div");
   const message = element("p", { role: "status" });
-  const save = button("Save page", () => {
+  const save = button(alone ? "Next" : "Save page", () => {
     const blank = state.page.labels.indexOf(null);
     if (blank < 0) ask({ action: "save", labels: state.page.labels });
     else say(`Not saved yet: item ${blank + 1} needs a label.`, true);
   });
-  const skip = button("Skip", () => ask({ action: "skip" }));
+  const skip = button(alone ? "Cannot tell" : "Skip", () => ask({ action: "skip" }));
   const back = button("Back", () => ask({ action: "back", ...state.unsent }));
   el.classList.add("bbias-labelling");
   el.dataset.lmSuppressShortcuts = "true";
   if (practice) el.append(element("p", {}, "Practice only: nothing is kept. Set campaign_dir to label for real."));
-  el.append(element("label", {}, "Your name ", nameBox), names, sheet, save, skip, back, message);
+  if (!alone) el.append(element("label", {}, "Your name ", nameBox), names);
+  el.append(sheet, save, skip, back, message);
 
   function say(text, failed = false) {
     Object.assign(message, { textContent: text, className: failed ? "failed" : "" });
@@ -76,13 +77,13 @@ function render({ model, el }) {
       const checked = state.page.labels[slot] === label;
       return element("label", {}, element("input", { type: "radio", name: view + slot, checked, onchange }), label);
     });
-    return element("fieldset", {}, element("p", {}, `${slot + 1}. ${text}`), ...choices);
+    return element("fieldset", {}, element("p", {}, alone ? text : `${slot + 1}. ${text}`), ...choices);
   }
 
   function draw() {
     sheet.replaceChildren();
     if (!state.page) return;
-    const place = element("p", {}, `${state.page.place}, for ${state.name}`);
+    const place = element("p", {}, alone ? state.page.place : `${state.page.place}, for ${state.name}`);
     sheet.append(place, element("strong", {}, question), ...state.page.texts.map(item));
   }
 

@@ -1,18 +1,26 @@
-"""The page on which people label a campaign in JupyterLab. Its browser half is `labelling_page.js`."""
+"""The page on which people label items in JupyterLab. Its browser half is `labelling_page.js`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import anywidget
 import traitlets
 
 from ..tables import DataError
-from .campaign import Campaign
-from .desk import Desk
+
+
+class AnyDesk(Protocol):
+    """What decides each person's page, and keeps their answers."""
+
+    setup: dict[str, Any]
+
+    def tick(self, name: str, batch: str, labels: list[str | None]) -> None: ...
+
+    def answer(self, name: str, action: str, batch: str = "", labels: Any = None) -> dict[str, Any]: ...
 
 
 class LabellingPage(anywidget.AnyWidget):
-    """Every browser has a page of its own. With `practice`, it says that answers will not last."""
+    """Every browser has a page of its own, which it gets from the `desk`."""
 
     _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
     _css = """
@@ -25,11 +33,9 @@ class LabellingPage(anywidget.AnyWidget):
     """
     setup = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, campaign: Campaign, *, practice: bool = False) -> None:
-        settings = campaign.settings
-        about = {"question": settings.question, "classes": settings.classes, "practice": practice}
-        super().__init__(setup=about | {"campaign": campaign.id})
-        self.desk = Desk(campaign, practice=practice)
+    def __init__(self, desk: AnyDesk) -> None:
+        super().__init__(setup=desk.setup)
+        self.desk = desk
         self.on_msg(self._reply)
 
     def _reply(self, _widget: Any, request: dict[str, Any], _buffers: Any) -> None:

@@ -14,7 +14,7 @@ from ..tables import Classes, DataError, class_key, some
 from ..tables.checks import RULES, check
 
 OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it
-CHANGEABLE = ("budget", "wanted_precision")  # a new value takes the stored one's place
+CHANGEABLE = ("budget", "wanted_precision", "precision_for")  # a new value takes the stored one's place
 
 
 def tidied(given: dict[str, Any]) -> dict[str, Any]:
@@ -59,6 +59,7 @@ class Settings:
     check_share: float = 0.2
     budget: int | None = None
     wanted_precision: float | None = None
+    precision_for: str | None = None
 
     def __post_init__(self) -> None:
         def refuse(name: str, remedy: str) -> NoReturn:
@@ -80,6 +81,8 @@ class Settings:
             refuse("pilot", f"It takes two classes, not {m}. Leave it out")
         if m > 2 and self.wanted_precision:
             refuse("wanted_precision", f"It takes two classes, not {m}. Leave it out")
+        if self.precision_for is not None and (m > 2 or not self.coding.name_of(self.precision_for)):
+            refuse("precision_for", f"It must be one of two `classes`, and they are {some(self.classes, 20)}")
         if strategy in ("DA", "WDA") and self.solver == "fast" and (m > 2 or self.k > largest):
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
 

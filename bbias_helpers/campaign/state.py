@@ -12,6 +12,7 @@ from ..learning import Learner
 from .quality import FEWEST_CHECKED, Quality
 from .settings import Settings
 
+CLEARLY_RARER = 0.45  # of the items
 SELECTING = ("k", "max_per_group", "solver", "regularization", "entropy_weight")
 
 
@@ -42,8 +43,21 @@ class State:
         return Learner(self.features, gold, self.settings.coding, **options).learn(self.training)
 
     @cached_property
+    def sought(self) -> int:
+        """Of two classes, the place of the one that `wanted_precision` is for.
+
+        That is `precision_for`, or else yes, or else the first if it is clearly the rarer.
+        """
+        settings = self.settings
+        if settings.precision_for is not None:
+            return settings.classes.index(str(settings.coding.name_of(settings.precision_for)))
+        if settings.coding.binary or len(settings.classes) > 2 or not self.learner.has_classifier:
+            return 1
+        return int((self.learner.chances[:, 0] > 0.5).mean() >= CLEARLY_RARER)
+
+    @cached_property
     def quality(self) -> dict[str, Quality]:
-        """By class: the second of two, or each of more. Empty until the check sample has enough answers."""
+        """By class: the second of two and the `sought` one, or each of more. Empty with too few checks."""
         ids, judgments, settings = self.items["item"][self.held_out], self.judgments, self.settings
         checks = judgments[tables.among(judgments["item"], ids)]
         if not self.learner.has_classifier or checks["item"].nunique() < FEWEST_CHECKED:
@@ -59,7 +73,7 @@ class State:
         rounds["trained"] = [(since <= number).sum() for number in numbers]
         tally = pd.crosstab(checks["item"], checks["label"]).reindex(index=ids, columns=settings.labels)
         tally = tally.fillna(0).to_numpy(dtype=int)
-        judged = range(1 if len(settings.classes) == 2 else 0, len(settings.classes))
+        judged = range(self.sought if len(settings.classes) == 2 else 0, len(settings.classes))
         return {
             settings.classes[c]: Quality(scores[..., c], rounds, tally[:, c], tally.sum(axis=1))
             for c in judged
@@ -67,10 +81,11 @@ class State:
 
     @property
     def threshold(self) -> float | None:
-        """The one for the wanted precision, if the check sample shows one."""
+        """For the second class: the one that the wanted precision calls for, once there are checks."""
         if not (self.settings.wanted_precision and self.quality):
             return None
-        return self.quality[self.settings.classes[1]].threshold_for(self.settings.wanted_precision)
+        own = self.quality[self.settings.classes[self.sought]].threshold(self.settings.wanted_precision)
+        return own if self.sought else round(1 - own, 8)
 
     def all_labels(self) -> pd.DataFrame:
         """Every item's `label`, `probability`, `basis` and `votes`. The classifier fills in the pool."""

@@ -22,10 +22,12 @@ TAGS = {
     "paper-figure": "follows the verdict, in the example's report",
 }
 LAB_ONLY, NOT_IN_REPORT, ANSWER, VERDICT, PAPER_FIGURE = TAGS
-ANSWER_ORDER = ("02", "08", "03", "06", "04", "07", "05", "01")
+ANSWER_ORDER = ("02", "08", "03", "06", "09", "04", "07", "05", "01")
 FILES = {
     "tables/06_labels.csv": "your labels",
     "tables/08_labels.csv": "the model's labels",
+    "tables/06_check_sample.csv": "the items to check",
+    "tables/08_check_sample.csv": "the model's items to check",
     "tables/06_ask_again.csv": "the items most worth another vote",
     "tables/02_trial.csv": "the trial's pages",
 }

@@ -10,6 +10,7 @@ import nbformat
 from filelock import FileLock, Timeout
 
 from ..tables import DataError
+from ..workbook.checking import SHEETS
 from . import report
 
 DRAFT, REPLACED, FOLDERS = ".unfinished", ".replaced", ("notebooks", "figures", "tables")
@@ -24,7 +25,10 @@ _UNCHANGED = (
 
 @contextmanager
 def drafting(out: Path) -> Iterator[Path]:
-    """An empty draft in `out`, which no other run may use meanwhile. The system lifts a dead run's lock."""
+    """A draft in `out`, which no other run may use meanwhile. The system lifts a dead run's lock.
+
+    It starts with the check samples alone, since the user writes in those.
+    """
     for folder in [out / name for name in FOLDERS if (out / name).exists()]:
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise DataError(f"{folder} is no folder that can be written. {_UNCHANGED}")
@@ -37,6 +41,8 @@ def drafting(out: Path) -> Iterator[Path]:
         shutil.rmtree(draft := out / DRAFT, ignore_errors=True)
         for name in FOLDERS:
             (draft / name).mkdir(parents=True)
+        for sheet in (out / "tables").glob(SHEETS):
+            shutil.copy(sheet, draft / "tables")
         yield draft
 
 

@@ -13,7 +13,7 @@ from .sources import load, name_of, stack, with_rows
 from .table import NAMES, Table, key, naming, parse_columns
 from .values import answers, ids, numbers, refuse
 
-_NAMES = {
+ITEM_NAMES = {
     "item": [
         "item",
         "item_id comment_id _unit_id unit_id ASSIGNMENT:task_id orig_id",
@@ -48,7 +48,7 @@ def notes_of(tables: list[Table]) -> list[str]:
     return list(dict.fromkeys(note for table in tables for note in table.notes))
 
 
-def _item_ids(cells: pd.Series) -> pd.Series:
+def item_ids(cells: pd.Series) -> pd.Series:
     refuse((items := ids(cells, "item")).isna(), cells, "has no item id. Fill it in or remove the row.")
     return items
 
@@ -83,7 +83,7 @@ def items_in(
     path: Any, positive: Any, columns: Any, missing: Any, numbered: bool, encoding: str | None
 ) -> Reading:
     """`read_items`, with the notes beside the table."""
-    given = parse_columns(columns, list(_NAMES), _COLUMNS)
+    given = parse_columns(columns, list(ITEM_NAMES), _COLUMNS)
     if name := dataset_name(path):
         if not as_list(positive) and "gold" not in given:
             positive = DATASETS[name].positive
@@ -93,14 +93,14 @@ def items_in(
         with naming(table.name):
             if "gold" not in given:
                 _take_corrections(table)
-            chosen = table.choose(_NAMES, given)
+            chosen = table.choose(ITEM_NAMES, given)
             if "item" not in chosen and numbered and len(tables) == 1:
-                chosen = table.choose(_NAMES, given | {"item": "row"})
+                chosen = table.choose(ITEM_NAMES, given | {"item": "row"})
                 table.notes.append("No id column was found, so the items are numbered by row.")
             if "item" not in chosen:
                 raise DataError(f"{table.unclear('item')} Without ids, item=row numbers the rows.")
             part = table.pick(chosen, [])
-            part["item"] = _item_ids(part["item"])
+            part["item"] = item_ids(part["item"])
             if "gold" in part:
                 listed |= bool(part["gold"].str.startswith("[").any())
                 part["gold"] = answers(part["gold"])
@@ -134,18 +134,18 @@ def rows_in(path: Any, columns: Any, numbered: bool, encoding: str | None) -> tu
 
     With `numbered`, ids are not needed: one may be blank, and a file without any gets row numbers.
     """
-    given = parse_columns(columns, list(_NAMES), "--columns")
+    given = parse_columns(columns, list(ITEM_NAMES), "--columns")
     if name := dataset_name(path):
         given = DATASETS[name].columns | given
     tables, parts = with_rows(load(path, encoding), "--columns"), []
     for table in tables:
         with naming(table.name):
-            chosen = table.choose(_NAMES, given | {"group": "", "gold": ""})
+            chosen = table.choose(ITEM_NAMES, given | {"group": "", "gold": ""})
             if "item" not in chosen and numbered:
                 chosen["item"] = "row" if len(tables) == 1 else "file+row"
                 table.notes.append("No id column was found, so the items are numbered by row.")
             part = table.pick(chosen, ["item"])
-            named = ids(part["item"], "item").fillna("") if numbered else _item_ids(part["item"])
+            named = ids(part["item"], "item").fillna("") if numbered else item_ids(part["item"])
             parts.append(part.assign(item=named))
     cells = pd.concat([table.cells for table in tables], ignore_index=True)
     return cells, Reading(pd.concat(parts, ignore_index=True), "items table", notes_of(tables))
@@ -163,15 +163,17 @@ def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tupl
             found = list(table.cells.columns)
             try:
                 first = table.find("item", ["item"]) or next(iter(table.matches(str(item))), None)
-                first = first or table.find("item", _NAMES["item"])
+                first = first or table.find("item", ITEM_NAMES["item"])
                 others = [column for column in found if column != first]
-                second = table.find("gold", [*_NAMES["gold"], key(f"{answer}_gold"), key(answer), "value"])
+                second = table.find(
+                    "gold", [*ITEM_NAMES["gold"], key(f"{answer}_gold"), key(answer), "value"]
+                )
             except DataError:
                 first = None
             if not first or not (second or len(others) == 1):
                 raise DataError(f"{GOLD} needs one column `item` and one `gold`. It has {some(found, 20)}.")
-            item_ids, gold = _item_ids(table.cells[first]), answers(table.cells[second or others[0]])
-            parts.append(pd.DataFrame({"item": item_ids, "gold": gold}))
+            named, gold = item_ids(table.cells[first]), answers(table.cells[second or others[0]])
+            parts.append(pd.DataFrame({"item": named, "gold": gold}))
             if second and key(second) != "gold":
                 table.notes.append(f"Gold is the column {second!r}.")
     return stack(tables, parts), [f"Gold file: {note}" for note in notes_of(tables)]
@@ -185,7 +187,7 @@ def read_features(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
 def features_in(path: Any, encoding: str | None) -> Reading:
     """`read_features`, with the notes beside the table."""
     in_memory = isinstance(path, pd.DataFrame)
-    if in_memory and not Table("", path.rename(columns=str)).find("item", _NAMES["item"]):
+    if in_memory and not Table("", path.rename(columns=str)).find("item", ITEM_NAMES["item"]):
         path = path.rename_axis("item")
     tables, parts = with_rows(load(path, encoding), "the header"), []
     for table in tables:
@@ -207,7 +209,7 @@ def features_in(path: Any, encoding: str | None) -> Reading:
 
 def _features(table: Table) -> pd.DataFrame:
     unnamed = [column for column in table.cells.columns if column.startswith("Unnamed: ")]
-    named = [column for tier in _NAMES["item"] for name in tier.split() for column in table.matches(name)]
+    named = [column for tier in ITEM_NAMES["item"] for name in tier.split() for column in table.matches(name)]
     if not (item := next(iter(named + unnamed), None)):
         raise DataError(f"Name the column of item ids `item`. It has {some(table.cells.columns, 12)}.")
     if set(unnamed) - {item}:
@@ -223,4 +225,4 @@ def _features(table: Table) -> pd.DataFrame:
         columns[column] = values.to_numpy()
     if not columns:
         raise DataError("It has item ids and no features. Add numeric columns.")
-    return pd.DataFrame(columns, index=pd.Index(_item_ids(table.cells[item]), name="item"))
+    return pd.DataFrame(columns, index=pd.Index(item_ids(table.cells[item]), name="item"))

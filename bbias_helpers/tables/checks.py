@@ -37,7 +37,7 @@ METHOD = one_of("dawid-skene", "majority")
 RULES = {
     **dict.fromkeys(["votes", "n_workers", "rounds", "close_round", "n_seeds"], COUNT),
     **dict.fromkeys(["n_batches", "n_pairs", "max_per_group", "pilot_batches", "deals"], COUNT),
-    **dict.fromkeys(["max_iter", "n_items", "dimensions"], COUNT),
+    **dict.fromkeys(["max_iter", "n_items", "dimensions", "n_checks"], COUNT),
     **dict.fromkeys(["trial_items", "max_tokens_total", "concurrency", "budget"], COUNT),
     **dict.fromkeys(
         ["seed", "thinking_tokens"], Rule(Integral, lambda n: n >= 0, "a whole number of at least 0")

@@ -1,8 +1,11 @@
 """What a notebook needs beside the methods: its settings and input, its panels, its words, and its files."""
 
+from ..campaign.desk import Desk
 from ..campaign.labelling_page import LabellingPage
-from . import answers, asking, campaigns, labelling, page_sizes
+from . import answers, asking, campaigns, estimating, labelling, page_sizes
+from .checking import Checking
 from .chooser import Chooser
+from .estimates_in_words import what_they_add_up_to
 from .methods_section import methods_section
 from .notebook import load, read_settings, require, skip
 from .panel import Panel

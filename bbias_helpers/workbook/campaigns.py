@@ -57,11 +57,23 @@ def sent(campaign: Campaign, url: str | None) -> list[str]:
     return [f"Sent {count(rows['sent'], 'page')} to Label Studio.", *notes]
 
 
-def by_round(campaign: Campaign, threshold: float | None = None) -> pd.DataFrame | Skipped:
+def _told(campaign: Campaign) -> dict[str, Quality]:
+    """The quality of the sought one of two classes, or of each of more."""
+    two = len(campaign.settings.classes) == 2
+    return {name: one for name, one in campaign.quality().items() if not two or name == campaign.sought()}
+
+
+def own_threshold(campaign: Campaign) -> float:
+    """The classifier's threshold, as a probability of the sought class."""
+    second = campaign.sought() == campaign.settings.classes[1]
+    return campaign.threshold() if second else round(1 - campaign.threshold(), 8)
+
+
+def by_round(campaign: Campaign) -> pd.DataFrame | Skipped:
     """Each class's quality by round, in percent, or why there is none yet."""
-    threshold = campaign.threshold() if threshold is None else threshold
-    if not (quality := campaign.quality()):
+    if not (quality := _told(campaign)):
         return Skipped(_no_quality(campaign))
+    threshold = own_threshold(campaign)
     table = pd.concat({name: one.by_round(threshold) for name, one in quality.items()}, names=["class"])
     shares = table.columns.drop(["votes", "trained"])
     return table.assign(**100 * table[shares])
@@ -93,9 +105,7 @@ def measured(campaign: Campaign, label: str, threshold: float) -> str:
     quality = {class_key(name): one for name, one in campaign.quality().items()}
     if class_key(label) in quality:
         return at_threshold(quality[class_key(label)], threshold)
-    return (
-        f"The check sample measures {campaign.settings.classes[1]!r}." if quality else _no_quality(campaign)
-    )
+    return f"The check sample measures {campaign.sought()!r}." if quality else _no_quality(campaign)
 
 
 def for_precision(quality: Quality, wanted: float) -> str:
@@ -107,7 +117,7 @@ def for_precision(quality: Quality, wanted: float) -> str:
 
 def thresholds(campaign: Campaign) -> list[str]:
     """Each class's threshold for the wanted precision, or for 90% if none is set."""
-    settings, quality = campaign.settings, campaign.quality()
+    settings, quality = campaign.settings, _told(campaign)
     wanted = settings.wanted_precision or 0.9
     said = [f"For {name!r}: {for_precision(one, wanted)}" for name, one in quality.items()]
     if len(quality) == 1 and not settings.wanted_precision:
@@ -123,12 +133,17 @@ def effects_so_far(found: PageEffects | None) -> list[str]:
 
 def how_good(campaign: Campaign) -> list[str]:
     """The classifier's quality at its threshold, and what that rests on."""
-    if not (quality := campaign.quality()):
+    if not (quality := _told(campaign)):
         return []
-    said = [f"For {name!r}: {at_threshold(one, campaign.threshold())}" for name, one in quality.items()]
+    said = [f"For {name!r}: {at_threshold(one, own_threshold(campaign))}" for name, one in quality.items()]
     first, wanted = next(iter(quality.values())), campaign.settings.wanted_precision
     if wanted and first.threshold_for(wanted) is None:
-        said.append(for_precision(first, wanted))
+        said.append(f"{for_precision(first, wanted)} This one gives the most that is likely.")
+    settings = campaign.settings
+    if wanted and not (settings.precision_for or settings.coding.binary):
+        said.append(
+            f"`wanted_precision` is taken to be for {campaign.sought()!r}. Set `precision_for` to change that."
+        )
     said.append(f"The figures rest on {first.checked:,} checked items.")
     if first.lone:
         said.append("They have one vote each, so it measures agreement with that vote, right or wrong.")
@@ -138,7 +153,7 @@ def how_good(campaign: Campaign) -> list[str]:
 
 
 def worth_going_on(campaign: Campaign) -> tuple[str, str]:
-    gains = [one.gain for one in campaign.quality().values()]
+    gains = [one.gain for one in _told(campaign).values()]
     known = [gain for gain in gains if gain is not None]
     if not known:
         running = campaign.settings.check_share and campaign.progress()["votes_awaited"].any()

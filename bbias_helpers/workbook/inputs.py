@@ -20,6 +20,8 @@ from ..markup import Note
 from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
 from ..reading import MISSING, Reading, features_in, items_in, judgments_in
+from ..reading.checked import labels_in, roles_in
+from ..reading.labels import Coding
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
 from ..simulation.fitted import fitted_crowd
@@ -114,13 +116,35 @@ class Inputs:
             )
             rows = self._made(key, lambda: example_judgments(self.items, self.crowd, self.k, self.seed))
             return Reading(rows.assign(status="kept"), "simulated", [])
-        if not (path := self.given.get("judgments_file")):
+        if not (path := self.given.get("judgments_file")) or "labels_file" in self.given:
             return None
         return self._shared((path, self.options), lambda: judgments_in(path, keep="all", **self.options))
 
     @property
     def rows(self) -> pd.DataFrame | None:
         return self.reading and self.reading.table
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The columns that the user named in `labels_file`."""
+        return (
+            roles_in(self.options["columns"], self.options["answer"]) if "labels_file" in self.given else {}
+        )
+
+    @cached_property
+    def labels_file(self) -> tuple[Reading, Coding] | None:
+        if not (path := self.given.get("labels_file")):
+            return None
+        return labels_in(path, self.roles, self.options["positive"], self.options["missing"], self.encoding)
+
+    def as_labelled(self, sample: pd.DataFrame) -> pd.DataFrame:
+        """A check sample whose numbers are cut as those of `labels_file` were, if `positive` is a cut."""
+        if not (self.labels_file and (coding := self.labels_file[1]).cut):
+            return sample
+        numbers = pd.to_numeric(sample["gold"], errors="coerce").notna()
+        return sample.assign(
+            gold=sample["gold"].mask(numbers, coding.gold(sample["gold"][numbers]).astype("str"))
+        )
 
     @cached_property
     def _features_file(self) -> Reading:
@@ -131,7 +155,7 @@ class Inputs:
         if not (path := self.given.get("items_file")):
             return None
         # Texts to label need no ids of their own, unless another file must be joined to them.
-        alone = self.given.keys() & {"model", "campaign_dir"} and not self.given.keys() & {
+        alone = self.given.keys() & {"model", "campaign_dir", "labels_file"} and not self.given.keys() & {
             "judgments_file",
             "features_file",
         }
@@ -301,7 +325,8 @@ class Inputs:
         """What the readers inferred, and what did not join."""
         if self.simulated:
             return []
-        read = {"Crowd labels": self.reading, "Items": self.items_file}
+        read: dict[str, Any] = {"Crowd labels": self.reading, "Items": self.items_file}
+        read["Labels"] = self.labels_file and self.labels_file[0]
         if "features_file" in self.given:
             read["Features"] = self._features_file
         notes = [f"{name}: {note}" for name, reading in read.items() if reading for note in reading.notes]

@@ -3,14 +3,27 @@
 import numpy as np
 import pandas as pd
 
-from ..labels.aggregation import Aggregation
+from ..labels.aggregation import Aggregation, aggregate_with_workers
 from ..markup import Answer, Skipped
 from ..tables import count, gold_of, has, is_binary, own_items, some
+from .checking import Checking
 from .inputs import Inputs
 
 DIGITS = 4
 DOUBT, WIDTH = 0.1, 0.33  # past which an item is worth another vote. The width is a share of the scale
 NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
+
+
+def final_labels(data: Inputs) -> Aggregation:
+    """From all that is known. The example withholds its gold, which covers every item."""
+    judgments: pd.DataFrame = data.judgments
+    return aggregate_with_workers(
+        judgments.drop(columns="gold") if data.simulated else judgments,
+        features=data.features_of(judgments),
+        method=data.given.get("aggregation", "dawid-skene"),
+        page_term=is_binary(judgments["label"]) and not data.scale,
+        scale=data.scale,
+    )
 
 
 def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
@@ -68,12 +81,11 @@ def own_gold(judgments: pd.DataFrame) -> pd.Series:
     return gold_of(own_items(judgments))
 
 
-def _quality(judgments: pd.DataFrame, scores: pd.DataFrame | Skipped, used: str, rated: bool) -> str:
-    """A figure only where gold covers the job. Gold on a part of it may have been picked in any way."""
-    own = own_items(judgments)
+def _quality(checks: Checking, scores: pd.DataFrame | Skipped, used: str, rated: bool) -> str:
+    """From random checks, or from gold that covers the job. Gold on a part may be hand-picked."""
+    own = own_items(checks.data.judgments)
     if isinstance(scores, Skipped) or len(gold_of(own)) < NEARLY_ALL * own["item"].nunique():
-        what = "close the scores are" if rated else "many labels are wrong"
-        return f"Votes alone cannot tell how {what}. To measure it, check a random sample of the items."
+        return checks.quality("Then run notebooks 06 and 09 again.")
     ours, plain = scores.iloc[:, 0][[used, "majority vote"]]
     lead = "Gold covers the job's own items. With it withheld,"
     if rated:
@@ -84,7 +96,7 @@ def _quality(judgments: pd.DataFrame, scores: pd.DataFrame | Skipped, used: str,
 
 
 def best_labels(
-    result: Aggregation, judgments: pd.DataFrame, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str
+    result: Aggregation, checks: Checking, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str
 ) -> Answer:
     """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`."""
     labels, rated, said = result.labels, "score" in result.labels, []
@@ -102,5 +114,5 @@ def best_labels(
         said.append(f"{len(members):,} workers seem to answer from a shared source, such as a chatbot:")
         said.append(f"{some(members)}. {counted}")
     said.append(f"From gold: {labels['from_gold'].sum():,}. Worth another vote: {n_doubtful:,}.")
-    said.append(_quality(judgments, scores, used, rated))
-    return Answer(count(len(labels), "score" if rated else "label") + ".", *said)
+    said.append(_quality(checks, scores, used, rated))
+    return Answer(count(len(labels), "score" if rated else "label") + ".", *said, link=checks.place)

@@ -94,10 +94,19 @@ def _model(data: Inputs) -> str | None:
     return None
 
 
+def _estimates(data: Inputs) -> str | None:
+    if "labels_file" in data.given or data.judgments is not None:
+        return None
+    return "This needs labels. Set `labels_file`, such as to those of notebook 08, or `judgments_file`."
+
+
 NEEDS = {"items": _items, "labels": _labels, "pages": _pages, "ratios": _ratios, "cases": _cases}
 NEEDS |= {"factor graph": _factor_graph, "strategies": _strategies, "campaign": _campaign, "model": _model}
+NEEDS["estimates"] = _estimates
 
 
 def lacking(data: Inputs, purpose: str) -> str | None:
     """What the input is missing for one of `NEEDS`, and how to supply it, or None if it has it all."""
+    if data.simulated and "checked_file" in data.given:
+        raise DataError("`checked_file` needs the labels that were checked. Set `labels_file` too.")
     return NEEDS[purpose](data)

@@ -6,6 +6,7 @@ import pandas as pd
 from ..llm.size_trial import OF_ONE_CLASS, SizeTrial
 from ..markup import Answer, Skipped
 from ..tables import count
+from .checking import Checking
 
 COUNTED = {"errors": "wrong labels", "disagreement": "changed labels"}
 
@@ -63,7 +64,12 @@ def _left_open(trial: SizeTrial, accepted_loss: float, items: pd.DataFrame) -> l
 
 
 def size_answer(
-    trial: SizeTrial, accepted_loss: float, items: pd.DataFrame, price: float | None, *others: str
+    trial: SizeTrial,
+    accepted_loss: float,
+    items: pd.DataFrame,
+    price: float | None,
+    *others: str,
+    link: str | None = None,
 ) -> Answer:
     """The advice for all the `items`. `price` is that of a million tokens. `others` follow it."""
     advice, table = trial.advice(accepted_loss), trial.verdicts(accepted_loss)
@@ -96,7 +102,15 @@ def size_answer(
         said.append(
             "Without gold of several classes, any change beyond the model's own noise counts as a loss."
         )
-    return Answer(lead, *said, *others)
+    return Answer(lead, *said, *others, link=link or "")
+
+
+def quality(checks: Checking | None) -> str:
+    if checks is None:
+        return (
+            "The quality of the whole file's labels is not yet measured. `label_all` writes a sheet for that."
+        )
+    return checks.quality("Then run notebook 09, with `labels_file` set to these labels.")
 
 
 def shortfall(trial: SizeTrial, labels: pd.DataFrame | Skipped, notes: list[str]) -> str:

@@ -19,8 +19,10 @@ from ..reading.labels import as_list
 from ..tables import NO, YES, DataError
 from ..tables.checks import PAGE_SIZE, RULES
 
-FILES = ("judgments_file", "gold_file", "items_file", "features_file", "results_file")
-SOURCES = ("judgments_file", "items_file", "features_file", "campaign_dir")  # any one turns the example off
+FILES: tuple[str, ...] = ("judgments_file", "gold_file", "items_file", "features_file", "results_file")
+FILES += ("labels_file", "checked_file")
+# Any one of these turns the example off.
+SOURCES = ("labels_file", "judgments_file", "items_file", "features_file", "campaign_dir")
 DESCRIBING = {
     "judgments_file": ("answer", "positive", "columns", "gold_file"),
     "items_file": ("item_positive", "item_columns"),
@@ -142,10 +144,14 @@ CHOOSING: Parsers = {"embedding": _text, "pages": _ruled, "example_world": _rule
 CAMPAIGNING: Parsers = {
     **dict.fromkeys(["budget", "check_share", "wanted_precision"], _ruled),
     "new_items_file": _files,
+    "precision_for": _text,
     "label_studio_url": lambda name, value: label_studio.checked_address(_text(name, value)),
 }
-EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING
-BY_NOTEBOOK = {"04": CHOOSING, "07": ASKING | CHOOSING | CAMPAIGNING, "08": ASKING}
+CHECKING: Parsers = {"n_checks": _ruled, "checked_at_random": _flag}
+ESTIMATING: Parsers = dict.fromkeys(["by", "against"], _text)
+EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING | CHECKING | ESTIMATING
+BY_NOTEBOOK = {"04": CHOOSING, "07": ASKING | CHOOSING | CAMPAIGNING, "08": ASKING | CHECKING}
+BY_NOTEBOOK |= {"06": CHECKING, "09": CHECKING | ESTIMATING}
 
 
 def parsers_of(number: str) -> Parsers:
@@ -189,6 +195,7 @@ def checked(given: dict[str, Any], parsers: Parsers = PARAMETERS) -> dict[str, A
             raise DataError(f"{shown}{error}") from None
     for needed, describing in DESCRIBING.items():
         stray = [name for name in describing if parsed.get(name) is not None]
+        stray = [name for name in stray if name == "gold_file" or not parsed.get("labels_file")]
         if stray and not parsed.get(needed) and not parsed.get("campaign_dir"):
             raise DataError(
                 f"`{stray[0]}` describes `{needed}`, which is not set. Crowd labels take `answer`, "

@@ -28,7 +28,7 @@ def rendered(result: Any, stamp: str = "", source: str = "") -> dict[str, str]:
         return {"text/html": markup.table_html(result, mark), "text/plain": markup.table_text(result, mark)}
     about = f"This is for {source}. {mark}".strip() if source and not isinstance(result, Pairs) else mark
     if isinstance(result, markup.Answer):
-        result, about = markup.Answer(result.lead, *result.paragraphs, about), ""
+        result, about = markup.Answer(result.lead, *result.paragraphs, about, link=result.link), ""
     about = about if isinstance(result, RESULTS) else ""
     return {
         "text/html": result._repr_html_() + markup.paragraph(about),

@@ -1,0 +1,70 @@
+"""How a check sample is stratified, and the code in which each of its rows carries that design."""
+
+import hashlib
+import re
+import struct
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..tables import DataError
+from .label_set import LabelSet
+
+VERSION = "v1"
+USUAL_STRATA = 12  # the most, unless the sample has room for more
+UNSURE = 0.25  # the share of a class's items, by their doubt, that form a stratum of their own
+SMALLEST_SPLIT = 0.05  # of the items: a rarer class is not split by doubt
+STEPS = 5  # strata for a scale that has too many levels
+_LAYOUT = struct.Struct(">IIHHIIII")
+
+
+def strata(labels: LabelSet, most: int) -> np.ndarray:
+    """Each item's stratum, of at `most` so many: its label, and whether that is among the less sure."""
+    code, n = labels.code + 1, len(labels.code)
+    if len(labels.classes) >= most and labels.numbers is not None:
+        steps = np.nanquantile(labels.numbers.round(4), np.arange(1, STEPS) / STEPS, method="lower")
+        code = np.searchsorted(steps, labels.numbers.round(4))
+    sizes = np.bincount(code)
+    commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    rank = np.empty(len(sizes), dtype=int)
+    rank[commonest] = np.arange(len(commonest)).clip(max=most - 1)
+    stratum = 2 * rank[code]
+    for common in commonest[: max(most - len(commonest), 0)]:
+        if sizes[common] >= SMALLEST_SPLIT * n and labels.doubt.any():
+            doubt = labels.doubt[rows := np.flatnonzero(code == common)]
+            stratum[rows[doubt > np.quantile(doubt, 1 - UNSURE, method="lower")]] += 1
+    return (np.bincount(stratum) > 0).cumsum()[stratum] - 1
+
+
+class Design(NamedTuple):
+    """What one row of a check sample knows of its draw."""
+
+    seed: int
+    turn: int  # its place in the draw, from 0
+    most_strata: int
+    stratum: int
+    size: int  # of the stratum
+    n_items: int
+    labels: int  # a checksum of the items with their labels
+    strata: int  # and with their strata
+
+    def code(self, item: str) -> str:
+        """Text that a spreadsheet leaves alone, and that shows the checker nothing of the stratum."""
+        packed = _LAYOUT.pack(*self)
+        check = hashlib.sha256(item.encode() + packed).digest()[:5]
+        return VERSION + (check + _masked(packed, check)).hex()
+
+    @classmethod
+    def of(cls, code: str) -> Self | None:
+        """The design in a `code`, or None if it holds none."""
+        if re.fullmatch(r"v[2-9]\w{20,}", code):
+            raise DataError("This check sample was drawn by a later release. Upgrade bbias.")
+        if not re.fullmatch(f"{VERSION}[0-9a-f]{{{2 * (5 + _LAYOUT.size)}}}", code):
+            return None
+        data = bytes.fromhex(code.removeprefix(VERSION))
+        return cls(*_LAYOUT.unpack(_masked(data[5:], data[:5])))
+
+
+def _masked(data: bytes, key: bytes) -> bytes:
+    mask = hashlib.shake_128(key).digest(len(data))
+    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))

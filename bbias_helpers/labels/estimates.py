@@ -1,0 +1,269 @@
+"""How good a job's labels are, and what they add up to, as a check sample measures it."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtrc
+
+from .. import tables
+from ..tables import MAX_JUDGED_CLASSES, DataError, class_key, count, some, word
+from ..tables.checks import check
+from .filled_sample import Filled, filled, refuse_unless_like_the_job
+from .label_set import LabelSet
+from .quantities import Figures, Sampled
+
+MOST_GROUPS = 10_000
+BEYOND_CHANCE = 1e-3  # the p-value at which two sets of labels differ too often on the checked items
+
+
+class Estimates(NamedTuple):
+    table: pd.DataFrame
+    notes: list[str]
+    checked: int
+    checks_to_halve: int
+
+
+def _groups(by: Any, labels: LabelSet) -> tuple[np.ndarray, list[str]]:
+    """Each item's group by its place, and the groups' names."""
+    if isinstance(by, pd.Series):
+        by = tables.by_item(by, "by")
+        if (places := tables.places(labels.ids, by.index)).min() < 0:
+            raise DataError(f"`by` lacks item {some(labels.ids[places < 0])}. Give every item a group.")
+        values = by.take(places)
+    elif isinstance(by, str) and by in labels.table:
+        values = labels.table[by]
+    else:
+        columns = some(labels.table.columns, 20)
+        raise DataError(
+            f"`by` is {by!r}. It must be one of the labels' columns ({columns}), or a Series by item."
+        )
+    group, names = pd.factorize(values, sort=values.dtype != object, use_na_sentinel=False)
+    if len(names) > MOST_GROUPS:
+        raise DataError(f"`by` makes {len(names):,} groups, and the limit is {MOST_GROUPS:,}. Join some.")
+    return group, tables.as_names(pd.Series(names)).fillna("(blank)").tolist()
+
+
+def _aligned(against: Any, labels: LabelSet) -> LabelSet:
+    """The other labels, in the order of the first."""
+    other = tables.by_item(against, "against")
+    if (places := tables.places(labels.ids, other.index)).min() < 0:
+        raise DataError(
+            f"`against` lacks {count((places < 0).sum(), 'item')}, such as {some(labels.ids[places < 0])}. "
+            "Give it a row for every item, with a blank where it has no label."
+        )
+    return LabelSet(other.take(places), "against")
+
+
+class _Coding:
+    """One numbering for the classes of the labels, of the other labels and of the gold, in any spelling."""
+
+    def __init__(self, labels: LabelSet) -> None:
+        self.classes, self.binary = list(labels.classes), labels.binary
+        self.names = labels.names()
+        self.exact = {name: c for c, name in enumerate(self.classes)}
+        self.numbers = {class_key(name): c for name, c in self.exact.items()}
+        # The user's own words come first: where grades 2 and 3 are yes, a gold of 1 is a no.
+        self.words = {
+            word(part): c for c, name in enumerate(self.names) for part in (*name.split(" or "), name)
+        }
+
+    def number(self, name: Any, where: str, *, as_bit: bool = True) -> int:
+        if name in self.exact:
+            return self.exact[name]
+        if word(str(name)) in self.words and not (as_bit and word(str(name)) in ("0", "1")):
+            return self.words[word(str(name))]
+        if class_key(name) not in self.numbers:
+            if self.binary:
+                raise DataError(f"{where} is {name!r}. Write {self.names[1]!r} or {self.names[0]!r}.")
+            self.numbers[class_key(name)] = len(self.classes)
+            self.classes.append(str(name).strip())
+        return self.numbers[class_key(name)]
+
+    def of_gold(self, gold: pd.Series) -> np.ndarray:
+        first = gold.dropna().drop_duplicates()
+        bits = not any(word(name).isdecimal() and int(word(name)) > 1 for name in first)
+        numbers = {
+            name: self.number(name, f"The `gold` of item {item!r}", as_bit=bits)
+            for item, name in first.items()
+        }
+        if len(self.exact) > 1 and not {*numbers.values()} & {*self.exact.values()} and gold.count() >= 10:
+            raise DataError(
+                f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
+            )
+        return gold.map(numbers).to_numpy(float, na_value=np.nan)
+
+    def of_labels(self, other: LabelSet) -> np.ndarray:
+        return np.array([*(self.number(name, "A label in `against`") for name in other.classes), -1])[
+            other.code
+        ]
+
+
+def _refuse_changed(sample: Filled, labels: LabelSet, other: LabelSet | None, relabelled: bool) -> None:
+    """Labels that were corrected by the checks would pass every one of them."""
+    sets = [labels] if other is None else [labels, other]
+    if sample.drawn_for not in (None, *(one.checksum for one in sets)) and not relabelled:
+        raise DataError(
+            "The labels have changed since the check sample was drawn. Labels that learned from the checks "
+            "would look better than they are. Give the labels as they were then. New ones, made without the "
+            "checks, can be measured beside them: give the old ones as `against`."
+        )
+    if other is not None:
+        coding = _Coding(labels)
+        differ = labels.code != coding.of_labels(other)
+        weights = sample.checks.weight[differ[sample.rows]]
+        if len(weights) and pdtrc(len(weights) - 1, differ.sum() / weights.mean()) < BEYOND_CHANCE:
+            raise DataError(
+                "The two sets of labels differ far more often on the checked items than elsewhere, so one of "
+                "them has learned from the checks. Measure it with a new check sample."
+            )
+
+
+def _without_own_gold(labels: LabelSet, sample: Filled) -> LabelSet:
+    """The votes' labels, if a sample of the user's was also the gold that replaced some."""
+    table = labels.table
+    ours = sample.drawn_for is None and {"from_gold", "voted_label"} <= set(table)
+    if ours and tables.as_flags(table["from_gold"].iloc[sample.rows]).mean() > 0.5:
+        voted = LabelSet(table["voted_label"])
+        voted.table["class"] = np.take(labels.names(), voted.code) if labels.binary else None
+        return voted
+    return labels
+
+
+def _numeric_gold(labels: LabelSet, gold: pd.Series, scale: str | None) -> np.ndarray | None:
+    """The gold as numbers, if it and the labels may be ratings."""
+    numbers = pd.to_numeric(gold.str.replace(",", "."), errors="coerce")
+    words = gold[gold.notna() & ~np.isfinite(numbers)]
+    if scale == "rating" and labels.numbers is None:
+        raise DataError(f"`scale` is 'rating', but the labels are {some(labels.names())}. Leave it out.")
+    if labels.numbers is None or scale == "classes":
+        return None
+    if len(words):
+        raise DataError(f"The `gold` of item {words.index[0]!r} is {words.iloc[0]!r}. Write a number.")
+    return numbers.to_numpy(float, na_value=np.nan)
+
+
+def _table(figures: Iterator[Figures], groups: list[Any]) -> pd.DataFrame:
+    quantity, label, *numbers = zip(*figures, strict=True)
+    columns = {"quantity": np.repeat(quantity, len(groups))}
+    columns["class"] = pd.Series(np.array(label, object).repeat(len(groups)), dtype=object)
+    columns["group"] = pd.array(groups * len(quantity), dtype="str")
+    shares = np.isin(columns["quantity"], ["share", "accuracy", "precision", "recall"])
+    *ends, checked = map(np.concatenate, numbers)
+    for name, end in zip(("estimate", "low", "high"), ends, strict=True):
+        columns[name] = np.where(shares, end.clip(0, 1), end).round(12) + 0.0
+    return pd.DataFrame(columns | {"checked": checked})
+
+
+def measured(
+    labels: Any,
+    sample: Any,
+    by: Any = None,
+    against: Any = None,
+    *,
+    random: bool = False,
+    relabelled: bool = False,
+    scale: str | None = None,
+) -> Estimates:
+    """`estimate`'s table, with its notes beside it."""
+    check(scale=scale or "classes")
+    given, notes = LabelSet(labels), []
+    checks = filled(sample, given, random=random)
+    if (job := _without_own_gold(given, checks)) is not given:
+        notes.append("These checks were also the labels' gold, so the figures are for the votes' own labels.")
+    if checks.drawn_for is None:
+        refuse_unless_like_the_job(checks.rows, job)
+    other = None if against is None else _aligned(against, job)
+    _refuse_changed(checks, job, other, relabelled)
+    ratings = _numeric_gold(job, checks.gold, scale)
+    as_classes = ratings is None or (
+        scale is None and "score" not in job.table and not np.nansum(np.r_[ratings, job.numbers] % 1)
+    )
+    if as_classes and len(job.classes) > MAX_JUDGED_CLASSES:
+        if ratings is None:
+            raise DataError(
+                f"The labels hold {len(job.classes):,} classes. The limit is {MAX_JUDGED_CLASSES}."
+            )
+        as_classes = False
+    if not as_classes and other is not None and other.numbers is None:
+        raise DataError(f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers.")
+    coding = _Coding(job)
+    if as_classes:
+        gold, other_code = coding.of_gold(checks.gold), coding.of_labels(other) if other else None
+        if new := coding.classes[len(job.classes) :]:
+            notes.append(f"No label is {some(new)}. If that is a slip of typing, correct it.")
+
+    def figures(group: np.ndarray) -> Iterator[Figures]:
+        if as_classes:
+            items = Sampled(group, checks.rows, checks.checks, gold)
+            yield from items.of_classes(job.code, {1: 1} if job.binary else dict(enumerate(coding.classes)))
+            if other_code is not None:
+                yield items.accuracy_gain(job.code, other_code)
+        if ratings is not None and job.numbers is not None:
+            items = Sampled(group, checks.rows, checks.checks, ratings)
+            yield from items.of_ratings(job.numbers, other.numbers if other else None, errors=not as_classes)
+
+    parts = [_table(figures(np.zeros(len(job.ids), dtype=int)), [None])]
+    if by is not None:
+        group, names = _groups(by, given)
+        parts.append(_table(figures(group), names))
+        if unchecked := len(names) - len(np.unique(group[checks.rows[checks.gold.notna()]])):
+            notes.append(f"{unchecked:,} of the {len(names):,} groups have no check, and so no estimate.")
+    if unlabelled := (job.code < 0).sum():
+        notes.append(f"{count(unlabelled, 'item')} without a label count in the totals, and never as right.")
+    if skipped := checks.gold.isna().sum():
+        notes.append(
+            f"The checker skipped {count(skipped, 'row')}. Skipped items may be the hard ones, so the "
+            "intervals allow for any answer to them. Fill them in to narrow the intervals."
+        )
+    n, n_items = len(checks.rows), len(job.ids)
+    more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
+    if more:
+        notes.append(f"About {more:,} more checks would halve the intervals.")
+    return Estimates(pd.concat(parts, ignore_index=True), notes, n - skipped, more)
+
+
+def estimate(
+    labels: pd.DataFrame | pd.Series,
+    sample: pd.DataFrame | pd.Series,
+    by: str | pd.Series | None = None,
+    against: pd.DataFrame | pd.Series | None = None,
+    *,
+    random: bool = False,
+    relabelled: bool = False,
+    scale: str | None = None,
+) -> pd.DataFrame:
+    """What all the items would show if each were checked as the sample was, with 95% intervals.
+
+    Parameters
+    ----------
+    labels : DataFrame or Series
+        By item, as they were given to `check_sample`.
+    sample : DataFrame
+        From `check_sample`, with `gold` filled in from the top. Blanks after the last check are ignored. For
+        those before it, the intervals allow any answer.
+    by : str or Series, optional
+        A column of `labels`, or values by item. Every figure is also given for each of its groups.
+    against : DataFrame or Series, optional
+        Other labels of the same items, such as another prompt's, to give the gain of `labels` over them.
+    random : bool
+        Your word that a `sample` of `item` and `gold`, without our design, is a plain random one.
+    relabelled : bool
+        Your word that labels which changed since the draw were made without the checks.
+    scale : {"classes", "rating"}, optional
+        By default whole numbers are taken as both, and scores and fractions as ratings.
+
+    Returns
+    -------
+    DataFrame
+        `quantity`, `class`, `group`, `estimate`, `low`, `high`, and how many items were `checked` for it.
+        Classes have a share, accuracy, precision and recall, from 0 to 1, and an accuracy_gain. Yes/no labels
+        have rows for class 1 alone. Ratings have a mean, their mean absolute error, and an error_gain.
+        `group` is empty for the whole job, and `estimate` where no check tells. `attrs["notes"]` says what
+        was allowed for, and how many more checks would halve the intervals.
+    """
+    found = measured(labels, sample, by, against, random=random, relabelled=relabelled, scale=scale)
+    found.table.attrs = {"notes": found.notes, "checks_to_halve": found.checks_to_halve}
+    return found.table

@@ -1,0 +1,116 @@
+"""From a file to a corrected share with no code, and no check lost on the way."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bbias_helpers as bb
+from bbias_helpers import cli
+from bbias_helpers.reading.checked import sheet_in, write_sheet
+from bbias_helpers.workbook.check_desk import CheckDesk
+
+from .benchmarks.shapes import Shape, job
+from .test_estimates import LABELS, TRUTH
+
+NAMES = {0: "ham", 1: "spam"}
+MINE = pd.DataFrame(
+    {
+        "ID": LABELS.index,
+        "gpt": LABELS["label"].map(NAMES),
+        "old": ["ham", "spam"] * 1500,
+        "site": LABELS["group"],
+    }
+)
+OWN = {"labels_file": "mine.csv", "answer": "gpt", "positive": "spam"}
+
+
+def fill(path, truth, rows=None):
+    sheet = pd.read_csv(path, dtype=str)
+    sheet.assign(gold=sheet["item"][:rows].map(truth)).to_csv(path, index=False)
+
+
+def share(quantity="share"):
+    return pd.read_csv("output/tables/09_estimates.csv").set_index("quantity").loc[[quantity]].iloc[0]
+
+
+def test_a_file_of_the_users_gets_a_sheet_and_then_estimates_and_more_rows(run):
+    MINE.to_csv("mine.csv", index=False, sep=";")
+    sheet, report = "output/tables/09_check_sample.csv", run("09", **OWN)
+    assert "Quality is not yet measured" in report and 'href="tables/09_check_sample.csv"' in report
+    fill(sheet, TRUTH.map(NAMES), 150)
+    report = run("09", **OWN, by="Site", against="old", n_checks=300)
+    assert share()["low"] < TRUTH.mean() < share()["high"] < LABELS["label"].mean()
+    assert (
+        f"Counting the labels gives {LABELS['label'].mean():.1%}" in report and "150 random checks" in report
+    )
+    assert "From the other labels to these" in report and Path("output/figures/09_shares.png").exists()
+    assert pd.read_csv(sheet)["gold"].notna().value_counts().tolist() == [150, 150]
+    assert len(pd.read_csv("output/tables/09_shares.csv")) == 4
+
+
+@pytest.mark.slow
+def test_checks_of_06_measure_its_labels_and_outlive_every_later_run(run):
+    judgments, truth = job(Shape("GLAD", votes=3), 0)
+    judgments.to_csv("job.csv", index=False)
+    sheet = Path("output/tables/06_check_sample.csv")
+    assert "Quality is not yet measured" in run("06", judgments_file="job.csv")
+    fill(sheet, truth)
+    checks = sheet.read_bytes()
+    report = run("06 09", judgments_file="job.csv")
+    assert "not yet measured" not in report and sheet.read_bytes() == checks
+    accuracy = share("accuracy")
+    assert (
+        accuracy["low"] < (bb.aggregate(judgments)["label"] == truth.sort_index()).mean() < accuracy["high"]
+    )
+    run("09", labels_file="output/tables/06_labels.csv")
+    assert share("accuracy").equals(accuracy)
+    judgments[::2].to_csv("job.csv", index=False)
+    assert "kept as 06_check_sample_earlier_1.csv" in run("06", judgments_file="job.csv")
+    assert sheet.with_stem("06_check_sample_earlier_1").read_bytes() == checks
+
+
+@pytest.mark.slow
+def test_the_readmes_path_from_unlabelled_texts_to_a_share(run, server):
+    rng = np.random.default_rng(0)
+    texts = [f"{word} number {n}" for n, word in enumerate(rng.choice(["win", "hello"], 300))]
+    pd.DataFrame({"text": texts}).to_csv("texts.csv", index=False)
+    asking = {"question": "Is it spam?", "model": "m", "sizes": "1,5", "trial_items": 40, "label_all": "yes"}
+    report = run("08", items_file="texts.csv", **asking)
+    assert "Quality is not yet measured" in report and 'href="tables/08_check_sample.csv"' in report
+    sheet = pd.read_csv(path := "output/tables/08_check_sample.csv")
+    sheet.assign(gold=sheet["text"].str.contains("win").map({True: "yes", False: "no"})).to_csv(
+        path, index=False
+    )
+    assert re.search(
+        r"The share of &#x27;yes&#x27; is \d", run("09", labels_file="output/tables/08_labels.csv")
+    )
+    assert share()["low"] <= np.mean(["win" in text for text in texts]) <= share()["high"]
+
+
+@pytest.mark.slow
+def test_gold_of_the_users_own_needs_their_word(run, capsys):
+    human = TRUTH.map(NAMES).sample(300, random_state=0)
+    MINE.assign(human=human).to_csv("mine.csv", index=False)
+    given = OWN | {"checked_file": "mine.csv", "columns": "gold=human"}
+    assert cli.main(["run", "09", *(word for pair in given.items() for word in ("-p", *pair))]) == 1
+    assert "Only a random sample" in capsys.readouterr().err
+    assert "300 random checks" in run("09", **given, checked_at_random="yes")
+
+
+def test_the_widget_saves_each_check_and_keeps_what_a_spreadsheet_added(tmp_path):
+    write_sheet(bb.check_sample(LABELS.assign(text="=1+1"), 6), path := tmp_path / "sheet.csv")
+    desk = CheckDesk(path, "Is it spam?", ["ham", "spam"])
+    first = desk.answer("", "open")["page"]
+    assert first["texts"] == ["=1+1"] and first["labels"] == [None]
+    desk.tick("", first["batch"], ["spam"])
+    sheet_in(path).assign(note="mine").to_csv(path, index=False)
+    second = CheckDesk(path, "", ["ham", "spam"]).answer("", "open")["page"]
+    third = desk.answer("", "skip", second["batch"])["page"]
+    assert desk.answer("", "back", third["batch"], ["ham"])["page"]["batch"] == second["batch"]
+    assert desk.answer("", "skip", first["batch"])["page"]["place"] == "Item 2 of 6"
+    assert sheet_in(path)[["gold", "note"]][:4].T.values.tolist() == [["spam", "?", "ham", ""], ["mine"] * 4]
+    with pytest.raises(bb.DataError, match="Choose one"):
+        desk.tick("", first["batch"], ["eggs"])
