@@ -81,7 +81,41 @@ def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
             low, high = said[[f"{name}_low", f"{name}_high"]]
             held.append(low <= true(gold, score > 0.5) <= high < low + 0.55)
         reached.append(gold[score > quality.threshold_for(0.7)].mean())
-    assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.85
+    assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.95
+
+
+@pytest.mark.slow
+def test_asking_for_more_precision_never_lowers_the_threshold():
+    quality = judged(0)[0]
+    thresholds = [quality.threshold(wanted) for wanted in np.linspace(0.3, 0.999, 200)]
+    assert quality.threshold_for(0.999) is None and thresholds[0] < thresholds[-1]
+    assert (np.diff(thresholds) >= 0).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", ["spam,ham", "ham,spam"])
+def test_the_wanted_precision_is_for_the_rarer_class_or_the_one_named(classes, tmp_path):
+    rng = np.random.default_rng(0)
+    gold = pd.Series(np.where(rng.random(1500) < 0.25, "spam", "ham")).rename(str)
+    features = pd.DataFrame({"x": rng.normal(size=1500) + 2 * (gold == "spam")})
+    items = pd.DataFrame({"item": gold.index})
+    campaign = Campaign(
+        tmp_path, items, features, classes=classes, n_batches=100, votes=1, wanted_precision=0.85
+    )
+    campaign.take_in(
+        campaign.batches(1).assign(worker="w", label=lambda rows: rows["item"].map(gold))[
+            ["batch", "item", "worker", "label"]
+        ]
+    )
+    assert "taken to be for 'spam'" in str(campaigns.summary(campaign, campaign.advance(), None, None))
+    for sought, wanted in {"spam": 0.85, "ham": 0.95}.items():
+        campaign = Campaign(
+            tmp_path, wanted_precision=wanted, precision_for=None if sought == "spam" else "Ham"
+        )
+        given = campaign.classifier().predict(items, features)["label"] == sought
+        assert campaign.sought() == sought and (gold[given] == sought).mean() >= wanted and given.sum() > 50
+    with pytest.raises(bb.DataError, match="one of two `classes`"):
+        Campaign(tmp_path, precision_for="eggs")
 
 
 def test_twenty_right_of_twenty_leave_room_for_doubt():

@@ -1,5 +1,7 @@
 """How good the classifier is, round by round, and whether another round is worth its votes."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from scipy.special import logit
@@ -9,7 +11,9 @@ from . import truth
 FEWEST_CHECKED = 20
 FEWEST_FLAGGED = 5  # of the hold-out set, for a threshold's precision to mean anything
 MOST_HELD_OUT = 5000  # unchecked items that are weighed, which bounds time and memory
-ASSURANCE = 0.8  # the chance that a chosen threshold reaches the wanted precision
+# The best of many thresholds looks better than it is. So for four in five to reach the wanted precision, one
+# is offered only if some threshold has the first of these chances, and is then picked for the second.
+OFFERED, PICKED = 0.85, 0.95
 # If tripling the training items added fewer points of average precision than this, doubling them will add
 # under one. That, and the fewest items to judge by, were chosen on seeds below 100 of
 # `tests.benchmarks.campaigns`.
@@ -74,15 +78,30 @@ class Quality:
         ]
         return self._rounds.join(pd.DataFrame(rows, self._rounds.index))
 
-    def threshold_for(self, precision: float) -> float | None:
-        """The lowest threshold with four chances in five of reaching this precision, if there is one."""
+    @cached_property
+    def _assured(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Thresholds from high to low, and the precision that each reaches with those two chances."""
         order = np.argsort(-self._scores[-1], kind="stable")
         score = np.r_[self._scores[-1][order], 0]
         flagged = self._weights[:, order].cumsum(axis=1) + self._unseen[:, None]
         reached = self._positives[:, order].cumsum(axis=1) / flagged
-        enough = ((reached >= precision).mean(axis=0) >= ASSURANCE) & (np.diff(score) < 0)
-        enough[: FEWEST_FLAGGED - 1] = False
-        return float(score[np.flatnonzero(enough)[-1] :][:2].mean().round(8)) if enough.any() else None
+        usable = (np.diff(score) < 0) & (np.arange(len(order)) >= FEWEST_FLAGGED - 1)
+        offered, picked = np.quantile(reached, [1 - OFFERED, 1 - PICKED], axis=0)[:, usable]
+        return ((score[1:] + score[:-1]) / 2).round(8)[usable], offered, picked
+
+    def threshold_for(self, precision: float) -> float | None:
+        """A threshold with four chances in five of reaching this precision, if there is one."""
+        thresholds, offered, picked = self._assured
+        if not (offered >= precision).any():
+            return None
+        return float(thresholds[picked >= min(precision, picked.max())][-1])
+
+    def threshold(self, precision: float) -> float:
+        """That one, or else the surest that there is. So asking for more never gives a lower one."""
+        if (found := self.threshold_for(precision)) is not None:
+            return found
+        thresholds, _, picked = self._assured
+        return max([0.5, *map(float, thresholds[picked == picked.max(initial=0)][-1:])])
 
     @property
     def gain(self) -> float | None:

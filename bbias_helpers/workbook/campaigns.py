@@ -138,11 +138,11 @@ def how_good(campaign: Campaign) -> list[str]:
     said = [f"For {name!r}: {at_threshold(one, own_threshold(campaign))}" for name, one in quality.items()]
     first, wanted = next(iter(quality.values())), campaign.settings.wanted_precision
     if wanted and first.threshold_for(wanted) is None:
-        said.append(f"{for_precision(first, wanted)} This one gives the most that is likely.")
+        said.append(f"{for_precision(first, wanted)} The saved one is the surest so far.")
     settings = campaign.settings
     if wanted and not (settings.precision_for or settings.coding.binary):
         said.append(
-            f"`wanted_precision` is taken to be for {campaign.sought()!r}. Set `precision_for` to change that."
+            f"`wanted_precision` is taken to be for {campaign.sought()!r}. If not, set `precision_for`."
         )
     said.append(f"The figures rest on {first.checked:,} checked items.")
     if first.lone:

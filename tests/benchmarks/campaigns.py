@@ -12,8 +12,10 @@ from bbias_helpers.campaign import checking, rounds
 from bbias_helpers.campaign.settings import Settings
 from bbias_helpers.campaign.state import State
 from bbias_helpers.experiment.sweeps import sweep
+from bbias_helpers.labels.quantities import Sampled
+from bbias_helpers.labels.stratified import Checks
 from bbias_helpers.learning.embedding import SUGGESTED
-from bbias_helpers.tables import as_items
+from bbias_helpers.tables import as_items, totals
 
 from .common import NO_SHARED, SHARED, markdown, run_parts
 from .corpora import PER_GROUP, REAL, features_of, items_of
@@ -46,6 +48,24 @@ def states(name, features, kept, seed):
         yield state, gold, unseen | state.held_out
 
 
+def by_estimator(state):
+    """`estimate`'s intervals for the same checks: the crowd's labels are gold, and the classifier's strata.
+
+    The hold-out set is repeated, so that they too are for new items.
+    """
+    ids = state.items["item"][state.held_out]
+    flagged = pd.Series(state.learner.chances[state.held_out, 1] > 0.5, ids, dtype=int)
+    gold = (
+        bb.aggregate(state.judgments.drop(columns="gold", errors="ignore"))["label"]
+        .reindex(ids)
+        .to_numpy(float)
+    )
+    rows, label = np.flatnonzero(~np.isnan(gold)), np.tile(flagged, 100)
+    weight = np.bincount(label)[label[rows]] / totals(label[rows])
+    items = Sampled(0 * label, rows, Checks(label[rows], weight), gold[rows])
+    return {one.quantity: (one.low[0], one.high[0]) for one in items.of_classes(label, {1: 1})}
+
+
 def campaign(world, features, seed):
     """A row for each round, until twice as long as the campaign was told to go."""
     rows, told = [], 0
@@ -60,9 +80,13 @@ def campaign(world, features, seed):
                 "precision": truth[flagged].mean() if flagged.any() else np.nan,
                 "recall": flagged[truth == 1].mean(),
             }
+            estimated = by_estimator(state)
             for name, value in true.items():
+                low, high = estimated[name]
+                row[f"{name}, by estimate"] = float(low <= value <= high) if value == value else np.nan
                 low, high = said[[f"{name}_low", f"{name}_high"]]
                 row |= {name: float(low <= value <= high), f"{name} width": high - low} if low == low else {}
+            row["offered"] = float(cut is not None)
             row["reached"] = np.nan if cut is None else float(truth[p > cut].mean() >= WANTED)
             row["gain"], told = quality.gain, 0 if quality.worth_another_round else number
         rows.append(row)
@@ -75,7 +99,7 @@ def summary(rows):
     runs = rows.groupby(["world", "seed"]).last()
     stopped = rows.query("round == told").set_index(["world", "seed"])
     loss = (runs["true_ap"] - stopped["true_ap"]).dropna()
-    figures = 100 * rows[["precision", "recall", "precision width", "recall width", "reached"]].mean()
+    figures = 100 * rows.filter(regex="^(precision|recall|offered|reached)").mean()
     figures["told to stop"], figures["median round"] = (
         100 * len(stopped) / len(runs),
         stopped["round"].median(),

@@ -5,6 +5,7 @@
 The tables are people's and language models' labels of the same items. The people's stand for the checks.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -87,9 +88,11 @@ def draws(case, n, seeds, by="group"):
     return table.assign(held=100.0 * held, width=table["high"] - table["low"])
 
 
-def _all_draws(seeds, by):
+@cache
+def _all_draws(seeds):
     grid = {(name, n): case for name, case in cases().items() for n in CHECKS}
-    found = Parallel(n_jobs=-1)(delayed(draws)(case, n, seeds, by) for (_, n), case in grid.items())
+    found = Parallel(n_jobs=-1)(delayed(draws)(case, n, seeds) for (_, n), case in grid.items())
+    found = [table.drop(columns=["estimate", "low", "high", "true", "checked"]) for table in found]
     return pd.concat(dict(zip(grid, found, strict=True)), names=["table", "checks", None]).reset_index(
         level=[0, 1]
     )
@@ -97,11 +100,12 @@ def _all_draws(seeds, by):
 
 def coverage(seeds):
     """% of intervals that hold the truth. A cell is one table, number of checks and class"""
-    table = _all_draws(seeds, "group")
+    table = _all_draws(seeds).copy()
     table["of"] = np.where(table["group"] == "", "the whole job", "groups")
     cells = table.groupby(["of", "quantity", "table", "checks", "class"], sort=False)["held"].mean()
     summary = cells.groupby(["of", "quantity"], sort=False).agg(cells="size", held="mean", worst="min")
-    print(markdown(summary, 1), f"The worst cell is {cells.idxmin()}.\n", sep="\n")
+    print(markdown(summary, 1), f"The worst cell is {cells.idxmin()}.", sep="\n")
+    print(f"For whole jobs, {cells['the whole job'].mean():.1f}% hold over all.\n")
 
 
 def _peers(case, n, seeds):
@@ -119,7 +123,7 @@ def _peers(case, n, seeds):
 
 def shares(seeds):
     """The share of yeses: % of intervals that hold it, and their mean width in points"""
-    ours, rows = _all_draws(seeds, None).query("quantity == 'share'"), {}
+    ours, rows = _all_draws(seeds).query("quantity == 'share' and group == ''"), {}
     for name, case in cases().items():
         for n in CHECKS if case.truth.max() == 1 else ():
             own = ours.query("table == @name and checks == @n")
@@ -149,4 +153,4 @@ def speed(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [coverage, shares, speed], runs=1000) if SHARED.is_dir() else print(NO_SHARED)
+    run_parts(__doc__, [coverage, shares, speed], runs=500) if SHARED.is_dir() else print(NO_SHARED)
