@@ -331,3 +331,22 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
 def test_the_page_sizes_panel(lab):
     notebook = lab("08", trial_items=100, sizes="1,10")
     assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("End"))
+
+
+def test_a_check_in_the_widget_is_in_the_sheet_at_once_and_the_next_run_counts_it(lab, home):
+    from playwright.sync_api import expect
+
+    texts = [f"<b>comment {n}</b>" for n in range(40)]
+    labels = pd.DataFrame({"item": range(40), "label": ["spam", "ham"] * 20, "text": texts})
+    labels.to_csv(home / "notebooks" / "mine.csv", index=False)
+    notebook = lab("09", labels_file="mine.csv", n_checks=4)
+    expect(notebook.locator(".jp-CodeCell").last).to_contain_text("Quality is not yet measured")
+    widget = notebook.locator(".bbias-labelling")
+    for number in range(1, 5):
+        expect(widget).to_contain_text(f"Item {number} of 4")
+        expect(widget).to_contain_text("<b>comment")
+        widget.get_by_label("spam").check()
+        widget.get_by_role("button", name="Next").click()
+    expect(widget).to_contain_text("4 of 4 are checked")
+    again = lab("09", labels_file="mine.csv")
+    expect(again.locator(".jp-CodeCell").last).to_contain_text("Going by 4 random checks")

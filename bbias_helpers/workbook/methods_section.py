@@ -14,8 +14,8 @@ REFERENCES = {
     "observer error-rates using the EM algorithm. Applied Statistics, 28(1), 20–28.",
     "Fleiss, 1971": "Fleiss, J. L. (1971). Measuring nominal scale agreement among many raters. "
     "Psychological Bulletin, 76(5), 378–382.",
-    "Krippendorff, 2004": "Krippendorff, K. (2004). Content Analysis: An Introduction to Its Methodology, "
-    "2nd edition. Sage.",
+    "Krippendorff, 2019": "Krippendorff, K. (2019). Content Analysis: An Introduction to Its Methodology, "
+    "4th edition. Sage.",
 }
 ADDITIONS = {
     "features": "A classifier on the items' features gave each item's prior.",
@@ -50,7 +50,7 @@ def _agreed(judgments: pd.DataFrame, agreement: pd.DataFrame | Skipped) -> list[
         return ["Agreement could not be measured, since none of the job's own items had two workers."]
     tests = on_test_questions(judgments)
     n_items = (judgments[~tests].groupby("item")["worker"].nunique() > 1).sum()
-    cited = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2004", "Fleiss' kappa": "; Fleiss, 1971"}
+    cited = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
     figures = [
         f"{name} was {estimate:.2f} (95% interval {low:.2f} to {high:.2f}{cited.get(name, '')})"
         for name, estimate, low, high in agreement.dropna().itertuples()
