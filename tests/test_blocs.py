@@ -27,6 +27,7 @@ def test_pasted_answers_count_once_and_their_workers_are_named(shape):
     assert wrong(labels, truth) < 0.9 * wrong(bb.aggregate(judgments, method="majority"), truth)
     assert len(named(workers) ^ set(pasting.index)) <= 2 and "form a bloc" in notes[0]
     assert all(f"'{name}'" in notes[0] for name in named(workers))
+    assert "one source" in bb.agreement(judgments).attrs["notes"][0]
     assert labels["votes"].sum() == workers["judgments"].sum() == len(judgments)
     assert workers["accuracy"][list(named(workers))].mean() == pytest.approx(0.7, abs=0.07)
 

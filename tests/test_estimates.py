@@ -13,6 +13,7 @@ from bbias_helpers.labels import stratified
 from bbias_helpers.reading.checked import sheet_in
 
 from .benchmarks.estimates import Case, cases, draws, true_values
+from .benchmarks.shapes import Shape, job, rated_job
 
 
 def world(n=3000, share=0.2, seed=0):
@@ -202,7 +203,36 @@ def test_a_checker_may_answer_in_the_grades_that_were_joined_into_yes_and_no():
     labels = LABELS.assign(**{"class": LABELS["label"].map({0: "0 or 1", 1: "2 or 3"})})
     sample = checked(labels=labels)
     grades = sample.assign(gold=2 * sample["gold"] + sample.index % 2)
-    assert bb.estimate(labels, grades).equals(bb.estimate(labels, sample))
+    expected = bb.estimate(LABELS, sample)
+    assert bb.estimate(labels, grades).equals(expected)
+    with pytest.raises(bb.DataError, match="may be grades, or no and yes"):
+        bb.estimate(labels, sample)
+    zero_is_yes = LABELS.assign(**{"class": (1 - LABELS["label"]).astype(str)})
+    assert bb.estimate(zero_is_yes, sample.assign(gold=1 - sample["gold"])).equals(expected)
+
+
+def test_checks_that_became_gold_do_not_pass_their_own_labels():
+    judgments, truth = job(Shape(votes=3), 0)
+    sample = checked(200, bb.aggregate(judgments), truth)
+    helped = bb.aggregate(judgments, gold=sample.set_index("item")["gold"])
+    assert row(bb.estimate(helped, sample, relabelled=True), "accuracy")["high"] < 0.97
+
+
+def test_ratings_take_a_corrected_label_and_question_gold_off_their_scale():
+    judgments, truth = rated_job("both", 0)
+    labels = bb.aggregate(judgments, scale="rating")
+    sevens = labels.assign(label=7)
+    found = row(bb.estimate(sevens, checked(500, sevens, truth)), "error")["estimate"]
+    assert found == pytest.approx((7 - truth).mean(), abs=0.01)
+    sample = checked(100, labels, truth)
+    assert (
+        "outside the labels' range"
+        in bb.estimate(labels, sample.assign(gold=sample["gold"].mask(sample.index < 3, -1))).attrs["notes"][
+            0
+        ]
+    )
+    with pytest.raises(bb.DataError, match="labels run from 1 to 7"):
+        bb.estimate(labels, sample.assign(gold=20 * sample["gold"]))
 
 
 SAMPLE = checked()

@@ -46,7 +46,7 @@ def test_a_file_of_the_users_gets_a_sheet_and_then_estimates_and_more_rows(run):
     assert (
         f"Counting the labels gives {LABELS['label'].mean():.1%}" in report and "150 random checks" in report
     )
-    assert "From the other labels to these" in report and Path("output/figures/09_shares.png").exists()
+    assert "These labels are better" in report and Path("output/figures/09_shares.png").exists()
     assert pd.read_csv(sheet)["gold"].notna().value_counts().tolist() == [150, 150]
     assert len(pd.read_csv("output/tables/09_shares.csv")) == 4
 
@@ -98,6 +98,21 @@ def test_gold_of_the_users_own_needs_their_word(run, capsys):
     assert cli.main(["run", "09", *(word for pair in given.items() for word in ("-p", *pair))]) == 1
     assert "Only a random sample" in capsys.readouterr().err
     assert "300 random checks" in run("09", **given, checked_at_random="yes")
+
+
+@pytest.mark.slow
+def test_a_sheet_kept_elsewhere_can_be_added_to_and_work_in_another_column_is_kept(run):
+    MINE.to_csv("mine.csv", index=False)
+    sheet = Path("output/tables/09_check_sample.csv")
+    run("09", **OWN, n_checks=50)
+    Path("kept.csv").write_bytes(sheet.read_bytes())
+    fill("kept.csv", TRUTH.map(NAMES))
+    assert "50 random checks" in run("09", **OWN, checked_file="kept.csv", n_checks=80)
+    fill(sheet, TRUTH.map(NAMES))
+    assert "80 random checks" in run("09", **OWN, checked_file="kept.csv", n_checks=80)
+    pd.read_csv(sheet).assign(gold=None, mine="spam").to_csv(sheet, index=False)
+    assert "is read, and not &#x27;mine&#x27;" in run("09", **OWN)
+    assert "kept as 09_check_sample_earlier_1.csv" in run("09", **OWN | {"answer": "old"})
 
 
 def test_the_widget_saves_each_check_and_keeps_what_a_spreadsheet_added(tmp_path):

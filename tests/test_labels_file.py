@@ -55,8 +55,10 @@ def test_the_file_has_the_text_and_the_users_words_and_a_change_to_either_label_
         gold = read.set_index("item")["gold"]
         assert gold[[first, second]].tolist() == [1, 1] and gold.sum() == (saved["label"] == "1").sum() + 1
     saved.assign(**{"class": saved["class"].mask(saved.index == second, "junk")}).to_csv("edited.csv")
-    with pytest.raises(bb.DataError, match="more than one name"):
+    with pytest.raises(bb.DataError, match="unclear which is yes"):
         bb.read_items("edited.csv")
+    with pytest.raises(bb.DataError, match="unclear which is yes"):
+        label_targets(saved.assign(**{"class": "spam"}))
 
 
 def test_the_methods_paragraph_says_what_was_done_and_left_out(run):

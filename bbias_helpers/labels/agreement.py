@@ -13,6 +13,7 @@ from ..intervals import margin
 from ..tables import MAX_JUDGED_CLASSES, DataError, as_judgments, codes, own_items, renumber, totals
 from ..tables.checks import check
 from ..tables.ratings import as_numbers, as_ratings
+from .blocs import find_blocs
 
 MOST_WORKERS = 500
 
@@ -37,6 +38,7 @@ class _Answers:
         if not several.any():
             raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
         self.label = table["label"][several]
+        self.worker = codes(table[several], "worker")
         self.item, self.meeting = renumber(item[several]), renumber(meeting[several])
         self.weight = 1 / totals(self.meeting)
         self.voters = np.bincount(self.item, self.weight)
@@ -100,14 +102,14 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
     DataFrame
         By `measure`: the `estimate`, and `low` and `high` of a 95% interval for such workers on more such
         items. Raw agreement is the share of pairs of workers who agree, averaged over the items. α and κ are
-        NaN if all answers are the same.
+        NaN if all answers are the same. `attrs["notes"]` tells of any bloc of workers.
     """
     check(scale=scale or "classes")
     table = own_items(as_ratings(judgments) if scale == "rating" else as_judgments(judgments))
     answers = _Answers(table)
     classes = pd.factorize(answers.label)[0]
     rows = {"Krippendorff's alpha (nominal)": _corrected(answers, classes, by_item=False)}
-    if scale == "rating" or (scale is None and is_scale(table)):
+    if rated := scale == "rating" or (scale is None and is_scale(table)):
         numbers = as_numbers(answers.label)
         for level, values in {"ordinal": answers.ranks(numbers), "interval": numbers}.items():
             rows[f"Krippendorff's alpha ({level})"] = _corrected(answers, values, by_item=False)
@@ -115,7 +117,13 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
     differing = answers.disagreement(classes)
     raw = _with_interval(differing.mean(), (differing - differing.mean()) / len(differing))
     rows["raw agreement"] = raw[0], max(raw[1], 0), raw[2]
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
+    found = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
+    found.attrs["notes"] = [
+        f"{len(bloc.members):,} workers seem to answer from one source, which raises these figures. "
+        "`aggregate` names them."
+        for bloc in find_blocs(answers.item, answers.worker, numbers if rated else classes)
+    ]
+    return found
 
 
 def is_scale(judgments: pd.DataFrame) -> bool:

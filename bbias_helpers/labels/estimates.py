@@ -70,10 +70,10 @@ class _Coding:
             word(part): c for c, name in enumerate(self.names) for part in (*name.split(" or "), name)
         }
 
-    def number(self, name: Any, where: str, *, as_bit: bool = True) -> int:
+    def number(self, name: Any, where: str) -> int:
         if name in self.exact:
             return self.exact[name]
-        if word(str(name)) in self.words and not (as_bit and word(str(name)) in ("0", "1")):
+        if word(str(name)) in self.words:
             return self.words[word(str(name))]
         if class_key(name) not in self.numbers:
             if self.binary:
@@ -84,11 +84,14 @@ class _Coding:
 
     def of_gold(self, gold: pd.Series) -> np.ndarray:
         first = gold.dropna().drop_duplicates()
-        bits = not any(word(name).isdecimal() and int(word(name)) > 1 for name in first)
-        numbers = {
-            name: self.number(name, f"The `gold` of item {item!r}", as_bit=bits)
-            for item, name in first.items()
-        }
+        written = set(map(word, first))
+        two_ways = any(self.words.get(digit, int(digit)) != int(digit) for digit in written & {"0", "1"})
+        if self.binary and two_ways and written <= {"0", "1"} and not {"0", "1"} & {*self.names}:
+            raise DataError(
+                f"The `gold` holds {some(first)}, which may be grades, or no and yes. "
+                f"Write {self.names[1]!r} or {self.names[0]!r}, or yes or no."
+            )
+        numbers = {name: self.number(name, f"The `gold` of item {item!r}") for item, name in first.items()}
         if len(self.exact) > 1 and not {*numbers.values()} & {*self.exact.values()} and gold.count() >= 10:
             raise DataError(
                 f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
@@ -122,9 +125,9 @@ def _refuse_changed(sample: Filled, labels: LabelSet, other: LabelSet | None, re
 
 
 def _without_own_gold(labels: LabelSet, sample: Filled) -> LabelSet:
-    """The votes' labels, if a sample of the user's was also the gold that replaced some."""
+    """The votes' labels, if the sample was also the gold that replaced some."""
     table = labels.table
-    ours = sample.drawn_for is None and {"from_gold", "voted_label"} <= set(table)
+    ours = sample.drawn_for != labels.checksum and {"from_gold", "voted_label"} <= set(table)
     if ours and tables.as_flags(table["from_gold"].iloc[sample.rows]).mean() > 0.5:
         voted = LabelSet(table["voted_label"])
         voted.table["class"] = np.take(labels.names(), voted.code) if labels.binary else None
@@ -142,6 +145,12 @@ def _numeric_gold(labels: LabelSet, gold: pd.Series, scale: str | None) -> np.nd
         return None
     if len(words):
         raise DataError(f"The `gold` of item {words.index[0]!r} is {words.iloc[0]!r}. Write a number.")
+    lowest, highest = labels.ends
+    if len(beyond := gold[(numbers - numbers.clip(lowest, highest)).abs() > (highest - lowest or np.inf)]):
+        raise DataError(
+            f"The `gold` of item {beyond.index[0]!r} is {beyond.iloc[0]}, and the labels run from "
+            f"{lowest:g} to {highest:g}. Use their scale, and write ? where you cannot tell."
+        )
     return numbers.to_numpy(float, na_value=np.nan)
 
 
@@ -211,16 +220,21 @@ def measured(
         parts.append(_table(figures(group), names))
         if unchecked := len(names) - len(np.unique(group[checks.rows[checks.gold.notna()]])):
             notes.append(f"{unchecked:,} of the {len(names):,} groups have no check, and so no estimate.")
+    if ratings is not None and len(outside := checks.gold[(ratings < job.ends[0]) | (ratings > job.ends[1])]):
+        notes.append(
+            f"{count(len(outside), 'check')} lie outside the labels' range, with {some(outside.unique())}. "
+            "They count as ratings. If one means that you cannot tell, write ? instead."
+        )
     if unlabelled := (job.code < 0).sum():
         notes.append(f"{count(unlabelled, 'item')} without a label count in the totals, and never as right.")
-    if skipped := checks.gold.isna().sum():
+    if skipped := int(checks.gold.isna().sum()):
         notes.append(
             f"The checker skipped {count(skipped, 'row')}. Skipped items may be the hard ones, so the "
             "intervals allow for any answer to them. Fill them in to narrow the intervals."
         )
     n, n_items = len(checks.rows), len(job.ids)
     more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
-    if more:
+    if more and skipped <= n / 20:
         notes.append(f"About {more:,} more checks would halve the intervals.")
     return Estimates(pd.concat(parts, ignore_index=True), notes, n - skipped, more)
 

@@ -49,11 +49,23 @@ class LabelSet:
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
-        """Each item's `score`, or its label if all are numbers and no yes or no."""
-        if "score" in self.table and {"low", "high"} <= set(self.table):
-            return pd.to_numeric(self.table["score"], errors="coerce").to_numpy(float, na_value=np.nan)
+        """Each item's `score` unless its label was corrected, or else its label if all are numbers."""
         levels = pd.to_numeric(pd.Series(self.classes), errors="coerce").to_numpy(float)
-        return np.r_[levels, np.nan][self.code] if np.isfinite(levels).all() and not self.binary else None
+        level = np.r_[levels, np.nan][self.code]
+        if not {"score", "low", "high"} <= set(self.table):
+            return level if np.isfinite(levels).all() and not self.binary else None
+        score = pd.to_numeric(self.table["score"], errors="coerce").to_numpy(float, na_value=np.nan)
+        rated = self.table.filter(regex="^p_").columns.size
+        return np.where(tables.corrections(self.table)[1], level, score) if rated else score
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """Of the scale, as far as the labels show it."""
+        levels = pd.to_numeric(
+            self.table.columns.astype("str").str.extract("^p_(.*)", expand=False), errors="coerce"
+        )
+        shown = np.r_[self.numbers, levels]
+        return float(np.nanmin(shown)), float(np.nanmax(shown))
 
     @cached_property
     def doubt(self) -> np.ndarray:

@@ -74,12 +74,14 @@ def sheet_in(path: Any, given: dict[str, Any] | None = None, encoding: str | Non
 
 
 def write_sheet(sample: pd.DataFrame, path: Path) -> Path | None:
-    """Write a check sample. A file in its place that has other checks is kept, under the name returned."""
+    """Write a check sample. A file in its place that holds other work is kept, under the name returned."""
     kept = None
     if path.exists():
         try:
-            checks = sheet_in(path).query("gold != ''").reindex(columns=["design", "gold"])
+            old = sheet_in(path)
+            checks = old.query("gold != ''").reindex(columns=["design", "gold"]).drop_duplicates()
             lost = len(checks.merge(sample[["design", "gold"]].astype("str")).drop_duplicates()) < len(checks)
+            lost |= (old.drop(columns=["text", *sample.columns], errors="ignore") != "").any(axis=None)
         except (DataError, ValueError):
             lost = True
         if lost:

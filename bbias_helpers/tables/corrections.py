@@ -40,9 +40,9 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     if binary and "class" in table:
         names = as_names(table["class"]).map(word, na_action="ignore")
         meaning = issued.groupby(names).agg(lambda labels: labels.mode().iloc[0])
-        if meaning.duplicated().any():
+        if meaning.duplicated().any() or len(meaning) < min(issued.nunique(), names.nunique() * 2):
             raise DataError(
-                f"The column `class` holds {some(meaning.index)}, which is more than one name for a class. "
+                f"The column `class` holds {some(names.dropna().unique())}, and it is unclear which is yes. "
                 "Correct `label` to 1 or 0 instead, and delete `class`."
             )
         by_name = names.map(meaning).astype("Int64")

@@ -13,13 +13,23 @@ from ..markup import Link, Skipped
 from ..reading import input_files
 from ..reading.checked import sheet_in, write_sheet
 from ..reading.table import naming
-from ..tables import DataError, as_names, some
+from ..tables import DataError, as_names, class_key, some
 from .estimates_in_words import accuracy_in_words
 from .inputs import Inputs
 from .saving import Saved
 
 USUAL_CHECKS = 200
 SHEETS = "*check_sample*.csv"
+
+
+def _joined(sample: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """The rows and checks of two copies of one draw. A row that they answer differently comes twice."""
+    both = pd.concat([sample, other], ignore_index=True)
+    if not both["design"].duplicated().any():
+        return sample
+    answered = as_names(both["gold"]).groupby(both["design"]).transform("first")
+    both["gold"] = as_names(both["gold"]).fillna(answered).fillna("")
+    return both[~both.assign(gold=both["gold"].map(class_key)).duplicated(["design", "gold"])]
 
 
 class Checking:
@@ -42,7 +52,8 @@ class Checking:
         if "checked_file" in given:
             self.path = input_files(given["checked_file"])[0]
             self.sample = sheet_in(given["checked_file"], data.roles, data.encoding)
-            home = self._found(home) or home
+            if "design" in self.sample and (found := self._found(home)):
+                self.sample, home = _joined(self.sample, sheet_in(found)), found
         elif found := self._found(home):
             self.path = home = found
             self.sample = sheet_in(found)
@@ -67,7 +78,7 @@ class Checking:
     def _write(self, sample: pd.DataFrame, path: Path) -> None:
         self.sample, self.path = sample, path
         if kept := write_sheet(sample, path):
-            self.notes.append(f"A sheet with other checks was in its place. It is kept as {kept.name}.")
+            self.notes.append(f"A sheet with other work was in its place. It is kept as {kept.name}.")
 
     @property
     def place(self) -> str:
@@ -92,7 +103,9 @@ class Checking:
     def measure(self, **options: Any) -> Estimates | Skipped:
         """The estimates, once there are checks. `options` go to `estimate`."""
         if not self.has_checks:
-            return Skipped(f"Quality is not yet measured. To measure it, {self.request()}.")
+            others = self.sample.columns.difference(["item", "text", "gold", "design"])
+            unread = f" Only `gold` is read, and not {some(others)}." * bool(len(others))
+            return Skipped(f"Quality is not yet measured. To measure it, {self.request()}.{unread}")
         given = self.data.given
         options |= {"random": bool(given.get("checked_at_random")), "scale": given.get("scale")}
         with naming(self.place):

@@ -34,14 +34,18 @@ def accuracy_in_words(found: Estimates) -> str:
 
 def _gain(quality: pd.DataFrame) -> list[str]:
     said = []
-    for name, what in {"accuracy_gain": "accuracy changes by", "error_gain": "the error falls by"}.items():
-        for row in _whole(quality, name):
-            verdict = "These are better" if row["low"] > 0 else "Those are better" if row["high"] < 0 else ""
-            figure = _figure(row, "+.1f", " points") if name == "accuracy_gain" else _figure(row, "+.2f")
-            said.append(
-                f"From the other labels to these, {what} {figure}. {verdict or 'No clear difference'}."
-            )
+    for row in _whole(quality, "accuracy_gain"):
+        figure = _figure(row, "+.1f", " points")
+        said += [f"These labels' accuracy less that of `against` is {figure}.", _better(row)]
+    for row in _whole(quality, "error_gain"):
+        said += [f"The error of `against` less these labels' is {_figure(row, '+.2f')}.", _better(row)]
     return said
+
+
+def _better(gain: Any) -> str:
+    if gain["low"] <= 0 <= gain["high"]:
+        return "Neither is clearly better."
+    return "These labels are better." if gain["low"] > 0 else "The labels in `against` are better."
 
 
 def what_they_add_up_to(
@@ -69,4 +73,6 @@ def what_they_add_up_to(
         if len(rows) <= 2 and precision["class"] == rows[0]["class"]:
             said.append(f"For {precision['class']!r}, precision is {_figure(precision, '.0f', '%')}")
             said.append(f"and recall {_figure(recall, '.0f', '%')}.")
+    if n_groups := shares["group"].nunique() - 1:
+        said.append(f"The tables have the same figures for each of {count(n_groups, 'group')}.")
     return Answer(f"{lead}).", *said, *_gain(quality), *found.notes, *notes, link=link)
