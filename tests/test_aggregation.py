@@ -355,6 +355,13 @@ def test_busy_workers_who_always_give_one_answer_are_no_obstacle():
     assert not ours.attrs["notes"] and error(ours, truth) < 0.7 * error(plain, truth)
 
 
+@pytest.mark.parametrize("seed", [1, 6, 9])
+def test_a_weak_crowd_of_many_workers_keeps_its_class_shares(seed):
+    judgments, truth = job(Shape("confusion", votes=3, workers=1000), seed)
+    plain = bb.aggregate(judgments, method="majority")
+    assert error(bb.aggregate(judgments), truth) < error(plain, truth) + 0.02
+
+
 def test_a_busy_worker_who_swaps_two_classes_is_read_the_right_way_round():
     judgments, truth = job(Shape("one coin", 4, votes=3, items=3000, workers=4), 0)
     swapping = judgments["worker"] == judgments["worker"].mode()[0]

@@ -37,7 +37,7 @@ def empty_folder(tmp_path, monkeypatch):
         ("-f absent.yml", "absent.yml"),
         ("-p judgments_file x.csv -p positive 2 3", "list with commas"),
         (__file__, "write: -p judgments_file"),
-        ("01 -p seed 1 09", "no notebook '09'"),
+        ("01 -p seed 1 10", "no notebook '10'"),
     ],
 )
 def test_a_bad_command_is_refused_before_anything_is_written(arguments, message, tmp_path, capsys):

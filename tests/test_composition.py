@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import bbias_helpers as bb
 from bbias_helpers.experiment import studies
 from bbias_helpers.labels.page_messages import pass_messages
 from bbias_helpers.labels.page_model import PageModel
+from bbias_helpers.learning import selection
 from bbias_helpers.learning.label_noise import reweighted
 from bbias_helpers.paper import logistic
 
@@ -127,25 +129,39 @@ def test_false_positives_that_the_crowd_is_sure_of_lose_their_pull_and_gold_keep
 
 
 @pytest.mark.slow
-def test_a_campaign_composes_its_pages_once_it_has_met_a_ranking_crowd(tmp_path):
-    start, unsure = ITEMS.assign(gold=ITEMS["gold"].where(ITEMS.index < 30)), {}
-    chance = expit(FEATURES.sum(axis=1) - 2 - np.log(3))  # the true one
+@pytest.mark.parametrize("seed", range(3))
+def test_a_campaign_composes_its_pages_once_it_has_met_a_ranking_crowd(tmp_path, monkeypatch, seed):
+    start, informative = ITEMS.assign(gold=ITEMS["gold"].where(ITEMS.index < 30)), {}
+    monkeypatch.setattr(selection, "variance_reduction", picking := Mock(wraps=selection.variance_reduction))
     for bias in ("none", "ranking"):
-        crowd = bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=3)
-        campaign = bb.Campaign(tmp_path / bias, start, FEATURES, n_batches=30, check_share=0)
+        crowd = bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=3, seed=seed)
+        campaign = bb.Campaign(tmp_path / bias, start, FEATURES, n_batches=30, check_share=0, seed=seed)
         for number in (1, 2):
             campaign.take_in(crowd(campaign.batches(number), np.random.default_rng(number)))
             campaign.advance()
-        unsure[bias] = chance[campaign.batches(3)["item"]].between(0.15, 0.85).mean()
-    assert unsure["ranking"] < unsure["none"] - 0.2
+        informative[bias] = picking.call_args.args[1]  # of a page's five items, in round 3
+    assert informative["none"] == 5 and informative["ranking"] <= 3
 
 
 @pytest.mark.slow
 def test_knowing_the_bias_pays_under_a_ranking_crowd_and_costs_nothing_without_one():
     gains = studies.bias_study(FEATURES, bb.SimulatedCrowd(ITEMS), seeds=range(3), rounds=4, n_batches=15)
     avoided = gains.loc["wrong labels avoided", "mean"]
-    assert avoided["ranking"] > 5 and abs(avoided["none"]) < 0.5
-    assert gains.index.equals(studies.measured_bias_gains().index)
+    assert avoided["ranking"] > 5 and gains.index.equals(studies.measured_bias_gains().index)
+    # Two runs soon pick different items, which moves their errors by 1.5 points. So both get one job.
+    gold, costs = ITEMS["gold"].set_axis(ITEMS["item"].astype(str)), []
+    for seed in range(8):
+        crowd = bb.SimulatedCrowd(ITEMS, bias="none", seed=seed)
+        options = {"strategies": "VR", "rounds": 4, "n_batches": 15, "n_seeds": 1, "seed": seed}
+        answers = bb.compare_strategies(ITEMS, FEATURES, crowd, **options).judgments[
+            ["batch", "worker", "item", "label", "position"]
+        ]
+        aware, blind = (
+            bb.aggregate(answers, features=FEATURES, page_term=on, page_model=on)["label"]
+            for on in (True, False)
+        )
+        costs.append(100 * ((aware != gold[aware.index]).mean() - (blind != gold[blind.index]).mean()))
+    assert abs(np.mean(costs)) < 0.5
 
 
 def test_a_rare_class_keeps_its_recall_under_a_perfect_crowd():

@@ -66,8 +66,8 @@ def test_our_own_samples_fit_together():
 @pytest.mark.parametrize(
     ("file", "layout", "aside", "optional"),
     [
-        ("crowdflower.csv", "CrowdFlower", {"tainted": 10}, "gold time text"),
-        ("toloka.tsv", "Toloka", {"expired": 10}, "gold time text"),
+        ("crowdflower.csv", "CrowdFlower", {"tainted": 10}, "gold time text test_question"),
+        ("toloka.tsv", "Toloka", {"expired": 10}, "gold time text test_question"),
         ("mturk_slots.csv", "MTurk", {"rejected": 10}, "position time text"),
         ("mturk_one_hot.csv", "MTurk", {"rejected": 10}, "position time text"),
         ("mturk_task_answers.csv", "MTurk", {"rejected": 10}, "position time text"),
@@ -84,7 +84,9 @@ def test_every_platform_gives_the_same_pages(file, layout, aside, optional, tmp_
     assert pages(rows) == pages(own) and rows["batch"].nunique() == 16
     assert list(rows) == ["batch", "worker", "item", "label", *optional.split()]
     assert set(rows.attrs) == {"layout", "notes"} and rows.attrs["layout"] == layout
-    for column in optional.split():
+    if "test_question" in rows:
+        assert rows["test_question"].equals(rows["gold"].notna())
+    for column in optional.removesuffix("test_question").split():
         known = rows.dropna(subset=column)
         expected = own[own["item"].isin(known["item"])]
         assert sorted(zip(known["item"], known[column], strict=True)) == sorted(

@@ -20,9 +20,9 @@ def corrected(table: pd.DataFrame, ax: Axes | None = None) -> Axes | None:
     look = {"fmt": "o", "color": BLUE, "capsize": 3, "label": "corrected by the checks"}
     ax.errorbar(shown["estimate"], at, xerr=error_bars(shown, "estimate"), **look)  # type: ignore[arg-type]
     ax.plot(shown["counted"], at, "D", color=ORANGE, markersize=5, zorder=3, label="counted from the labels")
-    names = (shown["class"].astype(str) + ", " + shown["group"].replace("", "all items")).str.removeprefix(
-        ", "
-    )
+    names = (
+        shown["class"].astype(str) + ", " + ("group " + shown["group"]).replace("group ", "all items")
+    ).str.removeprefix(", ")
     ax.set_yticks(at, [plain(name[:40]) for name in names])
     measure = "share of the items (%)" if (table["quantity"] == "share").all() else "mean rating"
     more = f"; the {len(shown)} best checked of {len(table):,}" * (len(shown) < len(table))

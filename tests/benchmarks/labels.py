@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from crowdkit.aggregation import GLAD, MACE, DawidSkene, OneCoinDawidSkene
+from crowdkit.aggregation import DawidSkene
 from joblib import Parallel, delayed
 
 import bbias_helpers as bb
@@ -35,10 +35,10 @@ from .shapes import (
 )
 
 
-def crowd_kit(judgments, peer=DawidSkene):
+def crowd_kit(judgments):
     table = judgments.rename(columns={"item": "task"})[["task", "worker", "label"]]
     with warnings.catch_warnings(action="ignore"):
-        chances = peer().fit_predict_proba(table)
+        chances = DawidSkene().fit_predict_proba(table)
     return chances[1] / chances.sum(axis=1)
 
 
@@ -46,15 +46,6 @@ def ours(judgments, without=(), **options):
     return bb.aggregate(judgments.drop(columns=list(without), errors="ignore"), **options)["probability"]
 
 
-PEERS = {
-    name: partial(crowd_kit, peer=peer)
-    for name, peer in {
-        "DawidSkene": DawidSkene,
-        "OneCoin": OneCoinDawidSkene,
-        "GLAD": GLAD,
-        "MACE": MACE,
-    }.items()
-}
 METHODS = {
     "majority vote": partial(ours, method="majority"),
     "DawidSkene": crowd_kit,
@@ -158,9 +149,11 @@ def ordered(seeds):
             with warnings.catch_warnings(action="ignore"):
                 peer = DawidSkene().fit_predict(judgments.rename(columns={"item": "task"}))
             plain, own = (bb.aggregate(judgments, method=m)["label"] for m in ("majority", "dawid-skene"))
-            found.append([100 - right(labels, truth) for labels in (plain, peer, own)])
+            with patch("bbias_helpers.labels.busy_workers.ANSWERS_A_CELL", np.inf):
+                without = bb.aggregate(judgments)["label"]
+            found.append([100 - right(labels, truth) for labels in (plain, peer, own, without)])
         rows[careful, noise] = np.mean(found, axis=0)
-    table = pd.DataFrame(rows, ["majority vote", "crowd-kit", "aggregate"]).T
+    table = pd.DataFrame(rows, ["majority vote", "crowd-kit", "aggregate", "without whole matrices"]).T
     print(markdown(table.rename_axis(["careful workers", "their noise"]), 1))
 
 
@@ -258,11 +251,11 @@ def _mixed(methods, bias, seed):
     return scores(methods, *mixture(seed, bias=bias))
 
 
-def _compare(methods, biases, seeds, with_text):
+def _compare(methods, biases, seeds):
     rows = {}
     if SHARED.is_dir():
         jobs = real_jobs()
-        calls = (delayed(scores)(methods, *(real if with_text else real[:2])) for real in jobs.values())
+        calls = (delayed(scores)(methods, *real) for real in jobs.values())
         rows = dict(zip(jobs, Parallel(n_jobs=-1)(calls), strict=True))
         rows["mean of the three"] = pd.DataFrame(rows).mean(axis=1)
     else:
@@ -277,12 +270,7 @@ def _compare(methods, biases, seeds, with_text):
 
 def additions(seeds):
     """Error and Brier score with gold withheld, with and without groups, the page term and text"""
-    _compare(METHODS, ("none", "polarised", "quota", "ranking"), seeds[:30], with_text=True)
-
-
-def peers(seeds):
-    """The same beside four of crowd-kit's methods, on few seeds since GLAD and MACE take minutes for each"""
-    _compare(PEERS | {"aggregate": ours}, ("none",), seeds[:4], with_text=False)
+    _compare(METHODS, ("none", "polarised", "quota", "ranking"), seeds[:30])
 
 
 def speed(seeds):
@@ -389,7 +377,6 @@ if __name__ == "__main__":
             pasting,
             sweep,
             additions,
-            peers,
             speed,
             ratings,
             calibration,
