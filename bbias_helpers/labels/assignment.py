@@ -9,6 +9,7 @@ from .dawid_skene import DawidSkene
 
 # Past these, the model loses to a majority vote in `tests.benchmarks.labels sweep`.
 MOST_CORRELATION, MOST_LIFT, MOST_DIFFERENCE = 0.4, 1.5, 0.15
+WEAK_AGREEMENT, MOST_IF_WEAK = 0.07, 0.6
 
 
 def _sent_by_class(model: DawidSkene) -> bool:
@@ -31,8 +32,9 @@ def _sent_by_class(model: DawidSkene) -> bool:
         return False
     together = ((own * others).sum(axis=0) - agreeing)[counted] @ (1 / rest[counted]) / (n @ counted)
     agreement = agreeing.sum() / selves.sum()
-    correlated = together - by_chance > MOST_CORRELATION * max(agreement - by_chance, 0.1)
-    return correlated or together > MOST_LIFT * by_chance
+    # A crowd that hardly agrees gives a rough ratio, so more is asked of it.
+    most = MOST_CORRELATION if agreement - by_chance > WEAK_AGREEMENT else MOST_IF_WEAK
+    return together - by_chance > most * max(agreement - by_chance, 0.02) or together > MOST_LIFT * by_chance
 
 
 def _more_votes_by_answer(model: DawidSkene) -> bool:
