@@ -11,6 +11,7 @@ import pandas as pd
 # These classes stop JupyterLab from typesetting the text between two dollar signs.
 PLAIN = "tex2jax_ignore mathjax_ignore"
 LONGEST_CELL, MOST_ROWS = 400, 25
+LONG_CELL = 100  # characters, which would make a very tall row of a narrow column
 P_VALUES = ("p", "p_value")
 
 
@@ -126,6 +127,8 @@ def table_html(table: pd.DataFrame | pd.Series, caption: str = "") -> str:
     for n, (_, column) in enumerate(shown.items(), 1):
         if not column.str.fullmatch(r"[-\d.,]+|–|-?∞|< [\d.]+").all():
             rules[f"words-{n}"] = f"tr > :nth-child({n}) {{text-align: left}}"
+        if column.str.len().max() > LONG_CELL:
+            rules[f"long-{n}"] = f"tr > :nth-child({n}) {{min-width: 24em}}"
     style = " ".join(f"table.{name} {rule}" for name, rule in rules.items())
     body = shown.to_html(index=False, border=0, classes=[PLAIN, *rules])
     return f"<style>{style}</style>{heading}" + re.sub(r">\s*\n\s*<", "><", body)

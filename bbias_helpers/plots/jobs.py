@@ -66,7 +66,7 @@ def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes:
 @drawn("Each worker's accuracy, with its 95% interval")
 def workers(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each worker's accuracy with its interval, in colour where it differs from the others' beyond chance."""
-    ax = ax or row()
+    ax = ax or row(width=5.6)
     for standing, colour in [("no different", GREY), ("unclear", ORANGE), ("above", BLUE), ("below", RED)]:
         part = table[table["standing"] == standing]
         ax.vlines(part["judgments"], part["low"], part["high"], color=colour, alpha=0.3, linewidth=1)

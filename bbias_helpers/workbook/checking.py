@@ -96,8 +96,12 @@ class Checking:
     def request(self) -> str:
         """What to do on the sheet."""
         names = self.job.names()
-        answer = "a number" if self.job.numbers is not None else some(names, 20)
-        answer = " or ".join(map(repr, names[::-1])) if len(names) == 2 else answer
+        if len(names) == 2:
+            answer = " or ".join(map(repr, names[::-1]))
+        elif self.job.numbers is not None:
+            answer = "a number on the labels' scale (they run from {:g} to {:g})".format(*self.job.ends)
+        else:
+            answer = some(names, 20)
         return f"fill in `gold` with {answer} for the {len(self.sample):,} random items in {self.place}"
 
     def measure(self, **options: Any) -> Estimates | Skipped:

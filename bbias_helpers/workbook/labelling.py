@@ -35,6 +35,12 @@ def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
     return table.join(items.set_index("item")["text"]) if has(items, "text") else table
 
 
+def preview(labels: pd.DataFrame) -> pd.DataFrame:
+    """Some rows of a `labels_file` that the votes decided, without each class's own probability."""
+    rows = labels.sort_values("from_gold", kind="stable").head()
+    return rows.filter(regex="^(?!p_)")
+
+
 def unsureness(labels: pd.DataFrame) -> pd.Series:
     """From 0 to 1: the `doubt`, or for ratings the width of the score's interval as a share of the scale."""
     if "score" not in labels:
