@@ -11,7 +11,9 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_core.utils import run_sync
 
-COMMAND = [sys.executable, "-m", "ipykernel_launcher", "--log-level=CRITICAL", "-f", "{connection_file}"]
+# A kernel that is told to end may flush a socket that it has closed, and tornado then prints a traceback.
+QUIET = ["--log-level=CRITICAL", "-c", "__import__('logging').getLogger('tornado').setLevel('CRITICAL')"]
+COMMAND = [sys.executable, "-m", "ipykernel_launcher", *QUIET, "-f", "{connection_file}"]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 FORGET = "get_ipython().reset(); __import__('ipywidgets').Widget.close_all()"
 
