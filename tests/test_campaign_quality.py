@@ -81,7 +81,7 @@ def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
             low, high = said[[f"{name}_low", f"{name}_high"]]
             held.append(low <= true(gold, score > 0.5) <= high < low + 0.55)
         reached.append(gold[score > quality.threshold_for(0.7)].mean())
-    assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.95
+    assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.85
 
 
 @pytest.mark.slow
