@@ -101,7 +101,8 @@ class Quality:
         if (found := self.threshold_for(precision)) is not None:
             return found
         thresholds, _, picked = self._assured
-        return max([0.5, *map(float, thresholds[picked == picked.max(initial=0)][-1:])])
+        surest = thresholds[picked == picked.max(initial=0)]
+        return max(float(surest[-1]), 0.5) if len(surest) else 0.5
 
     @property
     def gain(self) -> float | None:

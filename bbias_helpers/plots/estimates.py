@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .chart import BLUE, ORANGE, drawn, error_bars, legend_above, plain, row
+from .chart import ORANGE, POINTS, drawn, error_bars, legend_above, plain, row
 
 MOST_ROWS = 20
 
@@ -17,12 +17,11 @@ def corrected(table: pd.DataFrame, ax: Axes | None = None) -> Axes | None:
         table["checked"].sort_values(ascending=False, kind="stable").index[:MOST_ROWS]
     ].sort_index()
     ax, at = ax or row(width=6.5, height=1.4 + 0.35 * len(shown)), np.arange(len(shown))
-    look = {"fmt": "o", "color": BLUE, "capsize": 3, "label": "corrected by the checks"}
-    ax.errorbar(shown["estimate"], at, xerr=error_bars(shown, "estimate"), **look)  # type: ignore[arg-type]
+    bars = error_bars(shown, "estimate")
+    ax.errorbar(shown["estimate"], at, xerr=bars, label="corrected by the checks", **POINTS)
     ax.plot(shown["counted"], at, "D", color=ORANGE, markersize=5, zorder=3, label="counted from the labels")
-    names = (
-        shown["class"].astype(str) + ", " + ("group " + shown["group"]).replace("group ", "all items")
-    ).str.removeprefix(", ")
+    groups = ("group " + shown["group"]).where(shown["group"] != "", "all items")
+    names = (shown["class"].astype(str) + ", " + groups).str.removeprefix(", ")
     ax.set_yticks(at, [plain(name[:40]) for name in names])
     measure = "share of the items (%)" if (table["quantity"] == "share").all() else "mean rating"
     more = f"; the {len(shown)} best checked of {len(table):,}" * (len(shown) < len(table))
