@@ -3,8 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-BENCHMARKS ?= effects verdicts labels estimates batch_size reading speed scale quality study \
-	composition embedding redealing paper_world campaigns first_run
+BENCHMARKS ?= effects verdicts labels estimates batch_size reading speed scale wda \
+	composition classes embedding paper_world campaigns first_run
 
 .PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
@@ -46,12 +46,13 @@ notebooks: $(VENV)/installed  ## refresh the saved outputs after an intended cha
 	$(BIN)/python -m tests.refresh
 
 figures: $(VENV)/installed-bench  ## redraw figures/
-	$(BIN)/bbias run 02 03 --out build/example
+	$(BIN)/bbias run 02 03 04 --out build/example
 	cp build/example/figures/03_beta.png figures/beta.png
 	cp build/example/figures/03_unbiased_crowd.png figures/unbiased_crowd.png
+	cp build/example/figures/04_learning_curves.png figures/learning_curves.png
 	cp build/example/figures/02_ratios_by_positives.png figures/ratios.png
 	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.effects real
-	$(MAKE) bench BENCHMARKS="composition embedding study paper_world"
+	$(MAKE) bench BENCHMARKS="composition embedding paper_world"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -58,8 +58,8 @@ class Campaign:
     Items' gold is the starting labels. Without `features`, they come from the text, and from its `embedding`
     if one is named. Other `settings` are `question`, `classes`, `votes`, `pages`, `pilot`, `pilot_batches`,
     `check_share`, `budget`, `wanted_precision`, `precision_for`, and `select_batches`'s `strategy`, `k`,
-    `n_batches`, `max_per_group`, `seed`, `solver`, `regularization` and `entropy_weight`. All are stored, so
-    `path` alone opens the campaign later. What is given again must agree, but for a new `budget`,
+    `n_batches`, `max_per_group`, `seed`, `solver`, `regularization`, `utility` and `entropy_weight`. All are
+    stored, so `path` alone opens the campaign later. What is given again must agree, but for a new `budget`,
     `wanted_precision` or `precision_for`.
     Of a `strategy` that is your own function only the name is stored, so give it again to prepare a round.
     """
@@ -132,7 +132,7 @@ class Campaign:
 
     def _agree(self, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict) -> None:
         settings = self.settings
-        changed = {name: value for name, value in given.items() if value != getattr(settings, name)}
+        changed = settings.differences(given)
         for name in sorted(changed.keys() - CHANGEABLE):
             fixed = name in ("classes", "pilot", "pilot_batches")
             other = "start a new campaign" if fixed else f"change it in {self.path / MANIFEST}"
@@ -304,7 +304,7 @@ class Campaign:
     def _classifier(self, state: State) -> Classifier:
         settings = state.settings
         fitted = Classifier(regularization=settings.regularization, threshold=state.threshold or 0.5)
-        return fitted.fit_shares(state.learner.targets, self._pool.for_classifier())
+        return fitted.fit_shares(state.targets, self._pool.for_classifier())
 
     def out(self) -> pd.DataFrame:
         """The batches of the rounds that are not closed."""

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from ..reading.writing import csv_text, unguard, write_to_disk
 from ..tables import DataError, some
 
-VERSION = 2
+VERSION = 3
 MANIFEST = "campaign.json"
 LOCK_SECONDS = 600
 RESTORE = "Restore it from a backup, or undo the edit."
@@ -115,12 +115,22 @@ class Folder:
             self._read[key] = stamp, read()
         return self._read[key][1].copy(deep=False)
 
-    def _upgraded(self, manifest: dict[str, Any]) -> dict[str, Any]:
+    def _from_version_1(self, manifest: dict[str, Any]) -> dict[str, Any]:
         """Version 1's manifest in version 2's form. It kept no features' names, and had no check sample."""
         features: dict[str, Any] = {"source": "text"}
         if self.has("features.csv"):
             features = {"source": "given", "columns": None, "fit": None}
         return manifest | {"features": features, "settings": {"check_share": 0} | manifest["settings"]}
+
+    def _from_version_2(self, manifest: dict[str, Any]) -> dict[str, Any]:
+        """Version 2's manifest in version 3's form. Its `entropy_weight` was always for the pool's entropy.
+
+        The default of 0.5 gives way to each utility's own. A value that the user chose keeps its utility.
+        """
+        settings = manifest["settings"]
+        if settings.get("entropy_weight", 0.5) == 0.5:
+            return manifest | {"settings": settings | {"entropy_weight": None}}
+        return manifest | {"settings": {"utility": "pool"} | settings}
 
     def amend(self, **changes: Any) -> None:
         """Under the lock, change the manifest and mark the folder as this version's."""
@@ -137,11 +147,13 @@ class Folder:
             manifest = json.loads(path.read_bytes())
             newer = manifest["version"] > VERSION
             if manifest["version"] == 1:
-                manifest = self._upgraded(manifest)
+                manifest = self._from_version_1(manifest)
+            if manifest["version"] in (1, 2):
+                manifest = self._from_version_2(manifest)
             for name, kind in {"id": str, "closed": list, "settings": dict, "features": dict}.items():
                 if not newer and not isinstance(manifest[name], kind):
                     raise TypeError(f"{name} is not a {kind.__name__}")
-        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise DataError(f"{path}: It cannot be read ({error!r}). {RESTORE}") from None
         if newer:
             raise DataError(f"{path}: It is stored in version {manifest['version']}. Upgrade bbias.")

@@ -10,7 +10,6 @@ from .. import tables
 from ..audit import PageEffects, page_effects
 from ..audit.coupling_test import PageTest, page_test
 from ..intervals import LEVEL
-from ..learning.learner import NO_JUDGMENTS
 from ..learning.own_strategy import Function
 from ..paper.designs import paired_batches
 from ..tables import DataError
@@ -47,7 +46,7 @@ def _with_checks(
     # Rounded as a running total, so that small rounds get their share too.
     before, after = (math.floor(round(settings.check_share * n_batches * n, 9)) for n in (number - 1, number))
     n_checks = min(after - before, drawn["batch"].nunique())
-    pool = items[free & ~state.held_out]
+    pool = free & ~state.held_out
     training, used = state.learner.select(pool, strategy, n_batches=max(n_batches - n_checks, 1), seed=seed)
     training = training.filter(["batch", "item", "position", "score", "group"])
     checks = drawn[: settings.k * (n_batches - training["batch"].nunique())]
@@ -93,7 +92,8 @@ def first_round(
     strategy: str | Function,
 ) -> pd.DataFrame:
     """Round 1, or the reason why there can be none."""
-    state = State(items, features, NO_JUDGMENTS, held_out, settings)
+    no_judgments = pd.DataFrame(columns=["batch", "worker", "item", "label"])
+    state = State(items, features, no_judgments, held_out, settings)
     first = choose(1, state, strategy, np.ones(len(items), dtype=bool), max(affordable(settings, 0), 1))
     if first.empty and items["gold"].notna().all():
         raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")

@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 from .. import tables
 from ..learning import fast_solver
 from ..learning.own_strategy import name_of
-from ..learning.selection import ENTROPY_WEIGHT, resolve
+from ..learning.strategies import resolve
 from ..paper import logistic
+from ..paper.objective import ENTROPY_WEIGHTS
 from ..reading.labels import as_list
 from ..tables import Classes, DataError, class_key, some
 from ..tables.checks import RULES, check
@@ -51,7 +52,8 @@ class Settings:
     seed: int = 0
     solver: str = "fast"
     regularization: float = logistic.REGULARIZATION
-    entropy_weight: float = ENTROPY_WEIGHT
+    utility: str = "batch"
+    entropy_weight: float | None = None
     pilot: str = "none"
     pilot_batches: int = 200
     pages: str = "fixed"
@@ -67,7 +69,6 @@ class Settings:
 
         check(**{name: value for name, value in vars(self).items() if name in RULES and value is not None})
         m, distinct = len(self.classes), set(map(class_key, self.classes)) - {""}
-        strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, m)
         largest = fast_solver.LARGEST_K["optimistic"]
         if not isinstance(self.question, str):
             refuse("question", "Give a sentence")
@@ -75,8 +76,7 @@ class Settings:
             refuse("classes", f"Set it to 2 to {tables.MAX_CLASSES} different choices, such as ham,spam")
         if any(set(name) & set("$|") or not name.isprintable() for name in self.classes):
             refuse("classes", "Label Studio cannot offer a choice that holds $, | or a line break. Rename it")
-        if m > 2 and strategy == "VR":
-            refuse("strategy", f"It takes two classes, not {m}. Use MU")
+        strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, m)
         if m > 2 and self.pilot != "none":
             refuse("pilot", f"It takes two classes, not {m}. Leave it out")
         if m > 2 and self.wanted_precision:
@@ -85,6 +85,13 @@ class Settings:
             refuse("precision_for", f"It must be one of two `classes`, and they are {some(self.classes, 20)}")
         if strategy in ("DA", "WDA") and self.solver == "fast" and (m > 2 or self.k > largest):
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
+
+    def differences(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Those of the `given` settings that are not the ones in force."""
+        in_force = dict(vars(self))
+        if self.entropy_weight is None:
+            in_force["entropy_weight"] = ENTROPY_WEIGHTS[self.utility if self.strategy == "WDA" else "pool"]
+        return {name: value for name, value in given.items() if value != in_force[name]}
 
     @cached_property
     def coding(self) -> Classes:

@@ -13,7 +13,7 @@ from .quality import FEWEST_CHECKED, Quality
 from .settings import Settings
 
 CLEARLY_RARER = 0.45  # of the items
-SELECTING = ("k", "max_per_group", "solver", "regularization", "entropy_weight")
+SELECTING = ("k", "max_per_group", "solver", "regularization", "utility", "entropy_weight")
 
 
 @dataclass
@@ -39,8 +39,12 @@ class State:
     @cached_property
     def learner(self) -> Learner:
         options = {name: getattr(self.settings, name) for name in SELECTING}
-        gold = self.items.set_index("item")["gold"]
-        return Learner(self.features, gold, self.settings.coding, **options).learn(self.training)
+        return Learner(self.items, self.features, self.settings.coding, **options).learn(self.training)
+
+    @property
+    def targets(self) -> pd.DataFrame:
+        """What the classifier trains on, by item and class."""
+        return self.learner.table_of(self.learner.targets)
 
     @cached_property
     def sought(self) -> int:
@@ -62,10 +66,11 @@ class State:
         checks = judgments[tables.among(judgments["item"], ids)]
         if not self.learner.has_classifier or checks["item"].nunique() < FEWEST_CHECKED:
             return {}
-        since = self.training.groupby("item")["round"].min().reindex(self.learner.shares.index, fill_value=0)
-        since[tables.among(since.index, self.items["item"][self.items["gold"].notna()])] = 0
-        numbers = pd.Index(np.unique(since), name="round")
-        earlier = [self.learner.targets_given(self.learner.shares[since <= n]) for n in numbers]
+        # The round since which each item has had a label.
+        first_votes = self.training.groupby("item")["round"].min().reindex(self.items["item"])
+        since = np.where(self.items["gold"].notna(), 0, first_votes.to_numpy(float, na_value=np.inf))
+        numbers = pd.Index(np.unique(since[since < np.inf]).astype(int), name="round")
+        earlier = [self.learner.targets_given(self.learner.shares * (since <= n)[:, None]) for n in numbers]
         scores = np.array([self.learner.predicted(targets)[self.held_out] for targets in earlier])
         rounds = pd.DataFrame(
             {"votes": [(judgments["round"] <= number).sum() for number in numbers]}, numbers
@@ -90,12 +95,12 @@ class State:
     def all_labels(self) -> pd.DataFrame:
         """Every item's `label`, `probability`, `basis` and `votes`. The classifier fills in the pool."""
         table, settings, judgments = self.items.set_index("item"), self.settings, self.judgments
-        shares = self.learner.shares
+        p = self.learner.shares.copy()
         if len(self.training) < len(judgments):
-            shares = shares.combine_first(self.learner.shares_given(judgments, with_prior=False))
-        p, known = shares.reindex(table.index).to_numpy(copy=True), tables.among(table.index, shares.index)
-        if self.learner.has_classifier:
-            p[~known] = self.learner.chances[~known]
+            untrained = ~p.any(axis=1)
+            p[untrained] = self.learner.shares_by_votes(judgments)[untrained]
+        known = p.any(axis=1)
+        p[~known] = self.learner.chances[~known] if self.learner.has_classifier else np.nan
         blank = np.isnan(p[:, 0])
         votes = judgments["label"].value_counts().reindex(settings.labels, fill_value=0).to_numpy(dtype=int)
         best, threshold = winners(p.T, votes), self.threshold

@@ -6,13 +6,18 @@ import numpy as np
 import pandas as pd
 
 from ..intervals import margin
-from .metrics import METRICS
+from .metrics import NAMES
 
 
 def with_interval(values: Any) -> pd.DataFrame:
     """`mean`, `low` and `high` of a grouped Series. One value gives no interval."""
     mean, half_width = values.mean(), margin(values.sem() ** 2, values.count() - 1)
     return pd.DataFrame({"mean": mean, "low": mean - half_width, "high": mean + half_width})
+
+
+def metrics_of(curves: pd.DataFrame) -> list[str]:
+    """The metrics that these curves have. The first is the main one."""
+    return [metric for metric in NAMES if metric in curves]
 
 
 def bands(curves: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -30,9 +35,20 @@ def bands(curves: pd.DataFrame, metric: str) -> pd.DataFrame:
     return (100 * with_interval(values.groupby(keys, sort=False))).clip(0, 100)
 
 
+def _by_seed(curves: pd.DataFrame) -> pd.DataFrame:
+    later = curves[curves["round"] > 0]
+    return 100 * later.groupby(["strategy", "seed"], sort=False)[metrics_of(curves)].mean()
+
+
 def averages(curves: pd.DataFrame) -> pd.DataFrame:
     """The paper's Table 2: each metric's mean over the rounds after the start, and over seeds."""
-    return 100 * curves[curves["round"] > 0].groupby("strategy", sort=False)[list(METRICS)].mean()
+    return _by_seed(curves).groupby("strategy", sort=False).mean()
+
+
+def margins(curves: pd.DataFrame) -> pd.DataFrame:
+    """Half the width of the interval around each of the `averages`."""
+    by_strategy = _by_seed(curves).groupby("strategy", sort=False)
+    return margin(by_strategy.sem() ** 2, by_strategy.count() - 1)
 
 
 def differences(curves: pd.DataFrame, baseline: str, metric: str = "average_precision") -> pd.DataFrame:
@@ -60,12 +76,3 @@ def single_runs(curves: pd.DataFrame, metric: str) -> pd.DataFrame:
     """A metric's mean over the rounds after the start, by seed (rows) and strategy (columns)."""
     means = curves[curves["round"] > 0].pivot_table(metric, "seed", "strategy", sort=False)
     return 100 * means
-
-
-def gain_parts(curves: pd.DataFrame) -> pd.DataFrame:
-    """What DA and WDA expected of a batch, by round, in a comparison run with `explain=True`. Else empty."""
-    if "gain" not in curves:
-        return pd.DataFrame()
-    means = curves.dropna(subset="gain").groupby(["strategy", "round"], sort=False).mean(numeric_only=True)
-    parts = {"intercept's part": means["intercept_part"], "the rest": means["gain"] - means["intercept_part"]}
-    return pd.DataFrame(parts | {"guessed positive (%)": 100 * means["guess"]})

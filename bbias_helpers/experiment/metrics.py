@@ -1,4 +1,4 @@
-"""The scores of the paper's Table 2, and average precision."""
+"""A classifier's scores: those of the paper's Table 2 and average precision, or two for more classes."""
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ METRICS = {
     "recall_at_95": "R@.95",
     "recall_at_90": "R@.90",
 }
+CLASS_METRICS = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}  # for more than two classes
+NAMES = METRICS | CLASS_METRICS
 
 # Table 2 of Zhuang and Young (2015), in percent: their private LinkedIn comments and a live crowd.
 _TABLE_2 = {
@@ -27,29 +29,44 @@ def _f_score(precision: np.ndarray, recall: np.ndarray, beta: float) -> np.ndarr
     return (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-12)
 
 
+def _counts_above(gold: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct probability from the highest down, and the positives and negatives at or above it."""
+    negated, place = np.unique(-probability.round(10), return_inverse=True)
+    return -negated, np.bincount(place, gold).cumsum(), np.bincount(place, 1 - gold).cumsum()
+
+
 def evaluate(
     gold: np.ndarray, probability: np.ndarray, validation_gold: np.ndarray, validation_probability: np.ndarray
 ) -> dict[str, float]:
     """Every metric on a test set with both classes. F1* and F0.5* take their thresholds from validation."""
-    from sklearn.metrics import precision_recall_curve, roc_auc_score  # slow to import
-
-    probability = probability.round(10)
-    precision, recall, thresholds = precision_recall_curve(gold, probability)
-    *tuning, candidates = precision_recall_curve(validation_gold, validation_probability.round(10))
+    thresholds, true, false = _counts_above(gold, probability)
+    precision = true / (true + false)
+    recall = true / true[-1]
+    candidates, found, mistaken = _counts_above(validation_gold, validation_probability)
 
     def f_at(threshold: float, beta: float) -> float:
-        return float(_f_score(precision, recall, beta)[np.searchsorted(thresholds, threshold)])
+        reached = np.count_nonzero(thresholds >= threshold)
+        return float(_f_score(precision, recall, beta)[reached - 1]) if reached else 0.0
 
     def f_tuned(beta: float) -> float:
-        scores = _f_score(tuning[0], tuning[1], beta)[:-1].round(12)
-        return f_at(candidates[scores == scores.max()].max(), beta)
+        scores = _f_score(found / (found + mistaken), found / found[-1], beta)
+        return f_at(candidates[scores.round(12).argmax()], beta)
 
     return {
-        "average_precision": float(-np.diff(recall) @ precision[:-1]),
-        "auc": float(roc_auc_score(gold, probability)),
+        "average_precision": float(np.diff(recall, prepend=0) @ precision),
+        "auc": float(np.trapezoid(np.r_[0, recall], np.r_[0, false / false[-1]])),
         "f05": f_at(0.5, 0.5),
         "f1_tuned": f_tuned(1),
         "f05_tuned": f_tuned(0.5),
-        "recall_at_95": float(recall[precision >= 0.95].max()),
-        "recall_at_90": float(recall[precision >= 0.90].max()),
+        "recall_at_95": float(recall[precision >= 0.95].max(initial=0)),
+        "recall_at_90": float(recall[precision >= 0.90].max(initial=0)),
     }
+
+
+def evaluate_classes(gold: np.ndarray, chances: np.ndarray) -> dict[str, float]:
+    """Accuracy, and the mean of the classes' F1, for the likeliest of `chances` (items, classes)."""
+    m = chances.shape[1]
+    predicted = chances.round(10).argmax(axis=1)
+    right = np.bincount(gold[predicted == gold], minlength=m)
+    f1 = 2 * right / (np.bincount(gold, minlength=m) + np.bincount(predicted, minlength=m))
+    return {"accuracy": float(right.sum() / len(gold)), "macro_f1": float(f1.mean())}

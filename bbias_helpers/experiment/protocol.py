@@ -1,6 +1,7 @@
 """The paper's active learning protocol (section 5), run for several strategies over paired seeds."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,21 +12,24 @@ from .. import tables
 from ..learning import Learner
 from ..learning.own_classifier import check_classifier
 from ..learning.own_strategy import name_of
-from ..learning.selection import resolve
-from ..markup import Note, table_html, table_text
+from ..learning.selection import check_crowd_model
+from ..learning.strategies import labelled_rows, resolve
 from ..paper import logistic
-from ..paper.designs import random_batches
+from ..paper.designs import members, random_batches
 from ..paper.factor_graph import FactorGraph
 from ..simulation.crowd import Crowd, SimulatedCrowd
 from ..tables import DataError, some
 from ..tables.checks import check
-from .curves import averages, bands
-from .metrics import METRICS, evaluate
+from .comparison import Comparison
+from .metrics import PUBLISHED, evaluate, evaluate_classes
 from .sweeps import sweep
 
 START, VALIDATION, TEST, PAPER_TOTAL = 30, 343, 1372, 8727
+PARTS = ("start", "pool", "validation", "test")
 POOL_SHARE = 0.9
-YES_OR_NO = tables.Classes(["no", "yes"])
+FOR_TWO_CLASSES = ("RND", "MU", "DA", "WDA", "VR")
+FOR_MANY_CLASSES = ("RND", "MU", "margin")  # the fast solver of DA and WDA takes two
+EXPLAINED = ["guess", "gain", "informative"]
 Strategies = str | Sequence[Any] | Mapping[str, Any]
 LABELS = ("majority", "workers", "model", "page", "perfect")
 
@@ -35,8 +39,8 @@ class Arm:
     """A way to select, and a way to turn votes into training labels. The text form is `"MU:workers"`.
 
     `labels` is "majority" (the paper's), "workers" (`aggregate`'s probabilities), "model" (those with the
-    classifier as prior), "page" (corrected for the page, which VR then composes) or "perfect" (gold, as a
-    ceiling). `strategy` may also be a function with `select_batches`'s arguments. `options` override the
+    classifier as prior), "page" (those, corrected for the page) or "perfect" (gold, as a ceiling).
+    `strategy` may also be a function with `select_batches`'s arguments. `options` override the
     comparison's for this arm.
     """
 
@@ -45,47 +49,14 @@ class Arm:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, text: "str | Arm | Callable[..., pd.DataFrame]") -> "Arm":
+    def of(cls, text: "str | Arm | Callable[..., pd.DataFrame]", n_classes: int = 2) -> "Arm":
         if not isinstance(text, str):
             return text if isinstance(text, Arm) else cls(text)
         name, _, labels = text.partition(":")
         if labels and labels not in LABELS:
             raise DataError(f"After the colon in the strategy {text!r}, put one of {some(LABELS)}.")
-        return cls(resolve(name), labels or ("page" if resolve(name) == "VR" else "majority"))
-
-
-class _Tables(NamedTuple):
-    curves: pd.DataFrame
-    judgments: pd.DataFrame
-
-
-class Comparison(_Tables):
-    """The pair `(curves, judgments)` from `compare_strategies`. It shows as the paper's Table 2.
-
-    Attributes
-    ----------
-    notes : list of str
-        Where the protocol had to be scaled down.
-    """
-
-    notes: list[str]
-
-    def table(self) -> pd.DataFrame:
-        """Each strategy's scores in percent, as means over the rounds and the seeds."""
-        return averages(self.curves).rename(columns=METRICS)
-
-    def plot(self, *metrics: str) -> Any:
-        """The paper's Figure 5: a panel of learning curves for each of the `metrics`, or the usual three."""
-        from .. import plots  # slow to import
-
-        metrics = metrics or ("average_precision", "f1_tuned", "recall_at_95")
-        return plots.learning_curves({METRICS[metric]: bands(self.curves, metric) for metric in metrics})
-
-    def _repr_html_(self) -> str:
-        return Note(*self.notes)._repr_html_() + table_html(self.table().round(1))
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.notes, table_text(self.table().round(1))])
+        strategy = resolve(name, n_classes)
+        return cls(strategy, labels or ("majority" if strategy in PUBLISHED.index else "page"))
 
 
 def split(items: pd.DataFrame, seed: int) -> pd.Series:
@@ -95,11 +66,12 @@ def split(items: pd.DataFrame, seed: int) -> pd.Series:
     """
     rng, part = np.random.default_rng(seed), np.full(len(items), "pool", dtype=object)
     shares = {"start": START / len(items), "validation": VALIDATION / PAPER_TOTAL, "test": TEST / PAPER_TOTAL}
-    for label in (0, 1):
-        rows = rng.permutation(np.flatnonzero(items["gold"] == label))
+    for of_class in members(tables.codes(items, "gold")):
+        rows = rng.permutation(of_class)
         for name, share in shares.items():
-            n = max(round(min(share, 0.2) * (items["gold"] == label).sum()), 1)
-            part[rows[:n]], rows = name, rows[n:]
+            n = max(round(min(share, 0.2) * len(of_class)), 1)
+            part[rows[:n]] = name
+            rows = rows[n:]
     return pd.Series(part, index=items.index)
 
 
@@ -127,66 +99,138 @@ def _scaled(
     return fewer, size, [f"{cause}, so {note}."]
 
 
-def _ask(crowd: Crowd, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    answers = tables.as_judgments(crowd(batches, rng)).drop(columns="gold", errors="ignore")
-    if not tables.is_binary(answers["label"]) or not tables.among(answers["item"], batches["item"]).all():
-        raise DataError("The crowd must answer the items it is sent, with labels 0 and 1.")
-    return answers
+class World(NamedTuple):
+    """What all the runs of a comparison share."""
+
+    items: pd.DataFrame  # each with gold
+    features: pd.DataFrame
+    crowd: Crowd
+    classes: tables.Classes
+
+    def ask(self, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        """The crowd's answers. Those of a user's own crowd are checked."""
+        answers = self.crowd(batches, rng)
+        if type(self.crowd) is SimulatedCrowd and self.crowd.classes == self.classes.labels:
+            return answers
+        answers = tables.as_judgments(answers, named=not self.classes.binary)
+        labels = self.classes.coded(answers["label"])
+        if labels.isna().any() or not tables.among(answers["item"], batches["item"]).all():
+            raise DataError(
+                f"The crowd must answer the items it is sent, with {some(self.classes.labels, 20)}."
+            )
+        return answers.drop(columns="gold", errors="ignore")
+
+
+class Run:
+    """One strategy on one seed's split. Its learner sees no gold but that of the start."""
+
+    def __init__(self, world: World, arm: Arm, seed: int, options: dict[str, Any]) -> None:
+        self.world = world
+        self.arm = arm
+        self.seed = seed
+        self.options = {**options, **arm.options}
+        self.deals = _deals(world.crowd, self.options.pop("pages"), self.options.pop("deals"))
+        self.shape = self.options.pop("shape", "auto")  # of the β in WDA's crowd model
+        self.gold = tables.class_codes(world.items["gold"], world.classes.labels)
+        part = split(world.items, seed).to_numpy()
+        self.start, self.pool, self.validation, self.test = (part == name for name in PARTS)
+        items = world.items.filter(["item", "group", "text"])
+        items["gold"] = world.items["gold"].where(self.start)
+        labels = "majority" if arm.labels == "perfect" else arm.labels
+        self.learner = Learner(items, world.features, world.classes, labels, seed=seed, **self.options)
+
+    def scores(self, learner: Learner) -> dict[str, float]:
+        """Of a learner's classifier, on the test items."""
+        if not self.world.classes.binary:
+            return evaluate_classes(self.gold[self.test], learner.chances[self.test])
+        yes = learner.chances[:, 1]
+        return evaluate(
+            self.gold[self.test], yes[self.test], self.gold[self.validation], yes[self.validation]
+        )
+
+    def buy_pilot(self, n_batches: int) -> dict[str, float]:
+        """Fit WDA's crowd model to random batches. Returns their votes, and what training on them scores."""
+        pool = self.world.items.filter(["item", "group"])[self.pool]
+        batches = random_batches(pool, k=self.options["k"], n_batches=n_batches, seed=self.seed)
+        answers = self.world.ask(batches, np.random.default_rng([self.seed, 0]))
+        self.learner.crowd_model = FactorGraph(shape=self.shape).fit(answers, self.world.features)
+        return {"seed": self.seed, "votes": len(answers), **self.scores(copy(self.learner).learn(answers))}
+
+    def play(self, number: int) -> tuple[pd.DataFrame, dict[str, float]]:
+        """Choose, ask and learn. Returns the round's answers, and the means of what `explain` adds."""
+        offered = self.start | self.pool
+        batches, _ = self.learner.select(offered, self.arm.strategy, seed=self.seed * 10_000 + number)
+        if batches.empty:
+            return batches, {}
+        explained = {name: batches.pop(name).mean() for name in EXPLAINED if name in batches}
+        if self.deals:
+            batches = self.learner.reshuffle(
+                batches, self.deals, np.random.default_rng([self.seed, number, 1])
+            )
+        batches["batch"] = f"r{number:02d}-" + batches["batch"]
+        answers = self.world.ask(batches, np.random.default_rng([self.seed, number]))
+        self.learner.learn(
+            answers.assign(label=self.gold_of(answers)) if self.arm.labels == "perfect" else answers
+        )
+        return answers, explained
+
+    def gold_of(self, answers: pd.DataFrame) -> pd.Series:
+        """Each answer's right label."""
+        right = self.gold[tables.places(answers["item"], self.world.items["item"])]
+        return pd.Series(pd.Index(self.world.classes.labels).take(right), answers.index)
+
+    def point(self, pilot_votes: float) -> dict[str, float]:
+        """Where the curve stands now: what was spent, the scores, and the shares that are wrong."""
+        votes = self.learner.votes
+        labelled = labelled_rows(self.learner.shares)
+        point = {
+            "labelled": labelled.sum(),
+            "votes": pilot_votes + len(votes.item),
+            **self.scores(self.learner),
+        }
+        if len(votes.item):
+            point["vote_error"] = (votes.label != self.gold[votes.item]).mean()
+            wrong = self.learner.shares.argmax(axis=1) != self.gold
+            point["label_error"] = wrong[labelled & ~self.start].mean()
+        return point
+
+
+def _deals(crowd: Crowd, pages: str, deals: int | None) -> int | None:
+    """How often a round's items are reshuffled, or None for fixed pages."""
+    if pages == "fixed" or deals:
+        return None if pages == "fixed" else deals
+    if not isinstance(crowd, SimulatedCrowd):
+        raise DataError("Reshuffling needs `deals`, an item's votes, and a crowd that answers a page once.")
+    return crowd.votes
 
 
 def _run(
-    name: str, arm: Arm, seed: int, items: pd.DataFrame, features: pd.DataFrame, crowd: Crowd,
-    rounds: int, pilot_batches: int, options: dict[str, Any],
-) -> tuple[pd.DataFrame, pd.DataFrame]:  # fmt: skip
-    """One strategy's curve and judgments on one seed's split. It sees no gold but that of the start."""
-    options, part = {**options, **arm.options}, split(items, seed).to_numpy()
-    gold = items.set_index("item")["gold"].astype(int)
-    visible = items.filter(["item", "group", "text"])[np.isin(part, ["start", "pool"])]
-    pilot_votes, deals = 0, options.pop("deals")
-    shape = options.pop("shape", "auto")  # of the β in WDA's crowd model
-    if arm.strategy == "WDA" and "crowd_model" not in options:
-        pilot = random_batches(items[part == "pool"], k=options["k"], n_batches=pilot_batches, seed=seed)
-        pilot = _ask(crowd, pilot, np.random.default_rng([seed, 0]))
-        options["crowd_model"], pilot_votes = FactorGraph(shape=shape).fit(pilot, features), len(pilot)
-    if (reshuffle := options.pop("pages") == "redealt") and deals is None:
-        if not isinstance(crowd, SimulatedCrowd):
-            raise DataError(
-                "Reshuffling needs `deals`, an item's votes, and a crowd that answers a page once."
-            )
-        deals = crowd.votes
-    start, perfect = gold.astype("Int64").where(part == "start"), arm.labels == "perfect"
-    learner = Learner(features, start, YES_OR_NO, "majority" if perfect else arm.labels, seed=seed, **options)
-
-    def point(number: int) -> dict[str, Any]:
-        p, test, validation = learner.chances[:, 1], part == "test", part == "validation"
-        spent = {"labelled": len(learner.shares), "votes": pilot_votes + len(learner.judgments)}
-        scores = evaluate(gold.to_numpy()[test], p[test], gold.to_numpy()[validation], p[validation])
-        return {"strategy": name, "seed": seed, "round": number, **spent, **scores}
-
-    curve, collected = [point(0)], []
+    name: str, arm: Arm, seed: int, world: World, rounds: int, pilot_batches: int, options: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """One strategy's curve, judgments and pilot on one seed's split."""
+    run = Run(world, arm, seed, options)
+    pilot = []
+    if arm.strategy == "WDA" and run.learner.crowd_model is None:
+        pilot.append(run.buy_pilot(pilot_batches))
+    pilot_votes = pilot[0]["votes"] if pilot else 0
+    curve = [run.point(pilot_votes)]
+    collected = {}
     for number in range(1, rounds + 1):
-        batches, _ = learner.select(visible, arm.strategy, seed=seed * 10_000 + number)
-        explained = batches.filter(["guess", "gain", "intercept_part", "informative"]).mean().to_dict()
-        if len(batches):
-            if reshuffle:
-                batches = learner.reshuffle(batches, deals, np.random.default_rng([seed, number, 1]))
-            batches = batches.drop(columns=list(explained), errors="ignore")
-            batches["batch"] = f"r{number:02d}-" + batches["batch"]
-            collected.append(_ask(crowd, batches, np.random.default_rng([seed, number])).assign(round=number))
+        answers, explained = run.play(number)
+        if len(answers):
+            collected[number] = answers
         elif not collected:
             raise DataError(f"The strategy {name!r} picked nothing in the first round, so it has no curve.")
-        judgments = pd.concat(collected, ignore_index=True)
-        truth = gold.to_numpy()[tables.places(judgments["item"], gold.index)]
-        voted = learner.learn(judgments.assign(label=truth) if perfect else judgments).shares[1]
-        voted = voted.drop(learner.gold.index)
-        errors = {"vote_error": (judgments["label"] != truth).mean()}
-        errors["label_error"] = ((voted > 0.5) != gold[voted.index]).mean()
-        curve.append(point(number) | errors | explained)
+        curve.append(run.point(pilot_votes) | explained)
+    keys = pd.DataFrame({"strategy": name, "seed": seed, "round": range(rounds + 1)})
+    judgments = pd.concat(collected.values(), ignore_index=True)
+    judgments["round"] = np.repeat(list(collected), list(map(len, collected.values())))
     batch = f"{name}-s{seed}-" + judgments["batch"]
-    return pd.DataFrame(curve), judgments.assign(strategy=name, seed=seed, batch=batch, gold=truth)
+    judgments = judgments.assign(strategy=name, seed=seed, batch=batch, gold=run.gold_of(judgments))
+    return keys.join(pd.DataFrame(curve)), judgments, pd.DataFrame(pilot)
 
 
-def arms_of(strategies: Strategies) -> dict[str, Arm]:
+def arms_of(strategies: Strategies, n_classes: int = 2) -> dict[str, Arm]:
     """Each strategy under its name: its key in a mapping, its text, or its function's name."""
     if not isinstance(strategies, Mapping):
         listed = strategies.split(",") if isinstance(strategies, str) else strategies
@@ -198,19 +242,24 @@ def arms_of(strategies: Strategies) -> dict[str, Arm]:
             raise DataError("Two strategies have the same name. Give a mapping from names to strategies.")
     if not strategies:
         raise DataError("Name at least one strategy.")
-    return {name: Arm.of(arm) for name, arm in strategies.items()}
+    return {name: Arm.of(arm, n_classes) for name, arm in strategies.items()}
 
 
 def with_gold(items: pd.DataFrame, fewest: int = 10) -> pd.DataFrame:
-    """The items that have gold, which are refused unless it is yes and no and `fewest` have each."""
-    items, needs = tables.as_items(items), "Comparing strategies needs"
+    """The items that have gold. They are refused unless `fewest` have each class."""
+    items = tables.as_items(items)
+    needs = "Comparing strategies needs"
     if not tables.has(items, "gold"):
         raise DataError(f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments.")
-    if not tables.is_binary(gold := items["gold"].dropna()):
-        classes = some(sorted(gold.unique()), 20)
-        raise DataError(f"{needs} gold as 0 and 1. Set `positive` or `item_positive`, from {classes}.")
-    if (rarest := min((gold == 0).sum(), (gold == 1).sum())) < fewest:
-        raise DataError(f"{needs} at least {fewest} gold items of each class, and one has {rarest}.")
+    gold = items["gold"].dropna()
+    classes = tables.classes_of(gold)
+    if len(classes) <= 2 and not tables.is_binary(gold):
+        remedy = f"Set `positive` or `item_positive`, from {some(classes)}."
+        raise DataError(f"{needs} to know which of two classes means yes. {remedy}")
+    sizes = gold.value_counts().reindex(classes, fill_value=0)
+    if sizes.min() < fewest:
+        rarest = f"{some([sizes.idxmin()])} has {sizes.min()}"
+        raise DataError(f"{needs} at least {fewest} gold items of each class, and {rarest}.")
     return items.loc[gold.index].reset_index(drop=True)
 
 
@@ -219,7 +268,7 @@ def compare_strategies(
     features: pd.DataFrame,
     crowd: Crowd,
     *,
-    strategies: Strategies = ("RND", "MU", "DA", "WDA", "VR"),
+    strategies: Strategies | None = None,
     classifier: Any = None,
     rounds: int = 20,
     n_batches: int = 50,
@@ -244,19 +293,20 @@ def compare_strategies(
     Parameters
     ----------
     items, features : DataFrame
-        Items with yes/no `gold`, and their features.
+        Items with `gold`, as yes and no or as 3 to 20 class names, and their features.
     crowd : callable
         `(batches, rng) -> judgments`.
-    strategies : sequence or mapping by name
+    strategies : sequence or mapping by name, optional
         Names, or functions as in `select_batches`. The paper's four and your own train on majority votes,
-        and VR on `aggregate`'s probabilities. A name such as "MU:model" mixes them: see `Arm`.
+        and VR and margin on `aggregate`'s probabilities. A name such as "MU:model" mixes them: see `Arm`.
+        The default is RND, MU, DA, WDA and VR, or with more than two classes RND, MU and margin.
     classifier : estimator, optional
-        A scikit-learn classifier to train and score, which MU also asks. DA, WDA and VR go on choosing by
-        our logistic regression, since they need its Hessian.
+        A scikit-learn classifier to train and score, which MU and margin also ask. DA, WDA and VR go on
+        choosing by our logistic regression, since they need its Hessian.
     rounds, n_batches, k, max_per_group, n_seeds : int
         The size of the experiment.
     pilot_batches : int
-        Random batches that WDA first pays for. They fit its crowd model and nothing else.
+        Random batches that WDA first pays for. They fit its crowd model, and do not train its classifier.
     pages : {"fixed", "redealt"}
         "redealt" reshuffles the items into new pages for each vote, across groups.
     deals : int, optional
@@ -271,8 +321,8 @@ def compare_strategies(
     Comparison
         `(curves, judgments)`. `curves` has a row for each strategy, seed and round (0 is the start), with
         the test metrics as fractions, the `votes` spent, and the shares of wrong votes and training labels.
+        With more than two classes, the metrics are `accuracy` and `macro_f1`.
     """
-    arms = arms_of(strategies)
     check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)
     check(
         pages=pages,
@@ -281,23 +331,30 @@ def compare_strategies(
         regularization=regularization,
     )
     check_classifier(classifier)
+    check_crowd_model(options.get("crowd_model"))
     if deals and pages != "redealt":
         raise DataError('`deals` counts reshuffled pages. Set `pages` to "redealt", or leave it out.')
     items = with_gold(items)
+    classes = tables.Classes(map(str, tables.classes_of(items["gold"])))
+    if strategies is None:
+        strategies = FOR_TWO_CLASSES if classes.binary else FOR_MANY_CLASSES
+    arms = arms_of(strategies, len(classes.labels))
     features = tables.by_item(features, "features").sort_index()
     seeds = range(seed, seed + n_seeds)
     pools = [items[split(items, one) == "pool"] for one in seeds]
     rounds, n_batches, notes = _scaled(pools, rounds, n_batches, k, max_per_group)
     options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
     options.update(pages=pages, deals=deals, classifier=classifier)
-    world = items, features, crowd, rounds, pilot_batches, options
-    tasks = [(name, arm, one, *world) for name, arm in arms.items() for one in seeds]
+    shared = World(items, features, crowd, classes), rounds, pilot_batches, options
+    tasks = [(name, arm, one, *shared) for name, arm in arms.items() for one in seeds]
     runs = sweep(_run, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
-    curves, judgments = (pd.concat(parts, ignore_index=True) for parts in zip(*runs, strict=True))
-    sent = judgments.groupby(["strategy", "seed"])["item"].nunique() // k
+    curves, judgments, pilots = (pd.concat(parts, ignore_index=True) for parts in zip(*runs, strict=True))
+    labelled = curves.groupby(["strategy", "seed"])["labelled"]
+    sent = (labelled.last() - labelled.first()) // k
     if sent.min() < rounds * n_batches:
         sent_so = f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches"
         notes.append(f"Some rounds ran short, as they do once few groups have {k} items left: {sent_so}.")
     comparison = Comparison(curves, judgments)
     comparison.notes = curves.attrs["notes"] = notes
+    comparison.pilot = pilots.drop_duplicates("seed", ignore_index=True)
     return comparison

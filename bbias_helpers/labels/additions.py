@@ -5,6 +5,7 @@ each has a test of whether what the model was not shown supports it.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from scipy.special import expit
 
 from ..paper import logistic
 from .dawid_skene import DawidSkene
-from .held_out import CLEARLY, gold_gain, hits, log_scores, z_of
+from .held_out import CLEARLY, gold_gain, hits_gained, log_scores, z_of
 from .page_model import fit_page_model
 
 PRIOR_RIDGES = (0.03, 0.3, 3.0, 30.0)
@@ -25,8 +26,15 @@ SHARED_WITH_THE_PAGE = 0.01
 # fixed number of items, and taking it out then overcorrects.
 MODERATE_PULL = -5.0
 
-# The design matrix of the judged items and then of those with gold alone, and the latter's gold.
-Inputs = tuple[np.ndarray, np.ndarray]
+
+class Inputs(NamedTuple):
+    """What a classifier needs to serve as the prior."""
+
+    design: np.ndarray  # of the judged items, and then of those with gold alone
+    unjudged_gold: np.ndarray
+    starts: logistic.Starts  # from any earlier fits on these columns
+    ridges: Sequence[float] = PRIOR_RIDGES  # to choose from
+    rounds: int = PRIOR_ROUNDS  # of fitting the classifier to the labels, and the labels to it
 
 
 def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
@@ -36,20 +44,23 @@ def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
 
 
 def _held_out_prior(
-    posterior: np.ndarray, design: np.ndarray, unjudged_gold: np.ndarray, ridges: Sequence[float]
+    posterior: np.ndarray, classifier: Inputs, ridges: Sequence[float]
 ) -> tuple[np.ndarray, float]:
     """Each judged item's prediction from all the others, (class, item), under the best of the `ridges`."""
-    targets = np.r_[posterior.T, np.eye(len(posterior))[unjudged_gold]]
-    trials = [logistic.held_out_probabilities(design, targets, ridge).clip(1e-6) for ridge in ridges]
+    targets = np.r_[posterior.T, np.eye(len(posterior))[classifier.unjudged_gold]]
+    trials = [
+        logistic.held_out_probabilities(classifier.design, targets, ridge, classifier.starts).clip(1e-6)
+        for ridge in ridges
+    ]
     best = int(np.argmax([(targets * np.log(trial)).sum() for trial in trials]))
     return trials[best][: posterior.shape[1]].T, ridges[best]
 
 
-def with_classifier(model: DawidSkene, design: np.ndarray, unjudged_gold: np.ndarray) -> DawidSkene:
+def with_classifier(model: DawidSkene, classifier: Inputs) -> DawidSkene:
     """With held-out predictions as the prior, under the ridge that first predicts best."""
-    model, ridges = model.copy(), list(PRIOR_RIDGES)
-    for _ in range(PRIOR_ROUNDS):
-        prior, ridge = _held_out_prior(model.posterior, design, unjudged_gold, ridges)
+    model, ridges = model.copy(), list(classifier.ridges)
+    for _ in range(classifier.rounds):
+        prior, ridge = _held_out_prior(model.posterior, classifier, ridges)
         model.prior_weight, ridges = _as_prior_weight(prior, model), [ridge]
         model.settle()
     return model
@@ -63,11 +74,11 @@ def with_page_model(
     It takes a classifier, since votes alone cannot tell a page of negatives from one of positives that hid
     each other.
     """
-    changed, ridges = model.copy(), list(PRIOR_RIDGES)
+    changed, ridges = model.copy(), list(classifier.ridges)
 
     def prior_given(posterior: np.ndarray) -> np.ndarray:
         changed.posterior = np.stack([1 - posterior, posterior])
-        prior, ridge = _held_out_prior(changed.posterior, *classifier, ridges)
+        prior, ridge = _held_out_prior(changed.posterior, classifier, ridges)
         changed.prior_weight, ridges[:] = _as_prior_weight(prior, changed), [ridge]
         if group is not None:
             changed.prior_weight = _as_prior_weight(_group_prior(changed, group), changed)
@@ -132,19 +143,19 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
     return model
 
 
-def supported(changed: DawidSkene, model: DawidSkene, lost_hits: float = 0) -> bool:
-    """By the gold if that is clear. Else held-out votes must get likelier, and match the labels as often."""
+def supported(changed: DawidSkene, model: DawidSkene, as_many_hits: bool) -> bool:
+    """By the gold if that is clear. Else held-out votes must get likelier, with `as_many_hits` on labels."""
     by_gold = gold_gain(changed, model)
     if by_gold < -1 or by_gold > CLEARLY:
         return by_gold > 0
-    likelier = z_of(log_scores(changed) - log_scores(model)) > CLEARLY
-    return likelier and hits(changed)[0].sum() >= hits(model)[0].sum() - lost_hits
+    return as_many_hits and z_of(log_scores(changed) - log_scores(model)) > CLEARLY
 
 
 def page_term_helps(changed: DawidSkene, model: DawidSkene, page: np.ndarray) -> bool:
     """Never where a worker's answers go together: that is as likely to be the items as the page."""
     if changed.page_pull > MODERATE_PULL:
-        return changed.page_pull < 0 and supported(changed, model, lost_hits=np.inf)
+        return changed.page_pull < 0 and supported(changed, model, as_many_hits=True)
     company = np.bincount(page, np.sqrt(model.item + 1))[page]
     same_pages = np.isclose(company, (np.bincount(model.item, company) / model.n_votes)[model.item], 1e-12)
-    return supported(changed, model, SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages)
+    tolerated = SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages
+    return supported(changed, model, hits_gained(changed, model).sum() >= -tolerated)

@@ -52,10 +52,12 @@ def _fit(
     if scale == "rating":
         rated = RatedJob(table, _usable_gold(gold, table, None), plain=method == "majority")
         return rated.labels(), rated
-    job = Job(table, tables.gold_of(table, _usable_gold(gold, table, features), "`gold`"))
+    known = tables.gold_of(table, _usable_gold(gold, table, features), "`gold`")
+    job = Job(table, known, tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES))
     if method == "majority":
         return job.labels(job.model.tally / job.model.n_votes), job
-    return job.labels(job.modelled(features, **page)), job
+    classifier = None if features is None else job.classifier_inputs(features)
+    return job.labels(job.modelled(classifier, **page)), job
 
 
 def _notes(job: Job | RatedJob) -> list[str]:

@@ -76,8 +76,9 @@ def hits(model: DawidSkene, most: float = np.inf) -> tuple[np.ndarray, np.ndarra
     return _by_item(model, modelled), _by_item(model, plain)
 
 
-def matches_more_votes(changed: DawidSkene, model: DawidSkene) -> bool:
-    return z_of(hits(changed)[0] - hits(model)[0]) > CLEARLY
+def hits_gained(changed: DawidSkene, model: DawidSkene) -> np.ndarray:
+    """For each item, how many more of its votes match the label from its others under `changed`."""
+    return hits(changed)[0] - hits(model)[0]
 
 
 def has_enough_gold(gold: np.ndarray) -> bool:

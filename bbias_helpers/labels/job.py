@@ -1,5 +1,7 @@
 """One job on its way to labels: fit the model, try what may help it, and check it against the votes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -20,14 +22,16 @@ def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
 class Job:
     """Canonical judgments and their gold, as the model takes them. `notes` tell the user what was decided."""
 
-    def __init__(self, table: pd.DataFrame, known: pd.Series) -> None:
+    def __init__(self, table: pd.DataFrame, known: pd.Series, classes: list[Any]) -> None:
         self.table, self.notes = table, list[str]()
-        self.classes = tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES)
+        self.classes = classes
         item, self.ids = pd.factorize(table["item"], sort=True)
         self.worker, self.names = pd.factorize(table["worker"], sort=True)
         self.truth = pd.Series(tables.class_codes(known, self.classes), known.index)
         label = tables.class_codes(table["label"], self.classes)
         gold = self.truth.reindex(self.ids, fill_value=-1).to_numpy()
+        self.unjudged = self.truth.drop(self.ids, errors="ignore")  # the gold of items with no vote
+        self.known_ids = self.ids.append(self.unjudged.index)
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
         self.plain, self.blocs, self.source = self.model, list[Bloc](), np.arange(len(self.names))
         self.used: set[str] = set()  # of the additions
@@ -47,17 +51,25 @@ class Job:
                 return None
         self.model, self.blocs, self.source = merged, blocs, source
 
-    def _classifier_inputs(self, features: pd.DataFrame) -> additions.Inputs | None:
-        unjudged = self.truth.drop(self.ids, errors="ignore")
-        matrix = tables.feature_matrix(features, self.ids.append(unjudged.index))
+    def classifier_inputs(self, features: pd.DataFrame) -> additions.Inputs | None:
+        """What a classifier on these features needs, or None if there are too many classes."""
+        matrix = tables.feature_matrix(features, self.known_ids)
         if self.model.m > tables.MAX_CLASSES:
             self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
             return None
-        return logistic.design_matrix(matrix), unjudged.to_numpy()
+        return additions.Inputs(logistic.design_matrix(matrix), self.unjudged.to_numpy(), {})
 
     def _try_classifier(self, classifier: additions.Inputs) -> bool:
-        changed = additions.with_classifier(self.model, *classifier)
-        return self._adopt(changed, "features", "features", additions.supported(changed, self.model))
+        """Adopt it as the prior if it helps. Returns whether it was adopted with no clear gain in hits.
+
+        A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
+        """
+        changed = additions.with_classifier(self.model, classifier)
+        gained = held_out.hits_gained(changed, self.model)
+        helps = additions.supported(changed, self.model, gained.sum().round(9) >= 0)
+        return (
+            self._adopt(changed, "features", "features", helps) and held_out.z_of(gained) <= held_out.CLEARLY
+        )
 
     def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> bool:
         changed = additions.with_page_model(self.model, self.table, classifier, group)
@@ -84,16 +96,13 @@ class Job:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
         return held_out.vote_shares(self.plain)
 
-    def modelled(self, features: pd.DataFrame | None, page_term: bool, page_model: bool) -> np.ndarray:
+    def modelled(self, classifier: additions.Inputs | None, page_term: bool, page_model: bool) -> np.ndarray:
         """The chance of each class, by the model with what helps it, or by the votes if they do better."""
         if reason := assignment.obstacle(self.model):
             return self._plain(reason)
         self._fit_workers()
         by_votes = self.model
-        classifier = None if features is None else self._classifier_inputs(features)
-        with_features = classifier is not None and self._try_classifier(classifier)
-        # A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
-        unproven = with_features and not held_out.matches_more_votes(self.model, by_votes)
+        unproven = classifier is not None and self._try_classifier(classifier)
         group = None
         if tables.has(self.table, "group"):
             row = np.empty(len(self.ids), dtype=int)
@@ -114,7 +123,7 @@ class Job:
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
             posterior = held_out.no_surer_than(posterior, by_votes.posterior)
-        return posterior if with_features else held_out.with_unopposed_votes(posterior, self.model)
+        return posterior if "features" in self.used else held_out.with_unopposed_votes(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
         """The table of labels. Gold replaces the `posterior` of its items."""

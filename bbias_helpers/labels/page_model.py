@@ -17,10 +17,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from ..paper.designs import members
-from ..tables import codes, has
+from ..tables import codes, has, renumber
 from .dawid_skene import vote_weights
 from .page_messages import pass_messages
 
@@ -36,6 +36,7 @@ EFFECTS = {"context": [3, 4], "slot": [5, 6]}  # the weights of each
 LARGE = {"context": 2.0, "slot": 1.0}  # log-odds, from one end of an effect to the other
 CLEAR = 3.0  # the log-likelihood that an effect must add
 STEPS, PRIOR_ROUNDS = 5, 2
+SCREENED = 3000  # answers. A large effect shows in a tenth as many
 
 
 @cache
@@ -65,7 +66,8 @@ def _pages_of(table: pd.DataFrame, item: np.ndarray, worker: np.ndarray, label: 
     for k in np.unique(size):
         rows = order[size[order] == k].reshape(-1, k)
         slots = shown[rows].argsort(axis=1).argsort(axis=1)
-        distinct, number = np.unique(item[rows], axis=0, return_inverse=True)
+        number = renumber(*item[rows].T)
+        distinct = item[rows[np.unique(number, return_index=True)[1]]]
         at_once, terms = max(CELLS_AT_ONCE // k**3, 1), _terms(k).reshape(len(PRIOR_MEAN), k, -1)
         for first, part in zip(range(0, len(distinct), at_once), members(number // at_once), strict=True):
             items, votes = distinct[first : first + at_once].T, rows[part].ravel()
@@ -94,10 +96,12 @@ class PageModel:
     ) -> None:
         self._pages, self._gold = _pages_of(table, item, worker, label), gold
         self._messages = [np.zeros((2, len(NOISE), *pages.items.shape)) for pages in self._pages]
+        self._heard = self._summed_messages()
         self._met = np.bincount(np.concatenate([pages.items.ravel() for pages in self._pages]))
         self.effects = {"context", "slot"} if has(table, "position") else {"context"}
-        self.workload, self.weights = np.bincount(worker), PRIOR_MEAN
-        self.lean, self.skill = np.zeros(len(self.workload)), np.ones(len(self.workload))
+        self.weights = PRIOR_MEAN
+        self.lean = np.zeros(worker.max() + 1)
+        self.skill = np.ones(worker.max() + 1)
 
     def with_effects(self, effects: Iterable[str]) -> Self:
         """A copy to fit further. Fitting replaces arrays and never writes into them."""
@@ -115,7 +119,7 @@ class PageModel:
         evidence = np.tensordot(self.weights, pages.terms, 1)[pages.slot]
         return evidence, self.lean[pages.worker, None] + self.skill[pages.worker, None] * evidence
 
-    def _heard(self) -> np.ndarray:
+    def _summed_messages(self) -> np.ndarray:
         """(class, noise, item): the sum of the pages' messages."""
         items = np.concatenate([pages.items.ravel() for pages in self._pages])
         messages = np.hstack([message.reshape(2 * len(NOISE), -1) for message in self._messages])
@@ -123,12 +127,13 @@ class PageModel:
 
     def _update_items(self, prior: np.ndarray) -> list[np.ndarray]:
         """The E step. Returns the expected votes on each set of pages: (no or yes, source, state)."""
+        prior = prior.clip(0.005, 0.995)
         shares = np.log(np.stack([1 - prior, prior])[:, None] * NOISE_SHARES[:, None])
         with_gold = np.where(self._gold == np.array([1, 0])[:, None, None], -np.inf, shares)
-        logs, messages, votes, log_likelihood = with_gold + self._heard(), [], [], 0.0
+        logs, messages, votes, log_likelihood = with_gold + self._heard, [], [], 0.0
         for pages, old in zip(self._pages, self._messages, strict=True):
             k, log_odds = len(pages.items), self._log_odds(pages)[1]
-            likelihood = (pages.said @ log_expit(np.r_[-log_odds, log_odds])).T
+            likelihood = (pages.said @ _log_chances(log_odds)).T
             top = likelihood.max(axis=0)
             belief = _normalised(logs[..., pages.items] - old)[0]
             new, joint, fit = pass_messages(np.exp(likelihood - top).reshape(2, len(NOISE), k, k, -1), belief)
@@ -137,7 +142,7 @@ class PageModel:
             log_likelihood += fit + top.sum() - np.log((belief * np.exp(messages[-1])).sum(axis=(0, 1))).sum()
             votes.append((pages.said.T @ joint.reshape(len(likelihood), -1).T).reshape(2, *log_odds.shape))
         self._messages = messages
-        heard = self._heard()
+        self._heard = heard = self._summed_messages()
         self.without_gold = _normalised(shares + heard)[0][1].sum(axis=0)
         departures = np.r_[(self.weights - PRIOR_MEAN) / PRIOR_SD, self.lean / LEAN_SD]
         penalty = (departures @ departures + (((self.skill - 1) / SKILL_SD) ** 2).sum()) / 2
@@ -173,13 +178,17 @@ class PageModel:
         self.lean = self.lean + ((c * by_lean - b * by_skill) / (a * c - b * b)).clip(-1, 1)
         self.skill = self.skill + ((a * by_skill - b * by_lean) / (a * c - b * b)).clip(-0.5, 0.5)
 
-    def settle(self, prior: np.ndarray, steps: int = STEPS) -> Self:
+    def climb(self, prior: np.ndarray, steps: int = STEPS) -> Self:
         """Some steps of EM, given each item's `prior` chance of being positive."""
-        prior = prior.clip(0.005, 0.995)
         for _ in range(steps):
             votes = self._update_items(prior)
             self._update_weights(votes)
             self._update_workers(votes)
+        return self
+
+    def settle(self, prior: np.ndarray, steps: int = STEPS) -> Self:
+        """`climb`, and then bring the posterior and the score up to date."""
+        self.climb(prior, steps)
         self._update_items(prior)
         return self
 
@@ -196,11 +205,11 @@ class PageModel:
         sizes = {"context": -context.sum(), "slot": np.abs(slot).max()}
         return {name for name in self.effects if sizes[name] > share * LARGE[name]}
 
-    def wrong_votes(self, k: int) -> np.ndarray:
-        """(slot, class, positives among the others): the crowd's chance of a wrong vote on a page of k."""
-        log_odds = np.tensordot(self.weights, _terms(k), 1)[..., None] * self.skill + self.lean
-        yes = np.einsum("scnmw,n,w->scm", expit(log_odds), NOISE_SHARES, self.workload / self.workload.sum())
-        return np.abs(yes - np.array([[0], [1]]))
+
+def _log_chances(log_odds: np.ndarray) -> np.ndarray:
+    """The log-probabilities of a no, and below them those of a yes."""
+    no = -np.maximum(log_odds, 0) - np.log(1 + np.exp(-np.abs(log_odds)))
+    return np.concatenate([no, no + log_odds])
 
 
 def _normalised(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -231,12 +240,20 @@ def fit_page_model(
     prior_given : callable, optional
         A new prior from the model's posterior, for a prior that was learned from the same votes.
     """
-    if not 1 < np.bincount(codes(table, "batch", "worker")).max() <= LARGEST_PAGE:
+    page = codes(table, "batch", "worker")
+    if not 1 < np.bincount(page).max() <= LARGEST_PAGE:
         return None
-    model = PageModel(table, *numbers, gold).settle(prior)
-    if not (effects := model.large_effects(0.5)):  # an effect grows as the fit goes on
+    # Most jobs have no large effect, and their last pages are enough to show that.
+    item, worker, label = numbers
+    last = np.isin(page, page[-SCREENED:])
+    judged, renumbered = np.unique(item[last], return_inverse=True)
+    model = PageModel(table[last], renumbered, worker[last], label[last], gold[judged]).climb(prior[judged])
+    if not last.all() and model.large_effects(0.5):
+        model = PageModel(table, *numbers, gold).climb(prior)
+    effects = model.large_effects(0.5)  # an effect grows as the fit goes on
+    if not effects:
         return None
-    model = model.with_effects(effects)
+    model = model.settle(prior, steps=0).with_effects(effects)
     for _ in range(PRIOR_ROUNDS):
         prior = prior_given(model.posterior) if prior_given else prior
         model.settle(prior)

@@ -3,4 +3,4 @@
 from .classifier import Classifier
 from .features import text_features
 from .learner import Learner
-from .selection import STRATEGIES, select_batches
+from .selection import select_batches

@@ -1,16 +1,18 @@
 """One round of active learning: votes to training labels, labels to a classifier, and on to the next pages.
 
-Experiments and campaigns both run this, so what a comparison measures is what a campaign does.
+Experiments and campaigns both run this, so what a comparison measures is what a campaign does. The tables
+are read once. After that a round works on arrays with a row for each item, and each fit starts from the last.
 """
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..labels import aggregate
+from ..labels.additions import Inputs
+from ..labels.job import Job, winners
 from ..paper import FactorGraph, logistic
 from ..paper.designs import batch_table
 from ..tables import Classes
@@ -18,9 +20,28 @@ from .label_noise import reweighted
 from .own_classifier import class_chances
 from .own_strategy import Function, name_of
 from .reshuffling import reshuffled
-from .selection import resolve, select_batches
+from .selection import crowd_of, select_batches
+from .strategies import Candidates, Crowd, Knowledge, Options, labelled_rows, resolve
 
-NO_JUDGMENTS = pd.DataFrame(columns=["batch", "worker", "item", "label"])
+PRIOR_RIDGE = 0.3  # of the classifier that serves as the labels' prior
+
+
+class Votes(NamedTuple):
+    """Judgments as numbers. An item is a row of the learner's items, and a label is a class's place."""
+
+    batch: np.ndarray
+    worker: np.ndarray
+    item: np.ndarray
+    label: np.ndarray
+    position: np.ndarray
+
+
+class Voted(NamedTuple):
+    """What the votes say."""
+
+    rows: np.ndarray  # of the items that have any
+    shares: np.ndarray  # (rows, classes)
+    may_be_swayed: bool = False  # whether the page moves the crowd's yeses, or no answers can tell yet
 
 
 class Learner:
@@ -28,119 +49,220 @@ class Learner:
 
     Parameters
     ----------
+    items : DataFrame
+        Every item that is to be scored, in canonical form. Its `gold` is the starting labels.
     features : DataFrame
         By item.
-    gold : Series
-        The starting labels, with an entry for every item that is to be scored. Most are missing.
     classes : Classes
     labels : {"majority", "workers", "model", "page"}
-        How votes become training labels: by majority, as in the paper; by `aggregate`; by that with the
-        classifier as prior; or by that with the page model, when VR also composes pages for the crowd.
+        How votes become training labels: by majority, as in the paper; by `aggregate`'s model of the workers;
+        by that with the classifier as prior; or by that with a correction for the page.
+    crowd_model : FactorGraph, optional
+        For WDA. Without it, one is fitted to the answers so far.
+    classifier : estimator, optional
+        A scikit-learn classifier that makes the predictions in place of our logistic regression.
     **options
-        Those of `select_batches`. Its `regularization` or `classifier` also makes the predictions.
+        Those of `select_batches`.
     """
 
     def __init__(
-        self, features: pd.DataFrame, gold: pd.Series, classes: Classes, labels: str = "page", **options: Any
+        self,
+        items: pd.DataFrame,
+        features: pd.DataFrame,
+        classes: Classes,
+        labels: str = "page",
+        *,
+        crowd_model: FactorGraph | None = None,
+        classifier: Any = None,
+        **options: Any,
     ) -> None:
-        self.features, self.ids, self.gold = features, gold.index, gold.dropna()
-        self.classes, self.labels, self.options = classes, labels, options
-        self.learn(NO_JUDGMENTS)
+        self.features = features
+        self.classes = classes
+        self.labels = labels
+        self.crowd_model = crowd_model
+        self.classifier = classifier
+        self.options = options
+        self.candidates = Candidates(items.drop(columns="gold"), features)
+        self.ids = pd.Index(items["item"])
+        self.gold = tables.class_codes(items["gold"], classes.labels)  # -1 where there is none
+        self.votes = Votes(*np.empty((5, 0), dtype=int))
+        self._models_the_page = labels == "page" and len(classes.labels) == 2
+        self._workers: dict[str, int] = {}
+        self._weights: np.ndarray | None = None
+        self._prior_starts: logistic.Starts = {}
+        self._noise_starts: dict[int, logistic.Starts] = {}
+
+    def _coded(self, judgments: pd.DataFrame) -> Votes:
+        """Some more judgments, with numbers in place of names."""
+        worker, names = judgments["worker"].array.factorize()
+        numbers = [self._workers.setdefault(name, len(self._workers)) for name in names.tolist()]
+        position = judgments.get("position", pd.Series(np.nan, judgments.index))
+        return Votes(
+            batch=len(self.votes.item) + judgments["batch"].array.factorize()[0],
+            worker=np.array(numbers, dtype=int)[worker],
+            item=self.ids.get_indexer(judgments["item"]),
+            label=tables.class_codes(judgments["label"], self.classes.labels),
+            position=position.to_numpy(dtype=float, na_value=np.nan),
+        )
 
     def learn(self, judgments: pd.DataFrame) -> Self:
-        """Take these as all the answers so far. They are worked through when a result is first read."""
-        self.judgments = judgments
-        for result in ("shares", "targets", "chances"):
+        """Add these canonical judgments to those so far. They are worked through when a result is read."""
+        if len(judgments):
+            self.votes = Votes(*map(np.concatenate, zip(self.votes, self._coded(judgments), strict=True)))
+        for result in ("_voted", "shares", "targets", "weights", "chances"):
             vars(self).pop(result, None)
         return self
 
-    def shares_given(self, judgments: pd.DataFrame, *, with_prior: bool = True) -> pd.DataFrame:
-        """The chance of each class, for the items that have gold or votes among these `judgments`."""
-        stand_ins, gold = self.classes.stand_ins, self.classes.by_place(self.gold.to_frame("gold"))["gold"]
-        shares = pd.DataFrame({f"p_{code}": gold == code for code in stand_ins}, dtype=float)
-        if len(judgments):
-            options: dict[str, Any] = {"page_term": self.labels == "page" and len(stand_ins) == 2}
-            if with_prior and self.labels in ("model", "page"):
-                options.update(features=self.features, gold=gold, page_model=options["page_term"])
-            method = "majority" if self.labels == "majority" else "dawid-skene"
-            voted = aggregate(self.classes.by_place(judgments), method=method, **options)
-            if method == "majority":
-                voted = pd.get_dummies(voted["label"], prefix="p", dtype=float)
-            elif len(stand_ins) == 2:
-                voted = voted.assign(p_0=1 - voted["probability"], p_1=voted["probability"])
-            shares = shares.combine_first(voted.reindex(columns=shares.columns, fill_value=0.0))
-        return shares.set_axis(self.classes.labels, axis=1)
+    def _by_majority(self, votes: Votes) -> Voted:
+        m = len(self.classes.labels)
+        tally = np.bincount(votes.label * len(self.ids) + votes.item, minlength=m * len(self.ids)).reshape(
+            m, -1
+        )
+        rows = np.flatnonzero(tally.any(axis=0))
+        return Voted(rows, np.eye(m)[winners(tally[:, rows], tally.sum(axis=1))])
+
+    def _by_model(self, votes: Votes, with_prior: bool) -> Voted:
+        table = pd.DataFrame(votes._asdict(), copy=False)
+        if tables.has(self.candidates.items, "group"):
+            table["group"] = self.candidates.groups[votes.item]
+        with_gold = np.flatnonzero(self.gold >= 0)
+        job = Job(table, pd.Series(self.gold[with_gold], with_gold), list(range(len(self.classes.labels))))
+        classifier = None
+        if with_prior:
+            design = self.candidates.design[job.known_ids]
+            classifier = Inputs(design, job.unjudged.to_numpy(), self._prior_starts, [PRIOR_RIDGE], rounds=1)
+        posterior = job.modelled(classifier, page_term=False, page_model=self._models_the_page)
+        return Voted(job.ids.to_numpy(), posterior.T, "page model" in job.used)
+
+    def _count(self, votes: Votes, with_prior: bool) -> Voted:
+        if not len(votes.item):
+            no_shares = np.empty((0, len(self.classes.labels)))
+            return Voted(votes.item, no_shares, may_be_swayed=self._models_the_page)
+        if self.labels == "majority":
+            return self._by_majority(votes)
+        return self._by_model(votes, with_prior)
+
+    def _with_gold(self, voted: Voted) -> np.ndarray:
+        m = len(self.classes.labels)
+        shares = np.zeros((len(self.ids), m))
+        shares[voted.rows] = voted.shares
+        shares[self.gold >= 0] = np.eye(m)[self.gold[self.gold >= 0]]
+        return shares
 
     @cached_property
-    def shares(self) -> pd.DataFrame:
-        """The labels so far, as the chance of each class."""
-        return self.shares_given(self.judgments)
+    def _voted(self) -> Voted:
+        return self._count(self.votes, with_prior=self.labels in ("model", "page"))
 
-    def targets_given(self, shares: pd.DataFrame) -> pd.DataFrame:
-        """What a classifier trains on: how much each item of these `shares` counts for each class."""
-        trusted = tables.among(shares.index, self.gold.index)
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """(items, classes): the labels so far, as the chance of each class. An item with none has zeros."""
+        return self._with_gold(self._voted)
+
+    def shares_by_votes(self, judgments: pd.DataFrame) -> np.ndarray:
+        """Like `shares`, from these other `judgments` and with no help from the classifier."""
+        return self._with_gold(self._count(self._coded(judgments), with_prior=False))
+
+    def targets_given(self, shares: np.ndarray) -> np.ndarray:
+        """(items, classes): how much each item counts for each class when a classifier is trained."""
+        rows = np.flatnonzero(labelled_rows(shares))
+        trusted = self.gold[rows] >= 0
         # A classifier of the user's may see a class where our linear one sees only noise.
-        if (
-            self.labels not in ("model", "page")
-            or trusted.all()
-            or self.options.get("classifier") is not None
-        ):
+        if self.labels not in ("model", "page") or trusted.all() or self.classifier is not None:
             return shares
-        known = self._design[tables.places(shares.index, self.ids)]
-        return pd.DataFrame(reweighted(known, shares.to_numpy(), trusted), shares.index, shares.columns)
+        targets = np.zeros_like(shares)
+        targets[rows] = reweighted(self.candidates.design[rows], shares[rows], trusted, self._noise_starts)
+        return targets
 
     @cached_property
-    def targets(self) -> pd.DataFrame:
+    def targets(self) -> np.ndarray:
         return self.targets_given(self.shares)
+
+    def table_of(self, shares: np.ndarray) -> pd.DataFrame:
+        """The rows of `shares` or `targets` that have a label, by item and class."""
+        table = pd.DataFrame(shares, self.ids, self.classes.labels)
+        return table[labelled_rows(shares)].sort_index()
 
     @property
     def has_classifier(self) -> bool:
         """One that has met a single class would call everything that class, and be sure of it."""
-        return len({*self.gold.unique(), *self.judgments["label"].unique()}) > 1
+        met = np.concatenate([self.gold[self.gold >= 0], self.votes.label])
+        return np.count_nonzero(np.bincount(met)) > 1
+
+    def _fit(self, targets: np.ndarray) -> np.ndarray:
+        self._weights = self.candidates.fit(targets, self.options["regularization"], self._weights)
+        return self._weights
 
     @cached_property
-    def _design(self) -> np.ndarray:
-        return logistic.design_matrix(tables.feature_matrix(self.features, self.ids))
+    def weights(self) -> np.ndarray:
+        """Of our logistic regression on the `targets`."""
+        return self._fit(self.targets)
 
-    def predicted(self, targets: pd.DataFrame) -> np.ndarray:
-        """(items, classes): the probabilities from a classifier that is trained on these `targets`."""
-        if (classifier := self.options.get("classifier")) is not None:
-            return class_chances(classifier, self.features, targets, self.ids, self.options["seed"])
-        known = self._design[tables.places(targets.index, self.ids)]
-        weights = logistic.fit(known, targets.to_numpy(), self.options["regularization"])
-        return logistic.probabilities(self._design, weights)
+    def predicted(self, targets: np.ndarray) -> np.ndarray:
+        """(items, classes): the probabilities from our logistic regression on these `targets`."""
+        return logistic.probabilities(self.candidates.design, self._fit(targets))
 
     @cached_property
     def chances(self) -> np.ndarray:
         """(items, classes) by the classifier, or all alike until there is one."""
         m = len(self.classes.labels)
-        return self.predicted(self.targets) if self.has_classifier else np.full((len(self.ids), m), 1 / m)
+        if not self.has_classifier:
+            return np.full((len(self.ids), m), 1 / m)
+        if self.classifier is None:
+            return logistic.probabilities(self.candidates.design, self.weights)
+        targets = self.table_of(self.targets)
+        return class_chances(self.classifier, self.features, targets, self.ids, self.options["seed"])
+
+    @cached_property
+    def _given_crowd(self) -> Crowd | None:
+        if self.crowd_model is None:
+            return None
+        return crowd_of(self.crowd_model, self.classes.labels, self.features, self.ids, self.options["k"])
+
+    def _fitted_crowd(self) -> Crowd | None:
+        """The factor graph of the answers so far, which needs answers of every class."""
+        if len(np.unique(self.votes.label)) < len(self.classes.labels):
+            return None
+        judgments = pd.DataFrame(self.votes._asdict())
+        judgments["item"] = self.ids.take(self.votes.item)
+        judgments["label"] = np.take(self.classes.stand_ins, self.votes.label)
+        model = FactorGraph().fit(judgments, self.features)
+        return crowd_of(model, self.classes.stand_ins, self.features, self.ids, self.options["k"])
+
+    def _own_batches(self, strategy: Function, offered: np.ndarray, options: dict[str, Any]) -> pd.DataFrame:
+        shares = self.table_of(self.shares)
+        labels = shares.iloc[:, 1].rename(None) if shares.shape[1] == 2 else shares.add_prefix("p_")
+        models = {"crowd_model": self.crowd_model, "classifier": self.classifier}
+        items = self.candidates.items[offered]
+        return select_batches(items, self.features, labels, strategy=strategy, **models, **options)
 
     def select(
-        self, items: pd.DataFrame, strategy: str | Function, **options: Any
+        self, offered: np.ndarray, strategy: str | Function, **options: Any
     ) -> tuple[pd.DataFrame, str]:
-        """The next batches from these `items`, and the name of the strategy that could be used for them."""
-        m, options = len(self.classes.labels), self.options | options
-        strategy = strategy if callable(strategy) else resolve(strategy, m)
-        if items.empty:
-            return batch_table(items, []), name_of(strategy)
-        judgments = self.classes.by_place(self.judgments) if m == 2 else self.judgments
-        if strategy == "VR":
-            if self.labels == "page":
-                options.setdefault("judgments", judgments)
-        elif self.shares.empty and not callable(strategy):
+        """The next batches, and the name of the strategy that could be used for them.
+
+        `offered` says which items a strategy may see. Those of them that have no label are the pool.
+        """
+        options = self.options | options
+        if not offered.any():
+            return batch_table(self.candidates.items, []), name_of(strategy)
+        if callable(strategy):
+            return self._own_batches(strategy, offered, options), name_of(strategy)
+        strategy = resolve(strategy, len(self.classes.labels))
+        labelled = labelled_rows(self.shares)
+        if strategy != "VR" and not labelled.any():
             strategy = "RND"
-        elif strategy == "WDA" and "crowd_model" not in options:
-            if judgments["label"].nunique() < m:
-                strategy = "DA"  # WDA without a crowd model, which needs answers of every class
-            else:
-                options["crowd_model"] = FactorGraph().fit(judgments, self.features)
-        labels = self.shares.iloc[:, 1].rename(None) if m == 2 else self.shares.add_prefix("p_")
-        return select_batches(items, self.features, labels, strategy=strategy, **options), name_of(strategy)
+        crowd = (self._given_crowd or self._fitted_crowd()) if strategy == "WDA" else None
+        if strategy == "WDA" and crowd is None:
+            strategy = "DA"
+            options["entropy_weight"] = None  # WDA's λ is for another utility
+        chances = None if self.classifier is None else self.chances
+        known = Knowledge(self.targets, self.weights, chances, crowd, self._voted.may_be_swayed)
+        batches = self.candidates.choose(strategy, offered & ~labelled, known, Options.of(strategy, options))
+        return batches, strategy
 
     def reshuffle(self, batches: pd.DataFrame, votes: int, rng: np.random.Generator) -> pd.DataFrame:
         """The items of some `batches` on new pages for each vote, each with likely and unlikely ones."""
-        chances = self.chances[tables.places(batches["item"], self.ids)]
+        chances = self.chances[self.ids.get_indexer(batches["item"])]
         # With more classes, an item's likeliest class comes first and its probability second.
         order = chances[:, 1] if chances.shape[1] == 2 else chances.argmax(axis=1) + chances.max(axis=1)
         return reshuffled(batches, order, votes, rng)

@@ -9,8 +9,10 @@ import pandas as pd
 from .. import tables
 from ..paper.designs import batch_table, members
 from ..tables import DataError, some
+from .strategies import Options
 
 Function = Callable[..., pd.DataFrame]
+ALWAYS_GIVEN = ("k", "n_batches", "max_per_group", "seed", "regularization")
 
 
 def name_of(strategy: str | Function) -> str:
@@ -22,7 +24,29 @@ def name_of(strategy: str | Function) -> str:
     )
 
 
-def checked_picks(name: str, picks: Any, pool: pd.DataFrame, k: int, n_batches: int) -> pd.DataFrame:
+def own_batches(
+    strategy: Function,
+    items: pd.DataFrame,
+    features: pd.DataFrame,
+    labels: Any,
+    pool: pd.DataFrame,
+    options: Options,
+    others: dict[str, Any],
+) -> pd.DataFrame:
+    """Call a user's strategy with the `options` and `others` that were set, and check what it picks."""
+    defaults = vars(Options()) | {"judgments": None, "classifier": None, "crowd_model": None}
+    given = {}
+    for name, value in (vars(options) | others).items():
+        unset = name in defaults and type(value) is type(defaults[name]) and value == defaults[name]
+        if name in ALWAYS_GIVEN or not unset:
+            given[name] = value
+    remedy = "A strategy must take (items, features, labels, **options)."
+    tables.check_call(strategy, remedy, items, features, labels, **given)
+    picks = strategy(items, features, labels, **given)
+    return _checked_picks(name_of(strategy), picks, pool, options.k, options.n_batches)
+
+
+def _checked_picks(name: str, picks: Any, pool: pd.DataFrame, k: int, n_batches: int) -> pd.DataFrame:
     """What the strategy `name` returned, as a batches table, if it keeps to the pool and the budget."""
 
     def refuse(fault: str) -> NoReturn:

@@ -1,97 +1,180 @@
-"""Variance reduction (VR): the batches that most reduce the variance of the pool's predictions."""
+"""Variance reduction (VR), for two classes: the items that most lower the variance of the predictions.
 
-from dataclasses import dataclass, replace
+With v = p(1 − p), the classifier's Hessian H, and W = Σ v²xxᵀ over the pool, an item scores
+
+    v² xᵀH⁻¹WH⁻¹x / (1 + v xᵀH⁻¹x)
+
+Plain variance reduction has one v in front, and the second leans toward uncertain items. Each pick is added
+to H, so a round does not ask the same question twice.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import linalg
 from scipy.special import expit, logit
 
-from ..paper.objective import Batch, Problem, rounded
-from .composition import companions
+from ..paper import logistic
+from ..paper.objective import Batch, Problem, best_first, rounded
+from ..tables import places_within
 
+# A ridge that suits prediction hides from H how little the labels say about rare directions, and those are
+# the ones to ask about. So VR's H has this share of it.
 RIDGE_SHARE = 0.1
-SHORTLIST = 1024  # of a group's items, from which its batch is taken
+SHORTLIST, SHORTLISTED_GROUPS = 500, 100  # a round is taken from about this many items and groups
+DRAWS = 8  # of random items to fill a page, among which the most ordinary is taken
 
 
 @dataclass
-class _Terms:
-    """What some items' scores need: v, xᵀH⁻¹x (`leverage`) and xᵀH⁻¹WH⁻¹x (`benefit`)."""
+class _Items:
+    """Some of the pool's items, along axes on which H starts as the identity and W is diagonal."""
 
+    rows: np.ndarray  # of the pool
     x: np.ndarray
     v: np.ndarray
-    leverage: np.ndarray
-    benefit: np.ndarray
+    leverage: np.ndarray  # xᵀH⁻¹x
+    benefit: np.ndarray  # xᵀH⁻¹WH⁻¹x
+
+    def __getitem__(self, some: np.ndarray) -> Self:
+        return type(self)(
+            self.rows[some], self.x[some], self.v[some], self.leverage[some], self.benefit[some]
+        )
 
     def scores(self) -> np.ndarray:
         return rounded(self.v**2 * self.benefit / (1 + self.v * self.leverage))
 
-    def update(self, u: np.ndarray, across: np.ndarray, weight: np.ndarray) -> None:
-        """H⁻¹ has lost uuᵀ for each row of u. `across` is H⁻¹Wu before that loss, and `weight` uᵀWu."""
-        along, across = np.split(np.r_[u, across] @ self.x.T, 2)
-        self.benefit += (along * (along * weight[:, None] - 2 * across)).sum(axis=0)
-        self.leverage -= (along**2).sum(axis=0)
+    def update(self, u: np.ndarray, change: np.ndarray) -> None:
+        """For each row u of `u` and c of `change`, H⁻¹ has lost uuᵀ, and H⁻¹WH⁻¹ has lost ucᵀ + cuᵀ."""
+        along = u @ self.x.T
+        self.benefit -= 2 * np.einsum("ai,ai->i", along, change @ self.x.T)
+        self.leverage -= np.einsum("ai,ai->i", along, along)
 
 
-def _best_group(score: np.ndarray, starts: np.ndarray, k: int) -> np.ndarray:
-    """Among scores laid out by group, where the top item is of each group whose best k sum highest."""
-    score, sizes, totals, tops = score.copy(), np.diff(starts, append=len(score)), np.zeros(len(starts)), []
-    for _ in range(k):
-        best = np.maximum.reduceat(score, starts)
-        places = np.flatnonzero(score == np.repeat(best, sizes))
-        tops.append(places[np.searchsorted(places, starts)])
-        score[tops[-1]], totals = -np.inf, totals + best
-    return tops[0][rounded(totals) == rounded(totals).max()]
+def _variances(design: np.ndarray, weights: np.ndarray, aim: float = 0.5) -> np.ndarray:
+    """Each item's v, which peaks where the chance of a yes is `aim`."""
+    p = expit(design @ weights - logit(aim))
+    return p * (1 - p)
 
 
-def variance_reduction(problem: Problem, informative: int, rng: np.random.Generator) -> list[Batch]:
-    """Take the best group's batch an item at a time, adding each item to the Hessian H.
+def _gram(design: np.ndarray, row_weight: np.ndarray) -> np.ndarray:
+    scaled = design * np.sqrt(row_weight)[:, None]
+    return scaled.T @ scaled
 
-    With v = p(1 − p) and W = Σ v² xxᵀ over the pool, an item scores v² xᵀH⁻¹WH⁻¹x / (1 + v xᵀH⁻¹x). Plain
-    variance reduction has one v in front; the second leans toward uncertain items. Since H grows as the
-    round fills, the round does not ask the same question twice.
 
-    Only the first `informative` items of a batch are picked so. `companions` fill the rest.
+def _pool_items(problem: Problem, aim: float) -> tuple[_Items, np.ndarray]:
+    """The whole pool, and the diagonal of W."""
+    ridge = RIDGE_SHARE * problem.regularization
+    weights = problem.weights[:, 0]
+    hessian = _gram(problem.labelled, _variances(problem.labelled, weights) * problem.targets.sum(axis=1))
+    hessian += np.diag(logistic.ridges(len(hessian), ridge))
+    v = _variances(problem.pool, weights, aim)
+    spread, axes = linalg.eigh(_gram(problem.pool, v**2), hessian)
+    x = problem.pool @ axes
+    leverage = np.einsum("ij,ij->i", x, x)
+    benefit = np.einsum("ij,ij,j->i", x, x, spread)
+    return _Items(np.arange(len(x)), x, v, leverage, benefit), spread
 
-    It selects with a tenth of the ridge. A ridge that suits prediction hides from H how little the labels
-    say about rare directions, and those are the ones to ask about.
+
+def _shortlist(score: np.ndarray, groups: np.ndarray, pages: np.ndarray, problem: Problem) -> np.ndarray:
+    """The best items of the best groups, laid out by group. Each group has enough for its `pages`."""
+    rank = np.empty(len(score), dtype=int)
+    rank[np.lexsort((-score, groups))] = places_within(np.bincount(groups))
+    totals = np.bincount(groups, score * (rank < problem.k))
+    able = np.flatnonzero(pages)
+    kept = able[best_first(totals[able])[: max(SHORTLISTED_GROUPS, 2 * problem.n_batches)]]
+    depth = np.zeros(len(pages), dtype=int)
+    depth[kept] = np.maximum(SHORTLIST // len(kept), problem.k * pages[kept])
+    rows = np.flatnonzero(rank < depth[groups])
+    return rows[np.argsort(groups[rows], kind="stable")]
+
+
+def _best_group(score: np.ndarray, groups: np.ndarray, n: int) -> int:
+    """The group whose best n scores have the largest sum."""
+    order = np.lexsort((-score, groups))
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    totals = score[order[starts[:, None] + np.arange(n)]].sum(axis=1)
+    return groups[starts[rounded(totals).argmax()]]
+
+
+def _take(
+    items: _Items, n: int, inverse: np.ndarray, spread: np.ndarray
+) -> tuple[Batch, np.ndarray, np.ndarray]:
+    """Take the best n `items` one at a time, adding each to H, whose `inverse` changes in place.
+
+    Returns them with the arguments of `update`, for the other items to catch up.
     """
-    chance = expit(problem.pool @ problem.weights[:, 0]) if informative < problem.k else np.empty(0)
-    problem = replace(problem, regularization=RIDGE_SHARE * problem.regularization)
-    pool, groups, k, inverse = problem.pool, problem.groups, problem.k, problem.inverse_hessian.copy()
-    p = expit(pool @ problem.weights[:, 0] - logit(problem.aim))
-    v = p * (1 - p)
-    spread = (pool.T * v**2) @ pool
-    leverage = np.einsum("ij,ij->i", pool @ inverse, pool)
-    benefit = np.einsum("ij,ij->i", pool @ (inverse @ spread @ inverse), pool)
-    terms = _Terms(pool, v, leverage, benefit)
-    order = np.argsort(groups, kind="stable")
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    allowed, free = np.minimum(np.bincount(groups) // k, problem.limits), np.ones(len(pool), dtype=bool)
+    picked = []
+    total = 0.0
+    u, change = np.zeros((2, n, len(inverse)))
+    for turn in range(n):
+        score = items.scores()
+        score[picked] = -np.inf
+        best = score.argmax()
+        picked.append(best)
+        total += score[best]
+        # Sherman-Morrison: adding the item takes uuᵀ from H⁻¹. The rows of u that are still 0 take nothing.
+        x, v = items.x[best], items.v[best]
+        new = (inverse @ x - (u @ x) @ u) * math.sqrt(v / (1 + v * items.leverage[best]))
+        weighted = spread * new
+        change[turn] = inverse @ weighted - (u @ weighted) @ u - new * (new @ weighted / 2)
+        u[turn] = new
+        items.update(u[turn : turn + 1], change[turn : turn + 1])
+    inverse -= u.T @ u
+    return Batch(items.rows[picked], total), u, change
+
+
+def _ordinary(rows: np.ndarray, n: int, chance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """n of these pool `rows` at random, with a mean `chance` of a yes that is near the whole pool's.
+
+    Random items show how the crowd behaves on an ordinary page, which keeps the labels from drifting.
+    """
+    draws = np.array([rng.choice(rows, n, replace=False) for _ in range(DRAWS)])
+    return draws[np.abs(chance[draws].mean(axis=1) - chance.mean()).round(7).argmin()]
+
+
+def variance_reduction(
+    problem: Problem, informative: int, aim: float, rng: np.random.Generator
+) -> list[Batch]:
+    """Fill one page after another from the group that then has the best items.
+
+    Parameters
+    ----------
+    problem : Problem
+        With two classes.
+    informative : int
+        How many of a page's items are picked by their score. They come first, and ordinary ones follow.
+    aim : float
+        The chance of a yes around which to pick.
+    rng : Generator
+        For the ordinary items.
+
+    Returns
+    -------
+    list of Batch
+    """
+    groups = problem.groups
+    pages = np.minimum(np.bincount(groups) // problem.k, problem.limits[: groups.max() + 1])
+    pages = np.minimum(pages, problem.n_batches)
+    items, spread = _pool_items(problem, aim)
+    items = items[_shortlist(items.scores(), groups, pages, problem)]
+    listed_group = groups[items.rows]
+    chance = expit(problem.pool @ problem.weights[:, 0])
+    inverse = np.eye(len(spread))
+    free = np.ones(len(groups), dtype=bool)
 
     chosen: list[Batch] = []
-    while len(chosen) < problem.n_batches and allowed.any():
-        score = np.where(free & (allowed[groups] > 0), terms.scores(), -np.inf)
-        winner = groups[order[_best_group(score[order], starts, informative)].min()]
-        rows = in_group = np.flatnonzero(free & (groups == winner))
-        if len(rows) > SHORTLIST:
-            rows = rows[score[rows] >= np.partition(score[rows], -SHORTLIST)[-SHORTLIST]]
-        near = _Terms(pool[rows], v[rows], terms.leverage[rows], terms.benefit[rows])
-        picked, total, losses = [], 0.0, []
-        for _ in range(informative):
-            score = np.where(free[rows], near.scores(), -np.inf)
-            best, total = score.argmax(), total + score.max()
-            # Sherman-Morrison: adding the item takes uuᵀ from H⁻¹.
-            u = inverse @ near.x[best] * np.sqrt(near.v[best] / (1 + near.v[best] * near.leverage[best]))
-            losses.append((u[None], (inverse @ (spread @ u))[None], np.array([u @ spread @ u])))
-            near.update(*losses[-1])
-            inverse -= np.outer(u, u)
-            picked.append(rows[best])
-            free[rows[best]] = False
-        if informative < k:
-            rest = in_group[free[in_group]]
-            picked.extend(rest[companions(chance[rest], k - informative, chance.mean(), rng)])
-            free[picked] = False
-        # The rest of the pool catches up once a batch, since each pass over it is bound by memory.
-        terms.update(*map(np.concatenate, zip(*losses, strict=True)))
-        allowed[winner] -= 1
-        chosen.append(Batch(np.array(picked), total))
+    while len(chosen) < problem.n_batches and pages[listed_group].any():
+        open_to = free[items.rows] & (pages[listed_group] > 0)
+        group = _best_group(items.scores()[open_to], listed_group[open_to], informative)
+        batch, u, change = _take(items[open_to & (listed_group == group)], informative, inverse, spread)
+        items.update(u, change)
+        free[batch.rows] = False
+        if informative < problem.k:
+            others = _ordinary(np.flatnonzero(free & (groups == group)), problem.k - informative, chance, rng)
+            free[others] = False
+            batch = Batch(np.concatenate([batch.rows, others]), batch.score)
+        pages[group] -= 1
+        chosen.append(batch)
     return chosen

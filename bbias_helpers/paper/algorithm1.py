@@ -4,13 +4,15 @@ For one group, `s` is (items, m) and column y says which items are taken with la
 counts the batch's labels. So `s * nu` is each item's share of each label.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy
 
-from . import counts, logistic
-from .objective import Batch, Problem, best_first, rounded, weighted
+from . import counts
+from .objective import Batch, Problem, best_first, weighted
 
-STEP = 100.0  # η: smaller steps found batches no better, and took longer
+STEP = 1.0  # η. Much longer steps swing between corners, since taking an item changes its own reward
 MAX_STEPS = 20
 TOLERANCE = 1e-3
 
@@ -70,40 +72,51 @@ def objective(
     q, q_gradient = 1.0, np.zeros_like(s)
     if problem.crowd_logits is not None and problem.beta is not None:
         q, q_gradient = relaxed_q(problem.crowd_logits[rows], problem.beta, s, nu)
-    gain = problem.utility(weights, rows, s * nu) - problem.utility_now
-    log_p = logistic.log_probabilities(problem.pool[rows], weights)
-    entropy = logistic.entropy(log_p)[:, None]
-    gain_gradient = nu * ((1 - problem.entropy_weight) * log_p + problem.entropy_weight * entropy)
+    gain = problem.relaxed_gain(weights, rows, s, nu)
+    gain_gradient = problem.rewards(weights, rows, nu)
     # A loss is climbed unweighted, or the steps would only make the annotation less likely.
     return gain, q, q_gradient * gain + q * gain_gradient if gain > 0 else gain_gradient
 
 
-def climb(problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP) -> tuple[float, np.ndarray]:
-    """Lines 5 to 11: the objective's value and S, from a uniform start, with a warm refit after each step."""
+def climb(problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP) -> Iterator[np.ndarray]:
+    """Lines 5 to 11: S after each step from a uniform start, with the classifier refitted as it moves."""
     s = np.full((len(rows), len(nu)), 1 / len(rows))
-    weights, moved = problem.weights, np.inf
-    for steps in range(MAX_STEPS + 1):
+    weights = problem.weights
+    for _ in range(MAX_STEPS):
         weights = problem.refit(rows, s * nu, weights)
-        gain, q, gradient = objective(problem, rows, s, nu, weights)
-        if moved < TOLERANCE or steps == MAX_STEPS:
-            break
-        s, previous = project(s + step * gradient, nu), s
-        moved = np.abs(s - previous).max()
-    return float(weighted(np.array(gain), q)), s
+        _, _, gradient = objective(problem, rows, s, nu, weights)
+        previous = s
+        s = project(s + step * gradient, nu)
+        yield s
+        if np.abs(s - previous).max() < TOLERANCE:
+            return
 
 
-def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> np.ndarray:
-    """The batch in S: the k largest `"totals"` of Sν, or ν_y items from each of the `"columns"`.
+def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> tuple[np.ndarray, np.ndarray]:
+    """The batch in S and its labels: the k largest `"totals"` of Sν, or ν_y from each of the `"columns"`.
 
     Taking each column's top could pick one item twice, so the columns are solved as an assignment.
     """
-    if extraction == "totals":
-        return best_first((s @ nu).round(5))[: nu.sum()]
-    return scipy.optimize.linear_sum_assignment(np.repeat(s.round(5), nu, axis=1), maximize=True)[0]
+    s = s.round(5)
+    items = best_first(s @ nu)[: nu.sum()] if extraction == "totals" else np.arange(len(s))
+    labels = np.repeat(np.arange(len(nu)), nu)
+    taken, place = scipy.optimize.linear_sum_assignment(s[items][:, labels], maximize=True)
+    return items[taken], labels[place]
 
 
 def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", step: float = STEP) -> Batch:
-    all_nu = counts.count_vectors(problem.k, problem.targets.shape[1])
-    values, solutions = zip(*(climb(problem, rows, nu, step) for nu in all_nu), strict=True)
-    best = int(rounded(np.array(values)).argmax())
-    return Batch(rows[extract(solutions[best], all_nu[best], extraction)], values[best])
+    """Lines 3 to 15 for one group of pool `rows`.
+
+    A spread-out S moves the classifier less than a real batch does, and so promises too much. So a batch is
+    read off S after every step, and these batches compete by their own objective.
+    """
+    batches: dict[tuple[int, ...], Batch] = {}
+    for nu in counts.count_vectors(problem.k, problem.targets.shape[1]):
+        for s in climb(problem, rows, nu, step):
+            items, labels = extract(s, nu, extraction)
+            if (*items, *labels) not in batches:
+                batch = rows[items]
+                value = weighted(problem.gain(batch, labels), problem.q(batch[None], labels[None])[0])
+                batches[*items, *labels] = Batch(batch, float(value), labels)
+    met = list(batches.values())
+    return met[best_first(np.array([batch.score for batch in met]))[0]]

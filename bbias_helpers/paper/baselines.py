@@ -15,11 +15,15 @@ def random(problem: Problem, rng: np.random.Generator) -> list[Batch]:
 def maximum_uncertainty(problem: Problem, chances: np.ndarray | None = None) -> list[Batch]:
     """The batches whose items have the largest summed entropy, by another classifier's `chances` if given."""
     chances = logistic.probabilities(problem.pool, problem.weights) if chances is None else chances
-    entropy = entr(chances).sum(axis=1)
-    rank = -rounded(entropy)
+    return highest_scores(problem, entr(chances).sum(axis=1))
 
-    def best_of(rows: np.ndarray) -> Batch:
-        top = rows[rank[rows].argsort(kind="stable")[: problem.k]]
-        return Batch(top, entropy[top].sum())
 
-    return problem.top_batches(lambda groups: [best_of(rows) for rows in groups])
+def highest_scores(problem: Problem, score: np.ndarray) -> list[Batch]:
+    """The batches whose items have the largest summed `score`."""
+    rank = -rounded(score)
+
+    def best_of(groups: list[np.ndarray]) -> list[Batch]:
+        tops = np.array([rows[rank[rows].argsort(kind="stable")[: problem.k]] for rows in groups])
+        return list(map(Batch, tops, score[tops].sum(axis=1)))
+
+    return problem.top_batches(best_of)

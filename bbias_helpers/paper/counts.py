@@ -26,10 +26,16 @@ class Inference(NamedTuple):
     count_probabilities: np.ndarray  # (batches, count vectors)
 
 
+def n_count_vectors(k: int, m: int) -> int:
+    """In how many ways k answers can be split over m classes."""
+    return comb(k + m - 1, m - 1)
+
+
 @cache
 def count_vectors(k: int, m: int) -> np.ndarray:
     """Every way to split k answers over m classes, one to a row."""
-    if (size := comb(k + m - 1, m - 1)) > MAX_COUNT_VECTORS:
+    size = n_count_vectors(k, m)
+    if size > MAX_COUNT_VECTORS:
         raise DataError(
             f"Pages of {k} items with {m} classes need {size:,} values of β and the limit is "
             f"{MAX_COUNT_VECTORS:,}. Set `positive` to take one class against the rest."
@@ -131,4 +137,9 @@ def bias_shape(k: int, m: int = 2) -> np.ndarray:
     At every page size, unanimous other answers move an answer's log-odds by 0.4.
     """
     disagreeing_pairs = (k**2 - (count_vectors(k, m) ** 2).sum(axis=1)) / 2  # c(k − c) with two classes
-    return 0.4 * disagreeing_pairs / max(k - 1, 1)
+    return disagreeing_pairs * pair_weight(k)
+
+
+def pair_weight(k: int) -> float:
+    """What each pair of answers that disagree adds to `bias_shape`."""
+    return 0.4 / max(k - 1, 1)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from ..tables.checks import COUNT, check
 def members(groups: np.ndarray) -> list[np.ndarray]:
     """The row numbers in each group that has any, in row order."""
     order = np.argsort(groups, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    edges = np.flatnonzero(np.diff(groups[order])) + 1
+    return [order[start:end] for start, end in pairwise([0, *edges.tolist(), len(order)])]
 
 
 def batch_table(
@@ -25,10 +27,15 @@ def batch_table(
     rows = np.concatenate([*batches, np.empty(0, dtype=int)])
     width = max(3, len(str(len(batches))))
     names = pd.array([f"{prefix}{number:0{width}d}" for number in range(1, len(batches) + 1)], dtype="str")
-    table = pd.DataFrame({"batch": names.repeat(sizes), "item": items["item"].array.take(rows)})
-    table["position"] = places_within(sizes) + 1
-    table["score"] = np.repeat(np.full(len(batches), scores, dtype=float), sizes)
-    return table.assign(group=items["group"].array.take(rows)) if "group" in items else table
+    columns = {
+        "batch": names.repeat(sizes),
+        "item": items["item"].array.take(rows),
+        "position": places_within(sizes) + 1,
+        "score": np.repeat(np.full(len(batches), scores, dtype=float), sizes),
+    }
+    if "group" in items:
+        columns["group"] = items["group"].array.take(rows)
+    return pd.DataFrame(columns, copy=False)
 
 
 def how_assigned(items: pd.DataFrame) -> str:

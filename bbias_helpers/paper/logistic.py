@@ -13,7 +13,11 @@ from scipy.special import softmax
 REGULARIZATION = 0.5
 INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the labels hold one class
 MIXED_UNITS = 20
+SETTLED = 1e-8  # twice what one more Newton step would take off the loss
 WIDE = 1000  # columns, past which a matrix with fewer rows is worked on in the space of its rows
+
+# Of earlier fits, by ridge and class: the weights, and the Cholesky factor of the Hessian.
+Starts = dict[tuple[float, int], tuple[np.ndarray, np.ndarray]]
 
 
 def _barely_varies(features: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -68,7 +72,7 @@ def _contrasts(m: int) -> np.ndarray:
 
 def log_probabilities(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # Classes run along the first axis, where NumPy reduces a few long rows fastest.
-    logits = _contrasts(weights.shape[1] + 1).T @ (design @ weights).T
+    logits = np.dot(_contrasts(weights.shape[1] + 1).T, (design @ weights).T)
     logits -= logits.max(axis=0)
     return (logits - np.log(np.exp(logits).sum(axis=0))).T
 
@@ -110,52 +114,68 @@ def fit(
     targets: np.ndarray,
     regularization: float = REGULARIZATION,
     start: np.ndarray | None = None,
+    factor: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The weights, by Newton steps from `start`. A Hessian is reused for as long as it converges quickly."""
+    """The weights, by Newton steps from `start`.
+
+    A Hessian is reused for as long as it converges quickly. `factor` is the lower Cholesky factor of one to
+    begin with.
+    """
     d, m = design.shape[1], targets.shape[1]
-    if start is None and d > max(2 * len(design), WIDE) and len(design):
+    if d > max(2 * len(design), WIDE) and len(design):
         # The ridge leaves no weight outside the space of the rows.
         axes = linalg.block_diag(np.linalg.qr(design[:, :-1].T)[0], 1)
-        return axes @ fit(design @ axes, targets, regularization)
-    ridge, row_weight = ridges(d, regularization)[:, None], targets.sum(axis=1)
+        return axes @ fit(design @ axes, targets, regularization, None if start is None else axes.T @ start)
+    ridge = ridges(d, regularization)[:, None]
+    by_class = np.ascontiguousarray(targets.T)
+    row_weight = by_class.sum(axis=0)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_probabilities(design, weights)
-        residual = (row_weight[:, None] * np.exp(log_p) - targets) @ _contrasts(m).T
-        return (ridge * weights**2).sum() / 2 - (targets * log_p).sum(), design.T @ residual + ridge * weights
+        log_p = log_probabilities(design, weights).T
+        residual = _contrasts(m) @ (row_weight * np.exp(log_p) - by_class)
+        value = (ridge * weights**2).sum() / 2 - np.vdot(by_class, log_p)
+        return value, (residual @ design).T + ridge * weights
 
     weights = np.zeros((d, m - 1)) if start is None else start
     value, gradient = loss(weights)
-    factor, last_decrement = None, np.inf
+    last_decrement = np.inf
     for _ in range(200):
         if factor is None:
-            factor = linalg.cho_factor(hessian(design, row_weight, weights, regularization))
-        step = linalg.cho_solve(factor, gradient.ravel("F")).reshape(weights.shape, order="F")
+            factor = np.linalg.cholesky(hessian(design, row_weight, weights, regularization))
+        step = linalg.lapack.dpotrs(factor.T, gradient.ravel("F"))[0].reshape(weights.shape, order="F")
         decrement = (step * gradient).sum()
-        if decrement < 1e-12:
+        if decrement < SETTLED:
             return weights - step
         highest = value + 1e-9 * (1 + abs(value))
         value, gradient = loss(weights - step)
         while value > highest:
             step, factor = step / 2, None
             value, gradient = loss(weights - step)
-        if decrement > min(last_decrement / 20, 20):
+        if decrement > last_decrement / 10:
             factor = None
         weights, last_decrement = weights - step, decrement
     raise ArithmeticError("The classifier did not converge. Raise `regularization`.")
 
 
-def held_out_probabilities(design: np.ndarray, targets: np.ndarray, regularization: float) -> np.ndarray:
+def held_out_probabilities(
+    design: np.ndarray, targets: np.ndarray, regularization: float, starts: Starts | None = None
+) -> np.ndarray:
     """Each row's prediction by a classifier fitted to all the other rows, one class against the rest.
 
     One Newton step from the full fit stands in for each refit, so there are no folds, and nothing
-    depends on a seed or on ids.
+    depends on a seed or on ids. Each fit begins at its entry in `starts`, and leaves its result there.
     """
+    starts = {} if starts is None else starts
     m, total, logits = targets.shape[1], targets.sum(axis=1), []
-    for share in targets.T[1:] if m == 2 else targets.T:
-        weights = fit(design, np.column_stack([total - share, share]), regularization)
-        inverse = linalg.inv(hessian(design, total, weights, regularization))
-        leverage, p = np.einsum("ij,ij->i", design @ inverse, design), probabilities(design, weights)[:, 1]
+    for label in [1] if m == 2 else range(m):
+        share = targets[:, label]
+        start = starts.get((regularization, label), ())
+        weights = fit(design, np.column_stack([total - share, share]), regularization, *start)
+        factor = np.linalg.cholesky(hessian(design, total, weights, regularization))
+        starts[regularization, label] = weights, factor
+        whitened = linalg.blas.dtrmm(1, linalg.lapack.dtrtri(factor, lower=True)[0], design.T, lower=True)
+        leverage = np.einsum("ij,ij->j", whitened, whitened)  # xᵀH⁻¹x
+        p = probabilities(design, weights)[:, 1]
         step = leverage * (share - total * p) / (1 - leverage * total * p * (1 - p))
         logits.append(design @ weights[:, 0] - step)
     log_p = -np.logaddexp(0, -np.column_stack([-logits[0], logits[0]] if m == 2 else logits))

@@ -11,9 +11,7 @@ from .model import betas, convergence, factor_graph, graph, page_counts
 from .rate_ratios import ratios
 from .strategies import (
     bias_gains,
-    gain_parts,
     gains,
-    learning_curve,
     learning_curves,
     relaxation,
     single_runs,

@@ -77,10 +77,10 @@ def plain(text: object) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def row(n: int = 1, *, width: float = 4.6, height: float = 3.3, **options: Any) -> Any:
-    """A new figure in the workbook's look: its axes, or a row of n."""
+def row(n: int = 1, *, rows: int = 1, width: float = 4.6, height: float = 3.3, **options: Any) -> Any:
+    """A new figure in the workbook's look: its axes, or one or more `rows` of n."""
     figure = Chart(figsize=(width * n, height), layout="constrained")
-    axes = figure.subplots(1, n, **options)
+    axes = figure.subplots(rows, n, **options)
     for ax in figure.axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis="y", color="#e8e8e8")
@@ -95,8 +95,8 @@ def legend_above(ax: Axes) -> None:
     ax.legend(frameon=False, ncols=6, fontsize=9, **above).set_in_layout(False)
 
 
-def whole_numbers() -> MaxNLocator:
-    return MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+def whole_numbers(most: int = 10) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
 
 
 def error_bars(table: pd.DataFrame, middle: str) -> np.ndarray:

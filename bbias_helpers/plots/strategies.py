@@ -27,6 +27,7 @@ from .chart import (
 )
 
 LOOKS = {"RND": (GREY, "x"), "MU": (BLUE, "o"), "DA": (ORANGE, "s"), "WDA": (RED, "D"), "VR": (GREEN, "^")}
+LOOKS["MARGIN"] = LOOKS["VR"]  # each is our default
 FACTORS = {"bias": "bias (polarised < 0 < quota)", "clarity": "log-odds of a right answer"}
 
 
@@ -59,29 +60,58 @@ def relaxation(shares: pd.DataFrame, objective: Any) -> Axes:
     return left
 
 
-@drawn("A learning curve for each strategy, with 95% bands")
-def learning_curve(bands: pd.DataFrame, metric: str, ax: Axes | None = None, *, legend: bool = True) -> Axes:
-    """One panel of the paper's Figure 5."""
-    ax = ax or row(width=6.5)
-    for place, (strategy, band) in enumerate(bands.reset_index().groupby("strategy", sort=False)):
-        (line,) = ax.plot(band["round"], band["mean"], **_look(strategy, place))
-        ax.fill_between(band["round"], band["low"], band["high"], color=line.get_color(), alpha=0.12, lw=0)
-    lowest, highest = bands["mean"].min(), bands["mean"].max()
-    room = max(highest - lowest, 1) / 6
-    ax.set(xlabel="round", ylabel=f"{metric} (%)", ylim=(max(lowest - room, 0), min(highest + room, 100.5)))
+def _by_strategy(bands: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
+    groups = bands.reset_index().groupby("strategy", sort=False)
+    return [(band, _look(strategy, place)) for place, (strategy, band) in enumerate(groups)]
+
+
+def _mean_curves(ax: Axes, bands: pd.DataFrame, metric: str, pilot: float | None) -> None:
+    """The mean curves, and as a dotted line the score of a classifier trained on WDA's `pilot`.
+
+    The axis of a long run leaves out its first tenth, which would squeeze the rest together.
+    """
+    for band, look in _by_strategy(bands):
+        ax.plot(band["round"], band["mean"], **look, markevery=max(len(band) // 10, 1), linewidth=1.4)
+    rounds = bands.index.get_level_values("round")
+    shown = bands["mean"][rounds >= rounds.max() // 10].tolist()
+    if pilot is not None:
+        ax.axhline(pilot, color="black", linestyle=":", linewidth=1.2, label="trained on WDA's pilot")
+        shown.append(pilot)
+    room = max(np.ptp(shown), 1) / 5
+    ax.set(ylabel=f"{metric} (%)", ylim=(max(min(shown) - room, -1), min(max(shown) + room, 101)))
     ax.xaxis.set_major_locator(whole_numbers())
-    if legend:
-        legend_above(ax)
-    return ax
 
 
-@drawn("Learning curves for each strategy, with 95% bands")
-def learning_curves(bands: Mapping[str, pd.DataFrame]) -> Any:
-    """The paper's Figure 5: a panel for each metric's name and its `curves.bands`."""
-    axes = np.atleast_1d(row(len(bands), width=3.6 if len(bands) > 1 else 6.5))
-    for ax, (metric, band) in zip(axes, bands.items(), strict=True):
-        learning_curve(band, metric, ax, legend=ax is axes[0])
-    return axes
+def _band(ax: Axes, band: pd.DataFrame, look: dict[str, Any], bands: pd.DataFrame) -> None:
+    """One strategy's band, with every strategy's mean behind it."""
+    ax.plot(bands["mean"].unstack("strategy"), color="#b8b8b8", linewidth=0.7)
+    ax.fill_between(band["round"], band["low"], band["high"], color=look["color"], alpha=0.3, lw=0, zorder=2)
+    ax.plot(band["round"], band["mean"], color=look["color"], linestyle=look["linestyle"], linewidth=1.4)
+    ax.xaxis.set_major_locator(whole_numbers(3))
+
+
+@drawn("Learning curves for all strategies together, and beside them each strategy's 95% band")
+def learning_curves(bands: Mapping[str, pd.DataFrame], pilot: Mapping[str, float] | None = None) -> Any:
+    """The paper's Figure 5: a row for each metric's name and its `curves.bands`, with the `pilot`'s score.
+
+    Bands that overlap cannot be told apart, so each has a small panel of its own.
+    """
+    first = next(iter(bands.values()))
+    names = list(first.index.unique("strategy")) if first["low"].notna().any() else []
+    widths = [4.2] + [min(1.6, 6.6 / len(names)) for _ in names]
+    size = {"width": (sum(widths) + 0.6) / len(widths), "height": 2.2 * len(bands) + 0.7}
+    grid = row(len(widths), rows=len(bands), **size, width_ratios=widths, sharey="row", squeeze=False)
+    for (together, *panels), (metric, of_metric) in zip(grid, bands.items(), strict=True):
+        for ax, (band, look) in zip(panels, _by_strategy(of_metric), strict=False):
+            _band(ax, band, look, of_metric)
+            ax.set_title(look["label"], fontsize=9)
+        _mean_curves(together, of_metric, metric, (pilot or {}).get(metric))
+    for ax in grid[-1]:
+        ax.set_xlabel("round")
+    grid[0, 0].figure.legend(
+        *grid[0, 0].get_legend_handles_labels(), loc="outside lower left", ncols=6, frameon=False
+    )
+    return grid
 
 
 @drawn("Single runs of each strategy, beside the paper's one")
@@ -98,23 +128,6 @@ def single_runs(runs: pd.DataFrame, published: pd.Series, metric: str, ax: Axes 
     ax.set(ylabel=f"{metric} (%), mean over rounds", ylim=(0, None))
     legend_above(ax)
     return ax
-
-
-@drawn("The intercept's share of the gain that DA and WDA expect")
-def gain_parts(parts: pd.DataFrame) -> Any:
-    """`curves.gain_parts`: a panel for each strategy, with each part's share of a round's gain."""
-    by_strategy = parts.groupby("strategy", sort=False)
-    axes = np.atleast_1d(row(by_strategy.ngroups, sharey=True))
-    for ax, (strategy, rows) in zip(axes, by_strategy, strict=True):
-        share = 100 * rows["intercept's part"] / (rows["intercept's part"] + rows["the rest"])
-        share, rounds = share.clip(0, 100), rows.index.get_level_values("round")
-        ax.bar(rounds, share, color=GREY, label="intercept's part: changes no ranking")
-        ax.bar(rounds, 100 - share, bottom=share, color=SKY, label="the rest")
-        ax.xaxis.set_major_locator(whole_numbers())
-        ax.set(xlabel=plain(f"round of {strategy}"), ylim=(0, 100))
-    axes[0].set_ylabel("share of a batch's expected gain (%)")
-    legend_above(axes[0])
-    return axes
 
 
 @drawn("Average precision less MU's, as one setting changes")

@@ -18,6 +18,21 @@ Crowd = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 QUIZ_PAGES, QUIZ_PAGE_SIZE = 10, 5
 AMBIGUOUS_CLARITY = 0.3
 DRIFT_CORRELATION = 0.95
+SWEEPS = 20
+
+
+def gibbs_sample(logits: np.ndarray, pair_weight: float, rng: np.random.Generator) -> np.ndarray:
+    """Like `counts.sample` where β adds `pair_weight` for each two answers that disagree, for any classes.
+
+    Each answer is drawn in turn given the others, so nothing lists the count vectors.
+    """
+    one_hot = np.eye(logits.shape[2])
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=2)
+    for slot in list(range(logits.shape[1])) * (SWEEPS if pair_weight else 0):
+        others = one_hot[labels].sum(axis=1) - one_hot[labels[:, slot]]
+        given_others = logits[:, slot] - pair_weight * others
+        labels[:, slot] = (given_others + rng.gumbel(size=others.shape)).argmax(axis=1)
+    return labels
 
 
 @dataclass
@@ -26,7 +41,8 @@ class SimulatedCrowd:
 
     The log-odds of a yes are bias + skill × evidence. Bias and skill belong to the worker. An item's
     evidence is ±`clarity` by its gold (30% of that if the items mark it `ambiguous`) plus noise that
-    every worker shares. With more classes there is one such logit for each class.
+    every worker shares. With more classes there is one such logit for each class, and `clarity` is the
+    log-odds of the right class against all the others together.
 
     `bias` sets the page effect. "polarised" and "quota" are the factor graph with
     β = ∓`bias_strength` × (0, .4, .6, .6, .4, 0) on pages of 5. "ranking" is no factor graph: workers rank
@@ -75,20 +91,21 @@ class SimulatedCrowd:
             raise DataError("A simulated crowd answers from gold, and no item has any. Add a `gold` column.")
         items = items[items["gold"].notna()]
         self._ids = pd.Index(items["item"])
-        self._classes = tables.classes_of(items["gold"])
-        self._gold = tables.class_codes(items["gold"], self._classes)
+        self.classes = tables.classes_of(items["gold"])
+        self._gold = tables.class_codes(items["gold"], self.classes)
         self._groups = tables.group_codes(items)
-        if len(self._classes) < 2:
-            raise DataError(f"All the gold is {some(self._classes)}. A simulated crowd needs two classes.")
-        if self.bias == "ranking" and len(self._classes) > 2:
+        if len(self.classes) < 2:
+            raise DataError(f"All the gold is {some(self.classes)}. A simulated crowd needs two classes.")
+        if self.bias == "ranking" and len(self.classes) > 2:
             raise DataError("A ranking crowd marks yes or no. Use two classes or another `bias`.")
 
         rng = np.random.default_rng(self.seed)
         ambiguous = as_flags(items["ambiguous"]) if "ambiguous" in items else False
         clarity = self.clarity * np.where(ambiguous, AMBIGUOUS_CLARITY, 1.0)
-        self._evidence = np.eye(len(self._classes))[self._gold] * np.reshape(clarity, (-1, 1))
+        clarity = clarity + np.log(len(self.classes) - 1)
+        self._evidence = np.eye(len(self.classes))[self._gold] * np.reshape(clarity, (-1, 1))
         if self.evidence is not None:
-            if len(self._classes) > 2:
+            if len(self.classes) > 2:
                 raise DataError("`evidence` is for a yes against a no. Use two classes, or leave it out.")
             given = tables.by_item(self.evidence, "evidence").dropna()
             given = given[tables.among(given.index, self._ids)]
@@ -100,7 +117,7 @@ class SimulatedCrowd:
 
     def _noise(self, rng: np.random.Generator, sd: float, *shape: int) -> np.ndarray:
         """One draw for each class, such that the difference of two classes has this sd."""
-        return rng.normal(0, sd / np.sqrt(2), (*shape, len(self._classes)))
+        return rng.normal(0, sd / np.sqrt(2), (*shape, len(self.classes)))
 
     def _recruit(self, rng: np.random.Generator) -> None:
         """Draw the applicants, and keep those who pass the entry quiz."""
@@ -113,7 +130,7 @@ class SimulatedCrowd:
             n, workload = len(self.workers), self.workers["activity"].to_numpy()
             self._skill = self.workers["skill"].to_numpy()
             self._bias = counts.binary(self.workers["lean"].to_numpy())
-        self._names = np.array([f"w{number:0{len(str(n))}d}" for number in range(1, n + 1)])
+        self._names = pd.array([f"w{number:0{len(str(n))}d}" for number in range(1, n + 1)], dtype="str")
         self._activity = rng.lognormal(0, self.activity_sd, n)
         self._activity *= workload
         quiz = np.tile(rng.integers(len(self._ids), size=(QUIZ_PAGES, QUIZ_PAGE_SIZE)), (n, 1))
@@ -154,11 +171,17 @@ class SimulatedCrowd:
 
     def beta(self, k: int) -> np.ndarray:
         """The β planted on pages of k. It is 0 for a crowd that is unbiased or no factor graph."""
-        sign = {"polarised": -1, "quota": 1}.get(self.bias, 0)
-        return sign * self.bias_strength * counts.bias_shape(k, len(self._classes))
+        return self._quota * counts.bias_shape(k, len(self.classes))
+
+    @property
+    def _quota(self) -> float:
+        """The strength of the quota, which is below 0 for a polarised crowd."""
+        return {"polarised": -1, "quota": 1}.get(self.bias, 0) * self.bias_strength
 
     def _answer(self, logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        pages, k, _ = logits.shape
+        pages, k, m = logits.shape
+        if counts.n_count_vectors(k, m) > counts.MAX_COUNT_VECTORS:
+            return gibbs_sample(logits, self._quota * counts.pair_weight(k), rng)
         if self.bias != "ranking":
             return counts.sample(logits, self.beta(k), rng)
         impression = logits[..., 1] - logits[..., 0] + rng.logistic(size=(pages, k))
@@ -181,7 +204,7 @@ class SimulatedCrowd:
         self, worker: np.ndarray, group: np.ndarray, minute: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Each page's extra bias from drift and from the page's group, neither of which is a page effect."""
-        drift = np.zeros((len(worker), len(self._classes)))
+        drift = np.zeros((len(worker), len(self.classes)))
         if self.taste_sd:
             pair = np.unique(worker * (group.max() + 1) + group, return_inverse=True)[1]
             drift += self._noise(rng, self.taste_sd, pair.max() + 1)[pair]
@@ -194,22 +217,27 @@ class SimulatedCrowd:
         return drift
 
     def __call__(self, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        shown = batches.drop(columns="score", errors="ignore")
-        shown = shown.assign(batch=as_text(shown["batch"]), item=as_text(shown["item"]))
-        shown = shown.sort_values([c for c in ("batch", "position", "item") if c in shown], ignore_index=True)
-        if shown.empty:
-            return shown.assign(worker="", label=0)
-        item = tables.places(shown["item"], self._ids)
-        if len(unknown := shown["item"][item < 0]):
-            raise DataError(f"The simulated crowd cannot answer {some(unknown)}: it has no gold.")
-        batch_size = np.bincount(codes(shown, "batch"))
+        shown = {name: values for name, values in batches.items() if name != "score"}
+        shown |= {name: as_text(shown[name]) for name in ("batch", "item")}
+        if batches.empty:
+            return pd.DataFrame(shown).assign(worker="", label=0)
+        item = self._ids.get_indexer(shown["item"])
+        if (item < 0).any():
+            raise DataError(
+                f"The simulated crowd cannot answer {some(shown['item'][item < 0])}: it has no gold."
+            )
+        batch = pd.factorize(shown["batch"], sort=True)[0]
+        position = shown["position"].to_numpy() if "position" in shown else item
+        order = np.lexsort([item, position, batch])
+        item = item[order]
+        batch_size = np.bincount(batch)
         first = np.repeat(batch_size.cumsum() - batch_size, self.votes)
         size = np.repeat(batch_size, self.votes)
-        teams = list(shown.columns.intersection(["team", "vote"]))
-        team = codes(shown, *teams) if teams else np.zeros(len(shown), dtype=int)
+        teams = [column for column in shown if column in ("team", "vote")]
+        team = codes(batches, *teams)[order] if teams else np.zeros(len(batches), dtype=int)
         worker = self._assign(team[first[:: self.votes]], rng)
         if "vote" in shown:
-            asked = shown["vote"].isna().to_numpy()[first] | (np.arange(len(first)) % self.votes == 0)
+            asked = shown["vote"].isna().to_numpy()[order[first]] | (np.arange(len(first)) % self.votes == 0)
             first, size, worker = first[asked], size[asked], worker[asked]
         minute = rng.permutation(len(worker))
         drift = self._drift(worker, self._groups[item[first]], minute, rng)
@@ -224,7 +252,7 @@ class SimulatedCrowd:
             logits[..., 1] += self._by_slot(k)
             parts.append((rows.ravel(), np.repeat(pages, k), self._answer(logits, rng).ravel()))
         row, page, label = map(np.concatenate, zip(*parts, strict=True))
-        judgments = shown.take(row).reset_index(drop=True)
-        judgments.insert(1, "worker", pd.array(self._names, dtype="str").take(worker[page]))
+        columns = [(name, values.array.take(order[row])) for name, values in shown.items()]
+        columns.insert(1, ("worker", self._names.take(worker[page])))
         time = np.datetime64("2025-01-01T00:00:00") + minute[page].astype("timedelta64[m]")
-        return judgments.assign(label=np.array(self._classes)[label], time=time)
+        return pd.DataFrame(dict(columns, label=np.array(self.classes)[label], time=time), copy=False)

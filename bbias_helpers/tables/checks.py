@@ -83,6 +83,7 @@ RULES = {
     "shape": one_of("auto", "free", "quadratic", "none"),
     "solver": one_of("fast", "algorithm1"),
     "study": one_of("small", "none"),
+    "utility": one_of("batch", "pool"),
 }
 
 

@@ -10,7 +10,7 @@ import bbias_helpers as bb
 from .common import SHARED
 
 # How many batches a group may give in a round. Youtube has only five groups, and yelp none.
-PER_GROUP = {"scamspot": 1, "youtube": 10, "yelp": 1, "example": 1}
+PER_GROUP = {"scamspot": 1, "youtube": 10, "yelp": 1, "CID": 1, "example": 1}
 REAL = ("scamspot", "youtube", "yelp")
 
 
@@ -18,6 +18,11 @@ REAL = ("scamspot", "youtube", "yelp")
 def items_of(name):
     if name == "example":
         return bb.example_items()
+    if name == "CID":
+        stem = SHARED / "crowd" / "cid" / "job_771159"
+        options = {"answer": "verify_relationship", "positive": "yes_direct", "columns": "text=form_sentence"}
+        judgments = bb.read_judgments(f"{stem}_full_with_untrusted.csv", gold=f"{stem}_gold.csv", **options)
+        return judgments.drop_duplicates("item")[["item", "text", "gold"]]
     folder = SHARED / "comments" / name
     if name == "scamspot":
         path = folder / "comments_extracted.json"

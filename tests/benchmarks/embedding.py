@@ -1,6 +1,5 @@
 """What a sentence embedding saves, on real comments: `python -m tests.benchmarks.embedding`."""
 
-import numpy as np
 import pandas as pd
 
 import bbias_helpers as bb
@@ -9,7 +8,7 @@ from bbias_helpers.experiment import Arm, curves
 from bbias_helpers.experiment.sweeps import sweep
 from bbias_helpers.learning.embedding import SUGGESTED
 
-from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds
+from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts
 from .corpora import PER_GROUP, REAL, features_of, items_of
 
 BIASES = ("none", "polarised", "quota", "ranking")
@@ -32,36 +31,19 @@ def votes(seeds):
     found = pd.concat(sweep(run, tasks, n_jobs=-1), ignore_index=True)
     measures = ["average_precision", "votes"]
     together = found.groupby(["strategy", "seed", "round"], sort=False)[measures].mean().reset_index()
-    table, axes = {}, plots.row(3, width=3.8)
+    table, panels = {}, {}
     for name, rows in [*found.groupby("corpus"), ("mean of the three", together)]:
         bands = curves.bands(rows, "average_precision")
         target, last = bands.loc["MU", "mean"].max(), bands["mean"].groupby("strategy", sort=False).last()
         reached = curves.votes_to_reach(rows, target).round(-1).map("{:,.0f}".format).replace("nan", "never")
         table[f"{name}, to {target:.1f}%"] = reached + last.map(" ({:.1f})".format)
         if name in REAL:
-            ax = axes[REAL.index(name)]
-            plots.learning_curve(bands, f"Average precision, {name}", ax, legend=ax is axes[0])
+            panels[f"Avg. precision, {name}"] = bands
     print(markdown(pd.DataFrame(table)))
     (FIGURES / "real_comments.png").write_bytes(
-        axes[0].figure.stamp("real comments, simulated crowds").image()
+        plots.learning_curves(panels).stamp("real comments, simulated crowds").image()
     )
 
 
-def speed(seeds):
-    """One round of 250 from 7,000 simulated comments, with 500 labelled."""
-    from .peers import badge
-
-    items = bb.example_items(7500, seed=seeds[0])
-    features = bb.text_features(items, embedding=SUGGESTED, fit_on=items)
-    labels = items.set_index("item")["gold"].take(np.random.default_rng(0).choice(7500, 500, replace=False))
-    times = {
-        "auto": seconds(lambda: bb.select_batches(items, features, labels)),
-        "Badge": seconds(
-            lambda: badge(items, features, labels, k=5, n_batches=50, seed=0, regularization=0.5)
-        ),
-    }
-    print(f"{features.shape[1]} features: {times}, a ratio of {times['auto'] / times['Badge']:.2f}\n")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [votes, speed], runs=20) if SHARED.is_dir() else print(NO_SHARED)
+    run_parts(__doc__, [votes], runs=20) if SHARED.is_dir() else print(NO_SHARED)

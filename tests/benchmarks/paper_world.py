@@ -2,13 +2,10 @@
 
 import pandas as pd
 
-import bbias_helpers as bb
 from bbias_helpers import plots
 from bbias_helpers.experiment import METRICS, PUBLISHED, Arm, curves, studies
-from bbias_helpers.experiment.sweeps import sweep
 
 from .common import FIGURES, interval, markdown, run_parts
-from .corpora import features_of, items_of
 
 ARMS = {name: name for name in PUBLISHED.index} | {"WDA without β": Arm("WDA", options={"shape": "none"})}
 ARMS["auto"] = "auto"
@@ -36,19 +33,5 @@ def table(seeds):
     (FIGURES / "paper_world.png").write_bytes(chart.stamp("simulated data").image())
 
 
-def explained(features, seed):
-    crowd = bb.SimulatedCrowd(items_of("example"), bias="polarised", seed=seed)
-    options = {"strategies": "DA,WDA", "rounds": 8, "n_seeds": 1, "seed": seed, "explain": True}
-    return bb.compare_strategies(crowd.items, features, crowd, **options).curves
-
-
-def gain(seeds):
-    """The gain that DA and WDA expect of a batch on the first example, over five seeds."""
-    found = sweep(explained, [(features_of("example"), seed) for seed in seeds[:5]], n_jobs=-1)
-    parts = curves.gain_parts(pd.concat(found, ignore_index=True))
-    print(markdown(parts, 1), markdown(parts.groupby("strategy").mean(), 1), sep="\n")
-    (FIGURES / "wda_gain.png").write_bytes(plots.gain_parts(parts).stamp("simulated data").image())
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [table, gain], runs=30)
+    run_parts(__doc__, [table], runs=30)

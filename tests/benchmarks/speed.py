@@ -1,5 +1,7 @@
 """Selection and fitting at the paper's size, each beside its peer: `python -m tests.benchmarks.speed`."""
 
+import json
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -7,33 +9,33 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
-from bbias_helpers.learning import fast_solver
-from bbias_helpers.learning.refits import exact_gains
-from bbias_helpers.learning.selection import ENTROPY_WEIGHT
+from bbias_helpers.learning import Learner, fast_solver
 from bbias_helpers.paper import algorithm1, logistic
 from bbias_helpers.paper.designs import members
-from bbias_helpers.paper.objective import Problem, weighted
-from bbias_helpers.tables import group_codes
+from bbias_helpers.paper.objective import ENTROPY_WEIGHTS, Problem, weighted
+from bbias_helpers.tables import Classes, group_codes
 
-from .common import markdown, seconds
+from .common import ROOT, in_last_release, markdown, output_of, run_parts, seconds
 from .peers import badge
 
 K = 5
 ANNOTATIONS = np.array(list(product((0, 1), repeat=K)))
 
 
-def worth(problem, rows):
-    """A batch's objective, by an exact refit for each annotation."""
-    rows = np.broadcast_to(rows, ANNOTATIONS.shape)
-    return weighted(exact_gains(problem, rows, ANNOTATIONS), problem.q(rows, ANNOTATIONS)).max()
+def world(seed):
+    """7,500 simulated comments, their features, and a polarised crowd's answers to 1,000 batches."""
+    items = bb.example_items(7500, seed=seed)
+    crowd = bb.SimulatedCrowd(items, bias="polarised", votes=6, seed=seed)
+    judgments = crowd(bb.random_batches(items), np.random.default_rng(seed))
+    return items, bb.text_features(items), judgments[["batch", "worker", "item", "label"]]
 
 
-def fitting(judgments, features):
+def fitting(seeds):
+    """The factor graph on 6,000 pages of 5 and 100 features."""
+    _, features, judgments = world(seeds[0])
     rows = features.loc[judgments["item"]].to_numpy()
-    rows, labels = (
-        np.ascontiguousarray((rows - rows.mean(axis=0)) / rows.std(axis=0)),
-        judgments["label"].to_numpy(),
-    )
+    rows = np.ascontiguousarray((rows - rows.mean(axis=0)) / rows.std(axis=0))
+    labels = judgments["label"].to_numpy()
     table = {}
     for tol in (1e-4, 1e-6):
         peer = seconds(lambda tol=tol: LogisticRegression(tol=tol).fit(rows, labels), 15)
@@ -43,80 +45,85 @@ def fitting(judgments, features):
             "LogisticRegression (ms)": 1000 * peer,
             "ratio": ours / peer,
         }
-    print(f"Fitting {len(judgments) // K:,} pages of {K} on {features.shape[1]} features\n")
     print(markdown(pd.DataFrame(table).T.rename_axis("tolerance")))
     model = bb.FactorGraph().fit(judgments, features)
-    print(
-        "The intervals, computed when `beta_` is first read, "
-        f"add {1000 * seconds(lambda: model.beta_, 1):.0f} ms.\n"
-    )
+    print(f"The intervals of `beta_` add {1000 * seconds(lambda: model.beta_, 1):.0f} ms.\n")
 
 
-def batch_quality(problem, groups, rng):
-    """Mean exact objective on 40 groups, and the share of the way to the optimum on 20 groups of 6 to 8."""
-    some = [groups[index] for index in rng.choice(len(groups), 40, replace=False)]
-    small = [rows for rows in groups if K < len(rows) <= 8][:20]
-    every = [[worth(problem, np.array(rows)) for rows in combinations(group, K)] for group in small]
-    chance, optimum = sum(map(np.mean, every)), sum(map(max, every))
-    solvers = {
-        "fast": lambda among: fast_solver.FastSolver(problem).best_of(among),
-        "Algorithm 1": lambda among: [algorithm1.best_batch(problem, rows) for rows in among],
-    }
-    return {
-        name: {
-            "mean objective": np.mean([worth(problem, batch.rows) for batch in solve(some)]),
-            "way to the optimum (%)": 100
-            * (sum(worth(problem, batch.rows) for batch in solve(small)) - chance)
-            / (optimum - chance),
-        }
-        for name, solve in solvers.items()
-    }
+def one_round(seeds):
+    """From 2,500 votes to the next 250 of 7,000 items, with nothing kept from an earlier round."""
+    items, features, pilot = world(seeds[0])
+    options = {"k": K, "n_batches": 50, "seed": 0, "regularization": logistic.REGULARIZATION}
+    options["crowd_model"] = bb.FactorGraph().fit(pilot, features)
+    unlabelled = items.assign(gold=pd.array([None] * len(items), dtype="Int64"))
 
+    def whole_round(votes, strategy):
+        labels = "page" if strategy == "auto" else "majority"
+        learner = Learner(unlabelled, features, Classes(["no", "yes"]), labels, **options).learn(votes)
+        learner.select(np.ones(len(items), dtype=bool), strategy)
 
-def main():
-    rng, items = np.random.default_rng(100), bb.example_items(7500, seed=100)
-    features, gold = bb.text_features(items), items.set_index("item")["gold"]
-    crowd = bb.SimulatedCrowd(items, bias="polarised", votes=6, seed=100)
-    judgments = crowd(bb.random_batches(items), rng)[["batch", "worker", "item", "label"]]
-    fitting(judgments, features)
-
-    model, known = (
-        bb.FactorGraph().fit(judgments, features),
-        np.isin(range(7500), rng.choice(7500, 500, replace=False)),
-    )
-    labels, pool, design = gold[known], items[~known], logistic.design_matrix(features.to_numpy())
-    times = {
-        name: seconds(
-            lambda name=name: bb.select_batches(items, features, labels, strategy=name, crowd_model=model), 9
+    table = {}
+    for bias in ("polarised", "ranking"):
+        crowd = bb.SimulatedCrowd(items, bias=bias, bias_strength=2)
+        votes = crowd(bb.random_batches(items, n_batches=100), np.random.default_rng(0))
+        strategies = {"MU": "MU", "DA": "DA", "WDA": "WDA", "auto": "auto", "scikit-activeml's Badge": badge}
+        times = pd.Series(
+            {name: seconds(partial(whole_round, votes, one), 9) for name, one in strategies.items()}
         )
-        for name in ("WDA", "DA", "VR", "MU")
-    }
-    times["scikit-activeml Badge"] = seconds(
-        lambda: badge(items, features, labels, k=K, n_batches=50, seed=0, regularization=0.5)
-    )
+        table[f"{bias} crowd (s)"] = times
+        table[f"{bias}, over Badge's"] = times / times.iloc[-1]
+    print(markdown(pd.DataFrame(table).rename_axis("strategy"), 3))
+
+
+def protocol(seeds):
+    """One seed of 20 rounds of 50 batches on the example, beside the last release."""
+    table = {}
+    for given in [("RND,MU,DA,WDA", "polarised"), ("auto", "polarised"), ("auto", "ranking")]:
+        before = json.loads(in_last_release("protocol_time", *given))
+        now = json.loads(output_of(ROOT, "protocol_time", *given))
+        ratios = {
+            "times as fast": before["seconds"] / now["seconds"],
+            "memory ratio": now["MB"] / before["MB"],
+        }
+        table[given] = now | ratios
+    print(markdown(pd.DataFrame(table).T.rename_axis(["strategies", "crowd"])))
+
+
+def worth(problem, rows):
+    """A batch's objective, by an exact refit for each annotation."""
+    gains = np.array([problem.gain(rows, labels) for labels in ANNOTATIONS])
+    return weighted(gains, problem.q(np.broadcast_to(rows, ANNOTATIONS.shape), ANNOTATIONS)).max()
+
+
+def solvers(seeds):
+    """WDA's two solvers with 100 items labelled, against trying every batch in 30 groups of 6 or 7."""
+    items, features, pilot = world(seeds[0])
+    model = bb.FactorGraph().fit(pilot, features)
+    known = np.random.default_rng(seeds[0]).permutation(len(items)) < 100
+    design, pool = logistic.design_matrix(features.to_numpy()), items[~known]
     problem = Problem(
-        design[known],
-        np.eye(2)[labels.to_numpy(int)],
-        design[~known],
-        group_codes(pool),
-        K,
-        50,
-        np.ones(7500),
-        logistic.REGULARIZATION,
-        ENTROPY_WEIGHT,
-        model.logits(features, pool["item"], K),
-        model.page_factor(K),
-    )
-    groups = [rows for rows in members(problem.groups) if len(rows) >= K]
-    timed = [groups[index] for index in rng.choice(len(groups), 20, replace=False)]
-    times["WDA by Algorithm 1 (20 groups, scaled)"] = (
-        len(groups) / 20 * seconds(lambda: [algorithm1.best_batch(problem, rows) for rows in timed], 3)
-    )
-    table = pd.Series(times, name="seconds").rename_axis("one round").to_frame()
-    print(f"250 of {len(pool):,} items in {len(groups)} groups, with 500 labelled\n")
-    print(markdown(table.assign(**{"times WDA": table["seconds"] / times["WDA"]})))
-    print(markdown(pd.DataFrame(batch_quality(problem, groups, rng)).T.rename_axis("WDA solver")))
+        design[known], np.eye(2)[items["gold"][known].to_numpy(int)], design[~known], group_codes(pool), K, 50,
+        np.ones(len(items)), logistic.REGULARIZATION, ENTROPY_WEIGHTS["batch"],
+        model.logits(features, pool["item"], K), model.page_factor(K),
+    )  # fmt: skip
+    groups = [rows for rows in members(problem.groups) if K < len(rows) <= 7][:30]
+    every = [{rows: worth(problem, np.array(rows)) for rows in combinations(group, K)} for group in groups]
+    best = np.array([max(values.values()) for values in every])
+    ways = {
+        "fast": lambda: fast_solver.FastSolver(problem).best_of(groups),
+        "Algorithm 1": lambda: [algorithm1.best_batch(problem, rows) for rows in groups],
+    }
+    table = {}
+    for name, solve in ways.items():
+        batches = sorted(tuple(sorted(batch.rows)) for batch in solve())
+        found = np.array([values[rows] for values, rows in zip(every, batches, strict=True)])
+        table[name] = {
+            "the best batch (% of groups)": 100 * np.mean(found == best),
+            "objective (% of the best)": 100 * found.sum() / best.sum(),
+            "seconds": seconds(solve, 1),
+        }
+    print(markdown(pd.DataFrame(table).T.rename_axis("solver")))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, [fitting, one_round, protocol, solvers], runs=1)

@@ -1,7 +1,8 @@
-"""Real texts on which pages are composed, and runs on them. It also runs in a clone of an earlier commit."""
+"""The items on which strategies are measured, and runs on them. It also runs under the last release."""
 
 import json
 import sys
+from functools import cache
 
 import joblib
 import numpy as np
@@ -9,41 +10,45 @@ import pandas as pd
 
 import bbias_helpers as bb
 
-from .corpora import PER_GROUP, features_of, items_of
+from .corpora import PER_GROUP, REAL, features_of, items_of
 
-WORLDS = ("scamspot", "scamspot, no groups", "scamspot, 6% positives", "youtube", "yelp")
+WHOLE = ("example", *REAL)
+WORLDS = (*WHOLE, "example, 6%", "scamspot, 6%")
 
 
+@cache
 def world(name):
-    """Its items, its features and its batches a group."""
-    corpus, _, change = name.partition(", ")
+    """Its items and their features. A name such as "yelp, 6%" drops positives until they are that share."""
+    corpus, _, share = name.partition(", ")
     items = items_of(corpus).dropna(subset="gold")
-    if change == "no groups":
-        items = items.drop(columns="group")
-    elif change:
-        items = items[(items["gold"] == 0) | (np.random.default_rng(0).random(len(items)) < 0.127)]
-    return items, features_of(corpus), PER_GROUP[corpus]
+    if share:
+        wanted, found = int(share.removesuffix("%")) / 100, items["gold"].mean()
+        kept = wanted / (1 - wanted) * (1 - found) / found
+        items = items[(items["gold"] == 0) | (np.random.default_rng(0).random(len(items)) < kept)]
+    return items, features_of(corpus)
 
 
-def run(arms, name, given, bias, strength, pages, seed, rounds):
-    items, features, per_group = given
-    crowd = bb.SimulatedCrowd(items, bias=bias, bias_strength=strength, seed=seed)
-    protocol = {"rounds": rounds, "n_batches": 10, "n_seeds": 1, "max_per_group": per_group, "pages": pages}
-    curves, _ = bb.compare_strategies(items, features, crowd, strategies=arms, seed=seed, **protocol)
-    return curves.assign(world=name, crowd=bias, pages=pages)
+def run(arms, name, given, bias, strength, seed, options):
+    corpus = name.partition(", ")[0]
+    size = {"rounds": 10, "n_batches": 20} if corpus == "example" else {"rounds": 8, "n_batches": 10}
+    protocol = (
+        {"n_seeds": 1, "seed": seed, "max_per_group": PER_GROUP[corpus], "pages": "fixed"} | size | options
+    )
+    crowd = bb.SimulatedCrowd(given[0], bias=bias, bias_strength=strength, seed=seed)
+    comparison = bb.compare_strategies(*given, crowd, strategies=arms, **protocol)
+    pilot = getattr(comparison, "pilot", pd.DataFrame()).assign(strategy="pilot alone", round=1)
+    return pd.concat([comparison.curves, pilot]).assign(world=name, crowd=bias, pages=protocol["pages"])
 
 
-def runs(arms, crowds, pages, seeds, worlds=WORLDS, rounds=6):
-    """The curves of every combination. `crowds` gives each kind its strength."""
+def runs(arms, worlds, bias, strength, seeds, options=None):
+    """The curves in each of the `worlds`, under one simulated crowd. `options` go to `compare_strategies`."""
     tasks = [
-        joblib.delayed(run)(arms, name, given, *crowd, layout, seed, rounds)
-        for name, given in zip(worlds, map(world, worlds), strict=True)
-        for crowd in crowds.items()
-        for layout in pages
+        joblib.delayed(run)(arms, name, world(name), bias, strength, seed, options or {})
+        for name in worlds
         for seed in seeds
     ]
     return pd.concat(joblib.Parallel(-1)(tasks), ignore_index=True)
 
 
 if __name__ == "__main__":
-    print(runs({"earlier": "auto"}, *json.loads(sys.argv[1])).to_csv())
+    print(runs(*json.loads(sys.argv[1])).to_csv())
