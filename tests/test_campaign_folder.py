@@ -154,7 +154,7 @@ def test_a_run_that_cannot_get_the_lock_says_so(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("campaign.json", '"version": 2', '"version": 3', "stored in version 3.*Upgrade"),
+        ("campaign.json", '"version": 3', '"version": 4', "stored in version 4.*Upgrade"),
         ("campaign.json", '"k": 3', '"k": 3,', r"campaign\.json: It cannot be read"),
         ("campaign.json", '"k": 3', '"k": "three"', r"campaign\.json: `k` is 'three'"),
         ("items.csv", "\n0", "\n", r"items\.csv was altered"),
@@ -199,11 +199,11 @@ def test_a_saved_version_1_campaign_opens_elsewhere_and_goes_on(tmp_path):
     assert saved["label"][predicted.index].tolist() == predicted["label"].tolist()
 
 
-def test_a_version_1_campaign_becomes_version_2_when_it_takes_new_items(tmp_path):
+def test_a_version_1_campaign_takes_the_current_version_when_it_takes_new_items(tmp_path):
     campaign = Campaign(shutil.copytree(VERSION_1, tmp_path / "moved"))
     answers, settings, progress = campaign.answers(), campaign.settings, campaign.progress()
     assert campaign.add_items(MORE_ITEMS[60:], MORE_FEATURES) == 160
-    assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 2
+    assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 3
     again = Campaign(campaign.path)
     assert (
         again.answers().equals(answers) and again.progress().equals(progress) and again.settings == settings
@@ -223,6 +223,56 @@ def test_a_saved_version_2_campaign_opens_elsewhere_and_goes_on(tmp_path):
     assert "budget of 60 votes is used up" in campaign.next_step()
     kept = {name: data for name, data in contents(VERSION_2).items() if "/" in name}
     assert kept.items() <= contents(campaign.path).items()
+
+
+def third_round(path):
+    campaign = Campaign(path)
+    campaign.take_in(answered(campaign.batches(2)))
+    campaign.advance()
+    return campaign
+
+
+def chosen_in_third_round(campaign, **options):
+    """What `select_batches` picks from the campaign's labels. Every answer was right."""
+    judgments = campaign.judgments()
+    labels = bb.aggregate(judgments, features=FEATURES, gold=campaign.items)["probability"]
+    labels = labels.combine_first(TRUTH[:6])
+    options |= {"strategy": "WDA", "judgments": judgments, "k": 3, "n_batches": 4}
+    return set(bb.select_batches(ITEMS, FEATURES, labels, **options)["item"])
+
+
+@pytest.mark.parametrize("name", ["campaign_v2_wda", "campaign_v3"])
+def test_a_saved_wda_campaign_goes_on_by_equation_6(tmp_path, name):
+    """The fixtures hold simulated answers. Never regenerate them."""
+    saved = VERSION_1.with_name(name)
+    campaign = third_round(shutil.copytree(saved, tmp_path / "moved"))
+    sent = campaign.batches(3)
+    assert set(sent["strategy"]) == {"WDA"}
+    assert len(set(sent["item"]) & chosen_in_third_round(campaign)) >= 11
+    assert len(set(sent["item"]) & chosen_in_third_round(campaign, utility="pool")) < 11
+    kept = {name: data for name, data in contents(saved).items() if "/" in name}
+    assert kept.items() <= contents(campaign.path).items()
+
+    settings = campaign.settings
+    campaign.close(3)  # which rewrites the manifest
+    assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 3
+    assert Campaign(campaign.path).settings == settings
+
+
+def test_a_stored_entropy_weight_of_the_users_own_keeps_the_utility_that_it_was_chosen_for(tmp_path):
+    path = shutil.copytree(VERSION_1.with_name("campaign_v2_wda"), tmp_path / "moved")
+    manifest = path / "campaign.json"
+    manifest.write_text(manifest.read_text().replace('"entropy_weight": 0.5', '"entropy_weight": 0.7'))
+    settings = Campaign(path, entropy_weight=0.7).settings
+    assert (settings.utility, settings.entropy_weight) == ("pool", 0.7)
+
+
+def test_the_old_default_may_be_given_again_only_where_it_still_holds(tmp_path):
+    assert Campaign(shutil.copytree(VERSION_2, tmp_path / "auto"), entropy_weight=0.5).settings.k == 3
+    with pytest.raises(bb.DataError, match="entropy_weight"):
+        Campaign(
+            shutil.copytree(VERSION_1.with_name("campaign_v2_wda"), tmp_path / "wda"), entropy_weight=0.5
+        )
 
 
 def test_deeply_nested_json_is_refused(tmp_path):

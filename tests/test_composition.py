@@ -15,7 +15,7 @@ import bbias_helpers as bb
 from bbias_helpers.experiment import studies
 from bbias_helpers.labels.page_messages import pass_messages
 from bbias_helpers.labels.page_model import PageModel
-from bbias_helpers.learning import selection
+from bbias_helpers.learning import strategies
 from bbias_helpers.learning.label_noise import reweighted
 from bbias_helpers.paper import logistic
 
@@ -70,25 +70,35 @@ def test_the_page_model_recovers_a_planted_context_effect_and_no_slot_effect():
 
 
 @pytest.mark.parametrize(("bias", "strength"), [("none", 0), ("polarised", 2), ("assimilation", 1)])
-def test_a_crowd_that_hides_no_positives_gets_the_pages_that_it_would_without_its_judgments(bias, strength):
-    pages = next_pages(bias, strength)
-    assert pages["informative"].all() and pages.equals(next_pages(bias, strength, judgments=None))
+def test_a_crowd_that_hides_no_positives_gets_whole_pages_of_informative_items(bias, strength):
+    assert next_pages(bias, strength)["informative"].all()
 
 
-def test_a_ranking_crowd_gets_few_informative_items_among_ordinary_ones():
-    pages, blind = next_pages("ranking", 3), next_pages("ranking", 3, judgments=None)
-    assert pages.groupby("batch")["informative"].sum().between(1, 2).all() and pages["item"].is_unique
+@pytest.mark.parametrize(("k", "informative"), [(1, 1), (3, 2), (5, 2), (10, 4)])
+def test_before_any_answers_two_items_in_five_are_informative(k, informative):
+    pages = next_pages("none", 0, judgments=None, k=k)
+    assert set(pages.groupby("batch")["informative"].sum()) == {informative}
+
+
+def test_a_ranking_crowd_gets_two_informative_items_among_ordinary_ones():
+    pages = next_pages("ranking", 3)
+    blind = next_pages("ranking", 3, judgments=answered("none", 0)[0])
+    assert set(pages.groupby("batch")["informative"].sum()) == {2}
+    assert pages["item"].is_unique
     assert not pages["item"].isin(answered("ranking", 3)[0]["item"]).any()
     gold = ITEMS.set_index("item")["gold"]
     assert gold[pages["item"]].mean() < gold[blind["item"]].mean() - 0.05
 
 
-def test_where_attention_fades_the_first_pick_comes_first():
-    judgments, labels = answered("position", 2)
-    first = bb.select_batches(POOL, FEATURES, labels, k=1, n_batches=1)["item"].item()
-    assert next_pages("position", 2).iloc[0][["item", "position"]].tolist() == [first, 1]
-    upside_down = judgments.assign(position=6 - judgments["position"])
-    assert next_pages("position", 2, judgments=upside_down).iloc[4]["item"] == first
+def test_an_effect_in_a_long_job_is_found_from_its_last_pages_and_fitted_on_all():
+    crowd = bb.SimulatedCrowd(ITEMS, bias="contrast")
+    judgments = crowd(bb.random_batches(POOL, n_batches=300), np.random.default_rng(1))
+    aware, blind = (
+        bb.aggregate(judgments, features=FEATURES, page_model=on)["label"] for on in (True, False)
+    )
+    first = judgments["item"][:2500].unique()
+    gold = ITEMS.set_index("item")["gold"][first]
+    assert (aware[first] != gold).mean() < 0.85 * (blind[first] != gold).mean()
 
 
 def test_composed_pages_keep_to_their_groups_and_ignore_gold_and_row_order():
@@ -132,7 +142,9 @@ def test_false_positives_that_the_crowd_is_sure_of_lose_their_pull_and_gold_keep
 @pytest.mark.parametrize("seed", range(3))
 def test_a_campaign_composes_its_pages_once_it_has_met_a_ranking_crowd(tmp_path, monkeypatch, seed):
     start, informative = ITEMS.assign(gold=ITEMS["gold"].where(ITEMS.index < 30)), {}
-    monkeypatch.setattr(selection, "variance_reduction", picking := Mock(wraps=selection.variance_reduction))
+    monkeypatch.setattr(
+        strategies, "variance_reduction", picking := Mock(wraps=strategies.variance_reduction)
+    )
     for bias in ("none", "ranking"):
         crowd = bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=3, seed=seed)
         campaign = bb.Campaign(tmp_path / bias, start, FEATURES, n_batches=30, check_share=0, seed=seed)
@@ -140,7 +152,7 @@ def test_a_campaign_composes_its_pages_once_it_has_met_a_ranking_crowd(tmp_path,
             campaign.take_in(crowd(campaign.batches(number), np.random.default_rng(number)))
             campaign.advance()
         informative[bias] = picking.call_args.args[1]  # of a page's five items, in round 3
-    assert informative["none"] == 5 and informative["ranking"] <= 3
+    assert informative == {"none": 5, "ranking": 2}
 
 
 @pytest.mark.slow

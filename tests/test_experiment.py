@@ -3,10 +3,14 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 from scipy import stats
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
 from bbias_helpers.experiment import cases, curves
+from bbias_helpers.experiment.metrics import evaluate_classes
 from bbias_helpers.experiment.protocol import Arm, split
+from bbias_helpers.paper.logistic import design_matrix
 
 ITEMS = bb.example_items(1200)
 FEATURES = bb.text_features(ITEMS, dimensions=20)
@@ -52,6 +56,66 @@ def test_strategies_share_a_start_and_pay_for_their_votes(serial):
     np.testing.assert_allclose(last["vote_error"].mean(), wrong.astype(float))
     for seed, asked in judgments.groupby("seed"):
         assert set(split(ITEMS, seed)[ITEMS["item"].isin(asked["item"])]) == {"pool"}
+
+
+def test_the_table_has_plain_t_intervals_over_the_seeds(serial):
+    by_seed = 100 * serial.curves.query("strategy == 'MU' and round > 0").groupby("seed")["auc"].mean()
+    interval = stats.ttest_1samp(by_seed, 0).confidence_interval()
+    mean, half_width = serial.intervals().loc["MU", ["AUC", "AUC ±"]]
+    assert (mean - half_width, mean + half_width) == pytest.approx(tuple(interval))
+
+
+def test_the_pilots_score_is_that_of_a_classifier_trained_on_it_and_the_start():
+    asked = []
+
+    def oracle(batches, rng):
+        asked.append(batches["item"])
+        return batches.assign(worker="oracle", label=batches["item"].map(GOLD))
+
+    found = compare(crowd=oracle, strategies="WDA", rounds=1, n_seeds=1)
+    part = split(ITEMS, 0)
+    trained = (part == "start") | ITEMS["item"].isin(asked[0])
+    x, y = design_matrix(FEATURES.to_numpy())[:, :-1], GOLD.to_numpy(int)
+    peer = LogisticRegression(C=2, tol=1e-8).fit(x[trained], y[trained])
+    expected = metrics.roc_auc_score(y[part == "test"], peer.decision_function(x[part == "test"]))
+    assert found.pilot["auc"].item() == pytest.approx(expected, abs=1e-3)
+    assert found.curves["labelled"].tolist() == [30, 60]
+
+
+@pytest.mark.slow
+def test_wda_learns_by_equation_6_and_not_by_the_pools_entropy():
+    arms = {"MU": "MU", "WDA": "WDA", "pool": Arm("WDA", options={"utility": "pool"})}
+    items = bb.example_items(4000)
+    crowd = bb.SimulatedCrowd(items, bias="polarised", bias_strength=2)
+    found = bb.compare_strategies(
+        items, bb.text_features(items), crowd, strategies=arms, rounds=4, n_batches=15
+    )
+    score = found.table()["Average precision"]
+    assert score["WDA"] > score["MU"] - 2
+    assert score["pool"] < score["MU"] - 15
+
+
+def test_twenty_classes_are_compared_by_accuracy():
+    rng = np.random.default_rng(0)
+    kind = np.arange(1000) % 20
+    items = pd.DataFrame({"item": range(1000), "gold": [f"class {number}" for number in kind]})
+    features = pd.DataFrame(2 * rng.normal(size=(20, 6))[kind] + rng.normal(size=(1000, 6)))
+    crowd = bb.SimulatedCrowd(items, bias="polarised")
+    found = bb.compare_strategies(items, features, crowd, rounds=2, n_batches=30, n_seeds=1)
+    assert found.table().index.tolist() == ["RND", "MU", "margin"]
+    assert found.table().columns.tolist() == ["Accuracy", "Macro F1"]
+    accuracy = found.curves.query("strategy == 'margin'")["accuracy"]
+    assert accuracy.iloc[-1] > accuracy.iloc[0] + 0.05
+    assert 0.6 < (found.judgments["label"] == found.judgments["gold"]).mean() < 0.9
+
+
+def test_the_metrics_of_many_classes_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    gold, chances = rng.integers(5, size=200), rng.dirichlet([3, 1, 1, 1, 0.01], 200)
+    assert evaluate_classes(gold, chances) == {
+        "accuracy": pytest.approx(metrics.accuracy_score(gold, chances.argmax(axis=1))),
+        "macro_f1": pytest.approx(metrics.f1_score(gold, chances.argmax(axis=1), average="macro")),
+    }
 
 
 def test_a_users_crowd_and_strategy_fit_and_see_no_gold():
@@ -166,3 +230,4 @@ def test_strategy_pairs_have_the_named_strategy_on_the_left():
         and pairs["batch"].str.startswith("VR").all()
         and not pairs["batch_other"].str.startswith("VR").any()
     )
+    assert {batch.split("-")[0] for batch in pairs["batch_other"][:2]} == {"MU", "RND"}

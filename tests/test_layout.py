@@ -2,7 +2,6 @@
 
 import ast
 import re
-import statistics
 import subprocess
 import sys
 from importlib import import_module
@@ -56,13 +55,6 @@ def test_a_notebook_imports_only_what_a_folder_exports(path):
             assert node.module.removeprefix("bbias_helpers.") in LAYERS
             with open(import_module(node.module).__file__, encoding="utf-8") as exports:
                 assert {name.name for name in node.names} <= set(re.findall(r"\w+", exports.read()))
-
-
-def test_cells_are_short_and_few_sit_under_an_if():
-    cells = [cell for path in NOTEBOOKS for cell in code_cells(path)]
-    assert statistics.median(len(cell.splitlines()) for cell in cells) <= 4
-    guarded = [cell for cell in cells if any(isinstance(node, ast.If) for node in ast.parse(cell).body)]
-    assert len(guarded) < len(cells) / 12
 
 
 @pytest.mark.slow

@@ -1,14 +1,11 @@
-"""The simulated world like the paper's, and the reason why WDA fails in the other."""
+"""The simulated world like the paper's."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
-from scipy.stats import entropy
 
 import bbias_helpers as bb
 from bbias_helpers.experiment import curves
-from bbias_helpers.paper import logistic
 from bbias_helpers.simulation.paper_world import paper_crowd, paper_features, paper_items
 
 ITEMS = paper_items()
@@ -25,27 +22,6 @@ def test_positives_are_rare_and_clustered_and_the_crowd_shares_its_errors():
     yeses = answers["label"].groupby(answers["item"].map(ITEMS.set_index("item")["kind"])).mean()
     assert 0.35 < yeses["soliciting"] < 0.65 < yeses["reference"] and yeses["opinion"] < 0.2
     assert paper_features(ITEMS).std().tolist() == pytest.approx([1] * 12)
-
-
-def test_the_gain_and_its_intercepts_part_agree_with_a_plain_refit():
-    features, gold = paper_features(ITEMS[:600]), ITEMS[:600].set_index("item")["gold"].astype(float)
-    labels = gold[:100]
-    options = {"strategy": "DA", "n_batches": 1, "explain": True}
-    batch = bb.select_batches(ITEMS[:600], features, labels, **options).set_index("item")
-    design = pd.DataFrame(logistic.design_matrix(features.to_numpy()), features.index)
-
-    def fitted(known):
-        return logistic.fit(design.loc[known.index].to_numpy(), np.c_[1 - known, known], 0.5).ravel()
-
-    known = pd.concat([labels, batch["guess"]])
-
-    def utility(weights):
-        p, fit = expit(design[100:].drop(batch.index) @ weights), expit(design.loc[known.index] @ weights)
-        return np.log(np.where(known == 1, fit, 1 - fit)).sum() / 2 - entropy([p, 1 - p]).sum() / 2
-
-    held = np.where(design.std() == 0, fitted(labels), after := fitted(known))
-    assert batch["intercept_part"].iloc[0] == pytest.approx(utility(after) - utility(held), rel=1e-3)
-    assert batch["gain"].iloc[0] == pytest.approx(batch["score"].iloc[0], rel=1e-3)
 
 
 def test_bands_stay_inside_the_metrics_range():

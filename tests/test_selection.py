@@ -13,7 +13,8 @@ import bbias_helpers as bb
 from .benchmarks.common import ROOT
 
 WAYS = {
-    **{name: {"strategy": name} for name in ("RND", "MU", "DA", "WDA", "VR", "auto")},
+    **{name: {"strategy": name} for name in ("RND", "MU", "DA", "WDA", "VR", "margin", "auto")},
+    "WDA pool": {"strategy": "WDA", "utility": "pool"},
     "WDA expected": {"strategy": "WDA", "objective": "expected"},
     "DA algorithm1": {"strategy": "DA", "solver": "algorithm1"},
     "WDA algorithm1": {"strategy": "WDA", "solver": "algorithm1", "extraction": "totals"},
@@ -148,6 +149,8 @@ def test_three_classes(way):
         ({"strategy": "WDA"}, "needs `crowd_model`"),
         ({"strategy": "best"}, "no strategy 'best'"),
         ({"strategy": "DA", "k": 13}, "up to 12"),
+        ({"strategy": "WDA", "utility": "best"}, "`utility` is 'best'"),
+        ({"strategy": "VR", "labels": pd.Series(list("abc"))}, "two classes"),
         ({"k": 0}, "`k` is 0"),
         ({"features": FEATURES[:-1]}, "no row for item '71'"),
         ({"strategy": "DA", "labels": pd.Series(list("abc"))}, "'algorithm1'"),
@@ -156,3 +159,25 @@ def test_three_classes(way):
 def test_what_cannot_be_done_is_refused(options, message):
     with pytest.raises(bb.DataError, match=message):
         bb.select_batches(**{"items": ITEMS, "features": FEATURES, "labels": LABELS, **options})
+
+
+def test_wda_explains_a_batch_by_the_answers_that_it_hopes_for():
+    options = {"strategy": "WDA", "crowd_model": MODEL, "k": 3, "n_batches": 3, "explain": True}
+    batches = bb.select_batches(ITEMS, FEATURES, LABELS, solver="algorithm1", **options)
+    hoped = batches.assign(worker="w", label=batches["guess"])
+    best = batches.groupby("batch").first()
+    assert best["score"].to_numpy() == pytest.approx(
+        best["gain"] * MODEL.probability(hoped, FEATURES).to_numpy()
+    )
+
+
+def test_with_three_classes_auto_asks_where_two_classes_tie_and_mu_where_all_do():
+    corners = np.array([[0, 4], [-3.5, -2], [3.5, -2]])
+    points = np.r_[np.repeat(corners, 10, axis=0), np.tile([0, -2.5], (20, 1)), np.tile([0, 0.3], (20, 1))]
+    items, labels = pd.DataFrame({"item": range(70)}), pd.Series(np.repeat(list("abc"), 10))
+    auto, mu = (
+        bb.select_batches(items, pd.DataFrame(points), labels, strategy=name, n_batches=1)["item"].astype(int)
+        for name in ("auto", "MU")
+    )
+    assert (auto < 50).all()
+    assert (mu >= 50).all()

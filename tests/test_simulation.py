@@ -5,6 +5,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 import bbias_helpers as bb
+from bbias_helpers.paper import counts
+from bbias_helpers.simulation.crowd import gibbs_sample
 from bbias_helpers.simulation.example import plain_items
 from bbias_helpers.simulation.fitted import fitted_crowd
 
@@ -88,3 +90,12 @@ def test_a_fitted_crowd_errs_like_the_one_it_was_fitted_to(bias):
     np.testing.assert_allclose(
         *(table.groupby("gold")["label"].mean() for table in (answers(crowd), real)), atol=0.03
     )
+
+
+@pytest.mark.parametrize("strength", [-3, 0, 2])
+def test_gibbs_draws_have_the_factor_graphs_exact_counts(strength):
+    logits = np.random.default_rng(0).normal(size=(1, 4, 3))
+    exact = counts.infer(logits, strength * counts.bias_shape(4, 3)).count_probabilities[0]
+    weight = strength * counts.pair_weight(4)
+    drawn = gibbs_sample(np.repeat(logits, 10_000, axis=0), weight, np.random.default_rng(1))
+    assert np.bincount(counts.count_index(drawn, 3), minlength=15) / 10_000 == pytest.approx(exact, abs=0.015)

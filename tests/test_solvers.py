@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import combinations, product
 from math import comb
 
@@ -10,16 +9,21 @@ from sklearn.linear_model import LogisticRegression
 
 from bbias_helpers.learning import fast_solver, refits, variance_reduction
 from bbias_helpers.paper import algorithm1, baselines, counts, logistic
-from bbias_helpers.paper.objective import Problem
+from bbias_helpers.paper.objective import ENTROPY_WEIGHTS, Problem
 
 
-def gain_by_refit(problem, rows, labels):
-    """The exact rise in F if the batch came back with these labels."""
-    shares = np.eye(problem.targets.shape[1])[labels]
-    return problem.utility(problem.refit(rows, shares), rows, shares) - problem.utility_now
-
-
-def make_problem(seed=0, *, m=2, k=3, groups=12, size=7, weighted=True, entropy_weight=0.5, n_batches=None):
+def make_problem(
+    seed=0,
+    *,
+    m=2,
+    k=3,
+    groups=12,
+    size=7,
+    weighted=True,
+    utility="batch",
+    entropy_weight=None,
+    n_batches=None,
+):
     rng = np.random.default_rng(seed)
     design = logistic.design_matrix(rng.normal(size=(60 + groups * size, 6)))
     logits = design[:, :-1] @ rng.normal(0, 2.5, (6, m))
@@ -34,8 +38,9 @@ def make_problem(seed=0, *, m=2, k=3, groups=12, size=7, weighted=True, entropy_
         n_batches or groups,
         np.ones(groups, dtype=int),
         0.5,
-        entropy_weight,
+        ENTROPY_WEIGHTS[utility] if entropy_weight is None else entropy_weight,
         *crowd,
+        utility=utility,
     )
 
 
@@ -65,21 +70,31 @@ def test_the_projection_matches_a_general_qp_solver(nu, n):
     np.testing.assert_allclose(algorithm1.project(z, nu).ravel(), peer.x, atol=1e-5)
 
 
-@pytest.mark.parametrize("labels", [(0, 0, 0), (0, 1, 1), (1, 1, 1)])
-def test_the_relaxed_f_equals_the_exact_one_at_a_whole_batch(labels):
-    problem, rows, labels = make_problem(entropy_weight=0.3), np.array([1, 4, 6]), np.array(labels)
-    x, y = (
-        np.r_[problem.labelled, problem.pool[rows]][:, :-1],
-        np.r_[problem.targets[:, 1].astype(int), labels],
-    )
+def peer_utility(problem, rows, labels):
+    """F by scikit-learn's classifier, with equation 6 written as the paper prints it."""
+    x = np.r_[problem.labelled, problem.pool[rows]][:, :-1]
+    y = np.r_[problem.targets[:, 1].astype(int), labels]
     peer = LogisticRegression(C=2, tol=1e-10).fit(x, y)
-    left = peer.predict_proba(np.delete(problem.pool, rows, axis=0)[:, :-1])
-    exact = 0.7 * peer.predict_log_proba(x)[np.arange(len(y)), y].sum() + 0.3 * (left * np.log(left)).sum()
+    likelihood = peer.predict_log_proba(x)[np.arange(len(y)), y].sum()
+    p = peer.predict_proba(problem.pool[:, :-1])
+    if problem.utility == "pool":
+        third = np.delete(p * np.log(p), rows, axis=0).sum()
+    else:
+        s, nu = corner(len(p), rows, labels, 2)
+        third = (s * (1 - nu.sum()) * p * np.log(p))[:, nu > 0].sum()
+    return (1 - problem.entropy_weight) * likelihood + problem.entropy_weight * third
+
+
+@pytest.mark.parametrize("utility", ["batch", "pool"])
+@pytest.mark.parametrize("labels", [(0, 0, 0), (0, 1, 1), (1, 1, 1)])
+def test_the_gain_of_a_whole_batch_is_that_of_the_printed_utility(labels, utility):
+    problem = make_problem(utility=utility, entropy_weight=0.7)
+    rows, labels, nothing = np.array([1, 4, 6]), np.array(labels), np.empty(0, dtype=int)
+    expected = peer_utility(problem, rows, labels) - peer_utility(problem, nothing, nothing)
+    assert problem.gain(rows, labels) == pytest.approx(expected, abs=2e-3)
     s, nu = corner(7, rows, labels, 2)
-    group = np.arange(7)
-    relaxed = problem.utility(problem.refit(group, s * nu), group, s * nu)
-    assert relaxed == pytest.approx(exact, rel=1e-4)
-    assert relaxed - problem.utility_now == pytest.approx(gain_by_refit(problem, rows, labels))
+    weights = problem.refit(np.arange(7), s * nu)
+    assert problem.relaxed_gain(weights, np.arange(7), s, nu) == pytest.approx(problem.gain(rows, labels))
 
 
 def test_relaxed_q_is_equation_five_with_its_binomials():
@@ -97,9 +112,11 @@ def test_relaxed_q_is_equation_five_with_its_binomials():
 
 
 @pytest.mark.parametrize("nu", [(1, 2), (3, 0), (1, 1, 1)])
+@pytest.mark.parametrize("utility", ["batch", "pool"])
 @pytest.mark.parametrize("entropy_weight", [0.2, 1.0], ids=["loss", "gain"])
-def test_the_objectives_gradient_matches_finite_differences(nu, entropy_weight):
-    problem, rows, nu = make_problem(m=len(nu), entropy_weight=entropy_weight), np.arange(7), np.array(nu)
+def test_the_objectives_gradient_matches_finite_differences(nu, entropy_weight, utility):
+    problem = make_problem(m=len(nu), utility=utility, entropy_weight=entropy_weight)
+    rows, nu = np.arange(7), np.array(nu)
     s = np.random.default_rng(0).dirichlet(np.ones(7), len(nu)).T
     weights = problem.refit(rows, s * nu)
 
@@ -113,8 +130,8 @@ def test_the_objectives_gradient_matches_finite_differences(nu, entropy_weight):
 
 def test_both_extractions_take_distinct_items():
     s, nu = np.array([[0.45, 0.5], [0.3, 0.0], [0.25, 0.3], [0.0, 0.2]]), np.array([1, 1])
-    assert sorted(algorithm1.extract(s, nu, "columns")) == [0, 1]
-    assert sorted(algorithm1.extract(s, nu, "totals")) == [0, 2]
+    assert sorted(algorithm1.extract(s, nu, "columns")[0]) == [0, 1]
+    assert sorted(algorithm1.extract(s, nu, "totals")[0]) == [0, 2]
 
 
 def test_residuals_solve_their_equation_where_plain_iteration_would_not():
@@ -130,78 +147,76 @@ def test_residuals_solve_their_equation_where_plain_iteration_would_not():
     np.testing.assert_allclose(r, labels - expit(moved), atol=1e-3)
 
 
-def test_the_approximate_gain_follows_exact_refits():
-    problem = make_problem()
+@pytest.mark.parametrize("utility", ["batch", "pool"])
+def test_the_approximate_gain_follows_exact_refits(utility):
+    problem = make_problem(utility=utility, weighted=False)
     solver, rng = fast_solver.FastSolver(problem), np.random.default_rng(0)
-    solver._load([np.arange(14)])
-    slots, labels = rng.random((100, 14)).argsort(axis=1)[:, :3], rng.integers(2, size=(100, 3))
-    exact = [gain_by_refit(problem, rows, y) for rows, y in zip(slots, labels, strict=True)]
-    approximate = solver._gains(np.zeros(100, dtype=int), slots, labels)
+    solver._load([np.arange(12)])
+    slots, labels = rng.random((100, 12)).argsort(axis=1)[:, :3], rng.integers(2, size=(100, 3))
+    exact = [problem.gain(rows, y) for rows, y in zip(slots, labels, strict=True)]
+    approximate = solver._values(np.zeros(100, dtype=int), slots.T, labels.T)
     assert np.corrcoef(approximate, exact)[0, 1] > 0.99
     assert np.median(np.abs(approximate / exact - 1)) < 0.1
-
-
-@pytest.mark.parametrize("regularization", [0.5, 0.001])
-def test_side_by_side_refits_equal_single_ones(regularization):
-    problem, rng = replace(make_problem(), regularization=regularization), np.random.default_rng(0)
-    rows, labels = rng.random((40, 84)).argsort(axis=1)[:, :3], rng.integers(2, size=(40, 3))
-    singly = [gain_by_refit(problem, *batch) for batch in zip(rows, labels, strict=True)]
-    np.testing.assert_allclose(refits.exact_gains(problem, rows, labels), singly, atol=1e-4)
 
 
 def worth(problem, rows, objective="optimistic"):
     """A batch's objective by an exact refit for every annotation."""
     labels = np.array(list(product((0, 1), repeat=len(rows))))
-    gain = np.array([gain_by_refit(problem, np.array(rows), y) for y in labels])
+    gain = np.array([problem.gain(np.array(rows), y) for y in labels])
     q = problem.q(np.broadcast_to(rows, labels.shape), labels)
     return q @ gain if objective == "expected" else np.where(gain > 0, q * gain, gain).max()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("weighted", "objective", "entropy_weight"),
+    ("options", "objective"),
     [
-        (False, "optimistic", 0.5),
-        (True, "optimistic", 0.5),
-        (True, "optimistic", 0.0),
-        (True, "expected", 0.7),
+        ({}, "optimistic"),
+        ({"seed": 7, "k": 4}, "optimistic"),
+        ({"utility": "pool", "weighted": False}, "optimistic"),
+        ({"utility": "pool"}, "optimistic"),
+        ({"entropy_weight": 0.0}, "optimistic"),
+        ({}, "expected"),
+        ({"utility": "pool", "entropy_weight": 0.7}, "expected"),
     ],
 )
-def test_the_fast_solver_gets_near_the_brute_force_optimum(weighted, objective, entropy_weight):
-    problem = make_problem(groups=5, size=6, weighted=weighted, entropy_weight=entropy_weight)
-    found, mean, best = [], [], []
-    for batch in problem.top_batches(fast_solver.FastSolver(problem, objective).best_of):
-        group = np.flatnonzero(problem.groups == problem.groups[batch.rows[0]])
-        every = [worth(problem, rows, objective) for rows in combinations(group, 3)]
-        (
-            found.append(worth(problem, batch.rows, objective)),
-            mean.append(np.mean(every)),
-            best.append(max(every)),
-        )
-        assert batch.score == pytest.approx(found[-1], rel=0.05)
-    assert (sum(found) - sum(mean)) / (sum(best) - sum(mean)) > 0.95
+def test_both_solvers_agree_with_a_search_of_every_batch(options, objective):
+    problem = make_problem(groups=6, size=6, **options)
+    groups = np.arange(36).reshape(6, 6)
+    every = [[worth(problem, rows, objective) for rows in combinations(group, problem.k)] for group in groups]
+    best, usual = np.max(every, axis=1), np.mean(every, axis=1)
+    solved = [problem.top_batches(fast_solver.FastSolver(problem, objective).best_of)]
+    if objective == "optimistic":
+        solved.append([algorithm1.best_batch(problem, rows) for rows in groups])
+    for batches in solved:
+        batches.sort(key=lambda batch: batch.rows.min())
+        found = np.array([worth(problem, batch.rows, objective) for batch in batches])
+        assert np.isclose(found, best).sum() >= 5
+        assert (found - usual).sum() / (best - usual).sum() > 0.98
+        assert [batch.score for batch in batches] == pytest.approx(found, rel=0.05)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_algorithm_1_climbs_from_its_uniform_start_and_stays_feasible(weighted):
-    problem, nu = make_problem(weighted=weighted), np.array([1, 2])
+@pytest.mark.parametrize("options", [{}, {"utility": "pool", "weighted": False}], ids=["WDA", "DA"])
+def test_algorithm_1_climbs_from_its_uniform_start_and_stays_feasible(options):
+    problem, nu = make_problem(**options), np.array([1, 2])
+
+    def value(rows, s):
+        gain, q, _ = algorithm1.objective(problem, rows, s, nu, problem.refit(rows, s * nu))
+        return gain * q if gain > 0 else gain
+
     for rows in np.arange(35).reshape(5, 7):
-        start, _ = algorithm1.climb(problem, rows, nu, step=0)
-        value, s = algorithm1.climb(problem, rows, nu, algorithm1.STEP)
-        assert value > start and s.min() >= 0 and (s @ nu).max() < 1 + 1e-4
+        *_, s = algorithm1.climb(problem, rows, nu)
+        assert value(rows, s) > value(rows, np.full((7, 2), 1 / 7))
+        assert s.min() >= 0
+        assert (s @ nu).max() < 1 + 1e-4
         np.testing.assert_allclose(s.sum(axis=0), 1, atol=1e-4)
 
 
-@pytest.mark.slow
-def test_algorithm_1_beats_a_random_batch():
-    problem, shares = make_problem(groups=5, size=6, weighted=False), []
-    for group in np.arange(30).reshape(5, 6):
-        every = [worth(problem, rows) for rows in combinations(group, 3)]
-        shares.append(
-            (worth(problem, algorithm1.best_batch(problem, group).rows) - np.mean(every))
-            / (max(every) - np.mean(every))
-        )
-    assert np.mean(shares) > 0.6
+def test_wda_with_pages_of_one_asks_about_items_that_are_in_doubt():
+    problem = make_problem(k=1, groups=1, size=80, n_batches=1)
+    (batch,) = problem.top_batches(fast_solver.FastSolver(problem).best_of)
+    distance = np.abs(problem.pool @ problem.weights[:, 0])
+    assert distance[batch.rows[0]] < np.median(distance)
 
 
 def test_mu_takes_the_largest_summed_entropy():
@@ -215,12 +230,14 @@ def test_mu_takes_the_largest_summed_entropy():
     assert sorted(baselines.maximum_uncertainty(problem)[0].rows) == list(best)
 
 
-def test_vr_matches_recomputing_the_hessian_after_each_item():
+@pytest.mark.parametrize("labelled", [15, 60], ids=["refitted", "shortlisted"])
+def test_vr_matches_recomputing_the_hessian_after_each_item(labelled):
     problem = make_problem(groups=1, size=40, n_batches=3)
     problem.limits[:] = 3
+    problem.labelled, problem.targets = problem.labelled[:labelled], problem.targets[:labelled]
     ridge, pool = variance_reduction.RIDGE_SHARE * 0.5, problem.pool
-    weights = logistic.fit(problem.labelled, problem.targets, ridge)
-    hessian = logistic.hessian(problem.labelled, np.ones(60), weights, ridge)
+    weights = logistic.fit(problem.labelled, problem.targets, ridge if labelled == 15 else 0.5)
+    hessian = logistic.hessian(problem.labelled, np.ones(labelled), weights, ridge)
     v = expit(pool @ weights[:, 0]) * expit(-pool @ weights[:, 0])
     spread, picked = sum(w**2 * np.outer(x, x) for w, x in zip(v, pool, strict=True)), []
     for _ in range(9):
@@ -234,7 +251,7 @@ def test_vr_matches_recomputing_the_hessian_after_each_item():
         hessian = hessian + v[best] * np.outer(pool[best], pool[best])
     assert (
         np.concatenate(
-            [batch.rows for batch in variance_reduction.variance_reduction(problem, problem.k, None)]
+            [batch.rows for batch in variance_reduction.variance_reduction(problem, problem.k, 0.5, None)]
         ).tolist()
         == picked
     )

@@ -83,6 +83,16 @@ def test_real_comments(run, shared):
     assert "05_strategies_1.csv" in saved("tables")
 
 
+def test_strategies_are_compared_on_more_than_two_classes(run):
+    items = bb.example_items(1500)
+    items = items[items["kind"].isin(["opinion", "look-alike", "promotion"])]
+    items[["item", "text"]].assign(gold=items["kind"]).to_csv("kinds.csv", index=False)
+    run("04 05", items_file="kinds.csv", rounds=2, n_batches=10, n_seeds=2)
+    table = pd.read_csv("output/tables/04_table_2.csv", index_col="strategy")
+    assert table.index.tolist() == ["RND", "MU", "margin"]
+    assert table.loc["margin", "Accuracy"] > 100 * items["kind"].value_counts(normalize=True).max()
+
+
 def test_toloka_gives_a_verdict_and_labels_with_no_other_parameter(run, shared):
     report = run("02 03 06", judgments_file=next((shared / "crowd" / "toloka").glob("*.tsv")))
     assert "Verdict: " in report and "1,729 scores" in report and "scale from 0 to 3" in report

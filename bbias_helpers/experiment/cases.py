@@ -52,9 +52,9 @@ def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
     """For each item that has one, the clearest pair of batches in `batch_votes` that disagree on it.
 
     The two batches differ in their other items. With `left`, the first comes from that strategy and the
-    second from another. Pairs are ordered by the smaller of their two leads; `single_votes` marks those with
-    one vote on a side. Where the votes have a `shift`, the first says yes under the stronger shift, and the
-    pairs with the widest gap in shift come first.
+    second from each other one in turn. Pairs are ordered by the smaller of their two leads; `single_votes`
+    marks those with one vote on a side. Where the votes have a `shift`, the first says yes under the stronger
+    shift, and the pairs with the widest gap in shift come first.
     """
     item_set = pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
     decided = votes.assign(item_set=item_set).dropna(subset="label")
@@ -76,9 +76,13 @@ def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
     pairs["single_votes"] = pairs[["votes", "votes_other"]].min(axis=1) == 1
     ascending = {"single_votes": True, "gap": False, "weaker": False, "both": False, "item": True}
     pairs = pairs.sort_values(list(ascending), ascending=list(ascending.values()))
+    pairs = pairs.drop_duplicates("item")
+    if left is not None:
+        pairs["turn"] = pairs.groupby("strategy_other").cumcount()
+        pairs = pairs.sort_values(["turn", "strategy_other"], ascending=[True, False], kind="stable")
     side = ["batch", "label", "for", "votes"]
     columns = ["item", *side, *(f"{name}_other" for name in side), "single_votes"]
-    return pairs.drop_duplicates("item", ignore_index=True)[columns]
+    return pairs[columns].reset_index(drop=True)
 
 
 def side_by_side(votes: pd.DataFrame, pair: pd.Series, *, in_order: bool = False) -> pd.DataFrame:
@@ -112,7 +116,7 @@ def next_pages(features: pd.DataFrame, crowd: SimulatedCrowd, *, k: int = 5, see
     so_far = crowd(
         random_batches(pool, k=k, n_batches=min(FIRST_PAGES, len(pool) // (2 * k)), seed=seed), rng
     )
-    labels = aggregate(so_far, features=features, page_term=True, page_model=True)
+    labels = aggregate(so_far, features=features, page_model=True)
     for name in ("VR", "MU"):
         options: dict[str, Any] = {"judgments": so_far, "k": k, "n_batches": 1, "seed": seed, "explain": True}
         page = select_batches(pool, features, labels, strategy=name, **options)

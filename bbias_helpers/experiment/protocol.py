@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from .. import tables
 from ..learning import Learner
@@ -188,6 +189,8 @@ class Run:
             "votes": pilot_votes + len(votes.item),
             **self.scores(self.learner),
         }
+        in_pool = self.learner.chances[self.pool & ~labelled]
+        point["pool_entropy"] = entr(in_pool).sum() / max(len(in_pool), 1) / np.log(in_pool.shape[1])
         if len(votes.item):
             point["vote_error"] = (votes.label != self.gold[votes.item]).mean()
             wrong = self.learner.shares.argmax(axis=1) != self.gold
@@ -321,6 +324,7 @@ def compare_strategies(
     Comparison
         `(curves, judgments)`. `curves` has a row for each strategy, seed and round (0 is the start), with
         the test metrics as fractions, the `votes` spent, and the shares of wrong votes and training labels.
+        `pool_entropy` is the mean entropy of the pool's predictions, as a share of the most there can be.
         With more than two classes, the metrics are `accuracy` and `macro_f1`.
     """
     check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)

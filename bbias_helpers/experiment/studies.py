@@ -1,4 +1,4 @@
-"""Studies over `compare_strategies`: when WDA wins, and where each part of the default pays."""
+"""Studies over `compare_strategies`: what moves WDA, and where each part of the default pays."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,8 +12,8 @@ import pandas as pd
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import as_items
-from .curves import differences, with_interval
-from .protocol import Strategies, arms_of, compare_strategies
+from .curves import bands, differences, with_interval
+from .protocol import Arm, Strategies, arms_of, compare_strategies
 from .sweeps import sweep
 
 # Each step adds one thing to the step before it.
@@ -83,6 +83,24 @@ def bias_study(
     options["features"] = features
     tasks = [(bias, seed, crowd, options) for bias in KINDS_OF_CROWD for seed in seeds]
     return bias_gains(pd.concat(sweep(_under, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)))
+
+
+def two_utilities(
+    items: pd.DataFrame, features: pd.DataFrame, crowd: SimulatedCrowd, **options: Any
+) -> dict[str, pd.DataFrame]:
+    """WDA by equation 6 and by the pool's entropy, each at its own default λ: three measures' `bands`.
+
+    `options` go to `compare_strategies`.
+    """
+    arms = {"WDA": Arm("WDA"), "WDA on the pool": Arm("WDA", options={"utility": "pool"})}
+    options |= {"utility": "batch", "entropy_weight": None}
+    curves, judgments = compare_strategies(items, features, crowd, strategies=arms, **options)
+    sent = judgments.groupby(["strategy", "seed", "round"], sort=False)["gold"].mean().reset_index()
+    return {
+        "Positives sent": bands(sent, "gold"),
+        "The pool's entropy": bands(curves, "pool_entropy"),
+        "Average precision": bands(curves, "average_precision"),
+    }
 
 
 def _thinned(items: pd.DataFrame, kept: float) -> pd.DataFrame:

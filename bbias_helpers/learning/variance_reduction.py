@@ -21,9 +21,13 @@ from ..paper.objective import Batch, Problem, best_first, rounded
 from ..tables import places_within
 
 # A ridge that suits prediction hides from H how little the labels say about rare directions, and those are
-# the ones to ask about. So VR's H has this share of it.
+# the ones to ask about. So VR selects with this share of it.
 RIDGE_SHARE = 0.1
-SHORTLIST, SHORTLISTED_GROUPS = 500, 100  # a round is taken from about this many items and groups
+# Past this many labels for each feature, the ridge and a round's own picks change the scores little. Two
+# short cuts then lose nothing that we could measure: the classifier is not refitted under the smaller ridge,
+# and the round is taken from a shortlist of about so many items and groups.
+MANY_LABELS = 3
+SHORTLIST, SHORTLISTED_GROUPS = 500, 100
 DRAWS = 8  # of random items to fill a page, among which the most ordinary is taken
 
 
@@ -45,16 +49,17 @@ class _Items:
     def scores(self) -> np.ndarray:
         return rounded(self.v**2 * self.benefit / (1 + self.v * self.leverage))
 
-    def update(self, u: np.ndarray, change: np.ndarray) -> None:
-        """For each row u of `u` and c of `change`, H⁻¹ has lost uuᵀ, and H⁻¹WH⁻¹ has lost ucᵀ + cuᵀ."""
-        along = u @ self.x.T
-        self.benefit -= 2 * np.einsum("ai,ai->i", along, change @ self.x.T)
-        self.leverage -= np.einsum("ai,ai->i", along, along)
+    def update(self, loss: np.ndarray) -> None:
+        """`loss` (2, picks, d) holds each pick's u and c. H⁻¹ has lost uuᵀ, and H⁻¹WH⁻¹ ucᵀ + cuᵀ."""
+        products = (loss.reshape(-1, loss.shape[2]) @ self.x.T).reshape(2, loss.shape[1], -1)
+        uu, uc = (products[0] * products).sum(axis=1)
+        self.leverage -= uu
+        self.benefit -= 2 * uc
 
 
 def _variances(design: np.ndarray, weights: np.ndarray, aim: float = 0.5) -> np.ndarray:
     """Each item's v, which peaks where the chance of a yes is `aim`."""
-    p = expit(design @ weights - logit(aim))
+    p = expit(design @ weights[:, 0] - logit(aim))
     return p * (1 - p)
 
 
@@ -63,10 +68,8 @@ def _gram(design: np.ndarray, row_weight: np.ndarray) -> np.ndarray:
     return scaled.T @ scaled
 
 
-def _pool_items(problem: Problem, aim: float) -> tuple[_Items, np.ndarray]:
+def _pool_items(problem: Problem, weights: np.ndarray, ridge: float, aim: float) -> tuple[_Items, np.ndarray]:
     """The whole pool, and the diagonal of W."""
-    ridge = RIDGE_SHARE * problem.regularization
-    weights = problem.weights[:, 0]
     hessian = _gram(problem.labelled, _variances(problem.labelled, weights) * problem.targets.sum(axis=1))
     hessian += np.diag(logistic.ridges(len(hessian), ridge))
     v = _variances(problem.pool, weights, aim)
@@ -91,24 +94,26 @@ def _shortlist(score: np.ndarray, groups: np.ndarray, pages: np.ndarray, problem
 
 
 def _best_group(score: np.ndarray, groups: np.ndarray, n: int) -> int:
-    """The group whose best n scores have the largest sum."""
-    order = np.lexsort((-score, groups))
+    """Among scores that are laid out by group, the group whose best n have the largest sum."""
+    # Two keys in one sort: a score moves an item by less than one group.
+    order = np.argsort(groups - score / (2 * score.max() + 1e-300))
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     totals = score[order[starts[:, None] + np.arange(n)]].sum(axis=1)
     return groups[starts[rounded(totals).argmax()]]
 
 
-def _take(
-    items: _Items, n: int, inverse: np.ndarray, spread: np.ndarray
-) -> tuple[Batch, np.ndarray, np.ndarray]:
+def _take(items: _Items, n: int, inverse: np.ndarray, spread: np.ndarray) -> tuple[Batch, np.ndarray]:
     """Take the best n `items` one at a time, adding each to H, whose `inverse` changes in place.
 
-    Returns them with the arguments of `update`, for the other items to catch up.
+    Returns them with the `loss` for `update`, so that the other items can catch up.
     """
     picked = []
     total = 0.0
-    u, change = np.zeros((2, n, len(inverse)))
+    loss = np.zeros((2, n, len(inverse)))
+    u, c = loss
     for turn in range(n):
+        if turn:
+            items.update(loss[:, turn - 1, None])
         score = items.scores()
         score[picked] = -np.inf
         best = score.argmax()
@@ -118,11 +123,10 @@ def _take(
         x, v = items.x[best], items.v[best]
         new = (inverse @ x - (u @ x) @ u) * math.sqrt(v / (1 + v * items.leverage[best]))
         weighted = spread * new
-        change[turn] = inverse @ weighted - (u @ weighted) @ u - new * (new @ weighted / 2)
+        c[turn] = inverse @ weighted - (u @ weighted) @ u - new * (new @ weighted / 2)
         u[turn] = new
-        items.update(u[turn : turn + 1], change[turn : turn + 1])
     inverse -= u.T @ u
-    return Batch(items.rows[picked], total), u, change
+    return Batch(items.rows[picked], total), loss
 
 
 def _ordinary(rows: np.ndarray, n: int, chance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -157,8 +161,14 @@ def variance_reduction(
     groups = problem.groups
     pages = np.minimum(np.bincount(groups) // problem.k, problem.limits[: groups.max() + 1])
     pages = np.minimum(pages, problem.n_batches)
-    items, spread = _pool_items(problem, aim)
-    items = items[_shortlist(items.scores(), groups, pages, problem)]
+    ridge = RIDGE_SHARE * problem.regularization
+    if len(problem.labelled) > MANY_LABELS * problem.pool.shape[1]:
+        items, spread = _pool_items(problem, problem.weights, ridge, aim)
+        items = items[_shortlist(items.scores(), groups, pages, problem)]
+    else:
+        weights = logistic.fit(problem.labelled, problem.targets, ridge, problem.weights)
+        items, spread = _pool_items(problem, weights, ridge, aim)
+        items = items[np.argsort(groups, kind="stable")]
     listed_group = groups[items.rows]
     chance = expit(problem.pool @ problem.weights[:, 0])
     inverse = np.eye(len(spread))
@@ -168,8 +178,8 @@ def variance_reduction(
     while len(chosen) < problem.n_batches and pages[listed_group].any():
         open_to = free[items.rows] & (pages[listed_group] > 0)
         group = _best_group(items.scores()[open_to], listed_group[open_to], informative)
-        batch, u, change = _take(items[open_to & (listed_group == group)], informative, inverse, spread)
-        items.update(u, change)
+        batch, loss = _take(items[open_to & (listed_group == group)], informative, inverse, spread)
+        items.update(loss)
         free[batch.rows] = False
         if informative < problem.k:
             others = _ordinary(np.flatnonzero(free & (groups == group)), problem.k - informative, chance, rng)

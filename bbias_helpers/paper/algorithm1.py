@@ -5,16 +5,20 @@ counts the batch's labels. So `s * nu` is each item's share of each label.
 """
 
 from collections.abc import Iterator
+from functools import cache
+from itertools import product
 
 import numpy as np
 import scipy
 
 from . import counts
-from .objective import Batch, Problem, best_first, weighted
+from .objective import Batch, Problem, best_first, rounded, weighted
 
-STEP = 1.0  # η. Much longer steps swing between corners, since taking an item changes its own reward
+STEP = 0.5  # η. Much longer steps swing between corners, since taking an item changes its own reward
 MAX_STEPS = 20
 TOLERANCE = 1e-3
+STARTS = 2  # values of ν whose batches are improved by swaps
+Page = tuple[tuple[int, int], ...]  # a batch as sorted pairs of a pool row and its label
 
 
 def _threshold(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -104,19 +108,43 @@ def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> tuple[np.ndarray,
     return items[taken], labels[place]
 
 
+def _swaps(page: Page, rows: list[int], m: int) -> Iterator[Page]:
+    """The batches that differ from this one in one place: by its label, or by another of these `rows`."""
+    for place in range(len(page)):
+        kept = page[:place] + page[place + 1 :]
+        others = [row for row in rows if row not in dict(kept)]
+        for pair in product(others, range(m)):
+            yield tuple(sorted([*kept, pair]))
+
+
 def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", step: float = STEP) -> Batch:
     """Lines 3 to 15 for one group of pool `rows`.
 
     A spread-out S moves the classifier less than a real batch does, and so promises too much. So a batch is
-    read off S after every step, and these batches compete by their own objective.
+    read off S after every step, and scored as it is. The best two are then improved by single swaps,
+    among the items that any step took.
     """
-    batches: dict[tuple[int, ...], Batch] = {}
-    for nu in counts.count_vectors(problem.k, problem.targets.shape[1]):
+    m = problem.targets.shape[1]
+
+    @cache
+    def value(page: Page) -> float:
+        items, labels = np.array(page).T
+        return float(rounded(weighted(problem.gain(items, labels), problem.q(items[None], labels[None])[0])))
+
+    starts: list[Page] = []
+    taken: set[int] = set()
+    for nu in counts.count_vectors(problem.k, m):
+        pages = []
         for s in climb(problem, rows, nu, step):
             items, labels = extract(s, nu, extraction)
-            if (*items, *labels) not in batches:
-                batch = rows[items]
-                value = weighted(problem.gain(batch, labels), problem.q(batch[None], labels[None])[0])
-                batches[*items, *labels] = Batch(batch, float(value), labels)
-    met = list(batches.values())
-    return met[best_first(np.array([batch.score for batch in met]))[0]]
+            pages.append(tuple(sorted(zip(rows[items].tolist(), labels.tolist(), strict=True))))
+            taken.update(rows[items].tolist())
+        starts.append(max(pages, key=value))
+
+    def improved(page: Page) -> Page:
+        best = max(_swaps(page, sorted(taken), m), key=value)
+        return improved(best) if value(best) > value(page) else page
+
+    best = max(map(improved, sorted(starts, key=value)[-STARTS:]), key=value)
+    items, labels = np.array(best).T
+    return Batch(items, value(best), labels)

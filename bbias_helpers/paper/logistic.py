@@ -5,15 +5,16 @@ counts for each class. `weights` is (d, m − 1); with two classes, design @ wei
 """
 
 from functools import cache
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg
-from scipy.special import softmax
+from scipy.special import expit
 
 REGULARIZATION = 0.5
 INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the labels hold one class
 MIXED_UNITS = 20
-SETTLED = 1e-8  # twice what one more Newton step would take off the loss
+SETTLED = 1e-7  # twice what one more Newton step would take off the loss
 WIDE = 1000  # columns, past which a matrix with fewer rows is worked on in the space of its rows
 
 # Of earlier fits, by ridge and class: the weights, and the Cholesky factor of the Hessian.
@@ -99,7 +100,7 @@ def hessian(
     mean = p @ contrasts.T
     total = np.diag(np.tile(ridges(d, regularization), free))
     blocks = total.reshape(free, d, free, d)
-    for a, b in zip(*np.tril_indices(free), strict=True):
+    for a, b in combinations_with_replacement(range(free), 2):
         covariance = row_weight * (p @ (contrasts[a] * contrasts[b]) - mean[:, a] * mean[:, b])
         if a == b:
             scaled = design * np.sqrt(np.maximum(covariance, 0))[:, None]
@@ -151,7 +152,7 @@ def fit(
         while value > highest:
             step, factor = step / 2, None
             value, gradient = loss(weights - step)
-        if decrement > last_decrement / 10:
+        if decrement > last_decrement / 5:
             factor = None
         weights, last_decrement = weights - step, decrement
     raise ArithmeticError("The classifier did not converge. Raise `regularization`.")
@@ -175,8 +176,9 @@ def held_out_probabilities(
         starts[regularization, label] = weights, factor
         whitened = linalg.blas.dtrmm(1, linalg.lapack.dtrtri(factor, lower=True)[0], design.T, lower=True)
         leverage = np.einsum("ij,ij->j", whitened, whitened)  # xᵀH⁻¹x
-        p = probabilities(design, weights)[:, 1]
+        score = design @ weights[:, 0]
+        p = expit(score)
         step = leverage * (share - total * p) / (1 - leverage * total * p * (1 - p))
-        logits.append(design @ weights[:, 0] - step)
-    log_p = -np.logaddexp(0, -np.column_stack([-logits[0], logits[0]] if m == 2 else logits))
-    return softmax(log_p, axis=1)
+        logits.append(score - step)
+    chances = expit(np.array([-logits[0], logits[0]] if m == 2 else logits)) + 1e-300
+    return (chances / chances.sum(axis=0)).T

@@ -100,7 +100,9 @@ def learning_curves(bands: Mapping[str, pd.DataFrame], pilot: Mapping[str, float
     names = list(first.index.unique("strategy")) if first["low"].notna().any() else []
     widths = [4.2] + [min(1.6, 6.6 / len(names)) for _ in names]
     size = {"width": (sum(widths) + 0.6) / len(widths), "height": 2.2 * len(bands) + 0.7}
-    grid = row(len(widths), rows=len(bands), **size, width_ratios=widths, sharey="row", squeeze=False)
+    grid = row(
+        len(widths), rows=len(bands), **size, width_ratios=widths, sharex=True, sharey="row", squeeze=False
+    )
     for (together, *panels), (metric, of_metric) in zip(grid, bands.items(), strict=True):
         for ax, (band, look) in zip(panels, _by_strategy(of_metric), strict=False):
             _band(ax, band, look, of_metric)

@@ -9,7 +9,7 @@ from ..audit import PageEffects, page_test
 from ..audit.wording import TOPICS
 from ..experiment import Comparison
 from ..experiment import curves as summarise
-from ..experiment.metrics import PUBLISHED
+from ..experiment.metrics import NAMES, PUBLISHED
 from ..markup import Answer, Note, Skipped
 from ..reading import Reading
 from ..simulation.fitted import strength_of
@@ -148,14 +148,45 @@ def bias_size(judgments: pd.DataFrame, estimates: dict[str, Any]) -> Answer:
     return Answer(f"{lead}, at about strength {strength:.1f}.", odds, sizes, "Go by the adjusted one.")
 
 
-def ranking(means: pd.DataFrame) -> str:
-    """Whether the paper's order of WDA and MU holds among these `curves.averages`."""
-    if not {"MU", "WDA"} <= set(means.index):
+def ranking(curves: pd.DataFrame) -> str:
+    """Whether the paper's order of WDA and MU holds in these curves."""
+    if not {"MU", "WDA"} <= set(curves["strategy"]) or "auc" not in curves:
         return ""
-    here, there = ((t.loc["WDA"] > t.loc["MU"])[PUBLISHED.columns].sum() for t in (means, PUBLISHED))
-    holds = "holds" if here >= there else "does not hold"
+    leads = pd.DataFrame([summarise.differences(curves, "MU", metric).loc["WDA"] for metric in PUBLISHED])
+    there = (PUBLISHED.loc["WDA"] > PUBLISHED.loc["MU"]).sum()
+    here = (leads["mean"] > 0).sum()
+    said = f"WDA is ahead of MU on {there} of the 6 published metrics in the paper, and on {here} here."
+    if curves["seed"].nunique() == 1:
+        return f"{said} One seed cannot say whether that is chance."
+    ahead, behind = (leads["low"] > 0).sum(), (leads["high"] < 0).sum()
+    said += f" Allowing for chance, WDA is clearly ahead on {ahead} and clearly behind on {behind}."
+    holds = "holds" if ahead and here >= there else "does not show"
+    return f"{said} So the paper's lead over MU {holds} in this run."
+
+
+def pilot(comparison: Comparison) -> str:
+    """What WDA's pilot would give if it trained the classifier, beside where WDA ends."""
+    curves = comparison.curves
+    if comparison.pilot.empty or "WDA" not in set(curves["strategy"]):
+        return ""
+    metric = summarise.metrics_of(curves)[0]
+    wda = curves[curves["strategy"] == "WDA"].groupby("round")[[metric, "votes"]].mean().iloc[-1]
+    alone = comparison.pilot.mean()
     return (
-        f"WDA beats MU on {here} of 6 metrics here, and on {there} in the paper. The paper's ranking {holds}."
+        f"A classifier trained on the pilot's {alone['votes']:,.0f} votes alone has {NAMES[metric].lower()} "
+        f"{alone[metric]:.1%}. WDA ends at {wda[metric]:.1%}, after the pilot and "
+        f"{wda['votes'] - alone['votes']:,.0f} more votes."
+    )
+
+
+def two_utilities(bands: dict[str, pd.DataFrame]) -> str:
+    """`studies.two_utilities`, in words."""
+    sent = bands["Positives sent"]["mean"].groupby("strategy", sort=False).mean()
+    last = bands["Average precision"]["mean"].groupby("strategy", sort=False).last()
+    return (
+        f"With equation 6, {sent.iloc[0]:.0f}% of the items sent are positive, and average precision ends at "
+        f"{last.iloc[0]:.0f}%. With the pool's entropy, {sent.iloc[1]:.0f}% are positive, and average "
+        f"precision ends at {last.iloc[1]:.0f}%."
     )
 
 
@@ -177,13 +208,14 @@ def bias_gains(gains: pd.DataFrame, studied: bool) -> list[str]:
 def best_strategy(comparison: Comparison) -> Answer:
     curves, notes = comparison.curves, comparison.notes
     means = summarise.averages(curves)
-    if means["auc"].max() < 60:
+    metric = means.columns[0]
+    if "auc" in means and means["auc"].max() < 60:
         said = [f"The best mean AUC is {means['auc'].max():.0f}%, and chance is 50%. Try a `features_file`."]
         return Answer("No strategy learned much.", *said, *notes)
-    best, *others = means["average_precision"].sort_values(ascending=False).index
-    said = [f"Its mean average precision is {means.loc[best, 'average_precision']:.1f}%."]
+    best, *others = means[metric].sort_values(ascending=False).index
+    said = [f"Its {NAMES[metric].lower()} is {means.loc[best, metric]:.1f}%, as a mean over the rounds."]
     if others and curves["seed"].nunique() > 1:
-        lead, low, high = summarise.differences(curves, others[0]).loc[best]
+        lead, low, high = summarise.differences(curves, others[0], metric).loc[best]
         said.append(f"Against {others[0]}: {lead:+.1f} points (95% interval {low:+z.1f} to {high:+.1f}).")
         if low > 0:
             return Answer(f"{best} did best.", *said, *notes)
@@ -228,17 +260,6 @@ def paper_world(curves: pd.DataFrame) -> str:
     return (
         f"In R@.95, WDA less MU runs from {lead.min():+z.0f} to {lead.max():+z.0f} points over "
         f"{count(len(lead), 'run')}. The paper's one run gave {published['WDA'] - published['MU']:+.0f}."
-    )
-
-
-def intercept_share(parts: pd.DataFrame) -> str:
-    """`curves.gain_parts` for WDA, in words."""
-    if parts.empty or "WDA" not in parts.index:
-        return ""
-    intercept, rest, guessed = parts.loc["WDA"].mean()
-    return (
-        f"WDA guessed {guessed:.0f}% of the items that it sent to be positive, and "
-        f"{intercept / (intercept + rest):.0%} of the gain that it expected was the intercept's."
     )
 
 

@@ -53,6 +53,8 @@ def _strategies(data: Inputs) -> str | None:
     if data.items is None:
         return _items(data)
     needs = "Comparing strategies needs"
+    if data.scale == "rating":
+        return f"{needs} classes, and these are ratings. Set `positive` to a cut, such as >=4."
     try:
         items = with_gold(data.items, FEWEST_GOLD)
     except DataError as refusal:
@@ -65,7 +67,12 @@ def _strategies(data: Inputs) -> str | None:
 
 
 def _cases(data: Inputs) -> str | None:
-    return _strategies(data) if data.judgments is None else _pages(data)
+    if data.judgments is not None:
+        return _pages(data)
+    lack = _strategies(data)
+    if not lack and not is_binary(data.items["gold"]):
+        return "The paper's Table 3 needs gold as yes and no. Set `item_positive`."
+    return lack
 
 
 def _campaign(data: Inputs) -> str | None:

@@ -122,7 +122,7 @@ PARAMETERS: Parsers = {
     **dict.fromkeys(["columns", "item_columns"], _mapping),
     **dict.fromkeys(["bias", "bias_strength", "votes", "aggregation", "seed", "n_seeds", "n_jobs"], _ruled),
     **dict.fromkeys(["k", "rounds", "n_batches", "max_per_group", "pilot", "pilot_batches"], _ruled),
-    **dict.fromkeys(["solver", "objective", "entropy_weight", "regularization"], _ruled),
+    **dict.fromkeys(["solver", "objective", "utility", "entropy_weight", "regularization"], _ruled),
     **dict.fromkeys(["study", "close_round", "scale", "dealt"], _ruled),
     "strategies": _strategies,
     "encoding": _encoding,

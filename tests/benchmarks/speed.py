@@ -102,8 +102,8 @@ def solvers(seeds):
     known = np.random.default_rng(seeds[0]).permutation(len(items)) < 100
     design, pool = logistic.design_matrix(features.to_numpy()), items[~known]
     problem = Problem(
-        design[known], np.eye(2)[items["gold"][known].to_numpy(int)], design[~known], group_codes(pool), K, 50,
-        np.ones(len(items)), logistic.REGULARIZATION, ENTROPY_WEIGHTS["batch"],
+        design[known], np.eye(2)[items["gold"][known].to_numpy(int)], design[~known], group_codes(pool),
+        K, 50, np.ones(len(items)), logistic.REGULARIZATION, ENTROPY_WEIGHTS["batch"],
         model.logits(features, pool["item"], K), model.page_factor(K),
     )  # fmt: skip
     groups = [rows for rows in members(problem.groups) if K < len(rows) <= 7][:30]
