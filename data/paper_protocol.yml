@@ -1,5 +1,4 @@
-# The paper's full protocol on the simulated example: bbias run -f data/paper_protocol.yml
-# In the simulated world like the paper's: bbias run 04 -f data/paper_protocol.yml -p example_world paper
+# The paper's protocol, written out as a parameter file to copy and change: bbias run -f data/paper_protocol.yml
 strategies: [RND, MU, DA, WDA, VR]
 rounds: 20
 n_batches: 50

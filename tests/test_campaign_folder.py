@@ -225,31 +225,28 @@ def test_a_saved_version_2_campaign_opens_elsewhere_and_goes_on(tmp_path):
     assert kept.items() <= contents(campaign.path).items()
 
 
-def third_round(path):
+def third_round(saved, path, **settings):
+    """A copy of a saved campaign that has chosen its third round. Any `settings` are written into it."""
+    manifest = shutil.copytree(saved, path) / "campaign.json"
+    if settings:
+        stored = json.loads(manifest.read_bytes())
+        manifest.write_text(json.dumps(stored | {"version": 3, "settings": stored["settings"] | settings}))
     campaign = Campaign(path)
     campaign.take_in(answered(campaign.batches(2)))
     campaign.advance()
     return campaign
 
 
-def chosen_in_third_round(campaign, **options):
-    """What `select_batches` picks from the campaign's labels. Every answer was right."""
-    judgments = campaign.judgments()
-    labels = bb.aggregate(judgments, features=FEATURES, gold=campaign.items)["probability"]
-    labels = labels.combine_first(TRUTH[:6])
-    options |= {"strategy": "WDA", "judgments": judgments, "k": 3, "n_batches": 4}
-    return set(bb.select_batches(ITEMS, FEATURES, labels, **options)["item"])
-
-
 @pytest.mark.parametrize("name", ["campaign_v2_wda", "campaign_v3"])
 def test_a_saved_wda_campaign_goes_on_by_equation_6(tmp_path, name):
     """The fixtures hold simulated answers. Never regenerate them."""
     saved = VERSION_1.with_name(name)
-    campaign = third_round(shutil.copytree(saved, tmp_path / "moved"))
-    sent = campaign.batches(3)
-    assert set(sent["strategy"]) == {"WDA"}
-    assert len(set(sent["item"]) & chosen_in_third_round(campaign)) >= 11
-    assert len(set(sent["item"]) & chosen_in_third_round(campaign, utility="pool")) < 11
+    campaign = third_round(saved, tmp_path / "moved")
+    printed = third_round(saved, tmp_path / "printed", utility="batch", entropy_weight=0.99)
+    by_pool = third_round(saved, tmp_path / "pool", utility="pool", entropy_weight=0.5)
+    assert set(campaign.batches(3)["strategy"]) == {"WDA"}
+    assert campaign.batches(3).equals(printed.batches(3))
+    assert not campaign.batches(3).equals(by_pool.batches(3))
     kept = {name: data for name, data in contents(saved).items() if "/" in name}
     assert kept.items() <= contents(campaign.path).items()
 

@@ -73,3 +73,12 @@ def test_metrics_match_scikit_learn(seed):
             "recall_at_90": recall[precision >= 0.90].max(),
         }
     )
+
+
+def test_twenty_classes_on_many_features_fit_as_scikit_learns_do():
+    rng = np.random.default_rng(0)
+    kind = np.arange(400) % 20
+    design = logistic.design_matrix(rng.normal(size=(20, 60))[kind] + 2 * rng.normal(size=(400, 60)))
+    ours = logistic.probabilities(design, logistic.fit(design, np.eye(20)[kind], 0.05))
+    peer = LogisticRegression(C=1 / (2 * 0.05), tol=1e-9, max_iter=2000).fit(design[:, :-1], kind)
+    np.testing.assert_allclose(ours, peer.predict_proba(design[:, :-1]), atol=2e-3)

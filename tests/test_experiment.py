@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import bbias_helpers as bb
 from bbias_helpers.experiment import cases, curves
 from bbias_helpers.experiment.metrics import evaluate_classes
-from bbias_helpers.experiment.protocol import Arm, split
+from bbias_helpers.experiment.run import Arm, split
 from bbias_helpers.paper.logistic import design_matrix
 
 ITEMS = bb.example_items(1200)

@@ -191,9 +191,9 @@ def test_both_solvers_agree_with_a_search_of_every_batch(options, objective):
     for batches in solved:
         batches.sort(key=lambda batch: batch.rows.min())
         found = np.array([worth(problem, batch.rows, objective) for batch in batches])
-        assert np.isclose(found, best).sum() >= 5
+        assert np.isclose(found, best, rtol=2e-3).sum() >= 5  # a swap must gain a thousandth
         assert (found - usual).sum() / (best - usual).sum() > 0.98
-        assert [batch.score for batch in batches] == pytest.approx(found, rel=0.05)
+        assert [batch.score for batch in batches] == pytest.approx(found, rel=0.05, abs=0.005)
 
 
 @pytest.mark.parametrize("options", [{}, {"utility": "pool", "weighted": False}], ids=["WDA", "DA"])

@@ -3,4 +3,5 @@
 from . import cases, curves, studies
 from .comparison import Comparison
 from .metrics import METRICS, NAMES, PUBLISHED, evaluate
-from .protocol import Arm, compare_strategies, split
+from .protocol import compare_strategies
+from .run import Arm, split

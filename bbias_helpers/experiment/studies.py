@@ -13,7 +13,8 @@ from ..simulation.crowd import SimulatedCrowd
 from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import as_items
 from .curves import bands, differences, with_interval
-from .protocol import Arm, Strategies, arms_of, compare_strategies
+from .protocol import Strategies, arms_of, compare_strategies
+from .run import Arm
 from .sweeps import sweep
 
 # Each step adds one thing to the step before it.

@@ -186,7 +186,7 @@ class Learner:
     def has_classifier(self) -> bool:
         """One that has met a single class would call everything that class, and be sure of it."""
         met = np.concatenate([self.gold[self.gold >= 0], self.votes.label])
-        return np.count_nonzero(np.bincount(met)) > 1
+        return bool(np.count_nonzero(np.bincount(met)) > 1)
 
     def _fit(self, targets: np.ndarray) -> np.ndarray:
         self._weights = self.candidates.fit(targets, self.options["regularization"], self._weights)

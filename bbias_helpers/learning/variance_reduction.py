@@ -107,7 +107,7 @@ def _take(items: _Items, n: int, inverse: np.ndarray, spread: np.ndarray) -> tup
 
     Returns them with the `loss` for `update`, so that the other items can catch up.
     """
-    picked = []
+    picked: list[int] = []
     total = 0.0
     loss = np.zeros((2, n, len(inverse)))
     u, c = loss

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
+import scipy
 from scipy import linalg
 from scipy.special import expit
 
@@ -110,6 +111,25 @@ def hessian(
     return total
 
 
+def _step_without_hessian(
+    design: np.ndarray, row_weight: np.ndarray, weights: np.ndarray, ridge: np.ndarray, gradient: np.ndarray
+) -> np.ndarray:
+    """Newton's step by conjugate gradients, for so many classes that the Hessian would take seconds."""
+    p = probabilities(design, weights).T
+    contrasts = _contrasts(len(p))
+
+    def times_hessian(flat: np.ndarray) -> np.ndarray:
+        direction = flat.reshape(weights.shape)
+        change = contrasts.T @ (design @ direction).T
+        residual = row_weight * p * (change - (p * change).sum(axis=0))
+        return ((contrasts @ residual @ design).T + ridge * direction).ravel()
+
+    diagonal = ridge + (design**2).T @ (row_weight[:, None] * ((p * (1 - p)).T @ (contrasts**2).T))
+    operator = scipy.sparse.linalg.LinearOperator((weights.size, weights.size), times_hessian, dtype=float)
+    scaling = scipy.sparse.diags_array(1 / diagonal.ravel())
+    return scipy.sparse.linalg.cg(operator, gradient.ravel(), rtol=0.01, M=scaling)[0].reshape(weights.shape)
+
+
 def fit(
     design: np.ndarray,
     targets: np.ndarray,
@@ -141,9 +161,12 @@ def fit(
     value, gradient = loss(weights)
     last_decrement = np.inf
     for _ in range(200):
-        if factor is None:
-            factor = np.linalg.cholesky(hessian(design, row_weight, weights, regularization))
-        step = linalg.lapack.dpotrs(factor.T, gradient.ravel("F"))[0].reshape(weights.shape, order="F")
+        if m > 2 and weights.size > WIDE:
+            step = _step_without_hessian(design, row_weight, weights, ridge, gradient)
+        else:
+            if factor is None:
+                factor = np.linalg.cholesky(hessian(design, row_weight, weights, regularization))
+            step = linalg.lapack.dpotrs(factor.T, gradient.ravel("F"))[0].reshape(weights.shape, order="F")
         decrement = (step * gradient).sum()
         if decrement < SETTLED:
             return weights - step

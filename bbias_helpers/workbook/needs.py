@@ -70,7 +70,7 @@ def _cases(data: Inputs) -> str | None:
     if data.judgments is not None:
         return _pages(data)
     lack = _strategies(data)
-    if not lack and not is_binary(data.items["gold"]):
+    if not lack and not is_binary(with_gold(data.items)["gold"]):
         return "The paper's Table 3 needs gold as yes and no. Set `item_positive`."
     return lack
 
