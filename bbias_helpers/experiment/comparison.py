@@ -65,12 +65,14 @@ class Comparison(_Tables):
         """What the figure shows, in words that can stand under it in a manuscript."""
         n_seeds = self.curves["seed"].nunique()
         per_round = self.curves.groupby(["strategy", "seed"])["labelled"].diff().max()
-        said = [f"Test scores after each round, which adds up to {per_round:,.0f} labelled items."]
+        said = [f"Test scores by round. Each round labels at most {per_round:,.0f} more items."]
+        if self.curves["round"].max() >= 10:
+            said.append("The vertical axes leave out the low scores of the first rounds.")
         if n_seeds > 1:
             said.append(
                 f"Lines are means over {n_seeds} random splits of the items. Each small panel has one "
                 "strategy's 95% band, with the other strategies in grey. The bands are for comparing "
-                "strategies, so they leave out how much easier one split is than another for all alike."
+                "strategies: each split's mean over the strategies was subtracted before they were computed."
             )
         if len(self.pilot):
             said.append(

@@ -93,7 +93,7 @@ def two_utilities(
 
     `options` go to `compare_strategies`.
     """
-    arms = {"WDA": Arm("WDA"), "WDA on the pool": Arm("WDA", options={"utility": "pool"})}
+    arms = {"WDA": Arm("WDA"), "pool utility": Arm("WDA", options={"utility": "pool"})}
     options |= {"utility": "batch", "entropy_weight": None}
     curves, judgments = compare_strategies(items, features, crowd, strategies=arms, **options)
     sent = judgments.groupby(["strategy", "seed", "round"], sort=False)["gold"].mean().reset_index()

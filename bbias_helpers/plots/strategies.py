@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import cycle
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ def _mean_curves(ax: Axes, bands: pd.DataFrame, metric: str, pilot: float | None
 
 def _band(ax: Axes, band: pd.DataFrame, look: dict[str, Any], bands: pd.DataFrame) -> None:
     """One strategy's band, with every strategy's mean behind it."""
-    ax.plot(bands["mean"].unstack("strategy"), color="#b8b8b8", linewidth=0.7)
+    ax.plot(bands["mean"].unstack("strategy"), color="#cccccc", linewidth=0.7)
     ax.fill_between(band["round"], band["low"], band["high"], color=look["color"], alpha=0.3, lw=0, zorder=2)
     ax.plot(band["round"], band["mean"], color=look["color"], linestyle=look["linestyle"], linewidth=1.4)
     ax.xaxis.set_major_locator(whole_numbers(3))
@@ -108,6 +109,8 @@ def learning_curves(bands: Mapping[str, pd.DataFrame], pilot: Mapping[str, float
             _band(ax, band, look, of_metric)
             ax.set_title(look["label"], fontsize=9)
         _mean_curves(together, of_metric, metric, (pilot or {}).get(metric))
+    for ax, letter in zip(grid[:, 0], ascii_lowercase if len(grid) > 1 else "", strict=False):
+        ax.set_title(f"({letter})", loc="left", fontsize=9)
     for ax in grid[-1]:
         ax.set_xlabel("round")
     grid[0, 0].figure.legend(

@@ -199,9 +199,10 @@ def bias_gains(gains: pd.DataFrame, studied: bool) -> list[str]:
         "(`make bench BENCHMARKS=composition`). For this notebook's items, set `study` to `small`."
     ]
     for measure, rows in gains.groupby("measure", sort=False):
-        clear = rows.droplevel("measure").query("low > 0")["mean"]
-        listed = ", ".join(f"{gain:.1f} points under {crowd}" for crowd, gain in clear.items())
-        said.append(f"{measure.capitalize()}: {listed or 'no clear gain under any crowd'}.")
+        clear = rows.droplevel("measure").query("low > 0 or high < 0")["mean"]
+        listed = ", ".join(f"{gain:+.1f} points under {crowd}" for crowd, gain in clear.items())
+        rest = f"No clear change under the other {len(rows) - len(clear)} crowds." * (len(clear) < len(rows))
+        said.append(f"{measure.capitalize()}: {f'{listed}. {rest}' if listed else 'no clear change.'}")
     return said
 
 
