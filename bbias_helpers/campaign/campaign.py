@@ -188,7 +188,10 @@ class Campaign:
         return self._pool.features
 
     def add_items(self, items: pd.DataFrame, features: pd.DataFrame | None = None) -> int:
-        """Add items to the pool, with `features` if the first had them. Returns how many were new."""
+        """Add items to the pool, with `features` if the first had them. Returns how many were new.
+
+        Items with `text` and no `item` get ids that are made from their texts.
+        """
         with self._folder.locked():
             files, n_new = self._pool.files_to_add(items, features)
             if n_new:
@@ -305,6 +308,11 @@ class Campaign:
         settings = state.settings
         fitted = Classifier(regularization=settings.regularization, threshold=state.threshold or 0.5)
         return fitted.fit_shares(state.learner.targets, self._pool.for_classifier())
+
+    def has_learned_all(self) -> bool:
+        """Whether `advance` has run since the last answer came, so that the saved files hold it."""
+        judgments = self.judgments()
+        return judgments.empty or self._folder.holds("judgments.csv", csv_bytes(judgments))
 
     def out(self) -> pd.DataFrame:
         """The batches of the rounds that are not closed."""

@@ -99,6 +99,8 @@ class Desk:
 
     def _at_the_end(self) -> str:
         said = "No page is left for you. Run the notebook again for the next round."
+        if not self.practice and not self.campaign.has_learned_all():
+            said += " Until you do, the classifier and the labels do not have this round's answers."
         if self.campaign.settings.votes > 1 and len(self.names()) == 1 and not self.practice:
             said += " Each page waits for more people. If you work alone, set `votes` to 1 in campaign.json."
         return said

@@ -33,8 +33,10 @@ function render({ model, el }) {
   let retry;
 
   const nameBox = element("input", { type: "text", value: state.name, onchange: () => open(nameBox.value) });
-  // JupyterLab takes Enter for itself, so that no change would be reported.
-  nameBox.onkeydown = (event) => void (event.key === "Enter" && nameBox.blur());
+  // A rating is chosen by its own digit, and any other class by its place.
+  const digits = classes.every((label) => /^\d$/.test(label)) ? classes : [..."123456789"].slice(0, classes.length);
+  const keys = digits.map((digit, place) => (digit === classes[place] ? digit : `${digit} ${classes[place]}`));
+  const help = `Keys: ${keys.join(", ")}. ← and → choose, ${alone ? "" : "↑ and ↓ move, "}and Enter goes on.`;
   const names = element("span");
   const sheet = element("div");
   const message = element("p", { role: "status" });
@@ -47,6 +49,8 @@ function render({ model, el }) {
   const back = button("Back", () => ask({ action: "back", ...state.unsent }));
   el.classList.add("bbias-labelling");
   el.dataset.lmSuppressShortcuts = "true";
+  el.tabIndex = -1;
+  el.addEventListener("keydown", pressed);
   if (practice) el.append(element("p", {}, "Practice only: nothing is kept. Set campaign_dir to label for real."));
   if (!alone) el.append(element("label", {}, "Your name ", nameBox), names);
   el.append(sheet, save, skip, back, message);
@@ -59,7 +63,39 @@ function render({ model, el }) {
     sessionStorage.setItem(storeKey, JSON.stringify({ name: state.name, unsent: state.unsent }));
   }
 
+  function focusOn(slot, options) {
+    const item = sheet.querySelectorAll("fieldset")[slot];
+    (item?.querySelector(":checked") ?? item?.querySelector("input"))?.focus(options);
+  }
+
+  function pressed(event) {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || (target === nameBox && key !== "Enter")) return;
+    const items = [...sheet.querySelectorAll("fieldset")];
+    const slot = Math.max(items.indexOf(target.closest("fieldset")), 0);
+    const choices = [...(items[slot]?.querySelectorAll("input") ?? [])];
+    const chosen = choices.findIndex((choice) => choice.checked);
+    if (key === "Enter") {
+      if (target === nameBox) el.focus({ preventScroll: true }); // which reports the change of name
+      else if (!event.repeat) (target.closest("button") ?? save).click();
+    } else if (key === "ArrowUp" || key === "ArrowDown") {
+      focusOn(slot + (key === "ArrowUp" ? -1 : 1));
+    } else if (key === "ArrowLeft" || key === "ArrowRight") {
+      choices[Math.max(chosen + (key === "ArrowLeft" ? -1 : 1), 0)]?.click();
+      focusOn(slot);
+    } else if (digits.includes(key)) {
+      if (!event.repeat) choices[digits.indexOf(key)]?.click();
+      if (!event.repeat) focusOn(Math.min(slot + 1, items.length - 1));
+    } else {
+      return;
+    }
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
   function allow(allowed) {
+    // A disabled control would lose the focus to JupyterLab, where a digit turns a cell into a heading.
+    if (!allowed && el.contains(document.activeElement)) el.focus({ preventScroll: true });
     save.disabled = skip.disabled = !allowed || !state.page;
     for (const choice of sheet.querySelectorAll("input")) choice.disabled = !allowed;
     back.disabled = !allowed || !state.back;
@@ -84,7 +120,7 @@ function render({ model, el }) {
     sheet.replaceChildren();
     if (!state.page) return;
     const place = element("p", {}, alone ? state.page.place : `${state.page.place}, for ${state.name}`);
-    sheet.append(place, element("strong", {}, question), ...state.page.texts.map(item));
+    sheet.append(place, element("strong", {}, question), ...state.page.texts.map(item), element("small", {}, help));
   }
 
   function open(name) {
@@ -127,6 +163,9 @@ function render({ model, el }) {
     }
     nameBox.value = state.name || nameBox.value;
     allow(true);
+    if (document.activeElement !== el || reply.error) return;
+    focusOn(0, { preventScroll: true });
+    (sheet.firstChild ?? message).scrollIntoView({ block: "nearest" });
   }
 
   model.on("msg:custom", receive);

@@ -28,6 +28,8 @@ class LabellingPage(anywidget.AnyWidget):
         .bbias-labelling button { margin: 0.6em 0.4em 0 0; padding: 0.3em 1em }
         .bbias-labelling fieldset { border: 1px solid #8886; border-radius: 6px; margin: 0.6em 0 }
         .bbias-labelling fieldset p { white-space: pre-wrap; overflow-wrap: anywhere; margin: 0 0 0.4em }
+        .bbias-labelling:focus { outline: none }
+        .bbias-labelling fieldset:focus-within { border-color: var(--jp-brand-color1) }
         .bbias-labelling label { display: inline-block; margin-right: 1.5em }
         .bbias-labelling .failed { color: var(--jp-error-color1); font-weight: bold }
     """

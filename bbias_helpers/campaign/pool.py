@@ -1,5 +1,6 @@
 """A campaign's items and their features: those that it started with, and those added since."""
 
+import hashlib
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +35,20 @@ def cleaned(items: pd.DataFrame, features: pd.DataFrame | None) -> tuple[pd.Data
         features = tables.by_item(features, "features")
         features = features.set_axis(pd.Index(ids(features.index.to_series(), "item"), name="item"))
     return items, features
+
+
+def _text_keys(items: pd.DataFrame) -> pd.Series:
+    """A key for each row, from its group, its text and how many rows before it have the same."""
+    cells = items.reindex(columns=["group", "text"]).apply(tables.as_text).fillna("")
+    repeat = cells.groupby(["group", "text"]).cumcount().astype("str")
+    keys = cells["group"] + "\n" + cells["text"] + "\n" + repeat
+    return keys.map(lambda key: "t" + hashlib.sha256(key.encode()).hexdigest()[:12])
+
+
+def ids_by_text(items: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
+    """Ids for `items` that have none. A text that is `known` has its id, so a file may be given twice."""
+    keys = _text_keys(items)
+    return keys.map(known["item"].set_axis(_text_keys(known))).fillna(keys)
 
 
 def features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
@@ -98,6 +113,8 @@ class Pool:
         self, items: pd.DataFrame, features: pd.DataFrame | None
     ) -> tuple[dict[str, bytes], int]:
         """The files of a lot for those of `items` that are new, and how many they are."""
+        if "item" not in [*items.columns, *items.index.names] and "text" in items:
+            items = items.assign(item=ids_by_text(items, self.items))
         items, features = cleaned(items, features)
         items = as_stored(items, self._settings)
         known = tables.among(items["item"], self.items["item"])

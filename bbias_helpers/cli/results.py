@@ -1,7 +1,9 @@
 """A run's output folder. Results are drafted apart, and replace the old ones all together or not at all."""
 
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +11,14 @@ from pathlib import Path
 import nbformat
 from filelock import FileLock, Timeout
 
+from ..reading.writing import keep_copy
 from ..tables import DataError
-from ..workbook.checking import SHEETS
-from ..workbook.model_labels import KEPT
+from ..workbook.saving import DRAFT
 from . import report
 
-DRAFT, REPLACED, FOLDERS = ".unfinished", ".replaced", ("notebooks", "figures", "tables")
+REPLACED = ".replaced"
+FOLDERS = ("notebooks", "figures", "tables")
+KEPT = re.compile(r"check_sample|_labels\.|08_\w*judgments")  # tables that hold the user's work or money
 SEALS = (
     "run.json",
     "report.html",
@@ -26,10 +30,7 @@ _UNCHANGED = (
 
 @contextmanager
 def drafting(out: Path) -> Iterator[Path]:
-    """A draft in `out`, which no other run may use meanwhile. The system lifts a dead run's lock.
-
-    It starts with the check samples and a model's labels alone, since the user's work or money is in those.
-    """
+    """A draft in `out`, which no other run may use meanwhile. The system lifts a dead run's lock."""
     for folder in [out / name for name in FOLDERS if (out / name).exists()]:
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise DataError(f"{folder} is no folder that can be written. {_UNCHANGED}")
@@ -42,8 +43,7 @@ def drafting(out: Path) -> Iterator[Path]:
         shutil.rmtree(draft := out / DRAFT, ignore_errors=True)
         for name in FOLDERS:
             (draft / name).mkdir(parents=True)
-        for path in [path for pattern in (SHEETS, *KEPT) for path in (out / "tables").glob(pattern)]:
-            shutil.copy(path, draft / "tables")
+        (out / ".lock").touch()  # its time is the run's start
         yield draft
 
 
@@ -53,7 +53,7 @@ def _saved_before(out: Path, notebook: str) -> list[Path]:
         names = report.saved_files(nbformat.read(out / "notebooks" / notebook, 4))
     except (OSError, ValueError):
         return []
-    return [Path(name) for name in names if str(Path(name).parent) in FOLDERS]
+    return [Path(name) for name in names if str(Path(name).parent) in FOLDERS and not KEPT.search(name)]
 
 
 def publish(draft: Path, out: Path, inputs: list[Path]) -> None:
@@ -63,6 +63,9 @@ def publish(draft: Path, out: Path, inputs: list[Path]) -> None:
     stale = [name for path in (draft / "notebooks").iterdir() for name in _saved_before(out, path.name)]
     old = dict.fromkeys([*reversed(new), *(name for name in stale if (out / name).resolve() not in inputs)])
     moves = [(out / name, out / REPLACED / name) for name in old if (out / name).is_file()]
+    for path, _ in moves:
+        if path.stat().st_mtime_ns > (out / ".lock").stat().st_mtime_ns:
+            print(f"{path} was saved during the run, and is kept as {keep_copy(path).name}.", file=sys.stderr)
     moves += [(draft / name, out / name) for name in new]
     done = []
     try:

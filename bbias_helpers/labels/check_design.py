@@ -54,6 +54,14 @@ class Design(NamedTuple):
         check = hashlib.sha256(item.encode() + packed).digest()[:5]
         return VERSION + (check + _masked(packed, check)).hex()
 
+    def fits(self, labels: LabelSet) -> bool:
+        """Whether these are the labels of the draw, under the same names or under others."""
+        return self.labels == labels.checksum or self.same_strata(labels)
+
+    def same_strata(self, labels: LabelSet) -> bool:
+        """Whether these labels would give the same draw."""
+        return self.strata == labels.checksum_of(strata(labels, self.most_strata))
+
     @classmethod
     def of(cls, code: str) -> Self | None:
         """The design in a `code`, or None if it holds none."""

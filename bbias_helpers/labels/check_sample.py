@@ -64,7 +64,7 @@ def check_sample(
         start = before["turn"][before["seed"] == seed].max() + 1
     stratum = strata(job, most)
     sizes, checksums = np.bincount(stratum), (job.checksum, job.checksum_of(stratum))
-    if earlier is not None and tuple(before.iloc[0][["labels", "strata"]]) != checksums:
+    if earlier is not None and before["strata"][0] != checksums[1]:
         raise DataError(
             "The labels or their doubts have changed since the earlier draw, so it cannot be added to. "
             "Give the same table as then, or draw a new sample."

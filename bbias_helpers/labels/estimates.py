@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import pdtrc
+from scipy.special import bdtrc
 
 from .. import tables
-from ..tables import MAX_JUDGED_CLASSES, DataError, class_key, count, some, word
+from ..tables import MAX_JUDGED_CLASSES, DataError, count, some
 from ..tables.checks import check
+from .answer_coding import AnswerCoding
 from .filled_sample import Filled, filled, refuse_unless_like_the_job
 from .label_set import LabelSet
 from .quantities import Figures, Sampled
@@ -24,6 +25,7 @@ class Estimates(NamedTuple):
     notes: list[str]
     checked: int
     checks_to_halve: int
+    since_the_draw: str  # what changed labels mean for the figures, if they did change
 
 
 def _groups(by: Any, labels: LabelSet) -> tuple[np.ndarray, list[str]]:
@@ -57,82 +59,48 @@ def _aligned(against: Any, labels: LabelSet) -> LabelSet:
     return LabelSet(other.take(places), "against")
 
 
-class _Coding:
-    """One numbering for the classes of the labels, of the other labels and of the gold, in any spelling."""
+def _learned(differ: np.ndarray, sample: Filled) -> bool:
+    """Whether two sets of labels `differ` on more of the checked items than chance allows."""
+    weights = sample.checks.weight[differ[sample.rows]]
+    return len(weights) > 0 and bdtrc(len(weights) - 1, differ.sum(), 1 / weights.mean()) < BEYOND_CHANCE
 
-    def __init__(self, labels: LabelSet) -> None:
-        self.classes, self.binary = list(labels.classes), labels.binary
-        self.names = labels.names()
-        self.exact = {name: c for c, name in enumerate(self.classes)}
-        self.numbers = {class_key(name): c for name, c in self.exact.items()}
-        # The user's own words come first: where grades 2 and 3 are yes, a gold of 1 is a no.
-        self.words = {
-            word(part): c for c, name in enumerate(self.names) for part in (*name.split(" or "), name)
-        }
 
-    def number(self, name: Any, where: str) -> int:
-        if name in self.exact:
-            return self.exact[name]
-        if word(str(name)) in self.words:
-            return self.words[word(str(name))]
-        if class_key(name) not in self.numbers:
-            if self.binary:
-                raise DataError(f"{where} is {name!r}. Write {self.names[1]!r} or {self.names[0]!r}.")
-            self.numbers[class_key(name)] = len(self.classes)
-            self.classes.append(str(name).strip())
-        return self.numbers[class_key(name)]
+def _as_drawn(labels: LabelSet, drawn_from: LabelSet, coding: AnswerCoding) -> np.ndarray:
+    """Each item's class at the draw. A class of that time stands for the one that most of its items have."""
+    before = _aligned(drawn_from.table, labels)
+    if labels.numbers is not None:
+        return coding.of_labels(before)
+    return pd.Series(labels.code).groupby(before.code).transform(lambda now: now.mode()[0]).to_numpy()
 
-    def of_gold(self, gold: pd.Series) -> np.ndarray:
-        first = gold.dropna().drop_duplicates()
-        written = set(map(word, first))
-        two_ways = any(self.words.get(digit, int(digit)) != int(digit) for digit in written & {"0", "1"})
-        if self.binary and two_ways and written <= {"0", "1"} and not {"0", "1"} & {*self.names}:
-            raise DataError(
-                f"The `gold` holds {some(first)}, which may be grades, or no and yes. "
-                f"Write {self.names[1]!r} or {self.names[0]!r}, or yes or no."
-            )
-        numbers = {name: self.number(name, f"The `gold` of item {item!r}") for item, name in first.items()}
-        if len(self.exact) > 1 and not {*numbers.values()} & {*self.exact.values()} and gold.count() >= 10:
-            raise DataError(
-                f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
-            )
-        return gold.map(numbers).to_numpy(float, na_value=np.nan)
 
-    def of_labels(self, other: LabelSet) -> np.ndarray:
-        return np.array([*(self.number(name, "A label in `against`") for name in other.classes), -1])[
-            other.code
-        ]
+def _before_the_checks(labels: LabelSet, sample: Filled, drawn_from: LabelSet | None) -> LabelSet:
+    """Labels that a person corrected by the checks would pass them, so such changes are taken back."""
+    coding = AnswerCoding(labels)
+    if labels.unaided is not None:
+        code = coding.of_labels(LabelSet(labels.unaided))
+        changed = (code != labels.code)[sample.rows].any()
+    elif drawn_from is not None:
+        code = _as_drawn(labels, drawn_from, coding)
+        changed = _learned(code != labels.code, sample)
+    else:
+        return labels
+    return LabelSet(coding.relabelled(labels.table, code)) if changed else labels
 
 
 def _refuse_changed(sample: Filled, labels: LabelSet, other: LabelSet | None, relabelled: bool) -> None:
     """Labels that were corrected by the checks would pass every one of them."""
     sets = [labels] if other is None else [labels, other]
-    if sample.drawn_for not in (None, *(one.checksum for one in sets)) and not relabelled:
+    if sample.design and not relabelled and not any(map(sample.design.fits, sets)):
         raise DataError(
             "The labels have changed since the check sample was drawn. Labels that learned from the checks "
             "would look better than they are. Give the labels as they were then. New ones, made without the "
             "checks, can be measured beside them: give the old ones as `against`."
         )
-    if other is not None:
-        coding = _Coding(labels)
-        differ = labels.code != coding.of_labels(other)
-        weights = sample.checks.weight[differ[sample.rows]]
-        if len(weights) and pdtrc(len(weights) - 1, differ.sum() / weights.mean()) < BEYOND_CHANCE:
-            raise DataError(
-                "The two sets of labels differ far more often on the checked items than elsewhere, so one of "
-                "them has learned from the checks. Measure it with a new check sample."
-            )
-
-
-def _without_own_gold(labels: LabelSet, sample: Filled) -> LabelSet:
-    """The votes' labels, if the sample was also the gold that replaced some."""
-    table = labels.table
-    ours = sample.drawn_for != labels.checksum and {"from_gold", "voted_label"} <= set(table)
-    if ours and tables.as_flags(table["from_gold"].iloc[sample.rows]).mean() > 0.5:
-        voted = LabelSet(table["voted_label"])
-        voted.table["class"] = np.take(labels.names(), voted.code) if labels.binary else None
-        return voted
-    return labels
+    if other is not None and _learned(labels.code != AnswerCoding(labels).of_labels(other), sample):
+        raise DataError(
+            "The two sets of labels differ far more often on the checked items than elsewhere, so one of "
+            "them has learned from the checks. Measure it with a new check sample."
+        )
 
 
 def _numeric_gold(labels: LabelSet, gold: pd.Series, scale: str | None) -> np.ndarray | None:
@@ -175,14 +143,24 @@ def measured(
     random: bool = False,
     relabelled: bool = False,
     scale: str | None = None,
+    drawn_from: LabelSet | None = None,
 ) -> Estimates:
-    """`estimate`'s table, with its notes beside it."""
+    """`estimate`'s table, with its notes beside it. `drawn_from` are the labels at the draw, if known."""
     check(scale=scale or "classes")
-    given, notes = LabelSet(labels), []
+    job = given = LabelSet(labels)
     checks = filled(sample, given, random=random)
-    if (job := _without_own_gold(given, checks)) is not given:
-        notes.append("These checks were also the labels' gold, so the figures are for the votes' own labels.")
-    if checks.drawn_for is None:
+    since = ""
+    if not (checks.design and checks.design.fits(given)):
+        job = _before_the_checks(given, checks, drawn_from)
+        if job is not given:
+            since = (
+                "Gold or corrections have replaced labels of checked items, which would pass their own "
+                "checks. So the figures are for the labels without those changes."
+            )
+        elif checks.design:
+            since = "The labels have changed since the sheet was drawn, and its checks still count."
+    notes = [since] if since else []
+    if checks.design is None:
         refuse_unless_like_the_job(checks.rows, job)
     other = None if against is None else _aligned(against, job)
     _refuse_changed(checks, job, other, relabelled)
@@ -198,11 +176,13 @@ def measured(
         as_classes = False
     if not as_classes and other is not None and other.numbers is None:
         raise DataError(f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers.")
-    coding = _Coding(job)
+    coding = AnswerCoding(job)
     if as_classes:
         gold, other_code = coding.of_gold(checks.gold), coding.of_labels(other) if other else None
         if new := coding.classes[len(job.classes) :]:
             notes.append(f"No label is {some(new)}. If that is a slip of typing, correct it.")
+        if coding.taken_for_no:
+            notes.append(f"A check of {some(coding.taken_for_no, 20)} counts as {coding.names[0]!r}.")
 
     def figures(group: np.ndarray) -> Iterator[Figures]:
         if as_classes:
@@ -236,7 +216,7 @@ def measured(
     more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
     if more and skipped <= n / 20:
         notes.append(f"About {more:,} more checks would halve the intervals.")
-    return Estimates(pd.concat(parts, ignore_index=True), notes, n - skipped, more)
+    return Estimates(pd.concat(parts, ignore_index=True), notes, n - skipped, more, since)
 
 
 def estimate(

@@ -21,7 +21,7 @@ class Filled(NamedTuple):
     rows: np.ndarray  # of the checked items, among the labels
     gold: pd.Series  # as written, and missing where a row was skipped
     checks: Checks
-    drawn_for: int | None  # the checksum of the labels at the draw, if it was ours
+    design: Design | None  # of its first row, if the draw was ours
 
 
 def as_sheet(sample: Any) -> pd.DataFrame:
@@ -163,5 +163,5 @@ def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
     weight = designs["size"].to_numpy()[kept] / tables.totals(stratum)
     if weight.sum() < len(labels.ids) - 0.5:
         raise DataError("There are too few checks to stand for every kind of item. Fill in some more rows.")
-    drawn_for = int(designs["labels"].iloc[0]) if ours else None
-    return Filled(rows, gold.take(kept).set_axis(labels.ids[rows]), Checks(stratum, weight), drawn_for)
+    design = Design(*designs.iloc[0]) if ours else None
+    return Filled(rows, gold.take(kept).set_axis(labels.ids[rows]), Checks(stratum, weight), design)

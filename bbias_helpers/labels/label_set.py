@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .. import tables
-from ..tables import DataError, class_key, some
+from ..tables import UNAIDED, DataError, class_key, some, word
 
 
 def _checksums(texts: Any) -> np.ndarray:
@@ -28,6 +28,8 @@ class LabelSet:
         `[0, 1]` for yes and no, and otherwise the names that occur.
     code : ndarray
         Each item's class by its place, or -1 if it has no label.
+    unaided : Series or None
+        The labels before gold and corrections, if the table tells.
     """
 
     def __init__(self, labels: Any, name: str = "labels") -> None:
@@ -41,6 +43,7 @@ class LabelSet:
         if {"probability", "class"} <= set(table):
             table = table.assign(label=tables.corrections(table)[0])
         self.table, self.ids = table, table.index
+        self.unaided = next((table[column] for column in UNAIDED if tables.has(table, column)), None)
         place, distinct = pd.factorize(table["label"])
         written = tables.as_labels(pd.Series(distinct))
         self.binary = tables.is_binary(written)
@@ -100,3 +103,14 @@ class LabelSet:
             return ["no", "yes"]
         usual = (tables.as_names(self.table["class"][self.code == c]).mode() for c in (0, 1))
         return [next(iter(found), plain) for found, plain in zip(usual, ["no", "yes"], strict=True)]
+
+    def words(self) -> dict[str, int]:
+        """The place of the class that each of the user's words falls in. A class may be "a or b"."""
+        return {word(part): c for c, name in enumerate(self.names()) for part in (*name.split(" or "), name)}
+
+    def named(self) -> pd.Series:
+        """By item, its class in the user's words or its score, and a blank for no label."""
+        names = (
+            self.numbers if "score" in self.table else pd.array(self.names()).take(self.code, allow_fill=True)
+        )
+        return tables.as_text(pd.Series(names, self.ids)).fillna("")

@@ -1,18 +1,15 @@
 """A file of labels to be measured, and the sheet on which some of them are checked."""
 
-from itertools import count as counting
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError, by_item, corrections, is_binary
+from ..tables import UNAIDED, DataError, by_item, corrections, is_binary, some
 from .items import ITEM_NAMES, Reading, item_ids, notes_of
 from .labels import Coding, as_list
 from .sources import load, with_rows
 from .table import NAMES, Table, key, naming, parse_columns
 from .values import answers
-from .writing import write_csv
 
 _ROLES: dict[str, Any] = {
     "item": ITEM_NAMES["item"],
@@ -56,7 +53,10 @@ def labels_in(
         coding = Coding(
             answers(cells["label"]), positive, () if "votes" in cells else missing, "", "`positive`"
         )
-        cells["label"] = coding.labels(answers(cells["label"]))
+        if given.get("label", "label") not in ("label", "class"):
+            cells = cells.assign(**dict.fromkeys(cells.columns.intersection(UNAIDED), cells["label"]))
+        for column in cells.columns.intersection(["label", *UNAIDED]):
+            cells[column] = coding.labels(answers(cells[column]))
     if is_binary(cells["label"]) and (as_list(positive) or "class" not in cells):
         cells["class"] = cells["label"].map(dict(enumerate(coding.meanings)))
         cells = cells.drop(columns="probability") if as_list(positive) and "probability" in cells else cells
@@ -73,19 +73,9 @@ def sheet_in(path: Any, given: dict[str, Any] | None = None, encoding: str | Non
     return cells.assign(item=cells["item"].str.strip()).reset_index(drop=True)
 
 
-def write_sheet(sample: pd.DataFrame, path: Path) -> Path | None:
-    """Write a check sample. A file in its place that holds other work is kept, under the name returned."""
-    kept = None
-    if path.exists():
-        try:
-            old = sheet_in(path)
-            checks = old.query("gold != ''").reindex(columns=["design", "gold"]).drop_duplicates()
-            lost = len(checks.merge(sample[["design", "gold"]].astype("str")).drop_duplicates()) < len(checks)
-            lost |= (old.drop(columns=["text", *sample.columns], errors="ignore") != "").any(axis=None)
-        except (DataError, ValueError):
-            lost = True
-        if lost:
-            names = (path.with_stem(f"{path.stem}_earlier_{n}") for n in counting(1))
-            kept = path.rename(next(name for name in names if not name.exists()))
-    write_csv(sample, path)
-    return kept
+def table_in(source: Any, needed: list[str] | None = None) -> pd.DataFrame:
+    """A file of ours as text, however it was saved since. It must still have the `needed` columns."""
+    table = _table(source, None)
+    if absent := set(needed or []) - set(table.cells):
+        raise DataError(f"{table.name}: It lacks the column {some(sorted(absent))}. Put that back.")
+    return table.cells.reset_index(drop=True)

@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     meanings: tuple[str, str] = ("no", "yes")  # of labels 0 and 1
     answer: str = ""  # the column or question that was taken as the answer
     answers: Sequence[str] = ()  # what `answer` could be set to
+    numbered: bool = False  # whether the ids are only the numbers of the rows
 
     def with_attrs(self) -> pd.DataFrame:
         """The table, with the other two in its `attrs`."""
@@ -129,7 +130,7 @@ def items_in(
         if len(items) < len(rows):
             notes.append(f"Merged {count(len(rows) - len(items), 'repeated row')} with the same item id.")
         items = as_items(items)
-    return Reading(items, "items table", notes)
+    return Reading(items, "items table", notes, numbered=tables[0].taken["item"] == "row")
 
 
 def rows_in(path: Any, columns: Any, numbered: bool, encoding: str | None) -> tuple[pd.DataFrame, Reading]:

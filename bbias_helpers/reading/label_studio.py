@@ -5,7 +5,7 @@ and its `answers` by control. Every way to put several items on a page then beco
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import pandas as pd
@@ -15,7 +15,7 @@ from . import slots
 from .columns import ADDRESS, is_classes
 from .labels import STEP
 from .table import NAMES, Given, Table, key, known_names
-from .values import NESTED, cell, each, flags, parsed
+from .values import NESTED, cell, each, flags, parsed, times
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 _KINDS = [[kind] for kind in ("choices", "rating", "number", "taxonomy", "selected")]  # of a class's value
@@ -32,9 +32,19 @@ def _answer(values: list[Any]) -> str:
     return "|".join(STEP.join(map(cell, path)) if isinstance(path, list) else cell(path) for path in paths)
 
 
+def _other_editor(annotation: dict[str, Any], author: Any) -> str:
+    """Whoever edited an annotation last, if not its `author`. Whoever imported it has not edited it."""
+    editor = cell(annotation.get("updated_by"))
+    if editor in ("", cell(author)):
+        return ""
+    made, edited = times(pd.Series([cell(annotation.get(name)) for name in ("created_at", "updated_at")]))
+    return editor if edited - made > pd.Timedelta(seconds=1) else ""
+
+
 def _nested(table: Table, targets: dict[str, Any]) -> Parts:
     """JSON, by task or by annotation. `targets` gets what each control points at: None if it is per item."""
     rows, about, inputs, answers, stored = [], [], [], [], table.has("task.data")
+    edits: Counter[tuple[str, str]] = Counter()
     for row, task in table.cells.rename(columns=str.lower).to_dict("index").items():
         try:
             for one in [task] if stored else parsed(task["annotations"] or "[]"):
@@ -46,13 +56,20 @@ def _nested(table: Table, targets: dict[str, Any]) -> Parts:
                     targets[name] = result.get("to_name", name) if index is None else None
                 who = one.get("completed_by") or task.get("completed_by.id")
                 who = who.get("id", who.get("email")) if isinstance(who, dict) else who
-                known = one | {"annotator": who, "id": task.get("task.id", task.get("id", row))}
+                if editor := _other_editor(one, who):
+                    edits[editor, cell(who)] += 1
+                known = one | {"annotator": editor or who, "id": task.get("task.id", task.get("id", row))}
                 about.append({name: cell(known.get(name)) for name in [*_ABOUT[:5], "was_cancelled"]})
                 inputs.append({n: cell(v) for n, v in parsed(task.get("task.data", "{}")).items()})
                 answers.append({name: _answer(values) for name, values in results.items()})
                 rows.append(row)
         except (AttributeError, KeyError, TypeError):
             raise DataError(f"The annotations of record {row:,} are altered. Export as JSON again.") from None
+    for (editor, first), n in sorted(edits.items()):
+        table.notes.append(
+            f"User {editor} edited {count(n, 'annotation')} of user {first}, and the edited answers count as "
+            f"user {editor}'s. For votes of their own, annotators should use Label All Tasks."
+        )
     data = slots.frame(inputs, rows) if stored else table.under("data.").loc[rows]
     return slots.frame(about, rows), data, slots.frame(answers, rows)
 

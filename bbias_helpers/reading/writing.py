@@ -3,6 +3,8 @@
 import csv
 import os
 import secrets
+import shutil
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -54,5 +56,18 @@ def write_whole(path: str | Path, content: bytes) -> None:
 
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write `csv_text(frame)` as UTF-8."""
-    write_whole(path, csv_text(frame).encode())
+    """Write `csv_text(frame)` as UTF-8, with a byte order mark if Excel would otherwise misread it."""
+    text = csv_text(frame)
+    write_whole(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+
+
+def write_for_excel(frame: pd.DataFrame, path: Path) -> None:
+    """Write a table that people fill in. By its byte order mark, Excel also saves what they type as UTF-8."""
+    write_whole(path, csv_text(frame).encode("utf-8-sig"))
+
+
+def keep_copy(path: Path) -> Path:
+    """Copy a file to the first free name that ends in `_earlier_N`, unless one of those holds the same."""
+    copies = (path.with_stem(f"{path.stem}_earlier_{n}") for n in count(1))
+    copy = next(one for one in copies if not one.exists() or one.read_bytes() == path.read_bytes())
+    return Path(shutil.copy2(path, copy))

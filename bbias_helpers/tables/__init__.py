@@ -23,7 +23,7 @@ from .classes import (
     label_table,
     word,
 )
-from .corrections import corrections
+from .corrections import UNAIDED, corrections
 from .errors import DataError, check_call, count, some
 from .features import by_item, feature_matrix, fit_of, with_columns
 from .judgments import (

@@ -5,6 +5,9 @@ import pandas as pd
 from .classes import as_labels, as_names, is_binary, word
 from .errors import DataError, some
 
+# Where our files have each label as it was before gold or a correction. The first that is there counts.
+UNAIDED = ["voted_label", "model_label", "as_saved"]
+
 
 def _issued(table: pd.DataFrame, label: pd.Series) -> pd.Series:
     """Each row's label as it was given out: the votes' where gold did not replace it, else the likeliest."""
@@ -39,12 +42,13 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     issued = _issued(table, label)
     if binary and "class" in table:
         names = as_names(table["class"]).map(word, na_action="ignore")
-        meaning = issued.groupby(names).agg(lambda labels: labels.mode().iloc[0])
-        if meaning.duplicated().any() or len(meaning) < min(issued.nunique(), names.nunique() * 2):
+        if not issued.nunique() <= names.nunique() <= 2:
             raise DataError(
                 f"The column `class` holds {some(names.dropna().unique())}, and it is unclear which is yes. "
                 "Correct `label` to 1 or 0 instead, and delete `class`."
             )
-        by_name = names.map(meaning).astype("Int64")
+        # The commonest pair of a name and a label tells what both names mean.
+        name, bit = issued.groupby(names).value_counts().idxmax()
+        by_name = names.map(lambda one: bit if one == name else 1 - bit, na_action="ignore").astype("Int64")
         label = label.mask((label == issued).fillna(False), by_name)
     return label, ~(label.astype(object).fillna("") == issued)

@@ -6,8 +6,9 @@ from . import answers, asking, campaigns, estimating, labelling, page_sizes, spe
 from .checking import Checking
 from .chooser import Chooser
 from .estimates_in_words import what_they_add_up_to
+from .label_files import LabelFiles
 from .methods_section import methods_section
-from .model_labels import LabelFiles, all_labels
+from .model_labels import all_labels
 from .notebook import load, read_settings, require, skip
 from .overview import overview
 from .panel import Panel

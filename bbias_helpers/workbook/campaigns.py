@@ -34,12 +34,15 @@ def added(data: Inputs, campaign: Campaign) -> list[str]:
     """Put the items of `new_items_file`, if there is one, in the pool. Returns what happened."""
     if "new_items_file" not in data.given:
         return []
-    items, _, notes, *_ = data.read_items(data.given["new_items_file"])
-    n_new = campaign.add_items(items, data.features if "features_file" in data.given else None)
-    return [
-        f"Added {count(n_new, 'item')}. {len(items) - n_new:,} were there already.",
-        *notes,
-    ]
+    features = data.features if "features_file" in data.given else None
+    reading = data.read_items(data.given["new_items_file"], numbered=features is None)
+    items = reading.table
+    notes = reading.notes
+    if reading.numbered and features is None:  # and the campaign's own rows have the same numbers
+        items = items.drop(columns="item")
+        notes = [*notes, "In the campaign, each of these items has an id that is made from its text."]
+    n_new = campaign.add_items(items, features)
+    return [f"Added {count(n_new, 'item')}. {len(items) - n_new:,} were there already.", *notes]
 
 
 def fetched(campaign: Campaign, url: str | None) -> list[str]:

@@ -1,5 +1,6 @@
 """A notebook's check sample: where its sheet is, what has been checked, and what that measures."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -7,87 +8,101 @@ import pandas as pd
 
 from ..labels.check_sample import check_sample
 from ..labels.estimates import Estimates, measured
-from ..labels.filled_sample import as_sheet, designs_in
 from ..labels.label_set import LabelSet
 from ..markup import Link, Skipped
 from ..reading import input_files
-from ..reading.checked import sheet_in, write_sheet
+from ..reading.checked import sheet_in
 from ..reading.table import naming
-from ..tables import DataError, as_names, class_key, some
+from ..reading.writing import write_for_excel
+from ..tables import NO, YES, DataError, as_names, class_key, some, word
 from .estimates_in_words import accuracy_in_words
+from .history import History, locked
 from .inputs import Inputs
-from .saving import Saved
+from .saving import Saved, home, place
+from .sheets import designs_of, draw_of, holds_work, sheets_in
 
 USUAL_CHECKS = 200
-SHEETS = "*check_sample*.csv"
-
-
-def _joined(sample: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    """The rows and checks of two copies of one draw. A row that they answer differently comes twice."""
-    both = pd.concat([sample, other], ignore_index=True)
-    if not both["design"].duplicated().any():
-        return sample
-    answered = as_names(both["gold"]).groupby(both["design"]).transform("first")
-    both["gold"] = as_names(both["gold"]).fillna(answered).fillna("")
-    return both[~both.assign(gold=both["gold"].map(class_key)).duplicated(["design", "gold"])]
 
 
 class Checking:
-    """The check sample of these `labels`: the user's `checked_file`, or a sheet that is found or drawn.
+    """The checks of the job that has these `labels`. Its sheet is drawn once, and then only added to.
 
     Attributes
     ----------
-    sample : DataFrame
+    copies : dict
+        By path, each file that holds rows of the sample: our CSV, the user's xlsx, or `checked_file`.
     path : Path
-        The file that holds it.
+        The one that we add to.
+    sample : DataFrame
+        The rows of all the copies.
     """
 
     def __init__(self, data: Inputs, labels: pd.DataFrame, number: str) -> None:
-        self.data, self.labels, self.job, self.notes = data, labels, LabelSet(labels), list[str]()
-        given, n = data.given, data.given.get("n_checks")
-        home = Path("labels", f"check_sample_{self.job.checksum:08x}.csv")
-        if "output_dir" in given:
-            home = Path(given["output_dir"], "tables", f"{number}_check_sample.csv")
-        self.folder = home.parent
-        if "checked_file" in given:
-            self.path = input_files(given["checked_file"])[0]
-            self.sample = sheet_in(given["checked_file"], data.roles, data.encoding)
-            if "design" in self.sample and (found := self._found(home)):
-                self.sample, home = _joined(self.sample, sheet_in(found)), found
-        elif found := self._found(home):
-            self.path = home = found
-            self.sample = sheet_in(found)
+        self.data = data
+        self.labels = labels
+        self.drawn_from: LabelSet | None = None
+        with locked(data):
+            self.history = History(data, labels)
+            self.job = self.history.job
+            sheets, self.notes = sheets_in(home(data))
+            named = None
+            if "checked_file" in data.given:
+                named = input_files(data.given["checked_file"])[0]
+                named = next(filter(named.samefile, sheets), named)
+                sheets[named] = sheet_in(data.given["checked_file"], data.roles, data.encoding)
+            if named and "design" not in sheets[named]:
+                self.path = named
+                self.copies = {named: sheets[named]}
+            else:
+                self._find(sheets, named, home(data) / f"{number}_check_sample.csv")
+                self._add_rows()
+        self.sample = pd.concat(self.copies.values(), ignore_index=True)
+        # The file to go on in is the fullest one that has every row.
+        fullest = max(self.copies, key=lambda path: (len(self.copies[path]), self._checks_in(path)))
+        self.place = place(data, fullest)
+
+    def _checks_in(self, path: Path) -> int:
+        return as_names(self.copies[path]["gold"]).count()
+
+    def _find(self, sheets: dict[Path, pd.DataFrame], named: Path | None, usual: Path) -> None:
+        """Take the copies of one of this job's draws: the `named` one, or that with the most checks."""
+        self.copies = sheets
+        draws = {path: draw_of(sheet, self.history, named=path == named) for path, sheet in sheets.items()}
+        strata = {path: draw.strata for path, draw in draws.items() if draw}
+        order = sorted(strata, key=lambda path: (path == named, self._checks_in(path)))
+        self.copies = {path: sheets[path] for path in strata if strata[path] == strata[order[-1]]}
+        others = [path for path in sheets if path not in self.copies]
+        unused = [place(self.data, path) for path in others if holds_work(sheets[path]) or path == named]
+        if unused and (named in others or not any(map(self._checks_in, self.copies))):
+            self.notes.append(f"Kept, and not counted, as drawn for other items or labels: {some(unused)}.")
+        own = [path for path in self.copies if path.parent == usual.parent and path.suffix == ".csv"]
+        blank = [path for path in others if not holds_work(sheets[path]) and path != named]
+        paths = (usual.with_stem(f"{usual.stem}_{n}") if n > 1 else usual for n in count(1))
+        self.path = own[0] if own else next(path for path in paths if path in blank or not path.exists())
+
+    def _add_rows(self) -> None:
+        """Draw the sample or more of it, and give our CSV any rows and texts that it lacks."""
+        n_checks = self.data.given.get("n_checks")
+        if self.copies:
+            rows = pd.concat(self.copies.values()).drop_duplicates("design")
         else:
-            self._write(check_sample(labels, n or USUAL_CHECKS, data.seed), home)
-        if n and "design" in self.sample and len(self.sample) < min(n, len(labels)):
-            self._write(check_sample(labels, n - len(self.sample), earlier=self.sample), home)
-            self.notes.append(f"The sheet now has {len(self.sample):,} rows. Go on in {self.place}.")
-
-    def _found(self, home: Path) -> Path | None:
-        """Of the sheets in this folder that were drawn for these labels, the one with the most checks."""
-        checks = {}
-        for path in sorted(home.parent.glob(SHEETS), key=lambda path: (path != home, path)):
-            try:
-                sheet = as_sheet(sheet_in(path))
-                if designs_in(sheet[:1], self.job)[1]["labels"][0] == self.job.checksum:
-                    checks[path] = as_names(sheet["gold"]).count()
-            except DataError:
-                continue
-        return max(checks, key=checks.__getitem__, default=None)
-
-    def _write(self, sample: pd.DataFrame, path: Path) -> None:
-        self.sample, self.path = sample, path
-        if kept := write_sheet(sample, path):
-            self.notes.append(f"A sheet with other work was in its place. It is kept as {kept.name}.")
-
-    @property
-    def place(self) -> str:
-        """The sheet's path, from the report or the notebook."""
-        drafted = "shared_dir" in self.data.given and self.path.parent == self.folder
-        return f"tables/{self.path.name}" if drafted else self.path.as_posix()
+            rows = check_sample(self.labels, n_checks or USUAL_CHECKS, self.data.seed)
+        self.drawn_from = self.history.labels_of(designs_of(rows).iloc[0])
+        if n_checks and len(rows) < min(n_checks, len(self.labels)):
+            rows = check_sample((self.drawn_from or self.job).table, n_checks - len(rows), earlier=rows)
+            self.notes.append(f"The sheet now has {len(rows):,} rows, and the new ones are at its end.")
+        rows = rows.filter(["item", "text", "gold", "design"]).assign(gold="")
+        before = self.copies.get(self.path, rows[:0])
+        sheet = pd.concat([before, rows[~rows["design"].isin(before["design"])]], ignore_index=True)
+        if "text" in self.labels and "text" not in sheet:
+            sheet.insert(1, "text", sheet["item"].map(self.job.table["text"]))
+        if sheet.shape != before.shape:
+            write_for_excel(sheet, self.path)
+        self.copies[self.path] = sheet
 
     def saved(self) -> Saved | Link:
-        return Saved([self.place]) if self.place == f"tables/{self.path.name}" else Link(self.place)
+        """The sheet, as a link."""
+        return Saved([self.place]) if self.place.startswith("tables/") else Link(self.place)
 
     @property
     def has_checks(self) -> bool:
@@ -102,7 +117,23 @@ class Checking:
             answer = "a number on the labels' scale (they run from {:g} to {:g})".format(*self.job.ends)
         else:
             answer = some(names, 20)
-        return f"fill in `gold` with {answer} for the {len(self.sample):,} random items in {self.place}"
+        n_items = self.sample["item"].nunique()
+        return f"fill in `gold` with {answer} for the {n_items:,} random items in {self.place}"
+
+    def _by_name(self) -> pd.DataFrame:
+        """The sample with a plain yes or no as the class that it stood for, whatever `positive` is now."""
+        records = self.history.records.values()
+        meanings = {tuple(record.names()) for record in records if record.binary}
+        own_words = {class_key(name) for record in records for name in record.words()}
+        gold = as_names(self.sample["gold"])
+        bits = {said: class_key(said) for said in gold.dropna().unique() if word(said) in YES | NO}
+        if not meanings or not bits or own_words & {"0", "1"} or gold.str.fullmatch(r"[2-9].*").any():
+            return self.sample
+        if len(meanings) > 1:
+            meant = some(yes for _, yes in sorted(meanings))
+            raise DataError(f"The `gold` holds {some(bits)}, and yes has meant {meant}. Name the classes.")
+        (names,) = meanings
+        return self.sample.assign(gold=gold.replace({said: names[int(bit)] for said, bit in bits.items()}))
 
     def measure(self, **options: Any) -> Estimates | Skipped:
         """The estimates, once there are checks. `options` go to `estimate`."""
@@ -110,10 +141,19 @@ class Checking:
             others = self.sample.columns.difference(["item", "text", "gold", "design"])
             unread = f" Only `gold` is read, and not {some(others)}." * bool(len(others))
             return Skipped(f"Quality is not yet measured. To measure it, {self.request()}.{unread}")
-        given = self.data.given
-        options |= {"random": bool(given.get("checked_at_random")), "scale": given.get("scale")}
-        with naming(self.place):
-            return measured(self.labels, self.data.as_labelled(self.sample), **options)
+        with naming(
+            " and ".join(place(self.data, path) for path in self.copies if self._checks_in(path))
+            or self.place
+        ):
+            return measured(
+                self.labels,
+                self._by_name(),
+                random=bool(self.data.given.get("checked_at_random")),
+                scale=self.data.given.get("scale"),
+                relabelled=self.drawn_from is not None or self.job.unaided is not None,
+                drawn_from=self.drawn_from,
+                **options,
+            )
 
     def quality(self, then: str) -> str:
         """For an answer: how good the labels are, or how to find out and what to do `then`."""
@@ -123,4 +163,6 @@ class Checking:
             return f"Quality is not yet measured. {refusal}"
         if isinstance(found, Skipped):
             return " ".join([*found.paragraphs, then, *self.notes])
-        return f"{accuracy_in_words(found)} Notebook 09 has the rest."
+        return " ".join(
+            [accuracy_in_words(found), found.since_the_draw, *self.notes, "Notebook 09 has the rest."]
+        )

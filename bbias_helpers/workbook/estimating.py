@@ -17,6 +17,7 @@ from ..tables import DataError, some
 from .check_desk import CheckDesk
 from .checking import Checking
 from .inputs import Inputs
+from .label_files import LabelFiles
 from .labelling import final_labels, labels_file
 
 MOST_CHOICES = 30  # that the widget offers
@@ -47,7 +48,7 @@ def labels_and_checks(data: Inputs) -> tuple[pd.DataFrame, Checking]:
         return labels, checks
     if sides := _sides(data):
         return sides[0], Checking(data, sides[0], "09")
-    labels = labels_file(final_labels(data).labels, data)
+    labels = LabelFiles(data).corrected(labels_file(final_labels(data).labels, data))
     checks = Checking(data, labels, "06")
     if data.simulated:
         checks.sample = checks.sample.assign(gold=checks.sample["item"].map(tables.gold_of(data.judgments)))
@@ -92,12 +93,12 @@ def widget(checks: Checking) -> LabellingPage | Note:
     if checks.job.numbers is not None:
         levels = checks.labels.filter(regex="^p_").columns.str[2:].tolist() or classes
         classes = sorted(levels, key=float)
-    if "design" not in checks.sample or checks.path.suffix.lower() != ".csv" or len(classes) > MOST_CHOICES:
+    if "design" not in checks.sample or len(classes) > MOST_CHOICES:
         return Note(
-            f"The widget takes a CSV that we drew, and up to {MOST_CHOICES} answers. Use {checks.place}."
+            f"The widget takes a sheet that we drew, and up to {MOST_CHOICES} answers. Use {checks.place}."
         )
     question = checks.data.given.get("question", "What is the right label?")
-    return LabellingPage(CheckDesk(checks.path, question, classes))
+    return LabellingPage(CheckDesk(checks, question, classes))
 
 
 def beside_the_count(found: Estimates | Skipped, checks: Checking, by: pd.Series | None) -> Any:

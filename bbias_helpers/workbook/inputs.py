@@ -138,14 +138,13 @@ class Inputs:
             return None
         return labels_in(path, self.roles, self.options["positive"], self.options["missing"], self.encoding)
 
-    def as_labelled(self, sample: pd.DataFrame) -> pd.DataFrame:
-        """A check sample whose numbers are cut as those of `labels_file` were, if `positive` is a cut."""
-        if not (self.labels_file and (coding := self.labels_file[1]).cut):
-            return sample
-        numbers = pd.to_numeric(sample["gold"], errors="coerce").notna()
-        return sample.assign(
-            gold=sample["gold"].mask(numbers, coding.gold(sample["gold"][numbers]).astype("str"))
-        )
+    @property
+    def answer_column(self) -> str:
+        """The column that holds the labels, where a file may answer several questions. Ours answer one."""
+        if self.labels_file:
+            return "" if "votes" in self.labels_file[0].table else self.roles.get("label", "label")
+        chosen = self.reading and self.reading.answer in self.reading.answers and "model" not in self.given
+        return self.reading.answer if self.reading and chosen else ""
 
     @cached_property
     def _features_file(self) -> Reading:

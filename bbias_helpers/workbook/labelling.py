@@ -38,7 +38,7 @@ def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
 def preview(labels: pd.DataFrame) -> pd.DataFrame:
     """Some rows of a `labels_file` that the votes decided, without each class's own probability."""
     rows = labels.sort_values("from_gold", kind="stable").head()
-    return rows.filter(regex="^(?!p_)")
+    return rows.filter(regex="^(?!p_|as_saved|key)")
 
 
 def unsureness(labels: pd.DataFrame) -> pd.Series:
@@ -123,8 +123,16 @@ def about_labels(result: Aggregation, n_doubtful: int, used: str) -> list[str]:
 
 
 def best_labels(
-    result: Aggregation, checks: Checking, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str
+    result: Aggregation,
+    checks: Checking,
+    n_doubtful: int,
+    scores: pd.DataFrame | Skipped,
+    used: str,
+    kept: str,
 ) -> Answer:
-    """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`."""
+    """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`.
+
+    `kept` says what became of the user's corrections.
+    """
     said = about_labels(result, n_doubtful, used)
-    return Answer(*said, quality(result, checks, scores, used), link=checks.place)
+    return Answer(*said, kept, quality(result, checks, scores, used), link=checks.place)

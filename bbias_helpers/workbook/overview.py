@@ -55,13 +55,14 @@ def overview(
     n_doubtful: int,
     scores: pd.DataFrame | Skipped,
     used: str,
+    kept: str,
     agreement: pd.DataFrame | Skipped,
 ) -> Overview:
     """The labels, the agreement, the workers and the check sample, and what a page verdict would take.
 
     Parameters
     ----------
-    result, checks, n_doubtful, scores, used
+    result, checks, n_doubtful, scores, used, kept
         As for `labelling.best_labels`.
     agreement : DataFrame or Skipped
         From `bb.agreement`.
@@ -69,7 +70,7 @@ def overview(
     lead, *about = labelling.about_labels(result, n_doubtful, used)
     compared = not isinstance(agreement, Skipped)
     return Overview(
-        Answer(lead, _classes(checks.labels), *about),
+        Answer(lead, _classes(checks.labels), *about, kept),
         Answer("Agreement.", *_agreement(agreement, rated="score" in result.labels)),
         Answer("Workers.", *_workers(result.workers, checks.data.judgments, compared=compared)),
         Answer("Check sample.", labelling.quality(result, checks, scores, used), link=checks.place),

@@ -11,6 +11,8 @@ from ..plots import Chart
 from ..reading.writing import write_csv, write_whole
 from .inputs import Inputs
 
+DRAFT = ".unfinished"  # the `output_dir` of `bbias run`, within the folder that its results then move to
+
 
 class Saved(list[str]):
     """The files that `save` wrote in `output_dir`. The report links to them, and a rerun removes them."""
@@ -56,6 +58,20 @@ def save(data: Inputs, **results: Any) -> Saved | None:
                 saved.append(f"tables/{stem}.txt")
                 write_whole(Path(folder, saved[-1]), f"{one!r}\n".encode())
     return saved or None
+
+
+def home(data: Inputs) -> Path:
+    """The folder in which the user fills in sheets and corrects labels. It is never a run's draft."""
+    if "output_dir" not in data.given:
+        return Path("labels")
+    folder = Path(data.given["output_dir"])
+    return (folder.parent if folder.name == DRAFT else folder) / "tables"
+
+
+def place(data: Inputs, path: Path) -> str:
+    """A file's path, from the report or the notebook."""
+    in_report = "shared_dir" in data.given and path.parent == home(data)
+    return f"tables/{path.name}" if in_report else path.as_posix()
 
 
 def download_path(data: Inputs, name: str, asked: str = "") -> Path:

@@ -1,0 +1,85 @@
+"""What a person wrote for an item, as one of the labels' classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..tables import DataError, class_key, cut_of, some, word
+from .label_set import LabelSet
+
+
+class AnswerCoding:
+    """One numbering for the classes of the `labels`, of other labels and of checks, in any spelling.
+
+    Attributes
+    ----------
+    classes : list
+        Those of the labels, and then any others that were met.
+    taken_for_no : list
+        The names that were met, and fell under a class such as "not spam".
+    """
+
+    def __init__(self, labels: LabelSet) -> None:
+        self.classes = list(labels.classes)
+        self.binary = labels.binary
+        self.names = labels.names()
+        self.exact = {name: c for c, name in enumerate(self.classes)}
+        self.numbers = {class_key(name): c for name, c in self.exact.items()}
+        self.words = labels.words()
+        self.cut = cut_of(self.names[-1])
+        self.taken_for_no: list[str] = []
+
+    def number(self, name: Any, where: str) -> int:
+        """The place of a class among `classes`. `where` names the cell in a message."""
+        written = word(str(name))
+        if name in self.exact:
+            return self.exact[name]
+        # The user's own words come first: where grades 2 and 3 are yes, a gold of 1 is a no.
+        if written in self.words:
+            return self.words[written]
+        if self.cut and pd.notna(pd.to_numeric(written, errors="coerce")):
+            return int(self.cut(written))
+        if class_key(name) in self.numbers:
+            return self.numbers[class_key(name)]
+        several = written.removeprefix("not ").partition(" or ")[0]
+        if several != written and (self.binary or several in self.words):
+            raise DataError(f"{where} is {name!r}, which is no one class. Name it, or set `positive` back.")
+        if self.binary and self.names[0] == f"not {self.names[1]}" and not self.cut:
+            self.taken_for_no.append(name)
+            return 0
+        if self.binary:
+            raise DataError(f"{where} is {name!r}. Write {self.names[1]!r} or {self.names[0]!r}.")
+        self.numbers[class_key(name)] = len(self.classes)
+        self.classes.append(str(name).strip())
+        return self.numbers[class_key(name)]
+
+    def of_gold(self, gold: pd.Series) -> np.ndarray:
+        """Each check's class by its place, or NaN."""
+        first = gold.dropna().drop_duplicates()
+        written = set(map(word, first))
+        if self.binary and written <= {"0", "1"} and not {"0", "1"} & {*self.names}:
+            if any(self.words.get(digit, int(digit)) != int(digit) for digit in written):
+                raise DataError(
+                    f"The `gold` holds {some(first)}, which may be grades, or no and yes. "
+                    f"Write {self.names[1]!r} or {self.names[0]!r}, or yes or no."
+                )
+            self.cut = None
+        numbers = {name: self.number(name, f"The `gold` of item {item!r}") for item, name in first.items()}
+        if len(self.exact) > 1 and not {*numbers.values()} & {*self.exact.values()} and gold.count() >= 10:
+            raise DataError(
+                f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
+            )
+        return gold.map(numbers).to_numpy(float, na_value=np.nan)
+
+    def of_labels(self, other: LabelSet) -> np.ndarray:
+        """Each of the `other` labels by its class's place, or -1."""
+        numbers = [self.number(name, "A label in `against`") for name in other.classes]
+        return np.array([*numbers, -1])[other.code]
+
+    def relabelled(self, table: pd.DataFrame, code: np.ndarray) -> pd.DataFrame:
+        """A table of the labels, with the classes at these places as its `label`, and as any `class`."""
+        table = table.assign(label=pd.array(self.classes).take(code, allow_fill=True))
+        if self.binary and "class" in table:
+            table["class"] = pd.array(self.names).take(code, allow_fill=True)
+        return table
