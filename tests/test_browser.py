@@ -365,6 +365,36 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
     assert stored("simulated one") == by_first and len(by_first) == 6
 
 
+def test_a_round_is_labelled_from_the_keyboard_alone(lab, page, tmp_path):
+    from playwright.sync_api import expect
+
+    texts = [f"simulated text {n}" + "\nand a line" * 20 for n in range(18)]
+    items = pd.DataFrame({"item": range(18), "text": texts}).assign(gold=pd.Series(CLASSES * 2))
+    campaign = bb.Campaign(tmp_path, items, k=3, n_batches=2, classes=CLASSES, votes=1)
+    notebook = lab("07", campaign_dir=str(tmp_path))
+    cells = "jupyterapp.shell.currentWidget.content.widgets.map(cell => cell.model.sharedModel.getSource())"
+    sources = page.evaluate(cells)
+    person = Person(page)
+    person.types("simulated one")
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+
+    expect(person.widget.locator("fieldset input").first).to_be_focused()
+    press("2", "1", "Enter")
+    person.is_told("item 3 needs a label")
+    press("3", "Enter", "1")  # the last comes before the next page, and must not reach JupyterLab
+    person.is_told("page 2 of 2")
+    expect(person.widget.get_by_text("page 2 of 2")).to_be_in_viewport()
+    expect(person.widget.locator("fieldset input:focus")).to_have_count(1)
+    press("ArrowUp", "1", "ArrowRight", "ArrowRight", "ArrowDown", "3", "ArrowLeft", "ArrowUp", "ArrowRight")
+    press("Enter")
+    person.is_told("the classifier and the labels do not have this round")
+    assert campaign.judgments()["label"].tolist() == [CLASSES[n] for n in (1, 0, 2, 0, 2, 1)]
+    assert page.evaluate(cells) == sources and errors(notebook).all_inner_texts() == []
+
+
 def test_the_page_sizes_panel(lab):
     notebook = lab("08", trial_items=100, sizes="1,10")
     assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("End"))
@@ -394,7 +424,7 @@ def test_run_all_shows_a_models_cost_and_sends_nothing_before_a_yes(lab, page, h
     assert len(server.requests) == 12
 
 
-def test_a_check_in_the_widget_is_in_the_sheet_at_once_and_the_next_run_counts_it(lab, home):
+def test_a_check_in_the_widget_is_in_the_sheet_at_once_and_the_next_run_counts_it(lab, home, page):
     from playwright.sync_api import expect
 
     texts = [f"<b>comment {n}</b>" for n in range(40)]
@@ -403,11 +433,16 @@ def test_a_check_in_the_widget_is_in_the_sheet_at_once_and_the_next_run_counts_i
     notebook = lab("09", labels_file="mine.csv", n_checks=4)
     expect(notebook.locator(".jp-CodeCell").last).to_contain_text("Quality is not yet measured")
     widget = notebook.locator(".bbias-labelling")
-    for number in range(1, 5):
+    expect(widget).to_contain_text("<b>comment")
+    widget.get_by_label("spam").check()
+    widget.get_by_role("button", name="Next").click()
+    for number, keys in enumerate([["1", "Enter"], ["ArrowRight", "ArrowRight", "Enter"], ["2"]], 2):
         expect(widget).to_contain_text(f"Item {number} of 4")
-        expect(widget).to_contain_text("<b>comment")
-        widget.get_by_label("spam").check()
-        widget.get_by_role("button", name="Next").click()
+        for key in keys:
+            page.keyboard.press(key)
+    widget.get_by_role("button", name="Cannot tell").click()
     expect(widget).to_contain_text("4 of 4 are checked")
     again = lab("09", labels_file="mine.csv")
-    expect(again.locator(".jp-CodeCell").last).to_contain_text("Going by 4 random checks")
+    expect(again.locator(".jp-CodeCell").last).to_contain_text("Going by 3 random checks")
+    sheet = pd.read_csv(home / "notebooks" / "labels" / "09_check_sample.csv")
+    assert sheet["gold"].tolist() == ["spam", "ham", "spam", "?"]

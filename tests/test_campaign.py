@@ -12,6 +12,8 @@ import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
 from bbias_helpers.campaign.desk import pages_for
 from bbias_helpers.reading import read_table
+from bbias_helpers.workbook import campaigns
+from bbias_helpers.workbook.inputs import Inputs
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 
@@ -405,3 +407,32 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
     assert desk.answer("w3", "open")["page"]["batch"] == "r001-b002"  # the first has its two votes
     campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [12, 0]
+
+
+def test_an_edit_in_label_studio_counts_as_its_editors_and_is_told(tmp_path):
+    campaign = Campaign(tmp_path / "c", ITEMS, FEATURES, **SMALL)
+    by_the_first = annotation(1, ["yes"] * 3) | {"updated_by": 1}
+    imported = annotation(3, ["no"] * 3) | {"updated_by": 9}
+    receipt = campaign.take_in(export(campaign, tmp_path / "a.json", [by_the_first], [imported]))
+    assert not [note for note in receipt.notes if "edited" in note]
+    edited = annotation(1, ["no"] * 3, edited=5) | {"updated_by": 2}
+    later = export(campaign, tmp_path / "b.json", [edited], [imported])
+    assert any("User 2 edited 1 annotation of user 1" in note for note in campaign.take_in(later).notes)
+    yeses = campaign.judgments().groupby("worker")["label"].sum()
+    assert yeses.to_dict() == {"1": 3, "2": 0, "3": 0}
+    assert set(bb.read_judgments(later)["worker"]) == {"2", "3"}
+
+
+def test_files_with_only_texts_are_added_once_each(tmp_path):
+    first = [f"simulated text {n}" for n in range(30)]
+    second = ["a new one", "twice", "twice", first[7], "and another"]
+    for name, texts in {"first": first, "second": second, "third": [*second, "the last"]}.items():
+        pd.DataFrame({"text": texts}).to_csv(tmp_path / f"{name}.csv", index=False)
+    given = {"campaign_dir": tmp_path / "c", "items_file": tmp_path / "first.csv"}
+    campaign = Campaign(tmp_path / "c", Inputs(given).items, **SMALL)
+    sizes = []
+    for name in ("second", "second", "first", "third"):
+        campaigns.added(Inputs(given | {"new_items_file": tmp_path / f"{name}.csv"}), campaign)
+        sizes.append(len(campaign.items))
+    assert sizes == [34, 34, 34, 35] and len(campaign.advance()) == 35
+    assert sorted(campaign.items["text"]) == sorted([*first, *second[:3], "and another", "the last"])

@@ -113,3 +113,15 @@ def test_a_saved_version_1_seat_opens_and_a_later_or_damaged_one_is_refused(desk
         seat.write_text(content)
         with pytest.raises(bb.DataError, match=message):
             desk.answer("worker a", "open")
+
+
+def test_after_the_last_page_it_says_that_the_classifier_lacks_the_round_until_it_has_it(tmp_path):
+    desk = Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL | {"votes": 1, "budget": 12}))
+    reply = desk.answer("w", "open")
+    while reply["page"]:
+        assert "classifier" not in reply["message"]
+        reply = desk.answer("w", "save", reply["page"]["batch"], TICKS)
+    assert "classifier" in reply["message"] and "classifier" in desk.answer("w", "open")["message"]
+    desk.campaign.advance()
+    reply = desk.answer("w", "open")
+    assert reply["page"] is None and "classifier" not in reply["message"]

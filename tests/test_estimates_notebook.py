@@ -9,8 +9,6 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.reading.checked import sheet_in, write_sheet
-from bbias_helpers.workbook.check_desk import CheckDesk
 
 from .benchmarks.shapes import Shape, job
 from .test_estimates import LABELS, TRUTH
@@ -68,8 +66,7 @@ def test_checks_of_06_measure_its_labels_and_outlive_every_later_run(run):
     run("09", labels_file="output/tables/06_labels.csv")
     assert share("accuracy").equals(accuracy)
     judgments[::2].to_csv("job.csv", index=False)
-    assert "kept as 06_check_sample_earlier_1.csv" in run("06", judgments_file="job.csv")
-    assert sheet.with_stem("06_check_sample_earlier_1").read_bytes() == checks
+    assert "200 random checks" in run("06", judgments_file="job.csv") and sheet.read_bytes() == checks
 
 
 @pytest.mark.slow
@@ -112,20 +109,6 @@ def test_a_sheet_kept_elsewhere_can_be_added_to_and_work_in_another_column_is_ke
     assert "80 random checks" in run("09", **OWN, checked_file="kept.csv", n_checks=80)
     pd.read_csv(sheet).assign(gold=None, mine="spam").to_csv(sheet, index=False)
     assert "is read, and not &#x27;mine&#x27;" in run("09", **OWN)
-    assert "kept as 09_check_sample_earlier_1.csv" in run("09", **OWN | {"answer": "old"})
-
-
-def test_the_widget_saves_each_check_and_keeps_what_a_spreadsheet_added(tmp_path):
-    write_sheet(bb.check_sample(LABELS.assign(text="=1+1"), 6), path := tmp_path / "sheet.csv")
-    desk = CheckDesk(path, "Is it spam?", ["ham", "spam"])
-    first = desk.answer("", "open")["page"]
-    assert first["texts"] == ["=1+1"] and first["labels"] == [None]
-    desk.tick("", first["batch"], ["spam"])
-    sheet_in(path).assign(note="mine").to_csv(path, index=False)
-    second = CheckDesk(path, "", ["ham", "spam"]).answer("", "open")["page"]
-    third = desk.answer("", "skip", second["batch"])["page"]
-    assert desk.answer("", "back", third["batch"], ["ham"])["page"]["batch"] == second["batch"]
-    assert desk.answer("", "skip", first["batch"])["page"]["place"] == "Item 2 of 6"
-    assert sheet_in(path)[["gold", "note"]][:4].T.values.tolist() == [["spam", "?", "ham", ""], ["mine"] * 4]
-    with pytest.raises(bb.DataError, match="Choose one"):
-        desk.tick("", first["batch"], ["eggs"])
+    work = sheet.read_bytes()
+    assert "tables/09_check_sample_2.csv" in run("09", **OWN | {"answer": "old"})
+    assert sheet.read_bytes() == work

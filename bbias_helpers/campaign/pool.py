@@ -113,7 +113,7 @@ class Pool:
         self, items: pd.DataFrame, features: pd.DataFrame | None
     ) -> tuple[dict[str, bytes], int]:
         """The files of a lot for those of `items` that are new, and how many they are."""
-        if "item" not in [*items.columns, *items.index.names] and "text" in items:
+        if "text" in items and "item" not in items:
             items = items.assign(item=ids_by_text(items, self.items))
         items, features = cleaned(items, features)
         items = as_stored(items, self._settings)

@@ -64,8 +64,9 @@ def publish(draft: Path, out: Path, inputs: list[Path]) -> None:
     old = dict.fromkeys([*reversed(new), *(name for name in stale if (out / name).resolve() not in inputs)])
     moves = [(out / name, out / REPLACED / name) for name in old if (out / name).is_file()]
     for path, _ in moves:
-        if path.stat().st_mtime_ns > (out / ".lock").stat().st_mtime_ns:
-            print(f"{path} was saved during the run, and is kept as {keep_copy(path).name}.", file=sys.stderr)
+        if KEPT.search(path.name) and path.stat().st_mtime_ns > (out / ".lock").stat().st_mtime_ns:
+            kept = f"{path} was saved during the run, and is kept as {keep_copy(path).name}."
+            print(kept, "Run again to take up any corrections in it.", file=sys.stderr)
     moves += [(draft / name, out / name) for name in new]
     done = []
     try:

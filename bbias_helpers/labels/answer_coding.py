@@ -16,8 +16,6 @@ class AnswerCoding:
     ----------
     classes : list
         Those of the labels, and then any others that were met.
-    taken_for_no : list
-        The names that were met, and fell under a class such as "not spam".
     """
 
     def __init__(self, labels: LabelSet) -> None:
@@ -28,7 +26,6 @@ class AnswerCoding:
         self.numbers = {class_key(name): c for name, c in self.exact.items()}
         self.words = labels.words()
         self.cut = cut_of(self.names[-1])
-        self.taken_for_no: list[str] = []
 
     def number(self, name: Any, where: str) -> int:
         """The place of a class among `classes`. `where` names the cell in a message."""
@@ -42,14 +39,10 @@ class AnswerCoding:
             return int(self.cut(written))
         if class_key(name) in self.numbers:
             return self.numbers[class_key(name)]
-        several = written.removeprefix("not ").partition(" or ")[0]
-        if several != written and (self.binary or several in self.words):
-            raise DataError(f"{where} is {name!r}, which is no one class. Name it, or set `positive` back.")
-        if self.binary and self.names[0] == f"not {self.names[1]}" and not self.cut:
-            self.taken_for_no.append(name)
-            return 0
         if self.binary:
             raise DataError(f"{where} is {name!r}. Write {self.names[1]!r} or {self.names[0]!r}.")
+        if written.removeprefix("not ").partition(" or ")[0] in self.words:
+            raise DataError(f"{where} is {name!r}, which is no one class. Name it, or set `positive` back.")
         self.numbers[class_key(name)] = len(self.classes)
         self.classes.append(str(name).strip())
         return self.numbers[class_key(name)]

@@ -181,8 +181,6 @@ def measured(
         gold, other_code = coding.of_gold(checks.gold), coding.of_labels(other) if other else None
         if new := coding.classes[len(job.classes) :]:
             notes.append(f"No label is {some(new)}. If that is a slip of typing, correct it.")
-        if coding.taken_for_no:
-            notes.append(f"A check of {some(coding.taken_for_no, 20)} counts as {coding.names[0]!r}.")
 
     def figures(group: np.ndarray) -> Iterator[Figures]:
         if as_classes:

@@ -41,7 +41,10 @@ class LabelSet:
         if "label" not in table or table["label"].isna().all():
             raise DataError(f"`{name}` needs a `label` for its items. It has {some(table.columns, 12)}.")
         if {"probability", "class"} <= set(table):
-            table = table.assign(label=tables.corrections(table)[0])
+            label, changed = tables.corrections(table)
+            # A corrected row may still have its old `class`, so the other rows tell what each name means.
+            known = changed & table["class"].isin(table["class"][~changed])
+            table = table.assign(label=label, **{"class": table["class"].mask(known)})
         self.table, self.ids = table, table.index
         self.unaided = next((table[column] for column in UNAIDED if tables.has(table, column)), None)
         place, distinct = pd.factorize(table["label"])

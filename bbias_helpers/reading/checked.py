@@ -39,10 +39,8 @@ def roles_in(columns: Any, answer: Any) -> dict[str, Any]:
     return given | ({"label": answer} if answer else {})
 
 
-def labels_in(
-    path: Any, given: dict[str, Any], positive: Any, missing: Any, encoding: str | None
-) -> tuple[Reading, Coding]:
-    """One label an item, with every other column as text, and how the file's words became labels."""
+def labels_in(path: Any, given: dict[str, Any], positive: Any, missing: Any, encoding: str | None) -> Reading:
+    """One label an item, with every other column as text."""
     table = _table(path, encoding)
     with naming(table.name):
         cells = _with_roles(table, ["item", "label", "text", "doubt"], ["item", "label"], given)
@@ -61,7 +59,8 @@ def labels_in(
         cells["class"] = cells["label"].map(dict(enumerate(coding.meanings)))
         cells = cells.drop(columns="probability") if as_list(positive) and "probability" in cells else cells
     notes = notes_of([table]) + [note for note in coding.notes if not note.startswith("The classes are")]
-    return Reading(cells.drop(columns="gold", errors="ignore"), "labels", notes), coding
+    cells = cells.drop(columns="gold", errors="ignore")
+    return Reading(cells, "labels", notes, classes=[*coding.names.values()])
 
 
 def sheet_in(path: Any, given: dict[str, Any] | None = None, encoding: str | None = None) -> pd.DataFrame:

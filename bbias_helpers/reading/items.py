@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     meanings: tuple[str, str] = ("no", "yes")  # of labels 0 and 1
     answer: str = ""  # the column or question that was taken as the answer
     answers: Sequence[str] = ()  # what `answer` could be set to
+    classes: Sequence[str] = ()  # in the file, before `positive` joins any
     numbered: bool = False  # whether the ids are only the numbers of the rows
 
     def with_attrs(self) -> pd.DataFrame:

@@ -124,7 +124,7 @@ def judgments_in(
         result = _finish(rows, keep)
     notes, answer = list(dict.fromkeys(notes + coding.notes)), first.taken["answer"]
     answers = list(dict.fromkeys([*first.offered, answer]))
-    return Reading(result, found.name, notes, coding.meanings, answer, answers)
+    return Reading(result, found.name, notes, coding.meanings, answer, answers, [*coding.names.values()])
 
 
 def _given(columns: Any, answer: Any) -> Given:

@@ -42,7 +42,7 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     issued = _issued(table, label)
     if binary and "class" in table:
         names = as_names(table["class"]).map(word, na_action="ignore")
-        if not issued.nunique() <= names.nunique() <= 2:
+        if not label.nunique() <= names.nunique() <= 2:
             raise DataError(
                 f"The column `class` holds {some(names.dropna().unique())}, and it is unclear which is yes. "
                 "Correct `label` to 1 or 0 instead, and delete `class`."

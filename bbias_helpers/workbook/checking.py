@@ -14,7 +14,7 @@ from ..reading import input_files
 from ..reading.checked import sheet_in
 from ..reading.table import naming
 from ..reading.writing import write_for_excel
-from ..tables import NO, YES, DataError, as_names, class_key, some, word
+from ..tables import DataError, as_names, some
 from .estimates_in_words import accuracy_in_words
 from .history import History, locked
 from .inputs import Inputs
@@ -120,21 +120,6 @@ class Checking:
         n_items = self.sample["item"].nunique()
         return f"fill in `gold` with {answer} for the {n_items:,} random items in {self.place}"
 
-    def _by_name(self) -> pd.DataFrame:
-        """The sample with a plain yes or no as the class that it stood for, whatever `positive` is now."""
-        records = self.history.records.values()
-        meanings = {tuple(record.names()) for record in records if record.binary}
-        own_words = {class_key(name) for record in records for name in record.words()}
-        gold = as_names(self.sample["gold"])
-        bits = {said: class_key(said) for said in gold.dropna().unique() if word(said) in YES | NO}
-        if not meanings or not bits or own_words & {"0", "1"} or gold.str.fullmatch(r"[2-9].*").any():
-            return self.sample
-        if len(meanings) > 1:
-            meant = some(yes for _, yes in sorted(meanings))
-            raise DataError(f"The `gold` holds {some(bits)}, and yes has meant {meant}. Name the classes.")
-        (names,) = meanings
-        return self.sample.assign(gold=gold.replace({said: names[int(bit)] for said, bit in bits.items()}))
-
     def measure(self, **options: Any) -> Estimates | Skipped:
         """The estimates, once there are checks. `options` go to `estimate`."""
         if not self.has_checks:
@@ -147,7 +132,7 @@ class Checking:
         ):
             return measured(
                 self.labels,
-                self._by_name(),
+                self.sample.assign(gold=self.history.as_today(as_names(self.sample["gold"]))),
                 random=bool(self.data.given.get("checked_at_random")),
                 scale=self.data.given.get("scale"),
                 relabelled=self.drawn_from is not None or self.job.unaided is not None,

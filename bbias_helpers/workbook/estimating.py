@@ -39,7 +39,7 @@ def _sides(data: Inputs) -> tuple[pd.DataFrame, pd.DataFrame] | None:
 def labels_and_checks(data: Inputs) -> tuple[pd.DataFrame, Checking]:
     """Those of `labels_file`, or else notebook 06's. The example's checks are its simulated gold."""
     if data.labels_file:
-        labels = data.labels_file[0].table
+        labels = data.labels_file.table
         checks = Checking(data, labels, "09")
         if "model_label" in labels and "label" not in data.roles:
             checks.notes.append(
@@ -84,7 +84,7 @@ def other_labels(data: Inputs, labels: pd.DataFrame) -> pd.DataFrame | None:
         raise DataError(f"`against` is {name!r}. It must be a file, or one of {some(choices, 20)}.")
     path, roles = (data.given["labels_file"], data.roles | {"label": name}) if in_file else (name, data.roles)
     options = (data.given.get("positive") if data.labels_file else None), data.options["missing"]
-    return labels_in(path, roles, *options, data.encoding)[0].table
+    return labels_in(path, roles, *options, data.encoding).table
 
 
 def widget(checks: Checking) -> LabellingPage | Note:

@@ -1,13 +1,13 @@
 """The labels that earlier runs had, which tell whose checks and corrections a folder holds."""
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock
 
 from ..labels.check_design import Design
 from ..labels.label_set import LabelSet
+from ..reading.labels import as_list
 from ..reading.writing import write_whole
-from ..tables import DataError, as_names, renumber, totals
+from ..tables import DataError, as_names, class_key, codes, cut_of, some, totals
 from .inputs import Inputs
 from .saving import home
 
@@ -16,21 +16,24 @@ VERSION = "v1"
 # The share of the labels' Gini impurity that other labels of the same question explain, at the least.
 # With two classes, it is a correlation of about 0.3.
 RELATED = 0.1
+MOST_TEXTS = 1000  # that are compared
 
 
-def _paired(earlier: pd.DataFrame, labels: pd.DataFrame, column: str) -> np.ndarray:
-    """An array of (2, items): a column of both tables as codes, for the items that have it in both."""
-    both = earlier[["item", column]].merge(labels[column].reset_index(), on="item")
-    both = both.apply(as_names).dropna()
-    return pd.factorize(pd.concat([both[f"{column}_x"], both[f"{column}_y"]]))[0].reshape(2, -1)
+def _paired(earlier: pd.DataFrame, labels: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A column of both tables side by side, for the items that have it in both."""
+    now = labels[column].reindex(earlier["item"])
+    return pd.DataFrame({"before": earlier[column].array, "now": now.array}).apply(as_names).dropna()
 
 
 def same_texts(earlier: pd.DataFrame, labels: pd.DataFrame) -> bool:
-    """Whether most items of an `earlier` table have the text that `labels` give them, where both have one."""
+    """Whether most items of an `earlier` table have the text that `labels` give them, where both have one.
+
+    Only plain letters and digits are compared, since a spreadsheet may have garbled the rest.
+    """
     if "text" not in earlier or "text" not in labels:
         return True
-    before, now = _paired(earlier, labels, "text")
-    return (before == now).sum() >= (before != now).sum()
+    texts = _paired(earlier, labels, "text").head(MOST_TEXTS).replace("[^A-Za-z0-9]", "", regex=True)
+    return (texts["before"] == texts["now"]).sum() >= len(texts) / 2
 
 
 def same_job(earlier: pd.DataFrame, labels: pd.DataFrame) -> bool:
@@ -39,12 +42,12 @@ def same_job(earlier: pd.DataFrame, labels: pd.DataFrame) -> bool:
     Two jobs may both number their items from 1, so ids cannot tell. The texts must agree, and the earlier
     labels must predict these, under whatever names, by Goodman and Kruskal's tau.
     """
-    before, now = _paired(earlier, labels, "label")
-    if len(now) < min(earlier["label"].count(), labels["label"].count()) / 2:
+    both = _paired(earlier, labels, "label")
+    if len(both) < min(earlier["label"].count(), labels["label"].count()) / 2:
         return False
-    if (before != now).any():
-        predicted = np.mean(totals(renumber(before, now)) / totals(before))
-        by_chance = totals(now).mean() / len(now)
+    if (both["before"] != both["now"]).any():
+        predicted = (totals(codes(both, "before", "now")) / totals(codes(both, "before"))).mean()
+        by_chance = (both["now"].value_counts(normalize=True) ** 2).sum()
         if predicted - by_chance <= RELATED * (1 - by_chance):
             return False
     return same_texts(earlier, labels)
@@ -72,13 +75,15 @@ class History:
         self.job = LabelSet(labels)
         self.home = home(data)
         self.column = data.answer_column
+        self.classes = getattr(data.labels_file or data.reading, "classes", [])
         self.records: dict[str, LabelSet] = {}
         self.others: dict[str, LabelSet] = {}
         for path in sorted(self.home.glob(f"{FOLDER}/*.parquet")):
             if not path.name.startswith(f"{VERSION}-"):
                 raise DataError(f"{path} was stored by a later release. Upgrade bbias.")
             record = pd.read_parquet(path)
-            same_column = len({self.column, record["answer_column"][0]} - {""}) < 2
+            before, now = (set(as_list(one)) for one in (record["answer_column"][0], self.column))
+            same_column = before & now or not (before and now)
             side = self.records if same_column and same_job(record, labels) else self.others
             side[path.stem] = LabelSet(record)
         if self.job.names() not in [record.names() for record in self.records.values()]:
@@ -90,6 +95,24 @@ class History:
         name = f"{VERSION}-{pd.util.hash_pandas_object(record).sum():016x}"
         write_whole(self.home / FOLDER / f"{name}.parquet", record.to_parquet())
         self.records[name] = self.job
+
+    def as_today(self, answers: pd.Series) -> pd.Series:
+        """A person's answers in the words of today's labels, whatever `positive` was when they were given."""
+        records = self.records.values()
+        names = [name for record in records if not record.binary for name in record.classes]
+        classes = set(map(class_key, [*names, *self.classes]))
+        keys = answers.map(class_key, na_action="ignore")
+        plain = keys.isin({"0", "1"}) & classes.isdisjoint({"0", "1"})
+        meanings = {tuple(one.names()) for one in records if one.binary and one.names()[1] != "yes"}
+        if plain.any() and len(meanings) > 1:
+            meant = some(sorted(yes for _, yes in meanings))
+            raise DataError(f"Yes has meant {meant}. For {some(answers[plain].unique())}, name the class.")
+        for no, yes in meanings:
+            answers = answers.mask(plain, keys.map({"0": no, "1": yes}))
+        first, *others = self.job.names()
+        if others and first == f"not {others[0]}" and not cut_of(others[0]):
+            answers = answers.mask(keys.isin(classes - set(map(class_key, self.job.words()))), first)
+        return answers
 
     def labels_of(self, draw: Design) -> LabelSet | None:
         """The labels from which a sheet was drawn. If they are today's, they are remembered from now on."""

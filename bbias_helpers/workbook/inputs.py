@@ -19,9 +19,8 @@ from ..learning.features import TextAxes
 from ..markup import Note
 from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
-from ..reading import MISSING, Reading, features_in, items_in, judgments_in
+from ..reading import LAYOUTS, MISSING, Reading, features_in, items_in, judgments_in
 from ..reading.checked import labels_in, roles_in
-from ..reading.labels import Coding
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
 from ..simulation.fitted import fitted_crowd
@@ -133,18 +132,20 @@ class Inputs:
         )
 
     @cached_property
-    def labels_file(self) -> tuple[Reading, Coding] | None:
+    def labels_file(self) -> Reading | None:
         if not (path := self.given.get("labels_file")):
             return None
         return labels_in(path, self.roles, self.options["positive"], self.options["missing"], self.encoding)
 
     @property
     def answer_column(self) -> str:
-        """The column that holds the labels, where a file may answer several questions. Ours answer one."""
+        """The column, or columns, of the question that was read, and a blank if that is not known."""
         if self.labels_file:
-            return "" if "votes" in self.labels_file[0].table else self.roles.get("label", "label")
-        chosen = self.reading and self.reading.answer in self.reading.answers and "model" not in self.given
-        return self.reading.answer if self.reading and chosen else ""
+            return "" if "votes" in self.labels_file.table else self.roles.get("label", "label")
+        if not self.reading or "model" in self.given:
+            return ""
+        # In a wide file our own name for the question changes with the annotators.
+        return self.given.get("answer", "") if self.reading.layout == LAYOUTS["wide"] else self.reading.answer
 
     @cached_property
     def _features_file(self) -> Reading:
@@ -331,7 +332,7 @@ class Inputs:
         if self.simulated:
             return []
         read: dict[str, Any] = {"Crowd labels": self.reading, "Items": self.items_file}
-        read["Labels"] = self.labels_file and self.labels_file[0]
+        read["Labels"] = self.labels_file
         if "features_file" in self.given:
             read["Features"] = self._features_file
         notes = [f"{name}: {note}" for name, reading in read.items() if reading for note in reading.notes]

@@ -57,7 +57,7 @@ class LabelFiles:
         files = [path for path in home(self.data).glob("*_labels*") if is_data_file(path.name)]
         with locked(self.data):
             history = History(self.data, labels)
-            corrections = collect(files, history)
+            corrections = history.as_today(collect(files, history))
         self.history = history
         coding = AnswerCoding(history.job)
         code = history.job.code.copy()

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..labels.aggregation import Aggregation, aggregate_with_workers
 from ..markup import Answer, Skipped
-from ..tables import count, gold_of, has, is_binary, own_items, some
+from ..tables import corrections, count, gold_of, has, is_binary, own_items, some
 from .checking import Checking
 from .inputs import Inputs
 
@@ -53,13 +53,15 @@ def ask_again(labels: pd.DataFrame, method: str, limit: float | None = None) -> 
     """The rows of a `labels_file` whose `unsureness` is past the `limit`, the least sure first.
 
     A majority vote is never unsure of a single vote, so under that `method` those items are listed too.
+    An item that the user has corrected is not.
     """
     unsure = unsureness(labels).round(DIGITS).sort_values(ascending=False, kind="stable")
     lone = (labels["votes"] == 1) & ~labels["from_gold"] & (method == "majority")
     limit = (WIDTH if "score" in labels else DOUBT) if limit is None else limit
     shown = ["score", "low", "high"] if "score" in labels else ["class", "doubt"]
     listed = unsure.index[(unsure > limit) | lone.reindex(unsure.index)]
-    return labels.loc[listed].filter(["label", *shown, "votes", "text"])
+    corrected = labels.index[corrections(labels)[1]]
+    return labels.loc[listed.difference(corrected, sort=False)].filter(["label", *shown, "votes", "text"])
 
 
 def ranked(workers: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,450 @@
+"""Checks and corrections outlive later runs, changes of setting, other jobs and spreadsheets."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bbias_helpers as bb
+from bbias_helpers.cli import results
+from bbias_helpers.reading.checked import sheet_in, table_in
+from bbias_helpers.workbook import Checking, LabelFiles, estimating, labelling
+from bbias_helpers.workbook.inputs import Inputs
+
+from .benchmarks.common import ROOT
+from .in_process import run_all
+
+FIXTURES = Path(__file__).parent / "fixtures"
+TABLES = Path("output/tables")
+SHEET = TABLES / "06_check_sample.csv"
+LABELS = TABLES / "06_labels.csv"
+TWO = ["ham", "spam"]
+SIX = ["ham", "spam", "news", "joke", "rant", "négatif"]
+JOB = {"judgments_file": "job.csv"}
+SAMPLE_JOB = {"judgments_file": str(ROOT / "data" / "crowdflower.csv")}
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write_job(classes=TWO, seed=0, n=600, text="words", ids="{:04d}", path="job.csv"):
+    """Three workers who each err on a third of the items. Returns the truth."""
+    rng = np.random.default_rng(seed)
+    truth = pd.Series(rng.choice(classes, n), [ids.format(number) for number in range(n)])
+    rows = pd.concat(
+        pd.DataFrame({"item": truth.index, "worker": worker, "label": truth.array}) for worker in "abc"
+    )
+    rows["label"] = rows["label"].mask(rng.random(3 * n) < 1 / 3, rng.choice(classes, 3 * n))
+    rows[text] = f"Crème brûlée {seed}, 東京 " + rows["item"]
+    rows.to_csv(path, index=False)
+    return truth
+
+
+def label(**given):
+    """What notebook 06 does with its labels and their sheet, by a majority vote."""
+    data = Inputs(JOB | {"output_dir": "output", "number": "06", "aggregation": "majority"} | given)
+    files = LabelFiles(data)
+    labels = files.corrected(labelling.labels_file(labelling.final_labels(data).labels, data))
+    files.save(labels=labels)
+    checks = Checking(data, labels, "06")
+    checks.notes += files.notes
+    return checks
+
+
+def of_file(path="mine.csv", **given):
+    return estimating.labels_and_checks(Inputs({"labels_file": path, "output_dir": "output"} | given))[1]
+
+
+def fill(truth, path=SHEET, rows=None):
+    sheet = sheet_in(path)
+    sheet.assign(gold=sheet["item"][:rows].map(truth)).to_csv(path, index=False)
+
+
+def correct(changes, column="label", path=LABELS):
+    table = table_in(path).set_index("item")
+    table.loc[list(changes), column] = list(changes.values())
+    table.to_csv(path)
+
+
+def classes_in(path=LABELS):
+    table = table_in(path).set_index("item")
+    return table["class" if "class" in table else "label"]
+
+
+def accuracy(checks):
+    return checks.measure().table.set_index("quantity").loc["accuracy", "estimate"]
+
+
+def share_of_spam(checks):
+    shares = estimating.beside_the_count(checks.measure(), checks, None)
+    return shares.set_index("class").loc["spam", "estimate"]
+
+
+@pytest.mark.parametrize("classes", [TWO, SIX[:3], SIX])
+@pytest.mark.parametrize(
+    "change", [{"positive": "spam"}, {"gold_file": "gold.csv"}, {"columns": "text=words"}, {"seed": 1}]
+)
+def test_checks_still_count_after_a_change_of_setting(classes, change):
+    truth = write_job(classes)
+    truth[:100].rename("gold").rename_axis("item").to_csv("gold.csv")
+    label(n_checks=250)
+    fill(truth)
+    before = share_of_spam(label())
+    after = label(**change)
+    assert after.measure().checked == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
+    assert [path.name for path in TABLES.glob("*check_sample*")] == [SHEET.name]
+    assert ("text" in sheet_in(SHEET)) == ("columns" in change) and not [*TABLES.glob("*earlier*")]
+    assert share_of_spam(label(**change, checked_file=str(SHEET))) == share_of_spam(after)
+
+
+def test_a_sheet_grows_by_the_labels_of_its_draw_after_they_have_changed():
+    truth = write_job()
+    first = label(n_checks=100).labels
+    fill(truth)
+    label(aggregation="dawid-skene", positive="spam", n_checks=150)
+    sheet = sheet_in(SHEET)
+    assert sheet["design"].tolist() == bb.check_sample(first, 50, earlier=sheet[:100])["design"].tolist()
+    assert sheet["gold"].tolist() == [*truth[sheet["item"][:100]], *[""] * 50]
+
+
+@pytest.mark.parametrize("way", ["corrections", "gold", "a file of the user's"])
+def test_labels_that_were_mended_by_the_checks_do_not_pass_them(way):
+    truth = write_job()
+    label().labels["label"].to_csv("mine.csv")
+    fill(truth)
+    before = accuracy(label())
+    checked = truth[sheet_in(SHEET)["item"]]
+    mended = checked[checked != classes_in()[checked.index]]
+    if way == "corrections":
+        correct(mended.to_dict())
+        assert accuracy(of_file(str(LABELS))) == before
+        after = label()
+    elif way == "gold":
+        mended.rename("gold").rename_axis("item").to_csv("gold.csv")
+        after = label(gold_file="gold.csv")
+    else:
+        correct(mended.to_dict(), path="mine.csv")
+        after = of_file(positive="spam")
+    assert (after.job.named()[checked.index] == checked).all() and accuracy(after) == before < 0.97
+
+
+def test_better_labels_that_never_saw_the_checks_are_measured_as_they_are():
+    truth = write_job()
+    label().labels["label"].to_csv("mine.csv")
+    fill(truth)
+    truth.rename("label").rename_axis("item").to_csv("mine.csv")
+    assert accuracy(of_file()) == 1
+
+
+def test_a_yes_keeps_the_meaning_that_it_had_and_is_refused_where_it_had_two():
+    truth = write_job()
+    label(positive="spam")
+    fill(truth.map({"spam": "Yes", "ham": "no"}))
+    before = share_of_spam(label(positive="spam"))
+    assert share_of_spam(label()) == pytest.approx(before, abs=1)
+    with pytest.raises(bb.DataError, match="name the class"):
+        label(positive="ham").measure()
+
+
+def test_a_check_that_names_several_classes_or_none_is_never_counted_as_one():
+    truth = write_job(SIX)
+    label(positive="spam")
+    fill(truth.where(truth == "spam", "not spam"))
+    with pytest.raises(bb.DataError, match="no one class"):
+        label().measure()
+    fill(truth.replace("spam", "spm"))
+    with pytest.raises(bb.DataError, match="'spm'"):
+        label(positive="spam").measure()
+
+
+def test_checks_on_a_scale_are_cut_as_the_labels_are():
+    truth = write_job([*"12345"])
+    label()
+    fill(truth)
+    found = label(positive=">=4").measure().table.set_index("quantity").loc["share"]
+    assert found["low"] < (truth >= "4").mean() < found["high"] < found["low"] + 0.12
+
+
+@pytest.mark.parametrize("classes", [TWO, SIX])
+def test_corrections_outlive_settings_other_jobs_and_the_file_and_can_be_taken_back(classes):
+    write_job(classes)
+    label()
+    voted = classes_in()
+    to_spam, to_ham, emptied = voted.index[voted == "ham"][0], *voted.index[voted == "spam"][:2]
+    correct({to_spam: "Spam", to_ham: "ham", emptied: ""})
+    expected = voted.copy()
+    expected[[to_spam, to_ham, emptied]] = ["spam", "ham", ""]
+    assert "3 corrections" in label().notes[0] and classes_in().equals(expected)
+    label(positive="spam")
+    assert table_in(LABELS).set_index("item")["label"][[to_spam, to_ham, emptied]].tolist() == ["1", "0", ""]
+    write_job(classes, seed=1, path="other.csv")
+    other = label(judgments_file="other.csv").labels
+    assert (other["label"] == other["voted_label"]).all()
+    LABELS.unlink()
+    label()
+    assert classes_in().equals(expected)
+    correct({to_spam: "ham"})
+    for _ in range(2):
+        label()
+        assert classes_in()[to_spam] == "ham"
+    assert len(table_in(TABLES / "corrections.csv")) == 4 and not [*TABLES.glob("*earlier*")]
+
+
+@pytest.mark.parametrize(("column", "written"), [("label", "1"), ("class", "spam")])
+def test_corrections_are_kept_by_class_name_though_they_outnumber_the_class(column, written):
+    write_job([*["ham"] * 20, "spam"])
+    label(positive="spam")
+    hams = classes_in().index[classes_in() == "ham"][:100]
+    correct(dict.fromkeys(hams, written), column)
+    assert (label(positive="ham").labels["label"][hams] == 0).all() and (classes_in()[hams] == "spam").all()
+
+
+def test_a_correction_waits_for_the_next_run_of_its_own_job_and_follows_it_as_it_grows():
+    write_job()
+    everything = pd.read_csv("job.csv", dtype=str)
+    everything[everything["item"] < "0300"].to_csv("job.csv", index=False)
+    label()
+    item = classes_in().eq("ham").idxmax()
+    correct({item: "spam"})
+    write_job(SIX, seed=1, path="other.csv")
+    label(judgments_file="other.csv")
+    everything.to_csv("job.csv", index=False)
+    labels = label().labels
+    assert len(labels) == 600 and labels.loc[item, ["label", "voted_label"]].tolist() == ["spam", "ham"]
+    assert item not in labelling.ask_again(labels, "majority", -1).index
+
+
+def test_a_corrected_score_or_rating_is_kept():
+    write_job([*"12345"])
+    label(scale="rating")
+    low = classes_in().index[classes_in() == "1"]
+    correct({low[0]: "5"})
+    correct({low[1]: "3.5"}, "score")
+    for _ in range(2):
+        assert label(scale="rating").labels["label"][low[:3]].tolist() == ["5", "3.5", "1"]
+
+
+def test_a_column_of_the_users_in_the_labels_file_is_kept_in_one_copy():
+    write_job()
+    label()
+    table_in(LABELS).assign(why="mine").to_csv(LABELS, index=False)
+    work = LABELS.read_bytes()
+    label()
+    label()
+    assert [path.read_bytes() for path in TABLES.glob("*earlier*")] == [work]
+
+
+def test_two_questions_in_one_file_share_neither_checks_nor_corrections():
+    truth = write_job()
+    rows = pd.read_csv("job.csv", dtype=str).rename(columns={"label": "spammy"})
+    rows.assign(rude=rows["spammy"].mask(rows.index % 9 == 0, "ham")).to_csv("job.csv", index=False)
+    label(answer="spammy")
+    fill(truth)
+    correct({classes_in().eq("ham").idxmax(): "spam"})
+    rude = label(answer="rude")
+    assert not rude.has_checks and (rude.labels["label"] == rude.labels["voted_label"]).all()
+    assert SHEET.name in rude.notes[0] and label(answer="spammy").measure().checked == 200
+
+
+@pytest.mark.parametrize("other", ["labels", "texts"])
+@pytest.mark.parametrize("folder", ["output", "elsewhere"])
+def test_checked_file_left_set_is_neither_counted_nor_shown_nor_written_for_another_job(other, folder):
+    truth = write_job(text="text" if other == "texts" else "words")
+    label()
+    fill(truth)
+    kept = Path(shutil.copy(SHEET, "kept.csv"))
+    work = kept.read_bytes()
+    if other == "texts":
+        rows = pd.read_csv("job.csv", dtype=str)
+        rows.assign(text="Something else " + rows["item"]).to_csv("job.csv", index=False)
+    else:
+        write_job(seed=1)
+    checks = label(checked_file="kept.csv", output_dir=folder)
+    assert not checks.has_checks and "kept.csv" in checks.notes[0]
+    desk = estimating.widget(checks).desk
+    page = desk.answer("", "open")["page"]
+    assert page["labels"] == [None] and page["place"] == "Item 1 of 200"
+    desk.answer("", "save", page["batch"], ["ham"])
+    assert kept.read_bytes() == SHEET.read_bytes() == work and sheet_in(checks.path)["gold"][0] == "ham"
+
+
+def test_only_a_sheet_with_no_work_in_it_gives_way_to_another_jobs():
+    write_job()
+    label()
+    write_job(seed=1, n=500)
+    assert label().path == SHEET
+    SHEET.write_bytes(b"PK\x03\x04 damaged")
+    checks = label()
+    assert SHEET.read_bytes() == b"PK\x03\x04 damaged" and SHEET.name in checks.notes[0]
+
+
+def test_the_widget_saves_each_check_and_cannot_tell_replaces_a_tick():
+    pd.DataFrame({"item": range(40), "label": TWO * 20, "text": "=1+1"}).to_csv("mine.csv", index=False)
+    checks = of_file(n_checks=6)
+    desk = estimating.widget(checks).desk
+    first = desk.answer("", "open")["page"]
+    assert first["texts"] == ["=1+1"] and first["labels"] == [None]
+    desk.tick("", first["batch"], ["spam"])
+    sheet_in(checks.path).assign(note="mine").to_csv(checks.path, index=False)
+    second = estimating.widget(of_file()).desk.answer("", "open")["page"]
+    desk.tick("", second["batch"], ["spam"])
+    third = desk.answer("", "skip", second["batch"])["page"]
+    assert desk.answer("", "back", third["batch"], ["ham"])["page"]["batch"] == second["batch"]
+    saved = sheet_in(checks.path)
+    assert saved["gold"][:4].tolist() == ["spam", "?", "ham", ""] and set(saved["note"]) == {"mine"}
+    with pytest.raises(bb.DataError, match="Choose one"):
+        desk.tick("", first["batch"], ["eggs"])
+
+
+def test_a_workbook_beside_the_sheet_counts_with_the_widgets_checks_and_is_never_written():
+    truth = write_job()
+    label()
+    sheet = sheet_in(SHEET)
+    book = SHEET.with_suffix(".xlsx")
+    sheet.assign(gold=sheet["item"][:50].map(truth)).to_excel(book, index=False)
+    (TABLES / f"~${book.name}").write_bytes(b"\x05owner")
+    work = book.read_bytes()
+    checks = label()
+    desk = estimating.widget(checks).desk
+    page = desk.answer("", "open")["page"]
+    assert page["place"] == "Item 51 of 200" and checks.place.endswith(".xlsx") and not checks.notes
+    desk.tick("", page["batch"], ["ham"])
+    with pytest.raises(bb.DataError, match=book.name):
+        desk.tick("", sheet["design"][0], ["ham"])
+    assert label(n_checks=220).measure().checked == 51 and book.read_bytes() == work
+    fill(truth.map({"ham": "spam", "spam": "ham"}), rows=1)
+    with pytest.raises(bb.DataError, match=f"{SHEET.name} and .*{book.name}: .*checked twice"):
+        label().measure()
+
+
+def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
+    truth = write_job()
+    label()
+    item = classes_in().eq("ham").idxmax()
+    with results.drafting(Path("output")) as draft:
+        label(output_dir=str(draft))
+        fill(truth)
+        correct({item: "spam"})
+        results.publish(draft, Path("output"), [])
+    assert "06_labels_earlier_1.csv" in capsys.readouterr().err
+    assert label().measure().checked == 200 and classes_in()[item] == "spam"
+
+
+@pytest.mark.parametrize("change", [{}, {"positive": "spam"}])
+@pytest.mark.parametrize("version", ["checks_v1", "history_v1"])
+def test_the_checks_and_the_correction_of_an_earlier_release_count(version, change):
+    shutil.copytree(FIXTURES / version, TABLES)
+    for _ in range(2):
+        checks = label(**SAMPLE_JOB, **change, aggregation="dawid-skene")
+        assert checks.measure().checked == 30 and accuracy(checks) == pytest.approx(0.875)
+        assert classes_in()["0010"] == "spam"
+    assert SHEET.read_bytes() == (FIXTURES / version / SHEET.name).read_bytes()
+
+
+def test_a_sheet_whose_accents_a_spreadsheet_garbled_still_counts():
+    truth = write_job(text="text")
+    label()
+    fill(truth)
+    SHEET.write_text(SHEET.read_text(encoding="latin-1"), encoding="utf-8")
+    assert label().measure().checked == 200
+
+
+def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
+    truth = write_job()
+    pd.read_csv("job.csv", dtype=str).pivot(index="item", columns="worker", values="label").to_csv("job.csv")
+    label(layout="wide", answer="a,b")
+    fill(truth)
+    assert label(layout="wide", answer="a,b,c").measure().checked == 200
+
+
+def test_a_history_of_a_later_release_is_refused():
+    write_job()
+    label()
+    (record,) = TABLES.glob(".history/v1-*")
+    record.rename(record.with_name("v2-0.parquet"))
+    with pytest.raises(bb.DataError, match="later release"):
+        label()
+
+
+def through_libreoffice(paths, ending, *options):
+    profile = f"-env:UserInstallation={Path('profile').resolve().as_uri()}"
+    command = ["soffice", profile, "--headless", *options, "--convert-to", ending, "--outdir", "saved"]
+    subprocess.run([*command, *map(str, paths)], check=True, capture_output=True, timeout=300)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("soffice"), reason="It needs LibreOffice Calc.")
+@pytest.mark.parametrize("ending", ["xlsx", "csv:Text - txt - csv (StarCalc):59,34,76"])
+def test_a_sheet_and_a_labels_file_survive_libreoffice(ending):
+    import openpyxl
+
+    truth = write_job(SIX, text="text")
+    label()
+    assert SHEET.read_bytes()[:3] == LABELS.read_bytes()[:3] == b"\xef\xbb\xbf"
+    drawn, voted = sheet_in(SHEET), classes_in()
+    # Without its import dialog, LibreOffice must be told the encoding.
+    through_libreoffice([SHEET, LABELS], "xlsx", "--infilter=CSV:44,34,76")
+    books = [Path("typed", path.with_suffix(".xlsx").name) for path in (SHEET, LABELS)]
+    os.rename("saved", "typed")
+    sheet, labels = map(openpyxl.load_workbook, books)
+    assert [cell.value for cell in sheet.active["B"][1:]] == drawn["text"].tolist()
+    for cell, item in zip(sheet.active["C"][1:], drawn["item"], strict=True):
+        cell.value = truth[item]
+    row = int(voted.eq("ham").argmax())
+    labels.active.cell(row + 2, 2, "Négatif")
+    sheet.save(books[0])
+    labels.save(books[1])
+    through_libreoffice(books, ending)
+    shutil.copytree("saved", TABLES, dirs_exist_ok=True)
+    checks = label()
+    assert (classes_in() != voted).sum() == 1 and classes_in().iloc[row] == "négatif"
+    expected = bb.estimate(voted, drawn.assign(gold=drawn["item"].map(truth))).set_index("quantity")
+    assert accuracy(checks) == pytest.approx(expected.loc["accuracy", "estimate"], abs=0.005)
+    assert checks.measure().checked == 200
+
+
+def test_a_correction_is_found_though_a_spreadsheet_rounded_the_ids():
+    write_job(ids="1234567890123456{:03d}")
+    label()
+    row = int(classes_in().eq("ham").argmax())
+    table = table_in(LABELS).assign(item="1.23457E+18")
+    table.loc[row, "label"] = "spam"
+    table[::-1].to_csv(LABELS, sep=";", index=False)
+    labels = label().labels
+    assert np.flatnonzero(labels["label"] != labels["voted_label"]).tolist() == [row]
+
+
+@pytest.mark.slow
+def test_the_notebooks_keep_checks_and_corrections_in_batch(run):
+    truth = write_job()
+    run("06", **JOB, n_checks=250)
+    fill(truth)
+    item = classes_in().eq("ham").idxmax()
+    correct({item: "spam"})
+    report = run("06 09", **JOB, positive="spam", columns="text=words")
+    assert "not yet measured" not in report and "250 random checks" in report
+    assert "tables/corrections.csv" in report and classes_in()[item] == "spam"
+    pd.DataFrame({"item": [1, 2], "text": ["a", "b"]}).to_csv("items.csv", index=False)
+    work = LABELS.read_bytes(), SHEET.read_bytes()
+    run("06", items_file="items.csv")  # which has no labels to save
+    assert (LABELS.read_bytes(), SHEET.read_bytes()) == work
+
+
+@pytest.mark.slow
+def test_the_notebooks_keep_checks_and_corrections_in_jupyterlab():
+    truth = write_job()
+    notebook = ROOT / "notebooks" / "06_labels.ipynb"
+    (path,) = run_all(notebook, JOB)[1]["saved"]
+    fill(truth, "labels/06_check_sample.csv")
+    item = classes_in(path).eq("ham").idxmax()
+    correct({item: "spam"}, path=path)
+    for change in ({}, {"positive": "spam"}):
+        variables = run_all(notebook, JOB | change)[1]
+        assert classes_in(variables["saved"][0])[item] == "spam" and variables["checks"].has_checks
+    assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"].checked == 200
