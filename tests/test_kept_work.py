@@ -107,8 +107,9 @@ def test_a_sheet_grows_by_the_labels_of_its_draw_after_they_have_changed():
     truth = write_job()
     first = label(n_checks=100).labels
     fill(truth)
-    label(aggregation="dawid-skene", positive="spam", n_checks=150)
+    label(aggregation="dawid-skene", positive="spam", n_checks=150, columns="text=words")
     sheet = sheet_in(SHEET)
+    assert sheet["text"].str[-4:].equals(sheet["item"])
     assert sheet["design"].tolist() == bb.check_sample(first, 50, earlier=sheet[:100])["design"].tolist()
     assert sheet["gold"].tolist() == [*truth[sheet["item"][:100]], *[""] * 50]
 
@@ -249,6 +250,7 @@ def test_two_questions_in_one_file_share_neither_checks_nor_corrections():
     correct({classes_in().eq("ham").idxmax(): "spam"})
     rude = label(answer="rude")
     assert not rude.has_checks and (rude.labels["label"] == rude.labels["voted_label"]).all()
+    assert not of_file(str(LABELS)).has_checks
     assert SHEET.name in rude.notes[0] and label(answer="spammy").measure().checked == 200
 
 

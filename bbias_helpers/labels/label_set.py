@@ -43,7 +43,7 @@ class LabelSet:
         if {"probability", "class"} <= set(table):
             label, changed = tables.corrections(table)
             # A corrected row may still have its old `class`, so the other rows tell what each name means.
-            known = changed & table["class"].isin(table["class"][~changed])
+            known = changed & table["class"].isin(table["class"][~changed].unique())
             table = table.assign(label=label, **{"class": table["class"].mask(known)})
         self.table, self.ids = table, table.index
         self.unaided = next((table[column] for column in UNAIDED if tables.has(table, column)), None)

@@ -41,7 +41,8 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         )
     issued = _issued(table, label)
     if binary and "class" in table:
-        names = as_names(table["class"]).map(word, na_action="ignore")
+        written = as_names(table["class"])
+        names = written.map({name: word(name) for name in written.dropna().unique()})
         if not label.nunique() <= names.nunique() <= 2:
             raise DataError(
                 f"The column `class` holds {some(names.dropna().unique())}, and it is unclear which is yes. "
@@ -49,6 +50,6 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
             )
         # The commonest pair of a name and a label tells what both names mean.
         name, bit = issued.groupby(names).value_counts().idxmax()
-        by_name = names.map(lambda one: bit if one == name else 1 - bit, na_action="ignore").astype("Int64")
+        by_name = ((names == name) == bit).astype("Int64").mask(names.isna())
         label = label.mask((label == issued).fillna(False), by_name)
     return label, ~(label.astype(object).fillna("") == issued)

@@ -24,6 +24,10 @@ from .sheets import designs_of, draw_of, holds_work, sheets_in
 USUAL_CHECKS = 200
 
 
+def _checks_in(sheet: pd.DataFrame) -> int:
+    return as_names(sheet["gold"]).count()
+
+
 class Checking:
     """The checks of the job that has these `labels`. Its sheet is drawn once, and then only added to.
 
@@ -58,22 +62,18 @@ class Checking:
                 self._add_rows()
         self.sample = pd.concat(self.copies.values(), ignore_index=True)
         # The file to go on in is the fullest one that has every row.
-        fullest = max(self.copies, key=lambda path: (len(self.copies[path]), self._checks_in(path)))
+        fullest = max(self.copies, key=lambda path: (len(self.copies[path]), _checks_in(self.copies[path])))
         self.place = place(data, fullest)
-
-    def _checks_in(self, path: Path) -> int:
-        return as_names(self.copies[path]["gold"]).count()
 
     def _find(self, sheets: dict[Path, pd.DataFrame], named: Path | None, usual: Path) -> None:
         """Take the copies of one of this job's draws: the `named` one, or that with the most checks."""
-        self.copies = sheets
         draws = {path: draw_of(sheet, self.history, named=path == named) for path, sheet in sheets.items()}
         strata = {path: draw.strata for path, draw in draws.items() if draw}
-        order = sorted(strata, key=lambda path: (path == named, self._checks_in(path)))
+        order = sorted(strata, key=lambda path: (path == named, _checks_in(sheets[path])))
         self.copies = {path: sheets[path] for path in strata if strata[path] == strata[order[-1]]}
         others = [path for path in sheets if path not in self.copies]
         unused = [place(self.data, path) for path in others if holds_work(sheets[path]) or path == named]
-        if unused and (named in others or not any(map(self._checks_in, self.copies))):
+        if unused and (named in others or not any(map(_checks_in, self.copies.values()))):
             self.notes.append(f"Kept, and not counted, as drawn for other items or labels: {some(unused)}.")
         own = [path for path in self.copies if path.parent == usual.parent and path.suffix == ".csv"]
         blank = [path for path in others if not holds_work(sheets[path]) and path != named]
@@ -94,8 +94,10 @@ class Checking:
         rows = rows.filter(["item", "text", "gold", "design"]).assign(gold="")
         before = self.copies.get(self.path, rows[:0])
         sheet = pd.concat([before, rows[~rows["design"].isin(before["design"])]], ignore_index=True)
-        if "text" in self.labels and "text" not in sheet:
-            sheet.insert(1, "text", sheet["item"].map(self.job.table["text"]))
+        if "text" in self.labels:
+            known = sheet.get("text", pd.Series(index=sheet.index))
+            sheet["text"] = as_names(known).fillna(sheet["item"].map(self.job.table["text"]))
+            sheet = sheet[list(dict.fromkeys(["item", "text", *sheet.columns]))]
         if sheet.shape != before.shape:
             write_for_excel(sheet, self.path)
         self.copies[self.path] = sheet
@@ -106,7 +108,7 @@ class Checking:
 
     @property
     def has_checks(self) -> bool:
-        return bool(as_names(self.sample["gold"]).notna().any())
+        return bool(_checks_in(self.sample))
 
     def request(self) -> str:
         """What to do on the sheet."""
@@ -126,10 +128,8 @@ class Checking:
             others = self.sample.columns.difference(["item", "text", "gold", "design"])
             unread = f" Only `gold` is read, and not {some(others)}." * bool(len(others))
             return Skipped(f"Quality is not yet measured. To measure it, {self.request()}.{unread}")
-        with naming(
-            " and ".join(place(self.data, path) for path in self.copies if self._checks_in(path))
-            or self.place
-        ):
+        filled = [place(self.data, path) for path in self.copies if _checks_in(self.copies[path])]
+        with naming(" and ".join(filled)):
             return measured(
                 self.labels,
                 self.sample.assign(gold=self.history.as_today(as_names(self.sample["gold"]))),
@@ -148,6 +148,5 @@ class Checking:
             return f"Quality is not yet measured. {refusal}"
         if isinstance(found, Skipped):
             return " ".join([*found.paragraphs, then, *self.notes])
-        return " ".join(
-            [accuracy_in_words(found), found.since_the_draw, *self.notes, "Notebook 09 has the rest."]
-        )
+        said = [accuracy_in_words(found), found.since_the_draw, *self.notes, "Notebook 09 has the rest."]
+        return " ".join(filter(None, said))

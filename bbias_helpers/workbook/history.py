@@ -1,5 +1,7 @@
 """The labels that earlier runs had, which tell whose checks and corrections a folder holds."""
 
+from pathlib import Path
+
 import pandas as pd
 from filelock import FileLock
 
@@ -53,6 +55,19 @@ def same_job(earlier: pd.DataFrame, labels: pd.DataFrame) -> bool:
     return same_texts(earlier, labels)
 
 
+def _same_question(columns: str, others: str) -> bool:
+    """Whether two lists of answer columns overlap, or one is not known."""
+    return not columns or not others or not set(as_list(columns)).isdisjoint(as_list(others))
+
+
+def _stored(folder: Path) -> dict[str, pd.DataFrame]:
+    """Each record by its name."""
+    paths = sorted(folder.glob("*.parquet"))
+    if not all(path.name.startswith(f"{VERSION}-") for path in paths):
+        raise DataError(f"{folder} was written by a later release. Upgrade bbias.")
+    return {path.stem: pd.read_parquet(path) for path in paths}
+
+
 def locked(data: Inputs) -> FileLock:
     """Held by whichever notebook or widget is adding to the checks and corrections in a folder."""
     return FileLock(home(data) / FOLDER / "lock")
@@ -74,18 +89,19 @@ class History:
     def __init__(self, data: Inputs, labels: pd.DataFrame) -> None:
         self.job = LabelSet(labels)
         self.home = home(data)
-        self.column = data.answer_column
         self.classes = getattr(data.labels_file or data.reading, "classes", [])
+        stored = _stored(self.home / FOLDER)
+        columns = {name: record["answer_column"][0] for name, record in stored.items()}
+        # A labels file of ours names a record, and so the question that it answers.
+        named = str(labels["key"].iloc[0]).partition(":")[0] if "key" in labels else ""
+        self.column = columns.get(named, data.answer_column)
         self.records: dict[str, LabelSet] = {}
         self.others: dict[str, LabelSet] = {}
-        for path in sorted(self.home.glob(f"{FOLDER}/*.parquet")):
-            if not path.name.startswith(f"{VERSION}-"):
-                raise DataError(f"{path} was stored by a later release. Upgrade bbias.")
-            record = pd.read_parquet(path)
-            before, now = (set(as_list(one)) for one in (record["answer_column"][0], self.column))
-            same_column = before & now or not (before and now)
-            side = self.records if same_column and same_job(record, labels) else self.others
-            side[path.stem] = LabelSet(record)
+        for name, record in stored.items():
+            if _same_question(columns[name], self.column) and same_job(record, labels):
+                self.records[name] = LabelSet(record)
+            else:
+                self.others[name] = LabelSet(record)
         if self.job.names() not in [record.names() for record in self.records.values()]:
             self._remember()
         self.name = min(self.records)
