@@ -417,7 +417,9 @@ def test_a_correction_is_found_though_a_spreadsheet_rounded_the_ids():
     row = int(classes_in().eq("ham").argmax())
     table = table_in(LABELS).assign(item="1.23457E+18")
     table.loc[row, "label"] = "spam"
-    table[::-1].to_csv(LABELS, sep=";", index=False)
+    table[::-1].rename(columns=lambda name: name.replace("as_", "as ").title()).to_csv(
+        LABELS, sep=";", index=False
+    )
     labels = label().labels
     assert np.flatnonzero(labels["label"] != labels["voted_label"]).tolist() == [row]
 

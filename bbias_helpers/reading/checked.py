@@ -74,7 +74,13 @@ def sheet_in(path: Any, given: dict[str, Any] | None = None, encoding: str | Non
 
 def table_in(source: Any, needed: list[str] | None = None) -> pd.DataFrame:
     """A file of ours as text, however it was saved since. It must still have the `needed` columns."""
-    table = _table(source, None)
-    if absent := set(needed or []) - set(table.cells):
+    try:
+        table = _table(source, None)
+    except DataError as fault:
+        raise DataError(f"{fault} If it holds no work of yours, delete it.") from None
+    cells = table.cells.rename(
+        columns=lambda name: name if name.startswith("p_") else name.lower().replace(" ", "_")
+    )
+    if absent := set(needed or []) - set(cells):
         raise DataError(f"{table.name}: It lacks the column {some(sorted(absent))}. Put that back.")
-    return table.cells.reset_index(drop=True)
+    return cells.reset_index(drop=True)

@@ -25,10 +25,9 @@ def edits_in(table: pd.DataFrame, history: History) -> pd.Series:
     if {"key", "as_saved"} <= set(table):
         table = table[table["key"] != ""].set_index("key").drop(columns="item", errors="ignore")
         now = LabelSet(table).named()
-        spelt_otherwise = now[now != table["as_saved"]]
-        return spelt_otherwise[
-            spelt_otherwise.map(class_key) != table["as_saved"][spelt_otherwise.index].map(class_key)
-        ]
+        before = table["as_saved"][now != table["as_saved"]]
+        now = now[before.index]
+        return now[now.map(class_key) != before.map(class_key)]
     if "voted_label" in table and same_job(table, history.job.table):
         return LabelSet(table).named()[corrections(table)[1].array].add_prefix(f"{history.name}:")
     return pd.Series()
@@ -40,8 +39,9 @@ def collect(files: list[Path], history: History) -> pd.Series:
     kept = table_in(path, COLUMNS) if path.exists() else pd.DataFrame(columns=COLUMNS, dtype="str")
     rows = kept
     for file in files:
+        table = table_in(file)
         with naming(str(file)):
-            edits = edits_in(table_in(file), history)
+            edits = edits_in(table, history)
         saved = pd.Timestamp(file.stat().st_mtime_ns).isoformat(timespec="microseconds")
         found = pd.DataFrame({"key": edits.index, "label": edits.array, "saved": saved}, dtype="str")
         rows = pd.concat([rows, found]).drop_duplicates(COLUMNS)

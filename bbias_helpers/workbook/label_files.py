@@ -1,5 +1,6 @@
 """The files of labels that a notebook gives out. None takes the place of work that is kept nowhere else."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,27 +55,26 @@ class LabelFiles:
 
     def corrected(self, labels: pd.DataFrame) -> pd.DataFrame:
         """The labels with each correction that the user has ever made in a file of this job's."""
+        if labels["label"].isna().all():
+            return labels
         files = [path for path in home(self.data).glob("*_labels*") if is_data_file(path.name)]
         with locked(self.data):
-            history = History(self.data, labels)
-            corrections = history.as_today(collect(files, history))
-        self.history = history
-        coding = AnswerCoding(history.job)
-        code = history.job.code.copy()
+            self.history = History(self.data, labels)
+            corrections = self.history.as_today(collect(files, self.history))
+        coding = AnswerCoding(self.history.job)
+        code = self.history.job.code.copy()
         applied = []
         for row, name in zip(places(corrections.index, labels.index), corrections, strict=True):
-            try:
+            with suppress(DataError):  # as for "not spam", once spam is one of several classes
                 if row >= 0:
                     code[row] = coding.number(name, "") if name else -1
                     applied.append(labels.index[row])
-            except DataError:
-                continue
         if len(corrections):
-            kept = place(self.data, history.home / CORRECTIONS)
+            kept = place(self.data, self.history.home / CORRECTIONS)
             self._say(f"These labels have {count(len(applied), 'correction')} of yours, kept in {kept}.")
         if len(corrections) > len(applied):
             self._say(
-                f"It has {len(corrections) - len(applied):,} more, for items or classes that are not here."
+                f"That file has {len(corrections) - len(applied):,} more, for items or classes that are not here."
             )
         if applied and self.model:
             by = labels.get("labelled_by", pd.Series(self.model.name, labels.index))
@@ -82,7 +82,7 @@ class LabelFiles:
                 model_label=labels.get("model_label", labels["label"]),
                 labelled_by=by.mask(labels.index.isin(applied), YOU),
             )
-        return keyed(coding.relabelled(labels, code) if applied else labels, history)
+        return keyed(coding.relabelled(labels, code) if applied else labels, self.history)
 
     def _say(self, note: str) -> None:
         if note not in self.notes:
