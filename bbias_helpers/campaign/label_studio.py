@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import pandas as pd
 
+from ..llm.address import proxies_for
 from ..tables import DataError
 from . import outgoing
 from .settings import Settings
@@ -55,6 +56,7 @@ class LabelStudio:
 
         try:
             url = f"{self.url}/api/{path}"
+            options["proxies"] = proxies_for(url)
             return requests.request(
                 method, url, auth=authorised, timeout=SECONDS, allow_redirects=False, **options
             )

@@ -1,5 +1,6 @@
 """The kernels of a run. Importing the libraries takes as long as a notebook does, so kernels are reused."""
 
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -70,6 +71,12 @@ class Kernels:
         finally:
             if kernel not in self._idle.values():
                 kernel.close()
+
+    def interrupt(self) -> None:
+        """Interrupt the cell that each kernel is running."""
+        for kernel in self._all:
+            if kernel.provisioner and kernel.has_kernel:
+                run_sync(kernel.provisioner.send_signal)(signal.SIGINT)
 
     def kill(self) -> None:
         """End every kernel now, with whatever it is running."""

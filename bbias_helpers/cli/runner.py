@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from datetime import date
 from importlib.metadata import version
@@ -70,6 +70,15 @@ def side_by_side(
         runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], kernels, skip) for p in order}
         try:
             yield from (runs[path].result() for path in planned)
+        except KeyboardInterrupt:
+            # A notebook that pays a model gets a moment to store its replies and say what it spent.
+            pool.shutdown(wait=False, cancel_futures=True)
+            paying = [runs[path] for path in planned if planned[path].get("model")]
+            for _ in range(3):  # a kernel that is between two cells ignores an interrupt
+                if not all(run.done() for run in paying):
+                    kernels.interrupt()
+                    wait(paying, timeout=2)
+            raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             kernels.kill()

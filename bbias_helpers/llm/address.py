@@ -12,6 +12,13 @@ from ..tables import DataError
 OPENAI = "https://api.openai.com/v1"
 OPENAI_KEY = "OPENAI_API_KEY"
 ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+THIS_MACHINE = re.compile(r"(.+\.)?localhost\.?|127(\.\d+)+|0\.0\.0\.0|::1?")
+
+
+def proxies_for(url: str) -> dict[str, str]:
+    """The `proxies` with which `requests` reaches this machine directly, whatever `$http_proxy` says."""
+    host = urlsplit(url).hostname or ""
+    return {"no_proxy": host} if THIS_MACHINE.fullmatch(host) else {}
 
 
 def checked_address(address: str) -> str:

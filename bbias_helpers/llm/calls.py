@@ -7,15 +7,18 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from queue import SimpleQueue
+from statistics import mode
 from typing import Any
 
-from ..tables import DataError
+from tqdm import tqdm
+
+from ..tables import DataError, count
 from .budget import Budget
 from .own_function import OwnFunction
 from .pages import FAILURES, Failure, Page
-from .replies import Marks, Reply, ReplyStore
+from .prompts import Shown
+from .replies import Reply, ReplyStore
 from .server import Server
 
 TRIES = 3  # for a page that meets a time-out or a server error
@@ -36,29 +39,45 @@ class Calls:
         budget: Budget,
         concurrency: int,
         retry_failed: bool,
+        progress: bool,
     ) -> None:
-        self.source, self.store, self.budget = source, store, budget
-        self.concurrency, self.retry_failed = concurrency, retry_failed
-        self.answered: list[Any] = []  # items that the model is known to take
-        self._marks: Marks | None = None
+        self.source = source
+        self.store = store
+        self.budget = budget
+        self.concurrency = concurrency
+        self.retry_failed = retry_failed
+        self.progress = progress
+        self._answered = deque[Shown](maxlen=20)  # items that the model is known to take
         self._unusable: list[str] = []
+        self._threads: dict[Page, threading.Thread] = {}
 
-    def recall(self, page: Page) -> None:
-        """Give a page its stored reply, unless that failed and asking again may now help."""
-        page.read(reply := self.store.get(page.key))
-        if reply and page.status != "answered" and page.key not in self.store.bought:
-            more_room = reply.ended == "length" and reply.room < self.source.room(page)
-            if more_room or self.retry_failed:
-                page.read(None)
+    def about_stop(self) -> str:
+        """What a run that is stopped midway has spent and kept."""
+        said = [self.budget.about_spent()]
+        if under_way := sum(thread.is_alive() for thread in self._threads.values()):
+            said.append(f"The server may also bill for {count(under_way, 'call')} under way.")
+        if self.store.folder and self.store.bought:
+            said.append(
+                f"The next run goes on from the replies that this one stored: {len(self.store.bought):,}."
+            )
+        return " ".join(said)
+
+    def reopen(self, page: Page) -> None:
+        """Leave a page that failed in an earlier run to be asked again, if that may now help."""
+        reply = page.reply
+        more_room = reply and reply.ended == "length" and reply.room < self.source.room(page)
+        if page.failed and page.key not in self.store.bought and (more_room or self.retry_failed):
+            page.rejected = reply
+            page.read(None)
 
     def _call(self, page: Page) -> Reply | Failure:
         """One call. It is counted here, since the run may have been stopped when it returns."""
-        longest = self.budget.estimate([page], 0)[0], self.source.room(page)
-        if isinstance(outcome := self.source.ask(page), Failure):
-            self.budget.spend(outcome.tokens or longest)
-        else:
+        outcome = self.source.ask(page)
+        if isinstance(outcome, Reply):
             page.read(outcome)
-            self.budget.spend(page.tokens)
+            self.budget.spend(page, page.tokens)
+        else:
+            self.budget.spend(page, outcome.tokens or (page.likely[0], self.source.room(page)))
         return outcome
 
     def _fetch(self, page: Page) -> Reply | Failure:
@@ -66,66 +85,75 @@ class Calls:
         if not page.key:
             return self._call(page)
         with self.store.claim(page.key):
-            self.recall(page)
-            if page.reply:
-                self.budget.reuse(0 if page.key in self.store.bought else sum(page.tokens))
-                return page.reply
-            first = self.store.marks() if self.store.folder and self._marks is None else None
-            if isinstance(outcome := self._call(page), Reply):
-                self._marks = self._marks if first is None else self.source.lasting(first)
-                self.store.put(page.key, outcome._replace(marks=self._marks))
+            stored = self.store.get(page.key)
+            if stored and stored != page.rejected:
+                page.read(stored)
+                self.budget.reuse([page])
+                return stored
+            outcome = self._call(page)
+            if isinstance(outcome, Reply):
+                self.store.put(page.key, outcome)
             return outcome
 
+    def _work(self, page: Page, done: SimpleQueue) -> None:
+        try:
+            done.put((page, self._fetch(page)))
+        except Exception as error:
+            done.put((page, error))
+
     def _start(self, page: Page) -> None:
-        def work() -> None:
-            try:
-                done.put((page, self._fetch(page)))
-            except Exception as error:
-                done.put((page, error))
-
-        self._running[page], done = self._most_tokens(page), self._done
+        self._running[page] = self.most_tokens(page)
         if self.concurrency == 1 and isinstance(self.source, OwnFunction):
-            return work()
+            return self._work(page, self._done)
         # A daemon, so that an interrupt need not wait. It stores its reply whenever that comes.
-        self._threads[page] = threading.Thread(target=work, daemon=True)
-        self._threads[page].start()
+        thread = threading.Thread(target=self._work, args=(page, self._done), daemon=True)
+        thread.start()
+        self._threads[page] = thread
 
-    def _most_tokens(self, page: Page) -> tuple[int, int]:
-        """A server may not hold a model's thinking to the room that we give."""
-        sent, room = self.source.most_tokens(page)
-        return sent, max(room, 2 * self.budget.longest_reply)
+    def most_tokens(self, page: Page) -> int:
+        """Of one call. A server may not hold a model's thinking to the room that we give."""
+        return self.source.most_sent(page) + max(self.source.room(page), 2 * self.budget.longest_reply)
 
     def _may_start(self, page: Page) -> bool:
         """Calls go one by one at first and after trouble, and their worst case must fit under the cap."""
         width = self.concurrency if self._going_well else 1
         if len(self._running) >= width or time.monotonic() < self._resume:
             return False
-        return self.budget.fits(sum(map(sum, [*self._running.values(), self._most_tokens(page)])))
+        return self.budget.fits(sum(self._running.values()) + self.most_tokens(page))
 
-    def ask(self, pages: list[Page], alone: Callable[[Any], Page], on_page: Callable[[], Any]) -> None:
-        """Ask until all the pages are settled or the cap is near. `alone` makes a page of one item."""
-        self._waiting, self._done = deque(pages), SimpleQueue[tuple[Page, Any]]()
-        self._running: dict[Page, tuple[int, int]] = {}
-        self._threads: dict[Page, threading.Thread] = {}
-        self._going_well, self._resume, self._pauses = False, 0.0, list[float]()
+    def ask(self, pages: list[Page]) -> None:
+        """Ask about the unasked ones of these pages, until all are settled or the cap is near."""
+        self._answered += [page.texts[0] for page in pages if page.status == "answered"]
+        self._waiting = deque(page for page in pages if page.status == "not asked")
+        self._done = SimpleQueue[Any]()
+        self._running: dict[Page, int] = {}
+        self._going_well = False
+        self._resume = 0.0
+        self._pauses: list[float] = []
         self._errors: list[Page] = []  # in a row
         try:
+            self._run(pages)
+        except (DataError, KeyboardInterrupt) as stop:
+            deadline = time.monotonic() + GRACE
+            for thread in self._threads.values():
+                thread.join(max(deadline - time.monotonic(), 0))
+            stop.args = (f"{str(stop) or 'Interrupted.'} {self.about_stop()}",)
+            raise
+
+    def _run(self, pages: list[Page]) -> None:
+        shown = self.progress and self._waiting
+        with tqdm(total=len(self._waiting), unit="call", mininterval=2, disable=not shown) as bar:
             while self._waiting or self._running:
                 while self._waiting and self._may_start(self._waiting[0]):
                     self._start(self._waiting.popleft())
                 if self._running:
-                    if self._settle(*self._done.get()):
-                        on_page()
-                    self._test_the_server(pages, alone)
+                    bar.update(self._settle(*self._done.get()))
+                    self._test_the_server(pages)
                 elif self._resume:
                     time.sleep(max(self._resume - time.monotonic(), 0))
                     self._resume = 0.0
                 else:
                     return
-        finally:
-            deadline = time.monotonic() + GRACE
-            for thread in self._threads.values():
-                thread.join(max(deadline - time.monotonic(), 0))
 
     def _settle(self, page: Page, outcome: Reply | Failure | Exception) -> bool:
         """Take in what came of a call. Returns whether one of the job's pages is done with."""
@@ -134,28 +162,34 @@ class Calls:
         if isinstance(outcome, Exception):
             raise outcome
         if isinstance(outcome, Reply):
-            self.budget.learn(page)
             self._after_a_reply(page)
-            return bool(page.key)
-        if self._goes_again(page, outcome):
+        elif self._goes_again(page, outcome):
             return False
-        page.status, page.reason = outcome.status.replace("rate limit", "no reply"), outcome.reason
-        self._errors.append(page)
+        else:
+            page.status = outcome.status.replace("rate limit", "no reply")
+            page.reason = outcome.reason
+            self._errors.append(page)
         return bool(page.key)
 
     def _after_a_reply(self, page: Page) -> None:
-        self._errors, self._pauses = [], []
-        if page.status == "answered":
-            self.answered = [*page.texts, *self.answered][:20]
+        self.budget.learn(page)
+        self._errors = []
+        self._pauses = []
+        if not page.failed:
+            self._answered += page.texts
         if page.key:
-            self._unusable = [] if page.status == "answered" else [*self._unusable, page.status]
+            self._unusable = [*self._unusable, page.status] if page.failed else []
         self._going_well = len(self._unusable) < SUSPICIOUS
-        if len(last := self._unusable) >= PATIENCE:
-            self._unusable, commonest = [], max(FAILURES, key=last.count)
+        if len(self._unusable) >= PATIENCE:
+            commonest = mode(self._unusable)
+            self._unusable = []
             raise DataError(
                 f"None of {PATIENCE} replies in a row was usable, most for: {commonest}. "
-                f"{FAILURES[commonest]} After a change to the server, set `retry_failed`."
+                f"{FAILURES[commonest]} After such a change, set `retry_failed` too."
             )
+
+    def _pause(self, seconds: float) -> None:
+        self._resume = max(self._resume, time.monotonic() + seconds)
 
     def _goes_again(self, page: Page, failure: Failure) -> bool:
         """Put a page back in the queue, with a pause for all, if another call may end otherwise."""
@@ -165,8 +199,7 @@ class Calls:
             page.tries += 1
             if page.tries >= TRIES:
                 return False
-            pause = page.tries / 2 if failure.wait is None else min(failure.wait, LONGEST_PAUSE)
-            self._resume = max(self._resume, time.monotonic() + pause)
+            self._pause(page.tries / 2 if failure.wait is None else min(failure.wait, LONGEST_PAUSE))
         elif failure.status != "again":
             return False
         self._waiting.appendleft(page)
@@ -176,24 +209,23 @@ class Calls:
         """The page goes to the back, since it alone may be too large for the limit."""
         pause = min(2 ** len(self._pauses) / 2, LONGEST_PAUSE) if failure.wait is None else failure.wait
         if sum(self._pauses) + pause > LONGEST_WAIT or len(self._pauses) >= MOST_PAUSES:
-            if self.answered and not self._waiting:
+            if self._answered and not self._waiting:
                 return False
-            raise DataError(
-                f"The rate limit will not lift soon: {failure.reason.rstrip('.')}. Run again later."
-            )
+            raise DataError(f"The rate limit will not lift soon: {failure.reason}. Run again later.")
         if self._resume <= time.monotonic():  # calls that were under way together count once
             self._pauses.append(pause)
-        self._going_well, self._resume = False, max(self._resume, time.monotonic() + pause)
+        self._going_well = False
+        self._pause(pause)
         self._waiting.append(page)
         return True
 
-    def _test_the_server(self, pages: list[Page], alone: Callable[[Any], Page]) -> None:
+    def _test_the_server(self, pages: list[Page]) -> None:
         """After several errors, ask about one item alone. If that is answered, they were the pages' own."""
-        never_answered = self._errors and not (self.answered or self._waiting or self._running)
+        never_answered = self._errors and not (self._answered or self._waiting or self._running)
         if len(self._errors) < SUSPICIOUS and not never_answered:
             return
         if sum(not page.key for page in self._errors) >= TESTS:
-            reason = self._errors[-1].reason.rstrip(".")
+            reason = self._errors[-1].reason
             raise DataError(
                 f"{len(self._errors)} pages in a row failed, single items too: {reason}. Check the model, "
                 "its key and its server, and run again."
@@ -201,4 +233,5 @@ class Calls:
         self._going_well = False
         if all(page.key for page in [*self._waiting, *self._running]):
             choose = random.Random(len(self._errors) + self.budget.used).choice
-            self._waiting.appendleft(alone(choose(self.answered or choose(pages).texts)))
+            text = choose(self._answered or choose(pages).texts)
+            self._waiting.appendleft(Page([text], pages[0].prompt))

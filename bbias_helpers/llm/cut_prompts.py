@@ -9,6 +9,7 @@ SHORTEST_CONTEXT = 200  # tokens. No prompt under this is taken for cut
 SHORTFALL = 0.7  # of the tokens that shorter prompts predict, under which a prompt was cut
 MOST_BYTES_A_TOKEN = 16  # on average, in any script
 USUAL_BYTES_A_TOKEN = 4.2
+USUAL_CONTEXTS = 2 ** np.arange(10, 21)
 SUSPECTS = 20  # token counts that are looked into. A server cuts all prompts to about one count
 _RUN = re.compile(r"(.)\1{3,}", re.DOTALL)  # such as a rule of dashes, which takes few tokens
 # Where kinds of character end: space and signs, digits, signs, Latin, accents, and then block by block.
@@ -34,16 +35,13 @@ def _predicted(kinds: np.ndarray, counted: np.ndarray, rows: np.ndarray) -> np.n
     known = np.ptp(kinds[shorter], axis=0) >= 10
     design = np.c_[np.ones(len(kinds)), kinds[:, known]]
     rates = nnls(design[shorter], counted[shorter].astype(float))[0]
-    # Prompts that are all alike show no rates, but their own bytes to a token hold for one of their script.
-    mix = kinds / kinds.sum(axis=1, keepdims=True)
-    longest = shorter[kinds[shorter].sum(axis=1).argmax()]
-    alike = np.abs(mix[rows] - mix[longest]).sum(axis=1) < 0.3
-    scaled = SHORTFALL * counted[longest] * kinds[rows].sum(axis=1) / kinds[longest].sum()
-    return np.maximum(design[rows] @ rates, alike * scaled)
+    return design[rows] @ rates
 
 
 def cut(prompts: Sequence[np.ndarray], counts: Sequence[int]) -> np.ndarray:
-    """Whether each prompt was cut.
+    """Whether each prompt was cut, which shows as fewer tokens than its length calls for.
+
+    That many prompts share a count shows nothing, since texts are often cut to one length beforehand.
 
     Parameters
     ----------
@@ -52,21 +50,16 @@ def cut(prompts: Sequence[np.ndarray], counts: Sequence[int]) -> np.ndarray:
     counts : sequence of int
         The tokens that its server counted in each.
     """
-    table, counted = np.array(prompts), np.array(counts)
+    table = np.array(prompts)
+    counted = np.array(counts)
     words, size, kinds = table[:, 0], table[:, 1], table[:, 2:]
     long = counted >= SHORTEST_CONTEXT
-    found = long & ((counted < words) | (counted < size / MOST_BYTES_A_TOKEN))
-    # The ceiling: prompts of different lengths all have the top count, or it is a context's usual size.
-    top = counted == counted.max()
-    if counted.max() >= 2 * SHORTEST_CONTEXT and size[top].max() > 1.05 * size[top].min():
-        found |= top
-    if counted.max() >= 1024 and int(counted.max()).bit_count() == 1:
-        found[top] |= (
-            np.maximum(size[top] / USUAL_BYTES_A_TOKEN, _predicted(kinds, counted, top)) > counted[top]
-        )
+    fewest = np.maximum(words, size / MOST_BYTES_A_TOKEN)  # tokens that a whole prompt could have
     by_suspicion = counted[long][np.argsort(-(size / counted)[long], kind="stable")]
     for count in list(dict.fromkeys(by_suspicion))[:SUSPECTS]:
         rows = counted == count
-        found[rows] |= count < SHORTFALL * _predicted(kinds, counted, rows)
-        found[rows] |= found[rows].mean() > 0.5  # that is the count to which the server cuts
-    return found
+        predicted = _predicted(kinds, counted, rows)
+        if count == counted.max() and count in USUAL_CONTEXTS:  # here any shortfall is a cut
+            predicted = np.maximum(predicted, size[rows] / USUAL_BYTES_A_TOKEN) / SHORTFALL
+        fewest[rows] = np.maximum(fewest[rows], SHORTFALL * predicted)
+    return long & (counted < fewest)

@@ -1,15 +1,14 @@
 """A language model as a crowd of one worker. One prompt is one page."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from .. import tables
 from ..reading.datasets import cache_folder
@@ -17,14 +16,14 @@ from ..reading.labels import as_list
 from ..tables import MAX_PAGE_SIZE, DataError, count, some
 from ..tables.checks import check
 from .address import Address
-from .budget import TIMES_THE_ESTIMATE, Budget
+from .budget import Budget
 from .calls import Calls
-from .cut_prompts import SHORTEST_CONTEXT, cut
+from .job import Job
 from .own_function import Function, OwnFunction
 from .pages import Page, failures_in_words
 from .prompts import Prompt, Shown
 from .replies import ReplyStore, digest
-from .server import THINKING_TOKENS, Server
+from .server import Server
 
 
 def _shown_of(items: pd.DataFrame, fields: list[str]) -> dict[str, Shown]:
@@ -75,6 +74,12 @@ class LanguageModel:
         Your own wording, with `{items}` and, if you like, `{question}`, `{classes}` and `{n}`.
     concurrency, temperature, thinking_tokens, timeout
         Calls at a time, the model's temperature, room for it to think in, and seconds to wait for a reply.
+    reasoning_effort : str, optional
+        How long a reasoning model thinks, in its server's words, such as "low".
+    request_fields : dict, optional
+        More fields for each request, such as `{"top_p": 0.9}`.
+    json_schema : bool
+        Hold the reply to a JSON schema, where the server takes one.
     retry_failed : bool
         Ask again where a stored reply gave no labels.
     progress : bool
@@ -108,35 +113,51 @@ class LanguageModel:
         concurrency: int | None = None,
         temperature: float = 0,
         thinking_tokens: int | None = None,
+        reasoning_effort: str | None = None,
+        request_fields: Mapping[str, Any] | None = None,
+        json_schema: bool = True,
         timeout: float = 300,
         retry_failed: bool = False,
         progress: bool = True,
     ) -> None:
-        ruled = {"max_tokens_total": max_tokens_total, "concurrency": concurrency, "timeout": timeout}
-        ruled |= {"thinking_tokens": thinking_tokens, "temperature": temperature}
-        check(**{name: value for name, value in {**ruled, "scale": scale}.items() if value is not None})
+        ruled = {
+            "max_tokens_total": max_tokens_total,
+            "concurrency": concurrency,
+            "timeout": timeout,
+            "thinking_tokens": thinking_tokens,
+            "temperature": temperature,
+            "scale": scale,
+        }
+        check(**{name: value for name, value in ruled.items() if value is not None})
         self._shown = _shown_of(tables.as_items(items), as_list(fields))
         self._prompt = Prompt(question, classes, instructions, examples, prompt)
-        self.question, self.classes, self.progress = self._prompt.question, self._prompt.classes, progress
+        self.question = self._prompt.question
+        self.classes = self._prompt.classes
+        self.progress = progress
         self.coding = tables.Classes(self.classes)
         self.levels = _levels(self.classes) if scale == "rating" else None
-        self._source: Server | OwnFunction
+        more = dict(request_fields or {})
+        if reasoning_effort:
+            more["reasoning_effort"] = reasoning_effort
+        self.source: Server | OwnFunction
         if callable(model):
-            self._source = OwnFunction(model, self.coding)
+            self.source = OwnFunction(model, self.coding)
         elif isinstance(model, str) and model.strip():
-            self._source = Server(
-                model, Address(base_url, api_key_env), temperature, thinking_tokens, timeout
-            )
-            cache_dir, concurrency = cache_dir or cache_folder() / "replies", concurrency or 4
+            address = Address(base_url, api_key_env)
+            self.source = Server(model, address, temperature, thinking_tokens, timeout, more, json_schema)
+            cache_dir = cache_dir or cache_folder() / "replies"
+            concurrency = concurrency or 4
         else:
             raise DataError(f"`model` is {model!r}. Give a model's name, or a function from texts to labels.")
-        self.name, self.budget = self._source.name, Budget(max_tokens_total)
-        self.prompt_id = "p" + digest([self._prompt.request([]), as_list(fields)])[:8]
+        self.name = self.source.name
+        self.budget = Budget(max_tokens_total)
+        self.prompt_id = "p" + digest([self._prompt.request([]), as_list(fields), *sorted(more.items())])[:8]
         folder = Path(cache_dir).expanduser() if cache_dir else None
-        self._store = ReplyStore(folder, self._source.asked_of, self._source.marks)
-        self._calls = Calls(self._source, self._store, self.budget, concurrency or 1, retry_failed)
-        self._known: dict[str, Page] = {}  # the pages that were used, by key
-        self.pages, self._printed = pd.DataFrame(), set[str]()
+        self.store = ReplyStore(folder, self.source.asked_of, self.source.marks)
+        self.calls = Calls(self.source, self.store, self.budget, concurrency or 1, retry_failed, progress)
+        self.job = Job(self.calls)
+        self.pages = pd.DataFrame()
+        self._printed: set[str] = set()
 
     def __repr__(self) -> str:
         return f"LanguageModel({self.name!r}, classes={self.classes})"
@@ -145,10 +166,6 @@ class LanguageModel:
     def tokens(self) -> int:
         """Of all the replies that were used, stored ones included."""
         return self.budget.used
-
-    @property
-    def stores_replies(self) -> bool:
-        return self._store.folder is not None
 
     def with_text(self, items: pd.DataFrame) -> pd.DataFrame:
         """Those of the items of which the model would be shown something."""
@@ -169,148 +186,121 @@ class LanguageModel:
             raise DataError(f"The model has no item {some(unknown)}. Give it the batches' items.")
         if "position" not in rows:
             rows["position"] = rows.groupby("batch").cumcount() + 1
-        if (sizes := rows["batch"].value_counts()).max() > MAX_PAGE_SIZE:
-            raise DataError(
-                f"Batch {sizes.idxmax()!r} has {sizes.max():,} items and the limit is {MAX_PAGE_SIZE}."
-            )
         return rows.take(np.lexsort((rows["position"], pd.factorize(rows["batch"])[0])))
 
-    def _page(self, texts: list[Shown]) -> Page:
-        return Page(texts, self._prompt, self._prompt.request(texts))
-
     def _pages(self, rows: pd.DataFrame) -> list[Page]:
-        """With whatever is stored. A page that occurs again is asked again, which shows the model's noise."""
-        texts, seen, pages = [self._shown[item] for item in rows["item"].tolist()], Counter[str](), []
-        sizes = np.bincount(pd.factorize(rows["batch"])[0])
-        for end, size in zip(sizes.cumsum(), sizes, strict=True):
-            page = self._page(texts[end - size : end])
-            seen[request := digest([self._source.asked_of, page.request])] += 1
-            page.key = f"{request}-{seen[request]}"
-            if page.key not in self._known:
-                self._calls.recall(page)
-                self.budget.learn(page)
-            pages.append(self._known.get(page.key, page))
-        for page in self._mark_cut(pages) if self._calls.retry_failed else ():
-            if page.key not in self._store.bought:
-                self._store.discarded.add(page.key)
-                page.read(None)
+        texts = [self._shown[item] for item in rows["item"].tolist()]
+        pages = []
+        start = 0
+        for batch, size in Counter(rows["batch"].tolist()).items():
+            if size > MAX_PAGE_SIZE:
+                raise DataError(f"Batch {batch!r} has {size:,} items and the limit is {MAX_PAGE_SIZE}.")
+            end = start + size
+            pages.append(Page(texts[start:end], self._prompt, batch, range(start, end)))
+            start = end
         return pages
 
-    def _estimate(self, pages: list[Page]) -> pd.Series:
-        missing = [page for page in pages if page.status == "not asked"]
-        sent, received = self.budget.estimate(missing, self._source.thinking_tokens)
-        cap = TIMES_THE_ESTIMATE * (sent + received)
-        if missing and isinstance(self._source, Server):  # room for the worst case of the last call
-            longest = self._source.most_tokens(max(missing, key=lambda page: page.likely))
-            cap = max(
-                cap, sent + received + sum(longest) + max(THINKING_TOKENS, 2 * self.budget.longest_reply)
-            )
-        plan = {"pages": len(pages), "stored": len(pages) - len(missing), "calls": len(missing)}
-        plan |= {"tokens": sent + received, "prompt_tokens": sent, "reply_tokens": received}
-        return pd.Series(plan | {"cap": self.budget.cap or cap})
-
-    def estimate(self, batches: pd.DataFrame) -> pd.Series:
+    def estimate(self, batches: pd.DataFrame, *, halving: bool = False) -> pd.Series:
         """What some batches would take, without sending any.
+
+        Parameters
+        ----------
+        batches : DataFrame
+        halving : bool
+            Count the halves of pages that have failed.
 
         Returns
         -------
         Series
-            The `pages` and those `stored`. For the rest, the `calls`, rough `tokens` (`prompt_tokens` and
-            `reply_tokens`), and the `cap` that they would stay under.
+            The `pages`, those `stored`, and the `stored_tokens` that these would add to the model's `tokens`.
+            For the rest, the `calls`, rough `tokens` (`prompt_tokens` and `reply_tokens`), and the `cap`
+            that they would stay under.
         """
-        return self._estimate(self._pages(self._in_order(batches)))
+        return self.job.estimate(self.job.walk(self._pages(self._in_order(batches)), halving))
 
     def tokens_an_item(self, items: pd.DataFrame, size: int) -> np.ndarray:
         """The prompt and reply tokens of one of these items on a full page, from their length alone."""
-        shown = [self._shown[item] for item in np.resize(items["item"], -(-len(items) // size) * size)]
-        pages = [self._page(shown[start : start + size]) for start in range(0, len(shown), size)]
-        return np.sum([page.likely for page in pages], axis=0) / len(shown)
+        pages = np.resize(items["item"].map(self._shown), (math.ceil(len(items) / size), size))
+        return np.sum([Page(texts, self._prompt).likely for texts in pages], axis=0) / pages.size
 
-    def _mark_cut(self, pages: list[Page]) -> list[Page]:
-        """Take the labels from the pages whose prompts the server cut, going by all its counts so far."""
-        counted = [page for page in {*self._known.values(), *pages} if page.counted]
-        if not any(page.tokens[0] >= SHORTEST_CONTEXT for page in counted):
-            return []
-        counted.sort(key=lambda page: page.key)
-        were_cut = cut([page.make_up for page in counted], [page.tokens[0] for page in counted])
-        for page in (found := list(compress(counted, were_cut))):
-            page.status, page.labels = "too long", ()
-            page.reason = f"the server cut the prompt to {page.tokens[0]:,} tokens"
-        return found
-
-    def _ask(self, rows: pd.DataFrame) -> list[Page]:
-        """The pages, after asking about those that have no reply."""
-        pages, served = self._pages(rows), self._store.served
-        for page in pages:
-            if page.reply and page.key not in self._known and page.key not in self._store.bought:
-                self._known[page.key] = page
-                self.budget.reuse(sum(page.tokens))
-        if not (missing := [page for page in pages if page.status == "not asked"]):
-            return pages
-        plan = self._estimate(pages)
-        if self.progress:
+    def _complete(self, first: list[Page], halving: bool) -> list[Page]:
+        """A job's pages, after asking about what the stored replies lack."""
+        pages = self.job.walk(first, halving)
+        self.budget.reuse(pages)
+        plan = self.job.estimate(pages)
+        if plan["calls"]:
             said = f"Asking {self.name}: {count(plan['calls'], 'call')}, about {plan['tokens']:,} tokens."
-            said += f" The cap is {plan['cap']:,}." * (self.budget.limit is None)
-            print(said, file=sys.stderr, flush=True)
-        answered = (page.texts[0] for page in pages if page.status == "answered")
-        self._calls.answered = self._calls.answered or list(islice(answered, 20))
-        with (
-            self.budget.by_default(plan["cap"]),
-            tqdm(total=len(missing), unit="call", mininterval=2, disable=not self.progress) as bar,
-        ):
-            try:
-                self._calls.ask(missing, lambda text: self._page([text]), bar.update)
-            except DataError as stop:  # it takes the place of the answer, which would have given the cost
-                more = [self.budget.about_spent()] * any(self.budget.spent)
-                more += ["The replies so far are stored."] * bool(self.stores_replies and self._store.bought)
-                stop.args = (" ".join([str(stop).rstrip(".") + ".", *more]),)
-                raise
-        if served and served != self._store.served:  # what was reused is another model's
-            for key in self._known.keys() - self._store.bought.keys():
-                self.budget.reuse(-sum(self._known.pop(key).tokens))
-            return self._ask(rows)
-        self._known |= {page.key: page for page in missing if page.status not in ("not asked", "no reply")}
+            if not self.budget.quoted:
+                self.budget.allow(plan["cap"])
+                said += f" The cap is {plan['cap']:,}."
+            self._say(said)
+            pages = self.job.walk(first, halving, ask=True)
+            self.budget.reuse(pages)
+        self.job.known |= {page.key: page for page in pages if page.reply}
         return pages
 
-    def about_reuse(self) -> list[str]:
-        """How many stored replies were used so far, and how many were another model's."""
-        store, said = self._store, []
-        reused = [page.reply for key, page in self._known.items() if page.reply and key not in store.bought]
-        if reused:
-            said.append(f"Stored replies reused, at no cost: {len(reused):,}.")
-        if unsure := sum(not (reply.marks and store.marks()) for reply in reused):
+    def _say(self, note: str) -> None:
+        if self.progress and note not in self._printed:
+            print(note, file=sys.stderr, flush=True)
+            self._printed.add(note)
+
+    def about_replies(self) -> list[str]:
+        """How many stored replies were used so far, and what else should be known of those in use."""
+        reused = [reply for key, reply in self.budget.replies.items() if key not in self.store.bought]
+        said = [f"Stored replies reused, at no cost: {len(reused):,}."] if reused else []
+        if unsure := sum(not (reply.marks and self.store.marks()) for reply in reused):
             said.append(
                 f"For {unsure:,} of them, only the name {self.name!r} is known to be the same. If it now "
                 "stands for another model or function, use another `cache_dir`."
             )
-        if others := store.others & self._known.keys():
+        if others := self.store.others & self.job.known.keys():
             said.append(
                 f"Stored replies not used, since another model or function named {self.name!r} gave them: "
                 f"{len(others):,}."
             )
-        if len(served := {reply.served for reply in store.bought.values()} - {""}) > 1:
-            said.append(f"The server answered as several models: {some(sorted(served))}.")
+        if len(served := {reply.served for reply in self.budget.replies.values()} - {""}) > 1:
+            said.append(
+                f"The replies come from several models: {some(sorted(served))}. For one alone, give its "
+                "name as `model`."
+            )
+        if self.source.dropped_temperature:
+            said.append(
+                "The server refused `temperature`, so it used its own, and its answers may vary more."
+            )
         return said
 
     def notes(self, pages: pd.DataFrame) -> list[str]:
         """What is missing from these `pages`, and why."""
-        left = (pages["status"] == "not asked").sum()
-        return failures_in_words(pages) + [self.budget.why_stopped(count(left, "page"))] * bool(left)
+        said = failures_in_words(pages)
+        n = Counter(pages["status"])
+        if n["no reply"]:
+            said.append(f"The server did not reply to {count(n['no reply'], 'page')}. Run again to ask.")
+        if n["not asked"]:
+            said.append(self.budget.why_stopped(count(n["not asked"], "page")))
+        return said
 
-    def __call__(self, batches: pd.DataFrame, rng: np.random.Generator | None = None) -> pd.DataFrame:
+    def __call__(
+        self, batches: pd.DataFrame, rng: np.random.Generator | None = None, *, halving: bool = False
+    ) -> pd.DataFrame:
         rows = self._in_order(batches)
-        self._mark_cut(pages := self._ask(rows))
+        self.last_pages = pages = self._complete(self._pages(rows), halving)
+        if halving:  # halves stand in for their page, each under its first item
+            pages = [page for page in pages if not (page.failed and page.halves())]
+            index = pd.Index(rows["item"].take([page.rows[0] for page in pages]))
+        else:
+            index = pd.Index(rows["batch"].unique(), name="batch")
         outcomes = [(len(page.texts), page.status, *page.tokens, page.counted, page.reason) for page in pages]
         columns = ["items", "status", "prompt_tokens", "reply_tokens", "counted", "reason"]
-        self.pages = pd.DataFrame(outcomes, pd.Index(rows["batch"].unique(), name="batch"), columns)
-        answered = rows[rows["batch"].map(self.pages["status"]) == "answered"].reset_index(drop=True)
+        self.pages = pd.DataFrame(outcomes, index, columns)
+        pages = [page for page in pages if page.status == "answered"]
+        batch_of = {row: page.batch for page in pages for row in page.rows}
+        answered = rows.take([*batch_of]).assign(batch=[*batch_of.values()]).reset_index(drop=True)
         labels = self.coding.coded(pd.Series([label for page in pages for label in page.labels], dtype="str"))
         if self.levels is not None:
             labels = pd.to_numeric(labels)
         judgments = answered.assign(label=labels.astype("int64") if self.coding.binary else labels)
         judgments.insert(1, "worker", self.name)
-        judgments.attrs["notes"] = notes = self.notes(self.pages) + self.about_reuse()
-        if self.progress and (news := [note for note in notes if note not in self._printed]):
-            print(*news, file=sys.stderr, flush=True)
-            self._printed.update(news)
+        judgments.attrs["notes"] = notes = self.notes(self.pages) + self.about_replies()
+        for note in notes:
+            self._say(note)
         return judgments

@@ -77,9 +77,11 @@ class OwnFunction:
     """A function from a page's items to their labels, or to None if it refuses the page."""
 
     thinking_tokens = None
+    dropped_temperature = False
 
     def __init__(self, function: Function, coding: Classes) -> None:
-        self.function, self.coding = function, coding
+        self.function = function
+        self.coding = coding
         self.name = getattr(function, "__name__", type(function).__name__)
         self.asked_of = [self.name]
 
@@ -87,15 +89,11 @@ class OwnFunction:
         """Hashes of the function's code and of the values that it uses, each under a hash of its name."""
         return {digest(path)[:8]: mark for path, mark in _marks(self.function, "", DEPTH)}
 
-    def lasting(self, marks: Marks) -> Marks:
-        """Those of these earlier marks that a call has not changed, as it would a counter or a log."""
-        return dict(marks.items() & self.marks().items())
+    def room(self, page: Page) -> int:
+        return page.likely[1]
 
-    def room(self, _page: Page) -> int:
-        return 0
-
-    def most_tokens(self, page: Page) -> tuple[int, int]:
-        return page.likely
+    def most_sent(self, page: Page) -> int:
+        return page.likely[0]
 
     def ask(self, page: Page) -> Reply:
         if (labels := self.function(list(page.texts))) is None:

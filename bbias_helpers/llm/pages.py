@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from .replies import Reply
 FAILURES = {  # that are the page's own, and what may mend each
     "cut short": "If the model thinks before it answers, raise `thinking_tokens`.",
     "refused": "Reword `question`, or use another model.",
-    "malformed": "Check that the server takes a JSON schema, or add worked examples.",
+    "malformed": "Add worked examples, or set `json_schema` to no if the server mishandles a schema.",
     "wrong count": "Check that the server takes a JSON schema, or use smaller pages.",
     "too long": "Use smaller pages, or give the server a longer context.",
 }
@@ -35,23 +35,55 @@ class Failure(NamedTuple):
 class Page:
     texts: list[Shown]
     prompt: Prompt
-    request: dict[str, Any]
+    batch: str = ""
+    rows: range = range(0)  # of the job's batches
     key: str = ""  # of its stored replies. A page without one only tests the server
     status: str = "not asked"
     reason: str = ""
     reply: Reply | None = None
+    rejected: Reply | None = None  # a stored reply that a new one is to replace
     labels: tuple[str, ...] = ()
     tries: int = 0
 
     def __post_init__(self) -> None:
+        self.request = self.prompt.request(self.texts)
         self.likely = self.prompt.likely_tokens(self.request, len(self.texts))
+
+    def halves(self) -> list["Page"]:
+        """The two pages in which this one is asked again. A single item has none."""
+        middle = len(self.texts) // 2
+        parts = {"a": slice(middle), "b": slice(middle, None)} if middle else {}
+        return [
+            Page(self.texts[part], self.prompt, self.batch + name, self.rows[part])
+            for name, part in parts.items()
+        ]
+
+    def parts(self) -> list["Page"]:
+        """Its halves, their halves, and so on."""
+        return [part for half in self.halves() for part in (half, *half.parts())]
+
+    @property
+    def name(self) -> str:
+        """Under which a decision about it is stored. The trial and the labelling may share a `key`."""
+        return f"{self.batch} {self.key}"
+
+    @property
+    def failed(self) -> bool:
+        """Whether it was asked and gave no labels."""
+        return self.status not in ("answered", "not asked")
 
     def read(self, reply: Reply | None) -> None:
         """Take the page's labels from a reply, or else the reason why it holds none."""
-        self.reply, self.status, self.reason, self.labels = reply, "not asked", "", ()
+        self.reply = reply
+        self.status = "not asked"
+        self.reason = ""
         if reply:
             found = ENDINGS.get(reply.ended) or self.prompt.labels(reply.content, len(self.texts))
-            self.status, self.labels = (found, ()) if isinstance(found, str) else ("answered", found)
+            if isinstance(found, str):
+                self.status = found
+            else:
+                self.status = "answered"
+                self.labels = found
 
     @cached_property
     def make_up(self) -> np.ndarray:
@@ -73,15 +105,10 @@ class Page:
 
 def failures_in_words(pages: pd.DataFrame) -> list[str]:
     """Which rows of a model's `pages` were asked and gave no labels, and why."""
-    n, said = pages["status"].value_counts(), []
-    if failed := [f"{status} {n[status]:,}" for status in FAILURES if status in n]:
-        said.append(f"Of {count(len(pages), 'page')}, these gave no labels: {', '.join(failed)}.")
-    if "no reply" in n:
-        said.append(f"The server did not reply to {count(n['no reply'], 'page')}. Run again to ask.")
-    lost = pages[~pages["status"].isin(["answered", "not asked"])]
-    for status, rows in lost.groupby("status"):
-        reason = "".join(f": {one.rstrip('.')}" for one in rows["reason"][rows["reason"] != ""][:1])
-        said.append(
-            f"{str(status).capitalize()}, for {pages.index.name} {some(rows.index.unique())}{reason}."
-        )
+    lost = pages[~pages["status"].isin(["answered", "not asked"])].groupby("status")
+    counts = ", ".join(f"{status} {len(rows):,}" for status, rows in lost)
+    said = [f"Of {count(len(pages), 'page')}, these gave no labels: {counts}."] if counts else []
+    for status, rows in lost:
+        where = f"{status.capitalize()}, for {pages.index.name} {some(rows.index.unique())}"
+        said.append(f"{where}: {rows['reason'].max()}".removesuffix(": ") + ".")
     return said

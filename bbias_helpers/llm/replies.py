@@ -44,21 +44,27 @@ class ReplyStore:
     asked_of : list
         The model's name, and what else is known of it without asking.
     marks : callable
-        Gives the model's `Marks`. It is called once, and only if a stored reply has some to compare.
+        Gives the model's `Marks`. It is not called until a reply is compared or bought.
+
+    Attributes
+    ----------
+    decisions : dict
+        What the replies alone cannot tell a later run: each trial's length, and the pages that were given up.
     """
 
     def __init__(self, folder: Path | None, asked_of: list[Any], marks: Callable[[], Marks]) -> None:
-        self.folder, self.marks = folder, cache(marks)
+        self.folder = folder
+        self.marks = cache(marks)
+        # Those that the first call has not changed, as it would a function's counter or log.
+        self._lasting_marks = cache(lambda: dict(self.marks().items() & marks().items()))
         self.bought: dict[str, Reply] = {}
         self.others: set[str] = set()  # the requests whose stored replies are all another model's
-        self.discarded: set[str] = set()  # and those that are to be asked again
-        self._confirmed = False
-        self._record = f"served/{digest(asked_of)}"
-        self.served: str = self._read(self._record, lambda stored: stored["served"]) or ""
+        self._decisions_file = f"decisions/{digest(asked_of)}"
+        self.decisions = self._read(self._decisions_file, dict)
 
     def _read(self, name: str, parse: Callable[[dict[str, Any]], Any]) -> Any:
         if not self.folder or not (path := self.folder / f"{name}.json").is_file():
-            return None
+            return {}
         try:
             stored = json.loads(path.read_bytes())
             if (version := stored.pop("format_version")) <= VERSION:
@@ -74,25 +80,29 @@ class ReplyStore:
 
     def _is_ours(self, reply: Reply) -> bool:
         """Whether nothing that is known of both tells the reply's model from today's."""
-        if reply.served and self.served and reply.served != self.served:
-            return False
         return all(self.marks().get(name, mark) == mark for name, mark in (reply.marks or {}).items())
 
     def get(self, key: str) -> Reply | None:
-        if key in self.bought or key in self.discarded:
-            return self.bought.get(key)
-        stored = [reply for reply in self._read(key, _replies) or [] if reply.ended != "error"]
+        if key in self.bought:
+            return self.bought[key]
+        stored = [reply for reply in self._read(key, _replies) if reply.ended != "error"]
         if not (ours := [*filter(self._is_ours, stored)]) and stored:
             self.others.add(key)
         return ours[-1] if ours else None
 
     def put(self, key: str, reply: Reply) -> None:
-        """Add a reply to those of its request. The first one says which model now goes by the name."""
-        if reply.served and not self._confirmed:
-            self.served, self._confirmed = reply.served, True
-            self._write(self._record, served=self.served)
+        """Add a reply to those of its request."""
         self.bought[key] = reply
-        self._write(key, replies=[one._asdict() for one in [*(self._read(key, _replies) or []), reply]])
+        if self.folder:
+            replies = [*self._read(key, _replies), reply._replace(marks=self._lasting_marks())]
+            self._write(key, replies=[one._asdict() for one in replies])
+
+    def decide(self, decisions: dict[str, Any]) -> None:
+        """Add to the `decisions`, and keep any that another run has stored meanwhile."""
+        if any(self.decisions.get(name) != value for name, value in decisions.items()):
+            with self.claim(self._decisions_file):
+                self.decisions |= self._read(self._decisions_file, dict) | decisions
+                self._write(self._decisions_file, **self.decisions)
 
     @contextmanager
     def claim(self, key: str) -> Iterator[None]:
@@ -109,4 +119,5 @@ class ReplyStore:
                 f"Replies cannot be stored in {self.folder}: {error.strerror}. {remedy}"
             ) from None
         with claimed:
+            self.marks()  # before any call can change them
             yield

@@ -57,13 +57,6 @@ def model_pages(items: pd.DataFrame, sizes: Any, deals: int, seed: int = 0) -> p
     return batches.take(np.argsort(turn, kind="stable")).reset_index(drop=True)
 
 
-def _halved(batches: pd.DataFrame) -> pd.DataFrame:
-    size = batches.groupby("batch")["item"].transform("size")
-    second = batches["position"] > size // 2
-    halves = batches.assign(batch=batches["batch"] + np.where(second, "b", "a"))
-    return halves.assign(position=halves["position"] - second * (size // 2))[size > 1]
-
-
 def job_pages(
     model: LanguageModel, items: pd.DataFrame, size: int, votes: int = 1, seed: int = 0
 ) -> pd.DataFrame:
@@ -80,13 +73,6 @@ def label_everything(
     A page that fails is asked again in halves, down to single items, all under one cap. The model's
     `pages` are then those of the whole job that were not halved, each under its first item.
     """
-    batches, parts, pages = job_pages(model, items, size, votes, seed), [], []
-    with model.budget.by_default(model.estimate(batches)["cap"]):
-        while len(batches):
-            parts.append(model(batches))
-            failed = ~model.pages["status"].isin(["answered", "not asked"])
-            settled = model.pages[~failed | (model.pages["items"] == 1)]
-            pages.append(settled.set_axis(batches.groupby("batch")["item"].first()[settled.index]))
-            batches = _halved(batches[batches["batch"].map(failed)])
-    model.pages = pd.concat(pages)
-    return pd.concat(parts, ignore_index=True).drop(columns="size"), model.notes(model.pages)
+    judgments = model(job_pages(model, items, size, votes, seed), halving=True)
+    judgments["position"] = judgments.groupby("batch").cumcount() + 1
+    return judgments.drop(columns="size"), model.notes(model.pages)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import requests
 from urllib3.exceptions import MaxRetryError
 
-from ..tables import DataError
-from .address import Address
+from ..tables import DataError, some
+from .address import Address, proxies_for
 from .pages import Failure, Page
 from .replies import Marks, Reply, digest
 
@@ -19,6 +19,8 @@ THINKING_TOKENS = 4000  # the room that a reasoning model gets by default
 TEMPLATE_TOKENS = 100  # the most that a server is taken to add to a prompt
 CONNECT_SECONDS = 5
 FORMATS = ("json_schema", "json_object", "text")  # from the best down
+THINKS_UNASKED = re.compile(r"(^|/)(o\d|gpt-5(?!\.|-chat)|gpt-oss)")  # OpenAI's reasoning models
+OUR_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
 
 
 class Dialect(NamedTuple):
@@ -39,10 +41,8 @@ class Dialect(NamedTuple):
 
 def _wait_asked(response: requests.Response) -> float | None:
     """In seconds, from a header, or from the body as Gemini gives it."""
-    after, delay = (
-        response.headers.get("Retry-After", ""),
-        re.search(r'"retryDelay":\s*"([\d.]+)s', response.text),
-    )
+    after = response.headers.get("Retry-After", "")
+    delay = re.search(r'"retryDelay":\s*"([\d.]+)s', response.text)
     for seconds in (
         lambda: float(response.headers.get("retry-after-ms", "")) / 1000,
         lambda: float(after),
@@ -84,19 +84,41 @@ class Server:
     """A model on a server. It learns from refusals how that server wants to be asked."""
 
     def __init__(
-        self, name: str, address: Address, temperature: float, thinking_tokens: int | None, timeout: float
+        self,
+        name: str,
+        address: Address,
+        temperature: float,
+        thinking_tokens: int | None,
+        timeout: float,
+        fields: dict[str, Any],
+        json_schema: bool,
     ) -> None:
-        self.name, self.address, self.thinking_tokens = name, address, thinking_tokens
-        self.asked_of = [address.text, name, float(temperature)]
-        self._temperature, self._timeout = temperature, timeout
+        if ours := sorted(OUR_FIELDS & fields.keys()):
+            remedy = "For longer replies, raise `thinking_tokens`."
+            raise DataError(f"Leave {some(ours)} out of `request_fields`, since we set that. {remedy}")
+        self.name = name
+        self.address = address
+        self.asked_of = [address.text, name, float(temperature), *sorted(fields.items())]
+        effort = fields.get("reasoning_effort")
+        thinks = effort != "none" if effort else THINKS_UNASKED.search(name)
+        self.thinking_tokens = THINKING_TOKENS if thinks and thinking_tokens is None else thinking_tokens
+        self.dropped_temperature = False
+        self._fields = {"model": name, "temperature": temperature} | fields
+        self._timeout = timeout
+        self._first = Dialect(format=0 if json_schema else FORMATS.index("text"))
         self._answered: dict[int, Dialect] = {}  # by page size, since a schema can be too large
         self._trying: dict[Page, Dialect] = {}
 
     def _send(self, path: str, body: Any = None, seconds: float = CONNECT_SECONDS) -> requests.Response:
         self.address.check_key()
-        options: dict[str, Any] = {"json": body, "auth": self.address, "timeout": (CONNECT_SECONDS, seconds)}
         return requests.request(
-            "POST" if body else "GET", self.address.to(path), allow_redirects=False, **options
+            "POST" if body else "GET",
+            self.address.to(path),
+            json=body,
+            auth=self.address,
+            proxies=proxies_for(self.address.text),
+            timeout=(CONNECT_SECONDS, seconds),
+            allow_redirects=False,
         )
 
     def marks(self) -> Marks:
@@ -111,16 +133,12 @@ class Server:
             return {"listed": digest([one["id"], one.get("root"), weights, created])[:12]}
         return {}
 
-    def lasting(self, marks: Marks) -> Marks:
-        """All of them, since a call changes none."""
-        return marks
-
     def _dialect(self, page: Page) -> Dialect:
         answered = self._answered.copy()
         nearest = min(
             answered, key=lambda size: (size > len(page.texts), abs(size - len(page.texts))), default=0
         )
-        return self._trying.get(page) or answered.get(nearest, Dialect())
+        return self._trying.get(page) or answered.get(nearest, self._first)
 
     def room(self, page: Page) -> int:
         """The most tokens that the reply is allowed."""
@@ -128,15 +146,15 @@ class Server:
         thinking = usual if self.thinking_tokens is None else self.thinking_tokens
         return page.prompt.reply_room(len(page.texts)) + thinking
 
-    def most_tokens(self, page: Page) -> tuple[int, int]:
+    def most_sent(self, page: Page) -> int:
         """No token is shorter than a byte. Some servers add the schema to the prompt."""
-        return len(json.dumps(page.request, ensure_ascii=False).encode()) + TEMPLATE_TOKENS, self.room(page)
+        return len(json.dumps(page.request, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
 
     def _request(self, page: Page, dialect: Dialect) -> dict[str, Any]:
-        request = {"model": self.name, **page.request}
+        request = page.request | self._fields
         request["max_completion_tokens" if dialect.reasoning else "max_tokens"] = self.room(page)
-        if dialect.temperature:
-            request["temperature"] = self._temperature
+        if not dialect.temperature:
+            del request["temperature"]
         if FORMATS[dialect.format] == "json_object":
             request["response_format"] = {"type": "json_object"}
         elif FORMATS[dialect.format] == "text":
@@ -153,14 +171,21 @@ class Server:
                 self._send("chat/completions", request, self._timeout), page, dialect, room
             )
         except requests.RequestException as error:
+            untrusted = re.search(r"certificate verify failed[^(]*", str(error))
             if not any(isinstance(cause, MaxRetryError) for cause in error.args):  # it was connected
                 late = isinstance(error, requests.Timeout)
                 return Failure("no reply", "the call timed out" if late else "the line broke", tokens=None)
         else:
             if isinstance(outcome, Reply):
                 self._answered[len(page.texts)] = dialect
+                self.dropped_temperature |= not dialect.temperature
             return outcome
         # Out here, so that it carries no trace of the request.
+        if untrusted:
+            raise DataError(
+                f"The certificate of {self.address} is not trusted ({untrusted[0].strip()}). If your "
+                "organisation signs its own, set REQUESTS_CA_BUNDLE to the file of its authority."
+            )
         raise DataError(f"Cannot reach {self.address}. Check `base_url`, and that the server is running.")
 
     def _outcome(
@@ -186,7 +211,9 @@ class Server:
             code = str(error.get("code")) if isinstance(error, dict) else ""
             status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
         words = " ".join(str(error.get("message", error) if isinstance(error, dict) else error).split())
-        said = f"the server said ({response.status_code}): {self.address.without_key(words)[:300]}"
+        said = (
+            f"the server said ({response.status_code}): {self.address.without_key(words)[:300].rstrip('.')}"
+        )
         self._stop_if_for_all(status, str(error), said)
         if status == 429 or status in (408, 409) or status >= 500:
             return Failure("rate limit" if status == 429 else "no reply", said, _wait_asked(response), billed)
@@ -209,6 +236,6 @@ class Server:
             raise DataError(f"{self.address} refused the key ({status}). {self.address.about_key()}")
         if status in (404, 405) and not self._answered:
             remedy = "Check `model`, and `base_url`, which usually ends in /v1."
-            raise DataError(f"{self.address} has no model {self.name!r} ({status}). {remedy}")
+            raise DataError(f"Asked for {self.name!r} at {self.address}, {said}. {remedy}")
         if status == 402 or "insufficient_quota" in error:
-            raise DataError(f"The account at {self.address} is out of credit: {said}")
+            raise DataError(f"The account at {self.address} is out of credit: {said}.")

@@ -226,7 +226,7 @@ class SizeTrial:
             (hopeful["at_most"] - hopeful["loss"]) / (accepted_loss - hopeful["loss"].clip(lower=0))
         ) ** 2
         needed = int(np.ceil(2 * max(times.min(), 1) * self.n_items / 100) * 100) if len(hopeful) else None
-        return Advice(int(size), int(votes), [(int(k), int(v)) for k, v in unsettled.index], needed)
+        return Advice(int(size), int(votes), unsettled.index.tolist(), needed)
 
     def in_question(self, accepted_loss: float) -> list[int]:
         """The sizes that more items might yet allow, and that would be clearly cheaper than the advice."""

@@ -10,11 +10,14 @@ from ..tables.checks import check
 from .budget import Prices
 from .losses import unit_of, usual_loss
 from .model import LanguageModel
-from .sending import model_pages, trial_pages, trial_sample
+from .replies import digest
+from .sending import job_pages, model_pages, trial_pages, trial_sample
 from .size_trial import FEWEST_ITEMS, SURE, UNSEEN, SizeTrial
 
 MOST_ITEMS = 1200  # unless the user asks for more
 STORED_WHOLE = 1000  # items, of a trial in one block that a folder of replies in version 1 may hold
+TOKENS = Prices(1e6, 1e6)  # at which a cost is a number of tokens
+PRICE_LISTS = [Prices(1, reply) for reply in range(1, 11)]  # under which a stored trial may have been sized
 MOST_UNANSWERED = 0.1  # of a block's pages, before the trial counts as cut short
 
 
@@ -24,7 +27,7 @@ def _ends(n: int, largest: int) -> list[int]:
     while n - end >= max(largest, FEWEST_ITEMS):
         ends.append(end)
         end += min(end, 200) if end < MOST_ITEMS else end // 400 * 200
-    return [*ends, n]
+    return [*ends, n] if n else []
 
 
 class StagedTrial:
@@ -42,7 +45,7 @@ class StagedTrial:
     trial_items : int, optional
         The most items to use. By default no more than would cost what the largest pages could save.
     prices : Prices, optional
-        Weigh that cost and that saving in money, and not in tokens.
+        Weigh that cost and that saving in money, and not in tokens. A trial that has begun keeps its length.
 
     Attributes
     ----------
@@ -66,8 +69,12 @@ class StagedTrial:
         prices: Prices | None = None,
         seed: int = 0,
     ) -> None:
-        self.model, self.items, self.deals, self.seed = model, model.with_text(items), deals, seed
-        self.sizes, self.accepted_loss = sorted(sizes), accepted_loss or usual_loss(model.levels)
+        self.model = model
+        self.items = model.with_text(items)
+        self.deals = deals
+        self.seed = seed
+        self.sizes = sorted(sizes)
+        self.accepted_loss = accepted_loss or usual_loss(model.levels)
         self.prices = prices if prices and prices.prompt else None  # a free model still costs time
         check(accepted_loss=self.accepted_loss)
         if model.levels is not None and self.accepted_loss >= np.ptp(model.levels) / 2:
@@ -75,24 +82,51 @@ class StagedTrial:
             raise DataError(f"`accepted_loss` is {self.accepted_loss:g}, half the scale or more. {remedy}")
         if self.items.empty:
             raise DataError("No item has any text. Check `item_columns` and `fields`.")
-        self.sample = trial_sample(self.items, trial_items or MOST_ITEMS, seed)
-        self.least_cost, self.most_saved, affordable = self._worth(self.prices or Prices(1e6, 1e6))
-        self.skipped = not trial_items and self.least_cost > self.most_saved
-        self.sample = self.sample[: 0 if self.skipped else trial_items or affordable]
-        self._ends = [] if self.skipped else _ends(len(self.sample), self.sizes[-1])
-        self._take_up_a_whole_trial(trial_items or STORED_WHOLE)
-        self.batches, self.judgments, self.pages = pd.DataFrame(), pd.DataFrame(), pd.DataFrame()
-        self.result: SizeTrial | None = None
-        self.cut_short, self._open, self._done = False, self.sizes, 0
+        self._pool = trial_sample(self.items, trial_items or MOST_ITEMS, seed)
+        self.least_cost, self.most_saved, _ = self._worth(self.prices or TOKENS)
+        design = [self.sizes, deals, self.accepted_loss, trial_items, seed]
+        self._name = "trial " + digest([model.prompt_id, len(self.items), self._pool.to_json(), design])
         progress, model.progress = model.progress, False
-        while self._goes_on() and not model.estimate(self._blocks(self._done + 1))["calls"]:
-            self._ask_a_block()
+        ends = model.store.decisions.get(self._name)
+        self._replay(self._chosen_ends(trial_items) if ends is None else ends)
         model.progress = progress
+
+    def _chosen_ends(self, trial_items: int | None) -> list[int]:
+        """Where the blocks end, for a job with no decision on that. A trial that was paid for comes first."""
+        whole = self._pool[: trial_items or STORED_WHOLE]
+        if self.model.store.folder and len(whole) >= max(FEWEST_ITEMS, self.sizes[-1]):
+            plan = self.model.estimate(model_pages(whole, self.sizes[1:], self.deals, self.seed))
+            if plan["stored"] > plan["calls"]:
+                return [len(whole)]
+        lengths = [trial_items or self._worth(prices)[2] for prices in (self.prices or TOKENS, *PRICE_LISTS)]
+        choices = [_ends(min(n, len(self._pool)), self.sizes[-1]) for n in dict.fromkeys(lengths)]
+        return max(choices, key=self._progress) if choices[1:] else choices[0]
+
+    def _progress(self, ends: list[int]) -> tuple[bool, bool]:
+        """Whether stored replies finish the labelling after a trial of these blocks, and that trial."""
+        self._replay(ends)
+        if not (plan := self.plan()):
+            return False, False
+        labelling = self.model.estimate(job_pages(self.model, self.items, *plan, self.seed), halving=True)
+        return labelling["stored"] > labelling["calls"], not self.skipped
+
+    def _replay(self, ends: list[int]) -> None:
+        """Start a trial whose blocks end there, and take it as far as it goes with no call."""
+        self._ends = ends
+        self.skipped = not ends
+        self.sample = self._pool[: max(ends, default=0)]
+        self.batches = self.judgments = self.pages = pd.DataFrame()
+        self.result: SizeTrial | None = None
+        self.cut_short = False
+        self._open = self.sizes
+        self._done = 0
+        while not (self.is_over or self.model.estimate(self._blocks(self._done + 1))["calls"]):
+            self._ask_a_block()
 
     def _worth(self, prices: Prices) -> tuple[float, float, int]:
         """The cost of the least trial that could allow a size, the most that it could save, and the items
-        that such a saving would pay for."""
-        few = self.sample[:200]
+        that such a saving would pay for, or 0 if it would not pay for that trial."""
+        few = self._pool[:200]
         cost = {k: prices.of(*self.model.tokens_an_item(few, k)) for k in self.sizes}
         alone = 1 if "gold" in few else 2
         an_item = sum(one * (alone if k == 1 else self.deals) for k, one in cost.items())
@@ -101,18 +135,8 @@ class StagedTrial:
         fewest = max(int(np.ceil(needed)), FEWEST_ITEMS, self.sizes[-1])
         saved = len(self.items) * (cost[self.sizes[0]] - cost[self.sizes[-1]])
         affordable = int(saved / an_item) // self.sizes[-1] * self.sizes[-1]
-        return fewest * an_item, saved, max(affordable, fewest)
-
-    def _take_up_a_whole_trial(self, n: int) -> None:
-        """A trial that was mostly paid for in one block is finished as such, and not bought anew."""
-        whole = trial_sample(self.items, n, self.seed)
-        if self.model.stores_replies and len(whole) >= max(FEWEST_ITEMS, self.sizes[-1]):
-            plan = self.model.estimate(model_pages(whole, self.sizes[1:], self.deals, self.seed))
-            if plan["stored"] > plan["calls"]:
-                self.sample, self._ends, self.skipped = whole, [len(whole)], False
-
-    def _goes_on(self) -> bool:
-        return self._done < len(self._ends) and len(self._open) > 1
+        least = fewest * an_item
+        return least, saved, 0 if least > saved else max(affordable, fewest)
 
     def _block(self, number: int) -> pd.DataFrame:
         """With gold, the first block alone asks about single items twice, to show the model's own noise."""
@@ -129,23 +153,28 @@ class StagedTrial:
     def _ask_a_block(self) -> None:
         batches = self._blocks(self._done + 1)
         self.judgments = self.model(batches).merge(self.sample.filter(["item", "text", "gold"]))
-        self.pages, status = self.model.pages, self.model.pages["status"]
+        self.pages = self.model.pages
+        status = self.pages["status"]
         self.cut_short = (status == "not asked").any() or (status == "no reply").mean() > MOST_UNANSWERED
-        design: dict[str, Any] = {
-            "levels": self.model.levels,
-            "planned": len(self.sample),
-            "looks": len(self._ends),
-        }
         if self.cut_short:
             return
-        self.result = SizeTrial(self.judgments, batches, self.pages, **design)
-        self.batches, self._done = batches, self._done + 1
+        self.result = SizeTrial(
+            self.judgments,
+            batches,
+            self.pages,
+            levels=self.model.levels,
+            planned=len(self.sample),
+            looks=len(self._ends),
+        )
+        self.model.job.give_up(self.model.last_pages)  # or else a later reply could change the advice
+        self.batches = batches
+        self._done += 1
         self._open = [self.sizes[0], *self.result.in_question(self.accepted_loss)]
 
     @property
     def is_over(self) -> bool:
         """Whether nothing more would be asked."""
-        return not self._goes_on()
+        return self._done == len(self._ends) or len(self._open) == 1
 
     def estimate(self) -> pd.Series:
         """The model's `estimate` of the whole trial, if no further size drops out of it."""
@@ -154,11 +183,11 @@ class StagedTrial:
 
     def run(self) -> "StagedTrial":
         """Ask about one block after another, at the sizes that are still in question."""
-        with self.model.budget.by_default(self.estimate()["cap"]):
-            while self._goes_on():
-                self._ask_a_block()
-                if self.cut_short:
-                    break
+        self.model.store.decide({self._name: self._ends})
+        while not self.is_over:
+            self._ask_a_block()
+            if self.cut_short:
+                break
         return self
 
     def plan(self) -> tuple[int, int] | None:

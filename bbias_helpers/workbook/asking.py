@@ -1,5 +1,6 @@
 """A language model and its items, from a notebook's parameters."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from .inputs import Inputs
 from .spending import Quote, in_the_terminal_too
 
 PASSED_ON = ["base_url", "api_key_env", "cache_dir", "max_tokens_total", "instructions", "prompt"]
-PASSED_ON += ["concurrency", "thinking_tokens", "retry_failed"]
+PASSED_ON += ["concurrency", "thinking_tokens", "retry_failed", "reasoning_effort", "json_schema"]
 EXAMPLE_QUESTION = "Is this simulated comment inappropriate?"
 FEWEST_LEVELS = 4  # for numbered classes to be taken for a scale unasked
 
@@ -92,7 +93,8 @@ def _examples(given: dict[str, Any], classes: list[str]) -> pd.DataFrame:
 def _named_model(data: Inputs, items: pd.DataFrame, classes: list[str], **options: Any) -> LanguageModel:
     """The user's model, which sends nothing until a `Quote` is agreed."""
     examples = _examples(data.given, classes)
-    options |= {name: data.given.get(name) for name in PASSED_ON}
+    options |= {name: data.given[name] for name in PASSED_ON if name in data.given}
+    options["request_fields"] = json.loads(data.given.get("request_fields", "{}"))
     pairs = list(zip(examples["shown"], examples["gold"], strict=True))
     model = LanguageModel(items, classes=classes, model=data.given["model"], examples=pairs, **options)
     model.budget.hold()

@@ -29,6 +29,7 @@ from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, p
 from ..tables import DataError, has, some
 from ..tables.ratings import as_numbers
 from .example import STRENGTH, example_judgments
+from .own_gold import with_own_gold_only
 from .parameters import INPUTS, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
@@ -160,7 +161,8 @@ class Inputs:
             "judgments_file",
             "features_file",
         }
-        return self.read_items(path, numbered=bool(alone))
+        reading = self.read_items(path, numbered=bool(alone))
+        return with_own_gold_only(reading, self.given) if "model" in self.given else reading
 
     @cached_property
     def listed_items(self) -> pd.DataFrame | None:

@@ -144,6 +144,10 @@ def about_the_trial(staged: StagedTrial) -> str:
     """How large the trial is, or why there is none."""
     if not staged.skipped:
         return f"The trial takes up to {len(staged.sample):,} of the {len(staged.items):,} items."
+    if staged.least_cost <= staged.most_saved:
+        return (
+            "The trial is skipped, as it was when this job began. To run it all the same, set `trial_items`."
+        )
     cost, saved = (
         money(one) if staged.prices else f"{one:,.0f} tokens"
         for one in (staged.least_cost, staged.most_saved)

@@ -5,6 +5,7 @@ Values come as Python objects, from YAML, or as text from a command line, so eac
 
 import codecs
 import difflib
+import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from numbers import Integral
@@ -108,6 +109,14 @@ def _sizes(_: str, value: Any) -> list[int]:
     return sorted(sizes)
 
 
+def _json_object(_: str, value: Any) -> str:
+    """As text, since a YAML file's values reach us as text, and 0.9 must stay a number."""
+    with suppress(TypeError, ValueError):
+        if isinstance(json.loads(value), dict):
+            return value
+    raise DataError("""It must be a JSON object in quotes, such as '{"top_p": 0.9}'.""")
+
+
 def _flag(_: str, value: Any) -> bool:
     if str(value).lower() not in YES | NO:
         raise DataError("It must be yes or no.")
@@ -130,7 +139,8 @@ PARAMETERS: Parsers = {
 }
 # Names such as `model` and `sizes` are common variables, so they are ours only where a model is asked.
 ASKING: Parsers = {
-    **dict.fromkeys(["instructions", "prompt", "cache_dir"], _text),
+    **dict.fromkeys(["instructions", "prompt", "cache_dir", "reasoning_effort"], _text),
+    "request_fields": _json_object,
     **dict.fromkeys(["max_tokens_total", "concurrency", "thinking_tokens"], _ruled),
     **dict.fromkeys(["deals", "trial_items", "accepted_loss", "price", "reply_price"], _ruled),
     "model": _model,
@@ -139,7 +149,7 @@ ASKING: Parsers = {
     "fields": _values,
     "examples_file": _files,
     "sizes": _sizes,
-    **dict.fromkeys(["label_all", "retry_failed", "dry_run"], _flag),
+    **dict.fromkeys(["label_all", "retry_failed", "dry_run", "json_schema"], _flag),
 }
 # The same goes for these, in a notebook that chooses batches and in one that runs a campaign.
 CHOOSING: Parsers = {"embedding": _text, "pages": _ruled, "example_world": _ruled}

@@ -1,21 +1,23 @@
 """What a model will cost, the user's agreement to that, and what it did cost."""
 
 import sys
+from functools import partial
 from typing import Any, NoReturn
 
-import numpy as np
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
 from ..llm import LanguageModel, StagedTrial
-from ..llm.budget import TIMES_THE_ESTIMATE, Prices, money
+from ..llm.budget import THINKING_USED, TIMES_THE_ESTIMATE, Prices, money
 from ..llm.sending import job_pages
 from ..markup import Answer
 from ..tables import DataError, count
 from .inputs import Inputs
 from .notebook import Stop
 from .showing import bring_into_view
+
+COVERS = "and also covers any extra calls for pages that fail"
 
 
 def prices_in(data: Inputs) -> Prices | None:
@@ -39,6 +41,11 @@ def in_the_terminal_too(text: str) -> str:
     return text
 
 
+def _say_what_was_spent(model: LanguageModel, *_error: Any, **_options: Any) -> None:
+    """In place of an interrupt's traceback. `bbias run` passes it on to the terminal."""
+    print(f"\nInterrupted. {model.calls.about_stop()}", file=sys.stderr, flush=True)
+
+
 class Quote:
     """What a run would send. The model sends nothing until `agreed` says so.
 
@@ -53,35 +60,73 @@ class Quote:
     def __init__(
         self, data: Inputs, model: LanguageModel, steps: dict[str, pd.Series], included: list[str]
     ) -> None:
-        self.data, self.model, self.prices = data, model, prices_in(data)
-        model.budget.prices = self.prices
+        self.data = data
+        self.model = model
+        self.prices = prices_in(data)
         table = pd.DataFrame(steps).T.rename_axis("step")
         self.total = table.loc[included].sum()
         self.cap = model.budget.cap or int(self.total["cap"])
-        self.table = table.drop(columns="cap")
+        self.table = table.drop(columns=["cap", "stored_tokens"])
+        self.cost = 0.0
         if self.prices:
-            self.table["cost"] = np.round(self.prices.of(table["prompt_tokens"], table["reply_tokens"]), 4)
+            model.budget.prices = self.prices
+            costs = self.prices.of(table["prompt_tokens"], table["reply_tokens"])
+            self.cost = costs[included].sum()
+            self.table["cost"] = costs.round(4)
         self.table["in this run"] = table.index.isin(included)
 
     def __str__(self) -> str:
-        total, prices = self.total, self.prices
-        if not total["calls"]:
+        if not self.total["calls"]:
             return "This run needs no call."
-        cost = (
-            f", which cost about {money(prices.of(total['prompt_tokens'], total['reply_tokens']))}"
-            if prices
-            else ""
-        )
-        why = "`max_tokens_total`" if self.model.budget.cap else f"{TIMES_THE_ESTIMATE} times the estimate"
-        if not self.model.budget.cap and self.cap > TIMES_THE_ESTIMATE * total["tokens"]:
+        cost = f", which cost about {money(self.cost)}" if self.prices else ""
+        said = [
+            f"This run plans up to {count(self.total['calls'], 'call')} to {self.model.name} and about "
+            f"{self.total['tokens']:,} tokens{cost}.",
+            self._about_thinking(),
+            self._about_own_cap() if self.model.budget.cap else self._about_usual_cap(),
+            "" if self.prices else "To see the cost in money, set `price` and `reply_price`.",
+        ]
+        return " ".join(filter(None, said))
+
+    def _about_thinking(self) -> str:
+        if self.data.simulated or self.model.budget.counted:
+            return ""
+        if room := self.model.source.thinking_tokens:
+            return (
+                f"That allows {room * THINKING_USED:,.0f} tokens a call for the model's thinking, "
+                "which a lower `reasoning_effort` shortens."
+            )
+        return "That allows for no thinking. If the model thinks before it answers, set `thinking_tokens`."
+
+    def _about_own_cap(self) -> str:
+        stored = self.model.tokens + self.total["stored_tokens"]
+        left = max(self.cap - stored, 0)
+        said = [f"The cap is {self.cap:,} tokens (`max_tokens_total`), {COVERS}."]
+        if stored:
+            said.append(f"Stored replies take {stored:,} of those, which leaves {left:,}.")
+        if left < self.total["tokens"]:
+            said.append("So the run may stop early, unless you raise the cap.")
+        if self.prices:
+            said.append(f"Tokens up to the cap cost at most {money(max(self.prices) * left / 1e6)}.")
+        return " ".join(said)
+
+    def _about_usual_cap(self) -> str:
+        why = f"{TIMES_THE_ESTIMATE} times the estimate"
+        if self.cap > TIMES_THE_ESTIMATE * self.total["tokens"]:
             why = "the estimate and room for one long reply"
-        most = f"Tokens up to the cap cost at most {money(max(prices) * self.cap / 1e6)}." if prices else ""
-        return (
-            f"This run plans up to {count(total['calls'], 'call')} to {self.model.name} and about "
-            f"{total['tokens']:,} tokens{cost}. The cap is {self.cap:,} tokens ({why}), "
-            "and also covers any extra calls for pages that fail. "
-            + (most or "To see the cost in money, set `price` and `reply_price`.")
-        )
+        said = f"The cap is {self.cap:,} tokens ({why}), {COVERS}."
+        if self.cost:
+            said += f" The run also stops once it has spent {money(TIMES_THE_ESTIMATE * self.cost)}."
+        return said
+
+    def _allow(self) -> None:
+        """Let the model send what was quoted. From here on, an interrupt says what was spent."""
+        budget = self.model.budget
+        budget.allow(self.cap)
+        if not budget.cap:  # reply tokens cost more, so a cap on tokens alone would not hold the bill
+            budget.most_cost = TIMES_THE_ESTIMATE * self.cost
+        if shell := get_ipython():
+            shell.set_custom_exc((KeyboardInterrupt,), partial(_say_what_was_spent, self.model))
 
     def agreed(self) -> bool:
         """Ask the user, unless `dry_run` has answered or the run is in batch. A yes lets the model send."""
@@ -94,7 +139,7 @@ class Quote:
             else:
                 print(self, file=sys.stderr, flush=True)
         if not dry_run:
-            self.model.budget.allow(self.cap)
+            self._allow()
         return not dry_run
 
     def unsent(self, *others: str) -> Answer:
@@ -105,7 +150,7 @@ class Quote:
         return Answer("Nothing was sent.", str(self), *others, f"To go ahead, {how}.")
 
     def spent(self) -> str:
-        return " ".join([self.model.budget.about_spent(), *self.model.about_reuse()])
+        return " ".join([self.model.budget.about_spent(), *self.model.about_replies()])
 
 
 def trial_quote(data: Inputs, staged: StagedTrial) -> Quote:
@@ -114,7 +159,7 @@ def trial_quote(data: Inputs, staged: StagedTrial) -> Quote:
     plans = {"labelling, at most": (staged.sizes[0], 1), "labelling, at least": (staged.sizes[-1], 1)}
     for name, (size, votes) in ({"labelling": plan} if (plan := staged.plan()) else plans).items():
         pages = job_pages(staged.model, staged.items, size, votes, staged.seed)
-        steps[f"{name} ({size} to a prompt)"] = staged.model.estimate(pages)
+        steps[f"{name} ({size} to a prompt)"] = staged.model.estimate(pages, halving=True)
     return Quote(data, staged.model, steps, list(steps)[: 1 + bool(data.given.get("label_all"))])
 
 
