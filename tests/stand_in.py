@@ -72,12 +72,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(handler=Handler):
+def serving(handler=Handler, tls=None):
     """Set the server's `answer` to change what it does. It keeps the `requests`, and the tokens `billed`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.answer, server.requests, server.billed, server.keys = completion, [], [], set()
         server.headers, server.models, server.path = [], [], "/v1/chat/completions"
-        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server

@@ -1,6 +1,9 @@
 """How real services answer, each played by the stand-in server: keys, errors, limits and formats."""
 
 import json
+import shutil
+import ssl
+import subprocess
 import threading
 import time
 import traceback
@@ -13,8 +16,10 @@ import pytest
 import requests
 
 import bbias_helpers as bb
+from bbias_helpers import cli
+from bbias_helpers.campaign.label_studio import LabelStudio
 from bbias_helpers.llm import calls, label_everything
-from bbias_helpers.llm.address import Address
+from bbias_helpers.llm.address import Address, proxies_for
 
 from . import stand_in
 from .stand_in import KEY, completion, refusal, right_answer, texts_of, with_body
@@ -112,7 +117,7 @@ def test_a_wrong_address_stops_at_once(server, pauses):
     ("answer", "said", "most_calls"),
     [
         (refusal(401, f"Incorrect key: {KEY[:14]}***"), "refused the key .* OPENAI_API_KEY", 1),
-        (refusal(404, "no such model"), "has no model 'm'", 1),
+        (refusal(404, "no such model"), r"'m' .*\(404\): no such model", 1),
         (refusal(429, "insufficient_quota"), "out of credit", 1),
         (refusal(429, "for today", **{"Retry-After": "7200"}), "will not lift soon", 1),
         ((200, "<html>a home page</html>"), "does not answer as OpenAI's API does", 1),
@@ -193,7 +198,7 @@ def test_a_call_that_timed_out_counts_toward_the_cap_and_is_asked_on_the_next_ru
     judgments = asked(BATCHES[:6])
     released.set()
     assert asked.pages["status"].tolist() == ["answered", "no reply"] and sum(asked.budget.spent) > 3 * 150
-    assert "did not reply to 1 page" in judgments.attrs["notes"][0]
+    assert "did not reply to 1 page" in " ".join(judgments.attrs["notes"])
     server.answer = completion
     assert_right(model()(BATCHES[:6]), 6)
 
@@ -356,6 +361,86 @@ def test_a_cut_prompt_with_no_other_page_to_go_by(server, text, counted, status)
 def test_a_run_that_is_stopped_midway_says_what_it_spent(server, trouble):
     server.answer = lambda request: completion(request) if len(server.requests) <= 5 else trouble
     asked = model(concurrency=1)
-    with pytest.raises(bb.DataError, match=r"The replies so far are stored\.$") as stop:
+    with pytest.raises(bb.DataError, match=r"The replies so far, \d+ in all, are stored") as stop:
         asked(BATCHES)
     assert f"This run spent {asked.tokens:,} tokens" in str(stop.value) and asked.tokens >= sum(server.billed)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+def test_calls_to_this_machine_pass_no_proxy(server, monkeypatch, variable, host):
+    for name in ("no_proxy", "NO_PROXY", "http_proxy", "HTTP_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", "made-up-token")
+    address = server.url.replace("127.0.0.1", host)
+    with stand_in.serving() as proxy:
+        monkeypatch.setenv(variable, proxy.url.removesuffix("/v1"))
+        assert_right(model(base_url=address, api_key_env="OPENAI_API_KEY")(BATCHES[:6]), 6)
+        with pytest.raises(bb.DataError, match="404"):
+            LabelStudio(address, "c").exports()
+        assert not proxy.headers and server.headers[-1]["Authorization"] == "Token made-up-token"
+        requests.get(address, timeout=30)  # as any other call would go
+        assert len(proxy.headers) == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "direct"),
+    [
+        ("[::1]", True),
+        ("0.0.0.0", True),
+        ("a.localhost", True),
+        ("127.0.0.1.example", False),
+        ("a.example", False),
+    ],
+)
+def test_other_machines_are_still_reached_through_the_proxy(monkeypatch, host, direct):
+    """Nothing is sent."""
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
+    url = f"http://{host}:8080/v1"
+    settings = requests.Session().merge_environment_settings(url, proxies_for(url), None, None, None)
+    assert ("http" in settings["proxies"]) != direct
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="Needs openssl, to make a certificate.")
+def test_a_certificate_error_is_named_and_its_remedy_works(tmp_path, monkeypatch):
+    key = tmp_path / "key.pem"
+    certificate = tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with stand_in.serving(tls=context) as secure:
+        asked = model(base_url=secure.url, cache_dir=tmp_path)
+        with pytest.raises(bb.DataError, match=r"certificate .* self.signed .* REQUESTS_CA_BUNDLE"):
+            asked(BATCHES[:3])
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+        assert_right(asked(BATCHES[:3]), 3)
+
+
+def test_request_fields_are_sent_and_their_replies_kept_apart(run, server):
+    ITEMS[:3].drop(columns="gold").to_csv("texts.csv", index=False)
+    given = {"items_file": "texts.csv", "question": "Is it spam?", "model": "m", "label_all": "yes"}
+    run("08", **given)
+    run("08", **given, reasoning_effort="low", request_fields='{"top_p": 0.9, "think": false}')
+    assert len(server.requests) == 6 and "reasoning_effort" not in server.requests[0]
+    assert server.requests[-1].items() >= {"reasoning_effort": "low", "top_p": 0.9, "think": False}.items()
+    assert cli.main(["run", "08", "-p", "request_fields", "top_p=0.9"]) == 2
+    with pytest.raises(bb.DataError, match="Leave 'max_tokens' out"):
+        model(request_fields={"max_tokens": 10**6})
+
+
+def test_the_schema_can_be_turned_off_for_a_server_that_then_leaves_the_content_empty(server):
+    server.answer = lambda request: completion(request, "" if "response_format" in request else None)
+    with pytest.raises(bb.DataError, match=r"`json_schema` to no.*`retry_failed`"):
+        model()(BATCHES)
+    assert_right(model(json_schema=False, retry_failed=True)(BATCHES))
+
+
+def test_a_temperature_that_was_refused_is_said_to_be_dropped(server):
+    assert "temperature" not in " ".join(model()(BATCHES[:3]).attrs["notes"])
+    server.answer = lambda request: (
+        refusal(400, "'temperature' is not supported") if "temperature" in request else completion(request)
+    )
+    assert_right(judgments := model()(BATCHES[:6]), 6)
+    assert "refused `temperature`" in " ".join(judgments.attrs["notes"])

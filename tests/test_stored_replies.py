@@ -137,15 +137,12 @@ def test_another_model_under_the_same_name_is_told_by_the_servers_list(server, f
     assert said(model()(BATCHES[:6])) == "Stored replies reused, at no cost: 2." and len(server.requests) == 4
 
 
-def test_another_model_under_the_same_name_is_told_by_its_first_reply(server):
-    server.answer = with_body(model="m-2025")
-    model()(BATCHES[:6])
-    server.answer = lambda request: (
-        200,
-        completion(request, '{"1": 0, "2": 0, "3": 0}'.replace("0", '"yes"'))[1] | {"model": "m-2026"},
-    )
-    for _ in range(2):
-        assert model()(BATCHES[:9])["label"].tolist() == [1] * 9 and len(server.requests) == 2 + 3
+def test_a_router_that_names_another_model_in_each_reply_is_paid_once_and_the_models_are_named(server):
+    server.answer = lambda request: with_body(model=f"m-{len(server.requests) % 3}")(request)
+    for end in (6, 15, 60, 60):
+        assert_right(judgments := model()(BATCHES[:end]), end)
+        assert len(server.requests) == end // 3
+    assert "'m-0', 'm-1', 'm-2'" in said(judgments)
 
 
 def finding(word, calls):

@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import suppress
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from requests import PreparedRequest
 
@@ -52,13 +52,13 @@ class Address:
     """
 
     def __init__(self, base_url: str | None, api_key_env: str | None) -> None:
-        usual = os.environ.get("OPENAI_BASE_URL")
-        self.text = checked_address(base_url or usual or OPENAI)
+        usual = os.environ.get("OPENAI_BASE_URL") or OPENAI
+        self.text = checked_address(base_url or usual)
         self._parts = parts = urlsplit(self.text)
         self._openai = parts.scheme == "https" and f".{parts.hostname}".endswith(".api.openai.com")
         self._usual = self._openai
         with suppress(DataError):
-            self._usual |= self.text == checked_address(usual or OPENAI)
+            self._usual |= self.text == checked_address(usual)
         self._named = checked_variable(api_key_env) if api_key_env else None
         self.variable = self._named or (OPENAI_KEY if self._usual else None)
 
@@ -81,7 +81,7 @@ class Address:
 
     def __call__(self, request: PreparedRequest) -> PreparedRequest:
         if key := self._key():
-            azure = dict(parse_qsl(self._parts.query)).get("api-version")
+            azure = self._parts.query  # the only one that an address may have
             request.headers.update({"api-key": key} if azure else {"Authorization": f"Bearer {key}"})
         if self._usual:
             request.headers.update(

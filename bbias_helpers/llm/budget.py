@@ -73,10 +73,11 @@ class Budget:
 
     def reuse(self, pages: list[Page]) -> None:
         """Count these pages' replies toward the cap, unless they are counted already."""
-        for page in pages:
-            if page.reply and page.key not in self.replies:
-                self.replies[page.key] = page.reply
-                self.used += sum(page.tokens)
+        with self._lock:
+            for page in pages:
+                if page.reply and page.key not in self.replies:
+                    self.replies[page.key] = page.reply
+                    self.used += sum(page.tokens)
 
     def fits(self, tokens: int) -> bool:
         under_cap = not self.cap or self.used + tokens <= self.cap

@@ -3,6 +3,7 @@
 Whether an error is a page's or the server's is told by what happens to other pages, not by its words.
 """
 
+import json
 import random
 import threading
 import time
@@ -26,6 +27,7 @@ SUSPICIOUS = 3  # pages in a row with an error, after which single items test th
 TESTS = 2  # that fail too, before all is stopped
 PATIENCE = 10  # paid replies in a row with no labels, before all is stopped
 LONGEST_PAUSE, LONGEST_WAIT, MOST_PAUSES = 30, 600, 40  # for one rate limit. The first two are in seconds
+TEMPLATE_TOKENS = 100  # the most that a server is taken to add to a prompt
 GRACE = 1  # seconds for the calls under way, once a run is stopped
 
 
@@ -53,14 +55,12 @@ class Calls:
 
     def about_stop(self) -> str:
         """What a run that is stopped midway has spent and kept."""
-        said = [self.budget.about_spent()]
+        said = self.budget.about_spent()
         if under_way := sum(thread.is_alive() for thread in self._threads.values()):
-            said.append(f"The server may also bill for {count(under_way, 'call')} under way.")
-        if self.store.folder and self.store.bought:
-            said.append(
-                f"The next run goes on from the replies that this one stored: {len(self.store.bought):,}."
-            )
-        return " ".join(said)
+            said += f" The server may also bill for {count(under_way, 'call')} under way."
+        if self.store.folder and self.budget.replies:
+            said += f" The replies so far, {len(self.budget.replies):,} in all, are stored for the next run."
+        return said
 
     def reopen(self, page: Page) -> None:
         """Leave a page that failed in an earlier run to be asked again, if that may now help."""
@@ -88,7 +88,6 @@ class Calls:
             stored = self.store.get(page.key)
             if stored and stored != page.rejected:
                 page.read(stored)
-                self.budget.reuse([page])
                 return stored
             outcome = self._call(page)
             if isinstance(outcome, Reply):
@@ -111,8 +110,12 @@ class Calls:
         self._threads[page] = thread
 
     def most_tokens(self, page: Page) -> int:
-        """Of one call. A server may not hold a model's thinking to the room that we give."""
-        return self.source.most_sent(page) + max(self.source.room(page), 2 * self.budget.longest_reply)
+        """Of one call. No token is shorter than a byte, and some servers add the schema to the prompt.
+
+        A server may not hold a model's thinking to the room that we give.
+        """
+        sent = len(json.dumps(page.request, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
+        return sent + max(self.source.room(page), 2 * self.budget.longest_reply)
 
     def _may_start(self, page: Page) -> bool:
         """Calls go one by one at first and after trouble, and their worst case must fit under the cap."""
@@ -141,8 +144,8 @@ class Calls:
             raise
 
     def _run(self, pages: list[Page]) -> None:
-        shown = self.progress and self._waiting
-        with tqdm(total=len(self._waiting), unit="call", mininterval=2, disable=not shown) as bar:
+        total = len(self._waiting)
+        with tqdm(total=total, unit="call", mininterval=2, disable=not (self.progress and total)) as bar:
             while self._waiting or self._running:
                 while self._waiting and self._may_start(self._waiting[0]):
                     self._start(self._waiting.popleft())
@@ -225,10 +228,9 @@ class Calls:
         if len(self._errors) < SUSPICIOUS and not never_answered:
             return
         if sum(not page.key for page in self._errors) >= TESTS:
-            reason = self._errors[-1].reason
             raise DataError(
-                f"{len(self._errors)} pages in a row failed, single items too: {reason}. Check the model, "
-                "its key and its server, and run again."
+                f"{len(self._errors)} pages in a row failed, single items too: {self._errors[-1].reason}. "
+                "Check the model, its key and its server, and run again."
             )
         self._going_well = False
         if all(page.key for page in [*self._waiting, *self._running]):

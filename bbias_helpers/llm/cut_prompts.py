@@ -34,7 +34,7 @@ def _predicted(kinds: np.ndarray, counted: np.ndarray, rows: np.ndarray) -> np.n
     # A kind that those prompts hardly vary in could get any rate, and so gets none.
     known = np.ptp(kinds[shorter], axis=0) >= 10
     design = np.c_[np.ones(len(kinds)), kinds[:, known]]
-    rates = nnls(design[shorter], counted[shorter].astype(float))[0]
+    rates = nnls(design[shorter], counted[shorter])[0]
     return design[rows] @ rates
 
 
@@ -52,10 +52,12 @@ def cut(prompts: Sequence[np.ndarray], counts: Sequence[int]) -> np.ndarray:
     """
     table = np.array(prompts)
     counted = np.array(counts)
-    words, size, kinds = table[:, 0], table[:, 1], table[:, 2:]
+    words = table[:, 0]
+    size = table[:, 1]
+    kinds = table[:, 2:]
     long = counted >= SHORTEST_CONTEXT
     fewest = np.maximum(words, size / MOST_BYTES_A_TOKEN)  # tokens that a whole prompt could have
-    by_suspicion = counted[long][np.argsort(-(size / counted)[long], kind="stable")]
+    by_suspicion = counted[long][np.argsort((counted / size)[long], kind="stable")]
     for count in list(dict.fromkeys(by_suspicion))[:SUSPECTS]:
         rows = counted == count
         predicted = _predicted(kinds, counted, rows)

@@ -65,7 +65,7 @@ class Job:
                 self._look_up(parts)
                 # A single item that the trial asked about is no sign of halving.
                 own = [part for part in parts if self.known.get(part.key, part).batch == part.batch]
-                if sum(len(part.texts) for part in own if part.reply) >= len(page.texts) // 2:
+                if sum(part.size for part in own if part.reply) >= page.size // 2:
                     page.status = "no reply"
                 else:
                     misses += 1
@@ -79,7 +79,7 @@ class Job:
         while pages:
             self._look_up(pages)
             self._mark_cut(pages, walked)
-            divisible = [page for page in pages if halving and len(page.texts) > 1]
+            divisible = [page for page in pages if halving and page.size > 1]
             self._find_halved(divisible)
             for page in set(pages).difference(divisible):  # a page that was halved stays so
                 self.calls.reopen(page)

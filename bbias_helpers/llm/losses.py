@@ -40,7 +40,9 @@ class Reference:
     """
 
     def __init__(self, judgments: pd.DataFrame, smallest: int, levels: np.ndarray | None) -> None:
-        self.levels, self.is_gold = levels, has(judgments, "gold")
+        self.levels = levels
+        self.unit = unit_of(levels)
+        self.is_gold = has(judgments, "gold")
         if self.is_gold:
             rows = judgments.dropna(subset="gold").drop_duplicates("item").assign(label=lambda t: t["gold"])
         else:
@@ -55,7 +57,7 @@ class Reference:
     def _distance(self, answers: pd.Series, reference: pd.Series) -> pd.Series:
         if self.levels is None:
             return (answers != reference).astype(float)
-        return (answers - reference).abs().astype(float) / unit_of(self.levels)
+        return (answers - reference).abs().astype(float) / self.unit
 
     def distance(self, rows: pd.DataFrame, own: bool = False) -> pd.Series:
         """Each answer's mean distance from its item's reference, less its `own` part in that."""
@@ -68,4 +70,4 @@ class Reference:
         """The error of the best answer that is the same for all items."""
         labels = self._said["label"]
         constant = labels.mode()[0] if self.levels is None else labels.median()
-        return unit_of(self.levels) * self._distance(labels, constant).mean()
+        return self.unit * self._distance(labels, constant).mean()

@@ -154,8 +154,7 @@ class LanguageModel:
         self.prompt_id = "p" + digest([self._prompt.request([]), as_list(fields), *sorted(more.items())])[:8]
         folder = Path(cache_dir).expanduser() if cache_dir else None
         self.store = ReplyStore(folder, self.source.asked_of, self.source.marks)
-        self.calls = Calls(self.source, self.store, self.budget, concurrency or 1, retry_failed, progress)
-        self.job = Job(self.calls)
+        self.job = Job(Calls(self.source, self.store, self.budget, concurrency or 1, retry_failed, progress))
         self.pages = pd.DataFrame()
         self._printed: set[str] = set()
 
@@ -169,20 +168,20 @@ class LanguageModel:
 
     def with_text(self, items: pd.DataFrame) -> pd.DataFrame:
         """Those of the items of which the model would be shown something."""
-        shown = map(self._shown.__getitem__, items["item"])
+        shown = items["item"].map(self._shown)
         return items[
             [bool("".join(one.values() if isinstance(one, Mapping) else one).strip()) for one in shown]
         ]
 
     def _in_order(self, batches: pd.DataFrame) -> pd.DataFrame:
         """The batches in the order given, each one's rows together and in the order shown."""
-        if absent := {"batch", "item"} - set(batches.columns):
+        if absent := {"batch", "item"}.difference(batches):
             raise DataError(
                 f"The batches table lacks {some(sorted(absent))}. Use `random_batches` or the like."
             )
-        rows = batches.drop(columns="score", errors="ignore").reset_index(drop=True)
+        rows = batches.drop(columns="score", errors="ignore")
         rows = rows.assign(batch=tables.as_text(rows["batch"]), item=tables.as_text(rows["item"]))
-        if unknown := [item for item in rows["item"].unique().tolist() if item not in self._shown]:
+        if unknown := sorted(set(rows["item"]).difference(self._shown)):
             raise DataError(f"The model has no item {some(unknown)}. Give it the batches' items.")
         if "position" not in rows:
             rows["position"] = rows.groupby("batch").cumcount() + 1
@@ -253,7 +252,7 @@ class LanguageModel:
                 f"For {unsure:,} of them, only the name {self.name!r} is known to be the same. If it now "
                 "stands for another model or function, use another `cache_dir`."
             )
-        if others := self.store.others & self.job.known.keys():
+        if others := self.store.others & self.store.bought.keys():
             said.append(
                 f"Stored replies not used, since another model or function named {self.name!r} gave them: "
                 f"{len(others):,}."
@@ -285,11 +284,11 @@ class LanguageModel:
         rows = self._in_order(batches)
         self.last_pages = pages = self._complete(self._pages(rows), halving)
         if halving:  # halves stand in for their page, each under its first item
-            pages = [page for page in pages if not (page.failed and page.halves())]
-            index = pd.Index(rows["item"].take([page.rows[0] for page in pages]))
+            pages = [page for page in pages if not (page.failed and page.size > 1)]
+            index = rows["item"].take([page.rows[0] for page in pages])
         else:
             index = pd.Index(rows["batch"].unique(), name="batch")
-        outcomes = [(len(page.texts), page.status, *page.tokens, page.counted, page.reason) for page in pages]
+        outcomes = [(page.size, page.status, *page.tokens, page.counted, page.reason) for page in pages]
         columns = ["items", "status", "prompt_tokens", "reply_tokens", "counted", "reason"]
         self.pages = pd.DataFrame(outcomes, index, columns)
         pages = [page for page in pages if page.status == "answered"]

@@ -92,9 +92,6 @@ class OwnFunction:
     def room(self, page: Page) -> int:
         return page.likely[1]
 
-    def most_sent(self, page: Page) -> int:
-        return page.likely[0]
-
     def ask(self, page: Page) -> Reply:
         if (labels := self.function(list(page.texts))) is None:
             return Reply("", "refusal")

@@ -46,12 +46,13 @@ class Page:
     tries: int = 0
 
     def __post_init__(self) -> None:
+        self.size = len(self.texts)
         self.request = self.prompt.request(self.texts)
-        self.likely = self.prompt.likely_tokens(self.request, len(self.texts))
+        self.likely = self.prompt.likely_tokens(self.request, self.size)
 
     def halves(self) -> list["Page"]:
         """The two pages in which this one is asked again. A single item has none."""
-        middle = len(self.texts) // 2
+        middle = self.size // 2
         parts = {"a": slice(middle), "b": slice(middle, None)} if middle else {}
         return [
             Page(self.texts[part], self.prompt, self.batch + name, self.rows[part])
@@ -78,7 +79,7 @@ class Page:
         self.status = "not asked"
         self.reason = ""
         if reply:
-            found = ENDINGS.get(reply.ended) or self.prompt.labels(reply.content, len(self.texts))
+            found = ENDINGS.get(reply.ended) or self.prompt.labels(reply.content, self.size)
             if isinstance(found, str):
                 self.status = found
             else:
@@ -92,15 +93,15 @@ class Page:
     @property
     def counted(self) -> bool:
         """Whether the `tokens` are the server's count, and not our estimate."""
-        return bool(self.reply and self.reply.prompt_tokens is not None)
+        return bool(self.reply and self.reply.prompt_tokens)
 
     @property
     def tokens(self) -> tuple[int, int]:
         """Of the prompt and of the reply."""
         if not self.reply:
             return 0, 0
-        sent, received = self.reply.prompt_tokens, self.reply.reply_tokens
-        return self.likely[0] if sent is None else sent, self.likely[1] if received is None else received
+        received = self.reply.reply_tokens
+        return self.reply.prompt_tokens or self.likely[0], self.likely[1] if received is None else received
 
 
 def failures_in_words(pages: pd.DataFrame) -> list[str]:

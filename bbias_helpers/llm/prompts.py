@@ -56,7 +56,8 @@ class Prompt:
         examples: Mapping[str, Any] | Sequence[tuple[Shown, Any]] | None = None,
         template: str | None = None,
     ) -> None:
-        self.question, self.template = question or "", template or "{items}"
+        self.question = question or ""
+        self.template = template or "{items}"
         self.classes = [name.strip() for name in as_list(classes)]
         self._by_word = {word(name): name for name in self.classes if name}
         if not 2 <= len(self._by_word) == len(self.classes) <= MAX_JUDGED_CLASSES:

@@ -32,7 +32,8 @@ def digest(value: Any) -> str:
 
 
 def _replies(stored: dict[str, Any]) -> list[Reply]:
-    return [Reply(**one) for one in stored.get("replies", [stored])]  # version 1 is one bare reply
+    replies = stored.get("replies", [stored])  # version 1 is one bare reply, and may be an error
+    return [Reply(**one) for one in replies if one["ended"] != "error"]
 
 
 class ReplyStore:
@@ -58,7 +59,7 @@ class ReplyStore:
         # Those that the first call has not changed, as it would a function's counter or log.
         self._lasting_marks = cache(lambda: dict(self.marks().items() & marks().items()))
         self.bought: dict[str, Reply] = {}
-        self.others: set[str] = set()  # the requests whose stored replies are all another model's
+        self.others: set[str] = set()  # the requests for which another model's reply is stored
         self._decisions_file = f"decisions/{digest(asked_of)}"
         self.decisions = self._read(self._decisions_file, dict)
 
@@ -73,36 +74,35 @@ class ReplyStore:
             raise DataError(f"{path} is damaged. Delete it, and run again.") from None
         raise DataError(f"{path} is stored in version {version}, past {VERSION}. Upgrade bbias.")
 
-    def _write(self, name: str, **content: Any) -> None:
-        if self.folder:
-            stored = json.dumps({"format_version": VERSION, **content}, indent=1)
-            write_whole(self.folder / f"{name}.json", stored.encode())
-
-    def _is_ours(self, reply: Reply) -> bool:
-        """Whether nothing that is known of both tells the reply's model from today's."""
-        return all(self.marks().get(name, mark) == mark for name, mark in (reply.marks or {}).items())
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        stored = json.dumps({"format_version": VERSION} | content, indent=1)
+        write_whole(f"{self.folder}/{name}.json", stored.encode())
 
     def get(self, key: str) -> Reply | None:
         if key in self.bought:
             return self.bought[key]
-        stored = [reply for reply in self._read(key, _replies) if reply.ended != "error"]
-        if not (ours := [*filter(self._is_ours, stored)]) and stored:
+        for reply in reversed(self._read(key, _replies)):
+            # It is today's model's unless some mark that both have tells them apart.
+            marks = reply.marks or {}
+            if all(self.marks().get(name, mark) == mark for name, mark in marks.items()):
+                return reply
             self.others.add(key)
-        return ours[-1] if ours else None
+        return None
 
     def put(self, key: str, reply: Reply) -> None:
         """Add a reply to those of its request."""
         self.bought[key] = reply
         if self.folder:
             replies = [*self._read(key, _replies), reply._replace(marks=self._lasting_marks())]
-            self._write(key, replies=[one._asdict() for one in replies])
+            self._write(key, {"replies": [one._asdict() for one in replies]})
 
     def decide(self, decisions: dict[str, Any]) -> None:
         """Add to the `decisions`, and keep any that another run has stored meanwhile."""
-        if any(self.decisions.get(name) != value for name, value in decisions.items()):
+        changes = {name: value for name, value in decisions.items() if self.decisions.get(name) != value}
+        self.decisions |= changes
+        if changes and self.folder:
             with self.claim(self._decisions_file):
-                self.decisions |= self._read(self._decisions_file, dict) | decisions
-                self._write(self._decisions_file, **self.decisions)
+                self._write(self._decisions_file, self._read(self._decisions_file, dict) | changes)
 
     @contextmanager
     def claim(self, key: str) -> Iterator[None]:

@@ -49,7 +49,7 @@ def model_pages(items: pd.DataFrame, sizes: Any, deals: int, seed: int = 0) -> p
     for k in sizes:
         times = min(deals, 2) if k == 1 else deals
         parts.append(
-            trial_batches(items[["item"]], sizes=[k], deals=times, seed=seed * 1000 + k, prefix=f"k{k}-")
+            trial_batches(items[["item"]], sizes=k, deals=times, seed=seed * 1000 + k, prefix=f"k{k}-")
         )
     batches = pd.concat(parts, ignore_index=True)
     page = pd.factorize(batches["batch"])[0]

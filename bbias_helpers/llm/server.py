@@ -1,6 +1,5 @@
 """One call to an OpenAI-compatible server, and what each kind of answer means."""
 
-import json
 import re
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -16,9 +15,8 @@ from .pages import Failure, Page
 from .replies import Marks, Reply, digest
 
 THINKING_TOKENS = 4000  # the room that a reasoning model gets by default
-TEMPLATE_TOKENS = 100  # the most that a server is taken to add to a prompt
 CONNECT_SECONDS = 5
-FORMATS = ("json_schema", "json_object", "text")  # from the best down
+SCHEMA, ANY_JSON, TEXT = range(3)  # what a reply is held to, from the best down
 THINKS_UNASKED = re.compile(r"(^|/)(o\d|gpt-5(?!\.|-chat)|gpt-oss)")  # OpenAI's reasoning models
 OUR_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
 
@@ -28,7 +26,7 @@ class Dialect(NamedTuple):
 
     reasoning: bool = False  # OpenAI's reasoning models refuse `max_tokens`, and Ollama knows nothing else
     temperature: bool = True
-    format: int = 0  # in `FORMATS`
+    format: int = SCHEMA
 
     def plainer(self, error: str) -> "Dialect | None":
         """Without the option that an error names, or else with the next best format."""
@@ -36,7 +34,7 @@ class Dialect(NamedTuple):
             return self._replace(reasoning=True)
         if "temperature" in error and self.temperature:
             return self._replace(temperature=False)
-        return self._replace(format=self.format + 1) if self.format + 1 < len(FORMATS) else None
+        return self._replace(format=self.format + 1) if self.format < TEXT else None
 
 
 def _wait_asked(response: requests.Response) -> float | None:
@@ -57,7 +55,8 @@ def _wait_asked(response: requests.Response) -> float | None:
 def _tokens(body: dict[str, Any]) -> tuple[int | None, int | None]:
     """Of the prompt and the reply. Some services count a model's thinking in the total alone."""
     usage = body.get("usage") or {}
-    sent, received = usage.get("prompt_tokens") or None, usage.get("completion_tokens")
+    sent = usage.get("prompt_tokens") or None
+    received = usage.get("completion_tokens")
     if total := usage.get("total_tokens"):
         received = max(received or 0, total - (sent or 0))
     return sent, received
@@ -93,9 +92,10 @@ class Server:
         fields: dict[str, Any],
         json_schema: bool,
     ) -> None:
-        if ours := sorted(OUR_FIELDS & fields.keys()):
-            remedy = "For longer replies, raise `thinking_tokens`."
-            raise DataError(f"Leave {some(ours)} out of `request_fields`, since we set that. {remedy}")
+        if ours := OUR_FIELDS.intersection(fields):
+            raise DataError(
+                f"Leave {some(ours)} out of `request_fields`. For longer replies, raise `thinking_tokens`."
+            )
         self.name = name
         self.address = address
         self.asked_of = [address.text, name, float(temperature), *sorted(fields.items())]
@@ -105,7 +105,7 @@ class Server:
         self.dropped_temperature = False
         self._fields = {"model": name, "temperature": temperature} | fields
         self._timeout = timeout
-        self._first = Dialect(format=0 if json_schema else FORMATS.index("text"))
+        self._first = Dialect(format=SCHEMA if json_schema else TEXT)
         self._answered: dict[int, Dialect] = {}  # by page size, since a schema can be too large
         self._trying: dict[Page, Dialect] = {}
 
@@ -134,36 +134,33 @@ class Server:
         return {}
 
     def _dialect(self, page: Page) -> Dialect:
-        answered = self._answered.copy()
+        """That of the nearest size that was answered, and of a smaller one if possible."""
         nearest = min(
-            answered, key=lambda size: (size > len(page.texts), abs(size - len(page.texts))), default=0
+            [*self._answered], key=lambda size: (size > page.size, abs(size - page.size)), default=0
         )
-        return self._trying.get(page) or answered.get(nearest, self._first)
+        return self._trying.get(page) or self._answered.get(nearest, self._first)
 
     def room(self, page: Page) -> int:
         """The most tokens that the reply is allowed."""
         usual = THINKING_TOKENS if self._dialect(page).reasoning else 0
         thinking = usual if self.thinking_tokens is None else self.thinking_tokens
-        return page.prompt.reply_room(len(page.texts)) + thinking
-
-    def most_sent(self, page: Page) -> int:
-        """No token is shorter than a byte. Some servers add the schema to the prompt."""
-        return len(json.dumps(page.request, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
+        return page.prompt.reply_room(page.size) + thinking
 
     def _request(self, page: Page, dialect: Dialect) -> dict[str, Any]:
         request = page.request | self._fields
         request["max_completion_tokens" if dialect.reasoning else "max_tokens"] = self.room(page)
         if not dialect.temperature:
             del request["temperature"]
-        if FORMATS[dialect.format] == "json_object":
+        if dialect.format == ANY_JSON:
             request["response_format"] = {"type": "json_object"}
-        elif FORMATS[dialect.format] == "text":
+        elif dialect.format == TEXT:
             del request["response_format"]
         return request
 
     def ask(self, page: Page) -> Reply | Failure:
         """Make one call. What no other page could escape, such as a wrong key, raises `DataError`."""
-        dialect, room = self._dialect(page), self.room(page)
+        dialect = self._dialect(page)
+        room = self.room(page)
         request = self._request(page, dialect)
         self._trying.pop(page, None)
         try:
@@ -177,7 +174,7 @@ class Server:
                 return Failure("no reply", "the call timed out" if late else "the line broke", tokens=None)
         else:
             if isinstance(outcome, Reply):
-                self._answered[len(page.texts)] = dialect
+                self._answered[page.size] = dialect
                 self.dropped_temperature |= not dialect.temperature
             return outcome
         # Out here, so that it carries no trace of the request.
@@ -191,7 +188,9 @@ class Server:
     def _outcome(
         self, response: requests.Response, page: Page, dialect: Dialect, room: int
     ) -> Reply | Failure:
-        status, error, billed = response.status_code, response.text, (0, 0)
+        status = response.status_code
+        error: Any = response.text
+        billed = 0, 0
         if response.is_redirect:
             raise DataError(
                 f"{self.address} has moved ({status}), and no key follows it. Correct `base_url`."
@@ -202,40 +201,43 @@ class Server:
             if not (reported := _error_in(body)) and status == 200:
                 return _reply(body, room)
             sent, received = _tokens(body)
-            error, billed = reported or body, (sent or 0, received or 0)
+            error = reported or body
+            billed = sent or 0, received or 0
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             if status < 400 and not self._answered:
-                remedy = "Check `base_url`, which usually ends in /v1."
-                raise DataError(f"{self.address} does not answer as OpenAI's API does. {remedy}") from None
+                raise DataError(
+                    f"{self.address} does not answer as OpenAI's API does. "
+                    "Check `base_url`, which usually ends in /v1."
+                ) from None
+        details = error if isinstance(error, dict) else {}
         if status < 400:
-            code = str(error.get("code")) if isinstance(error, dict) else ""
+            code = str(details.get("code"))
             status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
-        words = " ".join(str(error.get("message", error) if isinstance(error, dict) else error).split())
+        words = " ".join(str(details.get("message", error)).split())
         said = (
             f"the server said ({response.status_code}): {self.address.without_key(words)[:300].rstrip('.')}"
         )
-        self._stop_if_for_all(status, str(error), said)
-        if status == 429 or status in (408, 409) or status >= 500:
+        error = str(error)
+        self._stop_if_for_all(status, error, said)
+        if status in (408, 409, 429) or status >= 500:
             return Failure("rate limit" if status == 429 else "no reply", said, _wait_asked(response), billed)
         if status in (400, 422):
             if dialect.reasoning and "max_tokens" in words and "max_completion_tokens" not in words:
                 return Reply("", "length", None, room, room)  # how a reasoning model may run out of room
-            proven = any(
-                size >= len(page.texts) and one == dialect for size, one in self._answered.copy().items()
-            )
-            if not proven and (plainer := dialect.plainer(str(error))):
+            proven = any(size >= page.size and one == dialect for size, one in self._answered.copy().items())
+            if not proven and (plainer := dialect.plainer(error)):
                 self._trying[page] = plainer
                 return Failure("again", said, tokens=billed)
         # The two are treated alike, so a service with other words for it loses only the name.
-        return Failure(
-            "too long" if status == 413 or "context" in str(error) else "refused", said, tokens=billed
-        )
+        return Failure("too long" if status == 413 or "context" in error else "refused", said, tokens=billed)
 
     def _stop_if_for_all(self, status: int, error: str, said: str) -> None:
         if status == 401:
             raise DataError(f"{self.address} refused the key ({status}). {self.address.about_key()}")
         if status in (404, 405) and not self._answered:
-            remedy = "Check `model`, and `base_url`, which usually ends in /v1."
-            raise DataError(f"Asked for {self.name!r} at {self.address}, {said}. {remedy}")
+            raise DataError(
+                f"Asked for {self.name!r} at {self.address}, {said}. "
+                "Check `model`, and `base_url`, which usually ends in /v1."
+            )
         if status == 402 or "insufficient_quota" in error:
             raise DataError(f"The account at {self.address} is out of credit: {said}.")

@@ -5,6 +5,7 @@ of one vote at the smallest size, on the same items. Without gold, the smallest 
 it. A rating's error is its distance from the gold.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy.special import ndtri
 from ..intervals import margin
 from ..tables import DataError
 from ..tables.checks import check
-from .losses import Reference, against_gold, unit_of
+from .losses import Reference, against_gold
 from .pages import FAILURES, failures_in_words
 
 FEWEST_ITEMS = 20  # answered at the smallest size and at another, for the two to be compared
@@ -52,6 +53,10 @@ def _variance(by_item: pd.Series, of_pages: float) -> float:
     return (((by_item - by_item.mean()) ** 2).sum() + UNSEEN) / max(len(by_item) - 1, 1) ** 2 + of_pages
 
 
+def _bound(by_item: pd.Series, of_pages: float, standard_errors: float) -> float:
+    return by_item.mean() + standard_errors * np.sqrt(_variance(by_item, of_pages))
+
+
 def _sure(share: float, looks: int) -> float:
     """The standard errors of a bound that holds 90% over all `looks`, with a `share` of the items in.
 
@@ -63,8 +68,10 @@ def _sure(share: float, looks: int) -> float:
 
 def _interval(by_item: pd.Series, of_pages: float, n_pages: int) -> np.ndarray:
     """A mean and its 95% interval. The pages' part of the variance has fewer degrees of freedom."""
-    items_dof, pages_dof = max(len(by_item) - 1, 1), max(n_pages - 1, 1)
-    of_items, of_pages = _variance(by_item, 0), of_pages * n_pages / pages_dof
+    items_dof = max(len(by_item) - 1, 1)
+    pages_dof = max(n_pages - 1, 1)
+    of_items = _variance(by_item, 0)
+    of_pages = of_pages * n_pages / pages_dof
     total = of_items + of_pages
     half_width = margin(total, 1 / (of_items / total / items_dof + of_pages / total / pages_dof))
     return by_item.mean() + np.array([0, -half_width, half_width])
@@ -89,9 +96,13 @@ class SizeTrial:
         looks: int = 1,
     ) -> None:
         self.pages = pages.join(batches.groupby("batch")["size"].first())
-        self.smallest, deals = int(batches["size"].min()), int(batches["deal"].max())
-        self.reference, self.unit = Reference(judgments, self.smallest, levels), unit_of(levels)
-        self.measure, self.rated = "errors" if self.reference.is_gold else "disagreement", levels is not None
+        self.smallest = int(batches["size"].min())
+        deals = int(batches["deal"].max())
+        baseline = self.smallest, 1
+        self.reference = Reference(judgments, self.smallest, levels)
+        self.unit = self.reference.unit
+        self.measure = "errors" if self.reference.is_gold else "disagreement"
+        self.rated = levels is not None
         asked = batches.groupby("size")["item"].nunique()
         self._sure = {size: _sure(n / (planned or n), looks) for size, n in asked.items()}
         agreed = judgments[judgments["size"] == 1].groupby("item")["label"].agg(["size", "nunique"])
@@ -105,19 +116,20 @@ class SizeTrial:
         self._rows = {
             plan: rows for plan, rows in self._rows.items() if rows["item"].nunique() >= FEWEST_ITEMS
         }
-        if (self.smallest, 1) not in self._rows:
+        if baseline not in self._rows:
             raise DataError(
                 f"Too small a trial to tell: under {FEWEST_ITEMS} items have answers at the smallest size. "
                 + " ".join([*failures_in_words(pages), "See why they failed, or add items."])
             )
         self._errors = {plan: _mean(rows) for plan, rows in self._rows.items()}
-        losses = {plan: _mean(rows, self._errors[self.smallest, 1][0]) for plan, rows in self._rows.items()}
+        base_errors = self._errors[baseline][0]
+        losses = {plan: _mean(rows, base_errors) for plan, rows in self._rows.items()}
         self._losses = {plan: loss for plan, loss in losses.items() if len(loss[0]) >= FEWEST_ITEMS}
-        self.n_items = len(self._errors[self.smallest, 1][0])
-        self.table = pd.DataFrame([self._row(plan) for plan in self._losses]).set_index(["size", "votes"])
-        self.table = self.table.sort_index(level=["votes", "size"])
-        self.table.loc[(self.smallest, 1), ["loss", "loss_low", "loss_high"]] = 0.0
-        self._bounds = pd.DataFrame([self._bounded(plan) for plan in self.table.index], self.table.index)
+        self.n_items = len(base_errors)
+        table = pd.DataFrame(map(self._row, self._losses)).set_index(["size", "votes"])
+        self.table = table.sort_index(level=["votes", "size"])
+        self.table.loc[baseline, ["loss", "loss_low", "loss_high"]] = 0.0
+        self._bounds = pd.DataFrame(map(self._bounded, self.table.index), self.table.index)
 
     def plot(self, accepted_loss: float) -> Any:
         """A figure of errors, the loss and tokens against page size, with 95% intervals."""
@@ -143,11 +155,10 @@ class SizeTrial:
 
     def _row(self, plan: Plan) -> dict[str, float]:
         """Tokens are for each label obtained, so they include what failed pages cost."""
-        pages = self.pages[self.pages["size"] == plan[0]]
-        spent, got = (
-            pages["prompt_tokens"] + pages["reply_tokens"],
-            pages["items"] * (pages["status"] == "answered"),
-        )
+        size, votes = plan
+        pages = self.pages[self.pages["size"] == size]
+        spent = pages["prompt_tokens"] + pages["reply_tokens"]
+        got = pages["items"] * (pages["status"] == "answered")
         tokens = spent.sum() / got.sum()
         half_width = margin(
             ((spent - tokens * got) ** 2).sum() / got.sum() ** 2, max((spent > 0).sum() - 1, 1)
@@ -156,9 +167,9 @@ class SizeTrial:
         measured = {
             "error": self.unit * _interval(*self._errors[plan], n_pages).clip(0, None if self.rated else 1),
             "loss": self.unit * _interval(*self._losses[plan], n_pages),
-            "tokens": plan[1] * np.array([tokens, max(tokens - half_width, 0), tokens + half_width]),
+            "tokens": votes * np.array([tokens, max(tokens - half_width, 0), tokens + half_width]),
         }
-        row: dict[str, float] = {"size": plan[0], "votes": plan[1], "items": len(self._losses[plan][0])}
+        row: dict[str, float] = {"size": size, "votes": votes, "items": len(self._losses[plan][0])}
         for name, values in measured.items():
             row |= dict(zip([name, f"{name}_low", f"{name}_high"], values, strict=True))
         row["reply_share"] = pages["reply_tokens"].sum() / spent.sum()
@@ -177,29 +188,24 @@ class SizeTrial:
         for last in range(1, len(larger) + 1):
             by_item, of_pages = zip(*(self._losses[other] for other in larger[:last]), strict=True)
             pooled = pd.concat(by_item, axis=1).mean(axis=1)
-            bounds.append(
-                pooled.mean() + self._sure[plan[0]] * np.sqrt(_variance(pooled, sum(of_pages) / last**2))
-            )
+            bounds.append(_bound(pooled, sum(of_pages) / last**2, self._sure[plan[0]]))
         return self.unit * max(min(bounds), self._losses[plan][0].mean())
 
     def worst_class(self, plan: Plan) -> ClassLoss:
         """The class whose items most surely lose, allowing for the choice among classes."""
         by_item, of_pages = self._losses[plan]
-        classes = by_item.groupby(self.reference.class_of[by_item.index])
-        sure = -ndtri(0.05 / classes.ngroups)
+        classes = by_item.groupby(self.reference.class_of)
+        sure = ndtri(0.05 / classes.ngroups)
         found = [
-            ClassLoss(
-                name, *self.unit * (own.mean() - np.array([0, sure * np.sqrt(_variance(own, of_pages))]))
-            )
+            ClassLoss(name, self.unit * own.mean(), self.unit * _bound(own, of_pages, sure))
             for name, own in classes
         ]
         return max(found, key=lambda one: one.at_least)
 
     def _bounded(self, plan: Plan) -> dict[str, float]:
-        loss, of_pages = self._losses[plan]
         return {
             "at_most": 0.0 if plan == (self.smallest, 1) else self._most_loss(plan),
-            "at_least": self.unit * (loss.mean() - SURE * np.sqrt(_variance(loss, of_pages))),
+            "at_least": self.unit * _bound(*self._losses[plan], -SURE),
             "of_a_class": self.worst_class(plan).at_least,
         }
 
@@ -217,31 +223,31 @@ class SizeTrial:
     def advice(self, accepted_loss: float) -> Advice:
         """The cheapest plan within the loss, which is the largest page unless its failures cost too much."""
         table = self.verdicts(accepted_loss)
-        size, votes = best = table.query("verdict == 'within'")["tokens"].idxmin()
-        cheaper = table[table["tokens"] < WORTH_SETTLING * table.loc[best, "tokens"]]
+        allowed = table.query("verdict == 'within'")["tokens"]
+        size, votes = allowed.idxmin()
+        cheaper = table[table["tokens"] < WORTH_SETTLING * allowed.min()]
         unsettled = cheaper.query("verdict == 'cannot tell'")
         hopeful = unsettled[unsettled["loss"] < accepted_loss]
         # The bound's distance from the estimate shrinks with the root of the items. Twice is for bad luck.
         times = (
             (hopeful["at_most"] - hopeful["loss"]) / (accepted_loss - hopeful["loss"].clip(lower=0))
         ) ** 2
-        needed = int(np.ceil(2 * max(times.min(), 1) * self.n_items / 100) * 100) if len(hopeful) else None
+        needed = math.ceil(2 * max(times.min(), 1) * self.n_items / 100) * 100 if len(hopeful) else None
         return Advice(int(size), int(votes), unsettled.index.tolist(), needed)
-
-    def in_question(self, accepted_loss: float) -> list[int]:
-        """The sizes that more items might yet allow, and that would be clearly cheaper than the advice."""
-        return sorted({size for size, _ in self.advice(accepted_loss).unsettled})
 
     def same_cost(self) -> pd.DataFrame:
         """Each plan of several votes against one vote on the smaller page that costs most nearly the same."""
-        rows, tokens = [], self.table["tokens"]
+        rows = []
+        tokens = self.table["tokens"]
         single = tokens.xs(1, level="votes")
-        for size, votes in [plan for plan in tokens.index if plan[1] > 1]:
-            rival = np.log(single[single.index < size] / tokens[size, votes]).abs().idxmin()
-            own, theirs = _mean(self._rows[size, votes], self._errors[rival, 1][0]), self._errors[rival, 1][1]
-            n_pages = self._rows[size, votes]["batch"].nunique()
-            extra, low, high = self.unit * _interval(own[0], own[1] + theirs, n_pages)
+        for (size, votes), cost in tokens.drop(1, level="votes").items():
+            rival = np.log(single[single.index < size] / cost).abs().idxmin()
+            answers = self._rows[size, votes]
+            rivals_errors, of_rivals_pages = self._errors[rival, 1]
+            by_item, of_pages = _mean(answers, rivals_errors)
+            n_pages = answers["batch"].nunique()
+            extra, low, high = self.unit * _interval(by_item, of_pages + of_rivals_pages, n_pages)
             verdict = "better" if high < 0 else "worse" if low > 0 else "cannot tell"
-            rows.append((size, votes, tokens[size, votes], rival, single[rival], extra, low, high, verdict))
+            rows.append((size, votes, cost, rival, single[rival], extra, low, high, verdict))
         columns = ["size", "votes", "tokens", "against size", "its tokens", f"extra {self.measure}"]
         return pd.DataFrame(rows, columns=[*columns, "low", "high", "verdict"])

@@ -1,5 +1,6 @@
 """A trial of page sizes that is sized to the job, goes block by block, and ends once the answer is clear."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ class StagedTrial:
     def _chosen_ends(self, trial_items: int | None) -> list[int]:
         """Where the blocks end, for a job with no decision on that. A trial that was paid for comes first."""
         whole = self._pool[: trial_items or STORED_WHOLE]
-        if self.model.store.folder and len(whole) >= max(FEWEST_ITEMS, self.sizes[-1]):
+        if len(whole) >= max(FEWEST_ITEMS, self.sizes[-1]):
             plan = self.model.estimate(model_pages(whole, self.sizes[1:], self.deals, self.seed))
             if plan["stored"] > plan["calls"]:
                 return [len(whole)]
@@ -115,26 +116,29 @@ class StagedTrial:
         self._ends = ends
         self.skipped = not ends
         self.sample = self._pool[: max(ends, default=0)]
-        self.batches = self.judgments = self.pages = pd.DataFrame()
+        self.batches = self.judgments = self.pages = pd.DataFrame(columns=["batch", "item"])
         self.result: SizeTrial | None = None
         self.cut_short = False
         self._open = self.sizes
         self._done = 0
-        while not (self.is_over or self.model.estimate(self._blocks(self._done + 1))["calls"]):
+        while not (
+            self.is_over or self.cut_short or self.model.estimate(self._blocks(self._done + 1))["calls"]
+        ):
             self._ask_a_block()
 
     def _worth(self, prices: Prices) -> tuple[float, float, int]:
         """The cost of the least trial that could allow a size, the most that it could save, and the items
         that such a saving would pay for, or 0 if it would not pay for that trial."""
         few = self._pool[:200]
+        largest = self.sizes[-1]
         cost = {k: prices.of(*self.model.tokens_an_item(few, k)) for k in self.sizes}
         alone = 1 if "gold" in few else 2
         an_item = sum(one * (alone if k == 1 else self.deals) for k, one in cost.items())
         # With fewer items, not even a flawless model could be shown to be within the loss.
-        needed = SURE * np.sqrt(UNSEEN) * unit_of(self.model.levels) / self.accepted_loss + 1
-        fewest = max(int(np.ceil(needed)), FEWEST_ITEMS, self.sizes[-1])
-        saved = len(self.items) * (cost[self.sizes[0]] - cost[self.sizes[-1]])
-        affordable = int(saved / an_item) // self.sizes[-1] * self.sizes[-1]
+        needed = SURE * math.sqrt(UNSEEN) * unit_of(self.model.levels) / self.accepted_loss + 1
+        fewest = max(math.ceil(needed), FEWEST_ITEMS, largest)
+        saved = len(self.items) * (cost[self.sizes[0]] - cost[largest])
+        affordable = int(saved / an_item) // largest * largest
         least = fewest * an_item
         return least, saved, 0 if least > saved else max(affordable, fewest)
 
@@ -169,7 +173,8 @@ class StagedTrial:
         self.model.job.give_up(self.model.last_pages)  # or else a later reply could change the advice
         self.batches = batches
         self._done += 1
-        self._open = [self.sizes[0], *self.result.in_question(self.accepted_loss)]
+        unsettled = self.result.advice(self.accepted_loss).unsettled
+        self._open = [self.sizes[0], *sorted({size for size, _ in unsettled})]
 
     @property
     def is_over(self) -> bool:
@@ -178,8 +183,7 @@ class StagedTrial:
 
     def estimate(self) -> pd.Series:
         """The model's `estimate` of the whole trial, if no further size drops out of it."""
-        last = self._done if self.is_over else len(self._ends)
-        return self.model.estimate(self._blocks(last) if last else pd.DataFrame(columns=["batch", "item"]))
+        return self.model.estimate(self.batches if self.is_over else self._blocks(len(self._ends)))
 
     def run(self) -> "StagedTrial":
         """Ask about one block after another, at the sizes that are still in question."""

@@ -6,6 +6,7 @@ import pandas as pd
 from ..llm import SizeTrial, StagedTrial
 from ..llm.budget import Prices, money
 from ..llm.losses import against_gold
+from ..llm.pages import failures_in_words
 from ..llm.size_trial import OF_ONE_CLASS
 from ..markup import Answer, Skipped
 from ..tables import count, has
@@ -156,6 +157,14 @@ def about_the_trial(staged: StagedTrial) -> str:
         f"The trial is skipped: it would cost at least {cost}, and larger pages could save at most {saved} "
         f"on {count(len(staged.items), 'item')}. To run it all the same, set `trial_items`."
     )
+
+
+def about_failures(staged: StagedTrial) -> list[str]:
+    """Which of the trial's pages gave no labels, and how to ask about those again."""
+    said = failures_in_words(staged.pages)
+    if said and not staged.cut_short:
+        said.append("The trial went on without those pages. To ask about them again, set `retry_failed`.")
+    return said
 
 
 def answer(staged: StagedTrial, *others: str, link: str = "") -> Answer:

@@ -43,7 +43,7 @@ def in_the_terminal_too(text: str) -> str:
 
 def _say_what_was_spent(model: LanguageModel, *_error: Any, **_options: Any) -> None:
     """In place of an interrupt's traceback. `bbias run` passes it on to the terminal."""
-    print(f"\nInterrupted. {model.calls.about_stop()}", file=sys.stderr, flush=True)
+    print(f"\nInterrupted. {model.job.calls.about_stop()}", file=sys.stderr, flush=True)
 
 
 class Quote:
@@ -70,7 +70,7 @@ class Quote:
         self.cost = 0.0
         if self.prices:
             model.budget.prices = self.prices
-            costs = self.prices.of(table["prompt_tokens"], table["reply_tokens"])
+            costs: pd.Series = self.prices.of(table["prompt_tokens"], table["reply_tokens"])
             self.cost = costs[included].sum()
             self.table["cost"] = costs.round(4)
         self.table["in this run"] = table.index.isin(included)
@@ -124,7 +124,7 @@ class Quote:
         budget = self.model.budget
         budget.allow(self.cap)
         if not budget.cap:  # reply tokens cost more, so a cap on tokens alone would not hold the bill
-            budget.most_cost = TIMES_THE_ESTIMATE * self.cost
+            budget.most_cost = budget.prices.of(*budget.spent) + TIMES_THE_ESTIMATE * self.cost
         if shell := get_ipython():
             shell.set_custom_exc((KeyboardInterrupt,), partial(_say_what_was_spent, self.model))
 
