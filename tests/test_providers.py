@@ -325,7 +325,9 @@ def of_tokens(script, tokens):
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
-@pytest.mark.parametrize(("to", "long"), [(2050, [4200]), (4096, [4300, 4700]), (3000, [9000])])
+@pytest.mark.parametrize(
+    ("to", "long"), [(2050, [4200]), (4096, [4300, 4700]), (3000, [9000]), (3000, [4200, 8000, 9000])]
+)
 def test_a_cut_prompt_is_told_from_the_counts_of_other_pages_in_any_script(server, script, to, long):
     texts = [of_tokens(one, n) for one in SCRIPTS for n in (20, 90, 400)] + [
         "-" * 9000 + of_tokens(script, 300)

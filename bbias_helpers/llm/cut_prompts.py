@@ -56,12 +56,13 @@ def cut(prompts: Sequence[np.ndarray], counts: Sequence[int]) -> np.ndarray:
     size = table[:, 1]
     kinds = table[:, 2:]
     long = counted >= SHORTEST_CONTEXT
-    fewest = np.maximum(words, size / MOST_BYTES_A_TOKEN)  # tokens that a whole prompt could have
+    found = long & (counted < np.maximum(words, size / MOST_BYTES_A_TOKEN))
     by_suspicion = counted[long][np.argsort((counted / size)[long], kind="stable")]
     for count in list(dict.fromkeys(by_suspicion))[:SUSPECTS]:
         rows = counted == count
         predicted = _predicted(kinds, counted, rows)
         if count == counted.max() and count in USUAL_CONTEXTS:  # here any shortfall is a cut
             predicted = np.maximum(predicted, size[rows] / USUAL_BYTES_A_TOKEN) / SHORTFALL
-        fewest[rows] = np.maximum(fewest[rows], SHORTFALL * predicted)
-    return long & (counted < fewest)
+        found[rows] |= count < SHORTFALL * predicted
+        found[rows] |= found[rows].mean() > 0.5  # most fall short, so the server cuts to this count
+    return found

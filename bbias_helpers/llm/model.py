@@ -90,6 +90,8 @@ class LanguageModel:
     pages : DataFrame
         After a use, each batch's `status`, tokens, and the `reason` that a server gave for a failure.
         The judgments' `attrs["notes"]` say what is missing, and how many stored replies were reused.
+    last_pages : list of Page
+        The pages themselves, with any that were halved.
     budget : Budget
         Its `spent` is the prompt and reply tokens that were bought.
     """
@@ -281,6 +283,16 @@ class LanguageModel:
     def __call__(
         self, batches: pd.DataFrame, rng: np.random.Generator | None = None, *, halving: bool = False
     ) -> pd.DataFrame:
+        """The judgments of some batches, from stored replies and from calls for the rest.
+
+        Parameters
+        ----------
+        batches : DataFrame
+        rng : Generator, optional
+            Unused. Every crowd takes one.
+        halving : bool
+            Ask about a page that fails again in halves, down to single items.
+        """
         rows = self._in_order(batches)
         self.last_pages = pages = self._complete(self._pages(rows), halving)
         if halving:  # halves stand in for their page, each under its first item

@@ -116,7 +116,7 @@ class StagedTrial:
         self._ends = ends
         self.skipped = not ends
         self.sample = self._pool[: max(ends, default=0)]
-        self.batches = self.judgments = self.pages = pd.DataFrame(columns=["batch", "item"])
+        self.batches = self.judgments = self.pages = pd.DataFrame()
         self.result: SizeTrial | None = None
         self.cut_short = False
         self._open = self.sizes
@@ -183,7 +183,8 @@ class StagedTrial:
 
     def estimate(self) -> pd.Series:
         """The model's `estimate` of the whole trial, if no further size drops out of it."""
-        return self.model.estimate(self.batches if self.is_over else self._blocks(len(self._ends)))
+        batches = self.batches if self.is_over else self._blocks(len(self._ends))
+        return self.model.estimate(batches.reindex(columns=["batch", "item"]))
 
     def run(self) -> "StagedTrial":
         """Ask about one block after another, at the sizes that are still in question."""

@@ -159,7 +159,10 @@ def trial_quote(data: Inputs, staged: StagedTrial) -> Quote:
     plans = {"labelling, at most": (staged.sizes[0], 1), "labelling, at least": (staged.sizes[-1], 1)}
     for name, (size, votes) in ({"labelling": plan} if (plan := staged.plan()) else plans).items():
         pages = job_pages(staged.model, staged.items, size, votes, staged.seed)
-        steps[f"{name} ({size} to a prompt)"] = staged.model.estimate(pages, halving=True)
+        step = staged.model.estimate(pages, halving=True)
+        if not staged.is_over:  # what is stored of it is the trial's single items, which are counted there
+            step["stored_tokens"] = 0
+        steps[f"{name} ({size} to a prompt)"] = step
     return Quote(data, staged.model, steps, list(steps)[: 1 + bool(data.given.get("label_all"))])
 
 
