@@ -1,4 +1,4 @@
-"""Notebook 08's job under random runs, settings, interrupts, kills and server failures.
+"""Notebook 08's job under random runs, settings, edits, interrupts, kills and server failures.
 
 To add a kind of step, write a method of `Story` and name it in `STEPS`. What must hold after every step goes
 in `Story.check`.
@@ -17,12 +17,15 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
+from bbias_helpers.cli import results
+from bbias_helpers.reading.checked import sheet_in, table_in
 
 from . import in_process
 from .benchmarks.common import ROOT
 from .stand_in import completion, refusal, right_answer, texts_of
 
 STEPS = ["run", "change_price", "change_cap", "change_concurrency", "interrupt", "kill", "fail", "fail"]
+EDITS = ["check_some", "correct_some", "save_as_xlsx", "add_rows", "edit_during_a_run", "run_another_job"]
 JOB = {
     "items_file": "items.csv",
     "question": "Is it spam?",
@@ -31,6 +34,7 @@ JOB = {
     "deals": 1,
     "accepted_loss": 10,
     "label_all": True,
+    "n_checks": 40,
 }
 PRICES = [(None, None), (0, 0), (2, None), (0.4, 1.6), (1.25, 10), (1, 3)]
 
@@ -68,13 +72,21 @@ class Story:
         self.rng = random.Random(seed)
         self.output = Path(f"output_{seed}")
         self.replies = Path(f"replies_{seed}")
-        self.given = JOB | {"output_dir": str(self.output), "cache_dir": str(self.replies)}
+        self.given = JOB | {"cache_dir": str(self.replies)}
         self.paid = []  # the texts of each page that the server billed
         self.errors = 0
         self.labels = pd.Series()  # the model's, as last seen
+        self.sheet = self.output / "tables" / "08_check_sample.csv"
+        self.labels_file = self.output / "tables" / "08_labels.csv"
+        self.checks = {}  # all that the user has written, by item
+        self.corrections = {}
+        self.last_run = {}  # its variables
 
-    def run(self, trouble=lambda call: None):
-        """Returns the number of calls. `trouble` may give another answer to the call of each number."""
+    def run(self, trouble=lambda call: None, meanwhile=lambda: None):
+        """Returns the number of calls. `trouble` may give another answer to the call of each number.
+
+        As under `bbias run`, the results are drafted. `meanwhile` happens before they are moved in.
+        """
         calls = []
 
         def answer(request):
@@ -86,8 +98,56 @@ class Story:
             return flawed(request)
 
         self.server.answer = answer
-        in_process.run_all(Path("job.ipynb"), self.given, skip="lab-only")
+        self._run("job.ipynb", self.given, meanwhile)
         return len(calls)
+
+    def _run(self, path, given, meanwhile):
+        with results.drafting(self.output) as draft:
+            notebook, self.last_run = in_process.run_all(
+                Path(path), given | {"output_dir": str(draft)}, skip="lab-only"
+            )
+            nbformat.write(notebook, draft / "notebooks" / Path(path).name)
+            meanwhile()
+            results.publish(draft, self.output, [])
+
+    def check_some(self):
+        """The next rows of the sheet, by turns in any copy of it."""
+        if copies := sorted(self.sheet.parent.glob("08_check_sample.*")):
+            path = self.rng.choice(copies)
+            sheet = sheet_in(path)
+            for row in sheet.index[~sheet["item"].isin(self.checks)][:12]:
+                answer = "yes" if "spam" in sheet.at[row, "text"] else "no"
+                sheet.at[row, "gold"] = self.checks[sheet.at[row, "item"]] = answer
+            (sheet.to_excel if path.suffix == ".xlsx" else sheet.to_csv)(path, index=False)
+
+    def save_as_xlsx(self):
+        if self.sheet.exists() and not self.sheet.with_suffix(".xlsx").exists():
+            sheet_in(self.sheet).to_excel(self.sheet.with_suffix(".xlsx"), index=False)
+
+    def correct_some(self):
+        """Few items, so that some are corrected twice."""
+        if self.labels_file.exists():
+            labels = table_in(self.labels_file).set_index("item")
+            for item in self.rng.sample(["10", "60", "61", "70", "99"], 2):
+                if labels.at[item, "label"] == labels.at[item, "as_saved"].replace("yes", "1").replace(
+                    "no", "0"
+                ):
+                    labels.at[item, "label"] = "0" if labels.at[item, "label"] == "1" else "1"
+                    self.corrections[item] = labels.at[item, "label"]
+            labels.to_csv(self.labels_file, sep=self.rng.choice(",;"))
+
+    def add_rows(self):
+        self.given["n_checks"] += 15
+
+    def edit_during_a_run(self):
+        self.run(meanwhile=lambda: (self.check_some(), self.correct_some()))
+
+    def run_another_job(self):
+        """With the same ids and classes, in the same folder."""
+        other = {"item": range(100), "label": self.rng.choices(["yes", "no"], k=100), "text": "other"}
+        pd.DataFrame(other).to_csv("other.csv", index=False)
+        self._run(ROOT / "notebooks" / "09_estimates.ipynb", {"labels_file": "other.csv"}, lambda: None)
+        assert not self.last_run["checks"].has_checks
 
     def change_price(self):
         self.given["price"], self.given["reply_price"] = self.rng.choice(PRICES)
@@ -141,7 +201,10 @@ class Story:
             assert "the server said" in str(stop)
 
     def check(self):
-        """No page is paid for twice, whole or in parts, and no label changes or goes once it is given."""
+        """No page is paid for twice, whole or in parts, and no label changes or goes once it is given.
+
+        Every check is still in a copy of the sheet.
+        """
         usable = [page for page in self.paid if len(page) > 1 and "odd" not in str(page)]
         assert max(Counter(page for page in self.paid if len(page) > 1).values(), default=1) == 1
         assert not {page[: len(page) // 2] for page in usable if len(page) == 4} & set(usable)
@@ -149,8 +212,14 @@ class Story:
         assert all(len(replies) == 1 for replies in stored)
         # After three errors one item tests the server. Only such a reply is paid for and not stored.
         assert 0 <= len(self.paid) - len(stored) <= self.errors // 3
-        if (path := self.output / "tables" / "08_labels.csv").exists():
-            labels = pd.read_csv(path, index_col="item")["model_label"].dropna().astype(int)
+        sheets = map(sheet_in, self.sheet.parent.glob("08_check_sample.*"))
+        written = {
+            row for sheet in sheets for row in zip(sheet["item"], sheet["gold"], strict=True) if row[1]
+        }
+        assert written == set(self.checks.items())
+        if self.labels_file.exists():
+            labels = table_in(self.labels_file).set_index("item")["model_label"]
+            labels = labels[labels != ""]
             assert set(self.labels.items()) <= set(labels.items())
             self.labels = labels
 
@@ -158,7 +227,7 @@ class Story:
 @pytest.mark.parametrize(
     "seed", [*range(1, 3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 11))]
 )
-def test_no_page_is_paid_for_twice_and_the_labels_are_those_of_an_undisturbed_run(
+def test_nothing_is_lost_or_paid_for_twice_and_the_labels_are_those_of_an_undisturbed_run(
     server, tmp_path, monkeypatch, seed
 ):
     monkeypatch.chdir(tmp_path)
@@ -169,14 +238,19 @@ def test_no_page_is_paid_for_twice_and_the_labels_are_those_of_an_undisturbed_ru
     assert len(undisturbed.labels) == 100 and {len(page) for page in undisturbed.paid} == {1, 2, 4, 8}
 
     story = Story(server, seed)
-    for step in story.rng.choices(STEPS, k=8):
-        print(step, story.given)  # shown if the test fails
-        getattr(story, step)()
+    # Before the job is first finished there may be labels to correct, and after it there is a sheet too.
+    for kinds in ([*STEPS, "correct_some"], [*STEPS[:4], *EDITS, *EDITS[:2]]):
+        for step in story.rng.choices(kinds, k=8):
+            print(step, story.given)  # shown if the test fails
+            getattr(story, step)()
+            story.check()
+        story.given["max_tokens_total"] = None
+        story.run()
         story.check()
-    story.given["max_tokens_total"] = None
-    story.run()
-    story.check()
-    assert story.labels.equals(undisturbed.labels)
+        assert story.labels.equals(undisturbed.labels)
+        expected = table_in(undisturbed.labels_file).set_index("item")["label"].to_dict() | story.corrections
+        assert table_in(story.labels_file).set_index("item")["label"].to_dict() == expected
+        assert getattr(story.last_run["checks"].measure(), "checked", 0) == len(story.checks)
 
     story.change_price()
     story.change_cap()

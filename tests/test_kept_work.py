@@ -1,8 +1,11 @@
 """Checks and corrections outlive later runs, changes of setting, other jobs and spreadsheets."""
 
+import itertools
 import os
+import random
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +14,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.cli import results
+from bbias_helpers.reading import writing
 from bbias_helpers.reading.checked import sheet_in, table_in
+from bbias_helpers.reading.writing import write_to_disk
 from bbias_helpers.workbook import Checking, LabelFiles, estimating, labelling
 from bbias_helpers.workbook.inputs import Inputs
 
@@ -141,6 +146,21 @@ def test_better_labels_that_never_saw_the_checks_are_measured_as_they_are():
     fill(truth)
     truth.rename("label").rename_axis("item").to_csv("mine.csv")
     assert accuracy(of_file()) == 1
+
+
+def test_checks_that_showed_labels_to_be_useless_measure_the_next_and_the_reverse_on_the_users_word():
+    truth = write_job().rename("label").rename_axis("item")
+    useless = truth.sample(frac=1, random_state=0).set_axis(truth.index)
+    for number, (first, second) in enumerate([(useless, truth), (truth, useless)]):
+        given = {"output_dir": f"output_{number}"}
+        first.to_csv("first.csv")
+        second.to_csv("mine.csv")
+        sheet = of_file("first.csv", **given).path
+        fill(truth, sheet)
+        if second is useless:
+            assert not of_file(**given).has_checks
+            given |= {"checked_file": str(sheet), "against": "first.csv"}
+        assert accuracy(of_file(**given)) == pytest.approx((second == truth).mean(), abs=0.07)
 
 
 def test_a_yes_keeps_the_meaning_that_it_had_and_is_refused_where_it_had_two():
@@ -336,6 +356,63 @@ def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
         results.publish(draft, Path("output"), [])
     assert "06_labels_earlier_1.csv" in capsys.readouterr().err
     assert label().measure().checked == 200 and classes_in()[item] == "spam"
+
+
+SETTINGS = {
+    "positive": [None, "spam", "ham"],
+    "gold_file": [None, "gold.csv"],
+    "columns": [None, "text=words"],
+    "aggregation": ["majority", "dawid-skene"],
+    "judgments_file": ["job.csv", "job.csv", "other.csv"],
+}
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 8))])
+def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correction(seed, monkeypatch):
+    """Against a plain record of what the user wrote. A kill comes in place of one of the run's writes."""
+    rng = random.Random(seed)
+    truth = write_job(n=300)
+    write_job(n=300, seed=1, path="other.csv")
+    truth[:30].rename("gold").rename_axis("item").to_csv("gold.csv")
+    expected = label(output_dir="undisturbed").job.named()
+    written = {"checks": 0, "job": "job.csv"}
+    label()
+
+    def edit():
+        written["checks"] += 10
+        fill(truth, rows=written["checks"])
+        if written["job"] == "job.csv":
+            item = rng.choice(truth.index[25:35])
+            if classes_in()[item] == table_in(LABELS).set_index("item")["as_saved"][item]:
+                expected[item] = "ham" if classes_in()[item] == "spam" else "spam"
+                correct({item: expected[item]}, "class" if "class" in table_in(LABELS) else "label")
+
+    def dying_at(turn):
+        writes = itertools.count()
+
+        def write(*arguments):
+            if next(writes) == turn:
+                raise KeyboardInterrupt
+            write_to_disk(*arguments)
+
+        return write
+
+    edit()
+    for _ in range(10):
+        given = {name: rng.choice(values) for name, values in SETTINGS.items()}
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(writing, "write_to_disk", dying_at(rng.randrange(6)))
+            with results.drafting(Path("output")) as draft:
+                label(**given, output_dir=str(draft))
+                if rng.random() < 0.4:
+                    edit()
+                results.publish(draft, Path("output"), [])
+                written["job"] = given["judgments_file"]
+        if rng.random() < 0.6:
+            edit()
+        assert sheet_in(SHEET)["gold"].ne("").sum() == written["checks"]
+    last = label()
+    assert last.job.named().equals(expected) and last.measure().checked == written["checks"]
 
 
 @pytest.mark.parametrize("change", [{}, {"positive": "spam"}])

@@ -211,7 +211,33 @@ def test_labels_record_what_was_asked_and_replace_neither_earlier_labels_nor_the
     assert path.with_stem("08_labels_earlier_1").read_bytes() == first
     pd.read_csv(path).assign(label=1).to_csv(path, index=False)
     run("08", **given | changes[-1])
-    assert (pd.read_csv(path.with_stem("08_labels_earlier_4"))["label"] == 1).all()
+    labels = pd.read_csv(path)
+    assert (labels["label"] == 1).all() and not path.with_stem("08_labels_earlier_4").exists()
+    assert (labels["labelled_by"] == "you").equals((labels["model_label"] == 0) | (labels.index < 2))
+
+
+def test_checks_and_corrections_outlive_a_rewording_and_two_prompts_are_compared_without_them(
+    run, server, comments
+):
+    given = comments | {"items_file": "texts.csv", "label_all": "yes", "sizes": "8,16"}
+    server.answer = blind_past_four
+    run("08", **given, n_checks=80)
+    sheet = pd.read_csv(sheet_path := "output/tables/08_check_sample.csv")
+    sheet.assign(gold=np.where(sheet["text"].str.contains("spam"), "yes", "no")).to_csv(
+        sheet_path, index=False
+    )
+    labels = pd.read_csv(path := "output/tables/08_labels.csv")
+    truth = labels["text"].str.contains("spam").astype(int)
+    wrong = labels["label"] != truth
+    labels.assign(label=truth).to_csv(path, index=False)
+    report = run("08", **given)
+    assert "80 random checks" in report and pd.read_csv(path)["label"].equals(truth) and wrong.any()
+    server.answer = completion
+    assert "80 random checks" in run("08", **given | {"question": "Is this spam?"})
+    assert (pd.read_csv(path)["labelled_by"] == "you").equals(wrong)
+    run("09", labels_file=path, against="output/tables/08_labels_earlier_1.csv")
+    gain = pd.read_csv("output/tables/09_estimates.csv").set_index("quantity").loc["accuracy_gain"]
+    assert gain["estimate"] == pytest.approx(wrong.mean())
 
 
 def test_a_judge_that_is_within_a_point_is_reported_so(run, server):

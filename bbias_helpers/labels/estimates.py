@@ -163,6 +163,8 @@ def measured(
     if checks.design is None:
         refuse_unless_like_the_job(checks.rows, job)
     other = None if against is None else _aligned(against, job)
+    if other is not None and job is not given:
+        other = _before_the_checks(other, checks, None)
     _refuse_changed(checks, job, other, relabelled)
     ratings = _numeric_gold(job, checks.gold, scale)
     as_classes = ratings is None or (

@@ -50,7 +50,9 @@ def same_job(earlier: pd.DataFrame, labels: pd.DataFrame) -> bool:
     if (both["before"] != both["now"]).any():
         predicted = (totals(codes(both, "before", "now")) / totals(codes(both, "before"))).mean()
         by_chance = (both["now"].value_counts(normalize=True) ** 2).sum()
-        if predicted - by_chance <= RELATED * (1 - by_chance):
+        # Few items in many classes seem to predict, so twice what chance gives them is asked as well.
+        margin = min(2 * (both["before"].nunique() - 1) / len(both), 0.5)
+        if predicted - by_chance <= (RELATED + margin) * (1 - by_chance):
             return False
     return same_texts(earlier, labels)
 
@@ -80,13 +82,16 @@ class History:
     ----------
     job : LabelSet
         The labels now.
-    records, others : dict
-        The labels of this job and of other jobs in earlier runs, by their file's name.
+    records, everything : dict
+        The labels of this job, and of all jobs, in earlier runs, by their file's name.
+    other_questions : list
+        Those that were read from another column of answers.
     name : str
         That of one of the `records`.
     """
 
     def __init__(self, data: Inputs, labels: pd.DataFrame) -> None:
+        self.data = data
         self.job = LabelSet(labels)
         self.home = home(data)
         self.classes = getattr(data.labels_file or data.reading, "classes", [])
@@ -95,13 +100,14 @@ class History:
         # A labels file of ours names a record, and so the question that it answers.
         named = str(labels["key"].iloc[0]).partition(":")[0] if "key" in labels else ""
         self.column = columns.get(named, data.answer_column)
+        self.everything = {name: LabelSet(record) for name, record in stored.items()}
         self.records: dict[str, LabelSet] = {}
-        self.others: dict[str, LabelSet] = {}
-        for name, record in stored.items():
-            if _same_question(columns[name], self.column) and same_job(record, labels):
-                self.records[name] = LabelSet(record)
-            else:
-                self.others[name] = LabelSet(record)
+        self.other_questions: list[LabelSet] = []
+        for name, record in self.everything.items():
+            if not _same_question(columns[name], self.column):
+                self.other_questions.append(record)
+            elif same_job(stored[name], labels):
+                self.records[name] = record
         if self.job.names() not in [record.names() for record in self.records.values()]:
             self._remember()
         self.name = min(self.records)
@@ -132,7 +138,7 @@ class History:
 
     def labels_of(self, draw: Design) -> LabelSet | None:
         """The labels from which a sheet was drawn. If they are today's, they are remembered from now on."""
-        for record in [*self.records.values(), *self.others.values()]:
+        for record in [*self.records.values(), *self.everything.values()]:
             if draw.same_strata(record):
                 return record
         if not draw.same_strata(self.job):

@@ -73,9 +73,7 @@ class LabelFiles:
             kept = place(self.data, self.history.home / CORRECTIONS)
             self._say(f"These labels have {count(len(applied), 'correction')} of yours, kept in {kept}.")
         if len(corrections) > len(applied):
-            self._say(
-                f"That file has {len(corrections) - len(applied):,} more, for items or classes that are not here."
-            )
+            self._say(f"That file has {len(corrections) - len(applied):,} more, for other items or classes.")
         if applied and self.model:
             by = labels.get("labelled_by", pd.Series(self.model.name, labels.index))
             labels = labels.assign(

@@ -177,6 +177,11 @@ def answer(staged: StagedTrial, *others: str, link: str = "") -> Answer:
     return size_answer(staged.result, staged.accepted_loss, staged.items, staged.prices, *others, link=link)
 
 
+def is_finished(staged: StagedTrial) -> bool:
+    """Whether no page of the model's last task waits for another run."""
+    return not staged.model.pages["status"].isin(["not asked", "no reply"]).any()
+
+
 def about_labels(
     staged: StagedTrial, labels: pd.DataFrame | Skipped, notes: list[str], checks: Checking | None
 ) -> str:
@@ -197,8 +202,7 @@ def about_labels(
             agrees = f"The model agrees with {(both['label'] == both['gold']).sum():,} of {len(both):,}."
             said.append(agrees if staged.model.levels is None else _as_a_judge(against_gold(both), len(both)))
     if checks and (checks.has_checks or not all_own):  # or else the sheet would measure only the user
-        if checks.has_checks or not staged.model.pages["status"].isin(["not asked", "no reply"]).any():
-            said.append(checks.quality("Then run notebook 09, with `labels_file` set to these labels."))
-        else:
-            said.append("Finish the labelling before you fill in the check sample: new labels get a new one.")
+        said.append(checks.quality("Then run notebook 09, with `labels_file` set to these labels."))
+    elif not all_own:
+        said.append("Finish the labelling before you check the labels: the sheet is drawn then.")
     return " ".join(said)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..labels.check_design import Design
 from ..reading.checked import sheet_in
-from ..tables import DataError
+from ..tables import DataError, as_names
 from .history import History, same_job, same_texts
 
 SHEETS = "*check_sample*"
@@ -38,8 +38,9 @@ def designs_of(sheet: pd.DataFrame) -> pd.Series:
 def draw_of(sheet: pd.DataFrame, history: History, *, named: bool) -> Design | None:
     """The design of a sheet's first row, if the sheet was drawn for this job.
 
-    Where the history lacks the labels of the draw, the strata stand for them. A sheet that was drawn for
-    another column of answers counts only if the user has `named` it.
+    Unless it was drawn from this job's earlier labels, its strata or its checks must predict the labels.
+    A sheet for another column of answers counts only if the user has `named` it. To name it beside
+    labels to compare against is their word that the question is the same.
     """
     designs = designs_of(sheet)
     labels = history.job.table
@@ -48,7 +49,9 @@ def draw_of(sheet: pd.DataFrame, history: History, *, named: bool) -> Design | N
     first = designs.iloc[0]
     if any(map(first.fits, history.records.values())):
         return first
-    if not named and any(map(first.fits, history.others.values())):
+    if not named and any(map(first.fits, history.other_questions)):
         return None
     strata = pd.DataFrame({"item": designs.index, "label": [design.stratum for design in designs]})
-    return first if same_job(strata, labels) else None
+    checks = pd.DataFrame({"item": sheet["item"], "label": as_names(sheet["gold"])}).dropna()
+    related = same_job(strata, labels) or (checks["label"].nunique() > 1 and same_job(checks, labels))
+    return first if related or (named and "against" in history.data.given) else None
