@@ -226,6 +226,19 @@ def test_corrections_are_kept_by_class_name_though_they_outnumber_the_class(colu
     assert (label(positive="ham").labels["label"][hams] == 0).all() and (classes_in()[hams] == "spam").all()
 
 
+@pytest.mark.parametrize(("column", "written"), [("label", "0"), ("class", "ham")])
+def test_a_correction_is_taken_back_in_either_column(column, written):
+    write_job()
+    label(positive="spam")
+    item = classes_in().eq("ham").idxmax()
+    correct({item: "1"})
+    assert label(positive="spam").labels["label"][item] == 1
+    correct({item: written}, column)
+    assert of_file(str(LABELS)).job.named()[item] == "ham"
+    assert bb.read_items(LABELS).set_index("item")["gold"][item] == 0
+    assert label(positive="spam").labels["label"][item] == 0
+
+
 def test_a_correction_waits_for_the_next_run_of_its_own_job_and_follows_it_as_it_grows():
     write_job()
     everything = pd.read_csv("job.csv", dtype=str)

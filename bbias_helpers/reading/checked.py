@@ -51,10 +51,11 @@ def labels_in(path: Any, given: dict[str, Any], positive: Any, missing: Any, enc
         coding = Coding(
             answers(cells["label"]), positive, () if "votes" in cells else missing, "", "`positive`"
         )
-        if given.get("label", "label") not in ("label", "class"):
-            cells = cells.assign(**dict.fromkeys(cells.columns.intersection(UNAIDED), cells["label"]))
-        for column in cells.columns.intersection(["label", *UNAIDED]):
-            cells[column] = coding.labels(answers(cells[column]))
+        # The labels before corrections say nothing of another column that the user chose.
+        is_ours = given.get("label", "label") in ("label", "class")
+        for column in [name for name in UNAIDED if name in cells][:1]:
+            cells[column] = coding.labels(answers(cells[column if is_ours else "label"]))
+        cells["label"] = coding.labels(answers(cells["label"]))
     if is_binary(cells["label"]) and (as_list(positive) or "class" not in cells):
         cells["class"] = cells["label"].map(dict(enumerate(coding.meanings)))
         cells = cells.drop(columns="probability") if as_list(positive) and "probability" in cells else cells

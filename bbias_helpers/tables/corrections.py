@@ -51,5 +51,7 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         # The commonest pair of a name and a label tells what both names mean.
         name, bit = issued.groupby(names).value_counts().idxmax()
         by_name = ((names == name) == bit).astype("Int64").mask(names.isna())
-        label = label.mask((label == issued).fillna(False), by_name)
+        # A row that was corrected before is not as issued, so only `as_saved` tells which column is new.
+        renamed = written != as_names(table["as_saved"]) if "as_saved" in table else label == issued
+        label = label.mask(renamed.fillna(False), by_name)
     return label, ~(label.astype(object).fillna("") == issued)

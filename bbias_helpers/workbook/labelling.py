@@ -130,7 +130,7 @@ def best_labels(
     n_doubtful: int,
     scores: pd.DataFrame | Skipped,
     used: str,
-    kept: str,
+    kept: str = "",
 ) -> Answer:
     """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`.
 

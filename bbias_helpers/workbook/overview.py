@@ -55,8 +55,8 @@ def overview(
     n_doubtful: int,
     scores: pd.DataFrame | Skipped,
     used: str,
-    kept: str,
     agreement: pd.DataFrame | Skipped,
+    kept: str = "",
 ) -> Overview:
     """The labels, the agreement, the workers and the check sample, and what a page verdict would take.
 
