@@ -431,12 +431,12 @@ def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correct
 @pytest.mark.parametrize("change", [{}, {"positive": "spam"}])
 @pytest.mark.parametrize("version", ["checks_v1", "history_v1"])
 def test_the_checks_and_the_correction_of_an_earlier_release_count(version, change):
-    shutil.copytree(FIXTURES / version, TABLES)
+    shutil.copytree(FIXTURES / version, TABLES.parent)
     for _ in range(2):
         checks = label(**SAMPLE_JOB, **change, aggregation="dawid-skene")
         assert checks.measure().checked == 30 and accuracy(checks) == pytest.approx(0.875)
         assert classes_in()["0010"] == "spam"
-    assert SHEET.read_bytes() == (FIXTURES / version / SHEET.name).read_bytes()
+    assert SHEET.read_bytes() == (FIXTURES / version / "tables" / SHEET.name).read_bytes()
 
 
 def test_a_sheet_whose_accents_a_spreadsheet_garbled_still_counts():
@@ -458,7 +458,7 @@ def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
 def test_a_history_of_a_later_release_is_refused():
     write_job()
     label()
-    (record,) = TABLES.glob(".history/v1-*")
+    (record,) = TABLES.parent.glob(".history/v1-*")
     record.rename(record.with_name("v2-0.parquet"))
     with pytest.raises(bb.DataError, match="later release"):
         label()

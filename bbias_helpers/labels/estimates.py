@@ -163,7 +163,8 @@ def measured(
     if checks.design is None:
         refuse_unless_like_the_job(checks.rows, job)
     other = None if against is None else _aligned(against, job)
-    if other is not None and job is not given:
+    if other is not None and since:
+        relabelled |= bool(checks.design and checks.design.fits(other))
         other = _before_the_checks(other, checks, None)
     _refuse_changed(checks, job, other, relabelled)
     ratings = _numeric_gold(job, checks.gold, scale)

@@ -13,7 +13,6 @@ from ..tables import DataError, as_names, class_key, codes, cut_of, some, totals
 from .inputs import Inputs
 from .saving import home
 
-FOLDER = ".history"
 VERSION = "v1"
 # The share of the labels' Gini impurity that other labels of the same question explain, at the least.
 # With two classes, it is a correlation of about 0.3.
@@ -70,9 +69,14 @@ def _stored(folder: Path) -> dict[str, pd.DataFrame]:
     return {path.stem: pd.read_parquet(path) for path in paths}
 
 
+def _folder(data: Inputs) -> Path:
+    """Beside a run's tables and not among them, or else in `labels/`."""
+    return (home(data).parent if "output_dir" in data.given else home(data)) / ".history"
+
+
 def locked(data: Inputs) -> FileLock:
     """Held by whichever notebook or widget is adding to the checks and corrections in a folder."""
-    return FileLock(home(data) / FOLDER / "lock")
+    return FileLock(_folder(data) / "lock")
 
 
 class History:
@@ -95,7 +99,7 @@ class History:
         self.job = LabelSet(labels)
         self.home = home(data)
         self.classes = getattr(data.labels_file or data.reading, "classes", [])
-        stored = _stored(self.home / FOLDER)
+        stored = _stored(_folder(data))
         columns = {name: record["answer_column"][0] for name, record in stored.items()}
         # A labels file of ours names a record, and so the question that it answers.
         named = str(labels["key"].iloc[0]).partition(":")[0] if "key" in labels else ""
@@ -115,7 +119,7 @@ class History:
     def _remember(self) -> None:
         record = self.job.table.assign(answer_column=self.column).reset_index().astype("str")
         name = f"{VERSION}-{pd.util.hash_pandas_object(record).sum():016x}"
-        write_whole(self.home / FOLDER / f"{name}.parquet", record.to_parquet())
+        write_whole(_folder(self.data) / f"{name}.parquet", record.to_parquet())
         self.records[name] = self.job
 
     def as_today(self, answers: pd.Series) -> pd.Series:
