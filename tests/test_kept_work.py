@@ -458,7 +458,7 @@ def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
 def test_a_history_of_a_later_release_is_refused():
     write_job()
     label()
-    (record,) = TABLES.parent.glob(".history/v1-*")
+    (record,) = TABLES.parent.glob("history/v1-*")
     record.rename(record.with_name("v2-0.parquet"))
     with pytest.raises(bb.DataError, match="later release"):
         label()

@@ -71,7 +71,7 @@ def _stored(folder: Path) -> dict[str, pd.DataFrame]:
 
 def _folder(data: Inputs) -> Path:
     """Beside a run's tables and not among them, or else in `labels/`."""
-    return (home(data).parent if "output_dir" in data.given else home(data)) / ".history"
+    return (home(data).parent if "output_dir" in data.given else home(data)) / "history"
 
 
 def locked(data: Inputs) -> FileLock:
