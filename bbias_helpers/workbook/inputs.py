@@ -19,9 +19,8 @@ from ..learning.features import TextAxes
 from ..markup import Note
 from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
-from ..reading import MISSING, Reading, features_in, items_in, judgments_in
+from ..reading import LAYOUTS, MISSING, Reading, features_in, items_in, judgments_in
 from ..reading.checked import labels_in, roles_in
-from ..reading.labels import Coding
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
 from ..simulation.fitted import fitted_crowd
@@ -29,6 +28,7 @@ from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, p
 from ..tables import DataError, has, some
 from ..tables.ratings import as_numbers
 from .example import STRENGTH, example_judgments
+from .own_gold import with_own_gold_only
 from .parameters import INPUTS, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
@@ -133,19 +133,20 @@ class Inputs:
         )
 
     @cached_property
-    def labels_file(self) -> tuple[Reading, Coding] | None:
+    def labels_file(self) -> Reading | None:
         if not (path := self.given.get("labels_file")):
             return None
         return labels_in(path, self.roles, self.options["positive"], self.options["missing"], self.encoding)
 
-    def as_labelled(self, sample: pd.DataFrame) -> pd.DataFrame:
-        """A check sample whose numbers are cut as those of `labels_file` were, if `positive` is a cut."""
-        if not (self.labels_file and (coding := self.labels_file[1]).cut):
-            return sample
-        numbers = pd.to_numeric(sample["gold"], errors="coerce").notna()
-        return sample.assign(
-            gold=sample["gold"].mask(numbers, coding.gold(sample["gold"][numbers]).astype("str"))
-        )
+    @property
+    def answer_column(self) -> str:
+        """The column, or columns, of the question that was read, and a blank if that is not known."""
+        if self.labels_file:
+            return "" if "votes" in self.labels_file.table else self.roles.get("label", "label")
+        if not self.reading or "model" in self.given:
+            return ""
+        # In a wide file our own name for the question changes with the annotators.
+        return self.given.get("answer", "") if self.reading.layout == LAYOUTS["wide"] else self.reading.answer
 
     @cached_property
     def _features_file(self) -> Reading:
@@ -160,7 +161,8 @@ class Inputs:
             "judgments_file",
             "features_file",
         }
-        return self.read_items(path, numbered=bool(alone))
+        reading = self.read_items(path, numbered=bool(alone))
+        return with_own_gold_only(reading, self.given) if "model" in self.given else reading
 
     @cached_property
     def listed_items(self) -> pd.DataFrame | None:
@@ -332,7 +334,7 @@ class Inputs:
         if self.simulated:
             return []
         read: dict[str, Any] = {"Crowd labels": self.reading, "Items": self.items_file}
-        read["Labels"] = self.labels_file and self.labels_file[0]
+        read["Labels"] = self.labels_file
         if "features_file" in self.given:
             read["Features"] = self._features_file
         notes = [f"{name}: {note}" for name, reading in read.items() if reading for note in reading.notes]

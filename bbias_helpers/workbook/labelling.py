@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..labels.aggregation import Aggregation, aggregate_with_workers
 from ..markup import Answer, Skipped
-from ..tables import count, gold_of, has, is_binary, own_items, some
+from ..tables import corrections, count, gold_of, has, is_binary, own_items, some
 from .checking import Checking
 from .inputs import Inputs
 
@@ -38,7 +38,7 @@ def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
 def preview(labels: pd.DataFrame) -> pd.DataFrame:
     """Some rows of a `labels_file` that the votes decided, without each class's own probability."""
     rows = labels.sort_values("from_gold", kind="stable").head()
-    return rows.filter(regex="^(?!p_)")
+    return rows.filter(regex="^(?!p_|as_saved|key)")
 
 
 def unsureness(labels: pd.DataFrame) -> pd.Series:
@@ -53,13 +53,15 @@ def ask_again(labels: pd.DataFrame, method: str, limit: float | None = None) -> 
     """The rows of a `labels_file` whose `unsureness` is past the `limit`, the least sure first.
 
     A majority vote is never unsure of a single vote, so under that `method` those items are listed too.
+    An item that the user has corrected is not.
     """
     unsure = unsureness(labels).round(DIGITS).sort_values(ascending=False, kind="stable")
     lone = (labels["votes"] == 1) & ~labels["from_gold"] & (method == "majority")
     limit = (WIDTH if "score" in labels else DOUBT) if limit is None else limit
     shown = ["score", "low", "high"] if "score" in labels else ["class", "doubt"]
     listed = unsure.index[(unsure > limit) | lone.reindex(unsure.index)]
-    return labels.loc[listed].filter(["label", *shown, "votes", "text"])
+    corrected = labels.index[corrections(labels)[1]]
+    return labels.loc[listed.difference(corrected, sort=False)].filter(["label", *shown, "votes", "text"])
 
 
 def ranked(workers: pd.DataFrame) -> pd.DataFrame:
@@ -123,8 +125,16 @@ def about_labels(result: Aggregation, n_doubtful: int, used: str) -> list[str]:
 
 
 def best_labels(
-    result: Aggregation, checks: Checking, n_doubtful: int, scores: pd.DataFrame | Skipped, used: str
+    result: Aggregation,
+    checks: Checking,
+    n_doubtful: int,
+    scores: pd.DataFrame | Skipped,
+    used: str,
+    kept: str = "",
 ) -> Answer:
-    """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`."""
+    """`scores` are against `own_gold`, and the `used` method among them is the one behind the `result`.
+
+    `kept` says what became of the user's corrections.
+    """
     said = about_labels(result, n_doubtful, used)
-    return Answer(*said, quality(result, checks, scores, used), link=checks.place)
+    return Answer(*said, kept, quality(result, checks, scores, used), link=checks.place)

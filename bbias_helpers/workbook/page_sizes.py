@@ -6,6 +6,7 @@ import pandas as pd
 from ..llm import SizeTrial, StagedTrial
 from ..llm.budget import Prices, money
 from ..llm.losses import against_gold
+from ..llm.pages import failures_in_words
 from ..llm.size_trial import OF_ONE_CLASS
 from ..markup import Answer, Skipped
 from ..tables import count, has
@@ -144,6 +145,10 @@ def about_the_trial(staged: StagedTrial) -> str:
     """How large the trial is, or why there is none."""
     if not staged.skipped:
         return f"The trial takes up to {len(staged.sample):,} of the {len(staged.items):,} items."
+    if staged.least_cost <= staged.most_saved:
+        return (
+            "The trial is skipped, as it was when this job began. To run it all the same, set `trial_items`."
+        )
     cost, saved = (
         money(one) if staged.prices else f"{one:,.0f} tokens"
         for one in (staged.least_cost, staged.most_saved)
@@ -154,6 +159,14 @@ def about_the_trial(staged: StagedTrial) -> str:
     )
 
 
+def about_failures(staged: StagedTrial) -> list[str]:
+    """Which of the trial's pages gave no labels, and how to ask about those again."""
+    said = failures_in_words(staged.pages)
+    if said and not staged.cut_short:
+        said.append("The trial went on without those pages. To ask about them again, set `retry_failed`.")
+    return said
+
+
 def answer(staged: StagedTrial, *others: str, link: str = "") -> Answer:
     """The advice, or why the trial gives none, followed by the `others`."""
     if staged.cut_short:
@@ -162,6 +175,11 @@ def answer(staged: StagedTrial, *others: str, link: str = "") -> Answer:
     if not staged.result:
         return Answer(f"Use {_plan(staged.sizes[0], 1)}.", about_the_trial(staged), *others, link=link)
     return size_answer(staged.result, staged.accepted_loss, staged.items, staged.prices, *others, link=link)
+
+
+def is_finished(staged: StagedTrial) -> bool:
+    """Whether no page of the model's last task waits for another run."""
+    return not staged.model.pages["status"].isin(["not asked", "no reply"]).any()
 
 
 def about_labels(
@@ -184,8 +202,7 @@ def about_labels(
             agrees = f"The model agrees with {(both['label'] == both['gold']).sum():,} of {len(both):,}."
             said.append(agrees if staged.model.levels is None else _as_a_judge(against_gold(both), len(both)))
     if checks and (checks.has_checks or not all_own):  # or else the sheet would measure only the user
-        if checks.has_checks or not staged.model.pages["status"].isin(["not asked", "no reply"]).any():
-            said.append(checks.quality("Then run notebook 09, with `labels_file` set to these labels."))
-        else:
-            said.append("Finish the labelling before you fill in the check sample: new labels get a new one.")
+        said.append(checks.quality("Then run notebook 09, with `labels_file` set to these labels."))
+    elif not all_own:
+        said.append("Finish the labelling before you check the labels: the sheet is drawn then.")
     return " ".join(said)
