@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 import yaml
 
-from bbias_helpers import cli
+from bbias_helpers import DataError, cli
+from bbias_helpers.workbook import read_settings
 
 FIXTURES = Path(__file__).parent / "fixtures"
 BRIEF = {"rounds": 2, "n_batches": 50, "n_seeds": 1, "pilot_batches": 200, "n_jobs": 1, "study": "small"}
@@ -46,3 +47,8 @@ def test_a_notebook_from_an_older_init_is_refused_in_one_line(setup, tmp_path, m
     assert cli.main(["run"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "older `bbias init`" in line and "run `bbias init .`" in line and not Path("output").exists()
+
+
+def test_a_copy_of_05_with_wdas_old_weight_is_refused():
+    with pytest.raises(DataError, match="bbias init"):
+        read_settings("05", {"entropy_weight": 0.5})

@@ -9,6 +9,7 @@ from IPython.display import display
 
 from ..markup import Answer, Skipped
 from ..reading.table import naming
+from ..tables import DataError
 from . import parameters, showing
 from .inputs import Inputs
 from .needs import lacking
@@ -40,6 +41,12 @@ def read_settings(number: str, variables: dict[str, Any]) -> Settings:
         The notebook's `globals()`, which are only read.
     """
     showing.describe(None)
+    # Such a copy would give equation 6 the λ that was meant for the pool's entropy.
+    if number in ("04", "05") and "entropy_weight" in variables and "utility" not in variables:
+        remedy = "Move it aside, run `bbias init .`, and copy your edits over."
+        raise DataError(
+            f"Notebook {number} was copied by an older `bbias init`, before WDA was mended. {remedy}"
+        )
     if "settings" not in variables and not variables.get("shared_dir"):  # `bbias run` has checked the names
         parameters.refuse_misspelt(variables)
     saved: dict[str, Any] = {}
