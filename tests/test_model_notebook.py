@@ -233,7 +233,9 @@ def test_checks_and_corrections_outlive_a_rewording_and_two_prompts_are_compared
     report = run("08", **given)
     assert "80 random checks" in report and pd.read_csv(path)["label"].equals(truth) and wrong.any()
     server.answer = completion
-    assert "80 random checks" in run("08", **given | {"question": "Is this spam?"})
+    report = run("08", **given | {"question": "Is this spam?"})
+    assert "80 random checks" in report
+    assert "earlier question, &#x27;Is it spam?&#x27;" in report
     assert (pd.read_csv(path)["labelled_by"] == "you").equals(wrong)
     run("09", labels_file=path, against="output/tables/08_labels_earlier_1.csv")
     gain = pd.read_csv("output/tables/09_estimates.csv").set_index("quantity").loc["accuracy_gain"]

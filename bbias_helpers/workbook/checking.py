@@ -61,6 +61,8 @@ class Checking:
                 self._find(sheets, named, home(data) / f"{number}_check_sample.csv")
                 self._add_rows()
         self.sample = pd.concat(self.copies.values(), ignore_index=True)
+        if self.has_checks:
+            self.notes += self.history.about_wording()
         # The file to go on in is the fullest one that has every row.
         fullest = max(self.copies, key=lambda path: (len(self.copies[path]), _checks_in(self.copies[path])))
         self.place = place(data, fullest)

@@ -9,7 +9,7 @@ from ..labels.check_design import Design
 from ..labels.label_set import LabelSet
 from ..reading.labels import as_list
 from ..reading.writing import write_whole
-from ..tables import DataError, as_names, class_key, codes, cut_of, some, totals
+from ..tables import DataError, as_names, class_key, codes, cut_of, has, some, totals
 from .inputs import Inputs
 from .saving import home
 
@@ -112,15 +112,28 @@ class History:
                 self.other_questions.append(record)
             elif same_job(stored[name], labels):
                 self.records[name] = record
+        self.question = labels["question"].iloc[0] if "question" in labels else data.given.get("question")
         if self.job.names() not in [record.names() for record in self.records.values()]:
             self._remember()
         self.name = min(self.records)
 
     def _remember(self) -> None:
-        record = self.job.table.assign(answer_column=self.column).reset_index().astype("str")
+        record = self.job.table.assign(answer_column=self.column, question=self.question)
+        record = record.reset_index().astype("str")
         name = f"{VERSION}-{pd.util.hash_pandas_object(record).sum():016x}"
         write_whole(_folder(self.data) / f"{name}.parquet", record.to_parquet())
         self.records[name] = self.job
+
+    def about_wording(self) -> list[str]:
+        """A caution, if the job began under another question. Only the user knows if it means the same."""
+        asked = {one.table["question"].iloc[0] for one in self.records.values() if has(one.table, "question")}
+        earlier = sorted(asked - {self.question})
+        if not earlier or not self.question:
+            return []
+        return [
+            f"Some of your work may be for an earlier question, {some(earlier)}. It counts here on the "
+            "assumption that the new question means the same. If not, use another `--out` or `output_dir`."
+        ]
 
     def as_today(self, answers: pd.Series) -> pd.Series:
         """A person's answers in the words of today's labels, whatever `positive` was when they were given."""

@@ -75,6 +75,8 @@ class LabelFiles:
         if len(corrections) > len(applied):
             self._say(f"That file has {len(corrections) - len(applied):,} more, for other items or classes.")
         if applied and self.model:
+            for note in self.history.about_wording():
+                self._say(note)
             by = labels.get("labelled_by", pd.Series(self.model.name, labels.index))
             labels = labels.assign(
                 model_label=labels.get("model_label", labels["label"]),
