@@ -10,7 +10,7 @@ import time
 import pandas as pd
 import psutil
 
-from .common import ROOT, SHARED, markdown
+from .common import RELEASE, ROOT, SHARED, markdown
 
 RUN = ["-c", "import sys; from bbias_helpers.cli import main; sys.exit(main())", "run", "--out", "OUT"]
 TEST = "-m pytest -q -n 2 --dist loadgroup --nbval --nbval-current-env notebooks tests"
@@ -39,7 +39,7 @@ def measured(arguments, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--commit", default="e80d5de")
+    parser.add_argument("--commit", default=RELEASE)
     parser.add_argument("--runs", type=int, default=3, help="of `bbias run`, whose median counts")
     options, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as before:
