@@ -109,6 +109,16 @@ def test_twenty_classes_are_compared_by_accuracy():
     assert 0.6 < (found.judgments["label"] == found.judgments["gold"]).mean() < 0.9
 
 
+def test_an_own_crowd_may_spell_the_classes_its_own_way():
+    items = ITEMS[["item"]].assign(gold=np.array(["ant", "bee", "cat"])[np.arange(len(ITEMS)) % 3])
+    gold = items.set_index("item")["gold"]
+
+    def shouting(batches, rng):
+        return batches.assign(worker="w", label=batches["item"].map(gold).str.upper())
+
+    assert compare(items, shouting, strategies="RND").curves["label_error"].max() == 0
+
+
 def test_the_metrics_of_many_classes_are_scikit_learns():
     rng = np.random.default_rng(0)
     gold, chances = rng.integers(5, size=200), rng.dirichlet([3, 1, 1, 1, 0.01], 200)

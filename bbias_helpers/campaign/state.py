@@ -70,8 +70,7 @@ class State:
         first_votes = self.training.groupby("item")["round"].min().reindex(self.items["item"])
         since = np.where(self.items["gold"].notna(), 0, first_votes.to_numpy(float, na_value=np.inf))
         numbers = pd.Index(np.unique(since[since < np.inf]).astype(int), name="round")
-        earlier = [self.learner.targets_given(self.learner.shares * (since <= n)[:, None]) for n in numbers]
-        scores = np.array([self.learner.predicted(targets)[self.held_out] for targets in earlier])
+        scores = np.array([self.learner.chances_from(since <= number)[self.held_out] for number in numbers])
         rounds = pd.DataFrame(
             {"votes": [(judgments["round"] <= number).sum() for number in numbers]}, numbers
         )

@@ -84,7 +84,8 @@ class World(NamedTuple):
             raise DataError(
                 f"The crowd must answer the items it is sent, with {some(self.classes.labels, 20)}."
             )
-        return answers.drop(columns="gold", errors="ignore")
+        labels = labels.astype("int64") if self.classes.binary else labels
+        return answers.drop(columns="gold", errors="ignore").assign(label=labels)
 
 
 class Run:

@@ -115,9 +115,8 @@ class Learner:
 
     def _by_majority(self, votes: Votes) -> Voted:
         m = len(self.classes.labels)
-        tally = np.bincount(votes.label * len(self.ids) + votes.item, minlength=m * len(self.ids)).reshape(
-            m, -1
-        )
+        cell = votes.label * len(self.ids) + votes.item
+        tally = np.bincount(cell, minlength=m * len(self.ids)).reshape(m, -1)
         rows = np.flatnonzero(tally.any(axis=0))
         return Voted(rows, np.eye(m)[winners(tally[:, rows], tally.sum(axis=1))])
 
@@ -162,20 +161,20 @@ class Learner:
         """Like `shares`, from these other `judgments` and with no help from the classifier."""
         return self._with_gold(self._count(self._coded(judgments), with_prior=False))
 
-    def targets_given(self, shares: np.ndarray) -> np.ndarray:
-        """(items, classes): how much each item counts for each class when a classifier is trained."""
+    def _reweighted(self, shares: np.ndarray, starts: dict[int, logistic.Starts]) -> np.ndarray:
         rows = np.flatnonzero(labelled_rows(shares))
         trusted = self.gold[rows] >= 0
         # A classifier of the user's may see a class where our linear one sees only noise.
         if self.labels not in ("model", "page") or trusted.all() or self.classifier is not None:
             return shares
         targets = np.zeros_like(shares)
-        targets[rows] = reweighted(self.candidates.design[rows], shares[rows], trusted, self._noise_starts)
+        targets[rows] = reweighted(self.candidates.design[rows], shares[rows], trusted, starts)
         return targets
 
     @cached_property
     def targets(self) -> np.ndarray:
-        return self.targets_given(self.shares)
+        """(items, classes): how much each item counts for each class when the classifier is trained."""
+        return self._reweighted(self.shares, self._noise_starts)
 
     def table_of(self, shares: np.ndarray) -> pd.DataFrame:
         """The rows of `shares` or `targets` that have a label, by item and class."""
@@ -188,18 +187,20 @@ class Learner:
         met = np.concatenate([self.gold[self.gold >= 0], self.votes.label])
         return bool(np.count_nonzero(np.bincount(met)) > 1)
 
-    def _fit(self, targets: np.ndarray) -> np.ndarray:
-        self._weights = self.candidates.fit(targets, self.options["regularization"], self._weights)
-        return self._weights
-
     @cached_property
     def weights(self) -> np.ndarray:
         """Of our logistic regression on the `targets`."""
-        return self._fit(self.targets)
+        self._weights = self.candidates.fit(self.targets, self.options["regularization"], self._weights)
+        return self._weights
 
-    def predicted(self, targets: np.ndarray) -> np.ndarray:
-        """(items, classes): the probabilities from our logistic regression on these `targets`."""
-        return logistic.probabilities(self.candidates.design, self._fit(targets))
+    def chances_from(self, some: np.ndarray) -> np.ndarray:
+        """(items, classes) by our logistic regression, had only `some` of the items been labelled.
+
+        It leaves the warm starts alone, so that no result depends on what was read before it.
+        """
+        targets = self._reweighted(self.shares * some[:, None], {})
+        weights = self.candidates.fit(targets, self.options["regularization"], self.weights)
+        return logistic.probabilities(self.candidates.design, weights)
 
     @cached_property
     def chances(self) -> np.ndarray:
