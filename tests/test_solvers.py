@@ -193,7 +193,9 @@ def test_both_solvers_agree_with_a_search_of_every_batch(options, objective):
         found = np.array([worth(problem, batch.rows, objective) for batch in batches])
         assert np.isclose(found, best, rtol=2e-3).sum() >= 5  # a swap must gain a thousandth
         assert (found - usual).sum() / (best - usual).sum() > 0.98
-        assert [batch.score for batch in batches] == pytest.approx(found, rel=0.05, abs=0.005)
+        # The fast solver's score is a second-order estimate, and Algorithm 1's is exact.
+        error = {"rel": 0.05, "abs": 0.01} if batches is solved[0] else {"rel": 1e-4}
+        assert [batch.score for batch in batches] == pytest.approx(found, **error)
 
 
 @pytest.mark.parametrize("options", [{}, {"utility": "pool", "weighted": False}], ids=["WDA", "DA"])

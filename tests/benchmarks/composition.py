@@ -11,7 +11,7 @@ from bbias_helpers.experiment import Arm, curves, studies
 
 from .common import FIGURES, NO_SHARED, SHARED, in_last_release, interval, markdown, run_parts
 from .corpora import REAL
-from .worlds import WHOLE, WORLDS, runs
+from .worlds import WORLDS, runs
 
 CELL = ["world", "crowd", "pages"]
 UNTUNED = "CID, 14%"  # texts that no setting was chosen on
@@ -73,11 +73,11 @@ def peers(seeds):
     """No page effect: mean average precision, beside scikit-activeml's strategies on majority votes."""
     from .peers import badge, entropy_sampling
 
-    tuned = {"regularization": 2.0}  # the best ridge for majority votes under uncertainty sampling
+    tuned = {
+        "regularization": 2.0
+    }  # on these texts, the best ridge for uncertainty sampling on majority votes
     arms = {"UncertaintySampling": Arm(entropy_sampling, options=tuned), "Badge": Arm(badge, options=tuned)}
-    found = pd.concat(
-        [runs(arms, WHOLE, "none", 0, seeds), cells(["auto"], WHOLE, ["none"], ["fixed"], seeds)]
-    )
+    found = pd.concat([runs(arms, REAL, "none", 0, seeds), cells(["auto"], REAL, ["none"], ["fixed"], seeds)])
     print(markdown(precision(found, "world"), 1))
 
 

@@ -12,8 +12,7 @@ import bbias_helpers as bb
 
 from .corpora import PER_GROUP, REAL, features_of, items_of
 
-WHOLE = ("example", *REAL)
-WORLDS = (*WHOLE, "example, 6%", "scamspot, 6%")
+WORLDS = ("example", *REAL, "example, 6%", "scamspot, 6%")
 
 
 @cache
