@@ -120,7 +120,9 @@ def _paper_figures(notebook: Any, markdown: Any) -> list[str]:
         if cell.cell_type == "markdown":
             heading = [heading, *(line for line in cell.source.splitlines() if line.startswith("#"))][-1]
         elif PAPER_FIGURE in cell.metadata.get("tags", []) and cell.outputs:
-            figures.append(markdown(f"### {heading.lstrip('# ')}") + "".join(map(_html, cell.outputs)))
+            title = markdown(f"### {heading.lstrip('# ')}") if heading else ""
+            figures.append(title + "".join(map(_html, cell.outputs)))
+            heading = ""  # a caption that follows goes under the same one
     return figures
 
 
