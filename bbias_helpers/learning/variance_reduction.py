@@ -116,7 +116,7 @@ def _take(items: _Items, n: int, inverse: np.ndarray, spread: np.ndarray) -> tup
             items.update(loss[:, turn - 1, None])
         score = items.scores()
         score[picked] = -np.inf
-        best = score.argmax()
+        best = int(score.argmax())
         picked.append(best)
         total += score[best]
         # Sherman-Morrison: adding the item takes uuᵀ from H⁻¹. The rows of u that are still 0 take nothing.
