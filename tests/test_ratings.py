@@ -6,11 +6,12 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
-from bbias_helpers.labels import aggregate_with_workers
-from bbias_helpers.labels.agreement import is_scale
+from bbias_helpers import cli
+from bbias_helpers.labels import aggregate_with_workers, rating_scores
 from bbias_helpers.simulation.example import plain_items
+from bbias_helpers.tables.ratings import is_rated
 
-from .benchmarks.shapes import Shape, job, rated_job
+from .benchmarks.shapes import Shape, job, ordered_job, rated_job
 
 
 def scores(judgments, **options):
@@ -78,7 +79,7 @@ def test_real_scores_follow_the_reference_as_well_as_the_mean(shared, name, colu
     path = shared / "effects" / f"{name}.csv"
     items = pd.read_csv(path, dtype={"item": str}).groupby("item")[["score", column]].mean()
     judgments = bb.read_judgments(path, answer="score")
-    assert is_scale(judgments)
+    assert is_rated(judgments, None)
     assert scores(judgments)["score"].corr(items[column]) >= items["score"].corr(items[column]) - 1e-9
 
 
@@ -105,9 +106,208 @@ def test_one_raters_repeats_give_no_interval(method):
 
 
 def test_numbers_that_only_name_classes_are_no_scale():
-    assert is_scale(rated_job("both", 0, items=50)[0])
+    assert is_rated(rated_job("both", 0, items=50)[0], None)
     named = job(Shape("one coin", 10), 0)[0]
-    assert not is_scale(named) and not is_scale(named.assign(label=named["label"].str[1:]))
+    assert not is_rated(named, None)
+    assert not is_rated(named.assign(label=named["label"].str[1:]), None)
+
+
+def on_pages(values):
+    """Three of twelve raters' answers to 300 items, on pages of five. `values` turns z-scores into them."""
+    rng = np.random.default_rng(0)
+    item = np.concatenate([rng.permutation(300) for _ in range(3)])
+    page = np.arange(900) // 5
+    z = 0.9 * rng.normal(size=300)[item] + rng.normal(0, 0.4, 900)
+    worker = page // 60 * 4 + page % 4
+    columns = {"batch": page, "worker": worker, "item": item, "position": np.arange(900) % 5}
+    return pd.DataFrame(columns | {"label": values(z)})
+
+
+SCALES = {
+    "z-scores": lambda z: z,
+    "0 to 100": lambda z: (50 + 25 * z).round().clip(0, 100).astype(int),
+    "1 to 5": lambda z: (3 + z).round().clip(1, 5).astype(int),
+}
+
+
+@pytest.mark.parametrize("name", SCALES)
+def test_every_function_sees_a_scale_unasked(name):
+    judgments = on_pages(SCALES[name])
+    assert bb.aggregate(judgments)["score"].equals(scores(judgments)["score"])
+    assert bb.agreement(judgments).equals(bb.agreement(judgments, scale="rating"))
+    assert bb.page_effects(judgments).effects.equals(bb.page_effects(judgments, scale="rating").effects)
+
+
+def test_the_users_word_decides():
+    judgments = on_pages(SCALES["1 to 5"])
+    assert "score" not in bb.aggregate(judgments, scale="classes")
+    assert len(bb.agreement(judgments, scale="classes")) == 3
+    assert len(bb.page_effects(judgments, scale="classes").by_class("context")) == 5
+    assert bb.page_effects(judgments, positive=">=4").table["label"].isin([0, 1]).all()
+
+
+def test_ordered_classes_keep_their_labels_beside_a_score():
+    judgments, truth = ordered_job(0, careful=4, noise=0.4)
+    unasked = bb.aggregate(judgments)
+    assert unasked.drop(columns=["score", "low", "high"]).equals(bb.aggregate(judgments, scale="classes"))
+    nearest = scores(judgments)["label"]
+    assert (unasked["label"] == truth[unasked.index]).mean() > (nearest == truth[nearest.index]).mean()
+
+
+def test_many_class_codes_are_not_averaged():
+    rng = np.random.default_rng(0)
+    item = np.arange(3000) // 3
+    label = np.where(rng.random(3000) < 0.8, item % 300, rng.integers(300, size=3000))
+    with pytest.raises(bb.DataError, match="300 classes"):
+        bb.aggregate(pd.DataFrame({"worker": np.arange(3000) % 3, "item": item, "label": label}))
+
+
+@pytest.mark.parametrize("method", ["dawid-skene", "majority"])
+@pytest.mark.parametrize("lowest", [1, 4])
+def test_ties_do_not_drift_or_depend_on_the_order_of_rows(method, lowest):
+    judgments, _ = rated_job("alike", 0, votes=2, workers=2)
+    judgments["label"] = judgments["label"].clip(lowest, 5)
+    found = scores(judgments, method=method)
+    assert (found["score"] % 1 == 0.5).mean() > 0.2
+    assert found["label"].astype(int).mean() == pytest.approx(judgments["label"].mean(), abs=0.002)
+    assert scores(judgments.sample(frac=1, random_state=0), method=method)["label"].equals(found["label"])
+
+
+@pytest.mark.parametrize("function", [bb.aggregate, bb.agreement, bb.page_effects])
+@pytest.mark.parametrize("scale", [None, "rating"])
+def test_a_slip_of_typing_is_refused_with_its_row(function, scale):
+    judgments = on_pages(SCALES["1 to 5"])
+    judgments.loc[123, "label"] = 44
+    with pytest.raises(bb.DataError, match="index 123 is 44"):
+        function(judgments, scale=scale)
+    function(judgments, scale="classes")
+
+
+def test_a_notebook_names_the_slips_row_in_the_file(run, capsys):
+    judgments = on_pages(SCALES["1 to 5"])
+    judgments.loc[123, "label"] = 44
+    judgments.to_csv("slip.csv", index=False)
+    assert cli.main(["run", "06", "-p", "judgments_file", "slip.csv"]) != 0
+    assert "row 125 of slip.csv is 44" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda z: np.exp(1.2 * z),
+        lambda z: np.exp(z).round(),
+        lambda z: np.exp(0.8 * z).round(),
+        lambda z: np.where(z > 2.2, 90, 5 * (1 + z).round().clip(0, 2)),
+        lambda z: np.where(z < -2.2, 0, 90 + 5 * z.round().clip(-2, 2)),
+        lambda z: np.array([1, 2, 3, 5, 8, 13, 40])[(2 + 1.5 * z).round().clip(0, 6).astype(int)],
+    ],
+    ids=["skewed", "counts", "fewer counts", "mostly low of 100", "mostly high of 100", "growing steps"],
+)
+def test_long_and_skewed_scales_are_not_refused(values):
+    judgments = on_pages(values)
+    found = scores(judgments, method="majority")
+    assert found["score"].mean() == pytest.approx(judgments["label"].mean())
+
+
+def on_two_scales():
+    """Two questions, rated from 1 to 3 and from 1 to 9."""
+    short = on_pages(lambda z: (2 + z).round().clip(1, 3)).assign(group="short")
+    long = short.assign(group="long", label=4 * short["label"] - 3)
+    long[["item", "batch"]] += 1000
+    return short, pd.concat([short, long], ignore_index=True)
+
+
+def test_groups_on_different_scales_are_named_and_compared_within_each():
+    short, both = on_two_scales()
+    found = scores(both)
+    assert found["scale_top"].value_counts().to_dict() == {3: 300, 9: 300}
+    assert "'short'" in found.attrs["notes"][0]
+    alpha = "Krippendorff's alpha (interval)", "estimate"
+    alone = bb.agreement(short, scale="rating").loc[alpha]
+    assert bb.agreement(both).loc[alpha] == pytest.approx(alone, abs=0.001)
+    only_the_scale = found["scale_top"] + np.random.default_rng(0).normal(size=600)
+    assert abs(rating_scores({"ours": found}, only_the_scale).iloc[0, 0]) < 0.1
+
+
+def test_the_audit_gives_effects_in_one_scales_points():
+    short, both = on_two_scales()
+    alone = bb.page_effects(short, scale="rating").effects.loc["previous", "effect"]
+    assert bb.page_effects(both).effects.loc["previous", "effect"] == pytest.approx(alone, abs=0.01)
+
+
+def test_groups_that_differ_in_quality_share_a_scale():
+    rng = np.random.default_rng(0)
+    group = np.arange(6000) // 100
+    label = (np.linspace(-0.5, 3, 60)[group] + rng.normal(0, 0.6, 6000)).round().clip(0, 3)
+    judgments = pd.DataFrame({"worker": "w", "item": range(6000), "group": group, "label": label})
+    assert "scale_top" not in scores(judgments)
+
+
+def test_real_scores_on_three_scales(shared):
+    path = shared / "effects" / "gpt4_dialogues.csv"
+    human = pd.read_csv(path).groupby("item")["human"].first()
+    found = bb.aggregate(bb.read_judgments(path, answer="score"))
+    assert rating_scores({"ours": found}, human).iloc[0, 0] == pytest.approx(0.75, abs=0.005)
+
+
+def test_keeping_to_the_middle_of_the_scale_does_not_pass_for_skill():
+    rng = np.random.default_rng(0)
+    quality = rng.normal(size=(2000, 1))
+    experts = 1.5 * (quality + rng.normal(0, 0.5, (2000, 3)))
+    timid = 0.7 * (quality + rng.normal(0, 0.9, (2000, 2)))
+    wide = pd.DataFrame((4 + np.c_[experts, timid]).round().clip(1, 7)).rename_axis("item")
+    judgments = wide.reset_index().melt("item", var_name="worker", value_name="label")
+    standing = aggregate_with_workers(judgments, scale="rating").workers["standing"]
+    assert standing.tolist() == ["above"] * 3 + ["below"] * 2
+
+
+def test_a_rater_who_answers_at_random_stands_below():
+    judgments, _ = rated_job("harsh and generous", 0, workers=20)
+    guessed = np.random.default_rng(0).integers(1, 8, len(judgments))
+    judgments["label"] = judgments["label"].mask(judgments["worker"] == 7, guessed)
+    workers = aggregate_with_workers(judgments, scale="rating").workers
+    assert workers.index[workers["standing"] == "below"].tolist() == ["7"]
+
+
+def test_real_experts_stand_above_two_models(shared):
+    raters = ["rater_0", "rater_1", "rater_2", "gpt-4o", "gpt-4o-mini"]
+    judgments = bb.read_judgments(shared / "model_and_human" / "summaries.csv", answer=raters)
+    standing = aggregate_with_workers(judgments, scale="rating").workers["standing"]
+    assert standing[raters].tolist() == ["above"] * 3 + ["below"] * 2
+
+
+@pytest.mark.parametrize("top", [7, 3])
+def test_like_raters_are_seldom_marked_even_where_most_ratings_are_the_top(top):
+    marked = 0
+    for seed in range(100, 120):
+        judgments, _ = rated_job("alike", seed, items=200, votes=3)
+        judgments["label"] = judgments["label"].clip(upper=top)
+        standing = aggregate_with_workers(judgments, scale="rating").workers["standing"]
+        marked += not standing.isin(["no different", "unclear"]).all()
+    assert marked <= 2
+
+
+@pytest.mark.parametrize("scale", ["rating", "classes"])
+def test_whoever_gives_one_answer_throughout_is_named(scale):
+    judgments, _ = rated_job("both", 0, items=200, votes=4)
+    judgments.loc[judgments["worker"] == 7, "label"] = 4
+    brief = pd.DataFrame({"item": [0, 1], "worker": "brief", "label": 4})
+    workers = aggregate_with_workers(pd.concat([judgments, brief]), scale=scale).workers
+    assert workers.index[workers["standing"] == "one answer"].tolist() == ["7"]
+
+
+def test_saying_no_to_items_that_all_call_no_is_not_held_against_a_worker():
+    item = np.arange(3000) // 3
+    judgments = pd.DataFrame({"item": item, "worker": np.arange(3000) % 30, "label": (item < 2).astype(int)})
+    assert "one answer" not in set(aggregate_with_workers(judgments).workers["standing"])
+
+
+@pytest.mark.parametrize("scale", ["rating", "classes"])
+def test_real_workers_who_gave_one_answer_are_named(shared, scale):
+    judgments = bb.read_judgments(next((shared / "crowd" / "toloka").glob("*.tsv")))
+    given = judgments.groupby("worker")["label"].agg(["size", "nunique"]).query("size >= 15 and nunique == 1")
+    workers = aggregate_with_workers(judgments, scale=scale).workers
+    assert workers.index[workers["standing"] == "one answer"].tolist() == given.index.tolist()
 
 
 RATED = pd.DataFrame({"worker": "w", "item": range(5), "label": ["0", "49.5", "50", "100", "n/a"]})
@@ -150,6 +350,10 @@ def test_the_notebooks_see_a_scale_and_say_so(run):
         pd.read_csv("output/tables/06_labels.csv")
     )
     assert "200 labels" in run("06", judgments_file="rated.csv", positive=">=4")
+    as_classes = run("02 06", judgments_file="rated.csv", scale="classes")
+    assert "200 labels" in as_classes
+    assert "Rating: " in report
+    assert "Rating: " not in as_classes
 
 
 def test_the_notebooks_take_100_classes_and_skip_what_cannot(run):

@@ -9,6 +9,7 @@ import pandas as pd
 from ..intervals import LEVEL
 from ..markup import Skipped, paragraph, steps
 from ..tables.checks import check
+from ..tables.ratings import about_scales, is_rated
 from . import advice, wording
 from .decision import KINDS, STATUSES, Result, clearest_class, distinct, each_kind, judged, with_confounding
 from .estimate import Estimate
@@ -155,7 +156,8 @@ class PageEffects:
 
     @property
     def findings(self) -> list[str]:
-        said = [wording.effect(estimate) for estimate in self._shown.values()]
+        said = [] if self._job.n_classes else about_scales(self.table)
+        said += [wording.effect(estimate) for estimate in self._shown.values()]
         said += dict.fromkeys(wording.say(*one.caveats) for one in self._shown.values() if one.caveats)
         if self._job.has_rounds:
             said.append(wording.say(Remark("rounds")))
@@ -258,12 +260,15 @@ def page_effects(
 
     Where items got more votes because of their first answers, only answers of one round are compared.
 
-    With class names, each class is taken against the rest unless `positive` names one. `scale="rating"`
-    takes numbers, and gives effects in their units. `dealt="random"` is your word that items were assigned to
-    pages at random, within groups if there are any. `seed` affects only the harm and the advice.
+    With class names, each class is taken against the rest unless `positive` names one. Ratings give effects
+    in their own units. `scale` is "rating" or "classes", and by default the answers tell. `dealt="random"` is
+    your word that items were assigned to pages at random, within groups if there are any. `seed` affects only
+    the harm and the advice.
     """
     given = {name: value for name, value in {"scale": scale, "dealt": dealt}.items() if value is not None}
     check(level=level, seed=seed, **given)
-    scale = scale if scale == "rating" else None
+    if positive is not None:
+        scale = scale or "classes"
+    scale = "rating" if is_rated(judgments, scale) else None
     table = canonical(judgments, positive, scale)
     return PageEffects(table, as_jobs(table, scale, dealt), level, seed)

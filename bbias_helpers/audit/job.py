@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import tables
 from ..tables import DEALT_WITHIN_GROUPS, DataError, has, renumber, totals, varies
-from ..tables.ratings import as_numbers, as_ratings, is_share
+from ..tables.ratings import as_numbers, as_ratings, is_share, scale_tops
 from .answers import Answers, arrays_of
 from .layout import layout
 
@@ -110,12 +110,14 @@ def _recorded_as_random(table: pd.DataFrame) -> bool:
 
 
 def _ratings(table: pd.DataFrame, gold: pd.Series) -> tuple[np.ndarray, np.ndarray, float]:
-    """The ratings and their gold on a scale from 0 to 1, and the length of the user's scale."""
+    """The ratings and their gold from 0 to 1 on each one's own scale, and the length of the usual scale."""
     value, truth = as_numbers(table["label"]), as_numbers(gold)
-    lowest, length = value.min(), float(np.ptp(value)) or 1.0
-    if is_share(truth, value):  # it then stands for the two ends of the scale
-        return (value - lowest) / length, truth, length
-    return (value - lowest) / length, (truth - lowest) / length, length
+    by_scale = pd.Series(value).groupby(scale_tops(table))
+    lowest = by_scale.transform("min").to_numpy()
+    length = (by_scale.transform("max") - lowest).replace(0, 1).to_numpy()
+    if not is_share(truth, value):  # a share already stands for the two ends of the scale
+        truth = (truth - lowest) / length
+    return (value - lowest) / length, truth, pd.Series(length).mode()[0]
 
 
 def canonical(judgments: pd.DataFrame, positive: Any, scale: str | None) -> pd.DataFrame:

@@ -1,4 +1,9 @@
-"""How often each worker is right, and whether that differs from the others beyond chance."""
+"""How often each worker is right, and whether they agree with the others more or less than is usual.
+
+A standing takes two steps. Each answer gets a number for its agreement with the other workers' answers, and
+then each worker's numbers are set against those of the others on the same items. Neither step uses a model's
+labels, which favour the workers whom it already trusts.
+"""
 
 from typing import Any
 
@@ -6,53 +11,66 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri, softmax
 
-from ..tables import totals
-from .dawid_skene import EASY, DawidSkene, vote_weights
-from .screen import slopes
+from ..intervals import LEVEL
+from ..tables import renumber, totals, varies
+from .dawid_skene import EASY, DawidSkene
+from .screen import others_mean, slopes
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
 
 
-def _sides(worker: np.ndarray, lead: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Who is clearly behind, and who ahead, by each answer's `lead` over its item's others.
+def class_agreement(item: np.ndarray, worker: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """For each answer, the share of the other workers' answers to its item that are the same, or NaN."""
+    n_others = totals(item) - totals(renumber(item, worker))
+    n_alike = totals(renumber(item, label)) - totals(renumber(item, label, worker))
+    return n_alike / np.where(n_others > 0, n_others, np.nan)
 
-    There is one 5% chance of a false mark among all the workers.
+
+def rating_agreement(item: np.ndarray, worker: np.ndarray, rating: np.ndarray) -> np.ndarray:
+    """For each rating, how much it raises the correlation of ratings with the other raters' mean, or NaN.
+
+    This is the correlation's influence function. A distance would favour whoever keeps to mid-scale.
+    Its root is taken, so that a few wild ratings do not decide, and halved, to vary as much as a share does.
     """
-    lead = lead * weight
-    # A lucky run has a small variance of its own, so everyone's is the least that counts.
-    usual = np.bincount(worker, weight**2) * (lead @ lead) / max(weight @ weight, 1)
-    z = np.bincount(worker, lead) / np.sqrt(np.maximum(np.bincount(worker, lead**2), usual) + 1)
-    clear = -ndtri(0.025 / len(z))
-    return z < -clear, z > clear
+    pairs = pd.DataFrame({"own": rating, "others": others_mean(item, worker, rating)})
+    z = (pairs - pairs.mean()) / pairs.std()
+    product = z["own"] * z["others"]
+    influence = product - product.mean() * (z["own"] ** 2 + z["others"] ** 2) / 2
+    return (np.sign(influence) * np.sqrt(influence.abs() / influence.std()) / 2).to_numpy()
 
 
-def _standings(below: np.ndarray, above: np.ndarray, screened: np.ndarray) -> np.ndarray:
-    return np.select([below, above, screened], ["below", "above", "unclear"], "no different")
+def standings(item: np.ndarray, worker: np.ndarray, answer: np.ndarray, agreement: np.ndarray) -> np.ndarray:
+    """Each worker's standing, with one 5% chance of a false "above" or "below" among them all.
 
+    Parameters
+    ----------
+    item, worker, answer : ndarray
+        For each answer. Items and workers are numbered from 0.
+    agreement : ndarray
+        How good each answer is, or NaN if nothing tells. Lone answers are set against each other.
 
-def rater_standings(item: np.ndarray, worker: np.ndarray, corrected: np.ndarray) -> np.ndarray:
-    """By how near each rater's `corrected` ratings are to the others' on the same items."""
-    weight = vote_weights(item, worker)
-    voters = totals(item, weight)
-    gap = np.abs(corrected - totals(item, weight * corrected) / voters)
-    lead = (totals(item, weight * gap) / voters - gap) / max(gap.mean(), 1e-9)
-    return _standings(*_sides(worker, lead, weight * (voters > 1.5)), slopes(item, worker, corrected)[1])
-
-
-def _leads(model: DawidSkene) -> np.ndarray:
-    """How far each answer is ahead of its item's others.
-
-    By gold or by plain agreement, since the model's labels favour the workers whom it already trusts.
+    Returns
+    -------
+    ndarray
+        "above", "below" or "no different", or "one answer" for a worker who never varied although the
+        answers to their items vary too much for that to be chance.
     """
-    item, worker, vote_weight = model.item, model.worker, model.vote_weight
-    n_others, has_gold = model.n_voters[item] - 1, model.gold[item] >= 0
-    own = vote_weight / vote_weights(item * model.m + model.label, worker)
-    agreement = (model.weighted_votes[model.label, item] - own) / np.maximum(n_others, 1)
-    right = np.where(has_gold, model.label == model.gold[item], agreement)
-    lead = right - (np.bincount(item, vote_weight * right) / model.n_voters)[item]
-    alone = has_gold & (n_others == 0)  # these are set against each other
-    lead[alone] = right[alone] - right[alone].sum() / max(alone.sum(), 1)
-    return lead
+    weight = np.isfinite(agreement) / totals(renumber(item, worker))  # a worker's repeats count once
+    peers = np.where(varies(item, worker), item + 1, 0)
+    share = weight / np.maximum(totals(peers, weight), 1)
+    lead = np.nan_to_num(agreement - totals(peers, share * np.nan_to_num(agreement)))
+    # Among like workers, any of an item's leads could have been this worker's, which gives the variance.
+    # Adding 1 keeps a few answers from being enough.
+    variance = np.bincount(worker, weight * totals(peers, share * lead**2)) + 1
+    z = np.bincount(worker, weight * lead) / np.sqrt(variance)
+    level = LEVEL / len(z)
+    clear = -ndtri(level / 2)
+
+    share_alike = totals(renumber(item, pd.factorize(answer)[0])) / totals(item)
+    unlikely = np.bincount(worker, np.log(share_alike)) < np.log(level)
+    constant = np.bincount(worker, varies(worker, answer)) == 0
+    words = ["one answer", "below", "above"]
+    return np.select([constant & unlikely, z < -clear, z > clear], words, "no different")
 
 
 def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
@@ -78,9 +96,15 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     low = betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, 0.025)
     high = betaincinv(n * at_best + 0.5, n * (1 - at_best) + 0.5, 0.975)
 
-    (behind, ahead), typical = _sides(model.worker, _leads(model), weight), np.average(accuracy, weights=n)
-    screened = slopes(model.item, model.worker, model.label)[1] if model.m == 2 else n < 0
-    standing = _standings(behind & (high < typical), ahead & (low > typical), screened)
+    item, worker, label = model.item, model.worker, model.label
+    gold = model.gold[item]
+    agreement = np.where(gold >= 0, label == gold, class_agreement(item, worker, label))
+    standing = standings(item, worker, label, agreement)
+    typical = np.average(accuracy, weights=n)
+    contradicted = (standing == "below") & (high >= typical) | (standing == "above") & (low <= typical)
+    standing[contradicted] = "no different"
+    if model.m == 2:
+        standing[(standing == "no different") & slopes(item, worker, label)[1]] = "unclear"
     columns = {"accuracy": accuracy, "low": low, "high": high, "standing": standing}
     rates = ["specificity", "sensitivity"] if classes == [0, 1] else [f"recall_{name}" for name in classes]
     return pd.DataFrame(columns | dict(zip(rates, recall, strict=False)))

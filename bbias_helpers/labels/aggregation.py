@@ -9,7 +9,7 @@ from .. import tables
 from ..reading.frames import reshaped
 from ..tables import DataError, some
 from ..tables.checks import check
-from ..tables.ratings import as_ratings
+from ..tables.ratings import as_ratings, could_be_codes, is_rated
 from .job import Job
 from .rated_job import RatedJob
 
@@ -44,14 +44,15 @@ def _fit(
     judgments: pd.DataFrame, features: Any, gold: Any, method: str, scale: str | None, **page: bool
 ) -> tuple[pd.DataFrame, Job | RatedJob]:
     check(method=method, scale=scale or "classes")
-    table = as_ratings(judgments) if scale == "rating" else tables.as_judgments(judgments)
+    rated = is_rated(judgments, scale)
+    table = as_ratings(judgments) if rated else tables.as_judgments(judgments)
     if any(page.values()) and not tables.is_binary(table["label"]):
         raise DataError(f"`{max(page, key=page.__getitem__)}` needs labels that are 0 and 1. Set `positive`.")
     if page["page_model"] and features is None:
         raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
-    if scale == "rating":
-        rated = RatedJob(table, _usable_gold(gold, table, None), plain=method == "majority")
-        return rated.labels(), rated
+    if rated:
+        ratings = RatedJob(table, _usable_gold(gold, table, None), plain=method == "majority")
+        return ratings.labels(), ratings
     known = tables.gold_of(table, _usable_gold(gold, table, features), "`gold`")
     job = Job(table, known, tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES))
     if method == "majority":
@@ -140,6 +141,8 @@ def aggregate(
         sorted by class, it would take the order for an effect.
     scale : {"classes", "rating"}, optional
         Ratings get a `score` with a 95% interval (`low`, `high`), and `label` is the level nearest to it.
+        By default the answers tell. Whole numbers that look like ratings may still be ordered classes, so
+        they then get the score beside the `label` and the probabilities of classes.
 
     Returns
     -------
@@ -151,5 +154,16 @@ def aggregate(
     """
     judgments, notes = reshaped(judgments)
     labels, job = _fit(judgments, features, gold, method, scale, page_term=page_term, page_model=page_model)
+    if scale is None and isinstance(job, RatedJob):
+        said = "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
+        if could_be_codes(np.r_[job.value, job.gold]):
+            notes += job.notes
+            said += " `label` is the likeliest answer, as for classes, and may not be the nearest the score."
+            scores = labels.filter(["score", "low", "high", "scale_top"])
+            labels, job = _fit(
+                judgments, features, gold, method, "classes", page_term=False, page_model=False
+            )
+            labels = labels.join(scores)
+        job.notes.append(said)
     labels.attrs["notes"] = notes + _notes(job)
     return labels

@@ -1,7 +1,7 @@
 """How well workers agree with each other.
 
 Krippendorff's α and Fleiss' κ are both 1 less a ratio: the mean distance between two workers' answers to one
-item, over that between any two answers. α counts each answer alike, and κ each item.
+item, over that between any two answers on the same scale. α counts each answer alike, and κ each item.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..intervals import margin
 from ..reading.frames import reshaped
 from ..tables import MAX_JUDGED_CLASSES, DataError, as_judgments, codes, own_items, renumber, totals
 from ..tables.checks import check
-from ..tables.ratings import as_numbers, as_ratings
+from ..tables.ratings import about_scales, as_numbers, as_ratings, is_rated, scale_tops
 from .blocs import find_blocs
 
 MOST_WORKERS = 500
@@ -33,12 +33,13 @@ def _distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.nd
 class _Answers:
     """Those to the items that have several voters. A worker's repeats together weigh as one answer."""
 
-    def __init__(self, table: pd.DataFrame) -> None:
+    def __init__(self, table: pd.DataFrame, scale_top: np.ndarray) -> None:
         item, meeting = codes(table, "item"), codes(table, "item", "worker")
         several = totals(item, 1 / totals(meeting)) > 1.5
         if not several.any():
             raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
         self.label = table["label"][several]
+        self.scale = pd.factorize(scale_top[several])[0]
         self.worker = codes(table[several], "worker")
         self.item, self.meeting = renumber(item[several]), renumber(meeting[several])
         self.weight = 1 / totals(self.meeting)
@@ -79,7 +80,8 @@ def _corrected(answers: _Answers, values: np.ndarray, *, by_item: bool) -> tuple
     size = np.ones(len(answers.voters)) if by_item else answers.voters
     share, own = size / size.sum(), answers.disagreement(values)
     weight = answers.weight * (share / answers.voters)[answers.item]
-    apart = np.bincount(answers.item, weight * _distances(values, 0 * answers.item, weight))
+    to_any = _distances(values, answers.scale, weight) / totals(answers.scale, weight)
+    apart = np.bincount(answers.item, weight * to_any)
     observed, by_chance = share @ own, apart.sum()
     ratio = observed / by_chance
     parts = (share * (own - observed) - 2 * ratio * (apart - share * by_chance)) / by_chance
@@ -104,15 +106,18 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
     DataFrame
         By `measure`: the `estimate`, and `low` and `high` of a 95% interval for such workers on more such
         items. Raw agreement is the share of pairs of workers who agree, averaged over the items. α and κ are
-        NaN if all answers are the same. `attrs["notes"]` tells of any bloc of workers.
+        NaN if all answers are the same. `attrs["notes"]` tells of any bloc of workers, and of groups that are
+        on different scales.
     """
     check(scale=scale or "classes")
     judgments, notes = reshaped(judgments)
-    table = own_items(as_ratings(judgments) if scale == "rating" else as_judgments(judgments))
-    answers = _Answers(table)
+    rated = is_rated(judgments, scale)
+    table = own_items(as_ratings(judgments) if rated else as_judgments(judgments))
+    answers = _Answers(table, scale_tops(table) if rated else np.zeros(len(table)))
     classes = pd.factorize(answers.label)[0]
     rows = {"Krippendorff's alpha (nominal)": _corrected(answers, classes, by_item=False)}
-    if rated := scale == "rating" or (scale is None and is_scale(table)):
+    if rated:
+        notes += about_scales(table)
         numbers = as_numbers(answers.label)
         for level, values in {"ordinal": answers.ranks(numbers), "interval": numbers}.items():
             rows[f"Krippendorff's alpha ({level})"] = _corrected(answers, values, by_item=False)
@@ -129,31 +134,6 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
     return found
 
 
-def is_scale(judgments: pd.DataFrame) -> bool:
-    """Whether the answers are ratings: four or more numbers, of which neighbours are mixed up most.
-
-    Classes that merely have numbers for names are confused with near and far ones alike.
-    """
-    values = pd.to_numeric(pd.Series(judgments["label"].unique()), errors="coerce")
-    if len(values) < 4 or not np.isfinite(values).all():
-        return False
-    if (values % 1 != 0).any() or len(values) > MAX_JUDGED_CLASSES:
-        return True
-    rated = judgments[judgments["item"].duplicated(keep=False)]
-    item, rank = codes(rated, "item"), pd.Series(as_numbers(rated["label"])).rank(pct=True).to_numpy()
-    if len(np.unique(rank)) < 3:
-        return False
-    (squares, differing), (by_chance, chance) = (
-        [
-            _distances(kind, key, np.ones(len(key))) / (totals(key) - 1)
-            for kind in (rank, pd.factorize(rank)[0])
-        ]
-        for key in (item, 0 * item)
-    )
-    nearer = np.bincount(item, differing * by_chance.mean() / chance.mean() - squares)
-    return bool(nearer.sum() > 2 * np.linalg.norm(nearer) + 1e-9)
-
-
 def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFrame:
     """Cohen's kappa for each pair of the 500 busiest workers who share at least `min_items` items.
 
@@ -166,8 +146,7 @@ def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFr
     busiest = table.groupby("worker").size().nlargest(MOST_WORKERS).index.sort_values()
     table = table[table["worker"].isin(busiest)]
     worker, item, label = (codes(table, column) for column in ("worker", "item", "label"))
-    meeting = codes(table, "worker", "item")
-    share = 1 / np.bincount(meeting)[meeting]
+    share = 1 / totals(renumber(worker, item))
     said = [sparse.csr_array((share * (label == answer), (worker, item))) for answer in np.unique(label)]
     saw = sparse.csr_array((share, (worker, item)))
     shared = (saw @ saw.T).toarray().round()

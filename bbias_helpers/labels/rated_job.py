@@ -5,10 +5,11 @@ import pandas as pd
 from scipy.special import ndtr
 
 from .. import tables
-from ..tables.ratings import as_numbers, is_share
+from ..tables.ratings import about_scales, as_numbers, is_share, scale_tops
 from . import ratings
-from .accuracy import rater_standings
+from .accuracy import rating_agreement, standings
 from .blocs import find_blocs, sources
+from .screen import slopes
 
 STEPS_OF_A_LONG_SCALE = 21
 
@@ -17,7 +18,10 @@ class RatedJob:
     """Canonical ratings, and `more` gold by item. `notes` tell the user what was decided."""
 
     def __init__(self, table: pd.DataFrame, more: pd.Series | None, *, plain: bool) -> None:
-        self.notes, self.value, self.plain = list[str](), as_numbers(table["label"]), plain
+        self.notes = about_scales(table)
+        self.value = as_numbers(table["label"])
+        self.scale_top = scale_tops(table)
+        self.plain = plain
         self.item, self.ids = pd.factorize(table["item"], sort=True)
         self.worker, self.names = pd.factorize(table["worker"], sort=True)
         self.gold = self._gold(table, more).reindex(self.ids).to_numpy()
@@ -25,7 +29,7 @@ class RatedJob:
         if len(self.levels) > tables.MAX_JUDGED_CLASSES:
             self.levels = np.linspace(self.levels[0], self.levels[-1], STEPS_OF_A_LONG_SCALE).round(9)
             self.notes.append(f"`label` takes the scores in {len(self.levels)} steps.")
-        self.borders = (self.levels[1:] + self.levels[:-1]) / 2
+        self.borders = ((self.levels[1:] + self.levels[:-1]) / 2).round(9)
         self.blocs = find_blocs(self.item, self.worker, self.value)
         self.source = sources(self.blocs, len(self.names))
         self.fit = ratings.fit(self.item, self.source[self.worker], self.value, plain=plain)
@@ -51,38 +55,50 @@ class RatedJob:
             return known[:0]
         return known
 
-    def _nearest(self, numbers: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.borders.round(9), numbers.round(9))
+    def _nearest(self, scores: np.ndarray) -> np.ndarray:
+        """The place of the level nearest each score. Scores halfway between two go up and down in turn."""
+        scores = scores.round(9)
+        halfway = np.flatnonzero(np.isin(scores, self.borders))
+        in_turn = halfway[np.argsort(scores[halfway], kind="stable")]
+        level = np.searchsorted(self.borders, scores)
+        level[in_turn[::2]] += 1
+        return level
 
-    def _chances(self, score: np.ndarray, error: np.ndarray) -> np.ndarray:
+    def _chances(self) -> np.ndarray:
         """(item, level): the chance that endless raters' score is nearest that level, or else vote shares."""
-        m = len(self.levels)
         if self.plain:
-            tally = np.bincount(self.item * m + self._nearest(self.value), minlength=len(score) * m)
-            chances = tally.reshape(-1, m) / np.bincount(self.item)[:, None]
-        else:
-            below = ndtr((self.borders - score[:, None]) / np.maximum(error, 1e-12)[:, None])
-            chances = np.diff(below, prepend=0, append=1)
-        sure = ~np.isnan(self.gold) | (np.isnan(error) & (not self.plain))
-        chances[sure] = self._nearest(score[sure])[:, None] == np.arange(m)
-        return chances
+            tally = np.zeros((len(self.ids), len(self.levels)))
+            np.add.at(tally, (self.item, np.searchsorted(self.borders, self.value)), 1)
+            return tally / tally.sum(axis=1, keepdims=True)
+        below = ndtr((self.borders - self.fit.score[:, None]) / np.maximum(self.fit.error, 1e-12)[:, None])
+        return np.diff(below, prepend=0, append=1)
 
     def labels(self) -> pd.DataFrame:
-        from_gold, fit = ~np.isnan(self.gold), self.fit
-        ends = {name: np.where(from_gold, self.gold, getattr(fit, name)) for name in ("score", "low", "high")}
+        from_gold = ~np.isnan(self.gold)
+        voted = self._nearest(self.fit.score)
+        level = np.where(from_gold, self._nearest(self.gold), voted)
+        chances = self._chances()
+        unknown = np.isnan(chances).any(axis=1) & ~from_gold
+        chances[from_gold | unknown] = np.eye(len(self.levels))[level[from_gold | unknown]]
         names = tables.as_text(self.levels).tolist()
-        chances = self._chances(ends["score"], fit.error)
-        table = tables.label_table(chances, self._nearest(ends["score"]), names, self.ids)
-        sureness = table.pop("probability").where(from_gold | self.plain | ~np.isnan(fit.error))
-        for place, (name, column) in enumerate([*ends.items(), ("label_probability", sureness)], 1):
-            table.insert(place, name, column)
-        voted = pd.Index(names).take(self._nearest(fit.score))
+        table = tables.label_table(chances, level, names, self.ids)
+        table.insert(1, "label_probability", table.pop("probability").mask(unknown))
+        for place, name in enumerate(["score", "low", "high"], 1):
+            table.insert(place, name, np.where(from_gold, self.gold, getattr(self.fit, name)))
+        if np.ptp(self.scale_top):
+            table["scale_top"] = np.bincount(self.item, self.scale_top) / np.bincount(self.item)
         return table.assign(
-            doubt=1 - sureness, votes=np.bincount(self.item), from_gold=from_gold, voted_label=voted
+            doubt=1 - table["label_probability"],
+            votes=np.bincount(self.item),
+            from_gold=from_gold,
+            voted_label=pd.Index(names).take(voted),
         )
 
     def workers(self) -> pd.DataFrame:
         """A row for each source of ratings."""
         source = self.source[self.worker]
-        standing = rater_standings(self.item, source, self.value - self.fit.bias[source])
+        middle = tables.means(pd.factorize(self.scale_top)[0], self.value)
+        corrected = self.value - middle - self.fit.bias[source]
+        standing = standings(self.item, source, self.value, rating_agreement(self.item, source, corrected))
+        standing[(standing == "no different") & slopes(self.item, source, corrected)[1]] = "unclear"
         return pd.DataFrame({"lean": self.fit.bias, "noise": self.fit.noise, "standing": standing})

@@ -9,8 +9,11 @@ the score is the plain mean, which is as good and easier to check.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..intervals import margin
+from ..tables import totals
+from .screen import rise_and_run
 
 STEPS = 30
 LEAST_NOISE = 0.1  # of the common variance, so that no rater counts for everything
@@ -47,15 +50,10 @@ def _following(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> np.nd
 
     Someone who always gives the middle rating is close to everything, and would pass for precise.
     """
-    n_others = np.bincount(item)[item] - 1
-    others = (np.bincount(item, value)[item] - value) / np.maximum(n_others, 1)
-    counted = (n_others > 0).astype(float)
-    usual = np.bincount(worker, counted * others) / np.maximum(np.bincount(worker, counted), 1)
-    others = counted * (others - usual[worker])
-    products, squares = np.bincount(worker, others * value), np.bincount(worker, others**2)
+    products, squares = rise_and_run(item, worker, value)
     if products.sum() <= 0:
         return np.ones(len(products))
-    borrowed = BORROWED_VOTES * squares.sum() / counted.sum()
+    borrowed = BORROWED_VOTES * squares.sum() / (totals(item) > 1).sum()
     slope = (products * squares.sum() / products.sum() + borrowed) / (squares + borrowed)
     return (slope / FOLLOWING_ENOUGH).clip(0.05, 1)
 
@@ -84,16 +82,12 @@ def _raters(
     return bias, noise, heeded / (noise + unsure)
 
 
-def _one_each(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A rater's repeated ratings of an item as their mean."""
-    _, first, meeting = np.unique(item * (worker.max() + 1) + worker, return_index=True, return_inverse=True)
-    return item[first], worker[first], np.bincount(meeting, value) / np.bincount(meeting)
-
-
 def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool = False) -> Ratings:
     """With a 95% interval, NaN if no ordinary item has two raters. `plain` takes the mean of all ratings."""
     ends, mean = (value.min(), value.max()), np.bincount(item, value) / np.bincount(item)
-    item, worker, value = _one_each(item, worker, value)
+    # A rater's repeated ratings of an item count as their mean.
+    once = pd.DataFrame({"item": item, "worker": worker, "value": value}).groupby(["item", "worker"]).mean()
+    item, worker, value = (column.to_numpy() for _, column in once.reset_index().items())
     n_votes = np.bincount(item)
     score, none = np.bincount(item, value) / n_votes, np.zeros(worker.max() + 1)
     ordinary = n_votes <= max(5 * np.median(n_votes), 20)  # checks are easier, and would hide the noise
@@ -111,10 +105,8 @@ def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool 
     dof = n_votes - 1 + BORROWED_VOTES
     spread = (np.bincount(item, weight * (corrected - score[item]) ** 2) + BORROWED_VOTES) / dof
     half_width = margin(spread / total, np.minimum(dof, spare))
-    lowest, highest = np.full(len(score), np.inf), np.full(len(score), -np.inf)
-    np.minimum.at(lowest, item, value)
-    np.maximum.at(highest, item, value)
-    bounded = np.where(n_votes >= BOUNDING_VOTES, score.clip(lowest, highest), score.clip(*ends))
+    given = once["value"].groupby("item")
+    bounded = np.where(n_votes >= BOUNDING_VOTES, score.clip(given.min(), given.max()), score.clip(*ends))
     bounded = mean if plain else bounded
     low, high = np.minimum(score - half_width, bounded), np.maximum(score + half_width, bounded)
     return Ratings(

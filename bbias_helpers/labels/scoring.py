@@ -26,11 +26,16 @@ def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFr
 
 
 def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """How closely the `score` in some of `aggregate`'s tables follows the gold, by their names."""
+    """How closely the `score` in some of `aggregate`'s tables follows the gold within a scale, by name."""
     if len(gold) < FEWEST_GOLD or gold.nunique() < 2:
         raise DataError(f"Scoring needs gold that varies, on {_MORE_GOLD}")
     truth = pd.Series(as_numbers(gold), gold.index)
-    found = {name: table["score"].corr(truth) for name, table in methods.items()}
+    found = {}
+    for name, table in methods.items():
+        pairs = table.filter(["score", "scale_top"]).assign(truth=truth).dropna()
+        if "scale_top" in pairs:
+            pairs = pairs - pairs.groupby("scale_top").transform("mean")
+        found[name] = pairs["score"].corr(pairs["truth"])
     return pd.Series(found, name="correlation with gold").rename_axis("method").to_frame()
 
 

@@ -4,11 +4,26 @@ The audit's test of coupling leaves such a worker out, and the table of workers 
 """
 
 import numpy as np
+import pandas as pd
 
 from ..tables import renumber, totals
 
 MIN_RELATIVE_SLOPE = 0.5
 ROUNDING = 1e-9
+
+
+def others_mean(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """For each answer, the mean of the other workers' answers to its item, or NaN if there are none."""
+    own = renumber(item, worker)
+    n_others = totals(item) - totals(own)
+    return (totals(item, value) - totals(own, value)) / np.where(n_others > 0, n_others, np.nan)
+
+
+def rise_and_run(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each worker, the numerator and denominator of the slope of their answers on `others_mean`."""
+    others = pd.Series(others_mean(item, worker, value))
+    centred = (others - others.groupby(worker).transform("mean")).fillna(0)
+    return np.bincount(worker, centred * value), np.bincount(worker, centred**2)
 
 
 def slopes(item: np.ndarray, worker: np.ndarray, yes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,12 +32,7 @@ def slopes(item: np.ndarray, worker: np.ndarray, yes: np.ndarray) -> tuple[np.nd
     A worker whose items all look alike to the others has no slope and passes. So does everyone
     when the crowd as a whole does not agree.
     """
-    own = renumber(item, worker)
-    voters = totals(item) - totals(own)
-    share = (totals(item, yes) - totals(own, yes)) / np.maximum(voters, 1)
-    shared = voters > 0
-    x = shared * (share - totals(worker, share) / np.maximum(totals(worker, shared), 1))
-    rise, run = np.bincount(worker, x * yes), np.bincount(worker, x * x)
+    rise, run = rise_and_run(item, worker, yes)
     slope = np.divide(rise, run, out=np.full(len(run), np.nan), where=run > ROUNDING)
     pooled = rise.sum() / max(run.sum(), ROUNDING)
     return slope, (slope < MIN_RELATIVE_SLOPE * pooled - ROUNDING) & (pooled > ROUNDING)

@@ -66,8 +66,9 @@ def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes:
 @drawn("Each worker's accuracy, with its 95% interval")
 def workers(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each worker's accuracy with its interval, in colour where it differs from the others' beyond chance."""
-    ax = ax or row(width=5.6)
-    for standing, colour in [("no different", GREY), ("unclear", ORANGE), ("above", BLUE), ("below", RED)]:
+    ax = ax or row(width=6.6)
+    colours = {"no different": GREY, "unclear": ORANGE, "above": BLUE, "below": RED, "one answer": "black"}
+    for standing, colour in colours.items():
         part = table[table["standing"] == standing]
         ax.vlines(part["judgments"], part["low"], part["high"], color=colour, alpha=0.3, linewidth=1)
         ax.scatter(part["judgments"], part["accuracy"], s=18, color=colour, label=standing)

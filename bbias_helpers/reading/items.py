@@ -42,6 +42,7 @@ class Reading(NamedTuple):
     answers: Sequence[str] = ()  # what `answer` could be set to
     classes: Sequence[str] = ()  # in the file, before `positive` joins any
     numbered: bool = False  # whether the ids are only the numbers of the rows
+    strays: str = ""  # why the answers are refused if they are ratings, with the row in the file
 
     def with_attrs(self) -> pd.DataFrame:
         """The table, with the other two in its `attrs`."""

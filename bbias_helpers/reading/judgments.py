@@ -18,6 +18,7 @@ from ..tables import (
     renumber,
     some,
 )
+from ..tables.ratings import about_strays
 from . import annotator_files, label_checks, label_studio
 from .combining import combined
 from .datasets import dataset_name
@@ -124,7 +125,9 @@ def judgments_in(
         result = _finish(rows, keep)
     notes, answer = list(dict.fromkeys(notes + coding.notes)), first.taken["answer"]
     answers = list(dict.fromkeys([*first.offered, answer]))
-    return Reading(result, found.name, notes, coding.meanings, answer, answers, [*coding.names.values()])
+    classes = [*coding.names.values()]
+    strays = about_strays(rows.loc[rows["status"] == "kept", ["worker", "item", "label", "file", "row"]])
+    return Reading(result, found.name, notes, coding.meanings, answer, answers, classes, strays=strays)
 
 
 def _given(columns: Any, answer: Any) -> Given:

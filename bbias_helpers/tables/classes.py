@@ -66,7 +66,7 @@ def classes_of(*labels: pd.Series, limit: int = MAX_CLASSES) -> list[Any]:
     if len(classes) > limit:
         raise DataError(
             f"The labels hold {len(classes):,} classes ({some(classes)}) and the limit is {limit}. "
-            "Check `answer`, or set `positive` to take some classes against the rest."
+            "Check `answer`, set `positive` to take some classes against the rest, or set `scale` to rating."
         )
     return classes
 

@@ -15,14 +15,13 @@ from ..reading.items import rows_in
 from ..reading.labels import as_list
 from ..simulation import simulated_model
 from ..tables import Classes, DataError, class_key, count, has, some
-from ..tables.ratings import as_numbers
+from ..tables.ratings import as_numbers, is_scale
 from .inputs import Inputs
 from .spending import Quote, in_the_terminal_too
 
 PASSED_ON = ["base_url", "api_key_env", "cache_dir", "max_tokens_total", "instructions", "prompt"]
 PASSED_ON += ["concurrency", "thinking_tokens", "retry_failed", "reasoning_effort", "json_schema"]
 EXAMPLE_QUESTION = "Is this simulated comment inappropriate?"
-FEWEST_LEVELS = 4  # for numbered classes to be taken for a scale unasked
 
 
 def _gold_as_classes(gold: pd.Series, classes: list[str], positive: Any, source: str) -> pd.Series:
@@ -117,13 +116,13 @@ def campaign_pages(data: Inputs, campaign: Campaign) -> list[str]:
 
 
 def _classes_and_scale(given: dict[str, Any], items: pd.DataFrame) -> tuple[list[str], str | None]:
-    """Several numbers are taken for a scale, unless an `accepted_loss` may be meant in labels in 100."""
+    """The choices and their `scale`, which is not inferred if it would change `accepted_loss`'s unit."""
     named = has(items, "gold") and not tables.is_binary(items["gold"])
     choices = (
         as_list(given["classes"]) if "classes" in given else items["gold"].dropna().unique() if named else []
     )
     numbers = pd.to_numeric(pd.Series(choices, dtype="str"), errors="coerce")
-    plainly = len(numbers) >= FEWEST_LEVELS and np.isfinite(numbers).all() and "accepted_loss" not in given
+    plainly = is_scale(numbers) and "accepted_loss" not in given
     scale = given.get("scale", "rating" if plainly else None)
     if "classes" in given or not named:
         return as_list(given.get("classes", ["no", "yes"])), scale

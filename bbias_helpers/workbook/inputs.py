@@ -14,7 +14,6 @@ from filelock import FileLock
 
 from .. import tables
 from ..campaign.settings import Settings
-from ..labels.agreement import is_scale
 from ..learning.features import TextAxes
 from ..markup import Note
 from ..paper.factor_graph import gold_features
@@ -26,7 +25,7 @@ from ..simulation.example import example_items
 from ..simulation.fitted import fitted_crowd
 from ..simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 from ..tables import DataError, has, some
-from ..tables.ratings import as_numbers
+from ..tables.ratings import about_scales, as_numbers, is_rated
 from .example import STRENGTH, example_judgments
 from .own_gold import with_own_gold_only
 from .parameters import INPUTS, SOURCES
@@ -210,10 +209,12 @@ class Inputs:
 
     @cached_property
     def scale(self) -> str | None:
-        """The one that the user set, or else "rating" if the answers are plainly numbers on a scale."""
-        if "scale" in self.given or self.simulated or self.judgments is None:
-            return "rating" if self.given.get("scale") == "rating" else None
-        return "rating" if is_scale(self.judgments) else None
+        """Either "rating", if the user or the answers say so, or None for classes."""
+        if not is_rated(self.judgments, self.given.get("scale")):
+            return None
+        if self.reading and self.reading.strays:
+            raise DataError(self.reading.strays)
+        return "rating"
 
     def about_scale(self) -> str:
         if not self.scale:
@@ -221,6 +222,7 @@ class Inputs:
         judgments: pd.DataFrame = self.judgments
         ratings = as_numbers(judgments["label"])
         said = f"The answers are taken as ratings on a scale from {ratings.min():g} to {ratings.max():g}."
+        said = " ".join([said, *about_scales(judgments)])
         said += f" For yes and no, set `positive` to a cut such as >={np.median(ratings):g}."
         return said if "scale" in self.given else f"{said} If they only name classes, set `scale` to classes."
 

@@ -16,7 +16,7 @@ from crowdkit.aggregation import DawidSkene
 from joblib import Parallel, delayed
 
 import bbias_helpers as bb
-from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers.labels import aggregate_with_workers, rating_scores
 from bbias_helpers.simulation.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
@@ -311,7 +311,8 @@ def ratings(seeds):
         held = (
             100 * truth[own.index].between(own["low"], own["high"]).mean() if "simulated" in name else np.nan
         )
-        found.append((name, plain["score"].corr(truth), own["score"].corr(truth), held))
+        correlations = rating_scores({"plain": plain, "own": own}, truth).iloc[:, 0]
+        found.append((name, *correlations, held))
     table = pd.DataFrame(found, columns=["raters", "plain mean", "score", "covered"])
     table = table.groupby("raters", sort=False).mean()
     print(markdown(table.assign(covered=table["covered"].map("{:.0f}".format).replace("nan", "")), 3))
