@@ -11,6 +11,7 @@ from scipy.special import bdtrc
 from .. import tables
 from ..tables import MAX_JUDGED_CLASSES, DataError, count, some
 from ..tables.checks import check
+from ..tables.ratings import could_be_codes
 from .answer_coding import AnswerCoding
 from .filled_sample import Filled, filled, refuse_unless_like_the_job
 from .label_set import LabelSet
@@ -169,14 +170,10 @@ def measured(
     _refuse_changed(checks, job, other, relabelled)
     ratings = _numeric_gold(job, checks.gold, scale)
     as_classes = ratings is None or (
-        scale is None and "score" not in job.table and not np.nansum(np.r_[ratings, job.numbers] % 1)
+        scale is None and "score" not in job.table and could_be_codes(np.r_[ratings, job.numbers])
     )
     if as_classes and len(job.classes) > MAX_JUDGED_CLASSES:
-        if ratings is None:
-            raise DataError(
-                f"The labels hold {len(job.classes):,} classes. The limit is {MAX_JUDGED_CLASSES}."
-            )
-        as_classes = False
+        raise DataError(f"The labels hold {len(job.classes):,} classes. The limit is {MAX_JUDGED_CLASSES}.")
     if not as_classes and other is not None and other.numbers is None:
         raise DataError(f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers.")
     coding = AnswerCoding(job)

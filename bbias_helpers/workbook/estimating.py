@@ -32,7 +32,8 @@ def _sides(data: Inputs) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     if theirs.all():
         raise DataError("`against` is the only worker. Give `judgments_file` both runs, as a.csv,b.csv.")
     votes = data.judgments.drop(columns="gold", errors="ignore")
-    ours, other = (aggregate(votes[rows], method="majority", scale=data.scale) for rows in (~theirs, theirs))
+    scale = data.scale or "classes"
+    ours, other = (aggregate(votes[rows], method="majority", scale=scale) for rows in (~theirs, theirs))
     return labels_file(ours, data), labels_file(other, data)
 
 

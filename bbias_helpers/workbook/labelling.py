@@ -22,7 +22,7 @@ def final_labels(data: Inputs) -> Aggregation:
         features=data.features_of(judgments),
         method=data.given.get("aggregation", "dawid-skene"),
         page_term=is_binary(judgments["label"]) and not data.scale,
-        scale=data.scale,
+        scale=data.scale or "classes",
     )
 
 
@@ -66,7 +66,9 @@ def ask_again(labels: pd.DataFrame, method: str, limit: float | None = None) -> 
 
 def ranked(workers: pd.DataFrame) -> pd.DataFrame:
     """Blocs first, then the workers who stand out, the worst first. The rest keep their order."""
-    order = workers["standing"].map({"below": 0, "unclear": 1, "above": 2, "no different": 3})
+    order = workers["standing"].map(
+        {"one answer": 0, "below": 1, "unclear": 2, "above": 3, "no different": 4}
+    )
     keys = pd.DataFrame({"bloc": workers["bloc"], "order": order})
     table = workers.loc[keys.sort_values(["bloc", "order"], kind="stable").index]
     return table if has(table, "bloc") else table.drop(columns="bloc")
@@ -78,6 +80,12 @@ def standings(workers: pd.DataFrame) -> str:
     if below + above:
         said = f"On the same items, {count(below, 'worker')} did clearly worse than the others and {above:,} "
         said += "better. The rest are not ranked, since chance could explain their order."
+    constant = workers.index[workers["standing"] == "one answer"]
+    if len(constant):
+        said += (
+            f" {count(len(constant), 'worker')} gave one answer throughout, to items on which the others' "
+        )
+        said += f"answers vary: {some(constant, 20)}."
     if unclear:
         said += f" Marked unclear: {count(unclear, 'worker')} whose answers hardly follow the others'. "
         said += "Chance could explain that too, so it is no ground for rejecting their work."
@@ -109,6 +117,8 @@ def about_labels(result: Aggregation, n_doubtful: int, used: str) -> list[str]:
     said = [count(len(labels), "score" if rated else "label") + "."]
     if rated:
         said.append("The answers are ratings, so use the `score` column.")
+        if "scale_top" in labels:
+            said.append("The groups are on different scales, so compare only scores with one `scale_top`.")
         if np.isfinite(half_width := ((labels["high"] - labels["low"]) / 2)[~labels["from_gold"]].median()):
             said.append(
                 f"A typical score is within {half_width:.2g} of what many more such raters would give."

@@ -19,8 +19,10 @@ def all_labels(model: LanguageModel, judgments: pd.DataFrame, items: pd.DataFram
     items, by_item = items.set_index("item"), judgments.groupby("item")["label"]
     if judgments.empty:
         voted = by_item.first()
+    elif model.levels is None:
+        voted = aggregate(judgments, method="majority", scale="classes")["label"]
     else:
-        voted = aggregate(judgments, method="majority")["label"] if model.levels is None else by_item.median()
+        voted = by_item.median()
     table = pd.DataFrame({"label": voted.convert_dtypes(), "votes": by_item.size()}).reindex(items.index)
     table = table.assign(votes=table["votes"].fillna(0).astype(int), text=items["text"])
     if has(items, "own"):
