@@ -77,7 +77,7 @@ def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
     """(class, worker): the share of right answers, if the items' classes follow this posterior."""
     workers, weighted, (usual, easy, hard) = model.workers, posterior * model.weight, model.eases
     modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.bias, axis=0)
-    right, met = model.per_answer(weighted), model.per_worker(weighted)
+    right, met = model.votes.per_answer(weighted), model.votes.per_worker(weighted)
     return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
 
 

@@ -12,8 +12,9 @@ import pandas as pd
 from scipy.special import expit
 
 from ..paper import logistic
+from ..tables import means
 from .dawid_skene import DawidSkene
-from .held_out import CLEARLY, gold_gain, hits_gained, log_scores, z_of
+from .held_out import CLEARLY, VoteScores, gold_gain, vote_gains, z_of
 from .page_model import fit_page_model
 
 PRIOR_RIDGES = (0.03, 0.3, 3.0, 30.0)
@@ -119,11 +120,15 @@ def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
     return model
 
 
-def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
-    """For two classes: let a vote lean with the worker's other answers on its `page`, unless it was easy."""
+def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, float]:
+    """For two classes: let a vote lean with the worker's other answers on its `page`, unless it was easy.
+
+    Returns the model and that pull, in log-odds.
+    """
     model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
     # Three states matter here: a usual no, a usual yes, and a hard item.
-    weight = np.r_[model.states[0], model.states[2].sum(axis=0, keepdims=True)][:, model.item]
+    states = model.states(model.votes)[0]
+    weight = np.r_[states[0], states[2].sum(axis=0, keepdims=True)][:, model.item]
     bias = np.diff(workers.bias, axis=0)
     own = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, worker]
     mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
@@ -136,26 +141,27 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> DawidSkene:
         pull += gradient / ((weight * p * (1 - p) * mates**2).sum() + 1)
     before, after = (-np.logaddexp(0, (1 - 2 * label) * (own + x * mates)) for x in (0, pull))
     change = (after - before) * model.vote_weight
-    evidence = model.evidence_of_votes(np.arange(len(label))) - change[2]
-    evidence[0] += change[:2]
-    model.page_evidence, model.page_guessing, model.page_pull = evidence, change[2], pull
-    model.update_items(np.array([[np.bincount(model.item, row) for row in ease] for ease in evidence]))
-    return model
+    model.page_guessing = change[2]
+    model.page_shift = np.stack([change[:2], np.zeros_like(change[:2])]) - change[2]
+    model.e_step()
+    return model, pull
 
 
-def supported(changed: DawidSkene, model: DawidSkene, as_many_hits: bool) -> bool:
-    """By the gold if that is clear. Else held-out votes must get likelier, with `as_many_hits` on labels."""
+def supported(changed: DawidSkene, model: DawidSkene, gains: VoteScores, spared_hits: float = 0) -> bool:
+    """By the gold if that is clear. Else held-out votes must get likelier, and match as many labels."""
     by_gold = gold_gain(changed, model)
     if by_gold < -1 or by_gold > CLEARLY:
         return by_gold > 0
-    return as_many_hits and z_of(log_scores(changed) - log_scores(model)) > CLEARLY
+    return gains.hits.sum().round(9) >= -spared_hits and z_of(gains.log_chance) > CLEARLY
 
 
-def page_term_helps(changed: DawidSkene, model: DawidSkene, page: np.ndarray) -> bool:
+def page_term_helps(changed: DawidSkene, model: DawidSkene, page: np.ndarray, pull: float) -> bool:
     """Never where a worker's answers go together: that is as likely to be the items as the page."""
-    if changed.page_pull > MODERATE_PULL:
-        return changed.page_pull < 0 and supported(changed, model, as_many_hits=True)
-    company = np.bincount(page, np.sqrt(model.item + 1))[page]
-    same_pages = np.isclose(company, (np.bincount(model.item, company) / model.n_votes)[model.item], 1e-12)
-    tolerated = SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages
-    return supported(changed, model, hits_gained(changed, model).sum() >= -tolerated)
+    if pull >= 0:
+        return False
+    spared_hits = np.inf
+    if pull <= MODERATE_PULL:
+        item_set = np.bincount(page, np.sqrt(model.item + 1))[page]  # equal for pages with the same items
+        same_pages = np.isclose(item_set, means(model.item, item_set), 1e-12)
+        spared_hits = SHARED_WITH_THE_PAGE * model.weight[model.item] @ same_pages
+    return supported(changed, model, vote_gains(changed, model), spared_hits)

@@ -10,6 +10,7 @@ from ..reading.frames import reshaped
 from ..tables import DataError, some
 from ..tables.checks import check
 from ..tables.ratings import as_ratings, could_be_codes, is_rated
+from .blocs import Bloc
 from .job import Job
 from .rated_job import RatedJob
 
@@ -56,30 +57,34 @@ def _fit(
     known = tables.gold_of(table, _usable_gold(gold, table, features), "`gold`")
     job = Job(table, known, tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES))
     if method == "majority":
-        return job.labels(job.model.tally / job.model.n_votes), job
+        return job.labels(job.model.tally() / job.model.n_votes), job
     classifier = None if features is None else job.classifier_inputs(features)
     return job.labels(job.modelled(classifier, **page)), job
 
 
+def _about_bloc(bloc: Bloc, job: Job | RatedJob) -> str:
+    names = some(job.names[bloc.members], MOST_NAMED)
+    alike = f"Two of them agree on {1 - bloc.inside:.0%} of items, against {1 - bloc.across:.0%} with others"
+    if isinstance(job, RatedJob):
+        inside, across = np.sqrt(2 * np.maximum([bloc.inside, bloc.across], 0))
+        alike = f"Two of them differ by about {inside:.2g} points, against {across:.2g} from others"
+    if not bloc.proven:
+        return (
+            f"{names} agree unusually well. {alike}. They may be more careful than the others, or make the "
+            "same mistakes, so every worker counts alike. If they are runs of one model, give them one name."
+        )
+    counted = "A majority vote counts each of them" if job.basis == "majority" else "They count as one voter"
+    return (
+        f"{len(bloc.members):,} workers form a bloc: {names}. {alike}. "
+        f"They also stay together where the others are against them. {counted}. "
+        "They may paste one chatbot's answers, be runs of one model, or know something that the others "
+        "do not, so read some of their answers before you reject any work."
+    )
+
+
 def _notes(job: Job | RatedJob) -> list[str]:
     """What was decided, after a note on each bloc."""
-    notes = []
-    for bloc in job.blocs:
-        alike = f"Two of them agree on {1 - bloc.inside:.0%} of items, and two others on "
-        alike += f"{1 - bloc.outside:.0%}"
-        if isinstance(job, RatedJob):
-            gaps = np.sqrt(2 * np.maximum([bloc.inside, bloc.outside], 0))
-            alike = f"Two of them differ by about {gaps[0]:.2g} points, and two others by {gaps[1]:.2g}"
-        counted = (
-            "A majority vote counts each of them" if job.basis == "majority" else "They count as one voter"
-        )
-        notes.append(
-            f"{len(bloc.members):,} workers form a bloc: {some(job.names[bloc.members], MOST_NAMED)}. "
-            f"{alike}. They also stay together where the others are against them. {counted}. "
-            "They may paste one chatbot's answers, be runs of one model, or know something that the others "
-            "do not, so read some of their answers before you reject any work."
-        )
-    return notes + job.notes
+    return [_about_bloc(bloc, job) for bloc in job.blocs] + job.notes
 
 
 def aggregate_with_workers(
@@ -100,7 +105,8 @@ def aggregate_with_workers(
     labels, job = _fit(judgments, features, gold, method, scale, page_term=page_term, page_model=page_model)
     workers = job.workers().take(job.source).set_axis(pd.Index(job.names, name="worker"))
     workers.insert(0, "judgments", np.bincount(job.worker))
-    numbers = {member: n for n, bloc in enumerate(job.blocs, 1) for member in job.names[bloc.members]}
+    proven = [bloc for bloc in job.blocs if bloc.proven]
+    numbers = {member: n for n, bloc in enumerate(proven, 1) for member in job.names[bloc.members]}
     workers["bloc"] = pd.Series(numbers, dtype="Int64")
     return Aggregation(labels, workers, _notes(job), job.basis, job.used)
 

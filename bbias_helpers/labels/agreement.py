@@ -130,6 +130,7 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
         f"{len(bloc.members):,} workers seem to answer from one source, which raises these figures. "
         "`aggregate` names them."
         for bloc in find_blocs(answers.item, answers.worker, numbers if rated else classes)
+        if bloc.proven
     ]
     return found
 

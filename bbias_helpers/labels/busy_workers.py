@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln, softmax
 
+from .vote_sums import VoteSums
 from .workers import Workers
 
 # A worker is busy from this many answers for each cell of the matrix, so memory follows the judgments.
@@ -15,32 +16,34 @@ ANSWERS_A_CELL = 5
 PRIOR_WEIGHTS = (10, 30, 100, 300, 10_000)  # in answers
 
 
-class BusyWorkers:
-    """Over judgments given as item, worker and class numbers. Two classes need none: see `Workers`."""
+def busy_ones(votes: VoteSums) -> np.ndarray:
+    """For each worker, whether they get a matrix. With two classes, `Workers` already gives a whole one."""
+    n_answers = np.bincount(votes.worker, votes.weight)
+    return (n_answers >= ANSWERS_A_CELL * votes.n_classes**2) & (votes.n_classes > 2)
 
-    def __init__(
-        self, item: np.ndarray, worker: np.ndarray, label: np.ndarray, weight: np.ndarray, m: int
-    ) -> None:
-        busy = (np.bincount(worker, weight) >= ANSWERS_A_CELL * m**2) & (m > 2)
-        self.numbers, rows = np.flatnonzero(busy), np.flatnonzero(busy[worker])
-        cell, n_cells = (busy.cumsum() - 1)[worker[rows]] * m + label[rows], busy.sum() * m
-        # A column for each busy worker and answer.
-        self.by_vote = sparse.csr_array((np.ones(len(rows)), (rows, cell)), (len(item), n_cells))
-        self.by_item = sparse.csr_array((weight[rows], (item[rows], cell)), (item.max() + 1, n_cells))
 
-    def log_ratios(self, workers: Workers, usual: np.ndarray) -> np.ndarray:
-        """(busy worker × answer, class): the log of the chance of an answer, over that which `workers` give.
+def answers(votes: VoteSums, busy: np.ndarray) -> sparse.coo_array:
+    """(item, busy worker and answer): whether that worker gave that answer to the item."""
+    rows = busy[votes.worker]
+    column = (busy.cumsum() - 1)[votes.worker[rows]] * votes.n_classes + votes.label[rows]
+    shape = votes.n_items, busy.sum() * votes.n_classes
+    return sparse.coo_array((votes.weight[rows], (votes.item[rows], column)), shape)
 
-        `usual` is (class, item): the chance that an item is a usual one of that class.
-        """
-        m, bias, skill = len(usual), workers.bias.T[self.numbers], workers.skill.T[self.numbers]
-        seen = (self.by_item.T @ usual.T).reshape(-1, m, m)
-        total = seen.sum(axis=1, keepdims=True)
-        expected = softmax(workers.crowd.T + bias[:, :, None] + workers.diagonal * skill[:, None], axis=1)
 
-        def log_likelihood(weight: float) -> float:
-            cells = gammaln(seen + weight * expected) - gammaln(weight * expected)
-            return cells.sum() + (gammaln(weight) - gammaln(total + weight)).sum()
+def log_ratios(workers: Workers, busy: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The log of the chance of an answer, over that which `workers` give.
 
-        weight = max(PRIOR_WEIGHTS, key=log_likelihood)
-        return np.log((seen / expected + weight) / (total + weight)).reshape(-1, m)
+    The result and the answers `seen` on usual items are both (busy worker and answer, class).
+    """
+    m = len(workers.crowd)
+    seen = seen.reshape(-1, m, m)
+    total = seen.sum(axis=1, keepdims=True)
+    skill = workers.diagonal * workers.skill.T[busy, None]
+    expected = softmax(workers.crowd.T + workers.bias.T[busy, :, None] + skill, axis=1)
+
+    def log_likelihood(weight: float) -> float:
+        cells = gammaln(seen + weight * expected) - gammaln(weight * expected)
+        return cells.sum() + (gammaln(weight) - gammaln(total + weight)).sum()
+
+    weight = max(PRIOR_WEIGHTS, key=log_likelihood)
+    return np.log((seen / expected + weight) / (total + weight)).reshape(-1, m)

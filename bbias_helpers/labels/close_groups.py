@@ -38,7 +38,7 @@ class Votes:
         first = np.flatnonzero(meeting > np.r_[-1, np.maximum.accumulate(meeting)[:-1]])
         rows = first[totals(item[first]) > 1]
         self.item, self.worker, self.column, self.value = item[rows], worker[rows], column[rows], value[rows]
-        self.cell, self.n_workers = renumber(self.item, self.column), worker.max() + 1
+        self.cell, self.n_workers = renumber(self.item, self.column), worker.max(initial=0) + 1
         self.for_classes = bool((value == 1).all())
 
     def __getitem__(self, rows: np.ndarray) -> Self:
@@ -88,6 +88,10 @@ class Pairs:
         self.mean = by_worker(votes.value, votes.column).toarray() / n[:, None]
         self.square, self.usual = squares.diagonal() / n, self.distance.sum() / self.shared.sum()
 
+    def by_chance(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """The mean distance between these workers' answers to different items."""
+        return (self.square[one] + self.square[other]) / 2 - (self.mean[one] * self.mean[other]).sum(axis=-1)
+
     def closest(self, most: int = 1000) -> np.ndarray:
         """(pair, 2): workers who are far closer than is usual, and than by chance, the clearest first."""
         close = sparse.triu(self.usual * self.shared - 2.5 * self.distance, 1, format="coo")
@@ -95,7 +99,7 @@ class Pairs:
         taken = taken[np.argsort(-close.data[taken], kind="stable")[:most]]
         one, other = close.row[taken], close.col[taken]
         # Two workers who nearly always give one answer are close by chance.
-        chance = (self.square[one] + self.square[other]) / 2 - (self.mean[one] * self.mean[other]).sum(axis=1)
+        chance = self.by_chance(one, other)
         order = np.argsort(-close.data[taken] * np.minimum(chance / self.usual, 1) ** 2, kind="stable")
         return np.c_[one, other][order]
 

@@ -11,72 +11,105 @@ Shapes: `states` is (ease, class, item), and a `posterior` or a `prior_weight` i
 the log-likelihood on a usual and on an easy item, less that on a hard one: (2, class, item).
 """
 
+from collections import defaultdict
 from copy import copy
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
+from scipy.special import softmax
 
-from .busy_workers import BusyWorkers
+from . import busy_workers
+from .vote_sums import VoteSums, vote_weights
 from .workers import Counts, Workers
 
 # These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
-ASSUMED_SHARES, ASSUMED_ITEMS = np.array([0.7, 0.1, 0.2]), 200  # of each ease, and the weight of that guess
+ASSUMED_SHARES = np.array([0.7, 0.1, 0.2])  # of usual, easy and hard items
+ASSUMED_ITEMS = 200  # the weight of that guess
 EASY = 0.98  # the chance of a right answer to an easy item
 HEEDED = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
 MOST_VOTES = 2  # times the median item's, that one item counts for in a check or in a worker's account
+SHARES_ERROR = 0.25  # of a class's log share, which votes cannot tell from how often workers miss the class
 SETTLED = 2e-3  # the mean change of an item's posterior
 
-
-def _incidence(weight: np.ndarray, rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_array:
-    return sparse.csr_array((weight, (rows.astype(np.int32), columns.astype(np.int32))), shape)
+Sums = dict[str, Any]  # of the votes, shared out among their items' states
 
 
-def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
-    """A worker who meets an item again tends to repeat themselves, so their answers together count as one."""
-    meeting = item * (worker.max() + 1) + worker
-    if np.diff(np.sort(meeting)).all():
-        return np.ones(len(meeting))
-    meeting = pd.factorize(meeting)[0]
-    return 1 / np.bincount(meeting)[meeting]
+def _evened(counts: np.ndarray) -> np.ndarray:
+    """Each row as shares, shrunk toward even ones by James and Stein's rule. It leaves three classes alone."""
+    logs = np.log(counts)
+    logs -= logs.mean(axis=1, keepdims=True)
+    noise = max(logs.shape[1] - 3, 0) * SHARES_ERROR**2
+    kept = 1 - noise / ((logs**2).sum(axis=1, keepdims=True) + 1e-9)
+    return softmax(kept.clip(0) * logs, axis=1)
 
 
 class DawidSkene:
-    """Over judgments given as item, worker and class numbers. `gold` is each item's class, or -1.
+    """The model of one job.
 
-    A `prior_weight` multiplies the prior of each item's class, as its features or its group may.
+    Parameters
+    ----------
+    item, worker, label : ndarray
+        Of each vote, as numbers from 0.
+    gold : ndarray
+        Each item's class, or -1.
+    m : int
+        The number of classes.
+    alike : bool
+        Whether all workers are taken to answer alike.
+
+    Attributes
+    ----------
+    posterior : ndarray
+        The chance of each class. It starts from the shares of the votes.
+    without_gold : ndarray
+        The posterior that the `known` items would have had without their gold.
+    prior_weight : ndarray
+        Multiplies the prior of each item's class, as its features or its group may.
+    page_shift : ndarray or None
+        What the rest of its page adds to each vote's evidence.
+    page_guessing : ndarray
+        What that adds to the vote's log chance on a hard item.
     """
 
     def __init__(
-        self, item: np.ndarray, worker: np.ndarray, label: np.ndarray, gold: np.ndarray, m: int
+        self,
+        item: np.ndarray,
+        worker: np.ndarray,
+        label: np.ndarray,
+        gold: np.ndarray,
+        m: int,
+        alike: bool = False,
     ) -> None:
-        self.item, self.worker, self.label, self.gold, self.m = item, worker, label, gold, m
-        n_items, n_workers = len(gold), worker.max() + 1
-        by_item, by_worker = label * n_items + item, label * n_workers + worker
-        self.vote_weight = vote_weights(item, worker)
-        self._met = _incidence(self.vote_weight, item, worker, n_items, n_workers)
-        self._said = _incidence(self.vote_weight, by_item, by_worker, m * n_items, m * n_workers)
-        self._met_by, self._said_by = self._met.T, self._said.T
-        self.tally = np.bincount(by_item, minlength=m * n_items).reshape(m, -1).astype(float)
-        self.weighted_votes = np.bincount(by_item, self.vote_weight, m * n_items).reshape(m, -1)
-        self.n_votes, self.n_voters = np.bincount(item), np.bincount(item, self.vote_weight).round()
+        self.item = item
+        self.worker = worker
+        self.label = label
+        self.gold = gold
+        self.m = m
         self.known = np.flatnonzero(gold >= 0)
+        self.vote_weight = vote_weights(item, worker)
+        self.n_votes = np.bincount(item)
+        self.n_voters = np.bincount(item, self.vote_weight).round()
         # A lone voter agrees with themselves, which says nothing about them.
         self.checkable = (self.n_voters > 1) | (gold >= 0)
         most = MOST_VOTES * max(np.median(self.n_voters), 3)
         self.weight = self.checkable * np.minimum(most / self.n_voters, 1)
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
-        # So are lone votes, since a first answer often decides whether an item gets more.
-        self.typical = ((self.n_voters > 1) & (gold < 0)).astype(float)
-        self.workers, self.prior_weight = Workers(m, n_workers), np.ones((m, n_items))
-        self.busy = BusyWorkers(item, worker, label, self.vote_weight, m)
-        self.own_matrices = np.zeros((len(self.busy.numbers) * m, m))
-        # A page term sets each vote's evidence, the change in its log chance on a hard item, and the pull.
-        self.page_evidence: np.ndarray | None = None
-        self.page_guessing, self.page_pull = np.zeros(1), 0.0
-        self.posterior = np.where(gold >= 0, gold == np.arange(m)[:, None], self.tally / self.n_votes)
-        self.states = ASSUMED_SHARES[:, None, None] * self.posterior
+        self.typical = (gold < 0).astype(float)
+
+        n_workers = worker.max() + 1
+        rows = np.arange(len(item))
+        self.votes = VoteSums(slice(0, None), rows, item, worker, label, self.vote_weight, m, n_workers)
+        self.blocks = self.votes.blocks()
+        self.workers = Workers(m, n_workers, alike)
+        self.busy = busy_workers.busy_ones(self.votes) & (not alike)
+        self.own_matrices = np.zeros((self.busy.sum() * m, m))
+        self.prior_weight = np.broadcast_to(1.0, (m, len(gold)))
+        self.page_shift: np.ndarray | None = None
+        self.page_guessing = np.zeros(1)
+        self.posterior = self.tally() / self.n_votes
+        self.posterior[:, self.known] = gold[self.known] == np.arange(m)[:, None]
+        self.sums: Sums = {}
 
     def copy(self) -> "DawidSkene":
         """One to try a change on. Fitting replaces arrays and never writes into them."""
@@ -84,59 +117,36 @@ class DawidSkene:
         other.workers = copy(self.workers)
         return other
 
-    def per_worker(self, values: np.ndarray) -> np.ndarray:
-        """(class, worker): the sums of `values` (class, item) over the items that the worker met."""
-        return np.stack([self._met_by @ row for row in values])
+    def tally(self) -> np.ndarray:
+        """Each item's votes for each class, with a worker's repeats in full."""
+        n_items = len(self.gold)
+        return np.bincount(self.label * n_items + self.item, minlength=self.m * n_items).reshape(self.m, -1)
 
-    def per_answer(self, values: np.ndarray) -> np.ndarray:
-        """The same, over the items to which the worker gave that class."""
-        return (self._said_by @ values.ravel()).reshape(self.m, -1)
-
-    def _counts(self) -> Counts:
-        usual = self.states[0] * self.checkable
-        not_easy = usual.sum(axis=0) + self.states[2].sum(axis=0) * self.checkable
-        answered = self.per_answer(np.broadcast_to(not_easy, usual.shape))
-        return Counts(self.per_worker(usual), self.per_answer(usual), usual @ self.weighted_votes.T, answered)
+    def vote_shares(self) -> np.ndarray:
+        """With a third of a vote added, shared out as all the votes are. It settles ties, and nothing else."""
+        shares = self.tally() + np.bincount(self.label, minlength=self.m)[:, None] / len(self.label) / 3
+        return np.divide(shares, self.n_votes + 1 / 3, out=shares)
 
     def prevalence(self) -> np.ndarray:
-        """(class, 1): each class's share of the items with several voters and no gold."""
+        """(class, 1): each class's share of the items that have no gold."""
         counted = (self.posterior @ self.typical)[:, None] + 1
         return counted / counted.sum()
 
-    def _update_shares(self) -> None:
-        """Each ease's share of those items, and each class's share of the usual and the easy ones."""
-        counted = self.states @ self.typical
-        eases = counted.sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        voted = self.states[:2].sum(axis=1) * (self.typical / self.n_voters) @ self.weighted_votes.T
-        classes = counted[:2] + VOTES_WEIGHT * voted + 20 * self.prevalence().T
-        self.eases, self.classes = eases / eases.sum(), classes / classes.sum(axis=1, keepdims=True)
-
-    def _terms(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """The evidence's parts: for meeting a class, for giving an answer, and for being right when easy."""
-        guessing = np.log(np.exp(self.workers.bias).sum(axis=0))
+    def evidence(self, votes: VoteSums) -> np.ndarray:
+        """What these votes say of their items, under the fitted workers."""
+        workers = self.workers
+        tally = votes.tally()
+        guessing = np.log(np.exp(workers.bias).sum(axis=0))
+        usual = workers.crowd @ tally + votes.of_answers(workers.skill)
+        usual += votes.of_voters(guessing - np.log(workers.odds()[1]))
+        if self.busy.any():
+            usual += (busy_workers.answers(votes, self.busy) @ self.own_matrices).T
         slip = np.log((1 - EASY) / (self.m - 1))
-        meeting = guessing - np.log(self.workers.odds()[1])
-        return meeting, guessing - self.workers.bias + slip, np.log(EASY) - slip
-
-    def _evidence(self) -> np.ndarray:
-        meeting, giving, being_right = self._terms()
-        usual = self.workers.crowd @ self.weighted_votes + np.stack([self._met @ row for row in meeting])
-        usual += (self._said @ self.workers.skill.ravel()).reshape(usual.shape)
-        usual += (self.busy.by_item @ self.own_matrices).T
-        easy = being_right * self.weighted_votes + (self._said @ giving.ravel()).reshape(usual.shape).sum(
-            axis=0
-        )
-        return np.stack([usual, easy])
-
-    def evidence_of_votes(self, rows: np.ndarray) -> np.ndarray:
-        """(2, class, row): what each of these votes adds to its item's evidence."""
-        if self.page_evidence is not None:
-            return self.page_evidence.take(rows, axis=2)
-        (meeting, giving, being_right), label, worker = self._terms(), self.label[rows], self.worker[rows]
-        given, cell = label == np.arange(self.m)[:, None], label * giving.shape[1] + worker
-        usual = self.workers.crowd.take(label, axis=1) + meeting.take(worker, axis=1)
-        usual += given * self.workers.skill.take(cell) + (self.busy.by_vote[rows] @ self.own_matrices).T
-        return self.vote_weight[rows] * np.stack([usual, giving.take(cell) + given * being_right])
+        easy = (np.log(EASY) - slip) * tally + votes.of_answers(guessing - workers.bias + slip).sum(axis=0)
+        evidence = np.stack([usual, easy])
+        if self.page_shift is not None:
+            np.add.at(evidence, (..., votes.item), self.page_shift[..., votes.rows])
+        return evidence
 
     def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
         """Bayes' rule, with gold unknown."""
@@ -150,40 +160,83 @@ class DawidSkene:
         states *= prior_weight
         return np.divide(states, states.sum(axis=(0, 1)), out=states)
 
-    def update_items(self, evidence: np.ndarray) -> None:
-        """The E step. `without_gold` is the posterior that the `known` items would have had."""
-        self._update_shares()
-        prior_weight = self.prior_weight
-        if not self.checkable.all():
-            # Lone votes have their own prevalence, which counts as far as the workers have been measured.
-            lone = (self.weighted_votes @ ~self.checkable)[:, None] + 1
-            measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-            prior_weight = np.where(
-                self.checkable,
-                prior_weight,
-                (prior_weight * lone / lone.sum()) ** measured / self.prevalence(),
-            )
-        states, true = (
-            self.states_given(evidence, prior_weight),
-            (slice(None), self.gold[self.known], self.known),
-        )
-        self.without_gold = states[..., self.known].sum(axis=0)
+    def states(self, votes: VoteSums) -> tuple[np.ndarray, np.ndarray]:
+        """The states of these votes' items, and the posterior of those with gold, had it been unknown."""
+        evidence = self.evidence(votes)
+        states = self.states_given(evidence, self.prior_weight[:, votes.items])
+        gold = self.gold[votes.items]
+        known = np.flatnonzero(gold >= 0)
+        without_gold = states[..., known].sum(axis=0)
+        logs = np.r_[evidence[:, gold[known], known], np.zeros((1, len(known)))]
+        with_gold = self.gold_eases[:, None] * np.exp(logs - logs.max(axis=0))
+        states[..., known] = 0
+        states[:, gold[known], known] = with_gold / with_gold.sum(axis=0)
+        return states, without_gold
+
+    def _add(self, sums: Sums, votes: VoteSums, states: np.ndarray) -> None:
+        """Add these votes, shared out among their items' states, to the sums that the M step needs."""
+        tally = votes.tally()
+        typical = self.typical[votes.items]
+        eases = states.sum(axis=1)
+        usual = states[0]
+        sums["met"] += votes.per_worker(usual)
+        sums["right"] += votes.per_answer(usual)
+        sums["confused"] += usual @ tally.T
+        sums["answered"] += votes.per_answer(eases[0] + eases[2])
+        sums["states"] += states @ typical
+        sums["voted"] += eases[:2] * (typical / self.n_voters[votes.items]) @ tally.T
+        sums["gold"] += eases @ (self.gold[votes.items] >= 0)
+        if self.busy.any():
+            sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
+
+    def _with_lone_votes(self, posterior: np.ndarray, items: slice | np.ndarray) -> np.ndarray:
+        """Against a lone vote, the prior counts only as far as the workers have been measured."""
+        lone = np.flatnonzero(~self.checkable[items])
+        measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
+        prior = self.shares * self.prior_weight[:, items][:, lone]
+        weakened = posterior[:, lone] * prior ** (measured - 1)
+        posterior[:, lone] = weakened / weakened.sum(axis=0)
+        return posterior
+
+    def e_step(self) -> float:
+        """Update the posterior. Returns its mean change."""
+        sums: Sums = defaultdict(float)
+        posterior = np.empty_like(self.posterior)
+        without_gold = []
+        change = 0.0
+        for votes in self.blocks:
+            states, unaided = self.states(votes)
+            self._add(sums, votes, states)
+            without_gold.append(unaided)
+            posterior[:, votes.items] = self._with_lone_votes(states.sum(axis=0), votes.items)
+            change += np.abs(posterior[:, votes.items] - self.posterior[:, votes.items]).sum()
+        self.sums = sums
+        self.posterior = posterior
+        self.without_gold = np.hstack(without_gold)
+        return change / len(self.gold)
+
+    def _m_step(self, newton_steps: int) -> None:
+        """Update the workers, and the shares of the eases and of the classes."""
+        sums = self.sums
+        for _ in range(newton_steps):
+            self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], sums["answered"]))
+        if self.busy.any():
+            self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
+        of_class = sums["states"].sum(axis=0)[:, None] + 1
+        self.shares = of_class / of_class.sum()
+        eases = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
+        self.eases = eases / eases.sum()
+        self.classes = _evened(sums["states"][:2] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares.T)
         # Items with gold have their own mix of eases: they may be checks, or the disputed ones.
-        logs = np.r_[evidence[true], np.zeros((1, len(self.known)))]
-        eases = self.states[true].sum(axis=1) + 10 * ASSUMED_SHARES
-        with_gold = eases[:, None] * np.exp(logs - logs.max(axis=0))
-        states[..., self.known] = 0
-        states[true] = with_gold / with_gold.sum(axis=0)
-        self.evidence, self.states, self.posterior = evidence, states, states.sum(axis=0)
+        self.gold_eases = sums["gold"] + 10 * ASSUMED_SHARES
 
     def settle(self, steps: int = 100) -> None:
         """EM, until the posterior settles."""
+        if not self.sums:
+            self.sums = defaultdict(float)
+            for votes in self.blocks:
+                self._add(self.sums, votes, ASSUMED_SHARES[:, None, None] * self.posterior[:, votes.items])
         for step in range(steps):
-            counts, previous = self._counts(), self.posterior
-            for _ in range(1 if step else 3):
-                self.workers.update(counts)
-            if len(self.busy.numbers):
-                self.own_matrices = self.busy.log_ratios(self.workers, self.states[0] * self.checkable)
-            self.update_items(self._evidence())
-            if np.abs(self.posterior - previous).sum(axis=0).mean() < SETTLED:
+            self._m_step(newton_steps=1 if step else 3)
+            if self.e_step() < SETTLED:
                 break

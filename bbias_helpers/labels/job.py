@@ -7,7 +7,7 @@ import pandas as pd
 
 from .. import tables
 from ..paper import logistic
-from . import additions, assignment, held_out
+from . import additions, doubt, held_out, obstacles
 from .accuracy import accuracies
 from .blocs import Bloc, find_blocs, sources
 from .dawid_skene import DawidSkene
@@ -16,7 +16,8 @@ from .dawid_skene import DawidSkene
 def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
     """The likeliest of `shares` (class, item). A tie goes to the class with most `votes`, then the first."""
     preference = np.argsort(-votes, kind="stable")
-    return preference[shares[preference].round(9).argmax(axis=0)]
+    likeliest = shares >= shares.max(axis=0) - 1e-9
+    return preference[likeliest[preference].argmax(axis=0)]
 
 
 class Job:
@@ -33,23 +34,49 @@ class Job:
         self.unjudged = self.truth.drop(self.ids, errors="ignore")  # the gold of items with no vote
         self.known_ids = self.ids.append(self.unjudged.index)
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
-        self.plain, self.blocs, self.source = self.model, list[Bloc](), np.arange(len(self.names))
+        self.plain = self.model
+        self.blocs: list[Bloc] = []
+        self.source = np.arange(len(self.names))
         self.used: set[str] = set()  # of the additions
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
-    def _fit_workers(self) -> None:
-        """Settle the model, with each bloc as one worker unless gold shows that its members are just good."""
-        apart = self.model = self.plain.copy()
-        if not (blocs := find_blocs(apart.item, apart.worker, apart.label)):
-            return apart.settle()
-        source = sources(blocs, len(self.names))
-        merged = DawidSkene(apart.item, source[apart.worker], apart.label, apart.gold, apart.m)
-        merged.settle()
-        if held_out.has_enough_gold(apart.gold):
-            apart.settle()
-            if held_out.gold_gain(merged, apart) < -held_out.CLEARLY:
-                return None
-        self.model, self.blocs, self.source = merged, blocs, source
+    def _fitted(self, worker: np.ndarray, alike: bool = False) -> DawidSkene:
+        model = DawidSkene(self.plain.item, worker, self.plain.label, self.plain.gold, self.plain.m, alike)
+        model.settle()
+        return model
+
+    def _obstacle(self) -> str:
+        """Why the model would misjudge these workers, or a blank."""
+        if obstacles.sent_by_class(self.plain):
+            return "workers met different classes, which looks like a bias"
+        if obstacles.differ_in_strictness(self.plain):
+            return "the workers differ mostly in how strict they are, and votes cannot tell who is right"
+        self.blocs = find_blocs(self.plain.item, self.worker, self.plain.label)
+        if not all(bloc.proven for bloc in self.blocs):
+            return "votes cannot tell whether the workers who agree best are also right most often"
+        return ""
+
+    def _fit_workers(self) -> str:
+        """Settle the model, with each bloc as one worker. Returns why all workers count alike, if they do.
+
+        Gold that clearly sides with the plain model overrules both.
+        """
+        obstacle = self._obstacle()
+        self.model = apart = self.plain.copy()
+        apart.settle()
+        if obstacle and held_out.lead_over_a_vote(apart) < held_out.CLEARLY:
+            self.blocs = [bloc for bloc in self.blocs if not bloc.proven]
+            self.model = self._fitted(self.worker, alike=True)
+            return obstacle
+        if self.blocs and not obstacle:
+            source = sources(self.blocs, len(self.names))
+            merged = self._fitted(source[self.worker])
+            if held_out.gold_gain(merged, apart) >= -held_out.CLEARLY:
+                self.model = merged
+                self.source = source
+                return ""
+        self.blocs = []
+        return ""
 
     def classifier_inputs(self, features: pd.DataFrame) -> additions.Inputs | None:
         """What a classifier on these features needs, or None if there are too many classes."""
@@ -59,17 +86,15 @@ class Job:
             return None
         return additions.Inputs(logistic.design_matrix(matrix), self.unjudged.to_numpy(), {})
 
-    def _try_classifier(self, classifier: additions.Inputs) -> bool:
+    def _adopts_classifier_unproven(self, classifier: additions.Inputs) -> bool:
         """Adopt it as the prior if it helps. Returns whether it was adopted with no clear gain in hits.
 
         A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
         """
         changed = additions.with_classifier(self.model, classifier)
-        gained = held_out.hits_gained(changed, self.model)
-        helps = additions.supported(changed, self.model, gained.sum().round(9) >= 0)
-        return (
-            self._adopt(changed, "features", "features", helps) and held_out.z_of(gained) <= held_out.CLEARLY
-        )
+        gains = held_out.vote_gains(changed, self.model)
+        self._adopt(changed, "features", "features", additions.supported(changed, self.model, gains))
+        return "features" in self.used and held_out.z_of(gains.hits) <= held_out.CLEARLY
 
     def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> bool:
         changed = additions.with_page_model(self.model, self.table, classifier, group)
@@ -81,8 +106,8 @@ class Job:
 
     def _try_page_term(self) -> bool:
         page = tables.codes(self.table, "batch", "worker")
-        changed = additions.with_page_term(self.model, page)
-        helps = additions.page_term_helps(changed, self.model, page)
+        changed, pull = additions.with_page_term(self.model, page)
+        helps = additions.page_term_helps(changed, self.model, page, pull)
         return self._adopt(changed, "page term", "workers' other answers on a page", helps)
 
     def _adopt(self, changed: DawidSkene, name: str, what: str, helps: bool) -> bool:
@@ -94,15 +119,13 @@ class Job:
 
     def _plain(self, reason: str) -> np.ndarray:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
-        return held_out.vote_shares(self.plain)
+        return self.plain.vote_shares()
 
     def modelled(self, classifier: additions.Inputs | None, page_term: bool, page_model: bool) -> np.ndarray:
         """The chance of each class, by the model with what helps it, or by the votes if they do better."""
-        if reason := assignment.obstacle(self.model):
-            return self._plain(reason)
-        self._fit_workers()
+        obstacle = self._fit_workers()
         by_votes = self.model
-        unproven = classifier is not None and self._try_classifier(classifier)
+        unproven = classifier is not None and self._adopts_classifier_unproven(classifier)
         group = None
         if tables.has(self.table, "group"):
             row = np.empty(len(self.ids), dtype=int)
@@ -110,35 +133,43 @@ class Job:
             group = tables.codes(self.table[["group"]].take(row), "group")
             self.model, self.used = additions.with_groups(self.model, group), self.used | {"groups"}
         modelled = page_model and classifier is not None and self._try_page_model(classifier, group)
-        page_aware = modelled or (page_term and self._try_page_term())
-        # A correction for the page or for a bloc is meant to depart from what most votes say.
-        if held_out.loses_to_plurality(self.model, by_votes=not (page_aware or self.blocs)):
-            return self._plain("it matched held-out answers better than the model")
+        if page_term and not modelled:
+            self._try_page_term()
+        if obstacle and self.used <= {"groups"}:
+            return self._plain(obstacle)
+        if held_out.lead_over_a_vote(self.model) < -held_out.CLEARLY:
+            return self._plain("it matched the gold better than the model")
+        if obstacle:
+            self.notes.append(f"All workers count alike, because {obstacle}.")
         self.basis, posterior = "model", self.model.posterior
         gold = self.model.gold.copy()
         if len(self.model.known):
             gold[self.model.item[tables.on_test_questions(self.table)]] = -1
         if held_out.has_enough_gold(gold):
-            self.basis, posterior = "calibrated", held_out.calibrated(self.model, gold)
+            self.basis, posterior = "calibrated", doubt.calibrated(self.model, gold)
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
-            posterior = held_out.no_surer_than(posterior, by_votes.posterior)
-        return posterior if "features" in self.used else held_out.with_unopposed_votes(posterior, self.model)
+            posterior = doubt.no_surer_than(posterior, by_votes.posterior)
+        return posterior if "features" in self.used else doubt.with_unopposed_votes(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
         """The table of labels. Gold replaces the `posterior` of its items."""
         model, classes = self.model, self.classes
-        votes, voted = model.tally[: len(classes)].sum(axis=1), posterior.copy()
-        if self.basis != "majority":
-            voted[:, model.known] = model.without_gold
-            voted = held_out.with_unopposed_votes(voted, model)
-        posterior = np.where(model.gold >= 0, model.posterior, posterior)[: len(classes)]
-        posterior /= posterior.sum(axis=0)
-        best = winners(posterior, votes)
+        votes = np.bincount(model.label, minlength=len(classes))
+        by_votes = winners(posterior[: len(classes)], votes)
+        if len(model.known):
+            if self.basis != "majority":
+                posterior = posterior.copy()
+                posterior[:, model.known] = model.without_gold
+                unaided = winners(doubt.with_unopposed_votes(posterior, model)[: len(classes)], votes)
+                by_votes[model.known] = unaided[model.known]
+            posterior = np.where(model.gold >= 0, model.posterior, posterior)
+        if len(classes) == 1:
+            posterior = np.ones_like(posterior[:1])
+        best = np.where(model.gold >= 0, model.gold, by_votes)
         labels = tables.label_table(posterior.T, best, classes, self.ids)
         if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
             labels = labels.rename(columns={"probability": "label_probability"})
-        by_votes = np.where(model.gold >= 0, winners(voted[: len(classes)], votes), best)
         return labels.assign(
             doubt=1 - posterior.max(axis=0),
             votes=model.n_votes,

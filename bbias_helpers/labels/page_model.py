@@ -21,8 +21,8 @@ from scipy.special import expit
 
 from ..paper.designs import members
 from ..tables import codes, has, renumber
-from .dawid_skene import vote_weights
 from .page_messages import pass_messages
+from .vote_sums import vote_weights
 
 LARGEST_PAGE = 20  # the work for a vote grows with the square of its page's size
 CELLS_AT_ONCE = 400_000  # pages × size³

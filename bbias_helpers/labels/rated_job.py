@@ -32,7 +32,8 @@ class RatedJob:
         self.borders = ((self.levels[1:] + self.levels[:-1]) / 2).round(9)
         self.blocs = find_blocs(self.item, self.worker, self.value)
         self.source = sources(self.blocs, len(self.names))
-        self.fit = ratings.fit(self.item, self.source[self.worker], self.value, plain=plain)
+        counted_alike = plain or not all(bloc.proven for bloc in self.blocs)
+        self.fit = ratings.fit(self.item, self.source[self.worker], self.value, plain=counted_alike)
         self.basis = "majority" if plain else "model"
         self.used = set() if self.fit.plain else {"raters"}
         if np.isnan(self.fit.low).all():
@@ -40,7 +41,7 @@ class RatedJob:
                 "The scores have no interval, since no ordinary item has two raters. One rater's repeats "
                 "show how steady that rater is, and not how far others would differ."
             )
-        elif self.fit.plain and not plain:
+        elif self.fit.plain and not counted_alike:
             self.notes.append("The scores are plain means, since the raters hardly differ.")
 
     def _gold(self, table: pd.DataFrame, more: pd.Series | None) -> pd.Series:

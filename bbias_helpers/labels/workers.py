@@ -16,6 +16,9 @@ ASSUMED_VARIANCE, ASSUMED_WORKERS = 0.3, 4  # of each of the workers' terms, and
 # matrix is drawn toward the other rows, by a prior that grows with the items that could pass for that class.
 # A common class, or one of many, is left nearly free, as ordered classes need.
 CROWD_PRECISION, EVEN_HANDED = 2.0, 0.2
+# Workers who hardly ever miss the common class may still often miss a rare one. So that prior is centred on
+# at most these log-odds of a right answer, which are 89%.
+MOST_LOG_ODDS = 2.1
 
 
 class Counts(NamedTuple):
@@ -42,7 +45,8 @@ def _centred(terms: np.ndarray, measured: np.ndarray) -> np.ndarray:
 
 
 class Workers:
-    def __init__(self, m: int, n_workers: int) -> None:
+    def __init__(self, m: int, n_workers: int, alike: bool = False) -> None:
+        self.alike = alike
         self.diagonal = np.eye(m, dtype=bool)
         self.crowd = (ASSUMED_LOG_ODDS + np.log(m - 1)) * self.diagonal
         self.bias, self.skill = np.zeros((2, m, n_workers))
@@ -58,8 +62,9 @@ class Workers:
 
     def update(self, counts: Counts) -> None:
         """One Newton step on each of the skills, the leans and the crowd's matrix."""
-        self._update_skill(counts)
-        self._update_lean(counts)
+        if not self.alike:
+            self._update_skill(counts)
+            self._update_lean(counts)
         self._update_crowd(counts)
 
     def _update_skill(self, counts: Counts) -> None:
@@ -105,5 +110,7 @@ class Workers:
         on, off = (
             np.average(self.crowd[c], weights=floor + curvature[c]) for c in (self.diagonal, ~self.diagonal)
         )
-        gradient = counts.confused - expected - precision * (self.crowd - np.where(self.diagonal, on, off))
+        surplus = max(on - off - np.log(m - 1) - MOST_LOG_ODDS, 0)
+        centre = np.where(self.diagonal, on, off) - surplus * (self.diagonal - 1 / m)
+        gradient = counts.confused - expected - precision * (self.crowd - centre)
         self.crowd = self.crowd + _newton(gradient, curvature + precision)

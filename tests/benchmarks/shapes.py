@@ -12,6 +12,8 @@ from scipy.special import expit, softmax
 import bbias_helpers as bb
 from bbias_helpers.labels import aggregate_with_workers
 
+from .teams import stopped_at_a_lead
+
 CROWDS = ("one coin", "confusion", "GLAD", "MACE", "Thurstone")
 
 
@@ -28,9 +30,7 @@ class Shape:
     hard: float = 0.0  # the share on which half the answers or more are guesses
     odd_ones: str = "any"  # the classes of those: "any", "first" for easy ones, or "even" for hard ones
     checks: int = 0  # easy items of the last class, one of which is on every page
-    sent: str = (
-        "evenly"  # or "if flagged", "if tied", "once" but for checks, "by class", or "twice" to one worker
-    )
+    sent: str = "evenly"  # or "by class", or one of the ways in `_as_sent`
     gold: str = "none"  # or "random", "one class", "checks", "easy" or "disputed"
 
     def but(self, **changes):
@@ -70,7 +70,7 @@ def _answers(shape, truth, item, worker, rng):
     return (looks[item] + lean[worker] + noise[worker] * rng.normal(size=(len(item), m))).argmax(axis=1)
 
 
-def _as_sent(shape, judgments, usual):
+def _as_sent(shape, judgments, usual, is_usual):
     """Without the votes that this way of sending would not have bought, or with those that it repeats."""
     by_item = judgments.groupby("item")["label"]
     turn, first = by_item.cumcount(), by_item.transform("first")
@@ -79,6 +79,10 @@ def _as_sent(shape, judgments, usual):
     if shape.sent == "if tied":
         tied = ((turn == 1) & (judgments["label"] != first)).groupby(judgments["item"]).transform("any")
         return judgments[(turn < 2) | tied]
+    if shape.sent == "if suspect":  # something other than the votes sets most of the usual class aside
+        return judgments[(turn == 0) | ~is_usual | (judgments["item"] % 5 == 0)]
+    if shape.sent == "to a lead":
+        return stopped_at_a_lead(judgments, 0)
     if shape.sent == "once":
         return judgments[(turn == 0) | (judgments["item"] >= shape.items)]
     if shape.sent == "twice":
@@ -132,7 +136,7 @@ def job(shape, seed):
     names = np.array([0, 1] if m == 2 else [f"c{c:03d}" for c in range(m)])
     judgments = pd.DataFrame({"batch": batch, "worker": worker, "item": item, "label": names[label]})
     judgments["gold"] = pd.Series(names[truth[item]]).where(known[item])
-    judgments = _as_sent(shape, judgments, names[0])
+    judgments = _as_sent(shape, judgments, names[0], truth[item] == 0)
     scored = np.flatnonzero(~known[:n])
     return judgments, pd.Series(names[truth[scored]], scored.astype(str))
 
@@ -165,6 +169,8 @@ KINDS = {
     "one vote, and checks with gold": {"sent": "once", "checks": 60, "gold": "checks"},
     "workers sent their own classes": {"sent": "by class"},
     "one worker answers twice": {"sent": "twice"},
+    "votes stop at a lead of two": {"sent": "to a lead"},
+    "more votes for suspect items": {"sent": "if suspect", "commonest": 0.8},
 }
 SIZES = [(2, 2), (2, 3), (3, 4), (2, 5), (10, 3), (2, 10), (5, 2), (2, 4), (100, 5), (3, 7), (20, 2)]
 

@@ -1,0 +1,55 @@
+"""Jobs in which the model would misjudge the workers, so that all of them should count alike."""
+
+import numpy as np
+
+from .blocs import is_small_team
+from .dawid_skene import DawidSkene
+
+# Past these, the model loses to a majority vote in `tests.benchmarks.labels sweep` and `teams`.
+MOST_CORRELATION = 0.4
+MOST_LIFT = 1.5
+WEAK_AGREEMENT = 0.07
+MOST_IF_WEAK = 0.6
+MOST_FROM_STRICTNESS = 0.5  # the share of a team's disagreements that its members' answer rates explain
+
+
+def sent_by_class(model: DawidSkene) -> bool:
+    """Whether a worker's answer to one item predicts what others say of that worker's other items.
+
+    The model would take that for a bias. Every answer counts alike, however many more its worker gave, so a
+    few busy workers who always give one answer do not trip this test.
+    """
+    votes = model.votes
+    tally = votes.tally()
+    weight = (model.n_voters > 1) * model.weight
+    each = weight / np.maximum(model.n_voters - 1, 1)
+    own = votes.per_answer(weight)
+    others = votes.per_worker(tally * each) - votes.per_answer(each)
+    selves = votes.per_worker(weight**2)
+    agreeing = votes.per_answer((tally - 1) * (weight * each)).sum(axis=0)
+    n = own.sum(axis=0)
+    rest = n - selves / np.maximum(n, 1e-9)  # the weight of a worker's other items
+    counted = rest >= 1
+    by_chance = ((own[:, counted].sum(axis=1) / max(n @ counted, 1)) ** 2).sum()
+    if n @ counted < 50 or (n @ rest) * by_chance < 200:
+        return False
+    together = ((own * others).sum(axis=0) - agreeing)[counted] @ (1 / rest[counted]) / (n @ counted)
+    agreement = agreeing.sum() / selves.sum()
+    # A crowd that hardly agrees gives a rough ratio, so more is asked of it.
+    most = MOST_CORRELATION if agreement - by_chance > WEAK_AGREEMENT else MOST_IF_WEAK
+    return together - by_chance > most * max(agreement - by_chance, 0.02) or together > MOST_LIFT * by_chance
+
+
+def differ_in_strictness(model: DawidSkene) -> bool:
+    """Whether a small team disagrees mostly because some members give a class more often than others do.
+
+    They then rank the items alike and draw the line in different places, and no vote tells which is right.
+    """
+    if not is_small_team(model.worker):
+        return False
+    votes = model.votes
+    # (class, worker): the other voters' answers to this worker's items, and the worker's own as many times.
+    others = votes.per_worker(votes.tally()) - votes.per_answer(1)
+    own = votes.per_answer(model.n_voters - 1)
+    disagreements = own.sum() - votes.per_answer(votes.tally() - 1).sum()
+    return np.abs(own - others).sum() / 2 > MOST_FROM_STRICTNESS * disagreements
