@@ -257,6 +257,12 @@ CORRECTED = LABELS["label"].mask(LABELS.index.isin(SAMPLE["item"]), TRUTH)
         (LABELS, SAMPLE.assign(item=SAMPLE["item"] + "x"), {}, "200 items that the labels do not"),
         (LABELS, SAMPLE.assign(item=np.sort(SAMPLE["item"])), {}, "one column is sorted"),
         (LABELS, SAMPLE.assign(gold="perhaps"), {}, "is 'perhaps'. Write 'yes' or 'no'"),
+        (
+            LABELS["label"].map({0: "ham", 1: "spam"}),
+            SAMPLE.assign(gold=SAMPLE["gold"].map({0: "ham", 1: "spam"}).mask(SAMPLE.index < 9, "-")),
+            {"relabelled": True},
+            "is '-'. Write 'spam' or 'ham'",
+        ),
         (LABELS, SAMPLE.assign(design=SAMPLE["design"].str.replace("v1", "v2")), {}, "later release"),
         (pd.concat([LABELS, LABELS.add_prefix("x", axis=0)]), SAMPLE, {}, "drawn from 3,000 items"),
         (CORRECTED, SAMPLE, {}, "labels have changed"),

@@ -30,7 +30,6 @@ LABELS = TABLES / "06_labels.csv"
 TWO = ["ham", "spam"]
 SIX = ["ham", "spam", "news", "joke", "rant", "négatif"]
 JOB = {"judgments_file": "job.csv"}
-SAMPLE_JOB = {"judgments_file": str(ROOT / "data" / "crowdflower.csv")}
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +82,7 @@ def classes_in(path=LABELS):
 
 
 def accuracy(checks):
-    return checks.measure().table.set_index("quantity").loc["accuracy", "estimate"]
+    return checks.measure().set_index("quantity").loc["accuracy", "estimate"]
 
 
 def share_of_spam(checks):
@@ -102,7 +101,7 @@ def test_checks_still_count_after_a_change_of_setting(classes, change):
     fill(truth)
     before = share_of_spam(label())
     after = label(**change)
-    assert after.measure().checked == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
+    assert after.measure().attrs["checked"] == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
     assert [path.name for path in TABLES.glob("*check_sample*")] == [SHEET.name]
     assert ("text" in sheet_in(SHEET)) == ("columns" in change) and not [*TABLES.glob("*earlier*")]
     assert share_of_spam(label(**change, checked_file=str(SHEET))) == share_of_spam(after)
@@ -114,6 +113,7 @@ def test_a_sheet_grows_by_the_labels_of_its_draw_after_they_have_changed():
     fill(truth)
     label(aggregation="dawid-skene", positive="spam", n_checks=150, columns="text=words")
     sheet = sheet_in(SHEET)
+    assert list(sheet) == ["item", "text", "gold", "design", "job_name"]
     assert sheet["text"].str[-4:].equals(sheet["item"])
     assert sheet["design"].tolist() == bb.check_sample(first, 50, earlier=sheet[:100])["design"].tolist()
     assert sheet["gold"].tolist() == [*truth[sheet["item"][:100]], *[""] * 50]
@@ -136,7 +136,7 @@ def test_labels_that_were_mended_by_the_checks_do_not_pass_them(way):
         after = label(gold_file="gold.csv")
     else:
         correct(mended.to_dict(), path="mine.csv")
-        after = of_file(positive="spam")
+        after = of_file(positive="spam", job_name="job.csv: label")
     assert (after.job.named()[checked.index] == checked).all() and accuracy(after) == before < 0.97
 
 
@@ -145,22 +145,117 @@ def test_better_labels_that_never_saw_the_checks_are_measured_as_they_are():
     label().labels["label"].to_csv("mine.csv")
     fill(truth)
     truth.rename("label").rename_axis("item").to_csv("mine.csv")
-    assert accuracy(of_file()) == 1
+    assert accuracy(of_file(job_name="job.csv: label")) == 1
 
 
-def test_checks_that_showed_labels_to_be_useless_measure_the_next_and_the_reverse_on_the_users_word():
+@pytest.mark.parametrize("useless", ["first.csv", "mine.csv"])
+def test_checks_measure_the_labels_of_another_file_only_on_the_users_word(useless):
     truth = write_job().rename("label").rename_axis("item")
-    useless = truth.sample(frac=1, random_state=0).set_axis(truth.index)
-    for number, (first, second) in enumerate([(useless, truth), (truth, useless)]):
-        given = {"output_dir": f"output_{number}"}
-        first.to_csv("first.csv")
-        second.to_csv("mine.csv")
-        sheet = of_file("first.csv", **given).path
-        fill(truth, sheet)
-        if second is useless:
-            assert not of_file(**given).has_checks
-            given |= {"checked_file": str(sheet), "against": "first.csv"}
-        assert accuracy(of_file(**given)) == pytest.approx((second == truth).mean(), abs=0.07)
+    truth.to_csv("first.csv")
+    truth.to_csv("mine.csv")
+    truth.sample(frac=1, random_state=0).set_axis(truth.index).to_csv(useless)
+    sheet = of_file("first.csv").path
+    fill(truth, sheet)
+    right = pytest.approx(0.5 if useless == "mine.csv" else 1, abs=0.07)
+    assert not of_file().has_checks
+    assert accuracy(of_file(job_name="first.csv: label")) == right
+    assert accuracy(of_file(checked_file=str(sheet), against="first.csv")) == right
+
+
+def test_a_file_exported_under_a_new_name_is_told_how_to_take_over_the_work():
+    truth = write_job()
+    label()
+    fill(truth)
+    item = classes_in().eq("ham").idxmax()
+    correct({item: "spam"})
+    shutil.copy("job.csv", "again.csv")
+    again = label(judgments_file="again.csv")
+    assert not again.has_checks
+    assert classes_in()[item] == "ham"
+    assert ["'job.csv: label'" in note and "`job_name`" in note for note in again.notes] == [True, True]
+    again = label(judgments_file="again.csv", job_name="job.csv: label")
+    assert again.measure().attrs["checked"] == 200
+    assert classes_in()[item] == "spam"
+
+
+def test_a_file_is_one_job_however_its_path_and_its_answer_column_are_given():
+    truth = write_job()
+    label()
+    fill(truth)
+    assert label(judgments_file=str(Path("job.csv").absolute()), answer="label").has_checks
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"ids": "1{:03d}"}, {"n": 601}])
+def test_other_items_under_the_same_file_name_get_a_sheet_of_their_own(change):
+    truth = write_job(text="text" if "seed" in change else "words")
+    label()
+    fill(truth)
+    write_job(text="text" if "seed" in change else "words", **change)
+    checks = label()
+    assert not checks.has_checks
+    assert checks.path.name == "06_check_sample_2.csv"
+
+
+def test_a_correction_is_not_given_to_another_text_that_took_its_id():
+    write_job(text="text")
+    label()
+    item = classes_in().eq("ham").idxmax()
+    correct({item: "spam"})
+    rows = pd.read_csv("job.csv", dtype=str)
+    rows.assign(text=rows["text"].mask(rows["item"] == item, "Something else")).to_csv("job.csv", index=False)
+    label()
+    assert classes_in()[item] == "ham"
+
+
+def write_job_with_test_questions():
+    """A third of the items are test questions, which every worker gets right. Returns the truth of all."""
+    truth = write_job()
+    rows = pd.read_csv("job.csv", dtype=str)
+    tests = rows["item"] < "0200"
+    gold = rows["item"].map(truth).where(tests)
+    rows.assign(label=gold.fillna(rows["label"]), gold=gold, test_question=tests).to_csv(
+        "job.csv", index=False
+    )
+    return truth
+
+
+def test_test_questions_are_neither_drawn_nor_counted():
+    truth = write_job_with_test_questions()
+    labels = label(n_checks=600).labels["label"]
+    assert sheet_in(SHEET)["item"].min() == "0200"
+    fill(truth)
+    right = (labels == truth)[200:].mean()
+    assert accuracy(label()) == pytest.approx(right)
+    assert accuracy(of_file(str(LABELS))) == pytest.approx(right)
+    shares = estimating.beside_the_count(label().measure(), label(), None).set_index("class")
+    assert shares.loc["spam", "counted"] == pytest.approx(100 * (labels[200:] == "spam").mean())
+
+
+def test_a_sheet_that_was_drawn_with_the_test_questions_counts_without_them():
+    truth = write_job_with_test_questions()
+    labels = label(output_dir="elsewhere").labels
+    TABLES.mkdir(parents=True)
+    bb.check_sample(labels.drop(columns="test_question"), 300).to_csv(SHEET, index=False)
+    label(n_checks=600)
+    fill(truth)
+    assert accuracy(label()) == pytest.approx((labels["label"] == truth)[200:].mean())
+
+
+def test_the_real_job_with_many_test_questions_is_measured_on_its_own_items(shared):
+    folder = shared / "crowd" / "cid"
+    given = {"judgments_file": str(folder / "job_771159_full_with_untrusted.csv"), "positive": "yes_direct"}
+    gold = pd.read_csv(folder / "job_771159_gold.csv", dtype=str).set_index("item")["gold"]
+    labels = label(**given, n_checks=2000).labels.query("not test_question")["label"]
+    fill(gold)
+    assert len(labels) == 649
+    assert accuracy(label(**given)) == pytest.approx((labels == gold[labels.index].astype(int)).mean())
+
+
+def test_a_report_that_scores_the_labels_against_gold_does_not_call_them_unmeasured(run):
+    write_job().rename("gold").rename_axis("item").to_csv("gold.csv")
+    report = run("06 09", **JOB, gold_file="gold.csv")
+    assert "% of these labels are wrong" in report
+    assert "not yet measured" not in report
 
 
 def test_a_yes_keeps_the_meaning_that_it_had_and_is_refused_where_it_had_two():
@@ -188,7 +283,7 @@ def test_checks_on_a_scale_are_cut_as_the_labels_are():
     truth = write_job([*"12345"])
     label()
     fill(truth)
-    found = label(positive=">=4").measure().table.set_index("quantity").loc["share"]
+    found = label(positive=">=4").measure().set_index("quantity").loc["share"]
     assert found["low"] < (truth >= "4").mean() < found["high"] < found["low"] + 0.12
 
 
@@ -284,7 +379,7 @@ def test_two_questions_in_one_file_share_neither_checks_nor_corrections():
     rude = label(answer="rude")
     assert not rude.has_checks and (rude.labels["label"] == rude.labels["voted_label"]).all()
     assert not of_file(str(LABELS)).has_checks
-    assert SHEET.name in rude.notes[0] and label(answer="spammy").measure().checked == 200
+    assert SHEET.name in rude.notes[0] and label(answer="spammy").measure().attrs["checked"] == 200
 
 
 @pytest.mark.parametrize("other", ["labels", "texts"])
@@ -295,13 +390,10 @@ def test_checked_file_left_set_is_neither_counted_nor_shown_nor_written_for_anot
     fill(truth)
     kept = Path(shutil.copy(SHEET, "kept.csv"))
     work = kept.read_bytes()
-    if other == "texts":
-        rows = pd.read_csv("job.csv", dtype=str)
-        rows.assign(text="Something else " + rows["item"]).to_csv("job.csv", index=False)
-    else:
-        write_job(seed=1)
-    checks = label(checked_file="kept.csv", output_dir=folder)
-    assert not checks.has_checks and "kept.csv" in checks.notes[0]
+    path = "job.csv" if other == "texts" else "other.csv"
+    write_job(seed=1, text="text" if other == "texts" else "words", path=path)
+    checks = label(judgments_file=path, checked_file="kept.csv", output_dir=folder)
+    assert not checks.has_checks and "kept.csv" in checks.notes[-1]
     desk = estimating.widget(checks).desk
     page = desk.answer("", "open")["page"]
     assert page["labels"] == [None] and page["place"] == "Item 1 of 200"
@@ -352,7 +444,7 @@ def test_a_workbook_beside_the_sheet_counts_with_the_widgets_checks_and_is_never
     desk.tick("", page["batch"], ["ham"])
     with pytest.raises(bb.DataError, match=book.name):
         desk.tick("", sheet["design"][0], ["ham"])
-    assert label(n_checks=220).measure().checked == 51 and book.read_bytes() == work
+    assert label(n_checks=220).measure().attrs["checked"] == 51 and book.read_bytes() == work
     fill(truth.map({"ham": "spam", "spam": "ham"}), rows=1)
     with pytest.raises(bb.DataError, match=f"{SHEET.name} and .*{book.name}: .*checked twice"):
         label().measure()
@@ -368,7 +460,7 @@ def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
         correct({item: "spam"})
         results.publish(draft, Path("output"), [])
     assert "06_labels_earlier_1.csv" in capsys.readouterr().err
-    assert label().measure().checked == 200 and classes_in()[item] == "spam"
+    assert label().measure().attrs["checked"] == 200 and classes_in()[item] == "spam"
 
 
 SETTINGS = {
@@ -425,18 +517,47 @@ def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correct
             edit()
         assert sheet_in(SHEET)["gold"].ne("").sum() == written["checks"]
     last = label()
-    assert last.job.named().equals(expected) and last.measure().checked == written["checks"]
+    assert last.job.named().equals(expected) and last.measure().attrs["checked"] == written["checks"]
+
+
+def as_released(version):
+    """A folder that an earlier release left, and the file that it was made from."""
+    shutil.copytree(FIXTURES / version, TABLES.parent)
+    shutil.copy(ROOT / "data" / "crowdflower.csv", "job.csv")
+    return sheet_in(SHEET)
 
 
 @pytest.mark.parametrize("change", [{}, {"positive": "spam"}])
-@pytest.mark.parametrize("version", ["checks_v1", "history_v1"])
-def test_the_checks_and_the_correction_of_an_earlier_release_count(version, change):
-    shutil.copytree(FIXTURES / version, TABLES.parent)
-    for _ in range(2):
-        checks = label(**SAMPLE_JOB, **change, aggregation="dawid-skene")
-        assert checks.measure().checked == 30 and accuracy(checks) == pytest.approx(0.875)
-        assert classes_in()["0010"] == "spam"
-    assert SHEET.read_bytes() == (FIXTURES / version / "tables" / SHEET.name).read_bytes()
+def test_the_checks_of_an_earlier_release_count_and_its_labels_file_is_kept(change):
+    sheet = as_released("checks_v1")
+    labels = LABELS.read_bytes()
+    for aggregation in ("dawid-skene", "majority"):
+        checks = label(**change, aggregation=aggregation)
+        own = sheet["item"].isin(checks.job.own.ids)
+        assert checks.measure().attrs["checked"] == (sheet["gold"][own] != "").sum() > 20
+    assert sheet_in(SHEET).drop(columns="job_name").equals(sheet)
+    assert (TABLES / "06_labels_earlier_1.csv").read_bytes() == labels
+
+
+def test_a_sheet_that_names_no_job_counts_for_changed_labels_once_it_is_named_and_then_for_no_other_job():
+    truth = write_job()
+    sample = bb.check_sample(label(output_dir="elsewhere").labels)
+    sample.assign(gold=sample["item"].map(truth)).to_csv("kept.csv", index=False)
+    TABLES.mkdir(parents=True)
+    shutil.copy("kept.csv", SHEET)
+    assert "`checked_file`" in label(aggregation="dawid-skene", positive="ham", job_name="mine").notes[0]
+    write_job(seed=1, path="other.csv")
+    assert label(aggregation="dawid-skene", checked_file="kept.csv").has_checks
+    assert label(aggregation="dawid-skene").has_checks
+    assert not label(judgments_file="other.csv", checked_file="kept.csv").has_checks
+
+
+def test_the_history_and_the_corrections_of_version_1_open():
+    as_released("history_v1")
+    checks = label(positive="spam", n_checks=32)
+    assert len(sheet_in(SHEET)) == 32  # which takes the labels of the draw
+    assert checks.measure().attrs["checked"] == 20
+    assert classes_in()["0010"] == "spam"
 
 
 def test_a_sheet_whose_accents_a_spreadsheet_garbled_still_counts():
@@ -444,7 +565,7 @@ def test_a_sheet_whose_accents_a_spreadsheet_garbled_still_counts():
     label()
     fill(truth)
     SHEET.write_text(SHEET.read_text(encoding="latin-1"), encoding="utf-8")
-    assert label().measure().checked == 200
+    assert label().measure().attrs["checked"] == 200
 
 
 def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
@@ -452,16 +573,7 @@ def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
     pd.read_csv("job.csv", dtype=str).pivot(index="item", columns="worker", values="label").to_csv("job.csv")
     label(layout="wide", answer="a,b")
     fill(truth)
-    assert label(layout="wide", answer="a,b,c").measure().checked == 200
-
-
-def test_a_history_of_a_later_release_is_refused():
-    write_job()
-    label()
-    (record,) = TABLES.parent.glob("history/v1-*")
-    record.rename(record.with_name("v2-0.parquet"))
-    with pytest.raises(bb.DataError, match="later release"):
-        label()
+    assert label(layout="wide", answer="a,b,c").measure().attrs["checked"] == 200
 
 
 def through_libreoffice(paths, ending, *options):
@@ -498,7 +610,7 @@ def test_a_sheet_and_a_labels_file_survive_libreoffice(ending):
     assert (classes_in() != voted).sum() == 1 and classes_in().iloc[row] == "négatif"
     expected = bb.estimate(voted, drawn.assign(gold=drawn["item"].map(truth))).set_index("quantity")
     assert accuracy(checks) == pytest.approx(expected.loc["accuracy", "estimate"], abs=0.005)
-    assert checks.measure().checked == 200
+    assert checks.measure().attrs["checked"] == 200
 
 
 def test_a_correction_is_found_though_a_spreadsheet_rounded_the_ids():
@@ -541,4 +653,4 @@ def test_the_notebooks_keep_checks_and_corrections_in_jupyterlab():
     for change in ({}, {"positive": "spam"}):
         variables = run_all(notebook, JOB | change)[1]
         assert classes_in(variables["saved"][0])[item] == "spam" and variables["checks"].has_checks
-    assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"].checked == 200
+    assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"].attrs["checked"] == 200

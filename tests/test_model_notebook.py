@@ -233,9 +233,14 @@ def test_checks_and_corrections_outlive_a_rewording_and_two_prompts_are_compared
     report = run("08", **given)
     assert "80 random checks" in report and pd.read_csv(path)["label"].equals(truth) and wrong.any()
     server.answer = completion
-    report = run("08", **given | {"question": "Is this spam?"})
-    assert "80 random checks" in report
-    assert "earlier question, &#x27;Is it spam?&#x27;" in report
+    given["question"] = "Is it junk?"  # whose answers follow the old ones closely
+    report = run("08", **given)
+    assert "random checks" not in report
+    assert "labelled_by" not in pd.read_csv(path)
+    assert "another job, &#x27;texts.csv: Is it spam?&#x27;" in report
+    assert "80 random checks" in run(
+        "08", **given, job_name="texts.csv: Is it spam?", instructions="Ads too."
+    )
     assert (pd.read_csv(path)["labelled_by"] == "you").equals(wrong)
     run("09", labels_file=path, against="output/tables/08_labels_earlier_1.csv")
     gain = pd.read_csv("output/tables/09_estimates.csv").set_index("quantity").loc["accuracy_gain"]

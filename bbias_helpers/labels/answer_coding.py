@@ -9,6 +9,33 @@ from ..tables import DataError, class_key, cut_of, some, word
 from .label_set import LabelSet
 
 
+def in_todays_words(
+    answers: pd.Series, labels: LabelSet, classes: list[str], earlier: LabelSet | None = None
+) -> pd.Series:
+    """A person's `answers` in the words of today's `labels`, whatever `positive` was when they were given.
+
+    `classes` are those of the input, before `positive` joins any. A bare yes or no means what it did for the
+    `earlier` labels, from which the sheet was drawn.
+    """
+    names = labels.names()
+    keys = answers.map(class_key, na_action="ignore")
+    known = set(map(class_key, classes))
+    if earlier:
+        known |= set(map(class_key, earlier.names()))
+        bare = keys.isin({"0", "1"} - known)
+        if labels.binary and earlier.names() != names and bare.any():
+            raise DataError(
+                "`positive` has changed since the sheet was drawn, so it is unclear what "
+                f"{some(answers[bare].unique())} means. Set `positive` back, or name the class."
+            )
+        if earlier.binary:
+            answers = answers.mask(bare, keys.map(dict(zip("01", earlier.names(), strict=True))))
+    yes = names[-1]
+    if names[0] == f"not {yes}" and not cut_of(yes):
+        return answers.mask(keys.isin(known - set(map(class_key, [yes, *yes.split(" or ")]))), names[0])
+    return answers
+
+
 class AnswerCoding:
     """One numbering for the classes of the `labels`, of other labels and of checks, in any spelling.
 
@@ -19,12 +46,15 @@ class AnswerCoding:
     """
 
     def __init__(self, labels: LabelSet) -> None:
+        self.labels = labels
         self.classes = list(labels.classes)
-        self.binary = labels.binary
         self.names = labels.names()
         self.exact = {name: c for c, name in enumerate(self.classes)}
         self.numbers = {class_key(name): c for name, c in self.exact.items()}
-        self.words = labels.words()
+        # A class may be "a or b", and then each of those words falls in it.
+        self.words = {
+            word(part): c for c, name in enumerate(self.names) for part in (*name.split(" or "), name)
+        }
         self.cut = cut_of(self.names[-1])
 
     def number(self, name: Any, where: str) -> int:
@@ -37,29 +67,34 @@ class AnswerCoding:
             return self.words[written]
         if self.cut and pd.notna(pd.to_numeric(written, errors="coerce")):
             return int(self.cut(written))
-        if class_key(name) in self.numbers:
-            return self.numbers[class_key(name)]
-        if self.binary:
-            raise DataError(f"{where} is {name!r}. Write {self.names[1]!r} or {self.names[0]!r}.")
-        if written.removeprefix("not ").partition(" or ")[0] in self.words:
-            raise DataError(f"{where} is {name!r}, which is no one class. Name it, or set `positive` back.")
-        self.numbers[class_key(name)] = len(self.classes)
-        self.classes.append(str(name).strip())
-        return self.numbers[class_key(name)]
+        key = class_key(name)
+        if key not in self.numbers:
+            # A class that no label has is possible, but a mere sign such as "-" names none.
+            if self.labels.binary or not any(map(str.isalnum, key)):
+                raise DataError(
+                    f"{where} is {name!r}. Write {self.labels.choices()}, or ? if you cannot tell."
+                )
+            if written.removeprefix("not ").partition(" or ")[0] in self.words:
+                raise DataError(
+                    f"{where} is {name!r}, which is no one class. Name it, or set `positive` back."
+                )
+            self.numbers[key] = len(self.classes)
+            self.classes.append(str(name).strip())
+        return self.numbers[key]
 
     def of_gold(self, gold: pd.Series) -> np.ndarray:
         """Each check's class by its place, or NaN."""
         first = gold.dropna().drop_duplicates()
         written = set(map(word, first))
-        if self.binary and written <= {"0", "1"} and not {"0", "1"} & {*self.names}:
+        if self.labels.binary and written <= {"0", "1"} and {"0", "1"}.isdisjoint(self.names):
             if any(self.words.get(digit, int(digit)) != int(digit) for digit in written):
                 raise DataError(
                     f"The `gold` holds {some(first)}, which may be grades, or no and yes. "
-                    f"Write {self.names[1]!r} or {self.names[0]!r}, or yes or no."
+                    f"Write {self.labels.choices()}, or yes or no."
                 )
             self.cut = None
         numbers = {name: self.number(name, f"The `gold` of item {item!r}") for item, name in first.items()}
-        if len(self.exact) > 1 and not {*numbers.values()} & {*self.exact.values()} and gold.count() >= 10:
+        if min(numbers.values()) >= len(self.exact) > 1 and gold.count() >= 10:
             raise DataError(
                 f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
             )
@@ -73,6 +108,6 @@ class AnswerCoding:
     def relabelled(self, table: pd.DataFrame, code: np.ndarray) -> pd.DataFrame:
         """A table of the labels, with the classes at these places as its `label`, and as any `class`."""
         table = table.assign(label=pd.array(self.classes).take(code, allow_fill=True))
-        if self.binary and "class" in table:
+        if self.labels.binary and "class" in table:
             table["class"] = pd.array(self.names).take(code, allow_fill=True)
         return table

@@ -20,20 +20,18 @@ _LAYOUT = struct.Struct(">IIHHIIII")
 
 def strata(labels: LabelSet, most: int) -> np.ndarray:
     """Each item's stratum, of at `most` so many: its label, and whether that is among the less sure."""
-    code, n = labels.code + 1, len(labels.code)
+    code = labels.code + 1
     if len(labels.classes) >= most and labels.numbers is not None:
         steps = np.nanquantile(labels.numbers.round(4), np.arange(1, STEPS) / STEPS, method="lower")
         code = np.searchsorted(steps, labels.numbers.round(4))
     sizes = np.bincount(code)
-    commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    rank = np.empty(len(sizes), dtype=int)
-    rank[commonest] = np.arange(len(commonest)).clip(max=most - 1)
-    stratum = 2 * rank[code]
-    for common in commonest[: max(most - len(commonest), 0)]:
-        if sizes[common] >= SMALLEST_SPLIT * n and labels.doubt.any():
-            doubt = labels.doubt[rows := np.flatnonzero(code == common)]
-            stratum[rows[doubt > np.quantile(doubt, 1 - UNSURE, method="lower")]] += 1
-    return (np.bincount(stratum) > 0).cumsum()[stratum] - 1
+    commonest = np.argsort(-sizes, kind="stable")
+    stratum = 2 * commonest.argsort().clip(max=most - 1)[code]
+    for common in commonest[: max(most - np.count_nonzero(sizes), 0)]:
+        if sizes[common] >= SMALLEST_SPLIT * len(code):
+            rows = code == common
+            stratum[rows] += labels.doubt[rows] > np.quantile(labels.doubt[rows], 1 - UNSURE, method="lower")
+    return np.unique(stratum, return_inverse=True)[1]
 
 
 class Design(NamedTuple):
@@ -54,12 +52,17 @@ class Design(NamedTuple):
         check = hashlib.sha256(item.encode() + packed).digest()[:5]
         return VERSION + (check + _masked(packed, check)).hex()
 
+    def items_of(self, labels: LabelSet) -> LabelSet:
+        """The labels that such a draw is made from. Earlier releases drew from the test questions too."""
+        return labels if self.n_items == len(labels.ids) else labels.own
+
     def fits(self, labels: LabelSet) -> bool:
         """Whether these are the labels of the draw, under the same names or under others."""
-        return self.labels == labels.checksum or self.same_strata(labels)
+        return self.labels == self.items_of(labels).checksum or self.same_strata(labels)
 
     def same_strata(self, labels: LabelSet) -> bool:
         """Whether these labels would give the same draw."""
+        labels = self.items_of(labels)
         return self.strata == labels.checksum_of(strata(labels, self.most_strata))
 
     @classmethod
@@ -67,7 +70,7 @@ class Design(NamedTuple):
         """The design in a `code`, or None if it holds none."""
         if re.fullmatch(r"v[2-9]\w{20,}", code):
             raise DataError("This check sample was drawn by a later release. Upgrade bbias.")
-        if not re.fullmatch(f"{VERSION}[0-9a-f]{{{2 * (5 + _LAYOUT.size)}}}", code):
+        if not re.fullmatch(f"{VERSION}[0-9a-f]{{66}}", code):
             return None
         data = bytes.fromhex(code.removeprefix(VERSION))
         return cls(*_LAYOUT.unpack(_masked(data[5:], data[:5])))

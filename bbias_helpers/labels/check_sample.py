@@ -1,11 +1,8 @@
 """Draw the items whose labels a person should check."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..tables import DataError
 from ..tables.checks import check
 from .check_design import USUAL_STRATA, Design, strata
@@ -21,13 +18,14 @@ CHECKS_A_STRATUM = 10  # for there to be more than the usual number of strata
 def _drawn(labels: LabelSet, stratum: np.ndarray, n: int, seed: int) -> np.ndarray:
     """The places of the first n items of a shuffled order, any start of which is a stratified sample."""
     by_id = labels.ids.array.argsort()
-    in_order, turns, rows = stratum[by_id], [], []
+    rows = []
+    turns = []
     for number, size in enumerate(np.bincount(stratum)):
         rng = np.random.default_rng([seed, number])
-        rows.append(by_id[in_order == number][rng.permutation(size)[:n]])
+        rows.append(rng.permutation(by_id[stratum[by_id] == number])[:n])
         # Each stratum's first item comes early, and the others at its own pace.
-        turn = np.arange(len(rows[-1])) + rng.random(len(rows[-1]))
-        turns.append(np.r_[turn[0] * 1e-9, turn[1:] / size**POWER])
+        turn = np.arange(min(size, n)) + rng.random(min(size, n))
+        turns.append(np.where(turn < 1, turn * 1e-9, turn / size**POWER))
     return np.concatenate(rows)[np.argsort(np.concatenate(turns))[:n]]
 
 
@@ -43,7 +41,8 @@ def check_sample(
     ----------
     labels : DataFrame or Series
         By item: `aggregate`'s table, or any with a `label`. A `doubt`, `probability` or `confidence` column
-        tells which labels are unsure, and a `text` column goes into the sheet.
+        tells which labels are unsure, and a `text` column goes into the sheet. Items that are marked in a
+        `test_question` column are left out.
     n : int
         How many items to draw. A job with fewer gives all of its own.
     seed : int
@@ -56,29 +55,34 @@ def check_sample(
         `item`, any `text`, an empty `gold`, and `design`: a code that says how the row was drawn. Keep it.
     """
     check(n_checks=n, seed=seed)
-    job, most, start = LabelSet(labels), max(USUAL_STRATA, min(n // CHECKS_A_STRATUM, 1000)), 0
-    seed %= 2**32
-    if earlier is not None:
-        before = designs_in(earlier := as_sheet(earlier), job)[1]
-        seed, most = map(int, before.iloc[0][["seed", "most_strata"]])
+    job = LabelSet(labels)
+    if earlier is None:
+        job = job.own
+        seed %= 2**32
+        most = max(USUAL_STRATA, min(n // CHECKS_A_STRATUM, 1000))
+        start = 0
+    else:
+        earlier = as_sheet(earlier)
+        before, first = designs_in(earlier, job)
+        if not first.same_strata(job):
+            raise DataError(
+                "The labels or their doubts have changed since the earlier draw, so it cannot be added to. "
+                "Give the same table as then, or draw a new sample."
+            )
+        job = first.items_of(job)
+        seed = first.seed
+        most = first.most_strata
         start = before["turn"][before["seed"] == seed].max() + 1
     stratum = strata(job, most)
-    sizes, checksums = np.bincount(stratum), (job.checksum, job.checksum_of(stratum))
-    if earlier is not None and before["strata"][0] != checksums[1]:
-        raise DataError(
-            "The labels or their doubts have changed since the earlier draw, so it cannot be added to. "
-            "Give the same table as then, or draw a new sample."
-        )
+    sizes = np.bincount(stratum)
     if start + n < len(sizes):
         raise DataError(f"These labels need at least {len(sizes)} checks, not {n}. Draw more.")
     rows = _drawn(job, stratum, start + n, seed)[start:]
-    columns: dict[str, Any] = {"item": job.ids[rows]}
-    if tables.has(job.table, "text"):
-        columns["text"] = job.table["text"].array.take(rows)
-    columns["gold"] = None
-    columns["design"] = [
-        Design(seed, turn, most, stratum[row], sizes[stratum[row]], len(stratum), *checksums).code(item)
-        for turn, (row, item) in enumerate(zip(rows, columns["item"], strict=True), start)
+    whole = len(stratum), job.checksum, job.checksum_of(stratum)
+    codes = [
+        Design(seed, turn, most, stratum[row], sizes[stratum[row]], *whole).code(job.ids[row])
+        for turn, row in enumerate(rows, start)
     ]
-    sample = pd.DataFrame(columns)
-    return sample if earlier is None else pd.concat([earlier, sample], ignore_index=True)
+    texts = job.table.filter(["text"]).dropna(axis=1, how="all")
+    sample = texts.take(rows).reset_index().assign(gold=None, design=codes)
+    return pd.concat([earlier, sample], ignore_index=True)

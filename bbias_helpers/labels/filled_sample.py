@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from .. import tables
 from ..tables import DataError, class_key, count, some
 from .check_design import Design
-from .label_set import LabelSet
+from .label_set import LabelSet, flags_in
 from .stratified import Checks
 
 NO_ANSWER = ("", "?", "unknown", "unsure", "skip", "n/a", "na", "nan", "null")
@@ -18,7 +18,7 @@ WHY_RANDOM = "Test questions and hand-picked gold are easier or harder than the 
 
 
 class Filled(NamedTuple):
-    rows: np.ndarray  # of the checked items, among the labels
+    rows: np.ndarray  # of the checked items, among the labels of the job's own items
     gold: pd.Series  # as written, and missing where a row was skipped
     checks: Checks
     design: Design | None  # of its first row, if the draw was ours
@@ -31,80 +31,71 @@ def as_sheet(sample: Any) -> pd.DataFrame:
     if not isinstance(sample, pd.DataFrame):
         raise DataError(f"The check sample must be a DataFrame, not {type(sample).__name__}. Read it first.")
     sheet = sample if "item" in sample else sample.reset_index()
-    if absent := [column for column in ("item", "gold") if column not in sheet]:
-        raise DataError(f"The check sample lacks {some(absent)}. It has {some(sample.columns, 12)}.")
-    sheet = sheet.assign(item=tables.as_names(sheet["item"]).fillna(""))
-    if (nameless := sheet["item"] == "").any():
-        sheet = sheet[~nameless | sheet.filter(["gold", "design"]).apply(tables.as_names).notna().any(axis=1)]
-    if sheet.empty:
-        raise DataError("The check sample has no rows.")
-    return sheet.reset_index(drop=True)
+    if not {"item", "gold"}.issubset(sheet):
+        raise DataError(f"The check sample needs `item` and `gold`. It has {some(sample.columns, 12)}.")
+    cells = sheet.filter(["item", "gold", "design"]).apply(tables.as_names)
+    return sheet.assign(item=cells["item"].fillna(""))[cells.notna().any(axis=1)].reset_index(drop=True)
 
 
-def _unknown(items: pd.Series) -> DataError:
-    return DataError(
-        f"The check sample holds {count(len(items), 'item')} that the labels do not: {some(items)}. "
-        "Give the labels that it was drawn from, or restore those ids."
-    )
+def _refuse_unknown(items: pd.Series, rows: np.ndarray) -> None:
+    unknown = items[rows < 0]
+    if len(unknown):
+        raise DataError(
+            f"The check sample holds {count(len(unknown), 'item')} that the labels do not, or that stand "
+            f"beside another's `design`, as when one column is sorted without the others: {some(unknown)}. "
+            "Give the labels that it was drawn from, or restore its ids."
+        )
 
 
-def _respelt(item: str, code: str, design: Design, ids: pd.Index, numbers: np.ndarray) -> int:
+def _respelt(item: str, code: str, design: Design, labels: LabelSet) -> int:
     """The place of an id that a spreadsheet has taken for a number, as 7 for 007, or else -1."""
     number = pd.to_numeric(item.replace(",", "."), errors="coerce")
-    near = np.flatnonzero(np.isclose(numbers, number, rtol=1e-5 if abs(number) > 1e10 else 0, atol=0))
-    return next((int(row) for row in near if design.code(ids[row]) == code), -1)
+    near = np.isclose(labels.id_numbers, number, rtol=1e-5 if abs(number) > 1e10 else 0, atol=0)
+    return next((int(row) for row in np.flatnonzero(near) if design.code(labels.ids[row]) == code), -1)
 
 
-def designs_in(sheet: pd.DataFrame, labels: LabelSet) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each row's place among the `labels`, and its design."""
+def designs_in(sheet: pd.DataFrame, labels: LabelSet) -> tuple[pd.DataFrame, Design]:
+    """A table of each row's design, with its `row` among the `labels`. And the first row's design."""
     if not tables.has(sheet, "design"):
         raise DataError(
             f"Only a random sample can measure labels, and this one has no `design` column. {WHY_RANDOM} "
             "Draw one with `check_sample`. If yours was drawn at random from all the items, say so with "
             "`random=True`, or `checked_at_random` in a notebook."
         )
-    written = tables.as_text(sheet["design"]).fillna("").str.strip().str.lower().tolist()
-    found = [Design.of(code) for code in written]
-    if len(added := sheet["item"][[design is None for design in found]]):
-        raise DataError(
-            f"Item {some(added)} has no `design`, so it was not drawn at random. {WHY_RANDOM} "
-            "Remove rows that you added, and restore any code that was changed."
-        )
-    designs, rows = [one for one in found if one], tables.places(sheet["item"], labels.ids).copy()
-    odd = [n for n, item in enumerate(sheet["item"]) if rows[n] < 0 or designs[n].code(item) != written[n]]
-    if odd:
-        numbers = pd.to_numeric(labels.ids, errors="coerce").to_numpy(float)
-        for n in odd:
-            row = _respelt(sheet["item"][n], written[n], designs[n], labels.ids, numbers)
-            if row < 0 and rows[n] >= 0:
-                raise DataError(
-                    f"The `design` beside item {sheet['item'][n]!r} is not its own, as when one column is "
-                    "sorted without the others. Go back to the sheet as it was drawn."
-                )
-            rows[n] = row
-    if (rows < 0).any():
-        raise _unknown(sheet["item"][rows < 0])
-    table = pd.DataFrame(np.array(designs), columns=list(Design._fields))
-    if table["strata"].nunique() > 1:
+    designs = []
+    rows = tables.places(sheet["item"], labels.ids).copy()
+    for n, item in enumerate(sheet["item"]):
+        code = str(sheet["design"][n]).strip().lower()
+        design = Design.of(code)
+        if design is None:
+            raise DataError(
+                f"Item {item!r} has no `design`, so it was not drawn at random. {WHY_RANDOM} "
+                "Remove rows that you added, and restore any code that was changed."
+            )
+        if design.code(item) != code:
+            rows[n] = _respelt(item, code, design, labels)
+        designs.append(design)
+    _refuse_unknown(sheet["item"], rows)
+    first = designs[0]
+    if any(design.strata != first.strata for design in designs):
         raise DataError(
             "The check sample joins draws that were stratified differently. Keep one, and add to it with "
             "`check_sample(labels, n, earlier=sample)`, or by raising `n_checks` in a notebook."
         )
-    if (n_items := table["n_items"][0]) != len(labels.ids):
+    if first.n_items != len(first.items_of(labels).ids):
         raise DataError(
-            f"The check sample was drawn from {count(n_items, 'item')}, and the labels have "
-            f"{len(labels.ids):,}. Give the same items. For a part of them, use `by`."
+            f"The check sample was drawn from {count(first.n_items, 'item')}, and the labels have "
+            f"{len(labels.own.ids):,}. Give the same items. For a part of them, use `by`."
         )
-    return rows, table
+    return pd.DataFrame(designs).assign(row=rows), first
 
 
-def _reached(designs: pd.DataFrame, answered: np.ndarray) -> np.ndarray:
-    """Which rows the checker came to: those of each draw up to its last answer."""
-    draw, turn = tables.renumber(designs["seed"].to_numpy()), designs["turn"].to_numpy()
-    last = np.full(draw.max() + 1, -1)
-    np.maximum.at(last, draw[answered], turn[answered])
-    reached = turn <= last[draw]
-    if gone := (last + 1).sum() - len(np.unique(tables.renumber(draw, turn)[reached])):
+def _reached(designs: pd.DataFrame, answered: pd.Series) -> pd.DataFrame:
+    """The rows that the checker came to: those of each draw up to its last answer."""
+    last = designs[answered].groupby("seed")["turn"].max()
+    reached = designs[designs["turn"] <= designs["seed"].map(last)]
+    gone = (last + 1).sum() - reached.groupby(["seed", "turn"]).ngroups
+    if gone:
         raise DataError(
             f"The check sample lacks {count(gone, 'row')} from before its last check, and the rest are no "
             "random sample without them. Put them back. Leave `gold` blank where you cannot tell."
@@ -112,19 +103,27 @@ def _reached(designs: pd.DataFrame, answered: np.ndarray) -> np.ndarray:
     return reached
 
 
-def _refuse_test_questions(sheet: pd.DataFrame, rows: np.ndarray, labels: LabelSet) -> None:
-    marks = [table["test_question"] for table in (sheet, labels.table.iloc[rows]) if "test_question" in table]
-    if any(tables.as_flags(mark).mean() > 0.5 for mark in marks):
+def _plain_sample(sheet: pd.DataFrame, answered: pd.Series, labels: LabelSet) -> pd.DataFrame:
+    """The rows that count of a plain random sample, all in one stratum."""
+    rows = tables.places(sheet["item"], labels.ids)
+    _refuse_unknown(sheet["item"], rows)
+    # A table of all the items is no list of those that were drawn: its blanks were never looked at.
+    counts = answered | (sheet["item"].nunique() < len(labels.ids))
+    tests = flags_in(sheet, "test_question") | flags_in(labels.table, "test_question")[rows]
+    if tests[counts].mean() > 0.5:
         raise DataError(f"These checks are test questions. {WHY_RANDOM} Draw a sample with `check_sample`.")
+    return pd.DataFrame({"row": rows, "stratum": 0, "size": len(labels.ids)})[counts]
 
 
 def refuse_unless_like_the_job(rows: np.ndarray, labels: LabelSet) -> None:
     """A plain random sample has about the job's own mix of labels."""
     code = labels.code + 1
     expected = np.bincount(code) * len(rows) / len(code)
-    seen, common = np.bincount(code[rows], minlength=len(expected)), expected >= 5
-    seen, expected = (np.r_[counts[common], counts[~common].sum()] for counts in (seen, expected))
-    if chdtrc(max(common.sum(), 1), ((seen - expected) ** 2 / np.maximum(expected, 5)).sum()) < BEYOND_CHANCE:
+    surplus = np.bincount(code[rows], minlength=len(expected)) - expected
+    common = expected >= 5  # the rarer classes are taken together
+    misfit = (surplus[common] ** 2 / expected[common]).sum()
+    misfit += surplus[~common].sum() ** 2 / max(expected[~common].sum(), 5)
+    if chdtrc(max(common.sum(), 1), misfit) < BEYOND_CHANCE:
         raise DataError(
             "The checked items have another mix of labels than the job, beyond chance, so they are no random "
             f"sample of it. {WHY_RANDOM} Draw a sample with `check_sample`."
@@ -135,33 +134,30 @@ def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
     """The rows of a `sample` that count. `random` is the user's word for one that carries no design."""
     sheet = as_sheet(sample)
     gold = tables.as_names(sheet["gold"])
-    touched, no_answer = gold.notna().to_numpy(), set(NO_ANSWER) - set(map(class_key, labels.classes[:1000]))
-    keys = {name: key for name in gold.dropna().unique() if (key := class_key(name)) not in no_answer}
-    answer = pd.factorize(gold.map(keys))[0]
-    gold = gold.where(answer >= 0)
-    if gold.isna().all():
+    no_answer = set(NO_ANSWER) - set(map(class_key, labels.classes[:1000]))
+    answer = gold.map({name: class_key(name) for name in gold.dropna().unique()})
+    answer = answer.mask(answer.isin(no_answer))
+    if answer.isna().all():
         raise DataError("The check sample has no checks yet. Fill in its `gold` column, from the top.")
-    if ours := tables.has(sheet, "design") or not random:
-        rows, designs = designs_in(sheet, labels)
-        counts = _reached(designs, touched)
+    design = None
+    if random and not tables.has(sheet, "design"):
+        counted = _plain_sample(sheet, gold.notna(), labels)
     else:
-        if ((rows := tables.places(sheet["item"], labels.ids)) < 0).any():
-            raise _unknown(sheet["item"][rows < 0])
-        designs = pd.DataFrame({"stratum": 0, "size": len(labels.ids)}, sheet.index)
-        # A table of all the items is no list of those that were drawn: its blanks were never looked at.
-        counts = touched | (len(np.unique(rows)) < len(labels.ids))
+        designs, design = designs_in(sheet, labels)
+        counted = _reached(designs, gold.notna())
     # An item that two draws both took counts once, with its answer if it has one.
-    order = np.flatnonzero(counts)[np.lexsort([-answer[counts], rows[counts]])]
-    first = np.r_[True, np.diff(rows[order]) > 0]
-    if (torn := ~first & (answer[order] >= 0) & (answer[order] != np.roll(answer[order], 1))).any():
-        items = some(labels.ids[rows[order[torn]]])
-        raise DataError(f"Item {items} was checked twice, with different answers. Keep one.")
-    rows, kept = rows[order[first]], order[first]
-    if not ours:
-        _refuse_test_questions(sheet, rows, labels)
-    stratum = designs["stratum"].to_numpy()[kept]
-    weight = designs["size"].to_numpy()[kept] / tables.totals(stratum)
-    if weight.sum() < len(labels.ids) - 0.5:
+    by_item = counted.assign(answer=answer, gold=gold.where(answer.notna())).groupby("row")
+    items = by_item.first()
+    ids = labels.ids[items.index]
+    torn = ids[by_item["answer"].nunique() > 1]
+    if len(torn):
+        raise DataError(f"Item {some(torn)} was checked twice, with different answers. Keep one.")
+    stratum = items["stratum"].to_numpy()
+    weight = items["size"].to_numpy() / tables.totals(stratum)
+    rows = tables.places(ids, labels.own.ids)
+    own = rows >= 0
+    if weight.sum() < (design.n_items if design else 0) - 0.5 or not own.any():
         raise DataError("There are too few checks to stand for every kind of item. Fill in some more rows.")
-    design = Design(*designs.iloc[0]) if ours else None
-    return Filled(rows, gold.take(kept).set_axis(labels.ids[rows]), Checks(stratum, weight), design)
+    return Filled(
+        rows[own], items["gold"].astype("str").set_axis(ids)[own], Checks(stratum[own], weight[own]), design
+    )

@@ -1,10 +1,12 @@
 """A file of labels to be measured, and the sheet on which some of them are checked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from ..tables import UNAIDED, DataError, by_item, corrections, is_binary, some
+from ..tables import UNAIDED, DataError, by_item, is_binary, some
+from ..tables.corrections import as_corrected
 from .items import ITEM_NAMES, Reading, item_ids, notes_of
 from .labels import Coding, as_list
 from .sources import load, with_rows
@@ -30,12 +32,12 @@ def _with_roles(table: Table, roles: list[str], needed: list[str], given: dict[s
     given = {role: name for role, name in given.items() if role in roles}
     chosen = table.choose({role: _ROLES[role] for role in roles}, given)
     ours = table.pick(chosen, needed)
-    respelt = [name for role, name in chosen.items() if key(str(name)) == role]
+    respelt = [name for role, name in chosen.items() if key(str(name)) == role != name]
     return table.cells.drop(columns=respelt, errors="ignore").assign(**ours)
 
 
 def roles_in(columns: Any, answer: Any) -> dict[str, Any]:
-    given = parse_columns(columns, [*_ROLES], "`columns`")
+    given = parse_columns(columns, list(_ROLES), "`columns`")
     return given | ({"label": answer} if answer else {})
 
 
@@ -45,8 +47,8 @@ def labels_in(path: Any, given: dict[str, Any], positive: Any, missing: Any, enc
     with naming(table.name):
         cells = _with_roles(table, ["item", "label", "text", "doubt"], ["item", "label"], given)
         cells = by_item(cells.assign(item=item_ids(cells["item"])), "labels_file")
-        if {"class", "probability"} <= set(cells) and "label" not in given:
-            cells["label"] = corrections(cells)[0].astype("str").fillna("")
+        if "label" not in given:
+            cells = as_corrected(cells)
         # In a file that we wrote, only a blank is no label.
         coding = Coding(
             answers(cells["label"]), positive, () if "votes" in cells else missing, "", "`positive`"
@@ -58,7 +60,8 @@ def labels_in(path: Any, given: dict[str, Any], positive: Any, missing: Any, enc
         cells["label"] = coding.labels(answers(cells["label"]))
     if is_binary(cells["label"]) and (as_list(positive) or "class" not in cells):
         cells["class"] = cells["label"].map(dict(enumerate(coding.meanings)))
-        cells = cells.drop(columns="probability") if as_list(positive) and "probability" in cells else cells
+        if as_list(positive):
+            cells = cells.drop(columns="probability", errors="ignore")
     notes = notes_of([table]) + [note for note in coding.notes if not note.startswith("The classes are")]
     cells = cells.drop(columns="gold", errors="ignore")
     return Reading(cells, "labels", notes, classes=[*coding.names.values()])
@@ -73,7 +76,7 @@ def sheet_in(path: Any, given: dict[str, Any] | None = None, encoding: str | Non
     return cells.assign(item=cells["item"].str.strip()).reset_index(drop=True)
 
 
-def table_in(source: Any, needed: list[str] | None = None) -> pd.DataFrame:
+def table_in(source: Any, needed: Sequence[str] = ()) -> pd.DataFrame:
     """A file of ours as text, however it was saved since. It must still have the `needed` columns."""
     try:
         table = _table(source, None)
@@ -82,6 +85,6 @@ def table_in(source: Any, needed: list[str] | None = None) -> pd.DataFrame:
     cells = table.cells.rename(
         columns=lambda name: name if name.startswith("p_") else name.lower().replace(" ", "_")
     )
-    if absent := set(needed or []) - set(cells):
-        raise DataError(f"{table.name}: It lacks the column {some(sorted(absent))}. Put that back.")
+    if not set(needed).issubset(cells):
+        raise DataError(f"{table.name}: It must have the columns {some(needed)}. Put them back.")
     return cells.reset_index(drop=True)

@@ -27,6 +27,17 @@ def _issued(table: pd.DataFrame, label: pd.Series) -> pd.Series:
     return likeliest.where(as_labels(table["from_gold"]).fillna(0).eq(1) | voted.isna(), voted.astype(object))
 
 
+def as_corrected(table: pd.DataFrame) -> pd.DataFrame:
+    """A labels file as text, in which a change to either `label` or `class` stands in `label`."""
+    if not {"probability", "class"}.issubset(table):
+        return table
+    label, changed = corrections(table)
+    table = table.assign(label=label.astype("str").fillna(""))
+    # A corrected row may still have its old `class`, so the other rows tell what each name means.
+    table.loc[changed & table["class"].isin(table["class"][~changed].unique()), "class"] = ""
+    return table
+
+
 def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The labels of `aggregate`'s table or of the labels file as they now stand, and which were changed.
 

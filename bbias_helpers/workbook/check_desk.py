@@ -8,7 +8,7 @@ from ..reading.checked import sheet_in
 from ..reading.writing import write_for_excel
 from ..tables import DataError, class_key
 from .checking import Checking
-from .history import locked
+from .saving import locked
 
 CANNOT_TELL = "?"
 
@@ -19,7 +19,7 @@ class CheckDesk:
     def __init__(self, checks: Checking, question: str, classes: list[str]) -> None:
         self.checks = checks
         self.classes = classes
-        self.codes = pd.Index(checks.copies[checks.path]["design"].unique())
+        self.codes = pd.Index(checks.copies[checks.path].rows["design"].unique())
         self.setup = {"question": question, "classes": classes, "campaign": self.codes[0], "alone": True}
 
     def _store(self, code: str, answer: str) -> None:

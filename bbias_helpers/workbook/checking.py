@@ -6,26 +6,24 @@ from typing import Any
 
 import pandas as pd
 
+from ..labels.answer_coding import in_todays_words
 from ..labels.check_sample import check_sample
-from ..labels.estimates import Estimates, measured
-from ..labels.label_set import LabelSet
+from ..labels.estimates import estimate
+from ..labels.label_set import LabelSet, flags_in
 from ..markup import Link, Skipped
 from ..reading import input_files
 from ..reading.checked import sheet_in
 from ..reading.table import naming
-from ..reading.writing import write_for_excel
+from ..reading.writing import write_for_excel, write_whole
 from ..tables import DataError, as_names, some
 from .estimates_in_words import accuracy_in_words
-from .history import History, locked
 from .inputs import Inputs
-from .saving import Saved, home, place
-from .sheets import designs_of, draw_of, holds_work, sheets_in
+from .jobs import job_name
+from .saving import Saved, home, locked, place
+from .sheets import Sheet, first_design
 
 USUAL_CHECKS = 200
-
-
-def _checks_in(sheet: pd.DataFrame) -> int:
-    return as_names(sheet["gold"]).count()
+NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
 
 
 class Checking:
@@ -34,75 +32,108 @@ class Checking:
     Attributes
     ----------
     copies : dict
-        By path, each file that holds rows of the sample: our CSV, the user's xlsx, or `checked_file`.
+        By path, the `Sheet` of each file with rows of the sample: our CSV, an xlsx, or `checked_file`.
     path : Path
         The one that we add to.
     sample : DataFrame
         The rows of all the copies.
+    from_gold : bool
+        Whether gold has set nearly all the labels.
+    drawn_from : LabelSet or None
+        The labels as they were at the draw, if this folder has seen them.
     """
 
     def __init__(self, data: Inputs, labels: pd.DataFrame, number: str) -> None:
         self.data = data
         self.labels = labels
+        self.job = LabelSet(labels)
+        self.name = job_name(data)
+        self.from_gold = flags_in(self.job.own.table, "from_gold").mean() >= NEARLY_ALL
+        self.notes: list[str] = []
         self.drawn_from: LabelSet | None = None
         with locked(data):
-            self.history = History(data, labels)
-            self.job = self.history.job
-            sheets, self.notes = sheets_in(home(data))
+            sheets = {}
+            for path in sorted(home(data).glob("*check_sample*")):
+                try:
+                    if not path.name.startswith((".", "~")):  # a spreadsheet's lock file
+                        sheets[path] = Sheet(path, sheet_in(path), self.job)
+                except DataError as fault:
+                    self.notes.append(str(fault))
             named = None
             if "checked_file" in data.given:
-                named = input_files(data.given["checked_file"])[0]
-                named = next(filter(named.samefile, sheets), named)
-                sheets[named] = sheet_in(data.given["checked_file"], data.roles, data.encoding)
-            if named and "design" not in sheets[named]:
-                self.path = named
-                self.copies = {named: sheets[named]}
+                path = input_files(data.given["checked_file"])[0]
+                path = next(filter(path.samefile, sheets), path)
+                rows = sheet_in(data.given["checked_file"], data.roles, data.encoding)
+                named = sheets[path] = Sheet(path, rows, self.job)
+            if named and "design" not in named.rows:
+                self.path = path
+                self.copies = {path: named}
             else:
-                self._find(sheets, named, home(data) / f"{number}_check_sample.csv")
+                self._find_copies(list(sheets.values()), named)
+                self._choose_path(sheets, named, number)
                 self._add_rows()
-        self.sample = pd.concat(self.copies.values(), ignore_index=True)
-        if self.has_checks:
-            self.notes += self.history.about_wording()
+        self.sample = pd.concat([sheet.rows for sheet in self.copies.values()], ignore_index=True)
         # The file to go on in is the fullest one that has every row.
-        fullest = max(self.copies, key=lambda path: (len(self.copies[path]), _checks_in(self.copies[path])))
-        self.place = place(data, fullest)
+        self.fullest = max(self.copies.values(), key=lambda sheet: (len(sheet.rows), sheet.n_checks))
+        self.place = place(data, self.fullest.path)
 
-    def _find(self, sheets: dict[Path, pd.DataFrame], named: Path | None, usual: Path) -> None:
-        """Take the copies of one of this job's draws: the `named` one, or that with the most checks."""
-        draws = {path: draw_of(sheet, self.history, named=path == named) for path, sheet in sheets.items()}
-        strata = {path: draw.strata for path, draw in draws.items() if draw}
-        order = sorted(strata, key=lambda path: (path == named, _checks_in(sheets[path])))
-        self.copies = {path: sheets[path] for path in strata if strata[path] == strata[order[-1]]}
-        others = [path for path in sheets if path not in self.copies]
-        unused = [place(self.data, path) for path in others if holds_work(sheets[path]) or path == named]
-        if unused and (named in others or not any(map(_checks_in, self.copies.values()))):
-            self.notes.append(f"Kept, and not counted, as drawn for other items or labels: {some(unused)}.")
-        own = [path for path in self.copies if path.parent == usual.parent and path.suffix == ".csv"]
-        blank = [path for path in others if not holds_work(sheets[path]) and path != named]
-        paths = (usual.with_stem(f"{usual.stem}_{n}") if n > 1 else usual for n in count(1))
-        self.path = own[0] if own else next(path for path in paths if path in blank or not path.exists())
+    def _find_copies(self, sheets: list[Sheet], named: Sheet | None) -> None:
+        """Take the copies of one of this job's draws: the `named` one, or the one with the most checks.
+
+        A sheet with no job's name has that of another copy of its draw. Failing that, it counts if the
+        user has named it, or if it was drawn from these very labels.
+        """
+        if named and "against" in self.data.given:  # the user's word that both answer one question
+            self.name = named.job_name or self.name
+        sheets = [sheet for sheet in sheets if sheet.draw]
+        owners = {sheet.draw.strata: sheet.job_name for sheet in sheets if sheet.job_name}
+        for sheet in sheets:
+            sheet.job_name = sheet.job_name or owners.get(sheet.draw.strata, "")
+            if not sheet.job_name and (sheet is named or sheet.draw.fits(self.job)):
+                sheet.job_name = self.name
+        ours = [sheet for sheet in sheets if sheet.job_name == self.name]
+        ours.sort(key=lambda sheet: (sheet is named, sheet.n_checks))
+        self.copies = {sheet.path: sheet for sheet in ours if sheet.draw.strata == ours[-1].draw.strata}
+
+    def _choose_path(self, sheets: dict[Path, Sheet], named: Sheet | None, number: str) -> None:
+        """Take our CSV among the copies, or else the first name under which nobody's work is kept."""
+        blank = []
+        for path, sheet in sheets.items():
+            if not sheet.written_in and sheet is not named:
+                blank.append(path)
+            elif path not in self.copies and (sheet is named or not self.has_checks):
+                self.notes.append(f"{place(self.data, path)} is kept, and not counted. {sheet.why_unused()}")
+        folder = home(self.data)
+        own = [path for path in folder.glob("*.csv") if path in self.copies]
+        paths = (folder / f"{number}_check_sample{f'_{n}' if n > 1 else ''}.csv" for n in count(1))
+        self.path = min(own) if own else next(path for path in paths if path in blank or not path.exists())
 
     def _add_rows(self) -> None:
-        """Draw the sample or more of it, and give our CSV any rows and texts that it lacks."""
-        n_checks = self.data.given.get("n_checks")
-        if self.copies:
-            rows = pd.concat(self.copies.values()).drop_duplicates("design")
-        else:
-            rows = check_sample(self.labels, n_checks or USUAL_CHECKS, self.data.seed)
-        self.drawn_from = self.history.labels_of(designs_of(rows).iloc[0])
-        if n_checks and len(rows) < min(n_checks, len(self.labels)):
+        """Draw the sample or more of it, and give our CSV any rows and columns that it lacks."""
+        n_checks = self.data.given.get("n_checks", 0)
+        copies = [sheet.rows for sheet in self.copies.values()]
+        rows = pd.concat(copies or [check_sample(self.labels, n_checks or USUAL_CHECKS, self.data.seed)])
+        rows = rows.drop_duplicates("design")
+        draw = first_design(rows)
+        record = home(self.data, "history") / f"v1-{draw.labels:08x}{draw.strata:08x}.parquet"
+        if record.exists():
+            self.drawn_from = LabelSet(pd.read_parquet(record))
+        elif draw.same_strata(self.job):
+            self.drawn_from = self.job
+            write_whole(record, self.job.table.filter(regex="^(?!text$|key$)").astype("str").to_parquet())
+        if len(rows) < min(n_checks, draw.n_items):
             rows = check_sample((self.drawn_from or self.job).table, n_checks - len(rows), earlier=rows)
             self.notes.append(f"The sheet now has {len(rows):,} rows, and the new ones are at its end.")
-        rows = rows.filter(["item", "text", "gold", "design"]).assign(gold="")
-        before = self.copies.get(self.path, rows[:0])
-        sheet = pd.concat([before, rows[~rows["design"].isin(before["design"])]], ignore_index=True)
+        rows = rows.assign(gold="").filter(["item", "gold", "design"])
+        before = self.copies[self.path].rows if self.path in self.copies else rows[:0]
+        rows = pd.concat([before, rows[~rows["design"].isin(before["design"])]], ignore_index=True)
+        rows["job_name"] = self.name
         if "text" in self.labels:
-            known = sheet.get("text", pd.Series(index=sheet.index))
-            sheet["text"] = as_names(known).fillna(sheet["item"].map(self.job.table["text"]))
-            sheet = sheet[list(dict.fromkeys(["item", "text", *sheet.columns]))]
-        if sheet.shape != before.shape:
-            write_for_excel(sheet, self.path)
-        self.copies[self.path] = sheet
+            known = rows.pop("text") if "text" in rows else ""
+            rows.insert(1, "text", rows["item"].map(self.job.table["text"]).fillna(known))
+        if rows.shape != before.shape:
+            write_for_excel(rows, self.path)
+        self.copies[self.path] = Sheet(self.path, rows.fillna(""), self.job)
 
     def saved(self) -> Saved | Link:
         """The sheet, as a link."""
@@ -110,35 +141,32 @@ class Checking:
 
     @property
     def has_checks(self) -> bool:
-        return bool(_checks_in(self.sample))
+        return any(sheet.n_checks for sheet in self.copies.values())
 
-    def request(self) -> str:
-        """What to do on the sheet."""
-        names = self.job.names()
-        if len(names) == 2:
-            answer = " or ".join(map(repr, names[::-1]))
-        elif self.job.numbers is not None:
-            answer = "a number on the labels' scale (they run from {:g} to {:g})".format(*self.job.ends)
-        else:
-            answer = some(names, 20)
-        n_items = self.sample["item"].nunique()
-        return f"fill in `gold` with {answer} for the {n_items:,} random items in {self.place}"
-
-    def measure(self, **options: Any) -> Estimates | Skipped:
+    def measure(self, **options: Any) -> pd.DataFrame | Skipped:
         """The estimates, once there are checks. `options` go to `estimate`."""
-        if not self.has_checks:
-            others = self.sample.columns.difference(["item", "text", "gold", "design"])
-            unread = f" Only `gold` is read, and not {some(others)}." * bool(len(others))
-            return Skipped(f"Quality is not yet measured. To measure it, {self.request()}.{unread}")
-        filled = [place(self.data, path) for path in self.copies if _checks_in(self.copies[path])]
-        with naming(" and ".join(filled)):
-            return measured(
+        if as_names(self.sample["gold"]).isna().all():
+            lead = "Quality is not yet measured. To measure it,"
+            if self.from_gold:
+                lead = "Your gold has set nearly all of these labels. To measure the gold itself,"
+            unread = self.fullest.written_in
+            ignored = f" Only `gold` is read, and not {some(unread)}." if unread else ""
+            n_items = self.sample["item"].nunique()
+            return Skipped(
+                f"{lead} fill in `gold` with {self.job.choices()} for the {n_items:,} random items in "
+                f"{self.place}.{ignored}"
+            )
+        with naming(" and ".join(place(self.data, path) for path in sorted(self.copies))):
+            gold = in_todays_words(
+                as_names(self.sample["gold"]), self.job, self.data.classes, self.drawn_from
+            )
+            return estimate(
                 self.labels,
-                self.sample.assign(gold=self.history.as_today(as_names(self.sample["gold"]))),
-                random=bool(self.data.given.get("checked_at_random")),
+                self.sample.assign(gold=gold),
+                random=self.data.given.get("checked_at_random", False),
                 scale=self.data.given.get("scale"),
-                relabelled=self.drawn_from is not None or self.job.unaided is not None,
-                drawn_from=self.drawn_from,
+                relabelled=bool(self.drawn_from) or self.job.unaided is not None,
+                drawn_from=self.drawn_from and self.drawn_from.table,
                 **options,
             )
 
@@ -150,5 +178,10 @@ class Checking:
             return f"Quality is not yet measured. {refusal}"
         if isinstance(found, Skipped):
             return " ".join([*found.paragraphs, then, *self.notes])
-        said = [accuracy_in_words(found), found.since_the_draw, *self.notes, "Notebook 09 has the rest."]
+        said = [
+            accuracy_in_words(found),
+            found.attrs["since_the_draw"],
+            *self.notes,
+            "Notebook 09 has the rest.",
+        ]
         return " ".join(filter(None, said))

@@ -8,46 +8,32 @@ from ..labels.label_set import LabelSet
 from ..reading.checked import table_in
 from ..reading.table import naming
 from ..reading.writing import write_for_excel
-from ..tables import class_key, corrections
-from .history import History, same_job
+from ..tables import class_key
+from ..tables.corrections import as_corrected
+from .jobs import MARKS
 
 CORRECTIONS = "corrections.csv"
-COLUMNS = ["key", "label", "saved"]
+COLUMNS = ["job_name", "key", "label", "saved", "text"]
+KEY = "v1#"  # before an item's id, so that a spreadsheet cannot take the id for a number
 
 
-def keyed(labels: pd.DataFrame, history: History) -> pd.DataFrame:
-    """Labels with two more columns, by which an edit is found later, whatever became of the ids."""
-    return labels.assign(as_saved=LabelSet(labels).named(), key=f"{history.name}:" + labels.index)
+def _edits_in(file: Path) -> pd.DataFrame | None:
+    """The rows of a labels file that are no longer as we saved them, with the new class as `label`."""
+    table = table_in(file)
+    if not MARKS.issubset(table):
+        return None
+    table = table.query("key != ''").set_index("key", drop=False).drop(columns="item", errors="ignore")
+    with naming(str(file)):
+        table["label"] = LabelSet(as_corrected(table)).named().array
+    edits = table.query("label != as_saved")
+    edits = edits[edits["label"].map(class_key) != edits["as_saved"].map(class_key)]
+    return edits.assign(saved=pd.Timestamp(file.stat().st_mtime_ns).isoformat(timespec="microseconds"))
 
 
-def edits_in(table: pd.DataFrame, history: History) -> pd.Series:
-    """By key, the class of each row of a labels file that is no longer as we saved it."""
-    if {"key", "as_saved"} <= set(table):
-        table = table[table["key"] != ""].set_index("key").drop(columns="item", errors="ignore")
-        now = LabelSet(table).named()
-        before = table["as_saved"][now != table["as_saved"]]
-        now = now[before.index]
-        return now[now.map(class_key) != before.map(class_key)]
-    if "voted_label" in table and same_job(table, history.job.table):
-        return LabelSet(table).named()[corrections(table)[1].array].add_prefix(f"{history.name}:")
-    return pd.Series()
-
-
-def collect(files: list[Path], history: History) -> pd.Series:
-    """Keep the edits in these labels files. Returns this job's newest correction of each item."""
-    path = history.home / CORRECTIONS
+def collect(files: list[Path], path: Path) -> pd.DataFrame:
+    """Add the edits in these labels `files` to the corrections at `path`, and return all, oldest first."""
     kept = table_in(path, COLUMNS) if path.exists() else pd.DataFrame(columns=COLUMNS, dtype="str")
-    rows = kept
-    for file in files:
-        table = table_in(file)
-        with naming(str(file)):
-            edits = edits_in(table, history)
-        saved = pd.Timestamp(file.stat().st_mtime_ns).isoformat(timespec="microseconds")
-        found = pd.DataFrame({"key": edits.index, "label": edits.array, "saved": saved}, dtype="str")
-        rows = pd.concat([rows, found]).drop_duplicates(COLUMNS)
+    rows = pd.concat([kept, *map(_edits_in, files)])[kept.columns].drop_duplicates(COLUMNS[:4])
     if len(rows) > len(kept):
         write_for_excel(rows, path)
-    newest = rows.sort_values("saved", kind="stable")
-    keys = newest["key"].str.extract("(?s)(?P<job>.*?):(?P<item>.*)")
-    ours = keys["job"].isin(history.records).array
-    return newest["label"][ours].groupby(keys["item"][ours].array).last()
+    return rows.sort_values("saved", kind="stable", ignore_index=True)

@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import tables
 from ..campaign.labelling_page import LabellingPage
 from ..labels import aggregate
-from ..labels.estimates import Estimates
 from ..markup import Note, Skipped
 from ..reading.checked import labels_in
 from ..reading.items import rows_in
@@ -65,11 +63,10 @@ def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
         sources.append(cells.set_axis(listed.table["item"]).groupby(level=0).first())
     if data.judged_items is not None:
         sources.append(data.judged_items.set_index("item"))
-    for source in sources:
-        if found := [column for column in source if tables.word(column) == tables.word(name)]:
-            return source[found[0]]
-    columns = dict.fromkeys(column for source in sources for column in source)
-    raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(columns, 30)}.")
+    columns = {tables.word(column): source[column] for source in sources[::-1] for column in source}
+    if tables.word(name) not in columns:
+        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(columns, 30)}.")
+    return columns[tables.word(name)]
 
 
 def other_labels(data: Inputs, labels: pd.DataFrame) -> pd.DataFrame | None:
@@ -78,21 +75,23 @@ def other_labels(data: Inputs, labels: pd.DataFrame) -> pd.DataFrame | None:
         return None
     if sides := _sides(data):
         return sides[1]
-    in_file = name in labels and "labels_file" in data.given
-    if not in_file and not Path(name).exists():
+    path = name
+    roles = data.roles
+    if data.labels_file and name in labels:
+        path = data.given["labels_file"]
+        roles["label"] = name
+    elif not Path(name).exists():
         choices = labels.columns if data.judgments is None else data.judgments["worker"].unique()
         raise DataError(f"`against` is {name!r}. It must be a file, or one of {some(choices, 20)}.")
-    path, roles = (data.given["labels_file"], data.roles | {"label": name}) if in_file else (name, data.roles)
-    options = (data.given.get("positive") if data.labels_file else None), data.options["missing"]
-    return labels_in(path, roles, *options, data.encoding).table
+    positive = data.labels_file and data.options["positive"]
+    return labels_in(path, roles, positive, data.options["missing"], data.encoding).table
 
 
 def widget(checks: Checking) -> LabellingPage | Note:
     """The labelling widget over the sheet, if that is one that it can write."""
     classes = checks.job.names()
     if checks.job.numbers is not None:
-        levels = checks.labels.filter(regex="^p_").columns.str[2:].tolist() or classes
-        classes = sorted(levels, key=float)
+        classes = sorted(checks.job.levels.tolist() or classes, key=float)
     if "design" not in checks.sample or len(classes) > MOST_CHOICES:
         return Note(
             f"The widget takes a sheet that we drew, and up to {MOST_CHOICES} answers. Use {checks.place}."
@@ -101,37 +100,34 @@ def widget(checks: Checking) -> LabellingPage | Note:
     return LabellingPage(CheckDesk(checks, question, classes))
 
 
-def beside_the_count(found: Estimates | Skipped, checks: Checking, by: pd.Series | None) -> Any:
+def _in_percent(found: pd.DataFrame, checks: Checking) -> pd.DataFrame:
+    """The table to show: shares in percent, classes in the user's words, and blanks as empty text."""
+    table = found.fillna({"class": "", "group": ""}).replace({"class": {1: checks.job.names()[-1]}})
+    table.loc[~table["quantity"].isin(["mean", "error", "error_gain"]), ["estimate", "low", "high"]] *= 100
+    return table
+
+
+def beside_the_count(found: pd.DataFrame | Skipped, checks: Checking, by: pd.Series | None) -> Any:
     """Each share or mean, with what `counted` labels alone would give. Shares are in percent."""
     if isinstance(found, Skipped):
         return found
-    job, table = checks.job, in_percent(found, checks)
-    quantity = "share" if (table["quantity"] == "share").any() else "mean"
-    shares = {name: 100.0 * (job.code == c) for c, name in enumerate(job.names()) if quantity == "share"}
-    values = pd.DataFrame(shares or {"": job.numbers})
-    group = tables.as_names(by[job.ids]).fillna("(blank)").to_numpy() if by is not None else None
-    counted = pd.concat(
-        [values.groupby(key).mean() for key in (np.full(len(values), ""), group) if key is not None]
-    )
-    table = table[table["quantity"] == quantity].join(
-        counted.stack().rename("counted"), on=["group", "class"]
-    )
-    return table[["quantity", "class", "group", "counted", "estimate", "low", "high", "checked"]].fillna(
-        {"counted": 0}
-    )
+    job = checks.job.own
+    table = _in_percent(found, checks)
+    shares = table.query("quantity == 'share'")
+    if len(shares):
+        values = pd.DataFrame({name: 100.0 * (job.code == c) for c, name in enumerate(job.names())}, job.ids)
+    else:
+        shares = table.query("quantity == 'mean'")
+        values = pd.DataFrame({"": job.numbers}, job.ids)
+    counted = pd.DataFrame({"": values.mean()})
+    if by is not None:
+        counted = counted.join(values.groupby(tables.as_names(by).fillna("(blank)")).mean().T)
+    shares = shares.join(counted.stack().rename("counted"), on=["class", "group"]).fillna({"counted": 0})
+    return shares[["quantity", "class", "group", "counted", "estimate", "low", "high", "checked"]]
 
 
-def in_percent(found: Estimates, checks: Checking) -> pd.DataFrame:
-    """The table to show: shares in percent, classes in the user's words, and blanks as empty text."""
-    table, numbers = found.table.copy(), ["estimate", "low", "high"]
-    table.loc[~table["quantity"].isin(["mean", "error", "error_gain"]), numbers] *= 100
-    if checks.job.binary:
-        table["class"] = table["class"].replace({1: checks.job.names()[1]})
-    return table.fillna({"class": "", "group": ""})
-
-
-def quality(found: Estimates | Skipped, checks: Checking) -> Any:
+def quality(found: pd.DataFrame | Skipped, checks: Checking) -> Any:
     """The rows that say how good the labels are."""
     if isinstance(found, Skipped):
         return found
-    return in_percent(found, checks).query("quantity not in ['share', 'mean']")
+    return _in_percent(found, checks).query("quantity not in ['share', 'mean']")

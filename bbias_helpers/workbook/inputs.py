@@ -141,12 +141,15 @@ class Inputs:
     @property
     def answer_column(self) -> str:
         """The column, or columns, of the question that was read, and a blank if that is not known."""
-        if self.labels_file:
-            return "" if "votes" in self.labels_file.table else self.roles.get("label", "label")
-        if not self.reading or "model" in self.given:
-            return ""
+        if not self.reading:
+            return self.roles.get("label", "label")
         # In a wide file our own name for the question changes with the annotators.
         return self.given.get("answer", "") if self.reading.layout == LAYOUTS["wide"] else self.reading.answer
+
+    @property
+    def classes(self) -> list[str]:
+        """Those in the file of answers or labels, before `positive` joins any."""
+        return list(getattr(self.labels_file or self.reading, "classes", []))
 
     @cached_property
     def _features_file(self) -> Reading:

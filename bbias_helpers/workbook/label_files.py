@@ -6,26 +6,27 @@ from typing import Any
 
 import pandas as pd
 
-from ..labels.answer_coding import AnswerCoding
+from ..labels.answer_coding import AnswerCoding, in_todays_words
+from ..labels.label_set import LabelSet
 from ..llm import LanguageModel
 from ..markup import Link
 from ..reading.checked import table_in
 from ..reading.containers import is_data_file
-from ..reading.writing import keep_copy, write_csv
-from ..tables import DataError, class_key, count, places
-from .corrections import CORRECTIONS, collect, keyed
-from .history import History, locked
+from ..reading.writing import keep_copy
+from ..tables import DataError, among, class_key, count
+from .corrections import CORRECTIONS, KEY, collect
 from .inputs import Inputs
+from .jobs import MARKS, how_to_take_over, job_name, same_texts
 from .model_labels import YOU
-from .saving import Saved, download_path, home, place
+from .saving import Saved, download_path, home, locked, place, write_table
 
 # Our own columns, which a labels file has under some settings and not under others.
-OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|labelled_by"
+OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|labelled_by|test_question"
 
 
 def _answers(table: pd.DataFrame) -> set[tuple[str, ...]]:
     """What a model answered, with what it was asked."""
-    rows = table[table["label"] != ""]
+    rows = table.query("label != ''")
     return set(zip(rows["item"], rows["label"].map(class_key), rows["model"], rows["prompt_id"], strict=True))
 
 
@@ -33,11 +34,11 @@ def _would_be_lost(old: pd.DataFrame, new: pd.DataFrame) -> bool:
     """Whether an `old` file holds more than corrections, and labels that can be worked out again."""
     if not old.columns.difference(new.columns).str.fullmatch(OPTIONAL).all():
         return True
-    if "simulated data" in old.get("source", pd.Series()).array:
+    if "simulated data" in set(old.get("source", [])):
         return False
-    if {"item", "label", "model", "prompt_id"} <= set(old):
+    if {"item", "label", "model", "prompt_id"}.issubset(old):
         return not _answers(old) <= _answers(table_in(new))
-    return not {"key", "as_saved"} <= set(old)
+    return not MARKS.issubset(old)
 
 
 class Links(list[Link]):
@@ -52,45 +53,58 @@ class LabelFiles:
         self.data = data
         self.model = model
         self.notes: list[str] = []
+        self.kept = home(data) / CORRECTIONS
 
     def corrected(self, labels: pd.DataFrame) -> pd.DataFrame:
-        """The labels with each correction that the user has ever made in a file of this job's."""
+        """The labels with each correction that the user has ever made in a file of this job's.
+
+        Three more columns let a later run find the edits, whatever became of the ids.
+        """
         if labels["label"].isna().all():
             return labels
+        name = job_name(self.data)
         files = [path for path in home(self.data).glob("*_labels*") if is_data_file(path.name)]
         with locked(self.data):
-            self.history = History(self.data, labels)
-            corrections = self.history.as_today(collect(files, self.history))
-        coding = AnswerCoding(self.history.job)
-        code = self.history.job.code.copy()
-        applied = []
-        for row, name in zip(places(corrections.index, labels.index), corrections, strict=True):
+            everyones = collect(files, self.kept)
+        ours = everyones[everyones["job_name"] == name].drop_duplicates("key", keep="last")
+        if len(ours):
+            labels = self._with(ours.assign(item=ours["key"].str.removeprefix(KEY)), labels)
+        elif len(everyones):
+            self.notes.append(
+                f"{CORRECTIONS} is kept, and not used. {how_to_take_over(everyones['job_name'].unique())}"
+            )
+        return labels.assign(job_name=name, as_saved=LabelSet(labels).named(), key=KEY + labels.index)
+
+    def _with(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+        """The labels with those of the `corrections` that are for today's items and classes."""
+        job = LabelSet(labels)
+        coding = AnswerCoding(job)
+        usable = corrections[among(corrections["item"], job.ids) & same_texts(corrections, labels)]
+        applied = {}
+        for item, name in in_todays_words(usable.set_index("item")["label"], job, self.data.classes).items():
             with suppress(DataError):  # as for "not spam", once spam is one of several classes
-                if row >= 0:
-                    code[row] = coding.number(name, "") if name else -1
-                    applied.append(labels.index[row])
-        if len(corrections):
-            kept = place(self.data, self.history.home / CORRECTIONS)
-            self._say(f"These labels have {count(len(applied), 'correction')} of yours, kept in {kept}.")
+                applied[item] = coding.number(name, "") if name else -1
+        self.notes.append(
+            f"These labels have {count(len(applied), 'correction')} of yours, kept in "
+            f"{place(self.data, self.kept)}."
+        )
         if len(corrections) > len(applied):
-            self._say(f"That file has {len(corrections) - len(applied):,} more, for other items or classes.")
-        if applied and self.model:
-            for note in self.history.about_wording():
-                self._say(note)
+            self.notes.append(
+                "The job's other corrections in that file are for other items, texts or classes."
+            )
+        if self.model:
             by = labels.get("labelled_by", pd.Series(self.model.name, labels.index))
             labels = labels.assign(
                 model_label=labels.get("model_label", labels["label"]),
                 labelled_by=by.mask(labels.index.isin(applied), YOU),
             )
-        return keyed(coding.relabelled(labels, code) if applied else labels, self.history)
-
-    def _say(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
+        code = pd.Series(job.code, job.ids)
+        code.update(applied)
+        return coding.relabelled(labels, code.to_numpy())
 
     def about_kept(self) -> str:
         """What was kept, and where."""
-        return " ".join(self.notes)
+        return " ".join(dict.fromkeys(self.notes))
 
     def download(self, name: str, table: pd.DataFrame) -> Link:
         """Write a table under `output_dir`, or else in `labels/`, named for the input and any prompt."""
@@ -100,17 +114,14 @@ class LabelFiles:
             table = table.assign(
                 model=self.model.name, question=self.model.question, prompt_id=self.model.prompt_id
             )
-        if self.data.stamp:
-            table = table.assign(source=self.data.stamp)
         path = download_path(self.data, name, asked)
         old = home(self.data) / path.name
         with locked(self.data):
-            if old.exists() and _would_be_lost(table_in(old), table.reset_index(drop="item" in table)):
-                self._say(f"Earlier labels are kept as {keep_copy(old).name}.")
-            if old.exists() and "key" in table:
-                collect([old], self.history)
-            write_csv(table, path)
-        return Link(path.as_posix())
+            if old.exists():
+                collect([old], self.kept)
+                if _would_be_lost(table_in(old), table.reset_index(drop="item" in table)):
+                    self.notes.append(f"Earlier labels are kept as {keep_copy(old).name}.")
+            return write_table(table, path, self.data.stamp)
 
     def save(self, **results: Any) -> Saved | Links | None:
         """`download` each result that is a table with rows."""

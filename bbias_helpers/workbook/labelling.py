@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..labels.aggregation import Aggregation, aggregate_with_workers
+from ..labels.label_set import flags_in
 from ..markup import Answer, Skipped
 from ..tables import corrections, count, gold_of, has, is_binary, own_items, some
 from .checking import Checking
@@ -11,7 +12,6 @@ from .inputs import Inputs
 
 DIGITS = 4
 DOUBT, WIDTH = 0.1, 0.33  # past which an item is worth another vote. The width is a share of the scale
-NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
 
 
 def final_labels(data: Inputs) -> Aggregation:
@@ -31,6 +31,10 @@ def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
     table = labels.round(DIGITS)
     if is_binary(table["label"]) and data.reading:
         table.insert(1, "class", table["label"].map(dict(enumerate(data.reading.meanings))))
+    judgments: pd.DataFrame = data.judgments
+    tests = judgments["item"][flags_in(judgments, "test_question")]
+    if len(tests):
+        table["test_question"] = table.index.isin(tests)
     items: pd.DataFrame = data.judged_items
     return table.join(items.set_index("item")["text"]) if has(items, "text") else table
 
@@ -38,7 +42,7 @@ def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
 def preview(labels: pd.DataFrame) -> pd.DataFrame:
     """Some rows of a `labels_file` that the votes decided, without each class's own probability."""
     rows = labels.sort_values("from_gold", kind="stable").head()
-    return rows.filter(regex="^(?!p_|as_saved|key)")
+    return rows.filter(regex="^(?!p_|job_name|as_saved|key)")
 
 
 def unsureness(labels: pd.DataFrame) -> pd.Series:
@@ -91,8 +95,7 @@ def own_gold(judgments: pd.DataFrame) -> pd.Series:
 
 def quality(result: Aggregation, checks: Checking, scores: pd.DataFrame | Skipped, used: str) -> str:
     """From random checks, or from gold that covers the job. Gold on a part may be hand-picked."""
-    own = own_items(checks.data.judgments)
-    if isinstance(scores, Skipped) or len(gold_of(own)) < NEARLY_ALL * own["item"].nunique():
+    if isinstance(scores, Skipped) or not (checks.from_gold or checks.data.simulated):
         return checks.quality("Then run notebooks 06 and 09 again.")
     ours, plain = scores.iloc[:, 0][[used, "majority vote"]]
     lead = "Gold covers the job's own items. With it withheld,"

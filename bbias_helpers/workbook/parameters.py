@@ -159,7 +159,7 @@ CAMPAIGNING: Parsers = {
     "precision_for": _text,
     "label_studio_url": lambda name, value: label_studio.checked_address(_text(name, value)),
 }
-CHECKING: Parsers = {"n_checks": _ruled, "checked_at_random": _flag}
+CHECKING: Parsers = {"n_checks": _ruled, "checked_at_random": _flag, "job_name": _text}
 ESTIMATING: Parsers = dict.fromkeys(["by", "against"], _text)
 EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING | CHECKING | ESTIMATING
 BY_NOTEBOOK = {"04": CHOOSING, "07": ASKING | CHOOSING | CAMPAIGNING, "08": ASKING | CHECKING}

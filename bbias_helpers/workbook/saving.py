@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 
 from ..markup import Link, Note
 from ..plots import Chart
@@ -25,10 +26,12 @@ class Saved(list[str]):
         return f"Saved: {', '.join(self)}"
 
 
-def _write(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> None:
+def write_table(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> Link:
+    """Write a table as CSV, with any `stamp` as its `source`, and link to it."""
     frame = pd.DataFrame(table)
     frame = frame.reset_index() if any(frame.index.names) else frame
     write_csv(frame.assign(source=stamp) if stamp and "source" not in frame else frame, path)
+    return Link(path.as_posix())
 
 
 def save(data: Inputs, **results: Any) -> Saved | None:
@@ -53,19 +56,26 @@ def save(data: Inputs, **results: Any) -> Saved | None:
                     write_whole(Path(folder, saved[-1]), one.stamp(data.stamp).image(kind))
             elif isinstance(one, pd.DataFrame | pd.Series) and not one.empty:
                 saved.append(f"tables/{stem}.csv")
-                _write(one, Path(folder, saved[-1]), data.stamp)
+                write_table(one, Path(folder, saved[-1]), data.stamp)
             elif type(one) is Note:
                 saved.append(f"tables/{stem}.txt")
                 write_whole(Path(folder, saved[-1]), f"{one!r}\n".encode())
     return saved or None
 
 
-def home(data: Inputs) -> Path:
-    """The folder in which the user fills in sheets and corrects labels. It is never a run's draft."""
+def home(data: Inputs, part: str = "tables") -> Path:
+    """The folder in which the user fills in sheets and corrects labels, or the "history" that goes with it.
+
+    Neither is ever in a run's draft.
+    """
     if "output_dir" not in data.given:
-        return Path("labels")
-    folder = Path(data.given["output_dir"])
-    return (folder.parent if folder.name == DRAFT else folder) / "tables"
+        return Path("labels", part.removeprefix("tables"))
+    return Path(str(data.given["output_dir"]).removesuffix(DRAFT), part)
+
+
+def locked(data: Inputs) -> FileLock:
+    """Held by whichever notebook or widget is adding to the checks and corrections in a folder."""
+    return FileLock(home(data, "history") / "lock")
 
 
 def place(data: Inputs, path: Path) -> str:
@@ -87,5 +97,4 @@ def download(data: Inputs, name: str, table: Any) -> Link | None:
     """Save a table to take away, and link to it."""
     if not isinstance(table, pd.DataFrame) or table.columns.empty:
         return None
-    _write(table, path := download_path(data, name), data.stamp)
-    return Link(path.as_posix())
+    return write_table(table, download_path(data, name), data.stamp)

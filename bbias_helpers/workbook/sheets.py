@@ -1,57 +1,58 @@
-"""The check sheets in a folder, and which of them are a job's own."""
+"""One file of a check sample, and what it says of itself: its job, its draw, and what has been written."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ..labels.check_design import Design
-from ..reading.checked import sheet_in
-from ..tables import DataError, as_names
-from .history import History, same_job, same_texts
-
-SHEETS = "*check_sample*"
+from ..labels.label_set import LabelSet
+from ..tables import among, as_names
+from .jobs import how_to_take_over, same_texts
 
 
-def sheets_in(folder: Path) -> tuple[dict[Path, pd.DataFrame], list[str]]:
-    """Each sheet in a folder, and why any other file of such a name cannot be read."""
-    sheets = {}
-    faults = []
-    for path in sorted(folder.glob(SHEETS)):
-        try:
-            if not path.name.startswith((".", "~")):  # a spreadsheet's lock file
-                sheets[path] = sheet_in(path)
-        except DataError as fault:
-            faults.append(str(fault))
-    return sheets, faults
+def first_design(rows: pd.DataFrame) -> Any:
+    """The `Design` of the first row that has one, or None."""
+    return next(filter(None, map(Design.of, rows.get("design", []))), None)
 
 
-def holds_work(sheet: pd.DataFrame) -> bool:
-    """Whether the user has written in `gold`, or in a column of their own."""
-    return sheet.drop(columns=["item", "text", "design"], errors="ignore").ne("").any(axis=None)
+class Sheet:
+    """The `rows` of the file at `path`, as seen by the job that has these `labels`.
 
-
-def designs_of(sheet: pd.DataFrame) -> pd.Series:
-    """The `Design` of each row that has one, by item."""
-    return sheet.set_index("item").get("design", pd.Series()).map(Design.of).dropna()
-
-
-def draw_of(sheet: pd.DataFrame, history: History, *, named: bool) -> Design | None:
-    """The design of a sheet's first row, if the sheet was drawn for this job.
-
-    Unless it was drawn from this job's earlier labels, its strata or its checks must predict the labels.
-    A sheet for another column of answers counts only if the user has `named` it. To name it beside
-    labels to compare against is their word that the question is the same.
+    Attributes
+    ----------
+    job_name : str
+        Blank if an earlier release or `check_sample` drew the sheet.
+    written_in : list
+        The columns in which the user has written: `gold`, and any of their own.
+    draw : Design or None
+        The design of its first row, if the sheet is a sample of the items that the labels are for.
     """
-    designs = designs_of(sheet)
-    labels = history.job.table
-    if designs.empty or designs.iloc[0].n_items != len(labels) or not same_texts(sheet, labels):
-        return None
-    first = designs.iloc[0]
-    if any(map(first.fits, history.records.values())):
-        return first
-    if not named and any(map(first.fits, history.other_questions)):
-        return None
-    strata = pd.DataFrame({"item": designs.index, "label": [design.stratum for design in designs]})
-    checks = pd.DataFrame({"item": sheet["item"], "label": as_names(sheet["gold"])}).dropna()
-    related = same_job(strata, labels) or (checks["label"].nunique() > 1 and same_job(checks, labels))
-    return first if related or (named and "against" in history.data.given) else None
+
+    def __init__(self, path: Path, rows: pd.DataFrame, labels: LabelSet) -> None:
+        self.path = path
+        self.rows = rows
+        self.n_checks = as_names(rows["gold"]).count()
+        self.job_name = max(rows.get("job_name", []), default="")
+        theirs = rows.columns.difference(["item", "text", "design", "job_name"])
+        self.written_in = [column for column in theirs if any(rows[column])]
+        self.draw = first_design(rows)
+        if self.draw and not self._is_of(labels):
+            self.draw = None
+
+    def _is_of(self, labels: LabelSet) -> bool:
+        # A row's code confirms its id. An id that a spreadsheet has changed is no sign of other items.
+        for row in self.rows[~among(self.rows["item"], labels.ids)].itertuples():
+            design = Design.of(row.design)
+            if design and design.code(row.item) == row.design:
+                return False
+        as_many = self.draw.n_items == len(self.draw.items_of(labels).ids)
+        return as_many and same_texts(self.rows, labels.table).mean() >= 0.5
+
+    def why_unused(self) -> str:
+        """Why its checks do not count, and how to make them."""
+        if not self.draw:
+            return "It was drawn from other items."
+        if self.job_name:
+            return how_to_take_over([self.job_name])
+        return "It names no job, and the labels have changed. If it is this job's, give it as `checked_file`."
