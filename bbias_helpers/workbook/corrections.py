@@ -1,5 +1,6 @@
 """The labels that the user has corrected in our labels files. They are added to one file, and stay there."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -17,8 +18,12 @@ COLUMNS = ["job_name", "key", "label", "saved", "text"]
 KEY = "v1#"  # before an item's id, so that a spreadsheet cannot take the id for a number
 
 
-def _edits_in(file: Path) -> pd.DataFrame | None:
-    """The rows of a labels file that are no longer as we saved them, with the new class as `label`."""
+@lru_cache
+def _edits_in(file: Path, saved: int) -> pd.DataFrame | None:
+    """The rows of a labels file that are no longer as we saved them, with the new class as `label`.
+
+    `saved` is the file's time in nanoseconds, so it is read again only once it has changed.
+    """
     table = table_in(file)
     if not MARKS.issubset(table):
         return None
@@ -27,13 +32,14 @@ def _edits_in(file: Path) -> pd.DataFrame | None:
         table["label"] = LabelSet(as_corrected(table)).named().array
     edits = table.query("label != as_saved")
     edits = edits[edits["label"].map(class_key) != edits["as_saved"].map(class_key)]
-    return edits.assign(saved=pd.Timestamp(file.stat().st_mtime_ns).isoformat(timespec="microseconds"))
+    return edits.assign(saved=pd.Timestamp(saved).isoformat(timespec="microseconds"))
 
 
 def collect(files: list[Path], path: Path) -> pd.DataFrame:
     """Add the edits in these labels `files` to the corrections at `path`, and return all, oldest first."""
     kept = table_in(path, COLUMNS) if path.exists() else pd.DataFrame(columns=COLUMNS, dtype="str")
-    rows = pd.concat([kept, *map(_edits_in, files)])[kept.columns].drop_duplicates(COLUMNS[:4])
+    edits = [_edits_in(file.absolute(), file.stat().st_mtime_ns) for file in files]
+    rows = pd.concat([kept, *edits])[kept.columns].drop_duplicates(COLUMNS[:4])
     if len(rows) > len(kept):
         write_for_excel(rows, path)
     return rows.sort_values("saved", kind="stable", ignore_index=True)

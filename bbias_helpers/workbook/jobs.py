@@ -35,8 +35,8 @@ def job_name(data: Inputs) -> str:
 def how_to_take_over(names: Iterable[str]) -> str:
     """What to say of a file that holds the work of the jobs with these `names`."""
     return (
-        f"It is for another job, {' or '.join(map(repr, names))}. If this run asks the same question about the same items, "
-        "set `job_name` to that name."
+        f"It is for another job, {' or '.join(map(repr, names))}. If this run asks the same question "
+        "about the same items, set `job_name` to that name."
     )
 
 
