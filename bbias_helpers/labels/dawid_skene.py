@@ -36,7 +36,7 @@ Sums = dict[str, Any]  # of the votes, shared out among their items' states
 
 
 def _evened(counts: np.ndarray) -> np.ndarray:
-    """Each row as shares, shrunk toward even ones by James and Stein's rule. It leaves three classes alone."""
+    """Each row as shares, shrunk toward even ones by James and Stein's rule from four classes on."""
     logs = np.log(counts)
     logs -= logs.mean(axis=1, keepdims=True)
     noise = max(logs.shape[1] - 3, 0) * SHARES_ERROR**2
@@ -123,7 +123,7 @@ class DawidSkene:
         return np.bincount(self.label * n_items + self.item, minlength=self.m * n_items).reshape(self.m, -1)
 
     def vote_shares(self) -> np.ndarray:
-        """With a third of a vote added, shared out as all the votes are. It settles ties, and nothing else."""
+        """With a third of a vote added, shared out as all the votes are, which only settles ties."""
         shares = self.tally() + np.bincount(self.label, minlength=self.m)[:, None] / len(self.label) / 3
         return np.divide(shares, self.n_votes + 1 / 3, out=shares)
 
@@ -135,7 +135,7 @@ class DawidSkene:
     def evidence(self, votes: VoteSums) -> np.ndarray:
         """What these votes say of their items, under the fitted workers."""
         workers = self.workers
-        tally = votes.tally()
+        tally = votes.tally
         guessing = np.log(np.exp(workers.bias).sum(axis=0))
         usual = workers.crowd @ tally + votes.of_answers(workers.skill)
         usual += votes.of_voters(guessing - np.log(workers.odds()[1]))
@@ -175,7 +175,7 @@ class DawidSkene:
 
     def _add(self, sums: Sums, votes: VoteSums, states: np.ndarray) -> None:
         """Add these votes, shared out among their items' states, to the sums that the M step needs."""
-        tally = votes.tally()
+        tally = votes.tally
         typical = self.typical[votes.items]
         eases = states.sum(axis=1)
         usual = states[0]

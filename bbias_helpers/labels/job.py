@@ -28,10 +28,12 @@ class Job:
         self.classes = classes
         item, self.ids = pd.factorize(table["item"], sort=True)
         self.worker, self.names = pd.factorize(table["worker"], sort=True)
-        self.truth = pd.Series(tables.class_codes(known, self.classes), known.index)
         label = tables.class_codes(table["label"], self.classes)
-        gold = self.truth.reindex(self.ids, fill_value=-1).to_numpy()
-        self.unjudged = self.truth.drop(self.ids, errors="ignore")  # the gold of items with no vote
+        truth = pd.Series(tables.class_codes(known, self.classes), known.index)
+        gold = np.full(len(self.ids), -1)
+        place = self.ids.get_indexer(truth.index) if len(truth) else gold[:0]
+        gold[place[place >= 0]] = truth[place >= 0]
+        self.unjudged = truth[place < 0]  # the gold of items with no vote
         self.known_ids = self.ids.append(self.unjudged.index)
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
         self.plain = self.model
@@ -47,6 +49,8 @@ class Job:
 
     def _obstacle(self) -> str:
         """Why the model would misjudge these workers, or a blank."""
+        if len(self.names) == 2:
+            return "there are two workers, and votes cannot tell which of them is right"
         if obstacles.sent_by_class(self.plain):
             return "workers met different classes, which looks like a bias"
         if obstacles.differ_in_strictness(self.plain):

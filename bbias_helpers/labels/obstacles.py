@@ -10,7 +10,7 @@ MOST_CORRELATION = 0.4
 MOST_LIFT = 1.5
 WEAK_AGREEMENT = 0.07
 MOST_IF_WEAK = 0.6
-MOST_FROM_STRICTNESS = 0.5  # the share of a team's disagreements that its members' answer rates explain
+MOST_FROM_STRICTNESS = 0.42  # the share of a team's disagreements that its members' answer rates explain
 
 
 def sent_by_class(model: DawidSkene) -> bool:
@@ -20,7 +20,7 @@ def sent_by_class(model: DawidSkene) -> bool:
     few busy workers who always give one answer do not trip this test.
     """
     votes = model.votes
-    tally = votes.tally()
+    tally = votes.tally
     weight = (model.n_voters > 1) * model.weight
     each = weight / np.maximum(model.n_voters - 1, 1)
     own = votes.per_answer(weight)
@@ -49,7 +49,7 @@ def differ_in_strictness(model: DawidSkene) -> bool:
         return False
     votes = model.votes
     # (class, worker): the other voters' answers to this worker's items, and the worker's own as many times.
-    others = votes.per_worker(votes.tally()) - votes.per_answer(1)
+    others = votes.per_worker(votes.tally) - votes.per_answer(1)
     own = votes.per_answer(model.n_voters - 1)
-    disagreements = own.sum() - votes.per_answer(votes.tally() - 1).sum()
+    disagreements = own.sum() - votes.per_answer(votes.tally - 1).sum()
     return np.abs(own - others).sum() / 2 > MOST_FROM_STRICTNESS * disagreements

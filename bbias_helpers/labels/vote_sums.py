@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..tables import renumber, totals
 
-CELLS_AT_ONCE = 100_000  # items × classes in a block
+CELLS_AT_ONCE = 40_000  # items × classes in a block
 
 
 def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
@@ -48,6 +48,7 @@ class VoteSums:
         shape = self.n_classes * self.n_items, self.n_classes * self.n_workers
         return sparse.coo_array((self.weight, cells), shape)
 
+    @cached_property
     def tally(self) -> np.ndarray:
         """Each item's votes for each class."""
         return self.of_answers(np.ones((self.n_classes, self.n_workers)))
@@ -75,7 +76,7 @@ class VoteSums:
 
     def blocks(self) -> list["VoteSums"]:
         """A whole job in runs of items, so that memory does not grow with items × classes."""
-        size = CELLS_AT_ONCE // self.n_classes
+        size = max(CELLS_AT_ONCE // self.n_classes, self.n_workers)  # a block also has arrays by worker
         if self.n_items <= size:
             return [self]
         blocks = []
