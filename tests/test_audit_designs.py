@@ -64,6 +64,49 @@ def test_a_page_size_that_goes_with_something_else_is_suspected_and_that_is_name
     assert size["status"] == "suspected" and confound in size["note"]
 
 
+@pytest.mark.parametrize("seed", [4, 6])  # on new pages for each vote, with gold and without
+@pytest.mark.parametrize(("k", "chance"), [(2, 0.5), (6, 0.3), (6, 1.0), (10, 0.1)])
+def test_workers_who_leave_after_a_yes_are_no_finding(k, chance, seed):
+    judgments = designs.left_after_a_yes(designs.Run(seed), k, chance)
+    assert bb.page_effects(judgments).verdict == "not found"
+
+
+def test_workers_who_leave_after_a_yes_tilt_no_table_of_slots():
+    table = bb.position_effects(designs.left_after_a_yes(designs.Run(6)))
+    assert table.attrs["p_value"] > 0.05
+
+
+def test_a_last_slot_effect_is_measured_though_workers_leave():
+    judgments = designs.left_after_a_yes(designs.Run(6, World("last slot", 2.0)))
+    whole = designs.left_after_a_yes(designs.Run(6, World("last slot", 2.0)), chance=0)
+    found, expected = (bb.page_effects(one).effects.loc["position"] for one in (judgments, whole))
+    assert found["status"] == "found"
+    assert found["effect"] == pytest.approx(expected["effect"], abs=4)
+
+
+def ranked(layout):
+    """Workers rank the items of each page by how they look, and one page in thirty has a tie."""
+    table = blind(job(World(k=4, n_items=400, layout=layout))).drop(columns="dealt")
+    rng = np.random.default_rng(0)
+    looks = table["label"] + rng.random(len(table))
+    ranks = looks.groupby([table["batch"], table["worker"]]).rank().astype(int)
+    return table.assign(label=ranks.mask((table["batch"] % 30 == 0) & (ranks == 2), 1))
+
+
+@pytest.mark.parametrize("layout", ["fixed", "reshuffled"])
+@pytest.mark.parametrize("options", [{}, {"scale": "rating"}, {"positive": 4}])
+def test_a_ranking_is_the_tasks_rule_and_no_quota(layout, options):
+    found = bb.page_effects(ranked(layout), **options)
+    assert found.untested.keys() >= {"context", "previous", "coupling"}
+    assert "the task's rule" in found.explanation
+    assert found.trial is None
+
+
+def test_a_strong_quota_is_not_taken_for_a_rule():
+    found = bb.page_effects(job(World("coupling", -4.0)))
+    assert "Workers keep to a quota" in found.headline
+
+
 @pytest.mark.parametrize("own_batch_ids", [False, True])
 def test_incomplete_pages_move_no_item_and_are_no_smaller_pages(own_batch_ids):
     judgments = designs.incomplete_pages(designs.Run(7))
@@ -208,6 +251,7 @@ def test_the_fitted_crowd_favours_the_slot_that_the_job_does():
         ("close_calls_again", "not found", [], "within a round"),
         ("flags_verified", "not found", [], "within a round"),
         ("two_vendors", "suspected", ["size"], "own pool of workers"),
+        ("left_after_a_yes", "not found", [], "no effect of"),
         ("polarised", "found", ["coupling"], "are polarised"),
         ("middle_slot", "found", ["position"], "in slot 3"),
         ("last_slot_fixed", "suspected", ["position"], "in the last slot"),

@@ -11,12 +11,20 @@ from sklearn.metrics import precision_score, recall_score
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Quality, checking
+from bbias_helpers.campaign.quality import WORTHWHILE
 from bbias_helpers.campaign.settings import Settings
+from bbias_helpers.learning.near_copies import families
 from bbias_helpers.workbook import campaigns
 
 from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
 
 POOL, NUMBERS, GOLD = world(400)
+
+
+def first_hold_out(groups, seed=0):
+    rows = np.arange(len(groups))
+    items = pd.DataFrame({"item": rows, "group": groups}).astype(str).assign(gold=None)
+    return checking.extended(checking.NO_HOLD_OUT, items, rows, False, Settings(seed=seed), 1).merge(items)
 
 
 @pytest.fixture
@@ -50,9 +58,8 @@ def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
 
 @pytest.mark.slow
 def test_every_item_has_the_same_chance_of_the_reserve_whatever_its_group():
-    items = pd.DataFrame({"item": range(300), "group": np.repeat([0, 1, 2, 3], [2, 7, 41, 250])}).astype(str)
-    draws = [checking.extended(checking.NO_HOLD_OUT, items, Settings(seed=seed), 1) for seed in range(300)]
-    shares = pd.concat(draws).merge(items).groupby("group")["reserved"].mean()
+    draws = [first_hold_out(np.repeat([0, 1, 2, 3], [2, 7, 41, 250]), seed) for seed in range(300)]
+    shares = pd.concat(draws).groupby("group")["reserved"].mean()
     assert shares.tolist() == pytest.approx([0.2] * 4, abs=0.04)
 
 
@@ -128,15 +135,14 @@ def test_twenty_right_of_twenty_leave_room_for_doubt():
 
 
 def test_a_group_smaller_than_a_page_is_reserved_whole_or_not_at_all():
-    items = pd.DataFrame({"item": range(400), "group": np.arange(400) // 4}).astype(str)
-    reserve = checking.extended(checking.NO_HOLD_OUT, items, Settings(), 1).merge(items)
+    reserve = first_hold_out(np.arange(400) // 4)
     assert set(reserve.groupby("group")["reserved"].sum()) == {0, 4}
 
 
 @pytest.mark.slow
 def test_it_says_to_stop_only_once_learning_has():
-    assert judged(0, 4, learning=0.5)[0].worth_another_round
-    assert not judged(0, 4)[0].worth_another_round
+    assert judged(0, 4, learning=0.5)[0].gain >= WORTHWHILE
+    assert judged(0, 4)[0].gain < WORTHWHILE
     assert judged(0, 1)[0].gain is None
 
 
@@ -163,7 +169,10 @@ def test_new_items_join_once_get_their_share_of_the_reserve_and_are_sent(tmp_pat
     assert (campaign.add_items(new), campaign.add_items(pd.concat([old, new]))) == (250, 0)
     campaign.take_in(answered(campaign.batches(1), ["w"], comments.set_index("item")["gold"]))
     assert len(Campaign(tmp_path, old).advance()) == 500
-    assert campaign.reserve().query("round == 2")["reserved"].sum() == 50
+    pool = campaign.items.assign(family=families(campaign.features)).merge(campaign.reserve(), how="left")
+    wholly_new = pool.groupby("family").filter(lambda rows: rows["round"].eq(2).all())
+    drawn = wholly_new.groupby("family")["reserved"].first()
+    assert drawn.sum() == pytest.approx(0.2 * len(drawn), abs=campaign.settings.k)
     assert campaign.batches(2)["item"].isin(new["item"]).any()
     assert json.loads((tmp_path / "campaign.json").read_text())["features"] == {"source": "text"}
     before = contents(tmp_path)
@@ -178,3 +187,87 @@ def test_new_items_of_a_campaign_on_numbers_need_theirs(tmp_path):
         campaign.add_items(ITEMS[40:])
     campaign.add_items(ITEMS[40:], FEATURES[[1, 0]])
     assert campaign.features.to_numpy() == pytest.approx(FEATURES.to_numpy())
+
+
+def answer_round(campaign, number, gold):
+    sent = campaign.batches(number)[["batch", "item"]]
+    campaign.take_in(sent.assign(worker="w", label=sent["item"].map(gold)))
+
+
+def test_with_three_classes_the_figures_are_the_saved_classifiers(tmp_path):
+    """A heavy ridge keeps the likeliest class under 0.5, though it is nearly always right."""
+    rng = np.random.default_rng(0)
+    place = rng.integers(3, size=900)
+    gold = pd.Series(np.array(["a", "b", "c"])[place]).rename(str)
+    features = pd.DataFrame(4 * np.eye(3)[place] + rng.normal(size=(900, 3)), gold.index)
+    items = pd.DataFrame({"item": gold.index})
+    campaign = Campaign(
+        tmp_path, items, features, classes="a,b,c", votes=1, n_batches=100, regularization=200
+    )
+    answer_round(campaign, 1, gold)
+    predicted = campaign.classifier().predict(items, features).loc[gold.index]
+    assert (predicted["p_a"][gold == "a"] > 0.5).mean() < 0.7
+    said = campaigns.by_round(campaign).groupby("class").last()
+    for name, score in {"precision": precision_score, "recall": recall_score}.items():
+        true = 100 * score(gold, predicted["label"], average=None)
+        assert said[name].tolist() == pytest.approx(true, abs=7)
+    assert "no threshold" in campaigns.thresholds(campaign)[0]
+
+
+def copied(n_originals, copies, seed=0):
+    """Items, features and gold. The label is a coin toss, so only a copy can tell a classifier anything."""
+    rng = np.random.default_rng(seed)
+    original = rng.permutation(np.repeat(np.arange(n_originals), copies))
+    numbers = rng.normal(size=(n_originals, 120))[original] + rng.normal(0, 0.2, (len(original), 120))
+    features = pd.DataFrame(numbers).rename(index="{:04d}".format)
+    gold = pd.Series(rng.integers(2, size=n_originals)[original], features.index)
+    return pd.DataFrame({"item": features.index, "original": original}), features, gold
+
+
+def test_near_copies_of_numbers_are_one_family():
+    items, features, _ = copied(150, 6)
+    assert pd.factorize(families(features))[0].tolist() == pd.factorize(items["original"])[0].tolist()
+
+
+def test_near_copies_of_texts_are_one_family():
+    rng = np.random.default_rng(0)
+    words = ["".join(letters) for letters in rng.choice(list("abcdefghijklmnop"), (500, 5))]
+    texts = [" ".join(rng.choice(words, 10)) for _ in range(150)]
+    edited = [f"{text} {word}" for text in texts for word in rng.choice(words, 4)]
+    items = pd.DataFrame({"item": [f"{row:03d}" for row in range(600)], "text": edited})
+    assert families(bb.text_features(items)).tolist() == (np.arange(600) // 4 * 4).tolist()
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 50])
+@pytest.mark.parametrize("coarse", [False, True])
+def test_unrelated_items_are_not_taken_for_copies(width, coarse):
+    numbers = np.random.default_rng(0).normal(size=(3000, width))
+    features = pd.DataFrame(np.sign(numbers) if coarse else numbers)
+    assert len(np.unique(families(features))) > 2940
+
+
+def test_copies_stay_on_one_side_of_the_hold_out_when_more_are_added(tmp_path):
+    items, features, gold = copied(200, 4)
+    campaign = Campaign(tmp_path, items[:400], features, votes=1, n_batches=10)
+    campaign.add_items(items[400:], features)
+    answer_round(campaign, 1, gold)
+    campaign.advance()
+    by_original = campaign.reserve().merge(items).groupby("original")["reserved"]
+    assert by_original.nunique().max() == 1
+    assert by_original.first().mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_copies_do_not_make_a_coin_toss_look_learnable(tmp_path):
+    items, features, gold = copied(250, 8)
+    campaign = Campaign(tmp_path, items, features, votes=1, n_batches=80, strategy="RND")
+    answer_round(campaign, 1, gold)
+    assert campaign.quality()["yes"].at()["precision_low"] < 0.5
+
+
+def test_a_stored_hold_out_that_splits_copies_gives_no_figures_from_them(tmp_path, monkeypatch):
+    items, features, gold = copied(100, 12)
+    monkeypatch.setattr("bbias_helpers.campaign.campaign.families", lambda table: np.arange(len(table)))
+    started = Campaign(tmp_path, items, features, votes=1, n_batches=100, strategy="RND")
+    answer_round(started, 1, gold)
+    assert started.batches(1)["check"].sum() == 100
+    assert Campaign(tmp_path).quality() == {}

@@ -105,10 +105,6 @@ def _nuisance(answers: Answers) -> tuple[sparse.csr_array, np.ndarray]:
     return sparse.hstack(blocks, format="csr"), precision
 
 
-def _scale_columns(matrix: sparse.csr_array, by: np.ndarray) -> sparse.csr_array:
-    return sparse.csr_array((matrix.data * by[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
-
-
 def conditional_logit(
     design: sparse.csr_array,
     instruments: sparse.csr_array,
@@ -121,17 +117,17 @@ def conditional_logit(
     """Solve instrumentsᵀe + offset = prior × b and nuisanceᵀe = nuisance_prior × u by Newton steps, for
     e = weight × σ(−design·b − nuisance·u). Return b, its inverse Jacobian and each pair's score."""
     b, u = np.zeros(len(prior)), np.zeros(len(nuisance_prior))
-    transposed = nuisance.T.tocsr(), instruments.T.tocsr()
     for _ in range(50):
         miss = expit(-(design @ b + nuisance @ u))
-        error, curvature = weight * miss, weight * miss * (1 - miss)
-        across, weighted = (_scale_columns(matrix, curvature) for matrix in transposed)
+        error = weight * miss
+        curvature = sparse.diags_array(error * (1 - miss))
+        across = nuisance.T @ curvature
         hessian = across @ nuisance + sparse.diags_array(nuisance_prior)
         scale = sparse.diags_array(1 / hessian.diagonal())
         columns = (across @ instruments).T.toarray()
         absorbed = np.array([cg(hessian, column, rtol=1e-9, M=scale)[0] for column in columns])
         coupling, slack = across @ design, nuisance.T @ error - nuisance_prior * u
-        inverse = np.linalg.inv((weighted @ design) + np.diag(prior) - absorbed @ coupling)
+        inverse = np.linalg.inv(instruments.T @ curvature @ design + np.diag(prior) - absorbed @ coupling)
         b_step = inverse @ (instruments.T @ error + offset - prior * b - absorbed @ slack)
         u_step = cg(hessian, slack - coupling @ b_step, rtol=1e-9, M=scale)[0]
         if np.abs(b_step).max() < 1e-4 and (u_step**2).mean() < 1e-6:

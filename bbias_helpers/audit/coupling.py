@@ -36,6 +36,8 @@ def _rivals(found: Comparison, answers: Answers, critical: float) -> dict[str, R
 
 def coupling(job: Job, level: float) -> Estimate | Remark:
     """A confound counts as ruled out at `level`. Page composition is left to the decision rule."""
+    if job.has_fixed_answers:
+        return Remark("fixed answers")
     if reason := obstacle(once := job.answers.once()):
         return reason
     found = compare(kept := screened(once))

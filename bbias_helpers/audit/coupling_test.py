@@ -86,7 +86,7 @@ def page_test(
     result = coupling(job, level / len(KINDS))
     status = "not found"
     if isinstance(result, Estimate) and result.p_value < level:  # what else could explain it is then needed
-        found = PageEffects(table, [job], level, seed, couplings=[result])
+        found = PageEffects(table, [job], level, seed)
         result, status = found.estimates["coupling"], found.effects.loc["coupling", "status"]
     return _view(table, job, result, status, level, np.random.default_rng(seed) if sensitivity else None)
 

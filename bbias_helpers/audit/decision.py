@@ -20,15 +20,15 @@ STATUSES = ("found", "suspected", "not found", "not testable")
 Result = Estimate | Remark  # or why there is none
 
 
-def each_kind(
-    jobs: list[Job], level: float, couplings: list[Result] | None = None
-) -> dict[str, list[Result]]:
+def each_kind(jobs: list[Job], level: float) -> dict[str, list[Result]]:
     """A result for each of the `jobs`, which are one job's classes. Errors by size are the same for all."""
     strictest = level / len(KINDS)
     # The tests that need most memory go first, while no other's results are held.
-    results = {"coupling": couplings or [coupling(job, strictest) for job in jobs]}
+    results = {"coupling": [coupling(job, strictest) for job in jobs]}
     results["position"] = [position(job, strictest) for job in jobs]
-    results |= {test.__name__: [test(job) for job in jobs] for test in (previous, context)}
+    for test in (previous, context):
+        # Under a rule such as a ranking, coupling's remark says why these two mean nothing either.
+        results[test.__name__] = results["coupling"] if jobs[0].has_fixed_answers else list(map(test, jobs))
     return results | {"size": [size(jobs[0], strictest)]}
 
 

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, log_expit, ndtri
+from scipy.special import expit, log_expit, ndtri, softmax
 
 from ..paper import counts
 from ..tables import renumber
 from .answers import Answers
 from .coupling_z import compare
+from .replica import drawn, fitted_posterior
 from .screen import screened
 
 POWER = 0.8
@@ -28,16 +29,11 @@ def plausible_logits(answers: Answers, rng: np.random.Generator) -> np.ndarray:
     log-odds is estimated on a grid, and each item is drawn from its posterior.
     """
     item, worker = renumber(answers.item), renumber(answers.worker)
-    yes, votes = np.bincount(item, answers.label).astype(int), np.bincount(item)
-    tally = renumber(yes, votes)
-    first = np.unique(tally, return_index=True)[1]
-    log_likelihood = yes[first, None] * log_expit(GRID) + (votes - yes)[first, None] * log_expit(-GRID)
-    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
-    prior = np.ones(len(GRID))
-    for _ in range(50):
-        posterior = likelihood * prior / (likelihood * prior).sum(axis=1, keepdims=True)
-        prior = (np.bincount(tally)[:, None] * posterior).sum(axis=0)
-    logit = GRID[(rng.random((len(tally), 1)) > posterior.cumsum(axis=1)[tally, :-1]).sum(axis=1)][item]
+    yeses = np.bincount(item, answers.label)
+    noes = np.bincount(item, 1 - answers.label)
+    likelihood = softmax(np.outer(yeses, log_expit(GRID)) + np.outer(noes, log_expit(-GRID)), axis=1)
+    posterior = fitted_posterior(likelihood, np.ones(len(GRID)), steps=49)
+    logit = GRID[drawn(posterior, rng)][item]
     p = expit(logit)
     worker_bias = (np.bincount(worker, answers.label - p) / (np.bincount(worker, p * (1 - p)) + 2))[worker]
     # Leans pull an item's yes-share toward a half, by about this factor on the log-odds.

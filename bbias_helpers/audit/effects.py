@@ -27,16 +27,9 @@ class PageEffects:
     `leading` names the kinds behind the verdict, the clearest first.
     """
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        jobs: list[Job],
-        level: float,
-        seed: int,
-        couplings: list[Result] | None = None,
-    ) -> None:
+    def __init__(self, table: pd.DataFrame, jobs: list[Job], level: float, seed: int) -> None:
         self.table, self._jobs, self.level, self._seed = table, jobs, level, seed
-        self._job, self._results = jobs[0], each_kind(jobs, level, couplings)
+        self._job, self._results = jobs[0], each_kind(jobs, level)
         best = {kind: clearest_class(self._results[kind]) for kind in KINDS}
         self.estimates = with_confounding(
             {k: one for k, one in best.items() if isinstance(one, Estimate)}, level
@@ -137,6 +130,8 @@ class PageEffects:
     @cached_property
     def trial(self) -> Trial | None:
         """The smallest trial that would settle what this job leaves open."""
+        if self._job.has_fixed_answers:
+            return None  # a trial shows items alone, and one item cannot be ranked
         standing = distinct(self.estimates, self.level)
         suspected = [kind for kind in standing if self.effects.loc[kind, "status"] == "suspected"]
         return smallest_trial(
@@ -159,7 +154,7 @@ class PageEffects:
         said += dict.fromkeys(wording.say(*one.caveats) for one in self._shown.values() if one.caveats)
         if self._job.has_rounds:
             said.append(wording.say(Remark("rounds")))
-        if self.verdict == "not testable":
+        if self.verdict == "not testable" or self._job.has_fixed_answers:
             said.append(self.effects.loc["context", "note"])
         if len(self._jobs) == MOST_CLASSES < self._job.n_classes:
             said.append(

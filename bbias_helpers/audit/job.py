@@ -11,9 +11,11 @@ from .. import tables
 from ..tables import DEALT_WITHIN_GROUPS, DataError, has, renumber, totals, varies
 from ..tables.ratings import as_numbers, as_ratings, is_share
 from .answers import Answers, arrays_of
-from .layout import layout
+from .layout import largest, layout
+from .leaving import whole_sizes
 
-MOSTLY = 0.9  # the share of answers that must have gold for the job to count as having it
+MOSTLY = 0.9  # the share of answers that must have a trait, such as gold, for the job to count as having it
+FEWEST_ALIKE = 10  # pages, below which chance could give them all the same answers
 MOST_CLASSES = 10  # the commonest, each of which is tested against the rest
 
 
@@ -57,6 +59,15 @@ class Job:
         return bool(self.answers.item.max() > self.item.max())
 
     @cached_property
+    def has_fixed_answers(self) -> bool:
+        """Whether nearly all pages of a size hold the same mix of answers, as when items are ranked."""
+        page, size = self.answers.page, self.answers.size
+        page_total = pd.factorize(totals(page, self.value).round(6))[0]
+        alike = totals(renumber(size, page_total))
+        usual = alike > np.maximum(totals(size) / 2, FEWEST_ALIKE * size)
+        return bool((usual & varies(page, self.value)).mean() >= MOSTLY)
+
+    @cached_property
     def gold_class(self) -> np.ndarray:
         """A code for each of five levels of gold, and 0 for none."""
         return _levels(self.gold)
@@ -72,9 +83,8 @@ class Job:
         item = self.answers.item
         weight = 1 / self.answers.repeats  # an item's repeats on a page are one vote
         if self.n_classes:
-            support, top = totals(renumber(item, self.value), weight).round(6), np.zeros(item.max() + 1)
-            np.maximum.at(top, item, support)
-            leads = support == top[item]
+            support = totals(renumber(item, self.value), weight).round(6)
+            leads = support == largest(item, support)
             # Each of n tied classes is right with chance 1/n.
             dissent = 1 - leads * support / totals(item, leads * weight)
         else:
@@ -93,14 +103,9 @@ def _levels(gold: np.ndarray) -> np.ndarray:
 
 def _page_groups(answers: Answers) -> np.ndarray:
     """The group of each answer's page. An item with none, such as a check, takes its page's."""
-    of_page = np.full(answers.page.max() + 1, -1)
-    np.maximum.at(of_page, answers.page, answers.group)
-    mixed = totals(answers.page, (answers.group >= 0) & (answers.group != of_page[answers.page])) > 0
-    return (
-        renumber(of_page[answers.page] + 1)
-        if mixed.mean() < 1 - MOSTLY
-        else np.zeros(len(answers), dtype=int)
-    )
+    of_page = largest(answers.page, answers.group)
+    mixed = totals(answers.page, (answers.group >= 0) & (answers.group != of_page)) > 0
+    return renumber(of_page + 1) if mixed.mean() < 1 - MOSTLY else np.zeros_like(of_page)
 
 
 def _recorded_as_random(table: pd.DataFrame) -> bool:
@@ -130,6 +135,15 @@ def canonical(judgments: pd.DataFrame, positive: Any, scale: str | None) -> pd.D
     return as_ratings(judgments)
 
 
+def _by_class(job: Job, classes: list[Any]) -> list[Job]:
+    if classes == [0, 1]:
+        return [job.about(1, None)]
+    n_answers = np.bincount(job.value)
+    given = np.argsort(-n_answers, kind="stable")[: np.count_nonzero(n_answers)].tolist()
+    tested = given[-1:] if len(given) <= 2 else given[:MOST_CLASSES]
+    return [job.about(code, classes[code]) for code in tested]
+
+
 def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[Job]:
     """One job for yes and no, two classes or ratings, and else one for each of the commonest classes."""
     gold = table["gold"] if has(table, "gold") else table["label"].where(table.index < 0).rename("gold")
@@ -148,22 +162,16 @@ def as_jobs(table: pd.DataFrame, scale: str | None, dealt: str | None) -> list[J
     number = answers.rounds(
         _levels(truth) if scale else np.nan_to_num(truth + 1).astype(int), nominal=not scale
     )
-    of_page = np.zeros(answers.page.max() + 1, dtype=int)
-    np.maximum.at(of_page, answers.page, number)
     within_rounds, block = answers, group
     if number.any():
         within_rounds = replace(answers, item=renumber(answers.item, number))
-        block = renumber(group, of_page[answers.page])
+        block = renumber(group, largest(answers.page, number))
     job = Job(
         within_rounds, answers.item, answers.label, truth, *shown, group, block, random, len(classes), unit
     )
-    if scale:
-        return [job]
-    if classes == [0, 1]:
-        return [job.about(1, None)]
-    given = pd.Series(value).value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    tested = given[-1:] if len(given) <= 2 else given[:MOST_CLASSES]
-    return [job.about(code, classes[code]) for code in tested]
+    jobs = [job] if scale else _by_class(job, classes)
+    size = whole_sizes(shown, [job.errors, *(one.yes for one in jobs)])
+    return [replace(one, size=size) for one in jobs]
 
 
 def moves(job: Job, circumstance: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:

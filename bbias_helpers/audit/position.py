@@ -72,9 +72,7 @@ def _tests(job: Job, design: Design, outcomes: dict[str, np.ndarray]) -> list[_T
                 tests.append(_Test(slope, measure, compares, shape, one_of))
         slot, n_inner = _inner_slot(job, design.rows, outcome)
         shape = (job.slot == slot) & (slot < job.size - 1)
-        # One that is within two standard errors, roughly reckoned, is not worth its regression.
-        worth = abs(outcome @ shape[design.rows]) > 2 * outcome.std() * np.sqrt(shape[design.rows].sum())
-        if n_inner and worth and (slope := design.slope(outcome, *design.residuals(shape))):
+        if n_inner and (slope := design.slope(outcome, *design.residuals(shape))):
             compares = Remark("inner slot", slot=slot + 1)
             tests.append(_Test(slope, measure, compares, shape, len(outcomes) * n_inner / INNER_SHARE))
     return tests

@@ -64,7 +64,8 @@ class Design:
         answers = job.answers
         item, page, worker = (renumber(key[rows]) for key in (answers.item, answers.page, answers.worker))
         stratum = item if same_items else renumber(job.block[rows], job.gold_class[rows])
-        controls = [renumber(job.size[rows], job.slot[rows] + 1)] if slots else []
+        # Where a worker left may depend on the answers, and it decides which other items are known.
+        controls = [renumber(job.size[rows], answers.size[rows], job.slot[rows] + 1)] if slots else []
         own_bias = workers & (totals(worker, 1 / totals(page)) > FEWEST_OWN_PAGES - 0.5)
         if workers:
             controls.append(renumber(np.where(own_bias, worker + 1, 0)))

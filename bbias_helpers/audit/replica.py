@@ -17,6 +17,18 @@ GRID = np.linspace(-6, 6, 25)  # of an item's log-odds
 MOST_ANSWERS = 20_000  # a larger job is represented by a random sample of its items
 
 
+def fitted_posterior(likelihood: np.ndarray, prior: np.ndarray, steps: int) -> np.ndarray:
+    """(items, grid): each item's posterior, once the `prior` has been fitted to all of them by EM."""
+    for _ in range(steps):
+        prior = prior * ((1 / (likelihood @ prior)) @ likelihood)
+    return likelihood * prior / (likelihood @ prior)[:, None]
+
+
+def drawn(posterior: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A place on the grid for each item."""
+    return (rng.random((len(posterior), 1)) > posterior.cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Term:
     """One effect on the replica's answers. The fields are those of an `Estimate`."""
@@ -31,7 +43,7 @@ class Term:
 
     def reshuffled(self, within: np.ndarray, rng: np.random.Generator) -> "Term":
         """Each answer with the exposure of a random one that has the same `within`."""
-        order = np.empty(len(within), dtype=int)
+        order = np.empty_like(within)
         order[np.argsort(within, kind="stable")] = np.argsort(within + rng.random(len(within)))
         return replace(
             self, exposure=self.exposure[order], unseen=self.unseen[order], source=np.arange(len(order))
@@ -74,10 +86,7 @@ class Replica:
         likelihood = softmax(np.column_stack([np.bincount(self.item, log) for log in logs]), axis=1)
         posterior = np.empty_like(likelihood)
         for members in (self.gold == 0, self.gold == 1):
-            part, prior = likelihood[members], np.exp(-(GRID**2) / 18)
-            for _ in range(40 if len(part) else 0):
-                prior *= (1 / (part @ prior)) @ part / len(part)
-            posterior[members] = part * prior / (part @ prior)[:, None]
+            posterior[members] = fitted_posterior(likelihood[members], np.exp(-(GRID**2) / 18), steps=40)
         return posterior
 
     def _shifts(self, terms: list[Term], rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
@@ -92,8 +101,7 @@ class Replica:
         return shift, lapse.clip(-1, 1)
 
     def draw(self, rng: np.random.Generator) -> "Draw":
-        below = (rng.random((len(self.votes), 1)) > self.posterior.cumsum(axis=1)[:, :-1]).sum(axis=1)
-        logit = GRID[below] + rng.uniform(-0.25, 0.25, len(below))
+        logit = GRID[drawn(self.posterior, rng)] + rng.uniform(-0.25, 0.25, len(self.votes))
         return Draw(self, logit, rng.random(len(self.item)))
 
     def chances(self, logit: np.ndarray, terms: list[Term], rng: np.random.Generator) -> np.ndarray:

@@ -17,7 +17,7 @@ LEAST_RATIO = 1.5  # of the chance of going on, between the tallies of items tha
 LEAST_LIKENESS = 0.1  # of sorted pages, as a share of the answers' variance
 
 
-def _turns(key: np.ndarray, *order: np.ndarray) -> np.ndarray:
+def turns(key: np.ndarray, *order: np.ndarray) -> np.ndarray:
     """Each row's place among the rows with its key, in this order."""
     turn = np.empty(len(key), dtype=int)
     turn[np.lexsort((*order[::-1], key))] = places_within(np.bincount(key))
@@ -86,7 +86,7 @@ def _sorted_visits(
     row, start = np.empty(visit.max() + 1, dtype=int), np.full(visit.max() + 1, time.max())
     row[visit] = np.arange(len(visit))
     np.minimum.at(start, visit, time)
-    item, item_set, number = item[row], item_set[row], _turns(item[row], start)
+    item, item_set, number = item[row], item_set[row], turns(item[row], start)
     mean = np.bincount(visit, excess) / np.bincount(visit)
     n, sums = np.bincount(item), np.bincount(item, mean)
     first = (number == 0) & (n[item] > 1)
@@ -124,7 +124,7 @@ def rounds(
     stopping = np.bincount(n)[:-1]
     tested = np.flatnonzero((stopping >= FEWEST_ITEMS) & (len(n) - stopping.cumsum() >= FEWEST_ITEMS))
     if len(tested):
-        turn, of_item = _turns(item, time * timed, fewest[page], item_set), np.zeros(len(n), dtype=int)
+        turn, of_item = turns(item, time * timed, fewest[page], item_set), np.zeros(len(n), dtype=int)
         of_item[item] = gold
         if any(_selected(item, value, turn, of_item, m, nominal) for m in tested[:MOST_TESTS]):
             cuts = np.flatnonzero(stopping >= 3)

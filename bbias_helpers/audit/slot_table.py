@@ -16,11 +16,11 @@ from ..tables import (
     has,
     indicators,
     means,
-    page_sizes,
     renumber,
     totals,
 )
 from . import wording
+from .job import as_jobs
 from .remark import Remark
 
 MIN_ITEMS = 10  # at a position, for its interval to mean anything
@@ -87,8 +87,9 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
     table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
     if not has(table, "position"):
         return _unmeasured(Remark("no position"))
-    sizes, numbers = page_sizes(table), pd.to_numeric(table["position"], errors="coerce")
-    table = table.assign(size=np.repeat(sizes, sizes), position=numbers)[numbers.notna()]
+    (job,) = as_jobs(table, None, None)
+    numbers = pd.to_numeric(table["position"], errors="coerce")
+    table = table.assign(size=pd.Series(job.size, job.answers.row), position=numbers)[numbers.notna()]
     if not 0 < numbers.nunique() <= MAX_PAGE_SIZE:
         return _unmeasured(Remark("position is no place", most=MAX_PAGE_SIZE))
     if table.groupby("item")["position"].nunique().max() == 1:

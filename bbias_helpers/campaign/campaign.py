@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..audit import PageEffects, PageTest
+from ..audit import PageEffects, PageTest, page_effects, page_tests
 from ..learning.classifier import Classifier
 from ..learning.features import TextAxes
+from ..learning.near_copies import families
 from ..learning.own_strategy import Function
 from ..llm.model import LanguageModel
 from ..reading.table import NAMES, naming, parse_columns
@@ -29,7 +30,7 @@ from .label_studio import LabelStudio
 from .pool import Pool, as_given, as_stored, cleaned, features_of, origin_of
 from .quality import Quality
 from .settings import CHANGEABLE, OWN, Settings, tidied
-from .state import State
+from .state import NO_JUDGMENTS, State
 
 HOLD_OUT, CLASSIFIER = "reserve.csv", "classifier.json"
 _SENT = ["batch", "item", "position", "strategy", "votes", "campaign"]
@@ -100,9 +101,10 @@ class Campaign:
         else:
             files["features.csv"] = csv_bytes(features := features_of(items, features))
             features = as_given(features, origin)
-        reserve = checking.extended(checking.NO_HOLD_OUT, items[items["gold"].isna()], settings, 1)
-        held_out = checking.held_back(items, reserve)
-        first = rounds.first_round(items, features, held_out, settings, self._strategy(settings))
+        family = families(features)
+        reserve = checking.extended(checking.NO_HOLD_OUT, items, family, False, settings, 1)
+        state = State(items, features, NO_JUDGMENTS, checking.held_back(items, reserve), family, settings)
+        first = rounds.first_round(state, self._strategy(settings))
         if len(reserve):
             files[HOLD_OUT] = csv_bytes(reserve)
         with self._folder.locked():
@@ -210,13 +212,12 @@ class Campaign:
 
     def _state(self) -> State:
         """The last one, with what it has computed, unless anything has changed since."""
-        items, last = self.items, self._last_state
-        now = State(
-            items, self.features, self.judgments(), checking.held_back(items, self.reserve()), self.settings
-        )
-        if last is None or not last.same_as(now):
-            last = self._last_state = now
-        return last
+        pool = self._pool
+        held_out = checking.held_back(pool.items, self.reserve())
+        now = State(pool.items, pool.features, self.judgments(), held_out, pool.family, self.settings)
+        if self._last_state is None or not self._last_state.same_as(now):
+            self._last_state = now
+        return self._last_state
 
     def batches(self, round: int | None = None) -> pd.DataFrame:
         """The batches of one round, or of all."""
@@ -233,11 +234,8 @@ class Campaign:
             if not (counts & tables.among(part["item"], ids)).all():
                 raise DataError(f"{self.path / name}/batches.csv: It or items.csv was altered. {RESTORE}")
         sent = pd.concat(parts or [pd.DataFrame(columns=[*_SENT, "round"], dtype="str")], ignore_index=True)
-        sent = sent.astype({"position": int, "votes": int, "round": int})
-        if "score" in sent:
-            sent["score"] = sent["score"].astype(float)
-        if "vote" in sent:
-            sent["vote"] = sent["vote"].astype("Int64")
+        types = {"position": int, "votes": int, "round": int, "score": float, "vote": "Int64"}
+        sent = sent.astype({column: types[column] for column in types if column in sent})
         for flag in sent.columns.intersection(["focal", "check"]):
             sent[flag] = sent[flag] == "True"
         return sent
@@ -277,11 +275,17 @@ class Campaign:
 
     def page_tests(self) -> dict[str, PageTest]:
         """The page test so far, by the class taken against the rest. Empty before the first answer."""
-        return rounds.page_tests(self.judgments(), self.settings)
+        found = self.page_effects()
+        tests = page_tests(found) if found else {}
+        classes = self.settings.classes
+        return dict(zip(classes[1:], tests.values(), strict=False)) if len(classes) == 2 else tests
 
     def page_effects(self) -> PageEffects | None:
         """The audit so far, or None before the first answer."""
-        return rounds.effects(self.judgments(), self.settings)
+        judgments = self.judgments()
+        if len(self.settings.classes) == 2:
+            judgments = self.settings.coding.by_place(judgments)
+        return None if judgments.empty else page_effects(judgments, seed=self.settings.seed)
 
     def quality(self) -> dict[str, Quality]:
         """What the check sample says of the classifier, by class. Empty until it has enough answers."""
@@ -298,16 +302,13 @@ class Campaign:
     def classifier(self) -> Classifier:
         """The classifier so far, as `advance` saves it."""
         state = self._state()
-        if not state.learner.has_classifier:
+        learner = state.learner
+        if not learner.has_classifier:
             raise DataError(
                 "There is no classifier until gold or votes show two classes. Take more answers in."
             )
-        return self._classifier(state)
-
-    def _classifier(self, state: State) -> Classifier:
-        settings = state.settings
-        fitted = Classifier(regularization=settings.regularization, threshold=state.threshold or 0.5)
-        return fitted.fit_shares(state.targets, self._pool.for_classifier())
+        fitted = Classifier(regularization=state.settings.regularization, threshold=state.threshold or 0.5)
+        return fitted.fit_shares(learner.table_of(learner.targets), self._pool.for_classifier())
 
     def has_learned_all(self) -> bool:
         """Whether `advance` has run since the last answer came, so that the saved files hold it."""
@@ -370,10 +371,11 @@ class Campaign:
         """Take in the answers on the Label Studio at `url`. Its token is in LABEL_STUDIO_API_KEY."""
         exports = LabelStudio(url, self.id).exports()
         raw = [(f"project-{number}.json", content) for number, content in exports.items()]
-        if raw:
-            with self._folder.locked():
-                self._folder.amend()
-        return self._store(raw, {}, FETCHED) if raw else Receipt({}, [])
+        if not raw:
+            return Receipt({}, [])
+        with self._folder.locked():
+            self._folder.amend()
+        return self._store(raw, {}, FETCHED)
 
     def send(self, url: str) -> Receipt:
         """Send that Label Studio each batch that is out and short of votes, unless it has it already."""
@@ -432,8 +434,8 @@ class Campaign:
     def _prepare(self, number: int, n_batches: int) -> None:
         """Hold back a share of any items that are new, then choose the round."""
         items, settings, reserve = self.items, self.settings, self.reserve()
-        untouched = items["gold"].isna() & ~tables.among(items["item"], self.batches()["item"])
-        extended = checking.extended(reserve, items[untouched], settings, number)
+        sent = tables.among(items["item"], self.batches()["item"])
+        extended = checking.extended(reserve, items, self._pool.family, sent, settings, number)
         if len(extended) or settings.pages != "fixed":
             self._folder.amend()
         if len(extended) > len(reserve):
@@ -458,7 +460,7 @@ class Campaign:
             if not state.judgments.empty or self._folder.has("judgments.csv"):
                 self._folder.publish("judgments.csv", csv_bytes(state.judgments))
             if state.learner.has_classifier:
-                self._folder.publish(CLASSIFIER, self._classifier(state).to_json())
+                self._folder.publish(CLASSIFIER, self.classifier().to_json())
             else:
                 (self.path / CLASSIFIER).unlink(missing_ok=True)
         return labels

@@ -30,14 +30,26 @@ def _drawn(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) 
 
 
 def extended(
-    hold_out: pd.DataFrame, untouched: pd.DataFrame, settings: Settings, number: int
+    hold_out: pd.DataFrame,
+    items: pd.DataFrame,
+    family: np.ndarray,
+    sent: np.ndarray | bool,
+    settings: Settings,
+    number: int,
 ) -> pd.DataFrame:
-    """The hold-out set before round `number`, once every unsent item with no gold has had its chance."""
-    new = untouched[~tables.among(untouched["item"], hold_out["item"])]
-    if not settings.check_share or new.empty or len(hold_out) + len(new) < SMALLEST_POOL:
+    """The hold-out set before round `number`, once every unsent item with no gold has had its chance.
+
+    A `family` of near-copies has one chance, through its first item, and the others go where that one goes.
+    """
+    new = ~(sent | items["gold"].notna().to_numpy() | tables.among(items["item"], hold_out["item"]))
+    if not settings.check_share or not new.any() or len(hold_out) + new.sum() < SMALLEST_POOL:
         return hold_out
-    held = _drawn(new, settings.check_share, settings.k, np.random.default_rng([settings.seed, number, 2]))
-    return pd.concat([hold_out, new[["item"]].assign(reserved=held, round=number)], ignore_index=True)
+    first = np.setdiff1d(family, family[~new])
+    rng = np.random.default_rng([settings.seed, number, 2])
+    held = held_back(items, hold_out).copy()
+    held[first] = _drawn(items.iloc[first], settings.check_share, settings.k, rng)
+    drawn = items[["item"]].assign(reserved=np.isin(family, family[held]), round=number)
+    return pd.concat([hold_out, drawn[new]], ignore_index=True)
 
 
 def held_back(items: pd.DataFrame, hold_out: pd.DataFrame) -> np.ndarray:

@@ -4,11 +4,13 @@ import hashlib
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import tables
 from ..learning.classifier import Numbers
 from ..learning.features import TextAxes
+from ..learning.near_copies import families
 from ..reading.table import naming
 from ..reading.values import ids
 from ..tables import DataError, some
@@ -102,6 +104,10 @@ class Pool:
         stored = pd.concat([self._folder.table(f"{lot}features.csv", ["item"]) for lot in self.lots])
         with naming(str(self._folder.path / "features.csv")):
             return as_given(features_of(self.items, stored.set_index("item")), self.origin)
+
+    @cached_property
+    def family(self) -> np.ndarray:
+        return families(self.features)
 
     def for_classifier(self) -> TextAxes | Numbers:
         """The text's axes, or the given features under the names that they came with."""

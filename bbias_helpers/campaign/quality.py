@@ -20,11 +20,21 @@ OFFERED, PICKED = 0.85, 0.95
 WORTHWHILE, FEWEST_TRAINED = 2.0, 300
 
 
+def against_best_rival(chances: np.ndarray, place: int) -> np.ndarray:
+    """A class's probability against the likeliest other class. It is above 0.5 where that class is likeliest.
+
+    `chances` has the classes on its last axis. Of two classes, the result is the probability itself.
+    """
+    own = chances[..., place]
+    return own / (own + np.delete(chances, place, axis=-1).max(axis=-1))
+
+
 class Quality:
     """One class against the rest, on new items like the pool. Figures are shares, with 95% intervals.
 
-    `scores` (rounds, held-out items) are each round's classifier's probabilities, and `rounds` says how many
-    `votes` and `trained` items each had. `yeses` and `votes` are the check sample's, for the same items.
+    `scores` (rounds, held-out items) are each round's classifier's probabilities `against_best_rival`, so a
+    threshold of 0.5 flags the items that get this class as their likeliest. `rounds` says how many `votes`
+    and `trained` items each had. `yeses` and `votes` are the check sample's, for the same items.
     """
 
     def __init__(
@@ -112,7 +122,3 @@ class Quality:
             return None
         precisions = list(map(self._average_precision, self._scores))
         return 100 * (precisions[-1] - float(np.interp(trained[-1] / 3, trained, precisions)))
-
-    @property
-    def worth_another_round(self) -> bool:
-        return self.gain is None or self.gain >= WORTHWHILE

@@ -1,4 +1,4 @@
-"""The arithmetic of a round: its batches, its progress, and the page tests so far."""
+"""The arithmetic of a round: its batches and its progress."""
 
 import math
 from typing import Any
@@ -7,9 +7,6 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..audit import PageEffects, page_effects
-from ..audit.coupling_test import PageTest, page_test
-from ..intervals import LEVEL
 from ..learning.own_strategy import Function
 from ..paper.designs import paired_batches
 from ..tables import DataError
@@ -41,7 +38,7 @@ def _with_checks(
     number: int, state: State, strategy: str | Function, free: np.ndarray, n_batches: int, seed: int
 ) -> pd.DataFrame:
     settings, items, rng = state.settings, state.items, np.random.default_rng([seed, 1])
-    unchecked = free & state.held_out & ~tables.among(items["item"], state.judgments["item"])
+    unchecked = free & state.measured & ~tables.among(items["item"], state.judgments["item"])
     drawn = check_batches(items[unchecked], state.learner.chances[unchecked], settings.k, n_batches, rng)
     # Rounded as a running total, so that small rounds get their share too.
     before, after = (math.floor(round(settings.check_share * n_batches * n, 9)) for n in (number - 1, number))
@@ -84,18 +81,11 @@ def choose(
     return batches[[*batches.columns.drop(["strategy", "votes"]), "strategy", "votes"]]
 
 
-def first_round(
-    items: pd.DataFrame,
-    features: pd.DataFrame,
-    held_out: np.ndarray,
-    settings: Settings,
-    strategy: str | Function,
-) -> pd.DataFrame:
+def first_round(state: State, strategy: str | Function) -> pd.DataFrame:
     """Round 1, or the reason why there can be none."""
-    no_judgments = pd.DataFrame(columns=["batch", "worker", "item", "label"])
-    state = State(items, features, no_judgments, held_out, settings)
-    first = choose(1, state, strategy, np.ones(len(items), dtype=bool), max(affordable(settings, 0), 1))
-    if first.empty and items["gold"].notna().all():
+    settings = state.settings
+    first = choose(1, state, strategy, np.ones_like(state.held_out), max(affordable(settings, 0), 1))
+    if first.empty and state.items["gold"].notna().all():
         raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
     if first.empty:
         remedy = "Lower `k`, or set `item_columns` to group= (blank)."
@@ -138,25 +128,3 @@ def progress(sent: pd.DataFrame, judgments: pd.DataFrame, closed: list[int]) -> 
     table.insert(0, "strategy", slots.groupby("round")["strategy"].first())
     table.insert(1, "state", np.select([table["votes_awaited"] == 0, ended], ["complete", "closed"], "out"))
     return table.assign(votes_awaited=table["votes_awaited"].mask(ended, 0))
-
-
-def page_tests(judgments: pd.DataFrame, settings: Settings) -> dict[str, PageTest]:
-    """The page test of the second of two classes, or of each of more against the rest, at one joint level."""
-    if judgments.empty:
-        return {}
-    coded, names = settings.coding.by_place(judgments.drop(columns="gold", errors="ignore")), settings.classes
-    if len(names) == 2:
-        return {names[1]: page_test(coded, level=LEVEL)}
-    seen = {
-        name: c for name, c in zip(names, settings.coding.stand_ins, strict=True) if c in set(coded["label"])
-    }
-    return {name: page_test(coded, positive=code, level=LEVEL / len(names)) for name, code in seen.items()}
-
-
-def effects(judgments: pd.DataFrame, settings: Settings) -> PageEffects | None:
-    """The audit of the answers so far. A strategy does not assign at random, and the audit is told so."""
-    if judgments.empty:
-        return None
-    if len(settings.classes) == 2:
-        return page_effects(settings.coding.by_place(judgments), seed=settings.seed)
-    return page_effects(judgments, seed=settings.seed)

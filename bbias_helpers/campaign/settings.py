@@ -7,9 +7,8 @@ from typing import Any, NoReturn
 from .. import tables
 from ..learning import fast_solver
 from ..learning.own_strategy import name_of
-from ..learning.strategies import resolve
+from ..learning.strategies import resolve, utility_in_force
 from ..paper import logistic
-from ..paper.objective import ENTROPY_WEIGHTS
 from ..reading.labels import as_list
 from ..tables import Classes, DataError, class_key, some
 from ..tables.checks import RULES, check
@@ -88,9 +87,8 @@ class Settings:
 
     def differences(self, given: dict[str, Any]) -> dict[str, Any]:
         """Those of the `given` settings that are not the ones in force."""
-        in_force = dict(vars(self))
-        if self.entropy_weight is None:
-            in_force["entropy_weight"] = ENTROPY_WEIGHTS[self.utility if self.strategy == "WDA" else "pool"]
+        _, entropy_weight = utility_in_force(self.strategy, self.utility, self.entropy_weight)
+        in_force = vars(self) | {"entropy_weight": entropy_weight}
         return {name: value for name, value in given.items() if value != in_force[name]}
 
     @cached_property

@@ -9,10 +9,11 @@ import pandas as pd
 from .. import tables
 from ..labels.job import winners
 from ..learning import Learner
-from .quality import FEWEST_CHECKED, Quality
+from .quality import FEWEST_CHECKED, Quality, against_best_rival
 from .settings import Settings
 
 CLEARLY_RARER = 0.45  # of the items
+NO_JUDGMENTS = pd.DataFrame(columns=["batch", "worker", "item", "label"])
 SELECTING = ("k", "max_per_group", "solver", "regularization", "utility", "entropy_weight")
 
 
@@ -24,6 +25,7 @@ class State:
     features: pd.DataFrame
     judgments: pd.DataFrame
     held_out: np.ndarray  # for each of the items
+    family: np.ndarray  # likewise, and the same for near-copies
     settings: Settings
 
     def same_as(self, other: "State") -> bool:
@@ -41,10 +43,13 @@ class State:
         options = {name: getattr(self.settings, name) for name in SELECTING}
         return Learner(self.items, self.features, self.settings.coding, **options).learn(self.training)
 
-    @property
-    def targets(self) -> pd.DataFrame:
-        """What the classifier trains on, by item and class."""
-        return self.learner.table_of(self.learner.targets)
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """Whether each item stands for new ones: one of each held-out family that has trained nothing."""
+        trained = self.family[self.learner.shares.any(axis=1)]
+        unseen = self.held_out & ~np.isin(self.family, trained)
+        checked = pd.Series(tables.among(self.items["item"], self.judgments["item"]))
+        return checked.index.isin(checked[unseen].groupby(self.family[unseen]).idxmax())
 
     @cached_property
     def sought(self) -> int:
@@ -62,7 +67,7 @@ class State:
     @cached_property
     def quality(self) -> dict[str, Quality]:
         """By class: the second of two and the `sought` one, or each of more. Empty with too few checks."""
-        ids, judgments, settings = self.items["item"][self.held_out], self.judgments, self.settings
+        ids, judgments, settings = self.items["item"][self.measured], self.judgments, self.settings
         checks = judgments[tables.among(judgments["item"], ids)]
         if not self.learner.has_classifier or checks["item"].nunique() < FEWEST_CHECKED:
             return {}
@@ -70,16 +75,16 @@ class State:
         first_votes = self.training.groupby("item")["round"].min().reindex(self.items["item"])
         since = np.where(self.items["gold"].notna(), 0, first_votes.to_numpy(float, na_value=np.inf))
         numbers = pd.Index(np.unique(since[since < np.inf]).astype(int), name="round")
-        scores = np.array([self.learner.chances_from(since <= number)[self.held_out] for number in numbers])
-        rounds = pd.DataFrame(
-            {"votes": [(judgments["round"] <= number).sum() for number in numbers]}, numbers
-        )
-        rounds["trained"] = [(since <= number).sum() for number in numbers]
+        scores = np.array([self.learner.chances_from(since <= number)[self.measured] for number in numbers])
+        spent = [((judgments["round"] <= number).sum(), (since <= number).sum()) for number in numbers]
+        rounds = pd.DataFrame(spent, numbers, ["votes", "trained"])
         tally = pd.crosstab(checks["item"], checks["label"]).reindex(index=ids, columns=settings.labels)
         tally = tally.fillna(0).to_numpy(dtype=int)
         judged = range(self.sought if len(settings.classes) == 2 else 0, len(settings.classes))
         return {
-            settings.classes[c]: Quality(scores[..., c], rounds, tally[:, c], tally.sum(axis=1))
+            settings.classes[c]: Quality(
+                against_best_rival(scores, c), rounds, tally[:, c], tally.sum(axis=1)
+            )
             for c in judged
         }
 

@@ -35,6 +35,13 @@ def resolve(strategy: str, n_classes: int = 2) -> str:
     return name
 
 
+def utility_in_force(strategy: str, utility: str, entropy_weight: float | None) -> tuple[str, float]:
+    """The utility that a strategy works with, and its λ. Only WDA has a choice of utility."""
+    if strategy != "WDA":
+        utility = "pool"
+    return utility, ENTROPY_WEIGHTS[utility] if entropy_weight is None else entropy_weight
+
+
 @dataclass(frozen=True)
 class Options:
     """The numbers and choices among `select_batches`'s arguments, checked."""
@@ -139,7 +146,7 @@ class Candidates:
         labelled = labelled_rows(known.targets)
         limits = np.full(self.groups.max() + 1, options.max_per_group)
         limits[self._without_group] = options.n_batches
-        utility = options.utility if strategy == "WDA" else "pool"
+        utility, entropy_weight = utility_in_force(strategy, options.utility, options.entropy_weight)
         problem = Problem(
             labelled=self.design[labelled],
             targets=known.targets[labelled],
@@ -149,9 +156,7 @@ class Candidates:
             n_batches=options.n_batches,
             limits=limits,
             regularization=options.regularization,
-            entropy_weight=ENTROPY_WEIGHTS[utility]
-            if options.entropy_weight is None
-            else options.entropy_weight,
+            entropy_weight=entropy_weight,
             utility=utility,
             fitted=known.weights,
         )

@@ -88,7 +88,8 @@ def _no_quality(campaign: Campaign) -> str:
     if campaign.reserve().empty:
         return "No items are held back for a check sample. That takes a new round, and 200 items in the pool."
     return (
-        f"The classifier's quality can be told once {FEWEST_CHECKED} items of the check sample have answers."
+        f"The classifier's quality can be told once {FEWEST_CHECKED} items of the check sample have answers. "
+        "Near-copies of each other count once, and near-copies of training items do not count."
     )
 
 
@@ -96,34 +97,38 @@ def _range(figures: pd.Series, name: str) -> str:
     return "{:.0f}% ({:.0f} to {:.0f})".format(*100 * figures[[name, f"{name}_low", f"{name}_high"]])
 
 
-def at_threshold(quality: Quality, threshold: float) -> str:
-    figures, above = quality.at(threshold), f"Above a probability of {threshold:.2f}"
+def _precision_and_recall(quality: Quality, threshold: float) -> str:
+    figures = quality.at(threshold)
     if np.isnan(figures["precision"]):
-        return f"{above}, it flags none of the items held back."
-    return f"{above}, precision is {_range(figures, 'precision')} and recall {_range(figures, 'recall')}."
+        return "none of the items held back is given this class."
+    return f"precision is {_range(figures, 'precision')} and recall {_range(figures, 'recall')}."
 
 
 def measured(campaign: Campaign, label: str, threshold: float) -> str:
-    """The quality of one class at a threshold, or why there is none."""
+    """The quality of one of two classes at a threshold, or why there is none."""
     quality = {class_key(name): one for name, one in campaign.quality().items()}
     if class_key(label) in quality:
-        return at_threshold(quality[class_key(label)], threshold)
+        figures = _precision_and_recall(quality[class_key(label)], threshold)
+        return f"Above a probability of {threshold:.2f}, {figures}"
     return f"The check sample measures {campaign.sought()!r}." if quality else _no_quality(campaign)
 
 
 def for_precision(quality: Quality, wanted: float) -> str:
-    if (threshold := quality.threshold_for(wanted)) is None:
+    threshold = quality.threshold_for(wanted)
+    if threshold is None:
         return f"No threshold is yet likely to give {wanted:.0%} precision."
     recall = _range(quality.at(threshold), "recall")
-    return f"A threshold of {threshold:.2f} will likely give {wanted:.0%} precision, with recall {recall}."
+    return f"With `wanted_precision` {wanted:g}, the classifier will likely reach that, with recall {recall}."
 
 
 def thresholds(campaign: Campaign) -> list[str]:
-    """Each class's threshold for the wanted precision, or for 90% if none is set."""
-    settings, quality = campaign.settings, _told(campaign)
+    """What the wanted precision, or 90% if none is set, would cost in recall."""
+    settings = campaign.settings
+    if len(settings.classes) > 2:
+        return ["With more than two classes there is no threshold. Each item gets its likeliest class."]
     wanted = settings.wanted_precision or 0.9
-    said = [f"For {name!r}: {for_precision(one, wanted)}" for name, one in quality.items()]
-    if len(quality) == 1 and not settings.wanted_precision:
+    said = [f"For {name!r}: {for_precision(one, wanted)}" for name, one in _told(campaign).items()]
+    if said and not settings.wanted_precision:
         said.append("The saved classifier flags above 0.5 until you set `wanted_precision`.")
     return said
 
@@ -135,10 +140,12 @@ def effects_so_far(found: PageEffects | None) -> list[str]:
 
 
 def how_good(campaign: Campaign) -> list[str]:
-    """The classifier's quality at its threshold, and what that rests on."""
+    """The saved classifier's quality, and what that rests on."""
     if not (quality := _told(campaign)):
         return []
-    said = [f"For {name!r}: {at_threshold(one, own_threshold(campaign))}" for name, one in quality.items()]
+    threshold = own_threshold(campaign)
+    said = ["With the saved classifier, on new items:"]
+    said += [f"For {name!r}, {_precision_and_recall(one, threshold)}" for name, one in quality.items()]
     first, wanted = next(iter(quality.values())), campaign.settings.wanted_precision
     if wanted and first.threshold_for(wanted) is None:
         said.append(f"{for_precision(first, wanted)} The saved one is the surest so far.")

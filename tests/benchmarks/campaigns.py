@@ -3,18 +3,22 @@
 Real comments and simulated crowds. The campaign's own steps run in memory, without its folder.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import checking, rounds
+from bbias_helpers.campaign.quality import WORTHWHILE
 from bbias_helpers.campaign.settings import Settings
-from bbias_helpers.campaign.state import State
+from bbias_helpers.campaign.state import NO_JUDGMENTS, State
 from bbias_helpers.experiment.sweeps import sweep
 from bbias_helpers.labels.quantities import Sampled
 from bbias_helpers.labels.stratified import Checks
 from bbias_helpers.learning.embedding import SUGGESTED
+from bbias_helpers.learning.near_copies import families
 from bbias_helpers.tables import as_items, totals
 
 from .common import NO_SHARED, SHARED, markdown, run_parts
@@ -39,12 +43,15 @@ def states(name, features, kept, seed):
     unseen, start = ~free, rng.choice(np.flatnonzero(free), 30, replace=False)
     items["gold"] = items["gold"].where(items.index.isin(start))
     settings = Settings(n_batches=15, max_per_group=PER_GROUP[name], seed=seed)
-    reserve = checking.extended(checking.NO_HOLD_OUT, items[free & items["gold"].isna()], settings, 1)
-    none = pd.DataFrame(columns=["batch", "worker", "item", "label"])
-    state, answers = State(items, features, none, checking.held_back(items, reserve), settings), []
+    # The items that stand for new ones are no part of the pool, so none is in a family of the pool's.
+    family = np.arange(len(items))
+    family[free] = np.flatnonzero(free)[families(features.loc[items["item"][free]])]
+    reserve = checking.extended(checking.NO_HOLD_OUT, items, family, unseen, settings, 1)
+    state = State(items, features, NO_JUDGMENTS, checking.held_back(items, reserve), family, settings)
+    answers = []
     while len(batches := rounds.choose(len(answers) + 1, state, "auto", free, settings.n_batches)):
         answers.append(crowd(batches, rng).assign(round=len(answers) + 1))
-        state = State(items, features, pd.concat(answers, ignore_index=True), state.held_out, settings)
+        state = replace(state, judgments=pd.concat(answers, ignore_index=True))
         yield state, gold, unseen | state.held_out
 
 
@@ -88,7 +95,8 @@ def campaign(world, features, seed):
                 row |= {name: float(low <= value <= high), f"{name} width": high - low} if low == low else {}
             row["offered"] = float(cut is not None)
             row["reached"] = np.nan if cut is None else float(truth[p > cut].mean() >= WANTED)
-            row["gain"], told = quality.gain, 0 if quality.worth_another_round else number
+            row["gain"] = quality.gain
+            told = number if quality.gain is not None and quality.gain < WORTHWHILE else 0
         rows.append(row)
         if number == (2 * told or MOST_ROUNDS):
             break

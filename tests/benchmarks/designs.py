@@ -125,6 +125,15 @@ def incomplete_pages(run):
     return table[~(hasty & np.where(page % 2, late, run.rng.random(len(table)) > kept))]
 
 
+def left_after_a_yes(run, k=6, chance=0.3):
+    """After each yes, a worker has this chance of leaving the page."""
+    run.ask(run.items, 3, k=k)
+    table = run.judgments().sort_values(["batch", "worker", "position"])
+    leaves = table["label"] * (run.rng.random(len(table)) < chance)
+    has_left = leaves.groupby([table["batch"], table["worker"]]).cumsum() > leaves
+    return table[~has_left]
+
+
 def sorted_second_pass(run):
     """Every item is seen again, with the pages sorted by the first answers."""
     run.ask(run.items, 2)
@@ -159,5 +168,6 @@ KNOWN = [
     larger_pages_later,
     quiz,
     incomplete_pages,
+    left_after_a_yes,
 ]
 INVENTED = [sorted_second_pass, until_two_ahead, redone_work]
