@@ -11,7 +11,8 @@ from .. import tables
 from ..tables import DEALT_WITHIN_GROUPS, DataError, has, renumber, totals, varies
 from ..tables.ratings import as_numbers, as_ratings, is_share
 from .answers import Answers, arrays_of
-from .layout import largest, layout
+from .by_key import largest
+from .layout import layout
 from .leaving import whole_sizes
 
 MOSTLY = 0.9  # the share of answers that must have a trait, such as gold, for the job to count as having it

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tables import renumber, totals
 from .answers import Answers
-from .rounds import turns
+from .by_key import largest, turns
 
 MOST_EXTRA = 1.25  # a batch's items, over those of its fullest page. With more, its id was used again
 
@@ -20,13 +20,6 @@ class Layout(NamedTuple):
     item_set: np.ndarray  # the set of items on the page
     size: np.ndarray
     slot: np.ndarray  # 0 for the first on its page, and -1 where the order is unknown
-
-
-def largest(key: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, the largest of the `values` with its key."""
-    top = np.full(key.max() + 1, values.min())
-    np.maximum.at(top, key, values)
-    return top[key]
 
 
 def _by_batch(answers: Answers, item_set: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ..tables import indicators, renumber, totals
 from .answers import Answers
+from .by_key import largest
 
 MIN_LINKS = 20  # pairs of pages behind a control
 PROBED_ANSWERS = 100_000
@@ -186,9 +187,9 @@ class Residuals:
         """The same-page sum as predicted from each worker's pages up to `lags` apart in time."""
         page = renumber(self.answers.page)
         sums, response, spread = self._by_unit(page)
-        worker, time = np.zeros(len(sums), dtype=int), np.full(len(sums), -1)
-        worker[page] = self.answers.worker
-        np.maximum.at(time, page, self.answers.time)
+        first = np.unique(page, return_index=True)[1]
+        worker = self.answers.worker[first]
+        time = largest(page, self.answers.time)[first]
         order = np.lexsort((time, worker))
         a = np.concatenate([order[:-lag] for lag in range(1, lags + 1)])
         b = np.concatenate([order[lag:] for lag in range(1, lags + 1)])

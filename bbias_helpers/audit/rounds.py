@@ -8,20 +8,14 @@ audit takes such an item as a new one in each round. Within a round, nothing has
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from ..tables import means, places_within, renumber, totals, varies
+from ..tables import means, renumber, totals, varies
+from .by_key import largest, turns
 
 FEWEST_ITEMS = 10  # that stop at some number of votes, and that go on, for that number to be tested
 MOST_TESTS = 10
 SELECTED, SORTED = 3.0, 4.0  # the z that shows each
 LEAST_RATIO = 1.5  # of the chance of going on, between the tallies of items that did and that did not
 LEAST_LIKENESS = 0.1  # of sorted pages, as a share of the answers' variance
-
-
-def turns(key: np.ndarray, *order: np.ndarray) -> np.ndarray:
-    """Each row's place among the rows with its key, in this order."""
-    turn = np.empty(len(key), dtype=int)
-    turn[np.lexsort((*order[::-1], key))] = places_within(np.bincount(key))
-    return turn
 
 
 def _tallies(item: np.ndarray, value: np.ndarray, n_items: int, nominal: bool) -> np.ndarray:
@@ -83,9 +77,8 @@ def _sorted_visits(
     Such pages hold items with like earlier answers, more than first pages hold items with like later ones.
     """
     visit = renumber(item, item_set)
-    row, start = np.empty(visit.max() + 1, dtype=int), np.full(visit.max() + 1, time.max())
-    row[visit] = np.arange(len(visit))
-    np.minimum.at(start, visit, time)
+    row = np.unique(visit, return_index=True)[1]
+    start = -largest(visit, -time)[row]
     item, item_set, number = item[row], item_set[row], turns(item[row], start)
     mean = np.bincount(visit, excess) / np.bincount(visit)
     n, sums = np.bincount(item), np.bincount(item, mean)
@@ -119,16 +112,15 @@ def rounds(
     n, found = np.bincount(item), np.zeros(len(item), dtype=int)
     timed = (time >= 0).mean() > 0.9 and varies(item, time).any()
     # Without times, a page is of a later round if all its items went on to that round.
-    fewest = np.full(page.max() + 1, n.max())
-    np.minimum.at(fewest, page, n[item])
+    fewest = -largest(page, -n[item])
     stopping = np.bincount(n)[:-1]
     tested = np.flatnonzero((stopping >= FEWEST_ITEMS) & (len(n) - stopping.cumsum() >= FEWEST_ITEMS))
     if len(tested):
-        turn, of_item = turns(item, time * timed, fewest[page], item_set), np.zeros(len(n), dtype=int)
+        turn, of_item = turns(item, time * timed, fewest, item_set), np.zeros(len(n), dtype=int)
         of_item[item] = gold
         if any(_selected(item, value, turn, of_item, m, nominal) for m in tested[:MOST_TESTS]):
             cuts = np.flatnonzero(stopping >= 3)
-            by_page = renumber(np.searchsorted(cuts, fewest[page]), totals(page))
+            by_page = renumber(np.searchsorted(cuts, fewest), totals(page))
             found = np.searchsorted(cuts, turn, "right") if timed else by_page
     if timed and varies(item, item_set).any():
         score = 1.0 * (value == np.bincount(value.astype(int)).argmax()) if nominal else value

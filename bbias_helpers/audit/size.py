@@ -32,13 +32,14 @@ def _disagreement(job: Job, smallest: np.ndarray) -> np.ndarray:
 
 def _between_pools(job: Job, design: Design, outcome: np.ndarray, band: np.ndarray) -> Slope | None:
     """The slope of each size's mean outcome on its logarithm, with the pools of workers as the units."""
+    from scipy.stats import linregress  # slow to import
+
     pool = renumber(band[design.rows])
     y, x = (np.bincount(pool, v) / np.bincount(pool) for v in design.residuals(outcome, np.log(job.size)))
-    y, x, dof = y - y.mean(), x - x.mean(), len(x) - 2
-    if dof < 1 or x @ x < 1e-9:
+    if len(x) < 3 or x.var() < 1e-9:
         return None
-    value = x @ y / (x @ x)
-    return Slope(value, np.sqrt(((y - value * x) ** 2).sum() / dof / (x @ x)) + 1e-12, dof)
+    line = linregress(x, y)
+    return Slope(line.slope, line.stderr + 1e-12, len(x) - 2)
 
 
 def _goes_with(job: Job, rows: np.ndarray, band: np.ndarray) -> Remark | None:

@@ -276,9 +276,13 @@ class Campaign:
     def page_tests(self) -> dict[str, PageTest]:
         """The page test so far, by the class taken against the rest. Empty before the first answer."""
         found = self.page_effects()
-        tests = page_tests(found) if found else {}
+        if found is None:
+            return {}
+        tests = page_tests(found)
         classes = self.settings.classes
-        return dict(zip(classes[1:], tests.values(), strict=False)) if len(classes) == 2 else tests
+        if len(classes) == 2:
+            return {classes[1]: tests["yes"]}
+        return {name: tests[name] for name in classes if name in tests}
 
     def page_effects(self) -> PageEffects | None:
         """The audit so far, or None before the first answer."""
@@ -301,13 +305,12 @@ class Campaign:
 
     def classifier(self) -> Classifier:
         """The classifier so far, as `advance` saves it."""
-        state = self._state()
-        learner = state.learner
+        learner = self._state().learner
         if not learner.has_classifier:
             raise DataError(
                 "There is no classifier until gold or votes show two classes. Take more answers in."
             )
-        fitted = Classifier(regularization=state.settings.regularization, threshold=state.threshold or 0.5)
+        fitted = Classifier(regularization=self.settings.regularization, threshold=self.threshold())
         return fitted.fit_shares(learner.table_of(learner.targets), self._pool.for_classifier())
 
     def has_learned_all(self) -> bool:

@@ -5,7 +5,7 @@ from xml.sax.saxutils import quoteattr
 import pandas as pd
 
 from ..reading.writing import csv_text
-from .folder import json_bytes
+from .folder import csv_bytes, json_bytes
 from .settings import Settings
 
 _SLOT = """\
@@ -61,7 +61,7 @@ def vote_number(batches: pd.DataFrame) -> pd.Series:
 
 def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
     """The files of a round's folder. Only batches.csv holds what workers must not see, such as `focal`."""
-    files = {"batches.csv": csv_text(batches).encode()}
+    files = {"batches.csv": csv_bytes(batches)}
     for vote, of_vote in batches.groupby(vote_number(batches)):
         for_vote = f"_vote{vote}" if vote else ""
         files[f"sheet{for_vote}.csv"] = _sheet(of_vote, settings)

@@ -65,28 +65,26 @@ class Quality:
         }
         figures = {}
         for name, total in totals.items():
-            figures[f"{name}_low"] = float(np.percentile(hits / (total + self._unseen), 2.5))
-            figures[name] = float(np.median(hits / total))
-            figures[f"{name}_high"] = float(
-                np.percentile((hits + self._unseen) / (total + self._unseen), 97.5)
-            )
+            figures[f"{name}_low"] = np.percentile(hits / (total + self._unseen), 2.5)
+            figures[name] = np.median(hits / total)
+            figures[f"{name}_high"] = np.percentile((hits + self._unseen) / (total + self._unseen), 97.5)
         return figures
 
     def at(self, threshold: float = 0.5) -> pd.Series:
         """The latest classifier's `precision` and `recall` where it flags above this probability."""
         return pd.Series(self._at(self._scores[-1], threshold))
 
-    def _average_precision(self, score: np.ndarray) -> float:
-        order = np.argsort(-score, kind="stable")
+    def _average_precisions(self) -> np.ndarray:
+        """One for each round's classifier."""
+        order = np.argsort(-self._scores, kind="stable")
         positive = (self._chances.mean(axis=0) * self._counts_for)[order]
-        return float(positive @ (positive.cumsum() / self._counts_for[order].cumsum()) / positive.sum())
+        precision = positive.cumsum(axis=1) / self._counts_for[order].cumsum(axis=1)
+        return np.average(precision, axis=1, weights=positive)
 
     def by_round(self, threshold: float = 0.5) -> pd.DataFrame:
         """Each round's classifier, judged on everything that the check sample has shown so far."""
-        rows = [
-            self._at(s, threshold) | {"average_precision": self._average_precision(s)} for s in self._scores
-        ]
-        return self._rounds.join(pd.DataFrame(rows, self._rounds.index))
+        figures = pd.DataFrame([self._at(score, threshold) for score in self._scores], self._rounds.index)
+        return self._rounds.join(figures).assign(average_precision=self._average_precisions())
 
     @cached_property
     def _assured(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -120,5 +118,5 @@ class Quality:
         trained = self._rounds["trained"].to_numpy()
         if trained[-1] < FEWEST_TRAINED or trained[0] > trained[-1] / 3:
             return None
-        precisions = list(map(self._average_precision, self._scores))
-        return 100 * (precisions[-1] - float(np.interp(trained[-1] / 3, trained, precisions)))
+        precisions = self._average_precisions()
+        return 100 * float(precisions[-1] - np.interp(trained[-1] / 3, trained, precisions))

@@ -1,7 +1,6 @@
 """The arithmetic of a round: its batches and its progress."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,10 +67,9 @@ def choose(
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.pilot != "none":
         n_pairs = max(settings.pilot_batches // (2 * max(settings.k - 1, 1)), 2)
-        options: dict[str, Any] = {"by": settings.pilot, "k": settings.k, "n_pairs": n_pairs, "seed": seed}
-        batches = paired_batches(settings.coding.by_place(items), **options).assign(
-            strategy="pilot", votes=settings.votes
-        )
+        coded = settings.coding.by_place(items)
+        batches = paired_batches(coded, by=settings.pilot, k=settings.k, n_pairs=n_pairs, seed=seed)
+        batches = batches.assign(strategy="pilot", votes=settings.votes)
     else:
         batches = _with_checks(number, state, strategy, free, n_batches, seed)
     if "text" in items:
