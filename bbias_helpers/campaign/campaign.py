@@ -117,6 +117,7 @@ class Campaign:
                 self._folder.publish(file, data)
             self._folder.publish("rounds/001", outgoing.round_files(first.assign(campaign=name), settings))
         self._pool.features = features
+        self._pool.family = family
         if axes:
             self._pool.axes = axes
 
