@@ -98,5 +98,5 @@ def test_the_covariance_is_that_over_a_list_of_pairs():
     pairs = pd.DataFrame({"item": item, "label": label})
     pairs = pairs[ours].merge(pairs[~ours], on="item")
     expected = sum(np.cov(pairs["label_x"] == c, pairs["label_y"] == c, ddof=0)[0, 1] for c in range(3))
-    found, _, distance, _ = _covariance(Votes(item, worker, label, np.ones(len(item))), ours, ~ours)
+    found, _, distance, *_ = _covariance(Votes(item, worker, label, np.ones(len(item))), ours, ~ours)
     assert (found, distance) == pytest.approx((expected, (pairs["label_x"] != pairs["label_y"]).mean()))

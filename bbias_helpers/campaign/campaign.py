@@ -290,7 +290,7 @@ class Campaign:
         judgments = self.judgments()
         if len(self.settings.classes) == 2:
             judgments = self.settings.coding.by_place(judgments)
-        return None if judgments.empty else page_effects(judgments, seed=self.settings.seed)
+        return None if judgments.empty else page_effects(judgments, scale="classes", seed=self.settings.seed)
 
     def quality(self) -> dict[str, Quality]:
         """What the check sample says of the classifier, by class. Empty until it has enough answers."""

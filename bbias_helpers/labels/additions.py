@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..paper import logistic
-from ..tables import means
+from ..tables import means, totals
 from .dawid_skene import DawidSkene
 from .held_out import CLEARLY, VoteScores, gold_gain, vote_gains, z_of
 from .page_model import fit_page_model
@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
 def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
     """A prior learned partly from gold, over its mean on the other items, whose prevalence then stands."""
     mean = (prior @ model.typical)[:, None] + 1
-    return prior * mean.sum() / mean
+    return prior * (mean.sum() / mean)
 
 
 def _held_out_prior(
@@ -105,18 +105,22 @@ def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
     """The prior, scaled by how much commoner each class is among an item's group-mates than theirs expect."""
     prior = model.prevalence() * model.prior_weight
     prior /= prior.sum(axis=0)
-    found = np.stack([np.bincount(group, row)[group] - row for row in model.posterior])
-    expected = np.stack([np.bincount(group, row)[group] - row for row in prior])
-    trials = (prior * (found + weight) / (expected + weight) for weight in GROUP_WEIGHTS)
-    trials = (trial / trial.sum(axis=0) for trial in trials)
-    return max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum())
+
+    def scaled(weight: float) -> np.ndarray:
+        trial = np.empty_like(prior)
+        for row, found, expected in zip(trial, model.posterior, prior, strict=True):
+            row[:] = (totals(group, found) - found + weight) / (totals(group, expected) - expected + weight)
+        trial *= prior
+        return np.divide(trial, trial.sum(axis=0), out=trial)
+
+    return scaled(max(GROUP_WEIGHTS, key=lambda weight: np.vdot(model.posterior, np.log(scaled(weight)))))
 
 
 def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
     """With a prior that leans toward the labels of the other items in each item's `group`."""
     model = model.copy()
     model.prior_weight = _as_prior_weight(_group_prior(model, group), model)
-    model.settle(steps=3)
+    model.settle(steps=2)
     return model
 
 

@@ -46,20 +46,29 @@ def _fit(
 ) -> tuple[pd.DataFrame, Job | RatedJob]:
     check(method=method, scale=scale or "classes")
     rated = is_rated(judgments, scale)
-    table = as_ratings(judgments) if rated else tables.as_judgments(judgments)
+    numbered = tables.numbered(as_ratings(judgments)) if rated else tables.as_numbered(judgments)
+    table = numbered.table
     if any(page.values()) and not tables.is_binary(table["label"]):
         raise DataError(f"`{max(page, key=page.__getitem__)}` needs labels that are 0 and 1. Set `positive`.")
     if page["page_model"] and features is None:
         raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
     if rated:
-        ratings = RatedJob(table, _usable_gold(gold, table, None), plain=method == "majority")
+        ratings = RatedJob(numbered, _usable_gold(gold, table, None), plain=method == "majority")
         return ratings.labels(), ratings
     known = tables.gold_of(table, _usable_gold(gold, table, features), "`gold`")
-    job = Job(table, known, tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES))
+    job = Job(numbered, known, tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES))
     if method == "majority":
         return job.labels(job.model.tally() / job.model.n_votes), job
     classifier = None if features is None else job.classifier_inputs(features)
     return job.labels(job.modelled(classifier, **page)), job
+
+
+def _as_given(labels: pd.DataFrame, judgments: pd.DataFrame) -> pd.DataFrame:
+    """In the order in which the judgments first name each item, and with their marks of test questions."""
+    if tables.has(judgments, "test_question"):
+        tests = judgments["item"][tables.as_flags(judgments["test_question"])]
+        labels["test_question"] = tables.among(labels.index, tests)
+    return labels.take(pd.unique(tables.places(judgments["item"].unique(), labels.index)))
 
 
 def _about_bloc(bloc: Bloc, job: Job | RatedJob) -> str:
@@ -108,7 +117,7 @@ def aggregate_with_workers(
     proven = [bloc for bloc in job.blocs if bloc.proven]
     numbers = {member: n for n, bloc in enumerate(proven, 1) for member in job.names[bloc.members]}
     workers["bloc"] = pd.Series(numbers, dtype="Int64")
-    return Aggregation(labels, workers, _notes(job), job.basis, job.used)
+    return Aggregation(_as_given(labels, judgments), workers, _notes(job), job.basis, job.used)
 
 
 def aggregate(
@@ -171,5 +180,6 @@ def aggregate(
             )
             labels = labels.join(scores)
         job.notes.append(said)
+    labels = _as_given(labels, judgments)
     labels.attrs["notes"] = notes + _notes(job)
     return labels

@@ -26,7 +26,7 @@ MOST_BLOCS = 10
 SMALL_TEAM = 10  # workers, who give nine tenths of the answers or more
 FEW_OUTSIDERS = 7  # likewise
 CLOSE = 0.65  # members' distance from each other, over their distance from a lone outsider
-SCREENED = 30_000  # answers that a large job is first searched on, or 100 for each worker if that is more
+SCREENED = 20_000  # answers that a large job is first searched on, or 50 for each worker if that is more
 
 
 class Bloc(NamedTuple):
@@ -169,7 +169,7 @@ def find_blocs(item: np.ndarray, worker: np.ndarray, answer: np.ndarray) -> list
         columns = item, worker, np.zeros_like(item), answer - means(worker, answer)
     else:
         columns = item, worker, answer, np.ones(len(item))
-    share = max(SCREENED, 100 * worker.max()) / len(item)
+    share = max(SCREENED, 50 * worker.max()) / len(item)
     screened = (np.random.default_rng(0).random(item.max() + 1) < share)[item]
     blocs = _search(Votes(*(column[screened] for column in columns)))
     return _search(Votes(*columns)) if blocs and share < 1 and not is_small_team(worker) else blocs

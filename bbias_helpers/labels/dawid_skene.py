@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from ..tables import indicators
 from . import busy_workers
 from .vote_sums import VoteSums, vote_weights
 from .workers import Counts, Workers
@@ -30,7 +31,9 @@ HEEDED = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
 MOST_VOTES = 2  # times the median item's, that one item counts for in a check or in a worker's account
 SHARES_ERROR = 0.25  # of a class's log share, which votes cannot tell from how often workers miss the class
-SETTLED = 2e-3  # the mean change of an item's posterior
+LEAST_KEPT = 0.3  # of the differences between those shares
+NEWTON_STEPS = 2  # for the workers, in each M step
+SETTLED = 3e-3  # the mean change of an item's posterior
 
 Sums = dict[str, Any]  # of the votes, shared out among their items' states
 
@@ -41,7 +44,7 @@ def _evened(counts: np.ndarray) -> np.ndarray:
     logs -= logs.mean(axis=1, keepdims=True)
     noise = max(logs.shape[1] - 3, 0) * SHARES_ERROR**2
     kept = 1 - noise / ((logs**2).sum(axis=1, keepdims=True) + 1e-9)
-    return softmax(kept.clip(0) * logs, axis=1)
+    return softmax(kept.clip(LEAST_KEPT) * logs, axis=1)
 
 
 class DawidSkene:
@@ -120,7 +123,8 @@ class DawidSkene:
     def tally(self) -> np.ndarray:
         """Each item's votes for each class, with a worker's repeats in full."""
         n_items = len(self.gold)
-        return np.bincount(self.label * n_items + self.item, minlength=self.m * n_items).reshape(self.m, -1)
+        tally = np.bincount(self.label * n_items + self.item, minlength=self.m * n_items)
+        return tally.astype(np.int32).reshape(self.m, -1)
 
     def vote_shares(self) -> np.ndarray:
         """With a third of a vote added, shared out as all the votes are, which only settles ties."""
@@ -145,7 +149,8 @@ class DawidSkene:
         easy = (np.log(EASY) - slip) * tally + votes.of_answers(guessing - workers.bias + slip).sum(axis=0)
         evidence = np.stack([usual, easy])
         if self.page_shift is not None:
-            np.add.at(evidence, (..., votes.item), self.page_shift[..., votes.rows])
+            shifts = self.page_shift[..., votes.rows].reshape(2 * self.m, -1)
+            evidence += (shifts @ indicators(votes.item)).reshape(evidence.shape)
         return evidence
 
     def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
@@ -189,7 +194,7 @@ class DawidSkene:
         if self.busy.any():
             sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
 
-    def _with_lone_votes(self, posterior: np.ndarray, items: slice | np.ndarray) -> np.ndarray:
+    def _with_lone_votes(self, posterior: np.ndarray, items: slice) -> np.ndarray:
         """Against a lone vote, the prior counts only as far as the workers have been measured."""
         lone = np.flatnonzero(~self.checkable[items])
         measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
@@ -215,10 +220,10 @@ class DawidSkene:
         self.without_gold = np.hstack(without_gold)
         return change / len(self.gold)
 
-    def _m_step(self, newton_steps: int) -> None:
+    def _m_step(self) -> None:
         """Update the workers, and the shares of the eases and of the classes."""
         sums = self.sums
-        for _ in range(newton_steps):
+        for _ in range(NEWTON_STEPS):
             self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], sums["answered"]))
         if self.busy.any():
             self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
@@ -236,7 +241,7 @@ class DawidSkene:
             self.sums = defaultdict(float)
             for votes in self.blocks:
                 self._add(self.sums, votes, ASSUMED_SHARES[:, None, None] * self.posterior[:, votes.items])
-        for step in range(steps):
-            self._m_step(newton_steps=1 if step else 3)
+        for _ in range(steps):
+            self._m_step()
             if self.e_step() < SETTLED:
                 break

@@ -1,4 +1,4 @@
-"""Make a posterior less sure, where the model's own confidence cannot be trusted."""
+"""Adjust a posterior where the model's own confidence cannot be trusted."""
 
 from itertools import product
 
@@ -7,22 +7,26 @@ import scipy
 
 from .dawid_skene import DawidSkene
 
+CLOSE_CALL = 0.5  # the log-odds that a class gains from all of an item's votes, beyond the model's own
 POWERS = np.linspace(1, 0.1, 10)
 SHARES_WRONG = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
 
 
-def with_unopposed_votes(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
-    """Raise an item's only answer, or its only voter's commonest, to just the likeliest class.
+def toward_the_vote(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
+    """Give close calls to the majority, and never overturn an answer that nobody opposed.
 
-    Nothing held out could check a model that overturns it.
+    The model's own errors decide a close call as often as its knowledge does. An unopposed answer, or the
+    commonest of an only voter's, is raised to just the likeliest class.
     """
-    shares = model.vote_shares()
-    unopposed = (model.n_voters == 1) | (model.tally().max(axis=0) == model.n_votes)
-    voted = (shares == shares.max(axis=0)) & unopposed
-    behind = posterior.max(axis=0) - posterior.max(axis=0, where=voted, initial=0)
-    raised = np.multiply(voted, np.where(behind > 0, behind + 0.01, 0), out=shares)
-    raised += posterior
-    return np.divide(raised, raised.sum(axis=0), out=raised)
+    chances = np.exp(model.votes.of_answers(CLOSE_CALL) / model.n_voters)
+    chances *= posterior
+    chances /= chances.sum(axis=0)
+    tally = model.tally()
+    most = tally.max(axis=0)
+    unopposed = (tally == most) & ((model.n_voters == 1) | (most == model.n_votes))
+    behind = chances.max(axis=0) - chances.max(axis=0, where=unopposed, initial=0)
+    np.add(chances, np.where(behind > 0, behind + 0.01, 0), out=chances, where=unopposed)
+    return np.divide(chances, chances.sum(axis=0), out=chances)
 
 
 def flattened(posterior: np.ndarray, power: float, share: float = 0) -> np.ndarray:

@@ -23,27 +23,28 @@ def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
 class Job:
     """Canonical judgments and their gold, as the model takes them. `notes` tell the user what was decided."""
 
-    def __init__(self, table: pd.DataFrame, known: pd.Series, classes: list[Any]) -> None:
-        self.table, self.notes = table, list[str]()
+    def __init__(self, judgments: tables.Numbered, known: pd.Series, classes: list[Any]) -> None:
+        self.table, item, self.ids, self.worker, self.names = judgments
         self.classes = classes
-        item, self.ids = pd.factorize(table["item"], sort=True)
-        self.worker, self.names = pd.factorize(table["worker"], sort=True)
-        label = tables.class_codes(table["label"], self.classes)
+        self.notes: list[str] = []
+        label = tables.class_codes(self.table["label"], self.classes)
         truth = pd.Series(tables.class_codes(known, self.classes), known.index)
         gold = np.full(len(self.ids), -1)
         place = self.ids.get_indexer(truth.index) if len(truth) else gold[:0]
         gold[place[place >= 0]] = truth[place >= 0]
         self.unjudged = truth[place < 0]  # the gold of items with no vote
-        self.known_ids = self.ids.append(self.unjudged.index)
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
-        self.plain = self.model
         self.blocs: list[Bloc] = []
         self.source = np.arange(len(self.names))
         self.used: set[str] = set()  # of the additions
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
+    @property
+    def known_ids(self) -> pd.Index:
+        return self.ids.append(self.unjudged.index)
+
     def _fitted(self, worker: np.ndarray, alike: bool = False) -> DawidSkene:
-        model = DawidSkene(self.plain.item, worker, self.plain.label, self.plain.gold, self.plain.m, alike)
+        model = DawidSkene(self.model.item, worker, self.model.label, self.model.gold, self.model.m, alike)
         model.settle()
         return model
 
@@ -51,11 +52,11 @@ class Job:
         """Why the model would misjudge these workers, or a blank."""
         if len(self.names) == 2:
             return "there are two workers, and votes cannot tell which of them is right"
-        if obstacles.sent_by_class(self.plain):
+        if obstacles.sent_by_class(self.model):
             return "workers met different classes, which looks like a bias"
-        if obstacles.differ_in_strictness(self.plain):
+        if obstacles.differ_in_strictness(self.model):
             return "the workers differ mostly in how strict they are, and votes cannot tell who is right"
-        self.blocs = find_blocs(self.plain.item, self.worker, self.plain.label)
+        self.blocs = find_blocs(self.model.item, self.worker, self.model.label)
         if not all(bloc.proven for bloc in self.blocs):
             return "votes cannot tell whether the workers who agree best are also right most often"
         return ""
@@ -66,7 +67,7 @@ class Job:
         Gold that clearly sides with the plain model overrules both.
         """
         obstacle = self._obstacle()
-        self.model = apart = self.plain.copy()
+        apart = self.model
         apart.settle()
         if obstacle and held_out.lead_over_a_vote(apart) < held_out.CLEARLY:
             self.blocs = [bloc for bloc in self.blocs if not bloc.proven]
@@ -123,7 +124,7 @@ class Job:
 
     def _plain(self, reason: str) -> np.ndarray:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
-        return self.plain.vote_shares()
+        return self.model.vote_shares()
 
     def modelled(self, classifier: additions.Inputs | None, page_term: bool, page_model: bool) -> np.ndarray:
         """The chance of each class, by the model with what helps it, or by the votes if they do better."""
@@ -134,7 +135,7 @@ class Job:
         if tables.has(self.table, "group"):
             row = np.empty(len(self.ids), dtype=int)
             row[self.model.item] = np.arange(len(self.table))
-            group = tables.codes(self.table[["group"]].take(row), "group")
+            group = pd.factorize(self.table["group"].take(row), use_na_sentinel=False)[0]
             self.model, self.used = additions.with_groups(self.model, group), self.used | {"groups"}
         modelled = page_model and classifier is not None and self._try_page_model(classifier, group)
         if page_term and not modelled:
@@ -154,7 +155,7 @@ class Job:
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
             posterior = doubt.no_surer_than(posterior, by_votes.posterior)
-        return posterior if "features" in self.used else doubt.with_unopposed_votes(posterior, self.model)
+        return posterior if "features" in self.used else doubt.toward_the_vote(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
         """The table of labels. Gold replaces the `posterior` of its items."""
@@ -165,7 +166,7 @@ class Job:
             if self.basis != "majority":
                 posterior = posterior.copy()
                 posterior[:, model.known] = model.without_gold
-                unaided = winners(doubt.with_unopposed_votes(posterior, model)[: len(classes)], votes)
+                unaided = winners(doubt.toward_the_vote(posterior, model)[: len(classes)], votes)
                 by_votes[model.known] = unaided[model.known]
             posterior = np.where(model.gold >= 0, model.posterior, posterior)
         if len(classes) == 1:
@@ -183,6 +184,6 @@ class Job:
 
     def workers(self) -> pd.DataFrame:
         """A row for each source of answers."""
-        if self.model is self.plain:
+        if not self.model.sums:
             self._fit_workers()
         return accuracies(self.model, self.classes)

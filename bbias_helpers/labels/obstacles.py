@@ -20,7 +20,7 @@ def sent_by_class(model: DawidSkene) -> bool:
     few busy workers who always give one answer do not trip this test.
     """
     votes = model.votes
-    tally = votes.tally
+    tally = votes.of_answers(1)
     weight = (model.n_voters > 1) * model.weight
     each = weight / np.maximum(model.n_voters - 1, 1)
     own = votes.per_answer(weight)
@@ -48,8 +48,9 @@ def differ_in_strictness(model: DawidSkene) -> bool:
     if not is_small_team(model.worker):
         return False
     votes = model.votes
+    tally = votes.of_answers(1)
     # (class, worker): the other voters' answers to this worker's items, and the worker's own as many times.
-    others = votes.per_worker(votes.tally) - votes.per_answer(1)
+    others = votes.per_worker(tally) - votes.per_answer(1)
     own = votes.per_answer(model.n_voters - 1)
-    disagreements = own.sum() - votes.per_answer(votes.tally - 1).sum()
+    disagreements = own.sum() - votes.per_answer(tally - 1).sum()
     return np.abs(own - others).sum() / 2 > MOST_FROM_STRICTNESS * disagreements

@@ -17,13 +17,12 @@ STEPS_OF_A_LONG_SCALE = 21
 class RatedJob:
     """Canonical ratings, and `more` gold by item. `notes` tell the user what was decided."""
 
-    def __init__(self, table: pd.DataFrame, more: pd.Series | None, *, plain: bool) -> None:
+    def __init__(self, judgments: tables.Numbered, more: pd.Series | None, *, plain: bool) -> None:
+        table, self.item, self.ids, self.worker, self.names = judgments
         self.notes = about_scales(table)
         self.value = as_numbers(table["label"])
         self.scale_top = scale_tops(table)
         self.plain = plain
-        self.item, self.ids = pd.factorize(table["item"], sort=True)
-        self.worker, self.names = pd.factorize(table["worker"], sort=True)
         self.gold = self._gold(table, more).reindex(self.ids).to_numpy()
         self.levels = np.unique(self.value)
         if len(self.levels) > tables.MAX_JUDGED_CLASSES:

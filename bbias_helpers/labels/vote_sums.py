@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..tables import renumber, totals
 
-CELLS_AT_ONCE = 40_000  # items × classes in a block
+CELLS_AT_ONCE = 100_000  # items × classes in a block
 
 
 def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
@@ -23,7 +23,7 @@ def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
 class VoteSums:
     """The votes on some of a job's items. Arrays by item are (class, item), and by worker (class, worker)."""
 
-    items: slice | np.ndarray  # of the job
+    items: slice  # of the job
     rows: np.ndarray  # of the job
     item: np.ndarray  # for each vote, counted from 0 within `items`
     worker: np.ndarray
@@ -51,26 +51,27 @@ class VoteSums:
     @cached_property
     def tally(self) -> np.ndarray:
         """Each item's votes for each class."""
-        return self.of_answers(np.ones((self.n_classes, self.n_workers)))
+        return self.of_answers(1)
 
     def of_voters(self, by_worker: np.ndarray) -> np.ndarray:
         """For each item, the sums over its voters."""
         return (self.met @ by_worker.T).T
 
-    def of_answers(self, by_worker: np.ndarray) -> np.ndarray:
+    def of_answers(self, by_worker: np.ndarray | float) -> np.ndarray:
         """For each class and item, the sum over the voters who gave that class."""
+        by_worker = np.broadcast_to(by_worker, (self.n_classes, self.n_workers))
         return (self.said @ by_worker.ravel()).reshape(self.n_classes, -1)
 
     def per_worker(self, by_item: np.ndarray) -> np.ndarray:
         """For each worker, the sums over the items that they met."""
         return (self.met.T @ by_item.T).T
 
-    def per_answer(self, by_item: np.ndarray) -> np.ndarray:
+    def per_answer(self, by_item: np.ndarray | float) -> np.ndarray:
         """For each class and worker, the sum over the items to which they gave that class."""
         by_item = np.broadcast_to(by_item, (self.n_classes, self.n_items))
         return (self.said.T @ by_item.ravel()).reshape(self.n_classes, -1)
 
-    def _part(self, items: slice | np.ndarray, rows: np.ndarray, item: np.ndarray) -> "VoteSums":
+    def _part(self, items: slice, rows: np.ndarray, item: np.ndarray) -> "VoteSums":
         votes = self.worker[rows], self.label[rows], self.weight[rows]
         return VoteSums(items, self.rows[rows], item, *votes, self.n_classes, self.n_workers)
 
@@ -88,4 +89,4 @@ class VoteSums:
     def one_by_one(self) -> "VoteSums":
         """With each vote on a copy of its item that has no other vote."""
         each = np.arange(len(self.rows))
-        return self._part(self.item + self.items.start, each, each)
+        return self._part(self.items, each, each)

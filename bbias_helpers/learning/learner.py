@@ -125,7 +125,11 @@ class Learner:
         if tables.has(self.candidates.items, "group"):
             table["group"] = self.candidates.groups[votes.item]
         with_gold = np.flatnonzero(self.gold >= 0)
-        job = Job(table, pd.Series(self.gold[with_gold], with_gold), list(range(len(self.classes.labels))))
+        job = Job(
+            tables.numbered(table),
+            pd.Series(self.gold[with_gold], with_gold),
+            list(range(len(self.classes.labels))),
+        )
         classifier = None
         if with_prior:
             design = self.candidates.design[job.known_ids]

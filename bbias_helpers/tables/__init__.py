@@ -29,10 +29,13 @@ from .features import by_item, feature_matrix, fit_of, with_columns
 from .judgments import (
     DEALT_WITHIN_GROUPS,
     MAX_PAGE_SIZE,
+    Numbered,
     as_items,
     as_judgments,
+    as_numbered,
     commonest_size,
     gold_of,
+    numbered,
     on_test_questions,
     one_per_item,
     own_items,

@@ -1,6 +1,7 @@
 """The judgments and items tables, checked and put in canonical form."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,20 @@ from .keys import as_text, codes, renumber, totals
 MAX_PAGE_SIZE = 200
 MOST_VOTES = 5  # times the median item's. An item with more is taken for a test question
 DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
+
+
+class Numbered(NamedTuple):
+    """Judgments, with each row's item and worker as its place among the sorted `ids` and `names`."""
+
+    table: pd.DataFrame
+    item: np.ndarray
+    ids: pd.Index
+    worker: np.ndarray
+    names: pd.Index
+
+
+def numbered(table: pd.DataFrame) -> Numbered:
+    return Numbered(table, *pd.factorize(table["item"], sort=True), *pd.factorize(table["worker"], sort=True))
 
 
 def _with_ids(table: pd.DataFrame, name: str, required: list[str], ids: list[str]) -> pd.DataFrame:
@@ -69,11 +84,16 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     twice on a page.
     `named` keeps class names even where these rows happen to hold only yes and no.
     """
+    return as_numbered(judgments, named=named).table
+
+
+def as_numbered(judgments: pd.DataFrame, *, named: bool = False) -> Numbered:
+    """`as_judgments`, with the numbers that it sorts by."""
     required = ["worker", "item", "label"]
     if "batch" in getattr(judgments, "columns", []):
         required.append("batch")
     table = _with_ids(judgments, "judgments", required, ["batch", "worker", "item", "group"])
-    item, worker = codes(table, "item"), codes(table, "worker")
+    _, item, ids, worker, names = numbered(table)
     if "batch" not in table and pd.Index(renumber(item, worker)).is_unique:
         table["batch"], batch = table["item"], item
     else:
@@ -91,12 +111,14 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
         table["gold"] = gold.groupby(item).transform("first")
         if (clash := (gold.notna() & (gold != table["gold"])).fillna(False)).any():
             raise DataError(f"Item {some(table['item'][clash].unique())} has two gold labels. Keep one.")
-    page = pd.factorize(batch * (worker.max() + 1) + worker, sort=True)[0]
-    place = page * (item.max() + 1) + item
+    page = batch * len(names) + worker
+    if page.max() > 2**32:  # or the next product could overflow
+        page = pd.factorize(page, sort=True)[0]
+    place = page * len(ids) + item
     order = np.argsort(place)
     if (np.diff(place[order]) == 0).any():
         order = np.lexsort((codes(table, *table.columns.intersection(["position"]), "label"), place))
-    return table.take(order).reset_index(drop=True)
+    return Numbered(table.take(order).reset_index(drop=True), item[order], ids, worker[order], names)
 
 
 def on_test_questions(judgments: pd.DataFrame) -> np.ndarray:

@@ -5,6 +5,7 @@
 The model's constants were chosen on seeds below 1000, and the default seeds start there.
 """
 
+import tracemalloc
 import warnings
 from functools import partial
 from itertools import product
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
 from joblib import Parallel, delayed
+from sklearn.metrics import f1_score
 
 import bbias_helpers as bb
 from bbias_helpers.labels import aggregate_with_workers, rating_scores
@@ -33,6 +35,7 @@ from .shapes import (
     rated_with_runs,
     shapes,
 )
+from .teams import RARE, TEAMS, beside_a_vote, rare_jobs, stopped_at_a_lead, teams_of
 
 
 def crowd_kit(judgments):
@@ -118,26 +121,75 @@ def right(labels, truth):
     return 100 * (labels.rename(str).astype(str)[truth.index] == truth).mean()
 
 
+def right_by_majority(votes, truth):
+    """With ties as fractions."""
+    tally = pd.crosstab(votes["item"].astype(str), votes["label"].astype(str)).loc[truth.index]
+    top = tally.eq(tally.max(axis=1), axis=0)
+    return 100 * ((top & pd.get_dummies(truth)).sum(axis=1) / top.sum(axis=1)).mean()
+
+
+def mean_f1(labels, truth):
+    return 100 * f1_score(truth, labels.rename(str).astype(str)[truth.index], average="macro")
+
+
 def field(seeds):
-    """The standard sets with the truth withheld: % right, with ties as fractions, and processor seconds"""
+    """The standard sets with the truth withheld: % right, the classes' mean F1, and processor seconds"""
     if not SHARED.is_dir():
         return print(NO_SHARED)
     rows = {}
     for name, (votes, truth) in standard_sets().items():
-        tally = pd.crosstab(votes["item"].astype(str), votes["label"].astype(str)).loc[truth.index]
-        top = tally.eq(tally.max(axis=1), axis=0)
         peer = partial(DawidSkene().fit_predict, votes.rename(columns={"item": "task"}))
+        labels = bb.aggregate(votes)["label"]
+        plain = bb.aggregate(votes, method="majority")["label"]
         with warnings.catch_warnings(action="ignore"):
             rows[name] = {
-                "majority vote": 100 * ((top & pd.get_dummies(truth)).sum(axis=1) / top.sum(axis=1)).mean(),
+                "majority vote": right_by_majority(votes, truth),
                 "crowd-kit": right(peer(), truth),
-                "aggregate": right(bb.aggregate(votes)["label"], truth),
+                "aggregate": right(labels, truth),
+                "F1, majority vote": mean_f1(plain, truth),
+                "F1, aggregate": mean_f1(labels, truth),
                 "crowd-kit (s)": seconds(peer, 3),
                 "aggregate (s)": seconds(partial(bb.aggregate, votes), 3),
             }
     table = pd.DataFrame(rows).T.rename_axis("set")
     table.loc["mean"] = mean = table.mean()
     print(markdown(table), f"{mean['crowd-kit (s)'] / mean['aggregate (s)']:.1f} times as fast.\n", sep="\n")
+
+
+def stopped(seeds):
+    """The standard sets with each item's votes stopped at a lead of two, in five random orders: % right"""
+    if not SHARED.is_dir():
+        return print(NO_SHARED)
+    rows = []
+    for (name, (votes, truth)), seed in product(standard_sets().items(), seeds[:5]):
+        bought = stopped_at_a_lead(votes, seed)
+        rows.append((name, right_by_majority(bought, truth), right(bb.aggregate(bought)["label"], truth)))
+    table = pd.DataFrame(rows, columns=["set", "majority vote", "aggregate"]).groupby("set").mean()
+    table.loc["mean"] = table.mean()
+    print(markdown(table, 1))
+
+
+def _beside_a_vote(cells, seeds):
+    rows = Parallel(n_jobs=-1)(delayed(beside_a_vote)(cell, seeds) for cell in cells)
+    table = pd.DataFrame(rows, pd.Index([cell.kind for cell in cells], name="kind"))
+    behind = (table["error behind"] > 1) | (table["F1 behind"] > 2)
+    by_kind = table.groupby("kind", sort=False)
+    summary = by_kind.mean().assign(**by_kind.max().filter(like="behind"))
+    print(markdown(summary.assign(lost=behind.groupby("kind").sum().astype(str)), 1))
+    for place in np.flatnonzero(behind):
+        print(cells[place], table.iloc[place].filter(like="behind").round(1).to_dict())
+    print(f"{behind.sum()} of {len(cells)} are over 1 point of error or 2 of F1 behind.\n")
+
+
+def teams(seeds):
+    """Simulated teams of 2 to 7: error and F1, and the most by which any team is behind a majority vote"""
+    cells = [team for kind in TEAMS for team in teams_of(kind, seeds[:3])]
+    _beside_a_vote(cells, seeds[: len(seeds) // 40])
+
+
+def rare(seeds):
+    """Simulated jobs with 0.2 to 5% of positives, measured as the teams are"""
+    _beside_a_vote([cell for kind in RARE for cell in rare_jobs(kind)], seeds[: len(seeds) // 40])
 
 
 def ordered(seeds):
@@ -164,8 +216,9 @@ WITHOUT = {
     "the pull on rare classes": ("workers.EVEN_HANDED", 0),
     "votes in the class shares": ("dawid_skene.VOTES_WEIGHT", 0),
     "busy workers' matrices": ("busy_workers.ANSWERS_A_CELL", np.inf),
-    "the test of assignment": ("assignment.obstacle", lambda model: None),
-    "the test against a majority": ("held_out.loses_to_plurality", lambda model, by_votes: False),
+    "evening the class shares": ("dawid_skene.SHARES_ERROR", 0),
+    "the test of assignment": ("obstacles.sent_by_class", lambda model: False),
+    "the test against gold": ("held_out.lead_over_a_vote", lambda model: 0),
 }
 
 
@@ -281,7 +334,12 @@ def speed(seeds):
     ]
     (theirs, own), ratios = np.median(pairs, axis=0), np.divide(*np.transpose(pairs))
     print(f"{len(large):,} judgments: crowd-kit {theirs:.2f}, ours {own:.2f}")
-    print(f"Ratio {np.median(ratios):.1f}, from {ratios.min():.1f} to {ratios.max():.1f}\n")
+    print(f"Ratio {np.median(ratios):.1f}, from {ratios.min():.1f} to {ratios.max():.1f}")
+    many, _ = job(Shape("one coin", classes=200, items=60_000, workers=1000), seeds[0])
+    tracemalloc.start()
+    bb.aggregate(many)
+    print(f"{len(many):,} judgments in 200 classes take {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB.\n")
+    tracemalloc.stop()
 
 
 def sweep(seeds):
@@ -373,6 +431,9 @@ if __name__ == "__main__":
         __doc__,
         [
             field,
+            stopped,
+            teams,
+            rare,
             parts,
             ordered,
             pasting,

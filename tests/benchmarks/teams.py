@@ -139,7 +139,7 @@ def small_job(shape, seed):
     return judgments, pd.Series(truth).rename(str)
 
 
-def teams(kind, draws):
+def teams_of(kind, draws):
     """Teams of 2 to 7 of this kind, on even, uneven and three classes."""
     tasks = [(0.5, 2), (0.15, 2), (0.3, 3)]
     return [Team(kind, size, *task, draw) for size, task, draw in product(range(2, 8), tasks, draws)]
@@ -162,7 +162,7 @@ def stopped_at_a_lead(judgments, seed, lead=2):
 
 
 def beside_a_vote(shape, seeds):
-    """The % of wrong labels and each class's F1, by a majority vote and by `aggregate`, over all the seeds."""
+    """The % of wrong labels and each class's F1 over all the seeds, by a vote and by `aggregate`."""
     jobs = [small_job(shape, seed) for seed in seeds]
     truth = np.concatenate([truth for _, truth in jobs])
     scores = {}
