@@ -26,6 +26,7 @@ MOST_BLOCS = 10
 SMALL_TEAM = 10  # workers, who give nine tenths of the answers or more
 FEW_OUTSIDERS = 7  # likewise
 CLOSE = 0.65  # members' distance from each other, over their distance from a lone outsider
+FAR = 0.4  # the share of items on which a lone outsider may differ from a member
 SCREENED = 20_000  # answers that a large job is first searched on, or 50 for each worker if that is more
 
 
@@ -93,8 +94,9 @@ def _judged(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
     across = _covariance(votes, ours, ~ours)
     bloc = Bloc(np.flatnonzero(group.workers), within.distance, across.distance, proven=False)
     if among.n_items < FEWEST_ITEMS:
-        # One outsider cannot vouch for the group. Only one who answers at random is plainly the worse.
+        # One outsider cannot vouch for the group. One who hardly follows it is plainly the worse.
         follows = across.value > CLEAR * np.linalg.norm(across.errors)
+        follows &= across.distance < FAR or not votes.for_classes
         return bloc if in_a_team and follows and within.distance < CLOSE * across.distance else None
 
     errors = among.value * within.errors + within.value * among.errors - 2 * across.value * across.errors

@@ -7,26 +7,22 @@ import scipy
 
 from .dawid_skene import DawidSkene
 
-CLOSE_CALL = 0.5  # the log-odds that a class gains from all of an item's votes, beyond the model's own
+CLOSE_CALL = 0.05  # the lead in probability below which the model does not overturn a majority
 POWERS = np.linspace(1, 0.1, 10)
 SHARES_WRONG = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
 
 
 def toward_the_vote(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
-    """Give close calls to the majority, and never overturn an answer that nobody opposed.
+    """Raise the majority's class to just the likeliest, in a close call or if no other voter opposed it.
 
-    The model's own errors decide a close call as often as its knowledge does. An unopposed answer, or the
-    commonest of an only voter's, is raised to just the likeliest class.
+    The model's own errors decide a close call as often as its knowledge does.
     """
-    chances = np.exp(model.votes.of_answers(CLOSE_CALL) / model.n_voters)
-    chances *= posterior
-    chances /= chances.sum(axis=0)
-    tally = model.tally()
-    most = tally.max(axis=0)
-    unopposed = (tally == most) & ((model.n_voters == 1) | (most == model.n_votes))
-    behind = chances.max(axis=0) - chances.max(axis=0, where=unopposed, initial=0)
-    np.add(chances, np.where(behind > 0, behind + 0.01, 0), out=chances, where=unopposed)
-    return np.divide(chances, chances.sum(axis=0), out=chances)
+    voted = model.vote_shares().argmax(axis=0), np.arange(len(model.gold))
+    unopposed = (model.n_voters == 1) | (model.tally()[voted] == model.n_votes)
+    behind = posterior.max(axis=0) - posterior[voted]
+    raised = posterior.copy()
+    raised[voted] += (behind + 0.01) * ((behind > 0) & (unopposed | (behind < CLOSE_CALL)))
+    return np.divide(raised, raised.sum(axis=0), out=raised)
 
 
 def flattened(posterior: np.ndarray, power: float, share: float = 0) -> np.ndarray:

@@ -169,8 +169,7 @@ class Job:
                 unaided = winners(doubt.toward_the_vote(posterior, model)[: len(classes)], votes)
                 by_votes[model.known] = unaided[model.known]
             posterior = np.where(model.gold >= 0, model.posterior, posterior)
-        if len(classes) == 1:
-            posterior = np.ones_like(posterior[:1])
+        posterior = posterior[: len(classes)] / posterior[: len(classes)].sum(axis=0)
         best = np.where(model.gold >= 0, model.gold, by_votes)
         labels = tables.label_table(posterior.T, best, classes, self.ids)
         if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..tables import varies
 from .blocs import is_small_team
 from .dawid_skene import DawidSkene
 
@@ -45,7 +46,8 @@ def differ_in_strictness(model: DawidSkene) -> bool:
 
     They then rank the items alike and draw the line in different places, and no vote tells which is right.
     """
-    if not is_small_team(model.worker):
+    always_one_answer = ~varies(model.worker, model.label)
+    if not is_small_team(model.worker) or always_one_answer.mean() > 0.05:
         return False
     votes = model.votes
     tally = votes.of_answers(1)
