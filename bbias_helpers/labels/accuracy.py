@@ -13,7 +13,7 @@ from scipy.special import betaincinv, ndtri, softmax
 
 from ..intervals import LEVEL
 from ..tables import renumber, totals, varies
-from .dawid_skene import EASY, DawidSkene
+from .dawid_skene import DawidSkene
 from .screen import others_mean, slopes
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
@@ -75,8 +75,8 @@ def standings(item: np.ndarray, worker: np.ndarray, answer: np.ndarray, agreemen
 
 def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
     """(class, worker): the share of right answers, if the items' classes follow this posterior."""
-    workers, weighted, (usual, easy, hard) = model.workers, posterior * model.weight, model.eases
-    modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.bias, axis=0)
+    workers, weighted, (usual, hard) = model.workers, posterior * model.weight, model.eases
+    modelled = usual * np.divide(*workers.odds()) + hard * softmax(workers.bias, axis=0)
     right, met = model.votes.per_answer(weighted), model.votes.per_worker(weighted)
     return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
 

@@ -125,14 +125,14 @@ def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
 
 
 def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, float]:
-    """For two classes: let a vote lean with the worker's other answers on its `page`, unless it was easy.
+    """For two classes: let a vote lean with the worker's other answers on its `page`.
 
     Returns the model and that pull, in log-odds.
     """
     model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
     # Three states matter here: a usual no, a usual yes, and a hard item.
     states = model.states(model.votes)[0]
-    weight = np.r_[states[0], states[2].sum(axis=0, keepdims=True)][:, model.item]
+    weight = np.r_[states[0], states[1].sum(axis=0, keepdims=True)][:, model.item]
     bias = np.diff(workers.bias, axis=0)
     own = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, worker]
     mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
@@ -146,7 +146,7 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, flo
     before, after = (-np.logaddexp(0, (1 - 2 * label) * (own + x * mates)) for x in (0, pull))
     change = (after - before) * model.vote_weight
     model.page_guessing = change[2]
-    model.page_shift = np.stack([change[:2], np.zeros_like(change[:2])]) - change[2]
+    model.page_shift = change[:2] - change[2]
     model.e_step()
     return model, pull
 

@@ -1,14 +1,13 @@
-"""Dawid and Skene's model (1979), for items that are usual, easy or hard.
+"""Dawid and Skene's model (1979), for items that are usual or hard.
 
-EM alternates between the items' states and the `Workers`. A state is an ease and a class.
+EM alternates between the items' states and the `Workers`. A state is a class, and whether the item is hard.
 
 - On a usual item each worker answers by their skill and bias, or a busy one by a matrix of their own.
-- On an easy one, such as an attention check, nearly everyone is right. That says nothing about a worker.
 - On a hard one workers answer by their bias. Without this, split votes count as independent evidence,
   and probabilities come out too sure. It gets the label of a usual item, with far more doubt.
 
-Shapes: `states` is (ease, class, item), and a `posterior` or a `prior_weight` is (class, item). `evidence` is
-the log-likelihood on a usual and on an easy item, less that on a hard one: (2, class, item).
+Shapes: `states` is (usual or hard, class, item). A `posterior` and a `prior_weight` are (class, item), and so
+is `evidence`: the log-likelihood of an item's votes if it is usual, less that if it is hard.
 """
 
 from collections import defaultdict
@@ -16,7 +15,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from ..tables import indicators
 from . import busy_workers
@@ -24,9 +23,8 @@ from .vote_sums import VoteSums, vote_weights
 from .workers import Counts, Workers
 
 # These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
-ASSUMED_SHARES = np.array([0.7, 0.1, 0.2])  # of usual, easy and hard items
+ASSUMED_SHARES = np.array([0.8, 0.2])  # of usual and hard items
 ASSUMED_ITEMS = 200  # the weight of that guess
-EASY = 0.98  # the chance of a right answer to an easy item
 HEEDED = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
 MOST_VOTES = 2  # times the median item's, that one item counts for in a check or in a worker's account
@@ -39,12 +37,10 @@ Sums = dict[str, Any]  # of the votes, shared out among their items' states
 
 
 def _evened(counts: np.ndarray) -> np.ndarray:
-    """Each row as shares, shrunk toward even ones by James and Stein's rule from four classes on."""
-    logs = np.log(counts)
-    logs -= logs.mean(axis=1, keepdims=True)
-    noise = max(logs.shape[1] - 3, 0) * SHARES_ERROR**2
-    kept = 1 - noise / ((logs**2).sum(axis=1, keepdims=True) + 1e-9)
-    return softmax(kept.clip(LEAST_KEPT) * logs, axis=1)
+    """The classes' shares, shrunk toward even ones by James and Stein's rule from four classes on."""
+    logs = np.log(counts) - np.log(counts).mean()
+    noise = max(len(logs) - 3, 0) * SHARES_ERROR**2
+    return softmax(max(1 - noise / (logs @ logs + 1e-9), LEAST_KEPT) * logs)
 
 
 class DawidSkene:
@@ -96,7 +92,8 @@ class DawidSkene:
         # A lone voter agrees with themselves, which says nothing about them.
         self.checkable = (self.n_voters > 1) | (gold >= 0)
         most = MOST_VOTES * max(np.median(self.n_voters), 3)
-        self.weight = self.checkable * np.minimum(most / self.n_voters, 1)
+        self.capped = np.minimum(most / self.n_voters, 1)
+        self.weight = self.checkable * self.capped
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
         self.typical = (gold < 0).astype(float)
 
@@ -104,6 +101,7 @@ class DawidSkene:
         rows = np.arange(len(item))
         self.votes = VoteSums(slice(0, None), rows, item, worker, label, self.vote_weight, m, n_workers)
         self.blocks = self.votes.blocks()
+        self.answered = self.votes.per_answer(self.capped)
         self.workers = Workers(m, n_workers, alike)
         self.busy = busy_workers.busy_ones(self.votes) & (not alike)
         self.own_matrices = np.zeros((self.busy.sum() * m, m))
@@ -139,29 +137,25 @@ class DawidSkene:
     def evidence(self, votes: VoteSums) -> np.ndarray:
         """What these votes say of their items, under the fitted workers."""
         workers = self.workers
-        tally = votes.tally
-        guessing = np.log(np.exp(workers.bias).sum(axis=0))
-        usual = workers.crowd @ tally + votes.of_answers(workers.skill)
-        usual += votes.of_voters(guessing - np.log(workers.odds()[1]))
+        meeting = np.log(np.exp(workers.bias).sum(axis=0) / workers.odds()[1])
+        evidence = workers.crowd @ votes.tally + votes.of_answers(workers.skill) + votes.of_voters(meeting)
         if self.busy.any():
-            usual += (busy_workers.answers(votes, self.busy) @ self.own_matrices).T
-        slip = np.log((1 - EASY) / (self.m - 1))
-        easy = (np.log(EASY) - slip) * tally + votes.of_answers(guessing - workers.bias + slip).sum(axis=0)
-        evidence = np.stack([usual, easy])
+            evidence += (busy_workers.answers(votes, self.busy) @ self.own_matrices).T
         if self.page_shift is not None:
-            shifts = self.page_shift[..., votes.rows].reshape(2 * self.m, -1)
-            evidence += (shifts @ indicators(votes.item)).reshape(evidence.shape)
+            evidence += self.page_shift[:, votes.rows] @ indicators(votes.item)
         return evidence
 
     def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
         """Bayes' rule, with gold unknown."""
-        logs = np.empty((3, *evidence.shape[1:]))
-        np.add(evidence, np.log(self.eases[:2, None] * self.classes)[..., None], out=logs[:2])
-        logs[2] = HEEDED * (logs[0] - logs[0].max(axis=0))
-        top = np.maximum(logs[:2].max(axis=(0, 1)), 0)
-        logs[:2] -= top
-        states = np.exp(logs, out=logs)
-        states[2] *= self.eases[2] * np.exp(-top) / states[2].sum(axis=0)
+        logs = evidence + np.log(self.classes)[:, None]
+        top = logs.max(axis=0)
+        states = np.exp([logs - top, HEEDED * (logs - top)])
+        usual_odds = top + np.log(
+            self.eases[0] / self.eases[1]
+        )  # of the likeliest class, against a hard item
+        usual = expit(usual_odds)
+        states[0] *= usual
+        states[1] *= (1 - usual) / states[1].sum(axis=0)
         states *= prior_weight
         return np.divide(states, states.sum(axis=(0, 1)), out=states)
 
@@ -172,25 +166,21 @@ class DawidSkene:
         gold = self.gold[votes.items]
         known = np.flatnonzero(gold >= 0)
         without_gold = states[..., known].sum(axis=0)
-        logs = np.r_[evidence[:, gold[known], known], np.zeros((1, len(known)))]
-        with_gold = self.gold_eases[:, None] * np.exp(logs - logs.max(axis=0))
+        usual = expit(evidence[gold[known], known] + self.gold_odds)
         states[..., known] = 0
-        states[:, gold[known], known] = with_gold / with_gold.sum(axis=0)
+        states[:, gold[known], known] = usual, 1 - usual
         return states, without_gold
 
     def _add(self, sums: Sums, votes: VoteSums, states: np.ndarray) -> None:
         """Add these votes, shared out among their items' states, to the sums that the M step needs."""
-        tally = votes.tally
         typical = self.typical[votes.items]
-        eases = states.sum(axis=1)
-        usual = states[0]
+        usual = states[0] * self.capped[votes.items]
         sums["met"] += votes.per_worker(usual)
         sums["right"] += votes.per_answer(usual)
-        sums["confused"] += usual @ tally.T
-        sums["answered"] += votes.per_answer(eases[0] + eases[2])
+        sums["confused"] += usual @ votes.tally.T
         sums["states"] += states @ typical
-        sums["voted"] += eases[:2] * (typical / self.n_voters[votes.items]) @ tally.T
-        sums["gold"] += eases @ (self.gold[votes.items] >= 0)
+        sums["voted"] += votes.tally @ (states[0].sum(axis=0) * typical / self.n_voters[votes.items])
+        sums["gold"] += states.sum(axis=1) @ (1 - typical)
         if self.busy.any():
             sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
 
@@ -221,19 +211,20 @@ class DawidSkene:
         return change / len(self.gold)
 
     def _m_step(self) -> None:
-        """Update the workers, and the shares of the eases and of the classes."""
+        """Update the workers, and the shares of hard items and of the classes."""
         sums = self.sums
         for _ in range(NEWTON_STEPS):
-            self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], sums["answered"]))
+            self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], self.answered))
         if self.busy.any():
             self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
         of_class = sums["states"].sum(axis=0)[:, None] + 1
         self.shares = of_class / of_class.sum()
         eases = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
         self.eases = eases / eases.sum()
-        self.classes = _evened(sums["states"][:2] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares.T)
-        # Items with gold have their own mix of eases: they may be checks, or the disputed ones.
-        self.gold_eases = sums["gold"] + 10 * ASSUMED_SHARES
+        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares[:, 0])
+        # Items with gold have their own share of hard ones: they may be checks, or the disputed ones.
+        usual, hard = sums["gold"] + 10 * ASSUMED_SHARES
+        self.gold_odds = np.log(usual / hard)
 
     def settle(self, steps: int = 100) -> None:
         """EM, until the posterior settles."""

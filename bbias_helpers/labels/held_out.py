@@ -31,9 +31,9 @@ def vote_scores(model: DawidSkene) -> VoteScores:
     for votes in model.blocks:
         each = votes.one_by_one()
         own = model.evidence(each)
-        others = model.evidence(votes).take(votes.item, axis=2) - own
+        others = model.evidence(votes).take(votes.item, axis=1) - own
         states = model.states_given(others, model.prior_weight[:, votes.items].take(votes.item, axis=1))
-        log_chance[votes.rows] += np.log((states[:2] * np.exp(own)).sum(axis=(0, 1)) + states[2].sum(axis=0))
+        log_chance[votes.rows] += np.log((states[0] * np.exp(own) + states[1]).sum(axis=0))
         posterior = states.sum(axis=0)
         hits[votes.rows] = posterior[each.label, each.item] == posterior.max(axis=0)
     weight = model.weight * (model.n_voters > 1)

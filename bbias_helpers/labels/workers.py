@@ -15,19 +15,20 @@ ASSUMED_VARIANCE, ASSUMED_WORKERS = 0.3, 4  # of each of the workers' terms, and
 # Votes can hardly tell a rare class from the errors on a common one. So each class's row of the crowd's
 # matrix is drawn toward the other rows, by a prior that grows with the items that could pass for that class.
 # A common class, or one of many, is left nearly free, as ordered classes need.
-CROWD_PRECISION, EVEN_HANDED = 2.0, 0.2
+CROWD_PRECISION = 2.0
+EVEN_HANDED = 0.12
 # Workers who hardly ever miss the common class may still often miss a rare one. So that prior is centred on
 # at most these log-odds of a right answer, which are 89%.
 MOST_LOG_ODDS = 2.1
 
 
 class Counts(NamedTuple):
-    """The votes, shared out among the states of their items. Those on easy items count nowhere."""
+    """The votes, shared out among the states of their items."""
 
     met: np.ndarray  # (class, worker), on usual items
     right: np.ndarray  # (class, worker), of those
     confused: np.ndarray  # (class, answer), of those
-    answered: np.ndarray  # (answer, worker), on usual and hard items
+    answered: np.ndarray  # (answer, worker), on all items
 
 
 def _newton(gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
