@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, ndtri, softmax
+from scipy.special import betaincinv, expit, ndtri, softmax
 
 from ..intervals import LEVEL
 from ..tables import renumber, totals, varies
@@ -75,8 +75,9 @@ def standings(item: np.ndarray, worker: np.ndarray, answer: np.ndarray, agreemen
 
 def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
     """(class, worker): the share of right answers, if the items' classes follow this posterior."""
-    workers, weighted, (usual, hard) = model.workers, posterior * model.weight, model.eases
-    modelled = usual * np.divide(*workers.odds()) + hard * softmax(workers.bias, axis=0)
+    weighted = posterior * model.weight
+    usual = expit(model.usual_odds)
+    modelled = usual * np.divide(*model.workers.odds()) + (1 - usual) * softmax(model.workers.bias, axis=0)
     right, met = model.votes.per_answer(weighted), model.votes.per_worker(weighted)
     return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
 

@@ -78,7 +78,7 @@ def with_page_model(
     changed, ridges = model.copy(), list(classifier.ridges)
 
     def prior_given(posterior: np.ndarray) -> np.ndarray:
-        changed.posterior = np.stack([1 - posterior, posterior])
+        changed.without_gold = np.stack([1 - posterior, posterior])
         prior, ridge = _held_out_prior(changed.posterior, classifier, ridges)
         changed.prior_weight, ridges[:] = _as_prior_weight(prior, changed), [ridge]
         if group is not None:
@@ -89,8 +89,7 @@ def with_page_model(
     pages = fit_page_model(table, numbers, model.gold, _chance_of_yes(model), prior_given)
     if pages is None:
         return None
-    changed.posterior = np.stack([1 - pages.posterior, pages.posterior])
-    changed.without_gold = np.stack([1 - pages.without_gold, pages.without_gold])[:, model.known]
+    changed.without_gold = np.stack([1 - pages.without_gold, pages.without_gold])
     changed.prior_weight = model.prior_weight
     return changed
 
@@ -105,15 +104,16 @@ def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
     """The prior, scaled by how much commoner each class is among an item's group-mates than theirs expect."""
     prior = model.prevalence() * model.prior_weight
     prior /= prior.sum(axis=0)
+    posterior = model.posterior
 
     def scaled(weight: float) -> np.ndarray:
         trial = np.empty_like(prior)
-        for row, found, expected in zip(trial, model.posterior, prior, strict=True):
+        for row, found, expected in zip(trial, posterior, prior, strict=True):
             row[:] = (totals(group, found) - found + weight) / (totals(group, expected) - expected + weight)
         trial *= prior
         return np.divide(trial, trial.sum(axis=0), out=trial)
 
-    return scaled(max(GROUP_WEIGHTS, key=lambda weight: np.vdot(model.posterior, np.log(scaled(weight)))))
+    return scaled(max(GROUP_WEIGHTS, key=lambda weight: np.vdot(posterior, np.log(scaled(weight)))))
 
 
 def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
@@ -131,7 +131,7 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, flo
     """
     model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
     # Three states matter here: a usual no, a usual yes, and a hard item.
-    states = model.states(model.votes)[0]
+    states = model.states_given(model.evidence(model.votes), model.prior_weight)
     weight = np.r_[states[0], states[1].sum(axis=0, keepdims=True)][:, model.item]
     bias = np.diff(workers.bias, axis=0)
     own = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, worker]

@@ -73,10 +73,11 @@ def _as_given(labels: pd.DataFrame, judgments: pd.DataFrame) -> pd.DataFrame:
 
 def _about_bloc(bloc: Bloc, job: Job | RatedJob) -> str:
     names = some(job.names[bloc.members], MOST_NAMED)
-    alike = f"Two of them agree on {1 - bloc.inside:.0%} of items, against {1 - bloc.across:.0%} with others"
-    if isinstance(job, RatedJob):
-        inside, across = np.sqrt(2 * np.maximum([bloc.inside, bloc.across], 0))
-        alike = f"Two of them differ by about {inside:.2g} points, against {across:.2g} from others"
+    about = "whether a rating is above the average" if isinstance(job, RatedJob) else "the answer"
+    alike = (
+        f"Two of them agree on {about} for {1 - bloc.inside:.0%} of the items, and with the other workers "
+        f"for {1 - bloc.across:.0%}"
+    )
     if not bloc.proven:
         return (
             f"{names} agree unusually well. {alike}. They may be more careful than the others, or make the "

@@ -33,8 +33,6 @@ LEAST_KEPT = 0.3  # of the differences between those shares
 NEWTON_STEPS = 2  # for the workers, in each M step
 SETTLED = 3e-3  # the mean change of an item's posterior
 
-Sums = dict[str, Any]  # of the votes, shared out among their items' states
-
 
 def _evened(counts: np.ndarray) -> np.ndarray:
     """The classes' shares, shrunk toward even ones by James and Stein's rule from four classes on."""
@@ -59,10 +57,8 @@ class DawidSkene:
 
     Attributes
     ----------
-    posterior : ndarray
-        The chance of each class. It starts from the shares of the votes.
     without_gold : ndarray
-        The posterior that the `known` items would have had without their gold.
+        The chance of each class, had the item's own gold been unknown. It starts as the shares of the votes.
     prior_weight : ndarray
         Multiplies the prior of each item's class, as its features or its group may.
     page_shift : ndarray or None
@@ -108,15 +104,24 @@ class DawidSkene:
         self.prior_weight = np.broadcast_to(1.0, (m, len(gold)))
         self.page_shift: np.ndarray | None = None
         self.page_guessing = np.zeros(1)
-        self.posterior = self.tally() / self.n_votes
-        self.posterior[:, self.known] = gold[self.known] == np.arange(m)[:, None]
-        self.sums: Sums = {}
+        self.without_gold = self.tally() / self.n_votes
+        self.sums: dict[str, Any] = defaultdict(float)  # of the votes, for the M step
 
     def copy(self) -> "DawidSkene":
         """One to try a change on. Fitting replaces arrays and never writes into them."""
         other = copy(self)
         other.workers = copy(self.workers)
         return other
+
+    def with_gold(self, chances: np.ndarray) -> np.ndarray:
+        """These chances, with each item that has gold certain of it."""
+        if not len(self.known):
+            return chances
+        return np.where(self.gold < 0, chances, self.gold == np.arange(self.m)[:, None])
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return self.with_gold(self.without_gold)
 
     def tally(self) -> np.ndarray:
         """Each item's votes for each class, with a worker's repeats in full."""
@@ -131,7 +136,7 @@ class DawidSkene:
 
     def prevalence(self) -> np.ndarray:
         """(class, 1): each class's share of the items that have no gold."""
-        counted = (self.posterior @ self.typical)[:, None] + 1
+        counted = (self.without_gold @ self.typical)[:, None] + 1
         return counted / counted.sum()
 
     def evidence(self, votes: VoteSums) -> np.ndarray:
@@ -150,29 +155,15 @@ class DawidSkene:
         logs = evidence + np.log(self.classes)[:, None]
         top = logs.max(axis=0)
         states = np.exp([logs - top, HEEDED * (logs - top)])
-        usual_odds = top + np.log(
-            self.eases[0] / self.eases[1]
-        )  # of the likeliest class, against a hard item
-        usual = expit(usual_odds)
+        usual = expit(top + self.usual_odds)  # of the likeliest class, against a hard item
         states[0] *= usual
         states[1] *= (1 - usual) / states[1].sum(axis=0)
         states *= prior_weight
         return np.divide(states, states.sum(axis=(0, 1)), out=states)
 
-    def states(self, votes: VoteSums) -> tuple[np.ndarray, np.ndarray]:
-        """The states of these votes' items, and the posterior of those with gold, had it been unknown."""
-        evidence = self.evidence(votes)
-        states = self.states_given(evidence, self.prior_weight[:, votes.items])
-        gold = self.gold[votes.items]
-        known = np.flatnonzero(gold >= 0)
-        without_gold = states[..., known].sum(axis=0)
-        usual = expit(evidence[gold[known], known] + self.gold_odds)
-        states[..., known] = 0
-        states[:, gold[known], known] = usual, 1 - usual
-        return states, without_gold
-
-    def _add(self, sums: Sums, votes: VoteSums, states: np.ndarray) -> None:
+    def _add(self, votes: VoteSums, states: np.ndarray) -> None:
         """Add these votes, shared out among their items' states, to the sums that the M step needs."""
+        sums = self.sums
         typical = self.typical[votes.items]
         usual = states[0] * self.capped[votes.items]
         sums["met"] += votes.per_worker(usual)
@@ -188,26 +179,30 @@ class DawidSkene:
         """Against a lone vote, the prior counts only as far as the workers have been measured."""
         lone = np.flatnonzero(~self.checkable[items])
         measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-        prior = self.shares * self.prior_weight[:, items][:, lone]
+        prior = self.shares[:, None] * self.prior_weight[:, items][:, lone]
         weakened = posterior[:, lone] * prior ** (measured - 1)
         posterior[:, lone] = weakened / weakened.sum(axis=0)
         return posterior
 
     def e_step(self) -> float:
-        """Update the posterior. Returns its mean change."""
-        sums: Sums = defaultdict(float)
-        posterior = np.empty_like(self.posterior)
-        without_gold = []
+        """Update the posterior, and the sums that follow from it. Returns its mean change."""
+        before = self.without_gold
+        self.without_gold = np.empty_like(before)
+        self.sums = defaultdict(float)
         change = 0.0
         for votes in self.blocks:
-            states, unaided = self.states(votes)
-            self._add(sums, votes, states)
-            without_gold.append(unaided)
-            posterior[:, votes.items] = self._with_lone_votes(states.sum(axis=0), votes.items)
-            change += np.abs(posterior[:, votes.items] - self.posterior[:, votes.items]).sum()
-        self.sums = sums
-        self.posterior = posterior
-        self.without_gold = np.hstack(without_gold)
+            evidence = self.evidence(votes)
+            states = self.states_given(evidence, self.prior_weight[:, votes.items])
+            posterior = self._with_lone_votes(states.sum(axis=0), votes.items)
+            self.without_gold[:, votes.items] = posterior
+            change += np.abs(posterior - before[:, votes.items]).sum()
+
+            gold = self.gold[votes.items]
+            known = np.flatnonzero(gold >= 0)
+            usual = expit(evidence[gold[known], known] + self.gold_odds)
+            states[..., known] = 0
+            states[:, gold[known], known] = usual, 1 - usual
+            self._add(votes, states)
         return change / len(self.gold)
 
     def _m_step(self) -> None:
@@ -217,11 +212,11 @@ class DawidSkene:
             self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], self.answered))
         if self.busy.any():
             self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
-        of_class = sums["states"].sum(axis=0)[:, None] + 1
+        of_class = sums["states"].sum(axis=0) + 1
         self.shares = of_class / of_class.sum()
-        eases = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        self.eases = eases / eases.sum()
-        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares[:, 0])
+        usual, hard = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
+        self.usual_odds = np.log(usual / hard)
+        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares)
         # Items with gold have their own share of hard ones: they may be checks, or the disputed ones.
         usual, hard = sums["gold"] + 10 * ASSUMED_SHARES
         self.gold_odds = np.log(usual / hard)
@@ -229,9 +224,9 @@ class DawidSkene:
     def settle(self, steps: int = 100) -> None:
         """EM, until the posterior settles."""
         if not self.sums:
-            self.sums = defaultdict(float)
+            start = self.posterior
             for votes in self.blocks:
-                self._add(self.sums, votes, ASSUMED_SHARES[:, None, None] * self.posterior[:, votes.items])
+                self._add(votes, ASSUMED_SHARES[:, None, None] * start[:, votes.items])
         for _ in range(steps):
             self._m_step()
             if self.e_step() < SETTLED:

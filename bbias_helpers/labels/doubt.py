@@ -42,14 +42,14 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
     return posterior
 
 
-def calibrated(model: DawidSkene, gold: np.ndarray) -> np.ndarray:
+def calibrated(posterior: np.ndarray, gold: np.ndarray) -> np.ndarray:
     """The posterior, as much less sure as this `gold` calls for. Never surer, since gold is often easy."""
-    counted = np.flatnonzero(gold[model.known] >= 0)
-    true = gold[model.known][counted], counted
-    chances = {power: flattened(model.without_gold, power)[true] for power in POWERS}
+    counted = np.flatnonzero(gold >= 0)
+    true = gold[counted], np.arange(len(counted))
+    chances = {power: flattened(posterior[:, counted], power)[true] for power in POWERS}
 
     def log_score(setting: tuple[float, float]) -> float:
         power, share = setting
-        return np.log((1 - share) * chances[power] + share / model.m + 1e-9).sum()
+        return np.log((1 - share) * chances[power] + share / len(posterior) + 1e-9).sum()
 
-    return flattened(model.posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))
+    return flattened(posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))

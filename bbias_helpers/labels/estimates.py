@@ -184,8 +184,6 @@ def estimate(
         new = coding.classes[len(job.classes) :]
         if new:
             notes.append(f"No label is {some(new)}. If that is a slip of typing, correct it.")
-    elif ratings is None:
-        raise DataError(f"The labels hold {len(job.classes):,} classes. The limit is {MAX_JUDGED_CLASSES}.")
     elif other and other.numbers is None:
         raise DataError(f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers.")
 

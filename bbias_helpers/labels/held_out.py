@@ -56,7 +56,7 @@ def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
     """The z of the fall in the gold items' Brier score, had their gold been unknown. 0 with too little."""
     if not has_enough_gold(model.gold):
         return 0.0
-    before, after = (((m.without_gold - m.posterior[:, m.known]) ** 2).sum(axis=0) for m in (model, changed))
+    before, after = (((m.without_gold - m.posterior) ** 2).sum(axis=0) for m in (model, changed))
     return z_of(before - after)
 
 
@@ -64,7 +64,6 @@ def lead_over_a_vote(model: DawidSkene) -> float:
     """The z of how many more gold items the model gets right than a majority vote does. 0 with too little."""
     if not has_enough_gold(model.gold):
         return 0.0
-    truth = model.gold[model.known]
-    modelled = model.without_gold.argmax(axis=0) == truth
-    voted = model.vote_shares()[:, model.known].argmax(axis=0) == truth
+    modelled = model.without_gold.argmax(axis=0) == model.gold
+    voted = model.vote_shares().argmax(axis=0) == model.gold
     return z_of(modelled - voted.astype(float))

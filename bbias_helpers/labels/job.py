@@ -43,11 +43,6 @@ class Job:
     def known_ids(self) -> pd.Index:
         return self.ids.append(self.unjudged.index)
 
-    def _fitted(self, worker: np.ndarray, alike: bool = False) -> DawidSkene:
-        model = DawidSkene(self.model.item, worker, self.model.label, self.model.gold, self.model.m, alike)
-        model.settle()
-        return model
-
     def _obstacle(self) -> str:
         """Why the model would misjudge these workers, or a blank."""
         if len(self.names) == 2:
@@ -67,19 +62,18 @@ class Job:
         Gold that clearly sides with the plain model overrules both.
         """
         obstacle = self._obstacle()
-        apart = self.model
-        apart.settle()
-        if obstacle and held_out.lead_over_a_vote(apart) < held_out.CLEARLY:
-            self.blocs = [bloc for bloc in self.blocs if not bloc.proven]
-            self.model = self._fitted(self.worker, alike=True)
-            return obstacle
-        if self.blocs and not obstacle:
+        plain = self.model
+        plain.settle()
+        if obstacle or self.blocs:
             source = sources(self.blocs, len(self.names))
-            merged = self._fitted(source[self.worker])
-            if held_out.gold_gain(merged, apart) >= -held_out.CLEARLY:
-                self.model = merged
+            guarded = DawidSkene(
+                plain.item, source[self.worker], plain.label, plain.gold, plain.m, bool(obstacle)
+            )
+            guarded.settle()
+            if held_out.gold_gain(guarded, plain) > -held_out.CLEARLY:
+                self.model = guarded
                 self.source = source
-                return ""
+                return obstacle
         self.blocs = []
         return ""
 
@@ -127,7 +121,7 @@ class Job:
         return self.model.vote_shares()
 
     def modelled(self, classifier: additions.Inputs | None, page_term: bool, page_model: bool) -> np.ndarray:
-        """The chance of each class, by the model with what helps it, or by the votes if they do better."""
+        """The chance of each class without the item's gold, by the model with what helps it or by a vote."""
         obstacle = self._fit_workers()
         by_votes = self.model
         unproven = classifier is not None and self._adopts_classifier_unproven(classifier)
@@ -146,15 +140,15 @@ class Job:
             return self._plain("it matched the gold better than the model")
         if obstacle:
             self.notes.append(f"All workers count alike, because {obstacle}.")
-        self.basis, posterior = "model", self.model.posterior
+        self.basis, posterior = "model", self.model.without_gold
         gold = self.model.gold.copy()
         if len(self.model.known):
             gold[self.model.item[tables.on_test_questions(self.table)]] = -1
         if held_out.has_enough_gold(gold):
-            self.basis, posterior = "calibrated", doubt.calibrated(self.model, gold)
+            self.basis, posterior = "calibrated", doubt.calibrated(posterior, gold)
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
-            posterior = doubt.no_surer_than(posterior, by_votes.posterior)
+            posterior = doubt.no_surer_than(posterior, by_votes.without_gold)
         return posterior if "features" in self.used else doubt.toward_the_vote(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
@@ -162,14 +156,8 @@ class Job:
         model, classes = self.model, self.classes
         votes = np.bincount(model.label, minlength=len(classes))
         by_votes = winners(posterior[: len(classes)], votes)
-        if len(model.known):
-            if self.basis != "majority":
-                posterior = posterior.copy()
-                posterior[:, model.known] = model.without_gold
-                unaided = winners(doubt.toward_the_vote(posterior, model)[: len(classes)], votes)
-                by_votes[model.known] = unaided[model.known]
-            posterior = np.where(model.gold >= 0, model.posterior, posterior)
-        posterior = posterior[: len(classes)] / posterior[: len(classes)].sum(axis=0)
+        posterior = model.with_gold(posterior)[: len(classes)]
+        posterior = posterior / posterior.sum(axis=0)
         best = np.where(model.gold >= 0, model.gold, by_votes)
         labels = tables.label_table(posterior.T, best, classes, self.ids)
         if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
