@@ -3,17 +3,18 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.metrics import cohen_kappa_score
 
 import bbias_helpers as bb
-from bbias_helpers.labels import calibration, dawid_skene, held_out, pairwise_kappa
+from bbias_helpers.labels import calibration, dawid_skene, held_out, pairwise_kappa, vote_sums
 from bbias_helpers.labels.aggregation import aggregate_with_workers
 from bbias_helpers.labels.workers import Counts, Workers
 from bbias_helpers.simulation.example import plain_items
 
 from .benchmarks.common import ROOT
 from .benchmarks.shapes import KINDS, Shape, against_majority, job, ordered_job, shapes
+from .benchmarks.teams import Rare, Team, beside_a_vote, small_job, stopped_at_a_lead
 
 
 def simulated(n=2000, gold=None, **options):
@@ -42,21 +43,22 @@ def fitted(judgments, m=2):
 
 def by_hand(model, rows):
     """The chance of these votes on one item, and the posterior, from each worker's whole confusion matrix."""
-    workers, m = model.workers, model.m
-    usual, easy, hard = model.classes[0].copy(), model.classes[1].copy(), 1.0
+    workers = model.workers
+    usual = model.classes.copy()
+    hard = 1.0
     for answer, worker in zip(model.label[rows], model.worker[rows], strict=True):
         logits = workers.crowd + workers.bias[:, worker] + np.diag(workers.skill[:, worker])
         usual *= softmax(logits, axis=1)[:, answer]
-        easy *= np.where(np.arange(m) == answer, dawid_skene.EASY, (1 - dawid_skene.EASY) / (m - 1))
         hard *= softmax(workers.bias[:, worker])[answer]
-    joint = model.eases @ [usual, easy, hard * softmax(dawid_skene.HEEDED * np.log(usual))]
+    share = expit(model.usual_odds)
+    joint = share * usual + (1 - share) * hard * softmax(dawid_skene.HEEDED * np.log(usual))
     return joint.sum(), joint / joint.sum()
 
 
 @pytest.mark.parametrize("m", [2, 4])
 def test_the_posterior_and_the_held_out_scores_are_bayes_rule_under_the_fitted_workers(m):
     model = fitted(job(Shape("confusion", m, items=100), 0)[0], m)
-    scores, (hits, _) = held_out.log_scores(model), held_out.hits(model)
+    scores, hits = held_out.vote_scores(model)
     for one in range(10):
         rows = np.flatnonzero(model.item == one)
         chance, posterior = by_hand(model, rows)
@@ -90,16 +92,128 @@ def test_a_check_on_every_page_changes_next_to_nothing(gold):
     labels, without = bb.aggregate(judgments), bb.aggregate(judgments[judgments["item"] < 1000])
     assert aggregate_with_workers(judgments).basis == "model" and error(without, labels["label"]) < 0.01
     unanimous = judgments.groupby(judgments["item"].astype(str))["label"].mean().isin([0, 1])
-    assert error(labels[unanimous], bb.aggregate(judgments, method="majority")["label"]) == 0
+    assert error(labels[unanimous[labels.index]], bb.aggregate(judgments, method="majority")["label"]) == 0
 
 
-def test_a_model_that_foretells_votes_worse_gives_way_to_the_majority_and_says_so(monkeypatch):
-    judgments, _ = job(Shape("one coin", alike=True), 0)
-    monkeypatch.setattr(dawid_skene, "VOTES_WEIGHT", 0)
-    monkeypatch.setattr(dawid_skene.DawidSkene, "prevalence", lambda _: np.array([[1e5], [1e-5]]))
-    labels = bb.aggregate(judgments)
-    assert "The labels are a majority vote" in labels.attrs["notes"][0] and labels["doubt"].min() > 0
-    assert labels["label"].equals(bb.aggregate(judgments, method="majority")["label"])
+def test_a_model_that_gold_refutes_gives_way_to_the_majority(monkeypatch):
+    judgments, truth = job(Shape("one coin", alike=True), 0)
+    monkeypatch.setattr(dawid_skene, "_evened", lambda counts: np.array([1, 1e-9]))
+    labels = bb.aggregate(judgments, gold=truth[:300])
+    assert labels["label"].equals(bb.aggregate(judgments, gold=truth[:300], method="majority")["label"])
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_blocks_of_items_give_what_the_whole_job_gives(classes, monkeypatch):
+    judgments, _ = job(Shape("confusion", classes, workers=12, gold="random"), 0)
+    features = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 3)))
+    options = {"features": features, "page_term": classes == 2}
+    whole = bb.aggregate(judgments, **options)
+    monkeypatch.setattr(vote_sums, "CELLS_AT_ONCE", 300)
+    pd.testing.assert_frame_equal(bb.aggregate(judgments, **options), whole)
+
+
+def test_items_come_in_the_order_in_which_the_judgments_first_name_them():
+    judgments = table(*[(item, worker, item % 2) for worker in "abc" for item in (10, 2, 1, 100)])
+    assert bb.aggregate(judgments).index.tolist() == ["10", "2", "1", "100"]
+
+
+def test_test_questions_stay_out_of_an_estimate_from_these_labels():
+    judgments, truth = job(Shape("one coin", votes=1, checks=500, gold="checks"), 0)
+    labels = bb.aggregate(judgments.assign(test_question=judgments["item"] >= 1000))
+    sample = bb.check_sample(labels, 1000)
+    found = bb.estimate(labels, sample.assign(gold=sample["item"].map(truth))).set_index("quantity")
+    assert found.loc["accuracy", "estimate"] == pytest.approx(1 - error(labels.loc[truth.index], truth))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        Rare("misses many", 0.005),
+        Rare("mixed skill", 0.02, workers=3),
+        Team("novices who share errors", 6, 0.15),
+        Team("families of models", 4, 0.15),
+        Team("families of models", 6, 0.3, classes=3, draw=1),
+        Team("models and people", 7, draw=1),
+        Team("mixed strictness", 6, 0.15),
+        Team("strict and lenient", 5, 0.15, draw=1),
+        Team("mixed strictness", 2, 0.3, classes=3, draw=1),
+    ],
+    ids=str,
+)
+def test_small_teams_and_rare_classes_do_not_lose_to_a_majority_vote(shape):
+    found = beside_a_vote(shape, range(2))
+    assert found["error behind"] <= 1
+    assert found["F1 behind"] <= 2
+
+
+def test_a_rare_class_is_found_as_often_as_by_a_vote():
+    judgments, truth = small_job(Rare("misses many", 0.005), 3)
+    ours, plain = (bb.aggregate(judgments, method=method)["label"] for method in ("dawid-skene", "majority"))
+    assert ours[truth == 1].sum() >= plain[truth == 1].sum() > 30
+
+
+def team_of(accuracies, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(2, size=2000)
+    answers = truth[:, None] ^ (rng.random((2000, len(accuracies))) > accuracies)
+    return table(*[(*place, answer) for place, answer in np.ndenumerate(answers)]), pd.Series(truth).rename(
+        str
+    )
+
+
+@pytest.mark.parametrize(
+    "accuracies", [[0.95, 0.9, 0.65, 0.65, 0.6], [0.9, 0.9, 0.9, 0.5], [0.97] + [0.7] * 4]
+)
+def test_a_small_team_that_errs_independently_is_still_weighed(accuracies):
+    judgments, truth = team_of(accuracies)
+    plain = bb.aggregate(judgments, method="majority")
+    assert error(bb.aggregate(judgments), truth) < 0.7 * error(plain, truth)
+
+
+def test_team_members_who_always_say_yes_are_discounted():
+    judgments, truth = team_of([0.85] * 5)
+    judgments.loc[judgments["worker"] > 2, "label"] = 1
+    plain = bb.aggregate(judgments, method="majority")
+    assert error(bb.aggregate(judgments), truth) < 0.5 * error(plain, truth)
+
+
+def test_gold_settles_whether_those_who_agree_best_are_right():
+    judgments, truth = team_of([0.9, 0.9, 0.9, 0.68])
+    assert aggregate_with_workers(judgments).basis == "majority"
+    helped = bb.aggregate(judgments, gold=truth[:800]).drop(truth.index[:800])
+    assert error(helped, truth) < 0.8 * error(bb.aggregate(judgments), truth)
+
+
+def test_features_still_help_a_team_that_counts_alike():
+    judgments, truth = team_of([0.8, 0.8])
+    features = pd.DataFrame(np.random.default_rng(1).normal(size=(2000, 10)), truth.index).add(
+        0.5 * truth, axis=0
+    )
+    assert error(bb.aggregate(judgments, features=features), truth) < 0.7 * error(
+        bb.aggregate(judgments), truth
+    )
+
+
+def test_votes_that_stop_at_a_lead_keep_the_model():
+    judgments, truth = job(Shape("one coin", votes=9, items=3000), 0)
+    bought = stopped_at_a_lead(judgments, 0)
+    assert error(bb.aggregate(bought), truth) < 0.8 * error(bb.aggregate(bought, method="majority"), truth)
+
+
+def test_votes_that_follow_a_first_flag_keep_the_model():
+    judgments, truth = job(Shape("one coin", classes=3, votes=3, commonest=0.7, sent="if flagged"), 0)
+    assert error(bb.aggregate(judgments), truth) < error(bb.aggregate(judgments, method="majority"), truth)
+
+
+def test_the_experts_of_a_real_team_keep_their_unanimous_labels(shared):
+    experts = ["rater_0", "rater_1", "rater_2"]
+    summaries = pd.read_csv(shared / "model_and_human" / "summaries.csv").query("aspect == 'consistency'")
+    judgments = summaries.melt("item", [*experts, "gpt-4o", "gpt-4o-mini"], "worker", "label").dropna()
+    labels, workers, *_ = aggregate_with_workers(judgments.assign(label=judgments["label"] >= 4))
+    passed = summaries.set_index("item")[experts] >= 4
+    unanimous = passed[passed.nunique(axis=1) == 1]["rater_0"]
+    assert error(labels.loc[unanimous.index], unanimous) == 0
+    assert workers["bloc"].isna().all()
 
 
 def test_gold_calibrates_the_doubt_where_workers_share_errors():
@@ -238,7 +352,8 @@ def test_row_order_and_id_spelling_change_nothing():
     )
     labels = bb.aggregate(respelt, features=features.rename(lambda item: item[::-1] + "x"))
     pd.testing.assert_frame_equal(
-        labels.rename(lambda item: item[-2::-1]).sort_index(), bb.aggregate(judgments, features=features)
+        labels.rename(lambda item: item[-2::-1]).sort_index(),
+        bb.aggregate(judgments, features=features).sort_index(),
     )
 
 
@@ -338,11 +453,8 @@ def test_any_small_job_gives_finite_probabilities(seed):
         assert bb.aggregate(judgments, gold=gold, scale="rating")["score"].notna().all()
 
 
-@pytest.mark.parametrize(
-    ("sent", "reason"), [("if flagged", "first answer"), ("by class", "different classes")]
-)
-def test_votes_that_were_bought_by_the_answer_get_a_majority_vote_and_the_reason(sent, reason):
-    assert reason in bb.aggregate(job(Shape(sent=sent, classes=3), 0)[0]).attrs["notes"][0]
+def test_workers_who_were_sent_their_own_classes_get_a_majority_vote():
+    assert aggregate_with_workers(job(Shape(sent="by class", classes=3), 0)[0]).basis == "majority"
 
 
 def test_busy_workers_who_always_give_one_answer_are_no_obstacle():
@@ -410,7 +522,9 @@ def test_a_workers_repeat_of_an_item_on_one_page_is_no_reason_to_refuse():
     judgments = bb.read_judgments(ROOT / "data" / "judgments.csv").drop(columns="position", errors="ignore")
     repeated = pd.concat([judgments, judgments[::50].assign(label=lambda rows: 1 - rows["label"])])
     labels = bb.aggregate(repeated)
-    assert labels["votes"].sum() == len(repeated) and labels.equals(bb.aggregate(repeated[::-1]))
+    assert labels["votes"].sum() == len(repeated) and labels.equals(
+        bb.aggregate(repeated[::-1]).loc[labels.index]
+    )
     assert bb.page_effects(repeated).verdict == bb.page_effects(judgments).verdict
     assert bb.agreement(repeated)["estimate"].notna().all()
 
@@ -423,7 +537,7 @@ def test_the_standard_sets(shared):
         found = (bb.aggregate(votes, method=method)["label"] for method in ("dawid-skene", "majority"))
         right[folder.name] = [(f[truth["item"]].astype(str) == truth.iloc[:, 1].array).mean() for f in found]
     ours, plain = np.transpose(list(right.values()))
-    assert len(ours) == 9 and ours.mean() >= 0.83 and (ours > plain - 0.01).all()
+    assert len(ours) == 9 and ours.mean() >= 0.833 and (ours > plain - 0.01).all()
 
 
 def test_failing_tricky_checks_does_not_invert_a_workers_lone_votes():

@@ -7,9 +7,10 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.labels import aggregate_with_workers
 from bbias_helpers.labels.blocs import _covariance
-from bbias_helpers.labels.close_groups import Votes
+from bbias_helpers.labels.close_groups import one_each
 
 from .benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
+from .benchmarks.teams import Team, small_job
 
 
 def wrong(labels, truth):
@@ -78,12 +79,45 @@ def test_a_majority_vote_still_names_the_bloc_and_says_that_it_counts_each():
 
 
 def test_runs_of_one_model_are_one_rater():
-    judgments, truth = rated_with_runs(0)
+    judgments, truth = rated_with_runs(0, runs=12, people=10)
     labels, workers, *_ = aggregate_with_workers(judgments, scale="rating")
     plain = bb.aggregate(judgments, scale="rating", method="majority")
-    assert named(workers) == {f"run{n}" for n in range(5)}
+    assert named(workers) == {f"run{n}" for n in range(12)}
     assert (labels["score"] - truth).std() < 0.85 * (plain["score"] - truth).std()
     assert truth[labels.index].between(labels["low"], labels["high"]).mean() > 0.92
+
+
+def test_runs_among_few_people_count_apart_and_alike():
+    judgments, _ = rated_with_runs(0)
+    labels, workers, notes, *_ = aggregate_with_workers(judgments, scale="rating")
+    assert not named(workers)
+    assert labels["score"].to_numpy() == pytest.approx(judgments.groupby("item")["label"].mean().to_numpy())
+    assert all(f"'run{n}'" in notes[0] for n in range(5))
+
+
+def test_experts_beside_novices_who_share_errors_are_no_bloc_and_rank_first():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=(1000, 1))
+    misleading = rng.random((1000, 1)) < 0.25
+    answers = truth ^ np.c_[rng.random((1000, 3)) < 0.03, misleading ^ (rng.random((1000, 2)) < 0.1)]
+    judgments = (
+        pd.DataFrame(answers).reset_index(names="item").melt("item", var_name="worker", value_name="label")
+    )
+    labels, workers, *_ = aggregate_with_workers(judgments)
+    assert not named(workers)
+    assert (labels["label"] != truth[:, 0]).mean() < 0.03
+    assert set(workers["accuracy"].nlargest(3).index) == {"0", "1", "2"}
+
+
+@pytest.mark.parametrize("size", [5, 24])
+def test_strict_raters_are_no_bloc(size):
+    judgments, _ = small_job(Team("strict and lenient", size, draw=2), 0)
+    assert not named(aggregate_with_workers(judgments).workers)
+
+
+def test_a_large_job_is_screened_and_then_searched_whole():
+    judgments, _, pasting = pasted_job(0, shape=Shape("one coin", items=10_000))
+    assert named(aggregate_with_workers(judgments).workers) == set(pasting.index)
 
 
 @pytest.mark.parametrize("raters", RATERS)
@@ -98,5 +132,5 @@ def test_the_covariance_is_that_over_a_list_of_pairs():
     pairs = pd.DataFrame({"item": item, "label": label})
     pairs = pairs[ours].merge(pairs[~ours], on="item")
     expected = sum(np.cov(pairs["label_x"] == c, pairs["label_y"] == c, ddof=0)[0, 1] for c in range(3))
-    found, _, distance, *_ = _covariance(Votes(item, worker, label, np.ones(len(item))), ours, ~ours)
+    found, _, distance, *_ = _covariance(one_each(item, worker, label), ours, ~ours)
     assert (found, distance) == pytest.approx((expected, (pairs["label_x"] != pairs["label_y"]).mean()))

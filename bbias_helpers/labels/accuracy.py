@@ -88,8 +88,10 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     Votes cannot tell hard items from careless workers, so the accuracy's 95% interval reaches up to what it
     would be if every label were right.
     """
-    posterior, prevalence = model.posterior, model.posterior.mean(axis=1)
-    recall, labelled = _recall(model, posterior), posterior == posterior.max(axis=0)
+    posterior = model.posterior
+    prevalence = posterior.mean(axis=1)
+    recall = _recall(model, posterior)
+    labelled = posterior == posterior.max(axis=0)
     accuracy = prevalence @ recall
     at_best = np.maximum(prevalence @ _recall(model, labelled / labelled.sum(axis=0)), accuracy)
     weight = model.weight[model.item] * model.vote_weight

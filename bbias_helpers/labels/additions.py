@@ -59,10 +59,12 @@ def _held_out_prior(
 
 def with_classifier(model: DawidSkene, classifier: Inputs) -> DawidSkene:
     """With held-out predictions as the prior, under the ridge that first predicts best."""
-    model, ridges = model.copy(), list(classifier.ridges)
+    model = model.copy()
+    ridges = classifier.ridges
     for _ in range(classifier.rounds):
         prior, ridge = _held_out_prior(model.posterior, classifier, ridges)
-        model.prior_weight, ridges = _as_prior_weight(prior, model), [ridge]
+        model.prior_weight = _as_prior_weight(prior, model)
+        ridges = [ridge]
         model.settle()
     return model
 
@@ -75,12 +77,14 @@ def with_page_model(
     It takes a classifier, since votes alone cannot tell a page of negatives from one of positives that hid
     each other.
     """
-    changed, ridges = model.copy(), list(classifier.ridges)
+    changed = model.copy()
+    ridges = list(classifier.ridges)
 
-    def prior_given(posterior: np.ndarray) -> np.ndarray:
-        changed.without_gold = np.stack([1 - posterior, posterior])
+    def prior_given(chance: np.ndarray) -> np.ndarray:
+        changed.without_gold = np.stack([1 - chance, chance])
         prior, ridge = _held_out_prior(changed.posterior, classifier, ridges)
-        changed.prior_weight, ridges[:] = _as_prior_weight(prior, changed), [ridge]
+        changed.prior_weight = _as_prior_weight(prior, changed)
+        ridges[:] = [ridge]
         if group is not None:
             changed.prior_weight = _as_prior_weight(_group_prior(changed, group), changed)
         return _chance_of_yes(changed)
@@ -129,7 +133,10 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, flo
 
     Returns the model and that pull, in log-odds.
     """
-    model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
+    model = model.copy()
+    label = model.label
+    worker = model.worker
+    workers = model.workers
     # Three states matter here: a usual no, a usual yes, and a hard item.
     states = model.states_given(model.evidence(model.votes), model.prior_weight)
     weight = np.r_[states[0], states[1].sum(axis=0, keepdims=True)][:, model.item]

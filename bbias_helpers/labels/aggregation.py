@@ -12,6 +12,7 @@ from ..tables.checks import check
 from ..tables.ratings import as_ratings, could_be_codes, is_rated
 from .blocs import Bloc
 from .job import Job
+from .label_set import flags_in
 from .rated_job import RatedJob
 
 MOST_NAMED = 50  # members of a bloc, in a note
@@ -42,15 +43,21 @@ def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) 
 
 
 def _fit(
-    judgments: pd.DataFrame, features: Any, gold: Any, method: str, scale: str | None, **page: bool
+    judgments: pd.DataFrame,
+    features: Any,
+    gold: Any,
+    method: str,
+    scale: str | None,
+    page_term: bool,
+    page_model: bool,
 ) -> tuple[pd.DataFrame, Job | RatedJob]:
     check(method=method, scale=scale or "classes")
     rated = is_rated(judgments, scale)
     numbered = tables.numbered(as_ratings(judgments)) if rated else tables.as_numbered(judgments)
     table = numbered.table
-    if any(page.values()) and not tables.is_binary(table["label"]):
-        raise DataError(f"`{max(page, key=page.__getitem__)}` needs labels that are 0 and 1. Set `positive`.")
-    if page["page_model"] and features is None:
+    if (page_term or page_model) and not tables.is_binary(table["label"]):
+        raise DataError("`page_term` and `page_model` need labels that are 0 and 1. Set `positive`.")
+    if page_model and features is None:
         raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
     if rated:
         ratings = RatedJob(numbered, _usable_gold(gold, table, None), plain=method == "majority")
@@ -60,13 +67,13 @@ def _fit(
     if method == "majority":
         return job.labels(job.model.tally() / job.model.n_votes), job
     classifier = None if features is None else job.classifier_inputs(features)
-    return job.labels(job.modelled(classifier, **page)), job
+    return job.labels(job.modelled(classifier, page_term, page_model)), job
 
 
 def _as_given(labels: pd.DataFrame, judgments: pd.DataFrame) -> pd.DataFrame:
     """In the order in which the judgments first name each item, and with their marks of test questions."""
-    if tables.has(judgments, "test_question"):
-        tests = judgments["item"][tables.as_flags(judgments["test_question"])]
+    tests = judgments["item"][flags_in(judgments, "test_question")]
+    if len(tests):
         labels["test_question"] = tables.among(labels.index, tests)
     return labels.take(pd.unique(tables.places(judgments["item"].unique(), labels.index)))
 
@@ -112,7 +119,7 @@ def aggregate_with_workers(
     With ratings, workers have a `lean` and a `noise`, in the scale's points, in place of an accuracy. The
     members of a `bloc` have its number, and share one account.
     """
-    labels, job = _fit(judgments, features, gold, method, scale, page_term=page_term, page_model=page_model)
+    labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
     workers = job.workers().take(job.source).set_axis(pd.Index(job.names, name="worker"))
     workers.insert(0, "judgments", np.bincount(job.worker))
     proven = [bloc for bloc in job.blocs if bloc.proven]
@@ -169,16 +176,14 @@ def aggregate(
         take its mean for an error rate. `attrs["notes"]` says what was decided, and names any bloc.
     """
     judgments, notes = reshaped(judgments)
-    labels, job = _fit(judgments, features, gold, method, scale, page_term=page_term, page_model=page_model)
+    labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
     if scale is None and isinstance(job, RatedJob):
         said = "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
         if could_be_codes(np.r_[job.value, job.gold]):
             notes += job.notes
             said += " `label` is the likeliest answer, as for classes, and may not be the nearest the score."
             scores = labels.filter(["score", "low", "high", "scale_top"])
-            labels, job = _fit(
-                judgments, features, gold, method, "classes", page_term=False, page_model=False
-            )
+            labels, job = _fit(judgments, features, gold, method, "classes", page_term, page_model)
             labels = labels.join(scores)
         job.notes.append(said)
     labels = _as_given(labels, judgments)

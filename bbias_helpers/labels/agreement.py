@@ -33,15 +33,15 @@ def _distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.nd
 class _Answers:
     """Those to the items that have several voters. A worker's repeats together weigh as one answer."""
 
-    def __init__(self, table: pd.DataFrame, scale_top: np.ndarray) -> None:
-        item, meeting = codes(table, "item"), codes(table, "item", "worker")
-        several = totals(item, 1 / totals(meeting)) > 1.5
-        if not several.any():
+    def __init__(self, table: pd.DataFrame, rated: bool) -> None:
+        table = table[table.groupby("item")["worker"].transform("nunique") > 1]
+        if table.empty:
             raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
-        self.label = table["label"][several]
-        self.scale = pd.factorize(scale_top[several])[0]
-        self.worker = codes(table[several], "worker")
-        self.item, self.meeting = renumber(item[several]), renumber(meeting[several])
+        self.label = table["label"]
+        self.item = codes(table, "item")
+        self.worker = codes(table, "worker")
+        self.scale = pd.factorize(scale_tops(table))[0] if rated else np.zeros_like(self.item)
+        self.meeting = renumber(self.item, self.worker)
         self.weight = 1 / totals(self.meeting)
         self.voters = np.bincount(self.item, self.weight)
 
@@ -113,7 +113,7 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
     judgments, notes = reshaped(judgments)
     rated = is_rated(judgments, scale)
     table = own_items(as_ratings(judgments) if rated else as_judgments(judgments))
-    answers = _Answers(table, scale_tops(table) if rated else np.zeros(len(table)))
+    answers = _Answers(table, rated)
     classes = pd.factorize(answers.label)[0]
     rows = {"Krippendorff's alpha (nominal)": _corrected(answers, classes, by_item=False)}
     if rated:

@@ -171,7 +171,6 @@ class DawidSkene:
         sums["confused"] += usual @ votes.tally.T
         sums["states"] += states @ typical
         sums["voted"] += votes.tally @ (states[0].sum(axis=0) * typical / self.n_voters[votes.items])
-        sums["gold"] += states.sum(axis=1) @ (1 - typical)
         if self.busy.any():
             sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
 
@@ -179,7 +178,7 @@ class DawidSkene:
         """Against a lone vote, the prior counts only as far as the workers have been measured."""
         lone = np.flatnonzero(~self.checkable[items])
         measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-        prior = self.shares[:, None] * self.prior_weight[:, items][:, lone]
+        prior = self.shares * self.prior_weight[:, items][:, lone]
         weakened = posterior[:, lone] * prior ** (measured - 1)
         posterior[:, lone] = weakened / weakened.sum(axis=0)
         return posterior
@@ -199,7 +198,7 @@ class DawidSkene:
 
             gold = self.gold[votes.items]
             known = np.flatnonzero(gold >= 0)
-            usual = expit(evidence[gold[known], known] + self.gold_odds)
+            usual = expit(evidence[gold[known], known] + self.usual_odds)
             states[..., known] = 0
             states[:, gold[known], known] = usual, 1 - usual
             self._add(votes, states)
@@ -212,14 +211,10 @@ class DawidSkene:
             self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], self.answered))
         if self.busy.any():
             self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
-        of_class = sums["states"].sum(axis=0) + 1
-        self.shares = of_class / of_class.sum()
+        self.shares = self.prevalence()
         usual, hard = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
         self.usual_odds = np.log(usual / hard)
-        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares)
-        # Items with gold have their own share of hard ones: they may be checks, or the disputed ones.
-        usual, hard = sums["gold"] + 10 * ASSUMED_SHARES
-        self.gold_odds = np.log(usual / hard)
+        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares[:, 0])
 
     def settle(self, steps: int = 100) -> None:
         """EM, until the posterior settles."""

@@ -44,12 +44,10 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def calibrated(posterior: np.ndarray, gold: np.ndarray) -> np.ndarray:
     """The posterior, as much less sure as this `gold` calls for. Never surer, since gold is often easy."""
-    counted = np.flatnonzero(gold >= 0)
-    true = gold[counted], np.arange(len(counted))
-    chances = {power: flattened(posterior[:, counted], power)[true] for power in POWERS}
+    checked = posterior[:, gold >= 0]
+    true = gold[gold >= 0] == np.arange(len(posterior))[:, None]
 
     def log_score(setting: tuple[float, float]) -> float:
-        power, share = setting
-        return np.log((1 - share) * chances[power] + share / len(posterior) + 1e-9).sum()
+        return np.log(flattened(checked, *setting)[true] + 1e-9).sum()
 
     return flattened(posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))

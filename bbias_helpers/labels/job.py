@@ -29,10 +29,8 @@ class Job:
         self.notes: list[str] = []
         label = tables.class_codes(self.table["label"], self.classes)
         truth = pd.Series(tables.class_codes(known, self.classes), known.index)
-        gold = np.full(len(self.ids), -1)
-        place = self.ids.get_indexer(truth.index) if len(truth) else gold[:0]
-        gold[place[place >= 0]] = truth[place >= 0]
-        self.unjudged = truth[place < 0]  # the gold of items with no vote
+        self.unjudged = truth[~truth.index.isin(self.ids)]  # the gold of items with no vote
+        gold = np.append(truth, -1)[truth.index.get_indexer(self.ids)]
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
         self.blocs: list[Bloc] = []
         self.source = np.arange(len(self.names))
@@ -92,29 +90,32 @@ class Job:
         """
         changed = additions.with_classifier(self.model, classifier)
         gains = held_out.vote_gains(changed, self.model)
-        self._adopt(changed, "features", "features", additions.supported(changed, self.model, gains))
+        self._adopt_if(additions.supported(changed, self.model, gains), changed, "features", "features")
         return "features" in self.used and held_out.z_of(gains.hits) <= held_out.CLEARLY
 
-    def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> bool:
+    def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> None:
         changed = additions.with_page_model(self.model, self.table, classifier, group)
-        if changed is None or held_out.gold_gain(changed, self.model) < -1:
-            return False
-        self.notes.append("The labels are corrected for each item's page: that explains the votes better.")
-        self.model, self.used = changed, self.used | {"page model"}
-        return True
+        if changed and held_out.gold_gain(changed, self.model) >= -1:
+            self.notes.append(
+                "The labels are corrected for each item's page: that explains the votes better."
+            )
+            self._adopt(changed, "page model")
 
-    def _try_page_term(self) -> bool:
+    def _try_page_term(self) -> None:
         page = tables.codes(self.table, "batch", "worker")
         changed, pull = additions.with_page_term(self.model, page)
         helps = additions.page_term_helps(changed, self.model, page, pull)
-        return self._adopt(changed, "page term", "workers' other answers on a page", helps)
+        self._adopt_if(helps, changed, "page term", "workers' other answers on a page")
 
-    def _adopt(self, changed: DawidSkene, name: str, what: str, helps: bool) -> bool:
+    def _adopt(self, changed: DawidSkene, name: str) -> None:
+        self.model = changed
+        self.used.add(name)
+
+    def _adopt_if(self, helps: bool, changed: DawidSkene, name: str, what: str) -> None:
         verdict = "were used: held-out answers show" if helps else "were not used: nothing held out shows"
         self.notes.append(f"The {what} {verdict} that they help.")
         if helps:
-            self.model, self.used = changed, self.used | {name}
-        return helps
+            self._adopt(changed, name)
 
     def _plain(self, reason: str) -> np.ndarray:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
@@ -130,9 +131,10 @@ class Job:
             row = np.empty(len(self.ids), dtype=int)
             row[self.model.item] = np.arange(len(self.table))
             group = pd.factorize(self.table["group"].take(row), use_na_sentinel=False)[0]
-            self.model, self.used = additions.with_groups(self.model, group), self.used | {"groups"}
-        modelled = page_model and classifier is not None and self._try_page_model(classifier, group)
-        if page_term and not modelled:
+            self._adopt(additions.with_groups(self.model, group), "groups")
+        if page_model and classifier:
+            self._try_page_model(classifier, group)
+        if page_term and "page model" not in self.used:
             self._try_page_term()
         if obstacle and self.used <= {"groups"}:
             return self._plain(obstacle)
@@ -140,12 +142,14 @@ class Job:
             return self._plain("it matched the gold better than the model")
         if obstacle:
             self.notes.append(f"All workers count alike, because {obstacle}.")
-        self.basis, posterior = "model", self.model.without_gold
+        self.basis = "model"
+        posterior = self.model.without_gold
         gold = self.model.gold.copy()
         if len(self.model.known):
             gold[self.model.item[tables.on_test_questions(self.table)]] = -1
         if held_out.has_enough_gold(gold):
-            self.basis, posterior = "calibrated", doubt.calibrated(posterior, gold)
+            self.basis = "calibrated"
+            posterior = doubt.calibrated(posterior, gold)
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
             posterior = doubt.no_surer_than(posterior, by_votes.without_gold)

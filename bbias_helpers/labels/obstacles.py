@@ -11,7 +11,7 @@ MOST_CORRELATION = 0.4
 MOST_LIFT = 1.5
 WEAK_AGREEMENT = 0.07
 MOST_IF_WEAK = 0.6
-MOST_FROM_STRICTNESS = 0.42  # the share of a team's disagreements that its members' answer rates explain
+MOST_FROM_STRICTNESS = 0.36  # the share of a team's disagreements that its members' answer rates explain
 
 
 def sent_by_class(model: DawidSkene) -> bool:

@@ -192,10 +192,6 @@ class PageModel:
         self._update_items(prior)
         return self
 
-    @property
-    def posterior(self) -> np.ndarray:
-        return np.where(self._gold >= 0, self._gold, self.without_gold)
-
     def large_effects(self, share: float = 1) -> set[str]:
         """Those that reach this `share` of `LARGE`.
 
@@ -225,7 +221,7 @@ def fit_page_model(
     numbers: tuple[np.ndarray, np.ndarray, np.ndarray],
     gold: np.ndarray,
     prior: np.ndarray,
-    prior_given: Callable[[np.ndarray], np.ndarray] | None = None,
+    prior_given: Callable[[np.ndarray], np.ndarray],
 ) -> PageModel | None:
     """The model with the effects that are both large and clear, or None if there is no such effect.
 
@@ -237,8 +233,8 @@ def fit_page_model(
         Each row's item, worker and class.
     gold, prior : ndarray
         By item: 0, 1 or -1 for none, and the chance of a positive before its votes.
-    prior_given : callable, optional
-        A new prior from the model's posterior, for a prior that was learned from the same votes.
+    prior_given : callable
+        A new prior from the model's chances, for a prior that was learned from the same votes.
     """
     page = codes(table, "batch", "worker")
     if not 1 < np.bincount(page).max() <= LARGEST_PAGE:
@@ -255,7 +251,7 @@ def fit_page_model(
         return None
     model = model.settle(prior, steps=0).with_effects(effects)
     for _ in range(PRIOR_ROUNDS):
-        prior = prior_given(model.posterior) if prior_given else prior
+        prior = prior_given(model.without_gold)
         model.settle(prior)
     large = model.large_effects()
     without = {name: model.with_effects(effects - {name}).settle(prior) for name in large}

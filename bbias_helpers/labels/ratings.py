@@ -84,7 +84,8 @@ def _raters(
 
 def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool = False) -> Ratings:
     """With a 95% interval, NaN if no ordinary item has two raters. `plain` takes the mean of all ratings."""
-    ends, mean = (value.min(), value.max()), np.bincount(item, value) / np.bincount(item)
+    ends = value.min(), value.max()
+    mean = np.bincount(item, value) / np.bincount(item)
     # A rater's repeated ratings of an item count as their mean.
     once = pd.DataFrame({"item": item, "worker": worker, "value": value}).groupby(["item", "worker"]).mean()
     item, worker, value = (column.to_numpy() for _, column in once.reset_index().items())
@@ -98,7 +99,8 @@ def fit(item: np.ndarray, worker: np.ndarray, value: np.ndarray, *, plain: bool 
     common = squares / spare
     bias, noise, trust = _raters(item, worker, value, ordinary[item], common)
     weight, corrected = trust[worker], value - bias[worker]
-    if alike := plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common:
+    alike = plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common
+    if alike:
         weight, corrected = np.full(len(value), 1 / common), value
     total = np.bincount(item, weight)
     score = np.bincount(item, weight * corrected) / total

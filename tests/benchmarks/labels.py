@@ -211,8 +211,8 @@ def ordered(seeds):
 
 WITHOUT = {
     "nothing": ("job.Job.__doc__", ""),
-    "hard items": ("dawid_skene.ASSUMED_SHARES", np.array([0.9, 0.1, 1e-12])),
-    "easy items": ("dawid_skene.ASSUMED_SHARES", np.array([0.8, 1e-12, 0.2])),
+    "hard items": ("dawid_skene.ASSUMED_SHARES", np.array([1, 1e-12])),
+    "close calls to the vote": ("doubt.CLOSE_CALL", 0),
     "the pull on rare classes": ("workers.EVEN_HANDED", 0),
     "votes in the class shares": ("dawid_skene.VOTES_WEIGHT", 0),
     "busy workers' matrices": ("busy_workers.ANSWERS_A_CELL", np.inf),
@@ -271,13 +271,13 @@ def pasting(seeds):
     worst = (cells["aggregate"] - cells["majority vote"]).groupby("job", sort=False).max()
     print(markdown(cells.groupby("job", sort=False).mean().assign(worst=worst), 1))
     found = []
-    for judgments, truth in map(rated_with_runs, seeds[:20]):
+    for judgments, truth in (rated_with_runs(seed, runs=12, people=10) for seed in seeds[:20]):
         plain = judgments.groupby(judgments["item"].astype(str))["label"].mean()
         own = bb.aggregate(judgments, scale="rating")
         held = 100 * truth[own.index].between(own["low"], own["high"]).mean()
         found.append(((plain - truth).std(), (own["score"] - truth).std(), held))
     said = (
-        "5 runs and 3 people rate: the plain mean is off by {:.2f}, the score by {:.2f}, {:.0f}% covered.\n"
+        "12 runs and 10 people rate: the plain mean is off by {:.2f}, the score by {:.2f}, {:.0f}% covered.\n"
     )
     print(said.format(*np.mean(found, axis=0)))
 
