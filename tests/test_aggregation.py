@@ -58,7 +58,7 @@ def by_hand(model, rows):
 @pytest.mark.parametrize("m", [2, 4])
 def test_the_posterior_and_the_held_out_scores_are_bayes_rule_under_the_fitted_workers(m):
     model = fitted(job(Shape("confusion", m, items=100), 0)[0], m)
-    scores, hits = held_out.vote_scores(model)
+    scores, hits, _ = held_out.vote_scores(model)
     for one in range(10):
         rows = np.flatnonzero(model.item == one)
         chance, posterior = by_hand(model, rows)
@@ -195,9 +195,9 @@ def test_features_still_help_a_team_that_counts_alike():
 
 
 def test_votes_that_stop_at_a_lead_keep_the_model():
-    judgments, truth = job(Shape("one coin", votes=9, items=3000), 0)
+    judgments, truth = job(Shape("confusion", classes=4, votes=7, items=3000), 0)
     bought = stopped_at_a_lead(judgments, 0)
-    assert error(bb.aggregate(bought), truth) < 0.8 * error(bb.aggregate(bought, method="majority"), truth)
+    assert error(bb.aggregate(bought), truth) < error(bb.aggregate(bought, method="majority"), truth)
 
 
 def test_votes_that_follow_a_first_flag_keep_the_model():

@@ -23,9 +23,13 @@ def named(workers):
 
 @pytest.mark.parametrize("shape", [Shape("one coin"), Shape("confusion", 4), Shape("GLAD", votes=3)], ids=str)
 def test_pasted_answers_count_once_and_their_workers_are_named(shape):
-    judgments, truth, pasting = pasted_job(0, shape=shape)
+    judgments, _, pasting = pasted_job(0, shape=shape)
     labels, workers, notes, *_ = aggregate_with_workers(judgments)
-    assert wrong(labels, truth) < 0.9 * wrong(bb.aggregate(judgments, method="majority"), truth)
+    jobs = [pasted_job(seed, shape=shape)[:2] for seed in range(5)]
+    ours, plain = (
+        sum(wrong(bb.aggregate(j, method=m), t) for j, t in jobs) for m in ("dawid-skene", "majority")
+    )
+    assert ours < 0.9 * plain
     assert len(named(workers) ^ set(pasting.index)) <= 2 and "form a bloc" in notes[0]
     assert all(f"'{name}'" in notes[0] for name in named(workers))
     assert "one source" in bb.agreement(judgments).attrs["notes"][0]

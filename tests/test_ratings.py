@@ -21,7 +21,7 @@ def scores(judgments, **options):
 @pytest.mark.parametrize("raters", ["harsh and generous", "careful and noisy"])
 def test_the_score_beats_the_mean_where_raters_differ_and_its_interval_holds(raters):
     judgments, truth = rated_job(raters, 0)
-    ours, plain = scores(judgments), scores(judgments, method="majority")
+    ours, plain = scores(judgments).sort_index(), scores(judgments, method="majority").sort_index()
     assert (ours["score"] - truth).std() < 0.92 * (plain["score"] - truth).std()
     assert 0.92 < truth[ours.index].between(ours["low"], ours["high"]).mean() < 0.99
     given = judgments.groupby(judgments["item"].astype(str))["label"]
@@ -170,7 +170,9 @@ def test_ties_do_not_drift_or_depend_on_the_order_of_rows(method, lowest):
     found = scores(judgments, method=method)
     assert (found["score"] % 1 == 0.5).mean() > 0.2
     assert found["label"].astype(int).mean() == pytest.approx(judgments["label"].mean(), abs=0.002)
-    assert scores(judgments.sample(frac=1, random_state=0), method=method)["label"].equals(found["label"])
+    assert scores(judgments.sample(frac=1, random_state=0), method=method)["label"][found.index].equals(
+        found["label"]
+    )
 
 
 @pytest.mark.parametrize("function", [bb.aggregate, bb.agreement, bb.page_effects])

@@ -94,8 +94,7 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     labelled = posterior == posterior.max(axis=0)
     accuracy = prevalence @ recall
     at_best = np.maximum(prevalence @ _recall(model, labelled / labelled.sum(axis=0)), accuracy)
-    weight = model.weight[model.item] * model.vote_weight
-    n = np.bincount(model.worker, weight) + BORROWED_ANSWERS
+    n = model.votes.per_worker(model.weight) + BORROWED_ANSWERS
     low = betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, 0.025)
     high = betaincinv(n * at_best + 0.5, n * (1 - at_best) + 0.5, 0.975)
 
@@ -103,9 +102,6 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     gold = model.gold[item]
     agreement = np.where(gold >= 0, label == gold, class_agreement(item, worker, label))
     standing = standings(item, worker, label, agreement)
-    typical = np.average(accuracy, weights=n)
-    contradicted = (standing == "below") & (high >= typical) | (standing == "above") & (low <= typical)
-    standing[contradicted] = "no different"
     if model.m == 2:
         standing[(standing == "no different") & slopes(item, worker, label)[1]] = "unclear"
     columns = {"accuracy": accuracy, "low": low, "high": high, "standing": standing}

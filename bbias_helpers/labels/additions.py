@@ -87,10 +87,10 @@ def with_page_model(
         ridges[:] = [ridge]
         if group is not None:
             changed.prior_weight = _as_prior_weight(_group_prior(changed, group), changed)
-        return _chance_of_yes(changed)
+        return _prior(changed)[1]
 
     numbers = model.item, model.worker, model.label
-    pages = fit_page_model(table, numbers, model.gold, _chance_of_yes(model), prior_given)
+    pages = fit_page_model(table, numbers, model.gold, _prior(model)[1], prior_given)
     if pages is None:
         return None
     changed.without_gold = np.stack([1 - pages.without_gold, pages.without_gold])
@@ -98,16 +98,15 @@ def with_page_model(
     return changed
 
 
-def _chance_of_yes(model: DawidSkene) -> np.ndarray:
-    """Each item's, before its votes."""
+def _prior(model: DawidSkene) -> np.ndarray:
+    """The chance of each class for each item, before its votes."""
     weights = model.prevalence() * model.prior_weight
-    return weights[1] / weights.sum(axis=0)
+    return weights / weights.sum(axis=0)
 
 
 def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
     """The prior, scaled by how much commoner each class is among an item's group-mates than theirs expect."""
-    prior = model.prevalence() * model.prior_weight
-    prior /= prior.sum(axis=0)
+    prior = _prior(model)
     posterior = model.posterior
 
     def scaled(weight: float) -> np.ndarray:

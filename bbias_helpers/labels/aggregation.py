@@ -140,8 +140,9 @@ def aggregate(
 ) -> pd.DataFrame:
     """The best label for each judged item, by Dawid and Skene's model with the changes in the manual.
 
-    Workers who answer from one source, as by pasting a chatbot's answers, count as one. So do a worker's
-    repeats. The model gives way to a majority vote where it does not suit the job.
+    In a crowd, workers who answer from one source, as by pasting a chatbot's answers, count as one. So do a
+    worker's repeats. Where votes cannot tell who is right, as is common in a small team, the labels are a
+    majority vote unless gold tells.
 
     Parameters
     ----------
@@ -170,10 +171,11 @@ def aggregate(
     Returns
     -------
     DataFrame
-        By item: `label`, `probability` of a 1, `doubt`, `votes`, `from_gold`, and `voted_label`, the label
-        that the votes alone give. Class names have `label_probability` and a `p_<class>` each in place of
-        `probability`. `doubt` is the model's own chance that `label` is wrong: rank items by it, and do not
-        take its mean for an error rate. `attrs["notes"]` says what was decided, and names any bloc.
+        By item, in the judgments' order: `label`, `probability` of a 1, `doubt`, `votes`, `from_gold`, and
+        `voted_label`, the label that the votes alone give. Class names have `label_probability` and a
+        `p_<class>` each in place of `probability`. Any marks of a `test_question` are kept. `doubt` is the
+        model's own chance that `label` is wrong: rank items by it, and do not take its mean for an error
+        rate. `attrs["notes"]` says what was decided, and names any bloc.
     """
     judgments, notes = reshaped(judgments)
     labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)

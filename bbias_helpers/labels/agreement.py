@@ -123,8 +123,8 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
             rows[f"Krippendorff's alpha ({level})"] = _corrected(answers, values, by_item=False)
     rows["Fleiss' kappa"] = _corrected(answers, classes, by_item=True)
     differing = answers.disagreement(classes)
-    raw = _with_interval(differing.mean(), (differing - differing.mean()) / len(differing))
-    rows["raw agreement"] = raw[0], max(raw[1], 0), raw[2]
+    raw, low, high = _with_interval(differing.mean(), (differing - differing.mean()) / len(differing))
+    rows["raw agreement"] = raw, max(low, 0), high
     found = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
     found.attrs["notes"] = notes + [
         f"{len(bloc.members):,} workers seem to answer from one source, which raises these figures. "

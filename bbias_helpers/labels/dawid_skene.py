@@ -81,14 +81,15 @@ class DawidSkene:
         self.label = label
         self.gold = gold
         self.m = m
-        self.known = np.flatnonzero(gold >= 0)
         self.vote_weight = vote_weights(item, worker)
         self.n_votes = np.bincount(item)
         self.n_voters = np.bincount(item, self.vote_weight).round()
-        # A lone voter agrees with themselves, which says nothing about them.
         self.checkable = (self.n_voters > 1) | (gold >= 0)
         most = MOST_VOTES * max(np.median(self.n_voters), 3)
-        self.capped = np.minimum(most / self.n_voters, 1)
+        # Lone votes cannot measure a worker. But where a first vote decides whether an item gets more,
+        # leaving them out would bias the others. So they count if any item of the job's own has several.
+        any_overlap = self.n_voters[gold < 0].max(initial=0) > 1
+        self.capped = np.minimum(most / self.n_voters, 1) * (self.checkable | any_overlap)
         self.weight = self.checkable * self.capped
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
         self.typical = (gold < 0).astype(float)
@@ -104,7 +105,7 @@ class DawidSkene:
         self.prior_weight = np.broadcast_to(1.0, (m, len(gold)))
         self.page_shift: np.ndarray | None = None
         self.page_guessing = np.zeros(1)
-        self.without_gold = self.tally() / self.n_votes
+        self.without_gold = self.votes.of_answers(1) / self.n_voters
         self.sums: dict[str, Any] = defaultdict(float)  # of the votes, for the M step
 
     def copy(self) -> "DawidSkene":
@@ -115,7 +116,7 @@ class DawidSkene:
 
     def with_gold(self, chances: np.ndarray) -> np.ndarray:
         """These chances, with each item that has gold certain of it."""
-        if not len(self.known):
+        if self.gold.max() < 0:
             return chances
         return np.where(self.gold < 0, chances, self.gold == np.arange(self.m)[:, None])
 
@@ -125,14 +126,14 @@ class DawidSkene:
 
     def tally(self) -> np.ndarray:
         """Each item's votes for each class, with a worker's repeats in full."""
-        n_items = len(self.gold)
-        tally = np.bincount(self.label * n_items + self.item, minlength=self.m * n_items)
-        return tally.astype(np.int32).reshape(self.m, -1)
+        tally = np.zeros((self.m, len(self.gold)))
+        np.add.at(tally, (self.label, self.item), 1)
+        return tally
 
     def vote_shares(self) -> np.ndarray:
         """With a third of a vote added, shared out as all the votes are, which only settles ties."""
-        shares = self.tally() + np.bincount(self.label, minlength=self.m)[:, None] / len(self.label) / 3
-        return np.divide(shares, self.n_votes + 1 / 3, out=shares)
+        tally = self.tally()
+        return (tally + tally.sum(axis=1, keepdims=True) / len(self.label) / 3) / (self.n_votes + 1 / 3)
 
     def prevalence(self) -> np.ndarray:
         """(class, 1): each class's share of the items that have no gold."""
@@ -174,14 +175,11 @@ class DawidSkene:
         if self.busy.any():
             sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
 
-    def _with_lone_votes(self, posterior: np.ndarray, items: slice) -> np.ndarray:
+    def _lone_posterior(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
         """Against a lone vote, the prior counts only as far as the workers have been measured."""
-        lone = np.flatnonzero(~self.checkable[items])
         measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-        prior = self.shares * self.prior_weight[:, items][:, lone]
-        weakened = posterior[:, lone] * prior ** (measured - 1)
-        posterior[:, lone] = weakened / weakened.sum(axis=0)
-        return posterior
+        discount = (1 - measured) * np.log(self.classes)[:, None]
+        return self.states_given(evidence - discount, prior_weight**measured).sum(axis=0)
 
     def e_step(self) -> float:
         """Update the posterior, and the sums that follow from it. Returns its mean change."""
@@ -191,8 +189,11 @@ class DawidSkene:
         change = 0.0
         for votes in self.blocks:
             evidence = self.evidence(votes)
-            states = self.states_given(evidence, self.prior_weight[:, votes.items])
-            posterior = self._with_lone_votes(states.sum(axis=0), votes.items)
+            prior_weight = self.prior_weight[:, votes.items]
+            states = self.states_given(evidence, prior_weight)
+            posterior = states.sum(axis=0)
+            lone = np.flatnonzero(~self.checkable[votes.items])
+            posterior[:, lone] = self._lone_posterior(evidence[:, lone], prior_weight[:, lone])
             self.without_gold[:, votes.items] = posterior
             change += np.abs(posterior - before[:, votes.items]).sum()
 
@@ -211,10 +212,11 @@ class DawidSkene:
             self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], self.answered))
         if self.busy.any():
             self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
-        self.shares = self.prevalence()
         usual, hard = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
         self.usual_odds = np.log(usual / hard)
-        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares[:, 0])
+        self.classes = _evened(
+            sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.prevalence()[:, 0]
+        )
 
     def settle(self, steps: int = 100) -> None:
         """EM, until the posterior settles."""

@@ -10,6 +10,8 @@ from .dawid_skene import DawidSkene
 ENOUGH_GOLD = 50  # judged items
 ENOUGH_OF_A_CLASS = 3
 CLEARLY = 1.64  # standard errors, one way
+SIZEABLE = 0.01  # the share of held-out votes that the model may match less often than a majority does
+EQUALLY_VOTED = 0.85  # the share of items
 
 
 class VoteScores(NamedTuple):
@@ -17,6 +19,7 @@ class VoteScores(NamedTuple):
 
     log_chance: np.ndarray
     hits: np.ndarray  # how many match the label from the others
+    plain_hits: np.ndarray  # the same for the others' majority
 
 
 def z_of(gains: np.ndarray) -> float:
@@ -27,17 +30,18 @@ def z_of(gains: np.ndarray) -> float:
 def vote_scores(model: DawidSkene) -> VoteScores:
     """Leave each vote out in turn. Items with one voter score 0."""
     log_chance = log_softmax(model.workers.bias, axis=0)[model.label, model.worker] + model.page_guessing
-    hits = np.zeros(len(model.item))
+    hits, plain_hits = np.zeros((2, len(model.item)))
     for votes in model.blocks:
         each = votes.one_by_one()
         own = model.evidence(each)
         others = model.evidence(votes).take(votes.item, axis=1) - own
         states = model.states_given(others, model.prior_weight[:, votes.items].take(votes.item, axis=1))
         log_chance[votes.rows] += np.log((states[0] * np.exp(own) + states[1]).sum(axis=0))
-        posterior = states.sum(axis=0)
-        hits[votes.rows] = posterior[each.label, each.item] == posterior.max(axis=0)
+        hits[votes.rows] = states.sum(axis=0).argmax(axis=0) == votes.label
+        tally = votes.tally.take(votes.item, axis=1) - each.tally
+        plain_hits[votes.rows] = (tally + model.classes[:, None] / 2).argmax(axis=0) == votes.label
     weight = model.weight * (model.n_voters > 1)
-    return VoteScores(weight * np.bincount(model.item, log_chance), weight * np.bincount(model.item, hits))
+    return VoteScores(*(weight * np.bincount(model.item, score) for score in (log_chance, hits, plain_hits)))
 
 
 def vote_gains(changed: DawidSkene, model: DawidSkene) -> VoteScores:
@@ -60,10 +64,17 @@ def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
     return z_of(before - after)
 
 
-def lead_over_a_vote(model: DawidSkene) -> float:
-    """The z of how many more gold items the model gets right than a majority vote does. 0 with too little."""
-    if not has_enough_gold(model.gold):
-        return 0.0
-    modelled = model.without_gold.argmax(axis=0) == model.gold
-    voted = model.vote_shares().argmax(axis=0) == model.gold
-    return z_of(modelled - voted.astype(float))
+def loses_to_a_vote(model: DawidSkene) -> bool:
+    """Whether a majority vote is clearly better at matching the gold or, with too little, held-out votes.
+
+    Votes show that ordered classes have slid along their scale. They show nothing where they stopped once
+    they agreed, since the last then always matches the majority. So nearly all items must have equally many.
+    """
+    if has_enough_gold(model.gold):
+        modelled = model.without_gold.argmax(axis=0) == model.gold
+        voted = model.vote_shares().argmax(axis=0) == model.gold
+        return z_of(voted - modelled.astype(float)) > CLEARLY
+    if model.m == 2 or np.mean(model.n_voters == np.median(model.n_voters)) < EQUALLY_VOTED:
+        return False
+    _, hits, plain_hits = vote_scores(model)
+    return z_of((1 - SIZEABLE) * plain_hits - hits) > CLEARLY

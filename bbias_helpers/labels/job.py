@@ -37,8 +37,8 @@ class Job:
         self.used: set[str] = set()  # of the additions
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
-    @property
     def known_ids(self) -> pd.Index:
+        """Of the judged items, and then of those with gold alone."""
         return self.ids.append(self.unjudged.index)
 
     def _obstacle(self) -> str:
@@ -77,7 +77,7 @@ class Job:
 
     def classifier_inputs(self, features: pd.DataFrame) -> additions.Inputs | None:
         """What a classifier on these features needs, or None if there are too many classes."""
-        matrix = tables.feature_matrix(features, self.known_ids)
+        matrix = tables.feature_matrix(features, self.known_ids())
         if self.model.m > tables.MAX_CLASSES:
             self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
             return None
@@ -138,14 +138,14 @@ class Job:
             self._try_page_term()
         if obstacle and self.used <= {"groups"}:
             return self._plain(obstacle)
-        if held_out.lead_over_a_vote(self.model) < -held_out.CLEARLY:
-            return self._plain("it matched the gold better than the model")
+        if not self.blocs and held_out.loses_to_a_vote(self.model):
+            return self._plain("it matched held-out answers better than the model")
         if obstacle:
             self.notes.append(f"All workers count alike, because {obstacle}.")
         self.basis = "model"
         posterior = self.model.without_gold
         gold = self.model.gold.copy()
-        if len(self.model.known):
+        if gold.max() >= 0:
             gold[self.model.item[tables.on_test_questions(self.table)]] = -1
         if held_out.has_enough_gold(gold):
             self.basis = "calibrated"

@@ -49,10 +49,8 @@ def differ_in_strictness(model: DawidSkene) -> bool:
     always_one_answer = ~varies(model.worker, model.label)
     if not is_small_team(model.worker) or always_one_answer.mean() > 0.05:
         return False
-    votes = model.votes
-    tally = votes.of_answers(1)
-    # (class, worker): the other voters' answers to this worker's items, and the worker's own as many times.
-    others = votes.per_worker(tally) - votes.per_answer(1)
-    own = votes.per_answer(model.n_voters - 1)
-    disagreements = own.sum() - votes.per_answer(tally - 1).sum()
-    return np.abs(own - others).sum() / 2 > MOST_FROM_STRICTNESS * disagreements
+    tally = model.votes.of_answers(1)
+    # (class, worker): how much more often they gave it than the other voters on their items did.
+    surplus = model.votes.per_answer(model.n_voters) - model.votes.per_worker(tally)
+    disagreements = model.n_voters @ model.n_voters - (tally**2).sum()
+    return np.abs(surplus).sum() / 2 > MOST_FROM_STRICTNESS * disagreements

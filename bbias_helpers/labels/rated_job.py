@@ -27,7 +27,7 @@ class RatedJob:
         self.levels = np.unique(self.value)
         if len(self.levels) > tables.MAX_JUDGED_CLASSES:
             self.levels = np.linspace(self.levels[0], self.levels[-1], STEPS_OF_A_LONG_SCALE).round(9)
-            self.notes.append(f"`label` takes the scores in {len(self.levels)} steps.")
+            self.notes.append(f"`label` takes the scores in {STEPS_OF_A_LONG_SCALE} steps.")
         self.borders = ((self.levels[1:] + self.levels[:-1]) / 2).round(9)
         self.blocs = find_blocs(self.item, self.worker, self.value)
         self.source = sources(self.blocs, len(self.names))

@@ -43,7 +43,8 @@ def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
     """How often `aggregate`'s label is right in each band of its confidence, with Wilson 95% intervals."""
     from statsmodels.stats.proportion import proportion_confint  # slow to import
 
-    if len(scored := _against(labels, gold)) < FEWEST_GOLD:
+    scored = _against(labels, gold)
+    if len(scored) < FEWEST_GOLD:
         raise DataError(f"Calibration needs classes, with gold on {_MORE_GOLD}")
     by_band = scored.groupby(pd.cut(scored["confidence"].round(6), [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]))
     bands = pd.DataFrame({"items": by_band.size()}).join(by_band.mean()).reset_index(drop=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ..paper.designs import members
 from ..tables import renumber, totals
 
 CELLS_AT_ONCE = 100_000  # items × classes in a block
@@ -80,11 +81,10 @@ class VoteSums:
         size = max(CELLS_AT_ONCE // self.n_classes, self.n_workers)  # a block also has arrays by worker
         if self.n_items <= size:
             return [self]
-        blocks = []
-        for first in range(0, self.n_items, size):
-            rows = np.flatnonzero((first <= self.item) & (self.item < first + size))
-            blocks.append(self._part(slice(first, first + size), rows, self.item[rows] - first))
-        return blocks
+        return [
+            self._part(slice(n * size, (n + 1) * size), rows, self.item[rows] % size)
+            for n, rows in enumerate(members(self.item // size))
+        ]
 
     def one_by_one(self) -> "VoteSums":
         """With each vote on a copy of its item that has no other vote."""

@@ -16,7 +16,7 @@ ASSUMED_VARIANCE, ASSUMED_WORKERS = 0.3, 4  # of each of the workers' terms, and
 # matrix is drawn toward the other rows, by a prior that grows with the items that could pass for that class.
 # A common class, or one of many, is left nearly free, as ordered classes need.
 CROWD_PRECISION = 2.0
-EVEN_HANDED = 0.12
+EVEN_HANDED = 0.2
 # Workers who hardly ever miss the common class may still often miss a rare one. So that prior is centred on
 # at most these log-odds of a right answer, which are 89%.
 MOST_LOG_ODDS = 2.1
@@ -40,9 +40,10 @@ def _variance(terms: np.ndarray, measured: np.ndarray) -> float:
     return ((terms**2).sum() + ASSUMED_WORKERS * ASSUMED_VARIANCE) / (measured.sum() + ASSUMED_WORKERS)
 
 
-def _centred(terms: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """Summing to 0 over the workers, since what all of them do belongs in the crowd's matrix."""
-    return terms - measured * terms.sum(axis=1, keepdims=True) / (measured.sum(axis=1, keepdims=True) + 1e-9)
+def _centred(terms: np.ndarray, measured: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """With a mean of 0 over the workers, since what all of them do belongs in the crowd's matrix."""
+    mean = (weight * terms).sum(axis=1) / ((weight * measured).sum(axis=1) + 1e-9)
+    return terms - measured * mean[:, None]
 
 
 class Workers:
@@ -82,7 +83,7 @@ class Workers:
         common = (shrunk @ evidence + prior_pull) / (shrunk @ information + 1)
         general = self.general_variance * shrunk * (evidence - information * common)
         class_skill = self.class_skill_variance * unmeasured * (pull - curvature * (general + common))
-        class_skill = _centred(class_skill, 1 - unmeasured)
+        class_skill = _centred(class_skill, 1 - unmeasured, curvature)
         self.skill, self.crowd = general + class_skill, self.crowd + common * self.diagonal
         self.general_variance = _variance(general, 1 - shrunk)
         self.class_skill_variance = _variance(class_skill, 1 - unmeasured)
@@ -97,7 +98,7 @@ class Workers:
         curvature = (expected - squares) * m / (m - 1) + precision
         step = _newton(counts.answered - expected - precision * self.bias, curvature)
         measured = 1 - precision / curvature
-        self.bias = _centred(self.bias + step, measured)
+        self.bias = _centred(self.bias + step, measured, curvature)
         self.bias_variance = _variance(self.bias, measured * (m - 1) / m)
 
     def _update_crowd(self, counts: Counts) -> None:

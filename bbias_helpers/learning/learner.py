@@ -132,7 +132,7 @@ class Learner:
         )
         classifier = None
         if with_prior:
-            design = self.candidates.design[job.known_ids]
+            design = self.candidates.design[job.known_ids()]
             classifier = Inputs(design, job.unjudged.to_numpy(), self._prior_starts, [PRIOR_RIDGE], rounds=1)
         posterior = job.modelled(classifier, page_term=False, page_model=self._models_the_page)
         return Voted(job.ids.to_numpy(), posterior.T, "page model" in job.used)

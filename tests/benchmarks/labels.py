@@ -218,7 +218,7 @@ WITHOUT = {
     "busy workers' matrices": ("busy_workers.ANSWERS_A_CELL", np.inf),
     "evening the class shares": ("dawid_skene.SHARES_ERROR", 0),
     "the test of assignment": ("obstacles.sent_by_class", lambda model: False),
-    "the test against gold": ("held_out.lead_over_a_vote", lambda model: 0),
+    "the test against a majority": ("held_out.loses_to_a_vote", lambda model: False),
 }
 
 
