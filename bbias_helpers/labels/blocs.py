@@ -18,11 +18,12 @@ from .close_groups import Group, Pairs, Votes, close_groups, one_each, sides_of_
 
 # These were chosen on seeds below 1000 of `tests.benchmarks.labels pasting` and `teams`.
 CLEAR = 2.5  # standard errors by which the tetrad equation must fail
+CLEAR_IN_A_TEAM = 2.0  # where it only makes all workers count alike
 LUCK = 4.0  # disagreements that the closest of many groups may have been spared
 LUCK_A_MEMBER = 0.5
 FEWEST_ITEMS = 30  # with two members and an outsider, and likewise with two outsiders and a member
 MOST_BLOCS = 10
-SMALL_TEAM = 10  # workers, who give nine tenths of the answers or more
+SMALL_TEAM = 10  # workers, who give 95% of the answers or more
 FEW_OUTSIDERS = 7  # likewise
 CLOSE = 0.65  # how often members differ from each other, over how often they differ from a lone outsider
 FAR = 0.4  # the share of items on which a lone outsider may differ from a member
@@ -47,9 +48,9 @@ class Covariance(NamedTuple):
     n_items: int
 
 
-def is_small_team(worker: np.ndarray, size: int = SMALL_TEAM) -> bool:
-    """Whether the busiest `size` workers gave nine tenths of these answers."""
-    return np.sort(np.bincount(worker))[-size:].sum() >= 0.9 * len(worker)
+def is_small_team(worker: np.ndarray, size: int) -> bool:
+    """Whether the busiest `size` workers gave 95% of these answers."""
+    return np.sort(np.bincount(worker))[-size:].sum() >= 0.95 * len(worker)
 
 
 def _covariance(votes: Votes, these: np.ndarray, those: np.ndarray) -> Covariance:
@@ -98,7 +99,8 @@ def _judged(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
     errors = among.value * within.errors + within.value * among.errors - 2 * across.value * across.errors
     luck = 0 if in_a_team else (LUCK + LUCK_A_MEMBER * len(bloc.members)) / within.n_items
     excess = (within.value - luck) * among.value - across.value**2
-    if among.value <= 0 or excess <= CLEAR * np.linalg.norm(errors) or within.apart + luck > among.apart:
+    clear = CLEAR_IN_A_TEAM if in_a_team else CLEAR
+    if among.value <= 0 or excess <= clear * np.linalg.norm(errors) or within.apart + luck > among.apart:
         return None
     if in_a_team:
         return bloc
@@ -117,7 +119,7 @@ def _search(item: np.ndarray, worker: np.ndarray, label: np.ndarray) -> list[Blo
         if len(votes.item) <= 3 * FEWEST_ITEMS:
             break
         pairs = Pairs(votes, len(free))
-        if not blocs and is_small_team(votes.worker):
+        if not blocs and is_small_team(votes.worker, SMALL_TEAM):
             sides = (_judged(votes, side, True) for side in sides_of_a_team(votes, pairs, SMALL_TEAM))
             return sorted(filter(None, sides), key=lambda bloc: bloc.inside / bloc.across)[:1]
         groups = (
@@ -152,7 +154,7 @@ def find_blocs(item: np.ndarray, worker: np.ndarray, answer: np.ndarray) -> list
     share = max(SCREENED, 50 * worker.max()) / len(item)
     screened = (np.random.default_rng(0).random(item.max() + 1) < share)[item]
     blocs = _search(item[screened], worker[screened], label[screened])
-    return _search(item, worker, label) if blocs and share < 1 and not is_small_team(worker) else blocs
+    return _search(item, worker, label) if blocs and share < 1 else blocs
 
 
 def sources(blocs: list[Bloc], n_workers: int) -> np.ndarray:

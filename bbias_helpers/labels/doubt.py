@@ -7,7 +7,7 @@ import scipy
 
 from .dawid_skene import DawidSkene
 
-CLOSE_CALL = 0.05  # the lead in probability below which the model does not overturn a majority
+CLOSE_CALL = 0.07  # the lead in probability below which the model does not overturn a majority
 POWERS = np.linspace(1, 0.1, 10)
 SHARES_WRONG = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
 

@@ -11,7 +11,8 @@ MOST_CORRELATION = 0.4
 MOST_LIFT = 1.5
 WEAK_AGREEMENT = 0.07
 MOST_IF_WEAK = 0.6
-MOST_FROM_STRICTNESS = 0.36  # the share of a team's disagreements that its members' answer rates explain
+STRICT_TEAM = 7  # workers. More of them surround the line between the classes
+MOST_FROM_STRICTNESS = 0.3  # the share of a team's disagreements that its members' answer rates explain
 
 
 def sent_by_class(model: DawidSkene) -> bool:
@@ -47,7 +48,7 @@ def differ_in_strictness(model: DawidSkene) -> bool:
     They then rank the items alike and draw the line in different places, and no vote tells which is right.
     """
     always_one_answer = ~varies(model.worker, model.label)
-    if not is_small_team(model.worker) or always_one_answer.mean() > 0.05:
+    if not is_small_team(model.worker, STRICT_TEAM) or always_one_answer.mean() > 0.05:
         return False
     tally = model.votes.of_answers(1)
     # (class, worker): how much more often they gave it than the other voters on their items did.

@@ -18,8 +18,8 @@ ASSUMED_VARIANCE, ASSUMED_WORKERS = 0.3, 4  # of each of the workers' terms, and
 CROWD_PRECISION = 2.0
 EVEN_HANDED = 0.2
 # Workers who hardly ever miss the common class may still often miss a rare one. So that prior is centred on
-# at most these log-odds of a right answer, which are 89%.
-MOST_LOG_ODDS = 2.1
+# at most these log-odds of a right answer, which are 90%.
+MOST_LOG_ODDS = 2.15
 
 
 class Counts(NamedTuple):
