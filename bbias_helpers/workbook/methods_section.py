@@ -74,7 +74,7 @@ def _aggregated(result: Aggregation) -> list[str]:
     else:
         said = [
             "Labels were inferred with a hierarchical model of each worker's confusion matrix (Dawid and "
-            "Skene, 1979), extended to items that are easy or hard for everyone."
+            "Skene, 1979), extended to items that are hard for everyone."
         ]
         said += [sentence for name, sentence in ADDITIONS.items() if name in result.used]
     if has(workers, "bloc"):
