@@ -47,6 +47,13 @@ def test_the_middle_of_a_scale_keeps_its_items():
     assert (ours[["3", "4", "5"]] > 0.7 * plain[["3", "4", "5"]]).all()
 
 
+def test_two_raters_labels_do_not_drift_with_no_scale_given():
+    judgments, _ = rated_job("alike", 0, votes=2, workers=2)
+    judgments["label"] = judgments["label"].clip(1, 5)
+    labels = bb.aggregate(judgments)["label"].astype(int)
+    assert labels.mean() == pytest.approx(judgments["label"].mean(), abs=0.002)
+
+
 def test_gold_fixes_a_score_only_if_it_is_on_the_scale():
     judgments, truth = rated_job("alike", 0, items=50)
     fixed = scores(judgments, gold=truth[:10]).loc[truth.index[:10]]

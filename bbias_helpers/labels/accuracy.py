@@ -78,8 +78,8 @@ def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
     weighted = posterior * model.weight
     usual = expit(model.usual_odds)
     modelled = usual * np.divide(*model.workers.odds()) + (1 - usual) * softmax(model.workers.bias, axis=0)
-    right, met = model.votes.per_answer(weighted), model.votes.per_worker(weighted)
-    return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
+    right = model.votes.per_answer(weighted) + BORROWED_ANSWERS * modelled
+    return right / (model.votes.per_worker(weighted) + BORROWED_ANSWERS)
 
 
 def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:

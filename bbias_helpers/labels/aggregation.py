@@ -180,14 +180,16 @@ def aggregate(
     judgments, notes = reshaped(judgments)
     labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
     if scale is None and isinstance(job, RatedJob):
-        said = "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
+        notes.append(
+            "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
+        )
         if could_be_codes(np.r_[job.value, job.gold]):
-            notes += job.notes
-            said += " `label` is the likeliest answer, as for classes, and may not be the nearest the score."
-            scores = labels.filter(["score", "low", "high", "scale_top"])
-            labels, job = _fit(judgments, features, gold, method, "classes", page_term, page_model)
-            labels = labels.join(scores)
-        job.notes.append(said)
-    labels = _as_given(labels, judgments)
+            by_class, classes = _fit(judgments, features, gold, method, "classes", False, False)
+            # Where the model for classes gives way to a vote, the level nearest the score does better.
+            if method == "majority" or classes.basis != "majority":
+                notes += job.notes
+                notes.append("`label` is the likeliest answer, and may not be the nearest the score.")
+                labels = by_class.join(labels.filter(["score", "low", "high", "scale_top"]))
+                job = classes
     labels.attrs["notes"] = notes + _notes(job)
-    return labels
+    return _as_given(labels, judgments)

@@ -60,8 +60,8 @@ def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
     """The z of the fall in the gold items' Brier score, had their gold been unknown. 0 with too little."""
     if not has_enough_gold(model.gold):
         return 0.0
-    before, after = (((m.without_gold - m.posterior) ** 2).sum(axis=0) for m in (model, changed))
-    return z_of(before - after)
+    gains = (model.without_gold - model.posterior) ** 2 - (changed.without_gold - changed.posterior) ** 2
+    return z_of(gains.sum(axis=0))
 
 
 def loses_to_a_vote(model: DawidSkene) -> bool:

@@ -157,19 +157,21 @@ class Job:
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
         """The table of labels. Gold replaces the `posterior` of its items."""
-        model, classes = self.model, self.classes
+        model = self.model
+        classes = self.classes
         votes = np.bincount(model.label, minlength=len(classes))
         by_votes = winners(posterior[: len(classes)], votes)
         posterior = model.with_gold(posterior)[: len(classes)]
         posterior = posterior / posterior.sum(axis=0)
-        best = np.where(model.gold >= 0, model.gold, by_votes)
+        from_gold = model.gold >= 0
+        best = np.where(from_gold, model.gold, by_votes)
         labels = tables.label_table(posterior.T, best, classes, self.ids)
         if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
             labels = labels.rename(columns={"probability": "label_probability"})
         return labels.assign(
             doubt=1 - posterior.max(axis=0),
             votes=model.n_votes,
-            from_gold=model.gold >= 0,
+            from_gold=from_gold,
             voted_label=pd.Index(classes).take(by_votes),
         )
 

@@ -102,11 +102,13 @@ class Workers:
         self.bias_variance = _variance(self.bias, measured * (m - 1) / m)
 
     def _update_crowd(self, counts: Counts) -> None:
-        (right, total), m = self.odds(), len(self.crowd)
+        right, total = self.odds()
+        m = len(self.crowd)
         rate = counts.met / total
         expected = rate @ np.exp(self.bias).T * self._slips() + np.diag((rate * right).sum(axis=1))
-        curvature = expected * (1 - expected / (expected.sum(axis=1, keepdims=True) + 1e-9)) * m / (m - 1)
-        size, floor = expected.sum(axis=1, keepdims=True) + 1e-9, CROWD_PRECISION * np.log2(m)
+        size = expected.sum(axis=1, keepdims=True) + 1e-9
+        curvature = expected * (1 - expected / size) * m / (m - 1)
+        floor = CROWD_PRECISION * np.log2(m)
         rarity = (size.sum() - size) / (m - 1) / size  # the size of another class, over this one's
         precision = floor + EVEN_HANDED * curvature * rarity / (m - 1)
         on, off = (
