@@ -17,9 +17,8 @@ def toward_the_vote(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
 
     The model's own errors decide a close call as often as its knowledge does.
     """
-    tally = model.votes.of_answers(1)
-    voted = (tally + model.prevalence() / 1000).argmax(axis=0), np.arange(len(model.gold))
-    unopposed = tally[voted] > model.n_voters - 1
+    voted = model.vote_shares().argmax(axis=0), np.arange(len(model.gold))
+    unopposed = (model.n_voters == 1) | (model.tally()[voted] == model.n_votes)
     behind = posterior.max(axis=0) - posterior[voted]
     raised = posterior.copy()
     raised[voted] += (behind + 0.01) * ((behind > 0) & (unopposed | (behind < CLOSE_CALL)))
