@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from ..reading import MISSING, sources
-from ..reading.containers import read_bytes
+from ..reading.containers import Saved, read_bytes
 from ..reading.labels import STEP, Coding
 from ..reading.layouts import read_layout
-from ..reading.table import Table, naming
+from ..reading.table import Table, known_names, naming
 from ..reading.values import each, refuse
 from ..reading.writing import csv_text
 from ..tables import DataError, among, as_text, count, some, word
@@ -109,7 +109,13 @@ def read_answers(
 ) -> tuple[pd.DataFrame, list[str]]:
     """A file's rows under `COLUMNS`, and notes. One row that does not fit the campaign refuses the file."""
     parts, notes = [], []
-    for table in read_bytes(name, data, encoding):
+    tables = read_bytes(name, data, Saved(encoding, sheet="*"))
+    # Beside our sheet, a workbook may hold others, such as the workers' instructions.
+    most = max(known_names(table.cells) for table in tables)
+    for table in tables:
+        if table.sheet and known_names(table.cells) < most:
+            notes.append(f"{Path(name).name}: The sheet {table.sheet!r} is not read.")
+            continue
         with naming(table.name):
             if not table.cells.empty:
                 parts.append(_answers(table, sent, settings, given, positive))

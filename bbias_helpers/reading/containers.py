@@ -6,8 +6,10 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
@@ -17,26 +19,22 @@ import pyarrow.parquet as pq
 
 from ..tables import DataError, count, some
 from .delimited import from_grid, grid, read_delimited
-from .table import Table, check_size, known_names, naming, tidy
+from .table import Table, check_size, key, known_names, naming, tidy
 from .values import cell, check_depth
 
 MAX_BYTES = 2**30
 _DETECTION: dict[str, Any] = {"encoding_era": chardet.EncodingEra.MODERN_WEB, "prefer_superset": True}
-SUFFIXES: tuple[str, ...] = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".txt",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".xlsx",
-    ".parquet",
-    ".zip",
-    ".gz",
-)
-SUFFIXES += (".manifest",)
-Sheets = Callable[[dict[str, Table]], list[str]]  # picks the titles to read
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".manifest")
+SUFFIXES = (*_TEXT_SUFFIXES, ".xlsx", ".parquet", ".zip", ".gz")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What the user said about how the files are saved."""
+
+    encoding: str | None = None
+    sheet: Any = None  # the titles or patterns of the sheets to read, as a list or with commas between
+    header: bool = True
 
 
 def is_data_file(name: str) -> bool:
@@ -127,35 +125,31 @@ def _is_one_task(value: dict[str, Any]) -> bool:
 
 
 def _named_lists(value: Any) -> dict[str, list[dict[str, Any]]]:
-    """An object's lists of records, if it has several that are tables: for each split or annotator, say.
+    """An object's lists of records, if it has several tables: one for each split or annotator, say.
 
-    They are not if they stand beside other columns, or are each the votes on the item that their key names.
+    Lists whose records name no item are the votes on the item that their key names, and are no tables.
     """
     if not isinstance(value, dict) or _is_one_task(value) or "item" in value:
         return {}
     lists = {title: part for title, part in value.items() if _is_records(part)}
     if len(lists) < 2:
         return {}
-    if not all(isinstance(part, list) for part in value.values()):
-        return lists
-    if len(lists) < len(value) and len(set(map(len, value.values()))) == 1:
-        return {}
-    fields = {name for part in lists.values() for name in part[0]}
-    header = Table("", pd.DataFrame(columns=sorted(fields)))
-    has_item, has_worker = header.has_role("item"), header.has_role("worker")
-    if len(lists) > max(map(len, lists.values())):  # many short lists, as items' votes are
-        return lists if has_item and not has_worker else {}
-    return lists if has_item or header.has_role("text") or (header.has("id") and not has_worker) else {}
+    header = Table("", pd.DataFrame(columns=list(next(iter(lists.values()))[0])))
+    has_id = header.has("id") and not header.named("worker")
+    return lists if has_id or header.named("item") or header.named("text") else {}
 
 
-def _json(name: str, text: str, notes: list[str], sheets: Sheets) -> list[Table]:
-    """The file's one table, or those of its named lists that `sheets` picks."""
+def _json(name: str, text: str, notes: list[str], saved: Saved) -> list[Table]:
+    """The file's one table, or its named lists, which are chosen as sheets are."""
     with _parsing("JSON"):
-        value = values[0] if len(values := list(_json_values(text))) == 1 else values
-        if not (lists := _named_lists(value)):
+        values = list(_json_values(text))
+        value = values[0] if len(values) == 1 else values
+        lists = _named_lists(value)
+        if not lists:
             return [from_frame(name, _json_frame(value), notes)]
-        tables = {t: from_frame(f"{name}/{t}", _records(part), list(notes)) for t, part in lists.items()}
-    return _picked(name, tables, sheets, list(tables), "list")
+        tables = {title: from_frame(name, _records(part), list(notes)) for title, part in lists.items()}
+    titles = _named_sheets(list(tables), saved.sheet) or _usual_sheets(tables)
+    return _picked(name, {title: tables[title] for title in titles}, list(tables))
 
 
 def _json_frame(value: Any) -> pd.DataFrame:
@@ -175,8 +169,8 @@ def _json_frame(value: Any) -> pd.DataFrame:
         elif all(isinstance(part, dict) for part in parts):
             value = [{"item": item} | part for item, part in value.items()]
         elif all(isinstance(part, list) for part in parts):
-            # Columns are equally long and hold no records. Lists that are otherwise are each an item's.
-            if len(parts) <= 10 or known_names(value) or not (lists or len(set(map(len, parts))) > 1):
+            # Columns are equally long and hold no records. Any other list holds one item's votes.
+            if known_names(value) or (not lists and len(set(map(len, parts))) == 1):
                 return pd.DataFrame(value, dtype=object)
             value = [{"item": item, "votes": part} for item, part in value.items()]
         else:
@@ -202,52 +196,81 @@ def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:
         yield row if any(row) else []
 
 
-def familiar_sheets(tables: dict[str, Table]) -> list[str]:
-    """The sheets whose column names are the most familiar. They must have the same columns."""
-    merit = {title: known_names(table.cells.columns) for title, table in tables.items()}
-    best = [title for title in tables if merit[title] == max(merit.values())]
-    if len({frozenset(tables[title].cells.columns) for title in best}) > 1:
-        raise DataError(f"Any of the sheets or lists {some(best)} may be the table. Save it on its own.")
-    return best
+def _named_sheets(titles: list[str], sheet: Any) -> list[str]:
+    """The titles that `sheet` names or matches as a pattern, in any letter case. None if it is not set."""
+    if sheet in (None, ""):
+        return []
+    if not isinstance(sheet, list | tuple):
+        sheet = [sheet] if sheet in titles else str(sheet).split(",")
+    found = []
+    for name in sheet:
+        wanted = key(str(name))
+        matching = [title for title in titles if key(title) == wanted or fnmatchcase(key(title), wanted)]
+        if not matching:
+            raise DataError(f"There is no sheet {name!r}. Set `sheet` to one of {some(titles, 20)}.", titles)
+        found += matching
+    return found
 
 
-def _picked(name: str, tables: dict[str, Table], sheets: Sheets, titles: list[str], kind: str) -> list[Table]:
-    """Those of a file's `tables` that `sheets` picks, with a note on the rest of its `titles`."""
-    for title in (best := sheets(tables)):
-        tables[title].sheet = title if best[1:] else ""
-        tables[title].name = tables[title].name if best[1:] else name
-    if others := [title for title in titles if title not in best]:
-        why = "hidden or no table" if kind == "sheet" else "other fields"
-        tables[best[0]].notes.append(f"Read {kind} {some(best)}, and not {some(others)} ({why}).")
-    return [tables[title] for title in best]
+def _usual_sheets(tables: dict[str, Table]) -> list[str]:
+    """The sheets to read if none is named. They must all have the same columns.
+
+    Beside a sheet with several of our column names, a sheet that has none of them is left out.
+    """
+    familiar = {title: known_names(table.cells) for title, table in tables.items()}
+    titles = [title for title in tables if familiar[title] or max(familiar.values()) < 2]
+    if len({frozenset(map(key, tables[title].cells)) for title in titles}) > 1:
+        raise DataError(
+            f"The sheets {some(titles, 20)} have different columns. Set `sheet` to those to read, such as "
+            f"sheet={titles[0]!r}, or to * for all. Or save the table in a file of its own.",
+            titles,
+        )
+    return titles
 
 
-def _workbook(name: str, data: bytes, sheets: Sheets) -> list[Table]:
-    """Those of the visible sheets that `sheets` picks."""
+def _picked(name: str, tables: dict[str, Table], titles: list[str]) -> list[Table]:
+    """The tables that are read from a file, with a note on the rest of its sheets' `titles`."""
+    others = [title for title in titles if title not in tables]
+    for title, table in tables.items():
+        table.sheet = title if len(tables) > 1 else ""
+        table.name = f"{name}/{title}" if len(tables) > 1 else name
+        if others:
+            table.notes.append(f"Read sheet {some(tables)}, and not {some(others)}. `sheet` chooses others.")
+    return list(tables.values())
+
+
+def _workbook(name: str, data: bytes, saved: Saved) -> list[Table]:
+    """The sheets that the user named, or else the usual ones. A hidden sheet needs its exact title."""
     import openpyxl  # slow to import, and seldom needed
 
     tables = {}
     with _parsing("a workbook"), warnings.catch_warnings(action="ignore"):
-        book, formulas = (openpyxl.load_workbook(io.BytesIO(data), True, data_only=d) for d in (True, False))
-        for sheet in [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]:
-            with naming(place := f"{name}/{sheet.title}" if len(book.worksheets) > 1 else name):
-                if len((cells := grid(_sheet_rows(sheet, formulas[sheet.title]))).values):
-                    tables[sheet.title] = from_grid(place, cells, [])
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
+        shown = [s.title for s in book.worksheets if s.sheet_state == "visible" or s.title == saved.sheet]
+        named = _named_sheets(shown, saved.sheet)
+        for title in named or shown:
+            with naming(f"{name}/{title}" if len(shown) > 1 else name):
+                cells = grid(_sheet_rows(book[title], formulas[title]))
+                if len(cells.values):
+                    tables[title] = from_grid(name, cells, [], saved.header)
     if not tables:
         raise DataError("It is empty, or its sheets are hidden. Export or save it again.")
-    return _picked(name, tables, sheets, book.sheetnames, "sheet")
+    if not named:
+        tables = {title: tables[title] for title in _usual_sheets(tables)}
+    return _picked(name, tables, book.sheetnames)
 
 
-def _archive(name: str, data: bytes, encoding: str | None, sheets: Sheets) -> list[Table]:
+def _archive(name: str, data: bytes, saved: Saved) -> list[Table]:
     with _parsing("a zip archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()), "unpacks to")
         if "xl/workbook.xml" in archive.namelist():
-            return _workbook(name, data, sheets)
+            return _workbook(name, data, saved)
         files = sorted((m for m in archive.infolist() if not m.is_dir()), key=lambda m: m.filename)
         parts = [(f"{name}/{m.filename}", archive.read(m)) for m in files if is_data_file(m.filename)]
     if not parts:
         raise DataError("The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Add the table.")
-    tables = [table for part in joined(parts) for table in read_bytes(*part, encoding, sheets, packed=True)]
+    tables = [table for part in joined(parts) for table in read_bytes(*part, saved, packed=True)]
     if len(parts) < len(files):
         tables[0].notes.append(f"Skipped {count(len(files) - len(parts), 'other file')} in the archive.")
     return tables
@@ -269,31 +292,28 @@ def joined(files: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
     return [(str(PurePath(files[0][0]).parent), b"\n".join(data for _, data in files))] if stored else files
 
 
-def read_bytes(
-    name: str,
-    data: bytes,
-    encoding: str | None = None,
-    sheets: Sheets = familiar_sheets,
-    packed: bool = False,
-) -> list[Table]:
+def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> list[Table]:
     """The tables in a file. `packed` says that it came out of an archive."""
     with naming(name):
         if data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
             if packed and b"xl/workbook.xml" not in data:
                 raise DataError("It is an archive inside an archive. Unpack the outer one first.")
             if data.startswith(b"PK"):
-                return _archive(name, data, encoding, sheets)
+                return _archive(name, data, saved)
             with _parsing("gzip"), gzip.open(io.BytesIO(data)) as stream:
                 check_bytes(len(data := stream.read(MAX_BYTES + 1)), "unpacks to")
-            return read_bytes(name, data, encoding, sheets, packed=True)
+            return read_bytes(name, data, saved, packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
                 return [from_frame(name, _parquet(data))]
         with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
-            used = encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
+            used = saved.encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
             text = data.decode(used or "utf-8").removeprefix("\ufeff")
-        guessed = not (encoding or str(used).lower().startswith("utf") or text.isascii())
+        guessed = not (saved.encoding or str(used).lower().startswith("utf") or text.isascii())
         notes = [f"The text was read as {used}. If it looks wrong, set `encoding`."] * guessed
         if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
-            return _json(name, text, notes, sheets)
-        return [read_delimited(name, text.encode(), notes)]
+            return _json(name, text, notes, saved)
+        return [read_delimited(name, text.encode(), notes, saved.header)]
+
+
+familiar_sheets = _usual_sheets  # goes with annotator_files.py

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..tables import DataError, some
-from .containers import read_bytes
+from .containers import Saved, read_bytes
 from .table import Table
 
 HOST = "https://raw.githubusercontent.com"
@@ -114,8 +114,8 @@ def dataset_tables(name: str, judgments: bool) -> list[Table]:
                 for member in archive:
                     wanted = PurePosixPath(member.name).name == dataset.judgments
                     if wanted and (f := archive.extractfile(member)):
-                        tables += read_bytes(member.name, f.read())
+                        tables += read_bytes(member.name, f.read(), Saved())
         elif path.suffix != ".tgz" and not judgments:
-            tables += read_bytes(path.name, path.read_bytes())
+            tables += read_bytes(path.name, path.read_bytes(), Saved())
     tables[0].notes.insert(0, dataset.credit)
     return tables

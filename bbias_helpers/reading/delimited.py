@@ -5,14 +5,14 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise, zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..tables import MAX_CLASSES, DataError, count
+from ..tables import DataError, count
 from .table import HEADER_ROWS, Table, check_size, header_row, key, known_names, tidy
 from .writing import unguard
 
@@ -66,31 +66,6 @@ def _parse(data: bytes) -> pa.LargeListArray:
         ) from None
 
 
-def _headless_start(rows: list[list[str]]) -> int | None:
-    """If the first rows are a grid of answers with no header, where it starts, below any title.
-
-    The first column may hold ids.
-    """
-    rows = [[cell.strip() for cell in row] for row in rows]
-    full = [i for i, row in enumerate(rows) if any(row[1:])]
-    if len(full) < 3 or any(map(known_names, rows)):
-        return None
-    times = Counter(cell for i in full for cell in rows[i][1:] if cell)
-    start = next((i for i in full if all(times[cell] > 1 for cell in rows[i][1:] if cell)), None)
-    if start is None or len(times) > MAX_CLASSES:
-        return None
-    if any(2 * sum(map(bool, rows[i])) > len(rows[start]) for i in full if i < start):
-        return None
-    while start and rows[start - 1][0] in times:  # rows that only the first annotator answered
-        start -= 1
-    named = rows[start] if rows[start][0] in times else rows[start][1:]
-    counted = all(len(a) == len(b) == 1 and ord(b) - ord(a) == 1 for a, b in pairwise(named))  # 1, 2 or A, B
-    if not named[1:]:  # `spam` may be a class and a column's name, but not beside a sentence, file or number
-        counted = not re.search(r"\S+ \S+ \S+ \S|\.\w{2,4}$|\d$", rows[start][0])
-    below = {cell for row in rows[start + 1 :] for cell in row}
-    return start if set(named) <= below | {""} and not counted else None
-
-
 def _under(upper: list[str], lower: list[str]) -> list[str]:
     """The names that two rows give, where a merged cell of the upper one spans several of the lower."""
     names, over = [], ""
@@ -116,26 +91,40 @@ def _two_row_header(rows: list[list[str]], at: int) -> tuple[int, list[str]] | N
     return (at + 1, _under(header, below[0])) if merged and not data else None
 
 
-def from_grid(name: str, rows: pa.LargeListArray, notes: list[str], cut: bool | None = None) -> Table:
-    """The table under the header row. `cut` says that a text file lacks its last line end."""
-    starts, lengths = np.asarray(rows.offsets)[:-1], np.diff(rows.offsets)
-    first = np.flatnonzero(lengths)[:HEADER_ROWS]
-    at = header_row(opening := [rows[i].as_py() for i in first])
-    both = _two_row_header(opening, at)
-    at, names = both or (at, opening[at])
-    top, header = first[at], unguard(pd.Series(names, dtype="str")).tolist()
-    titles, start = first[: at - bool(both)], None if both else _headless_start(opening)
-    notes = [*notes, "The column names are in two rows, which were joined."] if both else notes
-    if start is not None:
-        titles, top = first[:start], first[start] - 1
-        header = [str(n) for n in range(1, max(map(len, opening)) + 1)]
-        notes = [*notes, "The first row holds values and no names, so the columns are numbered."]
-    if above := sum(any(rows[i].as_py()) for i in titles):
-        notes = [
-            *notes,
-            f"Skipped {count(above, 'row')} above the {'column names' if start is None else 'values'}.",
-        ]
-    width, body = len(header), np.arange(top + 1, len(rows))
+def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
+    """Which of the first rows ends the header, and the columns' names."""
+    first = header_row(rows)
+    last, names = _two_row_header(rows, first) or (first, rows[first])
+    titles = [row for row in rows[:last] if any(row)]
+    if names != rows[last]:
+        notes.append("The column names are in two rows, which were joined.")
+        titles = titles[:-1]
+    if titles:
+        notes.append(f"Skipped {count(len(titles), 'row')} above the column names.")
+        parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1][0]) else " +", titles[-1][0])
+        if len(parts) == len(names) > 1 and not known_names(names):
+            raise DataError(
+                f"The row {titles[-1][0][:60]!r} may hold the column names, but it has another separator "
+                "than the rows below. Give it the same separator, or remove it if it is a title. "
+                "Without a row of names, set `header` to False."
+            )
+    return last, unguard(pd.Series(names, dtype="str")).tolist()
+
+
+def from_grid(
+    name: str, rows: pa.LargeListArray, notes: list[str], header: bool, cut: bool | None = None
+) -> Table:
+    """The table in a grid of cells. `cut` says that a text file lacks its last line end."""
+    starts = np.asarray(rows.offsets)[:-1]
+    lengths = np.diff(rows.offsets)
+    if header:
+        opening = np.flatnonzero(lengths)[:HEADER_ROWS]
+        last, names = _header([rows[i].as_py() for i in opening], notes)
+        body = np.arange(opening[last] + 1, len(rows))
+    else:
+        names = [str(n + 1) for n in range(lengths.max(initial=0))]
+        body = np.arange(len(rows))
+    width = len(names)
     check_size(len(body), width)
     for i in body[lengths[body] > width]:
         if any(cell.strip() for cell in rows[i].as_py()[width:]):
@@ -147,12 +136,13 @@ def from_grid(name: str, rows: pa.LargeListArray, notes: list[str], cut: bool | 
     for j in range(width):
         cells = rows.values.take(pa.array(starts[body] + j, mask=lengths[body] <= j)).fill_null("")
         columns[j] = unguard(pd.Series(cells, dtype="str"))
-    table = tidy(name, header, pd.DataFrame(columns).set_axis(body + 1), notes)
+    table = tidy(name, names, pd.DataFrame(columns, index=range(len(body))).set_axis(body + 1), notes)
     if len(table.cells) > 2 and _is_footer(table.cells):
         table.notes.append(f"Skipped the last row, {table.cells.iloc[-1, 0]!r}, which is not data.")
-        table.cells, cut = table.cells.iloc[:-1], cut and False
+        table.cells = table.cells.iloc[:-1]
+        cut = cut and False
     if cut is not None:
-        _check_short_rows(table, lengths[table.cells.index - 1], header, cut)
+        _check_short_rows(table, lengths[table.cells.index - 1], names, cut)
     return table
 
 
@@ -185,7 +175,7 @@ def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut:
     table.notes.append(f"Cells missing from the end of {count(short.sum(), 'row')} were read as blank.")
 
 
-def read_delimited(name: str, data: bytes, notes: list[str]) -> Table:
+def read_delimited(name: str, data: bytes, notes: list[str], header: bool) -> Table:
     """A UTF-8 text table."""
     csv.field_size_limit(2**31 - 1)
-    return from_grid(name, _parse(data), notes, cut=not data.endswith((b"\n", b"\r")))
+    return from_grid(name, _parse(data), notes, header, cut=not data.endswith((b"\n", b"\r")))

@@ -22,7 +22,7 @@ ITEM_NAMES = {
         "task task_id",
         "instance_id",
     ],
-    "text": [*NAMES["text"], "comment"],
+    "text": NAMES["text"],
     "group": [*NAMES["group"]],
     "gold": [*NAMES["gold"], "label class"],
 }

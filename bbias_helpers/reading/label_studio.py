@@ -23,6 +23,13 @@ _RESULT = rf'\[?\{{"(?:{"|".join(kind for (kind,) in _KINDS)})":'  # such a valu
 _ABOUT = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"]
 
 
+def is_export(table: Table) -> bool:
+    """Whether the header is that of tasks, of stored annotations, or of JSON-MIN or CSV."""
+    by_task = table.has("annotations") and bool(table.prefixed("data."))
+    flat = table.has("id", "annotator", "annotation_id", "created_at")
+    return by_task or flat or table.has("result", "task.data")
+
+
 def _answer(values: list[Any]) -> str:
     """One control's results as one answer. Anything else stays JSON, which is never taken for a class."""
     if len(values) != 1 or not isinstance(values[0], dict) or list(values[0]) not in _KINDS:

@@ -29,6 +29,14 @@ def has_items_in_columns(table: Table, given: Given) -> bool:
     return str(table.choose({"item": NAMES["item"]}, given).get("item", "column")).endswith("column")
 
 
+def is_export(table: Table, given: Given) -> bool:
+    """Whether the header is Qualtrics's. An export that has an item column was reshaped since."""
+    if not table.has("ResponseId", "StartDate"):
+        return False
+    item = table.choose({"item": NAMES["item"]}, given).get("item", "column")
+    return str(item).endswith("column")
+
+
 def _matrices(ids: dict[str, str]) -> Pages:
     matrices = defaultdict(list)
     for column, name in ids.items():

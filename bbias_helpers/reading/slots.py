@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..tables import DataError, count, some, word
@@ -46,6 +47,33 @@ def families(names: Iterable[str]) -> dict[str, dict[int, str]]:
         if match := re.fullmatch(r"([^.]*?)[ _-]?([0-9]{1,4})([^0-9.]*(\..*)?)", name):
             families[(match[1] + match[3]).strip("_").lower() or "slot"][int(match[2])] = name
     return dict(families)
+
+
+def by_slot(cells: pd.DataFrame, own: dict[str, dict[Any, str]]) -> pd.DataFrame:
+    """Turn a row for each page into a row for each slot, in the order of the pages.
+
+    Parameters
+    ----------
+    cells : DataFrame
+        A row for each page.
+    own : dict
+        For each new column, the column of `cells` that fills it in each slot, as `families` gives them.
+
+    Returns
+    -------
+    DataFrame
+        The new columns, blank where a slot lacks one, `position` from "1", and the other columns of
+        `cells`. Each row keeps its page's index.
+    """
+    slots = sorted({slot for family in own.values() for slot in family})
+    shared = cells.drop(columns=[name for family in own.values() for name in family.values()])
+    check_size(len(cells) * len(slots), shared.shape[1] + len(own))
+    parts = []
+    for position, slot in enumerate(slots, 1):
+        filled = {name: cells[family[slot]] if slot in family else "" for name, family in own.items()}
+        parts.append(shared.assign(position=str(position)).assign(**filled))
+    page = np.tile(np.arange(len(cells)), len(slots))
+    return pd.concat(parts).take(np.argsort(page, kind="stable"))
 
 
 def has_inputs(fields: Iterable[Any], inputs: Iterable[str]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..tables import DataError, some
-from .containers import Sheets, check_bytes, familiar_sheets, from_frame, is_data_file, joined, read_bytes
+from .containers import Saved, check_bytes, from_frame, is_data_file, joined, read_bytes
 from .datasets import dataset_name, dataset_tables, fetch
 from .table import Table, naming
 
@@ -52,24 +52,35 @@ def _split(text: str) -> list[str]:
 
 
 def load(
-    source: Any, encoding: str | None = None, judgments: bool = False, sheets: Sheets = familiar_sheets
+    source: Any,
+    encoding: str | None = None,
+    *,
+    sheet: Any = None,
+    header: bool = True,
+    judgments: bool = False,
+    sheets: Any = None,
 ) -> list[Table]:
-    """Every table of a source. `judgments` picks a dataset's crowd labels rather than its items."""
-    if isinstance(source, pd.DataFrame):
-        tables = [_in_memory("the DataFrame", source)]
-    elif isinstance(source, dict) and all(isinstance(part, pd.DataFrame) for part in source.values()):
-        tables = [_in_memory(str(name), part) for name, part in source.items()]
-    elif isinstance(source, list | tuple) and any(isinstance(part, pd.DataFrame) for part in source):
-        tables = []
-        for n, part in enumerate(source, 1):
-            in_memory = isinstance(part, pd.DataFrame)
-            tables += (
-                [_in_memory(f"DataFrame {n}", part)] if in_memory else load(part, encoding, judgments, sheets)
-            )
-    elif name := dataset_name(source):
-        tables = dataset_tables(name, judgments)
-    else:
-        tables = [table for file in raw_files(source) for table in read_bytes(*file, encoding, sheets)]
+    """Load every table of a source as cells of text.
+
+    Parameters
+    ----------
+    source : str, Path, DataFrame, list or dict
+        A file, a pattern, a folder, `dataset:NAME` or a DataFrame, a list of them, or DataFrames by name.
+    encoding : str, optional
+        That of text files, in place of the detected one.
+    sheet : str or list, optional
+        The titles of a workbook's sheets to read, or patterns such as `*`.
+    header : bool
+        False says that no row names the columns. They are then called "1", "2" and so on.
+    judgments : bool
+        Whether to take a dataset's crowd labels rather than its items.
+
+    Returns
+    -------
+    list of Table
+        One for each file, sheet or DataFrame, each with a different `file`.
+    """
+    tables = _tables(source, Saved(encoding, sheet, header), judgments)
     if not tables:
         raise DataError("No file was given. Give a file, a folder, a pattern, a DataFrame or dataset:NAME.")
     for table, name in zip(tables, _short_names(tables), strict=True):
@@ -77,9 +88,20 @@ def load(
     return tables
 
 
-def _in_memory(name: str, frame: pd.DataFrame) -> Table:
-    with naming(name):
-        return replace(from_frame(name, frame), index=frame.index)
+def _tables(source: Any, saved: Saved, judgments: bool, name: str = "the DataFrame") -> list[Table]:
+    if isinstance(source, pd.DataFrame):
+        if not saved.header:
+            source = source.set_axis(range(1, source.shape[1] + 1), axis=1)
+        with naming(name):
+            return [replace(from_frame(name, source), index=source.index)]
+    if isinstance(source, list | tuple) and any(isinstance(part, pd.DataFrame) for part in source):
+        source = {f"DataFrame {n}": part for n, part in enumerate(source, 1)}
+    if isinstance(source, dict):
+        return [table for n, part in source.items() for table in _tables(part, saved, judgments, str(n))]
+    dataset = dataset_name(source)
+    if dataset:
+        return dataset_tables(dataset, judgments)
+    return [table for file in raw_files(source) for table in read_bytes(*file, saved)]
 
 
 def _short_names(tables: list[Table]) -> list[str]:

@@ -32,7 +32,7 @@ NAMES: Names = {
     "batch": ["batch", "batch_id hit_id"],
     "page": ["page page_id assignment_id"],
     "gold": ["gold", "gold_label true_label truth ground_truth"],
-    "text": ["text", "content comment_text sentence tweet body"],
+    "text": ["text", "content comment_text sentence tweet body", "comment"],
     "group": ["group", "group_id post_id"],
     "position": ["position"],
     "time": ["time", "timestamp"],
