@@ -1,35 +1,31 @@
 """Argilla: a row for each record, with a list of responses to each question. It shows one item at a time."""
 
-import re
-
 import pandas as pd
 
 from ..tables import DataError
 from .table import NAMES, Given, Table, key
 from .values import cell, choices, parsed
 
-_RESPONSES = r"\[\{.*(.value.: .*.user_id.: |.user_id.: .*.value.: )"
 
-
-def questions(table: Table) -> dict[str, str]:
-    """Each question's column of responses, nested or flattened."""
-    lists = table.cells.head(1000).apply(lambda cells: cells.str.match(_RESPONSES).any())
-    columns = [column for column in table.cells if lists[column] or f"{column}.users" in table.cells]
-    if columns:
-        columns += [column for column in table.prefixed("responses.") if column not in columns]
-    return {re.sub(r"^responses\.|\.responses$", "", column): column for column in columns}
+def _questions(table: Table) -> dict[str, str]:
+    """Each question's column of responses: nested, flattened, or beside its suggestion as in version 1."""
+    found = {}
+    for column in table.cells:
+        if column.startswith("responses.") and table.prefixed("fields."):
+            found[column.removeprefix("responses.")] = column
+        elif f"{column}.users" in table.cells or f"{column}-suggestion" in table.cells:
+            found[column.removesuffix(".responses")] = column
+    return found
 
 
 def is_export(table: Table) -> bool:
-    """Whether the table holds responses. Beside a column of workers, only Argilla's own names show that."""
-    if any(f"{column}.users" in table.cells for column in table.cells if column.endswith(".responses")):
-        return True
-    return not table.has_role("worker") and bool(questions(table))
+    """Whether the header has Argilla's responses to some question."""
+    return bool(_questions(table))
 
 
 def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     """The judgments of an export, and the question that they answer."""
-    offered = questions(table)
+    offered = _questions(table)
     named = [name for name in offered if key(name) == key(given.get("label", name))]
     if len(named) != 1:
         raise table.unclear("label", list(offered))

@@ -8,18 +8,22 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..tables import DataError, count, some
 from . import slots
-from .columns import ADDRESS, is_classes
 from .labels import STEP
-from .table import NAMES, Given, Table, key, known_names
+from .table import NAMES, Given, Table, key
 from .values import NESTED, cell, each, flags, parsed, times
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 _KINDS = [[kind] for kind in ("choices", "rating", "number", "taxonomy", "selected")]  # of a class's value
-_RESULT = rf'\[?\{{"(?:{"|".join(kind for (kind,) in _KINDS)})":'  # such a value in a flat export
+# What a flat export's column is called, less any slot number, if it is surely the task's data.
+_DATA = re.compile(
+    r"(?i)(.*[ _])?(id|item|text|sentence|gold|truth)|batch|campaign|question|group|position|time|focal|dealt"
+    r"|image|audio|video|url|html"
+)
 _ABOUT = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"]
 
 
@@ -86,88 +90,72 @@ def _flat_answer(text: str) -> str:
     return text if isinstance(value, str) else _answer(value if isinstance(value, list) else [value])
 
 
-def _uploaded(cells: pd.DataFrame, question: dict[str, str]) -> set[str]:
-    """The columns of a flat export that are the task's data by their place, name or shape."""
-    order = [key(column) for column in cells]
-    # JSON-MIN has the data, the task's id, the answers and then the annotator. The CSV is alphabetical.
-    found = set(cells.columns[: order.index("id")]) if order.index("id") < order.index("annotator") else set()
-    repeater = any(name.endswith("_0") for name in question)
-    for name, asks in question.items():
-        named = re.search("item|gold|truth|^text$", asks) or re.search(r"(?i)(^|[ _])id([ _]?\d+)?$", name)
-        distinct = re.search("id$|text", asks) and cells[name].is_unique
-        listed = repeater and asks == key(name) and cells[name].str.startswith("[").all()
-        if named or distinct or listed or cells[name].str.contains(ADDRESS).all():
-            found.add(name)
-    return found
+def _named(given: Given) -> set[str]:
+    """The `key` of each field of the data that `columns` names."""
+    names = "+".join("+".join(np.ravel(name).astype(str)) for name in given.values())
+    return {key(name).removeprefix("data.") for name in names.split("+")}
 
 
-def _flat(table: Table, answer: Any) -> Parts:
-    """JSON-MIN and CSV do not tell answers from uploaded data, but only answers can differ within a task."""
+def _flat(table: Table, given: Given) -> Parts:
+    """JSON-MIN and CSV, which do not tell answers from uploaded data. Any other column may be an answer."""
     cells = table.cells[table.column("label", "annotation_id") != ""]
     own = {column: name for name in _ABOUT for column in cells if key(column) == key(name)}
-    about, rest = cells[list(own)].rename(columns=own), cells.drop(columns=list(own))
-    question = {name: key(name) for name in rest}
+    rest = cells.drop(columns=list(own))
+    question = {name: name for name in rest}
     for family, names in slots.families(rest).items():
-        question |= dict.fromkeys(names.values(), key(family)) if len(names) > 1 else {}
-    varies = rest.groupby(about["id"]).nunique().max() > 1
-    likely = {key(str(answer))} if answer else set(" ".join(NAMES["label"]).split())
-    asked = {question[name] for name in rest if varies[name] or likely & {question[name], key(name)}}
-    if not (answer or varies.any()):  # with one annotator, any column in the same words may be theirs
-        uploaded = _uploaded(cells, question)
-        plain = [name for name in rest if name not in uploaded]
-        words = {"", *rest[[name for name in rest if question[name] in asked]].to_numpy().ravel()}
-        doubtful = not asked & {question[name] for name in plain}
-        asked |= {question[name] for name in plain if doubtful or set(rest[name]) <= words}
-        asked |= {question[name] for name in plain if rest[name].str.match(_RESULT).any()}
-        unknown = [name for name in plain if not known_names([name]) and key(name) != "campaign"]
-        asked |= {question[name] for name in unknown if is_classes(rest[name]) and not rest[name].is_unique}
-        if others := [name for name in unknown if question[name] not in asked]:
-            table.notes.append(
-                f"{some(others)} is taken for uploaded data. If it is the answer, set `answer`."
-            )
-    answers = [name for name in rest if question[name] in asked]
+        question |= dict.fromkeys(names.values(), family)
+    # JSON-MIN has the data, the task's id, the answers and then the annotator. The CSV is alphabetical.
+    order = [key(column) for column in cells]
+    before_id = cells.columns[: order.index("id")] if order.index("id") < order.index("annotator") else []
+    named = _named(given)
+    data = [n for n in rest if n in before_id or _DATA.fullmatch(question[n]) or key(question[n]) in named]
+    if "label" in given:
+        answers = [name for name in rest if key(given["label"]) in (key(name), key(question[name]))]
+    else:
+        answers = [name for name in rest if name not in data]
     if len(cells) and not answers:
         raise table.unclear("label", sorted(set(question.values())))
-    return about, rest.drop(columns=answers), rest[answers].apply(each, function=_flat_answer)
+    # Where no column is surely the items', all that is not the answer is taken for data.
+    if not data or (slots.families(answers) and not slots.families(data)):
+        data = list(rest)
+    inputs = rest[[name for name in data if name not in answers]]
+    return cells[list(own)].rename(columns=own), inputs, rest[answers].apply(each, function=_flat_answer)
 
 
-def _unfolded(name: str, lists: list[Any], index: pd.Index) -> pd.DataFrame:
-    """One list for each annotation, as numbered columns."""
-    records: list[dict[str, str]] = [{} for _ in lists]
-    for record, entries in zip(records, lists, strict=True):
+def _unfolded(name: str, cells: pd.Series) -> pd.DataFrame:
+    """A column of lists as numbered columns. A list of objects gives such columns for each field."""
+    records: list[dict[str, str]] = [{} for _ in cells]
+    for record, entries in zip(records, map(parsed, cells), strict=True):
         for slot, entry in enumerate(entries if isinstance(entries, list) else []):
             parts = entry.items() if isinstance(entry, dict) else [(name, entry)]
             record |= {f"{part}_{slot}": cell(value) for part, value in parts}
-    return slots.frame(records, index)
+    return slots.frame(records, cells.index)
 
 
-def _as_slots(inputs: pd.DataFrame, needed: pd.Series, item: Any) -> pd.DataFrame:
-    """The inputs, with the items' lists in numbered columns. Those always have the `needed` length."""
-    lists = {name: list(map(parsed, cells)) for name, cells in inputs.items()}
-    sizes = {name: tuple(len(v) if isinstance(v, list) else 0 for v in lists[name]) for name in lists}
-    fitting = [name for name in lists if any(sizes[name]) and (needed <= list(sizes[name])).all()]
-    fitting = [name for name in fitting if inputs[name].nunique() > 1] or fitting  # not a list of choices
-    unfolded = {name: _unfolded(name, lists[name], inputs.index) for name in fitting}
-    parts = {part: name for name in fitting for part in slots.families(unfolded[name])}
-    named = [name for part, name in parts.items() if key(part) == key(str(item).removeprefix("data."))]
-    if len(lengths := {sizes[name] for name in named or fitting}) > 1:
-        problem = f"Any of the lists {some(fitting)} may hold the items."
-        raise DataError(f"{problem} Set `columns` to item=NAME, from {some(parts)}.")
-    shown = [name for name in fitting if sizes[name] in lengths]
-    return pd.concat([inputs.drop(columns=shown), *(unfolded[name] for name in shown)], axis=1)
+def _as_slots(inputs: pd.DataFrame, given: Given) -> pd.DataFrame:
+    """The inputs, with the list of items in numbered columns. Of several lists, `columns` must name it."""
+    lists = {name: _unfolded(name, cells) for name, cells in inputs.items()}
+    lists = {name: columns for name, columns in lists.items() if columns.size}
+    if len(lists) > 1:
+        parts = {part: name for name in lists for part in slots.families(lists[name])}
+        shown = {name: lists[name] for part, name in parts.items() if key(part) in _named(given)}
+        if "item" not in given or not shown:
+            problem = f"Any of the lists {some(lists)} may hold the items."
+            raise DataError(f"{problem} Set `columns` to item=NAME, from {some(parts)}.")
+        return pd.concat([inputs.drop(columns=list(shown)), *shown.values()], axis=1)
+    return pd.concat([inputs.drop(columns=list(lists)), *lists.values()], axis=1)
 
 
 def _numbered(
-    inputs: pd.DataFrame, answers: pd.DataFrame, targets: dict, item: Any
+    inputs: pd.DataFrame, answers: pd.DataFrame, targets: dict, given: Given
 ) -> tuple[pd.DataFrame, list[str]]:
     """The inputs of per-item and Repeater pages as slots, and the families that only ask about one thing."""
     apart = []
     for name, fields in slots.families(answers).items():
         aims = {targets.get(field, field) for field in fields.values()}
         if None in aims or fields.get(0, "").endswith("_0"):
-            n_slots = pd.DataFrame({n: (answers[f] != "") * (n + 1) for n, f in fields.items()}).max(axis=1)
             if not slots.has_inputs(fields, inputs):
-                inputs = _as_slots(inputs, n_slots, item)
+                inputs = _as_slots(inputs, given)
             if None in aims and not slots.has_inputs(fields, inputs):
                 raise DataError(f"No list in the data has an item for each answer to {name!r}. Export again.")
         elif len(aims) == 1 < len(fields) and "item_1" not in inputs:
@@ -192,36 +180,44 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | 
     """Judgments with the columns that `keep_latest` needs, their control, and the data of one-item tasks."""
     targets: dict[str, Any] = {}
     flat = table.has("annotation_id")
-    about, inputs, answers = _flat(table, given.get("label")) if flat else _nested(table, targets)
+    about, inputs, answers = _flat(table, given) if flat else _nested(table, targets)
     if about.empty:
         raise DataError("No task has an annotation yet. Export again when some are labelled.")
-    if waiting := len(table.cells) - about.index.nunique():
+    waiting = len(table.cells) - about.index.nunique()
+    if waiting:
         table.notes.append(f"Found {count(waiting, 'task')} with no annotation yet.")
     unread = [n for n, said in answers.items() if said.str.match(f"$|{NESTED}").all() and (said != "").any()]
-    if 0 < len(unread) < answers.shape[1] and not given.get("label"):
+    if 0 < len(unread) < answers.shape[1] and "label" not in given:
         table.notes.append(f"{some(unread)} holds spans, regions or free text, and is not read.")
         answers = answers.drop(columns=unread)
     if answers.columns.empty and "item_1" in inputs:
         answers["label_1"] = pd.Series("", index=about.index, dtype="str")
     pages = _pages(about, inputs).assign(**about if flat else {})  # `columns` may name any of a table's own
-    inputs, apart = _numbered(inputs, answers, targets, given.get("item"))
+    inputs, apart = _numbered(inputs, answers, targets, given)
     long, chosen, question = slots.unfold(table, pages, inputs, answers, given, "data.", apart)
-    cells, paged, data = long.cells, "position" in chosen, None
-    if flat:  # any column that was taken for uploaded data could be the answer
-        table.offered += [name for name in inputs if name not in table.offered and is_classes(inputs[name])]
-    if paged or len(cells) > len(about):
-        own = "data.batch" in cells and cells.groupby("data.batch")["task.content"].nunique().max() == 1
-        chosen["batch"] = "data.batch" if own and paged else "task.id"
+    data = None
+    if "empty" in long.cells:  # there are slots, and a task has only those that its data fills
+        long.cells = long.cells[~long.cells["empty"] | (long.cells["label"] != "")]
+        chosen["batch"] = "data.batch" if "data.batch" in long.cells and "position" in chosen else "task.id"
     else:
         chosen["item"] = long.find("item", ["data.item", "data.item_id", "data.id"]) or "task.id"
         data = inputs.add_prefix("data.")
         roles = ("item", "batch", "gold", "group", "position", "time")
         usual = {role: NAMES[role] for role in roles if role not in given}
         chosen |= Table(table.name, data).choose(usual if flat else {}, {})
+    cells = long.cells
     rows = slots.pick(long, chosen, given).assign(turn=cells["turn"], edited=cells["task.edited"])
     rows["task"] = cells["task.id"] + " " + cells["task.content"]
-    if paged and "batch" not in given:
+    if data is None and "position" in chosen and "batch" not in given:
         rows["page"] = rows["task"]
+        if (
+            chosen["batch"] == "data.batch"
+            and cells.groupby("data.batch")["task.content"].nunique().max() > 1
+        ):
+            raise DataError(
+                "Tasks with different data have the same `batch`. If each task is a page of its own, "
+                "set `columns` to batch=task.id."
+            )
     if "task.id" in [(chosen | given).get(role) for role in ("item", "batch")]:
         rows["task_id"] = cells["task.id"]
     if table.has("project"):

@@ -6,16 +6,21 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from ..tables import DataError, some
-from . import respondents
+from ..tables import NO, DataError, some
 from .labels import as_list
-from .melting import listed
 from .table import NAMES, Given, Table, key
 from .values import parsed, refuse
 
 Pages = dict[str, list[str]]  # the columns of each question
 _DASH = " [-–] "  # between a question and its statement, and possibly within either
 _NO_RESPONSE = r"(?i).*(preview|test|spam).*|1|2|8|9|12|17"  # in `Status`, as words or as codes
+
+
+_NO_ORDER = "No display order was exported, so position is the order of the columns."
+_UNSEEN = (
+    "An empty cell of a loop or a single question is taken for an item that was not shown. If everyone saw "
+    "all of them, join their columns in `answer`, as in Q1+Q2."
+)
 
 
 def _import_id(text: str) -> str:
@@ -60,33 +65,36 @@ def _loops(ids: dict[str, str]) -> Pages:
     return {columns[0].partition("_")[2] or name: columns for name, columns in loops.items() if columns[1:]}
 
 
-def _singles(cells: pd.DataFrame, ids: dict[str, str], wording: pd.Series) -> tuple[Pages, bool]:
-    """Single questions that ask the same about different items, and whether that is plain."""
-    titles = {c: wording.get(c) or c for c, name in ids.items() if re.fullmatch(r"Q(ID)?\d+", name)}
-    families, worded = respondents.questions(cells, titles)
-    pages = {name: list(family.values()) for name, family in families.items() if len(family) > 2}
-    # Exported as numbers, the answers to any two questions look alike.
-    coded = any(cells[columns].stack().str.fullmatch(r"[-\d.]*").all() for columns in pages.values())
-    return pages, worded or not coded
+def _singles(ids: dict[str, str], wording: pd.Series) -> Pages:
+    """Single questions that open with the same three words, each group under a pattern for `answer`."""
+    groups = defaultdict(list)
+    for column, name in ids.items():
+        if re.fullmatch(r"Q(ID)?\d+", name):
+            groups[" ".join(wording.get(column, "").split()[:3]).partition(",")[0] + "*"].append(column)
+    return {pattern: columns for pattern, columns in groups.items() if len(columns) > 2}
 
 
-def _pages(offered: Pages, ids: dict[str, str], answer: str | None, plain: bool) -> Pages:
-    """The columns of each page: the only question, or those that `answer` lists. `Q1+Q2` is a page."""
+def _pages(offered: Pages, ids: dict[str, str], wording: pd.Series, answer: str) -> Pages:
+    """The columns of each page that `answer` lists.
+
+    It may name a question or match several, join columns as `Q1+Q2`, or match the names or the wording of
+    single questions, which are then one page.
+    """
     pages: Pages = {}
-    for wanted in as_list(answer, offered) or [""]:
-        found = {name: offered[name] for name in offered if not wanted or key(name) == key(wanted)}
-        found = found or {
-            n: offered[n] for n in offered if " " not in n and fnmatchcase(n.lower(), wanted.lower())
-        }
+    for wanted in as_list(answer, offered):
+        pattern = key(wanted)
+        found = {name: offered[name] for name in offered if fnmatchcase(key(name), pattern)}
         if set(wanted.split("+")) <= set(ids):
             found = {wanted: wanted.split("+")}
-        elif answer and not found and (columns := listed(wanted, [c for c in ids if "_DO" not in ids[c]])):
-            found = {wanted: columns}
-        if not found or (not answer and (len(found) > 1 or not plain)):
-            choose = f"one or more of {some(offered, 40)}, or " * bool(offered)
-            remedy = f"Set `answer` to {choose}the columns of a page, such as Q1+Q2 or Q*."
-            raise DataError(f"The questions to read are unclear. {remedy}", offered)
-        pages |= found
+        matching = [
+            column
+            for column, name in ids.items()
+            if re.fullmatch(r"Q(ID)?\d+", name)
+            and (fnmatchcase(key(column), pattern) or fnmatchcase(key(wording.get(column, "")), pattern))
+        ]
+        if not found and not matching:
+            return {}
+        pages |= found or {wanted: matching}
     return pages
 
 
@@ -167,39 +175,56 @@ def _note_participants(table: Table, cells: pd.DataFrame) -> None:
             )
 
 
-def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
-    """The judgments of a CSV, TSV or Excel export, and the questions that they answer."""
+def _responses(table: Table) -> tuple[pd.DataFrame, pd.Series, dict[str, str]]:
+    """The responses, and from the rows above them, each column's wording and Qualtrics's own name for it."""
     heading = ~table.column("worker", "ResponseId").str.match("R_|FS_").cummax()
-    above, cells = table.cells[heading], table.cells[~heading]
+    above = table.cells[heading]
     if len(above) > 2:
         raise DataError(f"Row {above.index[2]:,} has no ResponseId that begins with R_. Export again.")
-    wording, import_ids = (above.iloc[row] if row < len(above) else pd.Series() for row in (0, 1))
-    ids = {column: _import_id(import_ids.get(column, "")) or column for column in cells}
-    names = {"worker": ["ResponseId"], "page": ["ResponseId"], "time": ["StartDate"], "status": ["Status"]}
-    chosen = table.choose(
-        names, {role: name for role, name in given.items() if role not in ("label", "item")}
-    )
-    common = pd.DataFrame({role: table.column(role, name)[~heading] for role, name in chosen.items()})
-    if "status" in common and "status" not in given:
-        common["status"] = common["status"].str.fullmatch(_NO_RESPONSE).map({True: "rejected", False: "kept"})
-    if "worker" not in given:
-        _note_participants(table, cells)
-    matrices, loops, (singles, plain) = _matrices(ids), _loops(ids), _singles(cells, ids, wording)
-    offered, answer = matrices | loops, given.get("label")
+    above = above.reset_index(drop=True).reindex([0, 1], fill_value="")
+    ids = {column: _import_id(text) or column for column, text in above.iloc[1].items()}
+    return table.cells[~heading], above.iloc[0], ids
+
+
+def _questions(table: Table, ids: dict[str, str], wording: pd.Series, answer: str | None) -> Pages:
+    """The pages that `answer` lists, or else the only matrix or loop."""
+    offered = _matrices(ids) | _loops(ids)
     # A few single questions beside a larger matrix are about the respondent.
     longest = max(map(len, offered.values()), default=0)
-    offered |= {n: columns for n, columns in singles.items() if len(columns) > longest or n == answer}
-    parts, pages = [], _pages(offered, ids, answer, plain or longest > 0)
-    table.offer(",".join(pages), offered)
+    singles = [pattern for pattern, columns in _singles(ids, wording).items() if len(columns) > longest]
+    choices = [*offered, *singles]
+    pages = _pages(offered, ids, wording, answer) if answer else offered
+    if not pages or (not answer and len(choices) > 1):
+        choose = f"one or more of {some(choices, 40)}, or " if choices else ""
+        remedy = f"Set `answer` to {choose}the columns of a page, such as Q1+Q2 or Q*."
+        raise DataError(f"The questions to read are unclear. {remedy}", choices)
+    table.offer(",".join(pages), choices)
+    return pages
+
+
+def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
+    """The judgments of a CSV, TSV or Excel export, and the questions that they answer."""
+    cells, wording, ids = _responses(table)
+    names = {"worker": ["ResponseId"], "page": ["ResponseId"], "time": ["StartDate"], "status": ["Status"]}
+    responses = table.with_cells(cells)
+    chosen = responses.choose(names, given | {"label": "", "item": ""})
+    common = pd.DataFrame({role: responses.column(role, name) for role, name in chosen.items()})
+    if "status" not in given:
+        set_aside = common.get("status", pd.Series("", cells.index)).str.fullmatch(_NO_RESPONSE)
+        common["status"] = set_aside.map({True: "rejected", False: "kept"})
+    if "worker" not in given:
+        _note_participants(table, cells)
+    pages = _questions(table, ids, wording, given.get("label"))
+    parts = []
     for page, columns in pages.items():
-        together = page in matrices or page == "+".join(columns)
-        everything = together or respondents.saw_everything(cells[columns])
-        seen = (everything | (cells[columns] != "")).astype(int)
+        together = page in _matrices(ids) or page == "+".join(columns)
+        seen = (together | (cells[columns] != "")).astype(int)
         places = seen.cumsum(axis=1).astype("str").where(seen > 0, "")
         for column, text in zip(columns, _texts(columns, wording, together), strict=True):
-            if (position := _positions(cells, ids, column, wording)) is None:
+            position = _positions(cells, ids, column, wording)
+            if position is None:
                 position = places[column]
-                table.notes.append(respondents.ORDER_NOTE)
+                table.notes.append(_NO_ORDER if together else f"{_NO_ORDER} {_UNSEEN}")
             label = cells[column].replace("-99", "")  # seen but not answered
             problem = f"answers {column!r}, which its display order lacks. Export without that order."
             refuse((position == "") & (label != ""), label, problem)
@@ -208,11 +233,16 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
             table.notes.append(
                 f"The {len(columns):,} columns of {page!r} are items, and each response is one page."
             )
-    rows = pd.concat(parts).query("position != ''")
+    rows = pd.concat(parts).query("position != ''").sort_index(kind="stable")
+    if table.has("Finished"):  # what a respondent left before reaching is no unticked box
+        left = responses.column("status", "Finished").str.lower().isin(NO).loc[rows.index]
+        rows["status"] = rows["status"].mask(
+            left & (rows["label"] == "") & (rows["status"] == "kept"), "blank"
+        )
     rows["item"] = table.with_cells(rows).column("item", given.get("item") or "column")
     table.taken["item"] = "column"
-    if "batch" in given:  # the user's own pages, or none
-        rows = (
-            rows.assign(batch=common["batch"]) if given["batch"] else rows.drop(columns=["batch", "position"])
-        )
+    if given.get("batch"):  # the user's own pages
+        rows["batch"] = common["batch"]
+    elif "batch" in given:
+        rows = rows.drop(columns=["batch", "position"])
     return rows.drop(columns="column"), ",".join(pages)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, count, some, word
-from .table import NAMES, Given, Table, check_size, key
+from ..tables import NO, YES, DataError, count, some, word
+from .table import Given, Table, check_size, key
 from .values import NESTED, choices, each, parsed, refuse
 
 _ONE_CLASS = "One class to an item is read. If Label Studio's answers are per item, export as JSON."
@@ -20,23 +20,27 @@ _COUNTER = re.compile(
 )
 
 
-Questions = dict[str, pd.Series]  # the answers in each field
 Fields = dict[Any, str]  # a question's field in each slot. A lone field has the slot None
+_PAGE_ROLES = ("worker", "batch", "page", "status", "time", "position")
 
 
 def identity(inputs: pd.DataFrame) -> list[str]:
-    """The inputs that tell one item from another: the ids if they settle the rest, or else all of them."""
-    content = [column for column in inputs if not _BATCH.search(column)] or list(inputs)
-    named = [column for column in content if _ID.search(column)]
-    telling = [column for column in content if column in named or not _COUNTER.search(column)]
-    settled = named and len(inputs[named].drop_duplicates()) == len(inputs[telling].drop_duplicates())
-    return sorted(named if settled else content)
+    """The inputs that tell one item from another: those that are named like ids, or else all of them."""
+    content = sorted(name for name in inputs if not _BATCH.search(name)) or sorted(inputs)
+    ids = [name for name in content if _ID.search(name)]
+    telling = [name for name in content if name in ids or not _COUNTER.search(name)]
+    if ids and inputs[telling].drop_duplicates().duplicated(ids).any():
+        raise DataError(
+            f"Rows with the same {some(ids)} differ in their other inputs. Set `columns` to "
+            f"item={'+'.join(telling)} if they are different items, or to item={'+'.join(ids)} if not."
+        )
+    return ids or content
 
 
 def text_column(table: Table, inputs: list[str]) -> str | None:
     """The input that is named like a text, or the only one that is not an id."""
     content = [c for c in inputs if not (_ID.search(c) or _COUNTER.search(c) or key(c).endswith("gold"))]
-    named = [c for tier in NAMES["text"] for name in tier.split() for c in table.matches(name) if c in inputs]
+    named = [name for name in table.named("text") if name in inputs]
     return named[0] if named else content[0] if len(content) == 1 else None
 
 
@@ -81,73 +85,77 @@ def has_inputs(fields: Iterable[Any], inputs: Iterable[str]) -> bool:
     return any(set(fields) <= set(slots) for slots in families(inputs).values())
 
 
-def _one_hot(answers: pd.DataFrame) -> dict[str, pd.Series]:
-    """Each question's answers, with true/false columns such as `fit.high` and `fit.low` joined into `fit`."""
-    questions, options = dict(answers.items()), defaultdict(list)
-    for name in sorted(name for name in questions if "." in name):
-        options[name.partition(".")[0]].append(name)
-    for question, names in options.items():
-        words = {name: each(answers[name], word) for name in names}
-        ticks_only = all(w.isin(["true", "false", "1", "0", ""]).all() for w in words.values())
-        if ticks_only and question not in questions:
-            ticked = pd.Series("", index=answers.index, dtype="str")
-            for name in names:
-                ticked = ticked.mask(words[name].isin(["true", "1"]), ticked + "|" + name.partition(".")[2])
-            questions[question] = ticked.str[1:] if len(names) > 1 else answers[names[0]]
-    return questions
+def _said(answers: pd.DataFrame, field: str) -> pd.Series:
+    """A field's answers. Those of `fit` may be in true/false columns, such as `fit.high` and `fit.low`."""
+    options = [field] if field in answers else sorted(c for c in answers if c.startswith(f"{field}."))
+    if len(options) == 1:
+        return answers[options[0]]
+    chosen = pd.Series("", index=answers.index, dtype="str")
+    for option in options:
+        marks = each(answers[option], word)
+        problem = f"has {{}} in {option!r}, which is no tick. Set `answer` to one of {some(options, 20)}."
+        refuse(~marks.isin([*YES, *NO, ""]), answers[option], problem)
+        chosen = chosen.mask(marks.isin(YES), chosen + "|" + option.partition(".")[2])
+    return chosen.str[1:]
 
 
-def _offered(questions: Questions, inputs: pd.DataFrame) -> tuple[dict[str, Fields], set[str]]:
-    """Each question that could be read, and the fields that only send an input back unchanged."""
-    known, uploaded = families(inputs), {key(name): name for name in inputs}
-    offered: dict[str, Fields] = {name: {None: name} for name in questions}
-    for family, fields in families(questions).items():
-        if not has_inputs(fields, inputs) and len(fields) > 1:  # one may count from 0, and the other from 1
-            counted = [sorted(slots) for slots in known.values() if len(slots) == len(fields)]
-            shifts = [by for by in (-1, 1) if [slot + by for slot in sorted(fields)] in counted]
-            fields = {slot + shifts[0]: name for slot, name in fields.items()} if shifts else fields
-        if has_inputs(fields, inputs) and (len(fields) > 1 or "item" in known):
-            offered[family] = dict(fields)
-    # A form may name each answer after the input that it judges. Such slots share their choices and hold
-    # items. Other pairs are questions with a known answer uploaded.
-    namesakes = {name: inputs[uploaded[key(name)]] for name in sorted(questions) if key(name) in uploaded}
-    echoes = {name for name in namesakes if questions[name].equals(namesakes[name])}
-    said = {name: set(questions[name]) - {""} for name in namesakes if name not in echoes}
-    most = max(said.values(), key=len, default=set())
-    slotted = all(words & most and set(namesakes[n]) - {"", *words} for n, words in said.items() if words)
-    if slotted and len(said) > 1 and not any(set(said) == set(f.values()) for f in offered.values()):
-        offered["slots"] = {uploaded[key(name)]: name for name in said}
-    return offered, echoes
+def _offered(fields: set[str], inputs: list[str]) -> dict[str, Fields]:
+    """Each question that could be read: a field, or numbered fields that have numbered inputs."""
+    uploaded = families(inputs)
+    offered: dict[str, Fields] = {name: {None: name} for name in sorted(fields)}
+    for family, slots in families(fields).items():
+        if len(slots) > 1 and not has_inputs(slots, inputs):
+            # The inputs may count from 0 and the answers from 1, or the other way round.
+            for shift in (-1, 1):
+                moved = {slot + shift: name for slot, name in slots.items()}
+                if any(set(moved) == set(numbers) for numbers in uploaded.values()):
+                    offered[family] = dict(moved)
+        elif has_inputs(slots, inputs) and (len(slots) > 1 or "item" in uploaded):
+            offered[family] = dict(slots)
+    # A form may name each answer after the input that it judges.
+    by_key = {key(name): name for name in inputs}
+    namesakes = {by_key[key(name)]: name for name in sorted(fields) if key(name) in by_key}
+    if len(namesakes) > 1 and not any(set(namesakes.values()) == set(f.values()) for f in offered.values()):
+        offered["slots"] = dict(namesakes)
+    return offered
 
 
 def _question(
-    table: Table, questions: Questions, inputs: pd.DataFrame, answer: Any, apart: Iterable[str]
+    table: Table, answers: pd.DataFrame, inputs: list[str], answer: Any, apart: list[str]
 ) -> tuple[str, Fields]:
-    """The question to read. The numbered families in `apart` are slots only if `answer` says so."""
-    offered, echoes = _offered(questions, inputs)
-    whole = {name for name in questions if "." not in name[:-1] or name.partition(".")[0] not in questions}
+    """The question that `answer` names, or the only one. The families in `apart` must be named."""
+    whole = {name.partition(".")[0] for name in answers}  # `fit` for `fit.high`
+    offered = _offered(whole | set(answers), inputs)
+    # Answers that are named after their inputs may be several questions, unless some are numbered.
+    if "slots" in offered and not families(offered["slots"]):
+        apart = [*apart, "slots"]
     usual = {name: set(offered[name].values()) for name in sorted(offered) if name not in apart}
-    slotted = [used for name, used in usual.items() if None not in offered[name]]
     main = [
         name
-        for name, used in usual.items()
-        if used <= (whole - echoes or whole)
-        and not any(used < part or (None in offered[name] and used == part) for part in slotted)
+        for name, fields in usual.items()
+        if fields <= whole and not any(fields < others for others in usual.values())
     ]
-    said = {name: pd.concat([questions[field] for field in offered[name].values()]) for name in offered}
-    nested = {name: cells[found] for name, cells in said.items() if (found := cells.str.match(NESTED)).any()}
-    main = [name for name in main if (said[name] != "").any()] or main
-    classes = [name for name in main if name not in nested]
-    named = [name for name in offered if key(name) == key(re.sub(r"(?i)^answer\.", "", str(answer)))]
-    wanted = named[:1] if answer else [name for name in main if name in nested][:1] or classes
+    # A question with one slot is offered both as `label` and as `label_1`.
+    main = [name for name in main if not any(usual[other] == {name} for other in main if other != name)]
+    if answer:
+        wanted = [name for name in offered if key(name) == key(answer).removeprefix("answer.")][:1]
+    elif "label" in main and "item_1" in inputs:  # the names that a campaign gives
+        wanted = ["label"]
+    else:
+        wanted = main
+    spans = {name for name, cells in answers.items() if cells.str.match(NESTED).any()}
+    spans |= {name.partition(".")[0] for name in spans}
+    nested = [name for name in sorted({*main, *wanted}) if spans & set(offered[name].values())]
+    classes = [name for name in main + apart if name not in nested]
     if len(wanted) == 1 and wanted[0] not in nested:
-        if others := [name for name in main if name != wanted[0]]:
+        others = [name for name in main if name != wanted[0]]
+        if others:
             table.notes.append(f"Answers to {some(others)} are not read.")
         table.offer(wanted[0], classes)
         return wanted[0], offered[wanted[0]]
-    problem = f"There is no answer {answer!r}." if answer else "The answer column is unclear."
-    if len(wanted) == 1:
-        problem = f"There are no class labels in {wanted[0]!r}, which holds {some(nested[wanted[0]][:1])}."
+    problem = "The answer column is unclear." if wanted or not answer else f"There is no answer {answer!r}."
+    if nested:
+        problem += f" There are no class labels in {some(nested)}."
     remedy = f"Set `answer` to the question to read, from {some(classes, 40)}."
     raise DataError(f"{problem} {remedy if classes else _ONE_CLASS}", classes)
 
@@ -159,56 +167,56 @@ def unfold(
     answers: pd.DataFrame,
     given: Given,
     prefix: str,
-    apart: Iterable[str] = (),
+    apart: list[str],
 ) -> tuple[Table, Given, str]:
-    """One row a slot, the inputs that hold its item and text, and the question. `pages` has our names."""
-    questions = _one_hot(answers)
-    question, fields = _question(table, questions, inputs, given.get("label"), apart)
-    own: dict[str, dict[Any, str]] = {}
-    if all(isinstance(slot, int) for slot in fields):
-        own = {name: slots for name, slots in families(inputs).items() if set(fields) & set(slots)}
-    elif None not in fields:
-        own = {"slot": {slot: slot for slot in fields}}
-    shared = [name for name in inputs if not any(name in slots.values() for slots in own.values())]
-    slots = sorted({slot for family in own.values() for slot in family}) or [None]
-    check_size(len(pages) * len(slots), len(shared) + len(own))
-    parts, common = [], pd.concat([pages, inputs[shared].add_prefix(prefix)], axis=1)
-    for position, slot in enumerate(slots, 1):
-        part = common.assign(**{prefix + n: inputs[f[slot]] if slot in f else "" for n, f in own.items()})
-        part["label"] = questions[fields[slot]] if slot in fields else ""
-        if isinstance(slot, int):
-            part["position"] = str(position)
-        if own:
-            empty = (part[[prefix + name for name in (["item"] if "item" in own else own)]] == "").all(axis=1)
-            # An MTurk template shows all of its slots. A Label Studio task has only those in its data.
-            shown = ~empty | (part["label"] != "") | (prefix == "Input.")
-            part = part.assign(label=part["label"].mask(empty, ""), empty=empty)[shown]
-        parts.append(part)
-    long = table.with_cells(pd.concat(parts))
-    table.notes.append(f"The answer is {question!r}, in {count(len(slots), 'slot')} to a page.")
-    mine, context = sorted(prefix + name for name in own), sorted(prefix + name for name in shared)
-    chosen: Given = {role: role for role in NAMES if role in long.cells}
-    uploaded = Table(table.name, long.cells[mine + context])
+    """One row a slot, the column that each role takes there, and the question. `pages` has our names."""
+    question, fields = _question(table, answers, list(inputs), given.get("label"), apart)
+    cells = pd.concat([pages, inputs.add_prefix(prefix)], axis=1)
+    if None in fields:
+        own = {}
+        cells["label"] = _said(answers, fields[None])
+    else:
+        numbered = all(isinstance(slot, int) for slot in fields)
+        found: dict[str, Any] = families(inputs) if numbered else {"slot": {name: name for name in fields}}
+        own = {
+            prefix + family: {slot: prefix + name for slot, name in names.items()}
+            for family, names in found.items()
+            if set(fields) & set(names)
+        }
+        cells = cells.assign(**{f"label {slot}": _said(answers, name) for slot, name in fields.items()})
+        cells = by_slot(cells, own | {"label": {slot: f"label {slot}" for slot in fields}})
+        cells["empty"] = (cells[[f"{prefix}item"] if f"{prefix}item" in own else list(own)] == "").all(axis=1)
+        if not numbered:
+            del cells["position"]
+        table.notes.append(
+            f"The answer is {question!r}, in {count(len(cells) // len(pages), 'slot')} to a page."
+        )
+    uploaded = Table(table.name, cells[sorted(name for name in cells if name.startswith(prefix))])
+    chosen = {role: role for role in (*_PAGE_ROLES, "label") if role in cells}
     chosen |= uploaded.choose({r: [r] for r in ("gold", "group", "focal", "dealt") if r not in given}, {})
-    content = [name for name in mine or context if name not in chosen.values()]
-    if text := text_column(uploaded, content):
-        chosen["text"] = text
-    if prefix + "item" in content:
-        chosen["item"] = prefix + "item"
-    elif content:
-        chosen["item"] = identity(long.cells[content])
+    content = [name for name in sorted(own) or uploaded.cells if name not in chosen.values()]
+    chosen["text"] = text_column(uploaded, content)
+    if f"{prefix}item" in content:
+        chosen["item"] = f"{prefix}item"
+    elif content and "item" not in given and (own or prefix == "Input."):
+        chosen["item"] = identity(cells[content])
         # The same word under another heading is another item, unless the slot has an id of its own.
-        context = [name for name in context if not _COUNTER.search(name)]
-        if mine and not all(_ID.search(name) for name in chosen["item"]):
+        context = [name for name in uploaded.cells if name not in own and not _COUNTER.search(name)]
+        if own and not all(_ID.search(name) for name in chosen["item"]):
             chosen["item"] = ([name for name in context if _ID.search(name)] or context) + chosen["item"]
-    return long, chosen, question
+    return table.with_cells(cells), chosen, question
 
 
 def pick(long: Table, chosen: Given, given: Given) -> pd.DataFrame:
-    chosen = long.choose({}, chosen | {role: name for role, name in given.items() if role != "label"})
-    rows = long.pick(chosen, ["worker", "item"])
-    if "empty" in long.cells and (empty := long.cells["empty"]).any():
+    """The slots under our names. A slot with no item has the status blank, since it had no box to tick."""
+    rows = long.pick(long.choose({}, chosen | given | {"label": "label"}), ["worker", "item"])
+    if "empty" in long.cells and long.cells["empty"].any():
+        empty = long.cells["empty"]
         long.notes.append(f"Found {count(empty.sum(), 'slot')} with no item, counted as blank.")
+        status = rows.get("status", pd.Series("", rows.index))
+        submitted = status.str.lower().isin(["", "kept", "approved", "submitted"])
+        rows["status"] = status.mask(empty & submitted, "blank")
+        rows["label"] = rows["label"].mask(empty, "")
         rows["item"] = rows["item"].mask(empty & (rows["item"] == ""), "(empty slot)")
     return rows
 
@@ -232,7 +240,7 @@ def mturk(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     names = {"worker": "WorkerId", "batch": "HITId", "page": "AssignmentId"}
     names |= {"status": "AssignmentStatus", "time": "AcceptTime"}
     pages = pd.DataFrame({role: table.column(role, name) for role, name in names.items() if table.has(name)})
-    answers: Questions = {}
+    answers: dict[str, pd.Series] = {}
     for name, cells in table.under("answer.").items():
         if key(name) == "taskanswers":
             forms = frame([_fields(parsed(text.strip() or "[]")) for text in cells], cells.index)
@@ -244,7 +252,7 @@ def mturk(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         else:
             answers.setdefault(name, each(cells, lambda text: choices(parsed(text))))
     long, chosen, question = unfold(
-        table, pages, table.under("input."), pd.DataFrame(answers), given, "Input."
+        table, pages, table.under("input."), pd.DataFrame(answers), given, "Input.", []
     )
     if "position" in chosen:
         table.notes.append("Position is the slot's number, which is wrong if the task shuffled its slots.")
