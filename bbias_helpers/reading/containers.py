@@ -8,17 +8,20 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import PurePath
+from statistics import mode
 from typing import Any
 
 import chardet
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
 from ..tables import DataError, count, some
 from .delimited import from_grid, grid, read_delimited
+from .labels import as_list
 from .table import Table, check_size, key, known_names, naming, tidy
 from .values import cell, check_depth
 
@@ -68,13 +71,12 @@ def _text(values: pd.Series) -> pd.Series:
     return pd.Series([cell(value) for value in values], dtype="str")
 
 
-def from_frame(name: str, frame: pd.DataFrame, notes: list[str] | None = None) -> Table:
+def from_frame(name: str, frame: pd.DataFrame, notes: list[str]) -> Table:
     """A DataFrame as a table. A named index becomes a column, and objects spread into `data.text` columns."""
     frame = frame.reset_index([level for level in frame.index.names if level not in (None, *frame.columns)])
     check_size(*frame.shape)
     columns = [pair for title, values in frame.items() for pair in _spread(_title(title), values)]
-    cells = pd.DataFrame(dict(enumerate(values.array for _, values in columns)), index=range(len(frame)))
-    return tidy(name, [title for title, _ in columns], cells.set_axis(cells.index + 1), notes or [])
+    return tidy(name, columns, np.arange(len(frame)) + 1, notes)
 
 
 def _title(title: Any) -> str:
@@ -95,14 +97,13 @@ def _spread(title: str, values: pd.Series) -> list[tuple[str, pd.Series]]:
 def _records(records: list[dict[str, Any]]) -> pd.DataFrame:
     titles = list(dict.fromkeys(title for record in records for title in record))
     check_size(len(records), len(titles))
-    frame = pd.DataFrame(records, columns=pd.Index(titles, dtype=object, tupleize_cols=False), dtype=object)
-    return frame.set_axis([cell(title) for title in titles], axis=1)
+    return pd.DataFrame(records, columns=titles, dtype=object)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        names = pd.Index([name for name, _ in pairs])
-        raise DataError(f"A JSON object has the key {some(names[names.duplicated()])} twice. Keep one.")
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise DataError(f"A JSON object has the key {mode(name for name, _ in pairs)!r} twice. Keep one.")
     return found
 
 
@@ -125,18 +126,18 @@ def _is_one_task(value: dict[str, Any]) -> bool:
 
 
 def _named_lists(value: Any) -> dict[str, list[dict[str, Any]]]:
-    """An object's lists of records, if it has several tables: one for each split or annotator, say.
+    """An object's lists of records, if they are tables: one for each split or annotator, say.
 
-    Lists whose records name no item are the votes on the item that their key names, and are no tables.
+    Several lists whose records name no item are each the votes on the item that their key names.
     """
     if not isinstance(value, dict) or _is_one_task(value) or "item" in value:
         return {}
     lists = {title: part for title, part in value.items() if _is_records(part)}
-    if len(lists) < 2:
-        return {}
-    header = Table("", pd.DataFrame(columns=list(next(iter(lists.values()))[0])))
-    has_id = header.has("id") and not header.named("worker")
-    return lists if has_id or header.named("item") or header.named("text") else {}
+    header = Table("", _records([part[0] for part in lists.values()]))
+    has_items = (
+        header.named("item") or header.named("text") or (header.has("id") and not header.named("worker"))
+    )
+    return lists if has_items or len(lists) == 1 else {}
 
 
 def _json(name: str, text: str, notes: list[str], saved: Saved) -> list[Table]:
@@ -148,33 +149,27 @@ def _json(name: str, text: str, notes: list[str], saved: Saved) -> list[Table]:
         if not lists:
             return [from_frame(name, _json_frame(value), notes)]
         tables = {title: from_frame(name, _records(part), list(notes)) for title, part in lists.items()}
-    titles = _named_sheets(list(tables), saved.sheet) or _usual_sheets(tables)
-    return _picked(name, {title: tables[title] for title in titles}, list(tables))
+    return _picked(name, tables, _named_sheets(list(tables), saved.sheet), list(tables))
 
 
 def _json_frame(value: Any) -> pd.DataFrame:
-    """Records, a wrapper around records, columns, or an object keyed by item id."""
+    """A list of records, a single record, an object of columns, or an object keyed by item id."""
     if isinstance(value, dict):
         parts = list(value.values())
-        lists = list(filter(_is_records, parts))
-        if _is_one_task(value):
+        named = known_names(value) > 1 or "item" in value
+        # Columns are equally long and hold no records. Any other list holds one item's votes.
+        plain = [len(part) for part in parts if isinstance(part, list) and not _is_records(part)]
+        if _is_one_task(value) or (named and not all(isinstance(part, list | dict) for part in parts)):
             value = [value]
         elif {"columns", "data"} <= set(value):
-            value = [dict(zip(value["columns"], row, strict=True)) for row in value["data"]]
-        elif len(lists) == 1:
-            value = lists[0]
-        elif known_names(value) > 1 or "item" in value:
-            nested = all(isinstance(part, list | dict) for part in parts)
-            return pd.DataFrame(value if nested else [value], dtype=object)
-        elif all(isinstance(part, dict) for part in parts):
-            value = [{"item": item} | part for item, part in value.items()]
-        elif all(isinstance(part, list) for part in parts):
-            # Columns are equally long and hold no records. Any other list holds one item's votes.
-            if known_names(value) or (not lists and len(set(map(len, parts))) == 1):
-                return pd.DataFrame(value, dtype=object)
-            value = [{"item": item, "votes": part} for item, part in value.items()]
+            return pd.DataFrame(value["data"], columns=value["columns"], dtype=object)
+        elif named or (len(plain) == len(parts) and len(set(plain)) == 1):
+            return pd.DataFrame(value, dtype=object)
         else:
-            value = [{"item": item, "value": part} for item, part in value.items()]
+            name = "votes" if any(isinstance(part, list) for part in parts) else "value"
+            value = [
+                {"item": n} | (part if isinstance(part, dict) else {name: part}) for n, part in value.items()
+            ]
     if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
         raise DataError('Its JSON is not a list of records. Write it as [{"item": ...}, {"item": ...}].')
     return _records(value)
@@ -197,46 +192,39 @@ def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:
 
 
 def _named_sheets(titles: list[str], sheet: Any) -> list[str]:
-    """The titles that `sheet` names or matches as a pattern, in any letter case. None if it is not set."""
-    if sheet in (None, ""):
-        return []
-    if not isinstance(sheet, list | tuple):
-        sheet = [sheet] if sheet in titles else str(sheet).split(",")
+    """The titles that `sheet` names or matches as a pattern, in any letter case."""
     found = []
-    for name in sheet:
-        wanted = key(str(name))
-        matching = [title for title in titles if key(title) == wanted or fnmatchcase(key(title), wanted)]
+    for name in as_list(sheet, titles):
+        matching = [title for title in titles if title == name or fnmatchcase(key(title), key(name))]
         if not matching:
             raise DataError(f"There is no sheet {name!r}. Set `sheet` to one of {some(titles, 20)}.", titles)
         found += matching
     return found
 
 
-def _usual_sheets(tables: dict[str, Table]) -> list[str]:
-    """The sheets to read if none is named. They must all have the same columns.
+def _picked(name: str, tables: dict[str, Table], named: list[str], titles: list[str]) -> list[Table]:
+    """The `named` sheets, with a note on the rest of the file's `titles`.
 
-    Beside a sheet with several of our column names, a sheet that has none of them is left out.
+    If none is named, all are read, and must have the same columns. But beside a sheet with several of our
+    column names, a sheet that has none of them is left out.
     """
-    familiar = {title: known_names(table.cells) for title, table in tables.items()}
-    titles = [title for title in tables if familiar[title] or max(familiar.values()) < 2]
-    if len({frozenset(map(key, tables[title].cells)) for title in titles}) > 1:
+    most = max(known_names(table.cells) for table in tables.values())
+    usual = [title for title, table in tables.items() if known_names(table.cells) or most < 2]
+    if not named and len({frozenset(map(key, tables[title].cells)) for title in usual}) > 1:
         raise DataError(
-            f"The sheets {some(titles, 20)} have different columns. Set `sheet` to those to read, such as "
-            f"sheet={titles[0]!r}, or to * for all. Or save the table in a file of its own.",
-            titles,
+            f"The sheets {some(usual, 20)} have different columns. Set `sheet` to the one to read, or to * "
+            "for all of them. Or save the table in a file of its own.",
+            usual,
         )
-    return titles
-
-
-def _picked(name: str, tables: dict[str, Table], titles: list[str]) -> list[Table]:
-    """The tables that are read from a file, with a note on the rest of its sheets' `titles`."""
-    others = [title for title in titles if title not in tables]
-    for title, table in tables.items():
-        table.sheet = title if len(tables) > 1 else ""
-        table.name = f"{name}/{title}" if len(tables) > 1 else name
-        if others:
-            table.notes.append(f"Read sheet {some(tables)}, and not {some(others)}. `sheet` chooses others.")
-    return list(tables.values())
+    read = [title for title in tables if title in (named or usual)]
+    others = [title for title in titles if title not in read]
+    if others:
+        tables[read[0]].notes.append(
+            f"Read sheet {some(read)}, and not {some(others)}. `sheet` chooses others."
+        )
+    if len(read) == 1:
+        return [tables[read[0]]]
+    return [replace(tables[title], name=f"{name}/{title}", sheet=title, file=title) for title in read]
 
 
 def _workbook(name: str, data: bytes, saved: Saved) -> list[Table]:
@@ -256,9 +244,7 @@ def _workbook(name: str, data: bytes, saved: Saved) -> list[Table]:
                     tables[title] = from_grid(name, cells, [], saved.header)
     if not tables:
         raise DataError("It is empty, or its sheets are hidden. Export or save it again.")
-    if not named:
-        tables = {title: tables[title] for title in _usual_sheets(tables)}
-    return _picked(name, tables, book.sheetnames)
+    return _picked(name, tables, named, book.sheetnames)
 
 
 def _archive(name: str, data: bytes, saved: Saved) -> list[Table]:
@@ -266,8 +252,8 @@ def _archive(name: str, data: bytes, saved: Saved) -> list[Table]:
         check_bytes(sum(member.file_size for member in archive.infolist()), "unpacks to")
         if "xl/workbook.xml" in archive.namelist():
             return _workbook(name, data, saved)
-        files = sorted((m for m in archive.infolist() if not m.is_dir()), key=lambda m: m.filename)
-        parts = [(f"{name}/{m.filename}", archive.read(m)) for m in files if is_data_file(m.filename)]
+        files = sorted(file for file in archive.namelist() if not file.endswith("/"))
+        parts = [(f"{name}/{file}", archive.read(file)) for file in files if is_data_file(file)]
     if not parts:
         raise DataError("The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Add the table.")
     tables = [table for part in joined(parts) for table in read_bytes(*part, saved, packed=True)]
@@ -280,7 +266,8 @@ def _parquet(data: bytes) -> pd.DataFrame:
     about = pq.read_metadata(io.BytesIO(data))
     check_size(about.num_rows, about.num_columns)
     check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), "unpacks to")
-    (columns := pq.ParquetFile(io.BytesIO(data)).read()).validate(full=True)
+    columns = pq.ParquetFile(io.BytesIO(data)).read()
+    columns.validate(full=True)
     frame = columns.to_pandas(integer_object_nulls=True)
     unnamed = frame.index.names == [None] and "__index_level_0__" in columns.column_names
     return frame.rename_axis("Unnamed: 0") if unnamed else frame  # as pandas would write it to CSV
@@ -305,7 +292,7 @@ def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> li
             return read_bytes(name, data, saved, packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
-                return [from_frame(name, _parquet(data))]
+                return [from_frame(name, _parquet(data), [])]
         with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
             used = saved.encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
             text = data.decode(used or "utf-8").removeprefix("\ufeff")
@@ -316,4 +303,4 @@ def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> li
         return [read_delimited(name, text.encode(), notes, saved.header)]
 
 
-familiar_sheets = _usual_sheets  # goes with annotator_files.py
+familiar_sheets = None  # goes with annotator_files.py

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
+from statistics import multimode
 from typing import Any
 
 import numpy as np
@@ -25,19 +26,16 @@ def _lines(data: bytes) -> Iterator[str]:
 
 def _dialect(data: bytes) -> dict[str, Any]:
     """The separator under which the first rows look most like a table."""
-    lines = list(islice(_lines(data), 200))
-
-    def merit(separator: str) -> tuple[bool, int, float, int, bool]:
-        rows = list(islice(filter(None, csv.reader(lines, delimiter=separator)), HEADER_ROWS))
-        if not any(cell.strip() for row in rows for cell in row):
-            return False, 0, 0, 0, False
-        header, *body = rows[header_row(rows) :]
-        even = float(np.mean([len(row) == len(header) for row in body or [header]]))
-        spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-        return len(header) > 1 and even > 0.5, known_names(header), even, len(header), spaced
-
-    merits = {separator: merit(separator) for separator in ",\t;|"}
-    separator = max(merits, key=lambda s: (merits[s][1] > 1, *merits[s]))
+    lines = [line for line in islice(_lines(data), 200) if line.strip()] or [""]
+    merits = {}
+    for separator in ",\t;|":
+        rows = list(islice(csv.reader(lines, delimiter=separator), HEADER_ROWS))
+        widths = [len(row) for row in rows]
+        usual = max(multimode(widths))
+        # A space after every separator of the widest row is no part of the cells.
+        spaced = usual > 1 and all(cell.startswith(" ") for cell in max(rows, key=len)[1:])
+        merits[separator] = (max(map(known_names, rows)) > 1, usual > 1, widths.count(usual), usual, spaced)
+    separator = max(merits, key=merits.__getitem__)
     return {"delimiter": separator, "skipinitialspace": merits[separator][-1]}
 
 
@@ -132,11 +130,11 @@ def from_grid(
                 f"Row {i + 1:,} has {lengths[i]} cells under {width} column names. "
                 "Name every column, and put quotation marks around a cell that holds the separator."
             )
-    columns = {}
-    for j in range(width):
+    columns = []
+    for j, title in enumerate(names):
         cells = rows.values.take(pa.array(starts[body] + j, mask=lengths[body] <= j)).fill_null("")
-        columns[j] = unguard(pd.Series(cells, dtype="str"))
-    table = tidy(name, names, pd.DataFrame(columns, index=range(len(body))).set_axis(body + 1), notes)
+        columns.append((title, unguard(pd.Series(cells, dtype="str"))))
+    table = tidy(name, columns, body + 1, notes)
     if len(table.cells) > 2 and _is_footer(table.cells):
         table.notes.append(f"Skipped the last row, {table.cells.iloc[-1, 0]!r}, which is not data.")
         table.cells = table.cells.iloc[:-1]
@@ -147,15 +145,16 @@ def from_grid(
 
 
 def _is_footer(cells: pd.DataFrame) -> bool:
-    """Whether the last row closes a Markdown code block, or holds totals and is no item of that name."""
-    name, last, above = cells.iloc[-1, 0].strip(), cells.iloc[-1, 1:].astype("str"), cells.iloc[:-1, 1:]
-    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name) or not last.str.fullmatch(r"[-\d., ]*").all():
+    """Whether the last row closes a Markdown code block, or is called a total and holds a sum or a count."""
+    name = cells.iloc[-1, 0].strip()
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name):
         return name == "```"
-    if (last == "").all():
-        return False
-    totals, parts = (table.apply(pd.to_numeric, errors="coerce") for table in (last, above))
-    adds_up = ((totals - parts.sum()).abs() < 0.01) & (totals > parts.max()) | (totals == len(above))
-    return (adds_up | (last == "") & (above != "").all()).any()
+    values = cells.iloc[:, 1:].apply(pd.to_numeric, errors="coerce")
+    totals = values.iloc[-1]
+    above = values.iloc[:-1]
+    is_sum = np.isclose(totals, above.sum(), atol=0.01) & (totals > above.max())
+    is_blank = (cells.iloc[-1] == "") & (cells.iloc[:-1] != "").all()
+    return (is_sum | (totals == len(above))).any() or (totals.notna().any() and is_blank.any())
 
 
 def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut: bool) -> None:

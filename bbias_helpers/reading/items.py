@@ -11,7 +11,7 @@ from ..tables import DataError, as_items, as_text, corrections, count, one_per_i
 from .datasets import DATASETS, dataset_name
 from .labels import MISSING, Coding, as_list
 from .sources import load, name_of, stack, with_rows
-from .table import NAMES, Table, key, naming, parse_columns
+from .table import NAMES, Given, Table, key, naming, parse_columns
 from .values import answers, ids, numbers, refuse
 
 ITEM_NAMES = {
@@ -74,64 +74,99 @@ def read_items(
     missing: Any = MISSING,
     numbered: bool = False,
     encoding: str | None = None,
+    sheet: Any = None,
+    header: bool = True,
 ) -> pd.DataFrame:
     """Read the things to label: `item`, and `text`, `group` and `gold` where the source has them.
 
-    `path` is a file, several files, a pattern, a folder, a DataFrame or `dataset:NAME`. `columns` maps our
-    names to the source's, as in `{"group": "media"}`; the name `file` stands for the file's own name.
-    `positive` is the gold value, or values, that mean 1, and `missing` lists the words that mean no gold.
-    With `numbered`, one file that has no ids gets row numbers. `attrs["notes"]` says what was inferred.
+    Parameters
+    ----------
+    path : str, Path, DataFrame or list
+        A file, several files, a pattern, a folder, a DataFrame or `dataset:NAME`.
+    positive : optional
+        The gold value, or values, that mean 1.
+    columns : dict or str, optional
+        Our names to the source's, as in `{"group": "media"}`. The name `file` stands for the file's own.
+    missing : list of str
+        The words that mean no gold.
+    numbered : bool
+        Whether items that have no ids get their rows' numbers.
+    encoding, sheet, header : optional
+        How the file is saved, as in `read_judgments`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each item, in the file's order. `attrs["notes"]` says how the file was read.
     """
-    return items_in(path, positive, columns, missing, numbered, encoding).with_attrs()
+    return items_in(
+        path, positive, columns, missing, numbered, encoding, sheet=sheet, header=header
+    ).with_attrs()
 
 
-def items_in(
-    path: Any, positive: Any, columns: Any, missing: Any, numbered: bool, encoding: str | None
-) -> Reading:
-    """`read_items`, with the notes beside the table."""
-    given = parse_columns(columns, list(ITEM_NAMES), _COLUMNS)
-    if name := dataset_name(path):
-        if not as_list(positive) and "gold" not in given:
-            positive = DATASETS[name].positive
-        given = DATASETS[name].columns | given
-    tables, parts, listed = with_rows(load(path, encoding), _COLUMNS), [], False
+def _item_columns(tables: list[Table], given: Given, numbered: bool) -> list[pd.DataFrame]:
+    """Each table's `item`, `text`, `group` and `gold`. With `numbered`, rows' numbers stand in for ids."""
+    parts = []
     for table in tables:
         with naming(table.name):
             if "gold" not in given:
                 _take_corrections(table)
             chosen = table.choose(ITEM_NAMES, given)
-            if "item" not in chosen and numbered and len(tables) == 1:
-                chosen = table.choose(ITEM_NAMES, given | {"item": "row"})
-                table.notes.append("No id column was found, so the items are numbered by row.")
             if "item" not in chosen:
-                raise DataError(f"{table.unclear('item')} Without ids, item=row numbers the rows.")
-            part = table.pick(chosen, [])
+                if not numbered:
+                    raise DataError(f"{table.unclear('item')} Without ids, item=row numbers the rows.")
+                chosen["item"] = "row" if len(tables) == 1 else "file+row"
+                table.notes.append("No id column was found, so the items are numbered by row.")
+            parts.append(table.pick(chosen, []))
+    return parts
+
+
+def _given(path: Any, columns: Any, parameter: str) -> Given:
+    """The columns that the user named, and those of a dataset."""
+    name = dataset_name(path)
+    return (DATASETS[name].columns if name else {}) | parse_columns(columns, ITEM_NAMES, parameter)
+
+
+def items_in(
+    path: Any, positive: Any, columns: Any, missing: Any, numbered: bool, encoding: str | None, **saved: Any
+) -> Reading:
+    """`read_items`, with the notes beside the table."""
+    given = _given(path, columns, _COLUMNS)
+    name = dataset_name(path)
+    if name and not as_list(positive) and given["gold"] == DATASETS[name].columns["gold"]:
+        positive = DATASETS[name].positive
+    tables = with_rows(load(path, encoding, **saved), _COLUMNS)
+    parts = _item_columns(tables, given, numbered and len(tables) == 1)
+    separator = ""
+    for table, part in zip(tables, parts, strict=True):
+        with naming(table.name):
             part["item"] = item_ids(part["item"])
+            if "group" in part:
+                part["group"] = ids(part["group"], "group")
             if "gold" in part:
-                listed |= bool(part["gold"].str.startswith("[").any())
+                separator = "|" if part["gold"].str.startswith("[").any() else separator
                 part["gold"] = answers(part["gold"])
-            parts.append(part.assign(group=ids(part["group"], "group")) if "group" in part else part)
-    rows, notes = stack(tables, parts), notes_of(tables)
+    rows = stack(tables, parts).replace({"text": {"": None}})
+    notes = notes_of(tables)
     with naming(name_of(tables)):
         if "gold" in rows:
-            coding = Coding(rows["gold"], positive, missing, "|" * listed, _POSITIVE)
+            coding = Coding(rows["gold"], positive, missing, separator, _POSITIVE)
             rows["gold"] = coding.labels(rows["gold"])
             notes += coding.notes
         elif as_list(positive):
             raise tables[0].unclear("gold")
-        if "text" in rows:
-            rows["text"] = rows["text"].replace("", None)
         items = rows[["item"]].drop_duplicates()
         for column in ("text", "group", "gold"):
             if column in rows:
                 remedy = f"Keep one, or set {_COLUMNS} to item=NAME (item=file+NAME if files reuse ids)."
                 items[column] = one_per_item(rows, column, remedy).reindex(items["item"]).array
-            if lacking := sum(column not in part for part in parts):
-                where = f" in {count(lacking, 'file')}" * (column in rows)
+            lacking = sum(column not in part for part in parts)
+            if lacking:
+                where = f" in {count(lacking, 'file')}" if column in rows else ""
                 notes.append(f"No {column} column was found{where}. Name one in {_COLUMNS} as {column}=NAME.")
         if len(items) < len(rows):
             notes.append(f"Merged {count(len(rows) - len(items), 'repeated row')} with the same item id.")
-        items = as_items(items)
+        items = items[["item"]].merge(as_items(items))  # in the file's order
     return Reading(items, "items table", notes, numbered=tables[0].taken["item"] == "row")
 
 
@@ -140,95 +175,98 @@ def rows_in(path: Any, columns: Any, numbered: bool, encoding: str | None) -> tu
 
     With `numbered`, ids are not needed: one may be blank, and a file without any gets row numbers.
     """
-    given = parse_columns(columns, list(ITEM_NAMES), "--columns")
-    if name := dataset_name(path):
-        given = DATASETS[name].columns | given
-    tables, parts = with_rows(load(path, encoding), "--columns"), []
-    for table in tables:
-        with naming(table.name):
-            chosen = table.choose(ITEM_NAMES, given | {"group": "", "gold": ""})
-            if "item" not in chosen and numbered:
-                chosen["item"] = "row" if len(tables) == 1 else "file+row"
-                table.notes.append("No id column was found, so the items are numbered by row.")
-            part = table.pick(chosen, ["item"])
-            named = ids(part["item"], "item").fillna("") if numbered else item_ids(part["item"])
-            parts.append(part.assign(item=named))
+    given = _given(path, columns, "--columns") | {"group": "", "gold": ""}
+    tables = with_rows(load(path, encoding), "--columns")
+    rows = pd.concat(_item_columns(tables, given, numbered))
+    with naming(name_of(tables)):
+        rows["item"] = ids(rows["item"], "item").fillna("") if numbered else item_ids(rows["item"])
     cells = pd.concat([table.cells for table in tables], ignore_index=True)
-    return cells, Reading(pd.concat(parts, ignore_index=True), "items table", notes_of(tables))
+    return cells, Reading(rows.reset_index(drop=True), "items table", notes_of(tables))
 
 
 def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tuple[pd.DataFrame, list[str]]:
     """`item` and `gold` as written, and notes. The columns may be named as in the judgments."""
     if isinstance(source, pd.Series | dict):
-        values = source if isinstance(source, pd.Series) else pd.Series(source, dtype=object)
-        source = pd.DataFrame({"item": values.index, "gold": values.array})
-    tables, parts = with_rows(load(source, encoding), GOLD), []
+        source = pd.Series(source, dtype=object, name="gold").rename_axis("item").reset_index()
+    names = {
+        "item": ["item", key(str(item)), *ITEM_NAMES["item"]],
+        "gold": [*ITEM_NAMES["gold"], key(f"{answer}_gold"), key(answer), "value"],
+    }
+    tables = with_rows(load(source, encoding), GOLD)
+    parts = []
     for table in tables:
         with naming(table.name):
             _take_corrections(table)
-            found = list(table.cells.columns)
             try:
-                first = table.find("item", ["item"]) or next(iter(table.matches(str(item))), None)
-                first = first or table.find("item", ITEM_NAMES["item"])
-                others = [column for column in found if column != first]
-                second = table.find(
-                    "gold", [*ITEM_NAMES["gold"], key(f"{answer}_gold"), key(answer), "value"]
-                )
-            except DataError:
-                first = None
-            if not first or not (second or len(others) == 1):
-                raise DataError(f"{GOLD} needs one column `item` and one `gold`. It has {some(found, 20)}.")
-            named, gold = item_ids(table.cells[first]), answers(table.cells[second or others[0]])
-            parts.append(pd.DataFrame({"item": named, "gold": gold}))
-            if second and key(second) != "gold":
-                table.notes.append(f"Gold is the column {second!r}.")
+                chosen = table.choose(names, {})
+                others = table.cells.columns.drop(chosen["item"])
+                gold = chosen.get("gold") or others.item()  # the only other column
+            except (KeyError, ValueError):
+                found = some(table.cells.columns, 20)
+                raise DataError(f"{GOLD} needs one column `item` and one `gold`. It has {found}.") from None
+            rows = table.pick(chosen | {"gold": gold}, [])
+            parts.append(rows.assign(item=item_ids(rows["item"]), gold=answers(rows["gold"])))
     return stack(tables, parts), [f"Gold file: {note}" for note in notes_of(tables)]
 
 
 def read_features(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
-    """Read numeric features, as floats indexed by item id. Every column but the id is a feature."""
+    """Read numeric features. Every column but the id is a feature.
+
+    Parameters
+    ----------
+    path : str, Path, DataFrame or list
+        A file, several files, a pattern, a folder or a DataFrame.
+    encoding : str, optional
+        That of text files, in place of the detected one.
+
+    Returns
+    -------
+    DataFrame
+        Floats indexed by item id, in the file's order of items.
+    """
     return features_in(path, encoding).with_attrs()
 
 
 def features_in(path: Any, encoding: str | None) -> Reading:
     """`read_features`, with the notes beside the table."""
-    in_memory = isinstance(path, pd.DataFrame)
-    if in_memory and not Table("", path.rename(columns=str)).find("item", ITEM_NAMES["item"]):
+    if isinstance(path, pd.DataFrame) and not Table("", path.rename(columns=str)).find(
+        "item", ITEM_NAMES["item"]
+    ):
         path = path.rename_axis("item")
-    tables, parts = with_rows(load(path, encoding), "the header"), []
-    for table in tables:
-        with naming(table.name):
-            parts.append(_features(table))
-            if differing := sorted(set(parts[0].columns) ^ set(parts[-1].columns)):
-                raise DataError(f"Only some of the files have {some(differing)}. Give all the same columns.")
-    features = pd.concat(parts)
+    tables = with_rows(load(path, encoding), "the header")
+    rows = pd.concat(map(_features, tables))
     notes = notes_of(tables)
-    if features.index.has_duplicates:
-        distinct = features[~features.reset_index(allow_duplicates=True).duplicated().to_numpy()]
-        if (twice := distinct.index[distinct.index.duplicated()]).size:
-            raise DataError(f"{name_of(tables)}: Item {some(twice)} has two different rows. Keep one.")
-        notes.append(f"Merged {count(len(features) - len(distinct), 'repeated row')} with the same item id.")
-        features = distinct
-    order = sorted(features.columns, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(9), name.lower()))
-    return Reading(features.sort_index()[order], "features table", notes)
+    with naming(name_of(tables)):
+        if rows.isna().any(axis=None):
+            lacking = rows.columns[rows.isna().any()]
+            raise DataError(f"Only some of the files have {some(lacking)}. Give all the same columns.")
+        if rows.index.has_duplicates:
+            repeated = rows.reset_index(allow_duplicates=True).duplicated().to_numpy()
+            notes.append(f"Merged {count(repeated.sum(), 'repeated row')} with the same item id.")
+            rows = rows[~repeated]
+        if rows.index.has_duplicates:
+            raise DataError(
+                f"Item {some(rows.index[rows.index.duplicated()])} has two different rows. Keep one."
+            )
+    order = sorted(rows.columns, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(9), name.lower()))
+    return Reading(rows[order], "features table", notes)
 
 
 def _features(table: Table) -> pd.DataFrame:
-    unnamed = [column for column in table.cells.columns if column.startswith("Unnamed: ")]
-    named = [column for tier in ITEM_NAMES["item"] for name in tier.split() for column in table.matches(name)]
-    if not (item := next(iter(named + unnamed), None)):
-        raise DataError(f"Name the column of item ids `item`. It has {some(table.cells.columns, 12)}.")
-    if set(unnamed) - {item}:
-        table.notes.append("A column with no name is not used as a feature.")
-    columns = {}
-    for column in [column for column in table.cells.columns if column not in (item, *unnamed)]:
-        if key(column) in ("gold", "label", "class"):
-            raise DataError(f"As a feature, the column {column!r} would give the answer away. Remove it.")
-        cells = table.cells[column]
-        bits = cells.replace({r"(?i)^true$": "1", r"(?i)^false$": "0"}, regex=True)
-        values = numbers(bits, column)
-        refuse(~np.isfinite(values), cells, f"has no finite number in {column!r}. Fill it in.")
-        columns[column] = values.to_numpy()
-    if not columns:
-        raise DataError("It has item ids and no features. Add numeric columns.")
-    return pd.DataFrame(columns, index=pd.Index(item_ids(table.cells[item]), name="item"))
+    with naming(table.name):
+        unnamed = table.prefixed("unnamed: ")
+        item = table.find("item", [*" ".join(ITEM_NAMES["item"]).split(), *map(key, unnamed)])
+        if not item:
+            raise DataError(f"Name the column of item ids `item`. It has {some(table.cells.columns, 12)}.")
+        if set(unnamed) - {item}:
+            table.notes.append("A column with no name is not used as a feature.")
+        columns = {}
+        for column, cells in table.cells.drop(columns=[item, *unnamed]).items():
+            if key(column) in ("gold", "label", "class"):
+                raise DataError(f"As a feature, the column {column!r} would give the answer away. Remove it.")
+            values = numbers(cells.replace({r"(?i)^true$": "1", r"(?i)^false$": "0"}, regex=True), column)
+            refuse(~np.isfinite(values), cells, f"has no finite number in {column!r}. Fill it in.")
+            columns[column] = values
+        if not columns:
+            raise DataError("It has item ids and no features. Add numeric columns.")
+        return pd.DataFrame(columns).set_index(item_ids(table.cells[item]).rename("item"))

@@ -57,12 +57,10 @@ def _matrices(ids: dict[str, str]) -> Pages:
 def _loops(ids: dict[str, str]) -> Pages:
     """The questions of Loop & Merge, which have a column for each turn: `1_Q5`, `2_Q5` and so on."""
     loops = defaultdict(list)
-    turns = {
-        column: found for column, name in ids.items() if (found := re.fullmatch(r"(\d+)_(Q(?:ID)?\d+)", name))
-    }
-    for column in sorted(turns, key=lambda column: int(turns[column][1])):
-        loops[turns[column][2]].append(column)
-    return {columns[0].partition("_")[2] or name: columns for name, columns in loops.items() if columns[1:]}
+    for column, name in ids.items():
+        if re.fullmatch(r"\d+_Q(ID)?\d+", name):
+            loops[column.partition("_")[2] or name.partition("_")[2]].append(column)
+    return {name: columns for name, columns in loops.items() if len(columns) > 1}
 
 
 def _singles(ids: dict[str, str], wording: pd.Series) -> Pages:
@@ -70,7 +68,7 @@ def _singles(ids: dict[str, str], wording: pd.Series) -> Pages:
     groups = defaultdict(list)
     for column, name in ids.items():
         if re.fullmatch(r"Q(ID)?\d+", name):
-            groups[" ".join(wording.get(column, "").split()[:3]).partition(",")[0] + "*"].append(column)
+            groups[" ".join(wording[column].split()[:3]).partition(",")[0] + "*"].append(column)
     return {pattern: columns for pattern, columns in groups.items() if len(columns) > 2}
 
 
@@ -90,7 +88,7 @@ def _pages(offered: Pages, ids: dict[str, str], wording: pd.Series, answer: str)
             column
             for column, name in ids.items()
             if re.fullmatch(r"Q(ID)?\d+", name)
-            and (fnmatchcase(key(column), pattern) or fnmatchcase(key(wording.get(column, "")), pattern))
+            and (fnmatchcase(key(column), pattern) or fnmatchcase(key(wording[column]), pattern))
         ]
         if not found and not matching:
             return {}
@@ -109,8 +107,8 @@ def _split_order(column: str, ids: dict[str, str], wording: pd.Series) -> str | 
     orders = {name.rpartition("_")[2]: c for c, name in ids.items() if name.startswith(f"{matrix}_DO_")}
     if not orders:
         return next((other for other in ids if other.endswith(f"_DO_{column}")), None)
-    for tail in _tails(wording.get(column, "")):
-        if len(worded := [c for c in orders.values() if tail in _tails(wording.get(c, ""))]) == 1:
+    for tail in _tails(wording[column]):
+        if len(worded := [c for c in orders.values() if tail in _tails(wording[c])]) == 1:
             return worded[0]
     # A matrix numbers these columns by row, whatever its statements' ids. A slider numbers them by id.
     rows = _statements(matrix, ids)
@@ -122,33 +120,28 @@ def _split_order(column: str, ids: dict[str, str], wording: pd.Series) -> str | 
 
 def _statements(matrix: str, ids: dict[str, str]) -> list[str]:
     """The ids of a matrix's statements, from its first row to its last."""
-    return [
-        found[1] for name in ids.values() if (found := re.fullmatch(rf"{re.escape(matrix)}_(x?\d+)", name))
-    ]
+    return re.findall(rf"(?m)^{re.escape(matrix)}_(x?\d+)$", "\n".join(ids.values()))
 
 
 def _positions(cells: pd.DataFrame, ids: dict[str, str], column: str, wording: pd.Series) -> pd.Series | None:
     """Where each response saw a statement, blank if nowhere. None if no display order was exported."""
-    if split := _split_order(column, ids, wording):
+    split = _split_order(column, ids, wording)
+    if split:
         return cells[split]
     matrix, _, number = ids[column].rpartition("_")
-    for other in [other for other, name in ids.items() if name.endswith("_DO")]:
-        shown = cells[other].str.split("|").explode()  # one column lists them all, by number or in words
-        seen, names = set(shown) - {""}, [column]
-        if ids[other] == f"{matrix}_DO":
-            names = [tail for tail in _tails(wording.get(column, "")) if tail in seen][:1]
-            rows = _statements(matrix, ids)
-            places = [str(row) for row in range(1, len(rows) + 1)]
-            by_id, by_row = (
-                bool(seen & set(r)) and seen & {*rows, *places} <= set(r) for r in (rows, places)
-            )
-            if by_id and by_row and rows != places:
+    for order in [other for other, name in ids.items() if name.endswith("_DO")]:
+        shown = cells[order].str.split("|").explode()  # one column lists them all, by number or in words
+        names = [column]
+        if ids[order] == f"{matrix}_DO":
+            names = [tail for tail in _tails(wording[column]) if (shown == tail).any()][:1]
+            row = _statements(matrix, ids).index(number) + 1
+            if not names and number != str(row) and shown.str.isdecimal().any():
                 raise DataError(
-                    f"The numbers in {other!r} may be the statements' rows or their ids, which differ. "
+                    f"The numbers in {order!r} may be the statements' rows or their ids, which differ. "
                     "Export again with the choice text, or with the order split into columns."
                 )
-            names.append(places[rows.index(number)] if by_row and number in rows else number)
-        elif column not in seen:
+            names.append(number)
+        elif not (shown == column).any():
             continue
         place = (shown.groupby(level=0).cumcount() + 1)[shown.isin(names)]
         return place.groupby(level=0).first().astype("str").reindex(cells.index, fill_value="")
@@ -157,7 +150,7 @@ def _positions(cells: pd.DataFrame, ids: dict[str, str], column: str, wording: p
 
 def _texts(columns: list[str], wording: pd.Series, is_matrix: bool) -> list[str]:
     """Each item's own words. They are blank where all have the same, as when the items are pictures."""
-    texts = [wording.get(column, "") for column in columns]
+    texts = [wording[column] for column in columns]
     if is_matrix:
         texts = [re.split(_DASH, text, maxsplit=1)[-1] for text in texts]
     return texts if len(set(texts)) > 1 or len(texts) == 1 else [""] * len(texts)

@@ -93,7 +93,7 @@ def _tables(source: Any, saved: Saved, judgments: bool, name: str = "the DataFra
         if not saved.header:
             source = source.set_axis(range(1, source.shape[1] + 1), axis=1)
         with naming(name):
-            return [replace(from_frame(name, source), index=source.index)]
+            return [replace(from_frame(name, source, []), index=source.index)]
     if isinstance(source, list | tuple) and any(isinstance(part, pd.DataFrame) for part in source):
         source = {f"DataFrame {n}": part for n, part in enumerate(source, 1)}
     if isinstance(source, dict):

@@ -101,14 +101,14 @@ def naming(name: str) -> Iterator[None]:
 
 def parse_columns(columns: Any, roles: Iterable[str], parameter: str) -> dict[str, Any]:
     """The `columns` argument, a mapping or `group=media,gold=type`, as a checked dictionary."""
-    if isinstance(columns, str):
-        pairs = [pair.partition("=") for pair in re.split(r",(?=\s*\w+\s*=)", columns) if pair.strip()]
-        if all(sign for _, sign, _ in pairs):
-            columns = {role: name.strip() for role, _, name in pairs}
-    if not isinstance(columns, Mapping | None):
+    if isinstance(columns, str) and "=" in columns:
+        pairs = [pair.partition("=") for pair in re.split(r",(?=\s*\w+\s*=)", columns)]
+        columns = {role: name.strip() for role, _, name in pairs}
+    if not isinstance(columns or {}, Mapping):
         raise DataError(f"Write {parameter} as ours=theirs, such as group=media,gold=type, not {columns!r}.")
     columns = {str(role).strip().lower(): name for role, name in (columns or {}).items()}
-    if unknown := sorted(set(columns) - set(roles)):
+    unknown = sorted(set(columns) - set(roles))
+    if unknown:
         raise DataError(f"In {parameter}, {some(unknown)} is left of `=`, which takes {some(roles, 20)}.")
     return columns
 
@@ -276,25 +276,27 @@ class Table:
         return pd.DataFrame({role: self.column(role, name) for role, name in chosen.items()})
 
 
-def tidy(name: str, header: Sequence[Any], cells: pd.DataFrame, notes: list[str]) -> Table:
-    """Name the columns, and leave out empty rows, repeated headers and personal columns."""
-    cells = cells.set_axis(range(len(header)), axis=1)
-    empty, repeated = pd.Series(True, index=cells.index), pd.Series(len(header) > 1, index=cells.index)
-    names: dict[str, int] = {}
-    personal = _RESPONDENT if "responseid" in map(key, map(str, header)) else _PERSONAL
-    for place, title in enumerate(str(title).replace("\ufeff", "").strip() for title in header):
+def tidy(name: str, columns: list[tuple[str, pd.Series]], rows: np.ndarray, notes: list[str]) -> Table:
+    """A table of titled columns and numbered rows, less empty rows, repeated headers and personal columns."""
+    personal = _RESPONDENT if "responseid" in [key(title) for title, _ in columns] else _PERSONAL
+    empty = np.ones(len(rows), bool)
+    repeated = np.full(len(rows), len(columns) > 1)
+    kept = {}
+    for place, (written, cells) in enumerate(columns):
+        title = written.replace("\ufeff", "").strip()
         if empty.any():
-            empty &= cells[place].str.strip() == ""
+            empty &= (cells.str.strip() == "").to_numpy()
         if repeated.any():
-            repeated &= cells[place].str.strip("\ufeff ") == title
-        if personal.fullmatch(key(title)) or not (title or (cells[place] != "").any()):
+            repeated &= (cells.str.strip("\ufeff ") == title).to_numpy()
+        if personal.fullmatch(key(title)) or not (title or (cells != "").any()):
             continue
-        unique, copy = title or f"Unnamed: {place}", 1
-        while unique in names:
-            unique = f"{title} ({(copy := copy + 1)})"
-        names[unique] = place
-    repeated &= known_names(names) > 0
-    if (repeated := repeated & ~empty).any():
-        notes = [*notes, f"Skipped {count(repeated.sum(), 'repeated header row')}."]
-    cells = cells[list(names.values())].set_axis(list(names), axis=1)
-    return Table(name, cells[~(empty | repeated)] if (empty | repeated).any() else cells, notes)
+        unique = title or f"Unnamed: {place}"
+        copy = 1
+        while unique in kept:
+            copy += 1
+            unique = f"{title} ({copy})"
+        kept[unique] = cells.array
+    repeated &= known_names(kept) > 0
+    if repeated.any():
+        notes.append(f"Skipped {count(repeated.sum(), 'repeated header row')}.")
+    return Table(name, pd.DataFrame(kept, index=rows)[~(empty | repeated)], notes)

@@ -11,13 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import NO, YES, DataError, some, word
+from ..tables import NO, YES, DataError, among, some, word
 
 MAX_DEPTH = 100  # of lists and objects within each other
 NESTED = r'\[\s*[\[{]|\{\s*"'  # begins a cell that is no class: spans, regions and the like
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _SCALAR = rf"{_QUOTED}|(?:-?\d++\.?+\d*+|None|True|False)(?=[\s\]])"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b'"[]{}'))
+# Zones as plain offsets. The parser would take GMT+5:30 to be behind GMT, and does not know MTurk's zones.
+_ZONES = {
+    r" ?(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?": r" \1",
+    r" PST( \d{4})?$": r"\1 -0800",
+    r" PDT( \d{4})?$": r"\1 -0700",
+}
 _TOO_DEEP = f"It cannot be read as JSON: it nests more than the limit of {MAX_DEPTH} levels. Flatten it."
 
 
@@ -106,17 +112,21 @@ def ids(cells: pd.Series, role: str) -> pd.Series:
     return cells.mask(cells == "")
 
 
+def respelt(own: pd.Series, known: pd.Series) -> pd.Series:
+    """Ids as they are spelt among the `known` ones, where only one side passed through floats: 7.0 for 7."""
+    for other in (own.str.replace(r"^(\d+)\.0$", r"\1", regex=True), own + ".0"):
+        own = own.mask(~among(own, known) & among(other, known), other)
+    return own
+
+
 def look_alikes(cells: pd.Series, role: str) -> list[str]:
     """A note on ids that may be one id typed in two ways. They stay apart, since ids are exact."""
     distinct = cells.drop_duplicates()
-    loose = distinct.str.lower()
-    padded = loose.str.startswith("0") | loose.str.endswith(".0")
-    loose = loose.mask(padded, loose[padded].str.replace(r"^0*([0-9]+)(\.0)?$", r"\1", regex=True))
-    if not (plain := loose.str.isascii()).all():
-        loose = loose.where(plain, loose[~plain].str.normalize("NFKC"))
-    if not (alike := loose.duplicated(keep=False)).any():
+    loose = distinct.str.normalize("NFKC").str.lower().str.replace(r"^0*([0-9]+)(\.0)?$", r"\1", regex=True)
+    alike = loose[loose.duplicated()]
+    if alike.empty:
         return []
-    pair = sorted(distinct[loose == loose[alike].min()])
+    pair = sorted(distinct[loose == alike.min()])
     return [f"Some {role} ids differ only in spelling, such as {some(pair)}, and are kept apart."]
 
 
@@ -180,10 +190,9 @@ def _counted(values: pd.Series) -> pd.Series:
 
 def _written(text: pd.Series, month_first: bool) -> pd.Series:
     short = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
-    if (dated := text[text.str.match(short)]).size:
-        first, second = (
-            dated.str.replace(short + "(?s:.*)", part, regex=True).astype(int) for part in (r"\1", r"\2")
-        )
+    dated = text[text.str.match(short)]
+    if dated.size:
+        first, second, _ = dated.str.extract(short).astype(int).to_numpy().T
         day_first = (first > 12).any() or dated.str.match(r"\d+\.").all()
         if not (day_first or month_first or (second > 12).any() or (first == second).all()):
             raise DataError(f"{dated.iloc[0]!r} may have the day or the month first. Write it as 2024-01-31.")
@@ -191,8 +200,7 @@ def _written(text: pd.Series, month_first: bool) -> pd.Series:
             raise DataError("Some dates have the day first and some the month. Write dates as 2024-01-31.")
         text = text.str.replace(short, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
         text = text.str.replace(r"^(\d\d-)", r"20\1", regex=True)
-    for zone, offset in {"PST": "-0800", "PDT": "-0700"}.items():  # MTurk's
-        text = text.str.replace(rf" {zone}( \d{{4}})?$", rf"\1 {offset}", regex=True)
+    text = text.replace(_ZONES, regex=True)
     text = text.where(text.str.contains(r"(?:^|\D)(?:19|20)\d\d(?:\D|$)"))  # or today's date would be assumed
     with warnings.catch_warnings(action="ignore"):
         return pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
