@@ -15,7 +15,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bbias_helpers import DataError
-from bbias_helpers.reading import containers, input_files, read_items, read_judgments, read_table
+from bbias_helpers.reading import (
+    containers,
+    input_files,
+    read_features,
+    read_items,
+    read_judgments,
+    read_table,
+)
+from bbias_helpers.reading.values import respelt as respelt_ids
+from bbias_helpers.reading.values import times
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 
@@ -253,14 +262,83 @@ def test_awkward_texts(content, texts, tmp_path):
     assert read_items(save(tmp_path / "items", content))["text"].tolist() == texts
 
 
-def test_sheets(tmp_path):
-    rows, about = sample("items.csv"), pd.DataFrame({"About": ["Made up"]})
+def test_a_sheet_with_none_of_our_names_is_left_out_with_a_note(tmp_path):
+    rows = sample("items.csv")
+    about = pd.DataFrame({"About": ["Made up"]})
     items = read_items(save(tmp_path / "a.xlsx", workbook(about=about, one=rows[:9], two=rows[9:])))
-    assert items.equals(read_items(rows)) and "and not 'about'" in " ".join(items.attrs["notes"])
-    with pytest.raises(DataError, match="Any of the sheets"):
-        read_items(
-            save(tmp_path / "b.xlsx", workbook(one=rows[["item", "text"]], two=rows[["item", "gold"]]))
-        )
+    assert items.equals(read_items(rows))
+    assert "'about'" in " ".join(items.attrs["notes"])
+
+
+@pytest.mark.parametrize(
+    ("sheet", "expected"),
+    [("one", "a"), ("TWO, old", "b"), ("t*", "bc"), (["one", 3], "ad"), ("one,three", "ac")],
+)
+def test_sheets_with_different_columns_are_read_only_by_name(sheet, expected, tmp_path):
+    titles = ["one", "Two, old", "three", "3"]
+    sheets = {t: pd.DataFrame({"item": [item], t: 1}) for t, item in zip(titles, "abcd", strict=True)}
+    path = save(tmp_path / "a.xlsx", workbook(**sheets))
+    for unclear in (None, "four"):
+        with pytest.raises(DataError) as refusal:
+            read_items(path, sheet=unclear)
+        assert refusal.value.choices == titles
+    assert read_items(path, sheet=sheet)["item"].tolist() == list(expected)
+
+
+def test_without_a_header_columns_go_by_number_and_no_row_is_lost(tmp_path):
+    rows = pd.DataFrame([["a", "first"], ["b", "second"]])
+    rows.to_csv(tmp_path / "a.csv", header=False, index=False)
+    rows.to_excel(tmp_path / "a.xlsx", header=False, index=False)
+    for source in (tmp_path / "a.csv", tmp_path / "a.xlsx", rows):
+        items = read_items(source, header=False, columns="item=1,text=2")
+        assert items.to_numpy().tolist() == rows.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("names", ["who what mark", "who,what,mark"])
+def test_a_header_with_another_separator_is_not_skipped_as_a_title(names, tmp_path):
+    with pytest.raises(DataError, match="another separator"):
+        read_table(save(tmp_path / "a.csv", f"{names}\n" + "".join(f"w\t{n}\t3\n" for n in range(5))))
+
+
+@pytest.mark.parametrize(
+    "header", ["id,Ann,,Bo,\n,tone,topic,tone,topic", ",Ann,,Bo,\nid,tone,topic,tone,topic"]
+)
+def test_merged_cells_above_the_names_are_joined_to_them(header, tmp_path):
+    cells = read_table(save(tmp_path / "a.csv", f"{header}\n1,a,b,a,b\n2,a,b,b,b\n"))
+    assert list(cells) == ["id", "Ann tone", "Ann topic", "Bo tone", "Bo topic"]
+    assert len(cells) == 2
+
+
+def test_items_and_features_keep_the_files_order():
+    rows = pd.DataFrame({"item": ["2", "10", "1", "2"], "x": [1, 2, 3, 1]})
+    assert read_items(rows)["item"].tolist() == ["2", "10", "1"]
+    assert read_features(rows).index.tolist() == ["2", "10", "1"]
+
+
+def test_a_comment_is_the_text_unless_another_column_is():
+    rows = pd.DataFrame({"worker": "w", "item": ["a", "b"], "label": [0, 1], "Comment": ["x", "y"]})
+    assert read_judgments(rows)["text"].tolist() == ["x", "y"]
+    assert read_judgments(rows.assign(sentence=["s", "t"]))["text"].tolist() == ["s", "t"]
+
+
+def test_ids_that_passed_through_floats_are_spelt_as_the_known_ones():
+    own = pd.Series(["101.0", "102", "1.0", "1", "9.0"])
+    known = pd.Series(["101", "102.0", "1.0", "1"])
+    assert respelt_ids(own, known).tolist() == ["101", "102.0", "1.0", "1", "9.0"]
+
+
+@pytest.mark.parametrize(
+    ("written", "utc"),
+    [
+        ("1:05 PM GMT+5:30", "07:35"),
+        ("1:05:00 PM GMT-7", "20:05"),
+        ("13:05 UTC+02:00", "11:05"),
+        ("13:05:00 GMT+0530 (India Standard Time)", "07:35"),
+        ("13:05 GMT", "13:05"),
+    ],
+)
+def test_a_zone_ahead_of_gmt_gives_an_earlier_time(written, utc):
+    assert times(pd.Series([f"2024/03/14 {written}"]))[0] == pd.Timestamp(f"2024-03-14 {utc}")
 
 
 def test_several_files(tmp_path):

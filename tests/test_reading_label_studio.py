@@ -102,11 +102,13 @@ def test_each_answer_is_found_exactly_once_or_the_export_is_refused(layout, form
     for control in CONTROLS:
         tasks, expected = job(random.Random(f"{layout}{form}{control}"), control, layout)
         path = saved(tasks, tmp_path / control, form)
+        # The CSV does not say that a list is the task's data.
+        answer = "kind" if form == "CSV" and layout in ("per item", "repeater") else None
         if layout == "per item" and form in ("JSON-MIN", "CSV"):
             with pytest.raises(DataError, match="export as JSON"):
-                read_judgments(path)
+                read_judgments(path, answer=answer)
             continue
-        rows = read_judgments(path)
+        rows = read_judgments(path, answer=answer)
         assert sorted(map(tuple, rows[["worker", "text", "label"]].to_numpy())) == expected, control
         assert rows["item"].nunique() == rows["text"].nunique()
         pages = rows.groupby("batch")["text"].agg(lambda texts: texts.str[5].nunique())
@@ -132,9 +134,12 @@ def test_a_taxonomy_keeps_namesakes_apart_and_a_branch_takes_in_its_leaves(read)
         assert read(one, positive=positive)["label"].tolist() == labels
 
 
-def test_tasks_that_share_a_batch_name_are_pages_of_their_own(read):
+def test_tasks_that_share_a_batch_name_are_refused_until_each_is_called_a_page(read):
     answers = made(1, [said("yes", "label_1"), said("no", "label_2")])
-    rows = read(*(task(n, {"batch": "may", "item_1": f"a{n}", "item_2": f"b{n}"}, answers) for n in (1, 2)))
+    tasks = [task(n, {"batch": "may", "item_1": f"a{n}", "item_2": f"b{n}"}, answers) for n in (1, 2)]
+    with pytest.raises(DataError, match=r"batch=task\.id"):
+        read(*tasks)
+    rows = read(*tasks, columns="batch=task.id")
     assert rows.groupby("batch")["item"].agg(list).tolist() == [["a1", "b1"], ["a2", "b2"]]
 
 
@@ -166,8 +171,10 @@ def test_an_uploaded_label_is_not_taken_for_the_answer(read, workers):
     answers = [made(who, [said(["no", "yes"][who - 1], "verdict")]) for who in workers]
     tasks = [task(n, {"text": f"t{n}", "label": label}, *answers) for n, label in enumerate(["yes", "no"])]
     with pytest.raises(DataError, match="from 'label', 'verdict'"):
-        read(*tasks, form="JSON-MIN")
-    assert read(*tasks, form="CSV", answer="verdict")["label"].tolist() == [who - 1 for who in workers] * 2
+        read(*tasks, form="CSV")
+    expected = [who - 1 for who in workers] * 2
+    assert read(*tasks, form="CSV", answer="verdict")["label"].tolist() == expected
+    assert read(*tasks, form="JSON-MIN")["label"].tolist() == expected
 
 
 def test_shapes_that_are_no_class_are_named(read):
@@ -190,23 +197,33 @@ def test_a_lone_annotators_control_is_not_passed_over_for_its_name(read, form, c
         assert read(*tasks, form=form)["label"].tolist() == [1, 1, 1]
 
 
-def test_an_uploaded_label_in_other_words_is_questioned(read):
-    tasks = [task(n, {"text": f"t{n}", "label": n}, made(1, [said("glad", "mood")])) for n in range(2)]
-    for form in ("JSON-MIN", "CSV"):
-        with pytest.raises(DataError, match="from 'label', 'mood'"):
-            read(*tasks, form=form)
+def test_another_control_of_a_flat_export_is_no_part_of_the_item(read):
+    def answers(who):
+        return made(who, [said(f"{name}{who}", f"{name}_{n}", f"t{n}") for name in "ab" for n in (1, 2)])
+
+    one = task(1, {"text_1": "x", "text_2": "y"}, answers(1), answers(2))
+    assert set(read(one, form="CSV", answer="a")["item"]) == {"x", "y"}
+
+
+def test_an_unticked_box_is_a_blank_row_and_a_skipped_task_is_cancelled(read):
+    data = {"item_1": "a", "item_2": "b", "item_3": "c"}
+    work = [made(1, [said("rude", "bad_2")]), made(2, []), made(3, [], was_cancelled=True)]
+    rows = read(task(1, data, *work), blank="no", positive="rude")
+    assert rows.groupby("worker")["label"].agg(list).to_dict() == {"1": [0, 1, 0], "2": [0, 0, 0]}
 
 
 @pytest.mark.parametrize("form", ["JSON-MIN", "CSV"])
 def test_a_lone_annotators_repeater(read, form):
     one = made(1, [said("yes", "rude_0"), said("no", "rude_1", "u")])
-    rows = read(*(task(n, {"rows": [{"text": f"a{n}"}, {"text": f"b{n}"}]}, one) for n in (1, 2)), form=form)
+    tasks = [task(n, {"rows": [{"text": f"a{n}"}, {"text": f"b{n}"}]}, one) for n in (1, 2)]
+    rows = read(*tasks, form=form, answer="rude")
     assert rows.set_index("text")["label"].to_dict() == {"a1": 1, "b1": 0, "a2": 1, "b2": 0}
 
 
 def test_per_item_answers_go_to_the_items_and_not_to_another_list(read):
     one = made(1, [said("yes", item_index=0), said("no", item_index=1)])
-    rows = read(*(task(n, {"images": [f"a{n}", f"b{n}"], "options": ["yes", "no"]}, one) for n in (1, 2)))
+    tasks = [task(n, {"images": [f"a{n}", f"b{n}"], "options": ["yes", "no"]}, one) for n in (1, 2)]
+    rows = read(*tasks, columns="item=images")
     assert rows["text"].tolist() == ["a1", "b1", "a2", "b2"]
     tagged = task(1, {"images": ["a", "b", "c"], "tags": ["cat", "dog"]}, one)
     with pytest.raises(DataError, match="item=NAME, from 'images', 'tags'"):

@@ -1,7 +1,8 @@
-"""Made-up exports of Qualtrics and Argilla, and answers with several choices on any platform."""
+"""Made-up exports of Qualtrics and Argilla, and what holds for every platform."""
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -184,9 +185,78 @@ def test_single_questions_that_ask_alike_are_items_in_their_blocks_order(tmp_pat
     singles = {f"Q{n}": [f"How rude is this? Text {n}", f"QID{n}", str(n), "1", "1"] for n in (1, 2, 3)}
     singles["age"] = ["Your age group", "QID9", "2", "3", "1"]
     order = {"Block_DO": ["", "BL_x_DO", "Q3|Q1|Q2", "Q1|Q2|Q3", "Q1|Q2|Q3"]}
-    rows = read_judgments(without_matrix(tmp_path / "s.csv", **singles, **order))
+    path = without_matrix(tmp_path / "s.csv", **singles, **order)
+    with pytest.raises(DataError) as refusal:
+        read_judgments(path)
+    rows = read_judgments(path, answer=refusal.value.choices[0])
     assert rows["item"].tolist() == ["Q1", "Q2", "Q3"] * 2 and rows["position"].tolist() == [2, 3, 1, 1, 2, 3]
     unlike = {name: [name, *rest] for name, (_, *rest) in singles.items()}
     with pytest.raises(DataError, match="Set `answer`"):
         read_judgments(path := without_matrix(tmp_path / "s.csv", **unlike))
     assert read_judgments(path, answer="Q*")["item"].nunique() == 3
+
+
+def test_what_a_respondent_never_reached_is_no_unticked_box(tmp_path):
+    for finished, n_answers in [("True", 6), ("False", 4)]:
+        path = survey(tmp_path / "s.csv", Finished=["Finished", "finished", "True", finished, "True"])
+        assert len(read_judgments(path, blank="no")) == n_answers
+
+
+def test_unticked_boxes_of_mturk_but_for_empty_slots_and_rejected_work():
+    source = hits(
+        "AssignmentStatus,Input.id_1,Input.id_2,Input.id_3,Answer.bad_1,Answer.bad_3 "
+        "Approved,a,b,c,on, Approved,d,e,,, Rejected,f,g,h,,on"
+    )
+    rows = read_judgments(source, blank="no", positive="on")
+    assert rows.set_index("item")["label"].to_dict() == {"a": 1, "b": 0, "c": 0, "d": 0, "e": 0}
+
+
+def test_unticked_boxes_of_prodigy_but_for_ignored_tasks():
+    tasks = {"id": list("abc"), "accept": [["bad"], [], []], "answer": ["accept", "accept", "ignore"]}
+    rows = read_judgments(pd.DataFrame(tasks | {"_annotator_id": "w"}), blank="no", positive="bad")
+    assert rows.set_index("item")["label"].to_dict() == {"a": 1, "b": 0}
+
+
+def test_prodigy_asks_who_is_behind_unnamed_sessions_and_what_an_item_is():
+    sessions = ["job-2024-05-01_10-00-00", "job-2024-05-02_10-00-00"]
+    tasks = pd.DataFrame(
+        {"_input_hash": 1, "_task_hash": [1, 2], "_session_id": sessions, "answer": "accept"}
+    )
+    tasks.loc[1, "answer"] = "reject"
+    for columns, asked in [("item=_task_hash", "worker=file"), ("worker=file", "item=_task_hash")]:
+        with pytest.raises(DataError, match=asked):
+            read_judgments(tasks, columns=columns)
+    rows = read_judgments(tasks, columns="worker=file,item=_task_hash")
+    assert (rows["worker"].nunique(), rows["item"].nunique()) == (1, 2)
+
+
+def test_an_uploaded_label_is_not_taken_for_a_crowdflower_answer():
+    report = table("_unit_id,_worker_id,label,verdict 1,a,spam,spam 1,b,spam,ok 2,a,ok,ok")
+    with pytest.raises(DataError, match="'label', 'verdict'"):
+        read_judgments(report)
+    assert read_judgments(report.drop(columns="label"))["label"].value_counts().to_dict() == {
+        "ok": 2,
+        "spam": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "_unit_id,_worker_id,text,judgement",
+        "Input.id,WorkerId,Input.text,Answer.spam",
+        "INPUT:id,ASSIGNMENT:worker_id,INPUT:text,OUTPUT:spam",
+        "id,annotator,text,choice,annotation_id,created_at",
+    ],
+)
+def test_a_platforms_answers_never_change_what_is_read(header):
+    rng = np.random.default_rng(0)
+    places = [(item, worker) for item in "abcd" for worker in "uvw"]
+    for share in np.linspace(0.15, 0.85, 8):
+        labels = rng.permutation(np.arange(len(places)) < share * len(places)).astype(int).tolist()
+        cells = [
+            [*place, f"about {place[0]}", label, 1, ""] for place, label in zip(places, labels, strict=True)
+        ]
+        names = header.split(",")
+        rows = read_judgments(pd.DataFrame(cells).iloc[:, : len(names)].set_axis(names, axis=1))
+        assert rows.set_index(["item", "worker"])["label"].to_dict() == dict(zip(places, labels, strict=True))

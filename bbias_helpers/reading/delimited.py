@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from statistics import multimode
@@ -65,38 +64,37 @@ def _parse(data: bytes) -> pa.LargeListArray:
 
 
 def _under(upper: list[str], lower: list[str]) -> list[str]:
-    """The names that two rows give, where a merged cell of the upper one spans several of the lower."""
-    names, over = [], ""
+    """The names that two rows give, where a merged cell of the upper one spans several of the lower.
+
+    A name that the lower row has only once stays as it is.
+    """
+    names = []
+    over = ""
     for above, below in zip_longest(upper, lower, fillvalue=""):
-        over = above.strip() or (over if below.strip() else "")
-        names.append(f"{over} {below.strip()}".strip())
+        over = above or (below and over)
+        names.append(below if below and lower.count(below) == 1 else f"{over} {below}".strip())
     return names
 
 
-def _two_row_header(rows: list[list[str]], at: int) -> tuple[int, list[str]] | None:
-    """If the row `at` is half of a header, the place of the lower half and the columns' names."""
-    header, below = rows[at], rows[at + 1 :]
-    twice = {name for name, times in Counter(filter(None, header)).items() if times > 1}
-    if twice and at and sum(map(bool, rows[at - 1])) > 1:  # annotators above, and the same questions for each
-        pairs = zip(header, _under(rows[at - 1], header), strict=False)
-        names = [both if name in twice else name for name, both in pairs]
-        return (at, names) if len(set(names) - {""}) == sum(map(bool, names)) else None
-    if not (below[1:] and header[0] and not below[0][0] and all(row[0] or not any(row) for row in below[1:])):
-        return None
-    named = {(place, cell) for place, cell in enumerate(below[0]) if cell}
-    merged = any(not any(header[place : place + 1]) for place, _ in named)
-    data = any(named.intersection(enumerate(row)) for row in below[1:])
-    return (at + 1, _under(header, below[0])) if merged and not data else None
+def _is_upper_half(rows: list[list[str]]) -> bool:
+    """Whether the first row has merged cells, and the second names the columns under them."""
+    if len(rows) < 3 or rows[1][0] or not all(row[0] for row in [rows[0], *rows[2:]] if any(row)):
+        return False
+    return any(below and not above for above, below in zip_longest(rows[0], rows[1]))
 
 
 def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
     """Which of the first rows ends the header, and the columns' names."""
     first = header_row(rows)
-    last, names = _two_row_header(rows, first) or (first, rows[first])
-    titles = [row for row in rows[:last] if any(row)]
-    if names != rows[last]:
+    last = first + _is_upper_half(rows[first:])
+    names = rows[last]
+    named = list(filter(None, names))
+    if first and len(set(named)) < len(named) and sum(map(bool, rows[last - 1])) > 1:
+        first = last - 1  # annotators above, and the same questions for each
+    if first < last:
+        names = _under(rows[first], rows[last])
         notes.append("The column names are in two rows, which were joined.")
-        titles = titles[:-1]
+    titles = [row for row in rows[:first] if any(row)]
     if titles:
         notes.append(f"Skipped {count(len(titles), 'row')} above the column names.")
         parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1][0]) else " +", titles[-1][0])

@@ -8,7 +8,6 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..tables import DataError, count, some
@@ -21,10 +20,20 @@ Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 _KINDS = [[kind] for kind in ("choices", "rating", "number", "taxonomy", "selected")]  # of a class's value
 # What a flat export's column is called, less any slot number, if it is surely the task's data.
 _DATA = re.compile(
-    r"(?i)(.*[ _])?(id|item|text|sentence|gold|truth)|batch|campaign|question|group|position|time|focal|dealt"
-    r"|image|audio|video|url|html"
+    r"(?i)(.*[ _])?(id|gold|url)|item|text|sentence|image|audio|video|html"
+    r"|batch|campaign|question|position|time|focal|dealt"
 )
-_ABOUT = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"]
+_ABOUT = [
+    "id",
+    "annotator",
+    "annotation_id",
+    "created_at",
+    "updated_at",
+    "lead_time",
+    "agreement",
+    "history",
+    "was_cancelled",
+]
 
 
 def is_export(table: Table) -> bool:
@@ -70,7 +79,7 @@ def _nested(table: Table, targets: dict[str, Any]) -> Parts:
                 if editor := _other_editor(one, who):
                     edits[editor, cell(who)] += 1
                 known = one | {"annotator": editor or who, "id": task.get("task.id", task.get("id", row))}
-                about.append({name: cell(known.get(name)) for name in [*_ABOUT[:5], "was_cancelled"]})
+                about.append({name: cell(known.get(name)) for name in _ABOUT})
                 inputs.append({n: cell(v) for n, v in parsed(task.get("task.data", "{}")).items()})
                 answers.append({name: _answer(values) for name, values in results.items()})
                 rows.append(row)
@@ -90,35 +99,34 @@ def _flat_answer(text: str) -> str:
     return text if isinstance(value, str) else _answer(value if isinstance(value, list) else [value])
 
 
-def _named(given: Given) -> set[str]:
-    """The `key` of each field of the data that `columns` names."""
-    names = "+".join("+".join(np.ravel(name).astype(str)) for name in given.values())
-    return {key(name).removeprefix("data.") for name in names.split("+")}
+def _is_named(field: str, given: Given) -> bool:
+    """Whether `columns` names a field of the data."""
+    return key(field) in re.split(r'[+.",]', key("+".join(map(cell, given.values()))))
 
 
 def _flat(table: Table, given: Given) -> Parts:
-    """JSON-MIN and CSV, which do not tell answers from uploaded data. Any other column may be an answer."""
+    """JSON-MIN and CSV, which do not tell answers from uploaded data. Any other column may be the answer."""
     cells = table.cells[table.column("label", "annotation_id") != ""]
     own = {column: name for name in _ABOUT for column in cells if key(column) == key(name)}
     rest = cells.drop(columns=list(own))
-    question = {name: name for name in rest}
-    for family, names in slots.families(rest).items():
-        question |= dict.fromkeys(names.values(), family)
+    stem = {name: re.sub(r"[ _-]?\d+$", "", name) for name in rest}
     # JSON-MIN has the data, the task's id, the answers and then the annotator. The CSV is alphabetical.
-    order = [key(column) for column in cells]
-    before_id = cells.columns[: order.index("id")] if order.index("id") < order.index("annotator") else []
-    named = _named(given)
-    data = [n for n in rest if n in before_id or _DATA.fullmatch(question[n]) or key(question[n]) in named]
-    if "label" in given:
-        answers = [name for name in rest if key(given["label"]) in (key(name), key(question[name]))]
-    else:
-        answers = [name for name in rest if name not in data]
+    before_id = cells.loc[:, : table.matches("id")[0]]
+    data = [name for name in rest if _DATA.fullmatch(stem[name]) or _is_named(stem[name], given)]
+    if table.matches("annotator")[0] not in before_id:
+        data += list(before_id)
+    questions = sorted({stem[name] for name in rest if name not in data})
+    if "item_1" in rest and "label" in questions:  # as a campaign names them
+        questions = ["label"]
+    wanted = key(given.get("label") or "+".join(questions))
+    answers = [name for name in rest if wanted in (key(name), key(stem[name]))]
     if len(cells) and not answers:
-        raise table.unclear("label", sorted(set(question.values())))
-    # Where no column is surely the items', all that is not the answer is taken for data.
-    if not data or (slots.families(answers) and not slots.families(data)):
-        data = list(rest)
-    inputs = rest[[name for name in data if name not in answers]]
+        raise table.unclear("label", questions)
+    # Other columns may be other answers. They are taken for data only if no column is surely the items'.
+    inputs = rest.drop(columns=answers)
+    known = inputs.filter(sorted(set(data)))
+    if slots.families(known) or (known.size and not slots.families(answers)):
+        inputs = known
     return cells[list(own)].rename(columns=own), inputs, rest[answers].apply(each, function=_flat_answer)
 
 
@@ -138,7 +146,7 @@ def _as_slots(inputs: pd.DataFrame, given: Given) -> pd.DataFrame:
     lists = {name: columns for name, columns in lists.items() if columns.size}
     if len(lists) > 1:
         parts = {part: name for name in lists for part in slots.families(lists[name])}
-        shown = {name: lists[name] for part, name in parts.items() if key(part) in _named(given)}
+        shown = {name: lists[name] for part, name in parts.items() if _is_named(part, given)}
         if "item" not in given or not shown:
             problem = f"Any of the lists {some(lists)} may hold the items."
             raise DataError(f"{problem} Set `columns` to item=NAME, from {some(parts)}.")
@@ -165,15 +173,16 @@ def _numbered(
 
 def _pages(about: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
     """What is the same for all slots. A task's `content` tells it from another server's of the same id."""
-    worker, made = about["annotator"], about["created_at"]
-    pages = pd.DataFrame({"worker": worker.replace("", "(deleted user)"), "time": made, "status": "kept"})
-    pages["status"] = pages["status"].mask(worker == "", "anonymous")
-    if "was_cancelled" in about:
-        pages["status"] = pages["status"].mask(flags(about["was_cancelled"], "was_cancelled"), "cancelled")
-    filled = [sorted(pair for pair in zip(inputs, row, strict=True) if pair[1]) for row in inputs.to_numpy()]
-    content, edited = [str(hash(tuple(pairs))) for pairs in filled], about.get("updated_at", made)
-    more = {"id": about["id"], "content": content, "edited": edited.mask(edited == "", made)}
-    return pages.assign(**{f"task.{name}": values for name, values in more.items()}, turn=range(len(pages)))
+    pages = about.assign(worker=about["annotator"], time=about["created_at"], status="kept")
+    pages.loc[pages["worker"] == "", ["worker", "status"]] = ["(deleted user)", "anonymous"]
+    pages.loc[flags(about["was_cancelled"], "was_cancelled"), "status"] = "cancelled"
+    pages["task.id"] = about["id"]
+    pages["task.content"] = [
+        str(hash(frozenset(pair for pair in zip(inputs, row, strict=True) if pair[1])))
+        for row in inputs.to_numpy()
+    ]
+    pages["task.edited"] = about["updated_at"].mask(about["updated_at"] == "", about["created_at"])
+    return pages.assign(turn=range(len(pages)))
 
 
 def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | None]:
@@ -192,7 +201,9 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | 
         answers = answers.drop(columns=unread)
     if answers.columns.empty and "item_1" in inputs:
         answers["label_1"] = pd.Series("", index=about.index, dtype="str")
-    pages = _pages(about, inputs).assign(**about if flat else {})  # `columns` may name any of a table's own
+    pages = _pages(about.reindex(columns=_ABOUT, fill_value=""), inputs)
+    if not flat:  # so that `id` in `columns` is the data's
+        pages = pages.drop(columns=_ABOUT)
     inputs, apart = _numbered(inputs, answers, targets, given)
     long, chosen, question = slots.unfold(table, pages, inputs, answers, given, "data.", apart)
     data = None

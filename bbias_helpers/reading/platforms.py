@@ -72,6 +72,10 @@ def _crowdflower(table: Table, given: Given) -> Layout:
         if len(asked) != 1:
             raise table.unclear("label", asked)
         chosen["label"] = asked[0]
+        # Uploaded data is the same on all rows of a unit, and may be named like an answer too.
+        varies = table.cells[own].groupby(table.column("item", "_unit_id")).nunique().max() > 1
+        if varies.any() and not varies.get(asked[0]) and not table.has(f"{asked[0]}_gold"):
+            raise table.unclear("label", own)
     table.offer(chosen["label"], own)
     tests = "gold" not in given and table.has(f"{chosen['label']}_gold")
     if tests:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import NO, YES, DataError, count, some, word
+from ..tables import DataError, count, some
 from .table import Given, Table, check_size, key
-from .values import NESTED, choices, each, parsed, refuse
+from .values import NESTED, choices, each, flags, parsed, refuse
 
 _ONE_CLASS = "One class to an item is read. If Label Studio's answers are per item, export as JSON."
 _ID = re.compile(r"(?i:(^|[^a-z])(id|item|itemid))$|[a-z](Id|ID)$")
@@ -21,7 +21,13 @@ _COUNTER = re.compile(
 
 
 Fields = dict[Any, str]  # a question's field in each slot. A lone field has the slot None
-_PAGE_ROLES = ("worker", "batch", "page", "status", "time", "position")
+_MTURK = {
+    "worker": "WorkerId",
+    "batch": "HITId",
+    "page": "AssignmentId",
+    "status": "AssignmentStatus",
+    "time": "AcceptTime",
+}
 
 
 def identity(inputs: pd.DataFrame) -> list[str]:
@@ -88,76 +94,57 @@ def has_inputs(fields: Iterable[Any], inputs: Iterable[str]) -> bool:
 def _said(answers: pd.DataFrame, field: str) -> pd.Series:
     """A field's answers. Those of `fit` may be in true/false columns, such as `fit.high` and `fit.low`."""
     options = [field] if field in answers else sorted(c for c in answers if c.startswith(f"{field}."))
+    for option, cells in answers[options].items():
+        refuse(
+            cells.str.match(NESTED), cells, f"has {{}} in {option!r}, which are no class labels. {_ONE_CLASS}"
+        )
     if len(options) == 1:
         return answers[options[0]]
     chosen = pd.Series("", index=answers.index, dtype="str")
     for option in options:
-        marks = each(answers[option], word)
-        problem = f"has {{}} in {option!r}, which is no tick. Set `answer` to one of {some(options, 20)}."
-        refuse(~marks.isin([*YES, *NO, ""]), answers[option], problem)
-        chosen = chosen.mask(marks.isin(YES), chosen + "|" + option.partition(".")[2])
+        chosen = chosen.mask(flags(answers[option], option), chosen + "|" + option.partition(".")[2])
     return chosen.str[1:]
 
 
-def _offered(fields: set[str], inputs: list[str]) -> dict[str, Fields]:
-    """Each question that could be read: a field, or numbered fields that have numbered inputs."""
+def _slotted(fields: set[str], inputs: list[str]) -> dict[str, Fields]:
+    """The questions that have a field in each slot, beside inputs with the same numbers or names."""
     uploaded = families(inputs)
-    offered: dict[str, Fields] = {name: {None: name} for name in sorted(fields)}
+    slotted: dict[str, Any] = {}
     for family, slots in families(fields).items():
-        if len(slots) > 1 and not has_inputs(slots, inputs):
-            # The inputs may count from 0 and the answers from 1, or the other way round.
-            for shift in (-1, 1):
-                moved = {slot + shift: name for slot, name in slots.items()}
-                if any(set(moved) == set(numbers) for numbers in uploaded.values()):
-                    offered[family] = dict(moved)
-        elif has_inputs(slots, inputs) and (len(slots) > 1 or "item" in uploaded):
-            offered[family] = dict(slots)
-    # A form may name each answer after the input that it judges.
-    by_key = {key(name): name for name in inputs}
-    namesakes = {by_key[key(name)]: name for name in sorted(fields) if key(name) in by_key}
-    if len(namesakes) > 1 and not any(set(namesakes.values()) == set(f.values()) for f in offered.values()):
-        offered["slots"] = dict(namesakes)
-    return offered
+        if has_inputs(slots, inputs) and (len(slots) > 1 or "item" in uploaded):
+            slotted[family] = slots
+        # The inputs may count from 0 and the answers from 1, or the other way round.
+        for shift in (-1, 1):
+            moved = {slot + shift: name for slot, name in slots.items()}
+            if len(slots) > 1 and set(moved) in map(set, uploaded.values()):
+                slotted.setdefault(family, moved)
+    return slotted
 
 
 def _question(
-    table: Table, answers: pd.DataFrame, inputs: list[str], answer: Any, apart: list[str]
+    table: Table, answers: list[str], inputs: list[str], answer: Any, apart: list[str]
 ) -> tuple[str, Fields]:
     """The question that `answer` names, or the only one. The families in `apart` must be named."""
     whole = {name.partition(".")[0] for name in answers}  # `fit` for `fit.high`
-    offered = _offered(whole | set(answers), inputs)
-    # Answers that are named after their inputs may be several questions, unless some are numbered.
-    if "slots" in offered and not families(offered["slots"]):
-        apart = [*apart, "slots"]
-    usual = {name: set(offered[name].values()) for name in sorted(offered) if name not in apart}
-    main = [
-        name
-        for name, fields in usual.items()
-        if fields <= whole and not any(fields < others for others in usual.values())
-    ]
-    # A question with one slot is offered both as `label` and as `label_1`.
-    main = [name for name in main if not any(usual[other] == {name} for other in main if other != name)]
+    offered = {name: {None: name} for name in whole.union(answers)} | _slotted(whole.union(answers), inputs)
+    numbered = {name: fields for name, fields in _slotted(whole, inputs).items() if name not in apart}
+    main = sorted(whole.difference(*(fields.values() for fields in numbered.values())).union(numbered))
+    # A form may name each answer after the input that it judges. Unless some of those are numbered, they
+    # could as well be several questions whose right answers were uploaded.
+    if len(main) > 1 and len(whole.intersection(inputs)) > 1:
+        offered["slots"] = {name: name for name in whole.intersection(inputs)}
+        main = ["slots"] if numbered and whole.issubset(inputs) else [*main, "slots"]
     if answer:
-        wanted = [name for name in offered if key(name) == key(answer).removeprefix("answer.")][:1]
-    elif "label" in main and "item_1" in inputs:  # the names that a campaign gives
-        wanted = ["label"]
+        wanted = [name for name in sorted(offered) if key(name) == key(answer).removeprefix("answer.")][:1]
     else:
-        wanted = main
-    spans = {name for name, cells in answers.items() if cells.str.match(NESTED).any()}
-    spans |= {name.partition(".")[0] for name in spans}
-    nested = [name for name in sorted({*main, *wanted}) if spans & set(offered[name].values())]
-    classes = [name for name in main + apart if name not in nested]
-    if len(wanted) == 1 and wanted[0] not in nested:
-        others = [name for name in main if name != wanted[0]]
-        if others:
-            table.notes.append(f"Answers to {some(others)} are not read.")
-        table.offer(wanted[0], classes)
-        return wanted[0], offered[wanted[0]]
-    problem = "The answer column is unclear." if wanted or not answer else f"There is no answer {answer!r}."
-    if nested:
-        problem += f" There are no class labels in {some(nested)}."
-    remedy = f"Set `answer` to the question to read, from {some(classes, 40)}."
-    raise DataError(f"{problem} {remedy if classes else _ONE_CLASS}", classes)
+        wanted = ["label"] if "label" in main and "item_1" in inputs else main  # as a campaign names them
+    if len(wanted) != 1:
+        raise table.unclear("label", main + apart)
+    others = [name for name in main if name not in wanted]
+    if others:
+        table.notes.append(f"Answers to {some(others)} are not read.")
+    table.offer(wanted[0], main)
+    return wanted[0], offered[wanted[0]]
 
 
 def unfold(
@@ -170,7 +157,7 @@ def unfold(
     apart: list[str],
 ) -> tuple[Table, Given, str]:
     """One row a slot, the column that each role takes there, and the question. `pages` has our names."""
-    question, fields = _question(table, answers, list(inputs), given.get("label"), apart)
+    question, fields = _question(table, list(answers), list(inputs), given.get("label"), apart)
     cells = pd.concat([pages, inputs.add_prefix(prefix)], axis=1)
     if None in fields:
         own = {}
@@ -192,7 +179,7 @@ def unfold(
             f"The answer is {question!r}, in {count(len(cells) // len(pages), 'slot')} to a page."
         )
     uploaded = Table(table.name, cells[sorted(name for name in cells if name.startswith(prefix))])
-    chosen = {role: role for role in (*_PAGE_ROLES, "label") if role in cells}
+    chosen = {role: role for role in (*_MTURK, "position", "label") if role in cells}
     chosen |= uploaded.choose({r: [r] for r in ("gold", "group", "focal", "dealt") if r not in given}, {})
     content = [name for name in sorted(own) or uploaded.cells if name not in chosen.values()]
     chosen["text"] = text_column(uploaded, content)
@@ -213,11 +200,10 @@ def pick(long: Table, chosen: Given, given: Given) -> pd.DataFrame:
     if "empty" in long.cells and long.cells["empty"].any():
         empty = long.cells["empty"]
         long.notes.append(f"Found {count(empty.sum(), 'slot')} with no item, counted as blank.")
-        status = rows.get("status", pd.Series("", rows.index))
-        submitted = status.str.lower().isin(["", "kept", "approved", "submitted"])
-        rows["status"] = status.mask(empty & submitted, "blank")
-        rows["label"] = rows["label"].mask(empty, "")
-        rows["item"] = rows["item"].mask(empty & (rows["item"] == ""), "(empty slot)")
+        rows["status"] = rows.get("status", "")
+        rows.loc[empty & rows["status"].str.fullmatch("(?i)|kept|approved|submitted"), "status"] = "blank"
+        rows.loc[empty, "label"] = ""
+        rows.loc[empty & (rows["item"] == ""), "item"] = "(empty slot)"
     return rows
 
 
@@ -237,18 +223,14 @@ def frame(records: list[dict[str, str]], index: Any) -> pd.DataFrame:
 
 def mturk(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     """The judgments of a batch results file, and the question that they answer."""
-    names = {"worker": "WorkerId", "batch": "HITId", "page": "AssignmentId"}
-    names |= {"status": "AssignmentStatus", "time": "AcceptTime"}
-    pages = pd.DataFrame({role: table.column(role, name) for role, name in names.items() if table.has(name)})
-    answers: dict[str, pd.Series] = {}
+    pages = pd.DataFrame({role: table.column(role, name) for role, name in _MTURK.items() if table.has(name)})
+    answers = {}
     for name, cells in table.under("answer.").items():
         if key(name) == "taskanswers":
             forms = frame([_fields(parsed(text.strip() or "[]")) for text in cells], cells.index)
-            if "" in forms:
-                refuse(
-                    forms[""] != "", cells, "has {} in Answer.taskAnswers, which is no form. Export again."
-                )
-            answers |= dict(forms.items())
+            problem = "has {} in Answer.taskAnswers, which is no form. Export again."
+            refuse(forms.filter([""]).ne("").any(axis=1), cells, problem)
+            answers.update(forms.items())
         else:
             answers.setdefault(name, each(cells, lambda text: choices(parsed(text))))
     long, chosen, question = unfold(
@@ -256,4 +238,4 @@ def mturk(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     )
     if "position" in chosen:
         table.notes.append("Position is the slot's number, which is wrong if the task shuffled its slots.")
-    return pick(long, {"item": "batch"} | chosen if "batch" in pages else chosen, given), question
+    return pick(long, {"item": chosen.get("batch")} | chosen, given), question

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,19 +37,12 @@ def input_files(path: Any) -> list[Path]:
     if files := [Path(file) for file in sorted(glob.glob(text, recursive=True)) if os.path.isfile(file)]:
         return files
     if "," in text:
-        return input_files(_split(text))
+        # A name may hold commas itself, so the commas after a file's ending are tried first.
+        names = re.sub(r"(\.[a-zA-Z]\w*) *,", "\\1\0", text).split("\0")
+        return input_files(
+            [name.strip() for name in (names if names[1:] else text.split(",")) if name.strip()]
+        )
     raise DataError(f"{text}: There is no such file. Check the name; the current folder is {Path.cwd()}.")
-
-
-def _split(text: str) -> list[str]:
-    """`a.csv,b.csv` as names, of which any may hold commas itself."""
-    pieces, names = text.split(","), []
-    while pieces:
-        ends = (n for n in range(len(pieces), 0, -1) if os.path.exists(",".join(pieces[:n]).strip()))
-        end = next(ends, 1)
-        names.append(",".join(pieces[:end]).strip())
-        pieces = pieces[end:]
-    return [name for name in names if name]
 
 
 def load(
