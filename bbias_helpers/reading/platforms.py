@@ -14,7 +14,8 @@ from . import argilla, label_studio, prodigy, qualtrics, slots
 from .table import NAMES, Given, Table, key
 from .values import flags
 
-_CONTENT = {"text": NAMES["text"], "group": NAMES["group"]}
+# The last name of a text, `comment`, is left out, since a job often asks its workers for one.
+_CONTENT = {"text": NAMES["text"][:-1], "group": NAMES["group"]}
 _SYSTEM = "unit_id started_at tainted worker_id golden created_at missed channel trust"  # CrowdFlower's
 _NO_ANSWER = re.compile(r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$")
 
