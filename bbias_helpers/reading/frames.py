@@ -3,16 +3,14 @@
 import pandas as pd
 
 from .judgments import judgments_in
-from .labels import MISSING
 
 
 def reshaped(judgments: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Judgments as they are, or else as `read_judgments` gives them, with its notes.
+    """Judgments as they are, or else as `read_judgments` gives them with no settings, with its notes.
 
     A table with a `worker` or a `label` is taken to have a row for each answer.
     """
     if not isinstance(judgments, pd.DataFrame) or {"worker", "label"} & {*judgments.columns}:
         return judgments, []
-    unset = dict.fromkeys(["answer", "positive", "gold", "columns", "encoding"])
-    reading = judgments_in(judgments, keep="usable", missing=MISSING, **unset)
+    reading = judgments_in(judgments)
     return reading.table, reading.notes

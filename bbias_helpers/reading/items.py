@@ -43,6 +43,8 @@ class Reading(NamedTuple):
     classes: Sequence[str] = ()  # in the file, before `positive` joins any
     numbered: bool = False  # whether the ids are only the numbers of the rows
     strays: str = ""  # why the answers are refused if they are ratings, with the row in the file
+    columns: Sequence[str] = ()  # all of the source's
+    unused: Sequence[str] = ()  # the columns that no role took
 
     def with_attrs(self) -> pd.DataFrame:
         """The table, with the other two in its `attrs`."""

@@ -1,37 +1,28 @@
-"""Crowd labels from any layout: rebuild the pages, join gold and account for every row."""
+"""Crowd labels from any layout: read each table, check the whole, and code the answers."""
 
-from functools import partial
+import re
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..tables import (
-    DataError,
-    as_judgments,
-    codes,
-    count,
-    has,
-    is_binary,
-    one_per_item,
-    page_sizes,
-    renumber,
-    some,
-)
+from ..tables import NO, DataError, some, word
 from ..tables.ratings import about_strays
-from . import annotator_files, label_checks, label_studio
-from .combining import combined
+from . import checks, label_studio, suggest
+from .accounting import batches, finish, join_gold, mark_duplicates
 from .datasets import dataset_name
-from .items import GOLD, Reading, read_gold, read_items
-from .labels import MISSING, Coding
-from .layouts import SET_ASIDE
-from .shapes import LAYOUTS
-from .sources import load, name_of, with_rows
-from .table import NAMES, Given, naming, parse_columns
+from .items import Reading, notes_of, read_gold, read_items
+from .labels import MISSING, Coding, as_list, as_ranks
+from .layouts import LAYOUTS, read_any, selected
+from .platforms import Layout
+from .roles import SET_ASIDE
+from .settings import NeedsSettings, Settings, as_keywords, changed, listing, ready_to_paste
+from .sources import load, name_of, stack, with_rows
+from .table import NAMES, Table, key, naming, parse_columns
 from .values import look_alikes
 
 STATUSES = ("kept", *SET_ASIDE)
-_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "test_question")
+_MOST_QUESTIONS = 6  # that one refusal asks
 
 
 def read_judgments(
@@ -45,6 +36,10 @@ def read_judgments(
     missing: Any = MISSING,
     encoding: str | None = None,
     layout: str | None = None,
+    blank: Any = None,
+    levels: Any = None,
+    sheet: Any = None,
+    header: bool = True,
 ) -> pd.DataFrame:
     """Read crowd labels as `batch`, `worker`, `item`, `label`, and the optional columns that the source has.
 
@@ -66,204 +61,255 @@ def read_judgments(
         The words that mean no answer.
     encoding : str, optional
         That of text files, in place of the detected one.
-    layout : {"long", "wide", "respondents", "files", "nested"}, optional
-        How the labels are laid out. A platform's export is recognised, and so is a layout that is plain.
+    layout : {"long", "wide", "respondents", "pages", "files", "nested"}, optional
+        How the labels are laid out. A platform's export and a table with our column names need none.
+    blank : str, optional
+        The answer that a blank stands for, such as "no" for an unticked box. "missing" means no answer.
+    levels : str or list, optional
+        The words of a scale from lowest to highest. They are read as the ratings 1, 2 and so on.
+    sheet : str or list, optional
+        The sheets of a workbook to read.
+    header : bool
+        False says that no row names the columns, which then go by number from 1.
 
     Returns
     -------
     DataFrame
-        A row for each answer. `attrs` holds the `layout` and `notes` on what was inferred.
+        A row for each answer, in the file's order. `attrs` holds the `layout`, and `notes` on the reading.
+
+    Raises
+    ------
+    NeedsSettings
+        If the file's meaning is unclear. Its `settings` are a suggestion, to be checked and passed back.
     """
-    options = {"answer": answer, "positive": positive, "gold": gold, "columns": columns, "missing": missing}
-    return judgments_in(path, keep=keep, encoding=encoding, layout=layout, **options).with_attrs()
+    return judgments_in(**locals()).with_attrs()
 
 
 def judgments_in(
-    path: Any,
-    *,
-    answer: Any,
-    positive: Any,
-    gold: Any,
-    columns: Any,
-    keep: str,
-    missing: Any,
-    encoding: str | None,
-    layout: str | None = None,
+    path: Any, *, gold: Any = None, keep: str = "usable", carry: Sequence[str] = (), **keywords: Any
 ) -> Reading:
-    """`read_judgments`, with the layout and the notes beside the table."""
+    """`read_judgments`, with what was read beside the table. `carry` names source columns to keep in it."""
     if keep not in ("usable", "all"):
         raise DataError(f"`keep` is 'usable' or 'all', not {keep!r}.")
-    if layout and layout not in LAYOUTS:
-        raise DataError(f"`layout` is {layout!r}. Set it to one of {some(LAYOUTS)}, or leave it out.")
-    given = _given(columns, answer)
-    sheets = partial(annotator_files.sheets, answer=given.get("label"), told=layout == "files")
-    tables = with_rows(load(path, encoding, judgments=True, sheets=sheets), "`columns`")
-    name, (found, first, notes) = name_of(tables), combined(tables, given, layout)
-    del tables
-    rows, item = found.rows, first.taken["item"] if found.shape not in ("", "long") else given.get("item")
-    notes += look_alikes(rows["worker"], "worker") + look_alikes(rows["item"], "item")
-    blank = gold is None or (isinstance(gold, str) and not gold)
-    trusted = None if blank else read_gold(gold, item, found.answer, encoding)
-    with naming(name):
+    settings = _settings(**keywords)
+    try:
+        source, found = _checked(path, settings)
+    except NeedsSettings as refusal:
+        raise _completed(refusal, path, settings) from None
+    tables = source.tables
+    rows = source.rows
+    notes = notes_of(tables) + look_alikes(rows["worker"], "worker") + look_alikes(rows["item"], "item")
+    if source.layout and source.unused:
+        notes.append(f"These columns are not used: {some(source.unused, 40)}.")
+    trusted = None
+    if gold is not None and not (isinstance(gold, str) and not gold):
+        trusted = read_gold(gold, source.taken["item"], found.answer, settings["encoding"])
+        trusted[0]["gold"] = as_ranks(trusted[0]["gold"], settings["levels"])
+    with naming(name_of(tables)):
+        coding = _code(rows, found, settings)
+        join_gold(rows, trusted, coding, notes)
+        if dataset_name(path) and "text" not in source.given:
+            rows["text"] = read_items(path).set_index("item")["text"].reindex(rows["item"]).array
         if "task" in rows:
             label_studio.keep_latest(rows)
-        if found.shape not in ("", "long"):
-            missing = label_checks.with_marks(rows["label"], missing)
-        if found.shape and not found.separator:
-            label_checks.read_decimal_commas(rows, notes)
-        separator = found.separator or label_checks.split_choices(rows, positive, notes)
-        coding = Coding(rows["label"], positive, missing, separator, "`positive`")
-        rows["label"] = coding.labels(rows["label"])
-        rows["status"] = rows["status"].mask((rows["status"] == "kept") & rows["label"].isna(), "blank")
-        if "gold" in rows:
-            rows["gold"] = (coding.test_answers if found.tests else coding.gold)(rows["gold"])
-        _join_gold(rows, trusted, coding, notes)
-        if dataset_name(path) and "text" not in given:
-            rows["text"] = read_items(path).set_index("item")["text"].reindex(rows["item"]).array
-        rows["batch"] = _batches(rows, notes)
-        _mark_duplicates(rows, notes)
-        result = _finish(rows, keep)
-    notes, answer = list(dict.fromkeys(notes + coding.notes)), first.taken["answer"]
-    answers = list(dict.fromkeys([*first.offered, answer]))
-    classes = [*coding.names.values()]
-    strays = about_strays(rows.loc[rows["status"] == "kept", ["worker", "item", "label", "file", "row"]])
-    return Reading(result, found.name, notes, coding.meanings, answer, answers, classes, strays=strays)
+        rows["batch"] = batches(rows, notes)
+        mark_duplicates(rows, notes)
+        result = finish(rows, keep)
+        for name in [name for name in carry if name not in result]:
+            cells = [table.column("group", name).rename(name).to_frame() for table in tables]
+            result[name] = source.aligned(cells)[name]
+    answer = source.taken["answer"]
+    return Reading(
+        result.reset_index(drop=True),
+        found.name,
+        list(dict.fromkeys(notes + coding.notes)),
+        coding.meanings,
+        answer,
+        answers=list(dict.fromkeys([*tables[0].offered, answer])),
+        classes=list(coding.names.values()),
+        strays=about_strays(rows.loc[rows["status"] == "kept", ["worker", "item", "label", "file", "row"]]),
+        columns=list(dict.fromkeys(name for table in tables for name in table.cells)),
+        unused=source.unused,
+    )
 
 
-def _given(columns: Any, answer: Any) -> Given:
-    """The columns that the user named. The answer is under `label`, and is text."""
-    given = parse_columns(columns, list(NAMES), "`columns`")
-    label = given.pop("label", None)
-    if pd.api.types.is_list_like(answer):
-        label = ",".join(map(str, answer))
-    elif answer not in (None, ""):
-        label = answer
-    if label not in (None, "", []):
-        given["label"] = "+".join(map(str, label)) if isinstance(label, list | tuple) else str(label)
-    if "batch" in given and not given["batch"]:
-        given.setdefault("page", None)
-    return given
+def _settings(columns: Any = None, missing: Any = MISSING, header: Any = True, **others: Any) -> Settings:
+    """The keywords in one form. `missing` is None unless the user chose the words."""
+    settings = (
+        dict.fromkeys(["layout", "answer", "positive", "blank", "levels", "sheet", "encoding"]) | others
+    )
+    if settings["layout"] and settings["layout"] not in LAYOUTS:
+        raise DataError(
+            f"`layout` is {settings['layout']!r}. Set it to one of {some(LAYOUTS, 6)}, or leave it out."
+        )
+    roles = parse_columns(columns, list(NAMES), "`columns`")
+    roles = {role: "+".join(as_list(name, [str(name)])) for role, name in roles.items()}
+    answer = settings["answer"]
+    answer = listing(answer) if pd.api.types.is_list_like(answer) else "" if answer is None else str(answer)
+    label = roles.pop("label", "")
+    settings["answer"] = answer or label
+    settings["columns"] = roles
+    settings["missing"] = None if as_list(missing) == list(MISSING) else as_list(missing)
+    settings["header"] = word(str(header)) not in NO
+    return settings
 
 
-def _join_gold(rows: pd.DataFrame, given: tuple | None, coding: Coding, notes: list[str]) -> None:
-    """Put each item's gold, from its own rows or from what `read_gold` has `given`, on all of its rows."""
-    known = [rows.loc[rows["gold"].notna(), ["item", "gold", "file", "row"]]] if "gold" in rows else []
-    if given:
-        gold, more = given
-        with naming(str(gold["file"].iloc[0])):
-            gold["gold"] = coding.gold(gold["gold"])
-            items = pd.Index(rows["item"].unique())
-            # An id column that passed through floats has 7.0 for 7.
-            for respelt in (gold["item"].str.replace(r"^(\d+)\.0$", r"\1", regex=True), gold["item"] + ".0"):
-                better = (items.get_indexer(gold["item"]) < 0) & (items.get_indexer(respelt) >= 0)
-                gold["item"] = gold["item"].mask(better, respelt)
-            if not (matched := items.get_indexer(gold["item"]) >= 0).any():
+def _load(path: Any, settings: Settings) -> list[Table]:
+    saved = {"encoding": settings["encoding"], "header": settings["header"], "judgments": True}
+    try:
+        return with_rows(load(path, sheet=settings["sheet"], **saved), "`columns`")
+    except DataError as error:
+        if settings["sheet"] or not error.choices:
+            raise
+        sheets = suggest.sheets(load(path, sheet="*", **saved), settings["answer"])
+        raise NeedsSettings(str(error), sheet=sheets) from None
+
+
+def _checked(path: Any, settings: Settings) -> tuple[checks.Source, Layout]:
+    """The judgments of all tables with their answers as written, and the first table's layout."""
+    tables = _load(path, settings)
+    # `Topic[split=;]` says what stands between the choices of one answer.
+    answer, split, sign = (settings["answer"] or "").partition("[split=")
+    given = dict(settings["columns"])
+    try:
+        for place, table in enumerate(tables):
+            with naming(table.name):
+                tables[place], label = selected(table, answer)
+        given |= {"label": label} if label else {}
+        source, found = _read(tables, given, settings)
+        with naming(name_of(tables)):
+            _check(source, settings, bool(split))
+    except NeedsSettings as refusal:
+        refusal.columns = list(tables[0].cells)
+        if not any(refusal.settings.values()) and not NAMES.keys() & refusal.settings:
+            refusal.settings = suggest.suggest(
+                tables, given, refusal.settings.get("layout", settings["layout"])
+            )
+            if "answer" in refusal.settings and label:
+                refusal.settings["answer"] = refusal.settings["answer"] and refusal.settings[
+                    "answer"
+                ] + settings["answer"].removeprefix(label)
+        raise
+    if split:
+        source.taken["answer"] += split + sign
+        found.separator = sign[:-1].replace("newline", "\n")
+    return source, found
+
+
+def _read(tables: list[Table], given: dict[str, str], settings: Settings) -> tuple[checks.Source, Layout]:
+    """Read the tables, which must be of one kind, and put their rows together."""
+    blanks = as_list(settings["blank"]) not in ([], ["missing"])
+    layouts = []
+    answers = []
+    unused = []
+    kinds = []
+    for table in tables:
+        with naming(table.name):
+            found, columns, others = read_any(table, given, settings["layout"], blanks)
+            pages = (
+                " and ".join(found.rows.columns.intersection(["batch", "page"]).sort_values()) or "no pages"
+            )
+            about = f", answer {found.answer!r} and item {table.taken['item']!r}" if found.answer else ""
+            kinds.append(f"{found.name} with {pages}{about}")
+            if key(kinds[-1]) != key(kinds[0]):
                 raise DataError(
-                    f"None of its ids ({some(gold['item'], 3)}) is a judged item ({some(items, 3)}). "
-                    f"Check {GOLD}, or set `columns` to item=NAME for the column that holds the same ids."
+                    f"It is {kinds[-1]}, but {tables[0].name} is {kinds[0]}. Read them separately."
                 )
-        judged, others = (gold["item"][part & gold["gold"].notna()].nunique() for part in (matched, ~matched))
-        notes += [*more, f"The gold given covers {judged:,} of {count(len(items), 'item')}."]
-        notes += [f"Gold for {count(others, 'item')} that nobody judged is not used."] * bool(others)
-        known.append(gold)
-    if known:
-        remedy = f"Correct one, or set `columns` to gold= (blank) to take gold from {GOLD} alone."
-        rows["gold"] = one_per_item(pd.concat(known), "gold", remedy).reindex(rows["item"]).array
+        layouts.append(found)
+        answers.append(columns)
+        unused += others
+    parts = [found.rows.sort_index(kind="stable").assign(table=n) for n, found in enumerate(layouts)]
+    rows = stack(tables, parts)
+    found.tests = any(one.tests for one in layouts)
+    # Notebook 08 writes these columns. Two of its runs with one model are two workers.
+    if all(table.has("batch", "position", "deal") for table in tables) and not {"worker", "batch"} & set(
+        given
+    ):
+        in_several = rows.groupby("worker")["table"].transform("nunique") > 1
+        runs = rows["table"].map(lambda place: f" ({tables[place].file})")
+        rows["worker"] = rows["worker"].mask(in_several, rows["worker"] + runs)
+    return checks.Source(tables, rows, given, found.shape, answers, list(dict.fromkeys(unused))), found
 
 
-def _batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
-    """Batch ids under which (`batch`, `worker`) is one page, whatever the order of the rows."""
-    if "page" not in rows and "batch" in rows:
-        if rows["file"].nunique() > 1:
-            files = rows["file"].cat.codes.groupby(codes(rows, "batch", "worker")).nunique()
-            if spread := (files > 1).sum():
-                notes.append(
-                    f"Rows from several files share a batch and worker, and make {count(spread, 'page')}. "
-                    "If each file numbers its own batches, set `columns` to batch=file+batch."
-                )
-        return rows["batch"]
-    if "page" in rows:
-        page = codes(rows, "worker", "page", *rows.columns.intersection(["batch"]))
-        batch = rows["batch"] if "batch" in rows else _by_content(rows["item"], page)
-    else:
-        notes.append(
-            "No pages are recorded, so each item is its own batch: labels can be aggregated, but in-batch "
-            "bias cannot be measured. If a column tells which items were shown together, set `columns` to "
-            "batch=NAME."
-        )
-        if _numbered(rows, "worker", "item").max() + 1 == len(rows):  # nobody met an item twice
-            return rows["item"]
-        page, batch = codes(rows, "worker", "item", *rows.columns.intersection(["time"])), rows["item"]
-    # A worker who gets the same batch again is on another page: `b#2`. Usable pages come first, by time.
-    visits = pd.DataFrame({"pair": codes(rows.assign(batch=batch), "batch", "worker")})
-    visits = visits.assign(unused=rows["status"] != "kept", time=rows.get("time", 0)).groupby(page).min()
-    visit = visits.sort_values(["unused", "time"], kind="stable").groupby("pair").cumcount().sort_index()
-    again = pd.Series(visit.to_numpy()[page] + 1)
-    return batch.mask(again > 1, batch[again > 1] + "#" + again[again > 1].astype("str"))
+def _check(source: checks.Source, settings: Settings, is_split: bool) -> None:
+    if source.layout:
+        checks.check_answer_columns(source)
+        checks.check_statistics(source)
+        checks.check_roles(source)
+        checks.check_files(source)
+        checks.check_uploaded_label(source)
+        checks.check_repeats(source)
+    label_studio.check_servers(source.rows, source.given, paged=source.taken.get("batch") == "task.id")
+    checks.check_items(source)
+    if source.layout or "task" in source.rows or source.tables[0].has("_task_hash"):
+        checks.check_workers(source)
+    if not as_list(settings["blank"]):
+        checks.check_blanks(source, settings["positive"])
+    if settings["missing"] is None and not settings["levels"]:
+        checks.check_missing_words(source, settings["positive"])
+    if source.layout and not is_split:
+        checks.check_choices(source, settings["positive"])
 
 
-def _numbered(rows: pd.DataFrame, *columns: str) -> np.ndarray:
-    """As `codes`, but in order of appearance, which saves sorting the ids."""
-    return renumber(*(pd.factorize(rows[column], use_na_sentinel=False)[0] for column in columns))
-
-
-def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
-    """An id for each row's page that depends only on the set of items on it."""
-    item, distinct = pd.factorize(items)
-    hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
-    pairs = np.unique(page * len(distinct) + item)
-    sums = np.zeros(page.max() + 1, dtype=np.uint64)
-    np.add.at(sums, pairs // len(distinct), hashes[pairs % len(distinct)])
-    return pd.Series(pd.array([f"b{value:016x}" for value in sums.tolist()], dtype="str").take(page))
-
-
-def _mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
-    """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
-    if (met := _numbered(rows, "worker", "item")).max(initial=-1) + 1 == len(rows):
-        return
-    kept = (rows["status"] == "kept").to_numpy()
-    place = renumber(met, _numbered(rows, "batch", *rows.columns.intersection(["position"])))
-    answer = pd.Series(place)[kept]
-    if (repeats := rows.loc[answer.index[answer.duplicated(keep=False)]]).empty:
-        return
-    repeats = repeats.assign(answer=answer, turn=codes(repeats, "time") if "time" in rows else 0)
-    first = repeats[repeats["turn"] == repeats.groupby("answer")["turn"].transform("min")]
-    agreed = first.groupby("answer")["label"].transform("nunique") == 1
-    details = [column for column in _OPTIONAL if column in rows]
-    winners = first[agreed].sort_values(["answer", *details]).drop_duplicates("answer")
-    rows.loc[repeats.index.difference(winners.index), "status"] = "duplicate"
-    if torn := first["answer"][~agreed].nunique():
-        notes.append(
-            f"In {count(torn, 'case')} a worker gave one item different answers on one page, in no known "
-            "order. All of those answers are set aside as duplicates."
-        )
-
-
-def _finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
-    """The canonical table of the kept rows, or of all."""
-    if "text" in rows:
-        rows["text"] = rows["text"].replace("", None)
-    for role in {"focal", "test_question"} & set(rows):
-        rows[role] = rows[role].fillna(False).astype(bool)
-    if "test_question" in rows and not rows["test_question"].any():
-        del rows["test_question"]
-    if "position" in rows and rows["position"].notna().all():
-        rows["position"] = rows["position"].astype("int64")
-    ours = ["batch", "worker", "item", "label", *(column for column in _OPTIONAL if has(rows, column))]
-    if (kept := rows["status"] == "kept").any():
+def _completed(refusal: NeedsSettings, path: Any, settings: Settings) -> DataError:
+    """The refusal with all the settings that the file needs, found by trying each suggestion in turn."""
+    problems = [str(refusal)]
+    columns = refusal.columns
+    for _ in range(_MOST_QUESTIONS):
+        suggested = changed(settings, refusal.settings)
+        if suggested == settings:
+            break
+        settings = suggested
         try:
-            page_sizes(usable := as_judgments(rows.loc[kept, ours]))
+            source, _ = _checked(path, settings)
+        except NeedsSettings as further:
+            refusal = further
+            columns = further.columns
+            problems.append(str(further).removeprefix(f"{getattr(further, 'file', '')}: "))
+            continue
         except DataError as error:
-            raise DataError(f"{error} Set `columns` to batch=NAME, or batch= (blank) for no pages.") from None
-        if keep == "usable":
-            return usable
-    elif keep == "usable":
-        reasons = ", ".join(f"{n:,} {status}" for status, n in rows["status"].value_counts().items())
-        remedy = "Check `answer`, or export again."
-        if (rows["status"] == "duplicate").any():
-            remedy = "Set `columns` to item=A+B, with the columns that together tell the items apart."
-        raise DataError(f"No row is usable ({reasons}). {remedy}")
-    if is_binary(rows["label"]) and rows["label"].notna().all():
-        rows["label"] = rows["label"].astype("int64")
-    order = ["batch", "worker", "item", "status", "label", *(c for c in ("time", "position") if c in ours)]
-    return rows[[*ours, "status"]].take(np.argsort(codes(rows, *order), kind="stable")).reset_index(drop=True)
+            problems.append(f"With the likeliest settings, {error}")
+            break
+        rows = source.rows[source.rows["label"] != ""]
+        problems.append(
+            f"The settings below read {len(rows):,} answers on {rows['item'].nunique():,} items, by the "
+            f"workers {some(rows['worker'].unique())}."
+        )
+        if source.unused:
+            problems.append(f"They do not use the columns {some(source.unused, 40)}.")
+        keywords = as_keywords(settings)
+        complete = NeedsSettings("\n".join([*dict.fromkeys(problems), ready_to_paste(keywords)]), **keywords)
+        complete.columns = columns or list(source.tables[0].cells)
+        return complete
+    problems.append(
+        f"Set `layout` to one of {some(LAYOUTS, 6)}, `answer` to the answers' columns, and `columns` to "
+        f"worker=NAME,item=NAME. The columns are {some(columns, 40)}."
+    )
+    return DataError("\n".join(dict.fromkeys(problems)), columns)
+
+
+def _code(rows: pd.DataFrame, found: Layout, settings: Settings) -> Coding:
+    """Turn the answers and the gold in `rows` into labels, and mark the rows that have none."""
+    missing = MISSING if settings["missing"] is None else settings["missing"]
+    positive = settings["positive"]
+    blank = ",".join(as_list(settings["blank"]))
+    if blank not in ("", "missing"):
+        is_blank = (rows["label"].str.strip() == "") & (rows["status"] == "kept")
+        rows["label"] = rows["label"].mask(is_blank, blank)
+    roles = rows.columns.intersection(["label", "gold"])
+    if settings["levels"]:
+        for role in roles:
+            rows[role] = as_ranks(rows[role], settings["levels"], missing if role == "label" else None)
+        if as_list(positive):
+            positive = ",".join(as_ranks(pd.Series(as_list(positive)), settings["levels"]))
+    written = {answer.strip().casefold() for answer in rows["label"].unique()} - {"", *as_list(missing)}
+    commas = any("," in answer for answer in written) and found.shape and found.separator != ","
+    if commas and all(re.fullmatch(r"-?\d+(,\d\d?)?", answer) for answer in written):
+        rows[roles] = rows[roles].replace(",", ".", regex=True)
+    is_whole = found.separator in str(positive)  # as when `positive` is the class a|b
+    coding = Coding(rows["label"], positive, missing, "" if is_whole else found.separator, "`positive`")
+    rows["label"] = coding.labels(rows["label"])
+    rows["status"] = rows["status"].mask((rows["status"] == "kept") & rows["label"].isna(), "blank")
+    if "gold" in rows:
+        rows["gold"] = (coding.test_answers if found.tests else coding.gold)(rows["gold"])
+    return coding

@@ -34,6 +34,16 @@ def as_list(value: Any, whole: Iterable[str] = ()) -> list[str]:
     return [text for part in (value if pd.api.types.is_list_like(value) else [value]) if (text := cell(part))]
 
 
+def as_ranks(answers: pd.Series, levels: Any, missing: Any = None) -> pd.Series:
+    """The words of a scale as 1, 2 and so on. If `missing` is given, any other answer must be among it."""
+    ranks = {_typed(level): str(rank) for rank, level in enumerate(as_list(levels), 1)}
+    known = {"", *ranks, *map(_typed, as_list(missing))}
+    others = [answer for answer in answers.dropna().unique() if _typed(answer) not in known]
+    if others and missing is not None:
+        raise DataError(f"The answer {some(others)} is not in `levels`. Add it there, or to `missing`.")
+    return each(answers, lambda answer: ranks.get(_typed(answer), answer))
+
+
 class Coding:
     """How one source's answers become labels, so that gold from elsewhere can be coded alike.
 

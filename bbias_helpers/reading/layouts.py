@@ -1,205 +1,240 @@
-"""Recognise where a table comes from, and take its judgments out as one row an answer."""
+"""Take the judgments out of a table, as one row an answer. Only the header and the settings decide how."""
 
 import re
-from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from ..tables import MAX_CLASSES, DataError, count, word
-from . import argilla, label_studio, prodigy, qualtrics, slots
-from .table import NAMES, Given, Table, key
-from .values import answers, each, flags, ids, numbers, refuse, times
+from ..tables import DataError, count, some
+from . import paths
+from .families import ID_NAMES, RATER, WORKER_NAMES, Family, behind, named, numbered
+from .platforms import Layout, platform
+from .roles import interpret
+from .settings import NeedsSettings, listing
+from .table import NAMES, Given, Table, key, known_names
+from .values import cell
 
-SET_ASIDE = ("tainted", "rejected", "expired", "cancelled", "blank", "duplicate", "anonymous")
-_STATUS = {name: name for name in SET_ASIDE}
-_STATUS |= {"canceled": "cancelled", "skipped": "cancelled", "active": "blank"}
-_STATUS |= dict.fromkeys(["", "kept", "approved", "accepted", "submitted"], "kept")
-_SYSTEM: tuple[str, ...] = ("unit_id", "started_at", "tainted", "worker_id", "golden", "created_at")
-_SYSTEM += ("missed", "channel", "trust")
-_COMMA = r",(?!\s|\d{3}\b)"
-_CONTENT = {role: NAMES[role] for role in ("text", "group")}
-
-
-@dataclass
-class Layout:
-    """`rows` has our column names. `page` tells one sitting from another, and `batch` is the source's own."""
-
-    name: str
-    rows: pd.DataFrame
-    answer: str = ""  # the question, where the platform names it
-    separator: str = ""  # between the choices of one answer
-    tests: bool = False  # gold is the platform's test answers, in the words of the question
-    cells: pd.DataFrame | None = None  # for each row, what else the file holds about it
-    shape: str = ""  # the general layout, if it is no platform's
-
-
-def _crowdflower(table: Table, given: Given) -> Layout:
-    if not table.has("_worker_id"):
-        raise DataError(
-            "This CrowdFlower report names no workers, as an aggregated one. Use the full report."
-        )
-    names = {"item": ["_unit_id"], "worker": ["_worker_id"], "page": ["_started_at"], "time": ["_started_at"]}
-    chosen = table.choose(names | _CONTENT, given)
-    system = re.compile(r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$")
-    own = sorted(column for column in table.cells.columns if not system.search(column))
-    if "label" not in chosen:
-        # Uploaded data is the same on all rows of a unit, so a column that varies there is an answer.
-        units, asked = table.column("item", "_unit_id"), []
-        for column in own:
-            cells = table.cells[column]
-            if (cells != "").any() and table.has(f"{column}_gold"):
-                asked.append(column)
-            elif (cells != "").mean() > 0.5 and cells.nunique() <= min(MAX_CLASSES, len(cells) - 1):
-                asked += [column] * int(cells.groupby(units).nunique().max() > 1)
-        if len(asked) != 1:
-            raise table.unclear("label", asked or own)
-        chosen["label"] = asked[0]
-    table.offer(chosen["label"], own)
-    if tests := "gold" not in given and table.has(f"{chosen['label']}_gold"):
-        chosen["gold"] = f"{chosen['label']}_gold"
-    rows = table.pick(chosen, ["item", "worker"])
-    if table.has("_golden"):
-        golden = flags(table.column("gold", "_golden"), "_golden")
-        rows["test_question"] = golden.astype("str")
-        if tests:
-            rows["gold"] = rows["gold"].where(golden, "")
-    if table.has("_tainted") and "status" not in given:
-        tainted = flags(table.column("status", "_tainted"), "_tainted")
-        rows["status"] = tainted.map({True: "tainted", False: "kept"})
-    if "page" in rows and not {"page", "batch"} & set(given):
-        _check_seconds(table, rows)
-    return Layout("CrowdFlower", rows, str(chosen["label"]), "\n", tests)
-
-
-def _check_seconds(table: Table, rows: pd.DataFrame) -> None:
-    """A spreadsheet saves times without seconds, which merges the pages that a worker began in one minute."""
-    if rows["page"].str.contains(r":\d\d:(?:0[1-9]|[1-5]\d)|^\d+[.,]\d+$").any():
-        return
-    sizes = rows.drop_duplicates(["worker", "page", "item"]).groupby(["worker", "page"]).size()
-    if sizes.max() > sizes.mode().min() or not rows["page"].str.contains(r"[1-9]\d?:|:\d?[1-9]").any():
-        raise DataError(
-            "`_started_at` has lost its seconds, as when a spreadsheet saves the file, so pages run "
-            "together. Use the report as it was downloaded."
-        )
-    table.notes.append("Start times have no seconds, so a worker's pages begun in one minute would be one.")
-
-
-def _toloka(table: Table, given: Given) -> Layout:
-    fields = {"worker": "worker_id", "page": "assignment_id", "status": "status", "time": "started"}
-    names = {role: [f"ASSIGNMENT:{field}"] for role, field in (fields | {"item": "task_id"}).items()}
-    chosen, inputs, outputs = table.choose(names, given), table.prefixed("input:"), table.prefixed("output:")
-    if "label" not in chosen and len(outputs) != 1:
-        raise table.unclear("label", outputs)
-    question = re.sub(r"(?i)^output:", "", str(chosen.get("label") or outputs[0]))
-    if table.has(f"OUTPUT:{question}"):
-        chosen["label"] = f"OUTPUT:{question}"
-    table.offer(chosen["label"], outputs)
-    if tests := "gold" not in given and table.has(f"GOLDEN:{question}"):
-        chosen["gold"] = f"GOLDEN:{question}"
-    if inputs and "item" not in chosen:
-        chosen["item"] = slots.identity(table.cells[inputs])
-    if "text" not in given and (text := slots.text_column(table, inputs)):
-        chosen["text"] = text
-    rows = table.pick(chosen, ["item", "worker"])
-    if golden := table.prefixed("golden:"):
-        rows["test_question"] = table.cells[golden].ne("").any(axis=1).astype("str")
-    return Layout("Toloka", rows, question, tests=tests)
-
-
-def _snow(table: Table, given: Given) -> Layout:
-    names = {"item": ["orig_id"], "worker": ["!amt_worker_ids"], "page": ["!amt_annotation_ids"]}
-    chosen = table.choose(names | {"label": ["response"], "gold": ["gold"]} | _CONTENT, given)
-    return Layout("Snow et al.", table.pick(chosen, ["item", "worker", "label"]))
-
-
-def long_table(table: Table, given: Given) -> Layout:
-    """A table with a row for each answer."""
-    batched = "batch" in given or table.find("batch", NAMES["batch"])
-    chosen = table.choose({role: NAMES[role] for role in NAMES if role != "page" or not batched}, given)
-    crowd_kit = key(str(chosen.get("item"))) == "task" and table.has("worker", "label")
-    rows = table.pick(chosen, ["worker", "item", "label"])
-    return Layout("crowd-kit" if crowd_kit else "judgments table", rows, cells=table.cells, shape="long")
-
-
-def platform(table: Table, given: Given) -> Layout | None:
-    """The judgments of a platform's export, or None for any other table."""
-    for lead in ("", "X_"):  # R and other tools respell names that start with an underscore
-        if table.has(*(lead + name for name in _SYSTEM[:3])) and not table.has("_unit_id"):
-            respelt = {key(lead + name): f"_{name}" for name in _SYSTEM}
-            table.cells = table.cells.rename(columns={c: respelt.get(key(c), c) for c in table.cells})
-    if table.has("_unit_id"):
-        return _crowdflower(table, given)
-    if table.prefixed("assignment:") and table.prefixed("output:"):
-        return _toloka(table, given)
-    if table.has("WorkerId") and table.prefixed("answer."):
-        return Layout("MTurk", *slots.mturk(table, given), separator="|")
-    by_task = table.has("annotations") and table.prefixed("data.")
-    if (
-        by_task
-        or table.has("result", "task.data")
-        or table.has("id", "annotator", "annotation_id", "created_at")
-    ):
-        rows, question, data = label_studio.read(table, given)
-        return Layout("Label Studio", rows, question, separator="|", cells=data)
-    if table.has("ResponseId", "StartDate") and qualtrics.has_items_in_columns(table, given):
-        return Layout("Qualtrics", *qualtrics.read(table, given), separator="|")
-    if prodigy.is_export(table):
-        return Layout("Prodigy", *prodigy.read(table, given), separator="|")
-    if argilla.is_export(table):
-        return Layout("Argilla", *argilla.read(table, given), separator="|")
-    return _snow(table, given) if table.has("!amt_worker_ids") else None
+LAYOUTS = {
+    "long": "a row for each answer",
+    "wide": "a column for each annotator",
+    "respondents": "a row for each respondent",
+    "pages": "a row for each page",
+    "files": "a file, sheet or folder for each annotator",
+    "nested": "votes listed in each item",
+}
+FILE_NAMES = ("file", "folder", "filename")
+_ABOUT_ITEMS = {role: names for role, names in NAMES.items() if role not in ("worker", "label", "page")}
+_ABOUT_ITEMS["item"] = ID_NAMES
+# The roles that each layout finds by the names of the columns.
+_ROLES = {
+    "long": {**NAMES, "worker": WORKER_NAMES},
+    "wide": _ABOUT_ITEMS,
+    "respondents": {
+        "worker": [*WORKER_NAMES, "respondent respondent_id participant participant_id"],
+        "time": NAMES["time"],
+    },
+    "pages": {"worker": WORKER_NAMES, "batch": NAMES["batch"], "time": NAMES["time"]},
+    "files": _ABOUT_ITEMS | {"label": NAMES["label"]},
+    "nested": _ABOUT_ITEMS,
+}
 
 
 def read_layout(table: Table, given: Given) -> Layout:
-    """The judgments of a platform's export, or of a table with a row for each answer."""
-    return interpret(table, platform(table, given) or long_table(table, given), given)
+    """The judgments of a platform's export or of a long table, as a campaign takes them in."""
+    found = platform(table, given)
+    if not found:
+        chosen = table.choose(NAMES, {"page": None} | given if table.has_role("batch") else given)
+        found = Layout("judgments table", table.pick(chosen, ["worker", "item", "label"]), shape="long")
+    return interpret(table, found, given)
 
 
-def interpret(table: Table, layout: Layout, given: Given) -> Layout:
-    """The layout, with its ids, answers, statuses, positions and times interpreted."""
-    rows = layout.rows
-    for role in [role for role in ("worker", "item", "batch", "page", "group") if role in rows]:
-        cells, rows[role] = rows[role], ids(rows[role], role)
-        remedy = f"Fill it in, remove the row, or set `columns` to {role}=NAME."
-        refuse(rows[role].isna() & (role != "group"), cells, f"has no {role}. {remedy}")
-    for role in {"label", "gold"} & set(rows):
-        if not layout.separator and rows[role].drop_duplicates().str.match(r"\[\s*[\"'\d]").any():
-            layout.separator = "|"
-        rows[role] = answers(rows[role])
-        if layout.name in ("Toloka", "Qualtrics") and rows[role].str.contains(_COMMA).any():
-            rows[role], layout.separator = rows[role].str.replace(_COMMA, "|", regex=True), "|"
-            table.notes.append("A comma with no space after it is taken to part several choices.")
-    _read_status(table, layout, given)
-    for role in {"focal", "test_question"} & set(rows):
-        rows[role] = flags(rows[role], role)
-    if "position" in rows:
-        place = numbers(rows["position"], "position")
-        impossible = (place % 1 > 0) | (place < 0) | (place > 1e9)
-        refuse(impossible, rows["position"], "has position {}. Count from 1.")
-        if from_zero := bool(place.min() == 0):
-            table.notes.append("Positions start at 0 in the file, and at 1 here.")
-        rows["position"] = (place + from_zero).astype("Int64")
-    for role in {"time", "edited"} & set(rows):
-        try:
-            rows[role] = times(rows[role], month_first=layout.name == "CrowdFlower")
-        except DataError as error:
-            if role in given:
-                raise
-            table.notes.append(f"Times were left out. {error}")
-            del rows[role]
-    return layout
+def read_any(
+    table: Table, given: Given, layout: str | None, blanks: bool
+) -> tuple[Layout, list[str], list[str]]:
+    """The judgments of one table, its answer columns if it has several, and the columns that no role took.
 
-
-def _read_status(table: Table, layout: Layout, given: Given) -> None:
-    rows = layout.rows
-    cells = rows["status"] if "status" in rows else pd.Series("", index=rows.index, dtype="str")
-    status = each(cells, lambda value: _STATUS.get(word(value)))
-    if layout.shape and "status" not in given:
-        # A user's own column of that name may mean anything, and "active" is not Toloka's "unfinished".
-        status = status.mask(each(cells, word) == "active")
-        if unknown := status.isna().sum():
-            table.notes.append(f"The status of {count(unknown, 'row')} is not a reason to set a row aside.")
+    `blanks` says that an empty cell among the annotators' or respondents' columns is an answer too.
+    """
+    if layout == "files":
+        given = {"worker": "file"} | given
+    if layout not in ("long", "wide", "pages"):
+        found = platform(table, given)
+        if found:
+            return interpret(table, found, given), [], _unused_uploads(table)
+    columns = list(table.cells)
+    layout = layout or _implied(table, given)
+    family = _answer_columns(table, given, layout)
+    table = table.with_cells(table.cells.assign(**{} if table.has("filename") else {"filename": table.stem}))
+    chosen = _roles(table, given, layout, family)
+    if family:
+        rows = _melted(table, chosen, family, layout, blanks or layout == "pages")
     else:
-        problem = "has the status {}. Write approved, submitted, rejected, expired or skipped."
-        refuse(status.isna(), cells, problem)
-    rows["status"] = status.fillna("kept")
+        rows = _unnested(table, chosen) if layout == "nested" else table.pick(chosen, [])
+    empty = (rows["item"].str.strip() == "") & (rows["label"].str.strip() == "")
+    if empty.any():
+        table.notes.append(f"Skipped {count(empty.sum(), 'row')} with neither an item nor an answer.")
+        rows = rows[~empty]
+    used = {*family.values()}.union(*(behind(table, name) for name in chosen.values()))
+    unused = [column for column in columns if column not in used]
+    answer = given.get("label") or chosen.get("label") or listing(family.values())
+    table.offer(answer if family else [*table.matches(answer), answer][0], unused)
+    name = "crowd-kit" if table.has("task", "worker", "label") else "judgments table"
+    found = Layout(name if layout == "long" else LAYOUTS[layout], rows, shape=layout)
+    return interpret(table, found, given), list(family.values()), unused
+
+
+def _unused_uploads(table: Table) -> list[str]:
+    """The user's own columns in a platform's export that no role took. The others are the platform's."""
+
+    def stem(name: str) -> str:
+        return re.sub(r"^(input|output|answer|data)[.:]|\d", "", key(name))
+
+    taken = tuple(stem(part) for name in table.taken.values() for part in name.split("+"))
+    own = "(?!_)" if table.has("_unit_id") else "(?i)(input|output|answer|data)[.:]"
+    return [name for name in table.cells if re.match(own, name) and not stem(name).startswith(taken)]
+
+
+def _implied(table: Table, given: Given) -> str:
+    """The layout, where the header and the other settings leave only one."""
+    answer = given.get("label", "")
+    worker = given.get("worker") or table.find("worker", WORKER_NAMES)
+    has_item = "item" in given or table.find("item", ID_NAMES) or table.has_role("text")
+    several = len(named(table, answer)) > 1
+    others = [name for name in table.cells if not known_names([name]) and name not in given.values()]
+    if paths.EVERY in answer:
+        return "nested"
+    if worker in FILE_NAMES and not table.matches(worker):
+        return "files"
+    if several and not has_item and (table.has("timestamp") or table.matches(str(worker))):
+        return "respondents"
+    if worker and not re.fullmatch(r"(.+\+)?column|file\+worker", worker) or table.has("worker"):
+        return "long"
+    if several or (not answer and len(others) > 1 and all(map(RATER.fullmatch, others))):
+        return "wide"
+    raise NeedsSettings("The header does not say which columns hold the workers and their answers.")
+
+
+def _answer_columns(table: Table, given: Given, layout: str) -> Family:
+    """The columns that hold the answers, in the layouts that have several."""
+    if layout not in ("wide", "respondents", "pages"):
+        return {}
+    answer = given.get("label", "*")
+    family = (layout == "pages" and numbered(table, answer)) or named(table, answer)
+    if "*" in answer:  # a pattern leaves out the columns that have another role
+        roles = table.choose(_ROLES[layout], given | {"label": None})
+        taken = set().union(*(behind(table, name) for name in roles.values()))
+        family = {name: column for name, column in family.items() if column not in taken}
+    if "label" not in given and sum(map(bool, map(RATER.fullmatch, family))) > 1:
+        family = {name: column for name, column in family.items() if not known_names([name])}
+    if not family or (layout == "pages" and "label" not in given):
+        raise NeedsSettings("`answer` does not name the columns that hold the answers.")
+    return family
+
+
+def _roles(table: Table, given: Given, layout: str, family: Family) -> Given:
+    """The column of each role: the one that the user gave, the one that has its name, or a default."""
+    rest = table.with_cells(table.cells.drop(columns=list(family.values())))
+    paged = "batch" in given or table.has_role("batch")
+    chosen = rest.choose(_ROLES[layout], {"page": None} | given if paged else given)
+    row = "index" if table.has_own_index else table.numbering
+    defaults = {}
+    if family:
+        chosen.pop("label", None)
+    if layout == "wide":
+        defaults["worker"] = "column"
+    if layout in ("wide", "nested", "files") and (table.alone or table.has_own_index):
+        defaults["item"] = row
+    if layout == "respondents":
+        defaults["worker"] = row if table.alone else f"file+{row}"
+        defaults["item"] = "column"
+    if layout == "pages" or (layout == "respondents" and "time" in chosen and "batch" not in given):
+        defaults["page"] = "file+row"
+    if layout == "pages":
+        for role in {"item", "text", "gold", "group"} - set(given):
+            names = " ".join(_ABOUT_ITEMS[role]).split()
+            defaults |= {role: name for name in reversed(names) if numbered(rest, name)}
+    chosen = defaults | chosen
+    if layout == "nested" and paths.EVERY not in chosen.get("label", ""):
+        raise NeedsSettings("`answer` does not say which list holds the votes.")
+    needed = ["item"] if layout == "nested" else ["worker", "item"] if family else ["worker", "item", "label"]
+    absent = [role.replace("label", "answer") for role in needed if role not in chosen]
+    if absent:
+        raise NeedsSettings(f"The header does not say which column holds the {' or the '.join(absent)}.")
+    return {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
+
+
+def _melted(table: Table, chosen: Given, family: Family, layout: str, blanks: bool) -> pd.DataFrame:
+    """A row for each cell of the answer columns, in the file's order.
+
+    A role that names as many columns as there are answers is paired with them. In a role, `column` stands
+    for the name of the answer's column.
+    """
+    answers = table.cells[list(family.values())]
+    row, slot = np.nonzero((answers != "").to_numpy() | blanks)
+    if not len(row):
+        raise DataError(f"The columns {some(answers)} hold no answers. Fill them in, or set `answer`.")
+    if len(row) < answers.size:
+        table.notes.append(f"Left out {count(answers.size - len(row), 'empty cell')}.")
+
+    def stacked(columns: Family) -> pd.api.extensions.ExtensionArray:
+        cells = pd.concat([table.cells[column] for column in columns.values()])
+        return cells.array.take(slot * len(answers) + row)
+
+    rows = {"label": stacked(family)}
+    for role, name in chosen.items():
+        paired = {} if table.matches(name) else numbered(table, name) or named(table, name)
+        others = re.fullmatch(r"(?:(.+)\+)?(?:column|worker)", name)
+        if others and not table.matches(name):
+            rows[role] = pd.array(list(family), dtype="str").take(slot)
+            if others[1]:
+                rows[role] = table.column(role, others[1]).array.take(row) + "|" + rows[role]
+        elif len(paired) == len(family):
+            rows[role] = stacked(paired)
+        else:
+            rows[role] = table.column(role, name).array.take(row)
+    if "page" in rows and layout != "wide":
+        rows.setdefault("position", pd.array(slot + 1, dtype="str"))
+        table.notes.append("Each row is taken as one page, and position is the columns' order.")
+    table.taken.update(chosen)
+    table.notes.append(f"The answers are in {count(len(family), 'column')}: {some(answers, 20)}.")
+    return pd.DataFrame(rows, index=answers.index[row])
+
+
+def _unnested(table: Table, chosen: Given) -> pd.DataFrame:
+    """A row for each entry of the lists that the paths go through with `[*]`."""
+    listed = {}
+    for role, path in chosen.items():
+        start, every, end = path.partition(paths.EVERY)
+        if every:
+            entries = [paths.entries(text) for text in table.column(role, start)]
+            listed[role] = [[paths.follow(entry, end) for entry in one.values()] for one in entries]
+            if role == "label" and "worker" not in chosen:
+                listed["worker"] = [list(map(cell, one)) for one in entries]
+                table.notes.append("Each vote's worker is its key, or else its place in the list.")
+    lists = pd.DataFrame(listed, index=table.cells.index)
+    sizes = lists.map(len)
+    uneven = sizes.index[sizes.nunique(axis=1) > 1]
+    if len(uneven):
+        raise DataError(f"Row {uneven[0]:,} does not have one vote for each of its workers. Correct it.")
+    votes = lists[sizes["label"] > 0].explode(list(listed)).astype("str")
+    rows = table.pick({role: name for role, name in chosen.items() if role not in listed}, [])
+    table.taken.update(chosen)
+    return rows.loc[votes.index].assign(**{role: votes[role].array for role in listed})
+
+
+def selected(table: Table, answer: str) -> tuple[Table, str]:
+    """The rows that the end of `answer` selects, as `[Zone=button]` or `[row<14]` does, and its start."""
+    found = re.fullmatch(r"(?s)(.+)\[(?:row<(\d+)|([^\]=]+)=([^\]]*))\]", answer)
+    if not found or table.matches(answer) or not (found[2] or table.matches(found[3])):
+        return table, answer
+    if found[2]:
+        wanted = table.cells.index < int(found[2])
+    else:
+        cells = table.column("label", found[3]).str.strip()
+        wanted = cells.str.casefold() == found[4].strip().casefold()
+        if not wanted.any():
+            options = some(cells.unique(), 20)
+            raise DataError(f"No row has {found[4]!r} in {found[3]!r}. In `answer`, use one of {options}.")
+    table.notes.append(f"Left out {count((~wanted).sum(), 'row')} that `answer` does not select.")
+    table.offer(answer, [])
+    return selected(table.with_cells(table.cells[wanted]), found[1].strip())

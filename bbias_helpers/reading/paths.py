@@ -37,9 +37,17 @@ def _step(value: Any, step: str) -> Any:
     return value[int(step)] if step.isdecimal() and int(step) < len(value) else None
 
 
-def follow(text: str, path: str) -> str:
+def entries(text: str) -> dict[Any, Any]:
+    """The entries of a cell, under their keys or their places from 1. `a,b` and `a:1;b:0` are lists too."""
+    value = _opened(text)
+    if isinstance(value, str):
+        parts = [part.strip() for part in re.split("[,;|]", value)] if value else []
+        value = [part.split(":") if ":" in part else part for part in parts]
+    return value if isinstance(value, dict) else dict(enumerate(value, 1))
+
+
+def follow(value: Any, path: str) -> str:
     """What is at the end of a path, as a cell. It is blank where the path leads nowhere."""
-    value: Any = text
     for bracketed, plain in _STEP.findall(path):
         value = _step(_opened(value), bracketed or plain)
     return cell(value)
@@ -60,7 +68,8 @@ def _ends(value: Any, path: str, depth: int = 0) -> Iterator[str]:
             yield from _ends(part, f"{path}.{name}", depth + 1)
     elif isinstance(inner, list) and inner and isinstance(inner[0], dict):
         for place, part in enumerate(inner[:10]):
-            yield from _ends(part, f"{path}[{place}]", depth + 1)
+            step = f"task={part['task']}" if isinstance(part, dict) and "task" in part else place
+            yield from _ends(part, f"{path}[{step}]", depth + 1)
     elif depth and value is not None:
         yield path
 

@@ -1,0 +1,61 @@
+"""Which columns a setting names: by a list, by a pattern, or by the question that they share."""
+
+import re
+from fnmatch import fnmatchcase
+
+from . import paths
+from .table import NAMES, Table, key
+
+Family = dict[str, str]  # columns that ask one question, under the worker, item or slot of each
+RATER = re.compile(
+    r"(?i)(annotator|rater|coder|worker|judge|label+er|reviewer|expert)([ _#.-]*\d+|[ _.-][a-z])"
+)
+WORKER_NAMES = NAMES["worker"][:2]  # without `user_id`, which may be the author of a post
+ID_NAMES = [*NAMES["item"], "custom_id", "id", "uuid"]
+_COPY = r"( \(\d+\)|\.\d+)"  # what our reader and pandas add to a title that comes again
+
+
+def named(table: Table, name: str) -> Family:
+    """The columns that a setting names, in the file's order or in that of its list."""
+    columns = list(table.cells)
+    copies = [column for column in columns if re.fullmatch(f"(?i){re.escape(name)}{_COPY}?", column)]
+    if len(copies) > 1 and table.matches(name):
+        return {str(number): column for number, column in enumerate(copies, 1)}
+    parts = [name] if table.matches(name) else name.split(",")
+    listed = [_matching(table, part.strip()) for part in parts]
+    if all(listed):
+        return {column: column for part in listed for column in part}
+    return asking(table, name)
+
+
+def _matching(table: Table, pattern: str) -> list[str]:
+    if pattern in table.cells:
+        return [pattern]
+    fitting = [column for column in table.cells if fnmatchcase(column.casefold(), pattern.casefold())]
+    return table.matches(pattern)[:1] or fitting
+
+
+def asking(table: Table, question: str) -> Family:
+    """The columns whose names begin or end with a question, as `tone_1` and `Imke (tone)` do."""
+    word = re.escape(question)
+    pattern = re.compile(rf"(?is){word}(?:[\W_]+|(?=\d))(.+?)[\])]?|(.+?)[\W_]+{word}[\])]?")
+    found = filter(None, map(pattern.fullmatch, table.cells))
+    return {match[1] or match[2]: match[0] for match in found}
+
+
+def numbered(table: Table, question: str) -> Family:
+    """The columns of a question's numbered slots, such as `spam_1` and `spam_2`, in the slots' order."""
+    family = asking(table, question)
+    return {slot: family[slot] for slot in sorted(filter(str.isdecimal, family), key=int)}
+
+
+def behind(table: Table, name: str) -> list[str | None]:
+    """The columns from which the cells of one role come."""
+    columns: list[str | None] = []
+    for part in table.matches(name) or name.split("+"):
+        found = [*named(table, part).values()] or [paths.start(table.cells, part)]
+        if found == [None]:  # the name may be the last step of a path
+            ends = [path for path in paths.within(table.cells) if key(paths.last_step(path)) == key(part)]
+            found = [paths.start(table.cells, path) for path in ends]
+        columns += found
+    return columns
