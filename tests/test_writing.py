@@ -42,7 +42,7 @@ def test_only_a_named_index_is_written_and_missing_values_are_blank():
 def test_ids_and_texts_come_back_from_the_readers(tmp_path):
     items = pd.DataFrame({"item": AWKWARD, "text": AWKWARD[::-1], "group": AWKWARD})
     write_csv(items, tmp_path / "new" / "items.csv")
-    pd.testing.assert_frame_equal(read_items(tmp_path / "new"), items.sort_values("item", ignore_index=True))
+    pd.testing.assert_frame_equal(read_items(tmp_path / "new"), items)
     judgments = items.assign(batch=AWKWARD, worker=AWKWARD, label=1, extra="x")
     write_csv(judgments, tmp_path / "judgments.csv")
     back = read_judgments(tmp_path / "judgments.csv")

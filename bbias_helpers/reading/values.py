@@ -115,7 +115,7 @@ def ids(cells: pd.Series, role: str) -> pd.Series:
 def respelt(own: pd.Series, known: pd.Series) -> pd.Series:
     """Ids as they are spelt among the `known` ones, where only one side passed through floats: 7.0 for 7."""
     for other in (own.str.replace(r"^(\d+)\.0$", r"\1", regex=True), own + ".0"):
-        own = own.mask(~among(own, known) & among(other, known), other)
+        own = own.mask(~among(own, known) & among(other, known) & ~among(other, own), other)
     return own
 
 
