@@ -22,11 +22,10 @@ from .table import naming
 _OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "test_question")
 
 
-def join_gold(rows: pd.DataFrame, given: tuple | None, coding: Coding, notes: list[str]) -> None:
-    """Put each item's gold, from its own rows or from what `read_gold` has `given`, on all of its rows."""
+def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, notes: list[str]) -> None:
+    """Put each item's gold, from its own rows or from the `gold` given, on all of its rows."""
     known = [rows.loc[rows["gold"].notna(), ["item", "gold", "file", "row"]]] if "gold" in rows else []
-    if given:
-        gold, more = given
+    if gold is not None:
         with naming(str(gold["file"].iloc[0])):
             gold["gold"] = coding.gold(gold["gold"])
             items = pd.Index(rows["item"].unique())
@@ -40,7 +39,7 @@ def join_gold(rows: pd.DataFrame, given: tuple | None, coding: Coding, notes: li
                     f"Check {GOLD}, or set `columns` to item=NAME for the column that holds the same ids."
                 )
         judged, others = (gold["item"][part & gold["gold"].notna()].nunique() for part in (matched, ~matched))
-        notes += [*more, f"The gold given covers {judged:,} of {count(len(items), 'item')}."]
+        notes.append(f"The gold given covers {judged:,} of {count(len(items), 'item')}.")
         notes += [f"Gold for {count(others, 'item')} that nobody judged is not used."] * bool(others)
         known.append(gold)
     if known:

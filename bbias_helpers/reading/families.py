@@ -8,7 +8,7 @@ from .table import NAMES, Table, key
 
 Family = dict[str, str]  # columns that ask one question, under the worker, item or slot of each
 RATER = re.compile(
-    r"(?i)(annotator|rater|coder|worker|judge|label+er|reviewer|expert)([ _#.-]*\d+|[ _.-][a-z])"
+    r"(?i)(annotator|rater|coder|worker|judge|label+er|reviewer|expert)([ _#.-]*\d+|[ _.-][a-z](?![a-z]))"
 )
 WORKER_NAMES = NAMES["worker"][:2]  # without `user_id`, which may be the author of a post
 ID_NAMES = [*NAMES["item"], "custom_id", "id", "uuid"]
@@ -40,7 +40,7 @@ def asking(table: Table, question: str) -> Family:
     word = re.escape(question)
     pattern = re.compile(rf"(?is){word}(?:[\W_]+|(?=\d))(.+?)[\])]?|(.+?)[\W_]+{word}[\])]?")
     found = filter(None, map(pattern.fullmatch, table.cells))
-    return {match[1] or match[2]: match[0] for match in found}
+    return {match[1] or match[2]: match[0] for match in found if question}
 
 
 def numbered(table: Table, question: str) -> Family:

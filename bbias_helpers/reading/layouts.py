@@ -5,14 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, count, some
-from . import paths
+from ..tables import DataError, count, some, word
+from . import checks, paths
 from .families import ID_NAMES, RATER, WORKER_NAMES, Family, behind, named, numbered
 from .platforms import Layout, platform
 from .roles import interpret
 from .settings import NeedsSettings, listing
 from .table import NAMES, Given, Table, key, known_names
-from .values import cell
+from .values import each
 
 LAYOUTS = {
     "long": "a row for each answer",
@@ -22,7 +22,7 @@ LAYOUTS = {
     "files": "a file, sheet or folder for each annotator",
     "nested": "votes listed in each item",
 }
-FILE_NAMES = ("file", "folder", "filename")
+_UNCLEAR = "The header does not say which columns hold the workers, the items and the answers."
 _ABOUT_ITEMS = {role: names for role, names in NAMES.items() if role not in ("worker", "label", "page")}
 _ABOUT_ITEMS["item"] = ID_NAMES
 # The roles that each layout finds by the names of the columns.
@@ -48,39 +48,43 @@ def read_layout(table: Table, given: Given) -> Layout:
     return interpret(table, found, given)
 
 
-def read_any(
-    table: Table, given: Given, layout: str | None, blanks: bool
-) -> tuple[Layout, list[str], list[str]]:
-    """The judgments of one table, its answer columns if it has several, and the columns that no role took.
+def read_any(table: Table, given: Given, layout: str, blanks: bool) -> tuple[Layout, list[str]]:
+    """The judgments of one table, and the columns that no role took.
 
     `blanks` says that an empty cell among the annotators' or respondents' columns is an answer too.
     """
     if layout == "files":
         given = {"worker": "file"} | given
-    if layout not in ("long", "wide", "pages"):
-        found = platform(table, given)
-        if found:
-            return interpret(table, found, given), [], _unused_uploads(table)
-    columns = list(table.cells)
+    try:
+        found = None if layout in ("long", "wide", "pages") else platform(table, given)
+    except DataError as error:
+        if len(error.choices) == 1 and "label" not in given:
+            raise NeedsSettings(str(error), answer=error.choices[0]) from None
+        raise
+    if found:
+        return interpret(table, found, given), _unused_uploads(table)
     layout = layout or _implied(table, given)
     family = _answer_columns(table, given, layout)
-    table = table.with_cells(table.cells.assign(**{} if table.has("filename") else {"filename": table.stem}))
-    chosen = _roles(table, given, layout, family)
+    names = list(family.values())
+    chosen = _roles(table, given, layout, names)
+    if "status" not in given:
+        checks.check_statistics(table, names or table.matches(chosen["label"]))
+    used = {*names}.union(*(behind(table, name) for name in chosen.values()))
+    unused = [column for column in table.cells if column not in used]
+    table = table.with_cells(pd.DataFrame({"filename": table.stem, **table.cells}))
     if family:
-        rows = _melted(table, chosen, family, layout, blanks or layout == "pages")
+        rows = _melted(table, chosen, family, blanks or layout == "pages")
     else:
         rows = _unnested(table, chosen) if layout == "nested" else table.pick(chosen, [])
-    empty = (rows["item"].str.strip() == "") & (rows["label"].str.strip() == "")
+    table.taken.update(chosen)
+    table.offer(given.get("label") or chosen.get("label") or listing(names), unused)
+    empty = (rows["item"] == "") & (rows["label"] == "")
     if empty.any():
         table.notes.append(f"Skipped {count(empty.sum(), 'row')} with neither an item nor an answer.")
         rows = rows[~empty]
-    used = {*family.values()}.union(*(behind(table, name) for name in chosen.values()))
-    unused = [column for column in columns if column not in used]
-    answer = given.get("label") or chosen.get("label") or listing(family.values())
-    table.offer(answer if family else [*table.matches(answer), answer][0], unused)
     name = "crowd-kit" if table.has("task", "worker", "label") else "judgments table"
     found = Layout(name if layout == "long" else LAYOUTS[layout], rows, shape=layout)
-    return interpret(table, found, given), list(family.values()), unused
+    return interpret(table, found, given), unused
 
 
 def _unused_uploads(table: Table) -> list[str]:
@@ -103,67 +107,57 @@ def _implied(table: Table, given: Given) -> str:
     others = [name for name in table.cells if not known_names([name]) and name not in given.values()]
     if paths.EVERY in answer:
         return "nested"
-    if worker in FILE_NAMES and not table.matches(worker):
+    if worker in ("file", "folder", "filename") and not table.matches(worker):
         return "files"
     if several and not has_item and (table.has("timestamp") or table.matches(str(worker))):
         return "respondents"
-    if worker and not re.fullmatch(r"(.+\+)?column|file\+worker", worker) or table.has("worker"):
+    if (worker and not re.fullmatch(r"(.+\+)?column|file\+worker", worker)) or table.has("worker"):
         return "long"
     if several or (not answer and len(others) > 1 and all(map(RATER.fullmatch, others))):
         return "wide"
-    raise NeedsSettings("The header does not say which columns hold the workers and their answers.")
+    raise NeedsSettings(_UNCLEAR)
 
 
 def _answer_columns(table: Table, given: Given, layout: str) -> Family:
     """The columns that hold the answers, in the layouts that have several."""
     if layout not in ("wide", "respondents", "pages"):
         return {}
-    answer = given.get("label", "*")
-    family = (layout == "pages" and numbered(table, answer)) or named(table, answer)
-    if "*" in answer:  # a pattern leaves out the columns that have another role
-        roles = table.choose(_ROLES[layout], given | {"label": None})
-        taken = set().union(*(behind(table, name) for name in roles.values()))
-        family = {name: column for name, column in family.items() if column not in taken}
-    if "label" not in given and sum(map(bool, map(RATER.fullmatch, family))) > 1:
-        family = {name: column for name, column in family.items() if not known_names([name])}
-    if not family or (layout == "pages" and "label" not in given):
+    answer = given.get("label", "")
+    family = numbered(table, answer) if layout == "pages" else named(table, answer or "*")
+    if "*" in answer or not answer:  # the columns that have another role are left out
+        taken = [behind(table, name) for name in table.choose(_ROLES[layout], given | {"label": ""}).values()]
+        family = {name: column for name, column in family.items() if not any(column in one for one in taken)}
+    if not family:
         raise NeedsSettings("`answer` does not name the columns that hold the answers.")
+    checks.check_answer_columns(table, list(family.values()), answer, layout)
     return family
 
 
-def _roles(table: Table, given: Given, layout: str, family: Family) -> Given:
+def _roles(table: Table, given: Given, layout: str, answers: list[str]) -> Given:
     """The column of each role: the one that the user gave, the one that has its name, or a default."""
-    rest = table.with_cells(table.cells.drop(columns=list(family.values())))
     paged = "batch" in given or table.has_role("batch")
-    chosen = rest.choose(_ROLES[layout], {"page": None} | given if paged else given)
-    row = "index" if table.has_own_index else table.numbering
-    defaults = {}
-    if family:
-        chosen.pop("label", None)
-    if layout == "wide":
-        defaults["worker"] = "column"
-    if layout in ("wide", "nested", "files") and (table.alone or table.has_own_index):
-        defaults["item"] = row
-    if layout == "respondents":
-        defaults["worker"] = row if table.alone else f"file+{row}"
-        defaults["item"] = "column"
-    if layout == "pages" or (layout == "respondents" and "time" in chosen and "batch" not in given):
-        defaults["page"] = "file+row"
-    if layout == "pages":
-        for role in {"item", "text", "gold", "group"} - set(given):
-            names = " ".join(_ABOUT_ITEMS[role]).split()
-            defaults |= {role: name for name in reversed(names) if numbered(rest, name)}
-    chosen = defaults | chosen
-    if layout == "nested" and paths.EVERY not in chosen.get("label", ""):
-        raise NeedsSettings("`answer` does not say which list holds the votes.")
-    needed = ["item"] if layout == "nested" else ["worker", "item"] if family else ["worker", "item", "label"]
-    absent = [role.replace("label", "answer") for role in needed if role not in chosen]
-    if absent:
-        raise NeedsSettings(f"The header does not say which column holds the {' or the '.join(absent)}.")
-    return {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
+    rest = table.with_cells(table.cells.drop(columns=answers))
+    chosen = rest.choose(_ROLES[layout], {"page": ""} | given if paged else given)
+    row = table.numbering if table.alone or table.has_own_index else None
+    defaults = {
+        "wide": {"worker": "column", "item": row},
+        "respondents": {"worker": row or "file+row", "item": "column"},
+        "pages": {"page": "file+row"},
+        "files": {"item": row},
+        "nested": {"worker": "key", "item": row},
+    }
+    chosen = defaults.get(layout, {}) | chosen
+    if layout == "respondents" and "time" in chosen and "batch" not in given:
+        chosen.setdefault("page", "file+row")
+    has_answer = (
+        paths.EVERY in chosen.get("label", "") if layout == "nested" else answers or "label" in chosen
+    )
+    if not (has_answer and chosen.get("worker") and chosen.get("item")):
+        raise NeedsSettings(_UNCLEAR)
+    return {role: name for role, name in chosen.items() if role != "label" or not answers}
 
 
-def _melted(table: Table, chosen: Given, family: Family, layout: str, blanks: bool) -> pd.DataFrame:
+def _melted(table: Table, chosen: Given, family: Family, blanks: bool) -> pd.DataFrame:
     """A row for each cell of the answer columns, in the file's order.
 
     A role that names as many columns as there are answers is paired with them. In a role, `column` stands
@@ -173,8 +167,6 @@ def _melted(table: Table, chosen: Given, family: Family, layout: str, blanks: bo
     row, slot = np.nonzero((answers != "").to_numpy() | blanks)
     if not len(row):
         raise DataError(f"The columns {some(answers)} hold no answers. Fill them in, or set `answer`.")
-    if len(row) < answers.size:
-        table.notes.append(f"Left out {count(answers.size - len(row), 'empty cell')}.")
 
     def stacked(columns: Family) -> pd.api.extensions.ExtensionArray:
         cells = pd.concat([table.cells[column] for column in columns.values()])
@@ -192,11 +184,12 @@ def _melted(table: Table, chosen: Given, family: Family, layout: str, blanks: bo
             rows[role] = stacked(paired)
         else:
             rows[role] = table.column(role, name).array.take(row)
-    if "page" in rows and layout != "wide":
+    if chosen.get("page") == "file+row":
         rows.setdefault("position", pd.array(slot + 1, dtype="str"))
         table.notes.append("Each row is taken as one page, and position is the columns' order.")
-    table.taken.update(chosen)
-    table.notes.append(f"The answers are in {count(len(family), 'column')}: {some(answers, 20)}.")
+    table.notes.append(
+        f"The answers are in {some(answers, 20)}, with {answers.size - len(row):,} cells left empty."
+    )
     return pd.DataFrame(rows, index=answers.index[row])
 
 
@@ -208,8 +201,8 @@ def _unnested(table: Table, chosen: Given) -> pd.DataFrame:
         if every:
             entries = [paths.entries(text) for text in table.column(role, start)]
             listed[role] = [[paths.follow(entry, end) for entry in one.values()] for one in entries]
-            if role == "label" and "worker" not in chosen:
-                listed["worker"] = [list(map(cell, one)) for one in entries]
+            if role == "label" and chosen["worker"] == "key":
+                listed["worker"] = [list(one) for one in entries]
                 table.notes.append("Each vote's worker is its key, or else its place in the list.")
     lists = pd.DataFrame(listed, index=table.cells.index)
     sizes = lists.map(len)
@@ -218,23 +211,18 @@ def _unnested(table: Table, chosen: Given) -> pd.DataFrame:
         raise DataError(f"Row {uneven[0]:,} does not have one vote for each of its workers. Correct it.")
     votes = lists[sizes["label"] > 0].explode(list(listed)).astype("str")
     rows = table.pick({role: name for role, name in chosen.items() if role not in listed}, [])
-    table.taken.update(chosen)
     return rows.loc[votes.index].assign(**{role: votes[role].array for role in listed})
 
 
 def selected(table: Table, answer: str) -> tuple[Table, str]:
-    """The rows that the end of `answer` selects, as `[Zone=button]` or `[row<14]` does, and its start."""
-    found = re.fullmatch(r"(?s)(.+)\[(?:row<(\d+)|([^\]=]+)=([^\]]*))\]", answer)
-    if not found or table.matches(answer) or not (found[2] or table.matches(found[3])):
+    """The rows that an `answer` such as `Response[Zone=button]` selects, and the answer without that."""
+    found = re.fullmatch(r"(.+)\[([^\]=]+)=([^\]]*)\]", answer)
+    if not found or table.matches(answer) or not table.matches(found[2]):
         return table, answer
-    if found[2]:
-        wanted = table.cells.index < int(found[2])
-    else:
-        cells = table.column("label", found[3]).str.strip()
-        wanted = cells.str.casefold() == found[4].strip().casefold()
-        if not wanted.any():
-            options = some(cells.unique(), 20)
-            raise DataError(f"No row has {found[4]!r} in {found[3]!r}. In `answer`, use one of {options}.")
+    cells = table.column("label", found[2])
+    wanted = each(cells, word) == word(found[3])
+    if not wanted.any():
+        raise DataError(f"No row has {found[3]!r} there. In `answer`, use one of {some(cells.unique(), 20)}.")
     table.notes.append(f"Left out {count((~wanted).sum(), 'row')} that `answer` does not select.")
     table.offer(answer, [])
-    return selected(table.with_cells(table.cells[wanted]), found[1].strip())
+    return table.with_cells(table.cells[wanted]), found[1].strip()

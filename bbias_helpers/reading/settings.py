@@ -2,12 +2,11 @@
 
 import glob
 import shlex
-from collections.abc import Iterable
 from typing import Any
 
-from ..tables import DataError
-from .labels import as_list
-from .table import NAMES
+from ..tables import NO, DataError
+from .labels import MISSING, as_list
+from .table import NAMES, parse_columns
 
 Settings = dict[str, Any]  # keywords of `read_judgments`, in which `columns` is a dictionary
 
@@ -25,34 +24,41 @@ class NeedsSettings(DataError):
         self.columns: list[str] = []
 
 
+def listing(names: Any) -> str:
+    """A setting as text. Within a name of a list, a comma is written as the wildcard `?`."""
+    if isinstance(names, str):
+        return names
+    return ",".join(glob.escape(name).replace(",", "?") if "," in name else name for name in as_list(names))
+
+
+def as_settings(columns: Any = None, missing: Any = MISSING, header: Any = True, **others: Any) -> Settings:
+    """The keywords of `read_judgments` in one form. `missing` is blank unless the user chose the words."""
+    settings = {name: listing(others.get(name)) for name in ("layout", "answer", "blank", "sheet")}
+    settings |= {name: others.get(name) for name in ("positive", "levels", "encoding")}
+    roles = parse_columns(columns, NAMES, "`columns`")
+    settings["columns"] = {role: "+".join(as_list(name, [str(name)])) for role, name in roles.items()}
+    settings["answer"] = settings["answer"] or settings["columns"].pop("label", "")
+    settings["missing"] = "" if as_list(missing) == list(MISSING) else as_list(missing) or [""]
+    settings["header"] = str(header).lower() not in NO
+    return settings
+
+
 def changed(settings: Settings, changes: Settings) -> Settings:
     """The settings after some changes. A role such as `item` goes into `columns`."""
     roles = {name: value for name, value in changes.items() if name in NAMES}
-    others = {name: value for name, value in changes.items() if name not in NAMES}
-    return settings | {"columns": settings["columns"] | roles} | others
+    return {name: changes.get(name, settings[name]) for name in settings} | {
+        "columns": settings["columns"] | roles
+    }
 
 
-def listing(names: Iterable[Any]) -> str:
-    """Some columns as the value of a setting. In a name, a comma is written as the wildcard `?`."""
-    written = [glob.escape(name).replace(",", "?") if "," in name else name for name in map(str, names)]
-    return ",".join(written)
-
-
-def as_keywords(settings: Settings) -> Settings:
-    """The settings that are set, as a user would type them."""
-    roles = [f"{role}={'+'.join(as_list(name, [str(name)]))}" for role, name in settings["columns"].items()]
-    keywords = {}
-    for name, value in (settings | {"columns": roles}).items():
-        text = value if isinstance(value, str) else ",".join(as_list(value))
-        if text and name != "header":
-            keywords[name] = text
-    return keywords if settings["header"] else keywords | {"header": False}
-
-
-def ready_to_paste(keywords: Settings) -> str:
-    """The keywords as they are written in Python and for `bbias run`."""
+def ready_to_paste(problem: str, settings: Settings) -> NeedsSettings:
+    """The refusal that ends in the settings, as they are written in Python and for `bbias run`."""
+    roles = ",".join(f"{role}={name}" for role, name in settings["columns"].items())
+    texts = {name: listing(value) for name, value in (settings | {"columns": roles, "header": None}).items()}
+    keywords: Settings = {name: text for name, text in texts.items() if text}
+    if not settings["header"]:
+        keywords["header"] = False
     python = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
     shell = " ".join(f"-p {name} {shlex.quote(str(value))}" for name, value in keywords.items())
-    return (
-        f"Check these settings, and use them if they are right.\nIn Python: {python}\nFor bbias run: {shell}"
-    )
+    advice = f"If that is right, use them.\nIn Python: {python}\nFor bbias run: {shell}"
+    return NeedsSettings(f"{problem} {advice}", **keywords)
