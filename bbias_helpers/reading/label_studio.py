@@ -52,43 +52,52 @@ def _answer(values: list[Any]) -> str:
     return "|".join(STEP.join(map(cell, path)) if isinstance(path, list) else cell(path) for path in paths)
 
 
-def _other_editor(annotation: dict[str, Any], author: Any) -> str:
-    """Whoever edited an annotation last, if not its `author`. Whoever imported it has not edited it."""
+def _author(annotation: dict[str, Any], edits: Counter[tuple[str, str]]) -> str:
+    """Who made an annotation, or else who edited it last. Whoever imported it has not edited it."""
+    who = annotation.get("completed_by") or annotation.get("completed_by.id")
+    author = cell(who.get("id", who.get("email")) if isinstance(who, dict) else who)
     editor = cell(annotation.get("updated_by"))
-    if editor in ("", cell(author)):
-        return ""
+    if editor in ("", author):
+        return author
     made, edited = times(pd.Series([cell(annotation.get(name)) for name in ("created_at", "updated_at")]))
-    return editor if edited - made > pd.Timedelta(seconds=1) else ""
+    if not edited - made > pd.Timedelta(seconds=1):
+        return author
+    edits[editor, author] += 1
+    return editor
 
 
 def _nested(table: Table, targets: dict[str, Any]) -> Parts:
     """JSON, by task or by annotation. `targets` gets what each control points at: None if it is per item."""
-    rows, about, inputs, answers, stored = [], [], [], [], table.has("task.data")
+    stored = table.has("task.data")
     edits: Counter[tuple[str, str]] = Counter()
+    rows = []
+    about = []
+    inputs = []
+    answers = []
     for row, task in table.cells.rename(columns=str.lower).to_dict("index").items():
         try:
             for one in [task] if stored else parsed(task["annotations"] or "[]"):
                 results = defaultdict(list)
                 for result in parsed(task["result"]) if stored else one.get("result") or []:
-                    name, index = cell(result.get("from_name") or result["type"]), result.get("item_index")
+                    index = result.get("item_index")
+                    name = cell(result.get("from_name") or result["type"])
                     name += "" if index is None else f"_{index}"
                     results[name].append(result.get("value"))
                     targets[name] = result.get("to_name", name) if index is None else None
-                who = one.get("completed_by") or task.get("completed_by.id")
-                who = who.get("id", who.get("email")) if isinstance(who, dict) else who
-                if editor := _other_editor(one, who):
-                    edits[editor, cell(who)] += 1
-                known = one | {"annotator": editor or who, "id": task.get("task.id", task.get("id", row))}
+                known = one | {
+                    "annotator": _author(one, edits),
+                    "id": task.get("task.id", task.get("id", row)),
+                }
                 about.append({name: cell(known.get(name)) for name in _ABOUT})
-                inputs.append({n: cell(v) for n, v in parsed(task.get("task.data", "{}")).items()})
                 answers.append({name: _answer(values) for name, values in results.items()})
+                inputs.append({n: cell(v) for n, v in parsed(task.get("task.data", "{}")).items()})
                 rows.append(row)
         except (AttributeError, KeyError, TypeError):
             raise DataError(f"The annotations of record {row:,} are altered. Export as JSON again.") from None
-    for (editor, first), n in sorted(edits.items()):
+    for (editor, author), n in edits.items():
         table.notes.append(
-            f"User {editor} edited {count(n, 'annotation')} of user {first}, and the edited answers count as "
-            f"user {editor}'s. For votes of their own, annotators should use Label All Tasks."
+            f"User {editor} edited {count(n, 'annotation')} of user {author}, and the edited answers count "
+            f"as user {editor}'s. For votes of their own, annotators should use Label All Tasks."
         )
     data = slots.frame(inputs, rows) if stored else table.under("data.").loc[rows]
     return slots.frame(about, rows), data, slots.frame(answers, rows)
@@ -150,7 +159,7 @@ def _as_slots(inputs: pd.DataFrame, given: Given) -> pd.DataFrame:
         if "item" not in given or not shown:
             problem = f"Any of the lists {some(lists)} may hold the items."
             raise DataError(f"{problem} Set `columns` to item=NAME, from {some(parts)}.")
-        return pd.concat([inputs.drop(columns=list(shown)), *shown.values()], axis=1)
+        lists = shown
     return pd.concat([inputs.drop(columns=list(lists)), *lists.values()], axis=1)
 
 

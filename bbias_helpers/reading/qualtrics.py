@@ -29,11 +29,6 @@ def _import_id(text: str) -> str:
     return ":".join(str(about[n]) for n in ("ImportId", "choiceId") if n in about).replace("_DO:", "_DO_")
 
 
-def has_items_in_columns(table: Table, given: Given) -> bool:
-    """Whether a row is a whole response, and not one answer of an export that was reshaped."""
-    return str(table.choose({"item": NAMES["item"]}, given).get("item", "column")).endswith("column")
-
-
 def is_export(table: Table, given: Given) -> bool:
     """Whether the header is Qualtrics's. An export that has an item column was reshaped since."""
     if not table.has("ResponseId", "StartDate"):
@@ -63,13 +58,9 @@ def _loops(ids: dict[str, str]) -> Pages:
     return {name: columns for name, columns in loops.items() if len(columns) > 1}
 
 
-def _singles(ids: dict[str, str], wording: pd.Series) -> Pages:
-    """Single questions that open with the same three words, each group under a pattern for `answer`."""
-    groups = defaultdict(list)
-    for column, name in ids.items():
-        if re.fullmatch(r"Q(ID)?\d+", name):
-            groups[" ".join(wording[column].split()[:3]).partition(",")[0] + "*"].append(column)
-    return {pattern: columns for pattern, columns in groups.items() if len(columns) > 2}
+def _singles(ids: dict[str, str]) -> list[str]:
+    """The columns of questions that are in no matrix or loop."""
+    return [column for column, name in ids.items() if re.fullmatch(r"Q(ID)?\d+", name)]
 
 
 def _pages(offered: Pages, ids: dict[str, str], wording: pd.Series, answer: str) -> Pages:
@@ -84,12 +75,7 @@ def _pages(offered: Pages, ids: dict[str, str], wording: pd.Series, answer: str)
         found = {name: offered[name] for name in offered if fnmatchcase(key(name), pattern)}
         if set(wanted.split("+")) <= set(ids):
             found = {wanted: wanted.split("+")}
-        matching = [
-            column
-            for column, name in ids.items()
-            if re.fullmatch(r"Q(ID)?\d+", name)
-            and (fnmatchcase(key(column), pattern) or fnmatchcase(key(wording[column]), pattern))
-        ]
+        matching = [c for c in _singles(ids) if any(fnmatchcase(key(n), pattern) for n in (c, wording[c]))]
         if not found and not matching:
             return {}
         pages |= found or {wanted: matching}
@@ -148,23 +134,19 @@ def _positions(cells: pd.DataFrame, ids: dict[str, str], column: str, wording: p
     return None
 
 
-def _texts(columns: list[str], wording: pd.Series, is_matrix: bool) -> list[str]:
+def _texts(wording: pd.Series, is_matrix: bool) -> pd.Series:
     """Each item's own words. They are blank where all have the same, as when the items are pictures."""
-    texts = [wording[column] for column in columns]
-    if is_matrix:
-        texts = [re.split(_DASH, text, maxsplit=1)[-1] for text in texts]
-    return texts if len(set(texts)) > 1 or len(texts) == 1 else [""] * len(texts)
+    texts = wording.str.replace(f"(?s)^.*?{_DASH}", "", regex=True) if is_matrix else wording
+    return texts.str[:0] if texts.nunique() == 1 < len(texts) else texts
 
 
 def _note_participants(table: Table, cells: pd.DataFrame) -> None:
     """Point out a column of people's ids by which somebody responded twice."""
-    for name in [
-        name for name in cells if re.search(r"(?i)participant|prolific_?pid|worker|annotator", name)
-    ]:
-        if cells[name][cells[name] != ""].duplicated().any():
-            remedy = f"If it names people, set `columns` to worker={name}."
+    for name, people in cells.filter(regex=r"(?i)participant|prolific_?pid|worker|annotator").items():
+        if people[people != ""].duplicated().any():
             table.notes.append(
-                f"Each response is taken for a worker, though some share their {name!r}. {remedy}"
+                f"Each response is taken for a worker, though some share their {name!r}. "
+                f"If it names people, set `columns` to worker={name}."
             )
 
 
@@ -182,10 +164,10 @@ def _responses(table: Table) -> tuple[pd.DataFrame, pd.Series, dict[str, str]]:
 def _questions(table: Table, ids: dict[str, str], wording: pd.Series, answer: str | None) -> Pages:
     """The pages that `answer` lists, or else the only matrix or loop."""
     offered = _matrices(ids) | _loops(ids)
-    # A few single questions beside a larger matrix are about the respondent.
+    # Single questions that open with the same words are offered too, unless a matrix is larger.
     longest = max(map(len, offered.values()), default=0)
-    singles = [pattern for pattern, columns in _singles(ids, wording).items() if len(columns) > longest]
-    choices = [*offered, *singles]
+    openings = wording[_singles(ids)].str.extract(r"^([^ ,]+(?: [^ ,]+){0,2})", expand=False).value_counts()
+    choices = [*offered, *(f"{words}*" for words in openings.index[openings > max(longest, 2)])]
     pages = _pages(offered, ids, wording, answer) if answer else offered
     if not pages or (not answer and len(choices) > 1):
         choose = f"one or more of {some(choices, 40)}, or " if choices else ""
@@ -213,7 +195,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         together = page in _matrices(ids) or page == "+".join(columns)
         seen = (together | (cells[columns] != "")).astype(int)
         places = seen.cumsum(axis=1).astype("str").where(seen > 0, "")
-        for column, text in zip(columns, _texts(columns, wording, together), strict=True):
+        for column, text in _texts(wording[columns], together).items():
             position = _positions(cells, ids, column, wording)
             if position is None:
                 position = places[column]
@@ -221,7 +203,11 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
             label = cells[column].replace("-99", "")  # seen but not answered
             problem = f"answers {column!r}, which its display order lacks. Export without that order."
             refuse((position == "") & (label != ""), label, problem)
-            parts.append(common.assign(batch=page, column=column, text=text, position=position, label=label))
+            parts.append(
+                common.assign(
+                    batch=common.get("batch", page), column=column, text=text, position=position, label=label
+                )
+            )
         if not together:
             table.notes.append(
                 f"The {len(columns):,} columns of {page!r} are items, and each response is one page."
@@ -234,8 +220,6 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         )
     rows["item"] = table.with_cells(rows).column("item", given.get("item") or "column")
     table.taken["item"] = "column"
-    if given.get("batch"):  # the user's own pages
-        rows["batch"] = common["batch"]
-    elif "batch" in given:
+    if not given.get("batch", True):
         rows = rows.drop(columns=["batch", "position"])
     return rows.drop(columns="column"), ",".join(pages)

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..tables import DataError, count, some
 from .table import Given, Table, check_size, key
-from .values import NESTED, choices, each, flags, parsed, refuse
+from .values import NESTED, choices, each, flags, parsed, refuse, ticked
 
 _ONE_CLASS = "One class to an item is read. If Label Studio's answers are per item, export as JSON."
 _ID = re.compile(r"(?i:(^|[^a-z])(id|item|itemid))$|[a-z](Id|ID)$")
@@ -59,33 +58,6 @@ def families(names: Iterable[str]) -> dict[str, dict[int, str]]:
     return dict(families)
 
 
-def by_slot(cells: pd.DataFrame, own: dict[str, dict[Any, str]]) -> pd.DataFrame:
-    """Turn a row for each page into a row for each slot, in the order of the pages.
-
-    Parameters
-    ----------
-    cells : DataFrame
-        A row for each page.
-    own : dict
-        For each new column, the column of `cells` that fills it in each slot, as `families` gives them.
-
-    Returns
-    -------
-    DataFrame
-        The new columns, blank where a slot lacks one, `position` from "1", and the other columns of
-        `cells`. Each row keeps its page's index.
-    """
-    slots = sorted({slot for family in own.values() for slot in family})
-    shared = cells.drop(columns=[name for family in own.values() for name in family.values()])
-    check_size(len(cells) * len(slots), shared.shape[1] + len(own))
-    parts = []
-    for position, slot in enumerate(slots, 1):
-        filled = {name: cells[family[slot]] if slot in family else "" for name, family in own.items()}
-        parts.append(shared.assign(position=str(position)).assign(**filled))
-    page = np.tile(np.arange(len(cells)), len(slots))
-    return pd.concat(parts).take(np.argsort(page, kind="stable"))
-
-
 def has_inputs(fields: Iterable[Any], inputs: Iterable[str]) -> bool:
     """Whether some family of inputs has all of these slots."""
     return any(set(fields) <= set(slots) for slots in families(inputs).values())
@@ -100,10 +72,7 @@ def _said(answers: pd.DataFrame, field: str) -> pd.Series:
         )
     if len(options) == 1:
         return answers[options[0]]
-    chosen = pd.Series("", index=answers.index, dtype="str")
-    for option in options:
-        chosen = chosen.mask(flags(answers[option], option), chosen + "|" + option.partition(".")[2])
-    return chosen.str[1:]
+    return ticked(pd.DataFrame({name.partition(".")[2]: flags(answers[name], name) for name in options}))
 
 
 def _slotted(fields: set[str], inputs: list[str]) -> dict[str, Fields]:
@@ -159,25 +128,24 @@ def unfold(
     """One row a slot, the column that each role takes there, and the question. `pages` has our names."""
     question, fields = _question(table, list(answers), list(inputs), given.get("label"), apart)
     cells = pd.concat([pages, inputs.add_prefix(prefix)], axis=1)
+    own: dict[str, Any] = {}
     if None in fields:
-        own = {}
         cells["label"] = _said(answers, fields[None])
     else:
         numbered = all(isinstance(slot, int) for slot in fields)
-        found: dict[str, Any] = families(inputs) if numbered else {"slot": {name: name for name in fields}}
-        own = {
-            prefix + family: {slot: prefix + name for slot, name in names.items()}
-            for family, names in found.items()
-            if set(fields) & set(names)
-        }
-        cells = cells.assign(**{f"label {slot}": _said(answers, name) for slot, name in fields.items()})
-        cells = by_slot(cells, own | {"label": {slot: f"label {slot}" for slot in fields}})
+        found: dict[str, Any] = families(inputs) if numbered else {"slot": fields}
+        own = {prefix + family: names for family, names in found.items() if fields.keys() & names.keys()}
+        shared = cells.drop(columns=[prefix + name for names in own.values() for name in names.values()])
+        slots = sorted(set().union(*own.values()))
+        check_size(len(cells) * len(slots), shared.shape[1] + len(own))
+        parts = []
+        for position, slot in enumerate(slots, 1):
+            part = shared.assign(**{family: inputs.get(names.get(slot), "") for family, names in own.items()})
+            part["label"] = _said(answers, fields[slot]) if slot in fields else ""
+            parts.append(part.assign(position=str(position)) if numbered else part)
+        cells = pd.concat(parts).sort_index(kind="stable")
         cells["empty"] = (cells[[f"{prefix}item"] if f"{prefix}item" in own else list(own)] == "").all(axis=1)
-        if not numbered:
-            del cells["position"]
-        table.notes.append(
-            f"The answer is {question!r}, in {count(len(cells) // len(pages), 'slot')} to a page."
-        )
+        table.notes.append(f"The answer is {question!r}, in {count(len(slots), 'slot')} to a page.")
     uploaded = Table(table.name, cells[sorted(name for name in cells if name.startswith(prefix))])
     chosen = {role: role for role in (*_MTURK, "position", "label") if role in cells}
     chosen |= uploaded.choose({r: [r] for r in ("gold", "group", "focal", "dealt") if r not in given}, {})

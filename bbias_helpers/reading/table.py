@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, as_text, count, some
+from ..tables import NO, DataError, as_text, count, some, word
 from . import paths
 from .values import each, ticked
 
@@ -196,20 +196,22 @@ class Table:
         """The one column that goes by a name in `tiers`, if there is any."""
         for tier in tiers:
             found = sorted({column for name in tier.split() for column in self.matches(name)})
-            if any(not self.cells[column].equals(self.cells[found[0]]) for column in found[1:]):
-                raise self.unclear(role, found)
             if found:
-                return found[0]
+                return self._only(role, found)
         return None
 
-    def unclear(self, role: str, candidates: Sequence[str] = ()) -> DataError:
+    def _only(self, role: str, found: list[str], problem: str = "") -> str:
+        """The first of some columns, which must all be copies of it."""
+        if any(not self.cells[column].equals(self.cells[found[0]]) for column in found[1:]):
+            raise self.unclear(role, found, problem)
+        return found[0]
+
+    def unclear(self, role: str, candidates: Sequence[str] = (), problem: str = "") -> DataError:
         """The error for a column that cannot be told without the user."""
         names = list(candidates or [*self.cells.columns, *paths.within(self.cells)])
-        roles = role.split(" and ")
-        pairs = ",".join(f"{one}=NAME" for one in roles if one != "label")
-        how = [f"{self.parameter} to {pairs}"] * bool(pairs) + ["`answer` to its name"] * ("label" in roles)
-        what = role.replace("label", "answer") + (" columns are" if roles[1:] else " column is")
-        return DataError(f"The {what} unclear. Set {' and '.join(how)}, from {some(names, 40)}.", names)
+        setting = "`answer` to its name" if role == "label" else f"{self.parameter} to {role}=NAME"
+        problem = problem or f"The {role.replace('label', 'answer')} column is unclear."
+        return DataError(f"{problem} Set {setting}, from {some(names, 40)}.", names)
 
     def column(self, role: str, name: Any) -> pd.Series:
         """The cells that the user's `name` stands for: a column or path, `a+b`, `file` or `row`."""
@@ -224,32 +226,32 @@ class Table:
 
     def _single(self, role: str, name: str) -> pd.Series:
         found = self.matches(name)
-        if found and all(self.cells[column].equals(self.cells[found[0]]) for column in found[1:]):
-            return self.cells[found[0]]
         if found:
-            raise DataError(f"Several columns answer to {name!r}: {some(found)}. Rename all but one.")
+            problem = f"Several columns answer to {name!r}. Rename all but one, or choose one."
+            return self.cells[self._only(role, found, problem)]
         if name in ("file", "folder"):
             return pd.Series(getattr(self, name), index=self.cells.index, dtype="str")
         if name == "row":
-            return pd.Series(self.cells.index.astype("str"), index=self.cells.index)
+            return self.cells.index.to_series().astype("str")
         if name == "index" and self.index is not None:
-            return (
-                as_text(self.index.to_flat_index()[self.cells.index - 1])
-                .fillna("")
-                .set_axis(self.cells.index)
-            )
-        if (inside := self._inside(role, name)) is not None:
+            labels = as_text(self.index.to_flat_index()[self.cells.index - 1])
+            return labels.fillna("").set_axis(self.cells.index)
+        inside = self._inside(role, name)
+        if inside is not None:
             return inside
-        unclear = self.unclear(role)
-        raise DataError(f"There is no column {name!r}. {str(unclear).partition('. ')[2]}", unclear.choices)
+        raise self.unclear(role, problem=f"There is no column {name!r}.")
 
     def _inside(self, role: str, name: str) -> pd.Series | None:
         """The cells of a path into JSON, or of a question that has a column for each choice."""
-        if column := paths.start(self.cells, name):
+        column = paths.start(self.cells, name)
+        if column:
             found = each(self.cells[column], lambda text: paths.follow(text, name[len(column) :]))
             return found if (found != "").any() else None
-        if options := self.prefixed(lead := name.lower()[:-1] if name[-1:] == "*" else f"{name.lower()}:::"):
-            return ticked(self.cells[options].rename(columns=lambda c: c[len(lead) :].strip(" :._-[]")))
+        # Potato writes `question:::choice`, and a code that may be 0 under the chosen one.
+        options = self.under(name.lower()[:-1] if name.endswith("*") else f"{name.lower()}:::")
+        if options.size:
+            unticked = ["", *NO] if name.endswith("*") else ["", "false"]
+            return ticked(~options.map(word).isin(unticked).rename(columns=lambda c: c.strip(" :._-[]")))
         ends = [p for p in [*self.cells, *paths.within(self.cells)] if key(paths.last_step(p)) == key(name)]
         if len(ends) > 1:
             raise self.unclear(role, ends)
@@ -267,8 +269,9 @@ class Table:
 
     def pick(self, chosen: Mapping[str, Any], required: Iterable[str]) -> pd.DataFrame:
         """The chosen columns under our names."""
-        if absent := [role for role in required if role not in chosen]:
-            raise self.unclear(" and ".join(absent))
+        for role in required:
+            if role not in chosen:
+                raise self.unclear(role)
         shown = {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
         self.taken.update(shown)
         if renamed := [f"{role} is {n!r}" for role, n in sorted(shown.items()) if key(str(n)) != role]:

@@ -75,16 +75,9 @@ def choices(value: Any) -> str:
     return "" if value == {} else cell(value)
 
 
-def ticked(options: pd.DataFrame) -> pd.Series:
-    """The names of the columns that each row has ticked, as one answer."""
-    marks = options.apply(lambda cells: cells.str.strip().str.lower())
-    # Where the other choices are left blank, a 0 is the code of the chosen one.
-    complete = ((marks != "").all(axis=1) | (marks == "").all(axis=1)).all()
-    ticks = ~marks.isin(["", "false", *["0", "no"] * bool(complete)])
-    chosen = [list(options.columns[row]) for row in ticks.to_numpy()]
-    return pd.Series(
-        [names[0] if len(names) == 1 else cell(names or None) for names in chosen], ticks.index, "str"
-    )
+def ticked(ticks: pd.DataFrame) -> pd.Series:
+    """The names of the columns that are true in each row, as one answer with `|` between them."""
+    return pd.Series(["|".join(ticks.columns[row]) for row in ticks.to_numpy()], ticks.index, "str")
 
 
 def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
