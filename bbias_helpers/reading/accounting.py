@@ -5,11 +5,11 @@ import pandas as pd
 
 from ..tables import (
     DataError,
+    among,
     as_judgments,
     codes,
     count,
     has,
-    is_binary,
     one_per_item,
     page_sizes,
     renumber,
@@ -24,23 +24,23 @@ _OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "tes
 
 def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, notes: list[str]) -> None:
     """Put each item's gold, from its own rows or from the `gold` given, on all of its rows."""
-    known = [rows.loc[rows["gold"].notna(), ["item", "gold", "file", "row"]]] if "gold" in rows else []
+    known = [rows[["item", "gold", "file", "row"]]] if "gold" in rows else []
     if gold is not None:
-        with naming(str(gold["file"].iloc[0])):
+        items = pd.Index(rows["item"].unique())
+        # An id column that passed through floats has 7.0 for 7.
+        for respelt in (gold["item"].str.removesuffix(".0"), gold["item"] + ".0"):
+            gold["item"] = gold["item"].where(among(gold["item"], items) | ~among(respelt, items), respelt)
+        with naming(gold["file"].iloc[0]):
             gold["gold"] = coding.gold(gold["gold"])
-            items = pd.Index(rows["item"].unique())
-            # An id column that passed through floats has 7.0 for 7.
-            for respelt in (gold["item"].str.replace(r"^(\d+)\.0$", r"\1", regex=True), gold["item"] + ".0"):
-                better = (items.get_indexer(gold["item"]) < 0) & (items.get_indexer(respelt) >= 0)
-                gold["item"] = gold["item"].mask(better, respelt)
-            if not (matched := items.get_indexer(gold["item"]) >= 0).any():
+            if not among(gold["item"], items).any():
                 raise DataError(
                     f"None of its ids ({some(gold['item'], 3)}) is a judged item ({some(items, 3)}). "
                     f"Check {GOLD}, or set `columns` to item=NAME for the column that holds the same ids."
                 )
-        judged, others = (gold["item"][part & gold["gold"].notna()].nunique() for part in (matched, ~matched))
-        notes.append(f"The gold given covers {judged:,} of {count(len(items), 'item')}.")
-        notes += [f"Gold for {count(others, 'item')} that nobody judged is not used."] * bool(others)
+        judged = among(gold.dropna()["item"].drop_duplicates(), items)
+        notes.append(f"The gold given covers {judged.sum():,} of {count(len(items), 'item')}.")
+        if not judged.all():
+            notes.append(f"Gold for {count((~judged).sum(), 'item')} that nobody judged is not used.")
         known.append(gold)
     if known:
         remedy = f"Correct one, or set `columns` to gold= (blank) to take gold from {GOLD} alone."
@@ -49,31 +49,32 @@ def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, not
 
 def batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
     """Batch ids under which (`batch`, `worker`) is one page, whatever the order of the rows."""
-    if "page" not in rows and "batch" in rows:
-        return rows["batch"]
     if "page" in rows:
-        page = codes(rows, "worker", "page", *rows.columns.intersection(["batch"]))
+        page = codes(rows, *rows.columns.intersection(["worker", "page", "batch"]))
         batch = rows["batch"] if "batch" in rows else _by_content(rows["item"], page)
+    elif "batch" in rows:
+        return rows["batch"]
     else:
         notes.append(
             "No pages are recorded, so each item is its own batch: labels can be aggregated, but in-batch "
             "bias cannot be measured. If a column tells which items were shown together, set `columns` to "
             "batch=NAME."
         )
-        if _numbered(rows, "worker", "item").max() + 1 == len(rows):  # nobody met an item twice
-            return rows["item"]
-        page, batch = codes(rows, "worker", "item", *rows.columns.intersection(["time"])), rows["item"]
+        batch = rows["item"]
+        if "time" not in rows:
+            return batch
+        page = codes(rows, "worker", "item", "time")
     # A worker who gets the same batch again is on another page: `b#2`. Usable pages come first, by time.
-    visits = pd.DataFrame({"pair": codes(rows.assign(batch=batch), "batch", "worker")})
-    visits = visits.assign(unused=rows["status"] != "kept", time=rows.get("time", 0)).groupby(page).min()
-    visit = visits.sort_values(["unused", "time"], kind="stable").groupby("pair").cumcount().sort_index()
-    again = pd.Series(visit.to_numpy()[page] + 1)
-    return batch.mask(again > 1, batch[again > 1] + "#" + again[again > 1].astype("str"))
+    pair = numbered(rows.assign(batch=batch), "batch", "worker")
+    visits = pd.DataFrame({"pair": pair, "unused": rows["status"] != "kept", "time": rows.get("time", 0)})
+    visits = visits.groupby(page).min().sort_values(["unused", "time"], kind="stable")
+    visit = (visits.groupby("pair").cumcount() + 1).loc[page].set_axis(batch.index)
+    return batch.mask(visit > 1, batch + "#" + visit.astype("str"))
 
 
-def _numbered(rows: pd.DataFrame, *columns: str) -> np.ndarray:
-    """As `codes`, but in order of appearance, which saves sorting the ids."""
-    return renumber(*(pd.factorize(rows[column], use_na_sentinel=False)[0] for column in columns))
+def numbered(rows: pd.DataFrame, *columns: str) -> np.ndarray:
+    """A number for each combination of values, in those of the columns that `rows` has."""
+    return renumber(*(pd.factorize(rows[name], use_na_sentinel=False)[0] for name in columns if name in rows))
 
 
 def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
@@ -88,52 +89,44 @@ def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
 
 def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
     """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
-    if (met := _numbered(rows, "worker", "item")).max(initial=-1) + 1 == len(rows):
+    place = numbered(rows, "worker", "item", "batch", "position", "status")
+    is_repeated = (np.bincount(place)[place] > 1) & (rows["status"] == "kept")
+    if not is_repeated.any():
         return
-    kept = (rows["status"] == "kept").to_numpy()
-    place = renumber(met, _numbered(rows, "batch", *rows.columns.intersection(["position"])))
-    answer = pd.Series(place)[kept]
-    if (repeats := rows.loc[answer.index[answer.duplicated(keep=False)]]).empty:
-        return
-    repeats = repeats.assign(answer=answer, turn=codes(repeats, "time") if "time" in rows else 0)
-    first = repeats[repeats["turn"] == repeats.groupby("answer")["turn"].transform("min")]
-    agreed = first.groupby("answer")["label"].transform("nunique") == 1
-    details = [column for column in _OPTIONAL if column in rows]
-    winners = first[agreed].sort_values(["answer", *details]).drop_duplicates("answer")
+    repeats = rows.assign(place=place, turn=codes(rows, "time") if "time" in rows else 0)[is_repeated]
+    first = repeats[repeats["turn"] == repeats.groupby("place")["turn"].transform("min")]
+    agreed = first.groupby("place")["label"].transform("nunique") == 1
+    winners = first[agreed].sort_values(["place", *rows.filter(_OPTIONAL)]).drop_duplicates("place")
     rows.loc[repeats.index.difference(winners.index), "status"] = "duplicate"
-    if torn := first["answer"][~agreed].nunique():
+    if not agreed.all():
         notes.append(
-            f"In {count(torn, 'case')} a worker gave one item different answers on one page, in no known "
-            "order. All of those answers are set aside as duplicates."
+            f"In {count(first['place'][~agreed].nunique(), 'case')} a worker gave one item different answers "
+            "on one page, in no known order. All of those answers are set aside as duplicates."
         )
 
 
 def finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
     """The canonical table of the kept rows or of all, in the order and with the index of `rows`."""
-    if "text" in rows:
-        rows["text"] = rows["text"].replace("", None)
-    for role in {"focal", "test_question"} & set(rows):
+    rows = rows.replace({"text": {"": None}})
+    for role in rows.filter(["focal", "test_question"]):
         rows[role] = rows[role].fillna(False).astype(bool)
     if "test_question" in rows and not rows["test_question"].any():
         del rows["test_question"]
-    if "position" in rows and rows["position"].notna().all():
-        rows["position"] = rows["position"].astype("int64")
+    for role in rows.filter(["label", "position"]):
+        if rows[role].dtype == "Int64" and rows[role].notna().all():
+            rows[role] = rows[role].astype("int64")
     ours = ["batch", "worker", "item", "label", *(column for column in _OPTIONAL if has(rows, column))]
-    kept = rows["status"] == "kept"
-    if kept.any():
+    usable = rows.loc[rows["status"] == "kept", ours]
+    if len(usable):
         try:
-            usable = as_judgments(rows.loc[kept, ours].assign(order=rows.index[kept]))
+            usable = as_judgments(usable.reset_index())
             page_sizes(usable)
         except DataError as error:
             raise DataError(f"{error} Set `columns` to batch=NAME, or batch= (blank) for no pages.") from None
-        if keep == "usable":
-            return usable.set_index("order").sort_index()
     elif keep == "usable":
         reasons = ", ".join(f"{n:,} {status}" for status, n in rows["status"].value_counts().items())
-        remedy = "Check `answer`, or export again."
-        if (rows["status"] == "duplicate").any():
-            remedy = "Set `columns` to item=A+B, with the columns that together tell the items apart."
-        raise DataError(f"No row is usable ({reasons}). {remedy}")
-    if is_binary(rows["label"]) and rows["label"].notna().all():
-        rows["label"] = rows["label"].astype("int64")
-    return rows[[*ours, "status"]]
+        raise DataError(
+            f"No row is usable ({reasons}). Check `answer`. If the rows are duplicates, set `columns` to "
+            "item=A+B, with the columns that together tell the items apart."
+        )
+    return usable.set_index("index").sort_index() if keep == "usable" else rows[[*ours, "status"]]

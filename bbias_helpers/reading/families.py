@@ -1,10 +1,11 @@
 """Which columns a setting names: by a list, by a pattern, or by the question that they share."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from . import paths
-from .table import NAMES, Table, key
+from .table import NAMES, Table
 
 Family = dict[str, str]  # columns that ask one question, under the worker, item or slot of each
 RATER = re.compile(
@@ -17,8 +18,7 @@ _COPY = r"( \(\d+\)|\.\d+)"  # what our reader and pandas add to a title that co
 
 def named(table: Table, name: str) -> Family:
     """The columns that a setting names, in the file's order or in that of its list."""
-    columns = list(table.cells)
-    copies = [column for column in columns if re.fullmatch(f"(?i){re.escape(name)}{_COPY}?", column)]
+    copies = [column for column in table.cells if re.fullmatch(f"(?i){re.escape(name)}{_COPY}?", column)]
     if len(copies) > 1 and table.matches(name):
         return {str(number): column for number, column in enumerate(copies, 1)}
     parts = [name] if table.matches(name) else name.split(",")
@@ -49,13 +49,9 @@ def numbered(table: Table, question: str) -> Family:
     return {slot: family[slot] for slot in sorted(filter(str.isdecimal, family), key=int)}
 
 
-def behind(table: Table, name: str) -> list[str | None]:
-    """The columns from which the cells of one role come."""
-    columns: list[str | None] = []
-    for part in table.matches(name) or name.split("+"):
-        found = [*named(table, part).values()] or [paths.start(table.cells, part)]
-        if found == [None]:  # the name may be the last step of a path
-            ends = [path for path in paths.within(table.cells) if key(paths.last_step(path)) == key(part)]
-            found = [paths.start(table.cells, path) for path in ends]
-        columns += found
-    return columns
+def behind(table: Table, names: Iterable[str]) -> set[str | None]:
+    """The columns from which the cells of some roles come."""
+    parts = {part for name in names for part in table.matches(name) or name.split("+")}
+    inside = [path for path in paths.within(table.cells.head(5)) if paths.last_step(path) in parts]
+    starts = {paths.start(table.cells, path) for path in [*parts, *inside]}
+    return starts.union(*(named(table, part).values() for part in parts))

@@ -1,19 +1,18 @@
 """Crowd labels from any layout: code the answers, and account for every row."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError, some, word
+from ..tables import DataError, some
 from ..tables.ratings import about_strays
 from . import label_studio
 from .accounting import batches, finish, join_gold, mark_duplicates
 from .datasets import dataset_name
 from .gathering import checked, completed
 from .items import Reading, notes_of, read_gold, read_items
-from .labels import MISSING, Coding, as_list, as_ranks
+from .labels import MISSING, Coding
 from .platforms import Layout
 from .roles import SET_ASIDE
 from .settings import NeedsSettings, Settings, as_settings
@@ -92,18 +91,18 @@ def judgments_in(
         raise DataError(f"`keep` is 'usable' or 'all', not {keep!r}.")
     settings = as_settings(**keywords)
     try:
-        source, found = checked(path, settings)
+        source = checked(path, settings)
     except NeedsSettings as refusal:
         raise completed(refusal, path, settings) from None
     tables = source.tables
     rows = source.rows
+    found = source.found
     notes = notes_of(tables) + look_alikes(rows["worker"], "worker") + look_alikes(rows["item"], "item")
     if source.layout and source.unused:
         notes.append(f"These columns are not used: {some(source.unused, 40)}.")
     trusted = None
     if not (gold is None or (isinstance(gold, str) and not gold)):
         trusted, about_gold = read_gold(gold, source.taken["item"], found.answer, settings["encoding"])
-        trusted["gold"] = as_ranks(trusted["gold"], settings["levels"])
         notes += about_gold
     with naming(name_of(tables)):
         coding = _code(rows, found, settings)
@@ -117,8 +116,8 @@ def judgments_in(
         result = finish(rows, keep)
     for name in carry:
         if name not in result:
-            result[name] = source.cells(name)[result.index]
-    answer = source.taken["answer"]
+            result[name] = source.cells(name)
+    answer = settings["answer"] if "=" in settings["answer"] else source.taken["answer"]
     return Reading(
         result.reset_index(drop=True),
         found.name,
@@ -135,24 +134,14 @@ def judgments_in(
 
 def _code(rows: pd.DataFrame, found: Layout, settings: Settings) -> Coding:
     """Turn the answers and the gold in `rows` into labels, and mark the rows that have none."""
-    missing = settings["missing"] or MISSING
-    positive = settings["positive"]
-    levels = settings["levels"]
     kept = rows["status"] == "kept"
+    said = rows["label"]
     if settings["blank"] not in ("", "missing"):
-        rows["label"] = rows["label"].mask(kept & (rows["label"].str.strip() == ""), settings["blank"])
-    roles = rows.columns.intersection(["label", "gold"])
-    if levels:
-        rows[roles] = rows[roles].apply(
-            lambda cells: as_ranks(cells, levels, missing if cells.name == "label" else None)
-        )
-        positive = ",".join(as_ranks(pd.Series(as_list(positive)), levels))
-    written = " ".join(set(map(word, rows["label"].unique())) - {*as_list(missing)})
-    if found.separator != "," and "," in written and re.fullmatch(r"( *-?\d++(,\d\d?+)?)* *", written):
-        rows[roles] = rows[roles].replace(",", ".", regex=True)  # all are numbers, with decimal commas
-    separator = "" if "|" in str(positive) else found.separator  # `positive` may be the class a|b
-    coding = Coding(rows["label"], positive, missing, separator, "`positive`")
-    rows["label"] = coding.labels(rows["label"])
+        said = said.mask(kept & (said.str.strip() == ""), settings["blank"])
+    separator = "" if "|" in str(settings["positive"]) else found.separator  # it may be the class a|b
+    missing = settings["missing"] or MISSING
+    coding = Coding(said, settings["positive"], missing, separator, "`positive`", settings["levels"])
+    rows["label"] = coding.labels(said)
     rows["status"] = rows["status"].mask(kept & rows["label"].isna(), "blank")
     if "gold" in rows:
         rows["gold"] = (coding.test_answers if found.tests else coding.gold)(rows["gold"])

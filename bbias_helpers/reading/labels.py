@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
@@ -17,6 +16,7 @@ from .values import cell, each
 MISSING = ("unknown", "unlabelled", "unlabeled", "n/a", "na", "nan", "<na>", "null", "?", "#n/a")
 STEP = " › "  # between the levels of an answer from a taxonomy
 _NUMBER = re.compile(r"-?\d*\.?\d+")
+_DECIMAL = re.compile(r"-?\d+(,\d\d?)?")
 _KEYBOARD = str.maketrans("‘’“”–—", "''\"\"--")
 
 
@@ -34,85 +34,101 @@ def as_list(value: Any, whole: Iterable[str] = ()) -> list[str]:
     return [text for part in (value if pd.api.types.is_list_like(value) else [value]) if (text := cell(part))]
 
 
-def as_ranks(answers: pd.Series, levels: Any, missing: Any = None) -> pd.Series:
-    """The words of a scale as 1, 2 and so on. If `missing` is given, any other answer must be among it."""
-    ranks = {_typed(level): str(rank) for rank, level in enumerate(as_list(levels), 1)}
-    known = {"", *ranks, *map(_typed, as_list(missing))}
-    others = [answer for answer in answers.dropna().unique() if _typed(answer) not in known]
-    if others and missing is not None:
-        raise DataError(f"The answer {some(others)} is not in `levels`. Add it there, or to `missing`.")
-    return each(answers, lambda answer: ranks.get(_typed(answer), answer))
-
-
 class Coding:
     """How one source's answers become labels, so that gold from elsewhere can be coded alike.
 
     `separator` joins the choices of a question that takes several. `parameter` names `positive` in messages.
+    `levels` lists the words of a scale, which are read as 1, 2 and so on.
     """
 
     def __init__(
-        self, answers: pd.Series, positive: Any, missing: Any, separator: str, parameter: str
+        self,
+        answers: pd.Series,
+        positive: Any,
+        missing: Any,
+        separator: str,
+        parameter: str,
+        levels: Any = None,
     ) -> None:
         counts = answers.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        self.separator, self.parameter, self.notes = separator, parameter, []
-        # A place in a taxonomy goes by its last step, unless another place ends in the same.
-        self.short: dict[str, str] = {}
-        paths = {part: part.split(STEP) for answer in counts.index for part in self._split(answer)}
-        ends = Counter(steps[-1] for steps in paths.values())
-        self.short = {p: s[-1] if ends[s[-1]] == 1 else "/".join(s) for p, s in paths.items() if s[1:]}
-        asked = as_list(positive, [part for answer in counts.index for part in self._split(answer)])
+        self.separator = separator
+        self.parameter = parameter
+        self.notes = []
+        # What is read as something else: the words of a scale, and the places in a taxonomy.
+        self.respelt = {_typed(level): str(rank) for rank, level in enumerate(as_list(levels), 1)}
+        parts = self._parts(counts.index)
+        places = [part.split(STEP) for part in set(parts)]
+        ends = [steps[-1] for steps in places]
+        asked = [self.respelt.get(_typed(value), value) for value in as_list(positive, parts)]
+        for steps in places:
+            if steps[1:]:  # a place goes by its last step, unless another ends in the same
+                name = steps[-1] if ends.count(steps[-1]) == 1 else "/".join(steps)
+                self.respelt[_typed(STEP.join(steps))] = name
         self.missing = {"", *map(_typed, as_list(missing))} - set(map(_typed, asked))
-        spellings = [part.strip() for answer in counts.index for part in self._split(answer)]
-        spellings = [part for part in spellings if _typed(part) not in self.missing]
+        spellings = [part for part in self._parts(counts.index) if _typed(part) not in self.missing]
+        others = set(spellings) - set(self.respelt.values())
+        if levels and others:
+            raise DataError(f"The answer {some(others)} is not in `levels`. Add it there, or to `missing`.")
+        if all(map(_DECIMAL.fullmatch, spellings)):
+            self.respelt |= {_typed(part): part.replace(",", ".") for part in spellings}
+            spellings = self._parts(spellings)
         self.cut = None if set(asked) <= set(spellings) else cut_of(positive)
         if self.cut:
             asked = list(filter(self.cut, spellings)) or [positive]
-        self.digits = any(word(part) in ("0", "1") for part in spellings)
-        self.yes_no = all(word(part) in YES | NO for part in spellings) and bool(spellings or not asked)
+        words = set(map(word, spellings))
+        self.digits = bool(words & {"0", "1"})
+        self.yes_no = words <= YES | NO and bool(spellings or not asked)
         self.names: dict[str, str] = {}  # each class, under its commonest spelling
         for part in spellings:
             plain = re.fullmatch(r"-?\d+", word(part))
-            name = word(part) if plain else unicodedata.normalize("NFC", part)
-            self.names.setdefault(self._key(part), name)
-        self.positive = {self._key(value) for value in asked} or ({"1"} if self.yes_no else set())
-        classes = sorted(self.names.values())
+            self.names.setdefault(
+                self._key(part), word(part) if plain else unicodedata.normalize("NFC", part)
+            )
+        wanted = set(map(self._key, asked))
+        self.positive = wanted or ({"1"} if self.yes_no else set())
         self.possible = {"0", "1"} if self.yes_no else set(self.names)
-        for path, name in self.short.items():
-            above = set(map(self._key, [*paths[path], *accumulate(paths[path], "{}/{}".format)]))
-            self.possible |= above
-            if above & set(map(self._key, asked)):
-                self.positive |= {self._key(name), self._key("/".join(paths[path]))}
-        if spellings and (absent := [value for value in asked if self._key(value) not in self.possible]):
-            remedy = f"Set {parameter} to one or more of {some(classes, 30)}."
-            raise DataError(f"No label is {some(absent)}. {remedy}")
-        if blanks := sorted(a for a in counts.index if a.strip() and not self._keys(a)):
+        for steps in places:
+            if steps[1:]:  # `positive` may name a whole branch
+                above = set(map(self._key, [*steps, *accumulate(steps, "{}/{}".format)]))
+                self.possible |= above
+                if above & wanted:
+                    self.positive = self.positive | self._keys(STEP.join(steps))
+        classes = sorted(self.names.values())
+        if spellings and not wanted <= self.possible:
+            absent = some(value for value in asked if self._key(value) not in self.possible)
+            raise DataError(f"No label is {absent}. Set {parameter} to one or more of {some(classes, 30)}.")
+        blanks = sorted(answer for answer in counts.index if answer.strip() and not self._keys(answer))
+        if blanks:
             self.notes.append(f"{some(blanks)} is read as no label ({count(counts[blanks].sum(), 'row')}).")
-        ones = sorted(name for key, name in self.names.items() if key in self.positive)
+        ones = [name for name in classes if self._key(name) in self.positive]
         zeros = [name for name in classes if name not in ones]
         self.meanings = ("no", "yes")  # of labels 0 and 1, in the user's words
         if self.cut:
-            self.meanings = (f"not {positive.strip()}", positive.strip())
-        elif ones and not (self.yes_no and self.digits and not asked):
+            cut = positive.strip()
+            self.meanings = (f"not {cut}", cut)
+            self.notes.append(f"Label 1 is an answer {cut}, and 0 is any other.")
+            return
+        if ones and (asked or not self.digits):
             yes = " or ".join(ones)
             self.meanings = (" or ".join(zeros) if 0 < len(zeros) <= 3 else f"not {yes}", yes)
-        if self.cut:
-            self.notes.append(f"Label 1 is an answer {positive.strip()}, and 0 is any other.")
-        elif asked and spellings:
-            one, zero = some(ones, 20) or "unused", some(zeros, 20) or "unused"
-            self.notes.append(f"Label 1 is {one}, and 0 is {zero}.")
+        if asked and spellings:
+            self.notes.append(
+                f"Label 1 is {some(ones, 20) or 'unused'}, and 0 is {some(zeros, 20) or 'unused'}."
+            )
         elif not self.positive:
             self.notes.append(f"The classes are {some(classes, 20)}. Set {parameter} to make some yes.")
 
-    def _split(self, answer: str) -> list[str]:
-        parts = answer.split(self.separator) if self.separator else [answer]
-        return [self.short.get(part, part) for part in parts]
+    def _parts(self, answers: Iterable[str]) -> list[str]:
+        """The single choices in some answers, as they are read."""
+        parts = [part for one in answers for part in (one.split(self.separator) if self.separator else [one])]
+        return [self.respelt.get(_typed(part), part.strip()) for part in parts]
 
     def _key(self, part: str) -> str:
         """Yes, true and 1 are one class. A single letter counts too only among plain yes/no answers."""
         return class_key(_typed(part)) if self.yes_no or len(word(part)) > 1 else _typed(part)
 
     def _keys(self, answer: str) -> set[str]:
-        return {self._key(part) for part in self._split(answer) if _typed(part) not in self.missing}
+        return {self._key(part) for part in self._parts([answer]) if _typed(part) not in self.missing}
 
     def _code(self, keys: set[str]) -> Any:
         if not keys:

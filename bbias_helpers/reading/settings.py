@@ -33,14 +33,19 @@ def listing(names: Any) -> str:
 
 def as_settings(columns: Any = None, missing: Any = MISSING, header: Any = True, **others: Any) -> Settings:
     """The keywords of `read_judgments` in one form. `missing` is blank unless the user chose the words."""
-    settings = {name: listing(others.get(name)) for name in ("layout", "answer", "blank", "sheet")}
-    settings |= {name: others.get(name) for name in ("positive", "levels", "encoding")}
-    roles = parse_columns(columns, NAMES, "`columns`")
-    settings["columns"] = {role: "+".join(as_list(name, [str(name)])) for role, name in roles.items()}
-    settings["answer"] = settings["answer"] or settings["columns"].pop("label", "")
-    settings["missing"] = "" if as_list(missing) == list(MISSING) else as_list(missing) or [""]
-    settings["header"] = str(header).lower() not in NO
-    return settings
+    given = parse_columns(columns, NAMES, "`columns`")
+    roles = {role: "+".join(as_list(name, [str(name)])) for role, name in given.items()}
+    label = roles.pop("label", "")
+    settings: Settings = {name: others.get(name) for name in ("positive", "levels", "encoding")}
+    return {
+        "layout": others.get("layout") or "",
+        "answer": listing(others.get("answer")) or label,
+        "columns": roles,
+        "sheet": listing(others.get("sheet")),
+        "header": str(header).lower() not in NO,
+        "blank": listing(others.get("blank")),
+        "missing": "" if as_list(missing) == list(MISSING) else as_list(missing) or [""],
+    } | settings
 
 
 def changed(settings: Settings, changes: Settings) -> Settings:
@@ -51,14 +56,16 @@ def changed(settings: Settings, changes: Settings) -> Settings:
     }
 
 
-def ready_to_paste(problem: str, settings: Settings) -> NeedsSettings:
-    """The refusal that ends in the settings, as they are written in Python and for `bbias run`."""
-    roles = ",".join(f"{role}={name}" for role, name in settings["columns"].items())
-    texts = {name: listing(value) for name, value in (settings | {"columns": roles, "header": None}).items()}
-    keywords: Settings = {name: text for name, text in texts.items() if text}
-    if not settings["header"]:
-        keywords["header"] = False
+def as_keywords(settings: Settings) -> Settings:
+    """The settings that are set, as a user would type them."""
+    roles = ",".join(map("=".join, settings["columns"].items()))
+    keywords: Settings = {name: listing(value) for name, value in (settings | {"columns": roles}).items()}
+    keywords["header"] = "" if settings["header"] else False
+    return {name: value for name, value in keywords.items() if value != ""}
+
+
+def ready_to_paste(keywords: Settings) -> str:
+    """The keywords as they are written in Python and for `bbias run`."""
     python = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
     shell = " ".join(f"-p {name} {shlex.quote(str(value))}" for name, value in keywords.items())
-    advice = f"If that is right, use them.\nIn Python: {python}\nFor bbias run: {shell}"
-    return NeedsSettings(f"{problem} {advice}", **keywords)
+    return f"If that is right, use these settings.\nIn Python: {python}\nFor bbias run: {shell}"

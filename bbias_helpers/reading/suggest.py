@@ -22,6 +22,7 @@ ASIDES = (
     rf"{RESULTS}|agree\w*|mean|average|avg|median|total|notes?|comments?|remarks?|reason\w*|conf|confidence"
     "|sure|seconds|duration|rt|time|date|timestamp|split|source|age|gender|feedback|is|status"
 )
+_TIME = "time|timestamp|date"
 _PERSON = "worker|annotator|rater|coder|judge|labeler|user|participant|respondent|evaluator|reviewer|prolific"
 _ANSWER = "(label|answer|response|judge?ment|annotation|vote|rating|score|choice|verdict|value)s?"
 
@@ -49,9 +50,14 @@ def shape(name: str) -> str:
 
 def lacks_header(table: Table) -> bool:
     """Whether the names of a file's columns look like the cells below them."""
-    return table.index is None and all(
-        shape(name) in {"Unnamed: ", *map(shape, cells)} or (_is_prose(cells) and name.count(" ") > 2)
-        for name, cells in table.cells.head(100).items()
+    return (
+        table.index is None
+        and list(table.cells)[:2] != ["1", "2"]
+        and all(
+            set(shape(name).split()) <= {"Unnamed:", *map(shape, cells)}
+            or (_is_prose(cells) and name.count(" ") > 2)
+            for name, cells in table.cells.head(100).items()
+        )
     )
 
 
@@ -104,15 +110,11 @@ def answer_columns(cells: pd.DataFrame) -> list[str]:
     return [name for name in cells if name not in majority or RATER.fullmatch(name)]
 
 
-def sheets(tables: list[Table], answer: str) -> str:
-    """The sheets that have the answer's column, or else the largest group of sheets that are alike."""
+def sheets(tables: list[Table]) -> str:
+    """The sheets that have the columns of some sheet, where those hold the most cells between them."""
     tables = [table for table in tables if not mentions(table.sheet, RESULTS)] or tables
-    alike = [[other for other in tables if set(other.cells) == set(table.cells)] for table in tables]
-    best = max(alike, key=lambda group: sum(table.cells.size for table in group))
-    best = [
-        table for table in tables if named(table, answer) or (not answer and table.has(*best[0].cells))
-    ] or best
-    return listing(dict.fromkeys(table.sheet for table in best))
+    groups = {table.sheet: [other.sheet for other in tables if other.has(*table.cells)] for table in tables}
+    return listing(groups[max(tables, key=lambda table: table.cells.size * len(groups[table.sheet])).sheet])
 
 
 def shared_column(tables: list[Table], names: list[str]) -> str | None:
@@ -144,43 +146,44 @@ def _slots(cells: pd.DataFrame) -> Settings:
 
 def _crossing(cells: pd.DataFrame, other: pd.Series) -> str | None:
     """The column that repeats its values, but seldom beside the same value of the `other`."""
-    names = [name for name in cells if not is_distinct(cells[name])]
-    return max(names, key=lambda n: ((cells[n] + other).nunique(), mentions(n, IDS)), default=None)
+    names = [name for name in cells if not (cells[name].is_unique or mentions(name, _ANSWER))]
+    return max(
+        names,
+        key=lambda name: (is_distinct(cells[name] + other), mentions(name, IDS), -cells[name].nunique()),
+        default=None,
+    )
 
 
 def _answer(table: Table, cells: pd.DataFrame) -> str | None:
     """The one column or path that seems to hold the answers."""
-    variety = {}
+    merit = {}
     for name in [*cells, *paths.within(cells)][:100]:
-        values = table.column("label", name.partition(":::")[0]).head(SAMPLE)
-        if not (mentions(name, f"{ASIDES}|{IDS}") or values.str.match(r"\[?\{").any() or _is_prose(values)):
-            variety[name.partition(":::")[0]] = len(set(values) - {""})
-    names = [name for name in variety if variety[name] > 1]
-    best = min(names, key=lambda n: (not mentions(paths.last_step(n), _ANSWER), variety[n]), default=None)
-    if best and "Zone Type" in cells:  # Gorilla also writes rows for what is only shown
-        return f"{best}[Zone Type={max(cells['Zone Type'], key=lambda zone: 'response' in zone)}]"
-    return best
+        values = table.column("label", name).head(SAMPLE)
+        variety = len(set(values) - {""})
+        if variety > 1 and not (
+            mentions(name, ASIDES) or _is_prose(values) or values.str.match(r"\[?\{").any()
+        ):
+            merit[name] = (mentions(paths.last_step(name), _ANSWER), -variety)
+    return max(merit, key=merit.__getitem__, default=None)
 
 
-def suggest(tables: list[Table], given: Given, layout: str | None) -> Settings:
+def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
     """The changes to the settings under which some tables would most likely be read rightly."""
     table = tables[0]
-    cells = table.cells.head(SAMPLE)
-    if list(cells)[:2] != ["1", "2"] and lacks_header(table):
+    if lacks_header(table):
         return {"header": False, "answer": ""}
-    answer = given.get("label", "")
+    cells = table.cells.head(SAMPLE)
+    first = cells.columns[0]
     people = [name for name in cells if mentions(name, _PERSON) and not RATER.search(name)]
-    people = [name for name in people if (cells[name] != "").mean() > 0.9]
-    worker = given.get("worker") or next(iter(people), None)
+    worker = given.get("worker") or next((name for name in people if (cells[name] > "").mean() > 0.9), None)
     item = given.get("item") or table.find("item", ID_NAMES)
     texts = [name for name in cells if _is_prose(cells[name])]
     spare = cells.drop(columns=[worker, item, *texts, *given.values()], errors="ignore")
-    listed = list(named(table, answer).values())
-    alike = answer_columns(cells[listed] if len(listed) > 1 else spare) if len(listed) != 1 else []
+    asked = list(named(table, given.get("label", "")).values())
+    alike = answer_columns(cells[asked] if asked else spare)
+    several = len(alike) > 1
     votes = _lists(cells)
     page = _slots(spare)
-    first = cells.iloc[:, 0]
-    is_crossed = len(cells) > 30 and not is_distinct(first) and not cells.iloc[:, :2].duplicated().any()
     if layout:
         pass
     elif "worker" in votes or (votes and not worker and table.alone):
@@ -189,28 +192,28 @@ def suggest(tables: list[Table], given: Given, layout: str | None) -> Settings:
         layout = "wide"
     elif worker and page:
         layout = "pages"
-    elif len(alike) > 1 and not item and (mentions(first.name, "time|timestamp|date") or worker):
-        layout = "long" if worker in cells and not is_distinct(cells[worker]) else "respondents"
-    elif worker or (table.alone and not is_distinct(cells.get(item, first)) and (is_crossed or not alike)):
+    elif several and not item and (is_distinct(cells[worker]) if worker in cells else mentions(first, _TIME)):
+        layout = "respondents"
+    elif worker or (table.alone and not several and not is_distinct(cells.get(item, cells[first]))):
         layout = "long"
     else:
-        layout = "wide" if len(alike) > 1 else "files"
+        layout = "wide" if several else "files"
 
-    changes: Settings = {}
-    if layout in ("wide", "nested", "files") and not item:
-        ids = [name for name in cells if mentions(name, IDS) or (name not in alike and not table.alone)]
-        changes["item"] = shared_column(tables, ids)
-    if texts and table.alone and "text" not in given and not table.has_role("text"):
-        changes["text"] = texts[0]
+    changes: Settings = {"layout": layout}
     if layout == "long":
-        worker = worker or (_crossing(spare, cells[item]) if item in cells else first.name)
-        spare = spare.drop(columns=worker, errors="ignore")
-        if not item or is_distinct(table.column("item", item)):
-            changes["item"] = given.get("item") or _crossing(spare, table.column("worker", worker or "row"))
+        worker = worker or (_crossing(spare, cells[item]) if item in cells else first)
+        changes["item"] = item or _crossing(spare, table.column("worker", worker or "row"))
+    elif layout in ("wide", "nested", "files") and not item:
+        ids = [name for name in spare if mentions(name, IDS)] if table.alone else list(cells)
+        changes["item"] = shared_column(tables, ids) or (table.alone and table.numbering)
     if layout in ("long", "pages", "respondents"):
         changes["worker"] = worker
-    if layout in ("long", "files"):
-        changes["answer"] = answer or _answer(table, spare.drop(columns=changes.values(), errors="ignore"))
-    else:
+    if texts and table.alone and "text" not in given and not table.has_role("text"):
+        changes["text"] = texts[0]
+    if layout not in ("long", "files"):
         changes |= {"nested": votes, "pages": page}.get(layout, {"answer": listing(alike)})
-    return {name: value for name, value in changes.items() if value} | {"layout": layout}
+    elif "label" not in given:
+        changes["answer"] = _answer(table, spare.drop(columns=changes.values(), errors="ignore"))
+        if changes["answer"] and "Zone Type" in cells:  # Gorilla also writes rows for what is only shown
+            changes["answer"] += f"[Zone Type={max(cells['Zone Type'], key=lambda zone: 'response' in zone)}]"
+    return {name: value for name, value in changes.items() if value}
