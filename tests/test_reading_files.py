@@ -355,7 +355,8 @@ def test_several_files(tmp_path):
 def test_files_that_reuse_batch_ids_are_pointed_out(tmp_path):
     for name in "ab":
         save(tmp_path / f"{name}.csv", f"batch,worker,item,label\n1,w,{name},1\n")
-    assert "batch=file+batch" in " ".join(read_judgments(tmp_path).attrs["notes"])
+    with pytest.raises(DataError, match=r"batch=file\+batch"):
+        read_judgments(tmp_path)
     assert read_judgments(tmp_path, columns="batch=file+batch")["batch"].tolist() == ["a|1", "b|1"]
 
 

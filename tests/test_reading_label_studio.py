@@ -182,8 +182,10 @@ def test_shapes_that_are_no_class_are_named(read):
     for results in ([region], [said("yes"), said("no")], [said("yes", item_index=0)]):
         with pytest.raises(DataError, match="'kind"):
             read(task(1, {"text": "x"}, made(1, results)))
-    rows = read(task(1, {"text": "x"}, made(1, [said("yes"), said({"text": ["why"]}, "note")])))
-    assert "'note' holds spans, regions or free text" in " ".join(rows.attrs["notes"])
+    with_note = task(1, {"text": "x"}, made(1, [said("yes"), said({"text": ["why"]}, "note")]))
+    with pytest.raises(DataError, match="'kind', 'note'"):
+        read(with_note)
+    assert read(with_note, answer="kind")["label"].tolist() == [1]
 
 
 @pytest.mark.parametrize("form", ["JSON-MIN", "CSV"])

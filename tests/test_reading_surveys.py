@@ -69,7 +69,7 @@ def test_several_matrices_and_loose_questions_must_be_named(tmp_path):
 def test_matrices_that_share_a_tag_and_looped_ones_are_all_offered(tmp_path):
     more = {f"rude_{n + 3}": [f"Rude? - {n}", f"QID8_{n}", "Yes", "No", "No"] for n in (1, 2)}
     more |= {f"1_Q9_{n}": [f"Spam? - {n}", f"1_QID9_{n}", "Yes", "No", "No"] for n in (1, 2)}
-    with pytest.raises(DataError, match="'QID7', 'QID8', '1_Q9'"):
+    with pytest.raises(DataError, match="'rude', 'QID8', '1_Q9'"):
         read_judgments(path := survey(tmp_path / "s.csv", **more))
     assert read_judgments(path, answer="*")["batch"].value_counts().tolist() == [4, 4, 4]
 
@@ -121,7 +121,7 @@ def test_thousands_are_not_decimals_and_more_names_are_known():
         "10,000",
         "10",
     ]
-    assert read_judgments(table("user_id,instance_id,label u,i,1"))["worker"].tolist() == ["u"]
+    assert read_judgments(table("coder,instance_id,label u,i,1"))["item"].tolist() == ["i"]
 
 
 def test_ranges_are_classes_and_not_lists():
@@ -188,7 +188,7 @@ def test_single_questions_that_ask_alike_are_items_in_their_blocks_order(tmp_pat
     path = without_matrix(tmp_path / "s.csv", **singles, **order)
     with pytest.raises(DataError) as refusal:
         read_judgments(path)
-    rows = read_judgments(path, answer=refusal.value.choices[0])
+    rows = read_judgments(path, **refusal.value.settings)
     assert rows["item"].tolist() == ["Q1", "Q2", "Q3"] * 2 and rows["position"].tolist() == [2, 3, 1, 1, 2, 3]
     unlike = {name: [name, *rest] for name, (_, *rest) in singles.items()}
     with pytest.raises(DataError, match="Set `answer`"):

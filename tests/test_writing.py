@@ -47,7 +47,7 @@ def test_ids_and_texts_come_back_from_the_readers(tmp_path):
     write_csv(judgments, tmp_path / "judgments.csv")
     back = read_judgments(tmp_path / "judgments.csv")
     columns = ["batch", "worker", "item", "label", "group", "text"]
-    pd.testing.assert_frame_equal(back, judgments.sort_values("batch", ignore_index=True)[columns])
+    pd.testing.assert_frame_equal(back, judgments[columns])
 
 
 @pytest.mark.slow

@@ -27,8 +27,7 @@ from .values import cell, check_depth
 
 MAX_BYTES = 2**30
 _DETECTION: dict[str, Any] = {"encoding_era": chardet.EncodingEra.MODERN_WEB, "prefer_superset": True}
-_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".manifest")
-SUFFIXES = (*_TEXT_SUFFIXES, ".xlsx", ".parquet", ".zip", ".gz")
+_DATA_FILE = r"\d+|.*\.(csv|tsv|tab|txt|json|jsonl|ndjson|manifest|xlsx|parquet|zip|gz)"
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def is_data_file(name: str) -> bool:
     """Whether to read a file in a folder or archive. Label Studio's storage names its files by number."""
     base = PurePath(name).name.lower()
     about = base.startswith((".", "~$", "readme", "license", "licence"))
-    return base.isdecimal() or (base.endswith(SUFFIXES) and not about)
+    return bool(re.fullmatch(_DATA_FILE, base)) and not about
 
 
 def check_bytes(size: int, verb: str = "holds") -> None:
@@ -288,7 +287,8 @@ def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> li
             if data.startswith(b"PK"):
                 return _archive(name, data, saved)
             with _parsing("gzip"), gzip.open(io.BytesIO(data)) as stream:
-                check_bytes(len(data := stream.read(MAX_BYTES + 1)), "unpacks to")
+                data = stream.read(MAX_BYTES + 1)
+            check_bytes(len(data), "unpacks to")
             return read_bytes(name, data, saved, packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
@@ -296,11 +296,8 @@ def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> li
         with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
             used = saved.encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
             text = data.decode(used or "utf-8").removeprefix("\ufeff")
-        guessed = not (saved.encoding or str(used).lower().startswith("utf") or text.isascii())
-        notes = [f"The text was read as {used}. If it looks wrong, set `encoding`."] * guessed
+        is_sure = saved.encoding or str(used).lower().startswith("utf") or text.isascii()
+        notes = [] if is_sure else [f"The text was read as {used}. If it looks wrong, set `encoding`."]
         if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
             return _json(name, text, notes, saved)
         return [read_delimited(name, text.encode(), notes, saved.header)]
-
-
-familiar_sheets = None  # goes with annotator_files.py

@@ -107,15 +107,12 @@ def dataset_tables(name: str, judgments: bool) -> list[Table]:
     dataset = DATASETS[name]
     if judgments and not dataset.judgments:
         raise DataError(f"dataset:{name} holds items and no crowd labels. Give it as `items_file`.")
-    tables = []
-    for path in fetch(name):
-        if path.suffix == ".tgz" and judgments:
-            with tarfile.open(path) as archive:
-                for member in archive:
-                    wanted = PurePosixPath(member.name).name == dataset.judgments
-                    if wanted and (f := archive.extractfile(member)):
-                        tables += read_bytes(member.name, f.read(), Saved())
-        elif path.suffix != ".tgz" and not judgments:
-            tables += read_bytes(path.name, path.read_bytes(), Saved())
+    paths = fetch(name)
+    if judgments:
+        with tarfile.open(paths[0]) as archive:
+            member = next(one for one in archive if Path(one.name).name == dataset.judgments)
+            tables = read_bytes(member.name, archive.extractfile(member).read(), Saved())  # type: ignore[union-attr]
+    else:
+        tables = [read_bytes(p.name, p.read_bytes(), Saved())[0] for p in paths if p.suffix != ".tgz"]
     tables[0].notes.insert(0, dataset.credit)
     return tables

@@ -134,25 +134,23 @@ def items_in(
 ) -> Reading:
     """`read_items`, with the notes beside the table."""
     given = _given(path, columns, _COLUMNS)
-    name = dataset_name(path)
-    if name and not as_list(positive) and given["gold"] == DATASETS[name].columns["gold"]:
-        positive = DATASETS[name].positive
+    dataset = DATASETS.get(dataset_name(path) or "")
+    if dataset and not as_list(positive) and given["gold"] == dataset.columns["gold"]:
+        positive = dataset.positive
     tables = with_rows(load(path, encoding, **saved), _COLUMNS)
     parts = _item_columns(tables, given, numbered and len(tables) == 1)
-    separator = ""
     for table, part in zip(tables, parts, strict=True):
         with naming(table.name):
             part["item"] = item_ids(part["item"])
             if "group" in part:
                 part["group"] = ids(part["group"], "group")
             if "gold" in part:
-                separator = "|" if part["gold"].str.startswith("[").any() else separator
                 part["gold"] = answers(part["gold"])
     rows = stack(tables, parts).replace({"text": {"": None}})
     notes = notes_of(tables)
     with naming(name_of(tables)):
         if "gold" in rows:
-            coding = Coding(rows["gold"], positive, missing, separator, _POSITIVE)
+            coding = Coding(rows["gold"], positive, missing, "|", _POSITIVE)
             rows["gold"] = coding.labels(rows["gold"])
             notes += coding.notes
         elif as_list(positive):

@@ -14,7 +14,7 @@ from ..tables import DataError, count, some
 from . import slots
 from .labels import STEP
 from .table import NAMES, Given, Table, key
-from .values import NESTED, cell, each, flags, parsed, times
+from .values import cell, each, flags, parsed, times
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 _KINDS = [[kind] for kind in ("choices", "rating", "number", "taxonomy", "selected")]  # of a class's value
@@ -194,8 +194,8 @@ def _pages(about: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
     return pages.assign(turn=range(len(pages)))
 
 
-def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | None]:
-    """Judgments with the columns that `keep_latest` needs, their control, and the data of one-item tasks."""
+def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
+    """Judgments with the columns that `keep_latest` needs, and the control that they answer."""
     targets: dict[str, Any] = {}
     flat = table.has("annotation_id")
     about, inputs, answers = _flat(table, given) if flat else _nested(table, targets)
@@ -204,10 +204,6 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | 
     waiting = len(table.cells) - about.index.nunique()
     if waiting:
         table.notes.append(f"Found {count(waiting, 'task')} with no annotation yet.")
-    unread = [n for n, said in answers.items() if said.str.match(f"$|{NESTED}").all() and (said != "").any()]
-    if 0 < len(unread) < answers.shape[1] and "label" not in given:
-        table.notes.append(f"{some(unread)} holds spans, regions or free text, and is not read.")
-        answers = answers.drop(columns=unread)
     if answers.columns.empty and "item_1" in inputs:
         answers["label_1"] = pd.Series("", index=about.index, dtype="str")
     pages = _pages(about.reindex(columns=_ABOUT, fill_value=""), inputs)
@@ -215,25 +211,20 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | 
         pages = pages.drop(columns=_ABOUT)
     inputs, apart = _numbered(inputs, answers, targets, given)
     long, chosen, question = slots.unfold(table, pages, inputs, answers, given, "data.", apart)
-    data = None
     if "empty" in long.cells:  # there are slots, and a task has only those that its data fills
         long.cells = long.cells[~long.cells["empty"] | (long.cells["label"] != "")]
-        chosen["batch"] = "data.batch" if "data.batch" in long.cells and "position" in chosen else "task.id"
+        chosen["batch"] = long.find("batch", ["data.batch"]) or "task.id"
     else:
         chosen["item"] = long.find("item", ["data.item", "data.item_id", "data.id"]) or "task.id"
-        data = inputs.add_prefix("data.")
-        roles = ("item", "batch", "gold", "group", "position", "time")
-        usual = {role: NAMES[role] for role in roles if role not in given}
-        chosen |= Table(table.name, data).choose(usual if flat else {}, {})
+        if flat:  # a sheet of ours may have been imported, with an item to a task
+            roles = {"item", "batch", "gold", "group", "position", "time"} - set(given)
+            chosen |= Table(table.name, inputs.add_prefix("data.")).choose({r: NAMES[r] for r in roles}, {})
     cells = long.cells
     rows = slots.pick(long, chosen, given).assign(turn=cells["turn"], edited=cells["task.edited"])
     rows["task"] = cells["task.id"] + " " + cells["task.content"]
-    if data is None and "position" in chosen and "batch" not in given:
+    if "empty" in cells and "batch" not in given:
         rows["page"] = rows["task"]
-        if (
-            chosen["batch"] == "data.batch"
-            and cells.groupby("data.batch")["task.content"].nunique().max() > 1
-        ):
+        if "data.batch" in cells and cells.groupby("data.batch")["task.content"].nunique().max() > 1:
             raise DataError(
                 "Tasks with different data have the same `batch`. If each task is a page of its own, "
                 "set `columns` to batch=task.id."
@@ -242,17 +233,17 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str, pd.DataFrame | 
         rows["task_id"] = cells["task.id"]
     if table.has("project"):
         rows["project"] = table.column("group", "project").loc[rows.index].array
-    return rows, question, data
+    return rows, question
 
 
 def check_servers(rows: pd.DataFrame, given: Given, paged: bool) -> None:
     """Refuse the files of two servers, which both count their tasks and their users from 1."""
-    if "task_id" not in rows or not (clash := rows.groupby("task_id")["task"].transform("nunique") > 1).any():
+    if "task_id" not in rows or rows.groupby("task_id")["task"].nunique().max() == 1:
         return
     if paged or ("worker" not in given and rows.groupby("worker")["file"].nunique().max() > 1):
         raise DataError(
-            f"Task {rows['task_id'][clash].iloc[0]} holds different data twice, as files of two servers do. "
-            f"Set `columns` to worker=file+worker{',batch=file+task.id' * paged}."
+            "One task id holds different data twice, as in the files of two servers. "
+            f"Set `columns` to worker=file+worker{',batch=file+task.id' if paged else ''}."
         )
 
 

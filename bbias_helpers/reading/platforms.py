@@ -29,12 +29,13 @@ class Layout:
     answer: str = ""  # the question, where the platform names it
     separator: str = ""  # between the choices of one answer
     tests: bool = False  # gold is the platform's test answers, in the words of the question
-    cells: pd.DataFrame | None = None  # for each row, what else the file holds about it
     shape: str = ""  # the general layout, if it is no platform's
 
 
 def platform(table: Table, given: Given) -> Layout | None:
     """The judgments of a platform's export, or None for any other table. Only the header decides."""
+    if not given.get("batch", True):  # with no batches there are no pages either
+        given = {"page": ""} | given
     for lead in ("", "X_"):  # R and other tools respell names that start with an underscore
         if table.has(f"{lead}unit_id", f"{lead}started_at", f"{lead}tainted"):
             respelt = {key(lead + name): f"_{name}" for name in _SYSTEM.split()}
@@ -46,8 +47,7 @@ def platform(table: Table, given: Given) -> Layout | None:
     if table.has("WorkerId") and table.prefixed("answer."):
         return Layout("MTurk", *slots.mturk(table, given), separator="|")
     if label_studio.is_export(table):
-        rows, question, data = label_studio.read(table, given)
-        return Layout("Label Studio", rows, question, separator="|", cells=data)
+        return Layout("Label Studio", *label_studio.read(table, given), separator="|")
     if qualtrics.is_export(table, given):
         return Layout("Qualtrics", *qualtrics.read(table, given), separator="|")
     if prodigy.is_export(table):
@@ -57,6 +57,7 @@ def platform(table: Table, given: Given) -> Layout | None:
     if table.has("!amt_worker_ids"):
         names = {"item": ["orig_id"], "worker": ["!amt_worker_ids"], "page": ["!amt_annotation_ids"]}
         chosen = table.choose(names | {"label": ["response"], "gold": ["gold"]} | _CONTENT, given)
+        table.offer(chosen.get("label", ""), [])
         return Layout("Snow et al.", table.pick(chosen, ["item", "worker", "label"]))
     return None
 

@@ -1,7 +1,7 @@
 """Qualtrics: a row for each response. A matrix is a page, as is a loop or a run of like questions."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -38,15 +38,17 @@ def is_export(table: Table, given: Given) -> bool:
 
 
 def _matrices(ids: dict[str, str]) -> Pages:
+    """The columns of each matrix, under its tag, or under Qualtrics's own name if the tag is taken."""
     matrices = defaultdict(list)
     for column, name in ids.items():
-        if "_DO_" not in name and (
-            match := re.fullmatch(r"((?:\d+_)?\D.*)_x?\d+", name)
-        ):  # a loop's number leads
+        match = re.fullmatch(r"((?:\d+_)?\D.*)_x?\d+", name)  # within a loop, the turn's number leads
+        if match and "_DO_" not in name:
             matrices[match[1]].append(column)
-    tags = {matrix: columns[0].rpartition("_")[0] or matrix for matrix, columns in matrices.items()}
-    uses = Counter(tags.values())
-    return {tag if uses[tag] == 1 else matrix: matrices[matrix] for matrix, tag in tags.items()}
+    tagged = {}
+    for name, columns in matrices.items():
+        tag = columns[0].rpartition("_")[0]
+        tagged[name if not tag or tag in tagged else tag] = columns
+    return tagged
 
 
 def _loops(ids: dict[str, str]) -> Pages:
@@ -209,9 +211,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
                 )
             )
         if not together:
-            table.notes.append(
-                f"The {len(columns):,} columns of {page!r} are items, and each response is one page."
-            )
+            table.notes.append(f"The columns of {page!r} are items, and each response is one page.")
     rows = pd.concat(parts).query("position != ''").sort_index(kind="stable")
     if table.has("Finished"):  # what a respondent left before reaching is no unticked box
         left = responses.column("status", "Finished").str.lower().isin(NO).loc[rows.index]

@@ -147,7 +147,7 @@ def unfold(
         cells["empty"] = (cells[[f"{prefix}item"] if f"{prefix}item" in own else list(own)] == "").all(axis=1)
         table.notes.append(f"The answer is {question!r}, in {count(len(slots), 'slot')} to a page.")
     uploaded = Table(table.name, cells[sorted(name for name in cells if name.startswith(prefix))])
-    chosen = {role: role for role in (*_MTURK, "position", "label") if role in cells}
+    chosen: Given = {role: role for role in (*_MTURK, "position", "label") if role in cells}
     chosen |= uploaded.choose({r: [r] for r in ("gold", "group", "focal", "dealt") if r not in given}, {})
     content = [name for name in sorted(own) or uploaded.cells if name not in chosen.values()]
     chosen["text"] = text_column(uploaded, content)

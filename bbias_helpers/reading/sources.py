@@ -52,7 +52,6 @@ def load(
     sheet: Any = None,
     header: bool = True,
     judgments: bool = False,
-    sheets: Any = None,
 ) -> list[Table]:
     """Load every table of a source as cells of text.
 
@@ -126,8 +125,7 @@ def with_rows(tables: list[Table], parameter: str) -> list[Table]:
     if not (filled := [table for table in tables if not table.cells.empty]):
         raise DataError(f"{name_of(tables)}: It has no rows of data. Export or save it again.")
     if len(tables) > 1:
-        empty = len(tables) - len(filled)
-        filled[0].notes.append(f"Read {len(tables):,} files or sheets{f', {empty:,} empty' * bool(empty)}.")
+        filled[0].notes.append(f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows.")
     for table in filled:
         table.parameter, table.alone = parameter, len(filled) == 1
     return filled
