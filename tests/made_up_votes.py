@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bbias_helpers.reading import NeedsSettings, read_judgments
+
 CLASSES = ["bug", "idea", "thanks"]
 PEOPLE = ["Imke", "Joao", "Kenji"]
 
@@ -38,3 +40,49 @@ def save_each(rows, folder, name="{}.csv", change=lambda own, who: own):
         (path := folder / name.format(who)).parent.mkdir(parents=True, exist_ok=True)
         change(own.drop(columns="worker"), who).to_csv(path, index=False)
     return folder
+
+
+def as_suggested(source, **settings):
+    """The judgments under some settings or, if those are refused, under the ones that we suggest."""
+    try:
+        return read_judgments(source, **settings)
+    except NeedsSettings as refusal:
+        return read_judgments(source, **refusal.settings)
+
+
+def _respondents(rows):
+    return rows.pivot(index="worker", columns="item", values="label").reset_index()
+
+
+def _pages(rows):
+    number = rows["item"].str[1:].astype(int)
+    slots = rows.assign(screen=number // 4, slot=number % 4 + 1).rename(
+        columns={"item": "id", "label": "kind"}
+    )
+    wide = slots.pivot(index=["worker", "screen"], columns="slot", values=["id", "kind"])
+    return wide.set_axis([f"{name}_{slot}" for name, slot in wide], axis=1).reset_index()
+
+
+def _files(rows):
+    return {who: own.drop(columns="worker") for who, own in rows.groupby("worker")}
+
+
+def _nested(rows):
+    work = {item: own[["worker", "label"]].to_dict("records") for item, own in rows.groupby("item")}
+    return pd.DataFrame({"id": list(work), "work": list(work.values())})
+
+
+# How to lay the votes out, and the settings that read them back.
+LAID_OUT = {
+    "long": (lambda rows: rows, {}),
+    "long with other names": (
+        lambda rows: rows.rename(columns={"worker": "user", "item": "post_id", "label": "score"}),
+        {"answer": "score", "columns": "worker=user,item=post_id,group="},
+    ),
+    "wide": (spread, {"layout": "wide"}),
+    "wide by list": (lambda rows: spread(rows).assign(notes="hm"), {"answer": "Imke,Joao,Kenji"}),
+    "respondents": (_respondents, {"layout": "respondents"}),
+    "pages": (_pages, {"layout": "pages", "answer": "kind", "columns": "item=id"}),
+    "files": (_files, {"layout": "files"}),
+    "nested": (_nested, {"answer": "work[*].label", "columns": "worker=work[*].worker"}),
+}

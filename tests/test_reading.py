@@ -13,6 +13,7 @@ from bbias_helpers.reading.writing import write_csv
 from bbias_helpers.tables import as_judgments
 
 from . import make_samples
+from .made_up_votes import said
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 
@@ -436,3 +437,36 @@ def test_a_word_processors_punctuation_makes_no_class_of_its_own():
     assert counts == {"1 - Poor": 3, "5 - Fine": 1, "Can't tell": 3}
     rows = read_judgments(table, positive="1 - Poor", missing="can't tell")
     assert rows["label"].tolist() == [1, 1, 1, 0]
+
+
+def prodigy(path, *records):
+    base = {"text": "x", "_input_hash": 1, "_task_hash": 1, "answer": "accept"}
+    path.write_text(
+        "\n".join(json.dumps(base | {"_session_id": f"s{n}"} | one) for n, one in enumerate(records))
+    )
+    return path
+
+
+def test_prodigys_options_are_the_answer_and_its_button_is_a_status(tmp_path):
+    buttons = [{"accept": [2, 1]}, {"accept": [1], "answer": "reject"}, {"accept": [], "answer": "ignore"}]
+    rows = read_judgments(prodigy(tmp_path / "a.jsonl", *buttons, {"accept": []}), keep="all")
+    assert rows["status"].tolist() == ["kept", "rejected", "cancelled", "blank"] and rows["label"][0] == "1|2"
+
+
+def test_prodigys_label_is_the_question(tmp_path):
+    asked = [{"label": "RUDE"}, {"label": "RUDE", "answer": "reject"}, {"label": "SPAM", "_task_hash": 2}]
+    with pytest.raises(DataError, match="from 'RUDE', 'SPAM'"):
+        read_judgments(path := prodigy(tmp_path / "a.jsonl", *asked))
+    assert read_judgments(path, answer="rude")["label"].tolist() == ["accept", "reject"]
+    with pytest.raises(DataError, match="button need not be the answer"):
+        read_judgments(prodigy(path, {"_view_id": "ner_manual", "spans": []}))
+
+
+def test_mturk_inputs_and_answers_that_count_from_different_numbers():
+    rows = read_judgments(hits("Input.url1,Input.url2,Answer.ok0,Answer.ok1 a,b,yes,no"))
+    assert said(rows, "item", "label", "position") == [("a", "1", "1"), ("b", "0", "2")]
+
+
+def test_argilla_records_with_a_field_named_like_a_worker_and_arrays_of_numbers():
+    lists = {"q.responses": "[3 1]", "q.responses.users": "['u' 'v']", "annotator": "uploaded"}
+    assert said(read_judgments(pd.DataFrame([{"id": "r"} | lists]))) == [("u", "r", "3"), ("v", "r", "1")]

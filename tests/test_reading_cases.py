@@ -4,32 +4,30 @@ import json
 
 import pytest
 
-from bbias_helpers import read_judgments
+from bbias_helpers import DataError
 
-from .test_reading_recipes import recipe
+from .made_up_votes import as_suggested
 
-# The manual's recipe for a file, and the words to replace in it.
-RECIPES = {
-    "openai_batch": ("OpenAI Batch", "label", "kind"),
-    "sagemaker.manifest": ("SageMaker", "JOB", "sorting-job"),
-    "zooniverse.csv": ("Zooniverse", "T0", "T0"),
-    "gorilla.csv": ("Gorilla", "STIMULUS", "picture"),
-    "potato.tsv": ("Potato", "QUESTION", "Is the summary fair?"),
-}
+
+def counts(rows):
+    found = {"judgments": len(rows), "items": rows["item"].nunique(), "workers": rows["worker"].nunique()}
+    found["label_counts"] = rows["label"].astype(str).value_counts().to_dict()
+    found["largest_position"] = rows["position"].max() if "position" in rows else None
+    found["largest_page"] = rows.groupby(["batch", "worker"]).size().max()
+    return found
 
 
 @pytest.mark.slow
-def test_counts(shared):
-    if not (folder := shared.parent / "cases" / "reading").is_dir():
+@pytest.mark.parametrize("kind", ["meaning", "reading"])
+def test_counts_with_a_cases_settings_or_with_the_suggested_ones(shared, kind):
+    folder = shared.parent / "cases" / kind
+    if not folder.is_dir():
         pytest.skip("The made-up files are not beside the real data.")
     for case in json.loads((folder / "expected.json").read_text(encoding="utf-8")):
-        options = case["options"]
-        if case["file"] in RECIPES:
-            source, *words = RECIPES[case["file"]]
-            options = {name: value.replace(*words) for name, value in recipe(source).items()}
-        rows = read_judgments(folder / case["file"], **options)
-        found = {"judgments": len(rows), "items": rows["item"].nunique(), "workers": rows["worker"].nunique()}
-        found["label_counts"] = rows["label"].astype(str).value_counts().to_dict()
-        if "largest_position" in case:
-            found["largest_position"] = rows["position"].max()
-        assert found == {name: case[name] for name in found}, case["file"]
+        for settings in (case["options"], case.get("never_misread_with", case["options"])):
+            try:
+                found = counts(as_suggested(folder / case["file"], **settings))
+            except DataError:
+                assert case.get("may_be_refused"), case["file"]
+            else:
+                assert found == {name: case.get(name, found[name]) for name in found}, case["file"]

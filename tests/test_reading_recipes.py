@@ -18,7 +18,7 @@ VOTES = votes()
 
 def recipe(source):
     """The `answer` and `columns` that the manual gives for a source."""
-    manual = (ROOT / "docs" / "layouts.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "data-formats.md").read_text(encoding="utf-8")
     found = re.search(rf"^\| {source}[^|]*\| `([^`]+)` \| `([^`]+)` \|", manual, flags=re.MULTILINE)
     return {"answer": found[1], "columns": found[2]}
 

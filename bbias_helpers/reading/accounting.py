@@ -79,12 +79,9 @@ def numbered(rows: pd.DataFrame, *columns: str) -> np.ndarray:
 
 def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
     """An id for each row's page that depends only on the set of items on it."""
-    item, distinct = pd.factorize(items)
-    hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
-    pairs = np.unique(page * len(distinct) + item)
-    sums = np.zeros(page.max() + 1, dtype=np.uint64)
-    np.add.at(sums, pairs // len(distinct), hashes[pairs % len(distinct)])
-    return pd.Series(pd.array([f"b{value:016x}" for value in sums.tolist()], dtype="str").take(page))
+    hashes = pd.DataFrame({"page": page, "item": pd.util.hash_array(items.to_numpy(dtype=object))})
+    sums = hashes.drop_duplicates().groupby("page")["item"].sum()
+    return sums.map("b{:016x}".format).take(page).set_axis(items.index)
 
 
 def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
@@ -107,7 +104,7 @@ def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
 
 def finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
     """The canonical table of the kept rows or of all, in the order and with the index of `rows`."""
-    rows = rows.replace({"text": {"": None}})
+    rows = rows.assign(**rows.filter(["text"]).replace("", np.nan))
     for role in rows.filter(["focal", "test_question"]):
         rows[role] = rows[role].fillna(False).astype(bool)
     if "test_question" in rows and not rows["test_question"].any():

@@ -80,16 +80,15 @@ def check_answer_columns(table: Table, names: list[str], answer: str, layout: st
 def check_statistics(table: Table, names: list[str]) -> None:
     """Refuse rows of means or totals below the answers."""
     last = table.cells.tail(min(LAST_ROWS, len(table.cells) // 2))
-    above = table.cells[names].drop(last.index).tail(500).to_numpy().ravel()
-    usual = {"", *above}
-    is_short_scale = len(above) >= 10 and not any(map(_FIGURE.fullmatch, usual))
+    above = table.cells[names].tail(200).drop(last.index).to_numpy().ravel()
+    is_short_scale = len(above) >= 10 and not any(map(_FIGURE.fullmatch, above))
     for number, row in last.iterrows():
-        new = set(row[names]) - usual
+        new = set(row[names]) - {"", *above}
         is_headed = any(map(_STATISTIC.fullmatch, row.drop(names)))
         if (is_headed and new) or (is_short_scale and len(list(filter(_FIGURE.fullmatch, new))) > 1):
             raise DataError(
-                f"Row {number:,} holds {some(sorted(new), 3)}, which look like statistics. Delete such rows. "
-                "If they are answers, set `columns` to status= (blank), which says that every row counts."
+                f"Row {number:,} holds {some(sorted(new), 3)}, which look like statistics. Delete such rows. If they "
+                "are answers, set `columns` to status= (blank), which says that every row counts."
             )
 
 

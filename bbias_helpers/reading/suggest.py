@@ -4,7 +4,7 @@ Everything here is a guess from names and cells. So nothing here is ever applied
 """
 
 import re
-from collections import defaultdict
+from collections import Counter
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ IDS = "ids?|key|no|nr|index|idx|uid|ref|unnamed|filename"
 RESULTS = r"final|gold|truth|majority|consensus|adjudicat\w+|resolved|merged|combined|summary|decision"
 ASIDES = (
     rf"{RESULTS}|agree\w*|mean|average|avg|median|total|notes?|comments?|remarks?|reason\w*|conf|confidence"
-    "|sure|seconds|duration|rt|time|date|timestamp|split|source|age|gender|feedback|is|status"
+    "|sure|seconds|duration|rt|time|date|timestamp|split|source|age|gender|feedback|is|status|error"
 )
 _TIME = "time|timestamp|date"
 _PERSON = "worker|annotator|rater|coder|judge|labeler|user|participant|respondent|evaluator|reviewer|prolific"
@@ -61,52 +61,41 @@ def lacks_header(table: Table) -> bool:
     )
 
 
-def _unlike(cells: pd.DataFrame) -> pd.Index:
+def _unlike(cells: pd.DataFrame) -> list[str]:
     """The columns with enough values that hardly occur in any other. The numbers of a slider need not."""
-    said = cells.mask(cells == "").melt(var_name=0, value_name=1).dropna()
-    column = said[0]
-    values = said[1].map(class_key)
-    shared = (column.groupby(values).transform("nunique") > 1).groupby(column).mean()
-    numeric = values.str.fullmatch(r"-?[\d.,]+").groupby(column).mean() > 0.9
-    varied = values.groupby(column).nunique() > 5
-    enough = varied | (values.str.len().groupby(column).sum() > 60) | (column.groupby(column).size() >= 10)
-    is_slider = (numeric & varied).mean() > 0.6
-    return shared.index[enough & (shared < 0.3) & ~(numeric & is_slider)]
+    said = {name: [class_key(value) for value in column if value] for name, column in cells.items()}
+    spread = Counter(value for values in said.values() for value in set(values))
+    varied = [name for name in said if len(set(said[name])) > 5]
+    sliders = [name for name in varied if not re.search(r"[^-\d.,]", "".join(said[name]))]
+    return [
+        name
+        for name, values in said.items()
+        if (name in varied or len(values) >= 10 or len("".join(values)) > 100)
+        and np.mean([spread[value] > 1 for value in (set(values) if name in sliders else values)]) < 0.4
+        and not (name in sliders and 2 * len(sliders) > len(said))
+    ]
 
 
 def _never_outvoted(cells: pd.DataFrame) -> list[str]:
     """The one column that is always with the majority, while each of the others is often outvoted."""
-    if not 2 < cells.shape[1] <= 30:
-        return []
-    votes = pd.factorize(cells.mask(cells == "").to_numpy().ravel())[0].reshape(cells.shape)
-    support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2) * (votes >= 0)
-    outvoted = pd.Series(
-        ((votes >= 0) & (support < support.max(axis=1, keepdims=True))).sum(0), cells.columns
-    )
+    support = cells.apply(lambda column: cells.eq(column, axis=0).sum(axis=1)).mask(cells == "")
+    outvoted = support.lt(support.max(axis=1), axis=0).sum()
     seldom = outvoted[outvoted < OUTVOTED]
-    return list(seldom.index) if list(seldom) == [0] and (cells[seldom.index] != "").all(axis=None) else []
+    return list(support[seldom.index].dropna(axis=1)) if list(seldom) == [0] else []
 
 
 def answer_columns(cells: pd.DataFrame) -> list[str]:
     """The columns that seem to answer one question: its annotators, or else its items."""
+    is_first_label = "label_2" in cells and "label_1" not in cells
     names = [name for name in cells if not mentions(name, f"{ASIDES}|{IDS}") and "consent" not in name]
-    if "label_1" in names or "label_2" not in names:
-        names = [name for name in names if not known_names([name])]
-    cells = cells[names].head(SAMPLE)
-    if names:
-        cells = cells.drop(columns=_unlike(cells))
-    # Several questions show as groups of like names, such as `rater1_tone` or `Imke_tone`.
+    cells = cells[[name for name in names if is_first_label or not known_names([name])]].head(SAMPLE)
+    cells = cells.drop(columns=_unlike(cells))
+    # Several questions show as equal groups of like names, such as `rater1_tone` or `Imke_tone`.
     for question_of in (shape, lambda name: re.split("[ _]", name)[-1]):
-        groups = defaultdict(list)
-        for name in cells:
-            groups[question_of(name)].append(name)
-        if (
-            len(groups) > 1
-            and min(map(len, groups.values())) > 1
-            and len(set(map(len, groups.values()))) == 1
-        ):
-            cells = cells[next(iter(groups.values()))]
-    majority = _never_outvoted(cells)
+        questions = cells.columns.map(question_of)
+        if not questions.is_unique and questions.value_counts().nunique() == 1:
+            cells = cells.loc[:, questions == questions[0]]
+    majority = _never_outvoted(cells) if 2 < cells.shape[1] <= 30 else []
     return [name for name in cells if name not in majority or RATER.fullmatch(name)]
 
 
@@ -119,11 +108,11 @@ def sheets(tables: list[Table]) -> str:
 
 def shared_column(tables: list[Table], names: list[str]) -> str | None:
     """The column that tells each table's rows apart, and whose values the tables share most."""
-    cells = pd.concat([table.cells.reindex(columns=names) for table in tables]).astype("str")
+    cells = pd.concat([table.cells for table in tables])
     names = [name for name in names if is_distinct(tables[0].cells[name])]
     if len(tables) > 1:  # small numbers may only count each file's rows
-        names = [name for name in names if not cells[name].str.fullmatch(r"[\d.]{1,5}").all()]
-    return min(names, key=lambda name: cells[name].nunique(dropna=False), default=None)
+        names = [name for name in names if not cells[name].str.fullmatch(r"[\d.]{1,5}").any()]
+    return min(names, key=cells.nunique().get, default=None)
 
 
 def _lists(cells: pd.DataFrame) -> Settings:
