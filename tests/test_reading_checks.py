@@ -85,7 +85,7 @@ MAJORITY = MANY.groupby("item")["label"].agg(lambda labels: labels.mode()[0]).to
 
 
 @pytest.mark.parametrize(
-    "extra", [{"Lead": MAJORITY}, {"final": "bug"}, {"language": "en"}, {"words": range(200)}], ids=str
+    "extra", [{"Lead": MAJORITY}, {"final": "bug"}, {"language": "en"}, {"words": range(200)}], ids=range(4)
 )
 def test_a_column_that_is_no_annotator_is_asked_about_unless_it_is_listed(extra):
     wide = spread(MANY).assign(**extra)
@@ -197,7 +197,7 @@ def test_exports_that_overlap_count_once_and_workers_numbered_anew_are_asked_abo
     assert said(read_judgments([VOTES[:30], VOTES])) == said(VOTES)
     teams = [spread(votes(seed=seed), "rater_{n}") for seed in (0, 1)]
     assert read_judgments(teams, **suggestion(teams))["worker"].nunique() == 6
-    assert read_judgments(teams, columns="batch=file+item")["worker"].nunique() == 3
+    assert read_judgments(teams, columns="batch=file+item,worker=column")["worker"].nunique() == 3
 
 
 def test_files_that_each_number_their_batches_are_asked_about():

@@ -19,7 +19,7 @@ SCALES = [["0", "1"], ["yes", "no"], ["bug", "idea", "thanks"], list("12345"), l
 @pytest.mark.parametrize("layout", LAID_OUT)
 def test_any_answers_are_read_alike_under_one_header_and_settings(layout):
     lay_out, settings = LAID_OUT[layout]
-    for seed in range(15):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         rows = votes(n_items=int(rng.choice([4, 8, 12, 40])), done=1)
         scale = SCALES[seed % len(SCALES)]

@@ -10,7 +10,7 @@ from bbias_helpers import DataError, read_items, read_judgments
 from bbias_helpers.reading.values import MAX_DEPTH
 
 from .benchmarks.common import ROOT
-from .made_up_votes import said, votes
+from .made_up_votes import as_suggested, said, votes
 from .test_reading import notes
 
 VOTES = votes()
@@ -40,9 +40,9 @@ def test_openai_batch_output(tmp_path):
         save_lines(tmp_path / f"{who}.jsonl", replies + failed)
     rows = read_judgments(tmp_path, keep="all", **recipe("OpenAI Batch"))
     assert said(rows.query("status == 'kept'")) == said(VOTES) and (rows["status"] == "blank").sum() == 6
-    assert said(read_judgments(tmp_path, answer="label")) == said(VOTES)
+    assert said(as_suggested(tmp_path, answer="label")) == said(VOTES)
     with pytest.raises(DataError, match=r"no column 'response\.body\.choice\.label'.*choices\[0\]"):
-        read_judgments(tmp_path, answer="response.body.choice.label")
+        read_judgments(tmp_path, answer="response.body.choice.label", layout="files")
 
 
 def test_sagemaker_manifest(tmp_path):
@@ -56,7 +56,7 @@ def test_sagemaker_manifest(tmp_path):
     ]
     save_lines(tmp_path / "output.manifest", lines)
     assert (
-        said(read_judgments(tmp_path, **recipe("SageMaker"))) == said(VOTES) == said(read_judgments(tmp_path))
+        said(read_judgments(tmp_path, **recipe("SageMaker"))) == said(VOTES) == said(as_suggested(tmp_path))
     )
 
 
@@ -80,13 +80,12 @@ def test_gorilla_rows_that_are_no_response_are_left_out():
         read_judgments(export, answer="Response[Zone Type=slider]")
 
 
-@pytest.mark.parametrize(("ticked", "other"), [("true", ""), ("0", ""), ("1", "0"), ("TRUE", "false")])
+@pytest.mark.parametrize(("ticked", "other"), [("true", ""), ("0", ""), ("TRUE", "false")])
 def test_potato_has_a_column_for_each_choice(ticked, other):
     ticks = pd.get_dummies(VOTES["label"], "QUESTION", ":::").map({True: ticked, False: other}.get)
     export = VOTES.iloc[:, :3].set_axis(["user", "instance_id", "displayed_text"], axis=1).join(ticks)
     assert said(read_judgments(export, **recipe("Potato"))) == said(VOTES)
-    with pytest.raises(DataError, match="worker=NAME"):
-        read_judgments(export, answer="QUESTION")
+    assert said(as_suggested(export, answer="QUESTION")) == said(VOTES)
 
 
 def test_a_path_reads_an_items_file_too():

@@ -80,7 +80,7 @@ def _check(source: Source, settings: Settings) -> None:
     checks.check_workers(source)
     if not settings["blank"]:
         checks.check_blanks(source)
-    if not settings["missing"]:
+    if not (settings["missing"] or settings["levels"]):
         checks.check_missing_words(source)
 
 

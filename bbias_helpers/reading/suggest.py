@@ -6,6 +6,7 @@ Everything here is a guess from names and cells. So nothing here is ever applied
 import re
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from ..tables import class_key
