@@ -10,10 +10,11 @@ from .values import cell, choices, parsed
 def _questions(table: Table) -> dict[str, str]:
     """Each question's column of responses: nested, flattened, or beside its suggestion as in version 1."""
     found = {}
-    for column in table.cells:
+    names = table.cells.columns.str.lower()
+    for column in names:
         if column.startswith("responses.") and table.prefixed("fields."):
-            found[column.removeprefix("responses.")] = column
-        elif f"{column}.users" in table.cells or f"{column}-suggestion" in table.cells:
+            found[column.partition(".")[2]] = column
+        elif f"{column}.users" in names or f"{column}-suggestion" in names:
             found[column.removesuffix(".responses")] = column
     return found
 
@@ -32,7 +33,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     table.offer(named[0], offered)
     column, records = offered[named[0]], []
     parts = {"value": column, "user_id": f"{column}.users", "status": f"{column}.status"}
-    for row, cells in table.cells.filter(parts.values()).to_dict("index").items():
+    for row, cells in table.cells.rename(columns=str.lower).filter(parts.values()).to_dict("index").items():
         lists = {part: parsed(cells[name] or "[]") for part, name in parts.items() if name in cells}
         try:
             flat = [dict(zip(lists, one, strict=True)) for one in zip(*lists.values(), strict=True)]
