@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import random
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -415,3 +416,16 @@ def test_hidden_sheets_formulas_and_line_breaks(tmp_path):
 )
 def test_a_last_row_is_a_total_only_if_it_looks_like_one(content, kept, tmp_path):
     assert ("Sum" in read_items(save(tmp_path / "items", content))["item"].tolist()) == kept
+
+
+def test_sparse_answers_are_not_joined_as_a_header_of_two_rows(tmp_path):
+    cells = read_table(save(tmp_path / "a.csv", "0,,,1,\n1,0,1,0,1\n0,0,1,1,0\n"))
+    assert all(re.fullmatch(r"[01]( \(\d\))?", name) for name in cells)
+
+
+def test_stray_cells_beside_a_sheets_table_are_an_unnamed_column(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["item", "text"], ["a", "x"], ["b", "y", None, "to do"]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_items(tmp_path / "a.xlsx").to_numpy().tolist() == [["a", "x"], ["b", "y"]]

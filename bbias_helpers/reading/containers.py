@@ -184,7 +184,8 @@ def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:
             if source.data_type == "f" and shown.value is None and shown.data_type == "n":
                 place = f"Cell {source.coordinate} of sheet {sheet.title!r}"
                 raise DataError(
-                    f"{place} is a formula with no saved value. Save the file from a spreadsheet."
+                    f"{place} is a formula with no saved value. Save the file from a spreadsheet, "
+                    "or set `sheet` to another."
                 )
         row = [cell(unescape(cell(one.value))) for one in saved]
         yield row if any(row) else []

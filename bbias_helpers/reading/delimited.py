@@ -76,6 +76,10 @@ def _under(upper: list[str], lower: list[str]) -> list[str]:
     return names
 
 
+def _repeats(row: list[str]) -> bool:
+    return len(set(row) - {""}) < sum(map(bool, row))
+
+
 def _is_upper_half(rows: list[list[str]]) -> bool:
     """Whether the first row has merged cells, and the second names the columns under them."""
     if len(rows) < 3 or rows[1][0] or not all(row[0] for row in [rows[0], *rows[2:]] if any(row)):
@@ -86,14 +90,17 @@ def _is_upper_half(rows: list[list[str]]) -> bool:
 def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
     """Which of the first rows ends the header, and the columns' names."""
     first = header_row(rows)
-    last = first + _is_upper_half(rows[first:])
-    names = rows[last]
-    named = list(filter(None, names))
-    if first and len(set(named)) < len(named) and sum(map(bool, rows[last - 1])) > 1:
-        first = last - 1  # annotators above, and the same questions for each
-    if first < last:
-        names = _under(rows[first], rows[last])
-        notes.append("The column names are in two rows, which were joined.")
+    last = first
+    names = rows[first]
+    # Merged cells stand above names that repeat, or above a row that has no first cell.
+    upper = first if _is_upper_half(rows[first:]) else first - 1
+    if upper == first or (first and _repeats(names) and sum(map(bool, rows[upper])) > 1):
+        joined = _under(rows[upper], rows[upper + 1])
+        if not _repeats(joined) and set(rows[upper]) & set(rows[upper + 1]) <= {""}:
+            first = upper
+            last = upper + 1
+            names = joined
+            notes.append("The column names are in two rows, which were joined.")
     titles = [row for row in rows[:first] if any(row)]
     if titles:
         notes.append(f"Skipped {count(len(titles), 'row')} above the column names.")
@@ -110,7 +117,7 @@ def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
 def from_grid(
     name: str, rows: pa.LargeListArray, notes: list[str], header: bool, cut: bool | None = None
 ) -> Table:
-    """The table in a grid of cells. `cut` says that a text file lacks its last line end."""
+    """The table in a grid. `cut` says that a text file lacks its last line end. It is None for a sheet."""
     starts = np.asarray(rows.offsets)[:-1]
     lengths = np.diff(rows.offsets)
     if header:
@@ -120,6 +127,8 @@ def from_grid(
     else:
         names = [str(n + 1) for n in range(lengths.max(initial=0))]
         body = np.arange(len(rows))
+    if cut is None:  # a sheet has no separators to go astray, so cells beyond the names are unnamed columns
+        names += [""] * (lengths.max() - len(names))
     width = len(names)
     check_size(len(body), width)
     for i in body[lengths[body] > width]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, as_items, as_text, corrections, count, one_per_item, some
+from ..tables import DataError, as_labels, as_text, corrections, count, one_per_item, some
 from .datasets import DATASETS, dataset_name
 from .labels import MISSING, Coding, as_list
 from .sources import load, name_of, stack, with_rows
@@ -146,7 +146,7 @@ def items_in(
                 part["group"] = ids(part["group"], "group")
             if "gold" in part:
                 part["gold"] = answers(part["gold"])
-    rows = stack(tables, parts).replace({"text": {"": None}})
+    rows = stack(tables, parts)
     notes = notes_of(tables)
     with naming(name_of(tables)):
         if "gold" in rows:
@@ -155,7 +155,9 @@ def items_in(
             notes += coding.notes
         elif as_list(positive):
             raise tables[0].unclear("gold")
-        items = rows[["item"]].drop_duplicates()
+        if "text" in rows:
+            rows["text"] = rows["text"].replace("", None)
+        items = rows[["item"]].drop_duplicates(ignore_index=True)
         for column in ("text", "group", "gold"):
             if column in rows:
                 remedy = f"Keep one, or set {_COLUMNS} to item=NAME (item=file+NAME if files reuse ids)."
@@ -166,7 +168,8 @@ def items_in(
                 notes.append(f"No {column} column was found{where}. Name one in {_COLUMNS} as {column}=NAME.")
         if len(items) < len(rows):
             notes.append(f"Merged {count(len(rows) - len(items), 'repeated row')} with the same item id.")
-        items = items[["item"]].merge(as_items(items))  # in the file's order
+        if "gold" in items:
+            items["gold"] = as_labels(items["gold"])
     return Reading(items, "items table", notes, numbered=tables[0].taken["item"] == "row")
 
 

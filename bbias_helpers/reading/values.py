@@ -115,7 +115,8 @@ def respelt(own: pd.Series, known: pd.Series) -> pd.Series:
 def look_alikes(cells: pd.Series, role: str) -> list[str]:
     """A note on ids that may be one id typed in two ways. They stay apart, since ids are exact."""
     distinct = cells.drop_duplicates()
-    loose = distinct.str.normalize("NFKC").str.lower().str.replace(r"^0*([0-9]+)(\.0)?$", r"\1", regex=True)
+    loose = distinct if distinct.str.isascii().all() else distinct.str.normalize("NFKC")  # which is slow
+    loose = loose.str.lower().str.removesuffix(".0").str.lstrip("0")
     alike = loose[loose.duplicated()]
     if alike.empty:
         return []
