@@ -56,7 +56,8 @@ def test_our_own_samples_fit_together():
         read_items(DATA / "items.csv"),
     )
     raw = pd.read_csv(DATA / "judgments.csv", dtype={"item": str}, parse_dates=["time"])
-    pd.testing.assert_frame_equal(judgments.drop(columns="gold"), as_judgments(raw))
+    pd.testing.assert_frame_equal(as_judgments(judgments.drop(columns="gold")), as_judgments(raw))
+    assert list(judgments["item"]) == list(raw["item"])
     assert judgments.groupby("item")["gold"].first().tolist() == items["gold"].tolist()
     features = read_features(DATA / "features.csv")
     assert features.index.tolist() == items["item"].tolist()
@@ -129,7 +130,7 @@ def test_any_long_table_through_columns():
         (["0", "1", "2"], 0, [1, 0, 0]),
         (["a, b", "a", "b"], "a, b", [1, 0, 0]),
         (["m", "f", "n"], "f", [0, 1, 0]),
-        (["spam", "Spam", "spam", "none", "unknown", ""], None, ["spam", "spam", "spam", "none", None, None]),
+        (["spam", "Spam", "spam", "none", "?", ""], None, ["spam", "spam", "spam", "none", None, None]),
         (["NA", "EU"], "NA", [1, 0]),
     ],
 )
@@ -179,7 +180,7 @@ def test_a_gold_file_may_not_contradict_test_answers_unless_they_are_switched_of
 def test_duplicates():
     source = table("batch,worker,item,label,time b,w,x,1, b,w,x,1, b,w,y,0, b,w,y,1, c,w,x,0,")
     rows = read_judgments(source, keep="all")
-    assert rows["status"].tolist() == ["duplicate", "kept", "duplicate", "duplicate", "kept"]
+    assert rows["status"].tolist() == ["kept", "duplicate", "duplicate", "duplicate", "kept"]
     assert "different answers" in notes(rows)
     timed = read_judgments(source.assign(time=[f"2024-01-{day}" for day in (11, 12, 14, 13, 15)]))
     assert timed[["item", "label"]].to_numpy().tolist() == [["x", 1], ["y", 1], ["x", 0]]
@@ -187,7 +188,7 @@ def test_duplicates():
 
 def test_a_worker_who_gets_the_same_items_again_is_on_another_page():
     source = table("page,worker,item,label,time p2,w,x,1,2024-01-01 p1,w,x,0,2024-01-02 p3,v,x,1,2024-01-03")
-    rows = read_judgments(source)
+    rows = as_judgments(read_judgments(source, columns="page=page"))
     batch = rows["batch"][0]
     assert rows.iloc[:, [0, 1, 3]].to_numpy().tolist() == [
         [batch, "v", 1],
@@ -256,8 +257,10 @@ def test_crowdflower_as_other_programs_leave_it():
 
 def test_crowdflower_questions():
     report = read_table(DATA / "crowdflower.csv")
+    two = report.assign(sure=report["_worker_id"] > "w15")
+    assert read_judgments(two).equals(read_judgments(report))
     with pytest.raises(DataError, match=r"Set `answer` to its name, from 'sure', 'verdict'\."):
-        read_judgments(report.assign(sure=report["_worker_id"] > "w15"))
+        read_judgments(two.drop(columns="verdict_gold"))
     either = read_judgments(report.replace({"verdict_gold": {"spam": "ok\nspam"}}), positive="spam")
     assert set(either["gold"].dropna()) == {0} and "accept several labels" in notes(either)
 
@@ -285,13 +288,15 @@ def test_mturk_items_keep_their_context_and_empty_slots_are_blank():
         "q,a,b,1,,1,0 p,a,,,,0,1"
     )
     rows = read_judgments(source, keep="all")
-    assert rows["item"].tolist() == ["q|a", "q|b", "p|", "p|a"]
-    assert [values(rows[c]) for c in ("label", "gold")] == [[1, 0, None, 0], [1, None, None, None]]
+    assert rows["item"].tolist() == ["q|a", "q|b", "p|a", "p|"]
+    assert [values(rows[c]) for c in ("label", "gold")] == [[1, 0, 0, None], [1, None, None, None]]
     assert read_judgments(source, columns="item=doc")["item"].tolist() == ["a", "b", "a"]
 
 
 def test_mturk_answers_named_after_their_inputs():
-    rows = read_judgments(hits("Input.left,Input.right,Answer.left,Answer.right a,b,yes,no c,d,no,no"))
+    rows = read_judgments(
+        hits("Input.left,Input.right,Answer.left,Answer.right a,b,yes,no c,d,no,no"), answer="slots"
+    )
     assert pages(rows) == [(("a", 1), ("b", 0)), (("c", 0), ("d", 0))] and "position" not in rows
     known = hits("Input.id,Input.spam,Input.rude,Answer.spam,Answer.rude a,no,no,yes,no b,yes,no,no,yes")
     with pytest.raises(DataError, match="from 'rude', 'spam'"):
@@ -300,8 +305,10 @@ def test_mturk_answers_named_after_their_inputs():
 
 def test_mturk_several_choices_and_ids_that_do_not_settle_the_item():
     source = hits("Input.post_id,Input.text,Answer.tags p,a,x|y p,b,y p,c,y|x")
-    assert read_judgments(source)["label"].tolist() == ["x|y", "y", "x|y"]
-    rows = read_judgments(source, positive="x")
+    with pytest.raises(DataError, match="differ in their other inputs"):
+        read_judgments(source)
+    assert read_judgments(source, columns="item=post_id+text")["label"].tolist() == ["x|y", "y", "x|y"]
+    rows = read_judgments(source, positive="x", columns="item=post_id+text")
     assert rows[["item", "label"]].to_numpy().tolist() == [["p|a", 1], ["p|b", 0], ["p|c", 1]]
 
 
@@ -325,7 +332,8 @@ def test_label_studio_batches(tmp_path):
     ]
     (tmp_path / "export.json").write_text(json.dumps(tasks))
     rows = read_judgments(tmp_path / "export.json", keep="all")
-    assert [values(row) for row in rows.drop(columns="text").to_numpy()] == [
+    in_order = rows.sort_values(["batch", "worker", "item", "status"]).drop(columns="text")
+    assert [values(row) for row in in_order.to_numpy()] == [
         ["r1", "1", "007", 1, 1, "kept"],
         ["r1", "1", "NA", None, 2, "blank"],
         ["r1", "2", "007", None, 1, "cancelled"],
@@ -368,7 +376,7 @@ def test_label_studio_one_item_tasks():
         (answers(1, position=["left"]), {}, "Row 1 has 'left' in 'position'"),
         (answers(1, item=["1.23457E+18"]), {}, "rounded away"),
         (answers(1, item=[2.0**60]), {}, "rounded away"),
-        (answers(*[1] * 201), {}, "limit is 200"),
+        (answers(0, *[1] * 200), {}, "limit is 200"),
         (answers(1), {"gold": {"other": 1}}, r"None of its ids \('other'\).*gold_file"),
         (answers(1), {"gold": table("item,gold i0,1 i0,0")}, "contradict.*row 1.*row 2"),
         (answers(1), {"gold": table("a,b i0,1")}, "needs one column `item`"),
@@ -377,9 +385,8 @@ def test_label_studio_one_item_tasks():
         (answers("yes", "no"), {"gold": {"i0": 1}, "positive": "no"}, "may mean yes or positive"),
         (table("worker,item,answer,rating w,i,1,2"), {}, "from 'answer', 'rating'"),
         (table("worker,item,label,label w,i,1,0"), {}, "answer column is unclear"),
-        (table("who,item,label w,i,1"), {}, "`columns` to worker=NAME, from 'who'"),
         (table("_unit_id,_trusted_judgments,q 1,3,a"), {}, "full report"),
-        (table("who,what,label w,i,1"), {}, "worker and item columns.*worker=NAME,item=NAME"),
+        (table("who,what,label w,i,1"), {}, "worker=NAME,item=NAME.*'who', 'what'"),
         (answers('{"start": 1}'), {}, "Row 1 has the label .*which is no class"),
         ([DATA / "toloka.tsv", DATA / "snow.tsv"], {}, "Read them separately"),
         ([DATA / "judgments.csv", DATA / "crowd_kit.csv"], {}, "no pages"),
@@ -395,8 +402,8 @@ def test_items():
     source = table("ID,Content,media,type 2,b,m,real 1,a,m,scam 1,a,,scam 3,,n,unknown")
     items = read_items(source, positive="scam", columns={"group": "media", "gold": "type"})
     assert [values(row) for row in items.to_numpy()] == [
-        ["1", "a", "m", 1],
         ["2", "b", "m", 0],
+        ["1", "a", "m", 1],
         ["3", None, "n", None],
     ]
     assert "Merged 1 repeated row" in notes(items)
@@ -414,7 +421,7 @@ def test_items():
 def test_features(tmp_path):
     frame = pd.DataFrame({"x10": [1 / 3, 1e-30], "x2": [True, False]}, index=[8, 7])
     expected = pd.DataFrame(
-        {"x2": [0.0, 1.0], "x10": [1e-30, 1 / 3]}, index=pd.Index(["7", "8"], name="item")
+        {"x2": [1.0, 0.0], "x10": [1 / 3, 1e-30]}, index=pd.Index(["8", "7"], name="item")
     )
     frame.to_csv(tmp_path / "f.csv", sep=";", decimal=",")
     frame.to_parquet(tmp_path / "f.parquet")

@@ -87,8 +87,8 @@ def check_statistics(table: Table, names: list[str]) -> None:
         is_headed = any(map(_STATISTIC.fullmatch, row.drop(names)))
         if (is_headed and new) or (is_short_scale and len(list(filter(_FIGURE.fullmatch, new))) > 1):
             raise DataError(
-                f"Row {number:,} holds {some(sorted(new), 3)}, which look like statistics. Delete such rows. If they "
-                "are answers, set `columns` to status= (blank), which says that every row counts."
+                f"Row {number:,} holds {some(sorted(new), 3)}, which look like statistics. Delete such "
+                "rows. If they are answers, set `columns` to status= (blank), so that every row counts."
             )
 
 
@@ -142,7 +142,7 @@ def check_roles(source: Source) -> None:
         if rivals:
             raise DataError(
                 f"No two workers differ on {found['label']!r}, so it may have come with the items. Set "
-                f"`answer` to that column or to one of {some(rivals, 40)}, whichever holds their own answers.",
+                f"`answer` to that column or to one of {some(rivals, 40)}, whichever is the workers' own.",
                 [found["label"], *rivals],
             )
 
@@ -239,7 +239,8 @@ def check_blanks(source: Source) -> None:
     blanks = len(labels) - answers
     is_tick = len(said) == 1 and not NO & said
     if is_tick and source.layout in ("wide", "respondents"):  # their empty cells have no rows
-        blanks = rows["worker"].nunique() * rows["item"].nunique() - answers
+        columns = rows["worker" if source.layout == "wide" else "item"].nunique()
+        blanks = columns * len(source.tables[0].cells) - answers
     fewest = 1 if said <= _TICKS else max(MIN_BLANKS, 0 if is_tick else answers)
     if said and blanks >= fewest:
         raise NeedsSettings(

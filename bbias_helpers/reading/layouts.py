@@ -11,7 +11,7 @@ from .families import ID_NAMES, RATER, WORKER_NAMES, Family, behind, named, numb
 from .platforms import Layout, platform
 from .roles import interpret
 from .settings import NeedsSettings, listing
-from .suggest import IDS, mentions
+from .suggest import IDS, PERSON, mentions
 from .table import NAMES, Given, Table, known_names
 from .values import each, refuse
 
@@ -102,12 +102,10 @@ def _implied(table: Table, given: Given) -> str:
         return "files"
     if table.has("worker") or not re.fullmatch(r"(.+\+)?(column|worker)", worker):
         return "long"
-    if len(named(table, answer)) > 1:
-        return (
-            "wide"
-            if table.has_role("text") or table.find("item", ID_NAMES) or not table.has("timestamp")
-            else "respondents"
-        )
+    family = named(table, answer).values()
+    if len(family) > 1 and not any(mentions(name, PERSON) for name in others if name not in family):
+        is_form = table.has("timestamp") and not (table.has_role("text") or table.find("item", ID_NAMES))
+        return "respondents" if is_form else "wide"
     if len(others) > 1 and all(map(RATER.fullmatch, others)) and not answer:
         return "wide"
     raise NeedsSettings(_UNCLEAR)

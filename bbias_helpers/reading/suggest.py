@@ -24,7 +24,7 @@ ASIDES = (
     "|sure|seconds|duration|rt|time|date|timestamp|split|source|age|gender|feedback|is|status|error"
 )
 _TIME = "time|timestamp|date"
-_PERSON = "worker|annotator|rater|coder|judge|labeler|user|participant|respondent|evaluator|reviewer|prolific"
+PERSON = "worker|annotator|rater|coder|judge|labeler|user|participant|respondent|evaluator|reviewer|prolific"
 _ANSWER = "(label|answer|response|judge?ment|annotation|vote|rating|score|choice|verdict|value)s?"
 
 
@@ -122,7 +122,7 @@ def _lists(cells: pd.DataFrame) -> Settings:
     for name, column in cells.items():
         if column.str.match(r"\[[^{\]]|\{|[^,;|]{1,20}[,;|]").mean() > 0.5 and not _is_prose(column):
             found.append(name + paths.EVERY)
-    people = [path for path in found if mentions(path.rpartition("].")[2], f"({_PERSON})s?")]
+    people = [path for path in found if mentions(path.rpartition("].")[2], f"({PERSON})s?")]
     votes = [path for path in found if path not in people and mentions(paths.last_step(path), _ANSWER)]
     return dict(zip(["answer", "worker"], votes[:1] + people[:1], strict=False)) if votes else {}
 
@@ -164,7 +164,7 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
         return {"header": False, "answer": ""}
     cells = table.cells.head(SAMPLE)
     first = cells.columns[0]
-    people = [name for name in cells if mentions(name, _PERSON) and not RATER.search(name)]
+    people = [name for name in cells if mentions(name, PERSON) and not RATER.search(name)]
     worker = given.get("worker") or next((name for name in people if (cells[name] > "").mean() > 0.9), None)
     item = given.get("item") or table.find("item", ID_NAMES)
     texts = [name for name in cells if _is_prose(cells[name])]
@@ -178,7 +178,7 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
         pass
     elif "worker" in votes or (votes and not worker and table.alone):
         layout = "nested"
-    elif any(map(RATER.search, alike)):
+    elif any(map(RATER.search, alike)) or (asked and several and item in cells and is_distinct(cells[item])):
         layout = "wide"
     elif worker and page:
         layout = "pages"
