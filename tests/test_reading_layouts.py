@@ -70,9 +70,7 @@ def test_a_question_names_each_annotators_column(name):
 
 def test_columns_of_names_beside_columns_of_answers():
     wide = table("id,annotator,label,annotator_2,label_2 a,kim,x,lee,y b,lee,y,max,y")
-    with pytest.raises(DataError, match="several people's answers"):
-        read_judgments(wide, columns="item=id")
-    rows = read_judgments(wide, layout="wide", answer="label,label_2", columns="worker=annotator,annotator_2")
+    rows = as_suggested(wide, columns="item=id")
     assert said(rows) == [("kim", "a", "x"), ("lee", "a", "y"), ("lee", "b", "y"), ("max", "b", "y")]
 
 
@@ -237,3 +235,19 @@ def test_a_header_of_two_rows(header, tmp_path):
     wide = spread(VOTES).assign(a="", b="")[["item", "text", "Imke", "a", "Joao", "b"]]
     (tmp_path / "a.csv").write_text(f"{header}\n{wide.to_csv(index=False, header=False)}")
     assert said(read_judgments(tmp_path / "a.csv", answer="kind")) == said(VOTES.query("worker != 'Kenji'"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        VOTES.rename(columns={"item": "post"}).assign(id=range(len(VOTES))),
+        VOTES.drop(columns="item"),
+        VOTES.set_axis(["wer", "was", "satz", "urteil"], axis=1),
+        VOTES.assign(worker=VOTES["worker"].map(PEOPLE.index).map("rater{}".format))
+        .pivot(index="worker", columns="item", values="label")
+        .rename_axis(None),
+    ],
+    ids=["ids of rows", "texts only", "other words", "annotators in the index"],
+)
+def test_the_suggestion_finds_the_workers_and_the_items(source):
+    assert list(as_suggested(source)[["worker", "item", "label"]].nunique()) == [3, 20, 3]

@@ -114,10 +114,7 @@ def check_roles(source: Source) -> None:
         )
     worker = found.get("worker", "")
     if table.has(f"{worker}_2"):
-        raise DataError(
-            "Each row seems to hold several people's answers. Set `layout` to wide, `answer` to the list of "
-            "the answers' columns, and `columns` to worker=A,B with the columns that hold the names."
-        )
+        raise NeedsSettings("Each row seems to hold several people's answers.")
     if worker == "column" and "batch" in rows and re.search(r"\d$", rows["worker"][0]):
         raise NeedsSettings(
             "The numbered columns may hold other people in each batch. In `columns`, worker=batch+column "

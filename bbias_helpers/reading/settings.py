@@ -59,7 +59,10 @@ def changed(settings: Settings, changes: Settings) -> Settings:
 def as_keywords(settings: Settings) -> Settings:
     """The settings that are set, as a user would type them."""
     roles = ",".join(map("=".join, settings["columns"].items()))
-    keywords: Settings = {name: listing(value) for name, value in (settings | {"columns": roles}).items()}
+    keywords: Settings = {
+        name: ",".join(as_list(value, [str(value)]))
+        for name, value in (settings | {"columns": roles}).items()
+    }
     keywords["header"] = "" if settings["header"] else False
     return {name: value for name, value in keywords.items() if value != ""}
 

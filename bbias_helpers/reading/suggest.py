@@ -136,12 +136,9 @@ def _slots(cells: pd.DataFrame) -> Settings:
 
 def _crossing(cells: pd.DataFrame, other: pd.Series) -> str | None:
     """The column that repeats its values, but seldom beside the same value of the `other`."""
-    names = [name for name in cells if not (cells[name].is_unique or mentions(name, _ANSWER))]
-    return max(
-        names,
-        key=lambda name: (is_distinct(cells[name] + other), mentions(name, IDS), -cells[name].nunique()),
-        default=None,
-    )
+    names = [name for name in cells if not mentions(name, _ANSWER) and is_distinct(cells[name] + other)]
+    names = [name for name in names if not cells[name].is_unique]
+    return max(names, key=lambda name: (mentions(name, f"item|{IDS}"), -cells[name].nunique()), default=None)
 
 
 def _answer(table: Table, cells: pd.DataFrame) -> str | None:
@@ -171,11 +168,19 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
     spare = cells.drop(columns=[worker, item, *texts, *given.values()], errors="ignore")
     asked = list(named(table, given.get("label", "")).values())
     alike = answer_columns(cells[asked] if asked else spare)
-    several = len(alike) > 1
+    # Two columns that both repeat, but never repeat a pair of values, are workers and items.
+    is_crossed = cells[first].nunique() < len(cells) / 5 and not cells.iloc[:, :2].duplicated().any()
+    several = len(alike) > 1 and not (is_crossed and not item and not texts)
     votes = _lists(cells)
     page = _slots(spare)
+    names = [name for name in cells if re.fullmatch(rf"(?i)({PERSON})[ _]?\d*", name)]
+    labels = [name for name in cells if re.fullmatch(rf"(?i){_ANSWER}[ _]?\d*", name)]
+    if len(names) == len(labels) > 1:
+        return {"layout": "wide", "answer": listing(labels), "worker": listing(names)}
     if layout:
         pass
+    elif table.has_own_index and RATER.fullmatch(table.column("worker", "index").iloc[0]):
+        layout = "respondents"
     elif "worker" in votes or (votes and not worker and table.alone):
         layout = "nested"
     elif any(map(RATER.search, alike)) or (asked and several and item in cells and is_distinct(cells[item])):
@@ -192,7 +197,10 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
     changes: Settings = {"layout": layout}
     if layout == "long":
         worker = worker or (_crossing(spare, cells[item]) if item in cells else first)
-        changes["item"] = item or _crossing(spare, table.column("worker", worker or "row"))
+        if "item" not in given and (not item or cells[item].is_unique):
+            changes["item"] = _crossing(cells, table.column("worker", worker or "row")) or item
+        else:
+            changes["item"] = item
     elif layout in ("wide", "nested", "files") and not item:
         ids = [name for name in spare if mentions(name, IDS)] if table.alone else list(cells)
         changes["item"] = shared_column(tables, ids) or (table.alone and table.numbering)
