@@ -386,7 +386,7 @@ def test_label_studio_one_item_tasks():
         (table("worker,item,answer,rating w,i,1,2"), {}, "from 'answer', 'rating'"),
         (table("worker,item,label,label w,i,1,0"), {}, "answer column is unclear"),
         (table("_unit_id,_trusted_judgments,q 1,3,a"), {}, "full report"),
-        (table("who,what,label w,i,1"), {}, "worker=NAME,item=NAME.*'who', 'what'"),
+        (table("item,text i,x j,y"), {}, "worker=NAME,item=NAME.*'item', 'text'"),
         (answers('{"start": 1}'), {}, "Row 1 has the label .*which is no class"),
         ([DATA / "toloka.tsv", DATA / "snow.tsv"], {}, "Read them separately"),
         ([DATA / "judgments.csv", DATA / "crowd_kit.csv"], {}, "no pages"),

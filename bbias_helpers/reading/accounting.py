@@ -86,10 +86,10 @@ def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
 
 def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
     """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
+    if numbered(rows, "worker", "item").max() + 1 == len(rows):  # nobody met an item twice
+        return
     place = numbered(rows, "worker", "item", "batch", "position", "status")
     is_repeated = (np.bincount(place)[place] > 1) & (rows["status"] == "kept")
-    if not is_repeated.any():
-        return
     repeats = rows.assign(place=place, turn=codes(rows, "time") if "time" in rows else 0)[is_repeated]
     first = repeats[repeats["turn"] == repeats.groupby("place")["turn"].transform("min")]
     agreed = first.groupby("place")["label"].transform("nunique") == 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError, some
+from ..tables import DataError, count, some
 from . import checks, label_studio, suggest
 from .checks import Source
 from .layouts import LAYOUTS, read_any, select_rows
@@ -100,7 +100,7 @@ def completed(refusal: NeedsSettings, path: Any, settings: Settings) -> DataErro
         else:
             keywords = as_keywords(settings)
             problems.append(
-                f"The settings below read {source.rows['item'].nunique():,} items, answered by "
+                f"The settings below read {count(source.rows['item'].nunique(), 'item')}, answered by "
                 f"{some(source.rows['worker'].unique())}. They leave these columns unused: "
                 f"{some(source.unused, 40) or 'none'}. {ready_to_paste(keywords)}"
             )
