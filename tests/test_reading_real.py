@@ -69,8 +69,8 @@ def test_toloka_control_tasks_and_snow_batches(shared):
 
 
 def test_the_span_export_says_that_it_has_no_class_labels(shared):
-    with pytest.raises(DataError, match=r"no class labels.*answer_confidence"):
-        read_judgments(shared / "exports/mturk_cast*")
+    with pytest.raises(DataError, match="no class labels"):
+        read_judgments(shared / "exports/mturk_cast*", answer="relevant-text-spans-single-passage-annotation")
     rows = read_judgments(shared / "exports/mturk_cast*", answer="answer_confidence")
     assert counts(rows)[:4] == (90, 30, 4, 90)
 

@@ -148,7 +148,7 @@ def _answer(table: Table, cells: pd.DataFrame) -> str | None:
         values = table.column("label", name).head(SAMPLE)
         variety = len(set(values) - {""})
         if variety > 1 and not (
-            mentions(name, ASIDES) or _is_prose(values) or values.str.match(r"\[?\{").any()
+            mentions(name, f"{ASIDES}|text|group") or _is_prose(values) or values.str.match(r"\[?\{").any()
         ):
             merit[name] = (mentions(paths.last_step(name), _ANSWER), -variety)
     return max(merit, key=merit.__getitem__, default=None)
