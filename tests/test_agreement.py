@@ -81,5 +81,5 @@ def test_a_wide_table_gives_what_its_long_form_gives():
     wide.iloc[::7, 0] = np.nan
     long = wide.reset_index(names="item").melt("item", var_name="worker", value_name="label").dropna()
     assert bb.agreement(wide).equals(bb.agreement(long)) and bb.aggregate(wide).equals(bb.aggregate(long))
-    with pytest.raises(bb.DataError, match="set `layout` to wide"):
+    with pytest.raises(bb.DataError, match="layout='wide'"):
         bb.aggregate(wide.set_axis(["tone", "topic", "urgent"], axis=1))

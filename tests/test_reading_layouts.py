@@ -58,7 +58,7 @@ def test_annotators_by_list_or_pattern(answer):
 
 def test_a_pattern_matches_whole_names():
     wide = spread(VOTES, "{}_label").assign(label_source="bug")
-    assert set(read_judgments(wide, answer="*_label")["worker"]) == {f"{who}_label" for who in PEOPLE}
+    assert set(read_judgments(wide, answer="*_label")["worker"]) == set(PEOPLE)
 
 
 @pytest.mark.parametrize("name", ["{{}}_{}", "{} ({{}})", "{}.{{}}"])

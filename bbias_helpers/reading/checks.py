@@ -119,7 +119,7 @@ def check_roles(source: Source) -> None:
         raise NeedsSettings(
             "The numbered columns may hold other people in each batch. In `columns`, worker=batch+column "
             "says that they do, and worker=column says that each column is one person.",
-            worker=f"{source.taken['batch']}+column" if mentions(rows["worker"][0], "worker") else "column",
+            worker=f"{source.taken['batch']}+column" if mentions(found["answer"], "worker") else "column",
         )
     made = [one.file for one in source.tables if mentions(one.file, _NOBODYS) or "(" in one.file]
     if worker == "file" and made:

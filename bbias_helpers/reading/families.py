@@ -23,9 +23,12 @@ def named(table: Table, name: str) -> Family:
         return {str(number): column for number, column in enumerate(copies, 1)}
     parts = [name] if table.matches(name) else name.split(",")
     listed = [_matching(table, part.strip()) for part in parts]
-    if all(listed):
-        return {column: column for part in listed for column in part}
-    return asking(table, name)
+    family = asking(table, name.strip("*_ "))
+    if not all(listed):
+        return family
+    # Under `*_label`, the column `Imke_label` is Imke's.
+    short = {column: rest for rest, column in family.items() if "*" in name}
+    return {short.get(column, column): column for part in listed for column in part}
 
 
 def _matching(table: Table, pattern: str) -> list[str]:
