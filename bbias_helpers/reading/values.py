@@ -11,13 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import NO, YES, DataError, some, word
+from ..tables import NO, YES, DataError, among, some, word
 
 MAX_DEPTH = 100  # of lists and objects within each other
 NESTED = r'\[\s*[\[{]|\{\s*"'  # begins a cell that is no class: spans, regions and the like
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _SCALAR = rf"{_QUOTED}|(?:-?\d++\.?+\d*+|None|True|False)(?=[\s\]])"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b'"[]{}'))
+# Zones as plain offsets. The parser would take GMT+5:30 to be behind GMT, and does not know MTurk's zones.
+_ZONES = {
+    r" ?(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?": r" \1",
+    r" PST( \d{4})?$": r"\1 -0800",
+    r" PDT( \d{4})?$": r"\1 -0700",
+}
 _TOO_DEEP = f"It cannot be read as JSON: it nests more than the limit of {MAX_DEPTH} levels. Flatten it."
 
 
@@ -69,16 +75,9 @@ def choices(value: Any) -> str:
     return "" if value == {} else cell(value)
 
 
-def ticked(options: pd.DataFrame) -> pd.Series:
-    """The names of the columns that each row has ticked, as one answer."""
-    marks = options.apply(lambda cells: cells.str.strip().str.lower())
-    # Where the other choices are left blank, a 0 is the code of the chosen one.
-    complete = ((marks != "").all(axis=1) | (marks == "").all(axis=1)).all()
-    ticks = ~marks.isin(["", "false", *["0", "no"] * bool(complete)])
-    chosen = [list(options.columns[row]) for row in ticks.to_numpy()]
-    return pd.Series(
-        [names[0] if len(names) == 1 else cell(names or None) for names in chosen], ticks.index, "str"
-    )
+def ticked(ticks: pd.DataFrame) -> pd.Series:
+    """The names of the columns that are true in each row, as one answer with `|` between them."""
+    return pd.Series(["|".join(ticks.columns[row]) for row in ticks.to_numpy()], ticks.index, "str")
 
 
 def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
@@ -106,17 +105,22 @@ def ids(cells: pd.Series, role: str) -> pd.Series:
     return cells.mask(cells == "")
 
 
+def respelt(own: pd.Series, known: pd.Series) -> pd.Series:
+    """Ids as they are spelt among the `known` ones, where only one side passed through floats: 7.0 for 7."""
+    for other in (own.str.replace(r"^(\d+)\.0$", r"\1", regex=True), own + ".0"):
+        own = own.mask(~among(own, known) & among(other, known) & ~among(other, own), other)
+    return own
+
+
 def look_alikes(cells: pd.Series, role: str) -> list[str]:
     """A note on ids that may be one id typed in two ways. They stay apart, since ids are exact."""
     distinct = cells.drop_duplicates()
-    loose = distinct.str.lower()
-    padded = loose.str.startswith("0") | loose.str.endswith(".0")
-    loose = loose.mask(padded, loose[padded].str.replace(r"^0*([0-9]+)(\.0)?$", r"\1", regex=True))
-    if not (plain := loose.str.isascii()).all():
-        loose = loose.where(plain, loose[~plain].str.normalize("NFKC"))
-    if not (alike := loose.duplicated(keep=False)).any():
+    loose = distinct if distinct.str.isascii().all() else distinct.str.normalize("NFKC")  # which is slow
+    loose = loose.str.lower().str.removesuffix(".0").str.lstrip("0")
+    alike = loose[loose.duplicated()]
+    if alike.empty:
         return []
-    pair = sorted(distinct[loose == loose[alike].min()])
+    pair = sorted(distinct[loose == alike.min()])
     return [f"Some {role} ids differ only in spelling, such as {some(pair)}, and are kept apart."]
 
 
@@ -180,10 +184,9 @@ def _counted(values: pd.Series) -> pd.Series:
 
 def _written(text: pd.Series, month_first: bool) -> pd.Series:
     short = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
-    if (dated := text[text.str.match(short)]).size:
-        first, second = (
-            dated.str.replace(short + "(?s:.*)", part, regex=True).astype(int) for part in (r"\1", r"\2")
-        )
+    dated = text[text.str.match(short)]
+    if dated.size:
+        first, second, _ = dated.str.extract(short).astype(int).to_numpy().T
         day_first = (first > 12).any() or dated.str.match(r"\d+\.").all()
         if not (day_first or month_first or (second > 12).any() or (first == second).all()):
             raise DataError(f"{dated.iloc[0]!r} may have the day or the month first. Write it as 2024-01-31.")
@@ -191,8 +194,7 @@ def _written(text: pd.Series, month_first: bool) -> pd.Series:
             raise DataError("Some dates have the day first and some the month. Write dates as 2024-01-31.")
         text = text.str.replace(short, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
         text = text.str.replace(r"^(\d\d-)", r"20\1", regex=True)
-    for zone, offset in {"PST": "-0800", "PDT": "-0700"}.items():  # MTurk's
-        text = text.str.replace(rf" {zone}( \d{{4}})?$", rf"\1 {offset}", regex=True)
+    text = text.replace(_ZONES, regex=True)
     text = text.where(text.str.contains(r"(?:^|\D)(?:19|20)\d\d(?:\D|$)"))  # or today's date would be assumed
     with warnings.catch_warnings(action="ignore"):
         return pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)

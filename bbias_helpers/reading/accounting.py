@@ -1,0 +1,129 @@
+"""Account for every row: join gold, rebuild the pages, and set duplicates aside."""
+
+import numpy as np
+import pandas as pd
+
+from ..tables import (
+    DataError,
+    among,
+    as_judgments,
+    codes,
+    count,
+    has,
+    one_per_item,
+    page_sizes,
+    renumber,
+    some,
+)
+from .items import GOLD
+from .labels import Coding
+from .table import naming
+
+_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "test_question")
+
+
+def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, notes: list[str]) -> None:
+    """Put each item's gold, from its own rows or from the `gold` given, on all of its rows."""
+    known = [rows[["item", "gold", "file", "row"]]] if "gold" in rows else []
+    if gold is not None:
+        items = pd.Index(rows["item"].unique())
+        # An id column that passed through floats has 7.0 for 7.
+        for respelt in (gold["item"].str.removesuffix(".0"), gold["item"] + ".0"):
+            gold["item"] = gold["item"].where(among(gold["item"], items) | ~among(respelt, items), respelt)
+        with naming(gold["file"].iloc[0]):
+            gold["gold"] = coding.gold(gold["gold"])
+            if not among(gold["item"], items).any():
+                raise DataError(
+                    f"None of its ids ({some(gold['item'], 3)}) is a judged item ({some(items, 3)}). "
+                    f"Check {GOLD}, or set `columns` to item=NAME for the column that holds the same ids."
+                )
+        judged = among(gold.dropna()["item"].drop_duplicates(), items)
+        notes.append(f"The gold given covers {judged.sum():,} of {count(len(items), 'item')}.")
+        if not judged.all():
+            notes.append(f"Gold for {count((~judged).sum(), 'item')} that nobody judged is not used.")
+        known.append(gold)
+    if known:
+        remedy = f"Correct one, or set `columns` to gold= (blank) to take gold from {GOLD} alone."
+        rows["gold"] = one_per_item(pd.concat(known), "gold", remedy).reindex(rows["item"]).array
+
+
+def batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
+    """Batch ids under which (`batch`, `worker`) is one page, whatever the order of the rows."""
+    if "page" in rows:
+        page = codes(rows, *rows.columns.intersection(["worker", "page", "batch"]))
+        batch = rows["batch"] if "batch" in rows else _by_content(rows["item"], page)
+    elif "batch" in rows:
+        return rows["batch"]
+    else:
+        notes.append(
+            "No pages are recorded, so each item is its own batch: labels can be aggregated, but in-batch "
+            "bias cannot be measured. If a column tells which items were shown together, set `columns` to "
+            "batch=NAME."
+        )
+        batch = rows["item"]
+        if "time" not in rows:
+            return batch
+        page = codes(rows, "worker", "item", "time")
+    # A worker who gets the same batch again is on another page: `b#2`. Usable pages come first, by time.
+    pair = numbered(rows.assign(batch=batch), "batch", "worker")
+    visits = pd.DataFrame({"pair": pair, "unused": rows["status"] != "kept", "time": rows.get("time", 0)})
+    visits = visits.groupby(page).min().sort_values(["unused", "time"], kind="stable")
+    visit = (visits.groupby("pair").cumcount() + 1).loc[page].set_axis(batch.index)
+    return batch.mask(visit > 1, batch + "#" + visit.astype("str"))
+
+
+def numbered(rows: pd.DataFrame, *columns: str) -> np.ndarray:
+    """A number for each combination of values, in those of the columns that `rows` has."""
+    return renumber(*(pd.factorize(rows[name], use_na_sentinel=False)[0] for name in columns if name in rows))
+
+
+def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
+    """An id for each row's page that depends only on the set of items on it."""
+    hashes = pd.DataFrame({"page": page, "item": pd.util.hash_array(items.to_numpy(dtype=object))})
+    sums = hashes.drop_duplicates().groupby("page")["item"].sum()
+    return sums.map("b{:016x}".format).take(page).set_axis(items.index)
+
+
+def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
+    """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
+    if numbered(rows, "worker", "item").max() + 1 == len(rows):  # nobody met an item twice
+        return
+    place = numbered(rows, "worker", "item", "batch", "position", "status")
+    is_repeated = (np.bincount(place)[place] > 1) & (rows["status"] == "kept")
+    repeats = rows.assign(place=place, turn=codes(rows, "time") if "time" in rows else 0)[is_repeated]
+    first = repeats[repeats["turn"] == repeats.groupby("place")["turn"].transform("min")]
+    agreed = first.groupby("place")["label"].transform("nunique") == 1
+    winners = first[agreed].sort_values(["place", *rows.filter(_OPTIONAL)]).drop_duplicates("place")
+    rows.loc[repeats.index.difference(winners.index), "status"] = "duplicate"
+    if not agreed.all():
+        notes.append(
+            f"In {count(first['place'][~agreed].nunique(), 'case')} a worker gave one item different answers "
+            "on one page, in no known order. All of those answers are set aside as duplicates."
+        )
+
+
+def finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
+    """The canonical table of the kept rows or of all, in the order and with the index of `rows`."""
+    rows = rows.assign(**rows.filter(["text"]).replace("", np.nan))
+    for role in rows.filter(["focal", "test_question"]):
+        rows[role] = rows[role].fillna(False).astype(bool)
+    if "test_question" in rows and not rows["test_question"].any():
+        del rows["test_question"]
+    for role in rows.filter(["label", "position"]):
+        if rows[role].dtype == "Int64" and rows[role].notna().all():
+            rows[role] = rows[role].astype("int64")
+    ours = ["batch", "worker", "item", "label", *(column for column in _OPTIONAL if has(rows, column))]
+    usable = rows.loc[rows["status"] == "kept", ours]
+    if len(usable):
+        try:
+            usable = as_judgments(usable.reset_index())
+            page_sizes(usable)
+        except DataError as error:
+            raise DataError(f"{error} Set `columns` to batch=NAME, or batch= (blank) for no pages.") from None
+    elif keep == "usable":
+        reasons = ", ".join(f"{n:,} {status}" for status, n in rows["status"].value_counts().items())
+        raise DataError(
+            f"No row is usable ({reasons}). Check `answer`. If the rows are duplicates, set `columns` to "
+            "item=A+B, with the columns that together tell the items apart."
+        )
+    return usable.set_index("index").sort_index() if keep == "usable" else rows[[*ours, "status"]]
