@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from bbias_helpers import cli
-from bbias_helpers.cli import notebooks, runner
+from bbias_helpers.cli import command, notebooks, runner
 from bbias_helpers.workbook import parameters
 from bbias_helpers.workbook.parameter_file import read_parameters
 
@@ -38,6 +38,19 @@ def empty_folder(tmp_path, monkeypatch):
         ("-p judgments_file x.csv -p positive 2 3", "list with commas"),
         (__file__, "write: -p judgments_file"),
         ("01 -p seed 1 10", "no notebook '10'"),
+        ("-p votes 1 -p votes 5", "`votes` is set twice"),
+        ("-p votes 1 --sweep votes 3,5", "`votes` is set twice"),
+        ("03 --sweep votes 3,many", "`votes` is 'many'"),
+        ("03 --sweep votes 3", "two or more"),
+        ("03 --sweep votes 3,,5", "two or more"),
+        ("03 --sweep vots 3,5", "The nearest is 'votes'"),
+        ("03 --sweep bias_strength 2,2.0", "would be the same"),
+        ("03 --sweep rounds 2,3", "would be the same"),
+        ("03 --sweep votes 3,5 --sweep k 3,5 --sweep seed 1,2", "one parameter or two"),
+        ("03 --sweep output_dir a,b", "--out"),
+        (f"03 --sweep judgments_file {__file__},absent.csv", "absent.csv"),
+        ("07 -p campaign_dir mine --sweep seed 1,2", "advance the campaign"),
+        ("07 --sweep campaign_dir a,b", "advance the campaign"),
     ],
 )
 def test_a_bad_command_is_refused_before_anything_is_written(arguments, message, tmp_path, capsys):
@@ -50,9 +63,8 @@ def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeyp
         "judgments_file: j\npositive: [007, no]\nregularization: 1e-3\nrounds: 3\nbias: none\nanswer: null"
     )
     seen = {}
-    monkeypatch.setattr(
-        runner, "run", lambda names, given, out: seen.update(parameters.checked(given)) or out
-    )
+    monkeypatch.setattr(command, "plan", lambda names, given: seen.update(parameters.checked(given)))
+    monkeypatch.setattr(runner, "run", lambda planned, out, n_jobs: out)
     assert cli.main(["run", "-f", "p.yml", "-p", "rounds", "4"]) == 0
     assert seen == {
         "judgments_file": "j",

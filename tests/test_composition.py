@@ -12,7 +12,6 @@ from sklearn.metrics import average_precision_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import bbias_helpers as bb
-from bbias_helpers.experiment import studies
 from bbias_helpers.labels.page_messages import pass_messages
 from bbias_helpers.labels.page_model import PageModel
 from bbias_helpers.learning import strategies
@@ -157,9 +156,14 @@ def test_a_campaign_composes_its_pages_once_it_has_met_a_ranking_crowd(tmp_path,
 
 @pytest.mark.slow
 def test_knowing_the_bias_pays_under_a_ranking_crowd_and_costs_nothing_without_one():
-    gains = studies.bias_study(FEATURES, bb.SimulatedCrowd(ITEMS), seeds=range(3), rounds=4, n_batches=15)
-    avoided = gains.loc["wrong labels avoided", "mean"]
-    assert avoided["ranking"] > 5 and gains.index.equals(studies.measured_bias_gains().index)
+    avoided = []
+    for seed in range(3):
+        crowd = bb.SimulatedCrowd(ITEMS, bias="ranking", bias_strength=3, seed=seed)
+        options = {"strategies": "VR:page,VR:model", "rounds": 4, "n_batches": 15, "n_seeds": 1, "seed": seed}
+        curves = bb.compare_strategies(ITEMS, FEATURES, crowd, **options).curves
+        wrong = curves.groupby("strategy")["label_error"].last()
+        avoided.append(100 * (wrong["VR:model"] - wrong["VR:page"]))
+    assert np.mean(avoided) > 5
     # Two runs soon pick different items, which moves their errors by 1.5 points. So both get one job.
     gold, costs = ITEMS["gold"].set_axis(ITEMS["item"].astype(str)), []
     for seed in range(8):

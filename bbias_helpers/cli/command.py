@@ -11,8 +11,8 @@ from pathlib import Path
 from ..tables import DataError
 from ..workbook import parameters
 from ..workbook.parameter_file import read_parameters
-from . import runner
-from .notebooks import bundled
+from . import runner, sweep
+from .notebooks import bundled, plan
 from .predict import predict
 
 
@@ -22,9 +22,16 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     listed = f"parameters: {', '.join(parameters.EVERY)}"
     run = commands.add_parser("run", help="run notebooks and write a report", epilog=listed)
-    run.set_defaults(p=[], f=[])
+    run.set_defaults(p=[], f=[], sweep=[])
     run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, name or path (default: all)")
     run.add_argument("-p", nargs=2, action="append", metavar=("NAME", "VALUE"), help="set a parameter")
+    run.add_argument(
+        "--sweep",
+        nargs=2,
+        action="append",
+        metavar=("NAME", "VALUES"),
+        help="run once for each value, such as 0,2,4",
+    )
     run.add_argument("-f", action="append", type=Path, metavar="FILE", help="YAML parameters; -p overrides")
     run.add_argument("--out", type=Path, metavar="DIR", help="where to write (default: output)")
     init = commands.add_parser("init", help="make an editable copy of the notebooks and samples")
@@ -53,6 +60,23 @@ def init(folder: Path) -> None:
     print(f"The workbook is in {folder}. From there, use `bbias run` or `jupyter lab notebooks`.")
 
 
+def _run(notebooks: list[str], options: argparse.Namespace) -> Path:
+    """Run the notebooks once, or once for each swept value, and return the report's path."""
+    names = [name for name, _ in options.p + options.sweep]
+    for name in names:
+        if names.count(name) > 1:
+            raise DataError(f"`{name}` is set twice. To compare values, give only `--sweep {name} A,B`.")
+    given = {name: value for path in options.f for name, value in read_parameters(path).items()}
+    if options.sweep:
+        given.pop("dry_run", None)  # a file that agreed to pay for one run has not agreed to several
+    given.update(options.p)
+    folder = parameters.checked({"output_dir": given.pop("output_dir", None)})["output_dir"]
+    out = options.out or Path(folder or "output")
+    if options.sweep:
+        return sweep.run(notebooks, given, dict(options.sweep), out)
+    return runner.run(plan(notebooks, given), out, given.get("n_jobs"))
+
+
 def main(arguments: list[str] | None = None) -> int:
     """Exit with 0 on success, 1 if a notebook failed, 2 if the command was refused, and 130 on Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -74,15 +98,14 @@ def main(arguments: list[str] | None = None) -> int:
         for word in options.notebooks + late:
             if len(word) == 1 and word not in leading:
                 raise DataError(f"{word!r} stands alone. Write a list with commas, or a notebook as 0{word}.")
-        given = {name: value for path in options.f for name, value in read_parameters(path).items()}
-        given.update(options.p)
-        folder = parameters.checked({"output_dir": given.pop("output_dir", None)})["output_dir"]
-        report = runner.run(options.notebooks + late, given, options.out or Path(folder or "output"))
+        report = _run(options.notebooks + late, options)
     except (DataError, OSError, runner.NotebookFailed) as error:
         print(f"bbias: {error}", file=sys.stderr)
         return 1 if isinstance(error, runner.NotebookFailed) else 2
     except KeyboardInterrupt:
         print("bbias: Stopped. Earlier results are as they were.", file=sys.stderr)
+        if getattr(options, "sweep", None):
+            print("The same command goes on with the runs that are not finished.", file=sys.stderr)
         return 130
     print(f"Report: {report.resolve()}")
     return 0

@@ -126,6 +126,12 @@ def _paper_figures(notebook: Any, markdown: Any) -> list[str]:
     return figures
 
 
+def title_of(notebook: Any) -> str:
+    """A notebook's first heading."""
+    texts = [cell.source for cell in notebook.cells if cell.cell_type == "markdown" and cell.source.strip()]
+    return texts[0].splitlines()[0].lstrip("# ") if texts else "Notebook"
+
+
 def _chapter(name: str, notebook: Any, opening: str) -> Chapter:
     markdown: Any = mistune.create_markdown(renderer=Prose(escape=True), plugins=["table", "math"])
     parts = []
@@ -136,16 +142,25 @@ def _chapter(name: str, notebook: Any, opening: str) -> Chapter:
             else "".join(map(_html, cell.get("outputs", [])))
         )
         parts.append(f'<div class="answer">{html}</div>' if ANSWER in cell.metadata.get("tags", []) else html)
-    texts = [cell.source for cell in notebook.cells if cell.cell_type == "markdown" and cell.source.strip()]
     return Chapter(
         name,
-        title=texts[0].splitlines()[0].lstrip("# ") if texts else "Notebook",
+        title=title_of(notebook),
         skipped=bool(_marked(notebook, "skipped")),
         answer="".join(map(_html, _answers(notebook))),
         opening=[_html(output) for output in _marked(notebook, opening)],
         figures=_paper_figures(notebook, markdown),
         body="".join(parts),
     )
+
+
+def page(template: str, record: dict[str, Any], **values: Any) -> str:
+    """Fill one of this folder's templates with `values`, and with the date and the facts of a `record`."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    pages = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    facts = {heading: record[key] for key, heading in FACTS.items() if record[key]}
+    return pages.get_template(template).render(date=record["date"], facts=facts, **values)
 
 
 def render(notebooks: list[Any], record: dict[str, Any]) -> str:
@@ -158,17 +173,14 @@ def render(notebooks: list[Any], record: dict[str, Any]) -> str:
     chapters = [_chapter(name, notebook, opening) for name, notebook in shown]
     inputs = [given[name] for given in record["inputs"].values() for name in SOURCES if name in given]
     saved = {name for _, notebook in shown for name in saved_files(notebook)}
-    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-    return jinja2.Template(
-        template, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-    ).render(
+    return page(
+        "report.html",
+        record,
         inputs=list(dict.fromkeys(Path(name).name for given in inputs for name in np.ravel(given))),
         title="Label report" if opening == OVERVIEW else "In-batch bias report",
-        date=record["date"],
         chapters=chapters,
         by_importance=sorted(
             chapters, key=lambda c: (c.skipped, (*ANSWER_ORDER, c.name[:2]).index(c.name[:2]))
         ),
         files={name: words for name, words in FILES.items() if name in saved},
-        facts={heading: record[key] for key, heading in FACTS.items() if record[key]},
     )

@@ -1,11 +1,12 @@
 """A run's output folder. Results are drafted apart, and replace the old ones all together or not at all."""
 
+import json
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import nbformat
@@ -47,20 +48,25 @@ def drafting(out: Path) -> Iterator[Path]:
         yield draft
 
 
-def _saved_before(out: Path, notebook: str) -> list[Path]:
-    """What an earlier run of a notebook saved. It goes, so that no stale result passes for a new one."""
-    try:
-        names = report.saved_files(nbformat.read(out / "notebooks" / notebook, 4))
-    except (OSError, ValueError):
-        return []
+def _saved_before(out: Path, notebooks: Sequence[Path]) -> list[Path]:
+    """What these notebooks, or a sweep, saved earlier. It goes, so that no stale result passes for new."""
+    names = []
+    with suppress(OSError, ValueError, KeyError):
+        names += json.loads((out / "run.json").read_bytes())["files"]
+    for notebook in notebooks:
+        with suppress(OSError, ValueError):
+            names += report.saved_files(nbformat.read(out / "notebooks" / notebook.name, 4))
     return [Path(name) for name in names if str(Path(name).parent) in FOLDERS and not KEPT.search(name)]
 
 
-def publish(draft: Path, out: Path, inputs: list[Path]) -> None:
-    """Move the old results aside and the draft's in. If any move fails, all are taken back."""
+def publish(draft: Path, out: Path, inputs: list[Path], swept: Sequence[Path] = ()) -> None:
+    """Move the old results aside and the draft's in. If any move fails, all are taken back.
+
+    A sweep's draft holds no notebooks, so it names those that it has `swept`.
+    """
     new = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
     new.sort(key=lambda name: str(name) in SEALS)
-    stale = [name for path in (draft / "notebooks").iterdir() for name in _saved_before(out, path.name)]
+    stale = _saved_before(out, [*(draft / "notebooks").iterdir(), *swept])
     old = dict.fromkeys([*reversed(new), *(name for name in stale if (out / name).resolve() not in inputs)])
     moves = [(out / name, out / REPLACED / name) for name in old if (out / name).is_file()]
     for path, _ in moves:

@@ -25,7 +25,7 @@ from ..tables import DataError
 from ..workbook.parameters import FILES, inputs_among
 from . import report, results
 from .kernels import Kernels
-from .notebooks import bundled, plan
+from .notebooks import bundled
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
 LONGEST = ("04", "07", "02", "03", "08")
@@ -100,7 +100,7 @@ def _with_folders(stage: Plan, draft: Path, shared: str) -> Plan:
     return {path: taken | folders for path, taken in stage.items()}
 
 
-def _record(planned: Plan) -> dict[str, Any]:
+def record_of(planned: Plan) -> dict[str, Any]:
     """What run.json holds. Where notebooks have different inputs, `parameters` has the first one's."""
     given: dict[str, Any] = {}
     for taken in planned.values():
@@ -122,12 +122,12 @@ def _record(planned: Plan) -> dict[str, Any]:
     }
 
 
-def run(names: list[str], given: dict[str, Any], out: Path) -> Path:
-    """Check the parameters, run the notebooks, and return the report's path."""
-    planned = plan(names, given)
+def run(planned: Plan, out: Path, at_a_time: Any) -> Path:
+    """Run notebooks with their checked parameters, and return the report's path."""
     if any(path.resolve().parent == (out / "notebooks").resolve() for path in planned):
         raise DataError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
-    record, n_jobs = _record(planned), int(float(given.get("n_jobs") or 2))
+    record = record_of(planned)
+    n_jobs = int(float(at_a_time or 2))
     with results.drafting(out) as draft:
         executed = []
         for stage in _stages(planned):

@@ -21,6 +21,9 @@ PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#707070"
 REFERENCE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "linestyle": "--"}
 POINTS: dict[str, Any] = {"fmt": "o", "color": BLUE, "capsize": 3}
 
+# Each kind of file, without the date and version that would make it differ from run to run.
+FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
 
 class Chart(Figure):
     """A matplotlib figure that shows as an image, with its `description` for those who cannot see it."""
@@ -31,19 +34,20 @@ class Chart(Figure):
     def stamp(self, text: str) -> "Chart":
         """Write a mark such as "simulated data" in the corner, unless there is one already."""
         if text and not self.get_suptitle():
-            self.suptitle(text, x=0.995, ha="right", fontsize=9, style="italic", color=GREY)
+            self.suptitle(text, x=0.995, ha="right", fontsize=9, color=GREY)
         return self
 
     def image(self, kind: str = "png") -> bytes:
-        """The figure as "png" or "svg". The same figure always gives the same bytes."""
+        """The figure as "png", "svg" or "pdf". The same figure always gives the same bytes."""
         if self.stale or not hasattr(
             self, "_images"
         ):  # stale is matplotlib's mark for a figure that has changed
             self._images = {}
         if kind not in self._images:
-            file, no_date = io.BytesIO(), {"Software": None} if kind == "png" else {"Date": None}
-            with matplotlib.rc_context({"svg.hashsalt": "bbias"}):
-                self.savefig(file, format=kind, metadata=no_date)
+            file = io.BytesIO()
+            # Type 42 embeds TrueType fonts. Publishers refuse matplotlib's usual Type 3.
+            with matplotlib.rc_context({"svg.hashsalt": "bbias", "pdf.fonttype": 42}):
+                self.savefig(file, format=kind, metadata=FORMATS[kind])
             self.set_layout_engine(None)  # laying it out takes most of the time, and once is enough
             self._images[kind], self.stale = file.getvalue(), False
         return self._images[kind]

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 from filelock import FileLock
+from IPython.display import Latex
 
 from ..markup import Link, Note
-from ..plots import Chart
+from ..plots.chart import FORMATS, Chart
 from ..reading.writing import write_csv, write_whole
 from .inputs import Inputs
 
@@ -35,14 +36,15 @@ def write_table(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> Link
 
 
 def save(data: Inputs, **results: Any) -> Saved | None:
-    """Save tables as CSV, notes as text and figures as PNG and SVG, if `output_dir` is set.
+    """Save tables as CSV, notes as text and figures as PNG, SVG and PDF, if `output_dir` is set.
 
     Parameters
     ----------
     data : Inputs
         From `load`.
     **results
-        By the file's name: a table, note or figure, or a tuple of them. A skipped or empty one gets no file.
+        By the file's name: a table, note, figure or IPython `Latex`, or a tuple of them. A skipped or empty
+        one gets no file.
     """
     if not (folder := data.given.get("output_dir")):
         return None
@@ -51,12 +53,15 @@ def save(data: Inputs, **results: Any) -> Saved | None:
         stem = f"{data.given['number']}_{name}"
         for one in result if isinstance(result, tuple) else [result]:
             if isinstance(one, Chart):
-                for kind in ("png", "svg"):
+                for kind in FORMATS:
                     saved.append(f"figures/{stem}.{kind}")
                     write_whole(Path(folder, saved[-1]), one.stamp(data.stamp).image(kind))
             elif isinstance(one, pd.DataFrame | pd.Series) and not one.empty:
                 saved.append(f"tables/{stem}.csv")
                 write_table(one, Path(folder, saved[-1]), data.stamp)
+            elif isinstance(one, Latex):
+                saved.append(f"tables/{stem}.tex")
+                write_whole(Path(folder, saved[-1]), one.data.encode())
             elif type(one) is Note:
                 saved.append(f"tables/{stem}.txt")
                 write_whole(Path(folder, saved[-1]), f"{one!r}\n".encode())

@@ -7,7 +7,7 @@ from functools import cache
 import pandas as pd
 
 from bbias_helpers import plots
-from bbias_helpers.experiment import Arm, curves, studies
+from bbias_helpers.experiment import Arm, curves
 
 from .common import FIGURES, NO_SHARED, SHARED, in_last_release, interval, markdown, run_parts
 from .corpora import REAL
@@ -15,11 +15,20 @@ from .worlds import WORLDS, runs
 
 CELL = ["world", "crowd", "pages"]
 UNTUNED = "CID, 14%"  # texts that no setting was chosen on
+STRENGTHS = {
+    "none": 0,
+    "polarised": 1,
+    "quota": 1,
+    "assimilation": 1,
+    "position": 1,
+    "contrast": 1,
+    "ranking": 3,
+}
 
 
 @cache
 def cell(strategy, name, bias, pages, seeds):
-    return runs(strategy, [name], bias, studies.KINDS_OF_CROWD[bias], seeds, {"pages": pages})
+    return runs(strategy, [name], bias, STRENGTHS[bias], seeds, {"pages": pages})
 
 
 def cells(strategies, worlds, crowds, layouts, seeds):
@@ -82,14 +91,19 @@ def peers(seeds):
 
 
 def by_crowd(seeds):
-    """What knowing the bias adds on the real texts, by kind of crowd. Notebook 04 draws this table."""
-    found = cells(["auto", "VR:model"], REAL, studies.KINDS_OF_CROWD, ["fixed"], seeds)
-    found["strategy"] = found["strategy"].map({"auto": "aware", "VR:model": "blind"})
-    table = studies.bias_gains(found).round(2)
-    table.to_csv(studies.MEASURED)
-    print(markdown(table))
-    chart = plots.bias_gains(table).stamp("real texts, simulated crowds")
-    (FIGURES / "bias_gains.png").write_bytes(chart.image())
+    """What knowing the bias adds on the real texts, by kind of crowd, in points."""
+    found = cells(["auto", "VR:model"], REAL, STRENGTHS, ["fixed"], seeds)
+    measures = {
+        "average precision gained": precision(found, ["crowd", "seed"]),
+        "wrong labels avoided": -wrong(found, ["crowd", "seed"]),
+    }
+    axes = plots.row(2, width=3.9, sharey=True)
+    for ax, (measure, means) in zip(axes, measures.items(), strict=True):
+        gains = curves.with_interval((means["auto"] - means["VR:model"]).groupby("crowd", sort=False))
+        print(measure, markdown(gains.round(2)), sep="\n")
+        chart = plots.gains(gains, f"{measure} (points)", ax)
+    axes[0].set_ylabel("the crowd's page effect")
+    (FIGURES / "bias_gains.png").write_bytes(chart.stamp("real texts, simulated crowds").image())
 
 
 def reshuffled(seeds):

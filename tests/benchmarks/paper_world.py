@@ -2,8 +2,10 @@
 
 import pandas as pd
 
-from bbias_helpers import plots
-from bbias_helpers.experiment import METRICS, PUBLISHED, Arm, curves, studies
+from bbias_helpers import compare_strategies, plots
+from bbias_helpers.experiment import METRICS, PUBLISHED, Arm, curves
+from bbias_helpers.experiment.sweeps import sweep
+from bbias_helpers.simulation.paper_world import PAPER_RIDGE, paper_crowd, paper_features, paper_items
 
 from .common import FIGURES, interval, markdown, run_parts
 
@@ -11,9 +13,18 @@ ARMS = {name: name for name in PUBLISHED.index} | {"WDA without β": Arm("WDA", 
 ARMS["auto"] = "auto"
 
 
+def one_run(items, seed):
+    """Each seed draws the workers, the noise in the features and the split."""
+    world = items, paper_features(items, seed=seed), paper_crowd(items, seed=seed)
+    return compare_strategies(
+        *world, strategies=ARMS, seed=seed, n_seeds=1, regularization=PAPER_RIDGE
+    ).curves
+
+
 def table(seeds):
     """Table 2 in percent, with 95% intervals over seeds."""
-    found = studies.paper_world(seeds, strategies=ARMS, n_jobs=-1)
+    items = paper_items()
+    found = pd.concat(sweep(one_run, [(items, seed) for seed in seeds], n_jobs=-1), ignore_index=True)
     ours, paired = {}, {}
     for metric in PUBLISHED:
         runs = curves.single_runs(found, metric)
