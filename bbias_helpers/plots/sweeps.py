@@ -117,7 +117,7 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: 
         ax.tick_params(labelleft=True, labelbottom=True)
     for unused in axes.flat[len(tables) :]:
         unused.set_visible(False)
-    values = np.append(whole[[drawing.y, "low", "high"]], drawing.no_effect).astype(float)
+    values = whole[[drawing.y, "low", "high"]].assign(no_effect=drawing.no_effect).to_numpy(float)
     values = values[np.isfinite(values)]
     room = np.ptp(values) / 20 or 1
     ax.set_ylim(values.min() - room, values.max() + room)

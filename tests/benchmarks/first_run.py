@@ -7,13 +7,24 @@ import sys
 import tempfile
 import time
 
+import numpy as np
 import pandas as pd
 import psutil
+
+import bbias_helpers as bb
 
 from .common import RELEASE, ROOT, SHARED, markdown
 
 RUN = ["-c", "import sys; from bbias_helpers.cli import main; sys.exit(main())", "run", "--out", "OUT"]
 TEST = "-m pytest -q -n 2 --dist loadgroup --nbval --nbval-current-env notebooks tests"
+
+
+def write_job(path):
+    """A simulated job of 30,000 judgments on pages of five, with no text and no gold."""
+    items = bb.example_items()
+    batches = bb.random_batches(items, n_batches=1200)
+    judgments = bb.SimulatedCrowd(items, votes=5)(batches, np.random.default_rng(0))
+    judgments[["batch", "worker", "item", "label", "position"]].to_csv(path, index=False)
 
 
 def resident(process):
@@ -45,7 +56,10 @@ def main():
     with tempfile.TemporaryDirectory() as before:
         subprocess.run(["git", "clone", "--quiet", ROOT, before], check=True)
         subprocess.run(["git", "checkout", "--quiet", options.commit], cwd=before, check=True)
-        for name, arguments in [("bbias run", RUN)] * options.runs + [("make test", TEST.split())]:
+        job = f"{before}/job.csv"
+        write_job(job)
+        runs = [("bbias run", RUN), ("on 30,000 judgments", [*RUN, "-p", "judgments_file", job])]
+        for name, arguments in runs * options.runs + [("make test", TEST.split())]:
             rows.append((name, *measured(arguments, before), *measured(arguments, ROOT)))
     table = pd.DataFrame(rows, columns=["command", "seconds before", "MB before", "seconds", "MB"])
     table = table.groupby("command").median()
