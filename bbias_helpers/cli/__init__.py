@@ -2,8 +2,8 @@
 
 import sys
 
-# papermill imports jsonschema, which builds this optional parser of web addresses if it can. That takes as
-# long as all our other imports, and no notebook needs it. None makes its import fail, which jsonschema allows.
+# papermill imports jsonschema, which builds this optional parser of web addresses if it can. That takes
+# nearly as long as all our other imports, and a run has no use for it. With None here, jsonschema skips it.
 sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 from .command import init, main  # noqa: E402

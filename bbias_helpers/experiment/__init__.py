@@ -1,4 +1,4 @@
-"""The paper's section 5: its protocol, metrics, learning curves and case pairs, and studies of WDA."""
+"""The paper's section 5: its protocol, metrics, learning curves and case pairs, and an ablation."""
 
 from . import cases, curves, studies
 from .comparison import Comparison
