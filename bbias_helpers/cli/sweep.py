@@ -15,7 +15,7 @@ from . import results, runner, sweep_report
 from .notebooks import plan
 
 FINISHED = ".finished"  # holds a run's `_fingerprint`
-MACHINES = ("n_jobs", "scheduler")  # these change how long a run takes, and not its results
+WHERE_IT_RUNS = ("n_jobs", "scheduler", "output_dir", "shared_dir")  # these do not change a run's results
 
 
 def _values(name: str, text: str) -> list[str]:
@@ -53,7 +53,9 @@ def _folder(out: Path, values: dict[str, str]) -> Path:
 def _sources(planned: runner.Plan) -> str:
     """A hash of all that a run's results depend on: its settings, input files, notebooks and libraries."""
     record = runner.record_of(planned)
-    settings = [{name: taken[name] for name in taken if name not in MACHINES} for taken in planned.values()]
+    settings = [
+        {name: taken[name] for name in taken if name not in WHERE_IT_RUNS} for taken in planned.values()
+    ]
     digest = hashlib.sha256(repr([settings, record["sha256"], record["versions"]]).encode())
     # A parameter that a user has added to a notebook may name a file too.
     named = [Path(str(value)) for taken in settings for value in taken.values() if os.path.isfile(str(value))]
