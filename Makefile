@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 BENCHMARKS ?= effects verdicts labels estimates batch_size reading speed scale wda \
-	composition classes embedding paper_world campaigns first_run
+	composition classes embedding paper_world campaigns first_run panels
 
 .PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%
@@ -27,7 +27,7 @@ lint: $(VENV)/installed-test $(VENV)/installed-dev
 	$(BIN)/mypy
 
 test-browser: $(VENV)/installed-test $(VENV)/installed-dev  ## needs Chromium on PATH or in BBIAS_CHROMIUM
-	$(ONE_THREAD) $(BIN)/pytest -q -m browser tests/test_browser.py
+	$(ONE_THREAD) $(BIN)/pytest -q -m browser tests/test_browser.py tests/test_browser_study.py
 
 test-install: $(VENV)/installed-test $(VENV)/installed-dev  ## a wheel at the newest and lowest versions, from git, and conda's solve
 	$(ONE_THREAD) $(BIN)/pytest -q -rs -m install tests/test_install.py

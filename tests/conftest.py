@@ -6,6 +6,7 @@ from bbias_helpers.cli import runner
 
 from . import in_process, stand_in
 from .benchmarks.common import NO_SHARED, SHARED
+from .browser import home, lab, page  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """The paper's active learning protocol (section 5), run for several strategies over paired seeds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..simulation.crowd import Crowd
 from ..tables import DataError, some
 from ..tables.checks import check
 from .comparison import Comparison
-from .run import Arm, World, run_arm, split
+from .run import Arm, Run, World, run_arm, split
 from .sweeps import sweep
 
 POOL_SHARE = 0.9
@@ -25,9 +25,10 @@ Strategies = str | Sequence[Any] | Mapping[str, Any]
 
 
 def _scaled(
-    pools: list[pd.DataFrame], rounds: int, n_batches: int, k: int, per_group: int
+    items: pd.DataFrame, seeds: range, rounds: int, n_batches: int, k: int, per_group: int
 ) -> tuple[int, int, list[str]]:
     """The rounds and batches that every seed's pool can fill, and a note if that is less than was asked."""
+    pools = [items[split(items, seed) == "pool"] for seed in seeds]
     held = [np.bincount(tables.group_codes(pool)) // k for pool in pools]
     if not (total := min(int(batches.sum()) for batches in held)):
         raise DataError(f"No group has {k} items with gold left for the pool. Lower `k`, or drop `group`.")
@@ -79,6 +80,12 @@ def with_gold(items: pd.DataFrame, fewest: int = 10) -> pd.DataFrame:
         rarest = f"{some([sizes.idxmin()])} has {sizes.min()}"
         raise DataError(f"{needs} at least {fewest} gold items of each class, and {rarest}.")
     return items.loc[gold.index].reset_index(drop=True)
+
+
+def _world(items: pd.DataFrame, features: pd.DataFrame, crowd: Crowd) -> World:
+    items = with_gold(items)
+    classes = tables.Classes(map(str, tables.classes_of(items["gold"])))
+    return World(items, tables.by_item(features, "features").sort_index(), crowd, classes)
 
 
 def compare_strategies(
@@ -153,18 +160,15 @@ def compare_strategies(
     check_crowd_model(options.get("crowd_model"))
     if deals and pages != "redealt":
         raise DataError('`deals` counts reshuffled pages. Set `pages` to "redealt", or leave it out.')
-    items = with_gold(items)
-    classes = tables.Classes(map(str, tables.classes_of(items["gold"])))
+    world = _world(items, features, crowd)
     if strategies is None:
-        strategies = FOR_TWO_CLASSES if classes.binary else FOR_MANY_CLASSES
-    arms = arms_of(strategies, len(classes.labels))
-    features = tables.by_item(features, "features").sort_index()
+        strategies = FOR_TWO_CLASSES if world.classes.binary else FOR_MANY_CLASSES
+    arms = arms_of(strategies, len(world.classes.labels))
     seeds = range(seed, seed + n_seeds)
-    pools = [items[split(items, one) == "pool"] for one in seeds]
-    rounds, n_batches, notes = _scaled(pools, rounds, n_batches, k, max_per_group)
+    rounds, n_batches, notes = _scaled(world.items, seeds, rounds, n_batches, k, max_per_group)
     options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
     options.update(pages=pages, deals=deals, classifier=classifier)
-    shared = World(items, features, crowd, classes), rounds, pilot_batches, options
+    shared = world, rounds, pilot_batches, options
     tasks = [(name, arm, one, *shared) for name, arm in arms.items() for one in seeds]
     runs = sweep(run_arm, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     curves, judgments, pilots = (pd.concat(parts, ignore_index=True) for parts in zip(*runs, strict=True))
@@ -177,3 +181,45 @@ def compare_strategies(
     comparison.notes = curves.attrs["notes"] = notes
     comparison.pilot = pilots.drop_duplicates("seed", ignore_index=True)
     return comparison
+
+
+def growing_curves(
+    items: pd.DataFrame,
+    features: pd.DataFrame,
+    crowd: Crowd,
+    *,
+    strategies: Strategies,
+    rounds: int,
+    n_seeds: int,
+    seed: int,
+    pilot_batches: int,
+    **options: Any,
+) -> Iterator[tuple[pd.DataFrame, int, list[str]]]:
+    """The scores of `compare_strategies`, with all its runs taking each round together.
+
+    Parameters
+    ----------
+    items, features, crowd, strategies, rounds, n_seeds, seed, pilot_batches, **options
+        As for `compare_strategies`, but nothing is checked and nothing has a default.
+
+    Yields
+    ------
+    tuple
+        After each round: the curves so far, the number of rounds in all, and any notes on scaling down.
+    """
+    world = _world(items, features, crowd)
+    seeds = range(seed, seed + n_seeds)
+    size = options["n_batches"], options["k"], options["max_per_group"]
+    rounds, options["n_batches"], notes = _scaled(world.items, seeds, rounds, *size)
+    arms = arms_of(strategies, len(world.classes.labels))
+    runs = [(name, Run(world, arm, one, options)) for name, arm in arms.items() for one in seeds]
+    points = []
+    for number in range(rounds + 1):
+        for name, run in runs:
+            if number > 0:
+                run.play(number)
+            elif run.arm.strategy == "WDA":
+                run.buy_pilot(pilot_batches)
+            points.append({"strategy": name, "seed": run.seed, "round": number, **run.scores(run.learner)})
+        if number > 0:
+            yield pd.DataFrame(points), rounds, notes

@@ -8,7 +8,7 @@ from .chart import Chart, row
 from .estimates import corrected
 from .jobs import calibration, page_sizes, pages, quality, raters, threshold, votes_by_round, workers
 from .model import betas, convergence, factor_graph, graph, page_counts
-from .rate_ratios import ratios
+from .rate_ratios import figures_1_and_2, ratios
 from .strategies import (
     bias_gains,
     gains,

@@ -48,3 +48,16 @@ def _panel(table: pd.DataFrame, rate: str, by: str, ax: Axes) -> Axes:
 def ratios(table: pd.DataFrame, by: str) -> list[Axes]:
     """`rate_ratios`: the paper's Figure 1 if it is `by` "size", and Figure 2 if by "positives"."""
     return [_panel(table, rate, by, ax) for rate, ax in zip(("TPR", "FPR"), row(2), strict=True)]
+
+
+@drawn("TPR and FPR ratios by page size and by the number of other positives, with 95% intervals")
+def figures_1_and_2(tables: dict[str, pd.DataFrame]) -> np.ndarray:
+    """A row of `ratios` for each table, under its treatment's name. Fixed margins make it quick to draw."""
+    grid = row(2, rows=2, height=5.4)
+    figure = grid[0, 0].figure
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left=0.08, right=0.99, bottom=0.09, top=0.9, wspace=0.22, hspace=0.45)
+    for number, (by, table) in enumerate(tables.items()):
+        for rate, ax in zip(("TPR", "FPR"), grid[number], strict=True):
+            _panel(table, rate, by, ax).set_title(f"Figure {number + 1}, {rate}", loc="right", fontsize=10)
+    return grid
