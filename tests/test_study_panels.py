@@ -90,6 +90,12 @@ def test_the_command_of_03_gives_its_panels_betas(run):
     assert numbers_in(panel) == batch["beta"].round(2).tolist()
 
 
+@pytest.mark.slow
+def test_with_too_few_votes_for_the_adjusted_beta_the_papers_beta_stays():
+    _, panel = notebook_cells("03", "crowd-panel", votes=1, k=2)
+    assert len(numbers_in(panel)) == 3
+
+
 def curves_panel(**parameters):
     """Notebook 04's panel, after the notebook's own comparison."""
     return notebook_cells("04", "cell-18 cell-19 cell-20 cell-53 cell-54", **SAMPLE | BRIEF | parameters)[1]
