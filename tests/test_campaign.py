@@ -436,3 +436,17 @@ def test_files_with_only_texts_are_added_once_each(tmp_path):
         sizes.append(len(campaign.items))
     assert sizes == [34, 34, 34, 35] and len(campaign.advance()) == 35
     assert sorted(campaign.items["text"]) == sorted([*first, *second[:3], "and another", "the last"])
+
+
+def test_an_export_with_a_second_question_is_read_by_the_campaigns_classes(campaign):
+    sent = campaign.batches(1).pivot(index="batch", columns="position", values="item")
+    hits = pd.DataFrame({"HITId": sent.index, "AssignmentId": sent.index, "WorkerId": "w1"})
+    hits["Input.batch"] = sent.index
+    for slot, items in sent.items():
+        hits[f"Input.item_{slot}"] = items.array
+        hits[f"Answer.spam_{slot}"] = TRUTH[items].map({0: "no", 1: "yes"}).array
+    hits["Answer.feedback"] = ["", "a nice task", "", ""]
+    campaign.take_in(hits)
+    taken = campaign.judgments()
+    assert len(taken) == 12
+    assert (taken["label"] == taken["item"].map(TRUTH)).all()

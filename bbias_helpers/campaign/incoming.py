@@ -1,5 +1,7 @@
 """Results: check a file against what was sent, and decide which of all the answers count."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +100,28 @@ def _answers(
     return rows[COLUMNS]
 
 
+def _fitting_answers(
+    table: Table, sent: pd.DataFrame, settings: Settings, given: dict[str, Any], positive: Any
+) -> pd.DataFrame:
+    """Of several questions in an export, ours is the one whose answers are all among the classes."""
+    try:
+        return _answers(table, sent, settings, given, positive)
+    except DataError as unclear:
+        fitting = {}
+        for question in [] if "label" in given else unclear.choices:
+            with suppress(DataError):
+                rows = _answers(
+                    replace(table, notes=[]), sent, settings, given | {"label": question}, positive
+                )
+                if (rows["status"] == "kept").any():
+                    fitting[question] = rows
+        if len(fitting) != 1:
+            raise
+    question, rows = fitting.popitem()
+    table.notes.append(f"The answers are in {question!r}.")
+    return rows
+
+
 def read_answers(
     name: str,
     data: bytes,
@@ -118,7 +142,7 @@ def read_answers(
             continue
         with naming(table.name):
             if not table.cells.empty:
-                parts.append(_answers(table, sent, settings, given, positive))
+                parts.append(_fitting_answers(table, sent, settings, given, positive))
         notes += [f"{Path(name).name}: {note}" for note in table.notes]
     if not any((part["status"] != "blank").any() for part in parts):
         raise DataError(f"{name}: It holds no answer yet. Fill in `label`, or export again later.")

@@ -10,10 +10,8 @@ from .jobs import calibration, page_sizes, pages, quality, raters, threshold, vo
 from .model import betas, convergence, factor_graph, graph, page_counts
 from .rate_ratios import figures_1_and_2, ratios
 from .strategies import (
-    bias_gains,
     gains,
     learning_curves,
     relaxation,
     single_runs,
-    study,
 )

@@ -29,7 +29,6 @@ from .chart import (
 
 LOOKS = {"RND": (GREY, "x"), "MU": (BLUE, "o"), "DA": (ORANGE, "s"), "WDA": (RED, "D"), "VR": (GREEN, "^")}
 LOOKS["MARGIN"] = LOOKS["VR"]  # each is our default
-FACTORS = {"bias": "bias (polarised < 0 < quota)", "clarity": "log-odds of a right answer"}
 
 
 def _look(strategy: str, place: int) -> dict[str, Any]:
@@ -135,24 +134,6 @@ def single_runs(runs: pd.DataFrame, published: pd.Series, metric: str, ax: Axes 
     return ax
 
 
-@drawn("Average precision less MU's, as one setting changes")
-def study(table: pd.DataFrame) -> Any:
-    """`wda_study`: a panel for each factor."""
-    axes = np.atleast_1d(row(table["factor"].nunique(), width=2.5, sharey=True))
-    for ax, (factor, rows) in zip(axes, table.groupby("factor", sort=False), strict=True):
-        for place, (strategy, points) in enumerate(rows.groupby("strategy", sort=False)):
-            x = np.arange(len(points)) + (place - 1) * 0.06
-            ax.errorbar(
-                x, points["mean"], error_bars(points, "mean"), elinewidth=0.8, **_look(strategy, place)
-            )
-        ax.axhline(0, **REFERENCE)
-        ax.set_xticks(range(len(points)), [f"{value:g}" for value in points["value"]])
-        ax.set_xlabel(FACTORS.get(factor, factor))
-    axes[0].set_ylabel("average precision\nless MU's (points)")
-    legend_above(axes[0])
-    return axes
-
-
 @drawn("What each step adds, with 95% intervals")
 def gains(table: pd.DataFrame, xlabel: str, ax: Axes | None = None) -> Axes:
     """Named differences with their intervals."""
@@ -162,14 +143,3 @@ def gains(table: pd.DataFrame, xlabel: str, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(table)), [plain(name) for name in table.index])
     ax.set(xlabel=xlabel, ylim=(len(table) - 0.5, -0.5))
     return ax
-
-
-@drawn("What knowing the bias adds under each kind of crowd, with 95% intervals")
-def bias_gains(table: pd.DataFrame) -> Any:
-    """`studies.bias_gains`: a panel for each measure."""
-    by_measure = table.groupby("measure", sort=False)
-    axes = row(by_measure.ngroups, width=3.9, sharey=True)
-    for ax, (measure, rows) in zip(axes, by_measure, strict=True):
-        gains(rows.droplevel("measure"), f"{measure} (points)", ax)
-    axes[0].set_ylabel("the crowd's page effect")
-    return axes

@@ -179,33 +179,6 @@ def pilot(comparison: Comparison) -> str:
     )
 
 
-def two_utilities(bands: dict[str, pd.DataFrame]) -> str:
-    """`studies.two_utilities`, in words."""
-    sent = bands["Positives sent"]["mean"].groupby("strategy", sort=False).mean()
-    last = bands["Average precision"]["mean"].groupby("strategy", sort=False).last()
-    return (
-        f"With equation 6, {sent.iloc[0]:.0f}% of the items sent are positive, and average precision ends at "
-        f"{last.iloc[0]:.0f}%. With the pool's entropy, {sent.iloc[1]:.0f}% are positive, and average "
-        f"precision ends at {last.iloc[1]:.0f}%."
-    )
-
-
-def bias_gains(gains: pd.DataFrame, studied: bool) -> list[str]:
-    """Where `studies.bias_gains` come from, and the crowds under which they are clear."""
-    said = [
-        "The figure is from a short run on this notebook's items, with each page effect in turn."
-        if studied
-        else "The figure is not from this run. It shows our benchmark on public texts, over 20 seeds "
-        "(`make bench BENCHMARKS=composition`). For this notebook's items, set `study` to `small`."
-    ]
-    for measure, rows in gains.groupby("measure", sort=False):
-        clear = rows.droplevel("measure").query("low > 0 or high < 0")["mean"]
-        listed = ", ".join(f"{gain:+.1f} points under {crowd}" for crowd, gain in clear.items())
-        rest = f"No clear change under the other {len(rows) - len(clear)} crowds." * (len(clear) < len(rows))
-        said.append(f"{measure.capitalize()}: {f'{listed}. {rest}' if listed else 'no clear change.'}")
-    return said
-
-
 def best_strategy(comparison: Comparison) -> Answer:
     curves, notes = comparison.curves, comparison.notes
     means = summarise.averages(curves)
@@ -262,9 +235,3 @@ def paper_world(curves: pd.DataFrame) -> str:
         f"In R@.95, WDA less MU runs from {lead.min():+z.0f} to {lead.max():+z.0f} points over "
         f"{count(len(lead), 'run')}. The paper's one run gave {published['WDA'] - published['MU']:+.0f}."
     )
-
-
-def wda_against_mu(study: pd.DataFrame) -> str:
-    """`wda_study`, in words."""
-    ahead, behind = (study["low"] > 0).sum(), (study["high"] < 0).sum()
-    return f"WDA is clearly ahead of MU in {ahead} of {len(study)} settings, and clearly behind in {behind}."
