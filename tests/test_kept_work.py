@@ -101,7 +101,7 @@ def test_checks_still_count_after_a_change_of_setting(classes, change):
     fill(truth)
     before = share_of_spam(label())
     after = label(**change)
-    assert after.measure().attrs["checked"] == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
+    assert after.measure()["checked"].max() == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
     assert [path.name for path in TABLES.glob("*check_sample*")] == [SHEET.name]
     assert ("text" in sheet_in(SHEET)) == ("columns" in change) and not [*TABLES.glob("*earlier*")]
     assert share_of_spam(label(**change, checked_file=str(SHEET))) == share_of_spam(after)
@@ -174,7 +174,7 @@ def test_a_file_exported_under_a_new_name_is_told_how_to_take_over_the_work():
     assert classes_in()[item] == "ham"
     assert ["'job.csv: label'" in note and "`job_name`" in note for note in again.notes] == [True, True]
     again = label(judgments_file="again.csv", job_name="job.csv: label")
-    assert again.measure().attrs["checked"] == 200
+    assert again.measure()["checked"].max() == 200
     assert classes_in()[item] == "spam"
 
 
@@ -379,7 +379,7 @@ def test_two_questions_in_one_file_share_neither_checks_nor_corrections():
     rude = label(answer="rude")
     assert not rude.has_checks and (rude.labels["label"] == rude.labels["voted_label"]).all()
     assert not of_file(str(LABELS)).has_checks
-    assert SHEET.name in rude.notes[0] and label(answer="spammy").measure().attrs["checked"] == 200
+    assert SHEET.name in rude.notes[0] and label(answer="spammy").measure()["checked"].max() == 200
 
 
 @pytest.mark.parametrize("other", ["labels", "texts"])
@@ -444,7 +444,7 @@ def test_a_workbook_beside_the_sheet_counts_with_the_widgets_checks_and_is_never
     desk.tick("", page["batch"], ["ham"])
     with pytest.raises(bb.DataError, match=book.name):
         desk.tick("", sheet["design"][0], ["ham"])
-    assert label(n_checks=220).measure().attrs["checked"] == 51 and book.read_bytes() == work
+    assert label(n_checks=220).measure()["checked"].max() == 51 and book.read_bytes() == work
     fill(truth.map({"ham": "spam", "spam": "ham"}), rows=1)
     with pytest.raises(bb.DataError, match=f"{SHEET.name} and .*{book.name}: .*checked twice"):
         label().measure()
@@ -460,7 +460,7 @@ def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
         correct({item: "spam"})
         results.publish(draft, Path("output"), [])
     assert "06_labels_earlier_1.csv" in capsys.readouterr().err
-    assert label().measure().attrs["checked"] == 200 and classes_in()[item] == "spam"
+    assert label().measure()["checked"].max() == 200 and classes_in()[item] == "spam"
 
 
 SETTINGS = {
@@ -517,7 +517,7 @@ def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correct
             edit()
         assert sheet_in(SHEET)["gold"].ne("").sum() == written["checks"]
     last = label()
-    assert last.job.named().equals(expected) and last.measure().attrs["checked"] == written["checks"]
+    assert last.job.named().equals(expected) and last.measure()["checked"].max() == written["checks"]
 
 
 def as_released(version):
@@ -534,7 +534,7 @@ def test_the_checks_of_an_earlier_release_count_and_its_labels_file_is_kept(chan
     for aggregation in ("dawid-skene", "majority"):
         checks = label(**change, aggregation=aggregation)
         own = sheet["item"].isin(checks.job.own.ids)
-        assert checks.measure().attrs["checked"] == (sheet["gold"][own] != "").sum() > 20
+        assert checks.measure()["checked"].max() == (sheet["gold"][own] != "").sum() > 20
     assert sheet_in(SHEET).drop(columns="job_name").equals(sheet)
     assert (TABLES / "06_labels_earlier_1.csv").read_bytes() == labels
 
@@ -556,7 +556,7 @@ def test_the_history_and_the_corrections_of_version_1_open():
     as_released("history_v1")
     checks = label(positive="spam", n_checks=32)
     assert len(sheet_in(SHEET)) == 32  # which takes the labels of the draw
-    assert checks.measure().attrs["checked"] == 20
+    assert checks.measure()["checked"].max() == 20
     assert classes_in()["0010"] == "spam"
 
 
@@ -565,7 +565,7 @@ def test_a_sheet_whose_accents_a_spreadsheet_garbled_still_counts():
     label()
     fill(truth)
     SHEET.write_text(SHEET.read_text(encoding="latin-1"), encoding="utf-8")
-    assert label().measure().attrs["checked"] == 200
+    assert label().measure()["checked"].max() == 200
 
 
 def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
@@ -573,7 +573,7 @@ def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
     pd.read_csv("job.csv", dtype=str).pivot(index="item", columns="worker", values="label").to_csv("job.csv")
     label(layout="wide", answer="a,b")
     fill(truth)
-    assert label(layout="wide", answer="a,b,c").measure().attrs["checked"] == 200
+    assert label(layout="wide", answer="a,b,c").measure()["checked"].max() == 200
 
 
 def through_libreoffice(paths, ending, *options):
@@ -610,7 +610,7 @@ def test_a_sheet_and_a_labels_file_survive_libreoffice(ending):
     assert (classes_in() != voted).sum() == 1 and classes_in().iloc[row] == "négatif"
     expected = bb.estimate(voted, drawn.assign(gold=drawn["item"].map(truth))).set_index("quantity")
     assert accuracy(checks) == pytest.approx(expected.loc["accuracy", "estimate"], abs=0.005)
-    assert checks.measure().attrs["checked"] == 200
+    assert checks.measure()["checked"].max() == 200
 
 
 def test_a_correction_is_found_though_a_spreadsheet_rounded_the_ids():

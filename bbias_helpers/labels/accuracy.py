@@ -98,12 +98,12 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     low = betaincinv(n * accuracy + 0.5, n * (1 - accuracy) + 0.5, 0.025)
     high = betaincinv(n * at_best + 0.5, n * (1 - at_best) + 0.5, 0.975)
 
-    item, worker, label = model.item, model.worker, model.label
-    gold = model.gold[item]
-    agreement = np.where(gold >= 0, label == gold, class_agreement(item, worker, label))
-    standing = standings(item, worker, label, agreement)
+    votes = model.item, model.worker, model.label
+    gold = model.gold[model.item]
+    agreement = np.where(gold >= 0, model.label == gold, class_agreement(*votes))
+    standing = standings(*votes, agreement)
     if model.m == 2:
-        standing[(standing == "no different") & slopes(item, worker, label)[1]] = "unclear"
+        standing[(standing == "no different") & slopes(*votes)[1]] = "unclear"
     columns = {"accuracy": accuracy, "low": low, "high": high, "standing": standing}
     rates = ["specificity", "sensitivity"] if classes == [0, 1] else [f"recall_{name}" for name in classes]
     return pd.DataFrame(columns | dict(zip(rates, recall, strict=False)))

@@ -126,7 +126,7 @@ class DawidSkene:
 
     def tally(self) -> np.ndarray:
         """Each item's votes for each class, with a worker's repeats in full."""
-        tally = np.zeros((self.m, len(self.gold)))
+        tally = np.zeros(self.prior_weight.shape)
         np.add.at(tally, (self.label, self.item), 1)
         return tally
 

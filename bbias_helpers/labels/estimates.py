@@ -86,7 +86,8 @@ def _numeric_gold(labels: LabelSet, gold: pd.Series, scale: str | None) -> np.nd
     if len(words):
         raise DataError(f"The `gold` of item {words.index[0]!r} is {words.iloc[0]!r}. Write a number.")
     lowest, highest = labels.ends
-    if len(beyond := gold[(numbers - numbers.clip(lowest, highest)).abs() > (highest - lowest or np.inf)]):
+    beyond = gold[(numbers - numbers.clip(lowest, highest)).abs() > (highest - lowest or np.inf)]
+    if len(beyond):
         raise DataError(
             f"The `gold` of item {beyond.index[0]!r} is {beyond.iloc[0]}, and the labels run from "
             f"{lowest:g} to {highest:g}. Use their scale, and write ? where you cannot tell."
@@ -137,6 +138,21 @@ def estimate(
         `group` is empty for the whole job, and `estimate` where no check tells. `attrs["notes"]` says what
         was allowed for, and how many more checks would halve the intervals.
     """
+    return measure(**locals())[0]
+
+
+def measure(
+    labels: Any,
+    sample: Any,
+    by: Any = None,
+    against: Any = None,
+    *,
+    random: bool,
+    relabelled: bool,
+    scale: Any,
+    drawn_from: Any,
+) -> tuple[pd.DataFrame, list[str], str]:
+    """`estimate`'s table, its notes, and the one of them on what has changed since the draw, or a blank."""
     check(scale=scale or "classes")
     given = LabelSet(labels)
     checks = filled(sample, given, random=random)
@@ -231,5 +247,5 @@ def estimate(
     more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
     if more and skipped <= n / 20:
         notes.append(f"About {more:,} more checks would halve the intervals.")
-    table.attrs = {"notes": notes, "checks_to_halve": more, "checked": n - skipped, "since_the_draw": since}
-    return table
+    table.attrs = {"notes": notes, "checks_to_halve": more}
+    return table, notes, since

@@ -1,6 +1,6 @@
 """Votes as sparse matrices, for sums over each item's votes and over each worker's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,9 +71,9 @@ class VoteSums:
         by_item = np.broadcast_to(by_item, (self.n_classes, self.n_items))
         return (self.said.T @ by_item.ravel()).reshape(self.n_classes, -1)
 
-    def _part(self, items: slice, rows: np.ndarray, item: np.ndarray) -> "VoteSums":
-        votes = self.worker[rows], self.label[rows], self.weight[rows]
-        return VoteSums(items, self.rows[rows], item, *votes, self.n_classes, self.n_workers)
+    def _part(self, items: slice, rows: np.ndarray) -> "VoteSums":
+        votes = self.item[rows] - items.start, self.worker[rows], self.label[rows], self.weight[rows]
+        return VoteSums(items, rows, *votes, self.n_classes, self.n_workers)
 
     def blocks(self) -> list["VoteSums"]:
         """A whole job in runs of items, so that memory does not grow with items × classes."""
@@ -81,11 +81,10 @@ class VoteSums:
         if self.n_items <= size:
             return [self]
         return [
-            self._part(slice(n * size, (n + 1) * size), rows, self.item[rows] % size)
+            self._part(slice(n * size, (n + 1) * size), rows)
             for n, rows in enumerate(members(self.item // size))
         ]
 
     def one_by_one(self) -> "VoteSums":
         """With each vote on a copy of its item that has no other vote."""
-        each = np.arange(len(self.rows))
-        return self._part(self.items, each, each)
+        return replace(self, item=np.arange(len(self.rows)))

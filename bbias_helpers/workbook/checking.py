@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..labels.answer_coding import in_todays_words
 from ..labels.check_sample import check_sample
-from ..labels.estimates import estimate
+from ..labels.estimates import measure
 from ..labels.label_set import LabelSet, flags_in
 from ..markup import Link, Skipped
 from ..reading import input_files
@@ -41,6 +41,8 @@ class Checking:
         Whether gold has set nearly all the labels.
     drawn_from : LabelSet or None
         The labels as they were at the draw, if this folder has seen them.
+    about_estimates : list of str
+        The notes of the last `measure`.
     """
 
     def __init__(self, data: Inputs, labels: pd.DataFrame, number: str) -> None:
@@ -50,6 +52,7 @@ class Checking:
         self.name = job_name(data)
         self.from_gold = flags_in(self.job.own.table, "from_gold").mean() >= NEARLY_ALL
         self.notes: list[str] = []
+        self.about_estimates: list[str] = []
         self.drawn_from: LabelSet | None = None
         with locked(data):
             sheets = {}
@@ -160,7 +163,7 @@ class Checking:
             gold = in_todays_words(
                 as_names(self.sample["gold"]), self.job, self.data.classes, self.drawn_from
             )
-            return estimate(
+            table, self.about_estimates, self.since_the_draw = measure(
                 self.labels,
                 self.sample.assign(gold=gold),
                 random=self.data.given.get("checked_at_random", False),
@@ -169,6 +172,7 @@ class Checking:
                 drawn_from=self.drawn_from and self.drawn_from.table,
                 **options,
             )
+        return table
 
     def quality(self, then: str) -> str:
         """For an answer: how good the labels are, or how to find out and what to do `then`."""
@@ -180,7 +184,7 @@ class Checking:
             return " ".join([*found.paragraphs, then, *self.notes])
         said = [
             accuracy_in_words(found),
-            found.attrs["since_the_draw"],
+            self.since_the_draw,
             *self.notes,
             "Notebook 09 has the rest.",
         ]

@@ -40,7 +40,7 @@ def _sentence(row: dict[str, Any]) -> str:
 def accuracy_in_words(found: pd.DataFrame) -> str:
     """How good the labels are, from `estimate`'s table."""
     row = _whole(found, "accuracy", "error")[0]
-    return f"Going by {count(found.attrs['checked'], 'random check')}, {_sentence(row)}"
+    return f"Going by {count(row['checked'], 'random check')}, {_sentence(row)}"
 
 
 def _better(gain: dict[str, Any]) -> str:
@@ -65,4 +65,4 @@ def what_they_add_up_to(found: Any, shares: Any, quality: Any, link: str, *notes
     for gain in _whole(quality, "accuracy_gain", "error_gain"):
         said += [_sentence(gain), _better(gain)]
     lead, _, rest = " ".join(said).partition("). ")
-    return Answer(f"{lead}).", rest, *found.attrs["notes"], *notes, link=link)
+    return Answer(f"{lead}).", rest, *notes, link=link)
