@@ -143,14 +143,13 @@ class Classifier(Estimator):
         return tables.feature_matrix(features, items["item"]) @ np.array(stored["weights"])
 
     def predict(self, items: pd.DataFrame, features: pd.DataFrame | None = None) -> pd.DataFrame:
-        """`label` and `probability` by item. No item's score depends on another.
+        """`label` and `probability` by item, in the order of `items`. No item's score depends on another.
 
         `probability` is that of 1. With class names it is the label's, beside a `p_<class>` column for each.
         """
         self._require_fit()
-        items = tables.as_items(
-            items.drop(columns="gold", errors="ignore") if hasattr(items, "columns") else items
-        )
+        given = items.drop(columns="gold", errors="ignore") if hasattr(items, "columns") else items
+        items = tables.as_items(given)
         if "numbers" in self._parts:
             scores = self._from_numbers(items, features)
         elif features is not None:
@@ -159,7 +158,8 @@ class Classifier(Estimator):
             scores = self._from_text(items)
         p = softmax(np.pad(scores + self._parts["intercepts"], [(0, 0), (1, 0)]), axis=1)
         best = (p[:, 1] > self.threshold).astype(int) if len(self.classes_) == 2 else p.argmax(axis=1)
-        return tables.label_table(p, best, self.classes_, items["item"])
+        predicted = tables.label_table(p, best, self.classes_, items["item"])
+        return predicted.take(tables.places(given["item"], items["item"]))
 
     def _require_fit(self) -> None:
         if not self._parts:

@@ -8,10 +8,9 @@ import yaml
 
 from ..reading.writing import write_whole
 from ..tables import DataError
-from .parameter_file import read_mapping
+from .parameter_file import VERSION, read_mapping
 from .parameters import DESCRIBING, EVERY, checked, inputs_among
 
-VERSION = 1
 ITEMS = ("items_file", *DESCRIBING["items_file"])
 # The parameters that go with a file. Ids may mean other items in another job, so the items go too.
 BELONGING = {
@@ -51,7 +50,7 @@ class Remembered:
             )
 
     def _read(self) -> dict[str, dict[str, Any]]:
-        stored, _ = read_mapping(self.path, VERSION)
+        stored, _ = read_mapping(self.path)
         files = {source: stored.get(source, {}) for source in BELONGING}
         for source, by_path in files.items():
             if not (isinstance(by_path, dict) and all(isinstance(one, dict) for one in by_path.values())):

@@ -28,7 +28,7 @@ from ..tables import DataError, has, some
 from ..tables.ratings import about_scales, as_numbers, is_rated
 from .example import STRENGTH, example_judgments
 from .own_gold import with_own_gold_only
-from .parameters import INPUTS, SOURCES
+from .parameters import INPUTS, READING, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
 DEMONSTRATION_ITEMS = 2000
@@ -54,6 +54,7 @@ class Inputs:
         # `read_judgments`'s arguments.
         as_named = ("answer", "positive", "columns", "layout", "encoding")
         self.options = {name: self.given.get(name) for name in as_named}
+        self.options |= {name: self.given[name] for name in READING if name in self.given}
         self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
 
     def _shared(self, key: Any, build: Callable[[], Reading]) -> Reading:
@@ -181,14 +182,15 @@ class Inputs:
 
     @cached_property
     def judgments(self) -> pd.DataFrame | None:
-        """The usable rows, with whatever text, group and gold the items add."""
+        """The usable rows in the file's order, with whatever text, group and gold the items add."""
         if self.rows is None:
             return None
         kept = self.rows[self.rows["status"] == "kept"].drop(columns="status")
         if kept.empty:
             statuses = some(self.rows["status"].unique())
             raise DataError(f"No row of `judgments_file` is usable: all are {statuses}.")
-        kept = tables.as_judgments(kept)
+        kept = tables.as_judgments(kept.assign(row=kept.index))
+        kept = kept.sort_values("row", ignore_index=True).drop(columns="row")
         if self.listed_items is None:
             return kept
         listed = self.listed_items.set_index("item")
@@ -234,7 +236,7 @@ class Inputs:
         if self.judgments is None:
             return None
         columns = [column for column in ABOUT_ITEMS if has(self.judgments, column)]
-        return self.judgments.groupby("item")[columns].first().reset_index()
+        return self.judgments.groupby("item", sort=False)[columns].first().reset_index()
 
     @cached_property
     def items(self) -> pd.DataFrame | None:

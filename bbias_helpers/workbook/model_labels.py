@@ -12,10 +12,8 @@ YOU = "you"  # in `labelled_by`
 def all_labels(model: LanguageModel, judgments: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
     """Every item's `label`: the user's own if there is one, or else the model's, or else blank.
 
-    The model's is its commonest answer, or its middle rating. Numbered items stay in order.
+    The model's is its commonest answer, or its middle rating. The items keep their order.
     """
-    if items["item"].str.isdecimal().all():
-        items = items.sort_values("item", key=lambda ids: ids.str.zfill(30))
     items, by_item = items.set_index("item"), judgments.groupby("item")["label"]
     if judgments.empty:
         voted = by_item.first()

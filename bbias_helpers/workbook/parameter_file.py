@@ -12,7 +12,7 @@ from ..reading.writing import write_whole
 from ..tables import DataError
 from .parameters import FILES
 
-VERSION = 1
+VERSION = 2  # of the saved choice and the remembered ones. Version 1 had no blank, levels, sheet or header
 
 
 def located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -34,8 +34,8 @@ def located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     return found
 
 
-def read_mapping(path: Path, newest: int) -> tuple[dict[str, Any], str | None]:
-    """A YAML file's content, and its `format_version` if it has one, which may not be past `newest`."""
+def read_mapping(path: Path) -> tuple[dict[str, Any], str | None]:
+    """A YAML file's content, and its `format_version` if it has one, which may not be past ours."""
     try:
         # Every value stays text, so that `007`, `no` and `1e-3` reach their parameter's own check unchanged.
         found = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
@@ -44,14 +44,14 @@ def read_mapping(path: Path, newest: int) -> tuple[dict[str, Any], str | None]:
     if not isinstance(found, dict):
         raise DataError(f"{path} must hold lines such as `rounds: 20`.")
     version = found.pop("format_version", None)
-    if version not in (None, str(newest)):
-        raise DataError(f"{path} is stored in version {version}, past {newest}. Upgrade bbias.")
+    if version not in (None, "1", "2"):
+        raise DataError(f"{path} is stored in version {version}, past {VERSION}. Upgrade bbias.")
     return found, version
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
     """In a file with a `format_version`, as the saved choice is, paths start from the file's own folder."""
-    found, version = read_mapping(path, VERSION)
+    found, version = read_mapping(path)
     given = {name: None if value in ("null", "~") else value for name, value in found.items()}
     return located(given, path.parent) if version else given
 

@@ -24,8 +24,9 @@ FILES: tuple[str, ...] = ("judgments_file", "gold_file", "items_file", "features
 FILES += ("labels_file", "checked_file")
 # Any one of these turns the example off.
 SOURCES = ("labels_file", "judgments_file", "items_file", "features_file", "campaign_dir")
+READING = ("blank", "levels", "sheet", "header")  # these describe crowd labels, and no other file
 DESCRIBING = {
-    "judgments_file": ("answer", "positive", "columns", "layout", "gold_file"),
+    "judgments_file": ("answer", "positive", "columns", "layout", *READING, "gold_file"),
     "items_file": ("item_positive", "item_columns"),
 }
 INPUTS: tuple[str, ...] = (
@@ -127,7 +128,7 @@ Parsers = dict[str, Callable[[str, Any], Any]]
 PARAMETERS: Parsers = {
     **dict.fromkeys(FILES, _files),
     **dict.fromkeys(["answer", "layout", "campaign_dir", "question", "scheduler", "output_dir"], _text),
-    **dict.fromkeys(["positive", "item_positive", "missing", "classes"], _values),
+    **dict.fromkeys(["positive", "item_positive", "missing", "classes", "blank", "levels"], _values),
     **dict.fromkeys(["columns", "item_columns"], _mapping),
     **dict.fromkeys(["bias", "bias_strength", "votes", "aggregation", "seed", "n_seeds", "n_jobs"], _ruled),
     **dict.fromkeys(["k", "rounds", "n_batches", "max_per_group", "pilot", "pilot_batches"], _ruled),
@@ -135,7 +136,8 @@ PARAMETERS: Parsers = {
     **dict.fromkeys(["study", "close_round", "scale", "dealt"], _ruled),
     "strategies": _strategies,
     "encoding": _encoding,
-    **dict.fromkeys(["saved_choice", "shared_dir"], _text),
+    "header": _flag,
+    **dict.fromkeys(["sheet", "saved_choice", "shared_dir"], _text),
 }
 # Names such as `model` and `sizes` are common variables, so they are ours only where a model is asked.
 ASKING: Parsers = {
@@ -208,7 +210,7 @@ def checked(given: dict[str, Any], parsers: Parsers = PARAMETERS) -> dict[str, A
             raise DataError(f"{shown}{error}") from None
     for needed, describing in DESCRIBING.items():
         stray = [name for name in describing if parsed.get(name) is not None]
-        stray = [name for name in stray if name == "gold_file" or not parsed.get("labels_file")]
+        stray = [name for name in stray if name in ("gold_file", *READING) or not parsed.get("labels_file")]
         if stray and not parsed.get(needed) and not parsed.get("campaign_dir"):
             raise DataError(
                 f"`{stray[0]}` describes `{needed}`, which is not set. Crowd labels take `answer`, "
