@@ -3,16 +3,16 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise, zip_longest
+from itertools import islice, zip_longest
+from statistics import multimode
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..tables import MAX_CLASSES, DataError, count
+from ..tables import DataError, count
 from .table import HEADER_ROWS, Table, check_size, header_row, key, known_names, tidy
 from .writing import unguard
 
@@ -25,19 +25,16 @@ def _lines(data: bytes) -> Iterator[str]:
 
 def _dialect(data: bytes) -> dict[str, Any]:
     """The separator under which the first rows look most like a table."""
-    lines = list(islice(_lines(data), 200))
-
-    def merit(separator: str) -> tuple[bool, int, float, int, bool]:
-        rows = list(islice(filter(None, csv.reader(lines, delimiter=separator)), HEADER_ROWS))
-        if not any(cell.strip() for row in rows for cell in row):
-            return False, 0, 0, 0, False
-        header, *body = rows[header_row(rows) :]
-        even = float(np.mean([len(row) == len(header) for row in body or [header]]))
-        spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-        return len(header) > 1 and even > 0.5, known_names(header), even, len(header), spaced
-
-    merits = {separator: merit(separator) for separator in ",\t;|"}
-    separator = max(merits, key=lambda s: (merits[s][1] > 1, *merits[s]))
+    lines = [line for line in islice(_lines(data), 200) if line.strip()] or [""]
+    merits = {}
+    for separator in ",\t;|":
+        rows = list(islice(csv.reader(lines, delimiter=separator), HEADER_ROWS))
+        widths = [len(row) for row in rows]
+        usual = max(multimode(widths))
+        # A space after every separator of the widest row is no part of the cells.
+        spaced = usual > 1 and all(cell.startswith(" ") for cell in max(rows, key=len)[1:])
+        merits[separator] = (max(map(known_names, rows)) > 1, usual > 1, widths.count(usual), usual, spaced)
+    separator = max(merits, key=merits.__getitem__)
     return {"delimiter": separator, "skipinitialspace": merits[separator][-1]}
 
 
@@ -66,76 +63,64 @@ def _parse(data: bytes) -> pa.LargeListArray:
         ) from None
 
 
-def _headless_start(rows: list[list[str]]) -> int | None:
-    """If the first rows are a grid of answers with no header, where it starts, below any title.
-
-    The first column may hold ids.
-    """
-    rows = [[cell.strip() for cell in row] for row in rows]
-    full = [i for i, row in enumerate(rows) if any(row[1:])]
-    if len(full) < 3 or any(map(known_names, rows)):
-        return None
-    times = Counter(cell for i in full for cell in rows[i][1:] if cell)
-    start = next((i for i in full if all(times[cell] > 1 for cell in rows[i][1:] if cell)), None)
-    if start is None or len(times) > MAX_CLASSES:
-        return None
-    if any(2 * sum(map(bool, rows[i])) > len(rows[start]) for i in full if i < start):
-        return None
-    while start and rows[start - 1][0] in times:  # rows that only the first annotator answered
-        start -= 1
-    named = rows[start] if rows[start][0] in times else rows[start][1:]
-    counted = all(len(a) == len(b) == 1 and ord(b) - ord(a) == 1 for a, b in pairwise(named))  # 1, 2 or A, B
-    if not named[1:]:  # `spam` may be a class and a column's name, but not beside a sentence, file or number
-        counted = not re.search(r"\S+ \S+ \S+ \S|\.\w{2,4}$|\d$", rows[start][0])
-    below = {cell for row in rows[start + 1 :] for cell in row}
-    return start if set(named) <= below | {""} and not counted else None
-
-
 def _under(upper: list[str], lower: list[str]) -> list[str]:
-    """The names that two rows give, where a merged cell of the upper one spans several of the lower."""
-    names, over = [], ""
+    """The names that two rows give, where a merged cell of the upper one spans several of the lower.
+
+    A name that the lower row has only once stays as it is.
+    """
+    names = []
+    over = ""
     for above, below in zip_longest(upper, lower, fillvalue=""):
-        over = above.strip() or (over if below.strip() else "")
-        names.append(f"{over} {below.strip()}".strip())
+        over = above or (below and over)
+        names.append(below if below and lower.count(below) == 1 else f"{over} {below}".strip())
     return names
 
 
-def _two_row_header(rows: list[list[str]], at: int) -> tuple[int, list[str]] | None:
-    """If the row `at` is half of a header, the place of the lower half and the columns' names."""
-    header, below = rows[at], rows[at + 1 :]
-    twice = {name for name, times in Counter(filter(None, header)).items() if times > 1}
-    if twice and at and sum(map(bool, rows[at - 1])) > 1:  # annotators above, and the same questions for each
-        pairs = zip(header, _under(rows[at - 1], header), strict=False)
-        names = [both if name in twice else name for name, both in pairs]
-        return (at, names) if len(set(names) - {""}) == sum(map(bool, names)) else None
-    if not (below[1:] and header[0] and not below[0][0] and all(row[0] or not any(row) for row in below[1:])):
-        return None
-    named = {(place, cell) for place, cell in enumerate(below[0]) if cell}
-    merged = any(not any(header[place : place + 1]) for place, _ in named)
-    data = any(named.intersection(enumerate(row)) for row in below[1:])
-    return (at + 1, _under(header, below[0])) if merged and not data else None
+def _is_upper_half(rows: list[list[str]]) -> bool:
+    """Whether the first row has merged cells, and the second names the columns under them."""
+    if len(rows) < 3 or rows[1][0] or not all(row[0] for row in [rows[0], *rows[2:]] if any(row)):
+        return False
+    return any(below and not above for above, below in zip_longest(rows[0], rows[1]))
 
 
-def from_grid(name: str, rows: pa.LargeListArray, notes: list[str], cut: bool | None = None) -> Table:
-    """The table under the header row. `cut` says that a text file lacks its last line end."""
-    starts, lengths = np.asarray(rows.offsets)[:-1], np.diff(rows.offsets)
-    first = np.flatnonzero(lengths)[:HEADER_ROWS]
-    at = header_row(opening := [rows[i].as_py() for i in first])
-    both = _two_row_header(opening, at)
-    at, names = both or (at, opening[at])
-    top, header = first[at], unguard(pd.Series(names, dtype="str")).tolist()
-    titles, start = first[: at - bool(both)], None if both else _headless_start(opening)
-    notes = [*notes, "The column names are in two rows, which were joined."] if both else notes
-    if start is not None:
-        titles, top = first[:start], first[start] - 1
-        header = [str(n) for n in range(1, max(map(len, opening)) + 1)]
-        notes = [*notes, "The first row holds values and no names, so the columns are numbered."]
-    if above := sum(any(rows[i].as_py()) for i in titles):
-        notes = [
-            *notes,
-            f"Skipped {count(above, 'row')} above the {'column names' if start is None else 'values'}.",
-        ]
-    width, body = len(header), np.arange(top + 1, len(rows))
+def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
+    """Which of the first rows ends the header, and the columns' names."""
+    first = header_row(rows)
+    last = first + _is_upper_half(rows[first:])
+    names = rows[last]
+    named = list(filter(None, names))
+    if first and len(set(named)) < len(named) and sum(map(bool, rows[last - 1])) > 1:
+        first = last - 1  # annotators above, and the same questions for each
+    if first < last:
+        names = _under(rows[first], rows[last])
+        notes.append("The column names are in two rows, which were joined.")
+    titles = [row for row in rows[:first] if any(row)]
+    if titles:
+        notes.append(f"Skipped {count(len(titles), 'row')} above the column names.")
+        parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1][0]) else " +", titles[-1][0])
+        if len(parts) == len(names) > 1 and not known_names(names):
+            raise DataError(
+                f"The row {titles[-1][0][:60]!r} may hold the column names, but it has another separator "
+                "than the rows below. Give it the same separator, or remove it if it is a title. "
+                "Without a row of names, set `header` to False."
+            )
+    return last, unguard(pd.Series(names, dtype="str")).tolist()
+
+
+def from_grid(
+    name: str, rows: pa.LargeListArray, notes: list[str], header: bool, cut: bool | None = None
+) -> Table:
+    """The table in a grid of cells. `cut` says that a text file lacks its last line end."""
+    starts = np.asarray(rows.offsets)[:-1]
+    lengths = np.diff(rows.offsets)
+    if header:
+        opening = np.flatnonzero(lengths)[:HEADER_ROWS]
+        last, names = _header([rows[i].as_py() for i in opening], notes)
+        body = np.arange(opening[last] + 1, len(rows))
+    else:
+        names = [str(n + 1) for n in range(lengths.max(initial=0))]
+        body = np.arange(len(rows))
+    width = len(names)
     check_size(len(body), width)
     for i in body[lengths[body] > width]:
         if any(cell.strip() for cell in rows[i].as_py()[width:]):
@@ -143,29 +128,31 @@ def from_grid(name: str, rows: pa.LargeListArray, notes: list[str], cut: bool | 
                 f"Row {i + 1:,} has {lengths[i]} cells under {width} column names. "
                 "Name every column, and put quotation marks around a cell that holds the separator."
             )
-    columns = {}
-    for j in range(width):
+    columns = []
+    for j, title in enumerate(names):
         cells = rows.values.take(pa.array(starts[body] + j, mask=lengths[body] <= j)).fill_null("")
-        columns[j] = unguard(pd.Series(cells, dtype="str"))
-    table = tidy(name, header, pd.DataFrame(columns).set_axis(body + 1), notes)
+        columns.append((title, unguard(pd.Series(cells, dtype="str"))))
+    table = tidy(name, columns, body + 1, notes)
     if len(table.cells) > 2 and _is_footer(table.cells):
         table.notes.append(f"Skipped the last row, {table.cells.iloc[-1, 0]!r}, which is not data.")
-        table.cells, cut = table.cells.iloc[:-1], cut and False
+        table.cells = table.cells.iloc[:-1]
+        cut = cut and False
     if cut is not None:
-        _check_short_rows(table, lengths[table.cells.index - 1], header, cut)
+        _check_short_rows(table, lengths[table.cells.index - 1], names, cut)
     return table
 
 
 def _is_footer(cells: pd.DataFrame) -> bool:
-    """Whether the last row closes a Markdown code block, or holds totals and is no item of that name."""
-    name, last, above = cells.iloc[-1, 0].strip(), cells.iloc[-1, 1:].astype("str"), cells.iloc[:-1, 1:]
-    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name) or not last.str.fullmatch(r"[-\d., ]*").all():
+    """Whether the last row closes a Markdown code block, or is called a total and holds a sum or a count."""
+    name = cells.iloc[-1, 0].strip()
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name):
         return name == "```"
-    if (last == "").all():
-        return False
-    totals, parts = (table.apply(pd.to_numeric, errors="coerce") for table in (last, above))
-    adds_up = ((totals - parts.sum()).abs() < 0.01) & (totals > parts.max()) | (totals == len(above))
-    return (adds_up | (last == "") & (above != "").all()).any()
+    values = cells.iloc[:, 1:].apply(pd.to_numeric, errors="coerce")
+    totals = values.iloc[-1]
+    above = values.iloc[:-1]
+    is_sum = np.isclose(totals, above.sum(), atol=0.01) & (totals > above.max())
+    is_blank = (cells.iloc[-1] == "") & (cells.iloc[:-1] != "").all()
+    return (is_sum | (totals == len(above))).any() or (totals.notna().any() and is_blank.any())
 
 
 def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut: bool) -> None:
@@ -185,7 +172,7 @@ def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut:
     table.notes.append(f"Cells missing from the end of {count(short.sum(), 'row')} were read as blank.")
 
 
-def read_delimited(name: str, data: bytes, notes: list[str]) -> Table:
+def read_delimited(name: str, data: bytes, notes: list[str], header: bool) -> Table:
     """A UTF-8 text table."""
     csv.field_size_limit(2**31 - 1)
-    return from_grid(name, _parse(data), notes, cut=not data.endswith((b"\n", b"\r")))
+    return from_grid(name, _parse(data), notes, header, cut=not data.endswith((b"\n", b"\r")))
