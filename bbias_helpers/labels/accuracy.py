@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, ndtri, softmax
+from scipy.special import betaincinv, expit, ndtri, softmax
 
 from ..intervals import LEVEL
 from ..tables import renumber, totals, varies
-from .dawid_skene import EASY, DawidSkene
+from .dawid_skene import DawidSkene
 from .screen import others_mean, slopes
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
@@ -75,8 +75,9 @@ def standings(item: np.ndarray, worker: np.ndarray, answer: np.ndarray, agreemen
 
 def _recall(model: DawidSkene, posterior: np.ndarray) -> np.ndarray:
     """(class, worker): the share of right answers, if the items' classes follow this posterior."""
-    workers, weighted, (usual, easy, hard) = model.workers, posterior * model.weight, model.eases
-    modelled = usual * np.divide(*workers.odds()) + easy * EASY + hard * softmax(workers.bias, axis=0)
+    weighted = posterior * model.weight
+    usual = expit(model.usual_odds)
+    modelled = usual * np.divide(*model.workers.odds()) + (1 - usual) * softmax(model.workers.bias, axis=0)
     right, met = model.votes.per_answer(weighted), model.votes.per_worker(weighted)
     return (right + BORROWED_ANSWERS * modelled) / (met + BORROWED_ANSWERS)
 
@@ -87,8 +88,10 @@ def accuracies(model: DawidSkene, classes: list[Any]) -> pd.DataFrame:
     Votes cannot tell hard items from careless workers, so the accuracy's 95% interval reaches up to what it
     would be if every label were right.
     """
-    posterior, prevalence = model.posterior, model.posterior.mean(axis=1)
-    recall, labelled = _recall(model, posterior), posterior == posterior.max(axis=0)
+    posterior = model.posterior
+    prevalence = posterior.mean(axis=1)
+    recall = _recall(model, posterior)
+    labelled = posterior == posterior.max(axis=0)
     accuracy = prevalence @ recall
     at_best = np.maximum(prevalence @ _recall(model, labelled / labelled.sum(axis=0)), accuracy)
     weight = model.weight[model.item] * model.vote_weight

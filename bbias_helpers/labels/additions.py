@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..paper import logistic
-from ..tables import means
+from ..tables import means, totals
 from .dawid_skene import DawidSkene
 from .held_out import CLEARLY, VoteScores, gold_gain, vote_gains, z_of
 from .page_model import fit_page_model
@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
 def _as_prior_weight(prior: np.ndarray, model: DawidSkene) -> np.ndarray:
     """A prior learned partly from gold, over its mean on the other items, whose prevalence then stands."""
     mean = (prior @ model.typical)[:, None] + 1
-    return prior * mean.sum() / mean
+    return prior * (mean.sum() / mean)
 
 
 def _held_out_prior(
@@ -59,10 +59,12 @@ def _held_out_prior(
 
 def with_classifier(model: DawidSkene, classifier: Inputs) -> DawidSkene:
     """With held-out predictions as the prior, under the ridge that first predicts best."""
-    model, ridges = model.copy(), list(classifier.ridges)
+    model = model.copy()
+    ridges = classifier.ridges
     for _ in range(classifier.rounds):
         prior, ridge = _held_out_prior(model.posterior, classifier, ridges)
-        model.prior_weight, ridges = _as_prior_weight(prior, model), [ridge]
+        model.prior_weight = _as_prior_weight(prior, model)
+        ridges = [ridge]
         model.settle()
     return model
 
@@ -75,12 +77,14 @@ def with_page_model(
     It takes a classifier, since votes alone cannot tell a page of negatives from one of positives that hid
     each other.
     """
-    changed, ridges = model.copy(), list(classifier.ridges)
+    changed = model.copy()
+    ridges = list(classifier.ridges)
 
-    def prior_given(posterior: np.ndarray) -> np.ndarray:
-        changed.posterior = np.stack([1 - posterior, posterior])
+    def prior_given(chance: np.ndarray) -> np.ndarray:
+        changed.without_gold = np.stack([1 - chance, chance])
         prior, ridge = _held_out_prior(changed.posterior, classifier, ridges)
-        changed.prior_weight, ridges[:] = _as_prior_weight(prior, changed), [ridge]
+        changed.prior_weight = _as_prior_weight(prior, changed)
+        ridges[:] = [ridge]
         if group is not None:
             changed.prior_weight = _as_prior_weight(_group_prior(changed, group), changed)
         return _chance_of_yes(changed)
@@ -89,8 +93,7 @@ def with_page_model(
     pages = fit_page_model(table, numbers, model.gold, _chance_of_yes(model), prior_given)
     if pages is None:
         return None
-    changed.posterior = np.stack([1 - pages.posterior, pages.posterior])
-    changed.without_gold = np.stack([1 - pages.without_gold, pages.without_gold])[:, model.known]
+    changed.without_gold = np.stack([1 - pages.without_gold, pages.without_gold])
     changed.prior_weight = model.prior_weight
     return changed
 
@@ -105,30 +108,38 @@ def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
     """The prior, scaled by how much commoner each class is among an item's group-mates than theirs expect."""
     prior = model.prevalence() * model.prior_weight
     prior /= prior.sum(axis=0)
-    found = np.stack([np.bincount(group, row)[group] - row for row in model.posterior])
-    expected = np.stack([np.bincount(group, row)[group] - row for row in prior])
-    trials = (prior * (found + weight) / (expected + weight) for weight in GROUP_WEIGHTS)
-    trials = (trial / trial.sum(axis=0) for trial in trials)
-    return max(trials, key=lambda trial: (model.posterior * np.log(trial)).sum())
+    posterior = model.posterior
+
+    def scaled(weight: float) -> np.ndarray:
+        trial = np.empty_like(prior)
+        for row, found, expected in zip(trial, posterior, prior, strict=True):
+            row[:] = (totals(group, found) - found + weight) / (totals(group, expected) - expected + weight)
+        trial *= prior
+        return np.divide(trial, trial.sum(axis=0), out=trial)
+
+    return scaled(max(GROUP_WEIGHTS, key=lambda weight: np.vdot(posterior, np.log(scaled(weight)))))
 
 
 def with_groups(model: DawidSkene, group: np.ndarray) -> DawidSkene:
     """With a prior that leans toward the labels of the other items in each item's `group`."""
     model = model.copy()
     model.prior_weight = _as_prior_weight(_group_prior(model, group), model)
-    model.settle(steps=3)
+    model.settle(steps=2)
     return model
 
 
 def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, float]:
-    """For two classes: let a vote lean with the worker's other answers on its `page`, unless it was easy.
+    """For two classes: let a vote lean with the worker's other answers on its `page`.
 
     Returns the model and that pull, in log-odds.
     """
-    model, label, worker, workers = model.copy(), model.label, model.worker, model.workers
+    model = model.copy()
+    label = model.label
+    worker = model.worker
+    workers = model.workers
     # Three states matter here: a usual no, a usual yes, and a hard item.
-    states = model.states(model.votes)[0]
-    weight = np.r_[states[0], states[2].sum(axis=0, keepdims=True)][:, model.item]
+    states = model.states_given(model.evidence(model.votes), model.prior_weight)
+    weight = np.r_[states[0], states[1].sum(axis=0, keepdims=True)][:, model.item]
     bias = np.diff(workers.bias, axis=0)
     own = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, worker]
     mates = (np.bincount(page, label)[page] - label) / np.maximum(np.bincount(page)[page] - 1, 1)
@@ -142,7 +153,7 @@ def with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, flo
     before, after = (-np.logaddexp(0, (1 - 2 * label) * (own + x * mates)) for x in (0, pull))
     change = (after - before) * model.vote_weight
     model.page_guessing = change[2]
-    model.page_shift = np.stack([change[:2], np.zeros_like(change[:2])]) - change[2]
+    model.page_shift = change[:2] - change[2]
     model.e_step()
     return model, pull
 

@@ -1,14 +1,13 @@
-"""Dawid and Skene's model (1979), for items that are usual, easy or hard.
+"""Dawid and Skene's model (1979), for items that are usual or hard.
 
-EM alternates between the items' states and the `Workers`. A state is an ease and a class.
+EM alternates between the items' states and the `Workers`. A state is a class, and whether the item is hard.
 
 - On a usual item each worker answers by their skill and bias, or a busy one by a matrix of their own.
-- On an easy one, such as an attention check, nearly everyone is right. That says nothing about a worker.
 - On a hard one workers answer by their bias. Without this, split votes count as independent evidence,
   and probabilities come out too sure. It gets the label of a usual item, with far more doubt.
 
-Shapes: `states` is (ease, class, item), and a `posterior` or a `prior_weight` is (class, item). `evidence` is
-the log-likelihood on a usual and on an easy item, less that on a hard one: (2, class, item).
+Shapes: `states` is (usual or hard, class, item). A `posterior` and a `prior_weight` are (class, item), and so
+is `evidence`: the log-likelihood of an item's votes if it is usual, less that if it is hard.
 """
 
 from collections import defaultdict
@@ -16,32 +15,30 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
+from ..tables import indicators
 from . import busy_workers
 from .vote_sums import VoteSums, vote_weights
 from .workers import Counts, Workers
 
 # These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
-ASSUMED_SHARES = np.array([0.7, 0.1, 0.2])  # of usual, easy and hard items
+ASSUMED_SHARES = np.array([0.8, 0.2])  # of usual and hard items
 ASSUMED_ITEMS = 200  # the weight of that guess
-EASY = 0.98  # the chance of a right answer to an easy item
 HEEDED = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
 MOST_VOTES = 2  # times the median item's, that one item counts for in a check or in a worker's account
 SHARES_ERROR = 0.25  # of a class's log share, which votes cannot tell from how often workers miss the class
-SETTLED = 2e-3  # the mean change of an item's posterior
-
-Sums = dict[str, Any]  # of the votes, shared out among their items' states
+LEAST_KEPT = 0.3  # of the differences between those shares
+NEWTON_STEPS = 2  # for the workers, in each M step
+SETTLED = 3e-3  # the mean change of an item's posterior
 
 
 def _evened(counts: np.ndarray) -> np.ndarray:
-    """Each row as shares, shrunk toward even ones by James and Stein's rule from four classes on."""
-    logs = np.log(counts)
-    logs -= logs.mean(axis=1, keepdims=True)
-    noise = max(logs.shape[1] - 3, 0) * SHARES_ERROR**2
-    kept = 1 - noise / ((logs**2).sum(axis=1, keepdims=True) + 1e-9)
-    return softmax(kept.clip(0) * logs, axis=1)
+    """The classes' shares, shrunk toward even ones by James and Stein's rule from four classes on."""
+    logs = np.log(counts) - np.log(counts).mean()
+    noise = max(len(logs) - 3, 0) * SHARES_ERROR**2
+    return softmax(max(1 - noise / (logs @ logs + 1e-9), LEAST_KEPT) * logs)
 
 
 class DawidSkene:
@@ -60,10 +57,8 @@ class DawidSkene:
 
     Attributes
     ----------
-    posterior : ndarray
-        The chance of each class. It starts from the shares of the votes.
     without_gold : ndarray
-        The posterior that the `known` items would have had without their gold.
+        The chance of each class, had the item's own gold been unknown. It starts as the shares of the votes.
     prior_weight : ndarray
         Multiplies the prior of each item's class, as its features or its group may.
     page_shift : ndarray or None
@@ -93,7 +88,8 @@ class DawidSkene:
         # A lone voter agrees with themselves, which says nothing about them.
         self.checkable = (self.n_voters > 1) | (gold >= 0)
         most = MOST_VOTES * max(np.median(self.n_voters), 3)
-        self.weight = self.checkable * np.minimum(most / self.n_voters, 1)
+        self.capped = np.minimum(most / self.n_voters, 1)
+        self.weight = self.checkable * self.capped
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
         self.typical = (gold < 0).astype(float)
 
@@ -101,15 +97,15 @@ class DawidSkene:
         rows = np.arange(len(item))
         self.votes = VoteSums(slice(0, None), rows, item, worker, label, self.vote_weight, m, n_workers)
         self.blocks = self.votes.blocks()
+        self.answered = self.votes.per_answer(self.capped)
         self.workers = Workers(m, n_workers, alike)
         self.busy = busy_workers.busy_ones(self.votes) & (not alike)
         self.own_matrices = np.zeros((self.busy.sum() * m, m))
         self.prior_weight = np.broadcast_to(1.0, (m, len(gold)))
         self.page_shift: np.ndarray | None = None
         self.page_guessing = np.zeros(1)
-        self.posterior = self.tally() / self.n_votes
-        self.posterior[:, self.known] = gold[self.known] == np.arange(m)[:, None]
-        self.sums: Sums = {}
+        self.without_gold = self.tally() / self.n_votes
+        self.sums: dict[str, Any] = defaultdict(float)  # of the votes, for the M step
 
     def copy(self) -> "DawidSkene":
         """One to try a change on. Fitting replaces arrays and never writes into them."""
@@ -117,10 +113,21 @@ class DawidSkene:
         other.workers = copy(self.workers)
         return other
 
+    def with_gold(self, chances: np.ndarray) -> np.ndarray:
+        """These chances, with each item that has gold certain of it."""
+        if not len(self.known):
+            return chances
+        return np.where(self.gold < 0, chances, self.gold == np.arange(self.m)[:, None])
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return self.with_gold(self.without_gold)
+
     def tally(self) -> np.ndarray:
         """Each item's votes for each class, with a worker's repeats in full."""
         n_items = len(self.gold)
-        return np.bincount(self.label * n_items + self.item, minlength=self.m * n_items).reshape(self.m, -1)
+        tally = np.bincount(self.label * n_items + self.item, minlength=self.m * n_items)
+        return tally.astype(np.int32).reshape(self.m, -1)
 
     def vote_shares(self) -> np.ndarray:
         """With a third of a vote added, shared out as all the votes are, which only settles ties."""
@@ -129,67 +136,45 @@ class DawidSkene:
 
     def prevalence(self) -> np.ndarray:
         """(class, 1): each class's share of the items that have no gold."""
-        counted = (self.posterior @ self.typical)[:, None] + 1
+        counted = (self.without_gold @ self.typical)[:, None] + 1
         return counted / counted.sum()
 
     def evidence(self, votes: VoteSums) -> np.ndarray:
         """What these votes say of their items, under the fitted workers."""
         workers = self.workers
-        tally = votes.tally
-        guessing = np.log(np.exp(workers.bias).sum(axis=0))
-        usual = workers.crowd @ tally + votes.of_answers(workers.skill)
-        usual += votes.of_voters(guessing - np.log(workers.odds()[1]))
+        meeting = np.log(np.exp(workers.bias).sum(axis=0) / workers.odds()[1])
+        evidence = workers.crowd @ votes.tally + votes.of_answers(workers.skill) + votes.of_voters(meeting)
         if self.busy.any():
-            usual += (busy_workers.answers(votes, self.busy) @ self.own_matrices).T
-        slip = np.log((1 - EASY) / (self.m - 1))
-        easy = (np.log(EASY) - slip) * tally + votes.of_answers(guessing - workers.bias + slip).sum(axis=0)
-        evidence = np.stack([usual, easy])
+            evidence += (busy_workers.answers(votes, self.busy) @ self.own_matrices).T
         if self.page_shift is not None:
-            np.add.at(evidence, (..., votes.item), self.page_shift[..., votes.rows])
+            evidence += self.page_shift[:, votes.rows] @ indicators(votes.item)
         return evidence
 
     def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
         """Bayes' rule, with gold unknown."""
-        logs = np.empty((3, *evidence.shape[1:]))
-        np.add(evidence, np.log(self.eases[:2, None] * self.classes)[..., None], out=logs[:2])
-        logs[2] = HEEDED * (logs[0] - logs[0].max(axis=0))
-        top = np.maximum(logs[:2].max(axis=(0, 1)), 0)
-        logs[:2] -= top
-        states = np.exp(logs, out=logs)
-        states[2] *= self.eases[2] * np.exp(-top) / states[2].sum(axis=0)
+        logs = evidence + np.log(self.classes)[:, None]
+        top = logs.max(axis=0)
+        states = np.exp([logs - top, HEEDED * (logs - top)])
+        usual = expit(top + self.usual_odds)  # of the likeliest class, against a hard item
+        states[0] *= usual
+        states[1] *= (1 - usual) / states[1].sum(axis=0)
         states *= prior_weight
         return np.divide(states, states.sum(axis=(0, 1)), out=states)
 
-    def states(self, votes: VoteSums) -> tuple[np.ndarray, np.ndarray]:
-        """The states of these votes' items, and the posterior of those with gold, had it been unknown."""
-        evidence = self.evidence(votes)
-        states = self.states_given(evidence, self.prior_weight[:, votes.items])
-        gold = self.gold[votes.items]
-        known = np.flatnonzero(gold >= 0)
-        without_gold = states[..., known].sum(axis=0)
-        logs = np.r_[evidence[:, gold[known], known], np.zeros((1, len(known)))]
-        with_gold = self.gold_eases[:, None] * np.exp(logs - logs.max(axis=0))
-        states[..., known] = 0
-        states[:, gold[known], known] = with_gold / with_gold.sum(axis=0)
-        return states, without_gold
-
-    def _add(self, sums: Sums, votes: VoteSums, states: np.ndarray) -> None:
+    def _add(self, votes: VoteSums, states: np.ndarray) -> None:
         """Add these votes, shared out among their items' states, to the sums that the M step needs."""
-        tally = votes.tally
+        sums = self.sums
         typical = self.typical[votes.items]
-        eases = states.sum(axis=1)
-        usual = states[0]
+        usual = states[0] * self.capped[votes.items]
         sums["met"] += votes.per_worker(usual)
         sums["right"] += votes.per_answer(usual)
-        sums["confused"] += usual @ tally.T
-        sums["answered"] += votes.per_answer(eases[0] + eases[2])
+        sums["confused"] += usual @ votes.tally.T
         sums["states"] += states @ typical
-        sums["voted"] += eases[:2] * (typical / self.n_voters[votes.items]) @ tally.T
-        sums["gold"] += eases @ (self.gold[votes.items] >= 0)
+        sums["voted"] += votes.tally @ (states[0].sum(axis=0) * typical / self.n_voters[votes.items])
         if self.busy.any():
             sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
 
-    def _with_lone_votes(self, posterior: np.ndarray, items: slice | np.ndarray) -> np.ndarray:
+    def _with_lone_votes(self, posterior: np.ndarray, items: slice) -> np.ndarray:
         """Against a lone vote, the prior counts only as far as the workers have been measured."""
         lone = np.flatnonzero(~self.checkable[items])
         measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
@@ -199,44 +184,45 @@ class DawidSkene:
         return posterior
 
     def e_step(self) -> float:
-        """Update the posterior. Returns its mean change."""
-        sums: Sums = defaultdict(float)
-        posterior = np.empty_like(self.posterior)
-        without_gold = []
+        """Update the posterior, and the sums that follow from it. Returns its mean change."""
+        before = self.without_gold
+        self.without_gold = np.empty_like(before)
+        self.sums = defaultdict(float)
         change = 0.0
         for votes in self.blocks:
-            states, unaided = self.states(votes)
-            self._add(sums, votes, states)
-            without_gold.append(unaided)
-            posterior[:, votes.items] = self._with_lone_votes(states.sum(axis=0), votes.items)
-            change += np.abs(posterior[:, votes.items] - self.posterior[:, votes.items]).sum()
-        self.sums = sums
-        self.posterior = posterior
-        self.without_gold = np.hstack(without_gold)
+            evidence = self.evidence(votes)
+            states = self.states_given(evidence, self.prior_weight[:, votes.items])
+            posterior = self._with_lone_votes(states.sum(axis=0), votes.items)
+            self.without_gold[:, votes.items] = posterior
+            change += np.abs(posterior - before[:, votes.items]).sum()
+
+            gold = self.gold[votes.items]
+            known = np.flatnonzero(gold >= 0)
+            usual = expit(evidence[gold[known], known] + self.usual_odds)
+            states[..., known] = 0
+            states[:, gold[known], known] = usual, 1 - usual
+            self._add(votes, states)
         return change / len(self.gold)
 
-    def _m_step(self, newton_steps: int) -> None:
-        """Update the workers, and the shares of the eases and of the classes."""
+    def _m_step(self) -> None:
+        """Update the workers, and the shares of hard items and of the classes."""
         sums = self.sums
-        for _ in range(newton_steps):
-            self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], sums["answered"]))
+        for _ in range(NEWTON_STEPS):
+            self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], self.answered))
         if self.busy.any():
             self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
-        of_class = sums["states"].sum(axis=0)[:, None] + 1
-        self.shares = of_class / of_class.sum()
-        eases = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        self.eases = eases / eases.sum()
-        self.classes = _evened(sums["states"][:2] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares.T)
-        # Items with gold have their own mix of eases: they may be checks, or the disputed ones.
-        self.gold_eases = sums["gold"] + 10 * ASSUMED_SHARES
+        self.shares = self.prevalence()
+        usual, hard = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
+        self.usual_odds = np.log(usual / hard)
+        self.classes = _evened(sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.shares[:, 0])
 
     def settle(self, steps: int = 100) -> None:
         """EM, until the posterior settles."""
         if not self.sums:
-            self.sums = defaultdict(float)
+            start = self.posterior
             for votes in self.blocks:
-                self._add(self.sums, votes, ASSUMED_SHARES[:, None, None] * self.posterior[:, votes.items])
-        for step in range(steps):
-            self._m_step(newton_steps=1 if step else 3)
+                self._add(votes, ASSUMED_SHARES[:, None, None] * start[:, votes.items])
+        for _ in range(steps):
+            self._m_step()
             if self.e_step() < SETTLED:
                 break

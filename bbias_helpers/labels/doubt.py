@@ -1,4 +1,4 @@
-"""Make a posterior less sure, where the model's own confidence cannot be trusted."""
+"""Adjust a posterior where the model's own confidence cannot be trusted."""
 
 from itertools import product
 
@@ -7,21 +7,21 @@ import scipy
 
 from .dawid_skene import DawidSkene
 
+CLOSE_CALL = 0.05  # the lead in probability below which the model does not overturn a majority
 POWERS = np.linspace(1, 0.1, 10)
 SHARES_WRONG = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
 
 
-def with_unopposed_votes(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
-    """Raise an item's only answer, or its only voter's commonest, to just the likeliest class.
+def toward_the_vote(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
+    """Raise the majority's class to just the likeliest, in a close call or if no other voter opposed it.
 
-    Nothing held out could check a model that overturns it.
+    The model's own errors decide a close call as often as its knowledge does.
     """
-    shares = model.vote_shares()
-    unopposed = (model.n_voters == 1) | (model.tally().max(axis=0) == model.n_votes)
-    voted = (shares == shares.max(axis=0)) & unopposed
-    behind = posterior.max(axis=0) - posterior.max(axis=0, where=voted, initial=0)
-    raised = np.multiply(voted, np.where(behind > 0, behind + 0.01, 0), out=shares)
-    raised += posterior
+    voted = model.vote_shares().argmax(axis=0), np.arange(len(model.gold))
+    unopposed = (model.n_voters == 1) | (model.tally()[voted] == model.n_votes)
+    behind = posterior.max(axis=0) - posterior[voted]
+    raised = posterior.copy()
+    raised[voted] += (behind + 0.01) * ((behind > 0) & (unopposed | (behind < CLOSE_CALL)))
     return np.divide(raised, raised.sum(axis=0), out=raised)
 
 
@@ -42,14 +42,12 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
     return posterior
 
 
-def calibrated(model: DawidSkene, gold: np.ndarray) -> np.ndarray:
+def calibrated(posterior: np.ndarray, gold: np.ndarray) -> np.ndarray:
     """The posterior, as much less sure as this `gold` calls for. Never surer, since gold is often easy."""
-    counted = np.flatnonzero(gold[model.known] >= 0)
-    true = gold[model.known][counted], counted
-    chances = {power: flattened(model.without_gold, power)[true] for power in POWERS}
+    checked = posterior[:, gold >= 0]
+    true = gold[gold >= 0] == np.arange(len(posterior))[:, None]
 
     def log_score(setting: tuple[float, float]) -> float:
-        power, share = setting
-        return np.log((1 - share) * chances[power] + share / model.m + 1e-9).sum()
+        return np.log(flattened(checked, *setting)[true] + 1e-9).sum()
 
-    return flattened(model.posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))
+    return flattened(posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))

@@ -23,39 +23,33 @@ def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
 class Job:
     """Canonical judgments and their gold, as the model takes them. `notes` tell the user what was decided."""
 
-    def __init__(self, table: pd.DataFrame, known: pd.Series, classes: list[Any]) -> None:
-        self.table, self.notes = table, list[str]()
+    def __init__(self, judgments: tables.Numbered, known: pd.Series, classes: list[Any]) -> None:
+        self.table, item, self.ids, self.worker, self.names = judgments
         self.classes = classes
-        item, self.ids = pd.factorize(table["item"], sort=True)
-        self.worker, self.names = pd.factorize(table["worker"], sort=True)
-        label = tables.class_codes(table["label"], self.classes)
+        self.notes: list[str] = []
+        label = tables.class_codes(self.table["label"], self.classes)
         truth = pd.Series(tables.class_codes(known, self.classes), known.index)
-        gold = np.full(len(self.ids), -1)
-        place = self.ids.get_indexer(truth.index) if len(truth) else gold[:0]
-        gold[place[place >= 0]] = truth[place >= 0]
-        self.unjudged = truth[place < 0]  # the gold of items with no vote
-        self.known_ids = self.ids.append(self.unjudged.index)
+        self.unjudged = truth[~truth.index.isin(self.ids)]  # the gold of items with no vote
+        gold = np.append(truth, -1)[truth.index.get_indexer(self.ids)]
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
-        self.plain = self.model
         self.blocs: list[Bloc] = []
         self.source = np.arange(len(self.names))
         self.used: set[str] = set()  # of the additions
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
-    def _fitted(self, worker: np.ndarray, alike: bool = False) -> DawidSkene:
-        model = DawidSkene(self.plain.item, worker, self.plain.label, self.plain.gold, self.plain.m, alike)
-        model.settle()
-        return model
+    @property
+    def known_ids(self) -> pd.Index:
+        return self.ids.append(self.unjudged.index)
 
     def _obstacle(self) -> str:
         """Why the model would misjudge these workers, or a blank."""
         if len(self.names) == 2:
             return "there are two workers, and votes cannot tell which of them is right"
-        if obstacles.sent_by_class(self.plain):
+        if obstacles.sent_by_class(self.model):
             return "workers met different classes, which looks like a bias"
-        if obstacles.differ_in_strictness(self.plain):
+        if obstacles.differ_in_strictness(self.model):
             return "the workers differ mostly in how strict they are, and votes cannot tell who is right"
-        self.blocs = find_blocs(self.plain.item, self.worker, self.plain.label)
+        self.blocs = find_blocs(self.model.item, self.worker, self.model.label)
         if not all(bloc.proven for bloc in self.blocs):
             return "votes cannot tell whether the workers who agree best are also right most often"
         return ""
@@ -66,19 +60,18 @@ class Job:
         Gold that clearly sides with the plain model overrules both.
         """
         obstacle = self._obstacle()
-        self.model = apart = self.plain.copy()
-        apart.settle()
-        if obstacle and held_out.lead_over_a_vote(apart) < held_out.CLEARLY:
-            self.blocs = [bloc for bloc in self.blocs if not bloc.proven]
-            self.model = self._fitted(self.worker, alike=True)
-            return obstacle
-        if self.blocs and not obstacle:
+        plain = self.model
+        plain.settle()
+        if obstacle or self.blocs:
             source = sources(self.blocs, len(self.names))
-            merged = self._fitted(source[self.worker])
-            if held_out.gold_gain(merged, apart) >= -held_out.CLEARLY:
-                self.model = merged
+            guarded = DawidSkene(
+                plain.item, source[self.worker], plain.label, plain.gold, plain.m, bool(obstacle)
+            )
+            guarded.settle()
+            if held_out.gold_gain(guarded, plain) > -held_out.CLEARLY:
+                self.model = guarded
                 self.source = source
-                return ""
+                return obstacle
         self.blocs = []
         return ""
 
@@ -97,36 +90,39 @@ class Job:
         """
         changed = additions.with_classifier(self.model, classifier)
         gains = held_out.vote_gains(changed, self.model)
-        self._adopt(changed, "features", "features", additions.supported(changed, self.model, gains))
+        self._adopt_if(additions.supported(changed, self.model, gains), changed, "features", "features")
         return "features" in self.used and held_out.z_of(gains.hits) <= held_out.CLEARLY
 
-    def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> bool:
+    def _try_page_model(self, classifier: additions.Inputs, group: np.ndarray | None) -> None:
         changed = additions.with_page_model(self.model, self.table, classifier, group)
-        if changed is None or held_out.gold_gain(changed, self.model) < -1:
-            return False
-        self.notes.append("The labels are corrected for each item's page: that explains the votes better.")
-        self.model, self.used = changed, self.used | {"page model"}
-        return True
+        if changed and held_out.gold_gain(changed, self.model) >= -1:
+            self.notes.append(
+                "The labels are corrected for each item's page: that explains the votes better."
+            )
+            self._adopt(changed, "page model")
 
-    def _try_page_term(self) -> bool:
+    def _try_page_term(self) -> None:
         page = tables.codes(self.table, "batch", "worker")
         changed, pull = additions.with_page_term(self.model, page)
         helps = additions.page_term_helps(changed, self.model, page, pull)
-        return self._adopt(changed, "page term", "workers' other answers on a page", helps)
+        self._adopt_if(helps, changed, "page term", "workers' other answers on a page")
 
-    def _adopt(self, changed: DawidSkene, name: str, what: str, helps: bool) -> bool:
+    def _adopt(self, changed: DawidSkene, name: str) -> None:
+        self.model = changed
+        self.used.add(name)
+
+    def _adopt_if(self, helps: bool, changed: DawidSkene, name: str, what: str) -> None:
         verdict = "were used: held-out answers show" if helps else "were not used: nothing held out shows"
         self.notes.append(f"The {what} {verdict} that they help.")
         if helps:
-            self.model, self.used = changed, self.used | {name}
-        return helps
+            self._adopt(changed, name)
 
     def _plain(self, reason: str) -> np.ndarray:
         self.notes.append(f"The labels are a majority vote, because {reason}.")
-        return self.plain.vote_shares()
+        return self.model.vote_shares()
 
     def modelled(self, classifier: additions.Inputs | None, page_term: bool, page_model: bool) -> np.ndarray:
-        """The chance of each class, by the model with what helps it, or by the votes if they do better."""
+        """The chance of each class without the item's gold, by the model with what helps it or by a vote."""
         obstacle = self._fit_workers()
         by_votes = self.model
         unproven = classifier is not None and self._adopts_classifier_unproven(classifier)
@@ -134,10 +130,11 @@ class Job:
         if tables.has(self.table, "group"):
             row = np.empty(len(self.ids), dtype=int)
             row[self.model.item] = np.arange(len(self.table))
-            group = tables.codes(self.table[["group"]].take(row), "group")
-            self.model, self.used = additions.with_groups(self.model, group), self.used | {"groups"}
-        modelled = page_model and classifier is not None and self._try_page_model(classifier, group)
-        if page_term and not modelled:
+            group = pd.factorize(self.table["group"].take(row), use_na_sentinel=False)[0]
+            self._adopt(additions.with_groups(self.model, group), "groups")
+        if page_model and classifier:
+            self._try_page_model(classifier, group)
+        if page_term and "page model" not in self.used:
             self._try_page_term()
         if obstacle and self.used <= {"groups"}:
             return self._plain(obstacle)
@@ -145,31 +142,26 @@ class Job:
             return self._plain("it matched the gold better than the model")
         if obstacle:
             self.notes.append(f"All workers count alike, because {obstacle}.")
-        self.basis, posterior = "model", self.model.posterior
+        self.basis = "model"
+        posterior = self.model.without_gold
         gold = self.model.gold.copy()
         if len(self.model.known):
             gold[self.model.item[tables.on_test_questions(self.table)]] = -1
         if held_out.has_enough_gold(gold):
-            self.basis, posterior = "calibrated", doubt.calibrated(self.model, gold)
+            self.basis = "calibrated"
+            posterior = doubt.calibrated(posterior, gold)
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
-            posterior = doubt.no_surer_than(posterior, by_votes.posterior)
-        return posterior if "features" in self.used else doubt.with_unopposed_votes(posterior, self.model)
+            posterior = doubt.no_surer_than(posterior, by_votes.without_gold)
+        return posterior if "features" in self.used else doubt.toward_the_vote(posterior, self.model)
 
     def labels(self, posterior: np.ndarray) -> pd.DataFrame:
         """The table of labels. Gold replaces the `posterior` of its items."""
         model, classes = self.model, self.classes
         votes = np.bincount(model.label, minlength=len(classes))
         by_votes = winners(posterior[: len(classes)], votes)
-        if len(model.known):
-            if self.basis != "majority":
-                posterior = posterior.copy()
-                posterior[:, model.known] = model.without_gold
-                unaided = winners(doubt.with_unopposed_votes(posterior, model)[: len(classes)], votes)
-                by_votes[model.known] = unaided[model.known]
-            posterior = np.where(model.gold >= 0, model.posterior, posterior)
-        if len(classes) == 1:
-            posterior = np.ones_like(posterior[:1])
+        posterior = model.with_gold(posterior)[: len(classes)]
+        posterior = posterior / posterior.sum(axis=0)
         best = np.where(model.gold >= 0, model.gold, by_votes)
         labels = tables.label_table(posterior.T, best, classes, self.ids)
         if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
@@ -183,6 +175,6 @@ class Job:
 
     def workers(self) -> pd.DataFrame:
         """A row for each source of answers."""
-        if self.model is self.plain:
+        if not self.model.sums:
             self._fit_workers()
         return accuracies(self.model, self.classes)

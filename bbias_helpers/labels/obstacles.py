@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..tables import varies
 from .blocs import is_small_team
 from .dawid_skene import DawidSkene
 
@@ -10,7 +11,7 @@ MOST_CORRELATION = 0.4
 MOST_LIFT = 1.5
 WEAK_AGREEMENT = 0.07
 MOST_IF_WEAK = 0.6
-MOST_FROM_STRICTNESS = 0.42  # the share of a team's disagreements that its members' answer rates explain
+MOST_FROM_STRICTNESS = 0.36  # the share of a team's disagreements that its members' answer rates explain
 
 
 def sent_by_class(model: DawidSkene) -> bool:
@@ -20,7 +21,7 @@ def sent_by_class(model: DawidSkene) -> bool:
     few busy workers who always give one answer do not trip this test.
     """
     votes = model.votes
-    tally = votes.tally
+    tally = votes.of_answers(1)
     weight = (model.n_voters > 1) * model.weight
     each = weight / np.maximum(model.n_voters - 1, 1)
     own = votes.per_answer(weight)
@@ -45,11 +46,13 @@ def differ_in_strictness(model: DawidSkene) -> bool:
 
     They then rank the items alike and draw the line in different places, and no vote tells which is right.
     """
-    if not is_small_team(model.worker):
+    always_one_answer = ~varies(model.worker, model.label)
+    if not is_small_team(model.worker) or always_one_answer.mean() > 0.05:
         return False
     votes = model.votes
+    tally = votes.of_answers(1)
     # (class, worker): the other voters' answers to this worker's items, and the worker's own as many times.
-    others = votes.per_worker(votes.tally) - votes.per_answer(1)
+    others = votes.per_worker(tally) - votes.per_answer(1)
     own = votes.per_answer(model.n_voters - 1)
-    disagreements = own.sum() - votes.per_answer(votes.tally - 1).sum()
+    disagreements = own.sum() - votes.per_answer(tally - 1).sum()
     return np.abs(own - others).sum() / 2 > MOST_FROM_STRICTNESS * disagreements
