@@ -1,11 +1,14 @@
 """How a change in notebook 01's panel alters the choice, and what is remembered of each file."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from ..reading.settings import listing
+from ..reading.table import NAMES, parse_columns
 from ..reading.writing import write_whole
 from ..tables import DataError
 from .parameter_file import VERSION, read_mapping
@@ -18,14 +21,25 @@ BELONGING = {
     "items_file": DESCRIBING["items_file"],
 }
 # What a new value of each parameter makes meaningless.
-RESETS = BELONGING | {"layout": ("answer", "positive", "scale"), "answer": ("positive", "scale")}
-RESETS |= {"positive": ("scale",), "scale": ("positive",)}
+RESETS = BELONGING | dict.fromkeys(["layout", "sheet", "header"], ("answer", "columns", "positive", "scale"))
+RESETS |= {"answer": ("positive", "scale"), "positive": ("scale",), "scale": ("positive",)}
+# The parts of `columns` that have a control of their own.
+ROLES = {role: f"{role.title()} column" for role in ("worker", "item", "text", "group", "gold")}
+NO_COLUMN = "(none)"
 
 
 def as_typed(value: Any) -> str:
     """A parameter's value as one would type it: `a,b` for a list, and `a=b,c=d` for a mapping."""
     parts = [f"{name}={part}" for name, part in value.items()] if isinstance(value, dict) else np.ravel(value)
     return ",".join(map(str, parts))
+
+
+def roles_among(chosen: dict[str, Any]) -> dict[str, Any]:
+    """The column of each role that `columns` names."""
+    with suppress(DataError):  # the preview reports it
+        roles = parse_columns(chosen.get("columns"), NAMES, "`columns`")
+        return {role: name or NO_COLUMN for role, name in roles.items()}
+    return {}
 
 
 class Remembered:
@@ -74,9 +88,16 @@ class Remembered:
             write_whole(self.path, f"# Written by notebook 01: the choices for each file.\n{text}".encode())
 
     def changed(self, chosen: dict[str, Any], name: str, value: Any) -> dict[str, Any]:
-        """The choice with one parameter set or cleared. A file comes back with the settings that it had."""
+        """The choice with one parameter or role set or cleared. A file comes back with its settings."""
         self.note(chosen)
         stale = {name, *RESETS.get(name, ())}
+        if name in ROLES:
+            roles = roles_among(chosen) | {name: value}
+            value = as_typed({role: one for role, one in roles.items() if one}).replace(NO_COLUMN, "")
+            name = "columns"
+        elif name == "answer" and isinstance(value, list):
+            value = listing(value)
+            stale = set()  # other annotators answer the same question
         earlier = self.files[name].get(as_typed(value), {}) if name in BELONGING else {}
         if name not in chosen and "items_file" not in earlier and name == "judgments_file":
             stale -= {*ITEMS}  # they were chosen first, for the crowd labels that now follow

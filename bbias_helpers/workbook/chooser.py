@@ -1,17 +1,21 @@
 """Notebook 01's panel: pick or upload files, say how to read them, see the result, and save that choice."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
 
 from .. import markup
 from ..reading import LAYOUTS
 from ..reading.containers import is_data_file
+from ..reading.families import named
 from ..reading.labels import as_list
-from ..tables import MAX_JUDGED_CLASSES, DataError, cut_of
-from .choice import Remembered, as_typed
+from ..reading.table import Table
+from ..tables import MAX_JUDGED_CLASSES, DataError
+from .choice import NO_COLUMN, ROLES, Remembered, as_typed, roles_among
 from .notebook import Settings
 from .panel import Box
 from .parameter_file import save_choice
@@ -21,6 +25,7 @@ from .showing import bring_into_view
 from .upload import UPLOADS, Upload
 
 MOST_NUMBERS_TICKED = 11  # a longer scale takes a cut
+MOST_COLUMNS_TICKED = 100
 BESIDE = (UPLOADS, Path())  # whose folders are listed, as well as their files
 FOLDERS = (*BESIDE, Path(".."), Path("../data"))
 FILES = {  # each list's label, and its button's
@@ -29,12 +34,28 @@ FILES = {  # each list's label, and its button's
     "items_file": ("Items, if separate", "or upload items"),
 }
 SHOWN_AS = {"scale": {"rating": "ratings on a scale"}, "dealt": {"random": "at random, within any groups"}}
+SHOWN_AS["header"] = {"False": "answers, like the other rows"}
 SHOWN_AS["layout"] = {name: f"{name}: {words}" for name, words in LAYOUTS.items()}
+SEVERAL_ANSWERS = {LAYOUTS["wide"]: "Annotators", LAYOUTS["respondents"]: "Items"}
+OTHERS = [  # each one's parameter, label, words for no value, and any options
+    ("scale", "Answers are", "(detect)", ["rating", "classes"]),
+    ("levels", "Words of a scale, in order", "such as low,medium,high"),
+    ("blank", "An empty answer means", "no answer, or such as no"),
+    ("missing", "Words for no answer", "the usual ones, or such as skip,-"),
+    ("columns", "All named columns", "such as worker=rater,batch=page"),
+    ("sheet", "Sheet", "its name, if there are several"),
+    ("header", "The first row holds", "the columns' names", ["False"]),
+    ("encoding", "Encoding", "detected, or such as cp1250"),
+    ("dealt", "Items were put on pages", "(not known)", ["random"]),
+]
 WIDE = {"style": {"description_width": "13.5em"}, "layout": {"width": "40em"}}
 NARROW = {"indent": False, "layout": {"width": "auto", "margin": "2px 1.5em 2px 0"}}
 AS_A_LABEL = {"width": "13.5em", "display": "flex", "justify_content": "flex-end", "margin": "2px 10px 2px 0"}
 AT_THE_SIDE = {"width": "16em", "margin": "2px"}
-WRAPPING = {"flex_flow": "row wrap"}
+
+
+def _row(*controls: Any) -> Any:
+    return widgets.HBox(controls, layout={"flex_flow": "row wrap"})
 
 
 def _listed() -> list[str]:
@@ -49,7 +70,11 @@ def _listed() -> list[str]:
 
 
 class Chooser(Box):
-    """Each change is saved at once, and the controls are drawn again from what is `chosen`."""
+    """Controls for the input parameters, which are drawn again after every change.
+
+    A change is saved at once, unless the reader has a `question` about the file. The controls then hold
+    its suggestion, and nothing is saved until the person has confirmed what they show.
+    """
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -67,25 +92,40 @@ class Chooser(Box):
             self.said.value = markup.paragraph(f"{said} Clear its files to choose here.")
         else:
             self.uploads = {name: self._upload(name) for name in FILES}
-            self._draw()
+            self.question = ""
+            self.confirm = widgets.Button(description="Yes, read it this way", button_style="primary")
+            self.confirm.on_click(self._confirm)
+            self._draw(self.chosen)
         if not self.chosen:
             bring_into_view("start")  # the panel will grow downward
 
     def choose(self, name: str, value: Any) -> None:
         """Set one parameter, or clear it with an empty `value`."""
         self.said.value = markup.paragraph("Reading…")
-        remembered = Remembered(self.file)
+        shown = self.preview.settings
+        if name == "judgments_file":
+            shown = self.chosen
+            self.question = ""
         try:
-            chosen = remembered.changed(self.chosen, name, value)
-            remembered.note(chosen)
-            remembered.save()
-            save_choice(chosen, self.file)
-            self.chosen = chosen
-            said = f"Run all cells again to use it below. {remembered.problem}".strip()
-            status = markup.paragraph(said, lead=f"Saved in {self.file}.")
+            shown = Remembered(self.file).changed(shown, name, value)
+            status = "" if self.question else self._save(shown)
         except DataError as error:
             status = markup.paragraph(str(error), lead="Not saved.")
-        self._draw(status)
+        self._draw(shown, status)
+
+    def _confirm(self, _button: Any) -> None:
+        self.question = ""
+        self.choose("dealt", self.preview.settings.get("dealt"))
+
+    def _save(self, chosen: dict[str, Any]) -> str:
+        remembered = Remembered(self.file)
+        remembered.note(self.chosen)
+        remembered.note(chosen)
+        remembered.save()
+        save_choice(chosen, self.file)
+        self.chosen = chosen
+        said = f"Run all cells again to use it below. {remembered.problem}".strip()
+        return markup.paragraph(said, lead=f"Saved in {self.file}.")
 
     def _upload(self, name: str) -> Upload:
         def refused(reason: str) -> None:
@@ -94,69 +134,80 @@ class Chooser(Box):
         button = {"description": FILES[name][1], "multiple": name == "judgments_file"}
         return Upload(partial(self.choose, name), refused, layout=AT_THE_SIDE, **button)
 
-    def _tick(self, value: str, change: Any) -> None:
-        others = [one for one in as_list(self.chosen.get("positive"), [value]) if one != value]
-        self.choose("positive", [*others, value] if change.new else others)
-
-    def _control(self, name: str, label: str, unset: str, options: list[str] | None = None) -> Any:
+    def _control(self, name: str, label: str, unset: str, options: Sequence[str] | None = None) -> Any:
         """A list of `options` with `unset` on top, or without options a box to type in."""
-        value = as_typed(self.chosen.get(name, ""))
+        value = as_typed(self.shown.get(name, ""))
         if options is None:
             control = widgets.Text(value, placeholder=unset, continuous_update=False, **WIDE)
         else:
             listed = dict.fromkeys(filter(None, [*options, value]))
-            pairs = [
-                (unset, ""),
-                *((SHOWN_AS.get(name, {}).get(option, option), option) for option in listed),
-            ]
-            control = widgets.Dropdown(options=pairs, value=value, **WIDE)
+            pairs = [(SHOWN_AS.get(name, {}).get(option, option), option) for option in listed]
+            control = widgets.Dropdown(options=[(unset, ""), *pairs], value=value, **WIDE)
         control.description = label
         control.observe(lambda change: self.choose(name, change.new), "value")
         return control
 
-    def _file(self, name: str, files: list[str]) -> Any:
-        return widgets.HBox(
-            [self._control(name, FILES[name][0], "(none)", files), self.uploads[name]], layout=WRAPPING
-        )
+    def _file(self, name: str) -> Any:
+        return _row(self._control(name, FILES[name][0], "(none)", _listed()), self.uploads[name])
+
+    def _ticks(self, name: str, label: str, options: list[str], ticked: list[str]) -> Any:
+        """A box for each of the `options`, which together set one parameter to a list."""
+
+        def changed(_change: Any) -> None:
+            self.choose(name, [box.description for box in boxes if box.value])
+
+        boxes = [widgets.Checkbox(option in ticked, description=option, **NARROW) for option in options]
+        for box in boxes:
+            box.observe(changed, "value")
+        return _row(widgets.Label(label, layout=AS_A_LABEL), *boxes)
 
     def _answer(self) -> Any:
-        """No list can hold every set of columns and every path into JSON, so those are typed beside it."""
+        """No list can hold every pattern and every path into JSON, so those are typed beside it."""
+        reading = self.preview.reading
+        listed = self._control("answer", "Answer column", "(by its name)", reading.answers)
+        if reading.layout in SEVERAL_ANSWERS:
+            ticked = [*named(Table("", pd.DataFrame(columns=reading.columns)), reading.answer).values()]
+            options = [name for name in reading.columns if name in (*ticked, *reading.unused)]
+            if ticked and len(options) <= MOST_COLUMNS_TICKED:
+                listed = self._ticks("answer", SEVERAL_ANSWERS[reading.layout], options, ticked)
         typed = widgets.Text(placeholder="or type A,B or a path", continuous_update=False, layout=AT_THE_SIDE)
         typed.observe(lambda change: self.choose("answer", change.new), "value")
-        listed = self._control("answer", "Answer column", "(detect)", self.preview.answers)
-        return widgets.HBox([listed, typed], layout=WRAPPING)
+        return _row(listed, typed)
 
-    def _ticks(self) -> Any:
+    def _positive(self) -> Any:
         """A tick for each value, or a box to type in where ticks cannot show the choice."""
-        values, positive = self.preview.values, self.chosen.get("positive")
-        ticked, boxes = as_list(positive, values), []
-        if self.preview.numbers and (len(values) > MOST_NUMBERS_TICKED or cut_of(positive)):
-            return self._control("positive", "These mean yes", "a cut such as >=50, or nothing")
-        if not 0 < len(values) <= MAX_JUDGED_CLASSES or not {*ticked} <= {*values}:
-            return self._control("positive", "These mean yes", "such as spam, or nothing")
-        for value in values:
-            boxes.append(widgets.Checkbox(value in ticked, description=value, **NARROW))
-            boxes[-1].observe(partial(self._tick, value), "value")
-        return widgets.HBox([widgets.Label("These mean yes", layout=AS_A_LABEL), *boxes], layout=WRAPPING)
+        values = self.preview.values
+        positive = self.shown.get("positive")
+        ticked = as_list(positive, values)
+        numbers = pd.to_numeric(pd.Series(values), errors="coerce").notna().all()
+        most = MOST_NUMBERS_TICKED if numbers else MAX_JUDGED_CLASSES
+        if 0 < len(values) <= most and set(ticked) <= set(values):
+            return self._ticks("positive", "These mean yes", values, ticked)
+        return self._control("positive", "These mean yes", "such as spam, or a cut such as >=50")
 
-    def _draw(self, status: str = "") -> None:
-        files, self.preview = _listed(), Preview(self.chosen)
-        controls = [self._file("judgments_file", files)]
-        if "judgments_file" in self.chosen:
+    def _draw(self, settings: dict[str, Any], status: str = "") -> None:
+        self.preview = Preview(settings)
+        self.question = self.preview.question or self.question
+        self.shown = roles_among(self.preview.settings) | self.preview.settings
+        controls = [self._file("judgments_file")]
+        if self.question:
+            status = markup.Note(self.question, lead="Is this how your file should be read?")._repr_html_()
+        self.said.value = status + self.preview.html
+        controls.append(self.said)
+        if self.question:
+            controls.append(self.confirm)
+        if "judgments_file" in settings:
+            columns = [NO_COLUMN, *self.preview.reading.columns]
             controls += [
-                self._control("layout", "Layout", "(detect)", list(LAYOUTS)),
+                self._control("layout", "Layout", "(by the header)", list(LAYOUTS)),
                 self._answer(),
-                self._ticks(),
-                self._control("scale", "Answers are", "(detect)", ["rating", "classes"]),
-                self._control("columns", "Other columns", "such as worker=rater,text=body"),
-                self._control("missing", "Words for no answer", "the usual ones, or such as skip,-"),
-                self._control("encoding", "Encoding", "detected, or such as cp1250"),
-                self._control("dealt", "Items were put on pages", "(not known)", ["random"]),
-                self._file("gold_file", files),
+                *(self._control(role, label, "(by its name)", columns) for role, label in ROLES.items()),
+                self._positive(),
+                *(self._control(*control) for control in OTHERS),
+                self._file("gold_file"),
             ]
-        controls.append(self._file("items_file", files))
-        if "items_file" in self.chosen:
+        controls.append(self._file("items_file"))
+        if "items_file" in settings:
             controls.append(self._control("item_positive", "Gold that means yes", "such as spam"))
             controls.append(self._control("item_columns", "Items' columns", "such as group=post,gold=type"))
-        self.said.value = status + self.preview.html
-        self.children = [*controls, self.said]
+        self.children = controls

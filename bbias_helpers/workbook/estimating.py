@@ -9,6 +9,7 @@ from .. import tables
 from ..campaign.labelling_page import LabellingPage
 from ..labels import aggregate
 from ..markup import Note, Skipped
+from ..reading import judgments_in
 from ..reading.checked import labels_in
 from ..reading.items import rows_in
 from ..tables import DataError, some
@@ -55,7 +56,7 @@ def labels_and_checks(data: Inputs) -> tuple[pd.DataFrame, Checking]:
 
 
 def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
-    """The column that `by` names, from the labels, from `items_file` or from the judgments."""
+    """The column that `by` names, from the labels, from `items_file` or from the crowd labels' file."""
     if not (name := data.given.get("by")):
         return None
     sources = [labels]
@@ -65,9 +66,18 @@ def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
     if data.judged_items is not None:
         sources.append(data.judged_items.set_index("item"))
     columns = {tables.word(column): source[column] for source in sources[::-1] for column in source}
-    if tables.word(name) not in columns:
-        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(columns, 30)}.")
-    return columns[tables.word(name)]
+    if tables.word(name) in columns:
+        return columns[tables.word(name)]
+    in_file = {tables.word(column): column for column in getattr(data.reading, "columns", [])}
+    if tables.word(name) not in in_file:
+        choices = some(columns | in_file, 60)
+        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {choices}.")
+    # Capitals keep the file's column apart from one of ours with the same name, such as `status`.
+    column = in_file[tables.word(name)].upper()
+    rows = judgments_in(data.given["judgments_file"], carry=[column], **data.options).table
+    rows = rows.assign(file=data.name()).replace({column: {"": None}})
+    values = tables.one_per_item(rows, column, "`by` needs a column that has one value for each item.")
+    return values.reindex(labels.index)
 
 
 def other_labels(data: Inputs, labels: pd.DataFrame) -> pd.DataFrame | None:
