@@ -1,0 +1,216 @@
+"""Suggest settings for a file that cannot be read without them.
+
+Everything here is a guess from names and cells. So nothing here is ever applied: a person confirms it first.
+"""
+
+import re
+from collections import defaultdict
+
+import pandas as pd
+
+from ..tables import class_key
+from . import paths, slots
+from .families import ID_NAMES, RATER, named
+from .settings import Settings, listing
+from .table import Given, Table, known_names
+
+SAMPLE = 2000  # rows that a column is judged by
+OUTVOTED = 10  # times that every other annotator is outvoted, before one who never is stands out
+IDS = "ids?|key|no|nr|index|idx|uid|ref|unnamed|filename"
+RESULTS = r"final|gold|truth|majority|consensus|adjudicat\w+|resolved|merged|combined|summary|decision"
+ASIDES = (
+    rf"{RESULTS}|agree\w*|mean|average|avg|median|total|notes?|comments?|remarks?|reason\w*|conf|confidence"
+    "|sure|seconds|duration|rt|time|date|timestamp|split|source|age|gender|feedback|is|status"
+)
+_PERSON = "worker|annotator|rater|coder|judge|labeler|user|participant|respondent|evaluator|reviewer|prolific"
+_ANSWER = "(label|answer|response|judge?ment|annotation|vote|rating|score|choice|verdict|value)s?"
+
+
+def mentions(name: str, words: str) -> bool:
+    """Whether a name holds one of some words, as `finalLabel` holds `final`. A sentence does not count."""
+    parts = re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+", name)
+    return name.count(" ") < 3 and any(re.fullmatch(words, part.lower()) for part in parts)
+
+
+def is_distinct(cells: pd.Series) -> bool:
+    """Whether nearly every row has a value of its own."""
+    return cells.nunique() > 0.8 * len(cells)
+
+
+def _is_prose(cells: pd.Series) -> bool:
+    """Whether a column holds many different sentences."""
+    return cells.str.match(r"[^\[{]*\D \S+ \D").mean() > 0.9 and cells.nunique() > min(len(cells) / 2, 9)
+
+
+def shape(name: str) -> str:
+    """What the columns of one question share: the name, less its numbers and any item in brackets."""
+    return re.sub(r" \(\d+\)$|\.\d+$|\s*\[.*\]$|\d+", "", name)
+
+
+def lacks_header(table: Table) -> bool:
+    """Whether the names of a file's columns look like the cells below them."""
+    return table.index is None and all(
+        shape(name) in {"Unnamed: ", *map(shape, cells)} or (_is_prose(cells) and name.count(" ") > 2)
+        for name, cells in table.cells.head(100).items()
+    )
+
+
+def _unlike(cells: pd.DataFrame) -> pd.Index:
+    """The columns with enough values that hardly occur in any other. The numbers of a slider need not."""
+    said = cells.mask(cells == "").melt(var_name=0, value_name=1).dropna()
+    column = said[0]
+    values = said[1].map(class_key)
+    shared = (column.groupby(values).transform("nunique") > 1).groupby(column).mean()
+    numeric = values.str.fullmatch(r"-?[\d.,]+").groupby(column).mean() > 0.9
+    varied = values.groupby(column).nunique() > 5
+    enough = varied | (values.str.len().groupby(column).sum() > 60) | (column.groupby(column).size() >= 10)
+    is_slider = (numeric & varied).mean() > 0.6
+    return shared.index[enough & (shared < 0.3) & ~(numeric & is_slider)]
+
+
+def _never_outvoted(cells: pd.DataFrame) -> list[str]:
+    """The one column that is always with the majority, while each of the others is often outvoted."""
+    if not 2 < cells.shape[1] <= 30:
+        return []
+    votes = pd.factorize(cells.mask(cells == "").to_numpy().ravel())[0].reshape(cells.shape)
+    support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2) * (votes >= 0)
+    outvoted = pd.Series(
+        ((votes >= 0) & (support < support.max(axis=1, keepdims=True))).sum(0), cells.columns
+    )
+    seldom = outvoted[outvoted < OUTVOTED]
+    return list(seldom.index) if list(seldom) == [0] and (cells[seldom.index] != "").all(axis=None) else []
+
+
+def answer_columns(cells: pd.DataFrame) -> list[str]:
+    """The columns that seem to answer one question: its annotators, or else its items."""
+    names = [name for name in cells if not mentions(name, f"{ASIDES}|{IDS}") and "consent" not in name]
+    if "label_1" in names or "label_2" not in names:
+        names = [name for name in names if not known_names([name])]
+    cells = cells[names].head(SAMPLE)
+    if names:
+        cells = cells.drop(columns=_unlike(cells))
+    # Several questions show as groups of like names, such as `rater1_tone` or `Imke_tone`.
+    for question_of in (shape, lambda name: re.split("[ _]", name)[-1]):
+        groups = defaultdict(list)
+        for name in cells:
+            groups[question_of(name)].append(name)
+        if (
+            len(groups) > 1
+            and min(map(len, groups.values())) > 1
+            and len(set(map(len, groups.values()))) == 1
+        ):
+            cells = cells[next(iter(groups.values()))]
+    majority = _never_outvoted(cells)
+    return [name for name in cells if name not in majority or RATER.fullmatch(name)]
+
+
+def sheets(tables: list[Table], answer: str) -> str:
+    """The sheets that have the answer's column, or else the largest group of sheets that are alike."""
+    tables = [table for table in tables if not mentions(table.sheet, RESULTS)] or tables
+    alike = [[other for other in tables if set(other.cells) == set(table.cells)] for table in tables]
+    best = max(alike, key=lambda group: sum(table.cells.size for table in group))
+    best = [
+        table for table in tables if named(table, answer) or (not answer and table.has(*best[0].cells))
+    ] or best
+    return listing(dict.fromkeys(table.sheet for table in best))
+
+
+def shared_column(tables: list[Table], names: list[str]) -> str | None:
+    """The column that tells each table's rows apart, and whose values the tables share most."""
+    cells = pd.concat([table.cells.reindex(columns=names) for table in tables]).astype("str")
+    names = [name for name in names if is_distinct(tables[0].cells[name])]
+    if len(tables) > 1:  # small numbers may only count each file's rows
+        names = [name for name in names if not cells[name].str.fullmatch(r"[\d.]{1,5}").all()]
+    return min(names, key=lambda name: cells[name].nunique(dropna=False), default=None)
+
+
+def _lists(cells: pd.DataFrame) -> Settings:
+    """The paths to the votes and to their workers, if each row seems to list them."""
+    found = [path.replace("[0]", paths.EVERY, 1) for path in paths.within(cells) if "[0]" in path]
+    for name, column in cells.items():
+        if column.str.match(r"\[[^{\]]|\{|[^,;|]{1,20}[,;|]").mean() > 0.5 and not _is_prose(column):
+            found.append(name + paths.EVERY)
+    people = [path for path in found if mentions(path.rpartition("].")[2], f"({_PERSON})s?")]
+    votes = [path for path in found if path not in people and mentions(paths.last_step(path), _ANSWER)]
+    return dict(zip(["answer", "worker"], votes[:1] + people[:1], strict=False)) if votes else {}
+
+
+def _slots(cells: pd.DataFrame) -> Settings:
+    """The numbered columns that hold the answers and the items, if each row seems to be a page."""
+    families = {name: list(one.values()) for name, one in slots.families(cells).items() if len(one) > 1}
+    variety = pd.Series({name: cells[columns].stack().nunique() for name, columns in families.items()})
+    return {"answer": variety.idxmin(), "item": variety.idxmax()} if variety.max() > 2 * variety.min() else {}
+
+
+def _crossing(cells: pd.DataFrame, other: pd.Series) -> str | None:
+    """The column that repeats its values, but seldom beside the same value of the `other`."""
+    names = [name for name in cells if not is_distinct(cells[name])]
+    return max(names, key=lambda n: ((cells[n] + other).nunique(), mentions(n, IDS)), default=None)
+
+
+def _answer(table: Table, cells: pd.DataFrame) -> str | None:
+    """The one column or path that seems to hold the answers."""
+    variety = {}
+    for name in [*cells, *paths.within(cells)][:100]:
+        values = table.column("label", name.partition(":::")[0]).head(SAMPLE)
+        if not (mentions(name, f"{ASIDES}|{IDS}") or values.str.match(r"\[?\{").any() or _is_prose(values)):
+            variety[name.partition(":::")[0]] = len(set(values) - {""})
+    names = [name for name in variety if variety[name] > 1]
+    best = min(names, key=lambda n: (not mentions(paths.last_step(n), _ANSWER), variety[n]), default=None)
+    if best and "Zone Type" in cells:  # Gorilla also writes rows for what is only shown
+        return f"{best}[Zone Type={max(cells['Zone Type'], key=lambda zone: 'response' in zone)}]"
+    return best
+
+
+def suggest(tables: list[Table], given: Given, layout: str | None) -> Settings:
+    """The changes to the settings under which some tables would most likely be read rightly."""
+    table = tables[0]
+    cells = table.cells.head(SAMPLE)
+    if list(cells)[:2] != ["1", "2"] and lacks_header(table):
+        return {"header": False, "answer": ""}
+    answer = given.get("label", "")
+    people = [name for name in cells if mentions(name, _PERSON) and not RATER.search(name)]
+    people = [name for name in people if (cells[name] != "").mean() > 0.9]
+    worker = given.get("worker") or next(iter(people), None)
+    item = given.get("item") or table.find("item", ID_NAMES)
+    texts = [name for name in cells if _is_prose(cells[name])]
+    spare = cells.drop(columns=[worker, item, *texts, *given.values()], errors="ignore")
+    listed = list(named(table, answer).values())
+    alike = answer_columns(cells[listed] if len(listed) > 1 else spare) if len(listed) != 1 else []
+    votes = _lists(cells)
+    page = _slots(spare)
+    first = cells.iloc[:, 0]
+    is_crossed = len(cells) > 30 and not is_distinct(first) and not cells.iloc[:, :2].duplicated().any()
+    if layout:
+        pass
+    elif "worker" in votes or (votes and not worker and table.alone):
+        layout = "nested"
+    elif any(map(RATER.search, alike)):
+        layout = "wide"
+    elif worker and page:
+        layout = "pages"
+    elif len(alike) > 1 and not item and (mentions(first.name, "time|timestamp|date") or worker):
+        layout = "long" if worker in cells and not is_distinct(cells[worker]) else "respondents"
+    elif worker or (table.alone and not is_distinct(cells.get(item, first)) and (is_crossed or not alike)):
+        layout = "long"
+    else:
+        layout = "wide" if len(alike) > 1 else "files"
+
+    changes: Settings = {}
+    if layout in ("wide", "nested", "files") and not item:
+        ids = [name for name in cells if mentions(name, IDS) or (name not in alike and not table.alone)]
+        changes["item"] = shared_column(tables, ids)
+    if texts and table.alone and "text" not in given and not table.has_role("text"):
+        changes["text"] = texts[0]
+    if layout == "long":
+        worker = worker or (_crossing(spare, cells[item]) if item in cells else first.name)
+        spare = spare.drop(columns=worker, errors="ignore")
+        if not item or is_distinct(table.column("item", item)):
+            changes["item"] = given.get("item") or _crossing(spare, table.column("worker", worker or "row"))
+    if layout in ("long", "pages", "respondents"):
+        changes["worker"] = worker
+    if layout in ("long", "files"):
+        changes["answer"] = answer or _answer(table, spare.drop(columns=changes.values(), errors="ignore"))
+    else:
+        changes |= {"nested": votes, "pages": page}.get(layout, {"answer": listing(alike)})
+    return {name: value for name, value in changes.items() if value} | {"layout": layout}
