@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import nbformat
 import pandas as pd
 import pytest
 import yaml
 
-from bbias_helpers import DataError, cli
+from bbias_helpers import DataError
 from bbias_helpers.workbook import read_settings
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -35,18 +34,6 @@ def test_the_example_gives_every_released_table_with_its_columns(run):
     assert report.count('<math xmlns="http://www.w3.org/1998/Math/MathML" display="block"') >= 12
     pictures = {path.stem for path in Path("output/figures").glob("*.png")}
     assert len(pictures) > 20 and pictures == {path.stem for path in Path("output/figures").glob("*.svg")}
-
-
-@pytest.mark.parametrize("setup", ['Workbook.open("02", globals())', 'Workbook("02", globals())'])
-def test_a_notebook_from_an_older_init_is_refused_in_one_line(setup, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    first = nbformat.v4.new_code_cell("seed = 0", metadata={"tags": ["parameters"]})
-    second = nbformat.v4.new_code_cell(f"from bbias_helpers.workbook import Workbook\nbook = {setup}")
-    Path("notebooks").mkdir()
-    nbformat.write(nbformat.v4.new_notebook(cells=[first, second]), "notebooks/01_data.ipynb")
-    assert cli.main(["run"]) == 2
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "older `bbias init`" in line and "run `bbias init .`" in line and not Path("output").exists()
 
 
 def test_a_copy_of_05_with_wdas_old_weight_is_refused():

@@ -1,7 +1,6 @@
 """Which notebooks a run takes, and the parameters that each is given."""
 
 import ast
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from ..workbook.parameter_file import located
 from ..workbook.parameters import INPUTS, SOURCES, inputs_among
 
 CHOICE = "my_data.yml"  # the notebooks' `saved_choice`
-OLD_SETUP = re.compile(r"\bWorkbook(\.open)?\(")
 
 
 def bundled(folder: str) -> Path:
@@ -69,9 +67,6 @@ def _first_cell(path: Path, given: dict[str, Any]) -> tuple[list[str], dict[str,
         names = parameters.assigned("\n".join(tagged))
     except (ValueError, SyntaxError, nbformat.ValidationError) as error:
         raise DataError(f"{path} cannot be read as a notebook with parameters: {error}") from None
-    if any("bbias_helpers" in cell.source and OLD_SETUP.search(cell.source) for cell in cells):
-        remedy = "Move the old notebooks aside, run `bbias init .`, and copy your edits over."
-        raise DataError(f"{path} was copied by an older `bbias init`, and no longer runs. {remedy}")
     if not tagged:
         raise DataError(f"{path} has no cell tagged 'parameters', so it would ignore them. Add the tag.")
     return names, located(_inputs_in("\n".join(tagged), path, given), path.parent)

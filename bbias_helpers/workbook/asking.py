@@ -75,7 +75,7 @@ def _examples(given: dict[str, Any], classes: list[str]) -> pd.DataFrame:
     if "examples_file" not in given:
         return pd.DataFrame(columns=["shown", "text", "gold"])
     examples = read_items(given["examples_file"], columns="item=row", encoding=given.get("encoding"))
-    examples, positive = examples.sort_values("item", key=pd.to_numeric), given.get("item_positive")
+    positive = given.get("item_positive")
     examples["shown"] = examples.get("text")
     if "fields" in given:
         fields = _fields(given, "examples_file", "item=row").loc[examples["item"]]

@@ -79,8 +79,9 @@ class Remembered:
             own = {name: chosen[name] for name in BELONGING[source] if name in chosen}
             self.files[source][as_typed(chosen[source])] = own
 
-    def save(self) -> None:
-        """Write all that was noted, unless the stored file has a `problem`."""
+    def save(self, chosen: dict[str, Any]) -> None:
+        """Write the `chosen` settings and all that was noted, unless the stored file has a `problem`."""
+        self.note(chosen)
         if not self.problem:
             text = yaml.safe_dump(
                 {"format_version": VERSION} | self.files, allow_unicode=True, sort_keys=False

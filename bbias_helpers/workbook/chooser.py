@@ -107,25 +107,21 @@ class Chooser(Box):
             shown = self.chosen
             self.question = ""
         try:
-            shown = Remembered(self.file).changed(shown, name, value)
-            status = "" if self.question else self._save(shown)
+            remembered = Remembered(self.file)
+            shown = remembered.changed(shown, name, value)
+            if not self.question:
+                remembered.save(shown)
+                save_choice(shown, self.file)
+                self.chosen = shown
+            said = f"Run all cells again to use it below. {remembered.problem}".strip()
+            status = markup.paragraph(said, lead=f"Saved in {self.file}.")
         except DataError as error:
             status = markup.paragraph(str(error), lead="Not saved.")
         self._draw(shown, status)
 
     def _confirm(self, _button: Any) -> None:
         self.question = ""
-        self.choose("dealt", self.preview.settings.get("dealt"))
-
-    def _save(self, chosen: dict[str, Any]) -> str:
-        remembered = Remembered(self.file)
-        remembered.note(self.chosen)
-        remembered.note(chosen)
-        remembered.save()
-        save_choice(chosen, self.file)
-        self.chosen = chosen
-        said = f"Run all cells again to use it below. {remembered.problem}".strip()
-        return markup.paragraph(said, lead=f"Saved in {self.file}.")
+        self.choose("", None)  # saves what is shown, with no parameter changed
 
     def _upload(self, name: str) -> Upload:
         def refused(reason: str) -> None:

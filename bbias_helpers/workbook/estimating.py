@@ -68,12 +68,11 @@ def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
     columns = {tables.word(column): source[column] for source in sources[::-1] for column in source}
     if tables.word(name) in columns:
         return columns[tables.word(name)]
-    in_file = {tables.word(column): column for column in getattr(data.reading, "columns", [])}
-    if tables.word(name) not in in_file:
-        choices = some(columns | in_file, 60)
+    in_file = data.reading.columns if data.reading else []
+    if tables.word(name) not in map(tables.word, in_file):
+        choices = some([*columns, *in_file], 60)
         raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {choices}.")
-    # Capitals keep the file's column apart from one of ours with the same name, such as `status`.
-    column = in_file[tables.word(name)].upper()
+    column = name.upper()  # to keep it apart from any column of ours, such as `status`
     rows = judgments_in(data.given["judgments_file"], carry=[column], **data.options).table
     rows = rows.assign(file=data.name()).replace({column: {"": None}})
     values = tables.one_per_item(rows, column, "`by` needs a column that has one value for each item.")

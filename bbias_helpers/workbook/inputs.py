@@ -18,7 +18,7 @@ from ..learning.features import TextAxes
 from ..markup import Note
 from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
-from ..reading import LAYOUTS, MISSING, Reading, features_in, items_in, judgments_in
+from ..reading import MISSING, Reading, features_in, items_in, judgments_in
 from ..reading.checked import labels_in, roles_in
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
@@ -52,9 +52,8 @@ class Inputs:
         self.k, self.seed = self.given.get("k", 5), self.given.get("seed", 0)
         self.encoding = self.given.get("encoding")
         # `read_judgments`'s arguments.
-        as_named = ("answer", "positive", "columns", "layout", "encoding")
+        as_named = ("answer", "positive", "columns", "layout", "encoding", *READING)
         self.options = {name: self.given.get(name) for name in as_named}
-        self.options |= {name: self.given[name] for name in READING if name in self.given}
         self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
 
     def _shared(self, key: Any, build: Callable[[], Reading]) -> Reading:
@@ -137,14 +136,6 @@ class Inputs:
         if not (path := self.given.get("labels_file")):
             return None
         return labels_in(path, self.roles, self.options["positive"], self.options["missing"], self.encoding)
-
-    @property
-    def answer_column(self) -> str:
-        """The column, or columns, of the question that was read, and a blank if that is not known."""
-        if not self.reading:
-            return self.roles.get("label", "label")
-        # In a wide file our own name for the question changes with the annotators.
-        return self.given.get("answer", "") if self.reading.layout == LAYOUTS["wide"] else self.reading.answer
 
     @property
     def classes(self) -> list[str]:

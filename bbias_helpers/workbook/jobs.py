@@ -17,7 +17,7 @@ MARKS = {"job_name", "as_saved", "key"}
 def job_name(data: Inputs) -> str:
     """The user's `job_name`, or the one in a labels file of ours, or else the input file and its question.
 
-    The question is the one that a model is asked, or else the answer column. The labels play no part.
+    The question is the one that a model is asked, or else the first answer column. The labels play no part.
     """
     if "job_name" in data.given:
         return data.given["job_name"]
@@ -25,10 +25,10 @@ def job_name(data: Inputs) -> str:
         return data.labels_file.table["job_name"].max()
     source = next(filter(None, map(data.given.get, SOURCES)), "simulated example")
     file = Path(np.ravel(source)[0]).as_posix().removeprefix(f"{Path.cwd().as_posix()}/")
-    question = as_list(data.answer_column)
+    question = as_list(data.reading.answer if data.reading else data.roles.get("label", "label"))
     if data.purpose == "model":
         question = [data.given.get("question", "model")]
-    name = ": ".join([file, *question[:1]])
+    name = ": ".join([file, *as_list(data.options["sheet"])[:1], *question[:1]])
     return " ".join(name.split())
 
 

@@ -10,7 +10,7 @@ from ..labels.answer_coding import AnswerCoding, in_todays_words
 from ..labels.label_set import LabelSet
 from ..llm import LanguageModel
 from ..markup import Link
-from ..reading.checked import table_in
+from ..reading.checked import sheet_in, table_in
 from ..reading.containers import is_data_file
 from ..reading.writing import keep_copy
 from ..tables import DataError, among, class_key, count
@@ -19,6 +19,7 @@ from .inputs import Inputs
 from .jobs import MARKS, how_to_take_over, job_name, same_texts
 from .model_labels import YOU
 from .saving import Saved, download_path, home, locked, place, write_table
+from .sheets import Sheet
 
 # Our own columns, which a labels file has under some settings and not under others.
 OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|labelled_by|test_question"
@@ -62,6 +63,8 @@ class LabelFiles:
         """
         if labels["label"].isna().all():
             return labels
+        if self.data.reading and labels["label"].nunique() > 1:
+            self._follow_the_checks(LabelSet(labels))
         name = job_name(self.data)
         files = [path for path in home(self.data).glob("*_labels*") if is_data_file(path.name)]
         with locked(self.data):
@@ -74,6 +77,19 @@ class LabelFiles:
                 f"{CORRECTIONS} is kept, and not used. {how_to_take_over(everyones['job_name'].unique())}"
             )
         return labels.assign(job_name=name, as_saved=LabelSet(labels).named(), key=KEY + labels.index)
+
+    def _follow_the_checks(self, job: LabelSet) -> None:
+        """Take the name on a filled sheet that was drawn from these very labels of this file.
+
+        Settings can name one question in several ways, as by a pattern or by a list of columns.
+        """
+        file = job_name(self.data).split(": ")[0]
+        for path in home(self.data).glob("*check_sample*"):
+            with suppress(DataError):  # `Checking` reports it
+                sheet = Sheet(path, sheet_in(path), job)
+                if sheet.n_checks and sheet.draw and sheet.draw.labels == job.own.checksum:
+                    if sheet.job_name.split(": ")[0] == file:
+                        self.data.given.setdefault("job_name", sheet.job_name)
 
     def _with(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         """The labels with those of the `corrections` that are for today's items and classes."""

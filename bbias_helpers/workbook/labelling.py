@@ -6,7 +6,7 @@ import pandas as pd
 from ..labels.aggregation import Aggregation, aggregate_with_workers
 from ..labels.label_set import flags_in
 from ..markup import Answer, Skipped
-from ..tables import corrections, count, gold_of, has, is_binary, own_items, some
+from ..tables import corrections, count, gold_of, has, is_binary, own_items, places, some
 from .checking import Checking
 from .inputs import Inputs
 
@@ -28,7 +28,9 @@ def final_labels(data: Inputs) -> Aggregation:
 
 def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
     """`aggregate`'s table to take away: rounded, with the text, and with yes and no in the user's words."""
-    table = labels.round(DIGITS)
+    rows: pd.DataFrame = data.rows
+    first_rows = places(labels.index, rows["item"])  # an item keeps its place though that row was set aside
+    table = labels.round(DIGITS).take(first_rows.argsort())
     if is_binary(table["label"]) and data.reading:
         table.insert(1, "class", table["label"].map(dict(enumerate(data.reading.meanings))))
     judgments: pd.DataFrame = data.judgments

@@ -7,7 +7,6 @@ import pandas as pd
 
 from .. import markup
 from ..reading import NeedsSettings, Reading
-from ..reading.settings import ready_to_paste
 from ..tables import DataError, is_binary
 from .answers import loaded, read_as
 from .inputs import Inputs
@@ -89,7 +88,7 @@ class Preview:
         try:
             self.html = _described(Inputs(self.settings))
         except NeedsSettings as refusal:
-            self.question = str(refusal).removesuffix(ready_to_paste(refusal.settings))
+            self.question = str(refusal).rsplit("\n", 2)[0]  # the last two lines are settings to paste
             unset = dict.fromkeys(["layout", "answer", "columns"])  # unless they are suggested again
             self.settings = inputs_among(self.settings | unset | refusal.settings)
             self.html = _described(Inputs(self.settings))
