@@ -17,8 +17,14 @@ from ..tables import commonest_size, count, has, is_binary
 from .inputs import Inputs
 from .needs import lacking
 
-ANALYSES = {"02 page effects": "pages", "02 TPR and FPR ratios": "ratios", "03 factor graph": "factor graph"}
-ANALYSES |= {"04 strategies": "strategies", "05 case study": "cases", "06 labels": "labels"}
+ANALYSES = {
+    "02 page effects": "pages",
+    "02 TPR and FPR ratios": "ratios",
+    "03 factor graph": "factor graph",
+    "04 strategies": "strategies",
+    "05 case study": "cases",
+    "06 labels": "labels",
+}
 NO_RATIOS = {
     "size": "Too few items with gold were on pages of different sizes.",
     "context": "Too few pages have gold for every item.",

@@ -99,8 +99,8 @@ class Remembered:
         elif name == "answer" and isinstance(value, list):
             value = listing(value)
             stale = set()  # other annotators answer the same question
-        earlier = self.files[name].get(as_typed(value), {}) if name in BELONGING else {}
-        if name not in chosen and "items_file" not in earlier and name == "judgments_file":
+        earlier = self.files.get(name, {}).get(as_typed(value), {})
+        if name == "judgments_file" and name not in chosen and "items_file" not in earlier:
             stale -= {*ITEMS}  # they were chosen first, for the crowd labels that now follow
         kept = {other: setting for other, setting in chosen.items() if other not in stale}
         return inputs_among(checked(kept | earlier | {name: value or None}, EVERY))

@@ -26,16 +26,18 @@ from .upload import UPLOADS, Upload
 
 MOST_NUMBERS_TICKED = 11  # a longer scale takes a cut
 MOST_COLUMNS_TICKED = 100
-BESIDE = (UPLOADS, Path())  # whose folders are listed, as well as their files
-FOLDERS = (*BESIDE, Path(".."), Path("../data"))
+FOLDERS = (UPLOADS, Path(), Path(".."), Path("../data"))
 FILES = {  # each list's label, and its button's
     "judgments_file": ("Crowd labels", "or upload a file, or several"),
     "gold_file": ("Gold, if separate", "or upload gold"),
     "items_file": ("Items, if separate", "or upload items"),
 }
-SHOWN_AS = {"scale": {"rating": "ratings on a scale"}, "dealt": {"random": "at random, within any groups"}}
-SHOWN_AS["header"] = {"False": "answers, like the other rows"}
-SHOWN_AS["layout"] = {name: f"{name}: {words}" for name, words in LAYOUTS.items()}
+SHOWN_AS = {
+    "scale": {"rating": "ratings on a scale"},
+    "dealt": {"random": "at random, within any groups"},
+    "header": {"False": "answers, like the other rows"},
+    "layout": {name: f"{name}: {words}" for name, words in LAYOUTS.items()},
+}
 SEVERAL_ANSWERS = {LAYOUTS["wide"]: "Annotators", LAYOUTS["respondents"]: "Items"}
 OTHERS = [  # each one's parameter, label, words for no value, and any options
     ("scale", "Answers are", "(detect)", ["rating", "classes"]),
@@ -60,13 +62,9 @@ def _row(*controls: Any) -> Any:
 
 def _listed() -> list[str]:
     """The data files near the notebooks, and the folders that may hold one for each annotator."""
-    listed = []
-    for path in (path for folder in FOLDERS for path in sorted(folder.glob("*"))):
-        if not path.is_dir():
-            listed += [path.as_posix()] * is_data_file(path.name)
-        elif path.parent in BESIDE and path.name[0] not in "._" and path not in (UPLOADS, Path("labels")):
-            listed.append(path.as_posix())
-    return listed
+    files = [path for folder in FOLDERS for path in folder.glob("*") if is_data_file(path.name)]
+    folders = {*UPLOADS.glob("[!._]*/"), *Path().glob("[!._]*/")} - {UPLOADS, Path("labels")}
+    return sorted(path.as_posix() for path in folders.union(files))
 
 
 class Chooser(Box):
@@ -79,7 +77,8 @@ class Chooser(Box):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.add_class("bbias-chooser")
-        self.chosen, self.file = inputs_among(vars(settings)), Path(settings.saved_choice or "")
+        self.chosen = inputs_among(vars(settings))
+        self.file = Path(settings.saved_choice or "")
         self.said = widgets.HTML().add_class("jp-RenderedHTMLCommon")  # styled as a cell's output is
         self.children = [self.said]
         if not settings.saved_choice:
@@ -109,12 +108,13 @@ class Chooser(Box):
         try:
             remembered = Remembered(self.file)
             shown = remembered.changed(shown, name, value)
+            status = ""
             if not self.question:
                 remembered.save(shown)
                 save_choice(shown, self.file)
                 self.chosen = shown
-            said = f"Run all cells again to use it below. {remembered.problem}".strip()
-            status = markup.paragraph(said, lead=f"Saved in {self.file}.")
+                said = f"Run all cells again to use it below. {remembered.problem}".strip()
+                status = markup.paragraph(said, lead=f"Saved in {self.file}.")
         except DataError as error:
             status = markup.paragraph(str(error), lead="Not saved.")
         self._draw(shown, status)
@@ -127,8 +127,9 @@ class Chooser(Box):
         def refused(reason: str) -> None:
             self.said.value = markup.paragraph(reason, lead="Not uploaded.") + self.preview.html
 
-        button = {"description": FILES[name][1], "multiple": name == "judgments_file"}
-        return Upload(partial(self.choose, name), refused, layout=AT_THE_SIDE, **button)
+        several = name == "judgments_file"
+        kept = partial(self.choose, name)
+        return Upload(kept, refused, description=FILES[name][1], multiple=several, layout=AT_THE_SIDE)
 
     def _control(self, name: str, label: str, unset: str, options: Sequence[str] | None = None) -> Any:
         """A list of `options` with `unset` on top, or without options a box to type in."""
@@ -172,7 +173,7 @@ class Chooser(Box):
 
     def _positive(self) -> Any:
         """A tick for each value, or a box to type in where ticks cannot show the choice."""
-        values = self.preview.values
+        values = sorted(self.preview.reading.classes)
         positive = self.shown.get("positive")
         ticked = as_list(positive, values)
         numbers = pd.to_numeric(pd.Series(values), errors="coerce").notna().all()
@@ -185,13 +186,12 @@ class Chooser(Box):
         self.preview = Preview(settings)
         self.question = self.preview.question or self.question
         self.shown = roles_among(self.preview.settings) | self.preview.settings
-        controls = [self._file("judgments_file")]
+        controls = [self._file("judgments_file"), self.said]
         if self.question:
-            status = markup.Note(self.question, lead="Is this how your file should be read?")._repr_html_()
-        self.said.value = status + self.preview.html
-        controls.append(self.said)
-        if self.question:
+            asked = markup.paragraph(self.question, lead="Not confirmed yet. Is this how to read your file?")
+            status = asked if self.preview.question else status + asked
             controls.append(self.confirm)
+        self.said.value = status + self.preview.html
         if "judgments_file" in settings:
             columns = [NO_COLUMN, *self.preview.reading.columns]
             controls += [

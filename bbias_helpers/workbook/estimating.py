@@ -1,5 +1,6 @@
 """Notebook 09's labels and comparisons, and its tables."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +66,13 @@ def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
         sources.append(cells.set_axis(listed.table["item"]).groupby(level=0).first())
     if data.judged_items is not None:
         sources.append(data.judged_items.set_index("item"))
-    columns = {tables.word(column): source[column] for source in sources[::-1] for column in source}
-    if tables.word(name) in columns:
-        return columns[tables.word(name)]
+    for source in sources:
+        for column in source:
+            if tables.word(column) == tables.word(name):
+                return source[column]
     in_file = data.reading.columns if data.reading else []
     if tables.word(name) not in map(tables.word, in_file):
-        choices = some([*columns, *in_file], 60)
+        choices = some(dict.fromkeys(chain(in_file, *sources)), 60)
         raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {choices}.")
     column = name.upper()  # to keep it apart from any column of ours, such as `status`
     rows = judgments_in(data.given["judgments_file"], carry=[column], **data.options).table

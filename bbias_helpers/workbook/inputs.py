@@ -97,7 +97,7 @@ class Inputs:
 
     def name(self) -> str:
         """The name of the main input file."""
-        source = next((self.given[name] for name in SOURCES if name in self.given), "simulated")
+        source = next(filter(None, map(self.given.get, SOURCES)), "simulated")
         return Path(np.ravel(source)[0]).name.replace(":", "-").replace("*", "all")
 
     def description(self) -> str:
@@ -127,9 +127,9 @@ class Inputs:
     @property
     def roles(self) -> dict[str, Any]:
         """The columns that the user named in `labels_file`."""
-        return (
-            roles_in(self.options["columns"], self.options["answer"]) if "labels_file" in self.given else {}
-        )
+        if "labels_file" not in self.given:
+            return {}
+        return roles_in(self.options["columns"], self.options["answer"])
 
     @cached_property
     def labels_file(self) -> Reading | None:
@@ -331,8 +331,7 @@ class Inputs:
         """What the readers inferred, and what did not join."""
         if self.simulated:
             return []
-        read: dict[str, Any] = {"Crowd labels": self.reading, "Items": self.items_file}
-        read["Labels"] = self.labels_file
+        read = {"Crowd labels": self.reading, "Items": self.items_file, "Labels": self.labels_file}
         if "features_file" in self.given:
             read["Features"] = self._features_file
         notes = [f"{name}: {note}" for name, reading in read.items() if reading for note in reading.notes]

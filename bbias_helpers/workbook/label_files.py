@@ -19,7 +19,7 @@ from .inputs import Inputs
 from .jobs import MARKS, how_to_take_over, job_name, same_texts
 from .model_labels import YOU
 from .saving import Saved, download_path, home, locked, place, write_table
-from .sheets import Sheet
+from .sheets import first_design
 
 # Our own columns, which a labels file has under some settings and not under others.
 OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|labelled_by|test_question"
@@ -83,13 +83,14 @@ class LabelFiles:
 
         Settings can name one question in several ways, as by a pattern or by a list of columns.
         """
-        file = job_name(self.data).split(": ")[0]
         for path in home(self.data).glob("*check_sample*"):
             with suppress(DataError):  # `Checking` reports it
-                sheet = Sheet(path, sheet_in(path), job)
-                if sheet.n_checks and sheet.draw and sheet.draw.labels == job.own.checksum:
-                    if sheet.job_name.split(": ")[0] == file:
-                        self.data.given.setdefault("job_name", sheet.job_name)
+                rows = sheet_in(path)
+                draw = first_design(rows)
+                name = max(rows.get("job_name", []), default="")
+                same_file = name.split(": ")[0] == job_name(self.data).split(": ")[0]
+                if same_file and draw and draw.labels == job.own.checksum and any(rows["gold"]):
+                    self.data.given.setdefault("job_name", name)
 
     def _with(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         """The labels with those of the `corrections` that are for today's items and classes."""

@@ -110,9 +110,18 @@ def _estimates(data: Inputs) -> str | None:
     return "This needs labels. Set `labels_file`, such as to those of notebook 08, or `judgments_file`."
 
 
-NEEDS = {"items": _items, "labels": _labels, "pages": _pages, "ratios": _ratios, "cases": _cases}
-NEEDS |= {"factor graph": _factor_graph, "strategies": _strategies, "campaign": _campaign, "model": _model}
-NEEDS["estimates"] = _estimates
+NEEDS = {
+    "items": _items,
+    "labels": _labels,
+    "pages": _pages,
+    "ratios": _ratios,
+    "cases": _cases,
+    "factor graph": _factor_graph,
+    "strategies": _strategies,
+    "campaign": _campaign,
+    "model": _model,
+    "estimates": _estimates,
+}
 
 
 def lacking(data: Inputs, purpose: str) -> str | None:

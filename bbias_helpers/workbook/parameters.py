@@ -8,6 +8,7 @@ import difflib
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from numbers import Integral
 from os import PathLike
 from symtable import symtable
@@ -29,16 +30,7 @@ DESCRIBING = {
     "judgments_file": ("answer", "positive", "columns", "layout", *READING, "gold_file"),
     "items_file": ("item_positive", "item_columns"),
 }
-INPUTS: tuple[str, ...] = (
-    *SOURCES,
-    *DESCRIBING["judgments_file"],
-    *DESCRIBING["items_file"],
-    "missing",
-    "scale",
-    "dealt",
-    "results_file",
-    "encoding",
-)
+INPUTS = (*SOURCES, *chain(*DESCRIBING.values()), "missing", "scale", "dealt", "results_file", "encoding")
 
 
 def _ruled(name: str, value: Any) -> Any:

@@ -1,13 +1,12 @@
 """What notebook 01's panel shows of the chosen files, and what its lists may offer."""
 
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from .. import markup
 from ..reading import NeedsSettings, Reading
-from ..tables import DataError, is_binary
+from ..tables import MAX_JUDGED_CLASSES, DataError, is_binary
 from .answers import loaded, read_as
 from .inputs import Inputs
 from .parameters import inputs_among
@@ -15,12 +14,6 @@ from .parameters import inputs_among
 FIRST_ROWS = 5
 COLUMNS = ("batch", "position", "worker", "item", "label", "gold", "group", "text")
 LONGEST_TEXT = 90  # characters
-# These say what to make of the answers once they are read. A fault in one must not empty the lists.
-INTERPRETING = ("positive", "gold_file")
-
-
-def _in_words(labels: pd.Series, reading: Reading) -> pd.Series:
-    return labels.map(dict(enumerate(reading.meanings))) if is_binary(labels) else labels
 
 
 def _first_rows(data: Inputs) -> pd.DataFrame:
@@ -28,8 +21,9 @@ def _first_rows(data: Inputs) -> pd.DataFrame:
     rows: pd.DataFrame = data.items
     if data.judgments is not None and data.reading:
         rows = data.judgments.drop(columns=[] if data.has_pages else "batch")
-        for column in rows.columns.intersection(["label", "gold"]):
-            rows[column] = _in_words(rows[column], data.reading)
+        if is_binary(rows["label"]):
+            for column in rows.columns.intersection(["label", "gold"]):
+                rows[column] = rows[column].map(dict(enumerate(data.reading.meanings)))
     rows = rows.head(FIRST_ROWS).filter(COLUMNS).dropna(axis=1, how="all")
     return rows.replace(rf"(?s)^(.{{{LONGEST_TEXT}}}).+", r"\1…", regex=True)
 
@@ -63,39 +57,38 @@ class Preview:
     html : str
         What was read, or why nothing was.
     reading : Reading
-        Of the crowd labels, before `positive` and the gold. Empty if they cannot be read.
-    values : list of str
-        What `positive` may be.
+        Of the crowd labels. If they cannot be read, it holds only the columns that the refusal offers.
     """
 
     def __init__(self, chosen: dict[str, Any]) -> None:
         self.settings = chosen
         self.question = ""
         self.reading = Reading(pd.DataFrame(), "", [])
-        self.values: list[str] = []
         try:
-            self._read()
+            self._read_or_ask()
         except DataError as error:
             self.html = markup.paragraph(str(error), lead="Not read yet.")
-            self.reading = self.reading._replace(answers=error.choices, columns=error.choices)
+            if error.choices:
+                self.reading = self.reading._replace(answers=error.choices, columns=error.choices)
         except Exception as error:  # JupyterLab would hide it, and the panel would seem to ignore the choice
             cause = f"The reader failed on this input ({type(error).__name__}: {str(error)[:300]})."
             self.html = markup.paragraph(f"{cause} Try other settings, or save it as CSV.", lead="Not read.")
-        with suppress(Exception):  # `html` reports it
-            self._offer()
 
-    def _read(self) -> None:
+    def _read_or_ask(self) -> None:
         try:
-            self.html = _described(Inputs(self.settings))
+            self._read()
         except NeedsSettings as refusal:
             self.question = str(refusal).rsplit("\n", 2)[0]  # the last two lines are settings to paste
             unset = dict.fromkeys(["layout", "answer", "columns"])  # unless they are suggested again
             self.settings = inputs_among(self.settings | unset | refusal.settings)
-            self.html = _described(Inputs(self.settings))
+            self._read()
 
-    def _offer(self) -> None:
-        reading = Inputs(self.settings | dict.fromkeys(INTERPRETING)).reading
-        if reading and "judgments_file" in self.settings:
-            self.reading = reading
-            labels = _in_words(reading.table.query("status == 'kept'")["label"], reading)
-            self.values = sorted({part for label in labels.unique() for part in str(label).split("|")})
+    def _read(self) -> None:
+        data = Inputs(self.settings)
+        if not data.simulated and data.reading:
+            self.reading = data.reading
+        self.html = _described(data)
+        n_classes = len(self.reading.classes)
+        if n_classes > MAX_JUDGED_CLASSES and not data.scale and "positive" not in self.settings:
+            said = f"That column has {n_classes:,} different values. Choose the workers' answer."
+            self.html = markup.paragraph("", lead=said) + self.html

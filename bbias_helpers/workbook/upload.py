@@ -22,12 +22,10 @@ DRAG = (
 
 
 def _holds(path: Path, files: dict[str, bytes]) -> bool:
-    found = list(path.iterdir()) if path.is_dir() else [path]
-    if path.is_dir() != (len(files) > 1) or not all(file.is_file() for file in found):
-        return False
-    if not path.is_dir():
-        return [path.read_bytes()] == list(files.values())
-    return {file.name: file.read_bytes() for file in found} == files
+    """Whether an earlier upload has this very content."""
+    if len(files) == 1:
+        return path.is_file() and path.read_bytes() in files.values()
+    return {file.name: file.is_file() and file.read_bytes() for file in path.glob("*")} == files
 
 
 def keep(files: dict[str, bytes]) -> Path:
