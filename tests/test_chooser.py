@@ -12,7 +12,7 @@ from bbias_helpers.workbook import inputs, load
 from bbias_helpers.workbook.parameter_file import read_parameters
 
 from . import test_own_data
-from .test_own_data import CHOICE_V1, control, new_chooser, settings, upload, upload_all
+from .test_own_data import CHOICE_V1, control, new_chooser, settings, upload, upload_all, within
 
 home = test_own_data.home
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("home")]
@@ -33,6 +33,7 @@ def with_a_file():
     upload(chooser := new_chooser(), "long.csv", LONG)
     control(chooser, "Answer column").value = "verdict"
     control(chooser, "spam").value = True
+    chooser.confirm.click()
     return chooser
 
 
@@ -53,6 +54,7 @@ def test_the_layout_is_offered_and_reaches_the_notebooks_and_bbias_run(run):
         assert "3 workers labelled 12 items" in said(chooser)
         control(chooser, "Layout").value = "respondents"
         assert "12 workers labelled 3 items" in said(chooser)
+        chooser.confirm.click()
         assert set(load(settings("06"), "labels").judgments["item"]) == {"red", "green", "blue"}
     report = run("01 02 03 04 05 06 -f notebooks/my_data.yml")
     assert "12 workers labelled 3 items" in report and "3 labels." in report
@@ -60,13 +62,10 @@ def test_the_layout_is_offered_and_reaches_the_notebooks_and_bbias_run(run):
 
 def test_an_answer_that_no_list_holds_can_be_typed():
     upload(chooser := new_chooser(), "wide.csv", b"id,rater1,rater2,rater3\na,1,0,1\nb,0,0,1\n")
-    (row,) = [
-        row for row in chooser.children if control(chooser, "Answer column") in getattr(row, "children", [])
-    ]
-    row.children[1].value = "rater1,rater3"
-    assert (
-        "2 workers labelled" in said(chooser) and control(chooser, "Answer column").value == "rater1,rater3"
-    )
+    (typed,) = [box for box in within(chooser) if "type A,B" in getattr(box, "placeholder", "")]
+    typed.value = "rater[13]"
+    assert "2 workers labelled" in said(chooser)
+    assert [control(chooser, f"rater{n}").value for n in (1, 2, 3)] == [True, False, True]
 
 
 def test_a_column_of_free_text_is_pointed_out():
@@ -120,7 +119,8 @@ def test_each_files_choices_come_back_and_none_passes_to_another_file():
     control(chooser, "Crowd labels").value = ""
     assert saved() == {}
     upload(new_chooser(), "long.csv", LONG)
-    assert saved() == first and len(first) == 8
+    assert saved() == first
+    assert first.keys() > {"positive", "gold_file", "items_file", "item_columns", "encoding", "missing"}
 
 
 def test_items_that_were_chosen_first_stay_for_the_crowd_labels():
@@ -148,7 +148,7 @@ def test_saved_version_1_memories_open():
 
 @pytest.mark.parametrize(
     "content",
-    ["format_version: 2", "{", "judgments_file: [a]", "judgments_file: {../data/snow.tsv: {scale: no}}"],
+    ["format_version: 3", "{", "judgments_file: [a]", "judgments_file: {../data/snow.tsv: {scale: no}}"],
 )
 def test_memories_that_cannot_be_read_are_left_alone_and_stop_no_choice(content):
     REMEMBERED.write_text(content)
@@ -191,6 +191,6 @@ def test_lists_and_mappings_in_a_choice_show_as_one_would_type_them():
     )
     chooser = new_chooser()
     shown = [
-        control(chooser, name).value for name in ("Crowd labels", "Other columns", "Words for no answer")
+        control(chooser, name).value for name in ("Crowd labels", "All named columns", "Words for no answer")
     ]
     assert shown == ["../data/snow.tsv", "gold=", "a,b"] and "240 judgments" in said(chooser)

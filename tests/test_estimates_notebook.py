@@ -9,6 +9,8 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import cli
+from bbias_helpers.workbook import estimating
+from bbias_helpers.workbook.inputs import Inputs
 
 from .benchmarks.shapes import Shape, job
 from .test_estimates import LABELS, TRUTH
@@ -112,3 +114,41 @@ def test_a_sheet_kept_elsewhere_can_be_added_to_and_work_in_another_column_is_ke
     work = sheet.read_bytes()
     assert "tables/09_check_sample_2.csv" in run("09", **OWN | {"answer": "old"})
     assert sheet.read_bytes() == work
+
+
+def groups_by(name, rows, **given):
+    rows.to_csv("job.csv", index=False)
+    data = Inputs({"judgments_file": "job.csv", "by": name} | given)
+    return estimating.groups(data, estimating.labels_and_checks(data)[0]).dropna().to_dict()
+
+
+@pytest.mark.parametrize("name", ["Site Name", "status", "page"])
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_any_column_of_the_crowd_labels_file_serves_as_by(name, layout, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame({"item": [*"cabd"], name: ["x", "y", "x", ""], "Imke": [1, 0, 1, 0], "Joao": 1})
+    given = {"layout": layout, "answer": "Imke,Joao", "columns": "status=,page="}
+    if layout == "long":
+        rows = rows.melt(["item", name], var_name="worker", value_name="label")
+        given["answer"] = "label"
+    assert groups_by(name.lower(), rows, **given) == {"c": "x", "a": "y", "b": "x"}
+
+
+@pytest.mark.parametrize(("name", "cause"), [("country", "one value for each item"), ("nation", "'country'")])
+def test_by_is_refused_if_it_is_about_the_workers_or_no_column(name, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame({"item": [*"aabb"], "worker": [*"vwvw"], "label": [1, 0, 1, 1], "country": [*"xyxy"]})
+    with pytest.raises(bb.DataError, match=cause):
+        groups_by(name, rows)
+
+
+def test_the_notebook_breaks_its_figures_down_by_an_unused_column(run):
+    rows = pd.DataFrame({"item": LABELS.index, "Imke": LABELS["label"], "site": LABELS["group"]})
+    rows.assign(Joao=rows["Imke"]).to_csv("job.csv", index=False)
+    given = {"judgments_file": "job.csv", "layout": "wide", "answer": "Imke,Joao", "by": "site"}
+    run("09", **given)
+    fill("output/tables/06_check_sample.csv", TRUTH)
+    run("09", **given)
+    counted = pd.read_csv("output/tables/09_shares.csv", dtype={"group": str}).dropna(subset="group")
+    expected = 100 * rows.groupby(rows["site"].astype(str))["Imke"].mean()
+    assert counted.set_index("group")["counted"].to_dict() == pytest.approx(expected.to_dict())

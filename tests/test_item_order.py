@@ -59,6 +59,12 @@ def test_the_labels_file_follows_the_votes_file_and_holds_the_same_labels_and_ch
     pd.testing.assert_frame_equal(bb.check_sample(labels, 40, seed), bb.check_sample(in_order, 40, seed))
 
 
+def test_an_item_keeps_its_place_though_its_first_answer_is_blank():
+    votes = simulated_votes(CLASSES[0]).sort_values("worker", kind="stable", ignore_index=True)
+    votes.loc[2, "label"] = ""
+    assert labels_of(votes).index.tolist() == simulated_items()["item"].tolist()
+
+
 def test_checks_still_count_after_the_file_is_sorted_another_way():
     votes = simulated_votes(CLASSES[0])
     given = {"judgments_file": "votes.csv", "n_checks": 40}
@@ -118,6 +124,10 @@ def test_a_models_labels_follow_the_items_file_and_another_order_costs_no_call(r
     assert calls[0] == calls[1] > 0
 
 
+def rows_of(path):
+    return sorted(pd.read_csv(path).round(9).to_csv(index=False).splitlines())
+
+
 def test_every_table_of_a_run_holds_the_same_rows_in_any_order_of_the_file(run):
     export = pd.read_csv(ROOT / "data" / "judgments.csv", dtype=str)
     export = export.merge(pd.read_csv(ROOT / "data" / "gold.csv", dtype=str))
@@ -128,7 +138,5 @@ def test_every_table_of_a_run_holds_the_same_rows_in_any_order_of_the_file(run):
         run("01 02 03 05 06", judgments_file="votes.csv")
         labels = pd.read_csv("output/tables/06_labels.csv", dtype=str)
         assert labels["item"].tolist() == table["item"].unique().tolist()
-        runs.append(
-            {path.name: sorted(path.read_text().splitlines()) for path in Path().glob("output/tables/*")}
-        )
+        runs.append({path.name: rows_of(path) for path in Path("output/tables").glob("*.csv")})
     assert runs[0] == runs[1]

@@ -576,6 +576,36 @@ def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
     assert label(layout="wide", answer="a,b,c").measure().attrs["checked"] == 200
 
 
+def write_wide_job():
+    truth = write_job()
+    votes = pd.read_csv("job.csv", dtype=str).pivot(index="item", columns="worker", values="label")
+    votes.set_axis(["rater_1", "rater_2", "rater_3"], axis=1).to_csv("job.csv")
+    return truth
+
+
+@pytest.mark.parametrize("before", [{}, {"answer": "rater_*"}, {"job_name": "job.csv"}])
+def test_checks_and_corrections_outlive_another_way_of_naming_the_same_columns(before):
+    truth = write_wide_job()
+    label(**before)
+    fill(truth)
+    item = classes_in().eq("ham").idxmax()
+    correct({item: "spam"})
+    checks = label(layout="wide", answer="rater_1,rater_2,rater_3")
+    assert checks.measure().attrs["checked"] == 200
+    assert classes_in()[item] == "spam"
+
+
+def test_two_sheets_of_a_workbook_are_two_jobs():
+    with pd.ExcelWriter("job.xlsx") as book:
+        for seed, name in enumerate(["spammy", "rude"]):
+            truth = write_job(seed=seed)
+            pd.read_csv("job.csv", dtype=str).to_excel(book, sheet_name=name, index=False)
+    label(judgments_file="job.xlsx", sheet="rude")
+    fill(truth)
+    assert not label(judgments_file="job.xlsx", sheet="spammy").has_checks
+    assert label(judgments_file="job.xlsx", sheet="rude").has_checks
+
+
 def through_libreoffice(paths, ending, *options):
     profile = f"-env:UserInstallation={Path('profile').resolve().as_uri()}"
     command = ["soffice", profile, "--headless", *options, "--convert-to", ending, "--outdir", "saved"]

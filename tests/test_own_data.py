@@ -58,11 +58,14 @@ def new_chooser():
     return Chooser(settings("01"))
 
 
+def within(box):
+    for child in getattr(box, "children", []):
+        yield child
+        yield from within(child)
+
+
 def control(chooser, label):
-    ticks = [tick for child in chooser.children for tick in getattr(child, "children", [])]
-    return next(
-        widget for widget in [*chooser.children, *ticks] if getattr(widget, "description", "") == label
-    )
+    return next(widget for widget in within(chooser) if getattr(widget, "description", "") == label)
 
 
 def upload_all(chooser, files, to="judgments_file"):
@@ -91,7 +94,7 @@ def test_the_lists_offer_each_platforms_answer_and_its_values(home, name, answer
     control(chooser, "Crowd labels").value = f"../data/{name}"
     control(chooser, "Answer column").value = answer
     control(chooser, "spam").value = True
-    assert "240 judgments on 48 pages" in chooser.children[-1].value
+    assert "240 judgments on 48 pages" in chooser.said.value
     expected = {"judgments_file": f"../data/{name}", "answer": answer, "positive": ["spam"]}
     assert read_parameters(Path("my_data.yml")) == expected
     assert control(new_chooser(), "spam").value and not control(new_chooser(), "ok").value
@@ -102,11 +105,12 @@ def test_an_unclear_file_asks_for_its_answer_and_another_file_forgets_it(home):
     chooser = new_chooser()
     assert not Path("my_data.yml").exists()
     upload(chooser, "<b>.csv", b"worker,item,tone,topic\nw1,a,no,007\nw2,a,yes,1\nw2,b,yes,2\n")
-    assert (
-        "answer column is unclear" in chooser.children[-1].value and "<b>" not in chooser.children[-1].value
-    )
+    assert chooser.question
+    assert "<b>" not in chooser.said.value
     control(chooser, "Answer column").value = "topic"
-    control(chooser, "007").value = control(chooser, "2").value = True
+    control(chooser, "007").value = True
+    control(chooser, "2").value = True
+    chooser.confirm.click()
     assert load(settings("06"), "labels").judgments["label"].tolist() == [1, 0, 1]
     control(chooser, "Crowd labels").value = "../data/snow.tsv"
     assert read_parameters(Path("my_data.yml")) == {"judgments_file": "../data/snow.tsv"}
@@ -141,7 +145,8 @@ def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run,
     said = shown(home, "06")
     assert "../data/crowdflower.csv" in said[0] and "This is for crowdflower.csv" in " ".join(said)
     (saved,) = Path("labels").glob("crowdflower_labels_????????.csv")
-    assert saved.read_bytes() == (home / "output/tables/06_labels.csv").read_bytes()
+    in_batch = pd.read_csv(home / "output/tables/06_labels.csv")
+    assert pd.read_csv(saved).drop(columns="job_name").equals(in_batch.drop(columns="job_name"))
     assert set(pd.read_csv(saved)["label"]) == {0, 1} and saved.as_posix() in said[-1]
 
 
@@ -152,14 +157,14 @@ def test_the_labels_of_another_file_or_question_are_kept(home):
 
 def test_a_typo_in_the_panel_is_not_saved(home):
     shutil.copy(CHOICE_V1, "my_data.yml")
-    control(chooser := new_chooser(), "Other columns").value = "foo"
-    assert "Not saved" in chooser.children[-1].value and control(chooser, "spam").value
+    control(chooser := new_chooser(), "All named columns").value = "foo"
+    assert "Not saved" in chooser.said.value and control(chooser, "spam").value
     assert Path("my_data.yml").read_bytes() == CHOICE_V1.read_bytes()
 
 
 def test_a_newer_choice_is_refused(home):
-    Path("my_data.yml").write_text(CHOICE_V1.read_text().replace("format_version: 1", "format_version: 2"))
-    with pytest.raises(bb.DataError, match=r"version 2.*Upgrade"):
+    Path("my_data.yml").write_text(CHOICE_V1.read_text().replace("format_version: 1", "format_version: 3"))
+    with pytest.raises(bb.DataError, match=r"version 3.*Upgrade"):
         settings("02")
 
 

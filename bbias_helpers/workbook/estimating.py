@@ -66,15 +66,14 @@ def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
         sources.append(cells.set_axis(listed.table["item"]).groupby(level=0).first())
     if data.judged_items is not None:
         sources.append(data.judged_items.set_index("item"))
-    for source in sources:
-        for column in source:
-            if tables.word(column) == tables.word(name):
-                return source[column]
     in_file = data.reading.columns if data.reading else []
-    if tables.word(name) not in map(tables.word, in_file):
-        choices = some(dict.fromkeys(chain(in_file, *sources)), 60)
-        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {choices}.")
-    column = name.upper()  # to keep it apart from any column of ours, such as `status`
+    names = {tables.word(column): column for column in chain(in_file, *sources[::-1])}
+    column = names.get(tables.word(name))
+    if not column:
+        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(names, 60)}.")
+    for source in sources:
+        if column in source:
+            return source[column]
     rows = judgments_in(data.given["judgments_file"], carry=[column], **data.options).table
     rows = rows.assign(file=data.name()).replace({column: {"": None}})
     values = tables.one_per_item(rows, column, "`by` needs a column that has one value for each item.")
