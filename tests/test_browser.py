@@ -20,6 +20,8 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.workbook.upload import LIMIT
 
+from .test_asking_once import team_sheet
+
 pytestmark = pytest.mark.browser
 
 PATIENCE = 300  # seconds; only a failing test waits this long
@@ -234,6 +236,33 @@ def test_annotators_files_gold_and_a_file_past_the_limit_are_each_uploaded_in_th
     expect(panel).to_contain_text("Not uploaded. large.csv has 10.1 MB, and the limit is 10 MB")
     upload("upload gold", large=at_the_limit)
     expect(panel).to_contain_text("The gold given covers 2 of 2 items")
+
+
+def test_a_refused_file_is_corrected_and_confirmed_in_the_panel_and_not_asked_about_again(lab, home, page):
+    from playwright.sync_api import expect
+
+    team_sheet().to_csv(home / "team.csv", index=False)
+    notebook = lab("01")
+    panel = notebook.locator(".bbias-chooser")
+    panel.get_by_label("Crowd labels").select_option("../team.csv")
+    confirm = panel.get_by_role("button", name="Yes, read it this way")
+    expect(confirm).to_be_in_viewport()
+    expect(panel).to_contain_text("4 workers labelled 30 items")
+    page.screenshot(path="/tmp/panel_1.png")
+    panel.get_by_role("checkbox", name="expert").uncheck()
+    expect(panel).to_contain_text("3 workers labelled 30 items")
+    for role, column in {"gold": "expert", "group": "forum"}.items():
+        panel.get_by_label(f"{role.title()} column").select_option(column)
+        expect(panel.get_by_role("columnheader", name=role)).to_be_visible()
+    page.screenshot(path="/tmp/panel_2.png")
+    assert "Imke" not in (home / "notebooks" / "my_data.yml").read_text()
+    confirm.click()
+    expect(panel).to_contain_text("Saved in my_data.yml")
+    expect(confirm).to_have_count(0)
+    page.screenshot(path="/tmp/panel_3.png")
+    again = lab("01")
+    expect(again.locator(".jp-CodeCell").last).to_contain_text("3 workers labelled 30 items")
+    assert errors(again).all_inner_texts() == []
 
 
 def test_a_mistake_in_the_input_is_one_line_in_view(lab):

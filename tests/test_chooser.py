@@ -172,8 +172,8 @@ def test_a_bad_file_gets_a_message_now_and_when_the_panel_is_next_opened(content
 def test_a_fault_of_the_readers_own_is_shown_and_the_controls_stay(monkeypatch):
     chooser = with_a_file()
     monkeypatch.setattr(inputs, "judgments_in", lambda *_, **__: {}["gone"])
-    control(chooser, "Layout").value = "long"
-    assert "KeyError: 'gone'" in said(chooser) and control(chooser, "Layout").value == "long"
+    control(chooser, "Layout").value = "wide"
+    assert "KeyError: 'gone'" in said(chooser) and control(chooser, "Layout").value == "wide"
 
 
 def test_a_yes_that_the_file_no_longer_holds_can_be_cleared():

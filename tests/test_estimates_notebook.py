@@ -62,9 +62,7 @@ def test_checks_of_06_measure_its_labels_and_outlive_every_later_run(run):
     report = run("06 09", judgments_file="job.csv")
     assert "not yet measured" not in report and sheet.read_bytes() == checks
     accuracy = share("accuracy")
-    assert (
-        accuracy["low"] < (bb.aggregate(judgments)["label"] == truth.sort_index()).mean() < accuracy["high"]
-    )
+    assert accuracy["low"] < bb.aggregate(judgments)["label"].eq(truth).mean() < accuracy["high"]
     run("09", labels_file="output/tables/06_labels.csv")
     assert share("accuracy").equals(accuracy)
     judgments[::2].to_csv("job.csv", index=False)
