@@ -66,7 +66,7 @@ def test_the_panel_holds_the_readers_own_suggestion_and_saves_it_only_once_it_is
     control(chooser, "Mei").value = False
     assert saved() == {"judgments_file": "uploads/team.csv"}
     control(chooser, "Mei").value = True
-    control(chooser, "Yes, read it this way").click()
+    control(chooser, "Confirm").click()
     assert saved() == {"judgments_file": "uploads/team.csv"} | refusal.value.settings
     assert chooser.confirm not in chooser.children
 

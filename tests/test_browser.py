@@ -24,7 +24,7 @@ from .test_asking_once import team_sheet
 
 pytestmark = pytest.mark.browser
 
-PATIENCE = 300  # seconds; only a failing test waits this long
+PATIENCE = 60  # seconds; only a failing test waits this long
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LAB = [
     *("--no-browser", "--ip=127.0.0.1", "--port-retries=0", "--allow-root", "--expose-app-in-browser"),
@@ -245,8 +245,8 @@ def test_a_refused_file_is_corrected_and_confirmed_in_the_panel_and_not_asked_ab
     notebook = lab("01")
     panel = notebook.locator(".bbias-chooser")
     panel.get_by_label("Crowd labels").select_option("../team.csv")
-    confirm = panel.get_by_role("button", name="Yes, read it this way")
-    expect(confirm).to_be_in_viewport()
+    confirm = panel.get_by_role("button", name="Confirm")
+    expect(panel.get_by_role("cell", name="Imke").first).to_be_in_viewport()
     expect(panel).to_contain_text("4 workers labelled 30 items")
     page.screenshot(path="/tmp/panel_1.png")
     panel.get_by_role("checkbox", name="expert").uncheck()

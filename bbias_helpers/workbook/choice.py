@@ -24,7 +24,7 @@ BELONGING = {
 RESETS = BELONGING | dict.fromkeys(["layout", "sheet", "header"], ("answer", "columns", "positive", "scale"))
 RESETS |= {"answer": ("positive", "scale"), "positive": ("scale",), "scale": ("positive",)}
 # The parts of `columns` that have a control of their own.
-ROLES = {role: f"{role.title()} column" for role in ("worker", "item", "text", "group", "gold")}
+ROLES = {role: f"{role.title()} column" for role in ("worker", "item", "text", "group", "gold", "batch")}
 NO_COLUMN = "(none)"
 
 

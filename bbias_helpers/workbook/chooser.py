@@ -92,7 +92,7 @@ class Chooser(Box):
         else:
             self.uploads = {name: self._upload(name) for name in FILES}
             self.question = ""
-            self.confirm = widgets.Button(description="Yes, read it this way", button_style="primary")
+            self.confirm = widgets.Button(description="Confirm", button_style="primary")
             self.confirm.on_click(self._confirm)
             self._draw(self.chosen)
         if not self.chosen:
@@ -186,22 +186,25 @@ class Chooser(Box):
         self.preview = Preview(settings)
         self.question = self.preview.question or self.question
         self.shown = roles_among(self.preview.settings) | self.preview.settings
+        if self.preview.question:
+            status = ""  # the file is chosen, but cannot be used yet
+        if self.question:
+            status += markup.paragraph(self.question, lead="Check this reading, and confirm it below.")
+        self.said.value = status + self.preview.html
         controls = [self._file("judgments_file"), self.said]
         if self.question:
-            asked = markup.paragraph(self.question, lead="Not confirmed yet. Is this how to read your file?")
-            status = asked if self.preview.question else status + asked
             controls.append(self.confirm)
-        self.said.value = status + self.preview.html
         if "judgments_file" in settings:
             columns = [NO_COLUMN, *self.preview.reading.columns]
-            controls += [
+            # What says how to read the file stands above the rows, and so stays in place as they change.
+            controls[1:1] = [
                 self._control("layout", "Layout", "(by the header)", list(LAYOUTS)),
                 self._answer(),
                 *(self._control(role, label, "(by its name)", columns) for role, label in ROLES.items()),
                 self._positive(),
-                *(self._control(*control) for control in OTHERS),
-                self._file("gold_file"),
             ]
+            controls += [self._control(*control) for control in OTHERS]
+            controls.append(self._file("gold_file"))
         controls.append(self._file("items_file"))
         if "items_file" in settings:
             controls.append(self._control("item_positive", "Gold that means yes", "such as spam"))

@@ -78,7 +78,8 @@ class Preview:
         try:
             self._read()
         except NeedsSettings as refusal:
-            self.question = str(refusal).rsplit("\n", 2)[0]  # the last two lines are settings to paste
+            # The last three lines give the suggestion, which the panel shows in its own way.
+            self.question = str(refusal).rsplit("\n", 3)[0]
             unset = dict.fromkeys(["layout", "answer", "columns"])  # unless they are suggested again
             self.settings = inputs_among(self.settings | unset | refusal.settings)
             self._read()
