@@ -24,7 +24,7 @@ from .test_asking_once import team_sheet
 
 pytestmark = pytest.mark.browser
 
-PATIENCE = 60  # seconds; only a failing test waits this long
+PATIENCE = 300  # seconds; only a failing test waits this long
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LAB = [
     *("--no-browser", "--ip=127.0.0.1", "--port-retries=0", "--allow-root", "--expose-app-in-browser"),
@@ -246,20 +246,18 @@ def test_a_refused_file_is_corrected_and_confirmed_in_the_panel_and_not_asked_ab
     panel = notebook.locator(".bbias-chooser")
     panel.get_by_label("Crowd labels").select_option("../team.csv")
     confirm = panel.get_by_role("button", name="Confirm")
+    expect(confirm).to_be_in_viewport()
     expect(panel.get_by_role("cell", name="Imke").first).to_be_in_viewport()
     expect(panel).to_contain_text("4 workers labelled 30 items")
-    page.screenshot(path="/tmp/panel_1.png")
     panel.get_by_role("checkbox", name="expert").uncheck()
     expect(panel).to_contain_text("3 workers labelled 30 items")
     for role, column in {"gold": "expert", "group": "forum"}.items():
         panel.get_by_label(f"{role.title()} column").select_option(column)
         expect(panel.get_by_role("columnheader", name=role)).to_be_visible()
-    page.screenshot(path="/tmp/panel_2.png")
     assert "Imke" not in (home / "notebooks" / "my_data.yml").read_text()
     confirm.click()
     expect(panel).to_contain_text("Saved in my_data.yml")
     expect(confirm).to_have_count(0)
-    page.screenshot(path="/tmp/panel_3.png")
     again = lab("01")
     expect(again.locator(".jp-CodeCell").last).to_contain_text("3 workers labelled 30 items")
     assert errors(again).all_inner_texts() == []

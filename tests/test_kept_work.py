@@ -595,6 +595,15 @@ def test_checks_and_corrections_outlive_another_way_of_naming_the_same_columns(b
     assert classes_in()[item] == "spam"
 
 
+def test_two_questions_with_the_very_same_answers_share_no_checks():
+    truth = write_job()
+    rows = pd.read_csv("job.csv", dtype=str)
+    rows.assign(rude=rows["label"]).to_csv("job.csv", index=False)
+    label(answer="label")
+    fill(truth)
+    assert not label(answer="rude").has_checks
+
+
 def test_two_sheets_of_a_workbook_are_two_jobs():
     with pd.ExcelWriter("job.xlsx") as book:
         for seed, name in enumerate(["spammy", "rude"]):

@@ -21,8 +21,13 @@ BELONGING = {
     "items_file": DESCRIBING["items_file"],
 }
 # What a new value of each parameter makes meaningless.
-RESETS = BELONGING | dict.fromkeys(["layout", "sheet", "header"], ("answer", "columns", "positive", "scale"))
-RESETS |= {"answer": ("positive", "scale"), "positive": ("scale",), "scale": ("positive",)}
+RESETS = {
+    **BELONGING,
+    **dict.fromkeys(["layout", "sheet", "header"], ("answer", "columns", "positive", "scale")),
+    "answer": ("positive", "scale"),
+    "positive": ("scale",),
+    "scale": ("positive",),
+}
 # The parts of `columns` that have a control of their own.
 ROLES = {role: f"{role.title()} column" for role in ("worker", "item", "text", "group", "gold", "batch")}
 NO_COLUMN = "(none)"

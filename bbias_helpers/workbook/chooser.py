@@ -188,12 +188,11 @@ class Chooser(Box):
         self.shown = roles_among(self.preview.settings) | self.preview.settings
         if self.preview.question:
             status = ""  # the file is chosen, but cannot be used yet
-        if self.question:
-            status += markup.paragraph(self.question, lead="Check this reading, and confirm it below.")
-        self.said.value = status + self.preview.html
         controls = [self._file("judgments_file"), self.said]
         if self.question:
-            controls.append(self.confirm)
+            status += markup.paragraph(self.question, lead="Check the rows below, and then press Confirm.")
+            controls.insert(1, self.confirm)
+        self.said.value = status + self.preview.html
         if "judgments_file" in settings:
             columns = [NO_COLUMN, *self.preview.reading.columns]
             # What says how to read the file stands above the rows, and so stays in place as they change.

@@ -1,5 +1,6 @@
 """The files of labels that a notebook gives out. None takes the place of work that is kept nowhere else."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from .inputs import Inputs
 from .jobs import MARKS, how_to_take_over, job_name, same_texts
 from .model_labels import YOU
 from .saving import Saved, download_path, home, locked, place, write_table
-from .sheets import first_design
+from .sheets import Sheet
 
 # Our own columns, which a labels file has under some settings and not under others.
 OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|labelled_by|test_question"
@@ -64,7 +65,7 @@ class LabelFiles:
         if labels["label"].isna().all():
             return labels
         if self.data.reading and labels["label"].nunique() > 1:
-            self._follow_the_checks(LabelSet(labels))
+            self._follow_the_checks(LabelSet(labels).own, self.data.reading.answers)
         name = job_name(self.data)
         files = [path for path in home(self.data).glob("*_labels*") if is_data_file(path.name)]
         with locked(self.data):
@@ -78,19 +79,20 @@ class LabelFiles:
             )
         return labels.assign(job_name=name, as_saved=LabelSet(labels).named(), key=KEY + labels.index)
 
-    def _follow_the_checks(self, job: LabelSet) -> None:
+    def _follow_the_checks(self, job: LabelSet, questions: Sequence[str]) -> None:
         """Take the name on a filled sheet that was drawn from these very labels of this file.
 
-        Settings can name one question in several ways, as by a pattern or by a list of columns.
+        Settings can name one question in several ways, as by a pattern or by a list of columns. A sheet
+        that names another of the file's `questions` is not taken.
         """
+        file = job_name(self.data).split(": ")[0]
         for path in home(self.data).glob("*check_sample*"):
             with suppress(DataError):  # `Checking` reports it
-                rows = sheet_in(path)
-                draw = first_design(rows)
-                name = max(rows.get("job_name", []), default="")
-                same_file = name.split(": ")[0] == job_name(self.data).split(": ")[0]
-                if same_file and draw and draw.labels == job.own.checksum and any(rows["gold"]):
-                    self.data.given.setdefault("job_name", name)
+                sheet = Sheet(path, sheet_in(path), job)
+                parts = sheet.job_name.split(": ")
+                same_labels = sheet.draw and sheet.draw.labels == job.checksum
+                if same_labels and sheet.n_checks and parts[0] == file and parts[-1] not in questions:
+                    self.data.given.setdefault("job_name", sheet.job_name)
 
     def _with(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         """The labels with those of the `corrections` that are for today's items and classes."""

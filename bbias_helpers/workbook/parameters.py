@@ -116,16 +116,20 @@ def _flag(_: str, value: Any) -> bool:
     return str(value).lower() in YES
 
 
+# These have their rule in `checks`.
+RULED = (
+    "bias", "bias_strength", "votes", "aggregation", "seed", "n_seeds", "n_jobs",
+    "k", "rounds", "n_batches", "max_per_group", "pilot", "pilot_batches",
+    "solver", "objective", "utility", "entropy_weight", "regularization",
+    "study", "close_round", "scale", "dealt",
+)  # fmt: skip
 Parsers = dict[str, Callable[[str, Any], Any]]
 PARAMETERS: Parsers = {
     **dict.fromkeys(FILES, _files),
     **dict.fromkeys(["answer", "layout", "campaign_dir", "question", "scheduler", "output_dir"], _text),
     **dict.fromkeys(["positive", "item_positive", "missing", "classes", "blank", "levels"], _values),
     **dict.fromkeys(["columns", "item_columns"], _mapping),
-    **dict.fromkeys(["bias", "bias_strength", "votes", "aggregation", "seed", "n_seeds", "n_jobs"], _ruled),
-    **dict.fromkeys(["k", "rounds", "n_batches", "max_per_group", "pilot", "pilot_batches"], _ruled),
-    **dict.fromkeys(["solver", "objective", "utility", "entropy_weight", "regularization"], _ruled),
-    **dict.fromkeys(["study", "close_round", "scale", "dealt"], _ruled),
+    **dict.fromkeys(RULED, _ruled),
     "strategies": _strategies,
     "encoding": _encoding,
     "header": _flag,
@@ -156,8 +160,13 @@ CAMPAIGNING: Parsers = {
 CHECKING: Parsers = {"n_checks": _ruled, "checked_at_random": _flag, "job_name": _text}
 ESTIMATING: Parsers = dict.fromkeys(["by", "against"], _text)
 EVERY = PARAMETERS | ASKING | CHOOSING | CAMPAIGNING | CHECKING | ESTIMATING
-BY_NOTEBOOK = {"04": CHOOSING, "07": ASKING | CHOOSING | CAMPAIGNING, "08": ASKING | CHECKING}
-BY_NOTEBOOK |= {"06": CHECKING, "09": CHECKING | ESTIMATING}
+BY_NOTEBOOK = {
+    "04": CHOOSING,
+    "06": CHECKING,
+    "07": ASKING | CHOOSING | CAMPAIGNING,
+    "08": ASKING | CHECKING,
+    "09": CHECKING | ESTIMATING,
+}
 
 
 def parsers_of(number: str) -> Parsers:
