@@ -94,12 +94,6 @@ def _stages(planned: Plan) -> list[Plan]:
     return [{path: planned[path] for path in paths} for _, paths in groupby(planned, alone)]
 
 
-def _with_folders(stage: Plan, draft: Path, shared: str) -> Plan:
-    """Each notebook's parameters, with where it saves, and where those of a stage share what they read."""
-    folders = {"output_dir": str(draft), "shared_dir": shared}
-    return {path: taken | folders for path, taken in stage.items()}
-
-
 def _record(planned: Plan) -> dict[str, Any]:
     """What run.json holds. Where notebooks have different inputs, `parameters` has the first one's."""
     given: dict[str, Any] = {}
@@ -127,24 +121,21 @@ def run(names: list[str], given: dict[str, Any], out: Path) -> Path:
     planned = plan(names, given)
     if any(path.resolve().parent == (out / "notebooks").resolve() for path in planned):
         raise DataError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
-    record, n_jobs = _record(planned), int(float(given.get("n_jobs") or 2))
+    record = _record(planned)
+    n_jobs = int(float(given.get("n_jobs") or 2))
+    if n_jobs < 0:
+        n_jobs = cpu_count() or 1
     with results.drafting(out) as draft:
         executed = []
         for stage in _stages(planned):
-            with (
-                tempfile.TemporaryDirectory() as shared,
-                closing(
-                    side_by_side(
-                        _with_folders(stage, draft, shared),
-                        draft / "notebooks",
-                        n_jobs if n_jobs > 0 else cpu_count() or 1,
-                    )
-                ) as runs,
-            ):
-                for path, (notebook, seconds) in zip(stage, runs, strict=True):
-                    executed.append(notebook)
-                    answers = report.answer_texts(notebook)
-                    print(f"{path.stem} ({seconds:.0f} s)", *answers, sep="\n    ", flush=True)
+            with tempfile.TemporaryDirectory() as shared:  # where a stage's notebooks share what they read
+                for taken in stage.values():
+                    taken.update(output_dir=str(draft), shared_dir=shared)
+                with closing(side_by_side(stage, draft / "notebooks", n_jobs)) as runs:
+                    for path, (notebook, seconds) in zip(stage, runs, strict=True):
+                        executed.append(notebook)
+                        answers = report.answer_texts(notebook)
+                        print(f"{path.stem} ({seconds:.0f} s)", *answers, sep="\n    ", flush=True)
         (draft / "run.json").write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
         (draft / "report.html").write_text(report.render(executed, record), encoding="utf-8")
         results.publish(draft, out, [Path(name).resolve() for name in record["sha256"]])

@@ -14,7 +14,7 @@ from ..reading.containers import is_data_file
 from ..reading.families import named
 from ..reading.labels import as_list
 from ..reading.table import Table
-from ..tables import MAX_JUDGED_CLASSES, DataError
+from ..tables import DataError
 from .choice import NO_COLUMN, ROLES, Remembered, as_typed, roles_among
 from .notebook import Settings
 from .panel import Box
@@ -24,7 +24,7 @@ from .preview import Preview
 from .showing import bring_into_view
 from .upload import UPLOADS, Upload
 
-MOST_NUMBERS_TICKED = 11  # a longer scale takes a cut
+MOST_VALUES_TICKED = 20  # among more, one types a name or a cut
 MOST_COLUMNS_TICKED = 100
 FOLDERS = (UPLOADS, Path(), Path(".."), Path("../data"))
 FILES = {  # each list's label, and its button's
@@ -86,7 +86,7 @@ class Chooser(Box):
             return
         if self.chosen.keys() - settings.chosen.keys():
             save_choice(self.chosen, self.file)
-        if self.chosen.keys() & {*SOURCES} and not settings.chosen:
+        if self.chosen.keys() & SOURCES and not settings.chosen:
             said = f"The first cell names your data, and {self.file} passes it to the other notebooks."
             self.said.value = markup.paragraph(f"{said} Clear its files to choose here.")
         else:
@@ -176,9 +176,7 @@ class Chooser(Box):
         values = sorted(self.preview.reading.classes)
         positive = self.shown.get("positive")
         ticked = as_list(positive, values)
-        numbers = pd.to_numeric(pd.Series(values), errors="coerce").notna().all()
-        most = MOST_NUMBERS_TICKED if numbers else MAX_JUDGED_CLASSES
-        if 0 < len(values) <= most and set(ticked) <= set(values):
+        if 0 < len(values) <= MOST_VALUES_TICKED and set(ticked) <= set(values):
             return self._ticks("positive", "These mean yes", values, ticked)
         return self._control("positive", "These mean yes", "such as spam, or a cut such as >=50")
 

@@ -33,11 +33,11 @@ def _described(data: Inputs) -> str:
         return markup.paragraph("With no file, the notebooks run on the simulated example.")
     if data.items is None:
         return data._repr_html_()
-    parts = [loaded(data.rows, data.items)._repr_html_()]
+    html = loaded(data.rows, data.items)._repr_html_()
     if data.reading:
-        parts.append(markup.paragraph(read_as(data.reading)))
-    parts.append(markup.table_html(_first_rows(data), "The first rows, as they are read."))
-    return "".join([*parts, markup.Note(*data.notes(), data.about_scale())._repr_html_()])
+        html += markup.paragraph(read_as(data.reading))
+    html += markup.table_html(_first_rows(data), "The first rows, as they are read.")
+    return html + markup.Note(*data.notes(), data.about_scale())._repr_html_()
 
 
 class Preview:
