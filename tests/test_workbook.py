@@ -117,7 +117,7 @@ def test_users_text_stays_text_and_addresses_reach_no_output(run, tmp_path):
     for path in (tmp_path / "output" / "tables").iterdir():
         assert not pd.read_csv(path, dtype=str, header=None).stack().str.startswith("=").any()
     labels = bb.read_items("output/tables/06_labels.csv")
-    assert labels[["item", "gold"]].to_numpy().tolist() == items.sort_values("item").to_numpy().tolist()
+    assert labels[["item", "gold"]].equals(judgments[["item", "gold"]].drop_duplicates(ignore_index=True))
 
 
 def test_without_pages_the_audit_says_what_is_missing_and_stale_results_go(run, tmp_path):

@@ -52,7 +52,7 @@ def _execute(
         with kernels.lent(shared=unedited) as kernel:
             return papermill.execute_notebook(*paths, given, km=kernel, **options), time.monotonic() - start
     except papermill.PapermillExecutionError as error:
-        ours = error.ename == "DataError"
+        ours = error.ename in ("DataError", "NeedsSettings")
         cause = error.evalue if ours else f"{error.ename}: {error.evalue} (see {target})"
     except RuntimeError as error:
         cause = f"its kernel stopped ({error}). Is memory short?"
