@@ -39,7 +39,7 @@ SHOWN_AS = {
     "layout": {name: f"{name}: {words}" for name, words in LAYOUTS.items()},
 }
 SEVERAL_ANSWERS = {LAYOUTS["wide"]: "Annotators", LAYOUTS["respondents"]: "Items"}
-OTHERS = [  # each one's parameter, label, words for no value, and any options
+OTHERS: list[Any] = [  # each one's parameter, label, words for no value, and any options
     ("scale", "Answers are", "(detect)", ["rating", "classes"]),
     ("levels", "Words of a scale, in order", "such as low,medium,high"),
     ("blank", "An empty answer means", "no answer, or such as no"),
@@ -127,9 +127,13 @@ class Chooser(Box):
         def refused(reason: str) -> None:
             self.said.value = markup.paragraph(reason, lead="Not uploaded.") + self.preview.html
 
-        several = name == "judgments_file"
-        kept = partial(self.choose, name)
-        return Upload(kept, refused, description=FILES[name][1], multiple=several, layout=AT_THE_SIDE)
+        return Upload(
+            partial(self.choose, name),
+            refused,
+            description=FILES[name][1],
+            multiple=name == "judgments_file",
+            layout=AT_THE_SIDE,
+        )
 
     def _control(self, name: str, label: str, unset: str, options: Sequence[str] | None = None) -> Any:
         """A list of `options` with `unset` on top, or without options a box to type in."""

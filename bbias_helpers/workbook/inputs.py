@@ -53,7 +53,7 @@ class Inputs:
         self.encoding = self.given.get("encoding")
         # `read_judgments`'s arguments.
         as_named = ("answer", "positive", "columns", "layout", "encoding", *READING)
-        self.options = {name: self.given.get(name) for name in as_named}
+        self.options: dict[str, Any] = {name: self.given.get(name) for name in as_named}
         self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
 
     def _shared(self, key: Any, build: Callable[[], Reading]) -> Reading:
