@@ -34,7 +34,7 @@ def test_a_corrected_label_is_trained_on_and_a_blank_one_is_not(classes, method)
 
 
 def test_a_changed_probability_still_counts_and_so_does_a_label_without_the_other_columns():
-    labels = bb.aggregate(job(Shape(items=100), 0)[0])
+    labels = bb.aggregate(job(Shape(items=100), 0)[0]).sort_index()
     flipped = 1 - labels["probability"]
     assert label_targets(labels.assign(probability=flipped))[1].equals(flipped)
     assert (
@@ -69,7 +69,7 @@ def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
     pd.concat([judgments, rejected]).assign(test_question=lambda t: t["item"] < 10).to_csv(
         "job.csv", index=False
     )
-    report = run("06", judgments_file="job.csv")
+    report = run("06", judgments_file="job.csv", columns="status=status")
     text, saved = (
         Path("output/tables/06_methods.txt").read_text(),
         pd.read_csv("output/tables/06_agreement.csv"),
