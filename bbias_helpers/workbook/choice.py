@@ -80,7 +80,7 @@ class Remembered:
 
     def note(self, chosen: dict[str, Any]) -> None:
         """Take in the settings of the files that are `chosen`."""
-        for source in BELONGING.keys() & chosen.keys():
+        for source in BELONGING.keys() & chosen:
             own = {name: chosen[name] for name in BELONGING[source] if name in chosen}
             self.files[source][as_typed(chosen[source])] = own
 

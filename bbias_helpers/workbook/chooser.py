@@ -84,7 +84,7 @@ class Chooser(Box):
         if not settings.saved_choice:
             self.said.value = markup.paragraph("To choose here, set `saved_choice` to a file.")
             return
-        if self.chosen.keys() - settings.chosen.keys():
+        if self.chosen.keys() - settings.chosen:
             save_choice(self.chosen, self.file)
         if self.chosen.keys() & SOURCES and not settings.chosen:
             said = f"The first cell names your data, and {self.file} passes it to the other notebooks."
@@ -178,8 +178,7 @@ class Chooser(Box):
     def _positive(self) -> Any:
         """A tick for each value, or a box to type in where ticks cannot show the choice."""
         values = sorted(self.preview.reading.classes)
-        positive = self.shown.get("positive")
-        ticked = as_list(positive, values)
+        ticked = as_list(self.shown.get("positive"), values)
         if 0 < len(values) <= MOST_VALUES_TICKED and set(ticked) <= set(values):
             return self._ticks("positive", "These mean yes", values, ticked)
         return self._control("positive", "These mean yes", "such as spam, or a cut such as >=50")

@@ -101,8 +101,8 @@ class Inputs:
         return Path(np.ravel(source)[0]).name.replace(":", "-").replace("*", "all")
 
     def description(self) -> str:
-        given = {name: np.ravel(self.given[name]) for name in INPUTS if name in self.given}
-        return "; ".join(f"`{name}` is {', '.join(map(str, values))}" for name, values in given.items())
+        names = [name for name in INPUTS if name in self.given]
+        return "; ".join(f"`{name}` is {', '.join(map(str, np.ravel(self.given[name])))}" for name in names)
 
     @cached_property
     def reading(self) -> Reading | None:
@@ -140,7 +140,7 @@ class Inputs:
     @property
     def classes(self) -> list[str]:
         """Those in the file of answers or labels, before `positive` joins any."""
-        return list(getattr(self.labels_file or self.reading, "classes", []))
+        return getattr(self.labels_file or self.reading, "classes", [])
 
     @cached_property
     def _features_file(self) -> Reading:

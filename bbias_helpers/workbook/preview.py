@@ -24,7 +24,7 @@ def _first_rows(data: Inputs) -> pd.DataFrame:
         if is_binary(rows["label"]):
             for column in rows.columns.intersection(["label", "gold"]):
                 rows[column] = rows[column].map(dict(enumerate(data.reading.meanings)))
-    rows = rows.head(FIRST_ROWS).filter(COLUMNS).dropna(axis=1, how="all")
+    rows = rows.head(FIRST_ROWS).filter(COLUMNS)
     return rows.replace(rf"(?s)^(.{{{LONGEST_TEXT}}}).+", r"\1…", regex=True)
 
 
