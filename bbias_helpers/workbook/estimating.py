@@ -1,5 +1,6 @@
 """Notebook 09's labels and comparisons, and its tables."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from .. import tables
 from ..campaign.labelling_page import LabellingPage
 from ..labels import aggregate
 from ..markup import Note, Skipped
+from ..reading import judgments_in
 from ..reading.checked import labels_in
 from ..reading.items import rows_in
 from ..tables import DataError, some
@@ -55,7 +57,7 @@ def labels_and_checks(data: Inputs) -> tuple[pd.DataFrame, Checking]:
 
 
 def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
-    """The column that `by` names, from the labels, from `items_file` or from the judgments."""
+    """The column that `by` names, from the labels, from `items_file` or from the crowd labels' file."""
     if not (name := data.given.get("by")):
         return None
     sources = [labels]
@@ -64,10 +66,18 @@ def groups(data: Inputs, labels: pd.DataFrame) -> pd.Series | None:
         sources.append(cells.set_axis(listed.table["item"]).groupby(level=0).first())
     if data.judged_items is not None:
         sources.append(data.judged_items.set_index("item"))
-    columns = {tables.word(column): source[column] for source in sources[::-1] for column in source}
-    if tables.word(name) not in columns:
-        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(columns, 30)}.")
-    return columns[tables.word(name)]
+    in_file = data.reading.columns if data.reading else []
+    names = {tables.word(column): column for column in chain(in_file, *sources[::-1])}
+    column = names.get(tables.word(name))
+    if not column:
+        raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(names, 60)}.")
+    for source in sources:
+        if column in source:
+            return source[column]
+    rows = judgments_in(data.given["judgments_file"], carry=[column], **data.options).table
+    rows = rows.assign(file=data.name()).replace({column: {"": None}})
+    values = tables.one_per_item(rows, column, "`by` needs a column that has one value for each item.")
+    return values.reindex(labels.index)
 
 
 def other_labels(data: Inputs, labels: pd.DataFrame) -> pd.DataFrame | None:

@@ -18,7 +18,7 @@ from ..learning.features import TextAxes
 from ..markup import Note
 from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
-from ..reading import LAYOUTS, MISSING, Reading, features_in, items_in, judgments_in
+from ..reading import MISSING, Reading, features_in, items_in, judgments_in
 from ..reading.checked import labels_in, roles_in
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
@@ -28,7 +28,7 @@ from ..tables import DataError, has, some
 from ..tables.ratings import about_scales, as_numbers, is_rated
 from .example import STRENGTH, example_judgments
 from .own_gold import with_own_gold_only
-from .parameters import INPUTS, SOURCES
+from .parameters import INPUTS, READING, SOURCES
 
 ABOUT_ITEMS = ("text", "group", "gold")
 DEMONSTRATION_ITEMS = 2000
@@ -52,8 +52,8 @@ class Inputs:
         self.k, self.seed = self.given.get("k", 5), self.given.get("seed", 0)
         self.encoding = self.given.get("encoding")
         # `read_judgments`'s arguments.
-        as_named = ("answer", "positive", "columns", "layout", "encoding")
-        self.options = {name: self.given.get(name) for name in as_named}
+        as_named = ("answer", "positive", "columns", "layout", "encoding", *READING)
+        self.options: dict[str, Any] = {name: self.given.get(name) for name in as_named}
         self.options.update(gold=self.given.get("gold_file"), missing=self.given.get("missing", MISSING))
 
     def _shared(self, key: Any, build: Callable[[], Reading]) -> Reading:
@@ -97,12 +97,12 @@ class Inputs:
 
     def name(self) -> str:
         """The name of the main input file."""
-        source = next((self.given[name] for name in SOURCES if name in self.given), "simulated")
+        source = next(filter(None, map(self.given.get, SOURCES)), "simulated")
         return Path(np.ravel(source)[0]).name.replace(":", "-").replace("*", "all")
 
     def description(self) -> str:
-        given = {name: np.ravel(self.given[name]) for name in INPUTS if name in self.given}
-        return "; ".join(f"`{name}` is {', '.join(map(str, values))}" for name, values in given.items())
+        names = [name for name in INPUTS if name in self.given]
+        return "; ".join(f"`{name}` is {', '.join(map(str, np.ravel(self.given[name])))}" for name in names)
 
     @cached_property
     def reading(self) -> Reading | None:
@@ -127,9 +127,9 @@ class Inputs:
     @property
     def roles(self) -> dict[str, Any]:
         """The columns that the user named in `labels_file`."""
-        return (
-            roles_in(self.options["columns"], self.options["answer"]) if "labels_file" in self.given else {}
-        )
+        if "labels_file" not in self.given:
+            return {}
+        return roles_in(self.options["columns"], self.options["answer"])
 
     @cached_property
     def labels_file(self) -> Reading | None:
@@ -138,17 +138,9 @@ class Inputs:
         return labels_in(path, self.roles, self.options["positive"], self.options["missing"], self.encoding)
 
     @property
-    def answer_column(self) -> str:
-        """The column, or columns, of the question that was read, and a blank if that is not known."""
-        if not self.reading:
-            return self.roles.get("label", "label")
-        # In a wide file our own name for the question changes with the annotators.
-        return self.given.get("answer", "") if self.reading.layout == LAYOUTS["wide"] else self.reading.answer
-
-    @property
     def classes(self) -> list[str]:
         """Those in the file of answers or labels, before `positive` joins any."""
-        return list(getattr(self.labels_file or self.reading, "classes", []))
+        return getattr(self.labels_file or self.reading, "classes", [])
 
     @cached_property
     def _features_file(self) -> Reading:
@@ -181,14 +173,15 @@ class Inputs:
 
     @cached_property
     def judgments(self) -> pd.DataFrame | None:
-        """The usable rows, with whatever text, group and gold the items add."""
+        """The usable rows in the file's order, with whatever text, group and gold the items add."""
         if self.rows is None:
             return None
         kept = self.rows[self.rows["status"] == "kept"].drop(columns="status")
         if kept.empty:
             statuses = some(self.rows["status"].unique())
             raise DataError(f"No row of `judgments_file` is usable: all are {statuses}.")
-        kept = tables.as_judgments(kept)
+        kept = tables.as_judgments(kept.assign(row=kept.index))
+        kept = kept.sort_values("row", ignore_index=True).drop(columns="row")
         if self.listed_items is None:
             return kept
         listed = self.listed_items.set_index("item")
@@ -234,7 +227,7 @@ class Inputs:
         if self.judgments is None:
             return None
         columns = [column for column in ABOUT_ITEMS if has(self.judgments, column)]
-        return self.judgments.groupby("item")[columns].first().reset_index()
+        return self.judgments.groupby("item", sort=False)[columns].first().reset_index()
 
     @cached_property
     def items(self) -> pd.DataFrame | None:
@@ -338,8 +331,7 @@ class Inputs:
         """What the readers inferred, and what did not join."""
         if self.simulated:
             return []
-        read: dict[str, Any] = {"Crowd labels": self.reading, "Items": self.items_file}
-        read["Labels"] = self.labels_file
+        read = {"Crowd labels": self.reading, "Items": self.items_file, "Labels": self.labels_file}
         if "features_file" in self.given:
             read["Features"] = self._features_file
         notes = [f"{name}: {note}" for name, reading in read.items() if reading for note in reading.notes]
