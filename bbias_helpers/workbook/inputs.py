@@ -20,6 +20,7 @@ from ..paper.factor_graph import gold_features
 from ..paper.logistic import REGULARIZATION
 from ..reading import MISSING, Reading, features_in, items_in, judgments_in
 from ..reading.checked import labels_in, roles_in
+from ..reading.values import respelt
 from ..simulation.crowd import SimulatedCrowd
 from ..simulation.example import example_items
 from ..simulation.fitted import fitted_crowd
@@ -164,7 +165,10 @@ class Inputs:
             return (
                 self._made("paper", paper_items) if self.paper_like else self._made("example", example_items)
             )
-        return self.items_file and self.items_file.table
+        if self.items_file is None:
+            return None
+        items = self.items_file.table
+        return items if self.rows is None else items.assign(item=respelt(items["item"], self.rows["item"]))
 
     def read_items(self, path: Any, *, numbered: bool = False) -> Reading:
         """A file of items, read as the parameters say."""
@@ -246,7 +250,10 @@ class Inputs:
     def features(self) -> pd.DataFrame | None:
         """Those of `features_file`, or else features of the items' texts."""
         if "features_file" in self.given:
-            return self._features_file.table
+            features = self._features_file.table
+            if self.items is None:
+                return features
+            return features.set_index(respelt(features.index.to_series(), self.items["item"]))
         if self.paper_like:
             return paper_features(self.items, seed=self.seed)
         known = [self.listed_items, None if self.simulated else self.judged_items]
