@@ -26,9 +26,9 @@ POOL = ITEMS.drop(columns="gold")
 
 
 @cache
-def answered(bias, strength):
+def answered(bias, strength, n_batches=80):
     crowd = bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=strength)
-    judgments = crowd(bb.random_batches(POOL, n_batches=80), np.random.default_rng(1))
+    judgments = crowd(bb.random_batches(POOL, n_batches=n_batches), np.random.default_rng(1))
     return judgments, bb.aggregate(judgments, features=FEATURES, page_model=True)
 
 
@@ -118,7 +118,7 @@ def test_judgments_of_other_classes_than_the_labels_are_refused():
 
 @pytest.mark.parametrize(("bias", "strength"), [("ranking", 3), ("contrast", 1)])
 def test_modelling_the_page_mends_labels(bias, strength):
-    judgments, labels = answered(bias, strength)
+    judgments, labels = answered(bias, strength, n_batches=200)
     gold, blind = ITEMS.set_index("item")["gold"][labels.index], bb.aggregate(judgments, features=FEATURES)
     assert (labels["label"] != gold).mean() < 0.85 * (blind["label"] != gold).mean()
 
@@ -204,7 +204,7 @@ def test_pages_sorted_by_class_do_not_pass_for_an_effect_of_the_slot():
         pd.Series(list("abc"), name="worker"), "cross"
     )
     votes["label"] = votes.pop("gold") ^ (np.random.default_rng(6).random(1500) < 0.1)
-    labels = bb.aggregate(votes, features=FEATURES, page_term=True)["label"]
+    labels = bb.aggregate(votes, features=FEATURES, page_term=True)["label"].sort_index()
     assert (labels != GOLD[:500]).mean() < 0.04
     with pytest.raises(bb.DataError, match="needs `features`"):
         bb.aggregate(votes, page_model=True)

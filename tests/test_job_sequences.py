@@ -251,7 +251,7 @@ def test_nothing_is_lost_or_paid_for_twice_and_the_labels_are_those_of_an_undist
         expected = table_in(undisturbed.labels_file).set_index("item")["label"].to_dict() | story.corrections
         assert table_in(story.labels_file).set_index("item")["label"].to_dict() == expected
         found = story.last_run["checks"].measure()
-        assert getattr(found, "attrs", {"checked": 0})["checked"] == len(story.checks)
+        assert (found["checked"].max() if isinstance(found, pd.DataFrame) else 0) == len(story.checks)
 
     story.change_price()
     story.change_cap()

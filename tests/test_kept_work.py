@@ -539,6 +539,16 @@ def test_the_checks_of_an_earlier_release_count_and_its_labels_file_is_kept(chan
     assert (TABLES / "06_labels_earlier_1.csv").read_bytes() == labels
 
 
+def test_the_sheet_of_an_earlier_release_does_not_count_for_other_answers_to_its_items():
+    as_released("checks_v1")
+    answers = pd.read_csv("job.csv", dtype=str)
+    column = label(output_dir="elsewhere").data.reading.answer
+    flipped = answers["_unit_id"].isin(answers["_unit_id"].unique()[::4])
+    answers[column] = answers[column].mask(flipped, answers[column].map({"ok": "spam", "spam": "ok"}))
+    answers.to_csv("job.csv", index=False)
+    assert not label(aggregation="dawid-skene").has_checks
+
+
 def test_a_sheet_that_names_no_job_counts_for_changed_labels_once_it_is_named_and_then_for_no_other_job():
     truth = write_job()
     sample = bb.check_sample(label(output_dir="elsewhere").labels)
@@ -591,7 +601,7 @@ def test_checks_and_corrections_outlive_another_way_of_naming_the_same_columns(b
     item = classes_in().eq("ham").idxmax()
     correct({item: "spam"})
     checks = label(layout="wide", answer="rater_1,rater_2,rater_3")
-    assert checks.measure().attrs["checked"] == 200
+    assert checks.measure()["checked"].max() == 200
     assert classes_in()[item] == "spam"
 
 

@@ -250,3 +250,12 @@ def test_a_campaign_starts_from_texts_alone_and_its_printed_command_works_elsewh
     command = capsys.readouterr().out.rpartition("run: ")[2].partition("ITEMS_FILE")[0]
     subprocess.run(f"{command} {tmp_path / 'texts.csv'}", shell=True, cwd="output", check=True)
     assert pd.read_csv("output/predictions.csv")["label"].tolist() == [1, 0] * 15
+
+
+def test_ids_that_a_spreadsheet_saved_as_decimals_join_the_judged_items(tmp_path):
+    rows = [(item, worker, item % 2) for item in range(101, 111) for worker in "ab"]
+    pd.DataFrame(rows, columns=["item", "worker", "label"]).to_csv(tmp_path / "job.csv", index=False)
+    items = pd.DataFrame({"item": [f"{item}.0" for item in range(101, 111)]})
+    items.assign(text="about " + items["item"]).to_csv(tmp_path / "items.csv", index=False)
+    data = Inputs({"judgments_file": str(tmp_path / "job.csv"), "items_file": str(tmp_path / "items.csv")})
+    assert data.judged_items.set_index("item")["text"]["101"] == "about 101.0"

@@ -9,8 +9,14 @@ from .errors import DataError, some
 UNAIDED = ["voted_label", "model_label", "as_saved"]
 
 
-def _issued(table: pd.DataFrame, label: pd.Series) -> pd.Series:
+def _written(table: pd.DataFrame) -> pd.Series:
+    """The `label` column: class names where each class has a `p_` column, and otherwise 0 and 1."""
+    return as_names(table["label"]) if table.filter(regex="^p_").columns.size else as_labels(table["label"])
+
+
+def as_issued(table: pd.DataFrame) -> pd.Series:
     """Each row's label as it was given out: the votes' where gold did not replace it, else the likeliest."""
+    label = _written(table)
     if (shares := table.filter(regex="^p_")).columns.size:
         shares = shares.apply(pd.to_numeric, errors="coerce").rename(columns=lambda name: name[2:])
     else:
@@ -44,13 +50,13 @@ def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     For yes and no the file has both `label` and `class`, and a change to either counts.
     """
     binary = not table.filter(regex="^p_").columns.size
-    label = as_labels(table["label"]) if binary else as_names(table["label"])
+    label = _written(table)
     if binary and not is_binary(label):
         odd = label[~label.map(word, na_action="ignore").isin(["0", "1"]) & label.notna()]
         raise DataError(
             f"The label of {some(odd.index)} is {some(odd.unique())}. Write 1 for yes and 0 for no."
         )
-    issued = _issued(table, label)
+    issued = as_issued(table)
     if binary and "class" in table:
         written = as_names(table["class"])
         names = written.map({name: word(name) for name in written.dropna().unique()})

@@ -84,7 +84,7 @@ class Checking:
         """Take the copies of one of this job's draws: the `named` one, or the one with the most checks.
 
         A sheet with no job's name has that of another copy of its draw. Failing that, it counts if the
-        user has named it, or if it was drawn from these very labels.
+        user has named it, or if it was drawn from these labels.
         """
         if named and "against" in self.data.given:  # the user's word that both answer one question
             self.name = named.job_name or self.name
@@ -92,7 +92,7 @@ class Checking:
         owners = {sheet.draw.strata: sheet.job_name for sheet in sheets if sheet.job_name}
         for sheet in sheets:
             sheet.job_name = sheet.job_name or owners.get(sheet.draw.strata, "")
-            if not sheet.job_name and (sheet is named or sheet.draw.fits(self.job)):
+            if not sheet.job_name and (sheet is named or sheet.is_of_the_same_labels(self.job)):
                 sheet.job_name = self.name
         ours = [sheet for sheet in sheets if sheet.job_name == self.name]
         ours.sort(key=lambda sheet: (sheet is named, sheet.n_checks))

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ..labels.aggregation import Aggregation, aggregate_with_workers
-from ..labels.label_set import flags_in
 from ..markup import Answer, Skipped
 from ..tables import corrections, count, gold_of, has, is_binary, own_items, places, some
 from .checking import Checking
@@ -33,10 +32,6 @@ def labels_file(labels: pd.DataFrame, data: Inputs) -> pd.DataFrame:
     table = labels.round(DIGITS).take(first_rows.argsort())
     if is_binary(table["label"]) and data.reading:
         table.insert(1, "class", table["label"].map(dict(enumerate(data.reading.meanings))))
-    judgments: pd.DataFrame = data.judgments
-    tests = judgments["item"][flags_in(judgments, "test_question")]
-    if len(tests):
-        table["test_question"] = table.index.isin(tests)
     items: pd.DataFrame = data.judged_items
     return table.join(items.set_index("item")["text"]) if has(items, "text") else table
 
@@ -129,8 +124,8 @@ def about_labels(result: Aggregation, n_doubtful: int, used: str) -> list[str]:
                 f"A typical score is within {half_width:.2g} of what many more such raters would give."
             )
     elif result.basis == "majority":
-        why = ", since the model does not suit this job" * (used != "majority vote")
-        said.append(f"The labels are a majority vote{why}.")
+        # A job's last note is why it took the vote, unless the user asked for one.
+        said.append("The labels are a majority vote." if used == "majority vote" else result.notes[-1])
     if len(members := result.workers.index[result.workers["bloc"].notna()]):
         counted = "A majority vote counts each." if result.basis == "majority" else "Each source counts once."
         said.append(f"{len(members):,} workers seem to answer from a shared source, such as a chatbot:")

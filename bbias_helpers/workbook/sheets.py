@@ -1,5 +1,6 @@
 """One file of a check sample, and what it says of itself: its job, its draw, and what has been written."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,12 @@ import pandas as pd
 
 from ..labels.check_design import Design
 from ..labels.label_set import LabelSet
-from ..tables import among, as_names
+from ..reading.checked import table_in
+from ..tables import DataError, among, as_names, places
+from ..tables.corrections import as_issued
 from .jobs import how_to_take_over, same_texts
+
+SURE = 0.1  # the doubt below which a label does not depend on the release that made it
 
 
 def first_design(rows: pd.DataFrame) -> Any:
@@ -48,6 +53,22 @@ class Sheet:
                 return False
         as_many = self.draw.n_items == len(self.draw.items_of(labels).ids)
         return as_many and same_texts(self.rows, labels.table).mean() >= 0.5
+
+    def is_of_the_same_labels(self, labels: LabelSet) -> bool:
+        """Whether it was drawn from these labels, or from an earlier release's labels of the same votes.
+
+        That release's file must still be beside it. A new model changes only labels that were in doubt.
+        """
+        for path in self.path.parent.glob("*_labels*.csv"):
+            with suppress(DataError, KeyError):  # it is no labels file as we wrote it
+                table = table_in(path).set_index("item")
+                earlier = LabelSet(table.assign(label=as_issued(table)))
+                sure = earlier.doubt < SURE
+                now = labels.code[places(earlier.ids[sure], labels.ids)]
+                unchanged = (now == earlier.code[sure]).all() and len(set(now)) == len(earlier.classes)
+                if unchanged and self.draw.fits(earlier):
+                    return True
+        return self.draw.fits(labels)
 
     def why_unused(self) -> str:
         """Why its checks do not count, and how to make them."""
