@@ -18,6 +18,7 @@ from ..tables import (
 from .items import GOLD
 from .labels import Coding
 from .table import naming
+from .values import respelt
 
 _OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "test_question")
 
@@ -26,10 +27,8 @@ def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, not
     """Put each item's gold, from its own rows or from the `gold` given, on all of its rows."""
     known = [rows[["item", "gold", "file", "row"]]] if "gold" in rows else []
     if gold is not None:
-        items = pd.Index(rows["item"].unique())
-        # An id column that passed through floats has 7.0 for 7.
-        for respelt in (gold["item"].str.removesuffix(".0"), gold["item"] + ".0"):
-            gold["item"] = gold["item"].where(among(gold["item"], items) | ~among(respelt, items), respelt)
+        items = rows["item"].drop_duplicates()
+        gold["item"] = respelt(gold["item"], items)
         with naming(gold["file"].iloc[0]):
             gold["gold"] = coding.gold(gold["gold"])
             if not among(gold["item"], items).any():
@@ -65,16 +64,18 @@ def batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
             return batch
         page = codes(rows, "worker", "item", "time")
     # A worker who gets the same batch again is on another page: `b#2`. Usable pages come first, by time.
-    pair = numbered(rows.assign(batch=batch), "batch", "worker")
+    pair = numbered(rows.assign(batch=batch), "batch worker")
     visits = pd.DataFrame({"pair": pair, "unused": rows["status"] != "kept", "time": rows.get("time", 0)})
     visits = visits.groupby(page).min().sort_values(["unused", "time"], kind="stable")
     visit = (visits.groupby("pair").cumcount() + 1).loc[page].set_axis(batch.index)
     return batch.mask(visit > 1, batch + "#" + visit.astype("str"))
 
 
-def numbered(rows: pd.DataFrame, *columns: str) -> np.ndarray:
-    """A number for each combination of values, in those of the columns that `rows` has."""
-    return renumber(*(pd.factorize(rows[name], use_na_sentinel=False)[0] for name in columns if name in rows))
+def numbered(rows: pd.DataFrame, columns: str) -> np.ndarray:
+    """A number for each combination of values in those `columns` that `rows` has. Spaces part the names."""
+    return renumber(
+        *(pd.factorize(rows[name], use_na_sentinel=False)[0] for name in columns.split() if name in rows)
+    )
 
 
 def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
@@ -86,9 +87,9 @@ def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
 
 def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
     """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
-    if numbered(rows, "worker", "item").max() + 1 == len(rows):  # nobody met an item twice
+    if numbered(rows, "worker item").max() + 1 == len(rows):  # nobody met an item twice
         return
-    place = numbered(rows, "worker", "item", "batch", "position", "status")
+    place = numbered(rows, "worker item batch position status")
     is_repeated = (np.bincount(place)[place] > 1) & (rows["status"] == "kept")
     repeats = rows.assign(place=place, turn=codes(rows, "time") if "time" in rows else 0)[is_repeated]
     first = repeats[repeats["turn"] == repeats.groupby("place")["turn"].transform("min")]
@@ -104,7 +105,7 @@ def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
 
 def finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
     """The canonical table of the kept rows or of all, in the order and with the index of `rows`."""
-    rows = rows.assign(**rows.filter(["text"]).replace("", np.nan))
+    rows = rows.replace({"text": ""}, np.nan)
     for role in rows.filter(["focal", "test_question"]):
         rows[role] = rows[role].fillna(False).astype(bool)
     if "test_question" in rows and not rows["test_question"].any():

@@ -48,4 +48,4 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     long = table.with_cells(table.cells.loc[said.index].assign(**said))
     names = {"item": ["external_id", "id"], "text": NAMES["text"], "gold": ["gold"], "group": ["group"]}
     chosen = long.choose(names, {role: role for role in said} | given | {"label": "label"})
-    return long.pick({"item": "row"} | chosen, []), named[0]
+    return long.pick({"item": "row"} | chosen), named[0]

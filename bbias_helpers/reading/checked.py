@@ -9,7 +9,7 @@ from ..tables import UNAIDED, DataError, by_item, is_binary, some
 from ..tables.corrections import as_corrected
 from .items import ITEM_NAMES, Reading, item_ids, notes_of
 from .labels import Coding, as_list
-from .sources import load, with_rows
+from .sources import load
 from .table import NAMES, Table, key, naming, parse_columns
 from .values import answers
 
@@ -21,7 +21,7 @@ _ROLES |= {"text": ITEM_NAMES["text"], "gold": NAMES["gold"], "doubt": ["doubt"]
 
 
 def _table(path: Any, encoding: str | None) -> Table:
-    first, *others = with_rows(load(path, encoding), "`columns`")
+    first, *others = load(path, encoding)
     if others:
         raise DataError(f"{first.name} and {others[0].name} are two tables. Put the rows in one.")
     return first
@@ -31,7 +31,7 @@ def _with_roles(table: Table, roles: list[str], needed: list[str], given: dict[s
     """All the table's columns, and those with these `roles` also under our names."""
     given = {role: name for role, name in given.items() if role in roles}
     chosen = table.choose({role: _ROLES[role] for role in roles}, given)
-    ours = table.pick(chosen, needed)
+    ours = table.pick(chosen, *needed)
     respelt = [name for role, name in chosen.items() if key(str(name)) == role != name]
     return table.cells.drop(columns=respelt, errors="ignore").assign(**ours)
 

@@ -51,11 +51,11 @@ class Source:
 
 def _differs(rows: pd.DataFrame, within: str, across: str) -> np.ndarray:
     """For each row, whether the rows that share its columns `within` differ in the columns `across`."""
-    return varies(numbered(rows, *within.split()), numbered(rows, *across.split()))
+    return varies(numbered(rows, within), numbered(rows, across))
 
 
 def _is_most_of_a_file(rows: pd.DataFrame, marked: np.ndarray) -> bool:
-    return pd.Series(marked).groupby(numbered(rows, "table", "project")).mean().max() > 0.5
+    return pd.Series(marked).groupby(numbered(rows, "table project")).mean().max() > 0.5
 
 
 def check_answer_columns(table: Table, names: list[str], answer: str, layout: str) -> None:
@@ -154,7 +154,7 @@ def check_items(source: Source) -> None:
     """Ask about files that give one item different ids, and about an id that comes with different texts."""
     rows = source.rows
     text = source.taken.get("text")
-    has_parts = numbered(rows, "table", "project").any()
+    has_parts = numbered(rows, "table project").any()
     if has_parts and "item" not in source.given and source.layout != "long":
         name = text or (rows["item"].str.isdecimal().all() and shared_column(source.tables, source.unused))
         if name:
@@ -213,7 +213,7 @@ def check_repeats(source: Source) -> None:
         return
     for name in source.unused:
         place = "table worker item batch page position"
-        if numbered(rows, *place.split()).max() > 0.7 * len(rows):
+        if numbered(rows, place).max() > 0.7 * len(rows):
             return
         kind = source.cells(name)
         is_kind = kind.nunique() < len(rows) / 4 and not mentions(name, ASIDES)

@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 from ..tables import DataError, count, some
 from .delimited import from_grid, grid, read_delimited
 from .labels import as_list
-from .table import Table, check_size, key, known_names, naming, tidy
+from .table import Table, check_size, from_records, key, known_names, naming, tidy
 from .values import cell, check_depth
 
 MAX_BYTES = 2**30
@@ -88,15 +88,9 @@ def _spread(title: str, values: pd.Series) -> list[tuple[str, pd.Series]]:
     objects = len(present) > 0 and all(isinstance(value, dict) for value in present)
     # An object keyed by worker has few of its many keys in each row, and stays in one cell.
     if objects and len({part for value in present for part in value}) <= 100 + 4 * max(map(len, present)):
-        inner = _records([value if isinstance(value, dict) else {} for value in values])
+        inner = from_records([value if isinstance(value, dict) else {} for value in values])
         return [(f"{title}.{cell(part)}", _text(column)) for part, column in inner.items()]
     return [(title, _text(values))]
-
-
-def _records(records: list[dict[str, Any]]) -> pd.DataFrame:
-    titles = list(dict.fromkeys(title for record in records for title in record))
-    check_size(len(records), len(titles))
-    return pd.DataFrame(records, columns=titles, dtype=object)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -132,7 +126,7 @@ def _named_lists(value: Any) -> dict[str, list[dict[str, Any]]]:
     if not isinstance(value, dict) or _is_one_task(value) or "item" in value:
         return {}
     lists = {title: part for title, part in value.items() if _is_records(part)}
-    header = Table("", _records([part[0] for part in lists.values()]))
+    header = Table("", from_records([part[0] for part in lists.values()]))
     has_items = (
         header.named("item") or header.named("text") or (header.has("id") and not header.named("worker"))
     )
@@ -147,7 +141,7 @@ def _json(name: str, text: str, notes: list[str], saved: Saved) -> list[Table]:
         lists = _named_lists(value)
         if not lists:
             return [from_frame(name, _json_frame(value), notes)]
-        tables = {title: from_frame(name, _records(part), list(notes)) for title, part in lists.items()}
+        tables = {title: from_frame(name, from_records(part), list(notes)) for title, part in lists.items()}
     return _picked(name, tables, _named_sheets(list(tables), saved.sheet), list(tables))
 
 
@@ -171,7 +165,7 @@ def _json_frame(value: Any) -> pd.DataFrame:
             ]
     if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
         raise DataError('Its JSON is not a list of records. Write it as [{"item": ...}, {"item": ...}].')
-    return _records(value)
+    return from_records(value)
 
 
 def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:

@@ -17,6 +17,8 @@ from .table import HEADER_ROWS, Table, check_size, header_row, key, known_names,
 from .writing import unguard
 
 _STRAY_QUOTE = rb'(?m)(?:^|\t)"(?:[^"\t\r\n]|"")*+(?!"(?:[\t\r\n]|\Z))'  # opens a cell, and does not close it
+_OPTIONAL = ("", "approve", "reject")  # columns at the end of a header, for which rows need no cells
+_TOTALS = re.compile(r"(?i) *((grand )?totals?|sum):? *\t[-\s.,]*\d[-\s\d.,e+%]*")
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -63,55 +65,35 @@ def _parse(data: bytes) -> pa.LargeListArray:
         ) from None
 
 
-def _under(upper: list[str], lower: list[str]) -> list[str]:
-    """The names that two rows give, where a merged cell of the upper one spans several of the lower.
-
-    A name that the lower row has only once stays as it is.
-    """
-    names = []
-    over = ""
-    for above, below in zip_longest(upper, lower, fillvalue=""):
-        over = above or (below and over)
-        names.append(below if below and lower.count(below) == 1 else f"{over} {below}".strip())
-    return names
+def _is_split_header(rows: list[list[str]], first: int) -> bool:
+    """Whether merged cells stand above names that repeat, or above names that lack the first one."""
+    names = list(filter(None, rows[first]))
+    above = set(rows[first - 1]) - {""}
+    if first and len(set(names)) < len(names) and len(above) > 1:
+        return above.isdisjoint(names)
+    lacking = [place for place, row in enumerate(rows[first:]) if any(row) and not row[0]]
+    return lacking == [1] and any(lower and not upper for upper, lower in zip_longest(*rows[first:][:2]))
 
 
-def _repeats(row: list[str]) -> bool:
-    return len(set(row) - {""}) < sum(map(bool, row))
-
-
-def _is_upper_half(rows: list[list[str]]) -> bool:
-    """Whether the first row has merged cells, and the second names the columns under them."""
-    if len(rows) < 3 or rows[1][0] or not all(row[0] for row in [rows[0], *rows[2:]] if any(row)):
-        return False
-    return any(below and not above for above, below in zip_longest(rows[0], rows[1]))
-
-
-def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
-    """Which of the first rows ends the header, and the columns' names."""
+def _header(rows: list[list[str]], notes: list[str]) -> int:
+    """Which of the first rows holds the columns' names."""
     first = header_row(rows)
-    last = first
-    names = rows[first]
-    # Merged cells stand above names that repeat, or above a row that has no first cell.
-    upper = first if _is_upper_half(rows[first:]) else first - 1
-    if upper == first or (first and _repeats(names) and sum(map(bool, rows[upper])) > 1):
-        joined = _under(rows[upper], rows[upper + 1])
-        if not _repeats(joined) and set(rows[upper]) & set(rows[upper + 1]) <= {""}:
-            first = upper
-            last = upper + 1
-            names = joined
-            notes.append("The column names are in two rows, which were joined.")
-    titles = [row for row in rows[:first] if any(row)]
+    if _is_split_header(rows, first):
+        raise DataError(
+            "The column names seem to be in two rows. Give each column one name in one row, such as "
+            "Imke_tone. Without a row of names, set `header` to False."
+        )
+    titles = [row[0] for row in rows[:first] if any(row)]
     if titles:
         notes.append(f"Skipped {count(len(titles), 'row')} above the column names.")
-        parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1][0]) else " +", titles[-1][0])
-        if len(parts) == len(names) > 1 and not known_names(names):
+        parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1]) else " +", titles[-1])
+        if len(parts) == len(rows[first]) > 1 and not known_names(rows[first]):
             raise DataError(
-                f"The row {titles[-1][0][:60]!r} may hold the column names, but it has another separator "
+                f"The row {titles[-1][:60]!r} may hold the column names, but it has another separator "
                 "than the rows below. Give it the same separator, or remove it if it is a title. "
                 "Without a row of names, set `header` to False."
             )
-    return last, unguard(pd.Series(names, dtype="str")).tolist()
+    return first
 
 
 def from_grid(
@@ -122,8 +104,9 @@ def from_grid(
     lengths = np.diff(rows.offsets)
     if header:
         opening = np.flatnonzero(lengths)[:HEADER_ROWS]
-        last, names = _header([rows[i].as_py() for i in opening], notes)
-        body = np.arange(opening[last] + 1, len(rows))
+        place = opening[_header(rows.take(opening).to_pylist(), notes)]
+        names = unguard(pd.Series(rows[place].values, dtype="str")).tolist()
+        body = np.arange(place + 1, len(rows))
     else:
         names = [str(n + 1) for n in range(lengths.max(initial=0))]
         body = np.arange(len(rows))
@@ -142,40 +125,27 @@ def from_grid(
         cells = rows.values.take(pa.array(starts[body] + j, mask=lengths[body] <= j)).fill_null("")
         columns.append((title, unguard(pd.Series(cells, dtype="str"))))
     table = tidy(name, columns, body + 1, notes)
-    if len(table.cells) > 2 and _is_footer(table.cells):
-        table.notes.append(f"Skipped the last row, {table.cells.iloc[-1, 0]!r}, which is not data.")
-        table.cells = table.cells.iloc[:-1]
-        cut = cut and False
+    if _TOTALS.fullmatch("\t".join(table.cells.tail(1).to_numpy().ravel())):
+        raise DataError(
+            f"Row {table.cells.index[-1]:,} seems to hold totals. Delete it, or move it up if not."
+        )
     if cut is not None:
         _check_short_rows(table, lengths[table.cells.index - 1], names, cut)
     return table
 
 
-def _is_footer(cells: pd.DataFrame) -> bool:
-    """Whether the last row closes a Markdown code block, or is called a total and holds a sum or a count."""
-    name = cells.iloc[-1, 0].strip()
-    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name):
-        return name == "```"
-    values = cells.iloc[:, 1:].apply(pd.to_numeric, errors="coerce")
-    totals = values.iloc[-1]
-    above = values.iloc[:-1]
-    is_sum = np.isclose(totals, above.sum(), atol=0.01) & (totals > above.max())
-    is_blank = (cells.iloc[-1] == "") & (cells.iloc[:-1] != "").all()
-    return (is_sum | (totals == len(above))).any() or (totals.notna().any() and is_blank.any())
-
-
 def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut: bool) -> None:
     """Rows may leave out their last cells, as MTurk's do, unless they look like pieces of a broken row."""
-    needed = [i + 1 for i, name in enumerate(header) if key(name) not in ("", "approve", "reject")]
-    width = max(needed, default=0)
-    if not (short := lengths < width).any():
+    width = max((i for i, name in enumerate(header, 1) if key(name) not in _OPTIONAL), default=0)
+    short = lengths < width
+    if not short.any():
         return
     broken = short & (lengths == 1)
     broken[:-1] |= short[:-1] & short[1:] & (lengths[:-1] + lengths[1:] - 1 == width)
     broken[-1] |= short[-1] and (cut or short.sum() == 1) and not (lengths[:-1] <= lengths[-1]).any()
     if broken.any():
         raise DataError(
-            f"Row {table.cells.index[broken.argmax()]:,} has {count(lengths[broken.argmax()], 'cell')} under "
+            f"Row {table.cells.index[broken][0]:,} has {count(lengths[broken][0], 'cell')} under "
             f"{width} column names. Complete or remove it, or export the file again if it was cut short."
         )
     table.notes.append(f"Cells missing from the end of {count(short.sum(), 'row')} were read as blank.")

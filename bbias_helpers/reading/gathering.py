@@ -10,7 +10,7 @@ from . import checks, label_studio, suggest
 from .checks import Source
 from .layouts import LAYOUTS, read_any, select_rows
 from .settings import NeedsSettings, Settings, as_keywords, changed, ready_to_paste
-from .sources import load, name_of, stack, with_rows
+from .sources import load, name_of, stack
 from .table import Given, Table, key, naming
 
 _MOST_QUESTIONS = 6  # that one refusal asks
@@ -22,7 +22,7 @@ def checked(path: Any, settings: Settings) -> Source:
         raise DataError(f"`layout` is {settings['layout']!r}. Set it to one of {some(LAYOUTS, 6)}.")
     sheets = partial(load, path, settings["encoding"], header=settings["header"], judgments=True)
     try:
-        tables = with_rows(sheets(sheet=settings["sheet"]), "`columns`")
+        tables = sheets(sheet=settings["sheet"])
     except DataError as error:
         if settings["sheet"] or not error.choices:
             raise

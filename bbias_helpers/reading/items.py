@@ -10,7 +10,7 @@ import pandas as pd
 from ..tables import DataError, as_labels, as_text, corrections, count, one_per_item, some
 from .datasets import DATASETS, dataset_name
 from .labels import MISSING, Coding, as_list
-from .sources import load, name_of, stack, with_rows
+from .sources import load, name_of, stack
 from .table import NAMES, Given, Table, key, naming, parse_columns
 from .values import answers, ids, numbers, refuse
 
@@ -119,7 +119,7 @@ def _item_columns(tables: list[Table], given: Given, numbered: bool) -> list[pd.
                     raise DataError(f"{table.unclear('item')} Without ids, item=row numbers the rows.")
                 chosen["item"] = "row" if len(tables) == 1 else "file+row"
                 table.notes.append("No id column was found, so the items are numbered by row.")
-            parts.append(table.pick(chosen, []))
+            parts.append(table.pick(chosen))
     return parts
 
 
@@ -137,7 +137,7 @@ def items_in(
     dataset = DATASETS.get(dataset_name(path) or "")
     if dataset and not as_list(positive) and given["gold"] == dataset.columns["gold"]:
         positive = dataset.positive
-    tables = with_rows(load(path, encoding, **saved), _COLUMNS)
+    tables = load(path, encoding, _COLUMNS, **saved)
     parts = _item_columns(tables, given, numbered and len(tables) == 1)
     for table, part in zip(tables, parts, strict=True):
         with naming(table.name):
@@ -179,7 +179,7 @@ def rows_in(path: Any, columns: Any, numbered: bool, encoding: str | None) -> tu
     With `numbered`, ids are not needed: one may be blank, and a file without any gets row numbers.
     """
     given = _given(path, columns, "--columns") | {"group": "", "gold": ""}
-    tables = with_rows(load(path, encoding), "--columns")
+    tables = load(path, encoding, "--columns")
     rows = pd.concat(_item_columns(tables, given, numbered))
     with naming(name_of(tables)):
         rows["item"] = ids(rows["item"], "item").fillna("") if numbered else item_ids(rows["item"])
@@ -195,7 +195,7 @@ def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tupl
         "item": ["item", key(str(item)), *ITEM_NAMES["item"]],
         "gold": [*ITEM_NAMES["gold"], key(f"{answer}_gold"), key(answer), "value"],
     }
-    tables = with_rows(load(source, encoding), GOLD)
+    tables = load(source, encoding, GOLD)
     parts = []
     for table in tables:
         with naming(table.name):
@@ -207,7 +207,7 @@ def read_gold(source: Any, item: Any, answer: str, encoding: str | None) -> tupl
             except (KeyError, ValueError):
                 found = some(table.cells.columns, 20)
                 raise DataError(f"{GOLD} needs one column `item` and one `gold`. It has {found}.") from None
-            rows = table.pick(chosen | {"gold": gold}, [])
+            rows = table.pick(chosen | {"gold": gold})
             parts.append(rows.assign(item=item_ids(rows["item"]), gold=answers(rows["gold"])))
     return stack(tables, parts), [f"Gold file: {note}" for note in notes_of(tables)]
 
@@ -236,7 +236,7 @@ def features_in(path: Any, encoding: str | None) -> Reading:
         "item", ITEM_NAMES["item"]
     ):
         path = path.rename_axis("item")
-    tables = with_rows(load(path, encoding), "the header")
+    tables = load(path, encoding, "the header")
     rows = pd.concat(map(_features, tables))
     notes = notes_of(tables)
     with naming(name_of(tables)):

@@ -44,14 +44,14 @@ def read_layout(table: Table, given: Given) -> Layout:
     """The judgments of a platform's export or of a long table, as a campaign takes them in."""
     found = platform(table, given)
     if not found:
-        rows = table.pick(table.choose(NAMES, _without_page(table, given)), ["worker", "item", "label"])
+        rows = table.pick(table.choose(NAMES, _without_page(table, given)), "worker", "item", "label")
         found = Layout("judgments table", rows, shape="long")
     return interpret(table, found, given)
 
 
 def _without_page(table: Table, given: Given) -> Given:
     """Beside a column of batches, no column is taken for the page by its name."""
-    return {"page": ""} | given if "batch" in given or table.has_role("batch") else given
+    return {"page": ""} | given if "batch" in given or table.named("batch") else given
 
 
 def read_any(table: Table, given: Given, layout: str, blanks: bool) -> Layout:
@@ -80,7 +80,7 @@ def _general(table: Table, given: Given, layout: str, blanks: bool) -> Layout:
     if family:
         rows = _melted(table, chosen, family, blanks or layout == "pages")
     else:
-        rows = _unnested(table, chosen) if layout == "nested" else table.pick(chosen, [])
+        rows = _unnested(table, chosen) if layout == "nested" else table.pick(chosen)
     table.taken.update(chosen)
     used = behind(table, chosen.values())
     table.offer(chosen["label"] or listing(names), [name for name in rest.cells if name not in used])
@@ -104,7 +104,7 @@ def _implied(table: Table, given: Given) -> str:
         return "long"
     family = named(table, answer).values()
     if len(family) > 1 and not any(mentions(name, PERSON) for name in others if name not in family):
-        is_form = table.has("timestamp") and not (table.has_role("text") or table.find("item", ID_NAMES))
+        is_form = table.has("timestamp") and not (table.named("text") or table.find("item", ID_NAMES))
         return "respondents" if is_form else "wide"
     if len(others) > 1 and all(map(RATER.fullmatch, others)) and not answer:
         return "wide"
@@ -194,7 +194,7 @@ def _unnested(table: Table, chosen: Given) -> pd.DataFrame:
         sizes.nunique(axis=1) > 1, lists["label"].map(str), "has the votes {}, but not one for each worker."
     )
     votes = lists[sizes["label"] > 0].explode(list(lists)).astype("str")
-    return votes.join(table.pick({role: name for role, name in chosen.items() if role not in lists}, []))
+    return votes.join(table.pick({role: name for role, name in chosen.items() if role not in lists}))
 
 
 def select_rows(table: Table, answer: str) -> str:

@@ -27,7 +27,7 @@ class Layout:
     name: str
     rows: pd.DataFrame
     answer: str = ""  # the question, where the platform names it
-    separator: str = ""  # between the choices of one answer
+    separator: str = "|"  # between the choices of one answer
     tests: bool = False  # gold is the platform's test answers, in the words of the question
     shape: str = ""  # the general layout, if it is no platform's
 
@@ -45,20 +45,20 @@ def platform(table: Table, given: Given) -> Layout | None:
     if table.prefixed("assignment:") and table.prefixed("output:"):
         return _toloka(table, given)
     if table.has("WorkerId") and table.prefixed("answer."):
-        return Layout("MTurk", *slots.mturk(table, given), separator="|")
+        return Layout("MTurk", *slots.mturk(table, given))
     if label_studio.is_export(table):
-        return Layout("Label Studio", *label_studio.read(table, given), separator="|")
+        return Layout("Label Studio", *label_studio.read(table, given))
     if qualtrics.is_export(table, given):
-        return Layout("Qualtrics", *qualtrics.read(table, given), separator="|")
+        return Layout("Qualtrics", *qualtrics.read(table, given))
     if prodigy.is_export(table):
-        return Layout("Prodigy", *prodigy.read(table, given), separator="|")
+        return Layout("Prodigy", *prodigy.read(table, given))
     if argilla.is_export(table):
-        return Layout("Argilla", *argilla.read(table, given), separator="|")
+        return Layout("Argilla", *argilla.read(table, given))
     if table.has("!amt_worker_ids"):
         names = {"item": ["orig_id"], "worker": ["!amt_worker_ids"], "page": ["!amt_annotation_ids"]}
         chosen = table.choose(names | {"label": ["response"], "gold": ["gold"]} | _CONTENT, given)
         table.offer(chosen.get("label", ""), [])
-        return Layout("Snow et al.", table.pick(chosen, ["item", "worker", "label"]))
+        return Layout("Snow et al.", table.pick(chosen, "item", "worker", "label"))
     return None
 
 
@@ -82,7 +82,7 @@ def _crowdflower(table: Table, given: Given) -> Layout:
     tests = "gold" not in given and table.has(f"{chosen['label']}_gold")
     if tests:
         chosen["gold"] = f"{chosen['label']}_gold"
-    rows = table.pick(chosen, ["item", "worker"])
+    rows = table.pick(chosen, "item", "worker")
     if table.has("_golden"):
         golden = flags(table.column("gold", "_golden"), "_golden")
         rows["test_question"] = golden.astype("str")
@@ -133,7 +133,7 @@ def _toloka(table: Table, given: Given) -> Layout:
         chosen["item"] = slots.identity(table.cells[inputs])
     if "text" not in given:
         chosen["text"] = slots.text_column(table, inputs)
-    rows = table.pick(table.choose({}, chosen), ["item", "worker"])
+    rows = table.pick(table.choose({}, chosen), "item", "worker")
     golden = table.prefixed("golden:")
     if golden:
         rows["test_question"] = table.cells[golden].ne("").any(axis=1).astype("str")

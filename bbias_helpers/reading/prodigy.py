@@ -51,7 +51,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         "time": ["_timestamp"],
     }
     chosen = tasks.choose(names | {role: NAMES[role] for role in ("text", "gold", "group")}, given)
-    rows = tasks.pick({"worker": "file"} | chosen | {"label": answer}, ["item"])
+    rows = tasks.pick({"worker": "file"} | chosen | {"label": answer}, "item")
     if "worker" not in given and rows["worker"][rows["worker"].str.contains(_UNNAMED)].nunique() > 1:
         raise DataError(
             "Its sessions are named by their times, so one person may have several. Set `columns` to "

@@ -52,7 +52,6 @@ def interpret(table: Table, layout: Layout, given: Given) -> Layout:
                 raise
             table.notes.append(f"Times were left out. {error}")
             del rows[role]
-    layout.separator = layout.separator or "|"
     return layout
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..tables import DataError, count, some
-from .table import Given, Table, check_size, key
+from .table import Given, Table, check_size, from_records, key
 from .values import NESTED, choices, each, flags, parsed, refuse, ticked
 
 _ONE_CLASS = "One class to an item is read. If Label Studio's answers are per item, export as JSON."
@@ -164,7 +164,7 @@ def unfold(
 
 def pick(long: Table, chosen: Given, given: Given) -> pd.DataFrame:
     """The slots under our names. A slot with no item has the status blank, since it had no box to tick."""
-    rows = long.pick(long.choose({}, chosen | given | {"label": "label"}), ["worker", "item"])
+    rows = long.pick(long.choose({}, chosen | given | {"label": "label"}), "worker", "item")
     if "empty" in long.cells and long.cells["empty"].any():
         empty = long.cells["empty"]
         long.notes.append(f"Found {count(empty.sum(), 'slot')} with no item, counted as blank.")
@@ -185,8 +185,7 @@ def _fields(value: Any, prefix: str = "") -> dict[str, str]:
 
 
 def frame(records: list[dict[str, str]], index: Any) -> pd.DataFrame:
-    check_size(len(records), len({name for record in records for name in record}))
-    return pd.DataFrame(records, index=index, dtype="str").fillna("")
+    return from_records(records, index).astype("str").fillna("")
 
 
 def mturk(table: Table, given: Given) -> tuple[pd.DataFrame, str]:

@@ -48,6 +48,7 @@ def input_files(path: Any) -> list[Path]:
 def load(
     source: Any,
     encoding: str | None = None,
+    parameter: str = "`columns`",
     *,
     sheet: Any = None,
     header: bool = True,
@@ -61,6 +62,8 @@ def load(
         A file, a pattern, a folder, `dataset:NAME` or a DataFrame, a list of them, or DataFrames by name.
     encoding : str, optional
         That of text files, in place of the detected one.
+    parameter : str
+        What messages call the setting that chooses columns.
     sheet : str or list, optional
         The titles of a workbook's sheets to read, or patterns such as `*`.
     header : bool
@@ -71,14 +74,21 @@ def load(
     Returns
     -------
     list of Table
-        One for each file, sheet or DataFrame, each with a different `file`.
+        One for each file, sheet or DataFrame that has rows, each with a different `file`.
     """
     tables = _tables(source, Saved(encoding, sheet, header), judgments)
     if not tables:
         raise DataError("No file was given. Give a file, a folder, a pattern, a DataFrame or dataset:NAME.")
+    filled = [table for table in tables if not table.cells.empty]
+    if not filled:
+        raise DataError(f"{name_of(tables)}: It has no rows of data. Export or save it again.")
+    if len(tables) > 1:
+        filled[0].notes.append(f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows.")
     for table, name in zip(tables, _short_names(tables), strict=True):
         table.file = name
-    return tables
+        table.parameter = parameter
+        table.alone = len(filled) == 1
+    return filled
 
 
 def _tables(source: Any, saved: Saved, judgments: bool, name: str = "the DataFrame") -> list[Table]:
@@ -118,17 +128,6 @@ def raw_files(source: Any) -> list[tuple[str, bytes]]:
             except OSError as error:
                 raise DataError(f"It cannot be opened ({error.strerror}). Check its access.") from None
     return joined(files)
-
-
-def with_rows(tables: list[Table], parameter: str) -> list[Table]:
-    """The tables that hold rows. Their messages will name `parameter` as the way to choose columns."""
-    if not (filled := [table for table in tables if not table.cells.empty]):
-        raise DataError(f"{name_of(tables)}: It has no rows of data. Export or save it again.")
-    if len(tables) > 1:
-        filled[0].notes.append(f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows.")
-    for table in filled:
-        table.parameter, table.alone = parameter, len(filled) == 1
-    return filled
 
 
 def name_of(tables: list[Table]) -> str:

@@ -206,7 +206,7 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
         changes["item"] = shared_column(tables, ids) or (table.alone and table.numbering)
     if layout in ("long", "pages", "respondents"):
         changes["worker"] = worker
-    if texts and table.alone and "text" not in given and not table.has_role("text"):
+    if texts and table.alone and "text" not in given and not table.named("text"):
         changes["text"] = texts[0]
     if layout not in ("long", "files"):
         changes |= {"nested": votes, "pages": page}.get(layout, {"answer": listing(alike)})

@@ -87,6 +87,12 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
+def from_records(records: list[dict[str, Any]], index: Any = None) -> pd.DataFrame:
+    """A column for each key of some records, unless that makes too large a table."""
+    check_size(len(records), len(set().union(*records)))
+    return pd.DataFrame(records, index, dtype=object)
+
+
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     """Start the message of a `DataError` with the file that it is about, unless it names one already."""
@@ -188,10 +194,6 @@ class Table:
         """The columns that have one of a role's familiar names, the surest first."""
         return [column for name in " ".join(NAMES[role]).split() for column in self.matches(name)]
 
-    def has_role(self, role: str) -> bool:
-        """Whether some column has one of a role's familiar names."""
-        return bool(self.named(role))
-
     def find(self, role: str, tiers: Sequence[str]) -> str | None:
         """The one column that goes by a name in `tiers`, if there is any."""
         for tier in tiers:
@@ -218,11 +220,11 @@ class Table:
         parts = list(name) if isinstance(name, list | tuple) else [name]
         if len(parts) == 1 and not self.matches(str(parts[0])):
             parts = str(parts[0]).split("+")
-        values = [self._single(role, str(part).strip()) for part in parts]
-        joined, blank = values[0], values[0] == ""
-        for more in values[1:]:
-            joined, blank = joined + ("\n" if role == "text" else "|") + more, blank & (more == "")
-        return joined.mask(blank, "") if len(values) > 1 else joined
+        joined, *others = [self._single(role, str(part).strip()) for part in parts]
+        sign = "\n" if role == "text" else "|"
+        for more in others:
+            joined = joined + sign + more
+        return joined.replace(sign * len(others), "")  # parts that are all blank make a blank
 
     def _single(self, role: str, name: str) -> pd.Series:
         found = self.matches(name)
@@ -237,9 +239,9 @@ class Table:
             labels = as_text(self.index.to_flat_index()[self.cells.index - 1])
             return labels.fillna("").set_axis(self.cells.index)
         inside = self._inside(role, name)
-        if inside is not None:
-            return inside
-        raise self.unclear(role, problem=f"There is no column {name!r}.")
+        if inside is None:
+            raise self.unclear(role, problem=f"There is no column {name!r}.")
+        return inside
 
     def _inside(self, role: str, name: str) -> pd.Series | None:
         """The cells of a path into JSON, or of a question that has a column for each choice."""
@@ -267,7 +269,7 @@ class Table:
                 chosen[role] = found
         return chosen
 
-    def pick(self, chosen: Mapping[str, Any], required: Iterable[str]) -> pd.DataFrame:
+    def pick(self, chosen: Mapping[str, Any], *required: str) -> pd.DataFrame:
         """The chosen columns under our names."""
         for role in required:
             if role not in chosen:

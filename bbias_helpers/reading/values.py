@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,10 @@ _TOO_DEEP = f"It cannot be read as JSON: it nests more than the limit of {MAX_DE
 def check_depth(text: str) -> None:
     """Refuse JSON that is nested past the limit, before any parser meets it."""
     plain = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
-    if len(marks := plain.translate(None, _NOT_BRACKETS).replace(b'""', b"")) > MAX_DEPTH:
-        signs = np.frombuffer(marks, np.uint8)
-        brackets = signs[~np.logical_xor.accumulate(signs == ord('"')) & (signs != ord('"'))]
-        if np.where(np.isin(brackets, list(b"[{")), 1, -1).cumsum().max(initial=0) > MAX_DEPTH:
-            raise DataError(_TOO_DEEP)
+    marks = plain.translate(None, _NOT_BRACKETS).replace(b'""', b"")
+    brackets = re.sub(rb'"[^"]*"?', b"", marks)  # those within a string do not nest
+    if max(accumulate(1 if sign in b"[{" else -1 for sign in brackets), default=0) > MAX_DEPTH:
+        raise DataError(_TOO_DEEP)
 
 
 def cell(value: Any) -> str:
