@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bbias_helpers.reading import NeedsSettings, read_judgments
+from bbias_helpers.reading.sources import load
 
 CLASSES = ["bug", "idea", "thanks"]
 PEOPLE = ["Imke", "Joao", "Kenji"]
@@ -86,3 +87,8 @@ LAID_OUT = {
     "files": (_files, {"layout": "files"}),
     "nested": (_nested, {"answer": "work[*].label", "columns": "worker=work[*].worker"}),
 }
+
+
+def read_table(path):
+    """A file's cells as text, exactly as written."""
+    return load(path)[0].cells.reset_index(drop=True)

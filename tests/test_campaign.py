@@ -11,9 +11,10 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
 from bbias_helpers.campaign.desk import pages_for
-from bbias_helpers.reading import read_table
 from bbias_helpers.workbook import campaigns
 from bbias_helpers.workbook.inputs import Inputs
+
+from .made_up_votes import read_table
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from bbias_helpers import DataError
-from bbias_helpers.reading import read_features, read_items, read_judgments, read_table
+from bbias_helpers.reading import read_features, read_items, read_judgments
 from bbias_helpers.reading.writing import write_csv
 from bbias_helpers.tables import as_judgments
 
 from . import make_samples
-from .made_up_votes import said
+from .made_up_votes import read_table, said
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 

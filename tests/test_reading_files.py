@@ -22,10 +22,11 @@ from bbias_helpers.reading import (
     read_features,
     read_items,
     read_judgments,
-    read_table,
 )
 from bbias_helpers.reading.values import respelt as respelt_ids
 from bbias_helpers.reading.values import times
+
+from .made_up_votes import read_table
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from bbias_helpers import DataError, read_judgments
-from bbias_helpers.reading import read_table
 
+from .made_up_votes import read_table
 from .test_reading import answers, hits, notes, table, values
 
 

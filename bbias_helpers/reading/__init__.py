@@ -10,4 +10,4 @@ from .judgments import STATUSES, judgments_in, read_judgments
 from .labels import MISSING
 from .layouts import LAYOUTS
 from .settings import NeedsSettings
-from .sources import input_files, read_table
+from .sources import input_files

@@ -37,7 +37,7 @@ def _with_roles(table: Table, roles: list[str], needed: list[str], given: dict[s
 
 
 def roles_in(columns: Any, answer: Any) -> dict[str, Any]:
-    given = parse_columns(columns, list(_ROLES), "`columns`")
+    given = parse_columns(columns, _ROLES, "`columns`")
     return given | ({"label": answer} if answer else {})
 
 

@@ -70,12 +70,12 @@ def _text(values: pd.Series) -> pd.Series:
     return pd.Series([cell(value) for value in values], dtype="str")
 
 
-def from_frame(name: str, frame: pd.DataFrame, notes: list[str]) -> Table:
+def from_frame(name: str, frame: pd.DataFrame) -> Table:
     """A DataFrame as a table. A named index becomes a column, and objects spread into `data.text` columns."""
     frame = frame.reset_index([level for level in frame.index.names if level not in (None, *frame.columns)])
     check_size(*frame.shape)
     columns = [pair for title, values in frame.items() for pair in _spread(_title(title), values)]
-    return tidy(name, columns, np.arange(len(frame)) + 1, notes)
+    return tidy(name, columns, np.arange(len(frame)) + 1)
 
 
 def _title(title: Any) -> str:
@@ -133,15 +133,15 @@ def _named_lists(value: Any) -> dict[str, list[dict[str, Any]]]:
     return lists if has_items or len(lists) == 1 else {}
 
 
-def _json(name: str, text: str, notes: list[str], saved: Saved) -> list[Table]:
+def _json(name: str, text: str, saved: Saved) -> list[Table]:
     """The file's one table, or its named lists, which are chosen as sheets are."""
     with _parsing("JSON"):
         values = list(_json_values(text))
         value = values[0] if len(values) == 1 else values
         lists = _named_lists(value)
         if not lists:
-            return [from_frame(name, _json_frame(value), notes)]
-        tables = {title: from_frame(name, from_records(part), list(notes)) for title, part in lists.items()}
+            return [from_frame(name, _json_frame(value))]
+        tables = {title: from_frame(name, from_records(part)) for title, part in lists.items()}
     return _picked(name, tables, _named_sheets(list(tables), saved.sheet), list(tables))
 
 
@@ -235,7 +235,7 @@ def _workbook(name: str, data: bytes, saved: Saved) -> list[Table]:
             with naming(f"{name}/{title}" if len(shown) > 1 else name):
                 cells = grid(_sheet_rows(book[title], formulas[title]))
                 if len(cells.values):
-                    tables[title] = from_grid(name, cells, [], saved.header)
+                    tables[title] = from_grid(name, cells, saved.header)
     if not tables:
         raise DataError("It is empty, or its sheets are hidden. Export or save it again.")
     return _picked(name, tables, named, book.sheetnames)
@@ -287,12 +287,14 @@ def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> li
             return read_bytes(name, data, saved, packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
-                return [from_frame(name, _parquet(data), [])]
+                return [from_frame(name, _parquet(data))]
         with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
             used = saved.encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
             text = data.decode(used or "utf-8").removeprefix("\ufeff")
-        is_sure = saved.encoding or str(used).lower().startswith("utf") or text.isascii()
-        notes = [] if is_sure else [f"The text was read as {used}. If it looks wrong, set `encoding`."]
         if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
-            return _json(name, text, notes, saved)
-        return [read_delimited(name, text.encode(), notes, saved.header)]
+            tables = _json(name, text, saved)
+        else:
+            tables = [read_delimited(name, text.encode(), saved.header)]
+    if not (saved.encoding or str(used).lower().startswith("utf") or text.isascii()):
+        tables[0].notes.append(f"The text was read as {used}. If it looks wrong, set `encoding`.")
+    return tables

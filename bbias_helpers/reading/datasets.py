@@ -3,7 +3,7 @@
 import os
 import tarfile
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from ..tables import DataError, some
@@ -64,7 +64,7 @@ DATASETS = {
 
 def dataset_name(source: Any) -> str | None:
     """The name in `dataset:NAME`, or None for any other source."""
-    if not isinstance(source, str | Path) or not str(source).startswith("dataset:"):
+    if not (isinstance(source, str | Path) and str(source).startswith("dataset:")):
         return None
     if (name := str(source).removeprefix("dataset:").strip().lower()) not in DATASETS:
         raise DataError(f"There is no {source}. The names are {some(f'dataset:{n}' for n in DATASETS)}.")
@@ -84,7 +84,7 @@ def fetch(name: str) -> list[Path]:
     folder = cache_folder() / name
     paths = []
     for file, sha256 in DATASETS[name].files.items():
-        url, path = f"{HOST}/{DATASETS[name].folder}/{file}", folder / PurePosixPath(file).name
+        url, path = f"{HOST}/{DATASETS[name].folder}/{file}", folder / Path(file).name
         remedy = f"Get {url} another way and save it as {path}."
         level = pooch.get_logger().level
         pooch.get_logger().setLevel("WARNING")

@@ -96,12 +96,11 @@ def _header(rows: list[list[str]], notes: list[str]) -> int:
     return first
 
 
-def from_grid(
-    name: str, rows: pa.LargeListArray, notes: list[str], header: bool, cut: bool | None = None
-) -> Table:
+def from_grid(name: str, rows: pa.LargeListArray, header: bool, cut: bool | None = None) -> Table:
     """The table in a grid. `cut` says that a text file lacks its last line end. It is None for a sheet."""
     starts = np.asarray(rows.offsets)[:-1]
     lengths = np.diff(rows.offsets)
+    notes: list[str] = []
     if header:
         opening = np.flatnonzero(lengths)[:HEADER_ROWS]
         place = opening[_header(rows.take(opening).to_pylist(), notes)]
@@ -124,7 +123,8 @@ def from_grid(
     for j, title in enumerate(names):
         cells = rows.values.take(pa.array(starts[body] + j, mask=lengths[body] <= j)).fill_null("")
         columns.append((title, unguard(pd.Series(cells, dtype="str"))))
-    table = tidy(name, columns, body + 1, notes)
+    table = tidy(name, columns, body + 1)
+    table.notes += notes
     if _TOTALS.fullmatch("\t".join(table.cells.tail(1).to_numpy().ravel())):
         raise DataError(
             f"Row {table.cells.index[-1]:,} seems to hold totals. Delete it, or move it up if not."
@@ -151,7 +151,7 @@ def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut:
     table.notes.append(f"Cells missing from the end of {count(short.sum(), 'row')} were read as blank.")
 
 
-def read_delimited(name: str, data: bytes, notes: list[str], header: bool) -> Table:
+def read_delimited(name: str, data: bytes, header: bool) -> Table:
     """A UTF-8 text table."""
     csv.field_size_limit(2**31 - 1)
-    return from_grid(name, _parse(data), notes, header, cut=not data.endswith((b"\n", b"\r")))
+    return from_grid(name, _parse(data), header, cut=not data.endswith((b"\n", b"\r")))

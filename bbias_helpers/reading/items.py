@@ -23,7 +23,7 @@ ITEM_NAMES = {
         "instance_id",
     ],
     "text": NAMES["text"],
-    "group": [*NAMES["group"]],
+    "group": NAMES["group"],
     "gold": [*NAMES["gold"], "label class"],
 }
 _COLUMNS = "`item_columns` (`columns` in read_items)"
@@ -57,7 +57,8 @@ def notes_of(tables: list[Table]) -> list[str]:
 
 
 def item_ids(cells: pd.Series) -> pd.Series:
-    refuse((items := ids(cells, "item")).isna(), cells, "has no item id. Fill it in or remove the row.")
+    items = ids(cells, "item")
+    refuse(items.isna(), cells, "has no item id. Fill it in or remove the row.")
     return items
 
 
@@ -117,7 +118,7 @@ def _item_columns(tables: list[Table], given: Given, numbered: bool) -> list[pd.
             if "item" not in chosen:
                 if not numbered:
                     raise DataError(f"{table.unclear('item')} Without ids, item=row numbers the rows.")
-                chosen["item"] = "row" if len(tables) == 1 else "file+row"
+                chosen["item"] = "row" if table.alone else "file+row"
                 table.notes.append("No id column was found, so the items are numbered by row.")
             parts.append(table.pick(chosen))
     return parts
@@ -155,8 +156,7 @@ def items_in(
             notes += coding.notes
         elif as_list(positive):
             raise tables[0].unclear("gold")
-        if "text" in rows:
-            rows["text"] = rows["text"].replace("", None)
+        rows = rows.replace({"text": ""}, np.nan)
         items = rows[["item"]].drop_duplicates(ignore_index=True)
         for column in ("text", "group", "gold"):
             if column in rows:
@@ -243,16 +243,14 @@ def features_in(path: Any, encoding: str | None) -> Reading:
         if rows.isna().any(axis=None):
             lacking = rows.columns[rows.isna().any()]
             raise DataError(f"Only some of the files have {some(lacking)}. Give all the same columns.")
-        if rows.index.has_duplicates:
-            repeated = rows.reset_index(allow_duplicates=True).duplicated().to_numpy()
+        repeated = rows.index.duplicated()
+        if repeated.any():
+            different = rows.index[repeated & ~rows.reset_index(allow_duplicates=True).duplicated()]
+            if len(different):
+                raise DataError(f"Item {some(different)} has two different rows. Keep one.")
             notes.append(f"Merged {count(repeated.sum(), 'repeated row')} with the same item id.")
-            rows = rows[~repeated]
-        if rows.index.has_duplicates:
-            raise DataError(
-                f"Item {some(rows.index[rows.index.duplicated()])} has two different rows. Keep one."
-            )
     order = sorted(rows.columns, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(9), name.lower()))
-    return Reading(rows[order], "features table", notes)
+    return Reading(rows.loc[~repeated, order], "features table", notes)
 
 
 def _features(table: Table) -> pd.DataFrame:

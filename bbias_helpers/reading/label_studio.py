@@ -17,7 +17,7 @@ from .table import NAMES, Given, Table, key
 from .values import cell, each, flags, parsed, times
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
-_KINDS = [[kind] for kind in ("choices", "rating", "number", "taxonomy", "selected")]  # of a class's value
+_KINDS = [["choices"], ["rating"], ["number"], ["taxonomy"], ["selected"]]  # of a class's value
 # What a flat export's column is called, less any slot number, if it is surely the task's data.
 _DATA = re.compile(
     r"(?i)(.*[ _])?(id|gold|url)|item|text|sentence|image|audio|video|html"

@@ -57,13 +57,11 @@ class Coding:
         # What is read as something else: the words of a scale, and the places in a taxonomy.
         self.respelt = {_typed(level): str(rank) for rank, level in enumerate(as_list(levels), 1)}
         parts = self._parts(counts.index)
-        places = [part.split(STEP) for part in set(parts)]
-        ends = [steps[-1] for steps in places]
         asked = [self.respelt.get(_typed(value), value) for value in as_list(positive, parts)]
-        for steps in places:
-            if steps[1:]:  # a place goes by its last step, unless another ends in the same
-                name = steps[-1] if ends.count(steps[-1]) == 1 else "/".join(steps)
-                self.respelt[_typed(STEP.join(steps))] = name
+        ends = [part.split(STEP)[-1] for part in set(parts)]
+        places = {part: part.split(STEP) for part in parts if STEP in part}
+        for place, steps in places.items():  # a place goes by its last step, unless another ends in the same
+            self.respelt[_typed(place)] = steps[-1] if ends.count(steps[-1]) == 1 else "/".join(steps)
         self.missing = {"", *map(_typed, as_list(missing))} - set(map(_typed, asked))
         spellings = [part for part in self._parts(counts.index) if _typed(part) not in self.missing]
         others = set(spellings) - set(self.respelt.values())
@@ -87,12 +85,11 @@ class Coding:
         wanted = set(map(self._key, asked))
         self.positive = wanted or ({"1"} if self.yes_no else set())
         self.possible = {"0", "1"} if self.yes_no else set(self.names)
-        for steps in places:
-            if steps[1:]:  # `positive` may name a whole branch
-                above = set(map(self._key, [*steps, *accumulate(steps, "{}/{}".format)]))
-                self.possible |= above
-                if above & wanted:
-                    self.positive = self.positive | self._keys(STEP.join(steps))
+        for place, steps in places.items():  # `positive` may name a whole branch
+            above = set(map(self._key, [*steps, *accumulate(steps, "{}/{}".format)]))
+            self.possible |= above
+            if above & wanted:
+                self.positive = self.positive | self._keys(place)
         classes = sorted(self.names.values())
         if spellings and not wanted <= self.possible:
             absent = some(value for value in asked if self._key(value) not in self.possible)

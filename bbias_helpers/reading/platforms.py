@@ -18,6 +18,7 @@ from .values import flags
 _CONTENT = {"text": NAMES["text"][:-1], "group": NAMES["group"]}
 _SYSTEM = "unit_id started_at tainted worker_id golden created_at missed channel trust"  # CrowdFlower's
 _NO_ANSWER = re.compile(r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$")
+_READERS = {"Label Studio": label_studio, "Prodigy": prodigy, "Argilla": argilla}
 
 
 @dataclass
@@ -46,14 +47,11 @@ def platform(table: Table, given: Given) -> Layout | None:
         return _toloka(table, given)
     if table.has("WorkerId") and table.prefixed("answer."):
         return Layout("MTurk", *slots.mturk(table, given))
-    if label_studio.is_export(table):
-        return Layout("Label Studio", *label_studio.read(table, given))
     if qualtrics.is_export(table, given):
         return Layout("Qualtrics", *qualtrics.read(table, given))
-    if prodigy.is_export(table):
-        return Layout("Prodigy", *prodigy.read(table, given))
-    if argilla.is_export(table):
-        return Layout("Argilla", *argilla.read(table, given))
+    for name, reader in _READERS.items():
+        if reader.is_export(table):
+            return Layout(name, *reader.read(table, given))
     if table.has("!amt_worker_ids"):
         names = {"item": ["orig_id"], "worker": ["!amt_worker_ids"], "page": ["!amt_annotation_ids"]}
         chosen = table.choose(names | {"label": ["response"], "gold": ["gold"]} | _CONTENT, given)
@@ -93,7 +91,7 @@ def _crowdflower(table: Table, given: Given) -> Layout:
         rows["status"] = tainted.map({True: "tainted", False: "kept"})
     if "page" in rows and not {"page", "batch"} & set(given):
         _check_seconds(table, rows)
-    return Layout("CrowdFlower", rows, str(chosen["label"]), "\n", tests)
+    return Layout("CrowdFlower", rows, chosen["label"], "\n", tests)
 
 
 def _check_seconds(table: Table, rows: pd.DataFrame) -> None:

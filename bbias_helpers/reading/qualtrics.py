@@ -9,7 +9,7 @@ import pandas as pd
 from ..tables import NO, DataError, some
 from .labels import as_list
 from .table import NAMES, Given, Table, key
-from .values import parsed, refuse
+from .values import refuse
 
 Pages = dict[str, list[str]]  # the columns of each question
 _DASH = " [-–] "  # between a question and its statement, and possibly within either
@@ -25,8 +25,8 @@ _UNSEEN = (
 
 def _import_id(text: str) -> str:
     """Qualtrics's own name for a column, from the third row. `QID1_DO_2` is where statement 2 was shown."""
-    about = found if isinstance(found := parsed(text), dict) else {}
-    return ":".join(str(about[n]) for n in ("ImportId", "choiceId") if n in about).replace("_DO:", "_DO_")
+    found = re.findall(r'"(?:ImportId|choiceId)" *: *"?([^",}]+)', text)
+    return ":".join(found).replace("_DO:", "_DO_")
 
 
 def is_export(table: Table, given: Given) -> bool:
@@ -136,12 +136,6 @@ def _positions(cells: pd.DataFrame, ids: dict[str, str], column: str, wording: p
     return None
 
 
-def _texts(wording: pd.Series, is_matrix: bool) -> pd.Series:
-    """Each item's own words. They are blank where all have the same, as when the items are pictures."""
-    texts = wording.str.replace(f"(?s)^.*?{_DASH}", "", regex=True) if is_matrix else wording
-    return texts.str[:0] if texts.nunique() == 1 < len(texts) else texts
-
-
 def _note_participants(table: Table, cells: pd.DataFrame) -> None:
     """Point out a column of people's ids by which somebody responded twice."""
     for name, people in cells.filter(regex=r"(?i)participant|prolific_?pid|worker|annotator").items():
@@ -184,8 +178,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     cells, wording, ids = _responses(table)
     names = {"worker": ["ResponseId"], "page": ["ResponseId"], "time": ["StartDate"], "status": ["Status"]}
     responses = table.with_cells(cells)
-    chosen = responses.choose(names, given | {"label": "", "item": ""})
-    common = pd.DataFrame({role: responses.column(role, name) for role, name in chosen.items()})
+    common = responses.pick(responses.choose(names, given | {"label": "", "item": ""}))
     if "status" not in given:
         set_aside = common.get("status", pd.Series("", cells.index)).str.fullmatch(_NO_RESPONSE)
         common["status"] = set_aside.map({True: "rejected", False: "kept"})
@@ -197,7 +190,10 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
         together = page in _matrices(ids) or page == "+".join(columns)
         seen = (together | (cells[columns] != "")).astype(int)
         places = seen.cumsum(axis=1).astype("str").where(seen > 0, "")
-        for column, text in _texts(wording[columns], together).items():
+        texts = wording[columns].replace(f"(?s)^.*?{_DASH}", "", regex=True) if together else wording[columns]
+        if texts.nunique() == 1 < len(texts):  # as when the items are pictures
+            texts[:] = ""
+        for column, text in texts.items():
             position = _positions(cells, ids, column, wording)
             if position is None:
                 position = places[column]
@@ -215,9 +211,7 @@ def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
     rows = pd.concat(parts).query("position != ''").sort_index(kind="stable")
     if table.has("Finished"):  # what a respondent left before reaching is no unticked box
         left = responses.column("status", "Finished").str.lower().isin(NO).loc[rows.index]
-        rows["status"] = rows["status"].mask(
-            left & (rows["label"] == "") & (rows["status"] == "kept"), "blank"
-        )
+        rows.loc[left & (rows["label"] == "") & (rows["status"] == "kept"), "status"] = "blank"
     rows["item"] = table.with_cells(rows).column("item", given.get("item") or "column")
     table.taken["item"] = "column"
     if not given.get("batch", True):

@@ -96,7 +96,7 @@ def _tables(source: Any, saved: Saved, judgments: bool, name: str = "the DataFra
         if not saved.header:
             source = source.set_axis(range(1, source.shape[1] + 1), axis=1)
         with naming(name):
-            return [replace(from_frame(name, source, []), index=source.index)]
+            return [replace(from_frame(name, source), index=source.index)]
     if isinstance(source, list | tuple) and any(isinstance(part, pd.DataFrame) for part in source):
         source = {f"DataFrame {n}": part for n, part in enumerate(source, 1)}
     if isinstance(source, dict):
@@ -140,9 +140,3 @@ def stack(tables: list[Table], parts: list[pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat([part.assign(row=part.index) for part in parts], ignore_index=True)
     files = pd.Categorical([table.name for table in tables])
     return rows.assign(file=files.repeat([len(part) for part in parts]))
-
-
-def read_table(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
-    """Any source as one DataFrame of strings, exactly as written, with `""` for a blank cell."""
-    tables = load(path, encoding)
-    return pd.concat([table.cells for table in tables], ignore_index=True).fillna("").astype("str")

@@ -281,7 +281,7 @@ class Table:
         return pd.DataFrame({role: self.column(role, name) for role, name in chosen.items()})
 
 
-def tidy(name: str, columns: list[tuple[str, pd.Series]], rows: np.ndarray, notes: list[str]) -> Table:
+def tidy(name: str, columns: list[tuple[str, pd.Series]], rows: np.ndarray) -> Table:
     """A table of titled columns and numbered rows, less empty rows, repeated headers and personal columns."""
     personal = _RESPONDENT if "responseid" in [key(title) for title, _ in columns] else _PERSONAL
     empty = np.ones(len(rows), bool)
@@ -302,6 +302,7 @@ def tidy(name: str, columns: list[tuple[str, pd.Series]], rows: np.ndarray, note
             unique = f"{title} ({copy})"
         kept[unique] = cells.array
     repeated &= known_names(kept) > 0
+    table = Table(name, pd.DataFrame(kept, index=rows)[~(empty | repeated)])
     if repeated.any():
-        notes.append(f"Skipped {count(repeated.sum(), 'repeated header row')}.")
-    return Table(name, pd.DataFrame(kept, index=rows)[~(empty | repeated)], notes)
+        table.notes.append(f"Skipped {count(repeated.sum(), 'repeated header row')}.")
+    return table
