@@ -410,13 +410,13 @@ def test_hidden_sheets_formulas_and_line_breaks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", ["item\nMax\nSum\n", "item,text\nMax,a\nSum,\n", "item,gold\nSum,1\nMax,0\n"]
+    "content", ["item\nMax\nSum\n", "item,text\nMax,a\nSum,\n", "item,gold\nMax,1\nMin,0\nSum,1\n"]
 )
 def test_an_item_may_be_called_sum(content, tmp_path):
     assert "Sum" in read_items(save(tmp_path / "items", content))["item"].tolist()
 
 
-@pytest.mark.parametrize("last", ["Sum,,1", "Total,2,", "Grand total:,2,0.5", "```"])
+@pytest.mark.parametrize("last", ["Sum,,1", "Total,2,", "Grand total:,all,2", "```"])
 def test_a_last_row_that_is_no_data_is_refused(last, tmp_path):
     with pytest.raises(DataError, match="Row 4"):
         read_items(save(tmp_path / "items", f"item,text,gold\nMax,a,1\nMin,b,0\n{last}\n"))

@@ -18,7 +18,6 @@ from .writing import unguard
 
 _STRAY_QUOTE = rb'(?m)(?:^|\t)"(?:[^"\t\r\n]|"")*+(?!"(?:[\t\r\n]|\Z))'  # opens a cell, and does not close it
 _OPTIONAL = ("", "approve", "reject")  # columns at the end of a header, for which rows need no cells
-_TOTALS = re.compile(r"(?i) *((grand )?totals?|sum):? *\t[-\s.,]*\d[-\s\d.,e+%]*")
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -125,13 +124,23 @@ def from_grid(name: str, rows: pa.LargeListArray, header: bool, cut: bool | None
         columns.append((title, unguard(pd.Series(cells, dtype="str"))))
     table = tidy(name, columns, body + 1)
     table.notes += notes
-    if _TOTALS.fullmatch("\t".join(table.cells.tail(1).to_numpy().ravel())):
-        raise DataError(
-            f"Row {table.cells.index[-1]:,} seems to hold totals. Delete it, or move it up if not."
-        )
+    if len(table.cells) > 2 and _ends_in_totals(table.cells):
+        raise DataError(f"Row {table.cells.index[-1]:,} holds totals. Delete it. If it is data, move it up.")
     if cut is not None:
         _check_short_rows(table, lengths[table.cells.index - 1], names, cut)
     return table
+
+
+def _ends_in_totals(cells: pd.DataFrame) -> bool:
+    """Whether the last row is called a total and holds a sum, a count, or a number beside a telling blank."""
+    if not re.fullmatch(r"(?i)\s*((grand )?totals?|sum):?\s*", cells.iloc[-1, 0]):
+        return False
+    values = cells.apply(pd.to_numeric, errors="coerce")
+    totals = values.iloc[-1]
+    above = values.iloc[:-1]
+    is_sum = np.isclose(totals, above.sum(), atol=0.01) & (totals > above.max())
+    is_blank = (cells.iloc[-1] == "") & (cells.iloc[:-1] != "").all()
+    return (is_sum | (totals == len(above))).any() or (totals.notna().any() and is_blank.any())
 
 
 def _check_short_rows(table: Table, lengths: np.ndarray, header: list[str], cut: bool) -> None:
