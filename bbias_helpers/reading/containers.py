@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 from ..tables import DataError, count, some
 from .delimited import from_grid, grid, read_delimited
 from .labels import as_list
-from .table import Table, check_size, key, known_names, naming, tidy
+from .table import Table, check_size, from_records, key, known_names, naming, tidy
 from .values import cell, check_depth
 
 MAX_BYTES = 2**30
@@ -70,12 +70,12 @@ def _text(values: pd.Series) -> pd.Series:
     return pd.Series([cell(value) for value in values], dtype="str")
 
 
-def from_frame(name: str, frame: pd.DataFrame, notes: list[str]) -> Table:
+def from_frame(name: str, frame: pd.DataFrame) -> Table:
     """A DataFrame as a table. A named index becomes a column, and objects spread into `data.text` columns."""
     frame = frame.reset_index([level for level in frame.index.names if level not in (None, *frame.columns)])
     check_size(*frame.shape)
     columns = [pair for title, values in frame.items() for pair in _spread(_title(title), values)]
-    return tidy(name, columns, np.arange(len(frame)) + 1, notes)
+    return tidy(name, columns, np.arange(len(frame)) + 1)
 
 
 def _title(title: Any) -> str:
@@ -88,15 +88,9 @@ def _spread(title: str, values: pd.Series) -> list[tuple[str, pd.Series]]:
     objects = len(present) > 0 and all(isinstance(value, dict) for value in present)
     # An object keyed by worker has few of its many keys in each row, and stays in one cell.
     if objects and len({part for value in present for part in value}) <= 100 + 4 * max(map(len, present)):
-        inner = _records([value if isinstance(value, dict) else {} for value in values])
+        inner = from_records([value if isinstance(value, dict) else {} for value in values])
         return [(f"{title}.{cell(part)}", _text(column)) for part, column in inner.items()]
     return [(title, _text(values))]
-
-
-def _records(records: list[dict[str, Any]]) -> pd.DataFrame:
-    titles = list(dict.fromkeys(title for record in records for title in record))
-    check_size(len(records), len(titles))
-    return pd.DataFrame(records, columns=titles, dtype=object)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -132,22 +126,22 @@ def _named_lists(value: Any) -> dict[str, list[dict[str, Any]]]:
     if not isinstance(value, dict) or _is_one_task(value) or "item" in value:
         return {}
     lists = {title: part for title, part in value.items() if _is_records(part)}
-    header = Table("", _records([part[0] for part in lists.values()]))
+    header = Table("", from_records([part[0] for part in lists.values()]))
     has_items = (
         header.named("item") or header.named("text") or (header.has("id") and not header.named("worker"))
     )
     return lists if has_items or len(lists) == 1 else {}
 
 
-def _json(name: str, text: str, notes: list[str], saved: Saved) -> list[Table]:
+def _json(name: str, text: str, saved: Saved) -> list[Table]:
     """The file's one table, or its named lists, which are chosen as sheets are."""
     with _parsing("JSON"):
         values = list(_json_values(text))
         value = values[0] if len(values) == 1 else values
         lists = _named_lists(value)
         if not lists:
-            return [from_frame(name, _json_frame(value), notes)]
-        tables = {title: from_frame(name, _records(part), list(notes)) for title, part in lists.items()}
+            return [from_frame(name, _json_frame(value))]
+        tables = {title: from_frame(name, from_records(part)) for title, part in lists.items()}
     return _picked(name, tables, _named_sheets(list(tables), saved.sheet), list(tables))
 
 
@@ -171,7 +165,7 @@ def _json_frame(value: Any) -> pd.DataFrame:
             ]
     if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
         raise DataError('Its JSON is not a list of records. Write it as [{"item": ...}, {"item": ...}].')
-    return _records(value)
+    return from_records(value)
 
 
 def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:
@@ -241,7 +235,7 @@ def _workbook(name: str, data: bytes, saved: Saved) -> list[Table]:
             with naming(f"{name}/{title}" if len(shown) > 1 else name):
                 cells = grid(_sheet_rows(book[title], formulas[title]))
                 if len(cells.values):
-                    tables[title] = from_grid(name, cells, [], saved.header)
+                    tables[title] = from_grid(name, cells, saved.header)
     if not tables:
         raise DataError("It is empty, or its sheets are hidden. Export or save it again.")
     return _picked(name, tables, named, book.sheetnames)
@@ -293,12 +287,14 @@ def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> li
             return read_bytes(name, data, saved, packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
-                return [from_frame(name, _parquet(data), [])]
+                return [from_frame(name, _parquet(data))]
         with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
             used = saved.encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
             text = data.decode(used or "utf-8").removeprefix("\ufeff")
-        is_sure = saved.encoding or str(used).lower().startswith("utf") or text.isascii()
-        notes = [] if is_sure else [f"The text was read as {used}. If it looks wrong, set `encoding`."]
         if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
-            return _json(name, text, notes, saved)
-        return [read_delimited(name, text.encode(), notes, saved.header)]
+            tables = _json(name, text, saved)
+        else:
+            tables = [read_delimited(name, text.encode(), saved.header)]
+    if not (saved.encoding or str(used).lower().startswith("utf") or text.isascii()):
+        tables[0].notes.append(f"The text was read as {used}. If it looks wrong, set `encoding`.")
+    return tables

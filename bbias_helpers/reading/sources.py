@@ -48,6 +48,7 @@ def input_files(path: Any) -> list[Path]:
 def load(
     source: Any,
     encoding: str | None = None,
+    parameter: str = "`columns`",
     *,
     sheet: Any = None,
     header: bool = True,
@@ -61,6 +62,8 @@ def load(
         A file, a pattern, a folder, `dataset:NAME` or a DataFrame, a list of them, or DataFrames by name.
     encoding : str, optional
         That of text files, in place of the detected one.
+    parameter : str
+        What messages call the setting that chooses columns.
     sheet : str or list, optional
         The titles of a workbook's sheets to read, or patterns such as `*`.
     header : bool
@@ -71,14 +74,21 @@ def load(
     Returns
     -------
     list of Table
-        One for each file, sheet or DataFrame, each with a different `file`.
+        One for each file, sheet or DataFrame that has rows, each with a different `file`.
     """
     tables = _tables(source, Saved(encoding, sheet, header), judgments)
     if not tables:
         raise DataError("No file was given. Give a file, a folder, a pattern, a DataFrame or dataset:NAME.")
+    filled = [table for table in tables if not table.cells.empty]
+    if not filled:
+        raise DataError(f"{name_of(tables)}: It has no rows of data. Export or save it again.")
+    if len(tables) > 1:
+        filled[0].notes.append(f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows.")
     for table, name in zip(tables, _short_names(tables), strict=True):
         table.file = name
-    return tables
+        table.parameter = parameter
+        table.alone = len(filled) == 1
+    return filled
 
 
 def _tables(source: Any, saved: Saved, judgments: bool, name: str = "the DataFrame") -> list[Table]:
@@ -86,7 +96,7 @@ def _tables(source: Any, saved: Saved, judgments: bool, name: str = "the DataFra
         if not saved.header:
             source = source.set_axis(range(1, source.shape[1] + 1), axis=1)
         with naming(name):
-            return [replace(from_frame(name, source, []), index=source.index)]
+            return [replace(from_frame(name, source), index=source.index)]
     if isinstance(source, list | tuple) and any(isinstance(part, pd.DataFrame) for part in source):
         source = {f"DataFrame {n}": part for n, part in enumerate(source, 1)}
     if isinstance(source, dict):
@@ -120,17 +130,6 @@ def raw_files(source: Any) -> list[tuple[str, bytes]]:
     return joined(files)
 
 
-def with_rows(tables: list[Table], parameter: str) -> list[Table]:
-    """The tables that hold rows. Their messages will name `parameter` as the way to choose columns."""
-    if not (filled := [table for table in tables if not table.cells.empty]):
-        raise DataError(f"{name_of(tables)}: It has no rows of data. Export or save it again.")
-    if len(tables) > 1:
-        filled[0].notes.append(f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows.")
-    for table in filled:
-        table.parameter, table.alone = parameter, len(filled) == 1
-    return filled
-
-
 def name_of(tables: list[Table]) -> str:
     """What to call some tables together in a message."""
     return tables[0].name if len(tables) == 1 else some((Path(table.name).name for table in tables), 3)
@@ -141,9 +140,3 @@ def stack(tables: list[Table], parts: list[pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat([part.assign(row=part.index) for part in parts], ignore_index=True)
     files = pd.Categorical([table.name for table in tables])
     return rows.assign(file=files.repeat([len(part) for part in parts]))
-
-
-def read_table(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
-    """Any source as one DataFrame of strings, exactly as written, with `""` for a blank cell."""
-    tables = load(path, encoding)
-    return pd.concat([table.cells for table in tables], ignore_index=True).fillna("").astype("str")
