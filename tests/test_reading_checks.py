@@ -3,12 +3,13 @@
 import re
 import shlex
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import DataError, read_judgments
-from bbias_helpers.reading import NeedsSettings
+from bbias_helpers.reading import NeedsSettings, judgments_in
 from bbias_helpers.reading.writing import write_csv
 
 from .made_up_votes import PEOPLE, as_suggested, said, save_each, spread, votes
@@ -219,3 +220,48 @@ def test_an_error_in_the_gold_file_names_that_file_alone(tmp_path, content):
         (tmp_path / "gold.csv").write_text(content)
     with pytest.raises(DataError, match=f"^{re.escape(str(tmp_path))}/gold.csv: "):
         read_judgments(VOTES, gold=tmp_path / "gold.csv")
+
+
+def test_a_status_of_the_items_is_asked_about_even_if_one_is_kept():
+    rows = votes(30, done=1).rename(columns={"worker": "rater"})
+    rows["status"] = np.where(rows["item"] < "m15", "kept", "rejected")
+    assert len(as_suggested(rows)) == 90
+
+
+@pytest.mark.parametrize("marks", [["x", "x?"], ["x", "✓"]])
+def test_unticked_boxes_are_asked_about_beside_several_kinds_of_tick(marks):
+    rng = np.random.default_rng(0)
+    ticks = rng.choice(["", *marks], (40, 3), p=[0.7, 0.25, 0.05])
+    table = as_suggested(
+        pd.DataFrame(ticks, columns=["rater_1", "rater_2", "rater_3"]).reset_index(names="id")
+    )
+    assert len(table) == 120
+    assert table["label"].sum() == (ticks != "").sum()
+
+
+def test_a_row_of_medians_is_refused_although_they_are_whole_numbers():
+    wide = spread(votes(30, classes=["1", "2", "3"], done=1), "rater_{n}")
+    wide.loc[30] = ["Median", "", "2", "2", "2"]
+    with pytest.raises(bb.DataError, match="Median"):
+        bb.read_judgments(wide)
+
+
+def test_a_few_coders_in_rows_are_not_suggested_as_items():
+    by_coder = votes(30, done=1).pivot(index="worker", columns="item", values="label")
+    table = as_suggested(by_coder.reset_index(names="Name").rename_axis(columns=None))
+    assert said(table) == said(votes(30, done=1))
+
+
+def test_an_annotator_called_id_is_read_or_listed_beside_the_ids():
+    wide = spread(votes(30, people=["JK", "MB", "ID"], done=1)).rename(columns={"item": "id"})
+    assert judgments_in(wide, layout="wide", answer="JK,MB").unused == ["ID"]
+    assert set(read_judgments(wide, layout="wide", answer="JK,MB,ID")["worker"]) == {"JK", "MB", "ID"}
+
+
+def test_a_label_that_came_with_the_items_is_not_suggested_as_the_annotators_answer(tmp_path):
+    rows = votes(30, done=1)
+
+    def prefilled(own, who):
+        return own.rename(columns={"label": "my_label"}).assign(label=["bug", "idea"] * 15)
+
+    assert said(as_suggested(save_each(rows, tmp_path, change=prefilled))) == said(rows)

@@ -98,6 +98,7 @@ FORMS = CONTAINERS | {
     "header": lambda rows: text(rows.rename(columns=lambda name: f"{name.upper()} ")),
     "empty rows": lambda rows: text(rows).replace("\n", "\n\n,,\n", 3),
     "title rows": lambda rows: "Spam job\nExported,14 March\n\n" + text(rows),
+    "totals": lambda rows: text(rows) + "Total" + "," * (rows.shape[1] - 1) + f"{len(rows)}\n",
     "joined files": lambda rows: text(rows[:10]) + text(rows[10:]),
     "yes and no": lambda rows: text(respelt(rows)),
     "dates": lambda rows: text(redated(rows)),
@@ -310,9 +311,10 @@ def test_a_header_with_another_separator_is_not_skipped_as_a_title(names, tmp_pa
 @pytest.mark.parametrize(
     "header", ["id,Ann,,Bo,\n,tone,topic,tone,topic", ",Ann,,Bo,\nid,tone,topic,tone,topic"]
 )
-def test_a_header_of_two_rows_is_refused(header, tmp_path):
-    with pytest.raises(DataError, match="two rows"):
-        read_table(save(tmp_path / "a.csv", f"{header}\n1,a,b,a,b\n2,a,b,b,b\n"))
+def test_merged_cells_above_the_names_are_joined_to_them(header, tmp_path):
+    cells = read_table(save(tmp_path / "a.csv", f"{header}\n1,a,b,a,b\n2,a,b,b,b\n"))
+    assert list(cells) == ["id", "Ann tone", "Ann topic", "Bo tone", "Bo topic"]
+    assert len(cells) == 2
 
 
 def test_items_and_features_keep_the_files_order():
@@ -410,19 +412,20 @@ def test_hidden_sheets_formulas_and_line_breaks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", ["item\nMax\nSum\n", "item,text\nMax,a\nSum,\n", "item,gold\nMax,1\nMin,0\nSum,1\n"]
+    ("content", "kept"),
+    [
+        ("item\nMax\nMin\nMean\nSum\n", True),
+        ("item,gold\nMax,1\nMin,0\nMean,0\nSum,1\n", True),
+        ("item,text\nMax,a\nMin,b\nMean,c\nSum,\n", True),
+        ("item,gold\nMax,1\nMin,0\nMean,1\nSum,2\n", False),
+        ("item,text,gold\nMax,a,1\nMin,b,0\nMean,c,0\nSum,,1\n", False),
+    ],
 )
-def test_an_item_may_be_called_sum(content, tmp_path):
-    assert "Sum" in read_items(save(tmp_path / "items", content))["item"].tolist()
+def test_a_last_row_is_a_total_only_if_it_looks_like_one(content, kept, tmp_path):
+    assert ("Sum" in read_items(save(tmp_path / "items", content))["item"].tolist()) == kept
 
 
-@pytest.mark.parametrize("last", ["Sum,,1", "Total,2,", "Grand total:,all,2", "```"])
-def test_a_last_row_that_is_no_data_is_refused(last, tmp_path):
-    with pytest.raises(DataError, match="Row 4"):
-        read_items(save(tmp_path / "items", f"item,text,gold\nMax,a,1\nMin,b,0\n{last}\n"))
-
-
-def test_sparse_answers_are_not_taken_for_a_header_of_two_rows(tmp_path):
+def test_sparse_answers_are_not_joined_as_a_header_of_two_rows(tmp_path):
     cells = read_table(save(tmp_path / "a.csv", "0,,,1,\n1,0,1,0,1\n0,0,1,1,0\n"))
     assert all(re.fullmatch(r"[01]( \(\d\))?", name) for name in cells)
 

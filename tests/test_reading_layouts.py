@@ -229,6 +229,15 @@ def test_other_tables_are_not_taken_for_judgments(name):
 
 
 @pytest.mark.parametrize(
+    "header", [",,Imke,,Joao,\nid,text,kind,note,kind,note", "id,text,Imke,,Joao,\n,,kind,note,kind,note"]
+)
+def test_a_header_of_two_rows(header, tmp_path):
+    wide = spread(VOTES).assign(a="", b="")[["item", "text", "Imke", "a", "Joao", "b"]]
+    (tmp_path / "a.csv").write_text(f"{header}\n{wide.to_csv(index=False, header=False)}")
+    assert said(read_judgments(tmp_path / "a.csv", answer="kind")) == said(VOTES.query("worker != 'Kenji'"))
+
+
+@pytest.mark.parametrize(
     "source",
     [
         VOTES.rename(columns={"item": "post"}).assign(id=range(len(VOTES))),

@@ -23,7 +23,7 @@ MIN_UNANIMOUS = 40  # answers that repeat another worker's
 MIN_ALIKE = 100  # answers that are all the same
 LAST_ROWS = 15  # in which statistics are looked for
 _STATISTIC = re.compile(r"(?i) *(mean|average|avg|median|total|sum|count|sd|std|stdev|kappa|alpha)s?[: ]*")
-_FIGURE = re.compile(r"-?\d+[.,]\d\d+|[\d.,]+ ?%|(?!10$)[1-9]\d+")
+_FIGURE = re.compile(r"-?\d+[.,](\d\d+|[^05\D])|[\d.,]+ ?%|(?!10$)[1-9]\d+")
 _MARKS = {"*", "-", "--", "–", "—", "."}
 _TICKS = {"on", "x", "checked", "✓", "✔"}
 _NOBODYS = f"{RESULTS}|copy|old|backup"
@@ -72,8 +72,8 @@ def check_answer_columns(table: Table, names: list[str], answer: str, layout: st
         doubtful = ~cells.columns.isin(answer_columns(cells))
         if doubtful.any():
             raise NeedsSettings(
-                f"{some(np.array(names)[doubtful])} may be no annotator, but a remark, another question or "
-                "the others' majority. A list of columns in `answer` is read as it is."
+                f"{some(np.array(names)[doubtful])} may hold remarks, another question or the others' "
+                "majority. List the annotators' columns in `answer`."
             )
 
 
@@ -82,13 +82,17 @@ def check_statistics(table: Table, names: list[str]) -> None:
     last = table.cells.tail(min(LAST_ROWS, len(table.cells) // 2))
     above = table.cells[names].tail(200).drop(last.index).to_numpy().ravel()
     is_short_scale = len(above) >= 10 and not any(map(_FIGURE.fullmatch, above))
+    always_filled = (table.cells.tail(200).drop(last.index) != "").all()
     for number, row in last.iterrows():
         new = set(row[names]) - {"", *above}
         is_headed = any(map(_STATISTIC.fullmatch, row.drop(names)))
-        if (is_headed and new) or (is_short_scale and len(list(filter(_FIGURE.fullmatch, new))) > 1):
+        lacks_a_cell = ((row == "") & always_filled).any()
+        if (is_headed and (new or lacks_a_cell)) or (
+            is_short_scale and len(list(filter(_FIGURE.fullmatch, new))) > 1
+        ):
             raise DataError(
-                f"Row {number:,} holds {some(sorted(new), 3)}, which look like statistics. Delete such "
-                "rows. If they are answers, set `columns` to status= (blank), so that every row counts."
+                f"Row {number:,} holds {some(filter(None, row), 4)}, which look like statistics. Delete such "
+                "rows. If they are answers after all, `columns` set to status= (blank) turns this check off."
             )
 
 
@@ -98,8 +102,8 @@ def check_roles(source: Source) -> None:
     rows = source.rows
     found = {role: name for role, name in source.taken.items() if role not in source.given}
     status = found.get("status")
-    # A file that we wrote has the status `kept`, which nobody else uses.
-    if status and (rows["status"] != "kept").any() and "kept" not in table.cells[status].array:
+    is_ours = {"batch", "worker", "item", "label", "status"} <= set(table.cells)
+    if status and (rows["status"] != "kept").any() and not (is_ours and "kept" in table.cells[status].array):
         raise NeedsSettings(
             f"{status!r} may be about the items, or about the work. In `columns`, status= (blank) keeps "
             "every row, and status=NAME sets rejected work aside.",
@@ -124,8 +128,9 @@ def check_roles(source: Source) -> None:
     made = [one.file for one in source.tables if mentions(one.file, _NOBODYS) or "(" in one.file]
     if worker == "file" and made:
         raise DataError(
-            f"{some(made)} may be a copy, or made from the others' answers. Give only the annotators' files "
-            "or sheets. If each is one annotator's after all, set `columns` to worker=file."
+            f"{some(made)} may be a copy, or made from the others' answers. Give only the annotators' files, "
+            "or name their sheets in `sheet`. If each is one annotator's after all, set `columns` to "
+            "worker=file."
         )
     # Notebook 08 writes `deal` and `vote` beside its labels.
     if (
@@ -234,7 +239,7 @@ def check_blanks(source: Source) -> None:
     said = set(map(word, labels.unique())) - {""}
     answers = (labels != "").sum()
     blanks = len(labels) - answers
-    is_tick = len(said) == 1 and not NO & said
+    is_tick = (len(said) == 1 or bool(said & _TICKS)) and not NO & said
     if is_tick and source.layout in ("wide", "respondents"):  # their empty cells have no rows
         columns = rows["worker" if source.layout == "wide" else "item"].nunique()
         blanks = columns * len(source.tables[0].cells) - answers
@@ -245,9 +250,9 @@ def check_blanks(source: Source) -> None:
             "left unticked, set `blank` to the answer that it stands for, such as no. If it is no answer, "
             "set `blank` to missing.",
             blank="no" if is_tick or not (source.layout or NO & said) else "missing",
-            positive=source.positive or (list(said - YES) if is_tick else None),
+            positive=source.positive or (sorted(said - YES) if is_tick else None),
         )
-    if is_tick and (answers >= MIN_ALIKE or said <= _TICKS):
+    if is_tick and ((answers >= MIN_ALIKE and len(said) == 1) or said <= _TICKS):
         raise DataError(
             f"Every answer is {some(said)}. If the file lists only the ticked items, add rows for the "
             "others. If it is complete, set `blank` to missing."

@@ -64,35 +64,55 @@ def _parse(data: bytes) -> pa.LargeListArray:
         ) from None
 
 
-def _is_split_header(rows: list[list[str]], first: int) -> bool:
-    """Whether merged cells stand above names that repeat, or above names that lack the first one."""
-    names = list(filter(None, rows[first]))
-    above = set(rows[first - 1]) - {""}
-    if first and len(set(names)) < len(names) and len(above) > 1:
-        return above.isdisjoint(names)
-    lacking = [place for place, row in enumerate(rows[first:]) if any(row) and not row[0]]
-    return lacking == [1] and any(lower and not upper for upper, lower in zip_longest(*rows[first:][:2]))
+def _under(upper: list[str], lower: list[str]) -> list[str]:
+    """The names that two rows give, where a merged cell of the upper one spans several of the lower.
+
+    A name that the lower row has only once stays as it is.
+    """
+    names = []
+    over = ""
+    for above, below in zip_longest(upper, lower, fillvalue=""):
+        over = above or (below and over)
+        names.append(below if below and lower.count(below) == 1 else f"{over} {below}".strip())
+    return names
 
 
-def _header(rows: list[list[str]], notes: list[str]) -> int:
-    """Which of the first rows holds the columns' names."""
+def _repeats(row: list[str]) -> bool:
+    return len(set(row) - {""}) < sum(map(bool, row))
+
+
+def _is_upper_half(rows: list[list[str]]) -> bool:
+    """Whether the first row has merged cells, and the second names the columns under them."""
+    if len(rows) < 3 or rows[1][0] or not all(row[0] for row in [rows[0], *rows[2:]] if any(row)):
+        return False
+    return any(below and not above for above, below in zip_longest(rows[0], rows[1]))
+
+
+def _header(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
+    """Which of the first rows ends the header, and the columns' names."""
     first = header_row(rows)
-    if _is_split_header(rows, first):
-        raise DataError(
-            "The column names seem to be in two rows. Give each column one name in one row, such as "
-            "Imke_tone. Without a row of names, set `header` to False."
-        )
-    titles = [row[0] for row in rows[:first] if any(row)]
+    last = first
+    names = rows[first]
+    # Merged cells stand above names that repeat, or above a row that has no first cell.
+    upper = first if _is_upper_half(rows[first:]) else first - 1
+    if upper == first or (first and _repeats(names) and sum(map(bool, rows[upper])) > 1):
+        joined = _under(rows[upper], rows[upper + 1])
+        if not _repeats(joined) and set(rows[upper]) & set(rows[upper + 1]) <= {""}:
+            first = upper
+            last = upper + 1
+            names = joined
+            notes.append("The column names are in two rows, which were joined.")
+    titles = [row for row in rows[:first] if any(row)]
     if titles:
         notes.append(f"Skipped {count(len(titles), 'row')} above the column names.")
-        parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1]) else " +", titles[-1])
-        if len(parts) == len(rows[first]) > 1 and not known_names(rows[first]):
+        parts = re.split(r"[,;|\t] *" if re.search(r"[,;|\t]", titles[-1][0]) else " +", titles[-1][0])
+        if len(parts) == len(names) > 1 and not known_names(names):
             raise DataError(
-                f"The row {titles[-1][:60]!r} may hold the column names, but it has another separator "
+                f"The row {titles[-1][0][:60]!r} may hold the column names, but it has another separator "
                 "than the rows below. Give it the same separator, or remove it if it is a title. "
                 "Without a row of names, set `header` to False."
             )
-    return first
+    return last, unguard(pd.Series(names, dtype="str")).tolist()
 
 
 def from_grid(name: str, rows: pa.LargeListArray, header: bool, cut: bool | None = None) -> Table:
@@ -102,9 +122,8 @@ def from_grid(name: str, rows: pa.LargeListArray, header: bool, cut: bool | None
     notes: list[str] = []
     if header:
         opening = np.flatnonzero(lengths)[:HEADER_ROWS]
-        place = opening[_header(rows.take(opening).to_pylist(), notes)]
-        names = unguard(pd.Series(rows[place].values, dtype="str")).tolist()
-        body = np.arange(place + 1, len(rows))
+        last, names = _header([rows[i].as_py() for i in opening], notes)
+        body = np.arange(opening[last] + 1, len(rows))
     else:
         names = [str(n + 1) for n in range(lengths.max(initial=0))]
         body = np.arange(len(rows))
@@ -124,18 +143,21 @@ def from_grid(name: str, rows: pa.LargeListArray, header: bool, cut: bool | None
         columns.append((title, unguard(pd.Series(cells, dtype="str"))))
     table = tidy(name, columns, body + 1)
     table.notes += notes
-    if len(table.cells) > 2 and _ends_in_totals(table.cells):
-        raise DataError(f"Row {table.cells.index[-1]:,} holds totals. Delete it. If it is data, move it up.")
+    if len(table.cells) > 2 and _is_footer(table.cells):
+        table.notes.append(f"Skipped the last row, {table.cells.iloc[-1, 0]!r}, which is not data.")
+        table.cells = table.cells.iloc[:-1]
+        cut = cut and False
     if cut is not None:
         _check_short_rows(table, lengths[table.cells.index - 1], names, cut)
     return table
 
 
-def _ends_in_totals(cells: pd.DataFrame) -> bool:
-    """Whether the last row is called a total and holds a sum, a count, or a number beside a telling blank."""
-    if not re.fullmatch(r"(?i)\s*((grand )?totals?|sum):?\s*", cells.iloc[-1, 0]):
-        return False
-    values = cells.apply(pd.to_numeric, errors="coerce")
+def _is_footer(cells: pd.DataFrame) -> bool:
+    """Whether the last row closes a Markdown code block, or is called a total and holds a sum or a count."""
+    name = cells.iloc[-1, 0].strip()
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", name):
+        return name == "```"
+    values = cells.iloc[:, 1:].apply(pd.to_numeric, errors="coerce")
     totals = values.iloc[-1]
     above = values.iloc[:-1]
     is_sum = np.isclose(totals, above.sum(), atol=0.01) & (totals > above.max())

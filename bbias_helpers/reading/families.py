@@ -19,7 +19,7 @@ _COPY = r"( \(\d+\)|\.\d+)"  # what our reader and pandas add to a title that co
 def named(table: Table, name: str) -> Family:
     """The columns that a setting names, in the file's order or in that of its list."""
     copies = [column for column in table.cells if re.fullmatch(f"(?i){re.escape(name)}{_COPY}?", column)]
-    if len(copies) > 1 and table.matches(name):
+    if len(set(map(str.casefold, copies))) > 1 and table.matches(name):
         return {str(number): column for number, column in enumerate(copies, 1)}
     parts = [name] if table.matches(name) else name.split(",")
     listed = [_matching(table, part.strip()) for part in parts]
@@ -27,7 +27,7 @@ def named(table: Table, name: str) -> Family:
     if not all(listed):
         return family
     # Under `*_label`, the column `Imke_label` is Imke's.
-    short = {column: rest for rest, column in family.items() if "*" in name}
+    short = {column: rest for rest, column in family.items() if re.search(r"[\W_]\*|\*[\W_]", name)}
     return {short.get(column, column): column for part in listed for column in part}
 
 

@@ -104,7 +104,7 @@ def completed(refusal: NeedsSettings, path: Any, settings: Settings) -> DataErro
                 f"{some(source.rows['worker'].unique())}. They leave these columns unused: "
                 f"{some(source.unused, 40) or 'none'}. {ready_to_paste(keywords)}"
             )
-            complete = NeedsSettings("\n".join(problems), **keywords)
+            complete = NeedsSettings("\n".join(dict.fromkeys(problems)), **keywords)
             complete.columns = list(source.tables[0].cells)
             return complete
     problems.append(

@@ -66,7 +66,10 @@ class Coding:
         spellings = [part for part in self._parts(counts.index) if _typed(part) not in self.missing]
         others = set(spellings) - set(self.respelt.values())
         if levels and others:
-            raise DataError(f"The answer {some(others)} is not in `levels`. Add it there, or to `missing`.")
+            raise DataError(
+                f"The answer {some(others)} is not in `levels`. Add it there, or to `missing`. "
+                "If a level holds a comma, give `levels` as a list."
+            )
         if all(map(_DECIMAL.fullmatch, spellings)):
             self.respelt |= {_typed(part): part.replace(",", ".") for part in spellings}
             spellings = self._parts(spellings)

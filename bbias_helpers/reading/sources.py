@@ -83,7 +83,10 @@ def load(
     if not filled:
         raise DataError(f"{name_of(tables)}: It has no rows of data. Export or save it again.")
     if len(tables) > 1:
-        filled[0].notes.append(f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows.")
+        filled[0].notes.append(
+            f"Read {len(tables):,} files or sheets, of which {len(filled):,} have rows: "
+            f"{some([table.sheet or table.stem for table in filled], 10)}."
+        )
     for table, name in zip(tables, _short_names(tables), strict=True):
         table.file = name
         table.parameter = parameter

@@ -20,7 +20,7 @@ OUTVOTED = 10  # times that every other annotator is outvoted, before one who ne
 IDS = "ids?|key|no|nr|index|idx|uid|ref|unnamed|filename"
 RESULTS = r"final|gold|truth|majority|consensus|adjudicat\w+|resolved|merged|combined|summary|decision"
 ASIDES = (
-    rf"{RESULTS}|agree\w*|mean|average|avg|median|total|notes?|comments?|remarks?|reason\w*|conf|confidence"
+    rf"{RESULTS}|agree\w*|mean|average|avg|median|total|sum|same|notes?|comments?|remarks?|reason\w*|conf|confidence"
     "|sure|seconds|duration|rt|time|date|timestamp|split|source|age|gender|feedback|is|status|error"
 )
 _TIME = "time|timestamp|date"
@@ -179,6 +179,14 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
         return {"layout": "wide", "answer": listing(labels), "worker": listing(names)}
     if layout:
         pass
+    elif (
+        table.alone
+        and not (table.has_own_index or item or texts or votes)
+        and len(alike) > max(2 * len(cells), 9)
+    ):
+        layout = "respondents"  # a few coders in rows, and many items in columns
+        worker = first
+        alike = [name for name in alike if name != first]
     elif table.has_own_index and RATER.fullmatch(table.column("worker", "index").iloc[0]):
         layout = "respondents"
     elif "worker" in votes or (votes and not worker and table.alone):
@@ -196,6 +204,8 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
 
     changes: Settings = {"layout": layout}
     if layout == "long":
+        if first == "1":  # with no header, the workers are likely to be fewer than the items
+            first = cells.iloc[:, :2].nunique().idxmin()
         worker = worker or (_crossing(spare, cells[item]) if item in cells else first)
         if "item" not in given and (not item or cells[item].is_unique):
             changes["item"] = _crossing(cells, table.column("worker", worker or "row")) or item
@@ -211,6 +221,10 @@ def suggest(tables: list[Table], given: Given, layout: str) -> Settings:
     if layout not in ("long", "files"):
         changes |= {"nested": votes, "pages": page}.get(layout, {"answer": listing(alike)})
     elif "label" not in given:
+        if not table.alone:  # a column that is the same in two annotators' files came with the items
+            spare = spare.drop(
+                columns=[name for name in spare if table.cells[name].equals(tables[1].cells.get(name))]
+            )
         changes["answer"] = _answer(table, spare.drop(columns=changes.values(), errors="ignore"))
         if changes["answer"] and "Zone Type" in cells:  # Gorilla also writes rows for what is only shown
             changes["answer"] += f"[Zone Type={max(cells['Zone Type'], key=lambda zone: 'response' in zone)}]"
