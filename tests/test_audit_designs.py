@@ -94,7 +94,7 @@ def ranked(layout):
 
 
 @pytest.mark.parametrize("layout", ["fixed", "reshuffled"])
-@pytest.mark.parametrize("options", [{}, {"scale": "rating"}, {"positive": 4}])
+@pytest.mark.parametrize("options", [{}, {"scale": "rating"}])
 def test_a_ranking_is_the_tasks_rule_and_no_quota(layout, options):
     found = bb.page_effects(ranked(layout), **options)
     assert found.untested.keys() >= {"context", "previous", "coupling"}

@@ -30,7 +30,7 @@ def test_under_a_ranking_crowd_redealt_pages_give_better_labels_for_the_same_vot
     rng = np.random.default_rng(0)
     features = pd.DataFrame(rng.normal(items["gold"].to_numpy(float)[:, None], 1, (1500, 4)), items["item"])
     crowd = bb.SimulatedCrowd(items, bias="ranking", bias_strength=3)
-    options = {"strategies": "auto", "rounds": 3, "n_batches": 20, "n_seeds": 3}
+    options = {"strategies": "RND", "rounds": 3, "n_batches": 20, "n_seeds": 3}
     fixed, dealt = (
         bb.compare_strategies(items, features, crowd, pages=pages, **options).curves.query("round == 3")
         for pages in ("fixed", "redealt")

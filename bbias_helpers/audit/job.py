@@ -61,7 +61,12 @@ class Job:
 
     @cached_property
     def has_fixed_answers(self) -> bool:
-        """Whether nearly all pages of a size hold the same mix of answers, as when items are ranked."""
+        """Whether nearly all pages of a size hold the same mix of answers, as when items are ranked.
+
+        One yes on every page is no such sign: it is also what the strongest bias gives.
+        """
+        if self.n_classes == 2:
+            return False
         page, size = self.answers.page, self.answers.size
         page_total = pd.factorize(totals(page, self.value).round(6))[0]
         alike = totals(renumber(size, page_total))

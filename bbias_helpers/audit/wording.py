@@ -85,8 +85,8 @@ PHRASES = {
     "too weak to tell.",
     # Why an effect cannot be tested.
     "one-item pages": NO_PAGES,
-    "fixed answers": "Every page, or nearly, holds the same answers, as when items are ranked or one is "
-    "picked. That is the task's rule and no bias, so it is not tested whether items sway each other.",
+    "fixed answers": "Every page, or nearly, holds the same answers, as when items are ranked. "
+    "That is the task's rule and no bias, so it is not tested whether items sway each other.",
     "one worker": f"One worker gave every answer, {_LIKE_ITEMS}.",
     "one voter an item": f"Each item has one worker's vote, {_LIKE_ITEMS}. Collect three or more votes "
     "an item.",
