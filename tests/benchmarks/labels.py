@@ -411,7 +411,7 @@ def page_term(seeds):
     """Error in percent under simulated ranking crowds with no quiz, without and with the page term"""
     rows = []
     for strength in (1, 3):
-        for pages, votes in {"fixed": 5, "re-dealt": 1}.items():
+        for pages, votes in {"fixed": 5, "reshuffled": 1}.items():
             for seed in seeds[:20]:
                 items = plain_items(2000, seed=seed)
                 crowd = bb.SimulatedCrowd(
