@@ -180,6 +180,11 @@ class Person:
         return self.widget.get_by_role("button", name=name, exact=True)
 
 
+def test_the_threshold_panel_of_a_campaign_with_two_classes(lab):
+    notebook = lab("07")
+    assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("Home"))
+
+
 def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, page, tmp_path):
     items = pd.DataFrame({"item": range(18), "text": [f"<b>simulated</b> $x$ text {n}" for n in range(18)]})
     campaign = bb.Campaign(tmp_path, items.assign(gold=pd.Series(CLASSES * 2)), k=3, classes=CLASSES, votes=2)
@@ -187,8 +192,7 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
     def stored(worker):
         return dict(campaign.judgments().query("worker == @worker")[["text", "label"]].to_numpy())
 
-    notebook = lab("07", campaign_dir=str(tmp_path))
-    assert_moving_changes_the_result(notebook, lambda panel: panel.locator(".noUi-handle").press("Home"))
+    assert errors(lab("07", campaign_dir=str(tmp_path))).all_inner_texts() == []
     page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     other = new_page(page.context.browser, 1200, 1000)
     other.context.add_cookies(page.context.cookies())
