@@ -702,4 +702,4 @@ def test_the_notebooks_keep_checks_and_corrections_in_jupyterlab():
     for change in ({}, {"positive": "spam"}):
         variables = run_all(notebook, JOB | change)[1]
         assert classes_in(variables["saved"][0])[item] == "spam" and variables["checks"].has_checks
-    assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"].attrs["checked"] == 200
+    assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"]["checked"].max() == 200
