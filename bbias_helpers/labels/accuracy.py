@@ -15,6 +15,7 @@ from ..intervals import LEVEL
 from ..tables import renumber, totals, varies
 from .dawid_skene import DawidSkene
 from .screen import others_mean, slopes
+from .vote_sums import vote_weights
 
 BORROWED_ANSWERS = 10  # that the model's own rate for a worker counts as
 
@@ -55,7 +56,7 @@ def standings(item: np.ndarray, worker: np.ndarray, answer: np.ndarray, agreemen
         "above", "below" or "no different", or "one answer" for a worker who never varied although the
         answers to their items vary too much for that to be chance.
     """
-    weight = np.isfinite(agreement) / totals(renumber(item, worker))  # a worker's repeats count once
+    weight = np.isfinite(agreement) * vote_weights(item, worker)
     peers = np.where(varies(item, worker), item + 1, 0)
     share = weight / np.maximum(totals(peers, weight), 1)
     lead = np.nan_to_num(agreement - totals(peers, share * np.nan_to_num(agreement)))

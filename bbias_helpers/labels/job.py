@@ -61,8 +61,10 @@ class Job:
         """
         obstacle = self._obstacle()
         plain = self.model
-        plain.settle()
-        if obstacle or self.blocs:
+        is_guarded = obstacle or self.blocs
+        if not is_guarded or held_out.has_enough_gold(plain.gold):
+            plain.settle()
+        if is_guarded:
             source = sources(self.blocs, len(self.names))
             guarded = DawidSkene(
                 plain.item, source[self.worker], plain.label, plain.gold, plain.m, bool(obstacle)

@@ -47,8 +47,10 @@ def differ_in_strictness(model: DawidSkene) -> bool:
 
     They then rank the items alike and draw the line in different places, and no vote tells which is right.
     """
+    if not is_small_team(model.worker, STRICT_TEAM):
+        return False
     always_one_answer = ~varies(model.worker, model.label)
-    if not is_small_team(model.worker, STRICT_TEAM) or always_one_answer.mean() > 0.05:
+    if always_one_answer.mean() > 0.05:
         return False
     tally = model.votes.of_answers(1)
     # (class, worker): how much more often they gave it than the other voters on their items did.

@@ -7,16 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from ..paper.designs import members
+from ..tables import renumber, totals
 
 CELLS_AT_ONCE = 100_000  # items × classes in a block
 
 
 def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
     """A worker who meets an item again tends to repeat themselves, so their answers together count as one."""
-    _, meeting, repeats = np.unique(
-        item * (worker.max() + 1) + worker, return_inverse=True, return_counts=True
-    )
-    return 1 / repeats[meeting]
+    return 1 / totals(renumber(item, worker))
 
 
 @dataclass
