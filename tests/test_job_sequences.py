@@ -64,6 +64,10 @@ def flawed(request):
     return completion(request, json.dumps(answers))
 
 
+def halves(pages):
+    return {half for page in pages if len(page) == 4 for half in (page[:2], page[2:])}
+
+
 class Story:
     """One user's runs of the job, with a folder of results and a folder of replies of their own."""
 
@@ -73,7 +77,8 @@ class Story:
         self.output = Path(f"output_{seed}")
         self.replies = Path(f"replies_{seed}")
         self.given = JOB | {"cache_dir": str(self.replies)}
-        self.paid = []  # the texts of each page that the server billed
+        self.asked = set()  # the texts of each page that the server was sent
+        self.paid = []  # and of each that it billed
         self.errors = 0
         self.labels = pd.Series()  # the model's, as last seen
         self.sheet = self.output / "tables" / "08_check_sample.csv"
@@ -91,10 +96,12 @@ class Story:
 
         def answer(request):
             calls.append(request)
+            page = tuple(texts_of(request).values())
+            self.asked.add(page)
             if other := trouble(len(calls)):
                 self.errors += 1
                 return other
-            self.paid.append(tuple(texts_of(request).values()))
+            self.paid.append(page)
             return flawed(request)
 
         self.server.answer = answer
@@ -207,7 +214,8 @@ class Story:
         """
         usable = [page for page in self.paid if len(page) > 1 and "odd" not in str(page)]
         assert max(Counter(page for page in self.paid if len(page) > 1).values(), default=1) == 1
-        assert not {page[: len(page) // 2] for page in usable if len(page) == 4} & set(usable)
+        # Two pages can share a half by chance. It is rightly paid for if one of them gave no labels.
+        assert halves(usable) & set(usable) <= halves(self.asked - set(usable))
         stored = [json.loads(path.read_bytes())["replies"] for path in self.replies.glob("*.json")]
         assert all(len(replies) == 1 for replies in stored)
         # After three errors one item tests the server. Only such a reply is paid for and not stored.
