@@ -2,8 +2,9 @@
 
 from .audit import adjusted_beta, page_effects, page_test, position_effects, trial_batches
 from .campaign import Campaign
+from .estimates import check_sample, estimate
 from .experiment import compare_strategies
-from .labels import aggregate, agreement, check_sample, estimate
+from .labels import aggregate, agreement
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel
 from .paper import FactorGraph, paired_batches, random_batches, rate_ratios

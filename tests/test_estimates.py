@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import power_divergence
 
 import bbias_helpers as bb
-from bbias_helpers.labels import stratified
+from bbias_helpers.estimates import stratified
 from bbias_helpers.reading.checked import sheet_in
 
 from .benchmarks.estimates import Case, cases, draws, true_values

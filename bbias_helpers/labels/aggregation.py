@@ -12,7 +12,6 @@ from ..tables.checks import check
 from ..tables.ratings import as_ratings, could_be_codes, is_rated
 from .blocs import Bloc
 from .job import Job
-from .label_set import flags_in
 from .rated_job import RatedJob
 
 MOST_NAMED = 50  # members of a bloc, in a note
@@ -72,7 +71,7 @@ def _fit(
 
 def _as_given(labels: pd.DataFrame, judgments: pd.DataFrame) -> pd.DataFrame:
     """In the order in which the judgments first name each item, and with their marks of test questions."""
-    tests = judgments["item"][flags_in(judgments, "test_question")]
+    tests = judgments["item"][tables.flags_in(judgments, "test_question")]
     if len(tests):
         labels["test_question"] = tables.among(labels.index, tests)
     return labels.take(pd.unique(tables.places(judgments["item"].unique(), labels.index)))

@@ -18,6 +18,7 @@ from .classes import (
     class_key,
     classes_of,
     cut_of,
+    flags_in,
     gold_like,
     is_binary,
     label_table,
@@ -56,3 +57,4 @@ from .keys import (
     varies,
 )
 from .ratings import upper_half
+from .results import ResultTable

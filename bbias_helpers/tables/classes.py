@@ -209,3 +209,8 @@ def label_table(chances: np.ndarray, best: np.ndarray, classes: list[Any], ids: 
         columns["probability"] = chances[np.arange(len(chances)), best]
         columns |= {f"p_{name}": chance for name, chance in zip(classes, chances.T, strict=True)}
     return pd.DataFrame(columns, pd.Index(ids, name="item"))
+
+
+def flags_in(table: pd.DataFrame, column: str) -> np.ndarray:
+    """An optional yes/no column as booleans, which are all False if the table lacks it."""
+    return as_flags(table[column]) if column in table else np.zeros(len(table), dtype=bool)

@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from ..labels.answer_coding import in_todays_words
-from ..labels.check_sample import check_sample
-from ..labels.estimates import measure
-from ..labels.label_set import LabelSet, flags_in
+from ..estimates.answer_coding import in_todays_words
+from ..estimates.estimate import measure
+from ..estimates.label_set import LabelSet
+from ..estimates.sample import check_sample
 from ..markup import Link, Skipped
 from ..reading import input_files
 from ..reading.checked import sheet_in
 from ..reading.table import naming
 from ..reading.writing import write_for_excel, write_whole
-from ..tables import DataError, as_names, some
+from ..tables import DataError, as_names, flags_in, some
 from .estimates_in_words import accuracy_in_words
 from .inputs import Inputs
 from .jobs import job_name

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..labels.label_set import LabelSet
+from ..estimates.label_set import LabelSet
 from ..reading.checked import table_in
 from ..reading.table import naming
 from ..reading.writing import write_for_excel

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..labels.answer_coding import AnswerCoding, in_todays_words
-from ..labels.label_set import LabelSet
+from ..estimates.answer_coding import AnswerCoding, in_todays_words
+from ..estimates.label_set import LabelSet
 from ..llm import LanguageModel
 from ..markup import Link
 from ..reading.checked import sheet_in, table_in

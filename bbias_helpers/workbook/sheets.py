@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..labels.check_design import Design
-from ..labels.label_set import LabelSet
+from ..estimates.design import Design
+from ..estimates.label_set import LabelSet
 from ..reading.checked import table_in
 from ..tables import DataError, among, as_names, places
 from ..tables.corrections import as_issued

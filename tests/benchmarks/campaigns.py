@@ -14,9 +14,9 @@ from bbias_helpers.campaign import checking, rounds
 from bbias_helpers.campaign.quality import WORTHWHILE
 from bbias_helpers.campaign.settings import Settings
 from bbias_helpers.campaign.state import NO_JUDGMENTS, State
+from bbias_helpers.estimates.quantities import Sampled
+from bbias_helpers.estimates.stratified import Checks
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.labels.quantities import Sampled
-from bbias_helpers.labels.stratified import Checks
 from bbias_helpers.learning.embedding import SUGGESTED
 from bbias_helpers.learning.near_copies import families
 from bbias_helpers.tables import as_items, totals

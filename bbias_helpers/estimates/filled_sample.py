@@ -8,8 +8,8 @@ from scipy.special import chdtrc
 
 from .. import tables
 from ..tables import DataError, class_key, count, some
-from .check_design import Design
-from .label_set import LabelSet, flags_in
+from .design import Design
+from .label_set import LabelSet
 from .stratified import Checks
 
 NO_ANSWER = ("", "?", "unknown", "unsure", "skip", "n/a", "na", "nan", "null")
@@ -109,7 +109,7 @@ def _plain_sample(sheet: pd.DataFrame, answered: pd.Series, labels: LabelSet) ->
     _refuse_unknown(sheet["item"], rows)
     # A table of all the items is no list of those that were drawn: its blanks were never looked at.
     counts = answered | (sheet["item"].nunique() < len(labels.ids))
-    tests = flags_in(sheet, "test_question") | flags_in(labels.table, "test_question")[rows]
+    tests = tables.flags_in(sheet, "test_question") | tables.flags_in(labels.table, "test_question")[rows]
     if tests[counts].mean() > 0.5:
         raise DataError(f"These checks are test questions. {WHY_RANDOM} Draw a sample with `check_sample`.")
     return pd.DataFrame({"row": rows, "stratum": 0, "size": len(labels.ids)})[counts]

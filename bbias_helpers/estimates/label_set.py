@@ -19,11 +19,6 @@ def _as_floats(values: Any) -> np.ndarray:
     return pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float, na_value=np.nan)
 
 
-def flags_in(table: pd.DataFrame, column: str) -> np.ndarray:
-    """An optional yes/no column as booleans, which are all False if the table lacks it."""
-    return tables.as_flags(table[column]) if column in table else np.zeros(len(table), dtype=bool)
-
-
 class LabelSet:
     """`labels` are a Series by item, or a table with a `label` or `score`. Messages call them `name`.
 
@@ -62,7 +57,7 @@ class LabelSet:
     @cached_property
     def own(self) -> "LabelSet":
         """Without the items marked as `test_question`, which are no part of what the job is for."""
-        tests = flags_in(self.table, "test_question")
+        tests = tables.flags_in(self.table, "test_question")
         return LabelSet(self.table[~tests]) if tests.any() else self
 
     @cached_property

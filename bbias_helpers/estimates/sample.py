@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..tables import DataError
 from ..tables.checks import check
-from .check_design import USUAL_STRATA, Design, strata
+from .design import USUAL_STRATA, Design, strata
 from .filled_sample import as_sheet, designs_in
 from .label_set import LabelSet
 
