@@ -3,10 +3,10 @@
 from .audit import adjusted_beta, page_effects, page_test, position_effects, trial_batches
 from .campaign import Campaign
 from .estimates import check_sample, estimate
-from .experiment import compare_strategies
-from .labels import aggregate, agreement
+from .experiment import CasePairs, compare_strategies
+from .labels import aggregate, agreement, methods_section, score_methods
 from .learning import Classifier, select_batches, text_features
-from .llm import LanguageModel
+from .llm import LanguageModel, PageSizeTrial
 from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
 from .reading import read_features, read_items, read_judgments
 from .simulation import SimulatedCrowd, example_items
@@ -14,10 +14,12 @@ from .tables import DataError
 
 __all__ = [
     "Campaign",
+    "CasePairs",
     "Classifier",
     "DataError",
     "FactorGraph",
     "LanguageModel",
+    "PageSizeTrial",
     "SimulatedCrowd",
     "adjusted_beta",
     "aggregate",
@@ -26,6 +28,7 @@ __all__ = [
     "compare_strategies",
     "estimate",
     "example_items",
+    "methods_section",
     "page_effects",
     "page_test",
     "paired_batches",
@@ -35,6 +38,7 @@ __all__ = [
     "read_features",
     "read_items",
     "read_judgments",
+    "score_methods",
     "select_batches",
     "text_features",
     "trial_batches",

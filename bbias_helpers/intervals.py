@@ -29,3 +29,11 @@ def effective_clusters(weight: np.ndarray, key: np.ndarray) -> float:
 def margin(variance: Any, dof: Any) -> Any:
     """Half the width of a 95% t interval."""
     return stdtrit(dof, 0.975) * np.sqrt(variance)
+
+
+def wilson(share: Any, n: Any) -> tuple[Any, Any]:
+    """The ends of Wilson's 95% interval for a `share` of `n`."""
+    z_squared = margin(1, np.inf) ** 2
+    middle = (share * n + z_squared / 2) / (n + z_squared)
+    half_width = np.sqrt(z_squared * (n * share * (1 - share) + z_squared / 4)) / (n + z_squared)
+    return middle - half_width, middle + half_width

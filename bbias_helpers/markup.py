@@ -15,11 +15,25 @@ LONG_CELL = 100  # characters, which would make a very tall row of a narrow colu
 P_VALUES = ("p", "p_value")
 
 
-def paragraph(text: str, *, lead: str = "") -> str:
-    """A paragraph with `backticks` as code, after a bold `lead`."""
-    body = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-    bold = f"<strong>{escape(lead)}</strong> " if lead else ""
-    return f'<p class="{PLAIN}">{bold}{body}</p>' if lead or text else ""
+class Link(str):
+    """The path of a saved file, which shows as a link to it."""
+
+    def as_html(self) -> str:
+        return f'<a href="{quote(self)}">{escape(self)}</a>'
+
+    def _repr_html_(self) -> str:
+        return paragraph("Saved as", self)
+
+
+def paragraph(*parts: str, lead: str = "") -> str:
+    """Sentences and links as one paragraph, with `backticks` as code, after a bold `lead`."""
+    html = [f"<strong>{escape(lead)}</strong>"] if lead else []
+    for part in filter(None, parts):
+        is_link = isinstance(part, Link)
+        html.append(
+            Link(part).as_html() if is_link else re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(part))
+        )
+    return f'<p class="{PLAIN}">{" ".join(html)}</p>' if html else ""
 
 
 def steps(sentences: list[str], *, numbered: bool = True) -> str:
@@ -43,43 +57,52 @@ class Note:
 
 
 class Answer(Note):
-    """A notebook's last word: the finding in bold, and the sentences that go with it."""
+    """A finding in bold, and in the same paragraph the sentences and links that go with it."""
 
-    def __init__(self, lead: str, *sentences: str, link: str = "") -> None:
+    def __init__(self, lead: str, *sentences: str) -> None:
         super().__init__(" ".join(filter(None, sentences)), lead=lead)
-        self.link = link
+        self.sentences = sentences
 
     def _repr_html_(self) -> str:
-        """Where the sentences name the file at `link`, they link to it."""
-        html, path = super()._repr_html_(), escape(self.link)
-        return html.replace(f" {path}", f' <a href="{quote(self.link)}">{path}</a>') if path else html
+        return paragraph(*self.sentences, lead=self.lead)
 
 
 class Overview:
-    """Several answers, a paragraph each. A report that has no verdict to give opens on it."""
+    """Several answers, a paragraph each. None stands for one that does not apply."""
 
-    def __init__(self, *answers: Answer) -> None:
-        self.answers = answers
+    def __init__(self, *answers: Any) -> None:
+        self.answers = [answer for answer in answers if answer is not None]
 
     def _repr_html_(self) -> str:
         return "".join(answer._repr_html_() for answer in self.answers)
 
     def __repr__(self) -> str:
-        return "\n".join(map(repr, self.answers))
+        return "\n".join(filter(None, map(repr, self.answers)))
 
 
 class Skipped(Note):
-    """Stands for a result that this data cannot give, and says why. Nothing is drawn or saved of it."""
+    """Stands for a result that this data cannot give, and says why. Nothing is drawn or saved of it.
 
-    def __init__(self, reason: str | Exception) -> None:
-        super().__init__(str(reason), lead="Skipped.")
+    Whatever is asked of it, such as its `figure()`, is skipped too, without giving the reason again.
+    Like None, it counts as false.
+    """
 
+    def __init__(self, reason: str | Exception = "") -> None:
+        super().__init__(str(reason), lead="Skipped." if reason else "")
 
-class Link(str):
-    """The path of a saved file, which shows as a link to it."""
+    def __getattr__(self, name: str) -> "Skipped":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Skipped()
 
-    def _repr_html_(self) -> str:
-        return f'<p class="{PLAIN}">Saved as <a href="{quote(self)}">{escape(self)}</a>.</p>'
+    def __bool__(self) -> bool:
+        return False
+
+    def __call__(self, *_arguments: Any, **_keywords: Any) -> "Skipped":
+        return self
+
+    def _repr_mimebundle_(self, **_options: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        return {}, {"bbias": {"skipped": " ".join(self.paragraphs)}}
 
 
 def _digits(column: pd.Series) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..intervals import LEVEL
-from ..markup import Skipped, paragraph, steps
+from ..markup import Answer, Note, Skipped, paragraph, steps
 from ..tables.checks import check
 from ..tables.ratings import about_scales, is_rated
 from . import advice, wording
@@ -18,7 +18,7 @@ from .job import MOST_CLASSES, Job, as_jobs, canonical
 from .remark import Remark
 from .remedies import Remedy, remedies
 from .replica import Replica
-from .trial import WORTH_SHOWING, Trial, smallest_trial
+from .trial import WORTH_SHOWING, Trial, smallest_trial, trial_sheet
 
 
 class PageEffects:
@@ -217,6 +217,48 @@ class PageEffects:
             shift = shift * (1 - 2 * np.where(np.isnan(job.gold), job.answers.share(), job.gold))
         yes, shift = (pd.Series(values, job.answers.row).round(6) for values in (job.yes, job.unit * shift))
         return self.table.assign(yes=yes, shift=shift)
+
+    def summary(self) -> Answer:
+        """The verdict, the findings behind it and their cost, without the advice."""
+        return Answer(f"Verdict: {self.verdict}. {self.headline}", *self.findings, self.cost)
+
+    def caption(self) -> Note:
+        """How to read `plot()`, and which effects it lacks."""
+        said = []
+        if self.estimates:
+            said.append(
+                "Dots are estimates, and 0 means no effect. Thick line: 95% interval. Thin line: the same, "
+                "widened for making several tests at once. An effect counts if its thin line misses 0."
+            )
+            if "confounded" in set(self.chart()["word"]):
+                said.append("Confounded means that another of these effects would also produce it.")
+        if self.untested:
+            said.append(
+                f"Not testable here: {wording.listed([wording.TOPICS[kind] for kind in self.untested])}."
+            )
+        return Note(" ".join(said))
+
+    def page_tests(self) -> dict[str, Any]:
+        """The test of coupling behind the verdict, as `page_test` gives it, by class."""
+        from .coupling_test import page_tests
+
+        return page_tests(self)
+
+    def trial_sheet(self) -> pd.DataFrame:
+        """The batches of the trial that the advice names, to fill in. Empty if it names none."""
+        return trial_sheet(self.table, self.trial, seed=self._seed)
+
+    def about_ratios(self, ratios: pd.DataFrame, by: str) -> Note:
+        """What a table of `rate_ratios` shows, and whether this audit confirms it."""
+        from .paper_measures import about_ratios
+
+        return about_ratios(self, ratios, by)
+
+    def about_beta(self, adjusted: pd.DataFrame) -> Answer:
+        """What the table of `adjusted_beta` means, given this audit's verdict on coupling."""
+        from .paper_measures import about_beta
+
+        return about_beta(self, adjusted)
 
     def _repr_html_(self) -> str:
         return (

@@ -31,6 +31,7 @@ from .pool import Pool, as_given, as_stored, cleaned, features_of, origin_of
 from .quality import Quality
 from .settings import CHANGEABLE, OWN, Settings, tidied
 from .state import NO_JUDGMENTS, State
+from .summary import Summary
 
 HOLD_OUT, CLASSIFIER = "reserve.csv", "classifier.json"
 _SENT = ["batch", "item", "position", "strategy", "votes", "campaign"]
@@ -313,6 +314,17 @@ class Campaign:
             )
         fitted = Classifier(regularization=self.settings.regularization, threshold=self.threshold())
         return fitted.fit_shares(learner.table_of(learner.targets), self._pool.for_classifier())
+
+    def summary(self) -> Summary:
+        """Whether to go on, and how good the classifier is, in words. Its `by_round()` has the figures."""
+        return Summary(self, self._state().all_labels())
+
+    def widget(self, *, practice: bool = False) -> Any:
+        """A page on which people label the open batches in JupyterLab. `practice` marks it as a demo."""
+        from .desk import Desk
+        from .labelling_page import LabellingPage  # slow to import
+
+        return LabellingPage(Desk(self, practice=practice))
 
     def has_learned_all(self) -> bool:
         """Whether `advance` has run since the last answer came, so that the saved files hold it."""

@@ -8,19 +8,19 @@ from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
+from ..learning.file_predictions import predict_file
 from ..tables import DataError
-from ..workbook import parameters
 from ..workbook.parameter_file import read_parameters
-from . import runner, sweep
+from ..workbook.settings import TYPES, checked
+from . import runner
 from .notebooks import bundled, plan
-from .predict import predict
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bbias", description="Find, measure and correct in-batch bias.")
     parser.add_argument("--version", action="version", version=version("bbias"))
     commands = parser.add_subparsers(dest="command", required=True)
-    listed = f"parameters: {', '.join(parameters.EVERY)}"
+    listed = f"parameters: {', '.join(TYPES)}"
     run = commands.add_parser("run", help="run notebooks and write a report", epilog=listed)
     run.set_defaults(p=[], f=[], sweep=[])
     run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, name or path (default: all)")
@@ -70,9 +70,11 @@ def _run(notebooks: list[str], options: argparse.Namespace) -> Path:
     if options.sweep:
         given.pop("dry_run", None)  # a file that agreed to pay for one run has not agreed to several
     given.update(options.p)
-    folder = parameters.checked({"output_dir": given.pop("output_dir", None)})["output_dir"]
-    out = options.out or Path(folder or "output")
+    folder = checked({"output_dir": given.pop("output_dir", None)}).get("output_dir", "output")
+    out = options.out or Path(folder)
     if options.sweep:
+        from . import sweep  # slow to import
+
         return sweep.run(notebooks, given, dict(options.sweep), out)
     return runner.run(plan(notebooks, given), out, given.get("n_jobs"))
 
@@ -88,12 +90,13 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(late)}")
     words = sys.argv[1:] if arguments is None else arguments
     leading = list(takewhile(lambda word: not word.startswith("-"), words))
+    command = vars(options).pop("command")
     try:
-        if options.command == "init":
+        if command == "init":
             init(options.folder)
             return 0
-        if options.command == "predict":
-            predict(options)
+        if command == "predict":
+            print(*predict_file(**vars(options)), sep="\n")
             return 0
         for word in options.notebooks + late:
             if len(word) == 1 and word not in leading:

@@ -72,17 +72,18 @@ class Kernels:
             if kernel not in self._idle.values():
                 kernel.close()
 
+    def _running(self) -> list[Any]:
+        return [kernel.provisioner for kernel in self._all if kernel.has_kernel]
+
     def interrupt(self) -> None:
         """Interrupt the cell that each kernel is running."""
-        for kernel in self._all:
-            if kernel.provisioner and kernel.has_kernel:
-                run_sync(kernel.provisioner.send_signal)(signal.SIGINT)
+        for process in self._running():
+            run_sync(process.send_signal)(signal.SIGINT)
 
     def kill(self) -> None:
         """End every kernel now, with whatever it is running."""
-        for kernel in self._all:
-            if kernel.provisioner and kernel.has_kernel:
-                run_sync(kernel.provisioner.kill)()
+        for process in self._running():
+            run_sync(process.kill)()
 
     def close(self) -> None:
         """Remove the idle kernels' sockets and files, once no thread needs them."""

@@ -3,18 +3,16 @@
 import ast
 import sys
 from pathlib import Path
+from symtable import symtable
 from typing import Any
 
 import nbformat
 import yaml
 
 from ..tables import DataError, some
-from ..workbook import parameters
-from ..workbook.inputs import Inputs
-from ..workbook.parameter_file import located
-from ..workbook.parameters import INPUTS, SOURCES, inputs_among
-
-CHOICE = "my_data.yml"  # the notebooks' `saved_choice`
+from ..workbook.loading import read_data
+from ..workbook.parameter_file import CHOICE, located
+from ..workbook.settings import INPUTS, SOURCES, Settings, checked, inputs_among, refuse_unknown, taken_by
 
 
 def bundled(folder: str) -> Path:
@@ -44,11 +42,22 @@ def find_notebooks(names: list[str]) -> list[Path]:
     return list(dict.fromkeys(map(find, names))) or known
 
 
+def is_unedited(path: Path) -> bool:
+    """Whether a notebook is one of ours, just as we give it out."""
+    original = bundled("notebooks") / path.name
+    return original.is_file() and original.read_bytes() == path.read_bytes()
+
+
+def assigned(source: str) -> set[str]:
+    """The names that some code sets."""
+    return {name.get_name() for name in symtable(source, "cell", "exec").get_symbols() if name.is_assigned()}
+
+
 def _inputs_in(source: str, path: Path, given: dict[str, Any]) -> dict[str, Any]:
     """The inputs that a parameters cell sets. The cell is read, and not run."""
     values: dict[str, Any] = {}
     for statement in ast.parse(source).body:
-        for name in {*parameters.assigned(ast.unparse(statement))} & {*INPUTS}:
+        for name in assigned(ast.unparse(statement)).intersection(INPUTS):
             try:
                 values[name] = ast.literal_eval(getattr(statement, "value", statement))
             except ValueError:
@@ -59,16 +68,21 @@ def _inputs_in(source: str, path: Path, given: dict[str, Any]) -> dict[str, Any]
     return inputs_among(values)
 
 
-def _first_cell(path: Path, given: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
-    """The parameters that a notebook declares, and the inputs that its user has set among them."""
+def _first_cell(path: Path, given: dict[str, Any]) -> tuple[set[str], dict[str, Any]]:
+    """The parameters that a notebook takes, and the inputs that its user has set among them.
+
+    A notebook that declares one of our input files reads its settings as ours do, and so takes ours.
+    """
     try:
         cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
         tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-        names = parameters.assigned("\n".join(tagged))
+        names = assigned("\n".join(tagged))
     except (ValueError, SyntaxError, nbformat.ValidationError) as error:
         raise DataError(f"{path} cannot be read as a notebook with parameters: {error}") from None
     if not tagged:
         raise DataError(f"{path} has no cell tagged 'parameters', so it would ignore them. Add the tag.")
+    if names.intersection(SOURCES):
+        names.update(taken_by(path.name[:2]))
     return names, located(_inputs_in("\n".join(tagged), path, given), path.parent)
 
 
@@ -76,7 +90,7 @@ def _goes_with(inputs: dict[str, Any], given: dict[str, Any]) -> bool:
     """Whether a first cell's inputs still read when the command names another file in place of one."""
     try:
         if inputs.keys() & given.keys() & set(SOURCES):
-            Inputs(parameters.checked(inputs | given)).notes()
+            read_data(Settings.of(inputs | given))
     except DataError:
         return False
     return True
@@ -88,29 +102,27 @@ def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
     A notebook whose first cell names no file takes those of the first that does.
     """
     cells = {path: _first_cell(path, given) for path in find_notebooks(names)}
-    declared = {name for names, _ in cells.values() for name in names}
-    parameters.refuse_unknown(given, declared)
-    if unused := sorted(given.keys() - declared):
+    declared = {name for takes, _ in cells.values() for name in takes}
+    refuse_unknown(given, declared)
+    unused = sorted(given.keys() - declared)
+    if unused:
         print(f"Not used by these notebooks: {', '.join(unused)}", file=sys.stderr)
     typed = given
     given = {name: value for name, value in given.items() if value not in (None, "")}
     first = next((inputs for _, inputs in cells.values() if inputs.keys() & SOURCES), {})
-    real = any((first | given).get(name) for name in SOURCES if name in declared)
     choice = next(iter(cells)).parent / CHOICE
-    if choice.is_file() and not real:
+    if choice.is_file() and not (first | given).keys() & SOURCES:
         print(f"This is the example. For the data chosen in notebook 01, add: -f {choice}", file=sys.stderr)
     planned = {}
     for path, (takes, own) in cells.items():
         inputs = own if own.keys() & SOURCES else first | own
         if not _goes_with(inputs, given):
             print(f"{path.stem}: the command's input replaces all of the first cell's.", file=sys.stderr)
-            inputs = dict.fromkeys(own)
-        ours = parameters.parsers_of(path.name[:2])
-        taken = {n: value for n, value in parameters.checked(inputs | given, ours).items() if n in takes}
-        added = {name: value for name, value in typed.items() if name in takes and name not in ours}
-        taken |= {n: yaml.safe_load(value) if isinstance(value, str) else value for n, value in added.items()}
-        if real and set(takes) & set(SOURCES) and not any(map(taken.get, SOURCES)):
-            print(f"{path.stem} is left out: it takes none of this run's input.", file=sys.stderr)
-        else:
-            planned[path] = taken | dict.fromkeys({"saved_choice"} & {*takes})
+            inputs = {}
+        number = path.name[:2]
+        # The saved choice is turned off, and so is any input of the first cell that is not to be used.
+        values = dict.fromkeys(["saved_choice", *own]) | checked(inputs | given, number)
+        for name in takes.intersection(typed).difference(taken_by(number)):  # a user's own parameter
+            values[name] = yaml.safe_load(typed[name]) if isinstance(typed[name], str) else typed[name]
+        planned[path] = {name: value for name, value in values.items() if name in takes}
     return planned

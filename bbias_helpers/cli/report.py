@@ -1,103 +1,49 @@
-"""One self-contained HTML page from executed notebooks: the verdict, the other answers, then the detail.
+"""One self-contained HTML page from executed notebooks: the answers first, and the evidence folded below.
 
-Where no pages are recorded, notebook 06's overview stands in place of the verdict.
-A cell's tags say where it goes: see `TAGS`. Equations become MathML, so the page needs no script.
+A cell's tags say where it goes: see docs/development.md. The template report.html lays the page out.
+Equations become MathML, so the page needs no script.
 """
 
 from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import mistune
+import nbformat
 import numpy as np
-from latex2mathml.converter import convert
 
-from ..audit.wording import NO_PAGES
-from ..workbook.parameters import SOURCES
+from ..markup import paragraph
+from ..workbook.data import described
+from ..workbook.settings import SOURCES
 
-TAGS = {
-    "lab-only": "is not run or shown: small teaching cases, panels and pointers",
-    "not-in-report": "is run, and not shown",
-    "answer": "is also shown among the answers at the top, and printed by the command",
-    "verdict": "opens the report",
-    "paper-figure": "follows the verdict, in the example's report",
-}
-LAB_ONLY, NOT_IN_REPORT, ANSWER, VERDICT, PAPER_FIGURE = TAGS
-OVERVIEW = "overview"  # the mark of an output that opens the report if no verdict can
-ANSWER_ORDER = ("02", "08", "03", "06", "09", "04", "07", "05", "01")
-FILES = {
-    "tables/06_labels.csv": "your labels",
-    "tables/08_labels.csv": "the model's labels",
-    "tables/06_check_sample.csv": "the items to check",
-    "tables/08_check_sample.csv": "the model's items to check",
-    "tables/06_ask_again.csv": "the items most worth another vote",
-    "tables/02_trial.csv": "the trial's pages",
-}
-FACTS = {"parameters": "parameter given", "sha256": "input file (SHA-256)", "versions": "version of"}
+LAB_ONLY = "lab-only"  # small teaching cases, panels and pointers, which a batch run leaves out
+ANSWER = "answer"
+NEXT_STEP = "next-step"
 
 
 class Prose(mistune.HTMLRenderer):
     """Markdown whose HTML stays text, and whose equations are typeset."""
 
     def inline_math(self, text: str, display: str = "inline") -> str:
+        from latex2mathml.converter import convert  # slow to import
+
         # A formula is the notebook's own text, but \text{} would carry its tags into the page.
         return convert(text.replace("<", r"\lt ").replace(">", r"\gt "), display=display)
 
     def block_math(self, text: str) -> str:
         return f'<div class="equation">{self.inline_math(text, "block")}</div>'
 
-
-class Chapter(NamedTuple):
-    """One notebook, as the template takes it. All but `name`, `title` and `skipped` is HTML."""
-
-    name: str
-    title: str
-    skipped: bool
-    answer: str
-    opening: list[str]
-    figures: list[str]
-    body: str
+    def link(self, text: str, url: str, title: str | None = None) -> str:
+        """A link within the notebooks would lead nowhere from the report, so it becomes plain text."""
+        return super().link(text, url, title) if "://" in url else text
 
 
-def _record(output: Any) -> dict[str, Any]:
+markdown: Any = mistune.create_markdown(renderer=Prose(escape=True), plugins=["table", "math"])
+
+
+def _marks(output: Any) -> dict[str, Any]:
     return output.get("metadata", {}).get("bbias", {})
-
-
-def _cells(notebook: Any) -> list[Any]:
-    """The cells that the report shows, up to where the notebook stopped for want of an input."""
-    cells = []
-    for cell in notebook.cells:
-        if not {LAB_ONLY, NOT_IN_REPORT} & {*cell.metadata.get("tags", [])}:
-            cells.append(cell)
-        if cell.metadata.get("papermill", {}).get("exception"):
-            break
-    return cells
-
-
-def _marked(notebook: Any, mark: str) -> list[Any]:
-    """The outputs of cells with this tag, and those that a stop marked so itself."""
-    return [
-        output
-        for cell in _cells(notebook)
-        for output in cell.get("outputs", [])
-        if "data" in output and (mark in cell.metadata.get("tags", []) or _record(output).get(mark))
-    ]
-
-
-def saved_files(notebook: Any) -> list[str]:
-    """What an executed notebook saved, from its output folder."""
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    return [str(name) for output in outputs for name in np.ravel(_record(output).get("file", []))]
-
-
-def _answers(notebook: Any) -> list[Any]:
-    return _marked(notebook, "skipped") or _marked(notebook, ANSWER)
-
-
-def answer_texts(notebook: Any) -> list[str]:
-    """An executed notebook's answer, as plain lines."""
-    return [line for output in _answers(notebook) for line in output.data["text/plain"].splitlines()]
 
 
 def _html(output: Any) -> str:
@@ -105,82 +51,100 @@ def _html(output: Any) -> str:
     if "application/vnd.jupyter.widget-view+json" in data or not data.get("text/plain", "").strip():
         return ""
     if "image/png" in data:
-        description, image = escape(data["text/plain"]), data["image/png"].strip()
-        return f'<img alt="{description}" src="data:image/png;base64,{image}">'
-    if files := _record(output).get("file"):
-        links = ", ".join(f'<a href="{escape(name)}">{escape(name)}</a>' for name in files)
+        description = escape(data["text/plain"])
+        return f'<img alt="{description}" src="data:image/png;base64,{data["image/png"].strip()}">'
+    if "file" in _marks(output):
+        links = ", ".join(f'<a href="{escape(name)}">{escape(name)}</a>' for name in _marks(output)["file"])
         return f'<p class="files">Saved as {links}.</p>'
     return data.get("text/html") or f"<pre>{escape(data['text/plain'])}</pre>"
 
 
-def _paper_figures(notebook: Any, markdown: Any) -> list[str]:
-    """Each, under the last heading before it."""
-    figures, heading = [], ""
-    for cell in _cells(notebook):
-        if cell.cell_type == "markdown":
-            heading = [heading, *(line for line in cell.source.splitlines() if line.startswith("#"))][-1]
-        elif PAPER_FIGURE in cell.metadata.get("tags", []) and cell.outputs:
-            title = markdown(f"### {heading.lstrip('# ')}") if heading else ""
-            figures.append(title + "".join(map(_html, cell.outputs)))
-            heading = ""  # a caption that follows goes under the same one
-    return figures
+def _heading(cell: Any) -> str:
+    """The last heading in a cell of prose, or nothing."""
+    headings = [line.lstrip("# ") for line in cell.source.splitlines() if line.startswith("#")]
+    return headings[-1] if headings else ""
 
 
-def title_of(notebook: Any) -> str:
-    """A notebook's first heading."""
-    texts = [cell.source for cell in notebook.cells if cell.cell_type == "markdown" and cell.source.strip()]
-    return texts[0].splitlines()[0].lstrip("# ") if texts else "Notebook"
+class Chapter:
+    """An executed notebook, as the report shows it.
 
+    Attributes
+    ----------
+    steps : list
+        Each cell of prose, with the code cells that follow it, up to where the notebook stopped.
+    answers, next_steps : list
+        Outputs.
+    skipped : str or None
+        Why the notebook has no answer.
+    files : list of str
+        What it saved, from its output folder.
+    """
 
-def _chapter(name: str, notebook: Any, opening: str) -> Chapter:
-    markdown: Any = mistune.create_markdown(renderer=Prose(escape=True), plugins=["table", "math"])
-    parts = []
-    for cell in _cells(notebook):
-        html = (
-            markdown(cell.source)
-            if cell.cell_type == "markdown"
-            else "".join(map(_html, cell.get("outputs", [])))
-        )
-        parts.append(f'<div class="answer">{html}</div>' if ANSWER in cell.metadata.get("tags", []) else html)
-    return Chapter(
-        name,
-        title=title_of(notebook),
-        skipped=bool(_marked(notebook, "skipped")),
-        answer="".join(map(_html, _answers(notebook))),
-        opening=[_html(output) for output in _marked(notebook, opening)],
-        figures=_paper_figures(notebook, markdown),
-        body="".join(parts),
-    )
+    def __init__(self, name: str, notebook: Any) -> None:
+        self.name = name
+        self.number = name[:2]
+        self.steps: list[tuple[Any, list[Any]]] = [(nbformat.v4.new_markdown_cell(), [])]
+        for cell in notebook.cells:
+            if {LAB_ONLY, "not-in-report"}.isdisjoint(cell.metadata.get("tags", [])):
+                if cell.cell_type == "markdown":
+                    self.steps.append((cell, []))
+                elif cell.cell_type == "code":
+                    self.steps[-1][1].append(cell)
+            if cell.metadata.get("papermill", {}).get("exception"):
+                break
+        texts = [prose.source for prose, _ in self.steps if prose.source.strip()]
+        self.title = texts[0].splitlines()[0].lstrip("# ") if texts else "Notebook"
+        self.answers = self.tagged(ANSWER)
+        self.next_steps = self.tagged(NEXT_STEP)
+        self.skipped = _marks(self.answers[-1]).get("skipped") if self.answers else None
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        self.files = [str(name) for output in outputs for name in np.ravel(_marks(output).get("file", []))]
+
+    def tagged(self, tag: str) -> list[Any]:
+        """The outputs of cells with this tag, and those that a stop marked so itself."""
+        return [
+            output
+            for _, cells in self.steps
+            for cell in cells
+            for output in cell.outputs
+            if "data" in output and (tag in cell.metadata.get("tags", []) or tag in _marks(output))
+        ]
+
+    def lines(self) -> list[str]:
+        """The answer and the next steps, as plain text."""
+        return [
+            line for one in self.answers + self.next_steps for line in one.data["text/plain"].splitlines()
+        ]
+
+    def evidence(self) -> str:
+        """The prose and the results. A step whose results were all skipped loses its prose."""
+        parts = []
+        for prose, cells in self.steps:
+            cells = [cell for cell in cells if {ANSWER, NEXT_STEP}.isdisjoint(cell.metadata.get("tags", []))]
+            outputs = [output for cell in cells for output in cell.outputs if ANSWER not in _marks(output)]
+            reasons = [_marks(output)["skipped"] for output in outputs if "skipped" in _marks(output)]
+            results = [_html(output) for output in outputs if "skipped" not in _marks(output)]
+            if any(results) or not reasons:
+                parts.append(markdown(prose.source))
+            parts += results
+            for reason in filter(None, dict.fromkeys(reasons)):
+                topic = "" if any(results) else _heading(prose)
+                parts.append(paragraph(reason, lead=f"Skipped: {topic}." if topic else "Skipped."))
+        return "".join(parts)
 
 
 def page(template: str, record: dict[str, Any], **values: Any) -> str:
-    """Fill one of this folder's templates with `values`, and with the date and the facts of a `record`."""
+    """Fill one of this folder's templates with `values`, and with the `record` that run.json holds."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     pages = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
-    facts = {heading: record[key] for key, heading in FACTS.items() if record[key]}
-    return pages.get_template(template).render(date=record["date"], facts=facts, **values)
+    pages.filters |= {"html": _html, "heading": _heading, "paragraph": paragraph, "about_input": _about_input}
+    return pages.get_template(template).render(record=record, **values)
 
 
-def render(notebooks: list[Any], record: dict[str, Any]) -> str:
-    """The page. `record` is what run.json holds: the `notebooks`' names, `date`, `inputs` and so on."""
-    shown = list(zip(record["notebooks"], notebooks, strict=True))
-    if has_overview := any(_marked(notebook, OVERVIEW) for notebook in notebooks):
-        # Its last line speaks for the notebooks that could only say that they need pages.
-        shown = [(name, one) for name, one in shown if NO_PAGES not in " ".join(answer_texts(one))]
-    opening = OVERVIEW if has_overview and not any(_marked(one, VERDICT) for _, one in shown) else VERDICT
-    chapters = [_chapter(name, notebook, opening) for name, notebook in shown]
-    inputs = [given[name] for given in record["inputs"].values() for name in SOURCES if name in given]
-    saved = {name for _, notebook in shown for name in saved_files(notebook)}
-    return page(
-        "report.html",
-        record,
-        inputs=list(dict.fromkeys(Path(name).name for given in inputs for name in np.ravel(given))),
-        title="Label report" if opening == OVERVIEW else "In-batch bias report",
-        chapters=chapters,
-        by_importance=sorted(
-            chapters, key=lambda c: (c.skipped, (*ANSWER_ORDER, c.name[:2]).index(c.name[:2]))
-        ),
-        files={name: words for name, words in FILES.items() if name in saved},
-    )
+def _about_input(inputs: dict[str, Any]) -> str:
+    """A notebook's files by their names, and then the settings that they were read with."""
+    names = [Path(path).name for name in SOURCES for path in np.ravel(inputs.get(name, []))]
+    settings = described({name: value for name, value in inputs.items() if name not in SOURCES})
+    return (", ".join(names) or "the simulated example") + (f" ({settings})" if settings else "")

@@ -20,10 +20,8 @@ from . import report
 REPLACED = ".replaced"
 FOLDERS = ("notebooks", "figures", "tables")
 KEPT = re.compile(r"check_sample|_labels\.|08_\w*judgments")  # tables that hold the user's work or money
-SEALS = (
-    "run.json",
-    "report.html",
-)  # the first out and the last in, so that they only stand beside a whole run
+# These are the first out and the last in, so that they only stand beside a whole run.
+SEALS = ("run.json", "report.html")
 _UNCHANGED = (
     "Earlier results are as they were. Check its access, close it in other programs, or choose another --out."
 )
@@ -55,7 +53,7 @@ def _saved_before(out: Path, notebooks: Sequence[Path]) -> list[Path]:
         names += json.loads((out / "run.json").read_bytes())["files"]
     for notebook in notebooks:
         with suppress(OSError, ValueError):
-            names += report.saved_files(nbformat.read(out / "notebooks" / notebook.name, 4))
+            names += report.Chapter("", nbformat.read(out / "notebooks" / notebook.name, 4)).files
     return [Path(name) for name in names if str(Path(name).parent) in FOLDERS and not KEPT.search(name)]
 
 

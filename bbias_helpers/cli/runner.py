@@ -7,7 +7,7 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from datetime import date
@@ -17,15 +17,19 @@ from os import cpu_count
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 from papermill.iorw import local_file_io_cwd
 
+from ..markup import Skipped
 from ..reading import input_files
 from ..tables import DataError
-from ..workbook.parameters import FILES, inputs_among
+from ..workbook.loading import read_data
+from ..workbook.needs import lacking
+from ..workbook.settings import FILES, Settings, inputs_among
 from . import report, results
 from .kernels import Kernels
-from .notebooks import bundled
+from .notebooks import bundled, is_unedited
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
 LONGEST = ("04", "07", "02", "03", "08")
@@ -45,11 +49,9 @@ def _execute(
     if given.get("model"):
         options |= {"stderr_file": sys.stderr, "progress_bar": False}  # the model's estimate and its own bar
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
-    # A user's own code may change more than variables, so it shares no kernel.
-    original = bundled("notebooks") / source.name
-    unedited = original.is_file() and original.read_bytes() == source.read_bytes()
     try:
-        with kernels.lent(shared=unedited) as kernel:
+        # A user's own code may change more than variables, so it shares no kernel.
+        with kernels.lent(shared=is_unedited(source)) as kernel:
             return papermill.execute_notebook(*paths, given, km=kernel, **options), time.monotonic() - start
     except papermill.PapermillExecutionError as error:
         ours = error.ename in ("DataError", "NeedsSettings")
@@ -84,12 +86,44 @@ def side_by_side(
             kernels.kill()
 
 
+def _skipped(path: Path, given: dict[str, Any]) -> Any:
+    """If one of our notebooks cannot use the input, what it would have left: its title and the reason."""
+    if not is_unedited(path):
+        return None
+    settings = Settings.of(given, path.name[:2])
+    try:
+        reason = settings.source and lacking(read_data(settings))
+    except DataError as error:
+        raise NotebookFailed(f"{path.stem} failed: {error}") from None
+    if not reason:
+        return None
+    marks = {"bbias": {"answer": True, "skipped": reason}}
+    output = nbformat.v4.new_output("display_data", {"text/plain": repr(Skipped(reason))}, metadata=marks)
+    notebook = nbformat.read(path, 4)
+    notebook.cells[1:] = [nbformat.v4.new_code_cell(outputs=[output])]
+    return notebook
+
+
+def _chapters(stage: Plan, folder: Path, n_jobs: int) -> Iterator[report.Chapter]:
+    """Run some notebooks into `folder`, and print their answers. Those that must skip get no kernel."""
+    skipped = {path: _skipped(path, given) for path, given in stage.items()}
+    to_run = {path: given for path, given in stage.items() if not skipped[path]}
+    with closing(side_by_side(to_run, folder, n_jobs)) as runs:
+        for path in stage:
+            if skipped[path]:
+                nbformat.write(skipped[path], folder / path.name)
+            notebook, seconds = next(runs) if path in to_run else (skipped[path], 0)
+            chapter = report.Chapter(path.stem, notebook)
+            print(f"{path.stem} ({seconds:.0f} s)", *chapter.lines(), sep="\n    ", flush=True)
+            yield chapter
+
+
 def _stages(planned: Plan) -> list[Plan]:
     """Ours can run together. A campaign or a user's own notebook may feed the next, and runs alone."""
 
     def alone(path: Path) -> Path | None:
         ours = (bundled("notebooks") / path.name).exists()
-        return None if ours and not planned[path].get("campaign_dir") else path
+        return None if ours and not (path.name[:2] == "07" and planned[path].get("campaign_dir")) else path
 
     return [{path: planned[path] for path in paths} for _, paths in groupby(planned, alone)]
 
@@ -101,8 +135,6 @@ def record_of(planned: Plan) -> dict[str, Any]:
         given = {name: value for name, value in taken.items() if value is not None} | given
     hashes = {}
     files = [taken.get(name) for taken in planned.values() for name in FILES]
-    files += [taken.get("examples_file") for taken in planned.values() if taken.get("model")]
-    files += [taken.get("new_items_file") for taken in planned.values() if taken.get("campaign_dir")]
     for path in input_files([*filter(None, files)]):
         with path.open("rb") as file:
             hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -125,17 +157,15 @@ def run(planned: Plan, out: Path, at_a_time: Any) -> Path:
     if n_jobs < 0:
         n_jobs = cpu_count() or 1
     with results.drafting(out) as draft:
-        executed = []
+        chapters: list[report.Chapter] = []
         for stage in _stages(planned):
             with tempfile.TemporaryDirectory() as shared:  # where a stage's notebooks share what they read
                 for taken in stage.values():
                     taken.update(output_dir=str(draft), shared_dir=shared)
-                with closing(side_by_side(stage, draft / "notebooks", n_jobs)) as runs:
-                    for path, (notebook, seconds) in zip(stage, runs, strict=True):
-                        executed.append(notebook)
-                        answers = report.answer_texts(notebook)
-                        print(f"{path.stem} ({seconds:.0f} s)", *answers, sep="\n    ", flush=True)
+                chapters += _chapters(stage, draft / "notebooks", n_jobs)
         (draft / "run.json").write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
-        (draft / "report.html").write_text(report.render(executed, record), encoding="utf-8")
+        (draft / "report.html").write_text(
+            report.page("report.html", record, chapters=chapters), encoding="utf-8"
+        )
         results.publish(draft, out, [Path(name).resolve() for name in record["sha256"]])
     return out / "report.html"

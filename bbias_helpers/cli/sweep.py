@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..tables import DataError
-from ..workbook.parameters import SOURCES
+from ..workbook.settings import SOURCES
 from . import results, runner, sweep_report
 from .notebooks import plan
 

@@ -78,11 +78,11 @@ def write(runs: list[tuple[dict[str, str], Path]], record: dict[str, Any], draft
     for values, folder in runs:
         run = label(values)
         for name in json.loads((folder / "run.json").read_bytes())["notebooks"]:
-            notebook = nbformat.read(folder / "notebooks" / f"{name}.ipynb", 4)
+            notebook = report.Chapter(name, nbformat.read(folder / "notebooks" / f"{name}.ipynb", 4))
             chapter = chapters[name]
-            chapter["title"] = report.title_of(notebook)
-            chapter["answers"][run] = report.answer_texts(notebook)
-            for path in [folder / file for file in report.saved_files(notebook)]:
+            chapter["title"] = notebook.title
+            chapter["answers"][run] = notebook.lines()
+            for path in [folder / file for file in notebook.files]:
                 if path.suffix == ".png":
                     picture = base64.b64encode(path.read_bytes()).decode()
                     chapter["pictures"].setdefault(path.stem, {})[run] = picture
@@ -98,6 +98,6 @@ def write(runs: list[tuple[dict[str, str], Path]], record: dict[str, Any], draft
         chapter["unchanged"] = {len(versions) for versions in contents} == {1}
     files = [path.relative_to(draft).as_posix() for path in sorted(draft.glob("*/*"))]
     reports = {label(values): f"runs/{folder.name}/report.html" for values, folder in runs}
-    page = report.page("sweep.html", record, sweep=record["sweep"], chapters=chapters, reports=reports)
+    page = report.page("sweep.html", record, chapters=chapters, reports=reports)
     (draft / "report.html").write_text(page, encoding="utf-8")
     return files

@@ -15,6 +15,7 @@ from .answer_coding import AnswerCoding
 from .filled_sample import Filled, filled, refuse_unless_like_the_job
 from .label_set import LabelSet
 from .quantities import Sampled
+from .results import Estimates
 
 COLUMNS = ["quantity", "class", "group", "estimate", "low", "high", "checked"]
 MOST_GROUPS = 10_000
@@ -105,7 +106,7 @@ def estimate(
     relabelled: bool = False,
     scale: str | None = None,
     drawn_from: pd.DataFrame | None = None,
-) -> pd.DataFrame:
+) -> Estimates:
     """What all the items would show if each were checked as the sample was, with 95% intervals.
 
     Parameters
@@ -136,23 +137,9 @@ def estimate(
         Classes have a share, accuracy, precision and recall, from 0 to 1, and an accuracy_gain. Yes/no labels
         have rows for class 1 alone. Ratings have a mean, their mean absolute error, and an error_gain.
         `group` is empty for the whole job, and `estimate` where no check tells. `attrs["notes"]` says what
-        was allowed for, and how many more checks would halve the intervals.
+        was allowed for, and how many more checks would halve the intervals. `.summary()` puts the table in
+        words, and `.figure()` draws the shares.
     """
-    return measure(**locals())[0]
-
-
-def measure(
-    labels: Any,
-    sample: Any,
-    by: Any = None,
-    against: Any = None,
-    *,
-    random: bool,
-    relabelled: bool,
-    scale: Any,
-    drawn_from: Any,
-) -> tuple[pd.DataFrame, list[str], str]:
-    """`estimate`'s table, its notes, and the one of them on what has changed since the draw, or a blank."""
     check(scale=scale or "classes")
     given = LabelSet(labels)
     checks = filled(sample, given, random=random)
@@ -217,8 +204,16 @@ def measure(
         if ratings is not None and job.numbers is not None:
             items = Sampled(group, checks.rows, checks.checks, ratings)
             figures += items.of_ratings(job.numbers, other.numbers if other else None, errors=not as_classes)
-        parts += [pd.DataFrame(one._asdict()).assign(group=names) for one in figures]
+        for figure in figures:
+            part = pd.DataFrame(figure._asdict()).assign(group=names, counted=np.nan)
+            if figure.quantity == "share":
+                values = job.code == coding.classes.index(figure.label)
+                part["counted"] = pd.Series(values).groupby(group).mean()
+            elif figure.quantity == "mean":
+                part["counted"] = pd.Series(job.numbers).groupby(group).mean()
+            parts.append(part)
     table = pd.concat(parts, ignore_index=True).rename(columns={"label": "class"})
+    counted = table["counted"]
     table = table[COLUMNS].astype({"class": object, "group": "str"}).round(12)
 
     unchecked = table.groupby("group")["checked"].max() == 0
@@ -247,5 +242,6 @@ def measure(
     more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
     if more and skipped <= n / 20:
         notes.append(f"About {more:,} more checks would halve the intervals.")
-    table.attrs = {"notes": notes, "checks_to_halve": more}
-    return table, notes, since
+    found = Estimates(table, notes, counted=counted, yes=job.names()[-1], since_the_draw=since)
+    found.attrs["checks_to_halve"] = more
+    return found

@@ -1,20 +1,13 @@
-"""Batches side by side: those that label an item differently (the paper's Tables 1 and 3), and VR's."""
+"""Batches side by side: those that label an item differently (the paper's Tables 1 and 3)."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
 from ..audit.effects import PageEffects
-from ..labels import aggregate
-from ..learning.selection import select_batches
-from ..markup import Note, table_html, table_text
-from ..paper.designs import random_batches
-from ..simulation.crowd import SimulatedCrowd
-from ..tables import as_items, as_judgments, gold_of, has, is_binary
+from ..audit.wording import TOPICS
+from ..markup import Answer, Note, table_html, table_text
+from ..tables import as_judgments, gold_of, has, is_binary
 
 NEAREST = 10  # rows shown on each side of the shared item, where the order matters
-FIRST_PAGES = 60
 
 
 def under_effect(judgments: pd.DataFrame, found: PageEffects) -> tuple[pd.DataFrame, str | None]:
@@ -106,49 +99,49 @@ def side_by_side(votes: pd.DataFrame, pair: pd.Series, *, in_order: bool = False
     return table.reset_index(drop=True)
 
 
-def next_pages(features: pd.DataFrame, crowd: SimulatedCrowd, *, k: int = 5, seed: int = 0) -> pd.DataFrame:
-    """VR's and MU's next page after some random ones, side by side, with a yes/no `crowd`'s answers.
-
-    ▶ marks the items that VR picked for their information.
-    """
-    items, rng, sides = as_items(crowd.items).dropna(subset="gold"), np.random.default_rng(seed), {}
-    pool, about = items[["item"]], items.set_index("item")
-    so_far = crowd(
-        random_batches(pool, k=k, n_batches=min(FIRST_PAGES, len(pool) // (2 * k)), seed=seed), rng
-    )
-    labels = aggregate(so_far, features=features, page_model=True)
-    for name in ("VR", "MU"):
-        options: dict[str, Any] = {"judgments": so_far, "k": k, "n_batches": 1, "seed": seed, "explain": True}
-        page = select_batches(pool, features, labels, strategy=name, **options)
-        votes = crowd(page, rng).groupby("item")["label"].agg(lambda said: f"{said.sum()}/{len(said)}")
-        page = page.set_index("position")
-        text = page["item"].map(about["text"]).fillna(page["item"]) if has(about, "text") else page["item"]
-        sides[f"{name}'s page"] = text.mask(page["informative"], "▶ " + text) if name == "VR" else text
-        sides[f"{name}: gold"] = page["item"].map(about["gold"]).map({0: "no", 1: "yes"})
-        sides[f"{name}: yeses"] = page["item"].map(votes)
-    return pd.DataFrame(sides).rename_axis("slot")
-
-
-class Pairs:
-    """The pairs in some judgments, clearest first. It shows as the first two.
+class CasePairs:
+    """Pairs of batches that share an item and label it differently, the clearest first. It shows two.
 
     Parameters
     ----------
     judgments : DataFrame
+    audit : PageEffects, optional
+        Of these judgments. If it finds an effect of the other items, the slot or the page size, the pairs
+        are those that show it best.
     left : str, optional
-        The strategy that each pair's first batch must come from.
-    in_order : bool
-        Show items in their order on the page, and not with the shared one last.
+        The `strategy` that each pair's first batch must come from.
 
     Attributes
     ----------
     table : DataFrame
-        From `find_pairs`.
+        A row for each pair: its `item`, and each side's `batch`, `label` and votes.
     """
 
-    def __init__(self, judgments: pd.DataFrame, *, left: str | None = None, in_order: bool = False) -> None:
-        self._votes, self._in_order = batch_votes(judgments), in_order
-        self.table, self._gold = find_pairs(self._votes, left=left), gold_of(as_judgments(judgments))
+    def __init__(
+        self, judgments: pd.DataFrame, audit: PageEffects | None = None, *, left: str | None = None
+    ) -> None:
+        self._audit = audit
+        self._kind = None
+        if audit:
+            judgments, self._kind = under_effect(judgments, audit)
+        self._in_order = self._kind in ("previous", "position")
+        self._votes = batch_votes(judgments)
+        self._gold = gold_of(as_judgments(judgments))
+        self.table = find_pairs(self._votes, left=left)
+
+    def summary(self) -> Answer:
+        """How many pairs there are, and what they can show."""
+        if self.table.empty:
+            return Answer("No pair to show.", "No item was labelled differently on two different pages.")
+        said = ["Chance also gives such pairs, so they are only examples and no evidence of bias."]
+        if self._audit and self._kind:
+            yes = self._audit.estimates[self._kind].job.name
+            said.append(f"These were picked to show the effect of {TOPICS[self._kind]}.")
+            said.append(f"Yes means {yes!r}." if yes else "")
+        elif self.table["single_votes"].any():
+            said.append(f"In {self.table['single_votes'].sum():,} of them, one side has a single vote.")
+        n_items = self.table["item"].nunique()
+        return Answer(f"{n_items:,} items were labelled differently on two different pages.", *said)
 
     def show(self, number: int) -> pd.DataFrame:
         """The two batches of one row of `table`."""

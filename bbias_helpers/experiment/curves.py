@@ -70,9 +70,3 @@ def votes_to_reach(curves: pd.DataFrame, target: float, metric: str = "average_p
 
     means = curves.groupby(["strategy", "round"], sort=False)[[metric, "votes"]].mean()
     return means.groupby("strategy", sort=False).apply(crossing).rename("votes")
-
-
-def single_runs(curves: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """A metric's mean over the rounds after the start, by seed (rows) and strategy (columns)."""
-    means = curves[curves["round"] > 0].pivot_table(metric, "seed", "strategy", sort=False)
-    return 100 * means

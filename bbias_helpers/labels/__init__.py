@@ -1,5 +1,7 @@
 """What is each item's label, and how well do workers agree?"""
 
+from ..tables.errors import unknown_name as __getattr__
 from .aggregation import aggregate, aggregate_with_workers
 from .agreement import agreement, pairwise_kappa
-from .scoring import calibration, label_scores, rating_scores
+from .methods_section import methods_section
+from .scoring import score_methods

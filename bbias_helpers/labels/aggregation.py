@@ -13,6 +13,7 @@ from ..tables.ratings import as_ratings, could_be_codes, is_rated
 from .blocs import Bloc
 from .job import Job
 from .rated_job import RatedJob
+from .result import Labels
 
 MOST_NAMED = 50  # members of a bloc, in a note
 
@@ -136,7 +137,7 @@ def aggregate(
     page_term: bool = False,
     page_model: bool = False,
     scale: str | None = None,
-) -> pd.DataFrame:
+) -> Labels:
     """The best label for each judged item, by Dawid and Skene's model with the changes in the manual.
 
     In a crowd, workers who answer from one source, as by pasting a chatbot's answers, count as one. So do a
@@ -174,10 +175,11 @@ def aggregate(
         `voted_label`, the label that the votes alone give. Class names have `label_probability` and a
         `p_<class>` each in place of `probability`. Any marks of a `test_question` are kept. `doubt` is the
         model's own chance that `label` is wrong: rank items by it, and do not take its mean for an error
-        rate. `attrs["notes"]` says what was decided, and names any bloc.
+        rate. `attrs["notes"]` says what was decided, and names any bloc. `summary()` gives it in words.
     """
     judgments, notes = reshaped(judgments)
     labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
+    used = job.used
     if scale is None and isinstance(job, RatedJob):
         notes.append(
             "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
@@ -190,5 +192,11 @@ def aggregate(
                 notes.append("`label` is the likeliest answer, and may not be the nearest the score.")
                 labels = by_class.join(labels.filter(["score", "low", "high", "scale_top"]))
                 job = classes
-    labels.attrs["notes"] = notes + _notes(job)
-    return _as_given(labels, judgments)
+    return Labels(
+        _as_given(labels, judgments),
+        notes + _notes(job),
+        basis=job.basis,
+        used=used | job.used,
+        why_a_vote=getattr(job, "why_a_vote", ""),
+        blocs=[job.names[bloc.members].tolist() for bloc in job.blocs if bloc.proven],
+    )

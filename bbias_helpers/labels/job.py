@@ -35,6 +35,7 @@ class Job:
         self.blocs: list[Bloc] = []
         self.source = np.arange(len(self.names))
         self.used: set[str] = set()  # of the additions
+        self.why_a_vote = ""
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
     def known_ids(self) -> pd.Index:
@@ -120,7 +121,8 @@ class Job:
             self._adopt(changed, name)
 
     def _plain(self, reason: str) -> np.ndarray:
-        self.notes.append(f"The labels are a majority vote, because {reason}.")
+        self.why_a_vote = f"The labels are a majority vote, because {reason}."
+        self.notes.append(self.why_a_vote)
         return self.model.vote_shares()
 
     def modelled(self, classifier: additions.Inputs | None, page_term: bool, page_model: bool) -> np.ndarray:

@@ -1,12 +1,19 @@
-"""How well labels, probabilities and scores agree with gold."""
+"""How well each way of aggregating agrees with gold that it was not shown."""
+
+from typing import Any
 
 import pandas as pd
 
-from ..tables import DataError
-from ..tables.ratings import as_numbers
+from .. import tables
+from ..intervals import wilson
+from ..markup import Answer
+from ..tables import DataError, ResultTable, count
+from ..tables.ratings import as_numbers, as_ratings, is_rated
+from .aggregation import aggregate
 
 FEWEST_GOLD = 20
-_MORE_GOLD = f"at least {FEWEST_GOLD} of the job's own items. Test questions do not count. Set `gold_file`."
+CONFIDENCE_BANDS = [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]
+NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
 
 
 def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
@@ -18,8 +25,6 @@ def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
 
 def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
     """The error and the Brier score of some of `aggregate`'s tables, by their names."""
-    if len(gold) < FEWEST_GOLD:
-        raise DataError(f"Scoring needs gold on {_MORE_GOLD}")
     scored = pd.concat({name: _against(table, gold) for name, table in methods.items()}, names=["method"])
     errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
     return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
@@ -27,8 +32,6 @@ def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFr
 
 def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
     """How closely the `score` in some of `aggregate`'s tables follows the gold within a scale, by name."""
-    if len(gold) < FEWEST_GOLD or gold.nunique() < 2:
-        raise DataError(f"Scoring needs gold that varies, on {_MORE_GOLD}")
     truth = pd.Series(as_numbers(gold), gold.index)
     found = {}
     for name, table in methods.items():
@@ -41,12 +44,95 @@ def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataF
 
 def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
     """How often `aggregate`'s label is right in each band of its confidence, with Wilson 95% intervals."""
-    from statsmodels.stats.proportion import proportion_confint  # slow to import
-
     scored = _against(labels, gold)
-    if len(scored) < FEWEST_GOLD:
-        raise DataError(f"Calibration needs classes, with gold on {_MORE_GOLD}")
-    by_band = scored.groupby(pd.cut(scored["confidence"].round(6), [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]))
+    by_band = scored.groupby(pd.cut(scored["confidence"].round(6), CONFIDENCE_BANDS))
     bands = pd.DataFrame({"items": by_band.size()}).join(by_band.mean()).reset_index(drop=True)
-    low, high = proportion_confint(bands["items"] * bands["right"], bands["items"], method="wilson")
+    low, high = wilson(bands["right"], bands["items"])
     return bands.assign(low=low, high=high)
+
+
+class Scores(ResultTable):
+    """The result of `score_methods`.
+
+    Attributes
+    ----------
+    labels : DataFrame
+        Those of the last method, made without the gold.
+    calibration : DataFrame
+        How often those are right, by how sure they are. Empty for ratings.
+    n_gold : int
+    covers_the_job : bool
+        Whether nearly all of the job's own items have gold. Gold on a part may be hand-picked.
+    """
+
+    _metadata = ("notes", "labels", "calibration", "n_gold", "covers_the_job")
+
+    def summary(self) -> Answer:
+        """The last method's score beside a majority vote's."""
+        plain = self.iloc[0, 0]
+        ours = self.iloc[-1, 0]
+        said = f"{ours:.1f}% of these labels are wrong, and {plain:.1f}% of a majority vote's."
+        if self.calibration.empty:
+            said = f"the scores' correlation with the gold is {ours:.2f}, and the plain means' {plain:.2f}."
+        caveat = (
+            "" if self.covers_the_job else "That holds for the others only if these were drawn at random."
+        )
+        return Answer(
+            "Quality.",
+            f"Made without the gold and then compared with it on {count(self.n_gold, 'item')},",
+            said,
+            caveat,
+        )
+
+    def figure(self) -> Any:
+        """The `calibration`, or None for ratings."""
+        from .. import plots  # slow to import
+
+        return plots.calibration(self.calibration)
+
+
+def score_methods(
+    judgments: pd.DataFrame,
+    *,
+    features: pd.DataFrame | None = None,
+    method: str = "dawid-skene",
+    **options: Any,
+) -> Scores:
+    """Aggregate the votes without their gold in several ways, and score each against that gold.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+        With `gold` for at least 20 items that are no test questions.
+    features, method, **options
+        As for `aggregate`.
+
+    Returns
+    -------
+    Scores
+        A DataFrame by `method`, from a majority vote to the one that the arguments name. Classes have the
+        percent `wrong` and the `Brier` score, and ratings the `correlation with gold`. It also has
+        `summary()`, and `figure()` for the calibration.
+    """
+    rated = is_rated(judgments, options.get("scale"))
+    own = tables.own_items(as_ratings(judgments) if rated else tables.as_judgments(judgments))
+    gold = tables.gold_of(own)
+    if len(gold) < FEWEST_GOLD or (rated and gold.nunique() < 2):
+        raise DataError(
+            f"Scoring needs gold{' that varies,' * rated} on at least {FEWEST_GOLD} of the job's own items. "
+            "Test questions do not count. Set `gold_file`."
+        )
+    votes = judgments.drop(columns="gold")
+    methods = {"majority vote": aggregate(votes, method="majority", scale=options.get("scale"))}
+    if method != "majority":
+        methods["workers modelled"] = aggregate(votes, method=method, **options)
+        if features is not None:
+            methods["workers modelled, classifier as prior"] = aggregate(votes, features=features, **options)
+    *_, labels = methods.values()
+    return Scores(
+        rating_scores(methods, gold) if rated else label_scores(methods, gold),
+        labels=labels,
+        calibration=pd.DataFrame() if rated else calibration(labels, gold),
+        n_gold=len(gold),
+        covers_the_job=len(gold) >= NEARLY_ALL * own["item"].nunique(),
+    )

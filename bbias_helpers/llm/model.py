@@ -22,6 +22,7 @@ from .job import Job
 from .own_function import Function, OwnFunction
 from .pages import Page, failures_in_words
 from .prompts import Prompt, Shown
+from .quote import Quote
 from .replies import ReplyStore, digest
 from .server import Server
 
@@ -218,6 +219,21 @@ class LanguageModel:
             that they would stay under.
         """
         return self.job.estimate(self.job.walk(self._pages(self._in_order(batches)), halving))
+
+    def quote(self, batches: pd.DataFrame, prices: tuple[float, float] | None = None) -> Quote:
+        """The `estimate` of some batches in words, and in money at the `prices` of prompts and of replies."""
+        return Quote(self, {"round": self.estimate(batches)}, 1, prices)
+
+    def about_scale(self) -> str:
+        """If the classes are numbers, whether they are taken as ratings."""
+        if self.levels is not None:
+            return (
+                f"The answers are taken as ratings from {self.levels[0]:g} to {self.levels[-1]:g}, and "
+                "losses are in those points. If the numbers only name classes, set `scale` to classes."
+            )
+        if len(self.classes) > 2 and all(map(str.isdecimal, self.classes)):
+            return "The numbers count as classes, so a near miss is wrong. For scores, set `scale` to rating."
+        return ""
 
     def tokens_an_item(self, items: pd.DataFrame, size: int) -> np.ndarray:
         """The prompt and reply tokens of one of these items on a full page, from their length alone."""

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError
+from ..markup import Answer, Note
+from ..tables import DataError, count
 from ..tables.checks import check
-from .budget import Prices
+from .advice import own_noise, size_answer
+from .budget import Prices, money
 from .losses import unit_of, usual_loss
 from .model import LanguageModel
+from .model_labels import ModelLabels
+from .pages import failures_in_words
+from .quote import Quote
 from .replies import digest
-from .sending import job_pages, model_pages, trial_pages, trial_sample
+from .sending import job_pages, label_everything, model_pages, trial_pages, trial_sample
 from .size_trial import FEWEST_ITEMS, SURE, UNSEEN, SizeTrial
 
 MOST_ITEMS = 1200  # unless the user asks for more
@@ -31,7 +36,7 @@ def _ends(n: int, largest: int) -> list[int]:
     return [*ends, n] if n else []
 
 
-class StagedTrial:
+class PageSizeTrial:
     """The trial for one job. It sends nothing until `run`, and takes up from any stored replies.
 
     Parameters
@@ -45,8 +50,9 @@ class StagedTrial:
         In labels in 100, or in the points of a rating scale. By default 2, or 0.1 on a scale from 1 to 5.
     trial_items : int, optional
         The most items to use. By default no more than would cost what the largest pages could save.
-    prices : Prices, optional
-        Weigh that cost and that saving in money, and not in tokens. A trial that has begun keeps its length.
+    prices : pair of float, optional
+        Of a million prompt tokens and of a million reply tokens. The cost and the saving are then weighed in
+        money. A trial that has begun keeps its length.
 
     Attributes
     ----------
@@ -67,16 +73,18 @@ class StagedTrial:
         deals: int = 3,
         accepted_loss: float | None = None,
         trial_items: int | None = None,
-        prices: Prices | None = None,
+        prices: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> None:
         self.model = model
+        self._all_items = items
+        self._given_prices = prices
         self.items = model.with_text(items)
         self.deals = deals
         self.seed = seed
         self.sizes = sorted(sizes)
         self.accepted_loss = accepted_loss or usual_loss(model.levels)
-        self.prices = prices if prices and prices.prompt else None  # a free model still costs time
+        self.prices = Prices(*prices) if prices and prices[0] else None  # a free model still costs time
         check(accepted_loss=self.accepted_loss)
         if model.levels is not None and self.accepted_loss >= np.ptp(model.levels) / 2:
             remedy = f"For ratings it is in the scale's points, such as {usual_loss(model.levels):g}."
@@ -186,7 +194,7 @@ class StagedTrial:
         batches = self.batches if self.is_over else self._blocks(len(self._ends))
         return self.model.estimate(batches.reindex(columns=["batch", "item"]))
 
-    def run(self) -> "StagedTrial":
+    def run(self) -> "PageSizeTrial":
         """Ask about one block after another, at the sizes that are still in question."""
         self.model.store.decide({self._name: self._ends})
         while not self.is_over:
@@ -200,3 +208,54 @@ class StagedTrial:
         if not self.is_over:
             return None
         return self.result.advice(self.accepted_loss)[:2] if self.result else (self.sizes[0], 1)
+
+    def quote(self, label_all: bool = False) -> Quote:
+        """The cost of the trial, and with `label_all` of the labelling, which is at first a range."""
+        steps = {"trial, at most": self.estimate()}
+        plans: dict[str, Any] = {"labelling": self.plan()}
+        if not self.is_over:
+            plans = {"labelling, at most": (self.sizes[0], 1), "labelling, at least": (self.sizes[-1], 1)}
+        for name, (size, votes) in plans.items():
+            step = self.model.estimate(
+                job_pages(self.model, self.items, size, votes, self.seed), halving=True
+            )
+            if not self.is_over:  # what is stored of it is the trial's single items, which are counted there
+                step["stored_tokens"] = 0
+            steps[f"{name} ({size} to a prompt)"] = step
+        return Quote(self.model, steps, 2 if label_all else 1, self._given_prices)
+
+    def label_all(self) -> ModelLabels:
+        """Label every item as the trial advises. A page that fails is asked again in halves."""
+        plan = self.plan()
+        if not plan:
+            raise DataError("The trial must end before the whole file is labelled.")
+        judgments, _ = label_everything(self.model, self.items, *plan, self.seed)
+        return ModelLabels.of(self.model, judgments, self._all_items)
+
+    def about_size(self) -> str:
+        """How large the trial is, or why there is none."""
+        if not self.skipped:
+            return f"The trial takes up to {len(self.sample):,} of the {len(self.items):,} items."
+        why = ", as it was when this job began"
+        if self.least_cost > self.most_saved:
+            amounts = self.least_cost, self.most_saved
+            cost, saved = (money(one) if self.prices else f"{one:,.0f} tokens" for one in amounts)
+            why = f": it would cost at least {cost}, and larger pages could save at most {saved} on "
+            why += count(len(self.items), "item")
+        return f"The trial is skipped{why}. To run it all the same, set `trial_items`."
+
+    def about_pages(self) -> Note:
+        """Which pages gave no labels, and how often the model changed its answer to the same prompt."""
+        said = failures_in_words(self.pages) if len(self.pages) else []
+        if said and not self.cut_short:
+            said.append("The trial went on without those pages. To ask about them again, set `retry_failed`.")
+        return Note(*said, own_noise(self.result) if self.result else "")
+
+    def summary(self, accepted_loss: float | None = None, prices: Any = None) -> Answer:
+        """The advice in words, for the trial's own `accepted_loss` and `prices` or for others."""
+        if self.cut_short:
+            return Answer("The trial was cut short, so it gives no advice.", *self.model.notes(self.pages))
+        if not self.result:
+            return Answer(f"Use {count(self.sizes[0], 'item')} to a prompt.", self.about_size())
+        prices = Prices(*prices) if prices else self.prices
+        return size_answer(self.result, accepted_loss or self.accepted_loss, self.items, prices)

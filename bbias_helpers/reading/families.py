@@ -1,8 +1,10 @@
 """Which columns a setting names: by a list, by a pattern, or by the question that they share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+
+import pandas as pd
 
 from . import paths
 from .table import NAMES, Table
@@ -29,6 +31,12 @@ def named(table: Table, name: str) -> Family:
     # Under `*_label`, the column `Imke_label` is Imke's.
     short = {column: rest for rest, column in family.items() if re.search(r"[\W_]\*|\*[\W_]", name)}
     return {short.get(column, column): column for part in listed for column in part}
+
+
+def answer_columns(columns: Sequence[str], answer: str) -> list[str]:
+    """Those of a file's `columns` that the setting `answer` names, in the file's order."""
+    family = named(Table("", pd.DataFrame(columns=columns)), answer).values()
+    return [column for column in columns if column in family]
 
 
 def _matching(table: Table, pattern: str) -> list[str]:

@@ -99,12 +99,14 @@ def completed(refusal: NeedsSettings, path: Any, settings: Settings) -> DataErro
             break
         else:
             keywords = as_keywords(settings)
+            question = "\n".join(dict.fromkeys(problems))
             problems.append(
                 f"The settings below read {count(source.rows['item'].nunique(), 'item')}, answered by "
                 f"{some(source.rows['worker'].unique())}. They leave these columns unused: "
                 f"{some(source.unused, 40) or 'none'}. {ready_to_paste(keywords)}"
             )
             complete = NeedsSettings("\n".join(dict.fromkeys(problems)), **keywords)
+            complete.question = question
             complete.columns = list(source.tables[0].cells)
             return complete
     problems.append(

@@ -22,6 +22,7 @@ class NeedsSettings(DataError):
         super().__init__(message)
         self.settings = settings
         self.columns: list[str] = []
+        self.question = message  # what is unclear, without the suggestion
 
 
 def listing(names: Any) -> str:

@@ -173,6 +173,14 @@ class SimulatedCrowd:
         """The β planted on pages of k. It is 0 for a crowd that is unbiased or no factor graph."""
         return self._quota * counts.bias_shape(k, len(self.classes))
 
+    def describe(self) -> str:
+        """The crowd in two sentences, for a caption."""
+        workers = "the default workers" if self.workers is None else "workers fitted to your judgments"
+        effect = f"a page effect ({self.bias}) of strength {self.bias_strength:.2g}"
+        if self.bias == "none":
+            effect = "yeses that depend on the slot" if self.position_effect else "no page effect"
+        return f"The crowd is simulated. It has {workers}, {effect} and {self.votes} workers to a batch."
+
     @property
     def _quota(self) -> float:
         """The strength of the quota, which is below 0 for a polarised crowd."""

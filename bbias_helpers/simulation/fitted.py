@@ -10,21 +10,15 @@ import pandas as pd
 from scipy.special import logit
 
 from ..audit import PageEffects, adjusted_beta, page_effects
+from ..audit.paper_measures import strength_of
 from ..audit.wording import name_of
 from ..labels.aggregation import aggregate_with_workers
-from ..paper import counts
 from ..tables import DataError, codes, commonest_size
 from .crowd import SimulatedCrowd
 
 # Logistic-normal approximation: noise of variance σ² shrinks log-odds by √(1 + πσ²/8).
 BLUR = np.pi / 8 * SimulatedCrowd.difficulty_sd**2
 MOST_PAGES, MATCHING_STEPS, STRONGEST = 20_000, 2, 10.0
-
-
-def strength_of(beta: pd.DataFrame) -> float:
-    """The multiple of the standard quota shape nearest to one size's β. It is negative when polarised."""
-    shape = counts.bias_shape(len(beta) - 1)
-    return float(shape @ beta["beta"].to_numpy() / (shape @ shape))
 
 
 def _with_effect(crowd: SimulatedCrowd, found: PageEffects, strength: float) -> SimulatedCrowd:

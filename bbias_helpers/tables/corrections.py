@@ -7,6 +7,7 @@ from .errors import DataError, some
 
 # Where our files have each label as it was before gold or a correction. The first that is there counts.
 UNAIDED = ["voted_label", "model_label", "as_saved"]
+YOU = "you"  # in the column `labelled_by`
 
 
 def _written(table: pd.DataFrame) -> pd.Series:

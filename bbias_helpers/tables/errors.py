@@ -2,7 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
+
+# Only the notebooks of older releases import these, each before anything else that has gone.
+OLD_NAMES = {
+    "answers",
+    "calibration",
+    "Checking",
+    "Desk",
+    "estimating",
+    "pairwise_kappa",
+    "StagedTrial",
+    "studies",
+}
 
 
 class DataError(ValueError):
@@ -35,3 +47,13 @@ def check_call(function: Callable[..., Any], remedy: str, *arguments: Any, **opt
         inspect.signature(function).bind(*arguments, **options)
     except TypeError as error:
         raise DataError(f"{remedy} Calling yours fails: {error}.") from None
+
+
+def unknown_name(name: str) -> NoReturn:
+    """A folder's `__getattr__`, which tells a notebook from an older release what to do."""
+    if name in OLD_NAMES:
+        raise DataError(
+            "This notebook was copied from an older release. Move it aside, run `bbias init .` in the folder "
+            "that holds `notebooks`, and copy your edits over."
+        )
+    raise AttributeError(name)

@@ -1,7 +1,7 @@
 """A method's result that is a table."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ class ResultTable(pd.DataFrame):
         Further attributes. A subclass lists their names in `_metadata`.
     """
 
-    _metadata: ClassVar[list[str]] = ["notes"]
+    _metadata: Any = ("notes",)
 
     def __init__(self, table: pd.DataFrame, notes: Sequence[str] = (), **facts: Any) -> None:
         super().__init__(table)

@@ -1,17 +1,29 @@
-"""What a notebook needs beside the methods: its settings and input, its panels, its words, and its files."""
+"""What a notebook needs beside the methods: its settings and input, its panels, and its files.
 
-from ..campaign.desk import Desk
-from ..campaign.labelling_page import LabellingPage
-from . import answers, asking, campaigns, estimating, labelling, page_sizes, spending
-from .checking import Checking
-from .chooser import Chooser
-from .crowd_panel import CrowdPanel, example_of
-from .curves_panel import CurvesPanel
-from .estimates_in_words import what_they_add_up_to
+These are the names that notebooks import, and they keep working in later releases.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from ..markup import Note, Overview, Skipped
+from ..tables.errors import unknown_name
+from .asking import ModelSetup
+from .check_sheet import CheckSheet
 from .label_files import LabelFiles
-from .methods_section import methods_section
-from .model_labels import all_labels
-from .notebook import load, read_settings, require, skip
-from .overview import overview
-from .panel import Panel
+from .notebook import attempt, load, read_settings, stop
 from .saving import download, save
+
+_WIDGETS = {
+    "Chooser": "chooser",
+    "CrowdPanel": "crowd_panel",
+    "CurvesPanel": "curves_panel",
+    "Panel": "panel",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """A widget is imported on first use, since a batch run has no use for its libraries."""
+    if name in _WIDGETS:
+        return getattr(import_module(f".{_WIDGETS[name]}", __name__), name)
+    return unknown_name(name)

@@ -7,7 +7,6 @@ import pandas as pd
 from ..reading.checked import sheet_in
 from ..reading.writing import write_for_excel
 from ..tables import DataError, class_key
-from .checking import Checking
 from .saving import locked
 
 CANNOT_TELL = "?"
@@ -16,7 +15,7 @@ CANNOT_TELL = "?"
 class CheckDesk:
     """Shows the checks of every copy of a sheet, and adds to ours. A page goes by its row's `design`."""
 
-    def __init__(self, checks: Checking, question: str, classes: list[str]) -> None:
+    def __init__(self, checks: Any, question: str, classes: list[str]) -> None:
         self.checks = checks
         self.classes = classes
         self.codes = pd.Index(checks.copies[checks.path].rows["design"].unique())

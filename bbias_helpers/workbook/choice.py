@@ -12,7 +12,7 @@ from ..reading.table import NAMES, parse_columns
 from ..reading.writing import write_whole
 from ..tables import DataError
 from .parameter_file import VERSION, read_mapping
-from .parameters import DESCRIBING, EVERY, checked, inputs_among
+from .settings import DESCRIBING, checked, inputs_among
 
 ITEMS = ("items_file", *DESCRIBING["items_file"])
 # The parameters that go with a file. Ids may mean other items in another job, so the items go too.
@@ -75,7 +75,7 @@ class Remembered:
             if not (isinstance(by_path, dict) and all(isinstance(one, dict) for one in by_path.values())):
                 raise DataError(f"`{source}` must hold each file's path, and under that its settings.")
             for path, settings in by_path.items():
-                checked(settings | {source: path}, EVERY)
+                checked(settings | {source: path})
         return files
 
     def note(self, chosen: dict[str, Any]) -> None:
@@ -108,4 +108,4 @@ class Remembered:
         if name == "judgments_file" and name not in chosen and "items_file" not in earlier:
             stale -= {*ITEMS}  # they were chosen first, for the crowd labels that now follow
         kept = {other: setting for other, setting in chosen.items() if other not in stale}
-        return inputs_among(checked(kept | earlier | {name: value or None}, EVERY))
+        return inputs_among(checked(kept | earlier | {name: value or None}))

@@ -6,21 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
-import pandas as pd
 
 from .. import markup
 from ..reading import LAYOUTS
 from ..reading.containers import is_data_file
-from ..reading.families import named
+from ..reading.families import answer_columns
 from ..reading.labels import as_list
-from ..reading.table import Table
 from ..tables import DataError
 from .choice import NO_COLUMN, ROLES, Remembered, as_typed, roles_among
-from .notebook import Settings
 from .panel import Box
 from .parameter_file import save_choice
-from .parameters import SOURCES, inputs_among
 from .preview import Preview
+from .settings import SOURCES, Settings, inputs_among
 from .showing import bring_into_view
 from .upload import UPLOADS, Upload
 
@@ -77,7 +74,7 @@ class Chooser(Box):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.add_class("bbias-chooser")
-        self.chosen = inputs_among(vars(settings))
+        self.chosen = inputs_among(settings.given)
         self.file = Path(settings.saved_choice or "")
         self.said = widgets.HTML().add_class("jp-RenderedHTMLCommon")  # styled as a cell's output is
         self.children = [self.said]
@@ -167,7 +164,7 @@ class Chooser(Box):
         reading = self.preview.reading
         listed = self._control("answer", "Answer column", "(by its name)", reading.answers)
         if reading.layout in SEVERAL_ANSWERS:
-            ticked = [*named(Table("", pd.DataFrame(columns=reading.columns)), reading.answer).values()]
+            ticked = answer_columns(reading.columns, reading.answer)
             options = [name for name in reading.columns if name in (*ticked, *reading.unused)]
             if ticked and len(options) <= MOST_COLUMNS_TICKED:
                 listed = self._ticks("answer", SEVERAL_ANSWERS[reading.layout], options, ticked)

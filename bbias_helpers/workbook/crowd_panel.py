@@ -1,11 +1,12 @@
 """The controls of a simulated crowd, which the panels of notebooks 02, 03 and 04 share.
 
 A control has the name of the notebook parameter that it sets. So a panel's result comes from the same
-`Inputs` as a batch run's, and its command is a list of those parameters.
+`Data` as a batch run's, and its command is a list of those parameters.
 """
 
 import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ipywidgets import HTML, Dropdown, FloatSlider, IntSlider
@@ -13,60 +14,41 @@ from ipywidgets import HTML, Dropdown, FloatSlider, IntSlider
 from ..markup import Note, paragraph
 from ..reading.labels import as_list
 from ..tables.checks import BIASES
-from .inputs import Inputs
+from .data import Data
+from .loading import answered
 from .panel import Panel
-from .parameters import INPUTS, checked
 
 # These settings are left to the batch run, and change no number in a panel.
-NOT_IN_COMMAND = ("number", "chosen", "saved_choice", "shared_dir", "output_dir", "n_jobs", "study")
+NOT_IN_COMMAND = ("saved_choice", "shared_dir", "output_dir", "n_jobs", "study")
 
 
-def crowd_controls(data: Inputs) -> dict[str, Any]:
+def crowd_controls(data: Data) -> dict[str, Any]:
     """Controls that start from the crowd of `data`. Their ranges are widened to take that crowd in."""
     crowd = data.crowd
+    k = data.settings.k
     strength = abs(crowd.bias_strength)
     return {
         "bias": Dropdown(options=BIASES, value=crowd.bias, description="kind of bias"),
         "bias_strength": FloatSlider(strength, max=max(4, strength), step=0.25, description="strength"),
-        "k": IntSlider(data.k, min=min(2, data.k), max=max(8, data.k), description="page size"),
+        "k": IntSlider(k, min=min(2, k), max=max(8, k), description="page size"),
         "votes": IntSlider(crowd.votes, min=1, max=max(9, crowd.votes)),
     }
 
 
-def with_crowd(data: Inputs, changes: dict[str, Any]) -> Inputs:
-    """The same items under other parameters. Nothing is read again."""
-    changed = Inputs(data.given | checked(changes))
-    changed.listed_items = data.listed_items
-    if not data.simulated:
-        changed.judgments = data.judgments
-    return changed
+def with_crowd(data: Data, changes: dict[str, Any]) -> Data:
+    """The same items under other settings. Nothing is read again."""
+    return replace(data, settings=data.settings.changed(**changes))
 
 
-def command(study: Inputs) -> Note:
+def command(study: Data) -> Note:
     """The `bbias run` command that repeats a study."""
-    words = ["bbias", "run", study.given["number"]]
-    for name, value in study.given.items():
+    words = ["bbias", "run", study.settings.number]
+    for name, value in study.settings.given.items():
         if isinstance(value, dict):
             value = [f"{ours}={theirs}" for ours, theirs in value.items()]
         if name not in NOT_IN_COMMAND:
             words += ["-p", name, ",".join(as_list(value)) if isinstance(value, list) else str(value)]
     return Note(f"To repeat this in batch, run in this notebook's folder: `{shlex.join(words)}`")
-
-
-def example_of(data: Inputs) -> Inputs:
-    """The built-in example under a notebook's settings.
-
-    Parameters
-    ----------
-    data : Inputs
-        From `load`.
-
-    Returns
-    -------
-    Inputs
-        Without any of the user's files.
-    """
-    return data if data.simulated else Inputs(data.given | dict.fromkeys(INPUTS))
 
 
 class CrowdPanel(Panel):
@@ -76,22 +58,22 @@ class CrowdPanel(Panel):
     ----------
     view : callable
         Takes the example as that crowd answers it, and yields what to show, as for `Panel`.
-    data : Inputs
+    data : Data
         From `load`. The controls start from its settings, and its files are not used.
     """
 
-    def __init__(self, view: Callable[[Inputs], Iterator[Any]], data: Inputs) -> None:
-        example = example_of(data)
+    def __init__(self, view: Callable[[Data], Iterator[Any]], data: Data) -> None:
+        example = data.example
 
         def with_command(**crowd: Any) -> Iterator[list[Any]]:
-            study = with_crowd(example, crowd)
+            study = answered(with_crowd(example, crowd))
             for results in view(study):
                 yield [*results, command(study)]
 
         super().__init__(with_command, example.stamp, **crowd_controls(example))
         if not data.simulated:
             said = (
-                f"This panel shows the simulated example, and does not use {data.name()}. "
+                f"This panel shows the simulated example, and does not use {data.name}. "
                 "If this notebook's first cell names a file, take it out before you run the command below."
             )
             self.children = [HTML(paragraph(said, lead="Not your data.")), *self.children]

@@ -15,13 +15,8 @@ from ..markup import Note
 from ..tables import DataError
 from ..tables.checks import BIASES
 from .crowd_panel import command, crowd_controls, with_crowd
-from .inputs import Inputs
+from .data import Data
 from .panel import FAILED, Panel, arranged, values_of
-
-PROTOCOL = (
-    "strategies rounds n_batches n_seeds seed k max_per_group pages pilot_batches "
-    "solver objective utility entropy_weight deals"
-)
 
 
 class CurvesPanel(Panel):
@@ -29,7 +24,7 @@ class CurvesPanel(Panel):
 
     Parameters
     ----------
-    data : Inputs
+    data : Data
         From `load`.
     comparison : Comparison
         The notebook's own run, which is shown first.
@@ -37,11 +32,11 @@ class CurvesPanel(Panel):
         Widgets beside the crowd's, each under the name of the notebook parameter that it sets.
     """
 
-    def __init__(self, data: Inputs, comparison: Comparison, **controls: Any) -> None:
+    def __init__(self, data: Data, comparison: Comparison, **controls: Any) -> None:
         self.data = data
         self.settings = crowd_controls(data) | controls
         # A crowd that is fitted to the user's judgments may be of no kind in the list.
-        if not data.simulated and "bias" not in data.given:
+        if not data.simulated and not data.settings.bias:
             self.settings["bias"].options = [("as in the run above", ""), *zip(BIASES, BIASES, strict=True)]
             self.settings["bias"].value = ""
         # What is drawn: the controls' values, their study, its curves so far and its notes.
@@ -82,7 +77,7 @@ class CurvesPanel(Panel):
         name = NAMES[metric]
         means = averages(curves)[metric].rename(f"{name} (%), mean of rounds 1 to {curves['round'].max()}")
         figure = plots.learning_curves({name: bands(curves, metric)})
-        return [figure, Note(study.about_crowd(), *notes), means.round(1), command(study)]
+        return [figure, Note(study.crowd.describe(), *notes), means.round(1), command(study)]
 
     def _start(self, _event: Any) -> None:
         if self.run_button.disabled:  # the second of two quick clicks
@@ -110,10 +105,7 @@ class CurvesPanel(Panel):
     def _grow(self, changes: dict[str, Any]) -> str:
         """Run the comparison, and draw it after each round. Returns a sentence on how it ended."""
         study = with_crowd(self.data, changes)
-        settings: dict[str, Any] = {name: study.given.get(name) for name in PROTOCOL.split()}
-        growing = growing_curves(
-            study.items, self.data.features, study.crowd, regularization=study.ridge, **settings
-        )
+        growing = growing_curves(study.items, self.data.features, study.crowd, **study.protocol)
         for curves, rounds, notes in growing:
             done = curves["round"].max()
             self.result = changes, study, curves, notes

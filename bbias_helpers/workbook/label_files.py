@@ -1,6 +1,5 @@
 """The files of labels that a notebook gives out. None takes the place of work that is kept nowhere else."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,19 +8,20 @@ import pandas as pd
 
 from ..estimates.answer_coding import AnswerCoding, in_todays_words
 from ..estimates.label_set import LabelSet
-from ..llm import LanguageModel
-from ..markup import Link
-from ..reading.checked import sheet_in, table_in
+from ..estimates.sheet import how_to_take_over, same_texts
+from ..markup import Link, Overview
+from ..reading.checked import table_in
 from ..reading.containers import is_data_file
 from ..reading.writing import keep_copy
-from ..tables import DataError, among, class_key, count
+from ..tables import DataError, among, class_key, count, has, is_binary, places
+from ..tables.corrections import YOU
+from ..tables.joining import judged_items
 from .corrections import CORRECTIONS, KEY, collect
-from .inputs import Inputs
-from .jobs import MARKS, how_to_take_over, job_name, same_texts
-from .model_labels import YOU
+from .data import Data
+from .jobs import MARKS, job_name
 from .saving import Saved, download_path, home, locked, place, write_table
-from .sheets import Sheet
 
+DIGITS = 4
 # Our own columns, which a labels file has under some settings and not under others.
 OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|labelled_by|test_question"
 
@@ -43,19 +43,33 @@ def _would_be_lost(old: pd.DataFrame, new: pd.DataFrame) -> bool:
     return not MARKS.issubset(old)
 
 
-class Links(list[Link]):
-    def _repr_html_(self) -> str:
-        return "".join(link._repr_html_() for link in self)
-
-
 class LabelFiles:
-    """Writes a crowd's labels, or a `model`'s."""
+    """The labels as the user takes them away, with the corrections that they have made in earlier files.
 
-    def __init__(self, data: Inputs, model: LanguageModel | None = None) -> None:
+    Parameters
+    ----------
+    data : Data
+        From `load`.
+    model : LanguageModel, optional
+        Whose labels they are, if not a crowd's.
+    """
+
+    def __init__(self, data: Data, model: Any = None) -> None:
         self.data = data
         self.model = model
         self.notes: list[str] = []
         self.kept = home(data) / CORRECTIONS
+
+    def for_export(self, labels: pd.DataFrame) -> pd.DataFrame:
+        """`aggregate`'s table as the file has it: rounded, with the text and the classes' names."""
+        data = self.data
+        # An item keeps its place in the file even if its first row there was set aside.
+        table = labels.round(DIGITS).take(places(labels.index, data.rows["item"]).argsort())
+        if is_binary(table["label"]):
+            table.insert(1, "class", table["label"].map(dict(enumerate(data.reading.meanings))))
+        if has(data.judgments, "text"):
+            table = table.join(judged_items(data.judgments).set_index("item")["text"])
+        return table
 
     def corrected(self, labels: pd.DataFrame) -> pd.DataFrame:
         """The labels with each correction that the user has ever made in a file of this job's.
@@ -64,8 +78,6 @@ class LabelFiles:
         """
         if labels["label"].isna().all():
             return labels
-        if self.data.reading and labels["label"].nunique() > 1:
-            self._follow_the_checks(LabelSet(labels).own, self.data.reading.answers)
         name = job_name(self.data)
         files = [path for path in home(self.data).glob("*_labels*") if is_data_file(path.name)]
         with locked(self.data):
@@ -78,21 +90,6 @@ class LabelFiles:
                 f"{CORRECTIONS} is kept, and not used. {how_to_take_over(everyones['job_name'].unique())}"
             )
         return labels.assign(job_name=name, as_saved=LabelSet(labels).named(), key=KEY + labels.index)
-
-    def _follow_the_checks(self, job: LabelSet, questions: Sequence[str]) -> None:
-        """Take the name on a filled sheet that was drawn from these very labels of this file.
-
-        Settings can name one question in several ways, as by a pattern or by a list of columns. A sheet
-        that names another of the file's `questions` is not taken.
-        """
-        file = job_name(self.data).split(": ")[0]
-        for path in home(self.data).glob("*check_sample*"):
-            with suppress(DataError):  # `Checking` reports it
-                sheet = Sheet(path, sheet_in(path), job)
-                parts = sheet.job_name.split(": ")
-                same_labels = sheet.draw and sheet.draw.labels == job.checksum
-                if same_labels and sheet.n_checks and parts[0] == file and parts[-1] not in questions:
-                    self.data.given.setdefault("job_name", sheet.job_name)
 
     def _with(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         """The labels with those of the `corrections` that are for today's items and classes."""
@@ -142,10 +139,10 @@ class LabelFiles:
                     self.notes.append(f"Earlier labels are kept as {keep_copy(old).name}.")
             return write_table(table, path, self.data.stamp)
 
-    def save(self, **results: Any) -> Saved | Links | None:
+    def save(self, **results: Any) -> Saved | Overview | None:
         """`download` each result that is a table with rows."""
         tables = {name: one for name, one in results.items() if isinstance(one, pd.DataFrame) and len(one)}
-        links = Links(self.download(name, table) for name, table in tables.items())
-        if "output_dir" in self.data.given:
+        links = [self.download(name, table) for name, table in tables.items()]
+        if self.data.settings.output_dir:
             return Saved(f"tables/{Path(link).name}" for link in links) or None
-        return links or None
+        return Overview(*links) if links else None

@@ -1,19 +1,21 @@
-"""How a notebook starts: its parameters are checked, its input is read, or it stops and says why."""
+"""How a notebook starts and stops: its parameters are checked, and its input is read."""
 
+import difflib
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from IPython.display import display
 
-from ..markup import Answer, Skipped
+from ..markup import Skipped
 from ..reading.table import naming
 from ..tables import DataError
-from . import parameters, showing
-from .inputs import Inputs
+from . import showing
+from .data import Data
+from .loading import read_data
 from .needs import lacking
-from .parameter_file import read_parameters
+from .parameter_file import CHOICE, read_parameters
+from .settings import SOURCES, TYPES, Settings, checked, inputs_among, refuse_unknown
 
 
 class Stop(Exception):
@@ -26,10 +28,6 @@ class Stop(Exception):
 Stop.__name__ = "SystemExit"
 
 
-class Settings(SimpleNamespace):
-    """A notebook's `number`, each parameter in its own type, and the inputs `chosen` in notebook 01."""
-
-
 def read_settings(number: str, variables: dict[str, Any]) -> Settings:
     """Check a notebook's parameters. If they name no file, the choice saved by notebook 01 fills in.
 
@@ -39,59 +37,77 @@ def read_settings(number: str, variables: dict[str, Any]) -> Settings:
         Such as "02". It starts the names of saved files.
     variables : dict
         The notebook's `globals()`, which are only read.
+
+    Returns
+    -------
+    Settings
+        With each parameter as an attribute.
     """
     showing.describe(None)
-    # Such a copy would give equation 6 the λ that was meant for the pool's entropy.
-    if number in ("04", "05") and "entropy_weight" in variables and "utility" not in variables:
-        remedy = "Move it aside, run `bbias init .`, and copy your edits over."
-        raise DataError(
-            f"Notebook {number} was copied by an older `bbias init`, before WDA was mended. {remedy}"
-        )
-    if "settings" not in variables and not variables.get("shared_dir"):  # `bbias run` has checked the names
-        parameters.refuse_misspelt(variables)
-    saved: dict[str, Any] = {}
-    choice = Path(variables.get("saved_choice") or "")
-    if choice.is_file() and not any(map(variables.get, parameters.SOURCES)):
+    variables = {"saved_choice": CHOICE} | variables
+    # Plain papermill lets a misspelt parameter pass, as a variable whose name is nearly one of ours.
+    if "settings" not in variables and not variables.get("shared_dir"):
+        plain = [name for name in variables if isinstance(variables[name], str | int | float | list | dict)]
+        refuse_unknown(name for name in plain if difflib.get_close_matches(name, TYPES, cutoff=0.9))
+    chosen = {}
+    choice = Path(variables["saved_choice"] or "")
+    if choice.is_file() and not any(map(variables.get, SOURCES)):
         with naming(str(choice)):
-            parameters.checked(saved := read_parameters(choice))
-    chosen = {
-        name: value for name, value in parameters.inputs_among(saved).items() if variables.get(name) is None
-    }
-    return Settings(
-        number=number, chosen=chosen, **parameters.checked(variables | chosen, parameters.parsers_of(number))
-    )
+            saved = inputs_among(checked(read_parameters(choice)))
+        chosen = {name: value for name, value in saved.items() if variables.get(name) is None}
+    settings = Settings.of(variables | chosen, number)
+    settings.chosen = chosen
+    return settings
 
 
-def skip(reason: str) -> NoReturn:
-    """Stop a notebook that has nothing to show. The report gives it one line, with the `reason`."""
-    display(Skipped(reason), metadata={"bbias": {"skipped": True}})
-    raise Stop
-
-
-def load(settings: Settings, purpose: str) -> Inputs:
-    """Read the input, and stop if it cannot serve. Results shown from here on say what they are for.
+def load(settings: Settings) -> Data:
+    """Read the input, and stop if this notebook cannot use it. Later results say which data they are for.
 
     Parameters
     ----------
     settings : Settings
         From `read_settings`.
-    purpose : str
-        What the notebook cannot do without: one of `needs.NEEDS`, such as "labels".
+
+    Returns
+    -------
+    Data
     """
     showing.describe(None)
-    data = Inputs(vars(settings), purpose)
-    if purpose != "campaign":  # which reads what it needs, and may have all of that in its folder
-        data.read()
-    if reason := lacking(data, purpose):
+    data = read_data(settings)
+    reason = lacking(data)
+    if reason:
         display(data)
-        skip(reason)
+        stop(Skipped(reason))
     showing.describe(data)
     return data
 
 
-def require(data: Inputs, purpose: str, *, so_far: Callable[[], Answer]) -> None:
-    """Stop a notebook part way, with its answer `so_far`, if the input cannot serve the next `purpose`."""
-    if reason := lacking(data, purpose):
-        display(Skipped(reason))
-        display(so_far(), metadata={"bbias": {"answer": True}})
-        raise Stop
+def stop(answer: Any) -> NoReturn:
+    """End a notebook here.
+
+    Parameters
+    ----------
+    answer : Note
+        What stands for the notebook in the report. A `Skipped` note takes one line there.
+    """
+    display(answer, metadata={"bbias": {"answer": True}})
+    raise Stop
+
+
+def attempt(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Take a step that not every job allows.
+
+    Parameters
+    ----------
+    function, *arguments, **keywords
+        The step.
+
+    Returns
+    -------
+    object
+        Its result, or if it raises `DataError`, a `Skipped` note with the reason.
+    """
+    try:
+        return function(*arguments, **keywords)
+    except DataError as reason:
+        return Skipped(reason)

@@ -8,7 +8,7 @@ from typing import Any
 
 import ipywidgets
 
-from ..markup import Note, paragraph
+from ..markup import Link, Note, paragraph
 from ..plots import Chart
 from ..tables import DataError
 from .showing import rendered
@@ -56,7 +56,9 @@ class Panel(Box):
 
     def __init__(self, view: Callable[..., Any], stamp: str = "", **controls: Any) -> None:
         super().__init__()
-        self.view, self.stamp, self.controls = view, stamp, controls
+        self.view = view
+        self.stamp = stamp
+        self.controls = controls
         self.status = ipywidgets.HTML(layout={"min_height": "2em"})
         self.image = ipywidgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
         self.image.layout.display = "none"
@@ -101,7 +103,7 @@ class Panel(Box):
             self.image.layout.width = f"{100 * chart.get_figwidth():.0f}px"
         self.image.layout.display = "block" if chart else "none"
         others = [one for one in results if one is not None and one is not chart]
-        shown = [rendered(one, self.stamp) for one in others]
-        linking = [one for one in shown if "<a href=" in one["text/html"]]
-        self.text.value = "".join(one["text/html"] for one in shown if one not in linking)
-        self.links.outputs = [{"output_type": "display_data", "data": one, "metadata": {}} for one in linking]
+        links = [rendered(one) for one in others if isinstance(one, Link)]
+        self.links.outputs = [{"output_type": "display_data", "data": link, "metadata": {}} for link in links]
+        texts = [rendered(one, self.stamp) for one in others if not isinstance(one, Link)]
+        self.text.value = "".join(text["text/html"] for text in texts)

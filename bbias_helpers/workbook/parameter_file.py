@@ -10,8 +10,9 @@ from ..reading import input_files
 from ..reading.datasets import dataset_name
 from ..reading.writing import write_whole
 from ..tables import DataError
-from .parameters import FILES
+from .settings import FILES
 
+CHOICE = "my_data.yml"  # the notebooks' `saved_choice`
 VERSION = 2  # of the saved choice and the remembered ones. Version 1 had no blank, levels, sheet or header
 
 

@@ -7,19 +7,19 @@ import pandas as pd
 from .. import markup
 from ..reading import NeedsSettings, Reading
 from ..tables import MAX_JUDGED_CLASSES, DataError, is_binary
-from .answers import loaded, read_as
-from .inputs import Inputs
-from .parameters import inputs_among
+from .data import Data
+from .loading import read_data
+from .settings import Settings, inputs_among
 
 FIRST_ROWS = 5
 COLUMNS = ("batch", "position", "worker", "item", "label", "gold", "group", "text")
 LONGEST_TEXT = 90  # characters
 
 
-def _first_rows(data: Inputs) -> pd.DataFrame:
+def _first_rows(data: Data) -> pd.DataFrame:
     """Of the crowd labels, with yes and no in the user's words, or else of the items."""
-    rows: pd.DataFrame = data.items
-    if data.judgments is not None and data.reading:
+    rows = data.items
+    if data.judgments is not None:
         rows = data.judgments.drop(columns=[] if data.has_pages else "batch")
         if is_binary(rows["label"]):
             for column in rows.columns.intersection(["label", "gold"]):
@@ -28,16 +28,13 @@ def _first_rows(data: Inputs) -> pd.DataFrame:
     return rows.replace(rf"(?s)^(.{{{LONGEST_TEXT}}}).+", r"\1…", regex=True)
 
 
-def _described(data: Inputs) -> str:
-    if data.simulated:
-        return markup.paragraph("With no file, the notebooks run on the simulated example.")
+def _described(data: Data) -> str:
     if data.items is None:
         return data._repr_html_()
-    html = loaded(data.rows, data.items)._repr_html_()
-    if data.reading:
-        html += markup.paragraph(read_as(data.reading))
-    html += markup.table_html(_first_rows(data), "The first rows, as they are read.")
-    return html + markup.Note(*data.notes(), data.about_scale())._repr_html_()
+    first_rows = markup.table_html(_first_rows(data), "The first rows, as they are read.")
+    return (
+        data.summary()._repr_html_() + first_rows + markup.Note(*data.notes, data.about_scale())._repr_html_()
+    )
 
 
 class Preview:
@@ -78,18 +75,20 @@ class Preview:
         try:
             self._read()
         except NeedsSettings as refusal:
-            # The last three lines give the suggestion, which the panel shows in its own way.
-            self.question = str(refusal).rsplit("\n", 3)[0]
+            self.question = refusal.question
             unset = dict.fromkeys(["layout", "answer", "columns"])  # unless they are suggested again
             self.settings = inputs_among(self.settings | unset | refusal.settings)
             self._read()
 
     def _read(self) -> None:
-        data = Inputs(self.settings)
-        if not data.simulated and data.reading:
-            self.reading = data.reading
+        settings = Settings.of(self.settings)
+        if not settings.source:
+            self.html = markup.paragraph("With no file, the notebooks run on the simulated example.")
+            return
+        data = read_data(settings)
+        self.reading = data.reading or self.reading
         self.html = _described(data)
         n_classes = len(self.reading.classes)
-        if n_classes > MAX_JUDGED_CLASSES and not data.scale and "positive" not in self.settings:
+        if n_classes > MAX_JUDGED_CLASSES and not (data.is_rated or settings.positive):
             said = f"That column has {n_classes:,} different values. Choose the workers' answer."
             self.html = markup.paragraph("", lead=said) + self.html

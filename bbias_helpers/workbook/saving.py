@@ -9,9 +9,9 @@ from filelock import FileLock
 from IPython.display import Latex
 
 from ..markup import Link, Note
-from ..plots.chart import FORMATS, Chart
 from ..reading.writing import write_csv, write_whole
-from .inputs import Inputs
+from .data import Data, described
+from .settings import Input
 
 DRAFT = ".unfinished"  # the `output_dir` of `bbias run`, within the folder that its results then move to
 
@@ -35,22 +35,30 @@ def write_table(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> Link
     return Link(path.as_posix())
 
 
-def save(data: Inputs, **results: Any) -> Saved | None:
+def save(data: Data, **results: Any) -> Saved | None:
     """Save tables as CSV, notes as text and figures as PNG, SVG and PDF, if `output_dir` is set.
 
     Parameters
     ----------
-    data : Inputs
+    data : Data
         From `load`.
     **results
         By the file's name: a table, note, figure or IPython `Latex`, or a tuple of them. A skipped or empty
         one gets no file.
+
+    Returns
+    -------
+    list of str or None
+        The files, which the report links to.
     """
-    if not (folder := data.given.get("output_dir")):
+    from ..plots.chart import FORMATS, Chart  # slow to import
+
+    folder = data.settings.output_dir
+    if not folder:
         return None
     saved = Saved()
     for name, result in results.items():
-        stem = f"{data.given['number']}_{name}"
+        stem = f"{data.settings.number}_{name}"
         for one in result if isinstance(result, tuple) else [result]:
             if isinstance(one, Chart):
                 for kind in FORMATS:
@@ -68,38 +76,53 @@ def save(data: Inputs, **results: Any) -> Saved | None:
     return saved or None
 
 
-def home(data: Inputs, part: str = "tables") -> Path:
+def home(data: Data, part: str = "tables") -> Path:
     """The folder in which the user fills in sheets and corrects labels, or the "history" that goes with it.
 
     Neither is ever in a run's draft.
     """
-    if "output_dir" not in data.given:
+    if not data.settings.output_dir:
         return Path("labels", part.removeprefix("tables"))
-    return Path(str(data.given["output_dir"]).removesuffix(DRAFT), part)
+    return Path(data.settings.output_dir.removesuffix(DRAFT), part)
 
 
-def locked(data: Inputs) -> FileLock:
+def locked(data: Data) -> FileLock:
     """Held by whichever notebook or widget is adding to the checks and corrections in a folder."""
     return FileLock(home(data, "history") / "lock")
 
 
-def place(data: Inputs, path: Path) -> str:
+def place(data: Data, path: Path) -> Link:
     """A file's path, from the report or the notebook."""
-    in_report = "shared_dir" in data.given and path.parent == home(data)
-    return f"tables/{path.name}" if in_report else path.as_posix()
+    in_report = data.settings.shared_dir and path.parent == home(data)
+    return Link(f"tables/{path.name}" if in_report else path.as_posix())
 
 
-def download_path(data: Inputs, name: str, asked: str = "") -> Path:
+def download_path(data: Data, name: str, asked: str = "") -> Path:
     """Under `output_dir`, or else in `labels/`, with a checksum of the input and of what was `asked`."""
-    if folder := data.given.get("output_dir"):
-        return Path(folder, "tables", f"{data.given['number']}_{name}.csv")
+    settings = data.settings
+    if settings.output_dir:
+        return Path(settings.output_dir, "tables", f"{settings.number}_{name}.csv")
     # The checksum keeps apart two files of one name, and two questions in one file.
-    checksum = zlib.crc32((data.description() + asked).encode())
-    return Path("labels", f"{Path(data.name()).stem}_{name}_{checksum:08x}.csv")
+    checksum = zlib.crc32((described(settings.keywords(Input)) + asked).encode())
+    return Path("labels", f"{Path(data.name).stem}_{name}_{checksum:08x}.csv")
 
 
-def download(data: Inputs, name: str, table: Any) -> Link | None:
-    """Save a table to take away, and link to it."""
+def download(data: Data, name: str, table: Any) -> Link | None:
+    """Save a table to take away, even if `output_dir` is not set.
+
+    Parameters
+    ----------
+    data : Data
+        From `load`.
+    name : str
+        Goes into the file's name.
+    table : DataFrame
+
+    Returns
+    -------
+    Link or None
+        To the file. A skipped result gets none.
+    """
     if not isinstance(table, pd.DataFrame) or table.columns.empty:
         return None
     return write_table(table, download_path(data, name), data.stamp)

@@ -1,6 +1,5 @@
 """What a notebook adds to the results that it shows: whose data they are, or that they are simulated."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,39 +8,39 @@ from IPython.display import display
 
 from .. import markup
 from ..audit import PageEffects
-from ..experiment import Comparison
-from ..experiment.cases import Pairs
-from ..plots import Chart
+from ..experiment import CasePairs, Comparison
 from ..tables import DataError
-from .inputs import Inputs
+from .data import Data
 
-RESULTS = (pd.DataFrame, pd.Series, Chart, markup.Answer, markup.Overview, PageEffects, Comparison, Pairs)
+RESULTS = (pd.DataFrame, pd.Series, markup.Answer, markup.Overview, PageEffects, Comparison, CasePairs)
 NOT_READ = markup.Note("The input has not been read. Run all cells again from the top.", lead="Not shown.")
+_current: dict[str, Any] = {"data": None}  # what this kernel read last
 
 
 def rendered(result: Any, stamp: str = "", source: str = "") -> dict[str, str]:
     """A result by media type, with a `stamp` such as "simulated data" and the name of its `source`."""
-    if isinstance(result, Chart):
+    if hasattr(type(result), "savefig"):
         return result.stamp(stamp)._repr_mimebundle_()
     mark = f"({stamp.capitalize()}.)" if stamp else ""
     if isinstance(result, pd.DataFrame | pd.Series):
         return {"text/html": markup.table_html(result, mark), "text/plain": markup.table_text(result, mark)}
-    about = f"This is for {source}. {mark}".strip() if source and not isinstance(result, Pairs) else mark
+    about = f"This is for {source}. {mark}".strip() if source else mark
     if isinstance(result, markup.Answer):
-        result, about = markup.Answer(result.lead, *result.paragraphs, about, link=result.link), ""
-    about = about if isinstance(result, RESULTS) else ""
+        result = markup.Answer(result.lead, *result.sentences, about)
+    if isinstance(result, markup.Note | markup.Link):
+        about = ""
     return {
         "text/html": result._repr_html_() + markup.paragraph(about),
         "text/plain": f"{result!r}\n{about}".strip(),
     }
 
 
-def _shown(data: Inputs | None, result: Any) -> tuple[dict[str, str], dict[str, Any]]:
-    """A result by media type, and its metadata."""
+def _shown(result: Any) -> dict[str, str]:
+    data = _current["data"]
     if data is None:
-        return rendered(NOT_READ), {}
-    marks = {"bbias": {"overview": True}} if isinstance(result, markup.Overview) else {}
-    return rendered(result, data.stamp, "" if data.simulated else data.name()), marks
+        return rendered(NOT_READ)
+    is_named_elsewhere = data.simulated or data.settings.shared_dir  # as it is at the top of the report
+    return rendered(result, data.stamp, "" if is_named_elsewhere else data.name)
 
 
 def bring_into_view(place: str = "center") -> None:
@@ -65,9 +64,13 @@ def _show_a_stop(run: Any) -> None:
         bring_into_view()
 
 
-def describe(data: Inputs | None) -> None:
+def describe(data: Data | None) -> None:
     """Have IPython mark results as being for `data`. With None it shows none, since they would be stale."""
-    if shell := get_ipython():
+    _current["data"] = data
+    shell = get_ipython()
+    if shell:
         shell.events.register("post_run_cell", _show_a_stop)
+        formatter = shell.display_formatter.mimebundle_formatter
+        formatter.for_type("bbias_helpers.plots.chart.Chart", _shown)  # by name, as it is slow to import
         for kind in RESULTS:
-            shell.display_formatter.mimebundle_formatter.for_type(kind, partial(_shown, data))
+            formatter.for_type(kind, _shown)

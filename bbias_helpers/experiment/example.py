@@ -6,8 +6,8 @@ import pandas as pd
 from ..paper.designs import paired_batches, random_batches
 from ..simulation.crowd import SimulatedCrowd
 
-PAIRS, RANDOM_BATCHES = 100, 400  # pairs at each threshold
-STRENGTH = 2.0  # of the crowd's page effect
+PAIRS = 100  # at each threshold
+RANDOM_BATCHES = 400
 
 
 def example_judgments(items: pd.DataFrame, crowd: SimulatedCrowd, k: int, seed: int) -> pd.DataFrame:

@@ -1,21 +1,17 @@
-"""A model's trial of page sizes, and its labels, in words."""
+"""A trial of page sizes, in words."""
 
 import numpy as np
 import pandas as pd
 
-from ..llm import SizeTrial, StagedTrial
-from ..llm.budget import Prices, money
-from ..llm.losses import against_gold
-from ..llm.pages import failures_in_words
-from ..llm.size_trial import OF_ONE_CLASS
-from ..markup import Answer, Skipped
-from ..tables import count, has
-from .checking import Checking
-from .model_labels import YOU
+from ..markup import Answer
+from .budget import Prices, money
+from .size_trial import OF_ONE_CLASS, SizeTrial
 
 
 def own_noise(trial: SizeTrial) -> str:
-    if (changed := trial.changed_alone).empty:
+    """How often the model changes its answer to the very same prompt."""
+    changed = trial.changed_alone
+    if changed.empty:
         return ""
     return f"Asked twice about single items, the model changed {changed.sum():,} of {len(changed):,} answers."
 
@@ -42,7 +38,7 @@ def _loss(trial: SizeTrial, loss: float) -> str:
     return f"{amount} {'more' if loss >= 0 else 'fewer'} {'wrong' if gold else 'changed'} labels in 100"
 
 
-def _as_a_judge(measures: pd.Series | dict[str, float], n: int) -> str:
+def as_a_judge(measures: pd.Series | dict[str, float], n: int) -> str:
     rank, bias = measures["rank_correlation"], measures["mean_bias"]
     ranked = f"{rank:z.2f}" if np.isfinite(rank) else "undefined (all scores are alike)"
     return (
@@ -94,31 +90,24 @@ def _left_open(trial: SizeTrial, accepted_loss: float, items: pd.DataFrame) -> l
     return said
 
 
-def size_answer(
-    trial: SizeTrial,
-    accepted_loss: float,
-    items: pd.DataFrame,
-    prices: Prices | None,
-    *others: str,
-    link: str = "",
-) -> Answer:
-    """The advice for all the `items`, followed by the `others`."""
+def size_answer(trial: SizeTrial, accepted_loss: float, items: pd.DataFrame, prices: Prices | None) -> Answer:
+    """The advice for all the `items`."""
     advice, table = trial.advice(accepted_loss), trial.verdicts(accepted_loss)
     best, smallest = table.loc[advice.size, advice.votes], _plan(trial.smallest, 1)
     measured, lead, said = trial.table.loc[advice.size, advice.votes], f"Use {_plan(*advice[:2])}.", []
     if advice.size > trial.smallest:
         saved = 1 - best["tokens"] / table["tokens"][trial.smallest, 1]
-        said.append(f"Against {smallest}, this plan gave {_loss(trial, best['loss'])}.")
         said.append(
-            f"With 90% confidence the loss is at most {_amount(trial, best['at_most'])}, and you accept "
-            f"{accepted_loss:g}. The plan saves {saved:.0%} of the tokens."
+            f"Compared with {smallest}, this plan saves {saved:.0%} of the tokens and gave "
+            f"{_loss(trial, best['loss'])}. Allowing for chance, it loses at most "
+            f"{_amount(trial, best['at_most'])} (90% sure), which is within your limit of {accepted_loss:g}."
         )
     elif advice.unsettled:
         lead = f"The trial is too small to tell. For now, use {smallest}."
     if trial.measure == "errors":
         error = trial.table["error"][trial.smallest, 1]
         said.append(
-            _as_a_judge(measured, int(measured["items"]))
+            as_a_judge(measured, int(measured["items"]))
             if trial.rated
             else f"With {smallest}, {error:.1f} labels in 100 are wrong."
         )
@@ -138,71 +127,4 @@ def size_answer(
             "Without gold, a change for the better counts as a loss too, so larger pages may do better than "
             "they seem. Labels of your own on a few hundred items would show that."
         )
-    return Answer(lead, *said, *others, link=link)
-
-
-def about_the_trial(staged: StagedTrial) -> str:
-    """How large the trial is, or why there is none."""
-    if not staged.skipped:
-        return f"The trial takes up to {len(staged.sample):,} of the {len(staged.items):,} items."
-    if staged.least_cost <= staged.most_saved:
-        return (
-            "The trial is skipped, as it was when this job began. To run it all the same, set `trial_items`."
-        )
-    cost, saved = (
-        money(one) if staged.prices else f"{one:,.0f} tokens"
-        for one in (staged.least_cost, staged.most_saved)
-    )
-    return (
-        f"The trial is skipped: it would cost at least {cost}, and larger pages could save at most {saved} "
-        f"on {count(len(staged.items), 'item')}. To run it all the same, set `trial_items`."
-    )
-
-
-def about_failures(staged: StagedTrial) -> list[str]:
-    """Which of the trial's pages gave no labels, and how to ask about those again."""
-    said = failures_in_words(staged.pages)
-    if said and not staged.cut_short:
-        said.append("The trial went on without those pages. To ask about them again, set `retry_failed`.")
-    return said
-
-
-def answer(staged: StagedTrial, *others: str, link: str = "") -> Answer:
-    """The advice, or why the trial gives none, followed by the `others`."""
-    if staged.cut_short:
-        lacking = staged.model.notes(staged.pages)
-        return Answer("The trial was cut short, so it gives no advice.", *lacking, *others, link=link)
-    if not staged.result:
-        return Answer(f"Use {_plan(staged.sizes[0], 1)}.", about_the_trial(staged), *others, link=link)
-    return size_answer(staged.result, staged.accepted_loss, staged.items, staged.prices, *others, link=link)
-
-
-def is_finished(staged: StagedTrial) -> bool:
-    """Whether no page of the model's last task waits for another run."""
-    return not staged.model.pages["status"].isin(["not asked", "no reply"]).any()
-
-
-def about_labels(
-    staged: StagedTrial, labels: pd.DataFrame | Skipped, notes: list[str], checks: Checking | None
-) -> str:
-    """How many items have `labels`, the model's `notes` on the rest, and what is known of their quality."""
-    if isinstance(labels, Skipped):
-        return (
-            "" if staged.cut_short else "To label the file and get a sheet that measures it, set `label_all`."
-        )
-    said = [f"{labels['label'].count():,} of {len(labels):,} items are now labelled.", *notes]
-    if blank := len(labels) - len(staged.items):
-        said.append(f"The text is blank on {count(blank, 'item')}.")
-    all_own = "labelled_by" in labels and not (labels["labelled_by"].dropna() != YOU).any()
-    if "model_label" in labels:
-        own = labels["label"][labels["labelled_by"] == YOU]
-        said.append(f"Your own {len(own):,} are kept in `label`, and the model's are all in `model_label`.")
-        both = staged.items.set_index("item").filter(["gold"]).assign(label=labels["model_label"]).dropna()
-        if has(both, "gold") and (all_own or not (staged.result and staged.result.measure == "errors")):
-            agrees = f"The model agrees with {(both['label'] == both['gold']).sum():,} of {len(both):,}."
-            said.append(agrees if staged.model.levels is None else _as_a_judge(against_gold(both), len(both)))
-    if checks and (checks.has_checks or not all_own):  # or else the sheet would measure only the user
-        said.append(checks.quality("Then run notebook 09, with `labels_file` set to these labels."))
-    elif not all_own:
-        said.append("Finish the labelling before you check the labels: the sheet is drawn then.")
-    return " ".join(said)
+    return Answer(lead, *said)

@@ -1,5 +1,7 @@
 """A notebook's check sample: where its sheet is, what has been checked, and what that measures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -7,27 +9,36 @@ from typing import Any
 import pandas as pd
 
 from ..estimates.answer_coding import in_todays_words
-from ..estimates.estimate import measure
+from ..estimates.estimate import estimate
 from ..estimates.label_set import LabelSet
 from ..estimates.sample import check_sample
-from ..markup import Link, Skipped
+from ..estimates.sheet import Sheet, first_design
+from ..labels.scoring import NEARLY_ALL
+from ..markup import Answer, Link, Note
 from ..reading import input_files
-from ..reading.checked import sheet_in
+from ..reading.checked import roles_in, sheet_in
 from ..reading.table import naming
 from ..reading.writing import write_for_excel, write_whole
 from ..tables import DataError, as_names, flags_in, some
-from .estimates_in_words import accuracy_in_words
-from .inputs import Inputs
+from .data import Data
 from .jobs import job_name
 from .saving import Saved, home, locked, place
-from .sheets import Sheet, first_design
 
 USUAL_CHECKS = 200
-NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
+MOST_CHOICES = 30  # that the widget offers
 
 
-class Checking:
+class CheckSheet:
     """The checks of the job that has these `labels`. Its sheet is drawn once, and then only added to.
+
+    Parameters
+    ----------
+    data : Data
+        From `load`.
+    labels : DataFrame
+        By item.
+    number : str, optional
+        Starts the name of a new sheet, in place of the notebook's number.
 
     Attributes
     ----------
@@ -41,18 +52,16 @@ class Checking:
         Whether gold has set nearly all the labels.
     drawn_from : LabelSet or None
         The labels as they were at the draw, if this folder has seen them.
-    about_estimates : list of str
-        The notes of the last `measure`.
     """
 
-    def __init__(self, data: Inputs, labels: pd.DataFrame, number: str) -> None:
+    def __init__(self, data: Data, labels: pd.DataFrame, number: str = "") -> None:
         self.data = data
+        self.settings = settings = data.settings
         self.labels = labels
         self.job = LabelSet(labels)
         self.name = job_name(data)
         self.from_gold = flags_in(self.job.own.table, "from_gold").mean() >= NEARLY_ALL
         self.notes: list[str] = []
-        self.about_estimates: list[str] = []
         self.drawn_from: LabelSet | None = None
         with locked(data):
             sheets = {}
@@ -63,17 +72,18 @@ class Checking:
                 except DataError as fault:
                     self.notes.append(str(fault))
             named = None
-            if "checked_file" in data.given:
-                path = input_files(data.given["checked_file"])[0]
+            if settings.checked_file:
+                path = input_files(settings.checked_file)[0]
                 path = next(filter(path.samefile, sheets), path)
-                rows = sheet_in(data.given["checked_file"], data.roles, data.encoding)
+                roles = {} if data.labels is None else roles_in(settings.columns, settings.answer)
+                rows = sheet_in(settings.checked_file, roles, settings.encoding)
                 named = sheets[path] = Sheet(path, rows, self.job)
             if named and "design" not in named.rows:
                 self.path = path
                 self.copies = {path: named}
             else:
                 self._find_copies(list(sheets.values()), named)
-                self._choose_path(sheets, named, number)
+                self._choose_path(sheets, named, number or settings.number)
                 self._add_rows()
         self.sample = pd.concat([sheet.rows for sheet in self.copies.values()], ignore_index=True)
         # The file to go on in is the fullest one that has every row.
@@ -86,7 +96,7 @@ class Checking:
         A sheet with no job's name has that of another copy of its draw. Failing that, it counts if the
         user has named it, or if it was drawn from these labels.
         """
-        if named and "against" in self.data.given:  # the user's word that both answer one question
+        if named and self.settings.against:  # the user's word that both answer one question
             self.name = named.job_name or self.name
         sheets = [sheet for sheet in sheets if sheet.draw]
         owners = {sheet.draw.strata: sheet.job_name for sheet in sheets if sheet.job_name}
@@ -113,9 +123,9 @@ class Checking:
 
     def _add_rows(self) -> None:
         """Draw the sample or more of it, and give our CSV any rows and columns that it lacks."""
-        n_checks = self.data.given.get("n_checks", 0)
+        n_checks = self.settings.n_checks or 0
         copies = [sheet.rows for sheet in self.copies.values()]
-        rows = pd.concat(copies or [check_sample(self.labels, n_checks or USUAL_CHECKS, self.data.seed)])
+        rows = pd.concat(copies or [check_sample(self.labels, n_checks or USUAL_CHECKS, self.settings.seed)])
         rows = rows.drop_duplicates("design")
         draw = first_design(rows)
         record = home(self.data, "history") / f"v1-{draw.labels:08x}{draw.strata:08x}.parquet"
@@ -140,52 +150,69 @@ class Checking:
 
     def saved(self) -> Saved | Link:
         """The sheet, as a link."""
-        return Saved([self.place]) if self.place.startswith("tables/") else Link(self.place)
+        return Saved([str(self.place)]) if self.place.startswith("tables/") else self.place
 
     @property
     def has_checks(self) -> bool:
-        return any(sheet.n_checks for sheet in self.copies.values())
+        """Whether any row has been checked."""
+        return as_names(self.sample["gold"]).notna().any()
 
-    def measure(self, **options: Any) -> pd.DataFrame | Skipped:
-        """The estimates, once there are checks. `options` go to `estimate`."""
-        if as_names(self.sample["gold"]).isna().all():
-            lead = "Quality is not yet measured. To measure it,"
-            if self.from_gold:
-                lead = "Your gold has set nearly all of these labels. To measure the gold itself,"
-            unread = self.fullest.written_in
-            ignored = f" Only `gold` is read, and not {some(unread)}." if unread else ""
-            n_items = self.sample["item"].nunique()
-            return Skipped(
-                f"{lead} fill in `gold` with {self.job.choices()} for the {n_items:,} random items in "
-                f"{self.place}.{ignored}"
-            )
+    @contextmanager
+    def opened(self) -> Iterator[pd.DataFrame]:
+        """The sample for `estimate`, with the checks in today's words. An error within names the sheet."""
         with naming(" and ".join(place(self.data, path) for path in sorted(self.copies))):
-            gold = in_todays_words(
-                as_names(self.sample["gold"]), self.job, self.data.classes, self.drawn_from
-            )
-            table, self.about_estimates, self.since_the_draw = measure(
-                self.labels,
-                self.sample.assign(gold=gold),
-                random=self.data.given.get("checked_at_random", False),
-                scale=self.data.given.get("scale"),
-                relabelled=bool(self.drawn_from) or self.job.unaided is not None,
-                drawn_from=self.drawn_from and self.drawn_from.table,
-                **options,
-            )
-        return table
+            gold = as_names(self.sample["gold"])
+            yield self.sample.assign(gold=in_todays_words(gold, self.job, self.data.classes, self.drawn_from))
 
-    def quality(self, then: str) -> str:
-        """For an answer: how good the labels are, or how to find out and what to do `then`."""
+    @property
+    def history(self) -> dict[str, Any]:
+        """The keywords that tell `estimate` how the sheet was drawn, and from which labels."""
+        return {
+            "random": bool(self.settings.checked_at_random),
+            "scale": self.settings.scale,
+            "relabelled": bool(self.drawn_from) or self.job.unaided is not None,
+            "drawn_from": self.drawn_from and self.drawn_from.table,
+        }
+
+    def summary(self) -> Answer:
+        """How good the checks show the labels to be."""
+        if not self.has_checks:
+            if self.from_gold:
+                return Answer("Your gold has set nearly all of these labels.", *self.notes)
+            return Answer(
+                "Quality is not yet measured.", "Votes cannot show a mistake that they share.", *self.notes
+            )
         try:
-            found = self.measure()
+            with self.opened() as checks:
+                found = estimate(self.labels, checks, **self.history)
         except DataError as refusal:
-            return f"Quality is not yet measured. {refusal}"
-        if isinstance(found, Skipped):
-            return " ".join([*found.paragraphs, then, *self.notes])
-        said = [
-            accuracy_in_words(found),
-            self.since_the_draw,
-            *self.notes,
-            "Notebook 09 has the rest.",
-        ]
-        return " ".join(filter(None, said))
+            return Answer("Quality is not yet measured.", str(refusal))
+        return Answer("Quality.", found.about_accuracy(), found.since_the_draw, *self.notes)
+
+    def next_step(self) -> Answer | None:
+        """How to fill in the sheet, unless that has begun."""
+        if self.has_checks:
+            return None
+        unread = self.fullest.written_in
+        return Answer(
+            "Check your gold, if you doubt it." if self.from_gold else "Measure the labels.",
+            f"Only the column `gold` is read, and not {some(unread)}." if unread else "",
+            f"Write {self.job.choices()} in the column `gold`",
+            f"for the {self.sample['item'].nunique():,} random items in",
+            self.place,
+            "and then run again.",
+        )
+
+    def widget(self) -> Any:
+        """A page on which to check the items one by one, if the sheet is one that it can write."""
+        from ..campaign.labelling_page import LabellingPage  # slow to import
+        from .check_desk import CheckDesk
+
+        classes = self.job.names()
+        if self.job.numbers is not None:
+            classes = sorted(self.job.levels.tolist() or classes, key=float)
+        if "design" not in self.sample or len(classes) > MOST_CHOICES:
+            return Note(
+                f"The widget takes a sheet that we drew, and up to {MOST_CHOICES} answers. Use {self.place}."
+            )
+        return LabellingPage(CheckDesk(self, self.settings.question or "What is the right label?", classes))

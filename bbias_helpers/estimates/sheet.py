@@ -1,19 +1,37 @@
 """One file of a check sample, and what it says of itself: its job, its draw, and what has been written."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..estimates.design import Design
-from ..estimates.label_set import LabelSet
 from ..reading.checked import table_in
 from ..tables import DataError, among, as_names, places
 from ..tables.corrections import as_issued
-from .jobs import how_to_take_over, same_texts
+from .design import Design
+from .label_set import LabelSet
 
 SURE = 0.1  # the doubt below which a label does not depend on the release that made it
+
+
+def how_to_take_over(names: Iterable[str]) -> str:
+    """What to say of a file that holds the work of the jobs with these `names`."""
+    return (
+        f"It is for another job, {' or '.join(map(repr, names))}. If this run asks the same question "
+        "about the same items, set `job_name` to that name."
+    )
+
+
+def same_texts(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
+    """For each row, whether its `item` has the same `text` among the `labels`, or lacks a text in either.
+
+    Only plain letters and digits are compared, since a spreadsheet may have garbled the rest.
+    """
+    texts = pd.DataFrame({"then": rows.get("text"), "now": rows["item"].map(labels.get("text", {}))})
+    texts = texts.astype("str").fillna("").replace("[^A-Za-z0-9]", "", regex=True)
+    return (texts["then"] == texts["now"]) | (texts == "").any(axis=1)
 
 
 def first_design(rows: pd.DataFrame) -> Any:

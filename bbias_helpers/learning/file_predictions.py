@@ -1,16 +1,16 @@
-"""`bbias predict`: label the rows of a file with a saved classifier."""
+"""Label the rows of a file with a saved classifier, as `bbias predict` does."""
 
-from argparse import Namespace
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
 
-from ..learning.classifier import Classifier
 from ..reading import input_files, read_features
 from ..reading.items import rows_in
 from ..reading.table import naming
 from ..reading.writing import write_csv
 from ..tables import DataError, count
+from .classifier import Classifier
 
 NEGATIVE = r"-(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,3})?"
 
@@ -43,28 +43,37 @@ def _beside(cells: pd.DataFrame, ours: pd.DataFrame) -> tuple[pd.DataFrame, list
     return cells.apply(_with_numbers).rename(columns=renamed).join(ours), notes
 
 
-def predict(options: Namespace) -> None:
-    sources = [options.classifier, *input_files([*filter(None, [options.items, options.features])])]
-    if options.out.resolve() in [path.resolve() for path in sources]:
-        raise DataError(f"Writing to {options.out} would overwrite an input. Choose another --out.")
-    classifier = Classifier.load(options.classifier, embedding=options.embedding)
-    if options.threshold is not None:
-        if len(classifier.classes_) > 2:
-            raise DataError(f"--threshold takes two classes, not {len(classifier.classes_)}. Leave it out.")
-        classifier.threshold = options.threshold
-    cells, (rows, _, notes, *_) = rows_in(
-        options.items, options.columns, not options.features, options.encoding
-    )
-    with naming(options.items):
-        features = read_features(options.features, encoding=options.encoding) if options.features else None
-        predicted = _predicted(classifier, rows, features)
-    table, renamed = _beside(cells, rows.join(predicted))
-    write_csv(table, options.out)
+def predict_file(
+    classifier: Path,
+    items: str,
+    out: Path,
+    columns: str | None,
+    encoding: str | None,
+    features: str | None,
+    threshold: float | None,
+    embedding: str | None,
+) -> list[str]:
+    """Write the file of `items` to `out` with a prediction beside each row. Returns what to say."""
+    sources = [classifier, *input_files([*filter(None, [items, features])])]
+    if out.resolve() in [path.resolve() for path in sources]:
+        raise DataError(f"Writing to {out} would overwrite an input. Choose another --out.")
+    model = Classifier.load(classifier, embedding=embedding)
+    if threshold is not None:
+        if len(model.classes_) > 2:
+            raise DataError(f"--threshold takes two classes, not {len(model.classes_)}. Leave it out.")
+        model.threshold = threshold
+    cells, listed = rows_in(items, columns, not features, encoding)
+    with naming(items):
+        numbers = read_features(features, encoding=encoding) if features else None
+        predicted = _predicted(model, listed.table, numbers)
+    table, renamed = _beside(cells, listed.table.join(predicted))
+    write_csv(table, out)
 
     names = predicted["class"] if "class" in predicted else predicted["label"].map(repr)
     *others, last = [f"{n:,} {name}" for name, n in names.value_counts().items()]
     tally = f"{', '.join(others)} and {last}" if others else last
-    print(*notes, *renamed, f"Labelled {count(len(predicted), 'item')}: {tally}.", sep="\n")
-    if not options.features and (blank := rows["text"].fillna("").eq("").sum()):
-        print(f"Items with no text, whose labels mean nothing: {blank:,}.")
-    print(f"Predictions: {options.out.resolve()}")
+    said = [*listed.notes, *renamed, f"Labelled {count(len(predicted), 'item')}: {tally}."]
+    n_blank = 0 if features else listed.table["text"].fillna("").eq("").sum()
+    if n_blank:
+        said.append(f"Items with no text, whose labels mean nothing: {n_blank:,}.")
+    return [*said, f"Predictions: {out.resolve()}"]

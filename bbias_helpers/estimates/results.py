@@ -1,0 +1,113 @@
+"""What a check sample measured, as a table that can say what it means."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..markup import Answer
+from ..tables import ResultTable, count
+
+MOST_CLASSES = 4  # that the summary tells of
+TOTALS = ["share", "mean"]
+IN_POINTS = ["mean", "error", "error_gain"]  # of a rating scale. The other quantities are shares
+SENTENCES = {
+    "share": "The share of {class!r} is {estimate:.1f}% (95% interval {low:.1f} to {high:.1f}).",
+    "mean": "The mean is {estimate:.2f} (95% interval {low:.2f} to {high:.2f}).",
+    "accuracy": "{estimate:.1f}% (95% interval {low:.1f} to {high:.1f}) of the labels are right.",
+    "error": "a score is {estimate:.2f} (95% interval {low:.2f} to {high:.2f}) from the checker's rating, "
+    "on average.",
+    "precision": "Of the items labelled {class!r}, {estimate:.0f}% ({low:.0f} to {high:.0f}) really are: "
+    "this is the precision.",
+    "recall": "The labels find {estimate:.0f}% ({low:.0f} to {high:.0f}) of the true ones: "
+    "this is the recall.",
+    "accuracy_gain": "These labels' accuracy minus that of `against` is {estimate:+z.1f} percentage points "
+    "({low:+z.1f} to {high:+z.1f}).",
+    "error_gain": "The error of `against` minus these labels' is {estimate:+z.2f} "
+    "({low:+z.2f} to {high:+z.2f}).",
+}
+COUNTED = {
+    "share": "Counting the labels gives {counted:.1f}%.",
+    "mean": "The labels' own mean is {counted:.2f}.",
+}
+
+
+def _whole(table: pd.DataFrame, *quantities: str) -> list[dict[str, Any]]:
+    """The rows of these quantities that are for the whole job."""
+    return table[table["quantity"].isin(quantities) & (table["group"] == "")].to_dict("records")
+
+
+def _sentence(row: dict[str, Any]) -> str:
+    if pd.isna(row["estimate"]):
+        return f"No check yet tells the {row['quantity'].replace('_', ' ')}."
+    return SENTENCES[row["quantity"]].format_map(row)
+
+
+class Estimates(ResultTable):
+    """The result of `estimate`.
+
+    Attributes
+    ----------
+    counted : Series
+        For each row of a share or a mean, what the labels alone give.
+    yes : str
+        The user's word for class 1.
+    since_the_draw : str
+        How the labels have changed since the sample was drawn, if they have.
+    checks : DataFrame
+        The checked items, with the `stratum` and the `weight` that a survey analysis needs.
+    """
+
+    _metadata = ("notes", "counted", "yes", "since_the_draw", "checks")
+
+    def _shown(self) -> pd.DataFrame:
+        """With shares in percent, classes in the user's words, and blanks as empty text."""
+        table = self.fillna({"class": "", "group": ""}).replace({"class": {1: self.yes}})
+        table.insert(3, "counted", self.counted)
+        table.loc[~table["quantity"].isin(IN_POINTS), ["counted", "estimate", "low", "high"]] *= 100
+        return table
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """Each class's share in percent, or else the mean rating, beside what `counted` labels give."""
+        table = self._shown()
+        return table[table["quantity"] == ("share" if self["quantity"].eq("share").any() else "mean")]
+
+    @property
+    def quality(self) -> pd.DataFrame:
+        """The rows that say how good the labels are, in percent."""
+        return self._shown().query("quantity not in @TOTALS").drop(columns="counted")
+
+    def about_accuracy(self) -> str:
+        """How good the labels are, in a sentence."""
+        row = _whole(self.quality, "accuracy", "error")[0]
+        return f"Going by {count(row['checked'], 'random check')}, {_sentence(row)}"
+
+    def summary(self) -> Answer:
+        """The commonest classes' shares, the labels' quality, and any comparison, in words."""
+        rows = _whole(self.shares.sort_values("estimate", ascending=False, kind="stable"), *TOTALS)
+        quality = self.quality
+        if len(rows) == 2:
+            rows.reverse()  # the rarer of two is the likelier to be asked about
+        said = []
+        for row in rows[:MOST_CLASSES]:
+            said += [_sentence(row), COUNTED[row["quantity"]].format_map(row)]
+        said.append(self.about_accuracy())
+        if len(rows) <= 2:
+            said += map(
+                _sentence, _whole(quality[quality["class"] == rows[0]["class"]], "precision", "recall")
+            )
+        if self["group"].notna().any():
+            said.append("The tables break these figures down by group.")
+        for gain in _whole(quality, "accuracy_gain", "error_gain"):
+            better = "These labels are better." if gain["low"] > 0 else "The labels in `against` are better."
+            said += [
+                _sentence(gain),
+                "Neither is clearly better." if gain["low"] <= 0 <= gain["high"] else better,
+            ]
+        return Answer(*said, *self.notes)
+
+    def figure(self) -> Any:
+        """The `shares` with their intervals, beside the counted ones."""
+        from .. import plots  # slow to import
+
+        return plots.corrected(self.shares)

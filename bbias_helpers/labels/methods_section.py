@@ -1,0 +1,110 @@
+"""A paragraph for a paper's methods section: what was done to this data, and what was left out."""
+
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from ..markup import Note
+from ..tables import count, is_binary
+from .result import Labels
+
+REFERENCES = {
+    "Dawid and Skene, 1979": "Dawid, A. P. and Skene, A. M. (1979). Maximum likelihood estimation of "
+    "observer error-rates using the EM algorithm. Applied Statistics, 28(1), 20–28.",
+    "Fleiss, 1971": "Fleiss, J. L. (1971). Measuring nominal scale agreement among many raters. "
+    "Psychological Bulletin, 76(5), 378–382.",
+    "Krippendorff, 2019": "Krippendorff, K. (2019). Content Analysis: An Introduction to Its Methodology, "
+    "4th edition. Sage.",
+}
+ADDITIONS = {
+    "features": "A classifier on the items' features gave each item's prior.",
+    "groups": "An item's prior allowed for the labels of the rest of its group.",
+    "page term": "Each answer was corrected for the worker's other answers on its page.",
+    "page model": "Each answer was corrected for the other items on its page, and for its place there.",
+}
+
+
+def _collected(rows: pd.DataFrame, meanings: Any) -> list[str]:
+    status = rows.get("status", pd.Series("kept", rows.index))
+    judgments = rows[status == "kept"]
+    voters = judgments.groupby("item")["worker"].nunique()
+    said = [
+        f"{count(judgments['worker'].nunique(), 'worker')} gave {count(len(judgments), 'judgment')} on "
+        f"{count(len(voters), 'item')}, with a median of {count(voters.median(), 'worker')} an item."
+    ]
+    aside = status[status != "kept"].value_counts()
+    if len(aside):
+        reasons = ", ".join(f"{n:,} {reason}" for reason, n in aside.items())
+        said.append(f"Before that, {aside.sum():,} of the {len(rows):,} rows were set aside ({reasons}).")
+    n_excluded = rows["worker"][status == "left out"].nunique()
+    said.append(f"We excluded {count(n_excluded, 'worker')}." if n_excluded else "We excluded no worker.")
+    if meanings and is_binary(judgments["label"]):
+        said.append("Answers were reduced to two classes: '{1}' against '{0}'.".format(*meanings))
+    return said
+
+
+def _agreed(agreement: Any) -> list[str]:
+    if not isinstance(agreement, pd.DataFrame):
+        return ["Agreement could not be measured, since none of the job's own items had two workers."]
+    cited = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
+    figures = [
+        f"{name} was {estimate:.2f} (95% interval {low:.2f} to {high:.2f}{cited.get(name, '')})"
+        for name, estimate, low, high in agreement.dropna().itertuples()
+    ]
+    said = []
+    if figures:
+        said.append(
+            f"On the {count(agreement.n_items, 'item')} with two or more workers, {', '.join(figures)}."
+        )
+    if agreement.n_tests:
+        said.append(f"These figures leave out {count(agreement.n_tests, 'test question')}.")
+    return said
+
+
+def _aggregated(labels: Labels) -> list[str]:
+    if "raters" in labels.used:
+        said = ["Each item's score is a mean of its ratings, allowing for each rater's bias and noise."]
+    elif "score" in labels:
+        said = ["Each item's score is the mean of its ratings."]
+    elif labels.basis == "majority":
+        said = ["Each item's label is its majority vote, with ties going to the commoner class."]
+    else:
+        said = [
+            "Labels were inferred with a hierarchical model of each worker's confusion matrix (Dawid and "
+            "Skene, 1979), extended to items that are hard for everyone."
+        ]
+        said += [sentence for name, sentence in ADDITIONS.items() if name in labels.used]
+    if labels.blocs:
+        how = "separately in the labels" if labels.basis == "majority" else "once for each source"
+        said.append(
+            f"{sum(map(len, labels.blocs)):,} workers shared their errors, as if from "
+            f"{count(len(labels.blocs), 'source')}. They were counted {how}, and separately in the "
+            "agreement, which they raise."
+        )
+    if labels["from_gold"].any():
+        said.append(f"Gold replaced the result for {count(labels['from_gold'].sum(), 'item')}.")
+    return [*said, f"The software was bbias {version('bbias')}."]
+
+
+def methods_section(judgments: pd.DataFrame, labels: Labels, agreement: Any, meanings: Any = None) -> Note:
+    """A paragraph for a paper on how these labels were made, and then each work that it cites.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+        If they were read with `keep="all"`, the paragraph also tells of the rows that were set aside.
+    labels : DataFrame
+        As `aggregate` returned them.
+    agreement : DataFrame or None
+        As `agreement` returned it.
+    meanings : pair of str, optional
+        What 0 and 1 stand for, if several answers were joined into them.
+
+    Returns
+    -------
+    Note
+        It shows as text.
+    """
+    text = " ".join([*_collected(judgments, meanings), *_agreed(agreement), *_aggregated(labels)])
+    return Note(text, *(reference for cited, reference in REFERENCES.items() if cited in text))

@@ -1,0 +1,58 @@
+"""`aggregate`'s table, which can say what it holds."""
+
+import numpy as np
+
+from ..markup import Answer
+from ..tables import ResultTable, count
+
+MOST_CLASSES = 6  # whose counts the summary gives
+
+
+class Labels(ResultTable):
+    """The result of `aggregate`.
+
+    Attributes
+    ----------
+    basis : {"majority", "model", "calibrated"}
+        Of the probabilities.
+    used : set
+        Of "features", "groups", "page term" and "page model", or for ratings "raters".
+    why_a_vote : str
+        Why the model gave way to a majority vote, if it did.
+    blocs : list of list of str
+        The workers who answer from one source.
+    """
+
+    _metadata = ("notes", "basis", "used", "why_a_vote", "blocs")
+
+    def summary(self, meanings: tuple[str, str] = ("no", "yes")) -> Answer:
+        """The labels of each class, and how they were made. `meanings` are the words for 0 and 1."""
+        n_gold = self["from_gold"].sum()
+        from_gold = f"Your gold sets {n_gold:,} of them." if n_gold else ""
+        if "score" in self:
+            return Answer(f"{count(len(self), 'score')}.", *self._about_scores(), from_gold)
+        counts = self["label"].map(lambda label: meanings[label] if "probability" in self else label)
+        counts = counts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        classes = [f"{name!r} ({n:,})" for name, n in counts[:MOST_CLASSES].items()]
+        if len(counts) > MOST_CLASSES:
+            classes.append(f"others ({counts[MOST_CLASSES:].sum():,})")
+        how = "Each comes from its item's votes, with more weight on the reliable workers."
+        if self.basis == "majority":
+            how = self.why_a_vote or "The labels are a majority vote."
+        return Answer(
+            f"{count(len(self), 'label')}.", f"Items by class: {', '.join(classes)}.", how, from_gold
+        )
+
+    def _about_scores(self) -> list[str]:
+        said = [
+            "The answers are ratings, so use the `score` column, which runs from "
+            f"{self['score'].min():.3g} to {self['score'].max():.3g}."
+        ]
+        if "scale_top" in self:
+            said.append("The groups are on different scales, so compare only scores with one `scale_top`.")
+        half_width = ((self["high"] - self["low"]) / 2)[~self["from_gold"]].median()
+        if np.isfinite(half_width):
+            said.append(
+                f"A typical score is within {half_width:.2g} of what many more such raters would give."
+            )
+        return said

@@ -1,0 +1,346 @@
+"""Every notebook parameter, declared once. Its type says how it is read, and the manual says what it means.
+
+None means that a parameter is not set. The function that takes it then has the default.
+"""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any
+
+from ..campaign.settings import Settings as CampaignSettings
+from ..tables import DataError
+from .parsers import (
+    Choice,
+    Columns,
+    Encoding,
+    Files,
+    Flag,
+    Json,
+    Model,
+    Number,
+    Server,
+    Sizes,
+    Strategies,
+    Text,
+    Values,
+    Whole,
+    ruled,
+)
+
+
+@dataclass
+class Reader:
+    """How to read `judgments_file`: the keywords of `read_judgments`."""
+
+    answer: Text = None
+    positive: Values = None
+    columns: Columns = None
+    layout: Text = None
+    blank: Values = None
+    levels: Values = None
+    sheet: Text = None
+    header: Flag = None
+    missing: Values = None
+    encoding: Encoding = None
+
+
+@dataclass
+class Input(Reader):
+    """The user's files, and what the user knows about them."""
+
+    labels_file: Files = None
+    judgments_file: Files = None
+    gold_file: Files = None
+    items_file: Files = None
+    item_positive: Values = None
+    item_columns: Columns = None
+    features_file: Files = None
+    campaign_dir: Text = None
+    results_file: Files = None
+    scale: Choice = None
+    dealt: Choice = None
+    leave_out: Values = None
+
+
+@dataclass
+class Crowd:
+    """The simulated crowd: keywords of `SimulatedCrowd`."""
+
+    bias: Choice = None
+    bias_strength: Number = None
+    votes: Whole = None
+
+
+@dataclass
+class General:
+    """What every notebook takes besides."""
+
+    k: Annotated[int, ruled] = 5
+    seed: Annotated[int, ruled] = 0
+    n_jobs: Whole = None
+    output_dir: Text = None
+    saved_choice: Text = None
+    shared_dir: Text = None
+
+
+@dataclass
+class Selection:
+    """How batches are chosen: keywords of `compare_strategies`, and of `Campaign`."""
+
+    strategies: Strategies = None
+    rounds: Whole = None
+    n_batches: Whole = None
+    max_per_group: Whole = None
+    pages: Choice = None
+    solver: Choice = None
+    objective: Choice = None
+    utility: Choice = None
+    entropy_weight: Number = None
+    regularization: Number = None
+    pilot_batches: Whole = None
+    n_seeds: Whole = None
+
+
+@dataclass
+class Experiment:
+    """Where strategies are compared."""
+
+    embedding: Text = None
+    example_world: Choice = None
+    study: Choice = None
+    scheduler: Text = None
+
+
+@dataclass
+class Campaigning:
+    """A campaign's own."""
+
+    embedding: Text = None
+    pilot: Choice = None
+    budget: Whole = None
+    check_share: Number = None
+    wanted_precision: Number = None
+    precision_for: Text = None
+    new_items_file: Files = None
+    close_round: Whole = None
+    label_studio_url: Server = None
+
+
+@dataclass
+class ModelOptions:
+    """Keywords of `LanguageModel`."""
+
+    model: Model = None
+    base_url: Server = None
+    api_key_env: Server = None
+    instructions: Text = None
+    prompt: Text = None
+    cache_dir: Text = None
+    max_tokens_total: Whole = None
+    concurrency: Whole = None
+    thinking_tokens: Whole = None
+    reasoning_effort: Text = None
+    json_schema: Flag = None
+    retry_failed: Flag = None
+
+
+@dataclass
+class Asking(ModelOptions):
+    """What a language model is asked, and at what price."""
+
+    question: Text = None
+    classes: Values = None
+    examples_file: Files = None
+    request_fields: Json = None
+    dry_run: Flag = None
+    price: Number = None
+    reply_price: Number = None
+
+
+@dataclass
+class Trial:
+    """Keywords of `PageSizeTrial`."""
+
+    sizes: Sizes = None
+    deals: Whole = None
+    trial_items: Whole = None
+    accepted_loss: Number = None
+
+
+@dataclass
+class Labelling(Trial):
+    """A language model's job."""
+
+    fields: Values = None
+    label_all: Flag = None
+
+
+@dataclass
+class Checks:
+    """The labels, and their check sample."""
+
+    aggregation: Annotated[str, ruled] = "dawid-skene"
+    n_checks: Whole = None
+    checked_file: Files = None
+    job_name: Text = None
+
+
+@dataclass
+class Workers:
+    """How workers are compared."""
+
+    reference: Values = None
+
+
+@dataclass
+class Estimating:
+    """What is estimated from the checks."""
+
+    question: Text = None
+    checked_at_random: Flag = None
+    by: Text = None
+    against: Text = None
+
+
+# The groups that only some notebooks take. In the others, a name such as `model` is an ordinary variable.
+OWN_GROUPS: dict[str, list[type]] = {
+    "01": [],
+    "02": [],
+    "03": [],
+    "04": [Selection, Experiment],
+    "05": [Selection],
+    "06": [Checks, Workers],
+    "07": [Selection, Campaigning, Asking],
+    "08": [Asking, Labelling, Checks],
+    "09": [Checks, Estimating],
+}
+
+
+def names_in(*groups: type) -> list[str]:
+    """The parameters of these groups."""
+    return [parameter.name for group in groups for parameter in fields(group)]
+
+
+@dataclass
+class Parameters(
+    Input, Crowd, General, Selection, Experiment, Campaigning, Asking, Labelling, Checks, Workers, Estimating
+):
+    """All the groups."""
+
+
+TYPES: dict[str, Any] = {parameter.name: parameter.type for parameter in fields(Parameters)}
+INPUTS = names_in(Input)
+FILES = [name for name in TYPES if TYPES[name] is Files]
+# Any one of these turns the example off.
+SOURCES = ("labels_file", "judgments_file", "items_file", "features_file", "campaign_dir")
+ONLY_FOR_CROWD_LABELS = ("layout", "blank", "levels", "sheet", "header", "gold_file", "leave_out")
+DESCRIBING = {
+    "judgments_file": ("answer", "positive", "columns", *ONLY_FOR_CROWD_LABELS),
+    "items_file": ("item_positive", "item_columns"),
+}
+
+
+@dataclass
+class Settings(Parameters):
+    """A notebook's parameters, each as an attribute of its own type.
+
+    Attributes
+    ----------
+    number : str
+        The notebook's, such as "02". It starts the names of saved files.
+    given : dict
+        The parameters that are set.
+    chosen : dict
+        Those of them that come from the choice saved by notebook 01.
+    """
+
+    number: str = ""
+    given: dict[str, Any] = field(default_factory=dict)
+    chosen: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, values: dict[str, Any], number: str = "") -> "Settings":
+        """The settings that the notebook of this `number` takes from these `values`."""
+        given = checked(values, number)
+        return cls(**given, number=number, given=given)
+
+    def changed(self, **values: Any) -> "Settings":
+        """These settings with some others in their place."""
+        return self.of(self.given | values, self.number)
+
+    def keywords(self, *groups: type) -> dict[str, Any]:
+        """The parameters of these groups that are set."""
+        return {name: self.given[name] for name in names_in(*groups) if name in self.given}
+
+    @property
+    def source(self) -> Any:
+        """The main input file or files, or None for the example."""
+        return next((self.given[name] for name in SOURCES if name in self.given), None)
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        """Of a million prompt tokens and of a million reply tokens, if they are given."""
+        if self.price is not None:
+            return self.price, self.price if self.reply_price is None else self.reply_price
+        if self.reply_price is not None:
+            raise DataError("`reply_price` needs `price`, which is that of a million prompt tokens.")
+        return None
+
+    @property
+    def trial(self) -> dict[str, Any]:
+        """The keywords of `PageSizeTrial`."""
+        return self.keywords(Trial) | {"prices": self.prices, "seed": self.seed}
+
+    @property
+    def campaign(self) -> dict[str, Any]:
+        """The keywords of `Campaign`. What is not set keeps its stored value."""
+        keywords = {name: self.given.get(name) for name in names_in(CampaignSettings)}
+        strategy, *others = self.strategies or [None]
+        if not others and ":" not in str(strategy):
+            return keywords | {"strategy": strategy}
+        if self.source:
+            raise DataError("A campaign follows one strategy. Set `strategies` to one name, such as MU.")
+        return keywords
+
+
+def taken_by(number: str) -> list[str]:
+    """The parameters that the notebook of this number reads. One that is not ours reads them all."""
+    return names_in(Input, Crowd, General, *OWN_GROUPS.get(number, [Parameters]))
+
+
+def inputs_among(given: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are set, and that name or describe an input."""
+    return {name: value for name, value in given.items() if name in INPUTS and value not in (None, "")}
+
+
+def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:
+    """`own` are the names that a user's edited notebook declares besides ours."""
+    known = [*TYPES, *own]
+    for name in names:
+        if name not in known:
+            nearest = difflib.get_close_matches(str(name), known, n=1, cutoff=0)[0]
+            raise DataError(f"There is no parameter {name!r}. The nearest is {nearest!r}.")
+
+
+def checked(values: dict[str, Any], number: str = "") -> dict[str, Any]:
+    """The notebook's parameters that `values` sets, each as its own type. An empty text sets none."""
+    given = {}
+    for name in taken_by(number):
+        value = values.get(name)
+        if value is None or value == "":
+            continue
+        try:
+            given[name] = TYPES[name].__metadata__[0](name, value)
+        except DataError as error:
+            shown = "" if TYPES[name] is Server else f"Parameter `{name}` is {value!r}. "
+            raise DataError(f"{shown}{error}") from None
+    for file, describing in DESCRIBING.items():
+        for name in describing:
+            fits_labels = "labels_file" in given and name not in ONLY_FOR_CROWD_LABELS
+            if name in given and not (fits_labels or file in given or "campaign_dir" in given):
+                raise DataError(
+                    f"`{name}` describes `{file}`, which is not set. Crowd labels take `answer`, "
+                    "`positive`, `columns` and `gold_file`; items take `item_positive` and `item_columns`."
+                )
+    return given
