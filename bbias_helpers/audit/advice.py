@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..tables import count
 from .estimate import Estimate
 from .job import Job
 from .remedies import Remedy
@@ -10,7 +9,6 @@ from .trial import Trial
 from .wording import TOPICS, listed
 
 WORTHWHILE = 3  # labels per 1,000
-FEWEST_ITEMS = 300  # to show that a loss is smaller than that
 NO_CHANGE = "Change nothing about the pages: all five effects were tested, and none showed."
 NO_REMEDY = "No remedy is known to help here. The notes on each effect say what would make it testable."
 SEVERAL_VOTES = "Take several votes an item, since one worker's answers to a page are not independent."
@@ -34,7 +32,7 @@ BY_A_CAMPAIGN = "A campaign does that, across groups, with `pages` set to redeal
 
 def advised(remedies: dict[str, Remedy]) -> list[str]:
     """The changes that are not known to be worth too little, the most valuable first."""
-    gains = {name: one.gain for name, one in remedies.items() if name not in ("fewer votes", "fixed pages")}
+    gains = {name: one.gain for name, one in remedies.items() if name != "fixed pages"}
     if gains.get("reshuffle across groups", 0) < max(gains.get("reshuffle", 0), 0) + WORTHWHILE:
         gains.pop("reshuffle across groups", None)
     return sorted(
@@ -43,11 +41,8 @@ def advised(remedies: dict[str, Remedy]) -> list[str]:
 
 
 def _outcome(remedy: Remedy, price: str) -> str:
-    basis = "replayed from your answers" if remedy.replayed else "simulated from your answers and gold"
     change = f"about {abs(remedy.gain):.0f} {'fewer' if remedy.gain > 0 else 'more'}"
-    if -1.5 < remedy.gain < WORTHWHILE:
-        change = "hardly any more"
-    return f"{change} wrong labels in 1,000, {price} ({basis})."
+    return f"{change} wrong labels in 1,000, {price} (simulated from your answers and gold)."
 
 
 def _change(name: str, remedy: Remedy) -> str:
@@ -56,16 +51,6 @@ def _change(name: str, remedy: Remedy) -> str:
         action = "Show items alone" if remedy.number == 1 else f"Use pages of at most {remedy.number} items"
         price = f"for the same votes on {remedy.pages:,} more pages"
     return f"{action}." if np.isnan(remedy.gain) else f"{action}: {_outcome(remedy, price)}"
-
-
-def _votes(job: Job, remedy: Remedy) -> str:
-    """Whether to buy fewer votes next time."""
-    outcome = _outcome(remedy, f"to save {-remedy.votes:,} votes")
-    if remedy.gain <= -WORTHWHILE:
-        return f"Do not buy fewer votes. With only {count(remedy.number, 'vote')} an item, expect {outcome}"
-    if job.item.max() < FEWEST_ITEMS:
-        return ""
-    return f"Next time, {count(remedy.number, 'vote')} an item would do: {outcome}"
 
 
 def _same_layout(shown: dict[str, Estimate], remedies: dict[str, Remedy]) -> str:
@@ -132,6 +117,4 @@ def advice(
         said.insert(0 if urgent else len(said), _trial(trial, job.item.max() + 1, urgent=urgent))
     if job.size.max() == 1:
         said.insert(0, RECORD_PAGES)
-    if "fewer votes" in remedies:
-        said.append(_votes(job, remedies["fewer votes"]))
     return [sentence for sentence in said if sentence] or [NO_REMEDY]

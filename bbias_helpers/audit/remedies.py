@@ -9,19 +9,16 @@ import numpy as np
 from .estimate import Estimate
 from .harm import share_of
 from .job import Job
-from .replica import Draw, Replica, Term, majority
+from .replica import Draw, Replica, Term
 
 N_DRAWS = 60
-MORE = 2  # votes taken away at a time, which keeps an odd number odd
 ORDER = ("previous", "position")
 
 
 class Remedy(NamedTuple):
     gain: float  # fewer wrong labels per 1,000, or NaN without gold
-    votes: int = 0  # more votes for a job of this size
     pages: int = 0  # more pages
-    replayed: bool = False  # from the job's own answers and gold, rather than from its replica
-    number: int = 0  # that it names: a page size, of items, or of votes an item
+    number: int = 0  # the page size that it names
 
 
 def _mean(replicas: list[Replica], gain: Callable[[Draw], float], rng: np.random.Generator) -> float:
@@ -64,26 +61,6 @@ def _smaller_pages(replicas: list[Replica], size: Estimate, rng: np.random.Gener
     return {"smaller pages": Remedy(_relaid(replicas, capped, rng), pages=pages, number=best)}
 
 
-def _fewer(votes: np.ndarray) -> np.ndarray:
-    """About half as many, and odd if they were."""
-    return np.where(votes > MORE, votes - MORE * np.maximum(votes // 4, 1), votes)
-
-
-def _fewer_votes(replicas: list[Replica], rng: np.random.Generator) -> Remedy:
-    """Replay the job with some of each item's votes left out at random."""
-
-    def gain(draw: Draw) -> float:
-        votes = draw.replica.votes
-        yeses = np.bincount(draw.replica.item, draw.replica.yes).astype(int)
-        left = rng.hypergeometric(yeses, votes - yeses, _fewer(votes))
-        return draw.wrong_among(majority(yeses, votes)) - draw.wrong_among(majority(left, _fewer(votes)))
-
-    job = replicas[0].job
-    votes = np.bincount(job.item)
-    usual = int(np.quantile(_fewer(votes), 0.5, method="lower"))
-    return Remedy(_mean(replicas, gain, rng), int((_fewer(votes) - votes).sum()), 0, True, usual)
-
-
 def _kept_fixed(replica: Replica, term: Term) -> Term:
     """Every vote on an item with the exposure of its first."""
     first = np.unique(replica.item, return_index=True)[1][replica.item]
@@ -113,6 +90,4 @@ def remedies(
         found["fixed pages"] = Remedy(_relaid(replicas, _kept_fixed, rng))
     if "size" in shown and shown["size"].slope.value > 0:
         found |= _smaller_pages(replicas, shown["size"], rng)
-    if votes > MORE and replicas:
-        found["fewer votes"] = _fewer_votes(replicas, rng)
     return found

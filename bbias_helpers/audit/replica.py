@@ -122,11 +122,8 @@ class Draw:
     logit: np.ndarray
     luck: np.ndarray
 
-    def wrong_among(self, labels: np.ndarray) -> float:
-        """Wrong labels per 1,000."""
-        return 1000 * float(np.mean(np.abs(labels - self.replica.gold)))
-
     def wrong(self, terms: list[Term], rng: np.random.Generator) -> float:
-        """The same, for new answers under these effects."""
+        """Wrong labels per 1,000, for new answers under these effects."""
         yes = self.luck < self.replica.chances(self.logit, terms, rng)
-        return self.wrong_among(majority(np.bincount(self.replica.item, yes), self.replica.votes))
+        labels = majority(np.bincount(self.replica.item, yes), self.replica.votes)
+        return 1000 * float(np.mean(np.abs(labels - self.replica.gold)))

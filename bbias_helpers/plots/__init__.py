@@ -4,6 +4,7 @@ Given a result that was skipped or has no rows, it draws nothing and returns Non
 """
 
 from .audit import effects, profile
+from .buying import cost_and_error
 from .chart import Chart, row
 from .estimates import corrected
 from .jobs import calibration, page_sizes, pages, quality, raters, threshold, votes_by_round, workers

@@ -1,0 +1,344 @@
+"""What to buy: replay a job's own votes under plans that take fewer of them."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from ..intervals import margin
+from ..markup import Answer
+from ..reading.frames import reshaped
+from ..tables import DataError, count
+from ..tables.ratings import as_numbers, as_ratings, could_be_codes, is_rated, is_share
+from .aggregation import aggregate
+from .scoring import FEWEST_GOLD, rating_scores
+
+NUMBERS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50)  # of votes an item, at which the labels are fitted anew
+MOST_REPLAYED = 100_000  # votes. A larger job is replayed on a random sample of its items
+LEAD = 2  # votes
+DOUBT = 0.1  # an item with more doubt is worth another vote
+WIDTH = 0.33  # the same for the width of a score's interval, as a share of the scale
+NEAR = 0.1  # two scores count as the same if they are within this share of the scale
+GIVEN_UP = 0.2  # the recommended plan may change this many labels for each that a single vote changes
+COSTLY = 2 / 3  # if the usual limit on doubt takes more of the votes than this, a looser one is tried
+BY_CALL = {
+    "correlation": "the scores' correlation with the gold",
+    "wrong": "the share of wrong labels",
+    "changed": "the share that changes",
+}
+
+
+def _span(scores: pd.DataFrame) -> Any:
+    """The length of each item's scale, in `aggregate`'s table of ratings."""
+    levels = scores.filter(regex="^p_").columns.str[2:].astype(float)
+    return scores.get("scale_top", levels.max()) - levels.min()
+
+
+def unsureness(labels: pd.DataFrame) -> pd.Series:
+    """From 0 to 1: the `doubt`, or for ratings the width of the score's interval as a share of the scale."""
+    if "score" not in labels:
+        return labels["doubt"]
+    return ((labels["high"] - labels["low"]) / _span(labels)).fillna(1)
+
+
+def ask_again(labels: pd.DataFrame, limit: float | None = None) -> pd.DataFrame:
+    """The items that are worth another vote, the least sure first. This needs no plan.
+
+    Parameters
+    ----------
+    labels : DataFrame
+        `aggregate`'s table. Labels that came from gold, or that the user has corrected, are left out.
+    limit : float, optional
+        The `unsureness` above which an item is listed. By default it is 0.1, or 0.33 for ratings.
+
+    Returns
+    -------
+    DataFrame
+        By item: `label`, `doubt` (or `score`, `low` and `high`), `votes`, and any `class` and `text`.
+    """
+    is_score = "score" in labels
+    if limit is None:
+        limit = WIDTH if is_score else DOUBT
+    unsure = unsureness(labels).round(4)
+    is_lone = (labels["votes"] == 1) & (unsure == 0)  # a majority vote never doubts a single vote
+    is_known = labels["from_gold"] | tables.corrections(labels)[1]
+    listed = unsure[((unsure > limit) | is_lone) & ~is_known].sort_values(ascending=False, kind="stable")
+    shown = ["score", "low", "high"] if is_score else ["class", "doubt"]
+    return labels.loc[listed.index].filter(["label", *shown, "votes", "text"])
+
+
+def _leads(votes: pd.DataFrame) -> pd.Series:
+    """After each vote in turn, by how many votes its item's commonest answer leads the next commonest."""
+    tally = votes.groupby(["item", "label"]).cumcount() + 1
+    is_catching_up = votes.assign(tally=tally).duplicated(["item", "tally"])  # another answer got there first
+    first = tally.groupby(votes["item"]).cummax()
+    second = tally.where(is_catching_up, 0).groupby(votes["item"]).cummax()
+    return first - second
+
+
+def _interval(share: Any, n_items: int) -> tuple[Any, Any]:
+    """Agresti and Coull's 95% interval for a share of the items."""
+    middle = (share * n_items + 2) / (n_items + 4)
+    half_width = margin(middle * (1 - middle) / (n_items + 4), np.inf)
+    return np.clip(middle - half_width, 0, 1), np.clip(middle + half_width, 0, 1)
+
+
+def _class_keys(labels: pd.Series) -> pd.Series:
+    """Classes in one spelling, since votes that lack the class "maybe" give 1 where the others give "yes"."""
+    return labels.map({label: tables.class_key(label) for label in labels.unique()})
+
+
+class Replay:
+    """A job's votes, each item's in the order of purchase. Each plan gives `aggregate`'s table of labels."""
+
+    def __init__(self, judgments: pd.DataFrame, scale: str) -> None:
+        without_gold = judgments.filter(["batch", "worker", "item", "label", "group"])
+        self.votes = without_gold.sort_values("item", kind="stable")
+        self.scale = scale
+        self.turn = self.votes.groupby("item").cumcount().to_numpy()
+        self.most = int(self.votes["item"].value_counts().median())  # that a plan buys for one item
+        self.numbers = [number for number in NUMBERS if number < self.most] + [self.most]
+        self._fitted: dict[bytes, pd.DataFrame] = {}
+        self.final = self.buy(np.inf)
+
+    def buy(self, allowed: Any) -> pd.DataFrame:
+        """The labels from the first `allowed` votes of each item. Plans with the same votes share one fit."""
+        bought = self.turn < allowed
+        key = bought.tobytes()
+        if key not in self._fitted:
+            self._fitted[key] = aggregate(self.votes[bought], scale=self.scale)
+        return self._fitted[key]
+
+    def until_lead(self) -> pd.DataFrame:
+        stops = np.where(_leads(self.votes) >= LEAD, self.turn + 1, np.inf)
+        first_stop = pd.Series(stops, self.votes["item"]).groupby("item").transform("min")
+        return self.buy(np.minimum(first_stop.to_numpy(), self.most))
+
+    def while_in_doubt(self, limit: float) -> pd.DataFrame:
+        allowed = 2
+        for more in np.diff(self.numbers[1:]):
+            in_doubt = self.buy(allowed)["doubt"] > limit
+            allowed += more * np.repeat(in_doubt.to_numpy(), self.final["votes"])
+        return self.buy(allowed)
+
+    def share_unlike(self, labels: pd.DataFrame, other: pd.Series) -> float:
+        """The share of the `other` labels or scores, by item, from which these differ."""
+        if self.scale == "rating":
+            distance = (labels["score"] - other).abs() / _span(self.final)
+            return (distance[other.index].round(9) > NEAR).mean()
+        return (_class_keys(labels["label"]).reindex(other.index) != _class_keys(other)).mean()
+
+    def changed(self, labels: pd.DataFrame) -> float:
+        return self.share_unlike(labels, self.final["score" if self.scale == "rating" else "label"])
+
+
+def _limits(replay: Replay, tolerated: float) -> list[float]:
+    """The limits on doubt to replay. Each takes several fits, so a second is tried only if it is needed."""
+    labels = replay.while_in_doubt(DOUBT)
+    if replay.changed(labels) > tolerated:
+        return [DOUBT, DOUBT / 2]
+    if labels["votes"].sum() > COSTLY * len(replay.votes):
+        return [DOUBT, DOUBT * 2]
+    return [DOUBT]
+
+
+def _replayed(replay: Replay, *, is_repeats: bool) -> pd.DataFrame:
+    """A row for each plan that applies, with its `labels`. The two that take all the votes come first."""
+    tolerated = GIVEN_UP * replay.changed(replay.buy(1))
+    majority = aggregate(replay.votes, scale=replay.scale, method="majority")
+    rows: list[tuple] = [
+        ("all votes", "fixed", None, replay.final),
+        ("all votes, majority", "majority", None, majority),
+    ]
+    for number in replay.numbers:
+        if number <= replay.turn.max():
+            rows.append((count(number, "vote"), "fixed", number, replay.buy(number)))
+    if replay.scale == "classes" and replay.most > 2:
+        start = f"2 to {replay.most} votes, stopping when"
+        rows.append((f"{start} one answer leads by {LEAD}", "lead", LEAD, replay.until_lead()))
+        # The model counts a worker's repeats as one vote, so they never settle its doubt.
+        for limit in [] if is_repeats else _limits(replay, tolerated):
+            rows.append((f"{start} doubt is {limit} or less", "doubt", limit, replay.while_in_doubt(limit)))
+    plans = pd.DataFrame(rows, columns=["plan", "kind", "setting", "labels"])
+    plans["votes"] = [labels["votes"].mean() for labels in plans["labels"]]
+    plans["changed"] = plans["labels"].map(replay.changed)
+    plans["recommended"] = plans.index == plans["votes"][plans["changed"] <= tolerated].idxmin()
+    return plans
+
+
+class BuyingPlans(tables.ResultTable):
+    """What `buying_plans` returns."""
+
+    _metadata: ClassVar[list[str]] = ["notes", "judgments", "scale", "n_items", "n_gold", "is_repeats"]
+
+    def summary(self) -> Answer:
+        """The recommended plan, what it saves, and what it costs in labels."""
+        (named,) = self[self["recommended"]].itertuples()
+        things = "of the scores by over a tenth of the scale" if self.scale == "rating" else "of the labels"
+        replayed = f"Replayed on {count(self.n_items, 'item')} of this job,"
+        if named.plan == "all votes":
+            advice = "Keep buying as many votes as you do."
+            cost = f"{replayed} each cheaper plan changes {self['changed'][2:].min():.1%} or more {things}."
+        else:
+            advice = f"For each item, buy {named.plan}."
+            saved = 1 - named.votes / self["votes"].max()
+            _, at_most = _interval(named.changed, self.n_items)
+            cost = (
+                f"{replayed} this plan saves {saved:.0%} of the votes, and changes {named.changed:.1%} "
+                f"{things} (at most {at_most:.1%})."
+            )
+        return Answer(advice, cost, self._by_call() if self.is_repeats else self._by_gold(named))
+
+    def _by_gold(self, named: Any) -> str:
+        if not self.n_gold:
+            return ""
+        baseline = "a plain mean" if self.scale == "rating" else "a majority vote"
+        return (
+            f"Of the {count(self.n_gold, 'item')} with gold, the plan gets {named.wrong:.1%} wrong, while "
+            f"all the votes get {self['wrong'][0]:.1%} wrong, or {self['wrong'][1]:.1%} by {baseline}."
+        )
+
+    def _by_call(self) -> str:
+        """What each further call to a model gains, by the best measure that the job has."""
+        measure = self.filter(BY_CALL).columns[0]
+        calls = self[self["kind"] == "fixed"].sort_values("votes")
+        figures = calls[measure].map("{:.3f}".format) + " with " + calls["plan"]
+        return f"As the same worker or model is asked again, {BY_CALL[measure]} is {', '.join(figures)}."
+
+    def figure(self) -> Any:
+        """Each plan's votes against its wrong labels, or without gold against the labels that it changes."""
+        from .. import plots  # slow to import
+
+        return plots.cost_and_error(self)
+
+    def next_round(self, labels: pd.DataFrame | None = None, limit: float | None = None) -> pd.DataFrame:
+        """The items of the job as it stands that the recommended plan would ask about again.
+
+        An item is listed even if it has as many votes as the replay could buy. If the advice is to keep all
+        the votes, the usual `limit` decides.
+
+        Parameters
+        ----------
+        labels : DataFrame, optional
+            `aggregate`'s table for the job. Labels that came from gold, or that you corrected, are left out.
+        limit : float, optional
+            List the items with more doubt than this, whatever the plan. The usual limit is 0.1. For ratings
+            it is the width of the score's interval as a share of the scale, and the usual limit is 0.33.
+
+        Returns
+        -------
+        DataFrame
+            By item, the least sure first: `label`, `doubt` (or `score`, `low` and `high`), `votes`, and any
+            `class` and `text`.
+        """
+        if labels is None:
+            labels = aggregate(self.judgments, scale=self.scale)
+        if self.scale == "classes":
+            labels = labels.drop(columns="score", errors="ignore")
+        (named,) = self[self["recommended"]].itertuples()
+        if limit is not None or named.plan == "all votes":
+            return ask_again(labels, limit)
+        if named.kind == "doubt":
+            return ask_again(labels, named.setting)
+        reached = labels["votes"]
+        if named.kind == "lead":
+            reached = _leads(self.judgments).groupby(self.judgments["item"]).last()
+        every_item = ask_again(labels, -1)
+        return every_item[tables.among(every_item.index, reached.index[reached < named.setting])]
+
+
+def _canonical(judgments: pd.DataFrame, scale: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
+    """The judgments in canonical form, and whether to replay them as "classes" or as a "rating"."""
+    if not is_rated(judgments, scale):
+        return tables.as_judgments(judgments), scale or "classes"
+    table = as_ratings(judgments)
+    ratings = as_numbers(table["label"])
+    if "gold" in table and is_share(table["gold"].to_numpy(), ratings):
+        notes.append("The gold was not used: it runs from 0 to 1, and the ratings do not.")
+        table = table.drop(columns="gold")
+    if scale or not could_be_codes(ratings) or len(np.unique(ratings)) > tables.MAX_CLASSES:
+        return table, "rating"
+    notes.append("The numbers are replayed as classes. If you use their `score`, set `scale` to rating.")
+    return table.round({"gold": 0}), "classes"
+
+
+def _shuffled_sample(judgments: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """In a random order. Of a large job, a random sample of the items, each with all its votes."""
+    rng = np.random.default_rng(seed)
+    shuffled = judgments.take(rng.permutation(len(judgments)))
+    item = tables.codes(shuffled, "item")
+    n_items = item.max() + 1
+    is_drawn = rng.permutation(n_items) < n_items * MOST_REPLAYED / len(judgments)
+    return shuffled[is_drawn[item]]
+
+
+def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int = 0) -> BuyingPlans:
+    """How many votes to buy for an item next time, from a replay of this job's own votes.
+
+    Each item's votes are put in a random order, and each plan buys from the front: a fixed number, until one
+    answer leads, or while `aggregate` is in doubt. A plan's labels come from `aggregate`, which sees only the
+    votes that the plan has bought, and no gold. Test questions are left out.
+
+    The recommended plan is the cheapest that changes at most a fifth as many labels as a single vote does.
+    Gold only scores the plans, and takes no part in that choice.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+        Most items need two or more votes. These may be one model's answers in several calls.
+    scale : {"classes", "rating"}, optional
+        Ratings are replayed under fixed numbers only, and a score counts as changed or wrong if it is off by
+        more than a tenth of the scale. By default the answers tell, and up to 20 whole numbers are classes.
+    seed : int
+        For the order of the votes, and the sample of items from a job of over 100,000 votes.
+
+    Returns
+    -------
+    BuyingPlans
+        A DataFrame with a row for each `plan`: its `kind` and `setting`, `votes` (the mean for an item),
+        `changed` (the share of labels that differ from those of all the votes) and `recommended`. Gold adds
+        the share `wrong` with its 95% interval (`low`, `high`), and for ratings a `correlation`. Shares run
+        from 0 to 1. It also has `summary()`, `figure()`, `next_round()` and `notes`.
+    """
+    judgments, notes = reshaped(judgments)
+    table, scale = _canonical(judgments, scale, notes)
+    own = tables.own_items(table)
+    n_votes = own["item"].value_counts()
+    if not n_votes.median() >= 2:
+        raise DataError(
+            "Plans are replayed from the job's own votes, so most items need two or more, apart from test "
+            "questions. Collect five votes each for a few hundred random items, and give those."
+        )
+    if len(own) < len(table):
+        notes.append(f"The {count(len(table) - len(own), 'vote')} on test questions took no part.")
+    if n_votes.nunique() > 1:
+        notes.append(
+            f"Items have from {n_votes.min()} to {n_votes.max()} votes, and a plan cannot buy more than an "
+            "item has. If your job gave more votes to disputed items, the plans look better than they are."
+        )
+    if len(own) > MOST_REPLAYED:
+        notes.append(
+            f"The plans were replayed on a random sample of the items, with about {MOST_REPLAYED:,} votes. "
+            "In the whole job the model knows each worker better."
+        )
+    sample = _shuffled_sample(own, seed)
+    is_repeats = sample.groupby("item")["worker"].nunique().median() < 2
+    replay = Replay(sample, scale)
+    plans = _replayed(replay, is_repeats=is_repeats)
+    labels = plans.pop("labels")
+    gold = tables.gold_of(sample)
+    if len(gold):
+        plans["wrong"] = [replay.share_unlike(one, gold) for one in labels]
+        plans["low"], plans["high"] = _interval(plans["wrong"], len(gold))
+    if scale == "rating" and len(gold) >= FEWEST_GOLD and gold.nunique() > 1:
+        plans["correlation"] = rating_scores(labels.to_dict(), gold).squeeze()
+    return BuyingPlans(
+        plans,
+        notes,
+        judgments=table,
+        scale=scale,
+        n_items=len(replay.final),
+        n_gold=len(gold),
+        is_repeats=is_repeats,
+    )
