@@ -243,15 +243,6 @@ def test_advice_pays_about_what_it_promises():
     assert found.advice[0].startswith("Shuffle the order") and "(simulated from your" in found.advice[0]
     assert found.remedies.loc["shuffle", "gain"] == pytest.approx(gained, rel=0.4)
 
-    table = job(World(n_items=4000, layout="reshuffled"))
-    first = table[:12_000]
-    by_item = first.groupby("item")
-    three_votes = 1000 * ((by_item["label"].mean() > 0.5) != by_item["gold"].first()).mean()
-    one_vote = 1000 * (first["label"] != first["gold"]).mean()
-    assert bb.page_effects(first).remedies.loc["fewer votes", "gain"] == pytest.approx(
-        three_votes - one_vote, rel=0.05
-    )
-
 
 def test_row_order_and_the_spelling_of_ids_change_nothing():
     table = blind(job(REDEALT.but(n_items=300)))

@@ -2,7 +2,6 @@
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from .chart import BLUE, GREEN, GREY, ORANGE, drawn, error_bars, row
 
@@ -23,11 +22,14 @@ def cost_and_error(plans: pd.DataFrame, ax: Axes | None = None) -> Axes:
     measure = "wrong" if has_gold else "changed"
     for kind, rows in plans.sort_values("votes").groupby("kind"):
         name, style, colour = KINDS[str(kind)]
-        bars = error_bars(rows, "wrong") if has_gold else None
-        ax.errorbar(rows["votes"], rows[measure], bars, fmt=style, color=colour, elinewidth=0.7, label=name)
+        percent = 100 * rows[measure]
+        bars = 100 * error_bars(rows, "wrong") if has_gold else None
+        ax.errorbar(rows["votes"], percent, bars, fmt=style, color=colour, elinewidth=0.7, label=name)
     named = plans[plans["recommended"]]
-    ax.scatter(named["votes"], named[measure], 130, "none", edgecolors="black", label="recommended")
-    ax.set(xlabel="votes an item", ylabel="wrong labels, with 95% interval" if has_gold else "labels changed")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.scatter(named["votes"], 100 * named[measure], 130, "none", edgecolors="black", label="recommended")
+    ax.set(
+        xlabel="votes an item",
+        ylabel="labels wrong (%), with 95% interval" if has_gold else "labels changed (%)",
+    )
     ax.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
