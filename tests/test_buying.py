@@ -212,13 +212,28 @@ def test_the_next_round_of_a_doubt_plan_leaves_out_gold_and_corrections():
     labels.loc[second, "label"] = 1 - labels.loc[second, "label"]
     labels["class"] = labels["label"].map({0: "ham", 1: "spam"})
     doubt = labels["doubt"].drop([first, second])
+    least_doubt = np.minimum(doubt, bb.aggregate(judgments)["doubt"][doubt.index])
 
     listed = plans.next_round(labels)
-    assert set(listed.index) == set(doubt.index[doubt > named(plans)["setting"]])
+    assert set(listed.index) == set(doubt.index[least_doubt > named(plans)["setting"]])
     assert listed["doubt"].round(4).is_monotonic_decreasing
     assert list(listed.reset_index()) == ["item", "label", "class", "doubt", "votes", "text"]
     assert set(plans.next_round(labels, limit=0.3).index) == set(doubt.index[doubt > 0.3])
     assert first not in plans.next_round(labels, limit=-1).index
+
+
+def test_gold_that_raises_the_doubt_does_not_lengthen_the_next_round():
+    judgments = crowd(crowd="one coin")
+    noisy_gold = (judgments["gold"] ^ (judgments["item"] % 3 == 0)).where(judgments["item"] < 100)
+    plans = bb.buying_plans(judgments.assign(gold=noisy_gold))
+    blind = bb.buying_plans(judgments.drop(columns="gold"))
+    assert len(plans.next_round(limit=named(plans)["setting"])) == 200
+    assert set(plans.next_round().index) == {item for item in blind.next_round().index if int(item) >= 100}
+
+
+def test_a_few_items_cannot_show_that_fewer_votes_would_do():
+    judgments = crowd(items=20)
+    assert named(bb.buying_plans(judgments.assign(label=judgments["gold"])))["plan"] == "all votes"
 
 
 def test_the_next_round_of_a_lead_plan_is_the_close_votes():

@@ -114,6 +114,8 @@ class PageEffects:
 
     @cached_property
     def _remedies(self) -> dict[str, Remedy]:
+        if not self._shown:
+            return {}
         return remedies(
             self._job, self._replicas(self._shown), self._shown, np.random.default_rng([self._seed, 2])
         )

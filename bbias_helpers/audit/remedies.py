@@ -70,7 +70,7 @@ def _kept_fixed(replica: Replica, term: Term) -> Term:
 def remedies(
     job: Job, replicas: list[Replica], shown: dict[str, Estimate], rng: np.random.Generator
 ) -> dict[str, Remedy]:
-    """Those that apply to this job, whether or not they help. `shown` are the effects that it has.
+    """Those that apply to this job, whether or not they help. `shown` are its effects, at least one.
 
     Without `replicas`, which take gold, they have no gain.
     """
@@ -86,7 +86,7 @@ def remedies(
     if "context" in shown and votes > 1 and job.group.any() and replicas:
         mixing = _reshuffling(["context", *fixed], np.zeros_like(job.group), rng)
         found["reshuffle across groups"] = Remedy(_relaid(replicas, mixing, rng))
-    if shown and not fixed and votes > 1 and "size" not in shown and replicas:
+    if not fixed and votes > 1 and "size" not in shown and replicas:
         found["fixed pages"] = Remedy(_relaid(replicas, _kept_fixed, rng))
     if "size" in shown and shown["size"].slope.value > 0:
         found |= _smaller_pages(replicas, shown["size"], rng)

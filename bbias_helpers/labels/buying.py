@@ -14,14 +14,17 @@ from ..tables.ratings import as_numbers, as_ratings, could_be_codes, is_rated, i
 from .aggregation import aggregate
 from .scoring import FEWEST_GOLD, rating_scores
 
+SEEN = ["batch", "worker", "item", "label", "group"]  # the columns that a plan may see
 NUMBERS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50)  # of votes an item, at which the labels are fitted anew
 MOST_REPLAYED = 100_000  # votes. A larger job is replayed on a random sample of its items
+FEWEST_ITEMS = 50  # for a cheaper plan to be recommended
 LEAD = 2  # votes
 DOUBT = 0.1  # an item with more doubt is worth another vote
 WIDTH = 0.33  # the same for the width of a score's interval, as a share of the scale
 NEAR = 0.1  # two scores count as the same if they are within this share of the scale
 GIVEN_UP = 0.2  # the recommended plan may change this many labels for each that a single vote changes
 COSTLY = 2 / 3  # if the usual limit on doubt takes more of the votes than this, a looser one is tried
+KEEP = "Keep buying as many votes as you do."
 BY_CALL = {
     "correlation": "the scores' correlation with the gold",
     "wrong": "the share of wrong labels",
@@ -93,8 +96,7 @@ class Replay:
     """A job's votes, each item's in the order of purchase. Each plan gives `aggregate`'s table of labels."""
 
     def __init__(self, judgments: pd.DataFrame, scale: str) -> None:
-        without_gold = judgments.filter(["batch", "worker", "item", "label", "group"])
-        self.votes = without_gold.sort_values("item", kind="stable")
+        self.votes = judgments.filter(SEEN).sort_values("item", kind="stable")
         self.scale = scale
         self.turn = self.votes.groupby("item").cumcount().to_numpy()
         self.most = int(self.votes["item"].value_counts().median())  # that a plan buys for one item
@@ -163,7 +165,8 @@ def _replayed(replay: Replay, *, is_repeats: bool) -> pd.DataFrame:
     plans = pd.DataFrame(rows, columns=["plan", "kind", "setting", "labels"])
     plans["votes"] = [labels["votes"].mean() for labels in plans["labels"]]
     plans["changed"] = plans["labels"].map(replay.changed)
-    plans["recommended"] = plans.index == plans["votes"][plans["changed"] <= tolerated].idxmin()
+    cheapest = plans["votes"][plans["changed"] <= tolerated].idxmin()
+    plans["recommended"] = plans.index == (cheapest if len(replay.final) >= FEWEST_ITEMS else 0)
     return plans
 
 
@@ -174,11 +177,15 @@ class BuyingPlans(tables.ResultTable):
 
     def summary(self) -> Answer:
         """The recommended plan, what it saves, and what it costs in labels."""
+        if self.n_items < FEWEST_ITEMS:
+            return Answer(
+                KEEP, f"It takes {FEWEST_ITEMS} items to judge a plan, and this job has {self.n_items}."
+            )
         (named,) = self[self["recommended"]].itertuples()
         things = "of the scores by over a tenth of the scale" if self.scale == "rating" else "of the labels"
         replayed = f"Replayed on {count(self.n_items, 'item')} of this job,"
         if named.plan == "all votes":
-            advice = "Keep buying as many votes as you do."
+            advice = KEEP
             cost = f"{replayed} each cheaper plan changes {self['changed'][2:].min():.1%} or more {things}."
         else:
             advice = f"For each item, buy {named.plan}."
@@ -215,8 +222,8 @@ class BuyingPlans(tables.ResultTable):
     def next_round(self, labels: pd.DataFrame | None = None, limit: float | None = None) -> pd.DataFrame:
         """The items of the job as it stands that the recommended plan would ask about again.
 
-        An item is listed even if it has as many votes as the replay could buy. If the advice is to keep all
-        the votes, the usual `limit` decides.
+        The plan picks by the votes alone, as in the replay, but with no cap on an item's votes. If the advice
+        is to keep all the votes, the usual `limit` decides.
 
         Parameters
         ----------
@@ -239,13 +246,16 @@ class BuyingPlans(tables.ResultTable):
         (named,) = self[self["recommended"]].itertuples()
         if limit is not None or named.plan == "all votes":
             return ask_again(labels, limit)
+        votes = tables.own_items(self.judgments).filter(SEEN)
         if named.kind == "doubt":
-            return ask_again(labels, named.setting)
-        reached = labels["votes"]
-        if named.kind == "lead":
-            reached = _leads(self.judgments).groupby(self.judgments["item"]).last()
-        every_item = ask_again(labels, -1)
-        return every_item[tables.among(every_item.index, reached.index[reached < named.setting])]
+            # Gold can raise the doubt in `labels`, which would list more items than the replay bought for.
+            is_wanted = aggregate(votes, scale=self.scale)["doubt"] > named.setting
+        elif named.kind == "lead":
+            is_wanted = _leads(votes).groupby(votes["item"]).last() < named.setting
+        else:
+            is_wanted = votes["item"].value_counts() < named.setting
+        listed = ask_again(labels, named.setting if named.kind == "doubt" else -1)
+        return listed[tables.among(listed.index, is_wanted.index[is_wanted])]
 
 
 def _canonical(judgments: pd.DataFrame, scale: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
@@ -281,7 +291,7 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
     votes that the plan has bought, and no gold. Test questions are left out.
 
     The recommended plan is the cheapest that changes at most a fifth as many labels as a single vote does.
-    Gold only scores the plans, and takes no part in that choice.
+    Gold only scores the plans, and takes no part in that choice. With under 50 items, it is "all votes".
 
     Parameters
     ----------
