@@ -54,7 +54,7 @@ def write_book():
 
 
 def labels_read():
-    return load(settings("06"), "labels").judgments["label"].tolist()
+    return load(settings("06")).judgments["label"].tolist()
 
 
 def test_the_panel_holds_the_readers_own_suggestion_and_saves_it_only_once_it_is_confirmed():
@@ -81,7 +81,7 @@ def test_each_role_has_a_control_and_the_answer_reaches_later_notebooks_and_runs
     control(chooser, "Text column").value = "remark"
     control(chooser, "Group column").value = "forum"
     chooser.confirm.click()
-    judgments = load(settings("06"), "labels").judgments
+    judgments = load(settings("06")).judgments
     sheet = team_sheet()
     expected = sheet.melt(["ref", "remark", "forum", "expert"]).replace({"spam": 1, "ok": 0})
     found = judgments[["item", "text", "group", "gold", "worker", "label"]]
@@ -115,7 +115,7 @@ def test_a_column_with_one_of_our_names_can_be_left_out_and_taken_back():
     chooser = new_chooser()
     upload(chooser, "long.csv", b"worker,item,label,gold\nw1,a,1,1\nw2,a,0,1\n")
     control(chooser, "Gold column").value = "(none)"
-    assert "gold" not in load(settings("06"), "labels").judgments
+    assert "gold" not in load(settings("06")).judgments
     control(chooser, "Gold column").value = ""
     assert saved() == {"judgments_file": "uploads/long.csv"}
 

@@ -12,7 +12,8 @@ import bbias_helpers as bb
 from bbias_helpers.audit.answers import ranks
 from bbias_helpers.experiment import sweeps
 from bbias_helpers.paper import logistic
-from bbias_helpers.workbook.inputs import Inputs
+
+from .notebook_steps import data_of
 
 RNG = np.random.default_rng(0)
 
@@ -21,7 +22,7 @@ def test_gold_in_another_letter_case_is_the_same_class(tmp_path):
     judgments = pd.DataFrame({"worker": "w", "item": ["a", "b"], "label": ["spam", "ham"]})
     judgments.to_csv(tmp_path / "j.csv", index=False)
     (tmp_path / "i.csv").write_text("item,gold\na,Spam\nb,HAM\nc,Ham\n")
-    data = Inputs({"judgments_file": tmp_path / "j.csv", "items_file": tmp_path / "i.csv"})
+    data = data_of({"judgments_file": tmp_path / "j.csv", "items_file": tmp_path / "i.csv"})
     assert data.judgments["gold"].tolist() == ["spam", "ham"] and data.items["gold"].nunique() == 2
     assert bb.aggregate(judgments, gold=pd.Series({"a": "Ham"}))["label"].tolist() == ["ham", "ham"]
 

@@ -5,10 +5,10 @@ import pytest
 from statsmodels.stats.weightstats import DescrStatsW
 
 import bbias_helpers as bb
-from bbias_helpers.llm import Prices, StagedTrial, size_trial
+from bbias_helpers.llm import PageSizeTrial, Prices, size_trial
+from bbias_helpers.llm.advice import size_answer
 from bbias_helpers.llm.sending import job_pages, trial_pages, trial_sample
 from bbias_helpers.llm.size_trial import SizeTrial
-from bbias_helpers.workbook import page_sizes
 
 from .benchmarks.batch_size import model_of, texts, trial_of
 
@@ -66,12 +66,12 @@ def test_failed_pages_make_a_size_dear_and_a_size_with_no_usable_reply_is_named(
 
     trial, _ = trial_with(flaky, items, (1, 5, 10, 20))
     assert trial.failures().loc[20, "wrong count"] == 30 and trial.advice(2).size == 5
-    assert "Pages of 20 got too few usable replies" in str(page_sizes.size_answer(trial, 2, items, None))
+    assert "Pages of 20 got too few usable replies" in str(size_answer(trial, 2, items, None))
 
 
 def test_a_small_trial_says_that_it_cannot_tell():
     trial = trial_of("gentle", 1, 40)
-    said = page_sizes.size_answer(trial, 2, texts(40, 1), Prices(250_000, 250_000))
+    said = size_answer(trial, 2, texts(40, 1), Prices(250_000, 250_000))
     lead, text = said.lead, str(said)
     assert lead.startswith("The trial is too small to tell") and "more than you have with gold" in text
     assert f"{10 * trial.table.loc[(1, 1), 'tokens']:,.2f}." in text
@@ -81,7 +81,7 @@ def test_a_page_that_loses_a_rare_class_is_not_advised():
     items = texts(400, 0).assign(gold=lambda table: (table.index < 8).astype(int))
     right = answering(items, lambda *_: False)
     trial, _ = trial_with(lambda page: right(page) if len(page) < 10 else [0] * len(page), items)
-    said = page_sizes.size_answer(trial, 4, items, None)
+    said = size_answer(trial, 4, items, None)
     lead, text = said.lead, str(said)
     assert lead == "Use 5 items to a prompt." and "100.0 more wrong labels in 100 on the 'yes' items" in text
 
@@ -89,7 +89,7 @@ def test_a_page_that_loses_a_rare_class_is_not_advised():
 def test_a_model_no_better_than_a_guess_is_called_so():
     items = texts(40, 0)
     trial, _ = trial_with(answering(items, lambda *_: True), items)
-    assert page_sizes.size_answer(trial, 2, items, None).lead.startswith("Check the question and the gold")
+    assert size_answer(trial, 2, items, None).lead.startswith("Check the question and the gold")
 
 
 def test_a_size_at_which_no_item_got_all_its_votes_has_no_plan_of_votes():
@@ -121,12 +121,12 @@ def test_a_larger_trial_keeps_the_sample_and_the_pages_of_a_smaller_one():
 
 @pytest.mark.slow
 def test_a_clear_answer_ends_the_trial_after_one_block_and_a_lost_size_drops_out():
-    steep = StagedTrial(model_of("steep", items := texts(9000, 0), 0), items).run()
+    steep = PageSizeTrial(model_of("steep", items := texts(9000, 0), 0), items).run()
     assert len(steep.sample) == 1200 and steep.result.n_items == 100 and steep.plan() == (1, 1)
     model = bb.LanguageModel(
         items, question="Is it?", model=answering(items, lambda slot, _: slot > 7), progress=False
     )
-    staged = StagedTrial(model, items).run()
+    staged = PageSizeTrial(model, items).run()
     asked = staged.batches.groupby("size")["item"].nunique()
     assert staged.plan() == (5, 1) and asked[10] == asked[20] == 100 < asked[5] == asked[1] < 1200
 
@@ -136,11 +136,11 @@ def test_a_clear_answer_ends_the_trial_after_one_block_and_a_lost_size_drops_out
 def test_a_trial_costs_no_more_than_it_could_save_or_is_skipped(n):
     model = model_of("none", items := texts(n, 0), 0)
     alone, paged = (model.estimate(job_pages(model, items, size))["tokens"] for size in (1, 20))
-    staged = StagedTrial(model, items)
+    staged = PageSizeTrial(model, items)
     assert staged.skipped == (n == 300) and staged.most_saved == pytest.approx(alone - paged, rel=0.02)
     # The first block's single items go twice.
     assert staged.estimate()["tokens"] - 100 * alone / n <= 1.02 * (alone - paged)
-    assert not StagedTrial(model, items, trial_items=50).skipped
+    assert not PageSizeTrial(model, items, trial_items=50).skipped
 
 
 @pytest.mark.slow
@@ -150,7 +150,7 @@ def test_a_trial_that_was_stored_in_one_block_is_not_bought_again(server):
 
     items = texts(160, 0)
     model()(trial_pages(trial_sample(items, 1000), [1, 5, 10, 20], 3))
-    calls, staged = len(server.requests), StagedTrial(model(), items)
+    calls, staged = len(server.requests), PageSizeTrial(model(), items)
     assert staged.run().result.n_items == 160 and len(server.requests) == calls
 
 

@@ -11,10 +11,9 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
 from bbias_helpers.campaign.desk import pages_for
-from bbias_helpers.workbook import campaigns
-from bbias_helpers.workbook.inputs import Inputs
 
 from .made_up_votes import read_table
+from .notebook_steps import data_of
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 
@@ -430,10 +429,10 @@ def test_files_with_only_texts_are_added_once_each(tmp_path):
     for name, texts in {"first": first, "second": second, "third": [*second, "the last"]}.items():
         pd.DataFrame({"text": texts}).to_csv(tmp_path / f"{name}.csv", index=False)
     given = {"campaign_dir": tmp_path / "c", "items_file": tmp_path / "first.csv"}
-    campaign = Campaign(tmp_path / "c", Inputs(given).items, **SMALL)
+    campaign = Campaign(tmp_path / "c", data_of(given).items, **SMALL)
     sizes = []
     for name in ("second", "second", "first", "third"):
-        campaigns.added(Inputs(given | {"new_items_file": tmp_path / f"{name}.csv"}), campaign)
+        campaign.add_items(data_of(given | {"new_items_file": tmp_path / f"{name}.csv"}).new_items)
         sizes.append(len(campaign.items))
     assert sizes == [34, 34, 34, 35] and len(campaign.advance()) == 35
     assert sorted(campaign.items["text"]) == sorted([*first, *second[:3], "and another", "the last"])

@@ -14,7 +14,6 @@ from bbias_helpers.campaign import Campaign, Quality, checking
 from bbias_helpers.campaign.quality import WORTHWHILE
 from bbias_helpers.campaign.settings import Settings
 from bbias_helpers.learning.near_copies import families
-from bbias_helpers.workbook import campaigns
 
 from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
 
@@ -114,7 +113,7 @@ def test_the_wanted_precision_is_for_the_rarer_class_or_the_one_named(classes, t
             ["batch", "item", "worker", "label"]
         ]
     )
-    assert "taken to be for 'spam'" in str(campaigns.summary(campaign, campaign.advance(), None, None))
+    assert "taken to be for 'spam'" in str(campaign.summary())
     for sought, wanted in {"spam": 0.85, "ham": 0.95}.items():
         campaign = Campaign(
             tmp_path, wanted_precision=wanted, precision_for=None if sought == "spam" else "Ham"
@@ -151,9 +150,9 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
     campaign = Campaign(tmp_path, ITEMS, FEATURES, **SMALL, budget=40)
     for number in (1, 2):
         campaign.take_in(answered(campaign.batches(number)))
-        labels = campaign.advance()
+        campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [24, 12]
-    said = str(campaigns.summary(campaign, labels, None, None))
+    said = f"{campaign.summary()} {campaign.next_step()}"
     assert "budget of 40 votes is used up" in said and "Too early" not in said
     Campaign(tmp_path, budget=100).advance()
     assert campaign.progress()["votes_awaited"].tolist() == [0, 0, 24]
@@ -207,11 +206,11 @@ def test_with_three_classes_the_figures_are_the_saved_classifiers(tmp_path):
     answer_round(campaign, 1, gold)
     predicted = campaign.classifier().predict(items, features).loc[gold.index]
     assert (predicted["p_a"][gold == "a"] > 0.5).mean() < 0.7
-    said = campaigns.by_round(campaign).groupby("class").last()
+    said = campaign.summary().by_round().groupby("class").last()
     for name, score in {"precision": precision_score, "recall": recall_score}.items():
         true = 100 * score(gold, predicted["label"], average=None)
         assert said[name].tolist() == pytest.approx(true, abs=7)
-    assert "no threshold" in campaigns.thresholds(campaign)[0]
+    assert "no threshold" in campaign.summary().about_thresholds()[0]
 
 
 def copied(n_originals, copies, seed=0):

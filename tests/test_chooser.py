@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bbias_helpers.workbook import inputs, load
+from bbias_helpers.workbook import load, loading
 from bbias_helpers.workbook.parameter_file import read_parameters
 
 from . import test_own_data
@@ -55,7 +55,7 @@ def test_the_layout_is_offered_and_reaches_the_notebooks_and_bbias_run(run):
         control(chooser, "Layout").value = "respondents"
         assert "12 workers labelled 3 items" in said(chooser)
         chooser.confirm.click()
-        assert set(load(settings("06"), "labels").judgments["item"]) == {"red", "green", "blue"}
+        assert set(load(settings("06")).judgments["item"]) == {"red", "green", "blue"}
     report = run("01 02 03 04 05 06 -f notebooks/my_data.yml")
     assert "12 workers labelled 3 items" in report and "3 labels." in report
 
@@ -171,7 +171,7 @@ def test_a_bad_file_gets_a_message_now_and_when_the_panel_is_next_opened(content
 
 def test_a_fault_of_the_readers_own_is_shown_and_the_controls_stay(monkeypatch):
     chooser = with_a_file()
-    monkeypatch.setattr(inputs, "judgments_in", lambda *_, **__: {}["gone"])
+    monkeypatch.setattr(loading, "judgments_in", lambda *_, **__: {}["gone"])
     control(chooser, "Layout").value = "wide"
     assert "KeyError: 'gone'" in said(chooser) and control(chooser, "Layout").value == "wide"
 

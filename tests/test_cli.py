@@ -7,7 +7,7 @@ import pytest
 
 from bbias_helpers import cli
 from bbias_helpers.cli import command, notebooks, runner
-from bbias_helpers.workbook import parameters
+from bbias_helpers.workbook import settings
 from bbias_helpers.workbook.parameter_file import read_parameters
 
 from .benchmarks.common import ROOT
@@ -63,7 +63,7 @@ def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeyp
         "judgments_file: j\npositive: [007, no]\nregularization: 1e-3\nrounds: 3\nbias: none\nanswer: null"
     )
     seen = {}
-    monkeypatch.setattr(command, "plan", lambda names, given: seen.update(parameters.checked(given)))
+    monkeypatch.setattr(command, "plan", lambda names, given: seen.update(settings.checked(given)))
     monkeypatch.setattr(runner, "run", lambda planned, out, n_jobs: out)
     assert cli.main(["run", "-f", "p.yml", "-p", "rounds", "4"]) == 0
     assert seen == {
@@ -72,14 +72,13 @@ def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeyp
         "regularization": 0.001,
         "rounds": 4,
         "bias": "none",
-        "answer": None,
     }
 
 
 def test_the_protocol_file_is_the_papers():
     given = read_parameters(ROOT / "data" / "paper_protocol.yml")
-    parameters.refuse_unknown(given)
-    assert parameters.checked(given).items() >= {"rounds": 20, "n_batches": 50, "k": 5, "votes": 5}.items()
+    settings.refuse_unknown(given)
+    assert settings.checked(given).items() >= {"rounds": 20, "n_batches": 50, "k": 5, "votes": 5}.items()
 
 
 def test_init_overwrites_nothing_and_its_copy_is_what_runs(tmp_path, capsys):
@@ -99,7 +98,8 @@ def test_a_notebook_has_known_literal_parameters_and_saved_outputs(path):
     notebook = nbformat.read(path, 4)
     (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     defaults = {node.targets[0].id: ast.literal_eval(node.value) for node in ast.parse(cell.source).body}
-    assert parameters.checked(defaults, parameters.parsers_of(path.name[:2])).keys() == defaults.keys()
+    assert set(defaults) <= set(settings.taken_by(path.name[:2]))
+    assert set(settings.checked(defaults)) == {name for name in defaults if defaults[name] is not None}
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert len(outputs) >= 3 and not [output for output in outputs if output.get("name") == "stderr"]
     assert "widgets" not in notebook.metadata and "papermill" not in notebook.metadata
@@ -107,4 +107,4 @@ def test_a_notebook_has_known_literal_parameters_and_saved_outputs(path):
 
 def test_every_parameter_is_in_the_manual():
     manual = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
-    assert [name for name in parameters.EVERY if f"`{name}`" not in manual] == []
+    assert [name for name in settings.TYPES if f"`{name}`" not in manual] == []

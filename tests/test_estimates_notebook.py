@@ -9,10 +9,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.workbook import estimating
-from bbias_helpers.workbook.inputs import Inputs
 
 from .benchmarks.shapes import Shape, job
+from .notebook_steps import in_09
 from .test_estimates import LABELS, TRUTH
 
 NAMES = {0: "ham", 1: "spam"}
@@ -116,8 +115,7 @@ def test_a_sheet_kept_elsewhere_can_be_added_to_and_work_in_another_column_is_ke
 
 def groups_by(name, rows, **given):
     rows.to_csv("job.csv", index=False)
-    data = Inputs({"judgments_file": "job.csv", "by": name} | given)
-    return estimating.groups(data, estimating.labels_and_checks(data)[0]).dropna().to_dict()
+    return in_09({"judgments_file": "job.csv", "by": name} | given)["groups"].dropna().to_dict()
 
 
 @pytest.mark.parametrize("name", ["Site Name", "status", "page"])

@@ -229,7 +229,7 @@ def test_case_pairs_show_votes_and_flag_single_ones():
         ["", "yes 2/3", "p", "no 3/3", "y"],
         ["▶", "yes 3/3", "x", "no 2/3", "x"],
     ]
-    assert "so it shows nothing" in cases.Pairs(judgments).caution(1)
+    assert "so it shows nothing" in cases.CasePairs(judgments).caution(1)
 
 
 def test_strategy_pairs_have_the_named_strategy_on_the_left():

@@ -8,10 +8,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.workbook import estimating, labelling
-from bbias_helpers.workbook.inputs import Inputs
 
 from .benchmarks.common import ROOT
+from .notebook_steps import data_of, in_09, labels_file, measured
 
 SEEDS = range(3)
 CLASSES = [["ham", "spam"], ["ham", "news", "spam"], ["1", "2", "3", "4", "5"]]
@@ -43,8 +42,8 @@ def shuffled(table, seed):
 def labels_of(votes):
     """Notebook 06's labels file."""
     votes.to_csv("votes.csv", index=False)
-    data = Inputs({"judgments_file": "votes.csv"})
-    return labelling.labels_file(labelling.final_labels(data).labels, data)
+    data = data_of({"judgments_file": "votes.csv"})
+    return labels_file(data)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -69,12 +68,12 @@ def test_checks_still_count_after_the_file_is_sorted_another_way():
     votes = simulated_votes(CLASSES[0])
     given = {"judgments_file": "votes.csv", "n_checks": 40}
     votes.to_csv("votes.csv", index=False)
-    checks = estimating.labels_and_checks(Inputs(given))[1]
+    checks = in_09(given)["checks"]
     truth = simulated_items().set_index("item")["gold"]
     checks.sample.assign(gold=checks.sample["item"].map(truth)).to_csv(checks.path, index=False)
-    before = estimating.labels_and_checks(Inputs(given))[1].measure()
+    before = measured(in_09(given)["checks"])
     shuffled(votes, 0).to_csv("votes.csv", index=False)
-    pd.testing.assert_frame_equal(estimating.labels_and_checks(Inputs(given))[1].measure(), before)
+    pd.testing.assert_frame_equal(measured(in_09(given)["checks"]), before)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -102,7 +101,7 @@ def test_bbias_predict_follows_its_file():
 def test_selection_does_not_depend_on_the_order_of_the_items_file(strategy, seed):
     def selected(items):
         items.to_csv("items.csv", index=False)
-        data = Inputs({"items_file": "items.csv", "item_positive": "spam"})
+        data = data_of({"items_file": "items.csv", "item_positive": "spam"})
         known = data.items.set_index("item")["gold"]
         known = known[known.index.astype(int) <= 20]
         return bb.select_batches(data.items, data.features, known, strategy=strategy, k=3, n_batches=4)

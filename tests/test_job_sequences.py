@@ -22,6 +22,7 @@ from bbias_helpers.reading.checked import sheet_in, table_in
 
 from . import in_process
 from .benchmarks.common import ROOT
+from .notebook_steps import measured
 from .stand_in import completion, refusal, right_answer, texts_of
 
 STEPS = ["run", "change_price", "change_cap", "change_concurrency", "interrupt", "kill", "fail", "fail"]
@@ -258,8 +259,8 @@ def test_nothing_is_lost_or_paid_for_twice_and_the_labels_are_those_of_an_undist
         assert story.labels.equals(undisturbed.labels)
         expected = table_in(undisturbed.labels_file).set_index("item")["label"].to_dict() | story.corrections
         assert table_in(story.labels_file).set_index("item")["label"].to_dict() == expected
-        found = story.last_run["checks"].measure()
-        assert (found["checked"].max() if isinstance(found, pd.DataFrame) else 0) == len(story.checks)
+        checks = story.last_run["checks"]
+        assert (measured(checks)["checked"].max() if checks.has_checks else 0) == len(story.checks)
 
     story.change_price()
     story.change_cap()

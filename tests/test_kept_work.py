@@ -17,11 +17,11 @@ from bbias_helpers.cli import results
 from bbias_helpers.reading import writing
 from bbias_helpers.reading.checked import sheet_in, table_in
 from bbias_helpers.reading.writing import write_to_disk
-from bbias_helpers.workbook import Checking, LabelFiles, estimating, labelling
-from bbias_helpers.workbook.inputs import Inputs
+from bbias_helpers.workbook import CheckSheet, LabelFiles
 
 from .benchmarks.common import ROOT
 from .in_process import run_all
+from .notebook_steps import data_of, in_09, labels_file, measured
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TABLES = Path("output/tables")
@@ -52,17 +52,17 @@ def write_job(classes=TWO, seed=0, n=600, text="words", ids="{:04d}", path="job.
 
 def label(**given):
     """What notebook 06 does with its labels and their sheet, by a majority vote."""
-    data = Inputs(JOB | {"output_dir": "output", "number": "06", "aggregation": "majority"} | given)
+    data = data_of(JOB | {"output_dir": "output", "aggregation": "majority"} | given, "06")
     files = LabelFiles(data)
-    labels = files.corrected(labelling.labels_file(labelling.final_labels(data).labels, data))
+    labels = files.corrected(labels_file(data))
     files.save(labels=labels)
-    checks = Checking(data, labels, "06")
+    checks = CheckSheet(data, labels)
     checks.notes += files.notes
     return checks
 
 
 def of_file(path="mine.csv", **given):
-    return estimating.labels_and_checks(Inputs({"labels_file": path, "output_dir": "output"} | given))[1]
+    return in_09({"labels_file": path, "output_dir": "output"} | given)["checks"]
 
 
 def fill(truth, path=SHEET, rows=None):
@@ -82,11 +82,11 @@ def classes_in(path=LABELS):
 
 
 def accuracy(checks):
-    return checks.measure().set_index("quantity").loc["accuracy", "estimate"]
+    return measured(checks).set_index("quantity").loc["accuracy", "estimate"]
 
 
 def share_of_spam(checks):
-    shares = estimating.beside_the_count(checks.measure(), checks, None)
+    shares = measured(checks).shares
     return shares.set_index("class").loc["spam", "estimate"]
 
 
@@ -101,7 +101,7 @@ def test_checks_still_count_after_a_change_of_setting(classes, change):
     fill(truth)
     before = share_of_spam(label())
     after = label(**change)
-    assert after.measure()["checked"].max() == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
+    assert measured(after)["checked"].max() == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
     assert [path.name for path in TABLES.glob("*check_sample*")] == [SHEET.name]
     assert ("text" in sheet_in(SHEET)) == ("columns" in change) and not [*TABLES.glob("*earlier*")]
     assert share_of_spam(label(**change, checked_file=str(SHEET))) == share_of_spam(after)
@@ -174,7 +174,7 @@ def test_a_file_exported_under_a_new_name_is_told_how_to_take_over_the_work():
     assert classes_in()[item] == "ham"
     assert ["'job.csv: label'" in note and "`job_name`" in note for note in again.notes] == [True, True]
     again = label(judgments_file="again.csv", job_name="job.csv: label")
-    assert again.measure()["checked"].max() == 200
+    assert measured(again)["checked"].max() == 200
     assert classes_in()[item] == "spam"
 
 
@@ -227,7 +227,7 @@ def test_test_questions_are_neither_drawn_nor_counted():
     right = (labels == truth)[200:].mean()
     assert accuracy(label()) == pytest.approx(right)
     assert accuracy(of_file(str(LABELS))) == pytest.approx(right)
-    shares = estimating.beside_the_count(label().measure(), label(), None).set_index("class")
+    shares = measured(label()).shares.set_index("class")
     assert shares.loc["spam", "counted"] == pytest.approx(100 * (labels[200:] == "spam").mean())
 
 
@@ -265,7 +265,7 @@ def test_a_yes_keeps_the_meaning_that_it_had_and_is_refused_where_it_had_two():
     before = share_of_spam(label(positive="spam"))
     assert share_of_spam(label()) == pytest.approx(before, abs=1)
     with pytest.raises(bb.DataError, match="name the class"):
-        label(positive="ham").measure()
+        measured(label(positive="ham"))
 
 
 def test_a_check_that_names_several_classes_or_none_is_never_counted_as_one():
@@ -273,17 +273,17 @@ def test_a_check_that_names_several_classes_or_none_is_never_counted_as_one():
     label(positive="spam")
     fill(truth.where(truth == "spam", "not spam"))
     with pytest.raises(bb.DataError, match="no one class"):
-        label().measure()
+        measured(label())
     fill(truth.replace("spam", "spm"))
     with pytest.raises(bb.DataError, match="'spm'"):
-        label(positive="spam").measure()
+        measured(label(positive="spam"))
 
 
 def test_checks_on_a_scale_are_cut_as_the_labels_are():
     truth = write_job([*"12345"])
     label()
     fill(truth)
-    found = label(positive=">=4").measure().set_index("quantity").loc["share"]
+    found = measured(label(positive=">=4")).set_index("quantity").loc["share"]
     assert found["low"] < (truth >= "4").mean() < found["high"] < found["low"] + 0.12
 
 
@@ -346,7 +346,7 @@ def test_a_correction_waits_for_the_next_run_of_its_own_job_and_follows_it_as_it
     everything.to_csv("job.csv", index=False)
     labels = label().labels
     assert len(labels) == 600 and labels.loc[item, ["label", "voted_label"]].tolist() == ["spam", "ham"]
-    assert item not in labelling.ask_again(labels, "majority", -1).index
+    assert item not in bb.ask_again(labels, -1).index
 
 
 def test_a_corrected_score_or_rating_is_kept():
@@ -379,7 +379,7 @@ def test_two_questions_in_one_file_share_neither_checks_nor_corrections():
     rude = label(answer="rude")
     assert not rude.has_checks and (rude.labels["label"] == rude.labels["voted_label"]).all()
     assert not of_file(str(LABELS)).has_checks
-    assert SHEET.name in rude.notes[0] and label(answer="spammy").measure()["checked"].max() == 200
+    assert SHEET.name in rude.notes[0] and measured(label(answer="spammy"))["checked"].max() == 200
 
 
 @pytest.mark.parametrize("other", ["labels", "texts"])
@@ -394,7 +394,7 @@ def test_checked_file_left_set_is_neither_counted_nor_shown_nor_written_for_anot
     write_job(seed=1, text="text" if other == "texts" else "words", path=path)
     checks = label(judgments_file=path, checked_file="kept.csv", output_dir=folder)
     assert not checks.has_checks and "kept.csv" in checks.notes[-1]
-    desk = estimating.widget(checks).desk
+    desk = checks.widget().desk
     page = desk.answer("", "open")["page"]
     assert page["labels"] == [None] and page["place"] == "Item 1 of 200"
     desk.answer("", "save", page["batch"], ["ham"])
@@ -414,12 +414,12 @@ def test_only_a_sheet_with_no_work_in_it_gives_way_to_another_jobs():
 def test_the_widget_saves_each_check_and_cannot_tell_replaces_a_tick():
     pd.DataFrame({"item": range(40), "label": TWO * 20, "text": "=1+1"}).to_csv("mine.csv", index=False)
     checks = of_file(n_checks=6)
-    desk = estimating.widget(checks).desk
+    desk = checks.widget().desk
     first = desk.answer("", "open")["page"]
     assert first["texts"] == ["=1+1"] and first["labels"] == [None]
     desk.tick("", first["batch"], ["spam"])
     sheet_in(checks.path).assign(note="mine").to_csv(checks.path, index=False)
-    second = estimating.widget(of_file()).desk.answer("", "open")["page"]
+    second = of_file().widget().desk.answer("", "open")["page"]
     desk.tick("", second["batch"], ["spam"])
     third = desk.answer("", "skip", second["batch"])["page"]
     assert desk.answer("", "back", third["batch"], ["ham"])["page"]["batch"] == second["batch"]
@@ -438,16 +438,16 @@ def test_a_workbook_beside_the_sheet_counts_with_the_widgets_checks_and_is_never
     (TABLES / f"~${book.name}").write_bytes(b"\x05owner")
     work = book.read_bytes()
     checks = label()
-    desk = estimating.widget(checks).desk
+    desk = checks.widget().desk
     page = desk.answer("", "open")["page"]
     assert page["place"] == "Item 51 of 200" and checks.place.endswith(".xlsx") and not checks.notes
     desk.tick("", page["batch"], ["ham"])
     with pytest.raises(bb.DataError, match=book.name):
         desk.tick("", sheet["design"][0], ["ham"])
-    assert label(n_checks=220).measure()["checked"].max() == 51 and book.read_bytes() == work
+    assert measured(label(n_checks=220))["checked"].max() == 51 and book.read_bytes() == work
     fill(truth.map({"ham": "spam", "spam": "ham"}), rows=1)
     with pytest.raises(bb.DataError, match=f"{SHEET.name} and .*{book.name}: .*checked twice"):
-        label().measure()
+        measured(label())
 
 
 def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
@@ -460,7 +460,7 @@ def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
         correct({item: "spam"})
         results.publish(draft, Path("output"), [])
     assert "06_labels_earlier_1.csv" in capsys.readouterr().err
-    assert label().measure()["checked"].max() == 200 and classes_in()[item] == "spam"
+    assert measured(label())["checked"].max() == 200 and classes_in()[item] == "spam"
 
 
 SETTINGS = {
@@ -517,7 +517,7 @@ def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correct
             edit()
         assert sheet_in(SHEET)["gold"].ne("").sum() == written["checks"]
     last = label()
-    assert last.job.named().equals(expected) and last.measure()["checked"].max() == written["checks"]
+    assert last.job.named().equals(expected) and measured(last)["checked"].max() == written["checks"]
 
 
 def as_released(version):
@@ -534,7 +534,7 @@ def test_the_checks_of_an_earlier_release_count_and_its_labels_file_is_kept(chan
     for aggregation in ("dawid-skene", "majority"):
         checks = label(**change, aggregation=aggregation)
         own = sheet["item"].isin(checks.job.own.ids)
-        assert checks.measure()["checked"].max() == (sheet["gold"][own] != "").sum() > 20
+        assert measured(checks)["checked"].max() == (sheet["gold"][own] != "").sum() > 20
     assert sheet_in(SHEET).drop(columns="job_name").equals(sheet)
     assert (TABLES / "06_labels_earlier_1.csv").read_bytes() == labels
 
@@ -566,7 +566,7 @@ def test_the_history_and_the_corrections_of_version_1_open():
     as_released("history_v1")
     checks = label(positive="spam", n_checks=32)
     assert len(sheet_in(SHEET)) == 32  # which takes the labels of the draw
-    assert checks.measure()["checked"].max() == 20
+    assert measured(checks)["checked"].max() == 20
     assert classes_in()["0010"] == "spam"
 
 
@@ -575,7 +575,7 @@ def test_a_sheet_whose_accents_a_spreadsheet_garbled_still_counts():
     label()
     fill(truth)
     SHEET.write_text(SHEET.read_text(encoding="latin-1"), encoding="utf-8")
-    assert label().measure()["checked"].max() == 200
+    assert measured(label())["checked"].max() == 200
 
 
 def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
@@ -583,7 +583,7 @@ def test_checks_outlive_one_more_annotator_in_a_file_with_a_column_for_each():
     pd.read_csv("job.csv", dtype=str).pivot(index="item", columns="worker", values="label").to_csv("job.csv")
     label(layout="wide", answer="a,b")
     fill(truth)
-    assert label(layout="wide", answer="a,b,c").measure()["checked"].max() == 200
+    assert measured(label(layout="wide", answer="a,b,c"))["checked"].max() == 200
 
 
 def write_wide_job():
@@ -593,7 +593,7 @@ def write_wide_job():
     return truth
 
 
-@pytest.mark.parametrize("before", [{}, {"answer": "rater_*"}, {"job_name": "job.csv"}])
+@pytest.mark.parametrize("before", [{}, {"answer": "rater_*"}, {"answer": "rater_3,rater_2,rater_1"}])
 def test_checks_and_corrections_outlive_another_way_of_naming_the_same_columns(before):
     truth = write_wide_job()
     label(**before)
@@ -601,7 +601,7 @@ def test_checks_and_corrections_outlive_another_way_of_naming_the_same_columns(b
     item = classes_in().eq("ham").idxmax()
     correct({item: "spam"})
     checks = label(layout="wide", answer="rater_1,rater_2,rater_3")
-    assert checks.measure()["checked"].max() == 200
+    assert measured(checks)["checked"].max() == 200
     assert classes_in()[item] == "spam"
 
 
@@ -659,7 +659,7 @@ def test_a_sheet_and_a_labels_file_survive_libreoffice(ending):
     assert (classes_in() != voted).sum() == 1 and classes_in().iloc[row] == "négatif"
     expected = bb.estimate(voted, drawn.assign(gold=drawn["item"].map(truth))).set_index("quantity")
     assert accuracy(checks) == pytest.approx(expected.loc["accuracy", "estimate"], abs=0.005)
-    assert checks.measure()["checked"].max() == 200
+    assert measured(checks)["checked"].max() == 200
 
 
 def test_a_correction_is_found_though_a_spreadsheet_rounded_the_ids():
@@ -695,11 +695,11 @@ def test_the_notebooks_keep_checks_and_corrections_in_batch(run):
 def test_the_notebooks_keep_checks_and_corrections_in_jupyterlab():
     truth = write_job()
     notebook = ROOT / "notebooks" / "06_labels.ipynb"
-    (path,) = run_all(notebook, JOB)[1]["saved"]
+    (path,) = run_all(notebook, JOB)[1]["saved"].answers
     fill(truth, "labels/06_check_sample.csv")
     item = classes_in(path).eq("ham").idxmax()
     correct({item: "spam"}, path=path)
     for change in ({}, {"positive": "spam"}):
         variables = run_all(notebook, JOB | change)[1]
-        assert classes_in(variables["saved"][0])[item] == "spam" and variables["checks"].has_checks
+        assert classes_in(variables["saved"].answers[0])[item] == "spam" and variables["checks"].has_checks
     assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"]["checked"].max() == 200

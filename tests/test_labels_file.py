@@ -9,10 +9,9 @@ import bbias_helpers as bb
 from bbias_helpers import markup, plots
 from bbias_helpers.labels import aggregate_with_workers
 from bbias_helpers.learning.targets import label_targets
-from bbias_helpers.workbook import labelling
 
 from .benchmarks.common import ROOT
-from .benchmarks.shapes import Shape, job, pasted_job, rated_job
+from .benchmarks.shapes import Shape, job, pasted_job
 
 
 @pytest.mark.parametrize("method", ["dawid-skene", "majority"])
@@ -80,18 +79,9 @@ def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
     assert "16 workers seem to answer from a shared source" in report
 
 
-def test_the_ratings_to_ask_about_again_have_the_widest_intervals():
-    labels = bb.aggregate(rated_job("both", 0, votes=4)[0], scale="rating")
-    again, width = labelling.ask_again(labels, "dawid-skene"), labels["high"] - labels["low"]
-    assert 0 < len(again) < len(labels) and width[again.index].min() > width.drop(again.index).max()
-    assert width[again.index].round(2).is_monotonic_decreasing
-
-
-def test_the_preview_skips_gold_and_leaves_room_for_the_text():
-    labels = bb.aggregate(rated_job("both", 0)[0], scale="rating", gold=pd.Series({"0": 4, "1": 4}))
-    shown = labelling.preview(labels.assign(text="many words " * 30))
-    assert len(shown) == 5 and not shown["from_gold"].any() and "p_4" in labels and "p_4" not in shown
-    assert f":nth-child({shown.shape[1] + 1}) {{min-width" in markup.table_html(shown)
+def test_a_long_text_gets_room_in_a_table():
+    shown = pd.DataFrame({"label": [1], "text": "many words " * 30})
+    assert ":nth-child(2) {min-width" in markup.table_html(shown)
 
 
 def test_the_workers_legend_fits_its_figure():

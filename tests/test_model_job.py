@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bbias_helpers.llm import Prices, StagedTrial, label_everything
+from bbias_helpers.llm import PageSizeTrial, Prices, label_everything
 from bbias_helpers.llm.sending import job_pages
 
 from .stand_in import completion, refusal, texts_of
@@ -88,7 +88,7 @@ def test_stored_decisions_are_read(tmp_path):
         6,
         4,
     ]
-    StagedTrial(asked, ITEMS[:16]).run()
+    PageSizeTrial(asked, ITEMS[:16]).run()
     (path,) = folder.glob("decisions/*")
     assert path.read_bytes() == (FIXTURES / "decisions_v2" / "decisions" / path.name).read_bytes()
 
@@ -101,11 +101,11 @@ def test_a_finished_job_makes_no_call_at_any_price(server, tmp_path, first, deci
     design = {"sizes": [1, 5], "deals": 2, "accepted_loss": 5}
 
     def labels(prices):
-        staged = StagedTrial(asked := model(items), items, prices=prices, **design).run()
+        staged = PageSizeTrial(asked := model(items), items, prices=prices, **design).run()
         return label_everything(asked, staged.items, *staged.plan())[0]
 
     others = [None, Prices(0.4, 1.6), Prices(1, 8)]
-    assert len({len(StagedTrial(model(items), items, prices=one, **design).sample) for one in others}) == 3
+    assert len({len(PageSizeTrial(model(items), items, prices=one, **design).sample) for one in others}) == 3
     finished = labels(first)
     calls = len(server.requests)
     for prices in others:
@@ -116,7 +116,7 @@ def test_a_finished_job_makes_no_call_at_any_price(server, tmp_path, first, deci
 
 def test_a_trial_with_a_few_errors_is_over_for_good_unless_they_are_retried(server):
     def trial(**options):
-        return StagedTrial(model(**options), ITEMS, sizes=[1, 5], deals=1, trial_items=60)
+        return PageSizeTrial(model(**options), ITEMS, sizes=[1, 5], deals=1, trial_items=60)
 
     server.answer = on_page_of("i03", lambda _: refusal(503))
     first = trial().run()

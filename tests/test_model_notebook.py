@@ -11,12 +11,12 @@ from scipy.stats import spearmanr
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.llm import label_everything
-from bbias_helpers.workbook import asking, read_settings, spending
-from bbias_helpers.workbook.inputs import Inputs
+from bbias_helpers.llm.budget import money
+from bbias_helpers.workbook import ModelSetup, asking, read_settings
 
 from . import in_process
 from .benchmarks.common import ROOT
+from .notebook_steps import data_of
 from .stand_in import KEY, completion, refusal, right_answer, texts_of
 
 
@@ -98,17 +98,17 @@ def test_gold_is_matched_to_the_classes_or_refused(server, comments, tmp_path, g
         | given
         | {"items_file": tmp_path / "comments.csv", "base_url": None, "max_tokens_total": None}
     )
-    data = Inputs(vars(read_settings("08", given)))
+    data = data_of(given, "08")
     if gold is None:
         with pytest.raises(bb.DataError, match="Use the same names"):
-            asking.model_and_items(data)
+            ModelSetup(data)
     else:
-        assert asking.model_and_items(data)[1].set_index("item")["gold"][["0", "1"]].tolist() == gold
+        assert ModelSetup(data).items.set_index("item")["gold"][["0", "1"]].tolist() == gold
 
 
 def test_a_notebook_that_asks_no_model_keeps_its_own_variables_of_these_names():
     namespace = {"model": object(), "sizes": [5], "price": "high"}
-    assert not vars(read_settings("03", namespace)).keys() & namespace.keys()
+    assert not read_settings("03", namespace).given.keys() & namespace.keys()
 
 
 def test_each_run_of_a_campaign_with_a_model_answers_one_round(run, server, comments):
@@ -150,7 +150,7 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
     report = run("08", **given)
     sent = sum(completion(request)[1]["usage"]["prompt_tokens"] for request in server.requests)
     assert len(server.requests) <= quote["calls"][:2].sum()
-    assert f"which cost {spending.money((2 * sent + 10 * (sum(server.billed) - sent)) / 1e6)}." in report
+    assert f"which cost {money((2 * sent + 10 * (sum(server.billed) - sent)) / 1e6)}." in report
     calls, report = len(server.requests), run("08", **given)
     assert "This run spent 0 tokens" in report and f"reused, at no cost: {calls}." in report
     assert len(server.requests) == calls
@@ -168,13 +168,14 @@ def test_in_jupyterlab_nothing_is_sent_before_a_yes(server, comments, tmp_path, 
         return typed
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(spending, "_someone_can_answer", lambda: True)
+    monkeypatch.setattr(asking, "_someone_can_answer", lambda: True)
     monkeypatch.setattr("builtins.input", ask)
     given = comments | {"items_file": "texts.csv", "label_all": True, "price": 1}
     _, variables = in_process.run_all(ROOT / "notebooks" / "08_batch_size.ipynb", given)
     assert len(server.requests) == (160 if typed == " Yes" else 0)
     if not server.requests:  # as if a later cell were run by itself
-        assert label_everything(variables["labeller"], variables["items"], 4)[0].empty and not server.requests
+        assert variables["trial"].label_all().judgments.empty
+        assert not server.requests
 
 
 def test_a_trial_that_was_cut_short_gives_no_advice_and_labels_nothing(run, server, comments):
@@ -337,14 +338,14 @@ def test_a_free_model_under_a_cap_too_low_for_one_call_keeps_the_users_labels(ru
     assert labels["label"][:2].tolist() == ["spam", "ham"] and labels["model_label"].isna().all()
 
 
-def test_a_campaign_prints_its_quote_in_a_dry_run_and_what_it_spent(server, tmp_path, capsys):
+def test_a_campaign_prints_its_quote_in_a_dry_run_and_what_it_spent(run, server, capsys):
     items = pd.DataFrame({"item": range(40), "text": [f"text {n}" for n in range(40)]})
-    campaign = bb.Campaign(tmp_path / "c", items, question="Is it spam?", n_batches=3, votes=1)
-    given = {"campaign_dir": tmp_path / "c", "model": "m", "price": 1}
-    asking.campaign_pages(Inputs(vars(read_settings("07", given | {"dry_run": True}))), campaign)
-    assert re.search(r"Nothing was sent.*3 calls to m.*which cost about", capsys.readouterr().err, re.DOTALL)
-    asking.campaign_pages(Inputs(vars(read_settings("07", given))), campaign)
-    assert f"This run spent {sum(server.billed):,} tokens" in capsys.readouterr().err
+    bb.Campaign("c", items, question="Is it spam?", n_batches=3, votes=1)
+    given = {"campaign_dir": "c", "model": "m", "price": 1}
+    run("07", **given, dry_run=True)
+    assert re.search(r"Nothing was sent.*3 calls to m.*which cost about", capsys.readouterr().out)
+    run("07", **given)
+    assert f"This run spent {sum(server.billed):,} tokens" in capsys.readouterr().out
 
 
 def test_checks_are_asked_for_only_if_they_would_measure_the_finished_work_of_the_model(
@@ -352,7 +353,7 @@ def test_checks_are_asked_for_only_if_they_would_measure_the_finished_work_of_th
 ):
     given = comments | {"items_file": "texts.csv", "label_all": "yes"}
     report = run("08", **given, max_tokens_total=3000)
-    assert "Finish the labelling before" in report and "To measure it" not in report
-    assert "To measure it" in run("08", **given)
+    assert "Finish the labelling before" in report and "Measure the labels" not in report
+    assert "Measure the labels" in run("08", **given)
     report = run("08", **comments, item_positive="spam", label_all="yes", trial_items=40)
-    assert "agrees with 160 of 160" in report and "To measure it" not in report
+    assert "agrees with 160 of 160" in report and "Measure the labels" not in report

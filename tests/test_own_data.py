@@ -13,12 +13,13 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.cli.notebooks import plan
 from bbias_helpers.workbook import Chooser, download, load, read_settings
-from bbias_helpers.workbook.inputs import Inputs
+from bbias_helpers.workbook.data import Data
 from bbias_helpers.workbook.parameter_file import read_parameters
-from bbias_helpers.workbook.parameters import inputs_among
+from bbias_helpers.workbook.settings import Settings, inputs_among
 
 from .benchmarks.common import ROOT
 from .in_process import run_all
+from .notebook_steps import data_of
 
 CHOICE_V1 = Path(__file__).parent / "fixtures" / "my_data_v1.yml"
 CROWDFLOWER = {"judgments_file": "../data/crowdflower.csv", "positive": "spam"}
@@ -111,11 +112,11 @@ def test_an_unclear_file_asks_for_its_answer_and_another_file_forgets_it(home):
     control(chooser, "007").value = True
     control(chooser, "2").value = True
     chooser.confirm.click()
-    assert load(settings("06"), "labels").judgments["label"].tolist() == [1, 0, 1]
+    assert load(settings("06")).judgments["label"].tolist() == [1, 0, 1]
     control(chooser, "Crowd labels").value = "../data/snow.tsv"
     assert read_parameters(Path("my_data.yml")) == {"judgments_file": "../data/snow.tsv"}
     control(chooser, "Crowd labels").value = ""
-    assert load(settings("06"), "labels").simulated
+    assert load(settings("06")).simulated
 
 
 def test_an_upload_overwrites_no_other_file(home):
@@ -134,7 +135,7 @@ def test_a_chosen_file_that_is_gone_stops_the_others_and_can_be_replaced(home):
     with pytest.raises(bb.DataError, match=r"gone\.csv: There is no such file"):
         run_all(notebook(home, "02"))
     control(new_chooser(), "Crowd labels").value = "../data/snow.tsv"
-    assert len(load(settings("02"), "labels").judgments) == 240
+    assert len(load(settings("02")).judgments) == 240
 
 
 def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run, monkeypatch):
@@ -152,7 +153,10 @@ def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run,
 
 def test_the_labels_of_another_file_or_question_are_kept(home):
     inputs = [CROWDFLOWER, CROWDFLOWER | {"positive": "ok"}, {"judgments_file": "uploads/crowdflower.csv"}]
-    assert len({download(Inputs(given), "labels", pd.DataFrame({"item": []})) for given in inputs}) == 3
+    assert (
+        len({download(Data(Settings.of(given)), "labels", pd.DataFrame({"item": []})) for given in inputs})
+        == 3
+    )
 
 
 def test_a_typo_in_the_panel_is_not_saved(home):
@@ -172,7 +176,7 @@ def test_a_first_cell_beats_the_choice_and_in_01_becomes_it(home):
     shutil.copy(CHOICE_V1, "my_data.yml")
     own = {"judgments_file": "../data/snow.tsv"}
     first = settings("01", **own)
-    assert inputs_among(vars(first)) == own
+    assert inputs_among(first.given) == own
     Chooser(first)
     assert read_parameters(Path("my_data.yml")) == own
     Chooser(settings("01", positive="0"))
@@ -216,14 +220,14 @@ def test_a_verdict_opens_the_report_though_another_notebooks_file_has_no_pages(h
     assert report.index("Verdict: ") < report.index("</header>") < report.index("next time record")
 
 
-def test_a_campaign_is_never_reported_beside_the_example(home, run, capsys):
+def test_a_campaign_is_never_reported_beside_the_example(home, run):
     items = pd.DataFrame({"item": range(9), "text": [f"simulated text {n}" for n in range(9)]})
     campaign = bb.Campaign(home / "notebooks" / "mine", items, k=3)
     campaign.batches(1).assign(worker="w", label=[0, 1, 1] * 3).to_csv(home / "results.csv")
     set_first_cell(home, "07", campaign_dir="mine")
     report = run("02 07", results_file="results.csv")
     assert "9 votes are spent" in report and "simulated data" not in report.lower()
-    assert "02_bias_verification is left out" in capsys.readouterr().err
+    assert 'id="02_bias_verification"' not in report
     assert list(pd.read_csv("output/tables/07_taken_in.csv")) == ["outcome", "rows"]
 
 
@@ -257,5 +261,5 @@ def test_ids_that_a_spreadsheet_saved_as_decimals_join_the_judged_items(tmp_path
     pd.DataFrame(rows, columns=["item", "worker", "label"]).to_csv(tmp_path / "job.csv", index=False)
     items = pd.DataFrame({"item": [f"{item}.0" for item in range(101, 111)]})
     items.assign(text="about " + items["item"]).to_csv(tmp_path / "items.csv", index=False)
-    data = Inputs({"judgments_file": str(tmp_path / "job.csv"), "items_file": str(tmp_path / "items.csv")})
-    assert data.judged_items.set_index("item")["text"]["101"] == "about 101.0"
+    data = data_of({"judgments_file": str(tmp_path / "job.csv"), "items_file": str(tmp_path / "items.csv")})
+    assert data.judgments.drop_duplicates("item").set_index("item")["text"]["101"] == "about 101.0"

@@ -7,7 +7,8 @@ import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.labels import aggregate_with_workers, rating_scores
+from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers.labels.scoring import rating_scores
 from bbias_helpers.simulation.example import plain_items
 from bbias_helpers.tables.ratings import is_rated
 

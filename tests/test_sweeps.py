@@ -20,13 +20,13 @@ SAVING = """
 from pathlib import Path
 import pandas as pd
 from bbias_helpers.workbook import read_settings, save
-from bbias_helpers.workbook.inputs import Inputs
+from bbias_helpers.workbook.data import Data
 
 if Path(f"fail_at_{votes}").exists():
     raise KeyboardInterrupt
 with open("log", "a") as log:
     log.write(f"{votes} ")
-data = Inputs(vars(read_settings("10", globals())))
+data = Data(read_settings("10", globals()))
 table = pd.DataFrame({"item": ["007", "=1+1"], "seed": 9, "value": [-0.5 * votes, None]})
 save(data, **{f"only_{votes}": table}, both=table, labels=table)
 """

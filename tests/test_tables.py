@@ -6,7 +6,8 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.simulation.example import plain_items
-from bbias_helpers.workbook.inputs import Inputs
+
+from .notebook_steps import data_of
 
 ITEMS = plain_items(400)
 GOLD = ITEMS["gold"]
@@ -100,5 +101,5 @@ def test_items_with_no_group_fill_rounds_without_limit():
 
 def test_the_missing_words_reach_the_items(tmp_path):
     (tmp_path / "items.csv").write_text("item,gold\n1,spam\n2,skip\n3,ham\n")
-    items = Inputs({"items_file": tmp_path / "items.csv", "item_positive": "spam", "missing": "skip"}).items
+    items = data_of({"items_file": tmp_path / "items.csv", "item_positive": "spam", "missing": "skip"}).items
     assert items["gold"].tolist() == [1, pd.NA, 0]

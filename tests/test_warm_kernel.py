@@ -11,7 +11,8 @@ from IPython import get_ipython
 import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.cli import runner
-from bbias_helpers.workbook import parameters
+from bbias_helpers.cli.notebooks import assigned
+from bbias_helpers.workbook.settings import taken_by
 
 from .benchmarks.common import ROOT
 from .in_process import EXAMPLE, run_all
@@ -31,7 +32,7 @@ def code_cells(path):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_no_later_cell_reuses_a_parameters_name(path):
     _, *later = code_cells(path)
-    assert not set(parameters.assigned("\n".join(later))) & parameters.parsers_of(path.name[:2]).keys()
+    assert not assigned("\n".join(later)).intersection(taken_by(path.name[:2]))
 
 
 @pytest.mark.slow
@@ -56,7 +57,7 @@ def test_after_a_failed_read_no_cell_reports_or_saves_the_previous_files_results
         result = shell.run_cell(source).result
         if isinstance(result, pd.DataFrame | pd.Series):
             assert shell.display_formatter.format(result)[0]["text/plain"].startswith("Not shown.")
-        assert type(result).__name__ not in ("Answer", "Saved", "Link")
+        assert type(result).__name__ not in ("Answer", "Overview", "Saved", "Link")
     assert not list(Path().iterdir())
 
 
@@ -71,7 +72,7 @@ def test_our_notebooks_share_a_kernel_without_its_variables_and_a_users_own_shar
         if name:
             notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=about)
             nbformat.write(notebook, f"{folder}/{name}.ipynb")
-    monkeypatch.setattr(runner, "bundled", lambda _: tmp_path / "ours")
+    monkeypatch.setattr(cli.notebooks, "bundled", lambda _: tmp_path / "ours")
     planned = {path: {} for path in sorted(tmp_path.glob("*/*.ipynb"), key=lambda path: path.name)}
     a, b, c, d = (
         done.cells[0].outputs[0].text for done, _ in runner.side_by_side(planned, tmp_path / "out", 1)

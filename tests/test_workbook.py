@@ -17,10 +17,10 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers import cli, markup, plots
 from bbias_helpers.workbook import Panel
-from bbias_helpers.workbook.inputs import Inputs
 
 from .benchmarks.common import ROOT
 from .benchmarks.crowds import Crowd, World
+from .notebook_steps import data_of
 
 SHORT = {"rounds": 2, "n_batches": 8, "n_seeds": 2, "pilot_batches": 100, "n_jobs": 1}
 
@@ -240,12 +240,12 @@ def test_items_add_text_and_gold_but_may_not_contradict(tmp_path):
         "items_file": data / "items.csv",
         "gold_file": data / "gold.csv",
     }
-    assert Inputs(given).judgments["text"].notna().all()
+    assert data_of(given).judgments["text"].notna().all()
     gold = pd.read_csv(data / "gold.csv", dtype={"item": str})
-    assert Inputs(given | {"item_columns": "gold="}).items["gold"].count() == len(gold)
+    assert data_of(given | {"item_columns": "gold="}).items["gold"].count() == len(gold)
     gold.assign(gold=1 - gold["gold"]).to_csv(tmp_path / "flipped.csv", index=False)
     with pytest.raises(bb.DataError, match="contradicts"):
-        _ = Inputs(given | {"items_file": tmp_path / "flipped.csv"}).judgments
+        _ = data_of(given | {"items_file": tmp_path / "flipped.csv"}).judgments
 
 
 def test_a_panel_follows_its_controls_and_shows_an_error_as_text():

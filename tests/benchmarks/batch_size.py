@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import bbias_helpers as bb
-from bbias_helpers.llm import SizeTrial, StagedTrial
+from bbias_helpers.llm import PageSizeTrial, SizeTrial
 from bbias_helpers.llm.sending import trial_pages
 from bbias_helpers.simulation import simulated_model
 
@@ -54,7 +54,7 @@ def trial_of(curve, seed, n_items=IN_ONE_BLOCK):
 def staged_of(curve, seed, gold=True):
     model = model_of(curve, items := texts(ITEMS, seed), seed)
     return (
-        StagedTrial(model, items if gold else items.drop(columns="gold"), trial_items=ITEMS, seed=seed)
+        PageSizeTrial(model, items if gold else items.drop(columns="gold"), trial_items=ITEMS, seed=seed)
         .run()
         .result
     )

@@ -18,7 +18,8 @@ from joblib import Parallel, delayed
 from sklearn.metrics import f1_score
 
 import bbias_helpers as bb
-from bbias_helpers.labels import aggregate_with_workers, rating_scores
+from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers.labels.scoring import rating_scores
 from bbias_helpers.simulation.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
