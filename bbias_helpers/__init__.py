@@ -4,7 +4,7 @@ from .audit import adjusted_beta, page_effects, page_test, position_effects, tri
 from .campaign import Campaign
 from .estimates import check_sample, estimate
 from .experiment import compare_strategies
-from .labels import aggregate, agreement
+from .labels import aggregate, agreement, annotators
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel
 from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
@@ -22,6 +22,7 @@ __all__ = [
     "adjusted_beta",
     "aggregate",
     "agreement",
+    "annotators",
     "check_sample",
     "compare_strategies",
     "estimate",

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
-from sklearn.metrics import cohen_kappa_score
 
 import bbias_helpers as bb
-from bbias_helpers.labels import calibration, dawid_skene, held_out, pairwise_kappa, vote_sums
+from bbias_helpers.labels import calibration, dawid_skene, held_out, vote_sums
 from bbias_helpers.labels.aggregation import aggregate_with_workers
 from bbias_helpers.labels.workers import Counts, Workers
 from bbias_helpers.simulation.example import plain_items
@@ -209,11 +208,12 @@ def test_the_experts_of_a_real_team_keep_their_unanimous_labels(shared):
     experts = ["rater_0", "rater_1", "rater_2"]
     summaries = pd.read_csv(shared / "model_and_human" / "summaries.csv").query("aspect == 'consistency'")
     judgments = summaries.melt("item", [*experts, "gpt-4o", "gpt-4o-mini"], "worker", "label").dropna()
-    labels, workers, *_ = aggregate_with_workers(judgments.assign(label=judgments["label"] >= 4))
+    judgments["label"] = judgments["label"] >= 4
+    labels = bb.aggregate(judgments)
     passed = summaries.set_index("item")[experts] >= 4
     unanimous = passed[passed.nunique(axis=1) == 1]["rater_0"]
     assert error(labels.loc[unanimous.index], unanimous) == 0
-    assert workers["bloc"].isna().all()
+    assert bb.annotators(judgments)["bloc"].isna().all()
 
 
 def test_gold_calibrates_the_doubt_where_workers_share_errors():
@@ -223,20 +223,6 @@ def test_gold_calibrates_the_doubt_where_workers_share_errors():
     assert alone["doubt"].mean() < 0.6 * error(alone, truth)
     assert helped["doubt"].mean() == pytest.approx(error(helped, truth), abs=0.04)
     assert "calibrated on 500 items" in helped.attrs["notes"][0]
-
-
-def test_workers_are_ranked_only_where_they_differ():
-    judgments, truth = job(Shape("one coin", alike=True), 0)
-    assert set(aggregate_with_workers(judgments).workers["standing"]) <= {"no different", "unclear"}
-    careless = judgments["worker"] == judgments["worker"].mode()[0]
-    judgments.loc[careless, "label"] = np.arange(careless.sum()) % 2
-    workers = aggregate_with_workers(judgments).workers
-    (below,) = workers.query("standing == 'below'").itertuples()
-    assert below.Index == str(judgments["worker"].mode()[0]) and below.high < workers["accuracy"].median()
-    share = (judgments["label"] == truth.to_numpy()[judgments["item"]]).groupby(
-        judgments["worker"].astype(str)
-    )
-    assert share.mean().between(workers["low"], workers["high"]).mean() > 0.85
 
 
 @pytest.mark.slow
@@ -259,12 +245,6 @@ def test_it_beats_majority_vote_and_is_calibrated():
     bands = calibration(labels, gold)
     assert bands["items"].sum() == 5000
     assert np.average((bands["confidence"] - bands["right"]).abs(), weights=bands["items"]) < 0.04
-
-
-def test_worker_accuracy_follows_the_measured_one():
-    judgments, gold = simulated(5000)
-    measured = (judgments["label"] == judgments["item"].map(gold)).groupby(judgments["worker"]).mean()
-    assert (aggregate_with_workers(judgments).workers["accuracy"] - measured).abs().mean() < 0.03
 
 
 def test_telling_features_help_and_noise_does_no_harm():
@@ -392,18 +372,6 @@ def test_four_classes():
         bb.aggregate(table(*[(item, "w", item) for item in range(201)]))
 
 
-def test_kappa_matches_scikit_learn():
-    judgments, _ = simulated(300, gold=np.arange(300) % 3, n_workers=8)
-    wide, pairs = judgments.pivot(index="item", columns="worker", values="label"), pairwise_kappa(judgments)
-    assert len(pairs) == 28
-    for pair in pairs.itertuples():
-        both = wide[[pair.worker, pair.other]].dropna()
-        assert (pair.items, pair.kappa) == (
-            len(both),
-            pytest.approx(cohen_kappa_score(*both.to_numpy(str).T)),
-        )
-
-
 @pytest.mark.parametrize("n_gold", [0, 1, 30])
 @pytest.mark.parametrize("with_features", [False, True])
 def test_a_little_gold_or_weak_features_do_not_erase_rare_lone_yeses(n_gold, with_features):
@@ -445,10 +413,8 @@ def test_any_small_job_gives_finite_probabilities(seed):
         gold = judgments.groupby("item")["label"].last().sample(frac=rng.choice([0, 0.3, 1]), random_state=0)
         features = pd.DataFrame(rng.normal(size=(n_items, 2)))
         binary = bool(judgments["label"].max() < 2)
-        labels, workers, *_ = aggregate_with_workers(
-            judgments, gold=gold, features=features, page_term=binary
-        )
-        assert labels["doubt"].between(0, 1).all() and workers.drop(columns="bloc").notna().all(axis=None)
+        labels, *_ = aggregate_with_workers(judgments, gold=gold, features=features, page_term=binary)
+        assert labels["doubt"].between(0, 1).all()
         assert labels["from_gold"].sum() == len(gold)
         assert bb.aggregate(judgments, gold=gold, scale="rating")["score"].notna().all()
 
@@ -509,13 +475,6 @@ def test_gold_on_test_questions_calibrates_nothing():
     judgments, _ = job(Shape("one coin", gold="random"), 0)
     marked = judgments.assign(test_question=judgments["gold"].notna())
     assert [aggregate_with_workers(j).basis for j in (judgments, marked)] == ["calibrated", "model"]
-
-
-def test_whoever_the_audit_screens_out_is_not_called_no_different():
-    judgments, _ = job(Shape("MACE", workers=100), 0)
-    aside, workers = bb.page_test(judgments).screen["set_aside"], aggregate_with_workers(judgments).workers
-    assert aside.sum() > 3 and "no different" not in set(workers["standing"][aside])
-    assert aside[workers["standing"] == "unclear"].all()
 
 
 def test_a_workers_repeat_of_an_item_on_one_page_is_no_reason_to_refuse():

@@ -1,9 +1,10 @@
-"""`bb.agreement` against the krippendorff package and statsmodels."""
+"""`bb.agreement` against the krippendorff package, statsmodels and scikit-learn."""
 
 import krippendorff
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
 import bbias_helpers as bb
@@ -84,3 +85,66 @@ def test_a_wide_table_gives_what_its_long_form_gives():
     assert bb.aggregate(wide).sort_index().equals(bb.aggregate(long).sort_index())
     with pytest.raises(bb.DataError, match="layout='wide'"):
         bb.aggregate(wide.set_axis(["tone", "topic", "urgent"], axis=1))
+
+
+@pytest.mark.parametrize(("scale", "weights"), [("classes", None), ("rating", "quadratic")])
+def test_each_pairs_kappa_matches_scikit_learn(scale, weights):
+    judgments, _ = rated_job("both", 0, items=100, votes=8, workers=26)
+    wide = judgments.pivot(index="item", columns="worker", values="label").rename(columns=str)
+    shared = wide.notna().astype(int).T @ wide.notna().astype(int)
+    found = bb.agreement(judgments, scale=scale, by="pair")
+    assert len(found) == (np.triu(shared, 1) >= 10).sum()
+    assert f" {np.isin(np.triu(shared, 1), range(1, 10)).sum()} pairs" in found.notes[-1]
+    for pair, row in found.iterrows():
+        first, second = wide[list(pair)].dropna().to_numpy(int).T
+        kappa = cohen_kappa_score(first, second, labels=range(1, 8), weights=weights)
+        expected = [len(first), kappa, (first == second).mean()]
+        assert row[["items", "kappa", "raw_agreement"]].tolist() == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(("scale", "weights"), [("classes", None), ("rating", "quadratic")])
+def test_a_pairs_interval_is_near_that_of_statsmodels(scale, weights):
+    judgments, _ = rated_job("both", 0, items=2000, votes=2, workers=2)
+    wide = judgments.pivot(index="item", columns="worker", values="label")
+    expected = inter_rater.cohens_kappa(inter_rater.to_table(wide.to_numpy())[0], wt=weights)
+    found = bb.agreement(judgments, scale=scale, by="pair").iloc[0]
+    assert [found["low"], found["high"]] == pytest.approx([expected.kappa_low, expected.kappa_upp], abs=0.002)
+
+
+def test_a_pair_who_never_vary_keep_their_row_and_too_few_items_leave_none():
+    judgments = pd.DataFrame({"item": np.arange(20) // 2, "worker": ["a", "b"] * 10, "label": 1})
+    found = bb.agreement(judgments, by="pair").loc["a", "b"]
+    assert found[["kappa", "raw_agreement"]].tolist() == pytest.approx([np.nan, 1], nan_ok=True)
+    too_few = bb.agreement(judgments, by="pair", min_items=11)
+    assert too_few.empty
+    assert "1 pair " in repr(too_few.summary())
+
+
+def test_workers_past_the_limit_of_pairs_are_counted():
+    judgments = pd.DataFrame({"item": np.arange(504) // 2, "worker": range(504), "label": np.arange(504) % 3})
+    found = bb.agreement(judgments, by="pair", min_items=1)
+    assert "4 workers" in found.notes[0]
+    assert len({*found.index.unique("worker"), *found.index.unique("other")}) <= 500
+
+
+def test_each_value_of_a_column_is_measured_as_a_job_of_its_own_and_none_is_dropped():
+    judgments, _ = job(Shape("confusion", 3, items=300), 0)
+    judgments["topic"] = (judgments["item"] % 3).map({0: "cats", 1: "dogs"})
+    lone = pd.DataFrame({"batch": [-1], "item": -1, "worker": 0, "label": 0, "topic": "fish"})
+    found = bb.agreement(pd.concat([judgments, lone]), by="topic")
+    cats = bb.agreement(judgments[judgments["topic"] == "cats"])
+    pd.testing.assert_frame_equal(found.loc["cats"], cats.assign(items=100))
+    assert found["items"].tolist() == [100] * 6 + [0] * 3 + [100] * 3
+    assert found.loc["fish", "estimate"].isna().all()
+    assert "'fish'" in repr(found.summary())
+    with pytest.raises(bb.DataError, match="'topic'"):
+        bb.agreement(judgments, by="subject")
+
+
+def test_what_is_left_out_is_counted():
+    judgments, _ = job(Shape("one coin", votes=3, checks=2), 0)
+    found = bb.agreement(judgments[(judgments["item"] >= 7) | ~judgments["item"].duplicated()])
+    assert (found.n_items, found.n_tests) == (993, 2)
+    assert "2 test questions" in found.notes[0]
+    assert "7 items" in found.notes[1]
+    assert f"{found['estimate'].iloc[0]:.2f}" in found.summary().lead

@@ -24,7 +24,8 @@ def named(workers):
 @pytest.mark.parametrize("shape", [Shape("one coin"), Shape("confusion", 4), Shape("GLAD", votes=3)], ids=str)
 def test_pasted_answers_count_once_and_their_workers_are_named(shape):
     judgments, _, pasting = pasted_job(0, shape=shape)
-    labels, workers, notes, *_ = aggregate_with_workers(judgments)
+    labels, notes, *_ = aggregate_with_workers(judgments)
+    workers = bb.annotators(judgments)
     jobs = [pasted_job(seed, shape=shape)[:2] for seed in range(5)]
     ours, plain = (
         sum(wrong(bb.aggregate(j, method=m), t) for j, t in jobs) for m in ("dawid-skene", "majority")
@@ -33,8 +34,7 @@ def test_pasted_answers_count_once_and_their_workers_are_named(shape):
     assert len(named(workers) ^ set(pasting.index)) <= 2 and "form a bloc" in notes[0]
     assert all(f"'{name}'" in notes[0] for name in named(workers))
     assert "one source" in bb.agreement(judgments).attrs["notes"][0]
-    assert labels["votes"].sum() == workers["judgments"].sum() == len(judgments)
-    assert workers["accuracy"][list(named(workers))].mean() == pytest.approx(0.7, abs=0.07)
+    assert labels["votes"].sum() == workers["answers"].sum() == len(judgments)
 
 
 @pytest.mark.slow
@@ -50,13 +50,13 @@ def test_the_labels_are_within_a_point_of_a_majority_votes_or_better(share, righ
 
 def test_two_chatbots_are_two_blocs():
     judgments, _, pasting = pasted_job(0, 0.5, 0.65, sources=2)
-    blocs = aggregate_with_workers(judgments).workers["bloc"]
+    blocs = bb.annotators(judgments)["bloc"]
     assert blocs.max() == 2 and (pasting.groupby(blocs).nunique() == 1).all()
 
 
 @pytest.mark.parametrize("crowd", CROWDS)
 def test_independent_workers_form_no_bloc(crowd):
-    assert not named(aggregate_with_workers(job(Shape(crowd), 1000)[0]).workers)
+    assert not named(bb.annotators(job(Shape(crowd), 1000)[0]))
 
 
 def test_neither_do_experts_nor_workers_who_always_say_yes():
@@ -65,26 +65,29 @@ def test_neither_do_experts_nor_workers_who_always_say_yes():
     judgments["label"] = (
         judgments["label"].mask(judgments["worker"] < 12, right).mask(judgments["worker"] > 31, 1)
     )
-    assert not named(aggregate_with_workers(judgments).workers)
+    assert not named(bb.annotators(judgments))
 
 
 def test_gold_that_sides_with_the_bloc_clears_it():
     judgments, seeming, pasting = pasted_job(0, 0.4, 0.75)
     members = judgments[judgments["worker"].astype(str).isin(pasting.index)]
     truth = members.groupby(members["item"].astype(str))["label"].first()
-    labels, workers, *_ = aggregate_with_workers(judgments, gold=truth[:150])
-    assert not named(workers) and wrong(labels, truth[150:]) < 0.05 < wrong(labels, seeming)
+    labels = bb.aggregate(judgments, gold=truth[:150])
+    with_gold = judgments.assign(gold=judgments["item"].astype(str).map(truth[:150]))
+    assert not named(bb.annotators(with_gold))
+    assert wrong(labels, truth[150:]) < 0.05 < wrong(labels, seeming)
 
 
-def test_a_majority_vote_still_names_the_bloc_and_says_that_it_counts_each():
-    judgments, *_ = pasted_job(0)
-    result = aggregate_with_workers(judgments, method="majority")
-    assert named(result.workers) and "counts each of them" in result.notes[0]
+def test_a_plain_mean_still_names_the_bloc_and_says_that_it_counts_each():
+    judgments, _ = rated_with_runs(0, runs=12, people=10)
+    result = aggregate_with_workers(judgments, method="majority", scale="rating")
+    assert "counts each of them" in result.notes[0]
 
 
 def test_runs_of_one_model_are_one_rater():
     judgments, truth = rated_with_runs(0, runs=12, people=10)
-    labels, workers, *_ = aggregate_with_workers(judgments, scale="rating")
+    labels, *_ = aggregate_with_workers(judgments, scale="rating")
+    workers = bb.annotators(judgments, scale="rating")
     plain = bb.aggregate(judgments, scale="rating", method="majority")
     assert named(workers) == {f"run{n}" for n in range(12)}
     assert (labels["score"] - truth).std() < 0.85 * (plain["score"] - truth).std()
@@ -93,7 +96,8 @@ def test_runs_of_one_model_are_one_rater():
 
 def test_runs_among_few_people_count_apart_and_alike():
     judgments, _ = rated_with_runs(0)
-    labels, workers, notes, *_ = aggregate_with_workers(judgments, scale="rating")
+    labels, notes, *_ = aggregate_with_workers(judgments, scale="rating")
+    workers = bb.annotators(judgments, scale="rating")
     assert not named(workers)
     assert labels["score"].to_numpy() == pytest.approx(judgments.groupby("item")["label"].mean().to_numpy())
     assert all(f"'run{n}'" in notes[0] for n in range(5))
@@ -107,26 +111,27 @@ def test_experts_beside_novices_who_share_errors_are_no_bloc_and_rank_first():
     judgments = (
         pd.DataFrame(answers).reset_index(names="item").melt("item", var_name="worker", value_name="label")
     )
-    labels, workers, *_ = aggregate_with_workers(judgments)
+    labels, *_ = aggregate_with_workers(judgments)
+    workers = bb.annotators(judgments)
     assert not named(workers)
     assert (labels["label"] != truth[:, 0]).mean() < 0.03
-    assert set(workers["accuracy"].nlargest(3).index) == {"0", "1", "2"}
+    assert set(workers["agreement"].nlargest(3).index) == {"0", "1", "2"}
 
 
 @pytest.mark.parametrize("size", [5, 24])
 def test_strict_raters_are_no_bloc(size):
     judgments, _ = small_job(Team("strict and lenient", size, draw=2), 0)
-    assert not named(aggregate_with_workers(judgments).workers)
+    assert not named(bb.annotators(judgments))
 
 
 def test_a_large_job_is_screened_and_then_searched_whole():
     judgments, _, pasting = pasted_job(0, shape=Shape("one coin", items=10_000))
-    assert named(aggregate_with_workers(judgments).workers) == set(pasting.index)
+    assert named(bb.annotators(judgments)) == set(pasting.index)
 
 
 @pytest.mark.parametrize("raters", RATERS)
 def test_independent_raters_form_no_bloc(raters):
-    assert not named(aggregate_with_workers(rated_job(raters, 0)[0], scale="rating").workers)
+    assert not named(bb.annotators(rated_job(raters, 0)[0], scale="rating"))
 
 
 def test_the_covariance_is_that_over_a_list_of_pairs():

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers import markup, plots
-from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers import markup
 from bbias_helpers.learning.targets import label_targets
 from bbias_helpers.workbook import labelling
 
@@ -92,9 +91,3 @@ def test_the_preview_skips_gold_and_leaves_room_for_the_text():
     shown = labelling.preview(labels.assign(text="many words " * 30))
     assert len(shown) == 5 and not shown["from_gold"].any() and "p_4" in labels and "p_4" not in shown
     assert f":nth-child({shown.shape[1] + 1}) {{min-width" in markup.table_html(shown)
-
-
-def test_the_workers_legend_fits_its_figure():
-    chart = plots.workers(aggregate_with_workers(job(Shape("one coin"), 0)[0]).workers)
-    chart.draw_without_rendering()
-    assert chart.axes[0].get_legend().get_window_extent().x1 <= chart.bbox.x1

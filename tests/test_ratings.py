@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
 from bbias_helpers import cli
-from bbias_helpers.labels import aggregate_with_workers, rating_scores
+from bbias_helpers.labels import rating_scores
 from bbias_helpers.simulation.example import plain_items
 from bbias_helpers.tables.ratings import is_rated
 
@@ -32,7 +32,7 @@ def test_the_score_beats_the_mean_where_raters_differ_and_its_interval_holds(rat
 def test_the_leans_are_near_those_of_a_regression_and_like_raters_get_the_plain_mean():
     judgments, _ = rated_job("harsh and generous", 0, items=200, workers=8)
     terms = smf.ols("label ~ C(item) + C(worker)", judgments).fit().params.filter(like="worker")
-    lean = aggregate_with_workers(judgments, scale="rating").workers["lean"].to_numpy()
+    lean = bb.annotators(judgments, scale="rating")["lean"].sort_index().to_numpy()
     assert lean[1:] - lean[0] == pytest.approx(terms.to_numpy(), abs=0.06)
     alike, _ = rated_job("alike", 0)
     assert np.allclose(scores(alike)["score"], scores(alike, method="majority")["score"])
@@ -257,66 +257,6 @@ def test_real_scores_on_three_scales(shared):
     human = pd.read_csv(path).groupby("item")["human"].first()
     found = bb.aggregate(bb.read_judgments(path, answer="score"))
     assert rating_scores({"ours": found}, human).iloc[0, 0] == pytest.approx(0.75, abs=0.005)
-
-
-def test_keeping_to_the_middle_of_the_scale_does_not_pass_for_skill():
-    rng = np.random.default_rng(0)
-    quality = rng.normal(size=(2000, 1))
-    experts = 1.5 * (quality + rng.normal(0, 0.5, (2000, 3)))
-    timid = 0.7 * (quality + rng.normal(0, 0.9, (2000, 2)))
-    wide = pd.DataFrame((4 + np.c_[experts, timid]).round().clip(1, 7)).rename_axis("item")
-    judgments = wide.reset_index().melt("item", var_name="worker", value_name="label")
-    standing = aggregate_with_workers(judgments, scale="rating").workers["standing"]
-    assert standing.tolist() == ["above"] * 3 + ["below"] * 2
-
-
-def test_a_rater_who_answers_at_random_stands_below():
-    judgments, _ = rated_job("harsh and generous", 0, workers=20)
-    guessed = np.random.default_rng(0).integers(1, 8, len(judgments))
-    judgments["label"] = judgments["label"].mask(judgments["worker"] == 7, guessed)
-    workers = aggregate_with_workers(judgments, scale="rating").workers
-    assert workers.index[workers["standing"] == "below"].tolist() == ["7"]
-
-
-def test_real_experts_stand_above_two_models(shared):
-    raters = ["rater_0", "rater_1", "rater_2", "gpt-4o", "gpt-4o-mini"]
-    judgments = bb.read_judgments(shared / "model_and_human" / "summaries.csv", answer=raters)
-    standing = aggregate_with_workers(judgments, scale="rating").workers["standing"]
-    assert standing[raters].tolist() == ["above"] * 3 + ["below"] * 2
-
-
-@pytest.mark.parametrize("top", [7, 3])
-def test_like_raters_are_seldom_marked_even_where_most_ratings_are_the_top(top):
-    marked = 0
-    for seed in range(100, 120):
-        judgments, _ = rated_job("alike", seed, items=200, votes=3)
-        judgments["label"] = judgments["label"].clip(upper=top)
-        standing = aggregate_with_workers(judgments, scale="rating").workers["standing"]
-        marked += not standing.isin(["no different", "unclear"]).all()
-    assert marked <= 2
-
-
-@pytest.mark.parametrize("scale", ["rating", "classes"])
-def test_whoever_gives_one_answer_throughout_is_named(scale):
-    judgments, _ = rated_job("both", 0, items=200, votes=4)
-    judgments.loc[judgments["worker"] == 7, "label"] = 4
-    brief = pd.DataFrame({"item": [0, 1], "worker": "brief", "label": 4})
-    workers = aggregate_with_workers(pd.concat([judgments, brief]), scale=scale).workers
-    assert workers.index[workers["standing"] == "one answer"].tolist() == ["7"]
-
-
-def test_saying_no_to_items_that_all_call_no_is_not_held_against_a_worker():
-    item = np.arange(3000) // 3
-    judgments = pd.DataFrame({"item": item, "worker": np.arange(3000) % 30, "label": (item < 2).astype(int)})
-    assert "one answer" not in set(aggregate_with_workers(judgments).workers["standing"])
-
-
-@pytest.mark.parametrize("scale", ["rating", "classes"])
-def test_real_workers_who_gave_one_answer_are_named(shared, scale):
-    judgments = bb.read_judgments(next((shared / "crowd" / "toloka").glob("*.tsv")))
-    given = judgments.groupby("worker")["label"].agg(["size", "nunique"]).query("size >= 15 and nunique == 1")
-    workers = aggregate_with_workers(judgments, scale=scale).workers
-    assert workers.index[workers["standing"] == "one answer"].tolist() == given.index.tolist()
 
 
 RATED = pd.DataFrame({"worker": "w", "item": range(5), "label": ["0", "49.5", "50", "100", "n/a"]})

@@ -19,7 +19,6 @@ MOST_NAMED = 50  # members of a bloc, in a note
 
 class Aggregation(NamedTuple):
     labels: pd.DataFrame
-    workers: pd.DataFrame
     notes: list[str]  # on what was decided
     basis: str  # of the probabilities: "majority", "model" or "calibrated"
     used: set[str]  # of "features", "groups", "page term" and "page model", or for ratings "raters"
@@ -113,18 +112,9 @@ def aggregate_with_workers(
     page_model: bool = False,
     scale: str | None = None,
 ) -> Aggregation:
-    """`aggregate`'s labels, and each worker's `accuracy`, its interval, `standing` and rate by class.
-
-    With ratings, workers have a `lean` and a `noise`, in the scale's points, in place of an accuracy. The
-    members of a `bloc` have its number, and share one account.
-    """
+    """`aggregate`'s labels, and what was decided on the way to them."""
     labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
-    workers = job.workers().take(job.source).set_axis(pd.Index(job.names, name="worker"))
-    workers.insert(0, "judgments", np.bincount(job.worker))
-    proven = [bloc for bloc in job.blocs if bloc.proven]
-    numbers = {member: n for n, bloc in enumerate(proven, 1) for member in job.names[bloc.members]}
-    workers["bloc"] = pd.Series(numbers, dtype="Int64")
-    return Aggregation(_as_given(labels, judgments), workers, _notes(job), job.basis, job.used)
+    return Aggregation(_as_given(labels, judgments), _notes(job), job.basis, job.used)
 
 
 def aggregate(

@@ -4,92 +4,160 @@ Krippendorff's α and Fleiss' κ are both 1 less a ratio: the mean distance betw
 item, over that between any two answers on the same scale. α counts each answer alike, and κ each item.
 """
 
+from typing import Any, ClassVar
+
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import gammaincinv
 
-from ..intervals import margin
+from ..markup import Answer
 from ..reading.frames import reshaped
-from ..tables import MAX_JUDGED_CLASSES, DataError, as_judgments, codes, own_items, renumber, totals
+from ..tables import (
+    DataError,
+    ResultTable,
+    as_judgments,
+    codes,
+    count,
+    means,
+    own_items,
+    renumber,
+    some,
+    totals,
+)
 from ..tables.checks import check
 from ..tables.ratings import about_scales, as_numbers, as_ratings, is_rated, scale_tops
 from .blocs import find_blocs
+from .disagreement import agreement_by, distances
+from .pairs import pair_table
 
-MOST_WORKERS = 500
+MOST_WORKERS = 500  # whose pairs are compared
+ENDS = "where 0 is chance and 1 is perfect."
 
 
-def _distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """For each answer, the weighted sum of its distances from the answers with its `key`.
+class Agreement(ResultTable):
+    """`agreement`'s table. `n_items` items were measured, and `n_tests` test questions left out."""
 
-    Integer `values` are classes, at a distance of 0 or 1. Floats are at their squared difference.
-    """
-    if values.dtype.kind == "i":
-        return totals(key, weight) - totals(renumber(key, values), weight)
-    x = values - values.mean()
-    return totals(key, weight * x**2) - 2 * x * totals(key, weight * x) + totals(key, weight) * x**2
+    _metadata: ClassVar[list[str]] = ["notes", "n_items", "n_tests", "by", "rated"]
+
+    def summary(self) -> Answer:
+        """The main figure in words, or with `by` its lowest and highest values. Then the notes."""
+        if self.by == "pair":
+            name = "Cohen's weighted kappa" if self.rated else "Cohen's kappa"
+            rows = self[["kappa", "low", "high"]].rename(columns={"kappa": "estimate"})
+            names = [f"{one!r} with {other!r}" for one, other in self.index]
+            raw = self["raw_agreement"]
+        else:
+            name = f"Krippendorff's alpha ({'ordinal' if self.rated else 'nominal'})"
+            measure = self.index.get_level_values("measure")
+            rows = self.loc[measure == name, ["estimate", "low", "high"]]
+            names = [repr(value) for value in rows.index.get_level_values(0)]
+            raw = self.loc[measure == "raw agreement", "estimate"]
+        figures = rows["estimate"]
+        if figures.isna().all():
+            lead = (
+                "Agreement beyond chance cannot be measured: too few answers are shared, or they never vary."
+            )
+            return Answer(lead, *self.notes)
+        if len(rows) > 1:
+            return Answer(
+                f"{name} averages {figures.mean():z.2f} by {self.by}, {ENDS}",
+                f"The lowest is {figures.min():z.2f}, for {names[figures.argmin()]}.",
+                f"The highest is {figures.max():z.2f}, for {names[figures.argmax()]}.",
+                *self.notes,
+            )
+        estimate, low, high = rows.iloc[0]
+        interval = f" (95% interval {low:z.2f} to {high:z.2f})" if pd.notna(low) else ""
+        same = f"Two workers give an item the same answer {raw.iloc[0]:.0%} of the time."
+        return Answer(f"{name} is {estimate:z.2f}{interval}, {ENDS}", same, *self.notes)
+
+
+def _shared(table: pd.DataFrame) -> pd.DataFrame:
+    """The answers to items that have several voters."""
+    return table[table.groupby("item")["worker"].transform("nunique") > 1]
 
 
 class _Answers:
-    """Those to the items that have several voters. A worker's repeats together weigh as one answer."""
+    """Those to items that have several voters. A worker's repeats together weigh as one answer."""
 
     def __init__(self, table: pd.DataFrame, rated: bool) -> None:
-        table = table[table.groupby("item")["worker"].transform("nunique") > 1]
-        if table.empty:
-            raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
-        self.label = table["label"]
+        self.rated = rated
         self.item = codes(table, "item")
-        self.worker = codes(table, "worker")
+        self.worker, self.names = pd.factorize(table["worker"], sort=True)
+        self.classes = pd.factorize(table["label"])[0]
+        self.values = as_numbers(table["label"]) if rated else self.classes
         self.scale = pd.factorize(scale_tops(table))[0] if rated else np.zeros_like(self.item)
         self.meeting = renumber(self.item, self.worker)
         self.weight = 1 / totals(self.meeting)
         self.voters = np.bincount(self.item, self.weight)
 
-    def ranks(self, values: np.ndarray) -> np.ndarray:
+    def ranks(self) -> np.ndarray:
         """Each answer's mid-rank. Squared differences of these are Krippendorff's ordinal distances."""
-        level = np.unique(values, return_inverse=True)[1]
+        level = np.unique(self.values, return_inverse=True)[1]
         counts = np.bincount(level, self.weight)
         return (counts.cumsum() - counts / 2)[level]
 
     def disagreement(self, values: np.ndarray) -> np.ndarray:
         """For each item, the mean distance between two workers' answers."""
-        to_all, to_own = (_distances(values, key, self.weight) for key in (self.item, self.meeting))
+        to_all, to_own = (distances(values, key, self.weight) for key in (self.item, self.meeting))
         return np.bincount(self.item, self.weight * (to_all - to_own)) / (self.voters * (self.voters - 1))
 
 
-def _with_interval(ratio: float, parts: np.ndarray) -> tuple[float, float, float]:
-    """1 − `ratio` and its 95% interval, given each item's part in the ratio's error.
-
-    It is Fay and Feuer's gamma interval with a half step, which stays open where nobody has yet disagreed.
-    """
-    if len(parts) < 2:
-        return 1 - ratio, np.nan, np.nan
-    # Widened as Student's is, with fewer degrees of freedom where a few items make most of the error.
-    dof = np.clip(2 * (parts @ parts) ** 2 / max((parts**4).sum(), 1e-300), 4, max(len(parts) - 1, 4))
-    ratio, variance = max(ratio, 0), (margin(parts @ parts * len(parts) / (len(parts) - 1), dof) / 1.96) ** 2
-    step = max(variance / max(ratio, 1e-12), 1 / len(parts))
-    mean, variance = ratio + step / 2, variance + step**2 / 2
-    least, most = gammaincinv(mean**2 / variance, [0.025, 0.975]) * variance / mean
-    return 1 - ratio, 1 - most, 1 - min(least, ratio)
+def _overall(observed: np.ndarray, by_chance: Any = 1, correction: float = 1) -> np.ndarray:
+    """`agreement_by` with all items in one group."""
+    ones = np.ones(len(observed), dtype=int)
+    return agreement_by(0 * ones, ones, observed, by_chance, correction)[:, 0]
 
 
-def _corrected(answers: _Answers, values: np.ndarray, *, by_item: bool) -> tuple[float, float, float]:
+def _corrected(answers: _Answers, values: np.ndarray, *, by_item: bool) -> np.ndarray:
     """Agreement beyond chance: κ if `by_item`, and otherwise α."""
-    if len(np.unique(values)) < 2:
-        return np.nan, np.nan, np.nan
+    if values.min() == values.max():
+        return np.full(3, np.nan)
     size = np.ones(len(answers.voters)) if by_item else answers.voters
-    share, own = size / size.sum(), answers.disagreement(values)
+    share = size / size.sum()
     weight = answers.weight * (share / answers.voters)[answers.item]
-    to_any = _distances(values, answers.scale, weight) / totals(answers.scale, weight)
+    to_any = distances(values, answers.scale, weight) / totals(answers.scale, weight)
     apart = np.bincount(answers.item, weight * to_any)
-    observed, by_chance = share @ own, apart.sum()
-    ratio = observed / by_chance
-    parts = (share * (own - observed) - 2 * ratio * (apart - share * by_chance)) / by_chance
-    return _with_interval(ratio if by_item else ratio * (1 - 1 / size.sum()), parts)
+    by_chance = 2 * apart - share * apart.sum()  # an item's answers are at both ends of the chance distances
+    return _overall(share * answers.disagreement(values), by_chance, 1 if by_item else 1 - 1 / size.sum())
 
 
-def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFrame:
-    """Krippendorff's α, Fleiss' κ and raw agreement, on the job's own items.
+def _measures(answers: _Answers) -> pd.DataFrame:
+    rows = {"Krippendorff's alpha (nominal)": _corrected(answers, answers.classes, by_item=False)}
+    if answers.rated:
+        rows["Krippendorff's alpha (ordinal)"] = _corrected(answers, answers.ranks(), by_item=False)
+        rows["Krippendorff's alpha (interval)"] = _corrected(answers, answers.values, by_item=False)
+    rows["Fleiss' kappa"] = _corrected(answers, answers.classes, by_item=True)
+    rows["raw agreement"] = _overall(answers.disagreement(answers.classes)).clip(0)
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
+
+
+def _by_column(table: pd.DataFrame, by: str, overall: pd.DataFrame, rated: bool) -> pd.DataFrame:
+    """The rows of `overall` for each value of a column. They are NaN where no item has two voters."""
+    if by not in table:
+        raise DataError(
+            f"`by` is {by!r}. It must be 'pair' or one of the columns {some(table.columns, 12)}. "
+            "To keep another column of your file, read it with `columns='group=NAME'`."
+        )
+    parts = {}
+    for value, rows in table.groupby(by, dropna=False):
+        shared = _shared(rows)
+        found = _measures(_Answers(shared, rated)) if len(shared) else overall * np.nan
+        parts[value] = found.assign(items=shared["item"].nunique())
+    return pd.concat(parts, names=[by])
+
+
+def _by_pair(answers: _Answers) -> pd.DataFrame:
+    """For the busiest workers. Ratings are centred, so that two scales do not pass for agreement."""
+    busiest = np.argsort(-np.bincount(answers.worker), kind="stable")[:MOST_WORKERS]
+    kept = np.isin(answers.worker, busiest)
+    values = answers.values - means(answers.scale, answers.values) if answers.rated else answers.values
+    pairs = pair_table(answers.item[kept], answers.worker[kept], values[kept])
+    return pairs.rename(dict(enumerate(answers.names)))
+
+
+def agreement(
+    judgments: pd.DataFrame, *, scale: str | None = None, by: str | None = None, min_items: int = 10
+) -> Agreement:
+    """Krippendorff's α, Fleiss' κ and raw agreement on the job's own items, or Cohen's κ for each pair.
 
     Test questions are left out: those that the `test_question` column marks, and items with over five times
     the usual number of votes. So are items with one voter. A worker's repeats count as one answer.
@@ -100,61 +168,57 @@ def agreement(judgments: pd.DataFrame, *, scale: str | None = None) -> pd.DataFr
         A table with a column for each annotator is reshaped, as by `read_judgments`.
     scale : {"classes", "rating"}, optional
         Ratings also get the ordinal and the interval α. By default the answers tell.
+    by : str, optional
+        A column of the judgments, to measure each of its values apart. Or "pair", to compare each two of
+        the 500 busiest workers. That word always means workers, so rename a column that is called `pair`.
+    min_items : int
+        The fewest items that a pair must share to get a row.
 
     Returns
     -------
-    DataFrame
-        By `measure`: the `estimate`, and `low` and `high` of a 95% interval for such workers on more such
-        items. Raw agreement is the share of pairs of workers who agree, averaged over the items. α and κ are
-        NaN if all answers are the same. `attrs["notes"]` tells of any bloc of workers, and of groups that are
-        on different scales.
+    Agreement
+        A DataFrame by `measure`: the `estimate`, and `low` and `high` of a 95% interval for such workers on
+        more such items. Raw agreement is the share of pairs of workers who agree, averaged over the items.
+        α and κ are NaN if all answers are the same.
+
+        By a column, each value has those rows, and its number of `items`. By pair, the index is `worker` and
+        `other`, and the columns are `items`, `kappa` (with quadratic weights for ratings), `low`, `high`,
+        `raw_agreement`, `raw_low` and `raw_high`.
+
+        `.summary()` gives the result in words. `.notes` say what was left out, and tell of any bloc of
+        workers and of groups on different scales. `.n_items` and `.n_tests` count the items that two or
+        more workers answered, and the test questions.
     """
     check(scale=scale or "classes")
     judgments, notes = reshaped(judgments)
     rated = is_rated(judgments, scale)
-    table = own_items(as_ratings(judgments) if rated else as_judgments(judgments))
-    answers = _Answers(table, rated)
-    classes = pd.factorize(answers.label)[0]
-    rows = {"Krippendorff's alpha (nominal)": _corrected(answers, classes, by_item=False)}
+    table = as_ratings(judgments) if rated else as_judgments(judgments)
+    own = own_items(table)
+    shared = _shared(own)
+    if shared.empty:
+        raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
+    answers = _Answers(shared, rated)
     if rated:
-        notes += about_scales(table)
-        numbers = as_numbers(answers.label)
-        for level, values in {"ordinal": answers.ranks(numbers), "interval": numbers}.items():
-            rows[f"Krippendorff's alpha ({level})"] = _corrected(answers, values, by_item=False)
-    rows["Fleiss' kappa"] = _corrected(answers, classes, by_item=True)
-    differing = answers.disagreement(classes)
-    raw, low, high = _with_interval(differing.mean(), (differing - differing.mean()) / len(differing))
-    rows["raw agreement"] = raw, max(low, 0), high
-    found = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
-    found.attrs["notes"] = notes + [
+        notes += about_scales(own)
+    notes += [
         f"{len(bloc.members):,} workers seem to answer from one source, which raises these figures. "
-        "`aggregate` names them."
-        for bloc in find_blocs(answers.item, answers.worker, numbers if rated else classes)
+        "`annotators` names them."
+        for bloc in find_blocs(answers.item, answers.worker, answers.values)
         if bloc.proven
     ]
-    return found
 
-
-def pairwise_kappa(judgments: pd.DataFrame, *, min_items: int = 10) -> pd.DataFrame:
-    """Cohen's kappa for each pair of the 500 busiest workers who share at least `min_items` items.
-
-    A worker's repeated answers to an item count as their average. A pair who both always gave one and
-    the same answer has no kappa and no row, and neither has any pair on a scale of over 200 values.
-    """
-    table = as_judgments(judgments)
-    if table["label"].nunique() > MAX_JUDGED_CLASSES:
-        return pd.DataFrame(columns=["worker", "other", "items", "kappa"], dtype=float)
-    busiest = table.groupby("worker").size().nlargest(MOST_WORKERS).index.sort_values()
-    table = table[table["worker"].isin(busiest)]
-    worker, item, label = (codes(table, column) for column in ("worker", "item", "label"))
-    share = 1 / totals(renumber(worker, item))
-    said = [sparse.csr_array((share * (label == answer), (worker, item))) for answer in np.unique(label)]
-    saw = sparse.csr_array((share, (worker, item)))
-    shared = (saw @ saw.T).toarray().round()
-    first, second = np.nonzero(np.triu(shared >= min_items, 1))
-    n = shared[first, second]
-    observed = sum((one @ one.T).toarray()[first, second] for one in said) / n
-    margins = ((one @ saw.T).toarray() for one in said)
-    chance = sum(margin[first, second] * margin[second, first] for margin in margins) / n**2
-    pairs = pd.DataFrame({"worker": busiest[first], "other": busiest[second], "items": n.astype(int)})
-    return pairs.assign(kappa=(observed - chance) / np.where(chance < 1 - 1e-9, 1 - chance, np.nan)).dropna()
+    n_items = len(answers.voters)
+    n_tests = table["item"].nunique() - own["item"].nunique()
+    left_out = [(n_tests, "test question", ""), (own["item"].nunique() - n_items, "item", " with one voter")]
+    found = _by_pair(answers) if by == "pair" else _measures(answers)
+    if by == "pair":
+        enough = found["items"] >= min_items
+        found = found[enough]
+        left_out.append((len(answers.names) - MOST_WORKERS, "worker", f" past the {MOST_WORKERS} busiest"))
+        left_out.append(((~enough).sum(), "pair", f" of workers who share fewer than {min_items} items"))
+    elif by is not None:
+        found = _by_column(own, by, found, rated)
+        empty = found.index[found["items"] == 0].unique(0)
+        left_out.append((len(empty), "value", f" of `{by}` in which no item has two voters ({some(empty)})"))
+    notes += [f"These figures leave out {count(n, noun)}{which}." for n, noun, which in left_out if n > 0]
+    return Agreement(found, notes, n_items=n_items, n_tests=n_tests, by=by, rated=rated)

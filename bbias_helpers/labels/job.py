@@ -8,7 +8,6 @@ import pandas as pd
 from .. import tables
 from ..paper import logistic
 from . import additions, doubt, held_out, obstacles
-from .accuracy import accuracies
 from .blocs import Bloc, find_blocs, sources
 from .dawid_skene import DawidSkene
 
@@ -33,7 +32,6 @@ class Job:
         gold = np.append(truth, -1)[truth.index.get_indexer(self.ids)]
         self.model = DawidSkene(item, self.worker, label, gold, max(len(self.classes), 2))
         self.blocs: list[Bloc] = []
-        self.source = np.arange(len(self.names))
         self.used: set[str] = set()  # of the additions
         self.basis = "majority"  # of the probabilities, or else "model" or "calibrated"
 
@@ -72,7 +70,6 @@ class Job:
             guarded.settle()
             if held_out.gold_gain(guarded, plain) > -held_out.CLEARLY:
                 self.model = guarded
-                self.source = source
                 return obstacle
         self.blocs = []
         return ""
@@ -177,8 +174,7 @@ class Job:
             voted_label=pd.Index(classes).take(by_votes),
         )
 
-    def workers(self) -> pd.DataFrame:
-        """A row for each source of answers."""
-        if not self.model.sums:
-            self._fit_workers()
-        return accuracies(self.model, self.classes)
+    def upheld_blocs(self) -> list[Bloc]:
+        """The blocs that remain once the workers are fitted, since gold can clear one."""
+        self._fit_workers()
+        return self.blocs

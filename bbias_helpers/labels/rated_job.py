@@ -7,9 +7,7 @@ from scipy.special import ndtr
 from .. import tables
 from ..tables.ratings import about_scales, as_numbers, is_share, scale_tops
 from . import ratings
-from .accuracy import rating_agreement, standings
 from .blocs import find_blocs, sources
-from .screen import slopes
 
 STEPS_OF_A_LONG_SCALE = 21
 
@@ -93,12 +91,3 @@ class RatedJob:
             from_gold=from_gold,
             voted_label=pd.Index(names).take(voted),
         )
-
-    def workers(self) -> pd.DataFrame:
-        """A row for each source of ratings."""
-        source = self.source[self.worker]
-        middle = tables.means(pd.factorize(self.scale_top)[0], self.value)
-        corrected = self.value - middle - self.fit.bias[source]
-        standing = standings(self.item, source, self.value, rating_agreement(self.item, source, corrected))
-        standing[(standing == "no different") & slopes(self.item, source, corrected)[1]] = "unclear"
-        return pd.DataFrame({"lean": self.fit.bias, "noise": self.fit.noise, "standing": standing})

@@ -1,6 +1,6 @@
 """Find the workers whose answers hardly follow the other voters'.
 
-The audit's test of coupling leaves such a worker out, and the table of workers marks them.
+The audit's test of coupling leaves such a worker out.
 """
 
 import numpy as np

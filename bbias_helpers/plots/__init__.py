@@ -6,7 +6,7 @@ Given a result that was skipped or has no rows, it draws nothing and returns Non
 from .audit import effects, profile
 from .chart import Chart, row
 from .estimates import corrected
-from .jobs import calibration, page_sizes, pages, quality, raters, threshold, votes_by_round, workers
+from .jobs import calibration, page_sizes, pages, quality, threshold, votes_by_round, workers
 from .model import betas, convergence, factor_graph, graph, page_counts
 from .rate_ratios import figures_1_and_2, ratios
 from .strategies import (

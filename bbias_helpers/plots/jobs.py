@@ -1,5 +1,6 @@
 """A labelling job: its pages, labels and workers, a campaign's rounds, and a model's page sizes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,15 @@ from .chart import (
     row,
     whole_numbers,
 )
+
+MOST_NAMED = 30  # workers, on an axis
+STANDINGS = {
+    "one answer": ("black", "X"),
+    "below": (RED, "v"),
+    "no different": (GREY, "o"),
+    "above": (BLUE, "^"),
+    "not compared": (ORANGE, "s"),
+}
 
 
 def _histogram(tally: pd.Series, xlabel: str, ylabel: str, ax: Axes) -> Axes:
@@ -63,30 +73,25 @@ def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-@drawn("Each worker's accuracy, with its 95% interval")
-def workers(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each worker's accuracy with its interval, in colour where it differs from the others' beyond chance."""
-    ax = ax or row(width=6.6)
-    colours = {"no different": GREY, "unclear": ORANGE, "above": BLUE, "below": RED, "one answer": "black"}
-    for standing, colour in colours.items():
-        part = table[table["standing"] == standing]
-        ax.vlines(part["judgments"], part["low"], part["high"], color=colour, alpha=0.3, linewidth=1)
-        ax.scatter(part["judgments"], part["accuracy"], s=18, color=colour, label=standing)
-    ax.set(xlabel="judgments by the worker", ylabel="estimated accuracy", xlim=(0, None))
-    legend_above(ax)
-    return ax
-
-
-@drawn("Each rater's bias and noise")
-def raters(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    ax = ax or row()
-    ax.scatter(table["lean"], table["noise"], s=18, color=BLUE, alpha=0.6)
-    ax.set_ylim(0, 1.1 * np.nanmax([table["noise"].max(), 1e-3]))
-    ax.axvline(0, **REFERENCE)
-    ax.set(
-        xlabel="← harsh    bias (lean), in the scale's points    generous →",
-        ylabel="noise, in the scale's points",
+@drawn("Each worker's agreement with the others, with its 95% interval")
+def workers(table: pd.DataFrame, reference: Sequence[str] = ()) -> Axes:
+    """`annotators`' table, a line for each worker. Their names are shown if there is room."""
+    ax = row(width=7.4, height=1.5 + 0.2 * min(len(table), MOST_NAMED))
+    table = table.assign(place=range(len(table)))
+    size = 6 if len(table) <= MOST_NAMED else 2.5
+    for standing, part in table.groupby("standing", sort=False):
+        colour, marker = STANDINGS[standing]
+        ax.hlines(part["place"], part["low"], part["high"], color=colour, alpha=0.4, linewidth=size / 3)
+        ax.plot(part["agreement"], part["place"], marker, color=colour, markersize=size, label=standing)
+    ax.plot(
+        table["typical"], table["place"], "|", color=GREEN, markersize=2 * size, label="typical, same items"
     )
+    names = [plain(name[:24]) + " (reference)" * (name in reference) for name in table.index]
+    ax.set_yticks(*((table["place"], names) if len(table) <= MOST_NAMED else ([], [])))
+    other = "a reference worker" if reference else "another worker"
+    measure = "correlation with" if "lean" in table else "share of answers that agree with"
+    ax.set(xlabel=f"{measure} {other}", ylabel="workers", ylim=(len(table) - 0.5, -0.5))
+    ax.figure.legend(loc="outside upper center", ncols=6, frameon=False, fontsize=9, columnspacing=1)
     return ax
 
 

@@ -11,14 +11,15 @@ from scipy.special import logit
 
 from ..audit import PageEffects, adjusted_beta, page_effects
 from ..audit.wording import name_of
-from ..labels.aggregation import aggregate_with_workers
+from ..labels.aggregation import aggregate
 from ..paper import counts
-from ..tables import DataError, codes, commonest_size
+from ..tables import DataError, as_judgments, codes, commonest_size
 from .crowd import SimulatedCrowd
 
 # Logistic-normal approximation: noise of variance σ² shrinks log-odds by √(1 + πσ²/8).
 BLUR = np.pi / 8 * SimulatedCrowd.difficulty_sd**2
 MOST_PAGES, MATCHING_STEPS, STRONGEST = 20_000, 2, 10.0
+BORROWED_ANSWERS = 4  # of the average worker's, which are added to each worker's own
 
 
 def strength_of(beta: pd.DataFrame) -> float:
@@ -58,6 +59,14 @@ def _matching_strength(crowd: SimulatedCrowd, found: PageEffects, labels: pd.Ser
     return strength
 
 
+def _yes_rates(judgments: pd.DataFrame, chance: pd.Series) -> pd.Series:
+    """Each worker's share of yeses on one class, given the `chance` that each answer's item is of it."""
+    yeses = (chance * judgments["label"]).groupby(judgments["worker"]).sum()
+    answers = chance.groupby(judgments["worker"]).sum()
+    usual = ((yeses + 0.05) / (answers + 0.1)).mean()
+    return (yeses + BORROWED_ANSWERS * usual) / (answers + BORROWED_ANSWERS)
+
+
 def fitted_crowd(
     items: pd.DataFrame, judgments: pd.DataFrame, *, dealt: str | None = None, **options: Any
 ) -> SimulatedCrowd:
@@ -67,13 +76,18 @@ def fitted_crowd(
     adjusted β's strength. The spread of the items' difficulty is assumed, not fitted. `dealt` goes to
     `page_effects`. `options` go to `SimulatedCrowd` and override the fit.
     """
-    labels, workers, *_ = aggregate_with_workers(judgments)
-    on_yes, on_no = logit(workers["sensitivity"]), -logit(workers["specificity"])
+    table = as_judgments(judgments)
+    labels = aggregate(table)
+    positive = table["item"].map(labels["probability"])
+    on_yes = logit(_yes_rates(table, positive))
+    on_no = logit(_yes_rates(table, 1 - positive))
     clarity = SimulatedCrowd.clarity
     half_gap = ((on_yes - on_no) / 2).clip(-0.95 * clarity / np.sqrt(BLUR), 0.95 * clarity / np.sqrt(BLUR))
     skill = half_gap / np.sqrt(clarity**2 - BLUR * half_gap**2)
     lean = (on_yes + on_no) / 2 * np.sqrt(1 + BLUR * skill**2)
-    workers = pd.DataFrame({"lean": lean, "skill": skill, "activity": workers["judgments"]}).round(6)
+    workers = pd.DataFrame({"lean": lean, "skill": skill, "activity": table.groupby("worker").size()}).round(
+        6
+    )
     # Copies leave the mix as it is, and let a few real workers give many votes a batch.
     copies = math.ceil(2 * options.get("votes", SimulatedCrowd.votes) / len(workers))
     fitted: dict[str, Any] = {"workers": pd.concat([workers] * copies), "quiz": 0, "group_sd": 0}

@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from sklearn.metrics import f1_score
 
 import bbias_helpers as bb
-from bbias_helpers.labels import aggregate_with_workers, rating_scores
+from bbias_helpers.labels import rating_scores
 from bbias_helpers.simulation.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
@@ -253,10 +253,9 @@ PASTING = {
 
 def _pasted(kind, share, accuracy, seed):
     judgments, truth, pasting = pasted_job(seed, share, accuracy, **PASTING[kind])
-    (labels, workers, *_), plain = (
-        aggregate_with_workers(judgments),
-        bb.aggregate(judgments, method="majority"),
-    )
+    labels = bb.aggregate(judgments)
+    plain = bb.aggregate(judgments, method="majority")
+    workers = bb.annotators(judgments)
     named = workers["bloc"].notna().groupby(workers.index.isin(pasting.index)).mean()
     wrong = [(table["label"][truth.index] != truth).mean() for table in (plain, labels)]
     return kind, share, accuracy, *wrong, named[True], named[False]
@@ -391,20 +390,47 @@ def calibration(seeds):
     print(markdown(100 * pd.DataFrame(rows, columns=columns).groupby("job", sort=False).mean(), 1))
 
 
+def _workers_job(kind, seed, alike, items=1000):
+    """The judgments, and the options for `annotators`."""
+    if kind in CROWDS:
+        return job(Shape(kind, alike=alike, items=items), seed)[0], {}
+    if kind == "3 votes, 10% yes":
+        shape = Shape("confusion", votes=3, commonest=0.9, alike=alike, items=items, workers=200)
+        return job(shape, seed)[0], {}
+    if kind == "panel of 2 among 5":
+        shape = Shape("GLAD", alike=alike, items=items, workers=5)
+        return job(shape, seed)[0], {"reference": [0, 1]}
+    raters = "harsh and generous" if alike else "both"
+    if kind == "ratings":
+        return rated_job(raters, seed, items)[0], {"scale": "rating"}
+    return rated_job(raters, seed, items, workers=5)[0], {"scale": "rating", "reference": [0, 1]}
+
+
 def workers(seeds):
-    """Simulated workers: % of intervals that hold the share they got right, and % of jobs that rank anyone"""
-    rows = []
-    for crowd in CROWDS:
-        for seed in seeds[:40]:
-            judgments, truth = job(Shape(crowd), seed)
-            found = aggregate_with_workers(judgments).workers
-            right = judgments["label"] == truth.to_numpy()[judgments["item"]]
-            share = right.groupby(judgments["worker"].astype(str)).mean()
-            alike = aggregate_with_workers(job(Shape(crowd, alike=True), seed)[0]).workers
-            ranked = [table["standing"].isin(["below", "above"]).any() for table in (found, alike)]
-            rows.append((crowd, share.between(found["low"], found["high"]).mean(), *ranked))
-    table = pd.DataFrame(rows, columns=["crowd", "covered", "ranked, if they differ", "ranked, if alike"])
-    print(markdown(100 * table.groupby("crowd", sort=False).mean(), 0))
+    """% of `annotators`' intervals that hold the value of 20,000 items, and % of jobs that mark anyone"""
+    rows = {}
+    for kind in [*CROWDS, "3 votes, 10% yes", "ratings", "panel of 2 among 5", "ratings, panel of 2 among 5"]:
+        large, options = _workers_job(kind, 0, False, 20_000)
+        true = bb.annotators(large, **options)["agreement"]
+        found = []
+        for seed in seeds[:100]:
+            drawn = large["item"].isin(np.random.default_rng(seed).choice(20_000, 200, replace=False))
+            small = bb.annotators(large[drawn], **options).query("answers >= 5")
+            differ, alike = (
+                bb.annotators(_workers_job(kind, seed, same)[0], **options)["standing"]
+                for same in (False, True)
+            )
+            found.append(
+                {
+                    "covered": true[small.index].between(small["low"], small["high"]).mean(),
+                    "below, if they differ": (differ == "below").any(),
+                    "below, if alike": (alike == "below").any(),
+                    "above, if alike": (alike == "above").any(),
+                    "one answer, if alike": (alike == "one answer").any(),
+                }
+            )
+        rows[kind] = 100 * pd.DataFrame(found).mean()
+    print(markdown(pd.DataFrame(rows).T.rename_axis("job"), 0))
 
 
 def page_term(seeds):

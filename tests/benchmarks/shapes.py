@@ -255,7 +255,7 @@ def against_majority(shape, seeds):
     rows = []
     for seed in seeds:
         judgments, truth = job(shape, seed)
-        (ours, workers, _, basis, _), plain = (
+        (ours, notes, basis, _), plain = (
             aggregate_with_workers(judgments),
             bb.aggregate(judgments, method="majority"),
         )
@@ -264,7 +264,7 @@ def against_majority(shape, seeds):
                 "majority vote": (plain["label"][truth.index] != truth).mean(),
                 "aggregate": (ours["label"][truth.index] != truth).mean(),
                 "gave way": basis == "majority",
-                "false bloc": workers["bloc"].notna().any(),
+                "false bloc": any("form a bloc" in note for note in notes),
             }
         )
     return 100 * pd.DataFrame(rows).mean()

@@ -1,0 +1,281 @@
+"""Whom to keep: the table of workers, people or models, and what leaving some out would change."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from ..markup import Answer
+from ..reading.frames import reshaped
+from ..tables import DataError, ResultTable, count, some
+from ..tables.checks import check
+from ..tables.ratings import about_scales, as_numbers, as_ratings, is_rated, is_share, scale_tops
+from . import ratings
+from .aggregation import aggregate
+from .blocs import Bloc, find_blocs, sources
+from .job import Job
+from .standing import Comparison, gives_one_answer, standardised
+
+if TYPE_CHECKING:
+    from ..plots import Chart
+
+MOST_NAMED = 3  # in a sentence of the summary
+TO_LOOK_AT = {"one answer": 0, "below": 1}  # in this order
+AGAINST_THE_PANEL = {
+    "one answer": ", and gave one answer throughout",
+    "below": ", clearly less than the panel on the same items",
+    "above": ", clearly more than the panel on the same items",
+    "no different": ", not clearly more or less than the panel on the same items",
+    "not compared": "",
+}
+
+
+def _named(workers: Any, names: pd.Index, argument: str) -> list[str]:
+    """Workers' names from a list, or from text with commas. Each must be among `names`."""
+    if pd.api.types.is_scalar(workers):
+        workers = [name.strip() for name in str(workers).split(",") if name.strip()]
+    wanted = pd.Index(tables.as_text(list(workers))).unique()
+    unknown = wanted.difference(names)
+    if len(unknown):
+        raise DataError(f"`{argument}` names {some(unknown)}, but the workers are {some(names, 12)}.")
+    return wanted.tolist()
+
+
+class Annotators(ResultTable):
+    """`annotators`' table. It keeps the `judgments`, the names in `reference`, and whether it is `rated`."""
+
+    _metadata: ClassVar[list[str]] = ["notes", "judgments", "reference", "rated"]
+
+    @property
+    def to_look_at(self) -> list[str]:
+        """The workers who give one answer throughout, or stand below the others."""
+        return self.index[self["standing"].isin(TO_LOOK_AT)].tolist()
+
+    def _in_words(self, agreement: float) -> str:
+        if pd.isna(agreement):
+            return "to a degree that cannot be measured"
+        return f"at a correlation of {agreement:z.2f}" if self.rated else f"{agreement:.0%} of the time"
+
+    def _medians(self, rows: pd.DataFrame) -> str:
+        """How far these workers agree with the others, and with any gold."""
+        words = f"with the others {self._in_words(rows['agreement'].median())}"
+        if tables.has(rows, "accuracy") and not self.rated:
+            words += f", and with the gold {rows['accuracy'].median():.0%} of the time"
+        return words
+
+    def _who_stands_out(self, rows: pd.DataFrame) -> list[str]:
+        below = rows[rows["standing"] == "below"]
+        groups = {
+            "gave one answer throughout": rows[rows["standing"] == "one answer"],
+            f"did worse than others on the same items (agreeing {self._medians(below)})": below,
+            "seem to answer from one source, such as a chatbot": rows.dropna(subset="bloc"),
+        }
+        return [
+            f"{count(len(group), 'worker')} {reason}: {some(group.index, MOST_NAMED)}."
+            for reason, group in groups.items()
+            if len(group)
+        ]
+
+    def _against_the_panel(self) -> Answer:
+        panel = self.loc[self.reference]
+        outsiders = self.drop(self.reference)
+        named = outsiders.dropna(subset="agreement").head(MOST_NAMED)
+        lead = f"The reference workers agree with each other {self._in_words(panel['agreement'].mean())}."
+        if len(panel) == 1:
+            lead = "There is one reference worker, so the panel has no agreement of its own to compare with."
+        said = []
+        for name, row in named.iterrows():
+            words = f"{name!r} agrees with the reference {self._in_words(row['agreement'])}"
+            words += AGAINST_THE_PANEL[row["standing"]]
+            if self.rated:
+                side = "lower" if row["lean"] < 0 else "higher"
+                words += f", and rates {abs(row['lean']):.2f} points {side}"
+            said.append(f"{words}.")
+        if len(outsiders) > len(named):
+            said.append(f"The table has {count(len(outsiders) - len(named), 'more worker')}.")
+        return Answer(lead, *said, *self._who_stands_out(panel))
+
+    def summary(self) -> Answer:
+        """Whom to look at and why, or with `reference` how the other workers compare with that panel."""
+        if self.reference:
+            return self._against_the_panel()
+        n_named = (self["standing"].isin(TO_LOOK_AT) | self["bloc"].notna()).sum()
+        workers = count(len(self), "worker")
+        lead = f"Look at the work of {n_named:,} of the {workers}."
+        if not n_named:
+            lead = f"Among {workers}, none is shown to be worse than the others."
+        said = [*self._who_stands_out(self), f"The median worker agrees {self._medians(self)}."]
+        n_alone = (self["standing"] == "not compared").sum()
+        if n_alone:
+            said.append(
+                f"{count(n_alone, 'worker')} could not be judged, as too few others had the same items."
+            )
+        return Answer(lead, *said)
+
+    def figure(self) -> "Chart | None":
+        """Each worker's agreement with its interval, or None if no worker has one."""
+        from .. import plots
+
+        return plots.workers(self.dropna(subset="agreement"), self.reference)
+
+    def without(self, workers: Any = None, **options: Any) -> Answer:
+        """What leaving some workers out would change on the job's own items. Gold is withheld from the fits.
+
+        Parameters
+        ----------
+        workers : list of str, or text with commas, optional
+            By default, those in `to_look_at`.
+        **options
+            For `aggregate`. The `scale` is this table's own.
+
+        Returns
+        -------
+        Answer
+            The votes lost, the items left with no vote, the labels that change and, with gold, the wrong
+            labels before and after. For ratings it gives how far the scores move, and are from the gold.
+        """
+        names = _named(self.to_look_at if workers is None else workers, self.index, "workers")
+        if not names:
+            return Answer("No worker is left out, so nothing changes.")
+        if len(names) == len(self):
+            raise DataError("Leaving out every worker leaves no labels. Name fewer workers.")
+        votes = self.judgments.drop(columns="gold", errors="ignore")
+        lost = votes["worker"].isin(names)
+        options["scale"] = "rating" if self.rated else "classes"
+        column = "score" if self.rated else "label"
+        own = tables.own_items(self.judgments)
+        found = pd.DataFrame(index=own["item"].unique())
+        found["before"] = aggregate(votes, **options)[column]
+        found["after"] = aggregate(votes[~lost], **options)[column]
+        found["gold"] = tables.gold_of(own)
+        kept = found.dropna(subset="after")
+        lead = (
+            f"Leaving out {count(len(names), 'worker')} loses {lost.sum():,} of {count(len(votes), 'vote')}, "
+            f"and leaves {count(len(found) - len(kept), 'item')} with no vote."
+        )
+        return Answer(lead, *_changes(kept, self.rated))
+
+
+def _changes(found: pd.DataFrame, rated: bool) -> list[str]:
+    """In words, from each item's label or score `before` and `after`, and its `gold`."""
+    if rated:
+        moved = (found["before"] - found["after"]).abs().mean()
+        known = found.dropna().astype(float)
+        before, after, _ = known.sub(known["gold"], axis=0).abs().mean()
+        change = f"The scores move by {moved:.2f} points on average."
+        error = f"their mean distance from it goes from {before:.2f} to {after:.2f} points"
+    else:
+        # If the only votes for a third class are left out, the other two may come back as 0 and 1.
+        found = found.astype(object).map(cache(tables.class_key), na_action="ignore")
+        known = found.dropna()
+        before, after, _ = known.ne(known["gold"], axis=0).sum()
+        change = f"{(found['before'] != found['after']).sum():,} of the {len(found):,} labels would change."
+        error = f"the wrong labels go from {before:,} to {after:,}"
+    return [change, f"On {count(len(known), 'item')} with gold, {error}." if len(known) else ""]
+
+
+def _against_gold(table: pd.DataFrame, rated: bool) -> pd.DataFrame:
+    """The measures of each answer that has gold. A rating is right if it is the level nearest the gold."""
+    known = table.dropna(subset="gold")
+    if rated:
+        levels = np.unique(as_numbers(table["label"]))
+        step = np.diff(levels).min(initial=np.ptp(levels))
+        distance = (known["gold"] - as_numbers(known["label"])).abs()
+        return pd.DataFrame({"accuracy": distance <= step / 2, "gold_distance": distance})
+    measures = pd.DataFrame({"accuracy": known["label"] == known["gold"]}, dtype=float)
+    if tables.is_binary(known["label"]):
+        measures["specificity"] = measures["accuracy"].where(known["gold"] == 0)
+        measures["sensitivity"] = measures["accuracy"].where(known["gold"] == 1)
+    return measures
+
+
+def _blocs(numbered: tables.Numbered, values: np.ndarray, rated: bool) -> list[Bloc]:
+    """Those that `aggregate` counts as one worker each. Its model is only fitted if there is a suspect."""
+    blocs = find_blocs(numbered.item, numbered.worker, values)
+    if blocs and not rated and tables.has(numbered.table, "gold"):
+        gold = tables.gold_of(numbered.table)
+        classes = tables.classes_of(numbered.table["label"], gold, limit=tables.MAX_JUDGED_CLASSES)
+        blocs = Job(numbered, gold, classes).upheld_blocs()
+    return [bloc for bloc in blocs if bloc.proven]
+
+
+def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any = None) -> Annotators:
+    """How far each worker agrees with the others, who stands out, and their accuracy where there is gold.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+        A table with a column for each annotator is reshaped, as by `read_judgments`.
+    scale : {"classes", "rating"}, optional
+        By default the answers tell.
+    reference : list of str, or text with commas, optional
+        A panel of workers, such as the people beside some models. Every other worker is compared with the
+        panel, and each member with the rest of it.
+
+    Returns
+    -------
+    Annotators
+        A DataFrame by `worker`, with those to look at first, and then from the lowest agreement up.
+
+        - `answers`: how many the worker gave. Elsewhere, their repeats of an item count as one.
+        - `agreement`, and `low` and `high` of its 95% interval: how often another worker gives the same
+          answer to an item. For ratings it is the correlation with another rater. It omits test questions.
+        - `typical`: the agreement of all workers, or of the panel, on this worker's items.
+        - `standing`: "below", "no different" or "above" the others on the same items, by gold where classes
+          have it. Or "one answer" for a worker who never varied, or "not compared".
+        - `bloc`: a number shared by workers who answer from one source.
+        - With gold: `accuracy` on `gold_items` items, test questions included. Yes/no answers also have
+          `specificity` and `sensitivity`, and ratings their mean `gold_distance`.
+        - For ratings: the rater's `lean` and `noise`, in the scale's points.
+
+        It also has `.summary()`, `.figure()`, `.to_look_at`, `.without()` and `.notes`.
+    """
+    check(scale=scale or "classes")
+    judgments, notes = reshaped(judgments)
+    rated = is_rated(judgments, scale)
+    numbered = tables.numbered(as_ratings(judgments)) if rated else tables.as_numbered(judgments)
+    table, item, _, worker, names = numbered
+    panel = [] if reference is None else _named(reference, names, "reference")
+    in_panel = names.isin(panel or names)
+    label = tables.codes(table, "label")
+    values = as_numbers(table["label"]) if rated else label
+    blocs = _blocs(numbered, values, rated)
+    source = sources([] if panel else blocs, len(names))
+
+    if rated:
+        notes += about_scales(table)
+        if "gold" in table and is_share(table["gold"].to_numpy(), values):
+            notes.append("The gold was not used: it runs from 0 to 1, and the ratings do not.")
+            table = table.drop(columns="gold")
+        fit = ratings.fit(item, source[worker], values)
+        lean = fit.bias[source]
+        values = standardised(item, worker, values - lean[worker], pd.factorize(scale_tops(table))[0])
+    comparison = Comparison(item, worker, source[worker], in_panel[worker], values)
+    # The items that a panel answered have more voters than the rest, and are no test questions for that.
+    tests = tables.flags_in(table, "test_question") if panel else tables.on_test_questions(table)
+    found = comparison.agreement(~tests).set_axis(names.rename("worker"))
+    found.insert(0, "answers", np.bincount(worker))
+
+    right = np.full(len(table), np.nan)
+    if tables.has(table, "gold"):
+        measures = _against_gold(table, rated)
+        by_worker = measures.groupby([table["worker"], table["item"]]).mean().groupby("worker")
+        found = found.join(by_worker.mean())
+        found["gold_items"] = by_worker.size().reindex(names, fill_value=0)
+        if not rated and not panel:
+            right[measures.index] = measures["accuracy"]
+    constant = gives_one_answer(item, worker, label)
+    found.insert(5, "standing", np.where(constant, "one answer", comparison.standings(right)))
+    if rated:
+        found["lean"] = lean - lean[in_panel].mean() if panel else lean
+        found["noise"] = fit.noise[source]
+    numbers = {member: n for n, bloc in enumerate(blocs, 1) for member in names[bloc.members]}
+    found["bloc"] = pd.Series(numbers, dtype="Int64")
+
+    urgency = found["standing"].map(TO_LOOK_AT)
+    found = (
+        found.assign(urgency=urgency).sort_values(["urgency", "bloc", "agreement"]).drop(columns="urgency")
+    )
+    return Annotators(found, notes, judgments=table, reference=panel, rated=rated)
