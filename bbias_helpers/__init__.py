@@ -4,7 +4,7 @@ from .audit import adjusted_beta, page_effects, page_test, position_effects, tri
 from .campaign import Campaign
 from .estimates import check_sample, estimate
 from .experiment import CasePairs, compare_strategies
-from .labels import aggregate, agreement, ask_again, buying_plans, methods_section, score_methods
+from .labels import aggregate, agreement, annotators, ask_again, buying_plans, methods_section, score_methods
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel, PageSizeTrial
 from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
@@ -24,6 +24,7 @@ __all__ = [
     "adjusted_beta",
     "aggregate",
     "agreement",
+    "annotators",
     "ask_again",
     "buying_plans",
     "check_sample",

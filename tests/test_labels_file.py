@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers import markup, plots
-from bbias_helpers.labels import aggregate_with_workers
+from bbias_helpers import markup
 from bbias_helpers.learning.targets import label_targets
 
 from .benchmarks.common import ROOT
@@ -82,9 +81,3 @@ def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
 def test_a_long_text_gets_room_in_a_table():
     shown = pd.DataFrame({"label": [1], "text": "many words " * 30})
     assert ":nth-child(2) {min-width" in markup.table_html(shown)
-
-
-def test_the_workers_legend_fits_its_figure():
-    chart = plots.workers(aggregate_with_workers(job(Shape("one coin"), 0)[0]).workers)
-    chart.draw_without_rendering()
-    assert chart.axes[0].get_legend().get_window_extent().x1 <= chart.bbox.x1

@@ -1,6 +1,6 @@
 """One label for each item, from its votes, its gold and its features."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,6 @@ from .rated_job import RatedJob
 from .result import Labels
 
 MOST_NAMED = 50  # members of a bloc, in a note
-
-
-class Aggregation(NamedTuple):
-    labels: pd.DataFrame
-    workers: pd.DataFrame
-    notes: list[str]  # on what was decided
-    basis: str  # of the probabilities: "majority", "model" or "calibrated"
-    used: set[str]  # of "features", "groups", "page term" and "page model", or for ratings "raters"
 
 
 def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) -> pd.Series | None:
@@ -102,30 +94,6 @@ def _about_bloc(bloc: Bloc, job: Job | RatedJob) -> str:
 def _notes(job: Job | RatedJob) -> list[str]:
     """What was decided, after a note on each bloc."""
     return [_about_bloc(bloc, job) for bloc in job.blocs] + job.notes
-
-
-def aggregate_with_workers(
-    judgments: pd.DataFrame,
-    *,
-    features: pd.DataFrame | None = None,
-    gold: pd.Series | None = None,
-    method: str = "dawid-skene",
-    page_term: bool = False,
-    page_model: bool = False,
-    scale: str | None = None,
-) -> Aggregation:
-    """`aggregate`'s labels, and each worker's `accuracy`, its interval, `standing` and rate by class.
-
-    With ratings, workers have a `lean` and a `noise`, in the scale's points, in place of an accuracy. The
-    members of a `bloc` have its number, and share one account.
-    """
-    labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
-    workers = job.workers().take(job.source).set_axis(pd.Index(job.names, name="worker"))
-    workers.insert(0, "judgments", np.bincount(job.worker))
-    proven = [bloc for bloc in job.blocs if bloc.proven]
-    numbers = {member: n for n, bloc in enumerate(proven, 1) for member in job.names[bloc.members]}
-    workers["bloc"] = pd.Series(numbers, dtype="Int64")
-    return Aggregation(_as_given(labels, judgments), workers, _notes(job), job.basis, job.used)
 
 
 def aggregate(

@@ -1,6 +1,6 @@
 """What to buy: replay a job's own votes under plans that take fewer of them."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -173,7 +173,7 @@ def _replayed(replay: Replay, *, is_repeats: bool) -> pd.DataFrame:
 class BuyingPlans(tables.ResultTable):
     """What `buying_plans` returns."""
 
-    _metadata: ClassVar[list[str]] = ["notes", "judgments", "scale", "n_items", "n_gold", "is_repeats"]
+    _metadata = ("notes", "judgments", "scale", "n_items", "n_gold", "is_repeats")
 
     def summary(self) -> Answer:
         """The recommended plan, what it saves, and what it costs in labels."""

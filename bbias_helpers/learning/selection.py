@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..labels.aggregation import aggregate_with_workers
+from ..labels.aggregation import aggregate
 from ..paper import algorithm1, logistic
 from ..paper.factor_graph import FactorGraph
 from ..tables import DataError, some
@@ -42,7 +42,7 @@ def _may_be_swayed(judgments: pd.DataFrame | None, classes: list[Any], features:
             f"`judgments` has the class {some(sorted(unknown))}, and `labels` has not. Code both alike."
         )
     table["label"] = tables.class_codes(table["label"], classes)
-    return "page model" in aggregate_with_workers(table, features=features, page_model=True).used
+    return "page model" in aggregate(table, features=features, page_model=True).used
 
 
 def select_batches(

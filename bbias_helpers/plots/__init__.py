@@ -7,7 +7,7 @@ from .audit import effects, profile
 from .buying import cost_and_error
 from .chart import Chart, row
 from .estimates import corrected
-from .jobs import calibration, page_sizes, pages, quality, raters, threshold, votes_by_round, workers
+from .jobs import calibration, page_sizes, pages, quality, threshold, votes_by_round, workers
 from .model import betas, convergence, factor_graph, graph, page_counts
 from .rate_ratios import figures_1_and_2, ratios
 from .strategies import (

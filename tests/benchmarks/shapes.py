@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 import bbias_helpers as bb
-from bbias_helpers.labels import aggregate_with_workers
 
 from .teams import stopped_at_a_lead
 
@@ -255,16 +254,14 @@ def against_majority(shape, seeds):
     rows = []
     for seed in seeds:
         judgments, truth = job(shape, seed)
-        (ours, workers, _, basis, _), plain = (
-            aggregate_with_workers(judgments),
-            bb.aggregate(judgments, method="majority"),
-        )
+        ours = bb.aggregate(judgments)
+        plain = bb.aggregate(judgments, method="majority")
         rows.append(
             {
                 "majority vote": (plain["label"][truth.index] != truth).mean(),
                 "aggregate": (ours["label"][truth.index] != truth).mean(),
-                "gave way": basis == "majority",
-                "false bloc": workers["bloc"].notna().any(),
+                "gave way": ours.basis == "majority",
+                "false bloc": any("form a bloc" in note for note in ours.notes),
             }
         )
     return 100 * pd.DataFrame(rows).mean()
