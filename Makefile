@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 STUDIO := .venv-label-studio
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 BENCHMARKS ?= effects verdicts labels estimates batch_size reading speed scale wda \
-	composition classes embedding paper_world campaigns first_run panels
+	composition classes embedding paper_world campaigns first_run panels power
 
 .PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks figures
 .PRECIOUS: $(VENV)/installed-%

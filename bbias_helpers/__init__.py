@@ -7,7 +7,7 @@ from .experiment import compare_strategies
 from .labels import aggregate, agreement
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel
-from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
+from .paper import FactorGraph, paired_batches, random_batches, rate_ratios, study_size
 from .reading import read_features, read_items, read_judgments
 from .simulation import SimulatedCrowd, example_items
 from .tables import DataError
@@ -36,6 +36,7 @@ __all__ = [
     "read_items",
     "read_judgments",
     "select_batches",
+    "study_size",
     "text_features",
     "trial_batches",
 ]

@@ -350,7 +350,7 @@ def test_a_pilot_finds_a_planted_page_effect_and_hides_its_design(tmp_path):
     campaign = Campaign(tmp_path, items, features, pilot="positives", n_batches=2)
     pilot = campaign.batches(1)
     assert pilot.groupby("batch")["focal"].sum().tolist() == [1] * 200
-    for name in ("sheet.csv", "label_studio_tasks.json"):
+    for name in ("sheet_team1.csv", "pages_team1.csv", "label_studio_tasks_team1.json"):
         assert not any(word in (tmp_path / "rounds/001" / name).read_text() for word in ("focal", "gold"))
     crowd = bb.SimulatedCrowd(items.assign(gold=truth.array), bias="polarised", bias_strength=2)
     campaign.take_in(crowd(pilot, np.random.default_rng(0)))
@@ -375,7 +375,8 @@ def test_each_page_size_of_a_pilot_gets_its_own_label_studio_project(tmp_path):
     campaign = Campaign(tmp_path, world(known=30)[0], FEATURES, k=3, pilot="size", pilot_batches=16)
     sizes = campaign.batches(1).groupby("batch").size().value_counts()
     for size, suffix in {1: "_1", 2: "_2", 3: ""}.items():
-        tasks = json.loads((tmp_path / f"rounds/001/label_studio_tasks{suffix}.json").read_bytes())
+        files = tmp_path.glob(f"rounds/001/label_studio_tasks{suffix}_team*.json")
+        tasks = [task for file in files for task in json.loads(file.read_bytes())]
         config = ElementTree.parse(tmp_path / f"rounds/001/label_studio_config{suffix}.xml")
         assert (len(tasks), len(list(config.iter("Choices")))) == (sizes[size], size)
 

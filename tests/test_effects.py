@@ -313,6 +313,15 @@ def test_a_trial_shows_every_item_once_at_each_size_and_deal():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("n_items", "votes", "is_dearer"), [(1500, 1, True), (4000, 5, False)])
+def test_a_trial_that_costs_more_than_the_job_says_so(n_items, votes, is_dearer):
+    table = blind(Crowd(World(n_items=n_items, votes=votes), 1).judgments()).drop(columns="dealt")
+    found = bb.page_effects(table)
+    (sentence,) = [one for one in found.advice if f"{found.trial.votes:,} votes" in one]
+    assert (found.trial.votes > len(table)) == is_dearer
+    assert (f"{len(table):,} votes" in sentence) == is_dearer
+
+
 def test_the_advised_trial_filled_in_makes_every_kind_testable(tmp_path):
     crowd = Crowd(CONTRAST.but(n_items=2000, votes=3), 1)
     table = blind(crowd.judgments()).drop(columns=["dealt", "position"])

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.stats import power_divergence
 
 import bbias_helpers as bb
 from bbias_helpers.estimates import stratified
+from bbias_helpers.estimates.filled_sample import checked_rows, filled
+from bbias_helpers.estimates.label_set import LabelSet
 from bbias_helpers.reading.checked import sheet_in
 
 from .benchmarks.estimates import Case, cases, draws, true_values
@@ -47,7 +50,9 @@ def test_the_sample_favours_rare_and_unsure_items_and_hides_their_labels():
     sample = bb.check_sample(labels)
     drawn = labels.loc[sample["item"]]
     assert (
-        list(sample) == ["item", "text", "gold", "design"] and sample["item"].is_unique and len(drawn) == 200
+        list(sample) == ["item", "text", "gold", "design", "weight"]
+        and sample["item"].is_unique
+        and len(drawn) == 200
     )
     assert (drawn["label"] == "rare").sum() >= 4 and drawn["doubt"].mean() > labels["doubt"].mean()
     assert (drawn["label"] != drawn["label"].shift()).mean() > 0.4 and sample["gold"].isna().all()
@@ -289,3 +294,41 @@ def test_any_small_job_gives_ordered_ends(n_items, n_classes):
             subset="estimate"
         )
         assert len(found) and found["estimate"].between(found["low"] - 1e-9, found["high"] + 1e-9).all()
+
+
+def weighted_share(rows):
+    return sm.WLS(rows["gold"].astype(float), np.ones(len(rows)), weights=rows["weight"]).fit().params.item()
+
+
+def rows_of(labels, sample):
+    return checked_rows(filled(sample, LabelSet(labels), random=False), LabelSet(labels))
+
+
+@pytest.mark.parametrize("more", [0, 70])
+def test_a_whole_samples_weights_give_the_estimated_share_in_statsmodels(more):
+    sample = bb.check_sample(LABELS, 100)
+    if more:
+        sample = bb.check_sample(LABELS, more, earlier=sample)
+    sample["gold"] = sample["item"].map(TRUTH)
+    assert sample["weight"].sum() == pytest.approx(len(LABELS))
+    assert weighted_share(sample) == pytest.approx(row(bb.estimate(LABELS, sample))["estimate"])
+
+
+def test_the_checked_rows_weights_allow_for_a_checker_who_skips_and_stops():
+    sample = checked(300).drop(columns="weight")
+    sample["gold"] = sample["gold"].map({0: "No", 1: "yes"})
+    sample.loc[[3, 40, 41], "gold"] = "?"
+    sample.loc[150:, "gold"] = None
+    rows = rows_of(LABELS, sample)
+    assert len(rows) == 147
+    assert rows["weight"].sum() == pytest.approx(len(LABELS))
+    assert rows.groupby("stratum")["weight"].nunique().max() == 1
+    assert weighted_share(rows) == pytest.approx(row(bb.estimate(LABELS, sample))["estimate"])
+
+
+@pytest.mark.parametrize(("classes", "written"), [(["ham", "spam"], ["HAM", "Spam"]), ([2, 5], ["2", "5,0"])])
+def test_the_checked_rows_gold_is_spelt_as_the_labels_are(classes, written):
+    labels = LABELS.assign(label=np.take(classes, LABELS["label"]))
+    sample = checked(labels=labels)
+    rows = rows_of(labels, sample.assign(gold=np.take(written, sample["gold"])))
+    assert rows["gold"].tolist() == np.take(classes, TRUTH[rows["item"]]).tolist()

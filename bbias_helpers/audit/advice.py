@@ -84,14 +84,17 @@ def _same_layout(shown: dict[str, Estimate], remedies: dict[str, Remedy]) -> str
     return "Take several votes an item, each on a reshuffled page, to average part of the effect out."
 
 
-def _trial(trial: Trial, n_items: int, *, urgent: bool) -> str:
+def _trial(trial: Trial, job: Job, *, urgent: bool) -> str:
     topics = listed([TOPICS[kind] for kind in trial.kinds])
     if not trial.enough:
+        n_items = job.item.max() + 1
         return f"Testing {topics} would take about {trial.items:,} items, and this job has {n_items:,}."
     plan = (
         f"show {trial.items:,} items {trial.deals} times alone and {trial.deals} times on pages of "
         f"{trial.sizes[-1]}, for {trial.votes:,} votes. Give every worker both sizes, mixed in time."
     )
+    if trial.votes > len(job.item):
+        plan += f" The trial costs more than the job itself, which took {len(job.item):,} votes."
     return (
         f"Run a trial to test {topics}: {plan}"
         if urgent
@@ -129,7 +132,7 @@ def advice(
         said.append(ASK_AGAIN)
     if trial:
         urgent = verdict != "found" and not unsure_of_coupling
-        said.insert(0 if urgent else len(said), _trial(trial, job.item.max() + 1, urgent=urgent))
+        said.insert(0 if urgent else len(said), _trial(trial, job, urgent=urgent))
     if job.size.max() == 1:
         said.insert(0, RECORD_PAGES)
     if "fewer votes" in remedies:

@@ -21,15 +21,16 @@ from ..learning.features import TextAxes
 from ..learning.near_copies import families
 from ..learning.own_strategy import Function
 from ..llm.model import LanguageModel
+from ..paper import rate_ratios
 from ..reading.table import NAMES, naming, parse_columns
 from ..tables import DataError, class_key, count, some
-from . import checking, incoming, outgoing, rounds
+from . import checking, incoming, outgoing, pilot, rounds
 from .folder import MANIFEST, RESTORE, VERSION, Folder, csv_bytes, json_bytes
 from .incoming import FETCHED, WIDGET_PAGES
 from .label_studio import LabelStudio
 from .pool import Pool, as_given, as_stored, cleaned, features_of, origin_of
 from .quality import Quality
-from .settings import CHANGEABLE, OWN, Settings, tidied
+from .settings import CHANGEABLE, FIXED, OWN, Settings, tidied
 from .state import NO_JUDGMENTS, State
 
 HOLD_OUT, CLASSIFIER = "reserve.csv", "classifier.json"
@@ -58,10 +59,10 @@ class Campaign:
 
     Items' gold is the starting labels. Without `features`, they come from the text, and from its `embedding`
     if one is named. Other `settings` are `question`, `classes`, `votes`, `pages`, `pilot`, `pilot_batches`,
-    `check_share`, `budget`, `wanted_precision`, `precision_for`, and `select_batches`'s `strategy`, `k`,
-    `n_batches`, `max_per_group`, `seed`, `solver`, `regularization`, `utility` and `entropy_weight`. All are
-    stored, so `path` alone opens the campaign later. What is given again must agree, but for a new `budget`,
-    `wanted_precision` or `precision_for`.
+    `tpr_ratio`, `fpr_ratio`, `base_tpr`, `base_fpr`, `power`, `check_share`, `budget`, `wanted_precision`,
+    `precision_for`, and `select_batches`'s `strategy`, `k`, `n_batches`, `max_per_group`, `seed`, `solver`,
+    `regularization`, `utility` and `entropy_weight`. All are stored, so `path` alone opens the campaign
+    later. What is given again must agree, but for a new `budget`, `wanted_precision` or `precision_for`.
     Of a `strategy` that is your own function only the name is stored, so give it again to prepare a round.
     """
 
@@ -137,8 +138,7 @@ class Campaign:
         settings = self.settings
         changed = settings.differences(given)
         for name in sorted(changed.keys() - CHANGEABLE):
-            fixed = name in ("classes", "pilot", "pilot_batches")
-            other = "start a new campaign" if fixed else f"change it in {self.path / MANIFEST}"
+            other = "start a new campaign" if name in FIXED else f"change it in {self.path / MANIFEST}"
             held = f"this campaign has {getattr(settings, name)!r}"
             raise DataError(f"`{name}` is {changed[name]!r}, but {held}. Omit it, or {other}.")
         remedy = "differ from those that this campaign started with. Leave them out, or start a new campaign."
@@ -264,7 +264,8 @@ class Campaign:
         """The answers that count, as a judgments table with each one's `round`."""
         kept, sent = self.answers().query("status == 'kept'"), self.batches()
         table = kept[[*incoming.KEY, "label", "time"]].assign(label=self.settings.coding.coded(kept["label"]))
-        table = table.merge(sent.filter(["batch", "item", "position", "focal", "round"])).merge(self.items)
+        table = table.merge(sent.filter(["batch", "item", "position", "focal", "varied", "round"]))
+        table = table.merge(self.items)
         if len(table) != len(kept) or table["label"].isna().any():
             raise DataError(f"{self.path}: Its results no longer fit its rounds or its classes. {RESTORE}")
         return table.sort_values(["batch", "worker", "position"], ignore_index=True)
@@ -291,6 +292,15 @@ class Campaign:
         if len(self.settings.classes) == 2:
             judgments = self.settings.coding.by_place(judgments)
         return None if judgments.empty else page_effects(judgments, scale="classes", seed=self.settings.seed)
+
+    def pilot_power(self) -> pd.DataFrame:
+        """The pilot's `power` to show a `ratio`, for each figure (`by`), `rate` and `threshold`."""
+        return pilot.power(self.batches(1), self.settings.coding.by_place(self.items), self.settings)
+
+    def pilot_ratios(self) -> dict[str, pd.DataFrame]:
+        """The pilot's `rate_ratios` by "size" (Figure 1) and "positives" (Figure 2), once it has answers."""
+        answers = self.settings.coding.by_place(self.judgments().query("round == 1"))
+        return {by: rate_ratios(answers, by=by) for by in self.settings.experiments if len(answers)}
 
     def quality(self) -> dict[str, Quality]:
         """What the check sample says of the classifier, by class. Empty until it has enough answers."""
@@ -389,8 +399,8 @@ class Campaign:
             short = out[rounds.voters(out, self.judgments()) < out["votes"]]
             sent, links = studio.send(short, self.settings, self.path.name)
         notes = [f"Annotators work at {', '.join(links)}"] if links else []
-        if outgoing.vote_number(short).any():
-            notes.append("Each project is one vote. Give each to annotators of its own.")
+        if outgoing.crew(short).any():
+            notes.append("Give each vote's or team's projects to annotators of its own.")
         return Receipt({"sent": sent}, notes)
 
     def open_to(self, worker: str) -> pd.DataFrame:
@@ -494,4 +504,7 @@ class Campaign:
         for number, votes in progress.query("state == 'out'")["votes_awaited"].items():
             said.append(f"Round {number} still awaits {count(votes, 'vote')}: take them in when they come,")
             said.append(f"or set `close_round` to {number}.")
+        if self.settings.experiments:
+            said += pilot.about_teams(self.batches(1), self.judgments())
+            said += pilot.about_power(self.pilot_power(), self.settings)
         return " ".join(said)

@@ -11,6 +11,7 @@ from ..reading import MISSING, sources
 from ..reading.containers import Saved, read_bytes
 from ..reading.labels import STEP, Coding
 from ..reading.layouts import read_layout
+from ..reading.slots import EMPTY_SLOT
 from ..reading.table import Table, known_names, naming
 from ..reading.values import each, refuse
 from ..reading.writing import csv_text
@@ -42,6 +43,15 @@ def _was_sent(rows: pd.DataFrame, sent: pd.DataFrame) -> pd.Series:
     return pd.Series(found.isin(expected), rows.index)
 
 
+def _as_sheet(pages: pd.DataFrame) -> pd.DataFrame:
+    """Our file of one row a page, with one row a slot as our sheet has. Empty slots are left out."""
+    slots = pd.concat(
+        pages.assign(position=slot, item=pages[f"item_{slot}"], label=pages.get(f"label_{slot}", ""))
+        for slot in pages.filter(regex=r"^item_\d+$").columns.str.removeprefix("item_")
+    )
+    return slots[(slots["item"] != "") | (slots["label"] != "")]
+
+
 def _mend_sheet(table: Table, sent: pd.DataFrame) -> None:
     """Undo what filling in our sheet does: a name typed only once, and ids taken for numbers or dates."""
     cells = table.cells.copy()
@@ -71,10 +81,15 @@ def _answers(
         cells = table.cells[column]
         problem = f"is from the campaign {{}}, and this is {ours!r}. Set `campaign_dir` to that one's folder."
         refuse(~cells.str.strip().isin([ours, ""]), cells, problem)
+    if table.has("campaign", "batch", "worker", "item_1", "label_1"):
+        table.cells = _as_sheet(table.cells)
+    if table.has("Input.campaign", "Input.batch"):  # MTurk's results for our file of pages
+        given = {"batch": "Input.batch"} | given
     if {"campaign", "batch", "position", "item", "label", "worker"} <= set(table.cells):
         _mend_sheet(table, sent)
     layout = read_layout(table, given)
-    if "batch" not in (rows := layout.rows):
+    rows = layout.rows[layout.rows["item"] != EMPTY_SLOT]
+    if "batch" not in rows:
         raise DataError("It does not say which batch each answer is from. Set `columns` to batch=NAME.")
     problem = "has the batch {}, which this campaign never sent. Check `campaign_dir` and the `batch` column."
     refuse(pd.Series(~among(rows["batch"], sent["batch"])), rows["batch"], problem)

@@ -153,12 +153,12 @@ class LabelStudio:
     def send(self, batches: pd.DataFrame, settings: Settings, title: str) -> tuple[int, list[str]]:
         """Import the batches that are not there yet. Returns how many, and the address of each project used.
 
-        A project has one page size and one number of annotations. Each reshuffled vote has its own too.
+        A project has one page size and one number of annotations. Each vote or team has its own too.
         """
         projects, sent, links = self._projects(), 0, []
-        kinds = [outgoing.page_size(batches), batches["votes"], outgoing.vote_number(batches)]
-        for (size, votes, vote), pages in batches.groupby(kinds):
-            kind = f"pages of {size}" + (f", vote {vote}" if vote else "")
+        kinds = [outgoing.page_size(batches), batches["votes"], outgoing.crew(batches)]
+        for (size, votes, crew), pages in batches.groupby(kinds):
+            kind = f"pages of {size}" + (f", {crew}" if crew else "")
             mark = f"bbias campaign {self.campaign} ({kind}, annotations: {votes})"
             project = next((one for one in projects if mark in one["description"]), None)
             if project is None:

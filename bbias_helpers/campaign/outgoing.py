@@ -1,10 +1,11 @@
-"""A round's files for workers: a sheet to fill in, and Label Studio's tasks and labelling config."""
+"""A round's files for workers: a sheet to fill in, a table of pages, and Label Studio's tasks and config."""
 
 from xml.sax.saxutils import quoteattr
 
 import pandas as pd
 
 from ..reading.writing import csv_text
+from ..tables import as_text
 from .folder import csv_bytes, json_bytes
 from .settings import Settings
 
@@ -59,17 +60,36 @@ def vote_number(batches: pd.DataFrame) -> pd.Series:
     return batches.get("vote", pd.Series(0, batches.index)).fillna(0).astype(int)
 
 
+def crew(batches: pd.DataFrame) -> pd.Series:
+    """Whose page each row is on, such as "vote 2" or "team 3". It is blank if any worker may take the page.
+
+    A pilot of an earlier release has no `varied`, and goes on as it was sent: to all workers alike.
+    """
+    names = pd.Series("", batches.index)
+    if "vote" in batches:
+        names = names.mask(batches["vote"].notna(), "vote " + as_text(batches["vote"]))
+    if "varied" in batches:
+        names = names.mask(batches["varied"].notna(), "team " + as_text(batches["team"]))
+    return names
+
+
+def _pages(batches: pd.DataFrame, settings: Settings) -> bytes:
+    """One row a page, as platforms such as MTurk take it. A short page leaves its last slots empty."""
+    pages = pd.DataFrame([task["data"] for task in label_studio_tasks(batches, settings)])
+    labels = {f"label_{slot}": "" for slot in range(1, settings.k + 1)}
+    return csv_bytes(pages.assign(**labels, worker=""))
+
+
 def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
     """The files of a round's folder. Only batches.csv holds what workers must not see, such as `focal`."""
     files = {"batches.csv": csv_bytes(batches)}
-    for vote, of_vote in batches.groupby(vote_number(batches)):
-        for_vote = f"_vote{vote}" if vote else ""
-        files[f"sheet{for_vote}.csv"] = _sheet(of_vote, settings)
+    for name, of_crew in batches.groupby(crew(batches)):
+        whose = f"_{name}".replace(" ", "") if name else ""
+        files[f"sheet{whose}.csv"] = _sheet(of_crew, settings)
+        files[f"pages{whose}.csv"] = _pages(of_crew, settings)
         # A Label Studio project has a fixed number of slots, so each page size needs its own.
-        for size, pages in of_vote.groupby(page_size(of_vote)):
+        for size, pages in of_crew.groupby(page_size(of_crew)):
             suffix = "" if size == settings.k else f"_{size}"
-            files[f"label_studio_tasks{suffix}{for_vote}.json"] = json_bytes(
-                label_studio_tasks(pages, settings)
-            )
+            files[f"label_studio_tasks{suffix}{whose}.json"] = json_bytes(label_studio_tasks(pages, settings))
             files[f"label_studio_config{suffix}.xml"] = label_studio_config(settings.classes, size).encode()
     return files

@@ -7,8 +7,8 @@ import pandas as pd
 
 from .. import tables
 from ..learning.own_strategy import Function
-from ..paper.designs import paired_batches
 from ..tables import DataError
+from . import pilot
 from .checking import check_batches
 from .incoming import FETCHED, WIDGET_PAGES
 from .settings import Settings
@@ -66,9 +66,7 @@ def choose(
     settings, items = state.settings, state.items
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.pilot != "none":
-        n_pairs = max(settings.pilot_batches // (2 * max(settings.k - 1, 1)), 2)
-        coded = settings.coding.by_place(items)
-        batches = paired_batches(coded, by=settings.pilot, k=settings.k, n_pairs=n_pairs, seed=seed)
+        batches = pilot.batches(settings.coding.by_place(items), settings, seed)
         batches = batches.assign(strategy="pilot", votes=settings.votes)
     else:
         batches = _with_checks(number, state, strategy, free, n_batches, seed)

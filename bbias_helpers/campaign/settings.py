@@ -15,6 +15,7 @@ from ..tables.checks import RULES, check
 
 OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it
 CHANGEABLE = ("budget", "wanted_precision", "precision_for")  # a new value takes the stored one's place
+FIXED = ("classes", "pilot", "pilot_batches", "tpr_ratio", "fpr_ratio", "base_tpr", "base_fpr", "power")
 
 
 def tidied(given: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +55,12 @@ class Settings:
     utility: str = "batch"
     entropy_weight: float | None = None
     pilot: str = "none"
-    pilot_batches: int = 200
+    pilot_batches: int | None = None
+    tpr_ratio: float | None = None
+    fpr_ratio: float | None = None
+    base_tpr: float = 0.8
+    base_fpr: float = 0.15
+    power: float = 0.8
     pages: str = "fixed"
     embedding: str | None = None
     check_share: float = 0.2
@@ -78,6 +84,8 @@ class Settings:
         strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, m)
         if m > 2 and self.pilot != "none":
             refuse("pilot", f"It takes two classes, not {m}. Leave it out")
+        if self.pilot == "none" and (self.tpr_ratio or self.fpr_ratio):
+            refuse("pilot", "A ratio sets the size of a pilot, so set it to both, size or positives")
         if m > 2 and self.wanted_precision:
             refuse("wanted_precision", f"It takes two classes, not {m}. Leave it out")
         if self.precision_for is not None and (m > 2 or not self.coding.name_of(self.precision_for)):
@@ -90,6 +98,11 @@ class Settings:
         _, entropy_weight = utility_in_force(self.strategy, self.utility, self.entropy_weight)
         in_force = vars(self) | {"entropy_weight": entropy_weight}
         return {name: value for name, value in given.items() if value != in_force[name]}
+
+    @property
+    def experiments(self) -> list[str]:
+        """What the pilot varies: the page's size for Figure 1, and its other positives for Figure 2."""
+        return [by for by in ("size", "positives") if self.pilot in (by, "both")]
 
     @cached_property
     def coding(self) -> Classes:

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from .. import tables
 from ..tables import DataError, class_key, count, some
+from .answer_coding import AnswerCoding
 from .design import Design
 from .label_set import LabelSet
 from .stratified import Checks
@@ -161,3 +162,30 @@ def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
     return Filled(
         rows[own], items["gold"].astype("str").set_axis(ids)[own], Checks(stratum[own], weight[own]), design
     )
+
+
+def checked_rows(sample: Filled, labels: LabelSet) -> pd.DataFrame:
+    """The rows that have a check, ready for a weighted analysis.
+
+    Parameters
+    ----------
+    sample : Filled
+    labels : LabelSet
+        The labels, in whose classes or on whose scale the gold is given.
+
+    Returns
+    -------
+    DataFrame
+        `item`, `gold`, `stratum`, and `weight`: how many of the job's items the row stands for. A row that
+        the checker skipped is left out, and the others of its stratum share its weight.
+    """
+    answered = sample.gold.notna().to_numpy()
+    written = sample.gold[answered]
+    gold = pd.to_numeric(written.str.replace(",", "."), errors="coerce").array
+    if labels.numbers is None or gold.isna().any():
+        coding = AnswerCoding(labels)
+        places = coding.of_gold(written).astype(int)
+        gold = pd.Index(coding.classes).take(places)
+    stratum, weight = sample.checks
+    weight = weight[answered] / tables.means(stratum, answered)[answered]
+    return pd.DataFrame({"item": written.index, "gold": gold, "stratum": stratum[answered], "weight": weight})

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError
+from ..tables import DataError, totals
 from ..tables.checks import check
 from .design import USUAL_STRATA, Design, strata
 from .filled_sample import as_sheet, designs_in
@@ -35,7 +35,7 @@ def check_sample(
     """A random sample of the items, for a person to label afresh. `estimate` takes it once `gold` is filled.
 
     Rare classes and unsure labels get more than their share of the rows, which `estimate` allows for. The
-    order is shuffled, so the checker may stop at any row. The sheet does not show the labels.
+    order is shuffled, so the checker may stop at any row. The sample does not show the labels.
 
     Parameters
     ----------
@@ -52,7 +52,9 @@ def check_sample(
     Returns
     -------
     DataFrame
-        `item`, any `text`, an empty `gold`, and `design`: a code that says how the row was drawn. Keep it.
+        `item`, any `text`, an empty `gold`, `design` and `weight`. Keep `design`, a code that says how the
+        row was drawn. `weight` is how many items the row stands for if every row is checked. It hints at
+        the label, so drop it from a sheet for the checker. `estimate` does not need it.
     """
     check(n_checks=n, seed=seed)
     job = LabelSet(labels)
@@ -61,6 +63,7 @@ def check_sample(
         seed %= 2**32
         most = max(USUAL_STRATA, min(n // CHECKS_A_STRATUM, 1000))
         start = 0
+        drawn_before = np.empty(0, dtype=int)
     else:
         earlier = as_sheet(earlier)
         before, first = designs_in(earlier, job)
@@ -73,6 +76,7 @@ def check_sample(
         seed = first.seed
         most = first.most_strata
         start = before["turn"][before["seed"] == seed].max() + 1
+        drawn_before = before["stratum"].to_numpy()
     stratum = strata(job, most)
     sizes = np.bincount(stratum)
     if start + n < len(sizes):
@@ -85,4 +89,5 @@ def check_sample(
     ]
     texts = job.table.filter(["text"]).dropna(axis=1, how="all")
     sample = texts.take(rows).reset_index().assign(gold=None, design=codes)
-    return pd.concat([earlier, sample], ignore_index=True)
+    drawn = np.r_[drawn_before, stratum[rows]]
+    return pd.concat([earlier, sample], ignore_index=True).assign(weight=sizes[drawn] / totals(drawn))

@@ -5,6 +5,7 @@ section  what                                                  file
 =======  ====================================================  ================================
 2.3      random batches and the paired experiment              `designs`
 2.3      TPR and FPR ratios (Figures 1 and 2)                  `ratios`
+2.3      how many focal items a ratio needs                    `power`
 3        the factors and Z (equations 1 and 2)                 `counts`
 3        the likelihood (equation 3), its gradient, the climb  `likelihood`, `optimizers`
 3        the fitted model and β (Figure 4)                     `factor_graph`
@@ -19,4 +20,5 @@ from . import algorithm1, counts, logistic
 from .designs import paired_batches, random_batches
 from .factor_graph import FactorGraph, gold_features
 from .objective import Problem
+from .power import study_size
 from .ratios import rate_ratios

@@ -60,19 +60,26 @@ def random_batches(
     return batch_table(items, batches[:n_batches], prefix=prefix).assign(dealt=how_assigned(items))
 
 
-def _teams(shown: list[tuple[int, np.ndarray]]) -> list[int]:
-    """For each (focal item, batch), the first team that has met neither that item nor a mate as focal."""
-    met: dict[int, set[int]] = defaultdict(set)
-    met_as_focal: dict[int, set[int]] = defaultdict(set)
-    teams = []
-    for focal, batch in shown:
-        barred = met[focal].union(*(met_as_focal[item] for item in batch))
-        team = min(set(range(1, len(barred) + 2)) - barred)
+def teams(batches: pd.DataFrame, n_teams: int = 1) -> pd.Series:
+    """Each row's team, such that no team meets one of its focal items a second time.
+
+    A batch goes to the least busy of the first `n_teams` that may take it, or else to a further team.
+    """
+    met: dict[str, set[int]] = defaultdict(set)
+    met_as_focal: dict[str, set[int]] = defaultdict(set)
+    load: dict[int, int] = defaultdict(int)
+    shown = batches.groupby("batch")["item"].apply(list)
+    team_of = {}
+    for batch, focal in batches.loc[batches["focal"], ["batch", "item"]].to_numpy():
+        barred = met[focal].union(*(met_as_focal[item] for item in shown[batch]))
+        further = min(set(range(1, len(barred) + 2)) - barred)
+        team = min(set(range(1, n_teams + 1)) - barred, key=load.__getitem__, default=further)
         met_as_focal[focal].add(team)
-        for item in batch:
+        for item in shown[batch]:
             met[item].add(team)
-        teams.append(team)
-    return teams
+        load[team] += 1
+        team_of[batch] = team
+    return batches["batch"].map(team_of)
 
 
 def paired_batches(
@@ -131,4 +138,4 @@ def paired_batches(
     shown = [shown[index] for index in rng.permutation(len(shown))]
     table = batch_table(items, [batch for _, batch in shown], prefix=prefix)
     table["focal"] = np.concatenate([batch == focal for focal, batch in shown])
-    return table.assign(team=np.repeat(_teams(shown), [len(batch) for _, batch in shown]))
+    return table.assign(team=teams(table))

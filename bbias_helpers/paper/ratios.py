@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..intervals import clustered_covariance, effective_clusters, margin
-from ..tables import DataError, against_rest, as_flags, as_judgments, codes, has
+from ..tables import DataError, against_rest, as_judgments, codes, flags_in, has, totals
 from ..tables.checks import check
 
 COLUMNS = "rate threshold ratio low high control_answers test_answers items comparison"
@@ -76,8 +76,10 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
     batch that has a `focal` item, only it counts. A threshold with under ten answers in an arm has no row,
     and a ratio with no yes in either arm is NaN.
 
-    `comparison` is "same items" where at least five items occur in both arms, and then only those count.
-    Otherwise it is "different items", and the ratio is only an association.
+    Where at least five items occur in both arms, only those count. `comparison` is then "same items" if
+    all are marked as `focal`, as in the paper, and "all repeated items" if not. With fewer it is
+    "different items", and the ratio is only an association. If a `varied` column says that a batch is from
+    the experiment on the other treatment, the batch is left out.
     """
     check(by=by)
     table = against_rest(as_judgments(judgments), positive)
@@ -85,13 +87,18 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
         raise DataError("TPR and FPR need gold. Add a `gold` column, or set `gold_file`.")
     page, known = codes(table, "batch", "worker"), table["gold"].notna().to_numpy()
     gold = table["gold"].fillna(0).to_numpy(dtype=int)
-    level = np.bincount(page)[page] if by == "size" else np.bincount(page, gold).astype(int)[page] - gold
-    counted = known if by == "size" else np.bincount(page, ~known)[page] == 0
-    if has(table, "focal"):
-        focal, batch = as_flags(table["focal"]), codes(table, "batch")
-        counted = counted & (focal | (np.bincount(batch, focal)[batch] == 0))
+    level = totals(page) if by == "size" else totals(page, gold).astype(int) - gold
+    counted = known if by == "size" else totals(page, ~known) == 0
+    focal = flags_in(table, "focal")
+    counted = counted & (focal | (totals(codes(table, "batch"), focal) == 0))
+    # A worker who left an item of a designed batch blank still saw it, so the fullest page tells the level.
+    fullest = pd.Series(level).groupby(codes(table, "batch", "item")).transform("max")
+    level = np.where(focal, fullest, level)
+    if "varied" in table:
+        counted &= ~table["varied"].isin({"size", "positives"} - {by}).to_numpy()
     keys = {column: codes(table, column) for column in ("item", "worker", "group") if has(table, column)}
-    answers = pd.DataFrame({**keys, "label": table["label"], "gold": gold, "level": level})[counted]
+    answers = pd.DataFrame({**keys, "label": table["label"], "gold": gold, "level": level, "focal": focal})
+    answers = answers[counted]
 
     found = []
     for rate, truth in (("TPR", 1), ("FPR", 0)):
@@ -103,6 +110,7 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
             rows = rows[in_both] if paired else rows
             sizes = (~rows["test"]).sum(), rows["test"].sum(), rows["item"].nunique()
             if min(sizes[:2]) >= FEWEST_ANSWERS:
-                comparison = "same items" if paired else "different items"
+                comparison = "same items" if rows["focal"].all() else "all repeated items"
+                comparison = comparison if paired else "different items"
                 found.append((rate, threshold, *_ratio(rows, paired), *sizes, comparison))
     return pd.DataFrame(found, columns=COLUMNS.split())

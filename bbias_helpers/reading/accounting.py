@@ -20,7 +20,7 @@ from .labels import Coding
 from .table import naming
 from .values import respelt
 
-_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "dealt", "test_question")
+_OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "varied", "dealt", "test_question")
 
 
 def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, notes: list[str]) -> None:

@@ -11,6 +11,7 @@ from ..tables import DataError, count, some
 from .table import Given, Table, check_size, from_records, key
 from .values import NESTED, choices, each, flags, parsed, refuse, ticked
 
+EMPTY_SLOT = "(empty slot)"  # stands for the item of a slot that had none
 _ONE_CLASS = "One class to an item is read. If Label Studio's answers are per item, export as JSON."
 _ID = re.compile(r"(?i:(^|[^a-z])(id|item|itemid))$|[a-z](Id|ID)$")
 _BATCH = re.compile(r"(?i)(^|[.:])(batch|hit|campaign)[ _]?(id|index|no)?$")
@@ -171,7 +172,7 @@ def pick(long: Table, chosen: Given, given: Given) -> pd.DataFrame:
         rows["status"] = rows.get("status", "")
         rows.loc[empty & rows["status"].str.fullmatch("(?i)|kept|approved|submitted"), "status"] = "blank"
         rows.loc[empty, "label"] = ""
-        rows.loc[empty & (rows["item"] == ""), "item"] = "(empty slot)"
+        rows.loc[empty & (rows["item"] == ""), "item"] = EMPTY_SLOT
     return rows
 
 

@@ -37,6 +37,7 @@ NAMES: Names = {
     "position": ["position"],
     "time": ["time", "timestamp"],
     "focal": ["focal"],
+    "varied": ["varied"],
     "dealt": ["dealt"],
     "test_question": ["test_question"],
     "status": ["status"],

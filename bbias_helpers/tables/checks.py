@@ -58,8 +58,14 @@ RULES = {
     "bias_strength": Rule(Real, lambda x: 0 <= x <= 10, "a number from 0 to 10"),
     "entropy_weight": Rule(Real, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
     **dict.fromkeys(
-        ["quota", "positive_rate"], Rule(Real, lambda x: 0 < x < 1, "a share between 0 and 1, such as 0.2")
+        ["quota", "positive_rate", "base_rate", "base_tpr", "base_fpr"],
+        Rule(Real, lambda x: 0 < x < 1, "a share between 0 and 1, such as 0.2"),
     ),
+    **dict.fromkeys(
+        ["ratio", "tpr_ratio", "fpr_ratio"],
+        Rule(Real, lambda x: x > 0 and x != 1, "a ratio above 0 other than 1, such as 0.8 or 1.5"),
+    ),
+    "power": Rule(Real, lambda x: 0.5 <= x <= 0.99, "a chance from 0.5 to 0.99, such as 0.8"),
     **dict.fromkeys(["tol", "clarity", "leniency_sd", "skill_sd", "activity_sd"], NOT_NEGATIVE),
     **dict.fromkeys(["difficulty_sd", "group_sd", "drift_sd", "taste_sd"], NOT_NEGATIVE),
     **dict.fromkeys(["spammers", "quiz"], SHARE),
@@ -78,7 +84,7 @@ RULES = {
     "objective": one_of("optimistic", "expected"),
     "optimizer": one_of("lbfgs", "gradient"),
     "pages": one_of("fixed", "redealt"),
-    "pilot": one_of("none", "positives", "size"),
+    "pilot": one_of("none", "positives", "size", "both"),
     "scale": one_of("rating", "classes"),
     "shape": one_of("auto", "free", "quadratic", "none"),
     "solver": one_of("fast", "algorithm1"),

@@ -96,7 +96,7 @@ def ratios_beside(found: PageEffects, kind: str, ratios: pd.DataFrame | Skipped)
         return f"{said} Coupling explains them: answers that sway each other depend on the rest of the page."
     if significant and (kind == "size" or (above > below) == (effect > 0)):
         return f"{said} They show the audit's {kind} effect, one class at a time."
-    if (ratios["comparison"] != "same items").any():
+    if (ratios["comparison"] == "different items").any():
         return f"{said} Some compare different items, and the audit does not confirm them. Go by the audit."
     if status == "not testable":
         return f"{said} The audit could not test this on the batches that it was given."

@@ -153,6 +153,7 @@ ASKING: Parsers = {
 CHOOSING: Parsers = {"embedding": _text, "pages": _ruled, "example_world": _ruled}
 CAMPAIGNING: Parsers = {
     **dict.fromkeys(["budget", "check_share", "wanted_precision"], _ruled),
+    **dict.fromkeys(["tpr_ratio", "fpr_ratio", "base_tpr", "base_fpr", "power"], _ruled),
     "new_items_file": _files,
     "precision_for": _text,
     "label_studio_url": lambda name, value: label_studio.checked_address(_text(name, value)),

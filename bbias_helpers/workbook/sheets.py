@@ -39,7 +39,7 @@ class Sheet:
         self.rows = rows
         self.n_checks = as_names(rows["gold"]).count()
         self.job_name = max(rows.get("job_name", []), default="")
-        theirs = rows.columns.difference(["item", "text", "design", "job_name"])
+        theirs = rows.columns.difference(["item", "text", "design", "job_name", "weight"])
         self.written_in = [column for column in theirs if any(rows[column])]
         self.draw = first_design(rows)
         if self.draw and not self._is_of(labels):

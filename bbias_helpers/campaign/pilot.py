@@ -1,0 +1,128 @@
+"""A campaign's pilot: the paper's paired experiment as round 1, and the power that it has."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from ..paper.designs import paired_batches, teams
+from ..paper.power import WORKERS, power_of, study_size
+from ..tables import codes, count
+from .settings import Settings
+
+USUAL_BATCHES = 200  # if neither a size nor an effect is given
+USUAL_RATIOS = {"TPR": 0.8, "FPR": 1.5}  # for which the power is told, if the user names none
+
+
+def _effects(settings: Settings) -> list[tuple[str, float | None, float]]:
+    """The rate, the ratio that the user named and the base rate, for focal items whose gold is 0, then 1."""
+    return [("FPR", settings.fpr_ratio, settings.base_fpr), ("TPR", settings.tpr_ratio, settings.base_tpr)]
+
+
+def _pairs(batches: pd.DataFrame, items: pd.DataFrame, by: str, k: int) -> pd.DataFrame:
+    """How many pairs of batches each focal item is worth, by `gold` and `item`, with a column a threshold.
+
+    An item with c control batches and t test batches is worth 2ct / (c + t) pairs.
+    """
+    table = batches.merge(items[["item", "gold"]])
+    page = table.groupby("batch")["gold"]
+    if by == "size":
+        level = page.transform("size")
+        thresholds = range(2, k + 1)
+    else:
+        level = page.transform("sum") - table["gold"]
+        thresholds = range(1, k)
+    is_test = pd.DataFrame({threshold: level >= threshold for threshold in thresholds})
+    by_item = is_test[table["focal"]].groupby([table["gold"], table["item"]])
+    return 2 * by_item.sum() * (1 - by_item.mean())
+
+
+def _experiment(items: pd.DataFrame, by: str, settings: Settings, seed: int) -> pd.DataFrame:
+    """One experiment's batches: as many as were asked for, or else as many as the named ratios need."""
+    needed = {
+        gold: study_size(ratio, base_rate, power=settings.power, votes=settings.votes)
+        for gold, (_, ratio, base_rate) in enumerate(_effects(settings))
+        if ratio
+    }
+    if settings.pilot_batches or not needed:
+        n_batches = (settings.pilot_batches or USUAL_BATCHES) // len(settings.experiments)
+        n_pairs = max(n_batches // (2 * max(settings.k - 1, 1)), 2)
+        return paired_batches(items, by=by, k=settings.k, n_pairs=n_pairs, seed=seed, prefix=by)
+    most = max(needed.values())
+    batches = paired_batches(items, by=by, k=settings.k, n_pairs=2 * most, seed=seed, prefix=by)
+    # A pair also serves other thresholds than its own, so keep a focal item only if one is still short.
+    kept = []
+    for gold, pairs in _pairs(batches, items, by, settings.k).groupby("gold"):
+        pairs = pairs.droplevel("gold").sample(frac=1, random_state=np.random.default_rng(seed))
+        is_needed = (pairs > 0) & (pairs.cumsum() - pairs < needed.get(gold, most))
+        kept.extend(pairs.index[is_needed.any(axis=1)])
+    chosen = batches["batch"][batches["focal"] & batches["item"].isin(kept)]
+    return batches[batches["batch"].isin(chosen)]
+
+
+def batches(items: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
+    """The batches of all the pilot's experiments in one random order, divided evenly among teams.
+
+    The `items` have gold as 0 and 1.
+    """
+    table = pd.concat(
+        _experiment(items, by, settings, seed + number).assign(varied=by)
+        for number, by in enumerate(settings.experiments)
+    )
+    turn = np.random.default_rng(seed).permutation(table["batch"].nunique())[codes(table, "batch")]
+    table["batch"] = [f"x{number + 1:04d}" for number in turn]
+    table = table.sort_values(["batch", "position"], ignore_index=True)
+    n_teams = math.ceil(WORKERS / settings.votes)
+    while True:
+        table["team"] = teams(table, n_teams)
+        if table["team"].max() <= n_teams:
+            return table
+        n_teams = table["team"].max()
+
+
+def power(batches: pd.DataFrame, items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The power of a pilot's `batches` at each threshold. The `items` have gold as 0 and 1."""
+    rows = []
+    for by in settings.experiments:
+        of_experiment = batches[batches["varied"] == by] if "varied" in batches else batches
+        totals = _pairs(of_experiment, items, by, settings.k).groupby("gold").sum()
+        for (gold, threshold), n_pairs in totals.reindex([1, 0], fill_value=0).stack().items():
+            rate, ratio, base_rate = _effects(settings)[gold]
+            ratio = ratio or USUAL_RATIOS[rate]
+            chance = power_of(n_pairs, ratio, base_rate, settings.votes)
+            rows.append((by, rate, threshold, n_pairs, ratio, chance))
+    return pd.DataFrame(rows, columns=["by", "rate", "threshold", "pairs", "ratio", "power"])
+
+
+def about_power(table: pd.DataFrame, settings: Settings) -> list[str]:
+    """A table from `power`, in sentences."""
+    said = []
+    for rate, named, base_rate in _effects(settings):
+        rows = table[table["rate"] == rate]
+        lowest = rows["power"].min()
+        said.append(
+            f"If the {rate} of {base_rate:.0%} changes by a ratio of {rows['ratio'].max():g}, the pilot has "
+            f"{lowest:.0%} to {rows['power'].max():.0%} power to show it, depending on the threshold."
+        )
+        if named and lowest < settings.power and not settings.pilot_batches:
+            said.append(
+                f"The items with gold are too few for {settings.power:.0%} power at every threshold. "
+                "Start a new campaign with more gold, more `votes`, larger groups or a lower `k`."
+            )
+    said.append(f"Both rates count the answer {settings.classes[1]!r}.")
+    if not (settings.tpr_ratio or settings.fpr_ratio):
+        said.append("To size it for an effect, start a new campaign with `tpr_ratio` or `fpr_ratio`.")
+    return said
+
+
+def about_teams(batches: pd.DataFrame, judgments: pd.DataFrame) -> list[str]:
+    """How to hand the pilot out, or once answers are in, whether any worker met a focal item twice."""
+    if judgments.empty:
+        return [f"The pilot has {batches['team'].nunique()} teams, and no worker may be in two of them."]
+    again = judgments["focal"] & judgments.duplicated(["worker", "item"], keep=False)
+    if not again.any():
+        return []
+    return [
+        f"A focal item was seen more than once by {count(judgments['worker'][again].nunique(), 'worker')}. "
+        "Workers who remember an answer pull the ratios toward 1."
+    ]

@@ -1,0 +1,62 @@
+"""How large the paired experiment of section 2.3 must be to show a ratio.
+
+With n focal items, v votes on each batch and w workers, the log of the ratio r = p₂ / p₁ has the variance
+
+    ((1 − p₁) / p₁ + (1 − p₂) / p₂) × (1 + (v − 1) ρ) / (n v)  +  (τ log r)² / w
+
+An item's difficulty cancels, since each item is compared with itself. So ρ is only the correlation that is
+left between two votes on one batch. τ says how much the effect differs between workers.
+"""
+
+import math
+from bisect import bisect_left
+
+from scipy.special import stdtr, stdtrit
+
+from ..tables import DataError
+from ..tables.checks import check
+from .ratios import FEWEST_ANSWERS, FEWEST_PAIRED_ITEMS
+
+VOTE_CORRELATION = 0.05  # ρ
+WORKER_SPREAD = 0.5  # τ: the standard deviation of a worker's own effect, as a share of the mean effect
+WORKERS = 20  # w: a study is divided among at least this many
+
+
+def power_of(n_pairs: float, ratio: float, base_rate: float, votes: int) -> float:
+    """The chance that the 95% interval of `rate_ratios` leaves 1 out, on the side of the true `ratio`."""
+    if n_pairs < FEWEST_PAIRED_ITEMS or n_pairs * votes < FEWEST_ANSWERS:
+        return 0.0
+    effect = abs(math.log(ratio))
+    of_one_vote = 1 / base_rate + 1 / min(ratio * base_rate, 1) - 2
+    design_effect = 1 + (votes - 1) * VOTE_CORRELATION
+    variance = of_one_vote * design_effect / (n_pairs * votes) + (WORKER_SPREAD * effect) ** 2 / WORKERS
+    dof = 1 / (1 / n_pairs + 1 / WORKERS)
+    return stdtr(dof, effect / math.sqrt(variance) - stdtrit(dof, 0.975))
+
+
+def study_size(ratio: float, base_rate: float, *, power: float = 0.8, votes: int = 5) -> int:
+    """How many focal items the paper's paired experiment needs to show a ratio of TPR or FPR.
+
+    The sum allows for votes on one batch that resemble each other, and for an effect that differs between
+    workers. It supposes at least 20 workers.
+
+    Parameters
+    ----------
+    ratio : float
+        The rate in test batches over the rate in control batches, such as 0.8 or 1.5.
+    base_rate : float
+        The TPR or FPR in control batches, from 0 to 1.
+    power : float
+        The wanted chance that the ratio's 95% interval leaves 1 out.
+    votes : int
+        Workers to a batch.
+
+    Returns
+    -------
+    int
+        The focal items to show on both sides of a threshold: positive ones for TPR, negative ones for FPR.
+    """
+    check(ratio=ratio, base_rate=base_rate, power=power, votes=votes)
+    if ratio * base_rate > 1:
+        raise DataError(f"A ratio of {ratio} takes a base rate of {base_rate} above 1. Lower one of them.")
+    return bisect_left(range(10**15), power, key=lambda n: power_of(n, ratio, base_rate, votes))
