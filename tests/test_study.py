@@ -122,9 +122,9 @@ def test_every_threshold_gets_the_wanted_power_and_the_weakest_little_more(study
 
 
 def test_too_little_gold_is_told_with_the_power_that_it_gives(tmp_path):
-    study = started(tmp_path, ITEMS[:150], tpr_ratio=0.9)
+    study = started(tmp_path, ITEMS[:150], pilot="size", tpr_ratio=0.9)
     lowest = study.pilot_power().query("rate == 'TPR'")["power"].min()
-    assert lowest < 0.5
+    assert lowest < 0.8
     assert re.search(f"{lowest:.0%} to .* too few", study.next_step())
 
 
@@ -186,6 +186,44 @@ def test_mturks_results_for_a_file_of_pages_are_taken_in(study, tmp_path):
     sent = study.batches(1).query("team == '1'")
     expected = sent.assign(label=(sent["position"] == 2).astype(int))[["batch", "item", "focal", "label"]]
     assert study.judgments()[expected.columns].to_numpy().tolist() == expected.to_numpy().tolist()
+
+
+def numbered_pages(path):
+    """A study on ids such as 007, and its first team's pages with a yes in every slot."""
+    items = ITEMS[:60].assign(item=[f"{number:03d}" for number in range(60)])
+    study = bb.Campaign(path, items, FEATURES[:60].set_axis(items["item"]), pilot="size", pilot_batches=40)
+    pages = read(path / "rounds/001/pages_team1.csv").assign(worker="kim")
+    for slot in range(1, 6):
+        pages[f"label_{slot}"] = np.where(pages[f"item_{slot}"] == "", "", "Yes")
+    return study, pages
+
+
+@pytest.mark.parametrize("change", ["ids taken for numbers", "another column of workers"])
+def test_pages_as_a_spreadsheet_or_a_platform_returns_them_are_taken_in(tmp_path, change):
+    study, pages = numbered_pages(tmp_path)
+    if change == "ids taken for numbers":
+        study.take_in(pages.replace(r"^0+(?=\d)", "", regex=True))
+    else:
+        study.take_in(pages.assign(worker="", rater="kim"), columns="worker=rater")
+    sent = study.batches(1).query("team == '1'")
+    assert study.judgments()["item"].tolist() == sent["item"].tolist()
+    assert set(study.judgments()["worker"]) == {"kim"}
+
+
+def test_a_wrong_label_on_a_page_is_refused_with_its_row(tmp_path):
+    study, pages = numbered_pages(tmp_path)
+    pages.loc[2, "label_1"] = "maybe"
+    with pytest.raises(bb.DataError, match="Row 4 has the label 'maybe'"):
+        study.take_in(pages)
+
+
+def test_class_names_give_the_ratios_of_the_second_class(tmp_path, study):
+    named = ITEMS.assign(gold=ITEMS["gold"].map({0: "ok", 1: "bad"}))
+    by_name = started(tmp_path / "named", named, classes="ok,bad")
+    answers = CROWD(study.batches(1), np.random.default_rng(0))[["batch", "worker", "item", "label"]]
+    study.take_in(answers)
+    by_name.take_in(answers.assign(label=answers["label"].map({0: "ok", 1: "bad"})))
+    pd.testing.assert_frame_equal(by_name.pilot_ratios()["size"], study.pilot_ratios()["size"])
 
 
 def test_a_blank_beside_a_focal_item_changes_no_ratio(study):

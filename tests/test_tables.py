@@ -85,9 +85,8 @@ def test_focal_may_be_words_and_leaves_other_batches_whole():
     worded = experiment.assign(focal=experiment["focal"].map({True: "yes", False: "no"}))
     pd.testing.assert_frame_equal(bb.rate_ratios(worded, positive="yes"), bb.rate_ratios(experiment))
     together = bb.rate_ratios(pd.concat([JUDGMENTS, experiment]))
-    pd.testing.assert_frame_equal(
-        together, bb.rate_ratios(pd.concat([JUDGMENTS.assign(focal=True), experiment]))
-    )
+    all_focal = bb.rate_ratios(pd.concat([JUDGMENTS.assign(focal=True), experiment]))
+    pd.testing.assert_frame_equal(together, all_focal.assign(comparison="all repeated items"))
 
 
 def test_items_with_no_group_fill_rounds_without_limit():

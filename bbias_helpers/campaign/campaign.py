@@ -504,7 +504,7 @@ class Campaign:
         for number, votes in progress.query("state == 'out'")["votes_awaited"].items():
             said.append(f"Round {number} still awaits {count(votes, 'vote')}: take them in when they come,")
             said.append(f"or set `close_round` to {number}.")
-        if self.settings.experiments:
+        if self.settings.experiments and "focal" in self.batches():
             said += pilot.about_teams(self.batches(1), self.judgments())
             said += pilot.about_power(self.pilot_power(), self.settings)
         return " ".join(said)

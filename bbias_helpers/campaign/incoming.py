@@ -85,7 +85,8 @@ def _answers(
         table.cells = _as_sheet(table.cells)
     if table.has("Input.campaign", "Input.batch"):  # MTurk's results for our file of pages
         given = {"batch": "Input.batch"} | given
-    if {"campaign", "batch", "position", "item", "label", "worker"} <= set(table.cells):
+    is_sheet = {"campaign", "batch", "position", "item", "label", "worker"} <= set(table.cells)
+    if is_sheet and "worker" not in given:
         _mend_sheet(table, sent)
     layout = read_layout(table, given)
     rows = layout.rows[layout.rows["item"] != EMPTY_SLOT]

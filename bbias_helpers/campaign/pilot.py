@@ -50,7 +50,8 @@ def _experiment(items: pd.DataFrame, by: str, settings: Settings, seed: int) -> 
         return paired_batches(items, by=by, k=settings.k, n_pairs=n_pairs, seed=seed, prefix=by)
     most = max(needed.values())
     batches = paired_batches(items, by=by, k=settings.k, n_pairs=2 * most, seed=seed, prefix=by)
-    # A pair also serves other thresholds than its own, so keep a focal item only if one is still short.
+    # A pair also serves thresholds other than its own, so that is more than enough. Go through the focal
+    # items in random order, and keep each one that adds to a threshold which still has too few pairs.
     kept = []
     for gold, pairs in _pairs(batches, items, by, settings.k).groupby("gold"):
         pairs = pairs.droplevel("gold").sample(frac=1, random_state=np.random.default_rng(seed))
@@ -66,12 +67,13 @@ def batches(items: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
     The `items` have gold as 0 and 1.
     """
     table = pd.concat(
-        _experiment(items, by, settings, seed + number).assign(varied=by)
+        _experiment(items, by, settings, seed + number).assign(varied=by, votes=settings.votes)
         for number, by in enumerate(settings.experiments)
     )
     turn = np.random.default_rng(seed).permutation(table["batch"].nunique())[codes(table, "batch")]
     table["batch"] = [f"x{number + 1:04d}" for number in turn]
     table = table.sort_values(["batch", "position"], ignore_index=True)
+    # With too few teams the further ones get only a page or two, so raise their number until none is added.
     n_teams = math.ceil(WORKERS / settings.votes)
     while True:
         table["team"] = teams(table, n_teams)
@@ -89,7 +91,7 @@ def power(batches: pd.DataFrame, items: pd.DataFrame, settings: Settings) -> pd.
         for (gold, threshold), n_pairs in totals.reindex([1, 0], fill_value=0).stack().items():
             rate, ratio, base_rate = _effects(settings)[gold]
             ratio = ratio or USUAL_RATIOS[rate]
-            chance = power_of(n_pairs, ratio, base_rate, settings.votes)
+            chance = power_of(n_pairs, ratio, base_rate, batches["votes"].max())
             rows.append((by, rate, threshold, n_pairs, ratio, chance))
     return pd.DataFrame(rows, columns=["by", "rate", "threshold", "pairs", "ratio", "power"])
 
@@ -97,7 +99,7 @@ def power(batches: pd.DataFrame, items: pd.DataFrame, settings: Settings) -> pd.
 def about_power(table: pd.DataFrame, settings: Settings) -> list[str]:
     """A table from `power`, in sentences."""
     said = []
-    for rate, named, base_rate in _effects(settings):
+    for rate, named, base_rate in reversed(_effects(settings)):
         rows = table[table["rate"] == rate]
         lowest = rows["power"].min()
         said.append(
@@ -106,10 +108,10 @@ def about_power(table: pd.DataFrame, settings: Settings) -> list[str]:
         )
         if named and lowest < settings.power and not settings.pilot_batches:
             said.append(
-                f"The items with gold are too few for {settings.power:.0%} power at every threshold. "
+                f"The items with gold are too few to give the weakest threshold {settings.power:.0%} power. "
                 "Start a new campaign with more gold, more `votes`, larger groups or a lower `k`."
             )
-    said.append(f"Both rates count the answer {settings.classes[1]!r}.")
+    said.append(f"The positive class is {settings.classes[1]!r}.")
     if not (settings.tpr_ratio or settings.fpr_ratio):
         said.append("To size it for an effect, start a new campaign with `tpr_ratio` or `fpr_ratio`.")
     return said
@@ -118,7 +120,9 @@ def about_power(table: pd.DataFrame, settings: Settings) -> list[str]:
 def about_teams(batches: pd.DataFrame, judgments: pd.DataFrame) -> list[str]:
     """How to hand the pilot out, or once answers are in, whether any worker met a focal item twice."""
     if judgments.empty:
-        return [f"The pilot has {batches['team'].nunique()} teams, and no worker may be in two of them."]
+        n_teams = batches["team"].nunique()
+        n_workers = n_teams * batches["votes"].max()
+        return [f"The pilot needs {n_workers} workers or more, in {n_teams} teams that share no worker."]
     again = judgments["focal"] & judgments.duplicated(["worker", "item"], keep=False)
     if not again.any():
         return []

@@ -66,8 +66,7 @@ def choose(
     settings, items = state.settings, state.items
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.pilot != "none":
-        batches = pilot.batches(settings.coding.by_place(items), settings, seed)
-        batches = batches.assign(strategy="pilot", votes=settings.votes)
+        batches = pilot.batches(settings.coding.by_place(items), settings, seed).assign(strategy="pilot")
     else:
         batches = _with_checks(number, state, strategy, free, n_batches, seed)
     if "text" in items:

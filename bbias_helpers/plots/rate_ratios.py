@@ -8,7 +8,11 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from .chart import ORANGE, POINTS, REFERENCE, drawn, error_bars, legend_above, row, whole_numbers
 
 TREATMENTS = {"size": "page size", "positives": "other positives on the page"}
-LOOKS = {"all repeated items": {"mfc": "white"}, "different items": {"color": ORANGE, "mfc": "white"}}
+LOOKS = {
+    "same items": POINTS,
+    "all repeated items": POINTS | {"mfc": "white"},
+    "different items": POINTS | {"color": ORANGE, "mfc": "white"},
+}
 
 
 def _panel(table: pd.DataFrame, rate: str, by: str, ax: Axes) -> Axes:
@@ -20,7 +24,7 @@ def _panel(table: pd.DataFrame, rate: str, by: str, ax: Axes) -> Axes:
     bottom, top = finite.min() / 1.08, finite.max() * 1.08
     shown = rows.assign(**ends.clip(bottom, top))
     for comparison, points in shown.groupby("comparison"):
-        look = POINTS | LOOKS.get(comparison, {})
+        look = LOOKS[str(comparison)]
         ax.errorbar(
             points["threshold"], points["ratio"], error_bars(points, "ratio"), label=comparison, **look
         )

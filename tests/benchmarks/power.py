@@ -82,9 +82,9 @@ def answers(batches, items, settings, crowd, threshold, rng):
 
 
 @cache
-def design(seed, **given):
+def design(seed, n_items=4000, **given):
     """Items in groups, the settings, the pilot's batches and the power that is promised for them."""
-    items = bb.example_items(4000, seed=seed)[["item", "group", "gold"]]
+    items = bb.example_items(n_items, seed=seed)[["item", "group", "gold"]]
     settings = Settings(**given)
     batches = pilot.batches(items, settings, seed)
     return items, settings, batches, pilot.power(batches, items, settings)
@@ -106,7 +106,7 @@ def measured_power(seeds, crowd, **given):
 def _table(seeds, effects, crowds):
     rows = []
     for effect, by in product(effects, ["size", "positives"]):
-        settings = Settings(pilot=by, **effect)
+        settings = design(seeds[0] // 50, pilot=by, **effect)[1]
         found = {name: measured_power(seeds, CROWDS[name], pilot=by, **effect) for name in crowds}
         for rate in ("TPR", "FPR"):
             base_rate = getattr(settings, f"base_{rate.lower()}")
@@ -125,6 +125,25 @@ def sized(seeds):
 def unsized(seeds):
     """Pilots of 200 batches: % that show the effect"""
     _table(seeds, [EFFECTS[0] | {"pilot_batches": 200}], ["alike", "all three"])
+
+
+def little_gold(seeds):
+    """Studies on only 300 items with gold: % that show the effect"""
+    _table(seeds, [EFFECTS[0] | {"n_items": 300}], ["alike", "all three"])
+
+
+def false_alarms(seeds):
+    """With no effect: % of intervals that leave 1 out"""
+    rows = []
+    for n_items, by in product([300, 4000], ["size", "positives"]):
+        missed = []
+        for seed in seeds:
+            items, settings, batches, _ = design(seed // 50, n_items, pilot=by, **EFFECTS[0])
+            rng = np.random.default_rng(seed)
+            judgments = answers(batches, items, settings, CROWDS["all three"], settings.k + 1, rng)
+            missed.extend(bb.rate_ratios(judgments, by=by).eval("low > 1 or high < 1"))
+        rows.append({"items": n_items, "by": by, "false alarms": 100 * np.mean(missed)})
+    print(markdown(pd.DataFrame(rows), digits=1))
 
 
 def own_crowd(seeds):
@@ -161,4 +180,4 @@ def own_crowd(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [sized, unsized, own_crowd])
+    run_parts(__doc__, [sized, unsized, little_gold, false_alarms, own_crowd])
