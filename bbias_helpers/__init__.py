@@ -7,7 +7,7 @@ from .experiment import CasePairs, compare_strategies
 from .labels import aggregate, agreement, annotators, ask_again, buying_plans, methods_section, score_methods
 from .learning import Classifier, select_batches, text_features
 from .llm import LanguageModel, PageSizeTrial
-from .paper import FactorGraph, paired_batches, random_batches, rate_ratios
+from .paper import FactorGraph, paired_batches, random_batches, rate_ratios, study_size
 from .reading import read_features, read_items, read_judgments
 from .simulation import SimulatedCrowd, example_items
 from .tables import DataError
@@ -43,6 +43,7 @@ __all__ = [
     "read_judgments",
     "score_methods",
     "select_batches",
+    "study_size",
     "text_features",
     "trial_batches",
 ]

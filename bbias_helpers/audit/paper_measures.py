@@ -50,7 +50,7 @@ def _beside_the_audit(found: PageEffects, ratios: pd.DataFrame, kind: str) -> st
         return "The audit puts this down to coupling: a worker's answers on a page sway each other."
     if significant and (kind == "size" or (above > below) == (effect > 0)):
         return f"This is the audit's {kind} effect, seen in one class at a time."
-    if (ratios["comparison"] != "same items").any():
+    if (ratios["comparison"] == "different items").any():
         return "Some ratios compare different items, and the audit does not confirm them. Go by the audit."
     if status == "not testable":
         return "The audit could not test this on the batches that it was given."

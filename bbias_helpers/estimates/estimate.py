@@ -12,7 +12,7 @@ from ..tables import MAX_JUDGED_CLASSES, DataError, count, some
 from ..tables.checks import check
 from ..tables.ratings import could_be_codes
 from .answer_coding import AnswerCoding
-from .filled_sample import Filled, filled, refuse_unless_like_the_job
+from .filled_sample import Filled, checked_rows, filled, refuse_unless_like_the_job
 from .label_set import LabelSet
 from .quantities import Sampled
 from .results import Estimates
@@ -138,7 +138,7 @@ def estimate(
         have rows for class 1 alone. Ratings have a mean, their mean absolute error, and an error_gain.
         `group` is empty for the whole job, and `estimate` where no check tells. `attrs["notes"]` says what
         was allowed for, and how many more checks would halve the intervals. `.summary()` puts the table in
-        words, and `.figure()` draws the shares.
+        words, `.figure()` draws the shares, and `.checks` has each checked item with its `weight`.
     """
     check(scale=scale or "classes")
     given = LabelSet(labels)
@@ -242,6 +242,13 @@ def estimate(
     more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
     if more and skipped <= n / 20:
         notes.append(f"About {more:,} more checks would halve the intervals.")
-    found = Estimates(table, notes, counted=counted, yes=job.names()[-1], since_the_draw=since)
+    found = Estimates(
+        table,
+        notes,
+        counted=counted,
+        yes=job.names()[-1],
+        since_the_draw=since,
+        checks=checked_rows(checks, job),
+    )
     found.attrs["checks_to_halve"] = more
     return found

@@ -118,6 +118,11 @@ class Campaigning:
 
     embedding: Text = None
     pilot: Choice = None
+    tpr_ratio: Number = None
+    fpr_ratio: Number = None
+    base_tpr: Number = None
+    base_fpr: Number = None
+    power: Number = None
     budget: Whole = None
     check_share: Number = None
     wanted_precision: Number = None
