@@ -1,7 +1,5 @@
 """The audit: the page effects at once, and the data behind each."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -43,29 +41,30 @@ LOOKS = {"found": (RED, RED), "suspected": (BLUE, "white"), "not found": (GREY, 
 
 @drawn("The page effects that could be tested, with their intervals")
 def effects(chart: pd.DataFrame, ax: Axes | None = None, *, ratings: bool = False) -> Axes:
-    """`PageEffects.chart`, narrow enough for a phone. The thin line allows for all the checks at once."""
-    ax = ax or row(width=4.4, height=1.05 + 0.45 * len(chart))
-    ax.figure.set_dpi(150)
+    """`PageEffects.chart`, narrow enough for a phone. The thin line allows for all the checks at once.
+
+    All words stand in the margins, where no interval or line can cross them.
+    """
+    ax = ax or row(width=5.5, height=1.05 + 0.45 * len(chart))
     names = RATED if ratings else MEASURES
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    write = partial(ax.text, transform=ax.get_yaxis_transform(), bbox=backing, fontsize=9.5)
+    titles = []
     for place, (kind, effect) in enumerate(chart.iterrows()):
         colour, face = LOOKS.get(effect["status"], (GREY, GREY))
         measure = names.get(effect["measure"], names["errors" if kind == "size" else "yeses"])
-        title = f"{measure.capitalize()} {(RATED_WHERE if ratings else WHERE)[kind]}"
+        titles.append(f"{measure.capitalize()}\n{(RATED_WHERE if ratings else WHERE)[kind]}")
         if pd.notna(effect["effect"]):
             ax.hlines(place, effect["joint_low"], effect["joint_high"], color=colour, linewidth=1)
             ax.hlines(place, effect["low"], effect["high"], color=colour, linewidth=3.5)
             ax.plot(effect["effect"], place, "o", color=colour, markerfacecolor=face, markersize=7)
-        write(0, place - 0.22, title)
-        write(
-            1, place - 0.22, effect["word"], ha="right", color=colour, weight="bold" if face == RED else None
-        )
+        look = {"color": colour, "weight": "bold" if face == RED else None, "fontsize": 9.5, "va": "center"}
+        ax.text(1.03, place, effect["word"], transform=ax.get_yaxis_transform(), **look)
     limit = 1.08 * np.nanmax(
         [*chart[["joint_low", "joint_high"]].astype(float).abs().max(), 1e-2 if ratings else 10]
     )
-    ax.axvline(0, zorder=0, **REFERENCE)
-    ax.set(xlim=(-limit, limit), ylim=(len(chart) - 0.6, -0.7), yticks=[])
+    ax.axvline(0, zorder=1.8, **REFERENCE)  # above the grid and behind the intervals
+    ax.set(xlim=(-limit, limit), ylim=(len(chart) - 0.5, -0.5))
+    ax.set_yticks(range(len(chart)), titles, fontsize=9.5)
+    ax.tick_params(axis="y", length=0)
     ax.set_xlabel(
         "← lower    change in the scale's points    higher →"
         if ratings

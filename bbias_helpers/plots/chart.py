@@ -2,14 +2,17 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
+from unittest import mock
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -23,6 +26,25 @@ POINTS: dict[str, Any] = {"fmt": "o", "color": BLUE, "capsize": 3}
 
 # Each kind of file, without the date and version that would make it differ from run to run.
 FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+# The parts of a font that say how to place its letters. A PDF has its letters placed already.
+PLACEMENT_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+
+
+@contextmanager
+def _pdf_fonts() -> Iterator[None]:
+    """Embed TrueType fonts (Type 42), since publishers refuse matplotlib's usual Type 3.
+
+    Most of a PDF's time would go to trimming the `PLACEMENT_TABLES`, so they are left out. matplotlib has no
+    setting for that, so the default of fontTools is changed meanwhile. Were it renamed, only time is lost.
+    """
+    from fontTools.subset import Options  # slow to import
+
+    dropped = Options().drop_tables + PLACEMENT_TABLES
+    with (
+        matplotlib.rc_context({"pdf.fonttype": 42}),
+        mock.patch.object(Options, "_drop_tables_default", dropped, create=True),
+    ):
+        yield
 
 
 class Chart(Figure):
@@ -39,18 +61,25 @@ class Chart(Figure):
 
     def image(self, kind: str = "png") -> bytes:
         """The figure as "png", "svg" or "pdf". The same figure always gives the same bytes."""
-        if self.stale or not hasattr(
-            self, "_images"
-        ):  # stale is matplotlib's mark for a figure that has changed
+        # `stale` is matplotlib's mark for a figure that has changed.
+        if self.stale or not hasattr(self, "_images"):
             self._images = {}
         if kind not in self._images:
+            self._fix_layout()
             file = io.BytesIO()
-            # Type 42 embeds TrueType fonts. Publishers refuse matplotlib's usual Type 3.
-            with matplotlib.rc_context({"svg.hashsalt": "bbias", "pdf.fonttype": 42}):
+            with _pdf_fonts() if kind == "pdf" else matplotlib.rc_context({"svg.hashsalt": "bbias"}):
                 self.savefig(file, format=kind, metadata=FORMATS[kind])
-            self.set_layout_engine(None)  # laying it out takes most of the time, and once is enough
-            self._images[kind], self.stale = file.getvalue(), False
+            self._images[kind] = file.getvalue()
+            self.stale = False
         return self._images[kind]
+
+    def _fix_layout(self) -> None:
+        """Lay the figure out once for all kinds of file. `savefig` would do it each time, and draw twice."""
+        engine = self.get_layout_engine()
+        if engine:
+            FigureCanvasAgg(self)  # which keeps the sizes of the texts for the PNG
+            engine.execute(self)
+            self.set_layout_engine(None)
 
     def _repr_mimebundle_(self, **_options: Any) -> dict[str, str]:
         return {"image/png": base64.b64encode(self.image()).decode(), "text/plain": self.description}
@@ -89,6 +118,7 @@ def row(n: int = 1, *, rows: int = 1, width: float = 4.6, height: float = 3.3, *
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis="y", color="#e8e8e8")
         ax.set_axisbelow(True)
+        ax.set_title("", y=1)  # or matplotlib measures the axes for a title's place at every draw
     return axes
 
 
