@@ -14,8 +14,9 @@ def clustered_covariance(scores: Any, *keys: np.ndarray) -> np.ndarray:
 
     A row counts toward its cluster in each of several `keys`, as a pair of answers does toward two workers.
     """
-    rows = np.tile(np.arange(scores.shape[0]), len(keys))
-    sums = sparse.csr_array((np.ones(len(rows)), (np.concatenate(keys), rows))) @ scores
+    clusters = np.column_stack(keys).ravel()
+    starts = np.arange(0, len(clusters) + 1, len(keys))
+    sums = sparse.csc_array((np.ones(len(clusters)), clusters, starts)) @ scores
     covariance = sums.T @ sums
     return covariance.toarray() if sparse.issparse(covariance) else covariance
 

@@ -11,6 +11,7 @@ fitting the worker's fellow voters, and is measured on answers shuffled within e
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ LARGEST_FREE_SIZE = 8
 PAGES_PER_FREE_VALUE = 30
 MOST_PARTNERS, PAIR_BUDGET = 3, 1_000_000
 SHUFFLED_ANSWERS = 100_000
+STEPS_PER_JACOBIAN = 5
 # Prior standard deviations, in log-odds.
 LEAN_SD, GAIN_SD, SLOT_SD, STRENGTH_SD, DEPARTURE_SD = 1.0, 2.0, 1.0, 10.0, 1.0
 OTHERS_WEIGHT = 0.5  # of the other items' yes-share in how positive an item looks
@@ -117,23 +119,30 @@ def conditional_logit(
     """Solve instrumentsᵀe + offset = prior × b and nuisanceᵀe = nuisance_prior × u by Newton steps, for
     e = weight × σ(−design·b − nuisance·u). Return b, its inverse Jacobian and each pair's score."""
     b, u = np.zeros(len(prior)), np.zeros(len(nuisance_prior))
-    for _ in range(50):
+    dense_instruments = instruments.toarray()  # a product of two sparse matrices takes ten times as long
+    is_close = False
+    for turn in range(200):
         miss = expit(-(design @ b + nuisance @ u))
         error = weight * miss
-        curvature = sparse.diags_array(error * (1 - miss))
-        across = nuisance.T @ curvature
-        hessian = across @ nuisance + sparse.diags_array(nuisance_prior)
-        scale = sparse.diags_array(1 / hessian.diagonal())
-        columns = (across @ instruments).T.toarray()
-        absorbed = np.array([cg(hessian, column, rtol=1e-9, M=scale)[0] for column in columns])
-        coupling, slack = across @ design, nuisance.T @ error - nuisance_prior * u
-        inverse = np.linalg.inv(instruments.T @ curvature @ design + np.diag(prior) - absorbed @ coupling)
-        b_step = inverse @ (instruments.T @ error + offset - prior * b - absorbed @ slack)
-        u_step = cg(hessian, slack - coupling @ b_step, rtol=1e-9, M=scale)[0]
-        if np.abs(b_step).max() < 1e-4 and (u_step**2).mean() < 1e-6:
-            scores = instruments.toarray()
-            for score, part in zip(scores.T, absorbed, strict=True):
-                score[:] = error * (score - nuisance @ part)
+        # The Jacobian takes most of the time, so one serves for a few steps. The last must be up to date.
+        is_renewed = is_close or turn % STEPS_PER_JACOBIAN == 0
+        if is_renewed:
+            curvature = sparse.diags_array(error * (1 - miss))
+            across = (curvature @ nuisance).T
+            hessian = across @ nuisance + sparse.diags_array(nuisance_prior)
+            solve = partial(cg, hessian, rtol=1e-9, M=sparse.diags_array(1 / hessian.diagonal()))
+            absorbed = np.array([solve(column)[0] for column in (across @ dense_instruments).T])
+            coupling = across @ design.toarray()
+            direct = dense_instruments.T @ (curvature @ design)
+            inverse = np.linalg.inv(direct + np.diag(prior) - absorbed @ coupling)
+        slack = error @ nuisance - nuisance_prior * u
+        b_step = inverse @ (error @ instruments + offset - prior * b - absorbed @ slack)
+        u_step = solve(slack - coupling @ b_step)[0]
+        is_close = np.abs(b_step).max() < 1e-4 and (u_step**2).mean() < 1e-6
+        if is_close and is_renewed:
+            scores = nuisance @ -absorbed.T
+            scores += dense_instruments
+            scores *= error[:, None]
             return b + b_step, inverse, scores
         b, u = b + b_step.clip(-3, 3), u + u_step.clip(-3, 3)
     raise DataError("The adjusted β cannot be estimated: the fit does not settle. Collect more pages.")

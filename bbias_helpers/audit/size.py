@@ -32,14 +32,12 @@ def _disagreement(job: Job, smallest: np.ndarray) -> np.ndarray:
 
 def _between_pools(job: Job, design: Design, outcome: np.ndarray, band: np.ndarray) -> Slope | None:
     """The slope of each size's mean outcome on its logarithm, with the pools of workers as the units."""
-    from scipy.stats import linregress  # slow to import
-
     pool = renumber(band[design.rows])
     y, x = (np.bincount(pool, v) / np.bincount(pool) for v in design.residuals(outcome, np.log(job.size)))
     if len(x) < 3 or x.var() < 1e-9:
         return None
-    line = linregress(x, y)
-    return Slope(line.slope, line.stderr + 1e-12, len(x) - 2)
+    line, covariance = np.polyfit(x, y, 1, cov=True)
+    return Slope(line[0], np.sqrt(covariance[0, 0]) + 1e-12, len(x) - 2)
 
 
 def _goes_with(job: Job, rows: np.ndarray, band: np.ndarray) -> Remark | None:

@@ -64,6 +64,7 @@ PHRASES = {
     "We built a tool for {topic} {time}.|Nonsense. Ask any {role}.",
 }
 INAPPROPRIATE = {"promotion": 0.3, "soliciting": 0.27, "greeting": 0.14, "bare link": 0.12, "abuse": 0.17}
+SLOT = re.compile(r"{(.+?)}")
 CHOICES = {name: text.split("|") for name, text in PHRASES.items()}
 
 
@@ -73,19 +74,22 @@ def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
             return topic
         choices = CHOICES[name]
         # Earlier phrases are commoner, which leaves a tail that a classifier meets late.
-        return re.sub(r"{(.+?)}", lambda slot: say(slot[1]), choices[int(len(choices) * rng.random() ** 1.5)])
+        return SLOT.sub(lambda slot: say(slot[1]), choices[int(len(choices) * rng.random() ** 1.5)])
 
     sentences = [say(kind)]
     if kind not in ("greeting", "bare link"):
         # The telling sentence often hides among ordinary ones.
-        sentences += [say(rng.choice(["opinion", "opinion", "look-alike"])) for _ in range(rng.poisson(0.7))]
+        for _ in range(rng.poisson(0.7)):
+            sentences.append(say("opinion" if rng.integers(3) < 2 else "look-alike"))
         rng.shuffle(sentences)
         filler = say("filler")
         if rng.random() < 0.25:
             sentences.append(filler)
     text = " ".join(s if s.startswith(("http", "www")) else s[0].upper() + s[1:] for s in sentences)
     text = re.sub(r"\ba (?=[aeio])", "an ", text)
-    for slip in rng.integers(1, len(text), rng.poisson(len(text) / 120)):
+    length = len(text)
+    for _ in range(rng.poisson(length / 120)):
+        slip = rng.integers(1, length)
         text = text[:slip] + text[slip + 1 :]
     return text.lower() if rng.random() < 0.15 else text
 
