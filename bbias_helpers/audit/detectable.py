@@ -33,7 +33,7 @@ def plausible_logits(answers: Answers, rng: np.random.Generator) -> np.ndarray:
     noes = np.bincount(item, 1 - answers.label)
     likelihood = softmax(np.outer(yeses, log_expit(GRID)) + np.outer(noes, log_expit(-GRID)), axis=1)
     posterior = fitted_posterior(likelihood, np.ones(len(GRID)), steps=49)
-    logit = GRID[drawn(posterior, rng)][item]
+    logit = GRID[drawn(posterior.cumsum(axis=1), rng)][item]
     p = expit(logit)
     worker_bias = (np.bincount(worker, answers.label - p) / (np.bincount(worker, p * (1 - p)) + 2))[worker]
     # Leans pull an item's yes-share toward a half, by about this factor on the log-odds.

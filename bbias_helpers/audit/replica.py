@@ -24,9 +24,9 @@ def fitted_posterior(likelihood: np.ndarray, prior: np.ndarray, steps: int) -> n
     return likelihood * prior / (likelihood @ prior)[:, None]
 
 
-def drawn(posterior: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A place on the grid for each item."""
-    return (rng.random((len(posterior), 1)) > posterior.cumsum(axis=1)[:, :-1]).sum(axis=1)
+def drawn(cumulative: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A place on the grid for each item, from the running sums of its posterior."""
+    return (rng.random((len(cumulative), 1)) > cumulative[:, :-1]).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Replica:
         self.response = max(
             self._posterior(0, 0)[self.item].mean(axis=0) @ (expit(GRID) * expit(-GRID)), 0.01
         )
-        self.posterior = self._posterior(*self._shifts(self.terms, None))
+        self.cumulative = self._posterior(*self._shifts(self.terms, None)).cumsum(axis=1)
 
     def _term(self, kind: str, estimate: Estimate) -> Term:
         rows, slope = self.rows, estimate.slope
@@ -101,7 +101,7 @@ class Replica:
         return shift, lapse.clip(-1, 1)
 
     def draw(self, rng: np.random.Generator) -> "Draw":
-        logit = GRID[drawn(self.posterior, rng)] + rng.uniform(-0.25, 0.25, len(self.votes))
+        logit = GRID[drawn(self.cumulative, rng)] + rng.uniform(-0.25, 0.25, len(self.votes))
         return Draw(self, logit, rng.random(len(self.item)))
 
     def chances(self, logit: np.ndarray, terms: list[Term], rng: np.random.Generator) -> np.ndarray:

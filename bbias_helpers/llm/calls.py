@@ -12,8 +12,6 @@ from queue import SimpleQueue
 from statistics import mode
 from typing import Any
 
-from tqdm import tqdm
-
 from ..tables import DataError, count
 from .budget import Budget
 from .own_function import OwnFunction
@@ -144,6 +142,8 @@ class Calls:
             raise
 
     def _run(self, pages: list[Page]) -> None:
+        from tqdm import tqdm  # slow to import
+
         total = len(self._waiting)
         with tqdm(total=total, unit="call", mininterval=2, disable=not (self.progress and total)) as bar:
             while self._waiting or self._running:

@@ -23,6 +23,8 @@ from .chart import (
     whole_numbers,
 )
 
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")  # matplotlib's formulas are slow to set up
+
 
 @drawn("The factor graph of one page: each answer is tied to its item by φ, and all answers by γ")
 def graph(k: int) -> Axes:
@@ -31,13 +33,16 @@ def graph(k: int) -> Axes:
 
     def node(x: float, y: float, name: str, shape: str, colour: str) -> None:
         ax.plot(x, y, shape, markersize=30 if shape == "o" else 20, color=colour, markeredgecolor="black")
-        ax.text(x, y, name, ha="center", va="center", color="white" if shape == "s" else "black")
+        ax.text(
+            x, y, name, ha="center", va="center", color="white" if shape == "s" else "black", style="italic"
+        )
 
     for i in range(1, k + 1):
         ax.plot([i, i, middle], [0, 2, 3], color="black", linewidth=1)
-        node(i, 0, f"$x_{{{i}}}$", "o", "#d0d0d0")
+        subscript = str(i).translate(SUBSCRIPTS)
+        node(i, 0, f"x{subscript}", "o", "#d0d0d0")
         node(i, 1, "φ", "s", BLUE)
-        node(i, 2, f"$y'_{{{i}}}$", "o", "white")
+        node(i, 2, f"y′{subscript}", "o", "white")
     node(middle, 3, "γ", "s", RED)
     for height, words in enumerate(["features, known", "item factors (α)", "answers", "page factor (β)"]):
         ax.text(k + 0.5, height, words, va="center")

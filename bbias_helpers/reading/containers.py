@@ -17,7 +17,6 @@ from typing import Any
 import chardet
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
 from ..tables import DataError, count, some
 from .delimited import from_grid, grid, read_delimited
@@ -257,6 +256,8 @@ def _archive(name: str, data: bytes, saved: Saved) -> list[Table]:
 
 
 def _parquet(data: bytes) -> pd.DataFrame:
+    import pyarrow.parquet as pq  # slow to import
+
     about = pq.read_metadata(io.BytesIO(data))
     check_size(about.num_rows, about.num_columns)
     check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), "unpacks to")
