@@ -56,8 +56,8 @@ def effects(chart: pd.DataFrame, ax: Axes | None = None, *, ratings: bool = Fals
             ax.hlines(place, effect["joint_low"], effect["joint_high"], color=colour, linewidth=1)
             ax.hlines(place, effect["low"], effect["high"], color=colour, linewidth=3.5)
             ax.plot(effect["effect"], place, "o", color=colour, markerfacecolor=face, markersize=7)
-        look = {"color": colour, "weight": "bold" if face == RED else None, "fontsize": 9.5, "va": "center"}
-        ax.text(1.03, place, effect["word"], transform=ax.get_yaxis_transform(), **look)
+        word = ax.text(1.03, place, effect["word"], transform=ax.get_yaxis_transform(), va="center")
+        word.set(color=colour, fontsize=9.5, weight="bold" if face == RED else "normal")
     limit = 1.08 * np.nanmax(
         [*chart[["joint_low", "joint_high"]].astype(float).abs().max(), 1e-2 if ratings else 10]
     )
