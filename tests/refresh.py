@@ -1,14 +1,16 @@
 """Refresh the notebooks' saved outputs: `python -m tests.refresh [NOTEBOOK ...]`."""
 
+import os
 import sys
 import tempfile
-from contextlib import chdir
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
 import nbformat
+import papermill
 
+from bbias_helpers.cli.engine import ThisPython
 from bbias_helpers.cli.notebooks import find_notebooks
-from bbias_helpers.cli.runner import side_by_side
+from bbias_helpers.cli.workers import ONE_THREAD
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -24,9 +26,15 @@ def save(notebook, path):
     nbformat.write(notebook, path)
 
 
+def refresh(path):
+    """Every cell runs, in a real kernel and an empty folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder, "kernel_manager_class": ThisPython, "progress_bar": False}
+        save(papermill.execute_notebook(path, f"{folder}/out.ipynb", **options), path)
+    return path.name
+
+
 if __name__ == "__main__":
-    planned = {path.resolve(): {} for path in find_notebooks(sys.argv[1:])}
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for path, (notebook, _) in zip(planned, side_by_side(planned, Path(folder), 2, skip=""), strict=True):
-            save(notebook, path)
-            print(path.name)
+    os.environ.update(ONE_THREAD)
+    with ProcessPoolExecutor(2) as pool:
+        print(*pool.map(refresh, [path.resolve() for path in find_notebooks(sys.argv[1:])]), sep="\n")

@@ -186,7 +186,7 @@ def test_bbias_run_passes_the_four_settings_to_every_notebook_that_takes_a_layou
 def test_plain_papermill_takes_the_four_settings(home):
     write_book()
     executed = papermill.execute_notebook(
-        notebook(home, "01"), "out.ipynb", BOOK, km=cli.kernels.ThisPython(), progress_bar=False
+        notebook(home, "01"), "out.ipynb", BOOK, km=cli.engine.ThisPython(), progress_bar=False
     )
     assert "6 judgments" in nbformat.writes(executed)
 

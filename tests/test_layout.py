@@ -4,11 +4,12 @@ import ast
 import re
 import subprocess
 import sys
-from importlib import import_module
 from importlib.util import resolve_name
 
 import nbformat
 import pytest
+
+import bbias_helpers as bb
 
 from .benchmarks.common import ROOT
 
@@ -39,22 +40,31 @@ def test_slow_libraries_are_not_imported_before_they_are_needed():
     code = "import sys, bbias_helpers.workbook; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {
+        "ipywidgets",
+        "matplotlib",
         "sklearn",
         "scipy.stats",
         "scipy.optimize",
-        "matplotlib.pyplot",
         "joblib",
         "openpyxl",
     }
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_imports_only_what_a_folder_exports(path):
-    for node in ast.walk(ast.parse("\n".join(code_cells(path)))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("bbias_helpers."):
-            assert node.module.removeprefix("bbias_helpers.") in LAYERS
-            with open(import_module(node.module).__file__, encoding="utf-8") as exports:
-                assert {name.name for name in node.names} <= set(re.findall(r"\w+", exports.read()))
+def test_the_notebooks_use_few_names_and_the_manual_promises_each():
+    source = "\n".join(cell for path in NOTEBOOKS for cell in code_cells(path))
+    imported = {
+        name.name
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("bbias_helpers")
+        for name in node.names
+    }
+    assert len(imported) <= 20
+    promised = (
+        (ROOT / "docs" / "workbook.md").read_text(encoding="utf-8").partition("## What notebooks import")[2]
+    )
+    used = imported | set(re.findall(r"\b(?:plots|data|study)\.(\w+)", source)) - {"settings", "md"}
+    assert [name for name in used if not re.search(rf"`\.?{name}\b", promised)] == []
+    assert set(re.findall(r"\bbb\.(\w+)", source)) <= set(bb.__all__)
 
 
 @pytest.mark.slow

@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from bbias_helpers import DataError
-from bbias_helpers.workbook import read_settings
 
 FIXTURES = Path(__file__).parent / "fixtures"
 BRIEF = {"rounds": 2, "n_batches": 50, "n_seeds": 1, "pilot_batches": 200, "n_jobs": 1, "study": "small"}
@@ -16,17 +15,18 @@ BRIEF = {"rounds": 2, "n_batches": 50, "n_seeds": 1, "pilot_batches": 200, "n_jo
 @pytest.mark.slow
 def test_the_example_gives_every_released_table_with_its_columns(run):
     report = run("", **BRIEF)
-    assert "Verdict: found. Answers are polarised" in report and "Skipped" not in report.split('id="08')[0]
+    assert "Verdict: found. Answers are polarised" in report and 'class="skipped"' not in report
     for name, columns in yaml.safe_load((FIXTURES / "released_tables.yml").read_text("utf-8")).items():
         written = pd.read_csv(f"output/tables/{name}", nrows=0).columns
         assert all(column in written or written.str.match(column).any() for column in columns), name
     parts = [
-        "Verdict: found",
         "Figure 1:",
         "Figure 2:",
-        "Figure 4(a)",
-        "Figure 4(b)",
-        "Figure 5",
+        "Figure 4(a):",
+        "Figure 4(b):",
+        "Figure 5:",
+        "Table 2:",
+        "Verdict: found",
         "The other questions",
     ]
     assert [report.index(part) for part in parts] == sorted(report.index(part) for part in parts)
@@ -36,6 +36,8 @@ def test_the_example_gives_every_released_table_with_its_columns(run):
     assert len(pictures) > 20 and pictures == {path.stem for path in Path("output/figures").glob("*.svg")}
 
 
-def test_a_copy_of_05_with_wdas_old_weight_is_refused():
+@pytest.mark.parametrize("number", range(1, 10))
+def test_a_notebook_of_the_last_release_stops_with_the_upgrade_step(number):
+    imports = yaml.safe_load((FIXTURES / "released_imports.yml").read_text("utf-8"))[number]
     with pytest.raises(DataError, match="bbias init"):
-        read_settings("05", {"entropy_weight": 0.5})
+        exec(imports, {})

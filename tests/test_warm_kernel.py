@@ -12,6 +12,7 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.cli import runner
 from bbias_helpers.cli.notebooks import assigned
+from bbias_helpers.workbook import Overview
 from bbias_helpers.workbook.settings import taken_by
 
 from .benchmarks.common import ROOT
@@ -55,18 +56,18 @@ def test_after_a_failed_read_no_cell_reports_or_saves_the_previous_files_results
     shell = get_ipython()
     for source in code_cells(NOTEBOOKS[5])[2:]:
         result = shell.run_cell(source).result
-        if isinstance(result, pd.DataFrame | pd.Series):
+        if isinstance(result, pd.DataFrame | pd.Series | Overview):
             assert shell.display_formatter.format(result)[0]["text/plain"].startswith("Not shown.")
-        assert type(result).__name__ not in ("Answer", "Overview", "Saved", "Link")
+        assert type(result).__name__ not in ("Answer", "Saved", "Link")
     assert not list(Path().iterdir())
 
 
 @pytest.mark.slow
-def test_our_notebooks_share_a_kernel_without_its_variables_and_a_users_own_shares_none(
+def test_our_notebooks_share_a_process_without_its_variables_and_a_users_own_shares_none(
     tmp_path, monkeypatch
 ):
     about = {"kernelspec": {"name": "python3", "language": "python", "display_name": "Python"}}
-    code = "import os; print(os.getpid(), 'left' in globals()); left = 1"
+    code = "import os; display(f'{os.getpid()} {\"left\" in globals()}'); left = 1"
     for folder, name in [("ours", "a"), ("ours", "b"), ("theirs", "c"), ("ours", "d"), ("out", "")]:
         Path(folder).mkdir(exist_ok=True)
         if name:
@@ -75,9 +76,10 @@ def test_our_notebooks_share_a_kernel_without_its_variables_and_a_users_own_shar
     monkeypatch.setattr(cli.notebooks, "bundled", lambda _: tmp_path / "ours")
     planned = {path: {} for path in sorted(tmp_path.glob("*/*.ipynb"), key=lambda path: path.name)}
     a, b, c, d = (
-        done.cells[0].outputs[0].text for done, _ in runner.side_by_side(planned, tmp_path / "out", 1)
+        done.cells[0].outputs[0].data["text/plain"]
+        for done, _ in runner.side_by_side(planned, tmp_path / "out", 1)
     )
-    assert a == b == d != c and a.split()[1] == "False"
+    assert a == b == d != c and "False" in d
 
 
 def test_a_first_cell_is_read_and_not_run(capsys):

@@ -2,24 +2,18 @@
 
 import hashlib
 import json
-import logging
+import os
 import platform
-import sys
 import tempfile
-import time
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import date
 from importlib.metadata import version
 from itertools import groupby
-from os import cpu_count
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import papermill
-from papermill.iorw import local_file_io_cwd
 
 from ..markup import Skipped
 from ..reading import input_files
@@ -28,62 +22,12 @@ from ..workbook.loading import read_data
 from ..workbook.needs import lacking
 from ..workbook.settings import FILES, Settings, inputs_among
 from . import report, results
-from .kernels import Kernels
+from .engine import NotebookFailed
 from .notebooks import bundled, is_unedited
+from .workers import side_by_side
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
-LONGEST = ("04", "07", "02", "03", "08")
 Plan = dict[Path, dict[str, Any]]
-
-
-class NotebookFailed(Exception):
-    """A notebook stopped. The message is its cause."""
-
-
-def _execute(
-    source: Path, target: Path, given: dict[str, Any], kernels: Kernels, skip: str
-) -> tuple[Any, float]:
-    """Run one notebook, and time it. It runs in the caller's folder, where relative paths were meant."""
-    start, bar = time.monotonic(), sys.stderr.isatty() and {"leave": False, "desc": source.stem}
-    options = {"request_save_on_cell_execute": False, "progress_bar": bar, "skip_cells_with_tag": skip}
-    if given.get("model"):
-        options |= {"stderr_file": sys.stderr, "progress_bar": False}  # the model's estimate and its own bar
-    paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
-    try:
-        # A user's own code may change more than variables, so it shares no kernel.
-        with kernels.lent(shared=is_unedited(source)) as kernel:
-            return papermill.execute_notebook(*paths, given, km=kernel, **options), time.monotonic() - start
-    except papermill.PapermillExecutionError as error:
-        ours = error.ename in ("DataError", "NeedsSettings")
-        cause = error.evalue if ours else f"{error.ename}: {error.evalue} (see {target})"
-    except RuntimeError as error:
-        cause = f"its kernel stopped ({error}). Is memory short?"
-    raise NotebookFailed(f"{source.stem} failed: {cause}")
-
-
-def side_by_side(
-    planned: Plan, folder: Path, n_jobs: int, skip: str = report.LAB_ONLY
-) -> Generator[tuple[Any, float], None, None]:
-    """Run independent notebooks into `folder`, less the cells tagged `skip`. A failure ends the rest."""
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would log each kernel that we end
-    with closing(Kernels()) as kernels, local_file_io_cwd(), ThreadPoolExecutor(n_jobs) as pool:
-        # The longest start first, so that none is left to run alone at the end.
-        order = sorted(planned, key=lambda path: (*LONGEST, path.name[:2]).index(path.name[:2]))
-        runs = {p: pool.submit(_execute, p, folder / p.name, planned[p], kernels, skip) for p in order}
-        try:
-            yield from (runs[path].result() for path in planned)
-        except KeyboardInterrupt:
-            # A notebook that pays a model gets a moment to store its replies and say what it spent.
-            pool.shutdown(wait=False, cancel_futures=True)
-            paying = [runs[path] for path in planned if planned[path].get("model")]
-            for _ in range(3):  # a kernel that is between two cells ignores an interrupt
-                if not all(run.done() for run in paying):
-                    kernels.interrupt()
-                    wait(paying, timeout=2)
-            raise
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            kernels.kill()
 
 
 def _skipped(path: Path, given: dict[str, Any]) -> Any:
@@ -105,7 +49,7 @@ def _skipped(path: Path, given: dict[str, Any]) -> Any:
 
 
 def _chapters(stage: Plan, folder: Path, n_jobs: int) -> Iterator[report.Chapter]:
-    """Run some notebooks into `folder`, and print their answers. Those that must skip get no kernel."""
+    """Run some notebooks into `folder`, and print their answers. Those that must skip are not started."""
     skipped = {path: _skipped(path, given) for path, given in stage.items()}
     to_run = {path: given for path, given in stage.items() if not skipped[path]}
     with closing(side_by_side(to_run, folder, n_jobs)) as runs:
@@ -155,7 +99,7 @@ def run(planned: Plan, out: Path, at_a_time: Any) -> Path:
     record = record_of(planned)
     n_jobs = int(float(at_a_time or 2))
     if n_jobs < 0:
-        n_jobs = cpu_count() or 1
+        n_jobs = os.cpu_count() or 1
     with results.drafting(out) as draft:
         chapters: list[report.Chapter] = []
         for stage in _stages(planned):

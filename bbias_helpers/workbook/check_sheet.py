@@ -155,7 +155,7 @@ class CheckSheet:
     @property
     def has_checks(self) -> bool:
         """Whether any row has been checked."""
-        return as_names(self.sample["gold"]).notna().any()
+        return any(sheet.n_checks for sheet in self.copies.values())
 
     @contextmanager
     def opened(self) -> Iterator[pd.DataFrame]:
