@@ -219,6 +219,12 @@ def write_job_with_test_questions():
     return truth
 
 
+def test_the_checkers_sheet_has_no_weights_which_would_hint_at_the_labels():
+    write_job()
+    label()
+    assert "weight" not in pd.read_csv(SHEET)
+
+
 def test_test_questions_are_neither_drawn_nor_counted():
     truth = write_job_with_test_questions()
     labels = label(n_checks=600).labels["label"]
