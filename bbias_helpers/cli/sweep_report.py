@@ -41,14 +41,11 @@ def _stack(paths: dict[str, Path], points: dict[str, dict[str, str]], target: Pa
 
 def _draw(name: str, paths: dict[str, Path], columns: int, draft: Path) -> dict[str, Any] | None:
     """Save the figure of one table on shared axes, if it has one, and return what the page shows of it."""
-    if name not in DRAWINGS:
+    chart = name in DRAWINGS and side_by_side(
+        {run: pd.read_csv(paths[run]) for run in paths}, DRAWINGS[name], columns
+    )
+    if not chart:
         return None
-    tables = {run.replace(", ", ",\n"): pd.read_csv(path) for run, path in paths.items()}
-    if not all(DRAWINGS[name].x in table for table in tables.values()):
-        return None  # with several classes, β has no count of yeses to be drawn against
-    chart = side_by_side(tables, DRAWINGS[name], columns)
-    sources = pd.concat(tables).get("source", pd.Series()).dropna()
-    chart.stamp(", ".join(sources.unique()))
     for kind in FORMATS:
         (draft / "figures" / f"{name}.{kind}").write_bytes(chart.image(kind))
     return {"name": name, "title": DRAWINGS[name].title, "image": base64.b64encode(chart.image()).decode()}

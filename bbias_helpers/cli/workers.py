@@ -38,7 +38,6 @@ def _start_worker() -> None:
     # One thread is faster on matrices this small, and sums in the same order everywhere.
     os.environ.update(ONE_THREAD)
     threadpool_limits(1)
-    gc.freeze()  # or else every collection would walk through all that was imported
 
 
 def _send(workers: Any, number: int) -> None:
@@ -51,6 +50,7 @@ def _send(workers: Any, number: int) -> None:
 def side_by_side(planned: dict[Path, Any], folder: Path, n_jobs: int) -> Generator[Any, None, None]:
     """Run independent notebooks into `folder`, and yield each with its seconds. A failure ends the rest."""
     import_module("..plots", __package__)  # on Linux the workers are forked, and so need not import it
+    gc.freeze()  # or else every collection would walk through all that was imported
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     earlier = multiprocessing.active_children()
     with ProcessPoolExecutor(min(n_jobs, len(planned)), context, _start_worker) as pool:

@@ -87,7 +87,7 @@ def _panel(ax: Axes, table: pd.DataFrame, drawing: Drawing, names: list[str]) ->
     ax.set(xlabel=drawing.xlabel.format_map(first), ylabel=plain(drawing.ylabel.format_map(first)))
 
 
-def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: int) -> Chart:
+def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: int) -> Chart | None:
     """Draw one table of each swept value on shared axes.
 
     Parameters
@@ -101,8 +101,11 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: 
 
     Returns
     -------
-    Chart
+    Chart or None
+        None if a table lacks the drawing's `x`, as β does with several classes.
     """
+    if not all(drawing.x in table for table in tables.values()):
+        return None
     columns = min(columns, len(tables), MOST_COLUMNS)
     rows = int(np.ceil(len(tables) / columns))
     axes = row(
@@ -113,7 +116,7 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: 
     names = whole["series"].unique().tolist()
     for ax, title in zip(axes.flat, tables, strict=False):
         _panel(ax, whole.loc[title], drawing, names)
-        ax.set_title(plain(title), fontsize=10)
+        ax.set_title(plain(title.replace(", ", ",\n")), fontsize=10)
         ax.tick_params(labelleft=True, labelbottom=True)
     for unused in axes.flat[len(tables) :]:
         unused.set_visible(False)
@@ -124,4 +127,4 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: 
     chart = ax.figure
     keys = [Line2D([], [], **_look(name, place)) for place, name in enumerate(names)]
     chart.legend(handles=keys, loc="outside lower left", ncols=3, frameon=False)
-    return chart
+    return chart.stamp(", ".join(whole.get("source", pd.Series()).dropna().unique()))

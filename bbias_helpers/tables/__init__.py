@@ -56,5 +56,4 @@ from .keys import (
     totals,
     varies,
 )
-from .ratings import upper_half
 from .results import ResultTable

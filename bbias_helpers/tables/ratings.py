@@ -161,9 +161,14 @@ def is_share(gold: np.ndarray, ratings: np.ndarray) -> bool:
     )
 
 
-def upper_half(judgments: pd.DataFrame) -> pd.DataFrame:
-    """Ratings as 1 above their mean and 0 otherwise, without gold, for the methods that take yes and no."""
+def about_ratings(judgments: pd.DataFrame, is_told: bool) -> str:
+    """That the answers are taken as ratings, and how to change that. `is_told` if the user set `scale`."""
     ratings = as_numbers(judgments["label"])
-    return judgments.drop(columns="gold", errors="ignore").assign(
-        label=(ratings > ratings.mean()).astype(int)
-    )
+    return " ".join(
+        [
+            f"The answers are taken as ratings on a scale from {ratings.min():g} to {ratings.max():g}.",
+            *about_scales(judgments),
+            f"For yes and no, set `positive` to a cut such as >={np.median(ratings):g}.",
+            "" if is_told else "If the numbers only name classes, set `scale` to classes.",
+        ]
+    ).strip()

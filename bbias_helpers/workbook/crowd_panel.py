@@ -12,8 +12,8 @@ from typing import Any
 from ipywidgets import HTML, Dropdown, FloatSlider, IntSlider
 
 from ..markup import Note, paragraph
-from ..reading.labels import as_list
 from ..tables.checks import BIASES
+from .choice import as_typed
 from .data import Data
 from .loading import answered
 from .panel import Panel
@@ -44,10 +44,8 @@ def command(study: Data) -> Note:
     """The `bbias run` command that repeats a study."""
     words = ["bbias", "run", study.settings.number]
     for name, value in study.settings.given.items():
-        if isinstance(value, dict):
-            value = [f"{ours}={theirs}" for ours, theirs in value.items()]
         if name not in NOT_IN_COMMAND:
-            words += ["-p", name, ",".join(as_list(value)) if isinstance(value, list) else str(value)]
+            words += ["-p", name, as_typed(value)]
     return Note(f"To repeat this in batch, run in this notebook's folder: `{shlex.join(words)}`")
 
 

@@ -19,7 +19,7 @@ from ..reading.labels import MISSING
 from ..simulation import PAPER_RIDGE, SimulatedCrowd, fitted_crowd, paper_crowd
 from ..tables import DataError, count, has, some
 from ..tables.joining import judged_items
-from ..tables.ratings import about_scales, as_numbers
+from ..tables.ratings import about_ratings
 from .settings import INPUTS, Crowd, Input, Reader, Selection, Settings
 from .sharing import shared_table
 
@@ -124,15 +124,7 @@ class Data:
 
     def about_scale(self) -> str:
         """If the answers are taken as ratings, that and how to change it."""
-        if not self.is_rated:
-            return ""
-        ratings = as_numbers(self.judgments["label"])
-        said = [f"The answers are taken as ratings on a scale from {ratings.min():g} to {ratings.max():g}."]
-        said += about_scales(self.judgments)
-        said.append(f"For yes and no, set `positive` to a cut such as >={np.median(ratings):g}.")
-        if not self.settings.scale:
-            said.append("If the numbers only name classes, set `scale` to classes.")
-        return " ".join(said)
+        return about_ratings(self.judgments, bool(self.settings.scale)) if self.is_rated else ""
 
     def summary(self) -> Answer:
         """How much was read, and how much was set aside."""

@@ -17,12 +17,31 @@ from ..tables import DataError, some
 from ..tables.joining import items_with, judged_items, judgments_with
 from ..tables.ratings import is_rated
 from .data import Data
-from .settings import Crowd, Reader, Settings
-from .sharing import shared_reading, shared_table
+from .settings import Crowd, General, Input, Reader, Settings
+from .sharing import shared_table
+
+_last: dict[str, Data] = {}  # what this process read last for `bbias run`, during which no file changes
 
 
 def read_data(settings: Settings) -> Data:
     """The files that the settings name, or the example if they name none."""
+    others = (
+        settings.labels_file,
+        settings.model,
+        settings.new_items_file,
+        settings.embedding,
+        settings.example_world,
+    )
+    if not settings.shared_dir or any(others):  # these are read only by some notebooks
+        return _read(settings)
+    key = repr(settings.keywords(Input, Crowd, General))
+    if key not in _last:
+        _last.clear()
+        _last[key] = _read(settings)
+    return replace(_last[key], settings=settings)
+
+
+def _read(settings: Settings) -> Data:
     paper_like = settings.example_world == "paper"
     if settings.embedding and (paper_like or settings.features_file):
         raise DataError("`embedding` is for features of the text, and this run has others. Leave it out.")
@@ -73,13 +92,14 @@ def _usable(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _add_judgments(data: Data) -> None:
     settings = data.settings
-    path = settings.judgments_file
-    options = settings.keywords(Reader) | {"gold": settings.gold_file, "keep": "all"}
-    data.reading = reading = shared_reading(settings, (path, options), lambda: judgments_in(path, **options))
+    options = settings.keywords(Reader)
+    data.reading = reading = judgments_in(
+        settings.judgments_file, gold=settings.gold_file, keep="all", **options
+    )
     layout = reading.layout.removesuffix(".")
     data.notes.append(f"Layout of the crowd labels: {layout}. The answer is taken from `{reading.answer}`.")
     rows = _noted(data, "Crowd labels", reading)
-    left_out = as_list(settings.leave_out, rows["worker"].unique()) if settings.leave_out else []
+    left_out = as_list(settings.leave_out)
     strangers = set(left_out).difference(rows["worker"].unique())
     if strangers:
         raise DataError(f"`leave_out` names {some(sorted(strangers))}, and the file has no such worker.")

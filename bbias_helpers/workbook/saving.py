@@ -23,9 +23,6 @@ class Saved(list[str]):
         note = Note(f"Saved in `output_dir`: {', '.join(self)}.")
         return {"text/html": note._repr_html_(), "text/plain": repr(note)}, {"bbias": {"file": list(self)}}
 
-    def __repr__(self) -> str:
-        return f"Saved: {', '.join(self)}"
-
 
 def write_table(table: pd.DataFrame | pd.Series, path: Path, stamp: str) -> Link:
     """Write a table as CSV, with any `stamp` as its `source`, and link to it."""

@@ -183,19 +183,13 @@ class Labelling(Trial):
 
 @dataclass
 class Checks:
-    """The labels, and their check sample."""
+    """The labels, the workers, and the check sample."""
 
     aggregation: Annotated[str, ruled] = "dawid-skene"
+    reference: Values = None
     n_checks: Whole = None
     checked_file: Files = None
     job_name: Text = None
-
-
-@dataclass
-class Workers:
-    """How workers are compared."""
-
-    reference: Values = None
 
 
 @dataclass
@@ -215,7 +209,7 @@ OWN_GROUPS: dict[str, list[type]] = {
     "03": [],
     "04": [Selection, Experiment],
     "05": [Selection],
-    "06": [Checks, Workers],
+    "06": [Checks],
     "07": [Selection, Campaigning, Asking],
     "08": [Asking, Labelling, Checks],
     "09": [Checks, Estimating],
@@ -229,7 +223,7 @@ def names_in(*groups: type) -> list[str]:
 
 @dataclass
 class Parameters(
-    Input, Crowd, General, Selection, Experiment, Campaigning, Asking, Labelling, Checks, Workers, Estimating
+    Input, Crowd, General, Selection, Experiment, Campaigning, Asking, Labelling, Checks, Estimating
 ):
     """All the groups."""
 
