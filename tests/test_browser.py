@@ -307,7 +307,7 @@ def test_a_check_in_the_widget_is_in_the_sheet_at_once_and_the_next_run_counts_i
     labels = pd.DataFrame({"item": range(40), "label": ["spam", "ham"] * 20, "text": texts})
     labels.to_csv(home / "notebooks" / "mine.csv", index=False)
     notebook = lab("09", labels_file="mine.csv", n_checks=4)
-    expect(notebook.locator(".jp-CodeCell").last).to_contain_text("Quality is not yet measured")
+    expect(notebook).to_contain_text("Quality is not yet measured")
     widget = notebook.locator(".bbias-labelling")
     expect(widget).to_contain_text("<b>comment")
     widget.get_by_label("spam").check()

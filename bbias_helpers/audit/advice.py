@@ -12,7 +12,7 @@ WORTHWHILE = 3  # labels per 1,000
 NO_CHANGE = "Change nothing about the pages: all five effects were tested, and none showed."
 NO_REMEDY = "No remedy is known to help here. The notes on each effect say what would make it testable."
 SEVERAL_VOTES = "Take several votes an item, since one worker's answers to a page are not independent."
-ASK_AGAIN = "To mend this job's labels, get more votes on the items that notebook 06 lists."
+ASK_AGAIN = "To mend this job's labels, get more votes on the least sure items (`06_ask_again.csv`)."
 RECORD_MORE = (
     "To tell this from workers who drift, or who treat some groups differently, "
     "record `time`, `group` and `position` next time, "
@@ -116,7 +116,8 @@ def advice(
     if shown and verdict == "found":
         said.append(ASK_AGAIN)
     if trial:
-        urgent = verdict != "found" and not unsure_of_coupling
+        is_dear = verdict == "not found" and trial.votes > len(job.item)
+        urgent = verdict != "found" and not unsure_of_coupling and not is_dear
         said.insert(0 if urgent else len(said), _trial(trial, job, urgent=urgent))
     if job.size.max() == 1:
         said.insert(0, RECORD_PAGES)

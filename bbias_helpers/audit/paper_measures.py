@@ -17,6 +17,7 @@ NO_RATIOS = {
     "size": "Too few items with gold were on pages of different sizes.",
     "positives": "Too few pages have gold for every item.",
 }
+RATES = {"TPR": "true positive rate (TPR)", "FPR": "false positive rate (FPR)"}
 PULL = {"polarised": "the same way", "quota": "opposite ways"}
 
 
@@ -32,7 +33,7 @@ def _changes(ratios: pd.DataFrame, by: str) -> list[str]:
         clear = {"higher": (rows["low"] > 1).sum(), "lower": (rows["high"] < 1).sum()}
         ways = " and ".join(f"{way} at {n} of {len(rows)} thresholds" for way, n in clear.items() if n)
         said.append(
-            f"Here the {rate} {WHERE[by]} is {f'clearly {ways}' if ways else 'not clearly different'}."
+            f"Here the {RATES[rate]} {WHERE[by]} is {f'clearly {ways}' if ways else 'not clearly different'}."
         )
     return said
 

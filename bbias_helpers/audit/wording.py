@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..intervals import LEVEL
-from ..tables import count
 from .detectable import POWER, STRONGEST
 from .estimate import Estimate
 from .harm import Harm, Shift
@@ -220,14 +219,16 @@ def headline(verdict: str, shown: dict[str, Estimate], too_small: bool, tested: 
 
 def cost(verdict: str, harm: Harm) -> str:
     """The harm in words."""
-    most = count(round(max(harm.high, 1)), "more majority label")
+    most = f"{max(harm.high, 1) / 1000:.1%}"
     if verdict == "not found":
-        return f"An effect too weak to see would make at most {most} in 1,000 wrong."
+        return f"An effect too weak to see would make at most {most} of majority-vote labels wrong."
     start = "This effect" if verdict == "found" else "If real, this effect"
     if harm.estimate < 0.5:
-        return f"{start} moves single answers, but makes at most {most} in 1,000 wrong."
-    labels = count(round(harm.estimate), "majority label")
-    return f"{start} made about {labels} in 1,000 wrong (95% interval {harm.low:z.0f} to {harm.high:z.0f})."
+        return f"{start} hardly changes your labels: at most {most} more are wrong after a majority vote."
+    return (
+        f"{start} made about {harm.estimate / 1000:.1%} of majority-vote labels wrong "
+        f"(95% interval {harm.low / 10:z.1f} to {harm.high / 10:z.1f})."
+    )
 
 
 def cost_of_ratings(verdict: str, shift: Shift) -> str:

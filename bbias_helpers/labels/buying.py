@@ -202,8 +202,9 @@ class BuyingPlans(tables.ResultTable):
             return ""
         baseline = "a plain mean" if self.scale == "rating" else "a majority vote"
         return (
-            f"Of the {count(self.n_gold, 'item')} with gold, the plan gets {named.wrong:.1%} wrong, while "
-            f"all the votes get {self['wrong'][0]:.1%} wrong, or {self['wrong'][1]:.1%} by {baseline}."
+            f"On {count(self.n_gold, 'item')} with gold, and from the votes alone, the plan gets "
+            f"{named.wrong:.1%} wrong. All the votes get {self['wrong'][0]:.1%} wrong, or "
+            f"{self['wrong'][1]:.1%} by {baseline}."
         )
 
     def _by_call(self) -> str:

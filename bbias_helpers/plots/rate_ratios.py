@@ -32,7 +32,7 @@ def _panel(table: pd.DataFrame, rate: str, by: str, ax: Axes) -> Axes:
         beyond = shown["threshold"][(shown["low"] == edge) | (shown["high"] == edge)]
         ax.plot(beyond, [edge] * len(beyond), marker, clip_on=False, in_layout=False)
     ax.axhline(1, **REFERENCE)
-    ax.set(xlabel=f"threshold on {TREATMENTS[by]}", ylabel=f"{rate} at or above ÷ {rate} below", yscale="log")
+    ax.set(xlabel=f"threshold on {TREATMENTS[by]}", ylabel=f"{rate} ratio (test ÷ control)", yscale="log")
     ticks = 2.0 ** np.arange(-10, 11, 2 if top / bottom > 200 else 1)
     if top / bottom < 5:
         ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(bottom, top))

@@ -180,7 +180,9 @@ class CheckSheet:
             if self.from_gold:
                 return Answer("Your gold has set nearly all of these labels.", *self.notes)
             return Answer(
-                "Quality is not yet measured.", "Votes cannot show a mistake that they share.", *self.notes
+                "Quality is not yet measured.",
+                "That takes a sample of items that you check yourself.",
+                *self.notes,
             )
         try:
             with self.opened() as checks:
