@@ -353,7 +353,7 @@ def test_checks_are_asked_for_only_if_they_would_measure_the_finished_work_of_th
 ):
     given = comments | {"items_file": "texts.csv", "label_all": "yes"}
     report = run("08", **given, max_tokens_total=3000)
-    assert "Finish the labelling before" in report and "Measure the labels" not in report
-    assert "Measure the labels" in run("08", **given)
+    assert "Finish the labelling before" in report and "to measure the labels" not in report
+    assert "to measure the labels" in run("08", **given)
     report = run("08", **comments, item_positive="spam", label_all="yes", trial_items=40)
-    assert "agrees with 160 of 160" in report and "Measure the labels" not in report
+    assert "agrees with 160 of 160" in report and "to measure the labels" not in report

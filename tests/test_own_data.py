@@ -217,7 +217,7 @@ def test_a_verdict_opens_the_report_though_another_notebooks_file_has_no_pages(h
     set_first_cell(home, "02", **CROWDFLOWER)
     set_first_cell(home, "06", judgments_file="../data/crowd_kit.csv")
     report = run("02 06")
-    assert report.index("Verdict: ") < report.index("</header>") < report.index("next time record")
+    assert report.index("Verdict: ") < report.index("This is for crowd_kit.csv") < report.index("</header>")
 
 
 def test_a_campaign_is_never_reported_beside_the_example(home, run):

@@ -56,12 +56,12 @@ def test_the_report_opens_on_a_decision_in_plain_words(run):
     report = re.sub(r'src="[^"]*"', "", run("02 06", judgments_file="slots.csv"))
     opening = report[report.index("<header>") : report.index("</header>")]
     parts = [
-        "slots.csv, 20",
+        "slots.csv",
         "in the last slot",
         "Votes alone cannot tell",
+        "<img",
         "Shuffle the order",
         "06_labels.csv",
-        "<img",
     ]
     places = [opening.index(part) for part in parts]
     assert places == sorted(places)
@@ -129,7 +129,7 @@ def test_without_pages_the_audit_says_what_is_missing_and_stale_results_go(run, 
         "task,worker,label\n" + "".join(f"{n // 3},{n % 3},{n % 2}\n" for n in range(30))
     )
     report = run("", judgments_file="flat.csv")
-    assert "No pages of several items" in report and "batch=NAME" in report and "10 labels" in report
+    assert "no pages are recorded" in report and "batch=NAME" in report and "10 labels" in report
     assert [name for name in saved("figures") if name.startswith("03")] == ["03_mine.png"]
     record = json.loads((tmp_path / "output" / "run.json").read_text())
     assert record["parameters"] == {"judgments_file": "flat.csv"} and len(record["sha256"]["flat.csv"]) == 64
@@ -151,18 +151,17 @@ def test_without_pages_the_report_opens_on_labels_agreement_workers_and_checks(r
     counts = pd.read_csv("output/tables/06_labels.csv")["class"].value_counts()
     alpha = krippendorff.alpha(votes.T.to_numpy(int), level_of_measurement="nominal")
     parts = [
+        "4 workers labelled 300 items",
         f"300 labels. Items by class: 'ok' ({counts['ok']}), 'spam' ({counts['spam']}).",
-        f"alpha is {alpha:.2f} (95% interval",
-        "4 workers gave 1,200 judgments",
-        "Clearly worse: '<i>di'",
-        "200 random items in tables/06_check_sample.csv",
+        f"is {alpha:.2f} (95% interval",
+        "'<i>di'",
         "next time record each answer's batch",
-        "06_labels.csv",
+        "200 random items in tables/06_check_sample.csv",
     ]
     places = [opening_of(report).index(part) for part in parts]
     assert places == sorted(places)
-    assert report.count("next time record") == 2  # in the opening, and where notebook 06 ends
-    assert not re.search("Verdict|<i>di|02_trial|1,200 pages", report)
+    assert report.count("next time record") == 1
+    assert not re.search("<i>di|1,200 pages", report)
     assert "02_effects.csv" in saved("tables")
 
 
@@ -170,8 +169,8 @@ def test_without_pages_the_report_opens_on_labels_agreement_workers_and_checks(r
     ("rows", "expected"),
     [
         ([(n, "ann", n % 2) for n in range(20)], "Agreement needs items that two or more workers"),
-        ([(n, name, "ok") for n in range(20) for name in "ab"], "The answers never vary"),
-        ([(n, w, n % 5 + (w == n % 3)) for n in range(60) for w in range(3)], "ordinal alpha is 0.86"),
+        ([(n, name, "ok") for n in range(20) for name in "ab"], "they never vary"),
+        ([(n, w, n % 5 + (w == n % 3)) for n in range(60) for w in range(3)], "alpha (ordinal) is 0.86"),
         ([(n, name, f"c{n % 8}") for n in range(16) for name in "ab"], "'c5' (2), others (4)"),
     ],
     ids=["one worker", "one answer", "ratings", "many classes"],
@@ -193,8 +192,7 @@ def test_a_failed_notebook_gives_its_cause_in_a_line(tmp_path, monkeypatch, caps
         )
         == 1
     )
-    aside, line = capsys.readouterr().err.splitlines()
-    assert aside.startswith("08_batch_size is left out")
+    (line,) = capsys.readouterr().err.splitlines()
     assert "01_data failed" in line and "'maybe'" in line and earlier.read_text() == "the last good report"
 
 

@@ -11,8 +11,8 @@ from .wording import TOPICS, listed
 WORTHWHILE = 3  # labels per 1,000
 NO_CHANGE = "Change nothing about the pages: all five effects were tested, and none showed."
 NO_REMEDY = "No remedy is known to help here. The notes on each effect say what would make it testable."
-SEVERAL_VOTES = "Take several votes an item, since one worker's answers to a page are not independent."
-ASK_AGAIN = "To mend this job's labels, get more votes on the least sure items (`06_ask_again.csv`)."
+SEVERAL_VOTES = "Keep several workers on each item, since one worker's mistakes on a page go together."
+ASK_AGAIN = "To improve any label that is not gold, get more votes on the least sure items."
 RECORD_MORE = (
     "To tell this from workers who drift, or who treat some groups differently, "
     "record `time`, `group` and `position` next time, "
@@ -27,7 +27,7 @@ FREE = {
     "reshuffle": "Reshuffle the pages for each vote, so that an item meets different items",
     "reshuffle across groups": "Reshuffle the pages across groups for each vote, where pages may mix groups",
 }
-BY_A_CAMPAIGN = "A campaign does that, across groups, with `pages` set to redealt."
+BY_A_CAMPAIGN = "Notebook 07 can make such pages for you: set `pages` to 'redealt'."
 
 
 def advised(remedies: dict[str, Remedy]) -> list[str]:
@@ -66,7 +66,7 @@ def _same_layout(shown: dict[str, Estimate], remedies: dict[str, Remedy]) -> str
         return ""
     if all(not estimate.fixed for estimate in shown.values()):
         return "Keep mixing the items into new pages for each vote, which averages part of the effect out."
-    return "Take several votes an item, each on a reshuffled page, to average part of the effect out."
+    return "Take several votes for each item, each on a reshuffled page, to average part of the effect out."
 
 
 def _trial(trial: Trial, job: Job, *, urgent: bool) -> str:
@@ -76,7 +76,7 @@ def _trial(trial: Trial, job: Job, *, urgent: bool) -> str:
         return f"Testing {topics} would take about {trial.items:,} items, and this job has {n_items:,}."
     plan = (
         f"show {trial.items:,} items {trial.deals} times alone and {trial.deals} times on pages of "
-        f"{trial.sizes[-1]}, for {trial.votes:,} votes. Give every worker both sizes, mixed in time."
+        f"{trial.sizes[-1]}, for {trial.votes:,} votes. Have each worker alternate between the two."
     )
     if trial.votes > len(job.item):
         plan += f" The trial costs more than the job itself, which took {len(job.item):,} votes."

@@ -230,8 +230,10 @@ class PageEffects:
         if self.estimates:
             said.append(
                 "Dots are estimates, and 0 means no effect. Thick line: 95% interval. Thin line: the same, "
-                "widened for making several tests at once. An effect counts if its thin line misses 0."
+                "widened for making several tests at once. A thin line clear of 0 rules out chance."
             )
+            if "suspected" in set(self.effects["status"]):
+                said.append("A hollow dot may have another cause.")
             if "confounded" in set(self.chart()["word"]):
                 said.append("Confounded means that another of these effects would also produce it.")
         if self.untested:

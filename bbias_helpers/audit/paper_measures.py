@@ -74,8 +74,8 @@ def about_beta(found: PageEffects, adjusted: Any) -> Answer:
         shows = "does not show" if status == "not found" else "cannot show"
         return Answer(
             "The paper's model has nothing to add.",
-            "That model measures how a worker's answers on one page sway each other.",
-            f"This job {shows} that they do.",
+            "It covers one page effect only: a worker's own answers swaying each other.",
+            f"This job {shows} that effect.",
         )
     if not isinstance(adjusted, pd.DataFrame):
         return Answer(
@@ -98,5 +98,5 @@ def about_beta(found: PageEffects, adjusted: Any) -> Answer:
         lead,
         f"When the worker's other answers on a page of {size} are all yes, the odds of a yes are "
         f"{'divided' if test.verdict == 'quota' else 'multiplied'} by {np.exp(0.4 * strength):.1f}.",
-        f"A simulated crowd with a `bias_strength` of {strength:.1f} would do the same.",
+        f"To simulate such workers, set `bias_strength` to {strength:.1f}, where 0 is no bias.",
     )

@@ -67,7 +67,7 @@ PHRASES = {
     "commonest classes": "The {tested} commonest of the {classes} classes were tested.",
     # Caveats.
     "not known random": "The test compares different items, which is fair only if they were assigned to "
-    "pages at random. If they were, set `dealt` to random.",
+    "pages at random. If they were, run again with `dealt` set to 'random'.",
     "few items": "The estimate rests on a handful of items, which may not stand for others.",
     "size goes with pools": "Each page size had its own pool of workers, and the pools may simply differ.",
     "size goes with time": "One page size came later in time than the other, and the workers may have "
@@ -170,7 +170,7 @@ def effect(estimate: Estimate) -> str:
     job, compares, unit = estimate.job, estimate.compares, estimate.job.unit
     digits = 0 if job.unit >= 50 else 1 if job.unit >= 8 else 2  # a hundredth of the scale or so
     value, low, high = (f"{unit * end:+z.{digits}f}" for end in (estimate.slope.value, *estimate.interval()))
-    points = "points" if job.n_classes else "on the scale"
+    points = "percentage points" if job.n_classes else "on the scale"
     return f"{_measure(estimate)}: {value} {points} (95% interval {low} to {high}) {say(compares, job=job)}."
 
 

@@ -139,7 +139,9 @@ class CasePairs:
             said.append(f"These were picked to show the effect of {TOPICS[self._kind]}.")
             said.append(f"Yes means {yes!r}." if yes else "")
         elif self.table["single_votes"].any():
-            said.append(f"In {self.table['single_votes'].sum():,} of them, one side has a single vote.")
+            said.append(
+                f"In {self.table['single_votes'].mean():.0%} of them, a label rests on a single vote."
+            )
         n_items = self.table["item"].nunique()
         return Answer(f"{n_items:,} items were labelled differently on two different pages.", *said)
 

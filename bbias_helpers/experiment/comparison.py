@@ -11,9 +11,9 @@ from .metrics import NAMES, PUBLISHED
 PLOTTED = ("average_precision", "f1_tuned", "recall_at_95", "accuracy", "macro_f1")
 PILOT = "WDA's pilot alone"
 SPELT_OUT = {
-    "RND": "random batches",
+    "RND": "random picks",
     "MU": "maximum uncertainty",
-    "DA": "discriminative",
+    "DA": "discriminative learning",
     "WDA": "the paper's own",
     "VR": "variance reduction",
 }
@@ -99,7 +99,7 @@ class Comparison(_Tables):
             )
             return Answer("No strategy learned much.", said, *self.notes)
         best, *others = means[self.metric].sort_values(ascending=False).index
-        lead = f"{_named(best)} did best"
+        lead = f"Of several ways to pick the next items to label, {_named(best)} did best"
         said = (
             f"A classifier trained on the items that it picks has {NAMES[self.metric].lower()} "
             f"{means.loc[best, self.metric]:.1f}% (100% is perfect), as a mean over the rounds."
@@ -112,7 +112,9 @@ class Comparison(_Tables):
             said += f"{_named(others[0])}."
             if low > 0:
                 return Answer(f"{lead}.", said, *self.notes)
-        remedy = "Raise `n_seeds` to tell the strategies apart." if others else ""
+        remedy = (
+            "To tell them apart, repeat the simulation more often by raising `n_seeds`." if others else ""
+        )
         return Answer(f"{lead}, but not clearly.", said, remedy, *self.notes)
 
     def about_paper(self) -> Note:

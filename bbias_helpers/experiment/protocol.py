@@ -42,10 +42,10 @@ def _scaled(
     fewer = min(rounds, total // size)
     if (fewer, size) == (rounds, n_batches):
         return rounds, n_batches, []
-    cause = f"The pool holds only {total:,} batches"
+    cause = f"The items with gold fill only {total:,} pages"
     if offered < roomy:
         cause = f"The groups give only {offered} batches a round (raise `max_per_group` for more)"
-    note = f"the protocol is scaled down from {rounds} rounds of {n_batches} batches to {fewer} of {size}"
+    note = f"the run is scaled down from {rounds} rounds of {n_batches} pages to {fewer} of {size}"
     return fewer, size, [f"{cause}, so {note}."]
 
 

@@ -161,7 +161,9 @@ def _replayed(replay: Replay, *, is_repeats: bool) -> pd.DataFrame:
         rows.append((f"{start} one answer leads by {LEAD}", "lead", LEAD, replay.until_lead()))
         # The model counts a worker's repeats as one vote, so they never settle its doubt.
         for limit in [] if is_repeats else _limits(replay, tolerated):
-            rows.append((f"{start} doubt is {limit} or less", "doubt", limit, replay.while_in_doubt(limit)))
+            rows.append(
+                (f"{start} the label is {1 - limit:.0%} sure", "doubt", limit, replay.while_in_doubt(limit))
+            )
     plans = pd.DataFrame(rows, columns=["plan", "kind", "setting", "labels"])
     plans["votes"] = [labels["votes"].mean() for labels in plans["labels"]]
     plans["changed"] = plans["labels"].map(replay.changed)
@@ -178,9 +180,8 @@ class BuyingPlans(tables.ResultTable):
     def summary(self) -> Answer:
         """The recommended plan, what it saves, and what it costs in labels."""
         if self.n_items < FEWEST_ITEMS:
-            return Answer(
-                KEEP, f"It takes {FEWEST_ITEMS} items to judge a plan, and this job has {self.n_items}."
-            )
+            too_few = f"With under {FEWEST_ITEMS} items, this job cannot tell whether fewer would do."
+            return Answer(KEEP, too_few)
         (named,) = self[self["recommended"]].itertuples()
         things = "of the scores by over a tenth of the scale" if self.scale == "rating" else "of the labels"
         replayed = f"Replayed on {count(self.n_items, 'item')} of this job,"
@@ -188,23 +189,23 @@ class BuyingPlans(tables.ResultTable):
             advice = KEEP
             cost = f"{replayed} each cheaper plan changes {self['changed'][2:].min():.1%} or more {things}."
         else:
-            advice = f"For each item, buy {named.plan}."
+            advice = f"Next time, buy each item {named.plan}."
             saved = 1 - named.votes / self["votes"].max()
             _, at_most = _interval(named.changed, self.n_items)
             cost = (
                 f"{replayed} this plan saves {saved:.0%} of the votes, and changes {named.changed:.1%} "
-                f"{things} (at most {at_most:.1%})."
+                f"{things} (at most {at_most:.1%}, allowing for chance)."
             )
         return Answer(advice, cost, self._by_call() if self.is_repeats else self._by_gold(named))
 
     def _by_gold(self, named: Any) -> str:
-        if not self.n_gold:
+        if not self.n_gold or named.plan == "all votes":
             return ""
-        baseline = "a plain mean" if self.scale == "rating" else "a majority vote"
+        more = 100 * (named.wrong - self["wrong"][0])
+        things = "scores" if self.scale == "rating" else "labels"
         return (
-            f"On {count(self.n_gold, 'item')} with gold, and from the votes alone, the plan gets "
-            f"{named.wrong:.1%} wrong. All the votes get {self['wrong'][0]:.1%} wrong, or "
-            f"{self['wrong'][1]:.1%} by {baseline}."
+            f"Going by {count(self.n_gold, 'item')} with gold, {abs(more):.1f} {'more' if more >= 0 else 'fewer'} "
+            f"{things} in 100 are then wrong than with all the votes."
         )
 
     def _by_call(self) -> str:

@@ -28,19 +28,22 @@ class Labels(ResultTable):
     def summary(self, meanings: tuple[str, str] = ("no", "yes")) -> Answer:
         """The labels of each class, and how they were made. `meanings` are the words for 0 and 1."""
         n_gold = self["from_gold"].sum()
-        from_gold = f"Your gold sets {n_gold:,} of them." if n_gold else ""
+        from_gold = f"Of these, {n_gold:,} are copied from your gold." if n_gold else ""
         if "score" in self:
-            return Answer(f"{count(len(self), 'score')}.", *self._about_scores(), from_gold)
+            return Answer(f"{count(len(self), 'score')}.", from_gold, *self._about_scores())
         counts = self["label"].map(lambda label: meanings[label] if "probability" in self else label)
         counts = counts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         classes = [f"{name!r} ({n:,})" for name, n in counts[:MOST_CLASSES].items()]
         if len(counts) > MOST_CLASSES:
             classes.append(f"others ({counts[MOST_CLASSES:].sum():,})")
-        how = "Each comes from its item's votes, with more weight on the reliable workers."
+        which = "The others come" if n_gold else "They come"
+        how = f"{which} from the votes, with more weight on the reliable workers."
         if self.basis == "majority":
-            how = self.why_a_vote or "The labels are a majority vote."
+            how = self.why_a_vote or f"{which} from a majority vote."
+        if n_gold == len(self):
+            how = ""
         return Answer(
-            f"{count(len(self), 'label')}.", f"Items by class: {', '.join(classes)}.", how, from_gold
+            f"{count(len(self), 'label')}.", f"Items by class: {', '.join(classes)}.", from_gold, how
         )
 
     def _about_scores(self) -> list[str]:
@@ -52,7 +55,5 @@ class Labels(ResultTable):
             said.append("The groups are on different scales, so compare only scores with one `scale_top`.")
         half_width = ((self["high"] - self["low"]) / 2)[~self["from_gold"]].median()
         if np.isfinite(half_width):
-            said.append(
-                f"A typical score is within {half_width:.2g} of what many more such raters would give."
-            )
+            said.append(f"With many more such raters, a typical score could move by up to {half_width:.2g}.")
         return said

@@ -71,17 +71,14 @@ class Scores(ResultTable):
         """The last method's score beside a majority vote's."""
         plain = self.iloc[0, 0]
         ours = self.iloc[-1, 0]
-        said = f"{ours:.1f}% of these labels are wrong, and {plain:.1f}% of a majority vote's."
+        said = f"{ours:.1f}% of the labels would be wrong, against {plain:.1f}% by a plain majority vote."
         if self.calibration.empty:
-            said = f"the scores' correlation with the gold is {ours:.2f}, and the plain means' {plain:.2f}."
-        caveat = (
-            "" if self.covers_the_job else "That holds for the others only if these were drawn at random."
-        )
+            said = f"the scores would correlate with it at {ours:.2f}, against {plain:.2f} for plain means."
         return Answer(
             "Quality.",
-            f"Made without the gold and then compared with it on {count(self.n_gold, 'item')},",
+            f"Had your gold for {count(self.n_gold, 'item')} not been used,",
             said,
-            caveat,
+            "" if self.covers_the_job else "That holds for other items only if these were drawn at random.",
         )
 
     def figure(self) -> Any:

@@ -17,16 +17,16 @@ from .chart import (
 )
 
 WHERE = {
-    "context": "beside positive items",
+    "context": "if the other items are positive",
     "previous": "after a positive item",
-    "position": "by slot on the page",
+    "position": "in the slot that differs most",
     "size": "on larger pages",
-    "coupling": "beside a worker's own yeses",
+    "coupling": "if the worker said yes to others",
 }
 RATED_WHERE = WHERE | {
-    "context": "beside top-rated items",
+    "context": "if the other items are top-rated",
     "previous": "after a top-rated item",
-    "coupling": "beside a worker's high ones",
+    "coupling": "if the worker rated others high",
 }
 AXES = {
     "context": "other items on the page that are positive (%)",

@@ -178,10 +178,10 @@ class CheckSheet:
         """How good the checks show the labels to be."""
         if not self.has_checks:
             if self.from_gold:
-                return Answer("Your gold has set nearly all of these labels.", *self.notes)
+                return Answer("All or nearly all of the labels are copied from your gold.", *self.notes)
             return Answer(
                 "Quality is not yet measured.",
-                "That takes a sample of items that you check yourself.",
+                "That takes gold for a random sample of the items. Test questions do not count.",
                 *self.notes,
             )
         try:
@@ -197,7 +197,9 @@ class CheckSheet:
             return None
         unread = self.fullest.written_in
         return Answer(
-            "Check your gold, if you doubt it." if self.from_gold else "Measure the labels.",
+            "Check your gold, if you doubt it."
+            if self.from_gold
+            else "Check some items yourself, to measure the labels.",
             f"Only the column `gold` is read, and not {some(unread)}." if unread else "",
             f"Write {self.job.choices()} in the column `gold`",
             f"for the {self.sample['item'].nunique():,} random items in",

@@ -139,6 +139,7 @@ class Data:
             f"{count(len(kept), 'judgment')}{pages}.",
             f"{count(kept['worker'].nunique(), 'worker')} labelled {count(kept['item'].nunique(), 'item')}.",
             f"{reasons} rows were set aside." if reasons else "No row was set aside.",
+            "Tainted means that the platform did not trust the worker." * ("tainted" in aside),
         )
 
     @cached_property

@@ -28,7 +28,7 @@ def _strategies(data: Data) -> str:
     if data.items is None or not has(data.items, "gold"):
         return f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments."
     if data.is_rated:
-        return f"{needs} classes, and these are ratings. Set `positive` to a cut, such as >=4."
+        return f"{needs} classes, and these are ratings. Set `positive` to those that count as yes."
     try:
         items = with_gold(data.items, FEWEST_GOLD)
     except DataError as refusal:
@@ -57,7 +57,7 @@ def _campaign(data: Data) -> str:
         raise DataError(f"`{name}` belongs to a campaign. Set `campaign_dir`.")
     if data.simulated and not settings.model:
         return ""
-    return "A campaign needs a folder. Set `campaign_dir`, and `items_file` to start one."
+    return "To label in rounds, set `campaign_dir` to a folder, and `items_file` to your items."
 
 
 def _model(data: Data) -> str:
