@@ -240,6 +240,7 @@ def test_real_experts_rank_above_two_models(shared, scale, reference):
     found = bb.annotators(judgments, scale, reference)
     assert found["agreement"][EXPERTS].min() > found["agreement"][MODELS].max()
     assert found["standing"][MODELS].tolist() == ["below", "below"]
+    assert set(found.to_look_at) == set(MODELS)
 
 
 def test_leaving_out_gives_what_aggregating_twice_without_gold_does():

@@ -197,7 +197,8 @@ def test_a_large_job_is_replayed_on_whole_items_and_its_next_round_covers_them_a
 def test_the_summary_and_the_figure_show_the_named_row():
     plans = bb.buying_plans(crowd())
     row = named(plans)
-    for part in (row["plan"], f"{1 - row['votes'] / 5:.0%}", f"{row['changed']:.1%}", f"{row['wrong']:.1%}"):
+    more = 100 * abs(row["wrong"] - plans["wrong"][0])
+    for part in (row["plan"], f"{1 - row['votes'] / 5:.0%}", f"{row['changed']:.1%}", f"{more:.1f}"):
         assert part in repr(plans.summary())
     ring = plans.figure().axes[0].collections[-1]
     assert ring.get_offsets().tolist() == [[row["votes"], 100 * row["wrong"]]]

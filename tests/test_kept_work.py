@@ -260,7 +260,7 @@ def test_the_real_job_with_many_test_questions_is_measured_on_its_own_items(shar
 def test_a_report_that_scores_the_labels_against_gold_does_not_call_them_unmeasured(run):
     write_job().rename("gold").rename_axis("item").to_csv("gold.csv")
     report = run("06 09", **JOB, gold_file="gold.csv")
-    assert "% of these labels are wrong" in report
+    assert "% of the labels would be wrong" in report
     assert "not yet measured" not in report
 
 

@@ -46,7 +46,7 @@ def test_the_file_has_the_text_and_the_users_words_and_a_change_to_either_label_
     saved = pd.read_csv("output/tables/06_labels.csv", dtype=str, index_col="item")
     names = dict(zip(saved["label"], saved["class"], strict=True))
     assert names["1"] == "spam" and saved["text"].notna().all() and saved["doubt"].str.len().max() <= 6
-    assert "Quality is not yet measured" in report and "% of these labels are wrong" not in report
+    assert "Quality is not yet measured" in report and "% of the labels would be wrong" not in report
     first, second = saved.index[saved["label"] == "0"][:2]
     saved.loc[first, "label"], saved.loc[second, "class"] = "1", "Spam"
     saved.to_csv("edited.csv")
@@ -75,7 +75,7 @@ def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
     for part in ("(7 rejected)", "990 items", "10 test questions", "16 workers shared", "Dawid, A. P."):
         assert part in text
     assert f"was {saved['estimate'][0]:.2f} (95%" in text and "classifier" not in text
-    assert "16 workers seem to answer from a shared source" in report
+    assert "16 workers seem to answer from one source" in report
 
 
 def test_a_long_text_gets_room_in_a_table():

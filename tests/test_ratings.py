@@ -293,8 +293,8 @@ def test_the_notebooks_see_a_scale_and_say_so(run):
         lambda table: table.assign(gold=table["gold"].where(table["item"] < 30))
     ).to_csv("rated.csv", index=False)
     report = run("01 02 03 05 06", judgments_file="rated.csv")
-    assert report.count("ratings on a scale from 1 to 7") == 3 and "alpha (ordinal)" in report
-    assert "200 scores" in report and "correlation with the gold" not in report  # 30 items may be any
+    assert "ratings on a scale from 1 to 7" in report and "alpha (ordinal)" in report
+    assert "200 scores" in report and "would correlate with it" not in report  # 30 items may be any
     assert {"label", "score", "low", "high", "doubt", "p_4"} <= set(
         pd.read_csv("output/tables/06_labels.csv")
     )

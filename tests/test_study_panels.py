@@ -110,6 +110,7 @@ def test_the_command_of_04_gives_its_panels_curves(run):
     panel = curves_panel(strategies="RND,MU,WDA,VR", seed=3, regularization=2, columns={"item": "item"})
     set_controls(panel.settings, CROWD | {"strategies": ["MU", "WDA", "VR"], "entropy_weight": 0.9})
     press_run(panel)
+    assert panel.progress.value == "Finished."
     run_its_command(panel, run)
     batch = pd.read_csv("output/tables/04_curves.csv")
     assert numbers_in(panel) == averages(batch)["average_precision"].round(1).tolist()

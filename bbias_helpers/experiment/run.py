@@ -96,7 +96,7 @@ class Run:
         self.arm = arm
         self.seed = seed
         self.options = {**options, **arm.options}
-        self.deals = _deals(world.crowd, self.options.pop("pages"), self.options.pop("deals"))
+        self.deals = _deals(world.crowd, self.options.pop("pages", "fixed"), self.options.pop("deals", None))
         self.shape = self.options.pop("shape", "auto")  # of the β in WDA's crowd model
         self.gold = tables.class_codes(world.items["gold"], world.classes.labels)
         part = split(world.items, seed).to_numpy()

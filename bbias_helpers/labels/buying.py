@@ -202,10 +202,10 @@ class BuyingPlans(tables.ResultTable):
         if not self.n_gold or named.plan == "all votes":
             return ""
         more = 100 * (named.wrong - self["wrong"][0])
-        things = "scores" if self.scale == "rating" else "labels"
+        things = ("more" if more >= 0 else "fewer") + (" scores" if self.scale == "rating" else " labels")
         return (
-            f"Going by {count(self.n_gold, 'item')} with gold, {abs(more):.1f} {'more' if more >= 0 else 'fewer'} "
-            f"{things} in 100 are then wrong than with all the votes."
+            f"Going by {count(self.n_gold, 'item')} with gold, {abs(more):.1f} {things} in 100 are then "
+            "wrong than with all the votes."
         )
 
     def _by_call(self) -> str:
