@@ -12,6 +12,7 @@ from .. import tables
 from ..learning import text_features
 from ..markup import Answer, Note
 from ..paper import gold_features
+from ..paper.logistic import REGULARIZATION
 from ..reading.checked import labels_in, roles_in
 from ..reading.items import rows_in
 from ..reading.judgments import judgments_in
@@ -197,10 +198,11 @@ class Data:
     @property
     def protocol(self) -> dict[str, Any]:
         """The keywords of `compare_strategies`. The paper-like world has a ridge of its own."""
-        protocol = {"k": self.settings.k, "seed": self.settings.seed} | self.settings.keywords(Selection)
-        if self.settings.example_world == "paper":
-            protocol.setdefault("regularization", PAPER_RIDGE)
-        return protocol
+        settings = self.settings
+        ridge = PAPER_RIDGE if settings.example_world == "paper" else REGULARIZATION
+        return {"k": settings.k, "seed": settings.seed, "regularization": ridge} | settings.keywords(
+            Selection
+        )
 
     @cached_property
     def example(self) -> "Data":
