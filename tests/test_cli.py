@@ -64,7 +64,7 @@ def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeyp
     )
     seen = {}
     monkeypatch.setattr(command, "plan", lambda names, given: seen.update(settings.checked(given)))
-    monkeypatch.setattr(runner, "run", lambda planned, out, n_jobs: out)
+    monkeypatch.setattr(runner, "run", lambda planned, out: out)
     assert cli.main(["run", "-f", "p.yml", "-p", "rounds", "4"]) == 0
     assert seen == {
         "judgments_file": "j",

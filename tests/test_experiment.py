@@ -170,7 +170,7 @@ def test_a_dask_cluster_gives_the_same_results(serial):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("items", "cause"),
-    [(ITEMS, "pool holds only"), (ITEMS.assign(group=np.arange(1200) % 3), "max_per_group")],
+    [(ITEMS, "gold fill only"), (ITEMS.assign(group=np.arange(1200) % 3), "max_per_group")],
 )
 def test_a_small_pool_scales_the_protocol_down_and_says_so(items, cause):
     table, judgments = compare(items, strategies=["RND", "MU"], rounds=5, n_batches=50, n_seeds=1)

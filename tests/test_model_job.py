@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pytest
 from bbias_helpers.llm import PageSizeTrial, Prices, label_everything
 from bbias_helpers.llm.sending import job_pages
 
+from .benchmarks.common import ROOT
 from .stand_in import completion, refusal, texts_of
 from .test_language_model import ITEMS, assert_right, model, on_page_of, thinking
 from .test_stored_replies import FIXTURES
@@ -222,3 +224,19 @@ def test_ctrl_c_of_the_command_says_what_was_spent_and_the_next_run_goes_on(run,
     server.answer = completion
     assert "60 of 60 items" in run("08", **JOB) and len(server.billed) == 60
     assert Path("output/tables/08_labels.csv").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="It sends a signal.")
+def test_a_model_that_is_still_waiting_its_turn_at_ctrl_c_is_never_called(server, tmp_path):
+    start = "import signal, sys; signal.signal(2, signal.default_int_handler); "
+    code = start + "from bbias_helpers.cli import main; sys.exit(main())"
+    given = {name: ROOT / "data" / f"{name[:-5]}.csv" for name in ("judgments_file", "items_file")}
+    given |= {"model": "m", "question": "Spam?", "label_all": "yes", "n_jobs": 1}
+    flags = [word for name, value in given.items() for word in ("-p", name, str(value))]
+    with subprocess.Popen([sys.executable, "-c", code, "run", "06", "08", *flags], cwd=tmp_path) as running:
+        while running.poll() is None and not list(tmp_path.glob("output/.unfinished/notebooks/06*")):
+            time.sleep(0.02)
+        running.send_signal(signal.SIGINT)
+    assert running.returncode == 130
+    assert not server.requests

@@ -49,7 +49,7 @@ def test_the_audit_names_the_setting_where_it_helps(bias, advised):
     items = bb.example_items(1500)
     crowd = bb.SimulatedCrowd(items, bias=bias, bias_strength=3)
     found = bb.page_effects(crowd(bb.random_batches(items, n_batches=250), np.random.default_rng(0)))
-    assert sum("`pages` set to redealt" in sentence for sentence in found.advice) == advised
+    assert sum("redealt" in sentence for sentence in found.advice) == advised
 
 
 @pytest.mark.slow

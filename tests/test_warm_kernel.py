@@ -12,7 +12,7 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.cli import runner
 from bbias_helpers.cli.notebooks import assigned
-from bbias_helpers.workbook import Overview
+from bbias_helpers.markup import Answer, Overview
 from bbias_helpers.workbook.settings import taken_by
 
 from .benchmarks.common import ROOT
@@ -56,9 +56,9 @@ def test_after_a_failed_read_no_cell_reports_or_saves_the_previous_files_results
     shell = get_ipython()
     for source in code_cells(NOTEBOOKS[5])[2:]:
         result = shell.run_cell(source).result
-        if isinstance(result, pd.DataFrame | pd.Series | Overview):
+        if isinstance(result, pd.DataFrame | pd.Series | Answer | Overview):
             assert shell.display_formatter.format(result)[0]["text/plain"].startswith("Not shown.")
-        assert type(result).__name__ not in ("Answer", "Saved", "Link")
+        assert type(result).__name__ not in ("Saved", "Link")
     assert not list(Path().iterdir())
 
 

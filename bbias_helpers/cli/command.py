@@ -11,7 +11,7 @@ from pathlib import Path
 from ..learning.file_predictions import predict_file
 from ..tables import DataError
 from ..workbook.parameter_file import read_parameters
-from ..workbook.settings import TYPES, checked
+from ..workbook.settings import TYPES
 from . import runner
 from .notebooks import bundled, plan
 
@@ -70,13 +70,13 @@ def _run(notebooks: list[str], options: argparse.Namespace) -> Path:
     if options.sweep:
         given.pop("dry_run", None)  # a file that agreed to pay for one run has not agreed to several
     given.update(options.p)
-    folder = checked({"output_dir": given.pop("output_dir", None)}).get("output_dir", "output")
-    out = options.out or Path(folder)
+    folder = given.pop("output_dir", None) or "output"
+    out = options.out or Path(str(folder))
     if options.sweep:
         from . import sweep  # slow to import
 
         return sweep.run(notebooks, given, dict(options.sweep), out)
-    return runner.run(plan(notebooks, given), out, given.get("n_jobs"))
+    return runner.run(plan(notebooks, given), out)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -76,8 +76,10 @@ def execute(source: Path, target: Path, given: dict[str, Any]) -> tuple[Any, flo
         "progress_bar": sys.stderr.isatty() and not is_paying and {"leave": False, "desc": source.stem},
         "stderr_file": sys.stderr if is_paying else None,
     }
-    # A user's own code may change more than variables, so it gets a kernel of its own.
-    options |= {"engine_name": "bbias"} if is_unedited(source) else {"kernel_manager_class": ThisPython}
+    # A user's own code may change more than variables, so it gets a kernel of its own. So does 04 when it
+    # starts processes, which only a kernel ends cleanly.
+    is_plain = is_unedited(source) and not (source.name[:2] == "04" and given.get("n_jobs"))
+    options |= {"engine_name": "bbias"} if is_plain else {"kernel_manager_class": ThisPython}
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
     try:
         return papermill.execute_notebook(*paths, given, **options), time.monotonic() - start

@@ -92,12 +92,12 @@ def record_of(planned: Plan) -> dict[str, Any]:
     }
 
 
-def run(planned: Plan, out: Path, at_a_time: Any) -> Path:
+def run(planned: Plan, out: Path) -> Path:
     """Run notebooks with their checked parameters, and return the report's path."""
     if any(path.resolve().parent == (out / "notebooks").resolve() for path in planned):
         raise DataError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
     record = record_of(planned)
-    n_jobs = int(float(at_a_time or 2))
+    n_jobs = record["parameters"].get("n_jobs", 2)
     if n_jobs < 0:
         n_jobs = os.cpu_count() or 1
     with results.drafting(out) as draft:

@@ -115,7 +115,7 @@ def run(names: list[str], given: dict[str, Any], swept: dict[str, str], out: Pat
                 print("    This run was finished earlier.")
                 continue
             sources = _sources(planned)
-            runner.run(planned, folder, (given | values).get("n_jobs"))
+            runner.run(planned, folder)
             (folder / FINISHED).write_text(_fingerprint(sources, folder))
         if not all(map(_is_finished, plans, folders)):
             raise DataError("A file changed while the sweep was running. Run the same command again.")

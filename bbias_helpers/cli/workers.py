@@ -18,9 +18,10 @@ from threadpoolctl import threadpool_limits
 
 from .engine import NotebookFailed, execute
 
-LONGEST = ("04", "07", "06", "02", "03", "08")
+LONGEST = ("04", "06", "07")
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 GRACE = 5  # seconds
+_worker: dict[str, Any] = {}
 
 
 def _end_with(parent: Any) -> None:
@@ -28,8 +29,9 @@ def _end_with(parent: Any) -> None:
     os._exit(1)
 
 
-def _start_worker() -> None:
+def _start_worker(is_stopped: Any) -> None:
     """A worker hears of Ctrl-C only from the command, and ends if the command is killed."""
+    _worker["is_stopped"] = is_stopped
     if os.name == "posix":
         os.setpgrp()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -38,6 +40,11 @@ def _start_worker() -> None:
     # One thread is faster on matrices this small, and sums in the same order everywhere.
     os.environ.update(ONE_THREAD)
     threadpool_limits(1)
+
+
+def _execute(*arguments: Any) -> Any:
+    """A notebook that was still waiting at Ctrl-C does not start, since it may be one that pays a model."""
+    return None if _worker["is_stopped"].is_set() else execute(*arguments)
 
 
 def _send(workers: Any, number: int) -> None:
@@ -52,11 +59,12 @@ def side_by_side(planned: dict[Path, Any], folder: Path, n_jobs: int) -> Generat
     import_module("..plots", __package__)  # on Linux the workers are forked, and so need not import it
     gc.freeze()  # or else every collection would walk through all that was imported
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    is_stopped = context.Event()
     earlier = multiprocessing.active_children()
-    with ProcessPoolExecutor(min(n_jobs, len(planned)), context, _start_worker) as pool:
+    with ProcessPoolExecutor(min(n_jobs, len(planned)), context, _start_worker, (is_stopped,)) as pool:
         # The longest start first, so that none is left to run alone at the end.
-        order = sorted(planned, key=lambda path: (*LONGEST, path.name[:2]).index(path.name[:2]))
-        runs = {path: pool.submit(execute, path, folder / path.name, planned[path]) for path in order}
+        order = sorted(planned, key=lambda path: not path.name.startswith(LONGEST))
+        runs = {path: pool.submit(_execute, path, folder / path.name, planned[path]) for path in order}
         workers = set(multiprocessing.active_children()).difference(earlier)
         try:
             for path in planned:
@@ -65,6 +73,7 @@ def side_by_side(planned: dict[Path, Any], folder: Path, n_jobs: int) -> Generat
             raise NotebookFailed(f"{path.stem} failed: its process was ended. Is memory short?") from None
         except KeyboardInterrupt:
             # A notebook that pays a model gets a moment to store its replies and say what it spent.
+            is_stopped.set()
             _send(workers, signal.SIGINT)
             wait([runs[path] for path in planned if planned[path].get("model")], GRACE)
             raise

@@ -15,7 +15,7 @@ from .vote_sums import vote_weights
 
 BORROWED_RATINGS = 10  # of the usual spread, which are added to each rater's own
 OWN_SHARE = 0.25  # of the variance of a worker's lead over the others
-SMALLEST_GAP = 0.01  # in agreement. With thousands of answers, a smaller one is clear and still trivial
+SMALLEST_GAP = 0.02  # in agreement. With thousands of answers, a smaller one is clear and still trivial
 FEWEST_ITEMS = 5  # for an interval that is narrower than the whole range
 FEWEST_ALIKE = 10  # items that must all get one answer, before the worker is named for it
 UNLIKELY = 0.001  # the chance that another worker would have given that answer to all those items

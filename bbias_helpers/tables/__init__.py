@@ -26,6 +26,7 @@ from .classes import (
 )
 from .corrections import UNAIDED, corrections
 from .errors import DataError, check_call, count, some
+from .errors import unknown_name as __getattr__
 from .features import by_item, feature_matrix, fit_of, with_columns
 from .judgments import (
     DEALT_WITHIN_GROUPS,

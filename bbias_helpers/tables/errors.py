@@ -14,6 +14,7 @@ OLD_NAMES = {
     "pairwise_kappa",
     "StagedTrial",
     "studies",
+    "upper_half",
 }
 
 

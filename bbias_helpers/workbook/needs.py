@@ -111,5 +111,5 @@ def supported(data: Data) -> pd.Series:
         "05 case study": _cases(data),
         "06 labels": _labels(data),
     }
-    states = {name: state.replace("`", "") or "Has the input it needs." for name, state in states.items()}
-    return pd.Series(states, name="state").rename_axis("analysis")
+    table = pd.Series(states, name="state").rename_axis("analysis")
+    return table.replace("", "Has the input it needs.").str.replace("`", "")
