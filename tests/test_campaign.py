@@ -308,7 +308,7 @@ def test_text_stays_text_and_in_order_on_every_way_out(tmp_path):
     config = ElementTree.parse(folder / "label_studio_config.xml")
     assert [choice.get("value") for choice in config.iter("Choice")] == ["a<b", '"c" & d'] * 8
     # The labelling page writes these as text, which tests/test_browser.py checks.
-    assert Desk(campaign).answer("w1", "open")["page"]["texts"] == sent["text"].tolist()
+    assert Desk(campaign.records).answer("w1", "open")["page"]["texts"] == sent["text"].tolist()
     campaign.take_in(read_table(folder / "sheet.csv").assign(worker="w1", label="a<b"))
     assert campaign.judgments()["item"].tolist() == sent["item"].tolist()
 
@@ -366,8 +366,8 @@ def test_the_widget_shows_nobody_a_focal_item_twice(tmp_path):
     batch, item = pilot.loc[pilot["focal"], ["batch", "item"]].iloc[0]
     campaign.take_in(answered(pilot[pilot["batch"] == batch], ["w1"], truth))
     again = set(pilot["batch"][pilot["item"] == item]) - {batch}
-    assert again and again <= set(pages_for(campaign, "w2")["batch"])
-    assert again.isdisjoint(pages_for(campaign, "w1")["batch"])
+    assert again and again <= set(pages_for(campaign.records, "w2")["batch"])
+    assert again.isdisjoint(pages_for(campaign.records, "w1")["batch"])
 
 
 def test_each_page_size_of_a_pilot_gets_its_own_label_studio_project(tmp_path):
@@ -385,7 +385,7 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
     def fill(name, reply, label):
         return desk.answer(name, "save", reply["page"]["batch"], [label] * 3)
 
-    desk = Desk(campaign)
+    desk = Desk(campaign.records)
     assert desk.answer("", "open")["page"] is None
     first = desk.answer("w1", "open")
     with pytest.raises(bb.DataError, match="for all of"):
@@ -399,7 +399,7 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
     campaign.advance()
     assert campaign.progress().index.tolist() == [1]
 
-    desk = Desk(Campaign(campaign.path))
+    desk = Desk(Campaign(campaign.path).records)
     reply = desk.answer("w1", "open")
     assert reply["page"]["batch"] == "r001-b003" and "2 pages left" in reply["message"]
     reply = fill("w1", fill("w1", reply, "no"), "no")

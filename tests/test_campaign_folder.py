@@ -114,13 +114,14 @@ def test_a_full_disk_is_explained_and_harms_nothing(tmp_path, monkeypatch):
 RIVAL = """
 import sys
 from bbias_helpers.campaign import Campaign
+from bbias_helpers.campaign.desk import save_page
 
 campaign, name = Campaign(sys.argv[1]), sys.argv[2]
 print(flush=True)
 input()
 for batch, page in campaign.batches(1).groupby("batch"):
     campaign.take_in(page[["batch", "item"]].assign(worker=name, label=1))
-    campaign.save_page(batch, name + " in the widget", ["no"] * 3)
+    save_page(campaign.records, batch, name + " in the widget", ["no"] * 3)
     campaign.advance()
 """
 

@@ -10,9 +10,9 @@ from scipy.stats import beta
 from sklearn.metrics import precision_score, recall_score
 
 import bbias_helpers as bb
-from bbias_helpers.campaign import Campaign, Quality, checking
+from bbias_helpers.campaign import Campaign, Quality, hold_out
 from bbias_helpers.campaign.quality import WORTHWHILE
-from bbias_helpers.campaign.settings import Settings
+from bbias_helpers.campaign.settings import CampaignSettings
 from bbias_helpers.learning.near_copies import families
 
 from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
@@ -23,7 +23,9 @@ POOL, NUMBERS, GOLD = world(400)
 def first_hold_out(groups, seed=0):
     rows = np.arange(len(groups))
     items = pd.DataFrame({"item": rows, "group": groups}).astype(str).assign(gold=None)
-    return checking.extended(checking.NO_HOLD_OUT, items, rows, False, Settings(seed=seed), 1).merge(items)
+    return hold_out.extended(hold_out.NO_HOLD_OUT, items, rows, False, CampaignSettings(seed=seed), 1).merge(
+        items
+    )
 
 
 @pytest.fixture
@@ -69,7 +71,7 @@ def judged(seed, n_rounds=1, learning=0.0):
     clarity = 3.2 - learning * np.arange(n_rounds)[::-1, None]
     scores = expit(clarity * (clarity * (gold - 0.5) + rng.normal(size=4000)) - 3.5)
     votes = np.zeros(4000, int)
-    sample = checking.check_batches(
+    sample = hold_out.check_batches(
         pd.DataFrame({"item": range(4000)}), np.c_[1 - scores[-1], scores[-1]], 5, 40, rng
     )
     votes[sample["item"]] = 5
@@ -119,7 +121,8 @@ def test_the_wanted_precision_is_for_the_rarer_class_or_the_one_named(classes, t
             tmp_path, wanted_precision=wanted, precision_for=None if sought == "spam" else "Ham"
         )
         given = campaign.classifier().predict(items, features)["label"] == sought
-        assert campaign.sought() == sought and (gold[given] == sought).mean() >= wanted and given.sum() > 50
+        assert campaign.settings.classes[campaign.records.state().sought] == sought
+        assert (gold[given] == sought).mean() >= wanted and given.sum() > 50
     with pytest.raises(bb.DataError, match="one of two `classes`"):
         Campaign(tmp_path, precision_for="eggs")
 
@@ -265,8 +268,9 @@ def test_copies_do_not_make_a_coin_toss_look_learnable(tmp_path):
 
 def test_a_stored_hold_out_that_splits_copies_gives_no_figures_from_them(tmp_path, monkeypatch):
     items, features, gold = copied(100, 12)
-    monkeypatch.setattr("bbias_helpers.campaign.campaign.families", lambda table: np.arange(len(table)))
+    monkeypatch.setattr("bbias_helpers.campaign.pool.families", lambda table: np.arange(len(table)))
     started = Campaign(tmp_path, items, features, votes=1, n_batches=100, strategy="RND")
     answer_round(started, 1, gold)
     assert started.batches(1)["check"].sum() == 100
+    monkeypatch.undo()
     assert Campaign(tmp_path).quality() == {}

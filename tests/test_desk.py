@@ -8,6 +8,7 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
+from bbias_helpers.campaign.desk import save_page
 from bbias_helpers.campaign.folder import Folder
 
 from .test_campaign import FEATURES, ITEMS, SMALL
@@ -17,7 +18,7 @@ TICKS = ["yes", "no", "no"]
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL | {"votes": 1}))
+    return Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL | {"votes": 1}).records)
 
 
 def test_two_people_get_different_pages_and_one_name_is_one_voter(desk):
@@ -26,8 +27,8 @@ def test_two_people_get_different_pages_and_one_name_is_one_voter(desk):
     reply = desk.answer(" worker  a", "save", first["batch"], TICKS)
     assert (reply["name"], reply["names"]) == ("Worker A", ["Worker A"])
     assert reply["page"]["place"] == "Round 1, page 3 of 4"
-    desk.campaign.save_page(first["batch"], "WORKER A", TICKS)
-    assert desk.campaign.judgments()["worker"].tolist() == ["Worker A"] * 3
+    save_page(desk.records, first["batch"], "WORKER A", TICKS)
+    assert Campaign(desk.records.path).judgments()["worker"].tolist() == ["Worker A"] * 3
 
 
 @pytest.mark.slow
@@ -39,21 +40,21 @@ def test_back_shows_the_saved_ticks_and_a_skipped_page_can_be_answered_after_all
     assert desk.answer("w", "back", third)["page"]["labels"] == [None] * 3
     assert desk.answer("w", "back", second)["page"]["labels"] == TICKS
     desk.answer("w", "save", second, TICKS)
-    assert len(desk.campaign.judgments()) == 6
+    assert len(Campaign(desk.records.path).judgments()) == 6
 
 
 def test_nothing_is_saved_without_a_name_and_practice_does_not_say_saved(desk):
     batch = desk.answer("w", "open")["page"]["batch"]
     with pytest.raises(bb.DataError, match="Give a name"):
         desk.answer(" ", "save", batch, TICKS)
-    message = Desk(desk.campaign, practice=True).answer("w", "save", batch, TICKS)["message"]
+    message = Desk(desk.records, practice=True).answer("w", "save", batch, TICKS)["message"]
     assert "practice only" in message and "Saved" not in message
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
 def test_no_sequence_of_clicks_and_restarts_loses_a_tick_an_answer_or_a_page(tmp_path, seed):
     """Against a plain record of what two people did."""
-    desk, rng = Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL)), np.random.default_rng(seed)
+    desk, rng = Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL).records), np.random.default_rng(seed)
     saved, ticked, visited = {}, {}, {"a": [], "b": []}
     replies = {name: desk.answer(name, "open") for name in visited}
     for _ in range(30):
@@ -61,7 +62,7 @@ def test_no_sequence_of_clicks_and_restarts_loses_a_tick_an_answer_or_a_page(tmp
         batch = (replies[name]["page"] or {}).get("batch", "")
         labels = rng.choice(["yes", "no"], 3).tolist()
         if action == "restart":
-            desk = Desk(Campaign(tmp_path))
+            desk = Desk(Campaign(tmp_path).records)
             assert desk.answer(name, "open")["page"] == replies[name]["page"]
         elif action == "back":
             earlier = visited[name][: visited[name].index(batch)] if batch in visited[name] else visited[name]
@@ -82,7 +83,7 @@ def test_no_sequence_of_clicks_and_restarts_loses_a_tick_an_answer_or_a_page(tmp
         if page := replies[name]["page"]:
             key = name, page["batch"]
             assert page["labels"] == ticked.get(key, saved.get(key, [None] * 3))
-    stored = desk.campaign.judgments().groupby(["worker", "batch"])["label"].agg(list).to_dict()
+    stored = Campaign(desk.records.path).judgments().groupby(["worker", "batch"])["label"].agg(list).to_dict()
     assert stored == {key: [int(label == "yes") for label in labels] for key, labels in saved.items()}
 
 
@@ -95,7 +96,9 @@ def test_back_keeps_the_ticks_of_the_page_being_filled_and_saving_returns_to_it(
 
 
 def test_a_click_reads_only_the_widgets_own_answers_again(desk, monkeypatch):
-    desk.campaign.take_in(desk.campaign.batches(1)[:3].assign(worker="other", label="no"))
+    Campaign(desk.records.path).take_in(
+        Campaign(desk.records.path).batches(1)[:3].assign(worker="other", label="no")
+    )
     batch, read, table = desk.answer("w", "open")["page"]["batch"], [], Folder.table
     monkeypatch.setattr(
         Folder, "table", lambda self, name, columns: read.append(name) or table(self, name, columns)
@@ -105,10 +108,10 @@ def test_a_click_reads_only_the_widgets_own_answers_again(desk, monkeypatch):
 
 
 def test_a_saved_version_1_seat_opens_and_a_later_or_damaged_one_is_refused(desk):
-    shutil.copytree(Path(__file__).parent / "fixtures" / "seats_v1", desk.campaign.path / "seats")
+    shutil.copytree(Path(__file__).parent / "fixtures" / "seats_v1", desk.records.path / "seats")
     page = desk.answer("WORKER A", "open")["page"]
     assert (page["batch"], page["labels"]) == ("r001-b002", ["yes", None, "no"])
-    (seat,) = (desk.campaign.path / "seats").iterdir()
+    (seat,) = (desk.records.path / "seats").iterdir()
     for content, message in [('{"version": 2}', "Upgrade"), ("[" * 100_000, "Delete it")]:
         seat.write_text(content)
         with pytest.raises(bb.DataError, match=message):
@@ -116,12 +119,12 @@ def test_a_saved_version_1_seat_opens_and_a_later_or_damaged_one_is_refused(desk
 
 
 def test_after_the_last_page_it_says_that_the_classifier_lacks_the_round_until_it_has_it(tmp_path):
-    desk = Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL | {"votes": 1, "budget": 12}))
+    desk = Desk(Campaign(tmp_path, ITEMS, FEATURES, **SMALL | {"votes": 1, "budget": 12}).records)
     reply = desk.answer("w", "open")
     while reply["page"]:
         assert "classifier" not in reply["message"]
         reply = desk.answer("w", "save", reply["page"]["batch"], TICKS)
     assert "classifier" in reply["message"] and "classifier" in desk.answer("w", "open")["message"]
-    desk.campaign.advance()
+    Campaign(desk.records.path).advance()
     reply = desk.answer("w", "open")
     assert reply["page"] is None and "classifier" not in reply["message"]

@@ -57,7 +57,7 @@ def test_a_campaign_deals_each_vote_anew_and_shows_nobody_an_item_twice(tmp_path
     campaign = bb.Campaign(tmp_path, ITEMS, FEATURES, k=3, n_batches=4, votes=3, pages="redealt")
     assert campaign.progress()["votes_awaited"].tolist() == [36]
     assert len(list(tmp_path.glob("rounds/001/sheet_vote?.csv"))) == 3
-    desk, sent = Desk(campaign), campaign.batches(1).groupby("batch")["item"]
+    desk, sent = Desk(campaign.records), campaign.batches(1).groupby("batch")["item"]
     for name in ("w1", "w2", "w3"):
         page = desk.answer(name, "open")["page"]
         while page:

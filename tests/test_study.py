@@ -11,7 +11,7 @@ import pytest
 from statsmodels.stats.power import NormalIndPower
 
 import bbias_helpers as bb
-from bbias_helpers.campaign import outgoing
+from bbias_helpers.campaign import round_files
 from bbias_helpers.paper import power
 
 from .benchmarks.common import ROOT
@@ -125,7 +125,7 @@ def test_too_little_gold_is_told_with_the_power_that_it_gives(tmp_path):
     study = started(tmp_path, ITEMS[:150], pilot="size", tpr_ratio=0.9)
     lowest = study.pilot_power().query("rate == 'TPR'")["power"].min()
     assert lowest < 0.8
-    assert re.search(f"{lowest:.0%} to .* too few", study.next_step())
+    assert re.search(f"has {lowest:.0%} .* too few", study.next_step())
 
 
 @pytest.mark.parametrize(("given", "n_batches"), [(None, 200), (96, 96)])
@@ -151,7 +151,7 @@ def test_single_votes_are_still_divided_among_twenty_workers(tmp_path):
 
 def test_the_workers_files_are_the_same_whatever_is_gold_or_focal(study):
     batches = study.batches(1)
-    files = outgoing.round_files(batches.assign(focal=False, varied="other", gold=1), study.settings)
+    files = round_files.round_files(batches.assign(focal=False, varied="other", gold=1), study.settings)
     stored = {path.name: path.read_bytes() for path in (study.path / "rounds/001").iterdir()}
     assert {name for name in stored if files[name] != stored[name]} == {"batches.csv"}
 
@@ -235,6 +235,30 @@ def test_a_blank_beside_a_focal_item_changes_no_ratio(study):
         )
 
 
+def test_a_study_tells_of_its_own_votes_and_not_of_a_pool_or_a_classifier(study):
+    batches = study.batches(1)
+    study.advance()
+    assert study.summary().lead == "The paired study awaits answers."
+    assert f"0 of its {batches['votes'].sum():,} votes" in str(study.summary())
+    assert "bbias predict" not in study.summary().about_files()
+    study.take_in(batches[["batch", "item"]].assign(worker="of" + batches["team"], label="no"))
+    study.advance()
+    assert "still awaits" in study.next_step()
+    assert "pool" not in study.next_step()
+    assert "notebook 02" in study.next_step()
+    study.close(1)
+    assert study.summary().lead == "The paired study is over."
+    assert f"{len(batches):,} of its" in str(study.summary())
+
+
+def test_a_study_that_spends_its_whole_budget_asks_for_no_more(tmp_path):
+    cost = int(started(tmp_path / "trial").batches(1)["votes"].sum())
+    study = started(tmp_path / "study", budget=cost)
+    study.take_in(study.batches(1)[["batch", "item"]].assign(worker="w", label="no"))
+    study.advance()
+    assert "budget" not in study.next_step()
+
+
 def test_workers_who_were_in_two_teams_are_counted(study):
     batches = study.batches(1)
     study.take_in(batches[["batch", "item"]].assign(worker="of" + batches["team"], label="no"))
@@ -285,5 +309,5 @@ def test_a_saved_pilot_opens_with_its_power_and_its_ratios(tmp_path, name, figur
 
 def test_label_studio_gets_each_team_apart_but_an_earlier_pilot_as_it_was_sent(study):
     earlier = bb.Campaign(FIXTURES / "campaign_v2_pilot").batches(1)
-    assert set(outgoing.crew(earlier)) == {""}
-    assert outgoing.crew(study.batches(1)).nunique() == study.batches(1)["team"].nunique()
+    assert set(round_files.crew(earlier)) == {""}
+    assert round_files.crew(study.batches(1)).nunique() == study.batches(1)["team"].nunique()

@@ -1,9 +1,15 @@
-"""Labelling campaigns, kept in a folder of plain files.
+"""Labelling campaigns: rounds of batches for real workers, kept in a folder of plain files.
 
-`campaign` ties together the `settings`, the `folder`, the `pool` of items, the `state` of the labels, the
-`rounds`' arithmetic, the `outgoing` files, the `incoming` results and `label_studio`. `checking` draws the
-check sample, from which `truth` and `quality` judge the classifier. `desk` hands pages to people in the
-notebook, and `seats` keeps where each of them stands.
+Start reading at `campaign`, whose class hands each job to one of these files:
+
+    settings, starting               what a campaign asks, and how its folder is first written
+    folder, records, pool            safe writes; the stored tables; the items and their features
+    rounds, pilot, hold_out          choosing a round; the paired experiment; the check sample
+    round_files, label_studio        the ways out to workers
+    widget, desk, seats              labelling in the notebook
+    results_file, intake, results    reading a file of answers; storing it; deciding which answers count
+    state, truth, quality            the labels and the classifier so far, and how good it is
+    summary, next_step               all of that in words
 """
 
 from .campaign import Campaign

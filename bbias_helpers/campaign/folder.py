@@ -11,20 +11,26 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from ..reading.table import naming
 from ..reading.writing import csv_text, unguard, write_to_disk
 from ..tables import DataError, some
+from .settings import CampaignSettings, tidied
 
 VERSION = 3
 MANIFEST = "campaign.json"
 LOCK_SECONDS = 600
 RESTORE = "Restore it from a backup, or undo the edit."
+# What reading a damaged JSON file can raise.
+UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 def json_bytes(value: Any) -> bytes:
+    """Return a value as the content of a JSON file."""
     return (json.dumps(value, indent=1, ensure_ascii=False) + "\n").encode()
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
+    """Return a table as the content of a CSV file."""
     return csv_text(table).encode()
 
 
@@ -39,12 +45,15 @@ def _sync(folder: Path) -> None:
 
 
 class Folder:
-    """Names are relative to `path`, and none that is stored is absolute, so the folder can be moved."""
+    """Names are relative to `path`, and none that is stored is absolute, so the folder can be moved.
 
-    def __init__(self, path: str | Path) -> None:
+    `given_strategy` is the strategy that the campaign was opened with. A folder cannot store a function.
+    """
+
+    def __init__(self, path: str | Path, given_strategy: Any = None) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._read: dict[str, tuple[Any, Any]] = {}
-        self._held: dict[str, Any] | None = None  # the manifest, while the lock keeps others from changing it
+        self.given_strategy = given_strategy
+        self._remembered: dict = {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -52,11 +61,7 @@ class Folder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / ".lock", timeout=LOCK_SECONDS):
-                self._held = self._read_manifest() if self.has(MANIFEST) else None
-                try:
-                    yield
-                finally:
-                    self._held = None
+                yield
         except Timeout:
             raise DataError(f"{self.path}: Another run is using it. Let that end, then run again.") from None
         except OSError as error:
@@ -67,7 +72,8 @@ class Folder:
 
     def publish(self, name: str, content: bytes | Mapping[str, bytes]) -> None:
         """Under the lock, put a file, or a new folder of files, in place by one rename."""
-        target, draft = self.path / name, self.path / ".draft"
+        target = self.path / name
+        draft = self.path / ".draft"
         if isinstance(content, bytes) and self.holds(name, content):
             return
         shutil.rmtree(draft, ignore_errors=True)
@@ -87,9 +93,11 @@ class Folder:
             _sync(folder)
 
     def has(self, name: str) -> bool:
+        """Say whether a file or folder of this name is there."""
         return (self.path / name).exists()
 
-    def holds(self, name: str, content: bytes) -> bool:
+    def holds(self, name: str, content: bytes | None) -> bool:
+        """Say whether a file of this name is there, with just this content."""
         return (self.path / name).is_file() and (self.path / name).read_bytes() == content
 
     def numbered(self, parent: str) -> dict[int, str]:
@@ -97,64 +105,74 @@ class Folder:
         names = [path.name for path in (self.path / parent).glob("*") if path.name.isdecimal()]
         return {int(name): f"{parent}/{name}" for name in sorted(names, key=int)}
 
+    def newest(self, parent: str) -> int:
+        """Return the highest number among those folders, or 0 if there is none."""
+        return max(self.numbered(parent), default=0)
+
     def table(self, name: str, columns: Sequence[str]) -> pd.DataFrame:
         """A stored table, as the text that was written. A blank cell is missing."""
         try:
             cells = pd.read_csv(self.path / name, dtype="str", keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise DataError(f"{self.path / name}: It cannot be read ({error}). {RESTORE}") from None
-        if absent := [column for column in columns if column not in cells]:
+        absent = [column for column in columns if column not in cells]
+        if absent:
             raise DataError(f"{self.path / name}: It lacks the column {some(absent)}. {RESTORE}")
-        return pd.DataFrame({column: unguard(values) for column, values in cells.items()})
+        return cells.apply(unguard)
 
-    def remembered(self, key: str, names: Sequence[str], read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-        """What `read` gives, read again only once one of these files has been replaced or edited."""
-        stats = [(self.path / name).stat() for name in names if self.has(name)]
-        stamp = [*names, *((one.st_ino, one.st_mtime_ns, one.st_size) for one in stats)]
-        if key not in self._read or self._read[key][0] != stamp:
-            self._read[key] = stamp, read()
-        return self._read[key][1].copy(deep=False)
+    def remembered(self, read: Callable[[], Any], *patterns: str) -> Any:
+        """Return what `read` gives. It runs again only if the settings or files of these patterns change."""
+        stamp = [self.manifest()["settings"]]
+        for pattern in patterns:
+            for file in sorted(self.path.glob(pattern)):
+                stat = file.stat()
+                stamp.append((file, stat.st_ino, stat.st_mtime_ns, stat.st_size))
+        old_stamp, value = self._remembered.get(patterns, (None, None))
+        if stamp != old_stamp:
+            value = read()
+            self._remembered[patterns] = stamp, value
+        # A caller may add columns to a table, so each gets its own view.
+        return value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
 
-    def _from_version_1(self, manifest: dict[str, Any]) -> dict[str, Any]:
-        """Version 1's manifest in version 2's form. It kept no features' names, and had no check sample."""
-        features: dict[str, Any] = {"source": "text"}
-        if self.has("features.csv"):
-            features = {"source": "given", "columns": None, "fit": None}
-        return manifest | {"features": features, "settings": {"check_share": 0} | manifest["settings"]}
-
-    def _from_version_2(self, manifest: dict[str, Any]) -> dict[str, Any]:
-        """Version 2's manifest in version 3's form. Its `entropy_weight` was always for the pool's entropy.
-
-        The default of 0.5 gives way to each utility's own. A value that the user chose keeps its utility.
-        """
-        settings = manifest["settings"]
-        if settings.get("entropy_weight", 0.5) == 0.5:
-            return manifest | {"settings": settings | {"entropy_weight": None}}
-        return manifest | {"settings": {"utility": "pool"} | settings}
+    @property
+    def settings(self) -> CampaignSettings:
+        """The manifest's settings, checked."""
+        stored = self.manifest()["settings"]
+        with naming(str(self.path / MANIFEST)):
+            return CampaignSettings(**tidied(stored))
 
     def amend(self, **changes: Any) -> None:
         """Under the lock, change the manifest and mark the folder as this version's."""
         self.publish(MANIFEST, json_bytes(self.manifest() | changes | {"version": VERSION}))
-        self._held = self._read_manifest()
 
     def manifest(self) -> dict[str, Any]:
-        """Its `version` is the stored one, and its form is always the current one."""
-        return self._held or self._read_manifest()
-
-    def _read_manifest(self) -> dict[str, Any]:
+        """Read the manifest. Its `version` is the stored one, and its form is always the current one."""
         path = self.path / MANIFEST
         try:
             manifest = json.loads(path.read_bytes())
-            newer = manifest["version"] > VERSION
-            if manifest["version"] == 1:
-                manifest = self._from_version_1(manifest)
-            if manifest["version"] in (1, 2):
-                manifest = self._from_version_2(manifest)
-            for name, kind in {"id": str, "closed": list, "settings": dict, "features": dict}.items():
-                if not newer and not isinstance(manifest[name], kind):
-                    raise TypeError(f"{name} is not a {kind.__name__}")
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            if manifest["version"] <= VERSION:
+                self._upgrade(manifest)
+                for name, kind in {"id": str, "closed": list, "settings": dict, "features": dict}.items():
+                    if not isinstance(manifest[name], kind):
+                        raise TypeError(f"{name} is not a {kind.__name__}")
+                return manifest
+        except UNREADABLE as error:
             raise DataError(f"{path}: It cannot be read ({error!r}). {RESTORE}") from None
-        if newer:
-            raise DataError(f"{path}: It is stored in version {manifest['version']}. Upgrade bbias.")
-        return manifest
+        raise DataError(f"{path}: It is stored in version {manifest['version']}. Upgrade bbias.")
+
+    def _upgrade(self, manifest: dict[str, Any]) -> None:
+        """Bring the manifest of an earlier version into the current form, in place."""
+        settings = manifest["settings"]
+        if manifest["version"] == 1:
+            # Version 1 had no check sample, and did not keep the features' names.
+            settings.setdefault("check_share", 0)
+            manifest["features"] = {"source": "text"}
+            if self.has("features.csv"):
+                manifest["features"] = {"source": "given", "columns": None, "fit": None}
+        if manifest["version"] in (1, 2):
+            # Their `entropy_weight` was always for the pool's entropy. Its default of 0.5 gives way to each
+            # utility's own, and a value that the user chose keeps its utility.
+            if settings.get("entropy_weight", 0.5) == 0.5:
+                settings["entropy_weight"] = None
+            else:
+                settings.setdefault("utility", "pool")

@@ -11,169 +11,204 @@ from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
 
-import pandas as pd
-
 from ..llm.address import proxies_for
 from ..tables import DataError
-from . import outgoing
-from .settings import Settings
+from .intake import Receipt, store
+from .records import Records
+from .results import FETCHED
+from .round_files import crew, label_studio_config, label_studio_tasks, page_size
 
 TOKEN = "LABEL_STUDIO_API_KEY"
-SECONDS = 120
+SECONDS = 120  # to wait for a reply, or for an import to end
 POLL_SECONDS = 1
-PAGE = 100
+PAGE = 100  # entries of a list to ask for at a time
+
+
+def send(records: Records, url: str) -> Receipt:
+    """Import the batches that are short of votes and not on the server yet.
+
+    A project has one page size and one number of annotations. Each vote or team has its own too.
+    """
+    campaign = records.manifest()["id"]
+    studio = LabelStudio(url, campaign)
+    n_sent = 0
+    links = []
+    with records.locked():
+        settings = records.settings
+        batches = records.short_of_votes()
+        projects = studio.projects()
+        for (size, votes, whose), pages in batches.groupby([page_size(batches), "votes", crew(batches)]):
+            kind = f"pages of {size}, {whose}" if whose else f"pages of {size}"
+            mark = f"bbias campaign {campaign} ({kind}, annotations: {votes})"
+            project = next((one for one in projects if mark in one["description"]), None)
+            if project is None:
+                description = {
+                    "title": f"{records.path.name[:24]}: {kind}",
+                    "description": f"{mark}. Keep this line.",
+                    "label_config": label_studio_config(settings.classes, size),
+                    "maximum_annotations": int(votes),
+                }
+                project = studio.call("POST", "projects/", json=description).json()
+            pages = pages[~pages["batch"].isin(studio.batches_in(project["id"]))]
+            if len(pages):
+                studio.add_tasks(project["id"], label_studio_tasks(pages, settings))
+            n_sent += pages["batch"].nunique()
+            links.append(f"{studio.url}/projects/{project['id']}")
+    notes = [f"Annotators work at {', '.join(links)}"] if links else []
+    if crew(batches).any():
+        notes.append("Give each vote's or team's projects to annotators of its own.")
+    return Receipt({"sent": n_sent}, notes)
+
+
+def fetch(records: Records, url: str) -> Receipt:
+    """Take in the export of each of the campaign's projects that has answers."""
+    files = LabelStudio(url, records.manifest()["id"]).exports()
+    if not files:
+        return Receipt({}, [])
+    with records.locked():
+        records.amend()  # an earlier release would take a fetched file for one that was handed in
+    return store(records, files, FETCHED)
 
 
 def checked_address(url: str) -> str:
-    """The server's own address, also from that of one of its pages."""
+    """Return the server's own address, also from that of one of its pages. Refuse what is no address."""
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
         raise DataError(
             f"`label_studio_url` must be an address such as http://localhost:8080. The token goes in {TOKEN}."
         )
-    return f"{parts.scheme}://{parts.netloc}" + re.sub(r"/(projects|user|api)(/.*)?$", "", parts.path).rstrip(
-        "/"
-    )
+    path = re.sub(r"/(projects|user|api)(/.*)?$", "", parts.path).rstrip("/")
+    return f"{parts.scheme}://{parts.netloc}{path}"
 
 
 class LabelStudio:
+    """A client of the server at `url`, for the campaign of this id."""
+
     def __init__(self, url: str, campaign: str) -> None:
-        self.url, self.campaign = checked_address(url), campaign
+        self.url = checked_address(url)
+        self.campaign = campaign
         self._token = os.environ.get(TOKEN, "").strip()
-        if not re.fullmatch(r"[\w.=-]+", self._token, re.ASCII):
+        if not re.fullmatch(r"[A-Za-z0-9_.=-]+", self._token):
             raise DataError(f"Set {TOKEN} to your token. Label Studio shows it under Account & Settings.")
         # A personal token has three parts, and is traded for one that lasts a few minutes.
-        self._personal = self._token.count(".") == 2
-        self._authorization = "" if self._personal else f"Token {self._token}"
+        self._is_personal = self._token.count(".") == 2
+        self._headers = {} if self._is_personal else {"Authorization": f"Token {self._token}"}
 
-    def _send(self, method: str, path: str, **options: Any) -> Any:
+    def _error(self, problem: str) -> DataError:
+        """Return an error that names the server, and then its problem."""
+        return DataError(f"Label Studio at {self.url} {problem}")
+
+    def _authorised(self, request: Any) -> Any:
+        """Add the token to a request. Given as `auth`, this keeps a .netrc entry from taking its place."""
+        request.headers.update(self._headers)
+        return request
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        """Make one request to the API, and return the response whatever its status."""
         import requests  # slow to import
 
-        def authorised(request: Any) -> Any:
-            """As `auth`, which keeps a .netrc entry for this host from taking the token's place."""
-            request.headers.update({"Authorization": self._authorization} if self._authorization else {})
-            return request
-
+        url = f"{self.url}/api/{path}"
         try:
-            url = f"{self.url}/api/{path}"
-            options["proxies"] = proxies_for(url)
             return requests.request(
-                method, url, auth=authorised, timeout=SECONDS, allow_redirects=False, **options
+                method,
+                url,
+                auth=self._authorised,
+                proxies=proxies_for(url),
+                timeout=SECONDS,
+                allow_redirects=False,
+                **options,
             )
         except requests.RequestException as error:
-            raise DataError(
-                f"Label Studio at {self.url} did not answer ({type(error).__name__}). "
+            raise self._error(
+                f"did not answer ({type(error).__name__}). "
                 "Check that it runs, then run again: nothing is sent twice."
             ) from None
 
-    def _read(self, reply: Any) -> Any:
-        if reply.status_code in (401, 403):
-            raise DataError(
-                f"Label Studio at {self.url} refused the token in {TOKEN}. Under Account & Settings, make a "
+    def _checked(self, response: Any) -> Any:
+        """Return a response that is a success and holds JSON. Raise what is wrong with any other."""
+        status = response.status_code
+        if status in (401, 403):
+            raise self._error(
+                f"refused the token in {TOKEN}. Under Account & Settings, make a "
                 "new Personal Access Token, and copy it whole."
             )
         try:
-            content = reply.json()
+            content = response.json()
         except ValueError:
             raise DataError(
-                f"{self.url} gave status {reply.status_code} and no answer of Label Studio's. "
+                f"{self.url} gave status {status} and no answer of Label Studio's. "
                 "Check `label_studio_url`, and whether it needs https."
             ) from None
-        if reply.status_code >= 300:
-            raise DataError(f"Label Studio at {self.url} gave status {reply.status_code}: {content!s:.300}")
-        return content
+        if status >= 300:
+            raise self._error(f"gave status {status}: {content!s:.300}")
+        return response
 
-    def _call(self, method: str, path: str, **options: Any) -> Any:
-        reply = self._send(method, path, **options) if self._authorization else None
-        if self._personal and (reply is None or reply.status_code == 401):
-            self._authorization = ""
-            fresh = self._read(self._send("POST", "token/refresh/", json={"refresh": self._token}))
-            self._authorization = f"Bearer {fresh['access']}"
-            reply = self._send(method, path, **options)
-        return reply
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """Make a request, with a fresh token if one is needed, and return the checked response."""
+        response = self._request(method, path, **options) if self._headers else None
+        if self._is_personal and (response is None or response.status_code == 401):
+            self._headers = {}
+            fresh = self._checked(self._request("POST", "token/refresh/", json={"refresh": self._token}))
+            self._headers = {"Authorization": f"Bearer {fresh.json()['access']}"}
+            response = self._request(method, path, **options)
+        return response if method == "DELETE" else self._checked(response)  # a deletion returns no JSON
 
-    def _all(self, path: str, key: str, total: str, **query: Any) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = []
+    def _listed(self, path: str, key: str, total: str, **query: Any) -> list[dict]:
+        """Fetch a whole list. Each reply has some entries under `key`, and their number under `total`."""
+        found = []
         for page in count(1):
-            part = self._read(self._call("GET", path, params=query | {"page": page, "page_size": PAGE}))
-            found += part[key]
-            if len(found) >= part[total] or not part[key]:
+            reply = self.call("GET", path, params=query | {"page": page, "page_size": PAGE}).json()
+            found += reply[key]
+            if len(found) >= reply[total] or not reply[key]:
                 break
         return found
 
-    def _projects(self) -> list[dict[str, Any]]:
-        """This campaign's, oldest first."""
-        projects = self._all("projects/", "results", "count", ordering="id")
+    def projects(self) -> list[dict]:
+        """Return this campaign's projects, oldest first."""
+        projects = self._listed("projects/", "results", "count", ordering="id")
         return [project for project in projects if self.campaign in (project["description"] or "")]
 
-    def exports(self) -> dict[int, bytes]:
-        """The JSON export of each project that has an annotation or a skip."""
-        found = {}
-        for project in self._projects():
-            reply = self._call("GET", f"projects/{project['id']}/export", params={"exportType": "JSON"})
-            if any(task["annotations"] for task in self._read(reply)):
-                found[project["id"]] = reply.content
-        return found
+    def exports(self) -> list[tuple[str, bytes]]:
+        """Return a file name and the JSON export for each project that has an annotation or a skip."""
+        files = []
+        for project in self.projects():
+            response = self.call("GET", f"projects/{project['id']}/export?exportType=JSON")
+            if any(task["annotations"] for task in response.json()):
+                files.append((f"project-{project['id']}.json", response.content))
+        return files
 
-    def _batches_in(self, project: int) -> set[str]:
-        """Which batches it holds. An import whose connection broke may have left untouched twins."""
-        tasks = self._all("tasks/", "tasks", "total", project=project, fields="all")
-        tasks = [task for task in tasks if task["data"].get("campaign") == self.campaign]
-        begun, held = {task["id"] for task in tasks if _is_begun(task)}, set()
-        if len({task["data"]["batch"] for task in tasks}) < len(tasks):
-            # The list may leave out other people's drafts, which the export has.
-            query = {"exportType": "JSON", "download_all_tasks": "true"}
-            exported = self._read(self._call("GET", f"projects/{project}/export", params=query))
-            begun |= {task["id"] for task in exported if _is_begun(task)}
-        for task in sorted(tasks, key=lambda task: (task["id"] not in begun, task["id"])):
-            if task["data"]["batch"] in held and task["id"] not in begun:
-                self._call("DELETE", f"tasks/{task['id']}/")
-            held.add(task["data"]["batch"])
-        return held
+    def batches_in(self, project: int) -> set[str]:
+        """Return the batches that a project holds. Delete untouched copies, which a broken import leaves."""
+        tasks = self._listed("tasks/", "tasks", "total", project=project, fields="all")
+        batch_of = {
+            task["id"]: task["data"]["batch"]
+            for task in tasks
+            if task["data"].get("campaign") == self.campaign
+        }
+        batches = set(batch_of.values())
+        if len(batches) == len(batch_of):
+            return batches
+        # The list may leave out other people's drafts, which the export has.
+        tasks += self.call("GET", f"projects/{project}/export?exportType=JSON&download_all_tasks=true").json()
+        signs_of_work = ["annotations", "total_annotations", "cancelled_annotations", "drafts"]
+        begun = {task["id"] for task in tasks if any(map(task.get, signs_of_work))}
+        kept = set(map(batch_of.get, begun))
+        for task in sorted(batch_of.keys() - begun):
+            if batch_of[task] in kept:
+                self.call("DELETE", f"tasks/{task}/")
+            kept.add(batch_of[task])
+        return batches
 
-    def _import(self, project: int, tasks: list[dict[str, Any]]) -> None:
-        """Some editions import in the background, and show a failure only to those who ask."""
-        number = self._read(self._call("POST", f"projects/{project}/import", json=tasks)).get("import")
+    def add_tasks(self, project: int, tasks: list[dict]) -> None:
+        """Import tasks. Some editions do so in the background, and show a failure only to those who ask."""
+        number = self.call("POST", f"projects/{project}/import", json=tasks).json().get("import")
         deadline = time.monotonic() + SECONDS
         while number:
-            state = self._read(self._call("GET", f"projects/{project}/imports/{number}/"))
+            state = self.call("GET", f"projects/{project}/imports/{number}/").json()
             if state.get("status") == "completed":
                 return
             if state.get("status") == "failed":
-                cause = f"{state.get('error')!s:.300}"
-                raise DataError(
-                    f"Label Studio at {self.url} failed to import: {cause}. Mend that, and run again."
-                )
+                raise self._error(f"failed to import: {state.get('error')!s:.300}. Mend that, and run again.")
             if time.monotonic() > deadline:
-                raise DataError(
-                    f"Label Studio at {self.url} is still importing. Wait a little, then run again."
-                )
+                raise self._error("is still importing. Wait a little, then run again.")
             time.sleep(POLL_SECONDS)
-
-    def send(self, batches: pd.DataFrame, settings: Settings, title: str) -> tuple[int, list[str]]:
-        """Import the batches that are not there yet. Returns how many, and the address of each project used.
-
-        A project has one page size and one number of annotations. Each vote or team has its own too.
-        """
-        projects, sent, links = self._projects(), 0, []
-        kinds = [outgoing.page_size(batches), batches["votes"], outgoing.crew(batches)]
-        for (size, votes, crew), pages in batches.groupby(kinds):
-            kind = f"pages of {size}" + (f", {crew}" if crew else "")
-            mark = f"bbias campaign {self.campaign} ({kind}, annotations: {votes})"
-            project = next((one for one in projects if mark in one["description"]), None)
-            if project is None:
-                new = {"title": f"{title[:24]}: {kind}", "description": f"{mark}. Keep this line."}
-                new["label_config"] = outgoing.label_studio_config(settings.classes, size)
-                project = self._read(
-                    self._call("POST", "projects/", json=new | {"maximum_annotations": int(votes)})
-                )
-            pages = pages[~pages["batch"].isin(self._batches_in(project["id"]))]
-            if tasks := outgoing.label_studio_tasks(pages, settings):
-                self._import(project["id"], tasks)
-            sent += len(tasks)
-            links.append(f"{self.url}/projects/{project['id']}")
-        return sent, links
-
-
-def _is_begun(task: dict[str, Any]) -> bool:
-    return any(map(task.get, ["annotations", "total_annotations", "cancelled_annotations", "drafts"]))

@@ -1,4 +1,10 @@
-"""A campaign's pilot: the paper's paired experiment as round 1, and the power that it has."""
+"""A campaign's pilot: the paper's paired experiment (section 2.3) as round 1, and the power that it has.
+
+Each focal item is shown in control batches and in test batches. A batch is a test batch if its level, which
+is its size (Figure 1) or its number of other positives (Figure 2), is at or above a threshold. Focal items
+with gold 1 measure the TPR, and those with gold 0 the FPR. The power at a threshold follows from the number
+of pairs there: an item with c control batches and t test batches is worth 2ct / (c + t) pairs.
+"""
 
 import math
 
@@ -8,22 +14,19 @@ import pandas as pd
 from ..paper.designs import paired_batches, teams
 from ..paper.power import WORKERS, power_of, study_size
 from ..tables import codes, count
-from .settings import Settings
+from .settings import CampaignSettings
 
 USUAL_BATCHES = 200  # if neither a size nor an effect is given
 USUAL_RATIOS = {"TPR": 0.8, "FPR": 1.5}  # for which the power is told, if the user names none
 
 
-def _effects(settings: Settings) -> list[tuple[str, float | None, float]]:
-    """The rate, the ratio that the user named and the base rate, for focal items whose gold is 0, then 1."""
+def _effects(settings: CampaignSettings) -> list[tuple[str, float | None, float]]:
+    """Return the rate's name, the ratio that the user named and the base rate: for gold 0, then for 1."""
     return [("FPR", settings.fpr_ratio, settings.base_fpr), ("TPR", settings.tpr_ratio, settings.base_tpr)]
 
 
 def _pairs(batches: pd.DataFrame, items: pd.DataFrame, by: str, k: int) -> pd.DataFrame:
-    """How many pairs of batches each focal item is worth, by `gold` and `item`, with a column a threshold.
-
-    An item with c control batches and t test batches is worth 2ct / (c + t) pairs.
-    """
+    """Count the pairs that each focal item is worth, by `gold` and `item`, with a column a threshold."""
     table = batches.merge(items[["item", "gold"]])
     page = table.groupby("batch")["gold"]
     if by == "size":
@@ -37,8 +40,8 @@ def _pairs(batches: pd.DataFrame, items: pd.DataFrame, by: str, k: int) -> pd.Da
     return 2 * by_item.sum() * (1 - by_item.mean())
 
 
-def _experiment(items: pd.DataFrame, by: str, settings: Settings, seed: int) -> pd.DataFrame:
-    """One experiment's batches: as many as were asked for, or else as many as the named ratios need."""
+def _experiment(items: pd.DataFrame, by: str, settings: CampaignSettings, seed: int) -> pd.DataFrame:
+    """Return one experiment's batches: as many as were asked for, or else as the named ratios need."""
     needed = {
         gold: study_size(ratio, base_rate, power=settings.power, votes=settings.votes)
         for gold, (_, ratio, base_rate) in enumerate(_effects(settings))
@@ -61,11 +64,9 @@ def _experiment(items: pd.DataFrame, by: str, settings: Settings, seed: int) -> 
     return batches[batches["batch"].isin(chosen)]
 
 
-def batches(items: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
-    """The batches of all the pilot's experiments in one random order, divided evenly among teams.
-
-    The `items` have gold as 0 and 1.
-    """
+def batches(items: pd.DataFrame, settings: CampaignSettings, seed: int) -> pd.DataFrame:
+    """Return the batches of all the pilot's experiments in one random order, divided evenly among teams."""
+    items = settings.coding.by_place(items)
     table = pd.concat(
         _experiment(items, by, settings, seed + number).assign(varied=by, votes=settings.votes)
         for number, by in enumerate(settings.experiments)
@@ -82,8 +83,9 @@ def batches(items: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
         n_teams = table["team"].max()
 
 
-def power(batches: pd.DataFrame, items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """The power of a pilot's `batches` at each threshold. The `items` have gold as 0 and 1."""
+def power(batches: pd.DataFrame, items: pd.DataFrame, settings: CampaignSettings) -> pd.DataFrame:
+    """Return the power of a pilot's `batches` at each threshold. See `Campaign.pilot_power`."""
+    items = settings.coding.by_place(items)
     rows = []
     for by in settings.experiments:
         of_experiment = batches[batches["varied"] == by] if "varied" in batches else batches
@@ -96,15 +98,19 @@ def power(batches: pd.DataFrame, items: pd.DataFrame, settings: Settings) -> pd.
     return pd.DataFrame(rows, columns=["by", "rate", "threshold", "pairs", "ratio", "power"])
 
 
-def about_power(table: pd.DataFrame, settings: Settings) -> list[str]:
-    """A table from `power`, in sentences."""
+def about_power(table: pd.DataFrame, settings: CampaignSettings) -> list[str]:
+    """Put a table from `power` into sentences."""
     said = []
     for rate, named, base_rate in reversed(_effects(settings)):
         rows = table[table["rate"] == rate]
         lowest = rows["power"].min()
+        highest = rows["power"].max()
+        span = f"{lowest:.0%} to {highest:.0%} power to show it, depending on the threshold"
+        if f"{lowest:.0%}" == f"{highest:.0%}":
+            span = f"{lowest:.0%} power to show it"
+        ratio = rows["ratio"].max()
         said.append(
-            f"If the {rate} of {base_rate:.0%} changes by a ratio of {rows['ratio'].max():g}, the pilot has "
-            f"{lowest:.0%} to {rows['power'].max():.0%} power to show it, depending on the threshold."
+            f"If the {rate} of {base_rate:.0%} changes by a ratio of {ratio:g}, the pilot has {span}."
         )
         if named and lowest < settings.power and not settings.pilot_batches:
             said.append(
@@ -118,15 +124,17 @@ def about_power(table: pd.DataFrame, settings: Settings) -> list[str]:
 
 
 def about_teams(batches: pd.DataFrame, judgments: pd.DataFrame) -> list[str]:
-    """How to hand the pilot out, or once answers are in, whether any worker met a focal item twice."""
+    """Say how to hand the pilot out. Once answers are in, say how to draw them, and if any was a repeat."""
     if judgments.empty:
         n_teams = batches["team"].nunique()
         n_workers = n_teams * batches["votes"].max()
         return [f"The pilot needs {n_workers} workers or more, in {n_teams} teams that share no worker."]
-    again = judgments["focal"] & judgments.duplicated(["worker", "item"], keep=False)
-    if not again.any():
-        return []
-    return [
-        f"A focal item was seen more than once by {count(judgments['worker'][again].nunique(), 'worker')}. "
-        "Workers who remember an answer pull the ratios toward 1."
-    ]
+    said = ["To draw the study's figures, run notebook 02 with this campaign's judgments.csv."]
+    is_repeat = judgments["focal"] & judgments.duplicated(["worker", "item"], keep=False)
+    n_repeating = judgments["worker"][is_repeat].nunique()
+    if n_repeating:
+        said.append(
+            f"A focal item was seen more than once by {count(n_repeating, 'worker')}. "
+            "Workers who remember an answer pull the ratios toward 1."
+        )
+    return said

@@ -1,6 +1,7 @@
 """A campaign's items and their features: those that it started with, and those added since."""
 
 import hashlib
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,136 +16,147 @@ from ..reading.table import naming
 from ..reading.values import ids
 from ..tables import DataError, some
 from .folder import Folder, csv_bytes
-from .settings import Settings
+from .settings import CampaignSettings
 
 
-def as_stored(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Items with only the columns that a campaign keeps, and gold as one of its classes."""
+def as_stored(items: pd.DataFrame, settings: CampaignSettings) -> pd.DataFrame:
+    """Return items with only the columns that a campaign keeps, and with gold as one of its classes."""
+    stored = items.filter(["item", "group", "text"])
+    for column in stored.columns.drop("item"):
+        stored[column] = tables.as_text(stored[column]).str.replace("\0", "\ufffd").replace("", None)
     gold = items.get("gold", pd.Series(None, items.index))
-    if (foreign := gold.notna() & settings.coding.coded(gold).isna()).any():
-        held, classes = some(gold[foreign].unique()), some(settings.classes, 20)
-        raise DataError(f"The items' gold holds {held}, not {classes}. Set `classes` or `item_positive`.")
-    kept = {c: tables.as_text(items[c]).str.replace("\0", "\ufffd") for c in ("group", "text") if c in items}
-    kept = {column: values.mask(values == "") for column, values in kept.items()}
-    return pd.DataFrame({"item": items["item"], **kept, "gold": settings.coding.coded(gold)})
+    stored["gold"] = settings.coding.coded(gold)
+    foreign = gold[stored["gold"].isna()].dropna()
+    if len(foreign):
+        raise DataError(
+            f"The items' gold holds {some(foreign.unique())}, not {some(settings.classes, 20)}. "
+            "Set `classes` or `item_positive`."
+        )
+    return stored
 
 
 def cleaned(items: pd.DataFrame, features: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Items and their features under the ids that results will be read with: no spaces around them."""
+    """Return items and their features under the ids that results will be read with: no spaces around them."""
     items = tables.as_items(items)
     items = tables.as_items(items.assign(item=ids(items["item"], "item")))
     if features is not None:
-        features = tables.by_item(features, "features")
-        features = features.set_axis(pd.Index(ids(features.index.to_series(), "item"), name="item"))
+        features = pd.DataFrame(tables.by_item(features, "features"))
+        features.index = pd.Index(ids(features.index.to_series(), "item"), name="item")
     return items, features
 
 
 def _text_keys(items: pd.DataFrame) -> pd.Series:
-    """A key for each row, from its group, its text and how many rows before it have the same."""
+    """Make an id for each row, from its group, its text and how many rows before it have the same."""
     cells = items.reindex(columns=["group", "text"]).apply(tables.as_text).fillna("")
     repeat = cells.groupby(["group", "text"]).cumcount().astype("str")
     keys = cells["group"] + "\n" + cells["text"] + "\n" + repeat
     return keys.map(lambda key: "t" + hashlib.sha256(key.encode()).hexdigest()[:12])
 
 
-def ids_by_text(items: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
-    """Ids for `items` that have none. A text that is `known` has its id, so a file may be given twice."""
-    keys = _text_keys(items)
-    return keys.map(known["item"].set_axis(_text_keys(known))).fillna(keys)
-
-
 def features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+    """Return the `items`' features as they are stored: by item, with the columns x1, x2, ..."""
     matrix = tables.feature_matrix(features, items["item"])
-    return pd.DataFrame(matrix, pd.Index(items["item"], name="item")).rename(columns=lambda j: f"x{j + 1}")
+    return pd.DataFrame(matrix, items["item"]).rename(columns=lambda place: f"x{place + 1}")
 
 
-def as_given(stored: pd.DataFrame, origin: dict[str, Any]) -> pd.DataFrame:
-    """`features_of`, under the names that the columns came with, which a user's strategy may go by."""
-    return stored.set_axis(origin["columns"], axis=1) if origin["columns"] else stored
-
-
-def origin_of(features: pd.DataFrame | None) -> dict[str, Any]:
-    """How the features were made, for the manifest."""
-    if features is None:
-        return {"source": "text"}
-    columns = pd.DataFrame(tables.by_item(features, "features")).columns
-    return {"source": "given", "columns": list(map(str, columns)), "fit": None}
-
-
+@dataclass
 class Pool:
-    """Nothing stored depends on the axes of text features, so they are fitted anew on all the items."""
+    """The items in a `folder`. Each result is computed when it is first read.
 
-    def __init__(self, folder: Folder, settings: Settings) -> None:
-        self._folder, self._settings = folder, settings
-        self.lots = ["", *(f"{name}/" for name in folder.numbered("items").values())]
-        self.embedding, self.origin = settings.embedding, folder.manifest()["features"]
+    `origin` is the manifest's entry on how the features were made: its `source` is "text" or "given", and
+    given features have the names of their `columns`. Nothing stored depends on the axes of text features,
+    so those are fitted anew on all the items.
+    """
+
+    folder: Folder
+    origin: dict[str, Any]
+    settings: CampaignSettings
+
+    def _files(self, name: str) -> list[str]:
+        """List the file of this name from the start, and that of each later addition."""
+        return [name, *(f"{added}/{name}" for added in self.folder.numbered("items").values())]
+
+    def _read_items(self, file: str) -> pd.DataFrame:
+        """Read and check one file of items."""
+        stored = self.folder.table(file, ["item", "gold"])
+        with naming(str(self.folder.path / file)):
+            return as_stored(tables.as_items(stored), self.settings)
 
     @cached_property
-    def by_lot(self) -> list[pd.DataFrame]:
-        parts = []
-        for lot in self.lots:
-            stored = self._folder.table(f"{lot}items.csv", ["item", "gold"])
-            with naming(str(self._folder.path / f"{lot}items.csv")):
-                parts.append(as_stored(tables.as_items(stored), self._settings))
-        return parts
+    def first_items(self) -> pd.DataFrame:
+        """The items that the campaign started with."""
+        return self._read_items("items.csv")
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        with naming(str(self._folder.path / "items")):
-            return as_stored(tables.as_items(pd.concat(self.by_lot)), self._settings)
+        """All the items, sorted by id."""
+        parts = pd.concat(map(self._read_items, self._files("items.csv")))
+        with naming(str(self.folder.path / "items")):
+            return as_stored(tables.as_items(parts), self.settings)
 
     @cached_property
     def axes(self) -> TextAxes:
-        return TextAxes(self.items, embedding=self.embedding)
+        """What turns a text into features."""
+        return TextAxes(self.items, embedding=self.settings.embedding)
 
     @cached_property
     def features(self) -> pd.DataFrame:
+        """The features by item. Given ones have the names that they came with, for a user's strategy."""
         if self.origin["source"] == "text":
             return self.axes.features
-        stored = pd.concat([self._folder.table(f"{lot}features.csv", ["item"]) for lot in self.lots])
-        with naming(str(self._folder.path / "features.csv")):
-            return as_given(features_of(self.items, stored.set_index("item")), self.origin)
+        stored = pd.concat(self.folder.table(file, ["item"]) for file in self._files("features.csv"))
+        with naming(str(self.folder.path / "features.csv")):
+            features = features_of(self.items, stored.set_index("item"))
+            return features.set_axis(self.origin["columns"] or features.columns, axis=1)
 
     @cached_property
     def family(self) -> np.ndarray:
+        """(items,): a number that is the same for items that are near-copies of each other."""
         return families(self.features)
 
     def for_classifier(self) -> TextAxes | Numbers:
-        """The text's axes, or the given features under the names that they came with."""
+        """Return the features in the form that lets a saved classifier find them for new items."""
         if self.origin["source"] == "text":
             return self.axes
         return Numbers(self.features, self.origin["columns"], self.origin["fit"])
 
-    def files_to_add(
-        self, items: pd.DataFrame, features: pd.DataFrame | None
-    ) -> tuple[dict[str, bytes], int]:
-        """The files of a lot for those of `items` that are new, and how many they are."""
+    def add(self, items: pd.DataFrame, features: pd.DataFrame | None) -> int:
+        """Under the folder's lock, store those of the `items` that are new. Returns how many they are."""
         if "text" in items and "item" not in items:
-            items = items.assign(item=ids_by_text(items, self.items))
+            # A text that the campaign holds keeps its id, so a file may be given twice.
+            keys = _text_keys(items)
+            known_ids = self.items["item"].set_axis(_text_keys(self.items))
+            items = items.assign(item=keys.map(known_ids).fillna(keys))
         items, features = cleaned(items, features)
-        items = as_stored(items, self._settings)
-        known = tables.among(items["item"], self.items["item"])
-        again = items[known].set_index("item")
-        stored = self.items.set_index("item").reindex(index=again.index, columns=again.columns)
-        if (changed := (again.notna() & (again.astype("str") != stored.astype("str"))).any(axis=1)).any():
+        items = as_stored(items, self.settings)
+        is_known = tables.among(items["item"], self.items["item"])
+        again = items[is_known].set_index("item")
+        stored = self.items.set_index("item").reindex_like(again)
+        is_changed = (again.notna() & (again.astype("str") != stored.astype("str"))).any(axis=1)
+        if is_changed.any():
             raise DataError(
-                f"Item {some(again.index[changed])} is in the campaign with another text, group or gold. "
+                f"Item {some(again.index[is_changed])} is in the campaign with another text, group or gold. "
                 "Give new items ids of their own."
             )
-        if (new := items[~known]).empty:
-            return {}, 0
+        new = items[~is_known]
+        if new.empty:
+            return 0
+
         files = {"items.csv": csv_bytes(new)}
         if self.origin["source"] == "text":
             if features is not None or not tables.has(new, "text"):
                 raise DataError(
                     "This campaign's features come from text. Give new items with text and no features."
                 )
-            return files, len(new)
-        if features is None:
+        elif features is None:
             raise DataError(
                 "This campaign has numeric features. Give them for the new items, in `features_file`."
             )
-        features = tables.with_columns(
-            features, self.origin["columns"], self.features.shape[1], self.origin["fit"]
-        )
-        return files | {"features.csv": csv_bytes(features_of(new, features))}, len(new)
+        else:
+            features = tables.with_columns(
+                features, self.origin["columns"], self.features.shape[1], self.origin["fit"]
+            )
+            files["features.csv"] = csv_bytes(features_of(new, features))
+        self.folder.amend()
+        self.folder.publish(f"items/{self.folder.newest('items') + 1:03d}", files)
+        return len(new)

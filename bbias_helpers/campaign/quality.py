@@ -1,4 +1,8 @@
-"""How good the classifier is, round by round, and whether another round is worth its votes."""
+"""How good the classifier is, round by round, and whether another round is worth its votes.
+
+`truth` draws the true classes of the hold-out set many times. Each draw, under random weights for the items,
+gives one precision and one recall. The figure is their median, and the interval their 2.5% and 97.5% points.
+"""
 
 from functools import cached_property
 
@@ -13,11 +17,13 @@ FEWEST_FLAGGED = 5  # of the hold-out set, for a threshold's precision to mean a
 MOST_HELD_OUT = 5000  # unchecked items that are weighed, which bounds time and memory
 # The best of many thresholds looks better than it is. So for four in five to reach the wanted precision, one
 # is offered only if some threshold has the first of these chances, and is then picked for the second.
-OFFERED, PICKED = 0.85, 0.95
+OFFERED = 0.85
+PICKED = 0.95
 # If tripling the training items added fewer points of average precision than this, doubling them will add
 # under one. That, and the fewest items to judge by, were chosen on seeds below 100 of
 # `tests.benchmarks.campaigns`.
-WORTHWHILE, FEWEST_TRAINED = 2.0, 300
+WORTHWHILE = 2.0
+FEWEST_TRAINED = 300
 
 
 def against_best_rival(chances: np.ndarray, place: int) -> np.ndarray:
@@ -30,33 +36,63 @@ def against_best_rival(chances: np.ndarray, place: int) -> np.ndarray:
 
 
 class Quality:
-    """One class against the rest, on new items like the pool. Figures are shares, with 95% intervals.
+    """How well the classifier finds one class among new items like the pool. Figures are shares.
 
-    `scores` (rounds, held-out items) are each round's classifier's probabilities `against_best_rival`, so a
-    threshold of 0.5 flags the items that get this class as their likeliest. `rounds` says how many `votes`
-    and `trained` items each had. `yeses` and `votes` are the check sample's, for the same items.
+    Parameters
+    ----------
+    scores : ndarray of (rounds, held-out items)
+        Each round's classifier's probabilities `against_best_rival`. So a threshold of 0.5 flags the items
+        that get this class as their likeliest.
+    rounds : DataFrame
+        How many `votes` and `trained` items each round's classifier had.
+    yeses, votes : ndarray of (held-out items,)
+        The check sample's votes for this class, and its votes in all. Most items have none.
+
+    Attributes
+    ----------
+    checked : int
+        How many items have votes.
+    lone : bool
+        Whether most of those have a single vote.
+
+    Examples
+    --------
+    Forty items have one vote each, and the classifier agrees with every vote.
+
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from bbias_helpers.campaign import Quality
+    >>> yeses = np.arange(40) % 2
+    >>> rounds = pd.DataFrame({"votes": [0], "trained": [100]})
+    >>> quality = Quality(0.1 + 0.8 * yeses[None], rounds, yeses, np.ones(40, int))
+    >>> quality.at(0.5)[["precision_low", "precision"]].round(1).tolist()
+    [0.9, 1.0]
     """
 
     def __init__(
         self, scores: np.ndarray, rounds: pd.DataFrame, yeses: np.ndarray, votes: np.ndarray
     ) -> None:
-        rng, checked = np.random.default_rng(0), votes > 0
-        self.checked, self.lone = int(checked.sum()), truth.is_lone(votes)
+        rng = np.random.default_rng(0)
+        checked = votes > 0
+        self.checked = int(checked.sum())
+        self.lone = bool(np.median(votes[checked]) < 2)
         sampled = min(MOST_HELD_OUT / len(votes), 1)
         kept = checked | (rng.random(len(votes)) < sampled)
-        self._scores, self._rounds = scores[:, kept].round(7), rounds
+        self._scores = scores[:, kept].round(7)
+        self._rounds = rounds
         latest = logit(self._scores[-1].clip(1e-7, 1 - 1e-7))
-        self._chances = truth.chances(latest, yeses[kept], votes[kept], rng)
+        self._chances = truth.chances(latest, yeses[kept], votes[kept], self.lone, rng)  # (draws, items)
         self._counts_for = np.where(checked[kept], 1, 1 / sampled)
         # Random weights add the uncertainty about how far the hold-out set is like other items (the Bayesian
         # bootstrap).
         self._weights = self._counts_for * rng.exponential(size=self._chances.shape)
         self._positives = self._weights * (rng.random(self._chances.shape) < self._chances)
-        # The bootstrap knows only what it has seen, so 20 right of 20 would leave no doubt. Each end of an
+        # The bootstrap knows only what it has seen, so 20 right of 20 would look certain. Each end of an
         # interval therefore allows for half an item that speaks for it.
         self._unseen = rng.gamma(0.5, size=len(self._chances))
 
     def _at(self, score: np.ndarray, threshold: float) -> dict[str, float]:
+        """Return precision and recall with their 95% intervals, for one round's `score` (items,)."""
         flagged = score > threshold
         hits = self._positives @ flagged
         totals = {
@@ -71,24 +107,46 @@ class Quality:
         return figures
 
     def at(self, threshold: float = 0.5) -> pd.Series:
-        """The latest classifier's `precision` and `recall` where it flags above this probability."""
+        """Measure the latest classifier at a threshold.
+
+        Parameters
+        ----------
+        threshold : float
+            The probability above which an item is flagged.
+
+        Returns
+        -------
+        Series
+            `precision` and `recall`, each with the `_low` and `_high` end of its 95% interval.
+        """
         return pd.Series(self._at(self._scores[-1], threshold))
 
     def _average_precisions(self) -> np.ndarray:
-        """One for each round's classifier."""
+        """Return the average precision of each round's classifier, as an array (rounds,)."""
         order = np.argsort(-self._scores, kind="stable")
         positive = (self._chances.mean(axis=0) * self._counts_for)[order]
         precision = positive.cumsum(axis=1) / self._counts_for[order].cumsum(axis=1)
         return np.average(precision, axis=1, weights=positive)
 
     def by_round(self, threshold: float = 0.5) -> pd.DataFrame:
-        """Each round's classifier, judged on everything that the check sample has shown so far."""
+        """Measure each round's classifier on everything that the check sample has shown so far.
+
+        Parameters
+        ----------
+        threshold : float
+            As in `at`.
+
+        Returns
+        -------
+        DataFrame
+            By round: `votes`, `trained`, the figures of `at`, and `average_precision`.
+        """
         figures = pd.DataFrame([self._at(score, threshold) for score in self._scores], self._rounds.index)
         return self._rounds.join(figures).assign(average_precision=self._average_precisions())
 
     @cached_property
     def _assured(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Thresholds from high to low, and the precision that each reaches with those two chances."""
+        """Thresholds from high to low, and the precision that each reaches with chance OFFERED and PICKED."""
         order = np.argsort(-self._scores[-1], kind="stable")
         score = np.r_[self._scores[-1][order], 0]
         flagged = self._weights[:, order].cumsum(axis=1) + self._unseen[:, None]
@@ -98,15 +156,16 @@ class Quality:
         return ((score[1:] + score[:-1]) / 2).round(8)[usable], offered, picked
 
     def threshold_for(self, precision: float) -> float | None:
-        """A threshold with four chances in five of reaching this precision, if there is one."""
+        """Return a threshold with four chances in five of reaching this precision, or None if none has."""
         thresholds, offered, picked = self._assured
         if not (offered >= precision).any():
             return None
         return float(thresholds[picked >= min(precision, picked.max())][-1])
 
     def threshold(self, precision: float) -> float:
-        """That one, or else the surest that there is. So asking for more never gives a lower one."""
-        if (found := self.threshold_for(precision)) is not None:
+        """Return `threshold_for`, or else the surest threshold. Asking for more never gives a lower one."""
+        found = self.threshold_for(precision)
+        if found is not None:
             return found
         thresholds, _, picked = self._assured
         surest = thresholds[picked == picked.max(initial=0)]

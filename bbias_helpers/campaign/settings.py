@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 from .. import tables
 from ..learning import fast_solver
 from ..learning.own_strategy import name_of
-from ..learning.strategies import resolve, utility_in_force
-from ..paper import logistic
+from ..learning.strategies import CommonOptions, resolve, utility_in_force
 from ..reading.labels import as_list
 from ..tables import Classes, DataError, class_key, some
 from ..tables.checks import RULES, check
@@ -19,16 +18,19 @@ FIXED = ("classes", "pilot", "pilot_batches", "tpr_ratio", "fpr_ratio", "base_tp
 
 
 def tidied(given: dict[str, Any]) -> dict[str, Any]:
-    """The settings that were given, spelt as they are stored."""
-    known = [one.name for one in fields(Settings)]
-    if unknown := sorted(set(given) - set(known)):
-        raise DataError(f"There is no setting {some(unknown)}. Choose from {some(known, 20)}.")
+    """Return the settings that were given, spelt as they are stored. Empty ones are left out."""
+    known = [one.name for one in fields(CampaignSettings)]
+    unknown = sorted(given.keys() - known)
+    if unknown:
+        raise DataError(f"There is no setting {some(unknown)}. Choose from {some(known, 30)}.")
+    # A number or an array from numpy becomes its plain Python form.
     given = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in given.items()}
     given = {name: value for name, value in given.items() if value not in (None, "", [])}
-    if callable(given.get("strategy")):
-        given["strategy"] = OWN + name_of(given["strategy"])
-    elif "strategy" in given and not str(given["strategy"]).startswith(OWN):
-        given["strategy"] = "auto" if str(given["strategy"]).lower() == "auto" else resolve(given["strategy"])
+    strategy = given.get("strategy")
+    if callable(strategy):
+        given["strategy"] = OWN + name_of(strategy)
+    elif strategy is not None and not str(strategy).startswith(OWN):
+        given["strategy"] = "auto" if str(strategy).lower() == "auto" else resolve(strategy)
     if "embedding" in given:
         given["embedding"] = str(given["embedding"])
     if "classes" in given:
@@ -39,21 +41,17 @@ def tidied(given: dict[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`classes` are the choices that workers see, and `votes` is how many workers should answer a batch."""
+class CampaignSettings(CommonOptions):
+    """A campaign's settings, as docs/campaigns.md and docs/study.md list them.
+
+    `classes` are the choices that workers see, and `votes` is how many workers should answer a batch. The
+    options for choosing batches, such as `k`, are inherited with their defaults.
+    """
 
     question: str = "Choose a label for each item."
     classes: list[str] = field(default_factory=lambda: ["no", "yes"])
     strategy: str = "auto"
-    k: int = 5
-    n_batches: int = 50
-    max_per_group: int = 1
     votes: int = 5
-    seed: int = 0
-    solver: str = "fast"
-    regularization: float = logistic.REGULARIZATION
-    utility: str = "batch"
-    entropy_weight: float | None = None
     pilot: str = "none"
     pilot_batches: int | None = None
     tpr_ratio: float | None = None
@@ -69,11 +67,15 @@ class Settings:
     precision_for: str | None = None
 
     def __post_init__(self) -> None:
+        """Refuse a setting that is out of range, or that does not go with the others."""
+
         def refuse(name: str, remedy: str) -> NoReturn:
+            """Raise an error that quotes the setting of this name."""
             raise DataError(f"`{name}` is {getattr(self, name)!r}. {remedy}.")
 
         check(**{name: value for name, value in vars(self).items() if name in RULES and value is not None})
-        m, distinct = len(self.classes), set(map(class_key, self.classes)) - {""}
+        m = len(self.classes)
+        distinct = set(map(class_key, self.classes)) - {""}
         largest = fast_solver.LARGEST_K["optimistic"]
         if not isinstance(self.question, str):
             refuse("question", "Give a sentence")
@@ -82,9 +84,9 @@ class Settings:
         if any(set(name) & set("$|") or not name.isprintable() for name in self.classes):
             refuse("classes", "Label Studio cannot offer a choice that holds $, | or a line break. Rename it")
         strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, m)
-        if m > 2 and self.pilot != "none":
+        if m > 2 and self.experiments:
             refuse("pilot", f"It takes two classes, not {m}. Leave it out")
-        if self.pilot == "none" and (self.tpr_ratio or self.fpr_ratio):
+        if not self.experiments and (self.tpr_ratio or self.fpr_ratio):
             refuse("pilot", "A ratio sets the size of a pilot, so set it to both, size or positives")
         if m > 2 and self.wanted_precision:
             refuse("wanted_precision", f"It takes two classes, not {m}. Leave it out")
@@ -94,10 +96,21 @@ class Settings:
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
 
     def differences(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Those of the `given` settings that are not the ones in force."""
+        """Return those of the `given` settings that are not the ones in force."""
         _, entropy_weight = utility_in_force(self.strategy, self.utility, self.entropy_weight)
         in_force = vars(self) | {"entropy_weight": entropy_weight}
         return {name: value for name, value in given.items() if value != in_force[name]}
+
+    def check_same_classes(self, classes: list[str]) -> None:
+        """Refuse a language model's `classes` unless they are the campaign's."""
+        if set(map(class_key, classes)) != set(map(class_key, self.classes)):
+            raise DataError(f"Give the model the campaign's `classes`: {some(self.classes, 20)}.")
+
+    def affordable(self, committed: int) -> int:
+        """Return how many batches a round may have, once `committed` votes are received or awaited."""
+        if self.budget is None:
+            return self.n_batches
+        return max(min(self.n_batches, (self.budget - committed) // (self.k * self.votes)), 0)
 
     @property
     def experiments(self) -> list[str]:
@@ -106,6 +119,7 @@ class Settings:
 
     @cached_property
     def coding(self) -> Classes:
+        """How the classes are written in the tables."""
         return Classes(self.classes)
 
     @property

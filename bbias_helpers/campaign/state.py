@@ -10,7 +10,7 @@ from .. import tables
 from ..labels.job import winners
 from ..learning import Learner
 from .quality import FEWEST_CHECKED, Quality, against_best_rival
-from .settings import Settings
+from .settings import CampaignSettings
 
 CLEARLY_RARER = 0.45  # of the items
 NO_JUDGMENTS = pd.DataFrame(columns=["batch", "worker", "item", "label"])
@@ -26,29 +26,30 @@ class State:
     judgments: pd.DataFrame
     held_out: np.ndarray  # for each of the items
     family: np.ndarray  # likewise, and the same for near-copies
-    settings: Settings
+    settings: CampaignSettings
 
-    def same_as(self, other: "State") -> bool:
-        same_tables = self.features is other.features and self.judgments.equals(other.judgments)
-        return (
-            same_tables and np.array_equal(self.held_out, other.held_out) and self.settings == other.settings
-        )
+    @cached_property
+    def has_votes(self) -> np.ndarray:
+        """(items,): whether each item has an answer."""
+        return tables.among(self.items["item"], self.judgments["item"])
 
     @cached_property
     def training(self) -> pd.DataFrame:
+        """The judgments that the classifier learns from."""
         return self.judgments[~tables.among(self.judgments["item"], self.items["item"][self.held_out])]
 
     @cached_property
     def learner(self) -> Learner:
+        """The model of the workers and the classifier, fitted to gold and the `training` judgments."""
         options = {name: getattr(self.settings, name) for name in SELECTING}
         return Learner(self.items, self.features, self.settings.coding, **options).learn(self.training)
 
     @cached_property
     def measured(self) -> np.ndarray:
-        """Whether each item stands for new ones: one of each held-out family that has trained nothing."""
+        """(items,): whether each stands for new items, as one does of each held-out, untrained family."""
         trained = self.family[self.learner.shares.any(axis=1)]
         unseen = self.held_out & ~np.isin(self.family, trained)
-        checked = pd.Series(tables.among(self.items["item"], self.judgments["item"]))
+        checked = pd.Series(self.has_votes)
         return checked.index.isin(checked[unseen].groupby(self.family[unseen]).idxmax())
 
     @cached_property
@@ -66,53 +67,72 @@ class State:
 
     @cached_property
     def quality(self) -> dict[str, Quality]:
-        """By class: the second of two and the `sought` one, or each of more. Empty with too few checks."""
-        ids, judgments, settings = self.items["item"][self.measured], self.judgments, self.settings
-        checks = judgments[tables.among(judgments["item"], ids)]
-        if not self.learner.has_classifier or checks["item"].nunique() < FEWEST_CHECKED:
+        """The classifier's quality by class. It is empty until enough items are checked.
+
+        Of two classes, the second and the `sought` one are measured. Of more, each is.
+        """
+        if not self.learner.has_classifier or np.sum(self.measured & self.has_votes) < FEWEST_CHECKED:
             return {}
-        # The round since which each item has had a label.
-        first_votes = self.training.groupby("item")["round"].min().reindex(self.items["item"])
-        since = np.where(self.items["gold"].notna(), 0, first_votes.to_numpy(float, na_value=np.inf))
-        numbers = pd.Index(np.unique(since[since < np.inf]).astype(int), name="round")
-        scores = np.array([self.learner.chances_from(since <= number)[self.measured] for number in numbers])
-        spent = [((judgments["round"] <= number).sum(), (since <= number).sum()) for number in numbers]
-        rounds = pd.DataFrame(spent, numbers, ["votes", "trained"])
-        tally = pd.crosstab(checks["item"], checks["label"]).reindex(index=ids, columns=settings.labels)
-        tally = tally.fillna(0).to_numpy(dtype=int)
-        judged = range(self.sought if len(settings.classes) == 2 else 0, len(settings.classes))
+        items = self.items
+        judgments = self.judgments
+        classes = self.settings.classes
+
+        # Refit the classifier as it was after each round. Gold has been a label since round 0.
+        labelled_since = items["item"].map(self.training.groupby("item")["round"].min())
+        labelled_since = labelled_since.mask(items["gold"].notna(), 0)
+        rounds = pd.DataFrame(0, np.unique(labelled_since.dropna().astype(int)), ["votes", "trained"])
+        chances = []
+        for number in rounds.index:
+            is_labelled = labelled_since.to_numpy() <= number
+            chances.append(self.learner.chances_from(is_labelled)[self.measured])
+            rounds.loc[number] = [np.sum(judgments["round"] <= number), is_labelled.sum()]
+
+        tally = judgments.value_counts(["item", "label"]).unstack()
+        tally = tally.reindex(index=items["item"][self.measured], columns=self.settings.labels)
+        tally = tally.fillna(0).to_numpy(int)  # (measured items, classes)
         return {
-            settings.classes[c]: Quality(
-                against_best_rival(scores, c), rounds, tally[:, c], tally.sum(axis=1)
+            classes[c]: Quality(
+                against_best_rival(np.array(chances), c),
+                rounds.rename_axis("round"),
+                tally[:, c],
+                tally.sum(axis=1),
             )
-            for c in judged
+            for c in range(self.sought if len(classes) == 2 else 0, len(classes))
         }
 
     @property
-    def threshold(self) -> float | None:
-        """For the second class: the one that the wanted precision calls for, once there are checks."""
-        if not (self.settings.wanted_precision and self.quality):
-            return None
-        own = self.quality[self.settings.classes[self.sought]].threshold(self.settings.wanted_precision)
-        return own if self.sought else round(1 - own, 8)
+    def sought_threshold(self) -> float:
+        """The probability above which an item gets the `sought` class: by `wanted_precision`, or else 0.5."""
+        if self.settings.wanted_precision and self.quality:
+            return self.quality[self.settings.classes[self.sought]].threshold(self.settings.wanted_precision)
+        return 0.5
+
+    @property
+    def threshold(self) -> float:
+        """The same cut, as a probability of the second class."""
+        return self.sought_threshold if self.sought else round(1 - self.sought_threshold, 8)
 
     def all_labels(self) -> pd.DataFrame:
-        """Every item's `label`, `probability`, `basis` and `votes`. The classifier fills in the pool."""
-        table, settings, judgments = self.items.set_index("item"), self.settings, self.judgments
-        p = self.learner.shares.copy()
-        if len(self.training) < len(judgments):
-            untrained = ~p.any(axis=1)
-            p[untrained] = self.learner.shares_by_votes(judgments)[untrained]
-        known = p.any(axis=1)
-        p[~known] = self.learner.chances[~known] if self.learner.has_classifier else np.nan
-        blank = np.isnan(p[:, 0])
-        votes = judgments["label"].value_counts().reindex(settings.labels, fill_value=0).to_numpy(dtype=int)
-        best, threshold = winners(p.T, votes), self.threshold
-        if threshold is not None:
-            best[~known] = p[~known, 1] > threshold
-        labels = tables.label_table(p, best, settings.labels, table.index)
-        labels["label"] = labels["label"].astype(table["gold"].dtype).mask(blank)
-        has_gold = table["gold"].notna()
-        labels["basis"] = np.select([has_gold, known, blank], ["gold", "votes", "none"], "classifier")
-        labels["votes"] = judgments["item"].value_counts().reindex(table.index, fill_value=0)
-        return labels.round(4).join(table.drop(columns="gold"))
+        """Return every item's `label`, `probability`, `basis` and `votes`. The classifier fills the gaps."""
+        items = self.items.set_index("item")
+        classes = self.settings.labels
+        chances = self.learner.shares.copy()  # (items, classes), with zeros for an item that has no label
+        if len(self.training) < len(self.judgments):
+            is_untrained = ~chances.any(axis=1)
+            chances[is_untrained] = self.learner.shares_by_votes(self.judgments)[is_untrained]
+        is_predicted = ~chances.any(axis=1)
+        chances[is_predicted] = self.learner.chances[is_predicted] if self.learner.has_classifier else np.nan
+        is_blank = np.isnan(chances[:, 0])
+
+        votes_by_class = self.judgments["label"].value_counts().reindex(classes, fill_value=0)
+        best = winners(chances.T, votes_by_class.to_numpy(int))
+        if self.settings.wanted_precision and self.quality:
+            best[is_predicted] = chances[is_predicted, 1] > self.threshold
+        labels = tables.label_table(chances, best, classes, items.index)
+        gold = items.pop("gold")
+        labels["label"] = labels["label"].astype(gold.dtype).mask(is_blank)
+        labels["basis"] = np.select(
+            [gold.notna(), is_blank, is_predicted], ["gold", "none", "classifier"], "votes"
+        )
+        labels["votes"] = self.judgments["item"].value_counts().reindex(items.index, fill_value=0)
+        return labels.round(4).join(items)

@@ -1,36 +1,39 @@
-"""A campaign in words: whether to go on, how good its classifier is, and what to do next."""
+"""A campaign in words: whether to go on, and how good its classifier is."""
 
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from statistics import fmean
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..markup import Answer, Skipped
 from ..tables import class_key
 from .quality import FEWEST_CHECKED, WORTHWHILE, Quality
-
-if TYPE_CHECKING:
-    from .campaign import Campaign
+from .records import Records
+from .rounds import progress
 
 
 def _range(figures: pd.Series, name: str) -> str:
+    """Write the figure of this name with its interval, such as "80% (72 to 86)"."""
     return "{:.0f}% ({:.0f} to {:.0f})".format(*100 * figures[[name, f"{name}_low", f"{name}_high"]])
 
 
 def _precision_and_recall(quality: Quality, threshold: float) -> str:
+    """Write the end of a sentence on precision and recall at a threshold."""
     figures = quality.at(threshold)
-    if np.isnan(figures["precision"]):
+    if pd.isna(figures["precision"]):
         return "none of the items held back is given this class."
     return f"precision is {_range(figures, 'precision')} and recall {_range(figures, 'recall')}."
 
 
 def _for_precision(quality: Quality, wanted: float) -> str:
+    """Say whether the wanted precision is in reach, and at what recall."""
     threshold = quality.threshold_for(wanted)
     if threshold is None:
         return f"No threshold is yet likely to give {wanted:.0%} precision."
@@ -39,33 +42,59 @@ def _for_precision(quality: Quality, wanted: float) -> str:
 
 
 class Summary(Answer):
-    """The result of `Campaign.summary`. It shows as a paragraph."""
+    """The result of `Campaign.summary`. It shows as a paragraph.
 
-    def __init__(self, campaign: "Campaign", labels: pd.DataFrame) -> None:
-        self._campaign = campaign
-        self._settings = campaign.settings
-        self._quality = campaign.quality()
-        self._threshold = campaign.threshold()
-        classes = self._settings.classes
-        if len(classes) == 2:  # only the sought class is told of
-            self._quality = {name: one for name, one in self._quality.items() if name == campaign.sought()}
-            if campaign.sought() == classes[0]:
-                self._threshold = round(1 - self._threshold, 8)
-        basis = labels["basis"].value_counts()
+    Parameters
+    ----------
+    records : Records
+        The campaign's folder.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+    >>> features = pd.DataFrame({"item": list("abcd"), "x": [-2, -1, 1, 2]})
+    >>> bb.Campaign(folder.name, items, features, k=2).summary().lead
+    'Too early to say when to stop.'
+    >>> folder.cleanup()
+    """
+
+    def __init__(self, records: Records) -> None:
+        state = records.state()
+        self._records = records
+        self._settings = state.settings
+        self._sought = state.settings.classes[state.sought]
+        self._quality = state.quality
+        self._threshold = state.sought_threshold
+        if self._quality and len(self._settings.classes) == 2:  # only the sought class is told of
+            self._quality = {self._sought: self._quality[self._sought]}
+        n_votes = len(state.judgments)
+        n_awaited = progress(records)["votes_awaited"].sum()
+        if records.is_only_a_study():
+            lead = "The paired study awaits answers." if n_awaited else "The paired study is over."
+            super().__init__(
+                lead, f"So far {n_votes:,} of its {records.batches()['votes'].sum():,} votes are in."
+            )
+            return
+        basis = Counter(state.all_labels()["basis"])
         super().__init__(
-            *self._worth_going_on(),
+            *self._worth_going_on(n_awaited),
             *self._how_good(),
-            f"So far {labels['votes'].sum():,} votes are spent.",
-            f"Of {len(labels):,} items, {basis.get('gold', 0):,} have gold, {basis.get('votes', 0):,} have "
-            f"labels from votes, and {basis.get('classifier', 0):,} have predictions.",
+            f"So far {n_votes:,} votes are spent.",
+            f"Of {basis.total():,} items, {basis['gold']:,} have gold, {basis['votes']:,} have "
+            f"labels from votes, and {basis['classifier']:,} have predictions.",
         )
 
-    def _worth_going_on(self) -> list[str]:
+    def _worth_going_on(self, n_awaited: int) -> list[str]:
+        """Say whether another round is worth its votes, and why. `n_awaited` votes are still out."""
         gains = [one.gain for one in self._quality.values() if one.gain is not None]
         if not gains:
-            is_running = self._settings.check_share and self._campaign.progress()["votes_awaited"].any()
+            is_running = self._settings.check_share and n_awaited
             return ["Too early to say when to stop." if is_running else "The campaign:"]
-        gain = max(float(np.mean(gains)), 0)
+        gain = max(fmean(gains), 0)
         since = (
             f"Its average precision has risen by about {gain:.1f} points since it had a third of its labels."
         )
@@ -74,31 +103,38 @@ class Summary(Answer):
         return ["You can stop.", "The classifier has nearly stopped improving.", since]
 
     def _how_good(self) -> list[str]:
-        """The saved classifier's quality, and what that rests on."""
+        """Give the saved classifier's quality, and what that rests on."""
         if not self._quality:
             return []
         settings = self._settings
         said = ["With the saved classifier, on new items:"]
         for name, quality in self._quality.items():
             said.append(f"For {name!r}, {_precision_and_recall(quality, self._threshold)}")
+        # A precision is wanted only of one class, and the check sample is the same for every class.
+        quality = self._quality[self._sought]
         wanted = settings.wanted_precision
         if wanted and quality.threshold_for(wanted) is None:
             said.append(f"{_for_precision(quality, wanted)} The saved one is the surest so far.")
         if wanted and not (settings.precision_for or settings.coding.binary):
-            said.append(f"`wanted_precision` is taken to be for {name!r}. If not, set `precision_for`.")
+            said.append(
+                f"`wanted_precision` is taken to be for {self._sought!r}. If not, set `precision_for`."
+            )
         said.append(f"The figures rest on {quality.checked:,} checked items.")
         if quality.lone:
             said.append("Those have one vote each, so the figures measure agreement with that vote.")
-        if self._campaign.reserve()["round"].min() > 2:
+        if self._records.hold_out()["round"].min() > 2:
             said.append("The check began late, among items easier than those already sent, so it flatters.")
         return said
 
     def _why_unmeasured(self) -> str:
+        """Say why there are no figures on the classifier."""
+        if self._records.is_only_a_study():
+            return "A paired study measures the workers, and not a classifier."
         if not self._settings.check_share:
             return (
                 "This campaign has no check sample. To start one, set `check_share` to 0.2 in campaign.json."
             )
-        if self._campaign.reserve().empty:
+        if self._records.hold_out().empty:
             return "No items are held back for checks. That takes a new round, and 200 items in the pool."
         return (
             f"The classifier can be measured once {FEWEST_CHECKED} items of the check sample have answers. "
@@ -106,7 +142,13 @@ class Summary(Answer):
         )
 
     def by_round(self) -> Any:
-        """Each class's precision and recall by round, in percent, or a note on why there are none yet."""
+        """List each class's precision and recall by round.
+
+        Returns
+        -------
+        DataFrame or Skipped
+            `Quality.by_round` in percent, by class and round. Or a note on why there are no figures yet.
+        """
         if not self._quality:
             return Skipped(self._why_unmeasured())
         tables = {name: one.by_round(self._threshold) for name, one in self._quality.items()}
@@ -114,18 +156,27 @@ class Summary(Answer):
         return table.assign(**100 * table.drop(columns=["votes", "trained"]))
 
     def at(self, label: str, threshold: float) -> str:
-        """The precision and recall of one of two classes at another `threshold`, in a sentence."""
-        for name, quality in self._campaign.quality().items():
+        """Give the precision and recall of one of two classes at another threshold.
+
+        Parameters
+        ----------
+        label : str
+            The class.
+        threshold : float
+            The probability above which an item gets that class.
+
+        Returns
+        -------
+        str
+            A sentence.
+        """
+        for name, quality in self._records.state().quality.items():
             if class_key(name) == class_key(label):
                 return f"Above a probability of {threshold:.2f}, {_precision_and_recall(quality, threshold)}"
-        return (
-            f"The check sample measures {self._campaign.sought()!r}."
-            if self._quality
-            else self._why_unmeasured()
-        )
+        return f"The check sample measures {self._sought!r}." if self._quality else self._why_unmeasured()
 
     def about_thresholds(self) -> list[str]:
-        """What the wanted precision, or 90% if none is set, would cost in recall."""
+        """Return sentences on what the wanted precision, or 90% if none is set, would cost in recall."""
         if len(self._settings.classes) > 2:
             return ["With more than two classes there is no threshold. Each item gets its likeliest class."]
         wanted = self._settings.wanted_precision
@@ -135,15 +186,15 @@ class Summary(Answer):
         return said
 
     def about_files(self) -> str:
-        """Where the files are, and a command that labels new items from any folder and any environment."""
-        folder = self._campaign.path
+        """Say where the files are, with a command that labels new items from any folder and environment."""
+        folder = self._records.path
         said = f"The files are in {folder}."
-        if not (folder / "classifier.json").exists():
+        if self._records.is_only_a_study() or not self._records.has("classifier.json"):
             return said
         beside = shutil.which("bbias", path=Path(sys.executable).parent)
         program = "bbias" if beside in (None, shutil.which("bbias")) else beside
         words = [program, "predict", str(folder / "classifier.json"), "ITEMS_FILE"]
-        if (folder / "features.csv").exists():
+        if self._records.has("features.csv"):
             words += ["--features", "FEATURES_FILE"]
         command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
         return f"{said} To label new items, run: {command}"

@@ -24,57 +24,69 @@ PRIORS = {
     "yeses to positives": (1.8, 1.0),
     "steadiness": (1.8, 0.8),
 }
-CHAINS, STEPS = 400, 200
+CHAINS = 400
+STEPS = 200
+RESTARTS = (20, 50)  # at these steps, the worse half of the chains start again from the better half
 
 
-def _positive(parameters: np.ndarray, score: np.ndarray) -> np.ndarray:
+def _chance_of_positive(parameters: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """Return P(positive | score) as (chains, items), for `parameters` (chains, 7) in the order of PRIORS."""
     offset, slope, floor, gap = parameters.T[:4, :, None]
     return expit(floor) + (1 - expit(floor) - expit(gap)) * expit(offset + np.exp(slope) * score)
 
 
-def _likelihoods(parameters: np.ndarray, tallies: np.ndarray) -> np.ndarray:
-    """(class, chain, tally) for `tallies` of (yeses, votes), up to a factor that the classes share."""
-    rates, steadiness = expit(parameters.T[4:6, :, None]), np.exp(parameters[:, 6:])
-    a, b, (yeses, votes) = rates * steadiness, (1 - rates) * steadiness, tallies.T
-    return np.exp(betaln(a + yeses, b + votes - yeses) - betaln(a, b))
+def _likelihoods(parameters: np.ndarray, yeses: np.ndarray, noes: np.ndarray) -> np.ndarray:
+    """Return P(yeses, noes | class) as (2, chains, tallies), up to a factor that the classes share."""
+    rates = expit(parameters.T[4:6, :, None])
+    steadiness = np.exp(parameters[:, 6:])
+    a = rates * steadiness
+    b = (1 - rates) * steadiness
+    return np.exp(betaln(a + yeses, b + noes) - betaln(a, b))
 
 
-def chances(score: np.ndarray, yeses: np.ndarray, votes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(draws, items): the chance that each item is positive, under each draw. Most have no votes.
+def chances(
+    score: np.ndarray, yeses: np.ndarray, votes: np.ndarray, trust_votes: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """Return (draws, items): the chance that each item is positive, under each draw of the parameters.
 
-    With one vote an item, a worker's errors cannot be told from the classifier's, so votes count as true.
+    `score`, `yeses` and `votes` are (items,), and most items have no votes. With `trust_votes` the votes
+    count as true. That is for one vote an item, where a worker's errors cannot be told from the classifier's.
     """
-    score, checked = (score - score.mean()) / (score.std() or 1), votes > 0
-    tallies, kind = np.unique(np.c_[yeses, votes][checked], axis=0, return_inverse=True)
-    trusted = np.array([tallies[:, 1] - tallies[:, 0], tallies[:, 0]])[:, None] if is_lone(votes) else None
+    score = (score - score.mean()) / (score.std() or 1)
+    checked = votes > 0
+    tallies, tally_of = np.unique(np.c_[yeses, votes - yeses][checked], axis=0, return_inverse=True)
     mean, sd = np.array(list(PRIORS.values())).T
 
     def joint(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        no, yes = (_likelihoods(parameters, tallies) if trusted is None else trusted)[..., kind]
-        prior = _positive(parameters, score[checked]).clip(1e-9, 1 - 1e-9)
-        return no * (1 - prior), yes * prior
+        """Return P(votes, negative) and P(votes, positive), each as (chains, checked items)."""
+        if trust_votes:
+            if_positive, if_negative = tallies[tally_of].T
+        else:
+            if_negative, if_positive = _likelihoods(parameters, *tallies.T)[..., tally_of]
+        prior = _chance_of_positive(parameters, score[checked]).clip(1e-9, 1 - 1e-9)
+        return if_negative * (1 - prior), if_positive * prior
 
-    def log_density(parameters: np.ndarray) -> np.ndarray:
-        fit = np.log(np.add(*joint(parameters)) + 1e-300).sum(axis=1)
-        workers_help = parameters[:, 5] > parameters[:, 4]
-        return np.where(workers_help, fit - (((parameters - mean) / sd) ** 2).sum(axis=1) / 2, -1e300)
+    def log_posterior(parameters: np.ndarray) -> np.ndarray:
+        """Return each chain's log density. Workers must say yes to positives more often than to negatives."""
+        log_likelihood = np.log(np.add(*joint(parameters)) + 1e-300).sum(axis=1)
+        log_prior = -(((parameters - mean) / sd) ** 2).sum(axis=1) / 2
+        return np.where(parameters[:, 5] > parameters[:, 4], log_likelihood + log_prior, -1e300)
 
     # Metropolis chains start from the prior. Each takes its step from the gap between two others.
     parameters = rng.normal(mean, sd, (CHAINS, len(mean)))
-    density = log_density(parameters)
+    density = log_posterior(parameters)
     for step in range(STEPS):
-        if step in (STEPS // 10, STEPS // 4):  # stragglers start again from the better half
-            again = np.tile(np.argsort(-density)[: CHAINS // 2], 2)
-            parameters, density = parameters[again], density[again]
+        if step in RESTARTS:
+            better_half = np.tile(np.argsort(-density)[: CHAINS // 2], 2)
+            parameters = parameters[better_half]
+            density = density[better_half]
         proposed = parameters + 0.5 * (rng.permutation(parameters) - rng.permutation(parameters))
-        offered = log_density(proposed)
-        taken = np.log(rng.random(CHAINS)) < offered - density
-        parameters[taken], density[taken] = proposed[taken], offered[taken]
-    drawn, (no, yes) = _positive(parameters, score), joint(parameters)
-    drawn[:, checked] = yes / (no + yes)
+        proposed_density = log_posterior(proposed)
+        accepted = np.log(rng.random(CHAINS)) < proposed_density - density
+        parameters[accepted] = proposed[accepted]
+        density[accepted] = proposed_density[accepted]
+
+    drawn = _chance_of_positive(parameters, score)
+    negative, positive = joint(parameters)
+    drawn[:, checked] = positive / (negative + positive)
     return drawn
-
-
-def is_lone(votes: np.ndarray) -> bool:
-    """Whether most of the checked items have a single vote."""
-    return bool(np.median(votes[votes > 0]) < 2)

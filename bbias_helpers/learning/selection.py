@@ -7,7 +7,6 @@ import pandas as pd
 
 from .. import tables
 from ..labels.aggregation import aggregate
-from ..paper import algorithm1, logistic
 from ..paper.factor_graph import FactorGraph
 from ..tables import DataError, some
 from .own_classifier import check_classifier, class_chances
@@ -54,19 +53,19 @@ def select_batches(
     judgments: pd.DataFrame | None = None,
     classifier: Any = None,
     crowd_model: FactorGraph | None = None,
-    k: int = 5,
-    n_batches: int = 50,
-    max_per_group: int = 1,
-    seed: int = 0,
-    regularization: float = logistic.REGULARIZATION,
-    utility: str = "batch",
-    entropy_weight: float | None = None,
-    solver: str = "fast",
-    objective: str = "optimistic",
-    extraction: str = "columns",
-    step: float = algorithm1.STEP,
-    quota: float | None = None,
-    explain: bool = False,
+    k: int = Options.k,
+    n_batches: int = Options.n_batches,
+    max_per_group: int = Options.max_per_group,
+    seed: int = Options.seed,
+    regularization: float = Options.regularization,
+    utility: str = Options.utility,
+    entropy_weight: float | None = Options.entropy_weight,
+    solver: str = Options.solver,
+    objective: str = Options.objective,
+    extraction: str = Options.extraction,
+    step: float = Options.step,
+    quota: float | None = Options.quota,
+    explain: bool = Options.explain,
     **own_options: Any,
 ) -> pd.DataFrame:
     """Choose the next batches to send.

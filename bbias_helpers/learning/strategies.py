@@ -43,8 +43,8 @@ def utility_in_force(strategy: str, utility: str, entropy_weight: float | None) 
 
 
 @dataclass(frozen=True)
-class Options:
-    """The numbers and choices among `select_batches`'s arguments, checked."""
+class CommonOptions:
+    """Those of `select_batches`'s arguments that a campaign stores too, with their defaults."""
 
     k: int = 5
     n_batches: int = 50
@@ -54,6 +54,12 @@ class Options:
     utility: str = "batch"
     entropy_weight: float | None = None
     solver: str = "fast"
+
+
+@dataclass(frozen=True)
+class Options(CommonOptions):
+    """The numbers and choices among `select_batches`'s arguments, checked."""
+
     objective: str = "optimistic"
     extraction: str = "columns"
     step: float = algorithm1.STEP

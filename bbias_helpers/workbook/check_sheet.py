@@ -209,7 +209,7 @@ class CheckSheet:
 
     def widget(self) -> Any:
         """A page on which to check the items one by one, if the sheet is one that it can write."""
-        from ..campaign.labelling_page import LabellingPage  # slow to import
+        from ..campaign.widget import LabellingPage  # slow to import
         from .check_desk import CheckDesk
 
         classes = self.job.names()

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any
 
-from ..campaign.settings import Settings as CampaignSettings
+from ..campaign.settings import CampaignSettings
 from ..tables import DataError
 from .parsers import (
     Choice,

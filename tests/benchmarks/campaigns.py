@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 import bbias_helpers as bb
-from bbias_helpers.campaign import checking, rounds
+from bbias_helpers.campaign import hold_out, rounds
 from bbias_helpers.campaign.quality import WORTHWHILE
-from bbias_helpers.campaign.settings import Settings
+from bbias_helpers.campaign.settings import CampaignSettings
 from bbias_helpers.campaign.state import NO_JUDGMENTS, State
 from bbias_helpers.estimates.quantities import Sampled
 from bbias_helpers.estimates.stratified import Checks
@@ -42,12 +42,12 @@ def states(name, features, kept, seed):
     free = rng.random(len(items)) > 0.25
     unseen, start = ~free, rng.choice(np.flatnonzero(free), 30, replace=False)
     items["gold"] = items["gold"].where(items.index.isin(start))
-    settings = Settings(n_batches=15, max_per_group=PER_GROUP[name], seed=seed)
+    settings = CampaignSettings(n_batches=15, max_per_group=PER_GROUP[name], seed=seed)
     # The items that stand for new ones are no part of the pool, so none is in a family of the pool's.
     family = np.arange(len(items))
     family[free] = np.flatnonzero(free)[families(features.loc[items["item"][free]])]
-    reserve = checking.extended(checking.NO_HOLD_OUT, items, family, unseen, settings, 1)
-    state = State(items, features, NO_JUDGMENTS, checking.held_back(items, reserve), family, settings)
+    reserve = hold_out.extended(hold_out.NO_HOLD_OUT, items, family, unseen, settings, 1)
+    state = State(items, features, NO_JUDGMENTS, hold_out.held_back(items, reserve), family, settings)
     answers = []
     while len(batches := rounds.choose(len(answers) + 1, state, "auto", free, settings.n_batches)):
         answers.append(crowd(batches, rng).assign(round=len(answers) + 1))

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import pilot
-from bbias_helpers.campaign.settings import Settings
+from bbias_helpers.campaign.settings import CampaignSettings
 
 from .common import markdown, run_parts
 
@@ -85,7 +85,7 @@ def answers(batches, items, settings, crowd, threshold, rng):
 def design(seed, n_items=4000, **given):
     """Items in groups, the settings, the pilot's batches and the power that is promised for them."""
     items = bb.example_items(n_items, seed=seed)[["item", "group", "gold"]]
-    settings = Settings(**given)
+    settings = CampaignSettings(**given)
     batches = pilot.batches(items, settings, seed)
     return items, settings, batches, pilot.power(batches, items, settings)
 
@@ -159,14 +159,16 @@ def own_crowd(seeds):
     ]
     for bias, strength, by, rate, threshold in cases:
         crowd = bb.SimulatedCrowd(items, bias=bias, bias_strength=strength, n_workers=200)
-        large = pilot.batches(items, Settings(pilot=by, pilot_batches=6000), 0)
+        large = pilot.batches(items, CampaignSettings(pilot=by, pilot_batches=6000), 0)
         judgments = crowd(large, np.random.default_rng(0)).merge(items[["item", "gold"]])
         ratio = bb.rate_ratios(judgments, by=by).set_index(["rate", "threshold"])["ratio"][rate, threshold]
         page = judgments.groupby(["batch", "worker"])["gold"]
         level = page.transform("size") if by == "size" else page.transform("sum") - judgments["gold"]
         is_control = judgments["focal"] & (judgments["gold"] == (rate == "TPR")) & (level < threshold)
         base_rate = judgments["label"][is_control].mean()
-        settings = Settings(pilot=by, **{f"{rate.lower()}_ratio": ratio, f"base_{rate.lower()}": base_rate})
+        settings = CampaignSettings(
+            pilot=by, **{f"{rate.lower()}_ratio": ratio, f"base_{rate.lower()}": base_rate}
+        )
         shown = []
         for seed in seeds:
             judgments = crowd(pilot.batches(items, settings, seed), np.random.default_rng(seed))

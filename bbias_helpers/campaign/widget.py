@@ -1,7 +1,7 @@
-"""The page on which people label items in JupyterLab. Its browser half is `labelling_page.js`."""
+"""The page on which people label items in JupyterLab. Its browser half is `widget.js`."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import anywidget
 import traitlets
@@ -9,18 +9,11 @@ import traitlets
 from ..tables import DataError
 
 
-class AnyDesk(Protocol):
-    """What decides each person's page, and keeps their answers."""
-
-    setup: dict[str, Any]
-
-    def tick(self, name: str, batch: str, labels: list[str | None]) -> None: ...
-
-    def answer(self, name: str, action: str, batch: str = "", labels: Any = None) -> dict[str, Any]: ...
-
-
 class LabellingPage(anywidget.AnyWidget):
-    """Every browser has a page of its own, which it gets from the `desk`."""
+    """Every browser has a page of its own, which it gets from the `desk`.
+
+    A desk, such as `Desk`, has a `setup` for the browser, and the methods `tick` and `answer`.
+    """
 
     _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
     _css = """
@@ -35,13 +28,16 @@ class LabellingPage(anywidget.AnyWidget):
     """
     setup = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, desk: AnyDesk) -> None:
+    def __init__(self, desk: Any) -> None:
         super().__init__(setup=desk.setup)
         self.desk = desk
         self.on_msg(self._reply)
 
     def _reply(self, _widget: Any, request: dict[str, Any], _buffers: Any) -> None:
-        """Every browser hears the reply, and knows its own by `id`. JupyterLab hides a callback's error."""
+        """Answer a browser's request. Every browser hears the reply, and knows its own by `id`.
+
+        An error is sent as the reply too, since JupyterLab hides the errors of a callback.
+        """
         asker = {"id": request.pop("id")}
         try:
             if request["action"] == "tick":
@@ -55,5 +51,6 @@ class LabellingPage(anywidget.AnyWidget):
                 raise
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
+        """Show the widget, with a line of text for viewers that cannot."""
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | {"text/plain": "Labelling widget: open this notebook in JupyterLab."}, metadata

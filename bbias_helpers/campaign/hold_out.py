@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import tables
 from ..paper.designs import batch_table
-from .settings import Settings
+from .settings import CampaignSettings
 
 SMALLEST_POOL = 200  # below this a hold-out set would be too small to tell anything
 NO_HOLD_OUT = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
@@ -18,14 +18,17 @@ NO_HOLD_OUT = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
 
 
 def _drawn(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) -> np.ndarray:
-    """Whether each item is held back. All have the same chance. A group gives whole pages, or everything."""
+    """Draw whether each item is held back, as an array (items,).
+
+    Every item has the same chance. A group gives whole pages of `k`, or if it is smaller, all or nothing.
+    """
     order = rng.permutation(len(items))
     group = tables.group_codes(items)[order]
     sizes = np.bincount(group)
-    unit = sizes.clip(1, k)
-    taken = np.floor(share * sizes / unit + rng.random(len(sizes))) * unit
+    page = sizes.clip(1, k)
+    n_taken = page * np.floor(share * sizes / page + rng.random(len(sizes)))  # rounded at random
     held = np.empty(len(items), dtype=bool)
-    held[order] = pd.Series(group).groupby(group).cumcount() < taken[group]
+    held[order] = pd.Series(group).groupby(group).cumcount() < n_taken[group]
     return held
 
 
@@ -34,10 +37,10 @@ def extended(
     items: pd.DataFrame,
     family: np.ndarray,
     sent: np.ndarray | bool,
-    settings: Settings,
+    settings: CampaignSettings,
     number: int,
 ) -> pd.DataFrame:
-    """The hold-out set before round `number`, once every unsent item with no gold has had its chance.
+    """Return the hold-out set before round `number`, once each unsent item with no gold has had its chance.
 
     A `family` of near-copies has one chance, through its first item, and the others go where that one goes.
     """
@@ -53,23 +56,24 @@ def extended(
 
 
 def held_back(items: pd.DataFrame, hold_out: pd.DataFrame) -> np.ndarray:
+    """Say of each of the `items` whether the hold-out set reserves it."""
     return tables.among(items["item"], hold_out["item"][hold_out["reserved"]])
 
 
 def check_batches(
     items: pd.DataFrame, chances: np.ndarray, k: int, n: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Up to n batches of held-out `items`, each within a group. `chances` are (items, classes).
+    """Draw up to n batches of held-out `items`, each within a group. `chances` are (items, classes).
 
     The draw aims at as many likely members of a rare class as of a common one.
     """
     if items.empty:
         return batch_table(items, [])
-    appeal = (chances / chances.mean(axis=0)).sum(axis=1).round(6)
-    queue = pd.DataFrame(
-        {"wait": rng.exponential(size=len(items)) / appeal, "group": tables.group_codes(items)}
-    )
+    weight = (chances / chances.mean(axis=0)).sum(axis=1).round(6)
+    # Sorting by exponential waiting times draws by weight without replacement.
+    wait = rng.exponential(size=len(items)) / weight
+    queue = pd.DataFrame({"wait": wait, "group": tables.group_codes(items)})
     queue = queue.sort_values("wait")
-    pages = queue.groupby([queue["group"], queue.groupby("group").cumcount() // k])["wait"]
+    pages = queue.groupby(["group", queue.groupby("group").cumcount() // k])["wait"]
     first = pages.min()[pages.size() == k].nsmallest(n).index
     return batch_table(items, [rng.permutation(pages.groups[page]) for page in first])

@@ -7,7 +7,7 @@ import pandas as pd
 from ..reading.writing import csv_text
 from ..tables import as_text
 from .folder import csv_bytes, json_bytes
-from .settings import Settings
+from .settings import CampaignSettings
 
 _SLOT = """\
   <View style="margin-bottom: 12px; padding: 10px 14px 0; border: 1px solid #8886; border-radius: 6px">
@@ -20,48 +20,45 @@ _SLOT = """\
 
 
 def shown_text(batches: pd.DataFrame) -> pd.Series:
-    """What a worker reads: the item's text, or its id if it has none."""
+    """Return what a worker reads: the item's text, or its id if it has none."""
     return batches.get("text", batches["item"]).fillna(batches["item"])
 
 
 def label_studio_config(classes: list[str], size: int) -> str:
+    """Return the labelling setup of a Label Studio project whose pages hold `size` items."""
     choices = "".join(f"      <Choice value={quoteattr(name)}/>\n" for name in classes)
     slots = "".join(_SLOT.format(slot=slot, choices=choices) for slot in range(1, size + 1))
     # The question travels in the tasks, since a $ in the config would name a variable.
     return f'<View>\n  <Header value="$question"/>\n{slots}</View>\n'
 
 
-def _shown(batches: pd.DataFrame) -> pd.DataFrame:
-    return batches[["campaign", "batch", "position", "item"]].assign(text=shown_text(batches))
-
-
-def _sheet(batches: pd.DataFrame, settings: Settings) -> bytes:
-    sheet = _shown(batches).assign(label="", worker="", question="")
+def _sheet(batches: pd.DataFrame, settings: CampaignSettings) -> bytes:
+    """Return a sheet for a worker to fill in, with one row an item."""
+    sheet = batches[["campaign", "batch", "position", "item"]]
+    sheet = sheet.assign(text=shown_text(batches), label="", worker="", question="")
     sheet.loc[sheet["position"] == 1, "question"] = f"{settings.question} ({' / '.join(settings.classes)})"
     return csv_text(sheet).encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
 
 
-def label_studio_tasks(batches: pd.DataFrame, settings: Settings) -> list[dict[str, dict[str, str]]]:
-    tasks = []
-    for (campaign, batch), page in _shown(batches).groupby(["campaign", "batch"], sort=False):
-        data = {"batch": batch, "campaign": campaign, "question": settings.question}
-        for slot, (item, text) in enumerate(zip(page["item"], page["text"], strict=True), 1):
-            data |= {f"item_{slot}": item, f"text_{slot}": text}
-        tasks.append({"data": data})
-    return tasks
+def label_studio_tasks(batches: pd.DataFrame, settings: CampaignSettings) -> list[dict]:
+    """Return a Label Studio task for each batch. Its data has `item_1`, `text_1`, `item_2`, ..."""
+    pages: dict[str, dict] = {}
+    for row in batches.assign(text=shown_text(batches)).itertuples():
+        page = pages.setdefault(
+            row.batch, {"batch": row.batch, "campaign": row.campaign, "question": settings.question}
+        )
+        page[f"item_{row.position}"] = row.item
+        page[f"text_{row.position}"] = row.text
+    return [{"data": page} for page in pages.values()]
 
 
 def page_size(batches: pd.DataFrame) -> pd.Series:
+    """Return the number of items on each row's page."""
     return batches.groupby("batch")["item"].transform("size")
 
 
-def vote_number(batches: pd.DataFrame) -> pd.Series:
-    """Which of an item's votes a reshuffled page is for, and 0 for a fixed page."""
-    return batches.get("vote", pd.Series(0, batches.index)).fillna(0).astype(int)
-
-
 def crew(batches: pd.DataFrame) -> pd.Series:
-    """Whose page each row is on, such as "vote 2" or "team 3". It is blank if any worker may take the page.
+    """Say whose page each row is on, such as "vote 2" or "team 3". It is blank if any worker may take it.
 
     A pilot of an earlier release has no `varied`, and goes on as it was sent: to all workers alike.
     """
@@ -73,15 +70,15 @@ def crew(batches: pd.DataFrame) -> pd.Series:
     return names
 
 
-def _pages(batches: pd.DataFrame, settings: Settings) -> bytes:
-    """One row a page, as platforms such as MTurk take it. A short page leaves its last slots empty."""
+def _pages(batches: pd.DataFrame, settings: CampaignSettings) -> bytes:
+    """Return a table with one row a page, as MTurk takes it. A short page leaves its last slots empty."""
     pages = pd.DataFrame([task["data"] for task in label_studio_tasks(batches, settings)])
     labels = {f"label_{slot}": "" for slot in range(1, settings.k + 1)}
     return csv_bytes(pages.assign(**labels, worker=""))
 
 
-def round_files(batches: pd.DataFrame, settings: Settings) -> dict[str, bytes]:
-    """The files of a round's folder. Only batches.csv holds what workers must not see, such as `focal`."""
+def round_files(batches: pd.DataFrame, settings: CampaignSettings) -> dict[str, bytes]:
+    """Return a round's files by name. Only batches.csv holds what workers must not see, such as `focal`."""
     files = {"batches.csv": csv_bytes(batches)}
     for name, of_crew in batches.groupby(crew(batches)):
         whose = f"_{name}".replace(" ", "") if name else ""
