@@ -38,15 +38,19 @@ def test_each_run_of_the_notebook_fetches_and_sends_and_the_token_reaches_no_fil
     def once():
         return run("07", campaign_dir="campaign", label_studio_url=f"{server.url}/projects/?page=1")
 
-    assert "Sent 4 pages" in once()
+    assert "Pages sent to Label Studio: 4." in once()
     assert [project["maximum_annotations"] for project in server.studio.projects] == [2]
     annotate(server.studio, 1)
     report = once()
-    assert "12 new answers" in report and "Sent 0 pages" in report and "Round 1 is ready" in report
+    assert len(campaign.judgments()) == 12
+    assert "Pages sent to Label Studio: 0." in report
+    assert "Round 1 is ready" in report
     annotate(server.studio, 2)
     server.studio.access = "second"
     report = once()
-    assert "12 new answers" in report and "Sent 4 pages" in report and "Round 2 is ready" in report
+    assert len(campaign.judgments()) == 24
+    assert "Pages sent to Label Studio: 4." in report
+    assert "Round 2 is ready" in report
     assert not any(stand_in_studio.PERSONAL.encode() in data for data in contents(tmp_path).values())
     before = contents(campaign.path)
     campaign.fetch(server.url)

@@ -104,7 +104,8 @@ class Desk:
         elif labels:
             seat.ticks[batch] = labels
 
-        labelled_here = records.answers().query("file == @WIDGET_PAGES")
+        answers = records.answers()
+        labelled_here = answers[answers["file"] == WIDGET_PAGES]
         names = sorted(labelled_here["worker"].unique(), key=name_key)
         if not seat.name:
             message = "Type your name and press Enter."
@@ -136,8 +137,11 @@ class Desk:
 
     def _saved(self, name: str, batch: str) -> dict[str, str]:
         """Return a person's labels on a page that count, by item."""
-        rows = self.records.answers().query("batch == @batch and worker == @name and status == 'kept'")
-        return rows.set_index("item")["label"].to_dict()
+        answers = self.records.answers()
+        rows = answers[
+            (answers["batch"] == batch) & (answers["worker"] == name) & (answers["status"] == "kept")
+        ]
+        return dict(zip(rows["item"], rows["label"], strict=True))
 
     def _store(self, seat: Seat, batch: str, labels: list[str] | None) -> str:
         """Save a page, or with None skip it, and leave it. Returns a sentence on what happened."""
@@ -170,7 +174,7 @@ class Desk:
         on_screen = [
             (one.name, one.showing) for one in seats.all_seats(self.records.path) if one.name != name
         ]
-        answers = self.records.answers().query("status == 'kept'")
+        answers = self.records.answers().query("status == 'kept'")[["worker", "batch"]]
         taken = pd.concat([answers, pd.DataFrame(on_screen, columns=["worker", "batch"])])
         pages = _with_vote(self.records.out()).drop_duplicates("batch")
         workers = taken.merge(pages, on="batch").groupby(["round", "vote"])["worker"].nunique()
