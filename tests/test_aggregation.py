@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,10 +7,11 @@ import pytest
 from scipy.special import expit, softmax
 
 import bbias_helpers as bb
-from bbias_helpers.labels import dawid_skene, held_out, vote_sums
+from bbias_helpers.labels import dawid_skene, held_out
+from bbias_helpers.labels.dawid_skene import Counts, Workers
 from bbias_helpers.labels.scoring import calibration
-from bbias_helpers.labels.workers import Counts, Workers
 from bbias_helpers.simulation.example import plain_items
+from bbias_helpers.tables import Votes
 
 from .benchmarks.common import ROOT
 from .benchmarks.shapes import KINDS, Shape, against_majority, job, ordered_job, shapes
@@ -34,23 +36,21 @@ def table(*rows):
 
 
 def fitted(judgments, m=2):
-    item, worker, label = (pd.factorize(judgments[c], sort=True)[0] for c in ("item", "worker", "label"))
-    model = dawid_skene.DawidSkene(item, worker, label, np.full(item.max() + 1, -1), m)
-    model.settle()
-    return model
+    votes = replace(Votes.of(judgments), n_classes=m)
+    return dawid_skene.DawidSkene(votes, np.full(len(votes.ids), -1)).fit()
 
 
 def by_hand(model, rows):
     """The chance of these votes on one item, and the posterior, from each worker's whole confusion matrix."""
     workers = model.workers
-    usual = model.classes.copy()
+    usual = model.class_shares.copy()
     hard = 1.0
-    for answer, worker in zip(model.label[rows], model.worker[rows], strict=True):
+    for answer, worker in zip(model.votes.label[rows], model.votes.worker[rows], strict=True):
         logits = workers.crowd + workers.bias[:, worker] + np.diag(workers.skill[:, worker])
         usual *= softmax(logits, axis=1)[:, answer]
         hard *= softmax(workers.bias[:, worker])[answer]
     share = expit(model.usual_odds)
-    joint = share * usual + (1 - share) * hard * softmax(dawid_skene.HEEDED * np.log(usual))
+    joint = share * usual + (1 - share) * hard * softmax(dawid_skene.HARD_ITEM_POWER * np.log(usual))
     return joint.sum(), joint / joint.sum()
 
 
@@ -59,12 +59,12 @@ def test_the_posterior_and_the_held_out_scores_are_bayes_rule_under_the_fitted_w
     model = fitted(job(Shape("confusion", m, items=100), 0)[0], m)
     scores, hits, _ = held_out.vote_scores(model)
     for one in range(10):
-        rows = np.flatnonzero(model.item == one)
+        rows = np.flatnonzero(model.votes.item == one)
         chance, posterior = by_hand(model, rows)
         assert model.posterior[:, one] == pytest.approx(posterior)
         without = [by_hand(model, rows[rows != row]) for row in rows]
         assert scores[one] == pytest.approx(sum(np.log(chance / others) for others, _ in without))
-        assert hits[one] == ([rest.argmax() for _, rest in without] == model.label[rows]).sum()
+        assert hits[one] == ([rest.argmax() for _, rest in without] == model.votes.label[rows]).sum()
 
 
 def test_the_workers_terms_recover_a_planted_crowd():
@@ -72,8 +72,11 @@ def test_the_workers_terms_recover_a_planted_crowd():
     lean, skill = rng.normal(0, 0.6, (2, m, 30))
     chances = softmax(2 * np.eye(m)[..., None] + lean + np.eye(m)[..., None] * skill[:, None], axis=1)
     seen, fit = 2000 * chances, Workers(m, 30)
+    counts = Counts(seen.sum(axis=0), seen.sum(axis=1), np.einsum("ccw->cw", seen), seen.sum(axis=2))
     for _ in range(200):
-        fit.update(Counts(seen.sum(axis=1), np.einsum("ccw->cw", seen), seen.sum(axis=2), seen.sum(axis=0)))
+        fit.update_skill(counts)
+        fit.update_bias(counts)
+        fit.update_crowd(counts)
     assert np.divide(*fit.odds()) == pytest.approx(np.einsum("ccw->cw", chances), abs=0.04)
 
 
@@ -96,7 +99,7 @@ def test_a_check_on_every_page_changes_next_to_nothing(gold):
 
 def test_a_model_that_gold_refutes_gives_way_to_the_majority(monkeypatch):
     judgments, truth = job(Shape("one coin", alike=True), 0)
-    monkeypatch.setattr(dawid_skene, "_evened", lambda counts: np.array([1, 1e-9]))
+    monkeypatch.setattr(dawid_skene, "_shrunk_shares", lambda counts: np.array([1, 1e-9]))
     labels = bb.aggregate(judgments, gold=truth[:300])
     assert labels["label"].equals(bb.aggregate(judgments, gold=truth[:300], method="majority")["label"])
 
@@ -107,7 +110,7 @@ def test_blocks_of_items_give_what_the_whole_job_gives(classes, monkeypatch):
     features = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 3)))
     options = {"features": features, "page_term": classes == 2}
     whole = bb.aggregate(judgments, **options)
-    monkeypatch.setattr(vote_sums, "CELLS_AT_ONCE", 300)
+    monkeypatch.setattr(dawid_skene, "CELLS_AT_ONCE", 300)
     pd.testing.assert_frame_equal(bb.aggregate(judgments, **options), whole)
 
 

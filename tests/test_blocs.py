@@ -6,7 +6,7 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.labels.blocs import _covariance
-from bbias_helpers.labels.close_groups import one_each
+from bbias_helpers.tables import Votes
 
 from .benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
 from .benchmarks.teams import Team, small_job
@@ -137,10 +137,10 @@ def test_independent_raters_form_no_bloc(raters):
 
 def test_the_covariance_is_that_over_a_list_of_pairs():
     judgments, _ = job(Shape("confusion", 3, items=100), 0)
-    item, worker, label = (pd.factorize(judgments[name])[0] for name in ("item", "worker", "label"))
-    ours = worker % 2 == 0
-    pairs = pd.DataFrame({"item": item, "label": label})
+    votes = Votes.of(judgments)
+    ours = votes.worker % 2 == 0
+    pairs = pd.DataFrame({"item": votes.item, "label": votes.label})
     pairs = pairs[ours].merge(pairs[~ours], on="item")
     expected = sum(np.cov(pairs["label_x"] == c, pairs["label_y"] == c, ddof=0)[0, 1] for c in range(3))
-    found, _, distance, *_ = _covariance(one_each(item, worker, label), ours, ~ours)
+    found, _, distance, *_ = _covariance(votes, ours, ~ours)
     assert (found, distance) == pytest.approx((expected, (pairs["label_x"] != pairs["label_y"]).mean()))

@@ -78,7 +78,7 @@ def test_every_figure_agrees_with_a_plain_replay(classes, kept):
         assert plan.votes == pytest.approx(labels["votes"].sum() / len(queues))
         assert plan.changed == pytest.approx(np.mean([labels["label"][i] != final[i] for i in queues]))
         assert plan.wrong == pytest.approx(n_wrong / len(gold))
-        interval = proportion_confint(n_wrong, len(gold), method="agresti_coull")
+        interval = proportion_confint(n_wrong, len(gold), method="wilson")
         assert (plan.low, plan.high) == pytest.approx(interval, abs=0.001)
 
 

@@ -17,6 +17,7 @@ from bbias_helpers.labels.page_model import PageModel
 from bbias_helpers.learning import strategies
 from bbias_helpers.learning.label_noise import reweighted
 from bbias_helpers.paper import logistic
+from bbias_helpers.tables import Votes
 
 RNG = np.random.default_rng(0)
 GOLD = (RNG.random(1500) < 0.25).astype(int)
@@ -63,7 +64,8 @@ def test_the_page_model_recovers_a_planted_context_effect_and_no_slot_effect():
     item, worker = np.repeat(np.arange(1500), 6), np.tile(np.arange(6), 1500)
     label = (rng.random(9000) < expit(evidence[item])).astype(int)
     table = pd.DataFrame({"batch": page[item], "worker": worker, "position": item % 5 + 1})
-    weights = PageModel(table, item, worker, label, GOLD).settle(np.full(1500, 0.25), 30).weights
+    votes = Votes.of(table.assign(item=item, label=label))
+    weights = PageModel(votes, GOLD).fit(np.tile([[0.75], [0.25]], 1500), 30).weights
     assert (weights[3] + weights[4]) / weights[1] == pytest.approx(-2, abs=0.3)
     assert np.abs(weights[5:]).max() < 0.4
 

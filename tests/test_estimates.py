@@ -89,9 +89,8 @@ def test_the_interval_is_that_of_a_search_over_both_strata():
     sizes, n, yeses = np.array([3e7, 7e7]), np.array([20, 30]), np.array([12, 5])
     stratum = np.repeat([0, 1], n)
     value = np.concatenate([np.arange(k) < x for k, x in zip(n, yeses, strict=True)]).astype(float)
-    cells = stratified.cells(
-        stratified.Checks(stratum, (sizes / n)[stratum]), 0 * stratum, np.array([1e8]), value
-    )
+    checks = stratified.Checks(np.arange(n.sum()), stratum, (sizes / n)[stratum])
+    cells = stratified.cells(checks, 0 * stratum, np.array([1e8]), value)
     (total,) = stratified.solved([cells._replace(continuity=0 * cells.continuity)], 1)
     grid = np.linspace(0.001, 0.999, 999)
     misfit = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..labels.job import winners
+from ..labels.majority import winners
 from ..learning import Learner
 from .quality import FEWEST_CHECKED, Quality, against_best_rival
 from .settings import Settings

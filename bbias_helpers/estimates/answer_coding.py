@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, class_key, cut_of, some, word
+from ..tables import Classes, DataError, class_key, class_keys, cut_of, some, word
 from .label_set import LabelSet
 
 
 def in_todays_words(
     answers: pd.Series, labels: LabelSet, classes: list[str], earlier: LabelSet | None = None
 ) -> pd.Series:
-    """A person's `answers` in the words of today's `labels`, whatever `positive` was when they were given.
+    """Return a person's `answers` in the words of today's `labels`, whatever `positive` was at the time.
 
     `classes` are those of the input, before `positive` joins any. A bare yes or no means what it did for the
     `earlier` labels, from which the sheet was drawn.
     """
     names = labels.names()
-    keys = answers.map(class_key, na_action="ignore")
+    keys = class_keys(answers)
     known = set(map(class_key, classes))
     if earlier:
         known |= set(map(class_key, earlier.names()))
@@ -49,8 +49,8 @@ class AnswerCoding:
         self.labels = labels
         self.classes = list(labels.classes)
         self.names = labels.names()
-        self.exact = {name: c for c, name in enumerate(self.classes)}
-        self.numbers = {class_key(name): c for name, c in self.exact.items()}
+        self.places = {name: c for c, name in enumerate(self.classes)}
+        self.spellings = Classes(map(str, self.classes))
         # A class may be "a or b", and then each of those words falls in it.
         self.words = {
             word(part): c for c, name in enumerate(self.names) for part in (*name.split(" or "), name)
@@ -58,32 +58,31 @@ class AnswerCoding:
         self.cut = cut_of(self.names[-1])
 
     def number(self, name: Any, where: str) -> int:
-        """The place of a class among `classes`. `where` names the cell in a message."""
+        """Return the place of a class among `classes`. `where` names the cell in a message."""
         written = word(str(name))
-        if name in self.exact:
-            return self.exact[name]
+        if name in self.places:
+            return self.places[name]
         # The user's own words come first: where grades 2 and 3 are yes, a gold of 1 is a no.
         if written in self.words:
             return self.words[written]
         if self.cut and pd.notna(pd.to_numeric(written, errors="coerce")):
             return int(self.cut(written))
-        key = class_key(name)
-        if key not in self.numbers:
-            # A class that no label has is possible, but a mere sign such as "-" names none.
-            if self.labels.binary or not any(map(str.isalnum, key)):
-                raise DataError(
-                    f"{where} is {name!r}. Write {self.labels.choices()}, or ? if you cannot tell."
-                )
-            if written.removeprefix("not ").partition(" or ")[0] in self.words:
-                raise DataError(
-                    f"{where} is {name!r}, which is no one class. Name it, or set `positive` back."
-                )
-            self.numbers[key] = len(self.classes)
-            self.classes.append(str(name).strip())
-        return self.numbers[key]
+        known = self.spellings.name_of(name)
+        if known is not None:
+            return self.places[int(known) if self.labels.binary else known]
+        # A class that no label has is possible, but a mere sign such as "-" names none.
+        if self.labels.binary or not any(map(str.isalnum, written)):
+            raise DataError(f"{where} is {name!r}. Write {self.labels.choices()}, or ? if you cannot tell.")
+        if written.removeprefix("not ").partition(" or ")[0] in self.words:
+            raise DataError(f"{where} is {name!r}, which is no one class. Name it, or set `positive` back.")
+        new = str(name).strip()
+        self.places[new] = len(self.classes)
+        self.classes.append(new)
+        self.spellings.add(new)
+        return self.places[new]
 
     def of_gold(self, gold: pd.Series) -> np.ndarray:
-        """Each check's class by its place, or NaN."""
+        """Return each check's class by its place, or NaN."""
         first = gold.dropna().drop_duplicates()
         written = set(map(word, first))
         if self.labels.binary and written <= {"0", "1"} and {"0", "1"}.isdisjoint(self.names):
@@ -94,19 +93,19 @@ class AnswerCoding:
                 )
             self.cut = None
         numbers = {name: self.number(name, f"The `gold` of item {item!r}") for item, name in first.items()}
-        if min(numbers.values()) >= len(self.exact) > 1 and gold.count() >= 10:
+        if min(numbers.values()) >= len(self.names) > 1 and gold.count() >= 10:
             raise DataError(
                 f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
             )
         return gold.map(numbers).to_numpy(float, na_value=np.nan)
 
     def of_labels(self, other: LabelSet) -> np.ndarray:
-        """Each of the `other` labels by its class's place, or -1."""
+        """Return each of the `other` labels by its class's place, or -1."""
         numbers = [self.number(name, "A label in `against`") for name in other.classes]
         return np.array([*numbers, -1])[other.code]
 
     def relabelled(self, table: pd.DataFrame, code: np.ndarray) -> pd.DataFrame:
-        """A table of the labels, with the classes at these places as its `label`, and as any `class`."""
+        """Return a table of labels with the classes at these places as its `label`, and as any `class`."""
         table = table.assign(label=pd.array(self.classes).take(code, allow_fill=True))
         if self.labels.binary and "class" in table:
             table["class"] = pd.array(self.names).take(code, allow_fill=True)

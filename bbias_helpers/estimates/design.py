@@ -19,7 +19,7 @@ _LAYOUT = struct.Struct(">IIHHIIII")
 
 
 def strata(labels: LabelSet, most: int) -> np.ndarray:
-    """Each item's stratum, of at `most` so many: its label, and whether that is among the less sure."""
+    """Return each item's stratum, of at `most` so many: its label, and whether that is a less sure one."""
     code = labels.code + 1
     if len(labels.classes) >= most and labels.numbers is not None:
         steps = np.nanquantile(labels.numbers.round(4), np.arange(1, STEPS) / STEPS, method="lower")
@@ -47,13 +47,13 @@ class Design(NamedTuple):
     strata: int  # and with their strata
 
     def code(self, item: str) -> str:
-        """Text that a spreadsheet leaves alone, and that shows the checker nothing of the stratum."""
+        """Return the design as text that a spreadsheet leaves alone, and that hides the stratum."""
         packed = _LAYOUT.pack(*self)
         check = hashlib.sha256(item.encode() + packed).digest()[:5]
         return VERSION + (check + _masked(packed, check)).hex()
 
     def items_of(self, labels: LabelSet) -> LabelSet:
-        """The labels that such a draw is made from. Earlier releases drew from the test questions too."""
+        """Return the labels that such a draw is made from. Earlier releases drew test questions too."""
         return labels if self.n_items == len(labels.ids) else labels.own
 
     def fits(self, labels: LabelSet) -> bool:
@@ -67,7 +67,7 @@ class Design(NamedTuple):
 
     @classmethod
     def of(cls, code: str) -> Self | None:
-        """The design in a `code`, or None if it holds none."""
+        """Return the design in a `code`, or None if it holds none."""
         if re.fullmatch(r"v[2-9]\w{20,}", code):
             raise DataError("This check sample was drawn by a later release. Upgrade bbias.")
         if not re.fullmatch(f"{VERSION}[0-9a-f]{{66}}", code):
@@ -77,5 +77,6 @@ class Design(NamedTuple):
 
 
 def _masked(data: bytes, key: bytes) -> bytes:
+    """Scramble the data with a key, or unscramble them."""
     mask = hashlib.shake_128(key).digest(len(data))
     return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))

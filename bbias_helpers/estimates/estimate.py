@@ -1,6 +1,11 @@
-"""How good a job's labels are, and what they add up to, as a check sample measures it."""
+"""How good a job's labels are, and what they add up to, as a check sample measures it.
+
+`estimate` reads the checks, makes sure that the labels have not learned from them, codes the gold as classes
+or as ratings, works out each quantity for each group, and notes what it allowed for.
+"""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +18,7 @@ from ..tables.checks import check
 from ..tables.ratings import could_be_codes
 from .answer_coding import AnswerCoding
 from .filled_sample import Filled, checked_rows, filled, refuse_unless_like_the_job
-from .label_set import LabelSet
+from .label_set import LabelSet, as_floats
 from .quantities import Sampled
 from .results import Estimates
 
@@ -23,7 +28,7 @@ BEYOND_CHANCE = 1e-3  # the p-value at which two sets of labels differ too often
 
 
 def _aligned(values: Any, labels: LabelSet, name: str) -> Any:
-    """A table or Series by item, in the order of the `labels`."""
+    """Return a table or Series by item in the order of the `labels`."""
     values = tables.by_item(values, name)
     places = tables.places(labels.ids, values.index)
     absent = labels.ids[places < 0]
@@ -36,7 +41,7 @@ def _aligned(values: Any, labels: LabelSet, name: str) -> Any:
 
 
 def _groups(by: Any, labels: LabelSet) -> tuple[np.ndarray, list[str]]:
-    """Each item's group by its place, and the groups' names."""
+    """Return each item's group by its place, and the groups' names."""
     if isinstance(by, pd.Series):
         values = _aligned(by, labels, "by")
     elif str(by) in labels.table:
@@ -54,16 +59,16 @@ def _groups(by: Any, labels: LabelSet) -> tuple[np.ndarray, list[str]]:
 
 def _learned(differ: np.ndarray, sample: Filled) -> bool:
     """Whether two sets of labels `differ` on more of the checked items than chance allows."""
-    weights = sample.checks.weight[differ[sample.rows]]
+    weights = sample.checks.weight[differ[sample.checks.rows]]
     return len(weights) > 0 and bdtrc(len(weights) - 1, differ.sum(), 1 / weights.mean()) < BEYOND_CHANCE
 
 
 def _before_the_checks(labels: LabelSet, sample: Filled, drawn_from: Any = None) -> LabelSet:
-    """Labels that a person corrected by the checks would pass them, so such changes are taken back."""
+    """Return the labels without changes that the checks caused, since such labels would pass the checks."""
     coding = AnswerCoding(labels)
     if labels.unaided is not None:
         code = coding.of_labels(LabelSet(labels.unaided))
-        changed = (code != labels.code)[sample.rows].any()
+        changed = (code != labels.code)[sample.checks.rows].any()
     elif drawn_from is not None:
         before = LabelSet(tables.by_item(drawn_from, "drawn_from").reindex(labels.ids))
         if labels.numbers is None:  # a class of that time stands for the one that most of its items now have
@@ -76,24 +81,138 @@ def _before_the_checks(labels: LabelSet, sample: Filled, drawn_from: Any = None)
     return LabelSet(coding.relabelled(labels.table, code)) if changed else labels
 
 
-def _numeric_gold(labels: LabelSet, gold: pd.Series, scale: str | None) -> np.ndarray | None:
-    """The gold as numbers, if it and the labels may be ratings."""
-    numbers = pd.to_numeric(gold.str.replace(",", "."), errors="coerce")
-    words = gold[gold.notna() & ~np.isfinite(numbers)]
+def _unaided(given: LabelSet, other: Any, sample: Filled, drawn_from: Any, relabelled: bool) -> tuple:
+    """For labels that are not those of the draw, return both sets as they were before the checks.
+
+    The third result is a sentence on what has changed, or a blank.
+    """
+    job = _before_the_checks(given.own, sample, drawn_from)
+    if sample.design and not relabelled and not any(map(sample.design.fits, [job, other or job])):
+        raise DataError(
+            "The labels have changed since the check sample was drawn. Labels that learned from the "
+            "checks would look better than they are. Give the labels as they were then. New ones, made "
+            "without the checks, can be measured beside them: give the old ones as `against`."
+        )
+    since = ""
+    if job is not given.own:
+        since = (
+            "Gold or corrections have replaced labels of checked items, which would pass their own "
+            "checks. So the figures are for the labels without those changes."
+        )
+    elif sample.design:
+        since = (
+            "The labels have changed since the sheet was drawn. Its checks still count, provided that "
+            "the labels answer the same question."
+        )
+    return job, other and _before_the_checks(other, sample), since
+
+
+def _gold_as_ratings(labels: LabelSet, gold: pd.Series, scale: str | None) -> np.ndarray | None:
+    """Return the gold as numbers, or None unless it and the labels may be ratings."""
     if scale == "rating" and labels.numbers is None:
         raise DataError(f"`scale` is 'rating', but the labels are {some(labels.names())}. Leave it out.")
     if labels.numbers is None or scale == "classes":
         return None
+    numbers = as_floats(gold.str.replace(",", "."))
+    words = gold[~np.isfinite(numbers)].dropna()
     if len(words):
         raise DataError(f"The `gold` of item {words.index[0]!r} is {words.iloc[0]!r}. Write a number.")
     lowest, highest = labels.ends
-    beyond = gold[(numbers - numbers.clip(lowest, highest)).abs() > (highest - lowest or np.inf)]
+    beyond = gold[np.abs(numbers - numbers.clip(lowest, highest)) > (highest - lowest or np.inf)]
     if len(beyond):
         raise DataError(
             f"The `gold` of item {beyond.index[0]!r} is {beyond.iloc[0]}, and the labels run from "
             f"{lowest:g} to {highest:g}. Use their scale, and write ? where you cannot tell."
         )
-    return numbers.to_numpy(float, na_value=np.nan)
+    return numbers
+
+
+class Measurement:
+    """A job's labels beside their checks, with the gold coded as classes, as ratings or as both.
+
+    Attributes
+    ----------
+    classes, ratings : ndarray or None
+        Each check's gold as the place of a class, and as a number. Either is None if it does not apply.
+    """
+
+    def __init__(self, job: LabelSet, other: LabelSet | None, sample: Filled, scale: str | None) -> None:
+        self.job = job
+        self.other = other
+        self.sample = sample
+        self.coding = AnswerCoding(job)
+        if other and _learned(job.code != self.coding.of_labels(other), sample):
+            raise DataError(
+                "The two sets of labels differ far more often on the checked items than elsewhere, so one of "
+                "them has learned from the checks. Measure it with a new check sample."
+            )
+        self.ratings = _gold_as_ratings(job, sample.gold, scale)
+        self.classes = None
+        undecided = scale is None and "score" not in job.table
+        if self.ratings is None or (undecided and could_be_codes(np.r_[self.ratings, job.numbers])):
+            if len(job.classes) > MAX_JUDGED_CLASSES:
+                raise DataError(
+                    f"The labels hold {len(job.classes):,} classes. The limit is {MAX_JUDGED_CLASSES}."
+                )
+            self.classes = self.coding.of_gold(sample.gold)
+        elif other and other.numbers is None:
+            raise DataError(
+                f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers."
+            )
+
+    def table(self, group: np.ndarray, names: list[Any]) -> pd.DataFrame:
+        """Return every quantity for each group, from each item's `group` and the groups' `names`."""
+        job: Any = self.job
+        parts: list[dict] = []
+        if self.classes is not None:
+            items = Sampled(group, self.sample.checks, self.classes)
+            parts += items.of_classes(
+                job.code, {1: 1} if job.binary else dict(enumerate(self.coding.classes))
+            )
+            if self.other:
+                parts.append(items.accuracy_gain(job.code, self.coding.of_labels(self.other)))
+        if self.ratings is not None:
+            items = Sampled(group, self.sample.checks, self.ratings)
+            parts += items.of_ratings(
+                job.numbers, self.other and self.other.numbers, errors=self.classes is None
+            )
+        return pd.concat(pd.DataFrame(part | {"group": names}) for part in parts)
+
+    def caveats(self, table: pd.DataFrame) -> Iterator[str]:
+        """Yield a sentence on each oddity of the checks or the labels that the `table` had to allow for."""
+        new = self.coding.classes[len(self.job.classes) :]
+        if new and self.classes is not None:
+            yield f"No label is {some(new)}. If that is a slip of typing, correct it."
+        unchecked = table.groupby("group")["checked"].max() == 0
+        if unchecked.any():
+            yield f"{unchecked.sum():,} of the {len(unchecked):,} groups have no check, and so no estimate."
+        if self.ratings is not None:
+            lowest, highest = self.job.ends
+            outside = self.sample.gold[(self.ratings < lowest) | (self.ratings > highest)]
+            if len(outside):
+                yield (
+                    f"{count(len(outside), 'check')} lie outside the labels' range: "
+                    f"{some(outside.unique())}. They count as ratings. "
+                    "If one means that you cannot tell, write ? instead."
+                )
+        unlabelled = (self.job.code < 0).sum()
+        if unlabelled:
+            yield f"{count(unlabelled, 'item')} without a label count in the totals, and never as right."
+
+
+def _checks_to_halve(gold: pd.Series, n_items: int, notes: list[str]) -> int:
+    """Return how many more checks would halve the intervals, and add to `notes` how best to narrow them."""
+    n = len(gold)
+    skipped = n - gold.count()
+    if skipped:
+        notes.append(
+            f"The checker skipped {count(skipped, 'row')}. Skipped items may be the hard ones, so the "
+            "intervals allow for any answer to them. Fill them in to narrow the intervals."
+        )
+    more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
+    if more and skipped <= n / 20:
+        notes.append(f"About {more:,} more checks would halve the intervals.")
+    return more
 
 
 def estimate(
@@ -139,116 +258,47 @@ def estimate(
         `group` is empty for the whole job, and `estimate` where no check tells. `attrs["notes"]` says what
         was allowed for, and how many more checks would halve the intervals. `.summary()` puts the table in
         words, `.figure()` draws the shares, and `.checks` has each checked item with its `weight`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> labels = pd.Series([0, 0, 0, 1] * 25)
+    >>> sample = bb.check_sample(labels, 40)
+    >>> sample["gold"] = (sample["item"].astype(int) % 4 == 3).astype(int)  # the checker agrees
+    >>> bb.estimate(labels, sample).set_index("quantity")["estimate"].round(2).to_dict()
+    {'share': 0.25, 'accuracy': 1.0, 'precision': 1.0, 'recall': 1.0}
     """
     check(scale=scale or "classes")
     given = LabelSet(labels)
-    checks = filled(sample, given, random=random)
-    design = checks.design
+    checked = filled(sample, given, random=random)
     job = given.own
     other = None if against is None else LabelSet(_aligned(against, job, "against"), "against")
     since = ""
-    if not (design and design.fits(given)):
-        job = _before_the_checks(job, checks, drawn_from)
-        if design and not relabelled and not any(map(design.fits, [job, other or job])):
-            raise DataError(
-                "The labels have changed since the check sample was drawn. Labels that learned from the "
-                "checks would look better than they are. Give the labels as they were then. New ones, made "
-                "without the checks, can be measured beside them: give the old ones as `against`."
-            )
-        other = other and _before_the_checks(other, checks)
-        if job is not given.own:
-            since = (
-                "Gold or corrections have replaced labels of checked items, which would pass their own "
-                "checks. So the figures are for the labels without those changes."
-            )
-        elif design:
-            since = (
-                "The labels have changed since the sheet was drawn. Its checks still count, provided that "
-                "the labels answer the same question."
-            )
+    if not (checked.design and checked.design.fits(given)):
+        job, other, since = _unaided(given, other, checked, drawn_from, relabelled)
+    if not checked.design:
+        refuse_unless_like_the_job(checked.checks.rows, job)
+
+    measurement = Measurement(job, other, checked, scale)
+    parts = [measurement.table(np.zeros_like(job.code), [None])]
+    if by is not None:
+        parts.append(measurement.table(*_groups(by, job)))
+    whole = pd.concat(parts, ignore_index=True)
+    table = whole[COLUMNS].astype({"class": object, "group": "str"}).round(12)
+
     notes = [since] if since else []
-    if not design:
-        refuse_unless_like_the_job(checks.rows, job)
-    coding = AnswerCoding(job)
-    if other and _learned(job.code != coding.of_labels(other), checks):
-        raise DataError(
-            "The two sets of labels differ far more often on the checked items than elsewhere, so one of "
-            "them has learned from the checks. Measure it with a new check sample."
-        )
     if given.own is not given:
         notes.append("The figures leave out the test questions.")
-    ratings = _numeric_gold(job, checks.gold, scale)
-    undecided = scale is None and "score" not in job.table
-    as_classes = ratings is None or (undecided and could_be_codes(np.r_[ratings, job.numbers]))
-    if as_classes and len(job.classes) > MAX_JUDGED_CLASSES:
-        raise DataError(f"The labels hold {len(job.classes):,} classes. The limit is {MAX_JUDGED_CLASSES}.")
-    if as_classes:
-        gold = coding.of_gold(checks.gold)
-        new = coding.classes[len(job.classes) :]
-        if new:
-            notes.append(f"No label is {some(new)}. If that is a slip of typing, correct it.")
-    elif other and other.numbers is None:
-        raise DataError(f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers.")
-
-    groupings: list[Any] = [(np.zeros_like(job.code), [None])]
-    if by is not None:
-        groupings.append(_groups(by, job))
-    parts = []
-    for group, names in groupings:
-        figures: list[Any] = []
-        if as_classes:
-            items = Sampled(group, checks.rows, checks.checks, gold)
-            figures += items.of_classes(job.code, {1: 1} if job.binary else dict(enumerate(coding.classes)))
-            if other:
-                figures.append(items.accuracy_gain(job.code, coding.of_labels(other)))
-        if ratings is not None and job.numbers is not None:
-            items = Sampled(group, checks.rows, checks.checks, ratings)
-            figures += items.of_ratings(job.numbers, other.numbers if other else None, errors=not as_classes)
-        for figure in figures:
-            part = pd.DataFrame(figure._asdict()).assign(group=names, counted=np.nan)
-            if figure.quantity == "share":
-                values = job.code == coding.classes.index(figure.label)
-                part["counted"] = pd.Series(values).groupby(group).mean()
-            elif figure.quantity == "mean":
-                part["counted"] = pd.Series(job.numbers).groupby(group).mean()
-            parts.append(part)
-    table = pd.concat(parts, ignore_index=True).rename(columns={"label": "class"})
-    counted = table["counted"]
-    table = table[COLUMNS].astype({"class": object, "group": "str"}).round(12)
-
-    unchecked = table.groupby("group")["checked"].max() == 0
-    if unchecked.any():
-        notes.append(
-            f"{unchecked.sum():,} of the {len(unchecked):,} groups have no check, and so no estimate."
-        )
-    if ratings is not None:
-        outside = checks.gold[np.abs(ratings - ratings.clip(*job.ends)) > 0]
-        if len(outside):
-            notes.append(
-                f"{count(len(outside), 'check')} lie outside the labels' range: {some(outside.unique())}. "
-                "They count as ratings. If one means that you cannot tell, write ? instead."
-            )
-    unlabelled = (job.code < 0).sum()
-    if unlabelled:
-        notes.append(f"{count(unlabelled, 'item')} without a label count in the totals, and never as right.")
-    n = len(checks.rows)
-    skipped = n - checks.gold.count()
-    if skipped:
-        notes.append(
-            f"The checker skipped {count(skipped, 'row')}. Skipped items may be the hard ones, so the "
-            "intervals allow for any answer to them. Fill them in to narrow the intervals."
-        )
-    n_items = len(job.ids)
-    more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
-    if more and skipped <= n / 20:
-        notes.append(f"About {more:,} more checks would halve the intervals.")
+    notes += measurement.caveats(table)
+    more = _checks_to_halve(checked.gold, len(job.ids), notes)
     found = Estimates(
         table,
         notes,
-        counted=counted,
+        counted=whole["counted"],
         yes=job.names()[-1],
         since_the_draw=since,
-        checks=checked_rows(checks, job),
+        checks=checked_rows(checked, job),
     )
     found.attrs["checks_to_halve"] = more
     return found

@@ -19,14 +19,15 @@ WHY_RANDOM = "Test questions and hand-picked gold are easier or harder than the 
 
 
 class Filled(NamedTuple):
-    rows: np.ndarray  # of the checked items, among the labels of the job's own items
-    gold: pd.Series  # as written, and missing where a row was skipped
+    """The rows of a check sample that count."""
+
     checks: Checks
+    gold: pd.Series  # by item, as written, and missing where a row was skipped
     design: Design | None  # of its first row, if the draw was ours
 
 
 def as_sheet(sample: Any) -> pd.DataFrame:
-    """With `item` as a column of text, and without empty rows."""
+    """Return the sample with `item` as a column of text, and without empty rows."""
     if isinstance(sample, pd.Series):
         sample = sample.rename("gold").rename_axis("item").reset_index()
     if not isinstance(sample, pd.DataFrame):
@@ -39,6 +40,7 @@ def as_sheet(sample: Any) -> pd.DataFrame:
 
 
 def _refuse_unknown(items: pd.Series, rows: np.ndarray) -> None:
+    """Refuse the sample if any of its `items` has no place among the labels, which `rows` mark by -1."""
     unknown = items[rows < 0]
     if len(unknown):
         raise DataError(
@@ -49,14 +51,14 @@ def _refuse_unknown(items: pd.Series, rows: np.ndarray) -> None:
 
 
 def _respelt(item: str, code: str, design: Design, labels: LabelSet) -> int:
-    """The place of an id that a spreadsheet has taken for a number, as 7 for 007, or else -1."""
+    """Return the place of an id that a spreadsheet has taken for a number, as 7 for 007, or else -1."""
     number = pd.to_numeric(item.replace(",", "."), errors="coerce")
     near = np.isclose(labels.id_numbers, number, rtol=1e-5 if abs(number) > 1e10 else 0, atol=0)
     return next((int(row) for row in np.flatnonzero(near) if design.code(labels.ids[row]) == code), -1)
 
 
 def designs_in(sheet: pd.DataFrame, labels: LabelSet) -> tuple[pd.DataFrame, Design]:
-    """A table of each row's design, with its `row` among the `labels`. And the first row's design."""
+    """Return a table of each row's design, with its `row` among the `labels`, and the first row's design."""
     if not tables.has(sheet, "design"):
         raise DataError(
             f"Only a random sample can measure labels, and this one has no `design` column. {WHY_RANDOM} "
@@ -92,7 +94,7 @@ def designs_in(sheet: pd.DataFrame, labels: LabelSet) -> tuple[pd.DataFrame, Des
 
 
 def _reached(designs: pd.DataFrame, answered: pd.Series) -> pd.DataFrame:
-    """The rows that the checker came to: those of each draw up to its last answer."""
+    """Return the rows that the checker came to: those of each draw up to its last answer."""
     last = designs[answered].groupby("seed")["turn"].max()
     reached = designs[designs["turn"] <= designs["seed"].map(last)]
     gone = (last + 1).sum() - reached.groupby(["seed", "turn"]).ngroups
@@ -105,7 +107,7 @@ def _reached(designs: pd.DataFrame, answered: pd.Series) -> pd.DataFrame:
 
 
 def _plain_sample(sheet: pd.DataFrame, answered: pd.Series, labels: LabelSet) -> pd.DataFrame:
-    """The rows that count of a plain random sample, all in one stratum."""
+    """Return the rows that count of a plain random sample, all in one stratum."""
     rows = tables.places(sheet["item"], labels.ids)
     _refuse_unknown(sheet["item"], rows)
     # A table of all the items is no list of those that were drawn: its blanks were never looked at.
@@ -117,7 +119,7 @@ def _plain_sample(sheet: pd.DataFrame, answered: pd.Series, labels: LabelSet) ->
 
 
 def refuse_unless_like_the_job(rows: np.ndarray, labels: LabelSet) -> None:
-    """A plain random sample has about the job's own mix of labels."""
+    """Refuse checked `rows` whose mix of labels fails a χ² test against the job's own."""
     code = labels.code + 1
     expected = np.bincount(code) * len(rows) / len(code)
     surplus = np.bincount(code[rows], minlength=len(expected)) - expected
@@ -132,11 +134,11 @@ def refuse_unless_like_the_job(rows: np.ndarray, labels: LabelSet) -> None:
 
 
 def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
-    """The rows of a `sample` that count. `random` is the user's word for one that carries no design."""
+    """Return the rows of a `sample` that count. `random` is the user's word for one that has no design."""
     sheet = as_sheet(sample)
     gold = tables.as_names(sheet["gold"])
     no_answer = set(NO_ANSWER) - set(map(class_key, labels.classes[:1000]))
-    answer = gold.map({name: class_key(name) for name in gold.dropna().unique()})
+    answer = tables.class_keys(gold)
     answer = answer.mask(answer.isin(no_answer))
     if answer.isna().all():
         raise DataError("The check sample has no checks yet. Fill in its `gold` column, from the top.")
@@ -159,25 +161,16 @@ def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
     own = rows >= 0
     if weight.sum() < (design.n_items if design else 0) - 0.5 or not own.any():
         raise DataError("There are too few checks to stand for every kind of item. Fill in some more rows.")
-    return Filled(
-        rows[own], items["gold"].astype("str").set_axis(ids)[own], Checks(stratum[own], weight[own]), design
-    )
+    checks = Checks(rows[own], stratum[own], weight[own])
+    return Filled(checks, items["gold"].astype("str").set_axis(ids)[own], design)
 
 
 def checked_rows(sample: Filled, labels: LabelSet) -> pd.DataFrame:
-    """The rows that have a check, ready for a weighted analysis.
+    """Return the rows that have a check, ready for a weighted analysis.
 
-    Parameters
-    ----------
-    sample : Filled
-    labels : LabelSet
-        The labels, in whose classes or on whose scale the gold is given.
-
-    Returns
-    -------
-    DataFrame
-        `item`, `gold`, `stratum`, and `weight`: how many of the job's items the row stands for. A row that
-        the checker skipped is left out, and the others of its stratum share its weight.
+    The columns are `item`, `gold` in the classes or on the scale of the `labels`, `stratum`, and `weight`:
+    how many of the job's items the row stands for. A row that the checker skipped is left out, and the
+    others of its stratum share its weight.
     """
     answered = sample.gold.notna().to_numpy()
     written = sample.gold[answered]
@@ -186,6 +179,6 @@ def checked_rows(sample: Filled, labels: LabelSet) -> pd.DataFrame:
         coding = AnswerCoding(labels)
         places = coding.of_gold(written).astype(int)
         gold = pd.Index(coding.classes).take(places)
-    stratum, weight = sample.checks
+    _, stratum, weight = sample.checks
     weight = weight[answered] / tables.means(stratum, answered)[answered]
     return pd.DataFrame({"item": written.index, "gold": gold, "stratum": stratum[answered], "weight": weight})

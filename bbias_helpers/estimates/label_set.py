@@ -12,10 +12,12 @@ from ..tables import UNAIDED, DataError, class_key, some
 
 
 def _checksums(texts: list[str]) -> np.ndarray:
+    """Return each text's CRC-32."""
     return np.fromiter(map(zlib.crc32, map(str.encode, texts)), np.uint64)
 
 
-def _as_floats(values: Any) -> np.ndarray:
+def as_floats(values: Any) -> np.ndarray:
+    """Return the values as numbers, and NaN where one is none."""
     return pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float, na_value=np.nan)
 
 
@@ -56,32 +58,32 @@ class LabelSet:
 
     @cached_property
     def own(self) -> "LabelSet":
-        """Without the items marked as `test_question`, which are no part of what the job is for."""
+        """The labels without the items marked as `test_question`, which are no part of the job itself."""
         tests = tables.flags_in(self.table, "test_question")
         return LabelSet(self.table[~tests]) if tests.any() else self
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
         """Each item's `score` unless its label was corrected, or else its label if all are numbers."""
-        levels = _as_floats(self.classes)
+        levels = as_floats(self.classes)
         level = np.append(levels, np.nan)[self.code]
         if not {"score", "low", "high"}.issubset(self.table):
             return level if np.isfinite(levels).all() and not self.binary else None
-        score = _as_floats(self.table["score"])
+        score = as_floats(self.table["score"])
         return np.where(tables.corrections(self.table)[1], level, score) if len(self.levels) else score
 
     @cached_property
     def ends(self) -> tuple[float, float]:
-        """Of the scale, as far as the labels show it."""
-        shown = np.r_[self.numbers, _as_floats(self.levels)]
+        """The lowest and the highest point of the scale, as far as the labels show it."""
+        shown = np.r_[self.numbers, as_floats(self.levels)]
         return np.nanmin(shown), np.nanmax(shown)
 
     @cached_property
     def doubt(self) -> np.ndarray:
-        """Higher for less sure labels, and all alike if the table does not say. Rounded as in a file."""
+        """A number that is higher for less sure labels, rounded as in a file. It is 0 if none is given."""
         for column, sign in {"doubt": 1, "probability": -1, "confidence": -1}.items():
             if column in self.table:
-                value = _as_floats(self.table[column]).round(4)
+                value = as_floats(self.table[column]).round(4)
                 if column == "probability" and self.binary:
                     value = np.abs(value - 0.5).round(4)
                 return np.nan_to_num(sign * value)
@@ -89,24 +91,26 @@ class LabelSet:
 
     @cached_property
     def id_numbers(self) -> np.ndarray:
-        return _as_floats(self.ids)
+        """The ids as numbers, and NaN where one is none."""
+        return as_floats(self.ids)
 
     @cached_property
     def id_checksums(self) -> np.ndarray:
+        """Each id's checksum."""
         return _checksums(self.ids.tolist())
 
     def checksum_of(self, values: np.ndarray) -> int:
-        """Of the items with these whole numbers, in any order."""
+        """Return a checksum of the items with these whole numbers. Their order does not matter."""
         mixed = (self.id_checksums + 1) * (2 * values.astype(np.uint64) + 1)
         return int((mixed % (2**32 - 5)).sum()) % 2**32
 
     @cached_property
     def checksum(self) -> int:
-        """Of the items with their labels. No label counts as a blank one, whose checksum is 0."""
+        """A checksum of the items with their labels. No label counts as a blank one."""
         return self.checksum_of(_checksums([*map(class_key, self.classes), ""])[self.code])
 
     def names(self) -> list[str]:
-        """Each class in the user's words."""
+        """Return each class in the user's words."""
         if not self.binary:
             return self.classes
         if "class" not in self.table:
@@ -115,7 +119,7 @@ class LabelSet:
         return [min(written[self.code == c].mode(), default=plain) for c, plain in enumerate(["no", "yes"])]
 
     def choices(self) -> str:
-        """What a checker may write, for a message."""
+        """Return what a checker may write, for a message."""
         if len(self.classes) == 2:
             return " or ".join(map(repr, self.names()[::-1]))
         if self.numbers is not None:
@@ -123,7 +127,7 @@ class LabelSet:
         return some(self.classes, 20)
 
     def named(self) -> pd.Series:
-        """By item, its class in the user's words or its score, and a blank for no label."""
+        """Return by item its class in the user's words or its score, and a blank for no label."""
         names = (
             self.numbers if "score" in self.table else pd.array(self.names()).take(self.code, allow_fill=True)
         )

@@ -1,9 +1,14 @@
-"""Shares, accuracy, precision, recall, means and gains, each as a total over parts of the items."""
+"""Shares, accuracy, precision, recall, means and gains, each as a total over parts of the items.
+
+Accuracy, for example, is the total of "the label is right" over all the items, divided by their number.
+Precision takes that total over the items with one label. `stratified.py` estimates the totals.
+"""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .stratified import Cells, Checks, Total, cells, joined, share_of_both, solved
 
@@ -11,45 +16,62 @@ MOST_UNMET = 0.1  # of a group's items may have a label that no check in the gro
 FARTHEST = 3.0  # standard deviations: how far from their mean an unmet rating is supposed to lie
 
 
-class Figures(NamedTuple):
-    """One quantity, for each group."""
-
-    quantity: str
-    label: Any
-    estimate: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    checked: np.ndarray
+def _rows(quantity: str, interval: Any, checked: np.ndarray, label: Any = None) -> dict[str, Any]:
+    """Return the columns of a quantity's rows, one for each group. With no check there is no estimate."""
+    estimate, low, high = interval
+    estimate = np.where(checked > 0, estimate, np.nan)
+    return {
+        "quantity": quantity,
+        "class": label,
+        "estimate": estimate,
+        "low": low,
+        "high": high,
+        "checked": checked,
+    }
 
 
 class Sampled:
-    """Items in groups, some of whose `rows` are checked. Arrays are for all items, and `gold` for the checks.
+    """Items in groups, some of which are checked. Each public method gives the `_rows` of quantities.
 
-    A gold of NaN is a check that was skipped.
+    Parameters
+    ----------
+    group : ndarray
+        Each item's group, as a number from 0.
+    checks : Checks
+    gold : ndarray
+        Each check's class or rating, or NaN if it was skipped.
     """
 
-    def __init__(self, group: np.ndarray, rows: np.ndarray, checks: Checks, gold: np.ndarray) -> None:
-        self.group, self.rows, self.checks, self.gold = group, rows, checks, gold
-        self.sizes, self.skipped = np.bincount(group), np.isnan(gold)
+    def __init__(self, group: np.ndarray, checks: Checks, gold: np.ndarray) -> None:
+        self.group = group
+        self.checks = checks
+        self.rows = checks.rows
+        self.gold = gold
+        self.answered = ~np.isnan(gold)
+        self.sizes = np.bincount(group)
+        self.all = np.ones(len(group), dtype=bool)
 
-    def _count(self, among: np.ndarray | None) -> np.ndarray:
-        return self.sizes if among is None else np.bincount(self.group[among], minlength=len(self.sizes))
+    def _count(self, among: np.ndarray) -> np.ndarray:
+        """Count some items in each group. `among` is a mask of all the items, or the places of some."""
+        return np.bincount(self.group[among], minlength=len(self.sizes))
 
-    def _checked(self, among: np.ndarray | bool = True) -> np.ndarray:
-        return np.bincount(self.group[self.rows[among & ~self.skipped]], minlength=len(self.sizes))
+    def _checked(self, among: np.ndarray) -> np.ndarray:
+        """Count each group's answered checks of the items `among`."""
+        return self._count(self.rows[among[self.rows] & self.answered])
 
-    def _cells(
-        self, value: np.ndarray, among: np.ndarray | None, ends: tuple[float, float] = (0, 1)
-    ) -> Cells:
-        part = np.where(True if among is None else among[self.rows], self.group[self.rows], -1)
-        return cells(self.checks, part, self._count(among), np.where(self.skipped, np.nan, value), ends)
+    def _cells(self, value: np.ndarray, among: np.ndarray, ends: Any = (0, 1)) -> Cells:
+        """Return the cells of each group's total of a `value` of the checks, over the items `among`."""
+        part = np.where(among[self.rows], self.group[self.rows], -1)
+        return cells(self.checks, part, self._count(among), np.where(self.answered, value, np.nan), ends)
 
-    def _mean(self, total: Total, sizes: np.ndarray, checked: np.ndarray) -> tuple[np.ndarray, ...]:
-        estimate, low, high = np.array(total)[[2, 0, 4]] / np.where(sizes > 0, sizes, np.nan)
-        return np.where(checked > 0, estimate, np.nan), low, high, checked
+    def _mean(self, quantity: str, total: Total, among: np.ndarray, label: Any = None) -> dict:
+        """Return the rows of a `total` over the items `among`, divided by their number."""
+        sizes = self._count(among)
+        interval = total.interval / np.where(sizes > 0, sizes, np.nan)
+        return _rows(quantity, interval, self._checked(among), label)
 
     def _share(self, by_label: Cells, together: Cells) -> Cells:
-        """The labels sharpen a share, except in a group where one of them has had no check.
+        """Return the cells of a share, which are `by_label` except in a group where a label has no check.
 
         Checks of many kinds make a share's steps small, so it needs no correction for continuity.
         """
@@ -58,66 +80,70 @@ class Sampled:
         chosen = joined(by_label.only(~pooled), together.only(pooled))
         return chosen._replace(continuity=0 * chosen.continuity)
 
-    def of_classes(self, label: np.ndarray, classes: dict[int, Any]) -> Iterator[Figures]:
-        """Accuracy, and the share, precision and recall of these `classes`, which are by their numbers."""
-        wanted, checked = [self._cells(label[self.rows] == self.gold, None)], self._checked()
+    def of_classes(self, label: np.ndarray, classes: dict[int, Any]) -> Iterator[dict]:
+        """Yield the accuracy, and the share, precision and recall of these `classes`, given by number."""
+        wanted = [self._cells(label[self.rows] == self.gold, self.all)]
         for c in classes:
-            found, missed = (self._cells(self.gold == c, among) for among in (label == c, label != c))
-            wanted += [found, missed, self._share(joined(found, missed), self._cells(self.gold == c, None))]
+            is_of_class = self.gold == c
+            found = self._cells(is_of_class, label == c)
+            missed = self._cells(is_of_class, label != c)
+            wanted += [found, missed, self._share(joined(found, missed), self._cells(is_of_class, self.all))]
         right, *totals = solved(wanted, len(self.sizes))
-        for name, total in zip(classes.values(), totals[2::3], strict=True):
-            yield Figures("share", name, *self._mean(total, self.sizes, checked))
-        yield Figures("accuracy", None, *self._mean(right, self.sizes, checked))
+        for (c, name), total in zip(classes.items(), totals[2::3], strict=True):
+            counted = self._count(label == c) / self.sizes
+            yield self._mean("share", total, self.all, name) | {"counted": counted}
+        yield self._mean("accuracy", right, self.all)
         for (c, name), hits, misses in zip(classes.items(), totals[::3], totals[1::3], strict=True):
-            given, met = self._checked(label[self.rows] == c), self._checked(self.gold == c)
-            yield Figures("precision", name, *self._mean(hits, self._count(label == c), given))
-            recall, low, high = share_of_both(hits, misses)
-            yield Figures("recall", name, np.where(met > 0, recall, np.nan), low, high, met)
+            yield self._mean("precision", hits, label == c, name)
+            checked = self._count(self.rows[self.gold == c])
+            yield _rows("recall", share_of_both(hits, misses), checked, name)
 
-    def accuracy_gain(self, label: np.ndarray, other: np.ndarray) -> Figures:
-        """Where two labels agree the gain is known to be 0, so only the other checks are needed."""
-        differ, gain = label != other, 1.0 * (label[self.rows] == self.gold) - (other[self.rows] == self.gold)
+    def accuracy_gain(self, label: np.ndarray, other: np.ndarray) -> dict:
+        """Return how much more often `label` is right than `other`. Only items where they differ can tell."""
+        differ = label != other
+        gain = 1.0 * (label[self.rows] == self.gold) - (other[self.rows] == self.gold)
         (total,) = solved([self._cells(gain, differ, (-1, 1))], len(self.sizes))
-        checked = self._checked(differ[self.rows])
-        estimate, *rest = self._mean(total, self.sizes, checked)
-        return Figures("accuracy_gain", None, np.where(self._count(differ) > 0, estimate, 0), *rest)
+        rows = _rows("accuracy_gain", total.interval / self.sizes, self._checked(differ))
+        rows["estimate"][self._count(differ) == 0] = 0
+        return rows
 
-    def _of_numbers(
-        self, value: np.ndarray, among: np.ndarray | None, ends: tuple[float, float]
-    ) -> tuple[np.ndarray, ...]:
-        """Each group's mean of a `value` of the checks, which cannot pass the `ends`."""
-        counted = ~self.skipped & (True if among is None else among[self.rows])
+    def _of_numbers(self, quantity: str, value: np.ndarray, among: np.ndarray, ends: Any) -> dict:
+        """Return the mean over the items `among` of a `value` of the checks, which is between `ends`."""
+        seen = value[self.answered & among[self.rows]]
         found = self._cells(value, among, ends)
-        if counted.any() and (spread := value[counted].std()) > 0:
+        if len(seen) and seen.std() > 0:
             # With few checks in a cell, or none, anything on the scale is still possible.
-            reach = FARTHEST * spread + (ends[1] - ends[0]) / np.maximum(found.n, 1) ** 2
+            reach = FARTHEST * seen.std() + np.ptp(ends) / np.maximum(found.n, 1) ** 2
             near = found.means[::2] + [[-1], [1]] * reach
             found = found._replace(ends=near.clip(*ends), continuity=0 * found.continuity)
         (total,) = solved([found], len(self.sizes))
-        return self._mean(total, self._count(among), self._checked(counted))
+        return self._mean(quantity, total, among)
 
-    def of_ratings(self, score: np.ndarray, other: np.ndarray | None, *, errors: bool) -> Iterator[Figures]:
-        """The mean of the gold and, with `errors`, how far the scores are from it, and the `other` scores.
+    def of_ratings(self, score: np.ndarray, other: Any, *, errors: bool) -> Iterator[dict]:
+        """Yield the mean of the gold. With `errors`, yield how far `score` is from it, and any `other` score.
 
-        The mean is the scores' own, times their slope, plus the mean of what that leaves of the gold.
+        The mean is a regression estimate: that of slope × score over all the items, plus that of the checks'
+        residuals.
         """
-        both = np.r_[self.gold, np.nanmin(score), np.nanmax(score)]
-        lowest, highest, known = np.nanmin(both), np.nanmax(both), ~self.skipped
+        both = np.r_[self.gold, score]
+        lowest = np.nanmin(both)
+        highest = np.nanmax(both)
+        known = self.answered
         guess = np.nan_to_num(score, nan=np.nanmean(score))
         spreads = np.cov(
-            guess[self.rows][known], self.gold[known], aweights=self.checks.weight[known], ddof=0
+            guess[self.rows[known]], self.gold[known], aweights=self.checks.weight[known], ddof=0
         )
         guess *= np.clip(spreads[0, 1] / max(spreads[0, 0], 1e-12), 0, 1) * (known.sum() >= 20)
-        left = self.gold - guess[self.rows]
-        *mean, checked = self._of_numbers(left, None, (lowest - guess.max(), highest - guess.min()))
-        mean = (np.array(mean) + np.bincount(self.group, guess) / self.sizes).clip(lowest, highest)
-        yield Figures("mean", None, mean[0], mean[1], mean[2], checked)
+        residual = self.gold - guess[self.rows]
+        mean = self._of_numbers("mean", residual, self.all, (lowest - guess.max(), highest - guess.min()))
+        for column in ("estimate", "low", "high"):
+            mean[column] = (mean[column] + np.bincount(self.group, guess) / self.sizes).clip(lowest, highest)
+        yield mean | {"counted": pd.Series(score).groupby(self.group).mean()}
         if not errors:
             return
-        error, span = np.abs(score[self.rows] - self.gold), highest - lowest
-        yield Figures("error", None, *self._of_numbers(error, ~np.isnan(score), (0, span)))
+        error = np.abs(score[self.rows] - self.gold)
+        yield self._of_numbers("error", error, ~np.isnan(score), (0, highest - lowest))
         if other is not None:
-            gain, span = np.abs(other[self.rows] - self.gold) - error, np.nanmax(np.abs(score - other))
-            yield Figures(
-                "error_gain", None, *self._of_numbers(gain, ~np.isnan(score + other), (-span, span))
-            )
+            gain = np.abs(other[self.rows] - self.gold) - error
+            span = np.nanmax(np.abs(score - other))
+            yield self._of_numbers("error_gain", gain, ~np.isnan(score + other), (-span, span))

@@ -32,11 +32,12 @@ COUNTED = {
 
 
 def _whole(table: pd.DataFrame, *quantities: str) -> list[dict[str, Any]]:
-    """The rows of these quantities that are for the whole job."""
+    """Return the rows of these quantities that are for the whole job."""
     return table[table["quantity"].isin(quantities) & (table["group"] == "")].to_dict("records")
 
 
 def _sentence(row: dict[str, Any]) -> str:
+    """Return one row of the table in words."""
     if pd.isna(row["estimate"]):
         return f"No check yet tells the {row['quantity'].replace('_', ' ')}."
     return SENTENCES[row["quantity"]].format_map(row)
@@ -55,12 +56,22 @@ class Estimates(ResultTable):
         How the labels have changed since the sample was drawn, if they have.
     checks : DataFrame
         The checked items, with the `stratum` and the `weight` that a survey analysis needs.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> labels = pd.Series([0, 0, 0, 1] * 25)
+    >>> sample = bb.check_sample(labels, 40)
+    >>> sample["gold"] = (sample["item"].astype(int) % 4 == 3).astype(int)  # the checker agrees
+    >>> bb.estimate(labels, sample).checks.columns.tolist()
+    ['item', 'gold', 'stratum', 'weight']
     """
 
     _metadata = ("notes", "counted", "yes", "since_the_draw", "checks")
 
     def _shown(self) -> pd.DataFrame:
-        """With shares in percent, classes in the user's words, and blanks as empty text."""
+        """Return the table with shares in percent, classes in the user's words, and blanks as empty text."""
         table = self.fillna({"class": "", "group": ""}).replace({"class": {1: self.yes}})
         table.insert(3, "counted", self.counted)
         table.loc[~table["quantity"].isin(IN_POINTS), ["counted", "estimate", "low", "high"]] *= 100
@@ -78,12 +89,12 @@ class Estimates(ResultTable):
         return self._shown().query("quantity not in @TOTALS").drop(columns="counted")
 
     def about_accuracy(self) -> str:
-        """How good the labels are, in a sentence."""
+        """Say how good the labels are, in a sentence."""
         row = _whole(self.quality, "accuracy", "error")[0]
         return f"Going by {count(row['checked'], 'random check')}, {_sentence(row)}"
 
     def summary(self) -> Answer:
-        """The commonest classes' shares, the labels' quality, and any comparison, in words."""
+        """Give the commonest classes' shares, the labels' quality, and any comparison, in words."""
         rows = _whole(self.shares.sort_values("estimate", ascending=False, kind="stable"), *TOTALS)
         quality = self.quality
         if len(rows) == 2:
@@ -107,7 +118,7 @@ class Estimates(ResultTable):
         return Answer(*said, *self.notes)
 
     def figure(self) -> Any:
-        """The `shares` with their intervals, beside the counted ones."""
+        """Draw the `shares` with their intervals, beside the counted ones."""
         from .. import plots  # slow to import
 
         return plots.corrected(self.shares)

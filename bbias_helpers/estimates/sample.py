@@ -16,7 +16,7 @@ CHECKS_A_STRATUM = 10  # for there to be more than the usual number of strata
 
 
 def _drawn(labels: LabelSet, stratum: np.ndarray, n: int, seed: int) -> np.ndarray:
-    """The places of the first n items of a shuffled order, any start of which is a stratified sample."""
+    """Return the places of the first n items of an order, any start of which is a stratified sample."""
     by_id = labels.ids.array.argsort()
     rows = []
     turns = []
@@ -55,6 +55,17 @@ def check_sample(
         `item`, any `text`, an empty `gold`, `design` and `weight`. Keep `design`, a code that says how the
         row was drawn. `weight` is how many items the row stands for if every row is checked. It hints at
         the label, so drop it from a sheet for the checker. `estimate` does not need it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> labels = pd.Series([0, 0, 0, 1] * 25)
+    >>> sample = bb.check_sample(labels, 20)
+    >>> sample.columns.tolist()
+    ['item', 'gold', 'design', 'weight']
+    >>> round(sample["weight"].sum())
+    100
     """
     check(n_checks=n, seed=seed)
     job = LabelSet(labels)

@@ -17,7 +17,7 @@ SURE = 0.1  # the doubt below which a label does not depend on the release that 
 
 
 def how_to_take_over(names: Iterable[str]) -> str:
-    """What to say of a file that holds the work of the jobs with these `names`."""
+    """Return what to say of a file that holds the work of the jobs with these `names`."""
     return (
         f"It is for another job, {' or '.join(map(repr, names))}. If this run asks the same question "
         "about the same items, set `job_name` to that name."
@@ -35,7 +35,7 @@ def same_texts(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
 
 
 def first_design(rows: pd.DataFrame) -> Any:
-    """The `Design` of the first row that has one, or None."""
+    """Return the `Design` of the first row that has one, or None."""
     return next(filter(None, map(Design.of, rows.get("design", []))), None)
 
 
@@ -64,6 +64,7 @@ class Sheet:
             self.draw = None
 
     def _is_of(self, labels: LabelSet) -> bool:
+        """Whether the sheet is a sample of the items that these labels are for."""
         # A row's code confirms its id. An id that a spreadsheet has changed is no sign of other items.
         for row in self.rows[~among(self.rows["item"], labels.ids)].itertuples():
             design = Design.of(row.design)
@@ -89,7 +90,7 @@ class Sheet:
         return self.draw.fits(labels)
 
     def why_unused(self) -> str:
-        """Why its checks do not count, and how to make them."""
+        """Say why its checks do not count, and how to make them count."""
         if not self.draw:
             return "It was drawn from other items."
         if self.job_name:

@@ -6,7 +6,7 @@ Cressie and Read's statistic, which leaves room above a count of 0. Below a coun
 little, so there it is the likelihood ratio.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -23,40 +23,53 @@ HALVINGS = 16
 
 
 class Checks(NamedTuple):
-    """For each checked item, its `stratum` and how many items it stands for."""
+    """The checked items."""
 
+    rows: np.ndarray  # each one's place among the job's own items
     stratum: np.ndarray
-    weight: np.ndarray
+    weight: np.ndarray  # how many items it stands for
 
 
 class Cells(NamedTuple):
-    """Each adds to one `total`. `n` is how many checks it is worth, which is endless if all was checked."""
+    """Sets of items that were each sampled at random. The last axis of every array is the cells."""
 
-    total: np.ndarray
-    size: np.ndarray
-    n: np.ndarray
+    total: np.ndarray  # the number of the total that the cell adds to
+    size: np.ndarray  # in items
+    n: np.ndarray  # the effective number of checks, which is endless if every item was checked
     means: np.ndarray  # (3, cell): with skipped checks as low as can be, as the others, and as high
     variances: np.ndarray  # (2, cell), at those two ends
     ends: np.ndarray  # (2, cell): the lowest and the highest that a value may be
     continuity: np.ndarray  # as a share of the cell
 
     def only(self, totals: np.ndarray) -> "Cells":
-        """Those of the `totals` that are marked."""
+        """Return the cells of the `totals` that are marked."""
         return Cells(*(column[..., totals[self.total]] for column in self))
 
 
 class Total(NamedTuple):
+    """Some estimated totals, between the ends of their 95% intervals."""
+
     low: np.ndarray
     least: np.ndarray  # the estimate, had every skipped check been as low as can be
     estimate: np.ndarray
     most: np.ndarray
     high: np.ndarray
 
+    @property
+    def interval(self) -> np.ndarray:
+        """The estimate and the two ends, as (3, totals)."""
+        return np.array([self.estimate, self.low, self.high])
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray:
+    """Return top / bottom, or `otherwise` where the bottom is next to nothing."""
+    return np.where(bottom > 1e-9, top / bottom.clip(1e-9), otherwise)
+
 
 def cells(
     checks: Checks, part: np.ndarray, sizes: np.ndarray, value: np.ndarray, ends: tuple[float, float] = (0, 1)
 ) -> Cells:
-    """The cells of a total of `value` for each of some parts of the items.
+    """Return the cells of a total of `value` for each of some parts of the items.
 
     Parameters
     ----------
@@ -70,108 +83,124 @@ def cells(
     ends : tuple
         The range of the values. A part with no checks may be anywhere in it.
     """
-    (stratum, weight, value), part = (column[part >= 0] for column in (*checks, value)), part[part >= 0]
+    inside = part >= 0
+    part = part[inside]
+    value = value[inside]
+    weight = checks.weight[inside]
+    stratum = checks.stratum[inside]
     stands_for = np.bincount(part, weight, len(sizes))
     # Strata stand alone where they make up a part exactly. Otherwise their sizes in it are unknown.
     alone = np.isclose(stands_for, sizes)[part] & (totals(renumber(part, stratum)) >= FEWEST)
     cell = renumber(part, (stratum + 1) * alone)
+    # A part with no checks is one more cell.
     unchecked = np.flatnonzero((stands_for == 0) & (sizes > 0))
     total = np.r_[part[np.unique(cell, return_index=True)[1]], unchecked]
     known = ~np.isnan(value)
-    usual = float(np.average(value[known], weights=weight[known]) if known.any() else np.mean(ends))
+    usual = np.average(value[known], weights=weight[known]) if known.any() else np.mean(ends)
 
-    def sums(values: np.ndarray) -> np.ndarray:
+    def sums(values: Any = None) -> np.ndarray:
         return np.bincount(cell, values, len(total))
 
-    def mean(values: np.ndarray, weights: np.ndarray = weight, empty: float = usual) -> np.ndarray:
-        found = np.full(len(total), empty, dtype=float)
-        return np.divide(sums(weights * values), sums(weights), out=found, where=sums(weights) > 0)
+    def mean(values: np.ndarray, weights: np.ndarray = weight, empty: Any = usual) -> np.ndarray:
+        return _ratio(sums(weights * values), sums(weights), empty)
 
-    lowest, highest = (np.where(known, value, end) for end in ends)
+    lowest = np.where(known, value, ends[0])
+    highest = np.where(known, value, ends[1])
     means = np.array([mean(lowest), mean(np.nan_to_num(value), weight * known), mean(highest)])
-    variances = np.array([mean(x**2, empty=usual**2) - mean(x) ** 2 for x in (lowest, highest)]).clip(0)
-    size = sizes[total] * np.r_[sums(weight)[: len(total) - len(unchecked)], np.ones(len(unchecked))]
-    size = size / np.where(stands_for[total] > 0, stands_for[total], 1)
+    variances = np.clip([mean(x**2, empty=usual**2) - mean(x) ** 2 for x in (lowest, highest)], 0, None)
+    size = sizes[total] * _ratio(sums(weight), stands_for[total], 1)
     # Kish's effective number of checks, raised for the share of the cell that they are.
-    unseen = 1 - sums(np.ones(len(cell))) / size
-    n = sums(weight) ** 2 / np.maximum(sums(weight**2), 1e-9)
-    continuity = CONTINUITY * (unseen > 1e-9) / np.where(n > 0, n, np.inf)
+    n = _ratio(sums(weight) ** 2, sums(weight**2), 0)
+    unseen = 1 - sums() / size
+    continuity = _ratio(CONTINUITY * (unseen > 1e-9), n, 0)
     limits = np.outer(ends, np.ones(len(total)))
-    return Cells(total, size, n / np.maximum(unseen, 1e-12), means, variances, limits, continuity)
+    return Cells(total, size, n / unseen.clip(1e-12), means, variances, limits, continuity)
 
 
 def joined(*parts: Cells) -> Cells:
-    """The cells of totals that are each the sum of those of these `parts`."""
+    """Return the cells of totals that are each the sum of those of these `parts`."""
     return Cells(*(np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True)))
 
 
 def _misfit(seen: np.ndarray, supposed: np.ndarray, few: np.ndarray) -> np.ndarray:
-    """For one yes/no check: Cressie and Read's statistic, or the likelihood ratio where noes are `few`."""
-    yes, no = seen / supposed.clip(1e-300), (1 - seen) / (1 - supposed).clip(1e-300)
+    """Return one yes/no check's misfit: Cressie and Read's, or the likelihood ratio where noes are `few`."""
+    yes = seen / supposed.clip(1e-300)
+    no = (1 - seen) / (1 - supposed).clip(1e-300)
     usual = 1.8 * (seen * np.cbrt(yes) ** 2 + (1 - seen) * np.cbrt(no) ** 2 - 1)
     return np.where(few, 2 * (xlogy(seen, yes) + xlogy(1 - seen, no)), usual)
 
 
-def _reach(total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray, n_totals: int) -> np.ndarray:
-    """How far each Σ span × share can rise above its value at the shares `seen` in n checks.
+def _largest(total: np.ndarray, values: np.ndarray, n_totals: int) -> np.ndarray:
+    """Return the largest of the `values` among each total's cells, and at least 0."""
+    largest = np.zeros(n_totals)
+    np.maximum.at(largest, total, values)
+    return largest
 
-    The best fitting shares for any such sum solve n (p − seen) = λ span p (1 − p), so each total has one λ.
+
+def _reach(total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray, n_totals: int) -> np.ndarray:
+    """Return how far each Σ span × share can rise above its value at the shares `seen` in n checks.
+
+    The best fitting shares for any such sum solve n (p − seen) = λ span p (1 − p), so each total has one
+    Lagrange multiplier λ. Bisection finds the λ at which the misfit is `CRITICAL`.
     """
     rise = np.bincount(total, (n == 0) * span * (1 - seen), n_totals)
     free = (n > 0) & (n < 1e10) & (span > 0) & (seen < 1)
-    total, span, n, seen = total[free], span[free], n[free], seen[free]
-    # No cell moves much before λ span / n is about 1 / √n, and one has moved far enough by a few.
-    steepest = np.zeros(n_totals)
-    np.maximum.at(steepest, total, span / n)
-    low, high = np.full(n_totals, -10.0), np.full(n_totals, 12.0)
-
+    total, span, n, seen = (column[free] for column in (total, span, n, seen))
     few = (n * (1 - seen) < FEW) & (seen > 0)
+    # No cell moves much before λ span / n is about 1 / √n, and one has moved far enough by a few.
+    slope = span / n / _largest(total, span / n, n_totals)[total]
 
-    def shares(log_pull: np.ndarray) -> np.ndarray:
-        pull = np.exp(log_pull)[total] * span / n / steepest[total]
+    def shares(log_multiplier: np.ndarray) -> np.ndarray:
+        pull = np.exp(log_multiplier)[total] * slope
         return ((pull - 1 + np.sqrt((pull - 1) ** 2 + 4 * pull * seen)) / (2 * pull)).clip(seen, 1)
 
-    for _ in range(HALVINGS):
-        middle = (low + high) / 2
-        fits = np.bincount(total, n * _misfit(seen, shares(middle), few), n_totals) < CRITICAL
-        low, high = np.where(fits, middle, low), np.where(fits, high, middle)
+    high = np.full(n_totals, 12.0)
+    for step in 11 / 2 ** np.arange(HALVINGS):  # log λ is between -10 and 12
+        misfit = np.bincount(total, n * _misfit(seen, shares(high - step), few), n_totals)
+        high[misfit >= CRITICAL] -= step
     return rise + np.bincount(total, span * (shares(high) - seen), n_totals)
 
 
 def solved(wanted: list[Cells], n_totals: int) -> list[Total]:
-    """The `n_totals` totals of each set of cells, with their intervals.
+    """Return the `n_totals` totals of each set of cells, with their intervals.
 
     A value that is no yes or no is taken as one with the same mean and variance, whose yes is the end of its
     range. So a rating's interval allows for a rare extreme that no check met.
     """
     every = joined(*(one._replace(total=one.total + place * n_totals) for place, one in enumerate(wanted)))
     n_all = len(wanted) * n_totals
-    least, estimate, most = (np.bincount(every.total, every.size * mean, n_all) for mean in every.means)
-    room, variance = np.abs(every.ends - every.means[::2]).ravel(), every.variances.ravel()
-    moves, square = room > 1e-9, np.maximum(variance + room**2, 1e-300)
-    span = np.tile(every.size, 2) * moves * square / np.maximum(room, 1e-9)
-    sides = np.r_[every.total, every.total + n_all]
-    down, up = _reach(sides, span, np.tile(every.n, 2), variance / square, 2 * n_all).reshape(2, -1)
-    step = np.zeros(2 * n_all)
-    np.maximum.at(step, sides, span * np.tile(every.continuity, 2))
-    lowest, highest = (np.bincount(every.total, every.size * end, n_all) for end in every.ends)
-    low, high = np.maximum(least - down - step[:n_all], lowest), np.minimum(most + up + step[n_all:], highest)
+
+    def summed(means: np.ndarray) -> np.ndarray:
+        return np.bincount(every.total, every.size * means, n_all)
+
+    def margin(mean: np.ndarray, variance: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Return how far each total may lie from that of `mean`, toward one `end` of the range."""
+        room = np.abs(end - mean)
+        square = np.maximum(variance + room**2, 1e-300)
+        span = every.size * _ratio(square, room, 0)
+        reach = _reach(every.total, span, every.n, variance / square, n_all)
+        return reach + _largest(every.total, span * every.continuity, n_all)
+
+    least, estimate, most = map(summed, every.means)
+    lowest, highest = map(summed, every.ends)
+    down, up = map(margin, every.means[::2], every.variances, every.ends)
+    low = np.maximum(least - down, lowest)
+    high = np.minimum(most + up, highest)
     found = np.array([low, least, estimate, most, high])
     return [Total(*part) for part in np.split(found, len(wanted), axis=1)]
 
 
-def _least_share(
-    part: np.ndarray, part_low: np.ndarray, rest: np.ndarray, rest_high: np.ndarray
-) -> np.ndarray:
-    """The low end of part / (part + rest), for independent totals, by Zou and Donner's MOVER."""
-    a, b = part_low.clip(0) * (2 * part - part_low.clip(0)), rest_high * (2 * rest - rest_high)
-    against = part * rest + np.sqrt(((part * rest) ** 2 - a * b).clip(0))
-    return np.divide(a, a + against, out=np.zeros(len(a)), where=a > 1e-9)
+def _least_share(part: Total, rest: Total) -> np.ndarray:
+    """Return the low end of part / (part + rest), for independent totals, by Zou and Donner's MOVER."""
+    low = part.low.clip(0)
+    a = low * (2 * part.least - low)
+    b = rest.high * (2 * rest.most - rest.high)
+    product = part.least * rest.most
+    against = product + np.sqrt((product**2 - a * b).clip(0))
+    return _ratio(a, a + against, 0) * (a > 1e-9)
 
 
-def share_of_both(part: Total, rest: Total) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """part / (part + rest), and its interval. The two come from different checks."""
-    both = part.estimate + rest.estimate
-    estimate = np.divide(part.estimate, both, out=np.full(len(both), np.nan), where=both > 1e-9)
-    low = _least_share(part.least, part.low, rest.most, rest.high)
-    return estimate, low, 1 - _least_share(rest.least, rest.low, part.most, part.high)
+def share_of_both(part: Total, rest: Total) -> list[np.ndarray]:
+    """Return part / (part + rest), and the ends of its interval. The two come from different checks."""
+    estimate = _ratio(part.estimate, part.estimate + rest.estimate, np.nan)
+    return [estimate, _least_share(part, rest), 1 - _least_share(rest, part)]

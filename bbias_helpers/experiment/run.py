@@ -152,7 +152,7 @@ class Run:
         labelled = labelled_rows(self.learner.shares)
         point = {
             "labelled": labelled.sum(),
-            "votes": pilot_votes + len(votes.item),
+            "votes": pilot_votes + len(votes),
             **self.scores(self.learner),
         }
         in_pool = self.learner.chances[self.pool & ~labelled]

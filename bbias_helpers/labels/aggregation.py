@@ -9,70 +9,41 @@ from .. import tables
 from ..reading.frames import reshaped
 from ..tables import DataError, some
 from ..tables.checks import check
-from ..tables.ratings import as_ratings, could_be_codes, is_rated
+from ..tables.ratings import could_be_codes
 from .blocs import Bloc
-from .job import Job
-from .rated_job import RatedJob
+from .class_aggregator import ClassAggregator, class_aggregator
+from .inputs import read_votes
+from .majority import vote_counts
+from .rating_aggregator import RatingAggregator
 from .result import Labels
 
 MOST_NAMED = 50  # members of a bloc, in a note
 
 
-def _usable_gold(gold: Any, table: pd.DataFrame, features: pd.DataFrame | None) -> pd.Series | None:
-    """The part of the `gold` argument that is about judged items, or items with features."""
+def _usable_gold(gold: Any, ids: pd.Series, features: pd.DataFrame | None = None) -> pd.Series | None:
+    """Return the part of the `gold` argument that is about the items with these `ids`, or with features."""
+    if gold is None:
+        return None
+    gold = tables.by_item(gold, "gold")
     if isinstance(gold, pd.DataFrame):
         if "gold" not in gold:
             raise DataError("`gold` must be a Series by item id, or a table with a `gold` column.")
-        gold = tables.by_item(gold, "gold")["gold"]
-    if gold is None or (gold := tables.by_item(gold, "gold").dropna()).empty:
+        gold = gold["gold"]
+    gold = gold.dropna()
+    if gold.empty:
         return None
-    usable = tables.among(gold.index, table["item"])
+    usable = tables.among(gold.index, ids)
     if features is not None:
         usable |= tables.among(gold.index, tables.by_item(features, "features").index)
     if not usable.any():
-        raise DataError(f"No id in `gold` ({some(gold.index)}) is an item ({some(table['item'].unique())}).")
+        raise DataError(f"No id in `gold` ({some(gold.index)}) is an item ({some(ids.unique())}).")
     return gold[usable]
 
 
-def _fit(
-    judgments: pd.DataFrame,
-    features: Any,
-    gold: Any,
-    method: str,
-    scale: str | None,
-    page_term: bool,
-    page_model: bool,
-) -> tuple[pd.DataFrame, Job | RatedJob]:
-    check(method=method, scale=scale or "classes")
-    rated = is_rated(judgments, scale)
-    numbered = tables.numbered(as_ratings(judgments)) if rated else tables.as_numbered(judgments)
-    table = numbered.table
-    if (page_term or page_model) and not tables.is_binary(table["label"]):
-        raise DataError("`page_term` and `page_model` need labels that are 0 and 1. Set `positive`.")
-    if page_model and features is None:
-        raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
-    if rated:
-        ratings = RatedJob(numbered, _usable_gold(gold, table, None), plain=method == "majority")
-        return ratings.labels(), ratings
-    known = tables.gold_of(table, _usable_gold(gold, table, features), "`gold`")
-    job = Job(numbered, known, tables.classes_of(table["label"], known, limit=tables.MAX_JUDGED_CLASSES))
-    if method == "majority":
-        return job.labels(job.model.tally() / job.model.n_votes), job
-    classifier = None if features is None else job.classifier_inputs(features)
-    return job.labels(job.modelled(classifier, page_term, page_model)), job
-
-
-def _as_given(labels: pd.DataFrame, judgments: pd.DataFrame) -> pd.DataFrame:
-    """In the order in which the judgments first name each item, and with their marks of test questions."""
-    tests = judgments["item"][tables.flags_in(judgments, "test_question")]
-    if len(tests):
-        labels["test_question"] = tables.among(labels.index, tests)
-    return labels.take(pd.unique(tables.places(judgments["item"].unique(), labels.index)))
-
-
-def _about_bloc(bloc: Bloc, job: Job | RatedJob) -> str:
-    names = some(job.names[bloc.members], MOST_NAMED)
-    about = "whether a rating is above the average" if isinstance(job, RatedJob) else "the answer"
+def _about_bloc(bloc: Bloc, votes: tables.Votes, basis: str) -> str:
+    """Return a note that names a bloc's members, and says how they were counted."""
+    names = some(votes.names[bloc.members], MOST_NAMED)
+    about = "whether a rating is above the average" if votes.is_rated else "the answer"
     alike = (
         f"Two of them agree on {about} for {1 - bloc.inside:.0%} of the items, and with the other workers "
         f"for {1 - bloc.across:.0%}"
@@ -82,18 +53,13 @@ def _about_bloc(bloc: Bloc, job: Job | RatedJob) -> str:
             f"{names} agree unusually well. {alike}. They may be more careful than the others, or make the "
             "same mistakes, so every worker counts alike. If they are runs of one model, give them one name."
         )
-    counted = "A majority vote counts each of them" if job.basis == "majority" else "They count as one voter"
+    counted = "A majority vote counts each of them" if basis == "majority" else "They count as one voter"
     return (
         f"{len(bloc.members):,} workers form a bloc: {names}. {alike}. "
         f"They also stay together where the others are against them. {counted}. "
         "They may paste one chatbot's answers, be runs of one model, or know something that the others "
         "do not, so read some of their answers before you reject any work."
     )
-
-
-def _notes(job: Job | RatedJob) -> list[str]:
-    """What was decided, after a note on each bloc."""
-    return [_about_bloc(bloc, job) for bloc in job.blocs] + job.notes
 
 
 def aggregate(
@@ -144,27 +110,61 @@ def aggregate(
         `p_<class>` each in place of `probability`. Any marks of a `test_question` are kept. `doubt` is the
         model's own chance that `label` is wrong: rank items by it, and do not take its mean for an error
         rate. `attrs["notes"]` says what was decided, and names any bloc. `summary()` gives it in words.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.aggregate(judgments)["label"].to_dict()
+    {'a': 1, 'b': 1, 'c': 0, 'd': 0}
     """
     judgments, notes = reshaped(judgments)
-    labels, job = _fit(judgments, features, gold, method, scale, page_term, page_model)
-    used = job.used
-    if scale is None and isinstance(job, RatedJob):
-        notes.append(
-            "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
-        )
-        if could_be_codes(np.r_[job.value, job.gold]):
-            by_class, classes = _fit(judgments, features, gold, method, "classes", False, False)
+    check(method=method)
+    votes = read_votes(judgments, scale)
+    if (page_term or page_model) and not tables.is_binary(votes.table["label"]):
+        raise DataError("`page_term` and `page_model` need labels that are 0 and 1. Set `positive`.")
+    if page_model and features is None:
+        raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
+
+    def as_classes(votes: tables.Votes) -> tuple[pd.DataFrame, ClassAggregator]:
+        job = class_aggregator(votes, _usable_gold(gold, votes.table["item"], features))
+        if method == "majority":
+            return job.labels(vote_counts(job.votes)), job
+        classifier = None if features is None else job.classifier_on(features)
+        return job.labels(job.posterior(classifier, page_term, page_model)), job
+
+    job: ClassAggregator | RatingAggregator
+    if not votes.is_rated:
+        labels, job = as_classes(votes)
+    else:
+        job = RatingAggregator(votes, _usable_gold(gold, votes.table["item"]), plain=method == "majority")
+        labels = job.labels()
+        if scale is None:
+            notes.append(
+                "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
+            )
+        if scale is None and could_be_codes(np.r_[votes.label, job.gold]):
+            by_class, classes = as_classes(tables.as_votes(judgments))
             # Where the model for classes gives way to a vote, the level nearest the score does better.
-            if method == "majority" or classes.basis != "majority":
+            if not classes.why_a_vote:
                 notes += job.notes
                 notes.append("`label` is the likeliest answer, and may not be the nearest the score.")
                 labels = by_class.join(labels.filter(["score", "low", "high", "scale_top"]))
+                classes.used |= job.used
                 job = classes
+
+    tests = judgments["item"][tables.flags_in(judgments, "test_question")]
+    if len(tests):
+        labels["test_question"] = tables.among(labels.index, tests)
+    as_first_named = pd.unique(tables.places(judgments["item"].unique(), labels.index))
     return Labels(
-        _as_given(labels, judgments),
-        notes + _notes(job),
+        labels.take(as_first_named),
+        notes + [_about_bloc(bloc, job.votes, job.basis) for bloc in job.blocs] + job.notes,
         basis=job.basis,
-        used=used | job.used,
-        why_a_vote=getattr(job, "why_a_vote", ""),
-        blocs=[job.names[bloc.members].tolist() for bloc in job.blocs if bloc.proven],
+        used=job.used,
+        why_a_vote=job.why_a_vote,
+        blocs=[votes.names[bloc.members].tolist() for bloc in job.blocs if bloc.proven],
     )

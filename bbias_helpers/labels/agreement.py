@@ -2,31 +2,22 @@
 
 Krippendorff's α and Fleiss' κ are both 1 less a ratio: the mean distance between two workers' answers to one
 item, over that between any two answers on the same scale. α counts each answer alike, and κ each item.
+Classes are at a distance of 0 or 1. Ratings are at the squared difference of their values (interval α) or of
+their mid-ranks (ordinal α).
 """
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..markup import Answer
 from ..reading.frames import reshaped
-from ..tables import (
-    DataError,
-    ResultTable,
-    as_judgments,
-    codes,
-    count,
-    means,
-    own_items,
-    renumber,
-    some,
-    totals,
-)
-from ..tables.checks import check
-from ..tables.ratings import about_scales, as_numbers, as_ratings, is_rated, scale_tops
+from ..tables import DataError, ResultTable, Votes, codes, count, means, own_items, some, totals
+from ..tables.ratings import about_scales, scale_tops
 from .blocs import find_blocs
-from .disagreement import agreement_by, distances
+from .disagreement import agreement_by, distances, distances_to_others
+from .inputs import rated_votes, read_votes
 from .pairs import pair_table
 
 MOST_WORKERS = 500  # whose pairs are compared
@@ -34,24 +25,44 @@ ENDS = "where 0 is chance and 1 is perfect."
 
 
 class Agreement(ResultTable):
-    """`agreement`'s table. `n_items` items were measured, and `n_tests` test questions left out."""
+    """The result of `agreement`.
+
+    Attributes
+    ----------
+    n_items, n_tests : int
+        How many items were measured, and how many test questions were left out.
+    by : str or None
+        As it was given.
+    rated : bool
+        Whether the answers were taken as ratings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.agreement(judgments).n_items
+    4
+    """
 
     _metadata = ("notes", "n_items", "n_tests", "by", "rated")
 
     def summary(self) -> Answer:
-        """The main figure in words, or with `by` its lowest and highest values. Then the notes."""
+        """Return the main figure in words, or with `by` its lowest and highest values, and then the notes."""
         if self.by == "pair":
             name = "Cohen's weighted kappa" if self.rated else "Cohen's kappa"
-            rows = self[["kappa", "low", "high"]].rename(columns={"kappa": "estimate"})
+            rows = self[["kappa", "low", "high"]]
             names = [f"{one!r} with {other!r}" for one, other in self.index]
             raw = self["raw_agreement"]
         else:
             name = f"Krippendorff's alpha ({'ordinal' if self.rated else 'nominal'})"
             measure = self.index.get_level_values("measure")
-            rows = self.loc[measure == name, ["estimate", "low", "high"]]
+            rows = self.loc[measure == name, :"high"]
             names = [repr(value) for value in rows.index.get_level_values(0)]
-            raw = self.loc[measure == "raw agreement", "estimate"]
-        figures = rows["estimate"]
+            raw = self["estimate"][measure == "raw agreement"]
+        figures = rows.iloc[:, 0]
         if figures.isna().all():
             lead = (
                 "Agreement beyond chance cannot be measured: too few answers are shared, or they never vary."
@@ -70,68 +81,56 @@ class Agreement(ResultTable):
         return Answer(f"{name} is {estimate:z.2f}{interval}, {ENDS}", same, *self.notes)
 
 
-def _shared(table: pd.DataFrame) -> pd.DataFrame:
-    """The answers to items that have several voters."""
-    return table[table.groupby("item")["worker"].transform("nunique") > 1]
+def _shared(table: pd.DataFrame, rated: bool) -> Votes:
+    """Return the votes on the items that have several voters."""
+    shared = table[table.groupby("item")["worker"].transform("nunique") > 1]
+    return rated_votes(shared) if rated else Votes.of(shared)
 
 
-class _Answers:
-    """Those to items that have several voters. A worker's repeats together weigh as one answer."""
-
-    def __init__(self, table: pd.DataFrame, rated: bool) -> None:
-        self.rated = rated
-        self.item = codes(table, "item")
-        self.worker, self.names = pd.factorize(table["worker"], sort=True)
-        self.classes = pd.factorize(table["label"])[0]
-        self.values = as_numbers(table["label"]) if rated else self.classes
-        self.scale = pd.factorize(scale_tops(table))[0] if rated else np.zeros_like(self.item)
-        self.meeting = renumber(self.item, self.worker)
-        self.weight = 1 / totals(self.meeting)
-        self.voters = np.bincount(self.item, self.weight)
-
-    def ranks(self) -> np.ndarray:
-        """Each answer's mid-rank. Squared differences of these are Krippendorff's ordinal distances."""
-        level = np.unique(self.values, return_inverse=True)[1]
-        counts = np.bincount(level, self.weight)
-        return (counts.cumsum() - counts / 2)[level]
-
-    def disagreement(self, values: np.ndarray) -> np.ndarray:
-        """For each item, the mean distance between two workers' answers."""
-        to_all, to_own = (distances(values, key, self.weight) for key in (self.item, self.meeting))
-        return np.bincount(self.item, self.weight * (to_all - to_own)) / (self.voters * (self.voters - 1))
+def _scale_numbers(votes: Votes) -> np.ndarray:
+    """Return for each vote a number that is shared by the votes on one scale. Classes are all on one."""
+    return pd.factorize(scale_tops(votes.table))[0] if votes.is_rated else np.zeros_like(votes.item)
 
 
-def _overall(observed: np.ndarray, by_chance: Any = 1, correction: float = 1) -> np.ndarray:
-    """`agreement_by` with all items in one group."""
-    ones = np.ones(len(observed), dtype=int)
-    return agreement_by(0 * ones, ones, observed, by_chance, correction)[:, 0]
+def _measures(votes: Votes) -> pd.DataFrame:
+    """Return each measure of agreement with its interval."""
+    n_voters = votes.n_voters
+    ones = np.ones(len(n_voters), dtype=int)
+    scale = _scale_numbers(votes)
 
+    def disagreement(values: np.ndarray) -> np.ndarray:
+        """Return each item's mean distance between two workers' answers."""
+        to_others = distances_to_others(votes, values, votes.weight)
+        return np.bincount(votes.item, votes.weight * to_others) / (n_voters * (n_voters - 1))
 
-def _corrected(answers: _Answers, values: np.ndarray, *, by_item: bool) -> np.ndarray:
-    """Agreement beyond chance: κ if `by_item`, and otherwise α."""
-    if values.min() == values.max():
-        return np.full(3, np.nan)
-    size = np.ones(len(answers.voters)) if by_item else answers.voters
-    share = size / size.sum()
-    weight = answers.weight * (share / answers.voters)[answers.item]
-    to_any = distances(values, answers.scale, weight) / totals(answers.scale, weight)
-    apart = np.bincount(answers.item, weight * to_any)
-    by_chance = 2 * apart - share * apart.sum()  # an item's answers are at both ends of the chance distances
-    return _overall(share * answers.disagreement(values), by_chance, 1 if by_item else 1 - 1 / size.sum())
+    def beyond_chance(values: np.ndarray, size: np.ndarray, correction: float) -> pd.DataFrame:
+        """Return the agreement beyond chance, with each item weighted by its `size`."""
+        share = size / size.sum()
+        weight = votes.weight * (share / n_voters)[votes.item]
+        to_any = distances(values, scale, weight) / totals(scale, weight)
+        apart = np.bincount(votes.item, weight * to_any)
+        by_chance = 2 * apart - share * apart.sum()  # an item's answers are at both ends of those distances
+        found = agreement_by(0 * ones, ones, share * disagreement(values), by_chance, correction)
+        return found if np.ptp(values) else found * np.nan
 
-
-def _measures(answers: _Answers) -> pd.DataFrame:
-    rows = {"Krippendorff's alpha (nominal)": _corrected(answers, answers.classes, by_item=False)}
-    if answers.rated:
-        rows["Krippendorff's alpha (ordinal)"] = _corrected(answers, answers.ranks(), by_item=False)
-        rows["Krippendorff's alpha (interval)"] = _corrected(answers, answers.values, by_item=False)
-    rows["Fleiss' kappa"] = _corrected(answers, answers.classes, by_item=True)
-    rows["raw agreement"] = _overall(answers.disagreement(answers.classes)).clip(0)
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), ["estimate", "low", "high"])
+    classes = codes(votes.table, "label")
+    metrics = {"nominal": classes}
+    if votes.is_rated:
+        level = np.unique(votes.label, return_inverse=True)[1]
+        counts = np.bincount(level, votes.weight)
+        metrics["ordinal"] = (counts.cumsum() - counts / 2)[level]
+        metrics["interval"] = votes.label
+    rows = {
+        f"Krippendorff's alpha ({name})": beyond_chance(values, n_voters, 1 - 1 / n_voters.sum())
+        for name, values in metrics.items()
+    }
+    rows["Fleiss' kappa"] = beyond_chance(classes, ones, 1)
+    rows["raw agreement"] = agreement_by(0 * ones, ones, disagreement(classes)).clip(0)
+    return pd.concat(rows, names=["measure"]).droplevel(1)
 
 
 def _by_column(table: pd.DataFrame, by: str, overall: pd.DataFrame, rated: bool) -> pd.DataFrame:
-    """The rows of `overall` for each value of a column. They are NaN where no item has two voters."""
+    """Return the rows of `overall` for each value of a column. They are NaN where no item has two voters."""
     if by not in table:
         raise DataError(
             f"`by` is {by!r}. It must be 'pair' or one of the columns {some(table.columns, 12)}. "
@@ -139,19 +138,18 @@ def _by_column(table: pd.DataFrame, by: str, overall: pd.DataFrame, rated: bool)
         )
     parts = {}
     for value, rows in table.groupby(by, dropna=False):
-        shared = _shared(rows)
-        found = _measures(_Answers(shared, rated)) if len(shared) else overall * np.nan
-        parts[value] = found.assign(items=shared["item"].nunique())
+        votes = _shared(rows, rated)
+        found = _measures(votes) if len(votes.ids) else overall * np.nan
+        parts[value] = found.assign(items=len(votes.ids))
     return pd.concat(parts, names=[by])
 
 
-def _by_pair(answers: _Answers) -> pd.DataFrame:
-    """For the busiest workers. Ratings are centred, so that two scales do not pass for agreement."""
-    busiest = np.argsort(-np.bincount(answers.worker), kind="stable")[:MOST_WORKERS]
-    kept = np.isin(answers.worker, busiest)
-    values = answers.values - means(answers.scale, answers.values) if answers.rated else answers.values
-    pairs = pair_table(answers.item[kept], answers.worker[kept], values[kept])
-    return pairs.rename(dict(enumerate(answers.names)))
+def _by_pair(votes: Votes) -> pd.DataFrame:
+    """Compare each two of the busiest workers. Ratings are centred, lest two scales pass for agreement."""
+    if votes.is_rated:
+        votes = replace(votes, label=votes.label - means(_scale_numbers(votes), votes.label))
+    busiest = np.argsort(-np.bincount(votes.worker), kind="stable")[:MOST_WORKERS]
+    return pair_table(votes.only(np.isin(votes.worker, busiest)))
 
 
 def agreement(
@@ -188,37 +186,51 @@ def agreement(
         `.summary()` gives the result in words. `.notes` say what was left out, and tell of any bloc of
         workers and of groups on different scales. `.n_items` and `.n_tests` count the items that two or
         more workers answered, and the test questions.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.agreement(judgments)["estimate"].round(2).to_dict()
+    {"Krippendorff's alpha (nominal)": 0.69, "Fleiss' kappa": 0.66, 'raw agreement': 0.83}
     """
-    check(scale=scale or "classes")
     judgments, notes = reshaped(judgments)
-    rated = is_rated(judgments, scale)
-    table = as_ratings(judgments) if rated else as_judgments(judgments)
-    own = own_items(table)
-    shared = _shared(own)
-    if shared.empty:
+    everything = read_votes(judgments, scale)
+    rated = everything.is_rated
+    own = own_items(everything.table)
+    votes = _shared(own, rated)
+    n_items = len(votes.ids)
+    if not n_items:
         raise DataError("Agreement needs items that two or more workers answered, and this job has none.")
-    answers = _Answers(shared, rated)
     if rated:
         notes += about_scales(own)
     notes += [
         f"{len(bloc.members):,} workers seem to answer from one source, which raises these figures. "
         "`annotators` names them."
-        for bloc in find_blocs(answers.item, answers.worker, answers.values)
+        for bloc in find_blocs(votes)
         if bloc.proven
     ]
 
-    n_items = len(answers.voters)
-    n_tests = table["item"].nunique() - own["item"].nunique()
-    left_out = [(n_tests, "test question", ""), (own["item"].nunique() - n_items, "item", " with one voter")]
-    found = _by_pair(answers) if by == "pair" else _measures(answers)
+    def leave_out(n: int, noun: str, which: str = "") -> None:
+        if n > 0:
+            notes.append(f"These figures leave out {count(n, noun)}{which}.")
+
+    n_own = own["item"].nunique()
+    n_tests = len(everything.ids) - n_own
+    leave_out(n_tests, "test question")
+    leave_out(n_own - n_items, "item", " with one voter")
     if by == "pair":
-        enough = found["items"] >= min_items
-        found = found[enough]
-        left_out.append((len(answers.names) - MOST_WORKERS, "worker", f" past the {MOST_WORKERS} busiest"))
-        left_out.append(((~enough).sum(), "pair", f" of workers who share fewer than {min_items} items"))
-    elif by is not None:
-        found = _by_column(own, by, found, rated)
+        pairs = _by_pair(votes)
+        found = pairs[pairs["items"] >= min_items]
+        leave_out(len(votes.names) - MOST_WORKERS, "worker", f" past the {MOST_WORKERS} busiest")
+        leave_out(len(pairs) - len(found), "pair", f" of workers who share fewer than {min_items} items")
+    elif by is None:
+        found = _measures(votes)
+    else:
+        found = _by_column(own, by, _measures(votes), rated)
         empty = found.index[found["items"] == 0].unique(0)
-        left_out.append((len(empty), "value", f" of `{by}` in which no item has two voters ({some(empty)})"))
-    notes += [f"These figures leave out {count(n, noun)}{which}." for n, noun, which in left_out if n > 0]
+        leave_out(len(empty), "value", f" of `{by}` in which no item has two voters ({some(empty)})")
     return Agreement(found, notes, n_items=n_items, n_tests=n_tests, by=by, rated=rated)

@@ -1,7 +1,6 @@
 """Whom to keep: the table of workers, people or models, and what leaving some out would change."""
 
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,17 +8,14 @@ import pandas as pd
 from .. import tables
 from ..markup import Answer
 from ..reading.frames import reshaped
-from ..tables import DataError, ResultTable, count, some
-from ..tables.checks import check
-from ..tables.ratings import about_scales, as_numbers, as_ratings, is_rated, is_share, scale_tops
+from ..tables import DataError, ResultTable, Votes, count, some
+from ..tables.ratings import about_scales
 from . import ratings
 from .aggregation import aggregate
 from .blocs import Bloc, find_blocs, sources
-from .job import Job
+from .class_aggregator import class_aggregator
+from .inputs import read_votes, with_usable_gold
 from .standing import Comparison, gives_one_answer, standardised
-
-if TYPE_CHECKING:
-    from ..plots import Chart
 
 MOST_NAMED = 3  # in a sentence of the summary
 TO_LOOK_AT = {"one answer": 0, "below": 1}  # in this order
@@ -33,7 +29,7 @@ AGAINST_THE_PANEL = {
 
 
 def _named(workers: Any, names: pd.Index, argument: str) -> list[str]:
-    """Workers' names from a list, or from text with commas. Each must be among `names`."""
+    """Return workers' names from a list, or from text with commas. Each must be among `names`."""
     if pd.api.types.is_scalar(workers):
         workers = [name.strip() for name in str(workers).split(",") if name.strip()]
     wanted = pd.Index(tables.as_text(list(workers))).unique()
@@ -44,7 +40,27 @@ def _named(workers: Any, names: pd.Index, argument: str) -> list[str]:
 
 
 class Annotators(ResultTable):
-    """`annotators`' table. It keeps the `judgments`, the names in `reference`, and whether it is `rated`."""
+    """The result of `annotators`.
+
+    Attributes
+    ----------
+    judgments : DataFrame
+        Those that were compared, in canonical form.
+    reference : list of str
+        The workers of the panel, if one was named.
+    rated : bool
+        Whether the answers were taken as ratings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.annotators(judgments).to_look_at
+    []
+    """
 
     _metadata = ("notes", "judgments", "reference", "rated")
 
@@ -54,18 +70,20 @@ class Annotators(ResultTable):
         return self.index[self["standing"].isin(TO_LOOK_AT)].tolist()
 
     def _in_words(self, agreement: float) -> str:
+        """Return the end of a sentence that gives this agreement."""
         if pd.isna(agreement):
             return "to a degree that cannot be measured"
         return f"at a correlation of {agreement:z.2f}" if self.rated else f"{agreement:.0%} of the time"
 
     def _medians(self, rows: pd.DataFrame) -> str:
-        """How far these workers agree with the others, and with any gold."""
+        """Return in words how far these workers agree with the others, and with any gold."""
         words = f"with the others {self._in_words(rows['agreement'].median())}"
         if tables.has(rows, "accuracy") and not self.rated:
             words += f", and with the gold {rows['accuracy'].median():.0%} of the time"
         return words
 
     def _who_stands_out(self, rows: pd.DataFrame) -> list[str]:
+        """Return a sentence for each reason to look at some of these workers."""
         below = rows[rows["standing"] == "below"]
         groups = {
             "gave one answer throughout": rows[rows["standing"] == "one answer"],
@@ -79,6 +97,7 @@ class Annotators(ResultTable):
         ]
 
     def _against_the_panel(self) -> Answer:
+        """Return the summary for a job with a reference panel."""
         panel = self.loc[self.reference]
         outsiders = self.drop(self.reference)
         named = outsiders.dropna(subset="agreement").head(MOST_NAMED)
@@ -98,7 +117,7 @@ class Annotators(ResultTable):
         return Answer(lead, *said, *self._who_stands_out(panel))
 
     def summary(self) -> Answer:
-        """Whom to look at and why, or with `reference` how the other workers compare with that panel."""
+        """Say whom to look at and why, or with `reference` how the other workers compare with that panel."""
         if self.reference:
             return self._against_the_panel()
         n_named = (self["standing"].isin(TO_LOOK_AT) | self["bloc"].notna()).sum()
@@ -114,14 +133,14 @@ class Annotators(ResultTable):
             )
         return Answer(lead, *said)
 
-    def figure(self) -> "Chart | None":
-        """Each worker's agreement with its interval, or None if no worker has one."""
+    def figure(self) -> Any:
+        """Draw each worker's agreement with its interval. Returns None if no worker has one."""
         from .. import plots
 
         return plots.workers(self.dropna(subset="agreement"), self.reference)
 
     def without(self, workers: Any = None, **options: Any) -> Answer:
-        """What leaving some workers out would change on the job's own items. Gold is withheld from the fits.
+        """Say what leaving some workers out would change on the job's own items. The fits see no gold.
 
         Parameters
         ----------
@@ -159,7 +178,7 @@ class Annotators(ResultTable):
 
 
 def _changes(found: pd.DataFrame, rated: bool) -> list[str]:
-    """In words, from each item's label or score `before` and `after`, and its `gold`."""
+    """Return the changes in words, from each item's label or score `before` and `after`, and its `gold`."""
     if rated:
         moved = (found["before"] - found["after"]).abs().mean()
         known = found.dropna().astype(float)
@@ -168,7 +187,7 @@ def _changes(found: pd.DataFrame, rated: bool) -> list[str]:
         error = f"their mean distance from it goes from {before:.2f} to {after:.2f} points"
     else:
         # If the only votes for a third class are left out, the other two may come back as 0 and 1.
-        found = found.astype(object).map(cache(tables.class_key), na_action="ignore")
+        found = found.apply(tables.class_keys)
         known = found.dropna()
         before, after, _ = known.ne(known["gold"], axis=0).sum()
         change = f"{(found['before'] != found['after']).sum():,} of the {len(found):,} labels would change."
@@ -176,28 +195,29 @@ def _changes(found: pd.DataFrame, rated: bool) -> list[str]:
     return [change, f"On {count(len(known), 'item')} with gold, {error}." if len(known) else ""]
 
 
-def _against_gold(table: pd.DataFrame, rated: bool) -> pd.DataFrame:
-    """The measures of each answer that has gold. A rating is right if it is the level nearest the gold."""
-    known = table.dropna(subset="gold")
-    if rated:
-        levels = np.unique(as_numbers(table["label"]))
+def _against_gold(votes: Votes) -> pd.DataFrame:
+    """Return the measures of each vote that has gold. A rating is right if it is the nearest level."""
+    gold = votes.table["gold"]
+    if votes.is_rated:
+        levels = np.unique(votes.label)
         step = np.diff(levels).min(initial=np.ptp(levels))
-        distance = (known["gold"] - as_numbers(known["label"])).abs()
+        distance = (gold - votes.label).abs().dropna()
         return pd.DataFrame({"accuracy": distance <= step / 2, "gold_distance": distance})
-    measures = pd.DataFrame({"accuracy": known["label"] == known["gold"]}, dtype=float)
-    if tables.is_binary(known["label"]):
-        measures["specificity"] = measures["accuracy"].where(known["gold"] == 0)
-        measures["sensitivity"] = measures["accuracy"].where(known["gold"] == 1)
+    right = (votes.table["label"] == gold)[gold.notna()].astype(float)
+    measures = right.to_frame("accuracy")
+    if tables.is_binary(gold):
+        measures["specificity"] = right[gold == 0]
+        measures["sensitivity"] = right[gold == 1]
     return measures
 
 
-def _blocs(numbered: tables.Numbered, values: np.ndarray, rated: bool) -> list[Bloc]:
-    """Those that `aggregate` counts as one worker each. Its model is only fitted if there is a suspect."""
-    blocs = find_blocs(numbered.item, numbered.worker, values)
-    if blocs and not rated and tables.has(numbered.table, "gold"):
-        gold = tables.gold_of(numbered.table)
-        classes = tables.classes_of(numbered.table["label"], gold, limit=tables.MAX_JUDGED_CLASSES)
-        blocs = Job(numbered, gold, classes).upheld_blocs()
+def _blocs(votes: Votes) -> list[Bloc]:
+    """Return the blocs that `aggregate` counts as one worker each. Gold can clear a suspect."""
+    blocs = find_blocs(votes)
+    if blocs and not votes.is_rated and tables.has(votes.table, "gold"):
+        job = class_aggregator(votes)
+        job.fit_workers()
+        blocs = job.blocs
     return [bloc for bloc in blocs if bloc.proven]
 
 
@@ -231,51 +251,55 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
         - For ratings: the rater's `lean` and `noise`, in the scale's points.
 
         It also has `.summary()`, `.figure()`, `.to_look_at`, `.without()` and `.notes`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.annotators(judgments)["agreement"].round(2).to_dict()
+    {'cy': 0.75, 'ann': 0.88, 'bo': 0.88}
     """
-    check(scale=scale or "classes")
     judgments, notes = reshaped(judgments)
-    rated = is_rated(judgments, scale)
-    numbered = tables.numbered(as_ratings(judgments)) if rated else tables.as_numbered(judgments)
-    table, item, _, worker, names = numbered
+    votes = read_votes(judgments, scale)
+    names = votes.names
+    rated = votes.is_rated
     panel = [] if reference is None else _named(reference, names, "reference")
     in_panel = names.isin(panel or names)
-    label = tables.codes(table, "label")
-    values = as_numbers(table["label"]) if rated else label
-    blocs = _blocs(numbered, values, rated)
-    source = sources([] if panel else blocs, len(names))
+    blocs = _blocs(votes)
+    source = sources([] if panel else blocs, votes)
+    voters = votes.merged(source)
 
+    values = votes.label
     if rated:
-        notes += about_scales(table)
-        if "gold" in table and is_share(table["gold"].to_numpy(), values):
-            notes.append("The gold was not used: it runs from 0 to 1, and the ratings do not.")
-            table = table.drop(columns="gold")
-        fit = ratings.fit(item, source[worker], values)
-        lean = fit.bias[source]
-        values = standardised(item, worker, values - lean[worker], pd.factorize(scale_tops(table))[0])
-    comparison = Comparison(item, worker, source[worker], in_panel[worker], values)
+        notes += about_scales(votes.table)
+        fit = ratings.fit(voters)
+        bias = fit.bias[source]
+        values = standardised(votes, bias)
+    table = with_usable_gold(votes, notes)
+    comparison = Comparison(votes, voters, in_panel[votes.worker], values)
     # The items that a panel answered have more voters than the rest, and are no test questions for that.
     tests = tables.flags_in(table, "test_question") if panel else tables.on_test_questions(table)
     found = comparison.agreement(~tests).set_axis(names.rename("worker"))
-    found.insert(0, "answers", np.bincount(worker))
+    found.insert(0, "answers", np.bincount(votes.worker))
 
     right = np.full(len(table), np.nan)
     if tables.has(table, "gold"):
-        measures = _against_gold(table, rated)
+        measures = _against_gold(votes)
         by_worker = measures.groupby([table["worker"], table["item"]]).mean().groupby("worker")
         found = found.join(by_worker.mean())
         found["gold_items"] = by_worker.size().reindex(names, fill_value=0)
         if not rated and not panel:
             right[measures.index] = measures["accuracy"]
-    constant = gives_one_answer(item, worker, label)
-    found.insert(5, "standing", np.where(constant, "one answer", comparison.standings(right)))
+    found.insert(5, "standing", np.where(gives_one_answer(votes), "one answer", comparison.standings(right)))
     if rated:
-        found["lean"] = lean - lean[in_panel].mean() if panel else lean
+        found["lean"] = bias - bias[in_panel].mean() if panel else bias
         found["noise"] = fit.noise[source]
     numbers = {member: n for n, bloc in enumerate(blocs, 1) for member in names[bloc.members]}
     found["bloc"] = pd.Series(numbers, dtype="Int64")
 
-    urgency = found["standing"].map(TO_LOOK_AT)
-    found = (
-        found.assign(urgency=urgency).sort_values(["urgency", "bloc", "agreement"]).drop(columns="urgency")
-    )
+    found["urgency"] = found["standing"].map(TO_LOOK_AT)
+    found = found.sort_values(["urgency", "bloc", "agreement"]).drop(columns="urgency")
     return Annotators(found, notes, judgments=table, reference=panel, rated=rated)

@@ -9,12 +9,14 @@ If the left side is larger, one side shares an error, and the equation does not 
 for a bloc only if its answers are nearly identical and the others are many. A small team has no such proof.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..tables import means, totals
-from .close_groups import Group, Pairs, Votes, close_groups, one_each, sides_of_a_team
+from ..tables import Votes, means, totals
+from .close_groups import Group, Pairs, close_groups, sides_of_a_team
+from .disagreement import distances
 
 # These were chosen on seeds below 1000 of `tests.benchmarks.labels pasting` and `teams`.
 CLEAR = 2.5  # standard errors by which the tetrad equation must fail
@@ -31,6 +33,8 @@ SCREENED = 20_000  # answers that a large job is first searched on, or 50 for ea
 
 
 class Bloc(NamedTuple):
+    """Workers who agree more than their skill can be shown to explain."""
+
     members: np.ndarray  # workers' numbers
     inside: float  # the share of items on which two members differ
     across: float  # the same for a member and another worker
@@ -39,7 +43,7 @@ class Bloc(NamedTuple):
 
 
 class Covariance(NamedTuple):
-    """Of two answers to the same item."""
+    """The covariance of two answers to the same item."""
 
     value: float
     errors: np.ndarray  # each item's part in its error
@@ -54,8 +58,9 @@ def is_small_team(worker: np.ndarray, size: int) -> bool:
 
 
 def _covariance(votes: Votes, these: np.ndarray, those: np.ndarray) -> Covariance:
-    """Of one of `these` answers and one of `those`."""
-    n, apart = votes.against(those.astype(float))
+    """Return the covariance of one of `these` answers and one of `those`, which are masks of the votes."""
+    n = totals(votes.item, those) - those
+    apart = distances(votes.label, votes.item, those)
     # An item counts by its answers and not by their pairs, of which a test question would have most.
     each = 1 / totals(votes.item)
     weight = these * each * n
@@ -69,11 +74,12 @@ def _covariance(votes: Votes, these: np.ndarray, those: np.ndarray) -> Covarianc
     errors = np.bincount(votes.item, centred - covariance * weight) / total
     share_apart = (these * each) @ apart / total
     two_sided = share_apart - np.abs(rates - other_rates).sum() / 2
-    return Covariance(covariance, errors, share_apart, two_sided, len(np.unique(votes.item[weight > 0])))
+    n_items = (np.bincount(votes.item, weight) > 0).sum()
+    return Covariance(covariance, errors, share_apart, two_sided, n_items)
 
 
-def _judged(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
-    """The group, if it agrees more than its skill can be shown to explain.
+def _tetrad_test(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
+    """Return the group as a bloc if it agrees more than its skill can be shown to explain, and else None.
 
     Members were picked for agreeing, so an answer counts as a member's only if other items say so. And only
     items that both sides answered count, so that all met like items.
@@ -110,56 +116,49 @@ def _judged(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
     return bloc._replace(proven=proven, own_error=own_error) if nearly_identical else None
 
 
-def _search(item: np.ndarray, worker: np.ndarray, label: np.ndarray) -> list[Bloc]:
-    """After each bloc that is found, the search goes on with its members as one worker."""
+def _search(votes: Votes) -> list[Bloc]:
+    """Find blocs one at a time. After each, the search goes on with its members as one worker."""
     blocs: list[Bloc] = []
-    free = np.ones(worker.max(initial=0) + 1, dtype=bool)
+    free = np.ones(votes.worker.max(initial=0) + 1, dtype=bool)
     for _ in range(MOST_BLOCS):
-        votes = one_each(item, worker, label)
+        votes = votes.without_repeats()
+        votes = votes.only(totals(votes.item) > 1)
         if len(votes.item) <= 3 * FEWEST_ITEMS:
             break
         pairs = Pairs(votes, len(free))
         if not blocs and is_small_team(votes.worker, SMALL_TEAM):
-            sides = (_judged(votes, side, True) for side in sides_of_a_team(votes, pairs, SMALL_TEAM))
+            sides = [_tetrad_test(votes, side, True) for side in sides_of_a_team(votes, pairs, SMALL_TEAM)]
             return sorted(filter(None, sides), key=lambda bloc: bloc.inside / bloc.across)[:1]
-        groups = (
-            Group(them & free, theirs & free[votes.worker]) for them, theirs in close_groups(votes, pairs)
-        )
-        found = list(filter(None, (_judged(votes, group, False) for group in groups)))
-        if not found:
+        found = [
+            _tetrad_test(votes, Group(workers & free, answers & free[votes.worker]), False)
+            for workers, answers in close_groups(votes, pairs)
+        ]
+        if not any(found):
             break
-        blocs.append(min(found, key=lambda bloc: (bloc.own_error + 0.1) / len(bloc.members)))
-        members = blocs[-1].members
-        free[members] = False
-        worker = np.where(np.isin(worker, members), members[0], worker)
+        best = min(filter(None, found), key=lambda bloc: (bloc.own_error + 0.1) / len(bloc.members))
+        blocs.append(best)
+        free[best.members] = False
+        votes.worker[np.isin(votes.worker, best.members)] = best.members[0]  # these votes are a copy
     return blocs
 
 
-def find_blocs(item: np.ndarray, worker: np.ndarray, answer: np.ndarray) -> list[Bloc]:
-    """The groups of workers who agree too well to be independent, the closest first.
+def find_blocs(votes: Votes) -> list[Bloc]:
+    """Return the groups of workers who agree too well to be independent, the closest first.
 
-    Parameters
-    ----------
-    item, worker : ndarray
-        Each answer's item and worker, as numbers from 0.
-    answer : ndarray
-        Integers are classes. Floats are ratings, which are taken as above their mean or not.
-
-    Returns
-    -------
-    list of Bloc
-        No worker is in two.
+    No worker is in two. Ratings are taken as above their mean or not. A large job is searched in full only
+    if a sample of its items shows a bloc.
     """
-    label = (answer > answer.mean()).astype(int) if answer.dtype.kind == "f" else answer
-    share = max(SCREENED, 50 * worker.max()) / len(item)
-    screened = (np.random.default_rng(0).random(item.max() + 1) < share)[item]
-    blocs = _search(item[screened], worker[screened], label[screened])
-    return _search(item, worker, label) if blocs and share < 1 else blocs
+    if votes.is_rated:
+        votes = replace(votes, label=(votes.label > votes.label.mean()).astype(int))
+    share = max(SCREENED, 50 * votes.worker.max()) / len(votes.item)
+    is_sampled = np.random.default_rng(0).random(len(votes.ids)) < share
+    blocs = _search(votes.only(is_sampled[votes.item]))
+    return _search(votes) if blocs and share < 1 else blocs
 
 
-def sources(blocs: list[Bloc], n_workers: int) -> np.ndarray:
-    """For each worker, a number from 0 that the members of a proven bloc share."""
-    source = np.arange(n_workers)
+def sources(blocs: list[Bloc], votes: Votes) -> np.ndarray:
+    """Return a number from 0 for each worker. The members of a proven bloc share one."""
+    source = np.arange(len(votes.names))
     for bloc in blocs:
         if bloc.proven:
             source[bloc.members] = bloc.members[0]

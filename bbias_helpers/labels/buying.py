@@ -1,4 +1,9 @@
-"""What to buy: replay a job's own votes under plans that take fewer of them."""
+"""What to buy: replay a job's own votes under plans that take fewer of them.
+
+Each item's votes are put in a random order, and a plan buys from the front: a fixed number, until one answer
+leads, or while the label is in doubt. A plan's labels are compared with those of all the votes, and with any
+gold.
+"""
 
 from typing import Any
 
@@ -6,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..intervals import margin
+from ..intervals import wilson
 from ..markup import Answer
 from ..reading.frames import reshaped
 from ..tables import DataError, count
-from ..tables.ratings import as_numbers, as_ratings, could_be_codes, is_rated, is_share
+from ..tables.ratings import could_be_codes
 from .aggregation import aggregate
+from .inputs import read_votes, with_usable_gold
 from .scoring import FEWEST_GOLD, rating_scores
 
 SEEN = ["batch", "worker", "item", "label", "group"]  # the columns that a plan may see
@@ -33,16 +39,9 @@ BY_CALL = {
 
 
 def _span(scores: pd.DataFrame) -> Any:
-    """The length of each item's scale, in `aggregate`'s table of ratings."""
+    """Return the length of each item's scale, in `aggregate`'s table of ratings."""
     levels = scores.filter(regex="^p_").columns.str[2:].astype(float)
     return scores.get("scale_top", levels.max()) - levels.min()
-
-
-def unsureness(labels: pd.DataFrame) -> pd.Series:
-    """From 0 to 1: the `doubt`, or for ratings the width of the score's interval as a share of the scale."""
-    if "score" not in labels:
-        return labels["doubt"]
-    return ((labels["high"] - labels["low"]) / _span(labels)).fillna(1)
 
 
 def ask_again(labels: pd.DataFrame, limit: float | None = None) -> pd.DataFrame:
@@ -53,26 +52,42 @@ def ask_again(labels: pd.DataFrame, limit: float | None = None) -> pd.DataFrame:
     labels : DataFrame
         `aggregate`'s table. Labels that came from gold, or that the user has corrected, are left out.
     limit : float, optional
-        The `unsureness` above which an item is listed. By default it is 0.1, or 0.33 for ratings.
+        The `doubt` above which an item is listed, by default 0.1. For ratings it is the width of the score's
+        interval as a share of the scale, and by default 0.33.
 
     Returns
     -------
     DataFrame
         By item: `label`, `doubt` (or `score`, `low` and `high`), `votes`, and any `class` and `text`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.ask_again(bb.aggregate(judgments, method="majority")).index.tolist()
+    ['b']
     """
-    is_score = "score" in labels
+    if "score" in labels:
+        unsure = ((labels["high"] - labels["low"]) / _span(labels)).fillna(1).round(4)
+        shown = ["score", "low", "high"]
+        usual_limit = WIDTH
+    else:
+        unsure = labels["doubt"].round(4)
+        shown = ["class", "doubt"]
+        usual_limit = DOUBT
     if limit is None:
-        limit = WIDTH if is_score else DOUBT
-    unsure = unsureness(labels).round(4)
+        limit = usual_limit
     is_lone = (labels["votes"] == 1) & (unsure == 0)  # a majority vote never doubts a single vote
     is_known = labels["from_gold"] | tables.corrections(labels)[1]
     listed = unsure[((unsure > limit) | is_lone) & ~is_known].sort_values(ascending=False, kind="stable")
-    shown = ["score", "low", "high"] if is_score else ["class", "doubt"]
     return labels.loc[listed.index].filter(["label", *shown, "votes", "text"])
 
 
 def _leads(votes: pd.DataFrame) -> pd.Series:
-    """After each vote in turn, by how many votes its item's commonest answer leads the next commonest."""
+    """Return, after each vote in turn, by how many votes its item's commonest answer leads the next one."""
     tally = votes.groupby(["item", "label"]).cumcount() + 1
     is_catching_up = votes.assign(tally=tally).duplicated(["item", "tally"])  # another answer got there first
     first = tally.groupby(votes["item"]).cummax()
@@ -80,32 +95,30 @@ def _leads(votes: pd.DataFrame) -> pd.Series:
     return first - second
 
 
-def _interval(share: Any, n_items: int) -> tuple[Any, Any]:
-    """Agresti and Coull's 95% interval for a share of the items."""
-    middle = (share * n_items + 2) / (n_items + 4)
-    half_width = margin(middle * (1 - middle) / (n_items + 4), np.inf)
-    return np.clip(middle - half_width, 0, 1), np.clip(middle + half_width, 0, 1)
-
-
-def _class_keys(labels: pd.Series) -> pd.Series:
-    """Classes in one spelling, since votes that lack the class "maybe" give 1 where the others give "yes"."""
-    return labels.map({label: tables.class_key(label) for label in labels.unique()})
-
-
 class Replay:
-    """A job's votes, each item's in the order of purchase. Each plan gives `aggregate`'s table of labels."""
+    """A job's votes, each item's in the order of purchase. A plan gives `aggregate`'s table of labels.
+
+    Attributes
+    ----------
+    turn : ndarray
+        Each vote's place among those of its item, from 0.
+    most : int
+        The most votes that a plan buys for one item.
+    final : DataFrame
+        The labels from all the votes.
+    """
 
     def __init__(self, judgments: pd.DataFrame, scale: str) -> None:
         self.votes = judgments.filter(SEEN).sort_values("item", kind="stable")
         self.scale = scale
         self.turn = self.votes.groupby("item").cumcount().to_numpy()
-        self.most = int(self.votes["item"].value_counts().median())  # that a plan buys for one item
+        self.most = int(self.votes["item"].value_counts().median())
         self.numbers = [number for number in NUMBERS if number < self.most] + [self.most]
         self._fitted: dict[bytes, pd.DataFrame] = {}
         self.final = self.buy(np.inf)
 
     def buy(self, allowed: Any) -> pd.DataFrame:
-        """The labels from the first `allowed` votes of each item. Plans with the same votes share one fit."""
+        """Return the labels from each item's first `allowed` votes. Plans with the same votes share a fit."""
         bought = self.turn < allowed
         key = bought.tobytes()
         if key not in self._fitted:
@@ -113,11 +126,12 @@ class Replay:
         return self._fitted[key]
 
     def until_lead(self) -> pd.DataFrame:
-        stops = np.where(_leads(self.votes) >= LEAD, self.turn + 1, np.inf)
-        first_stop = pd.Series(stops, self.votes["item"]).groupby("item").transform("min")
-        return self.buy(np.minimum(first_stop.to_numpy(), self.most))
+        """Return the labels from buying votes until one answer leads by `LEAD`."""
+        stops = pd.Series(np.where(_leads(self.votes) >= LEAD, self.turn + 1, self.most), self.votes["item"])
+        return self.buy(stops.groupby("item").transform("min").to_numpy().clip(max=self.most))
 
     def while_in_doubt(self, limit: float) -> pd.DataFrame:
+        """Return the labels from buying two votes, and then more while an item's doubt is above `limit`."""
         allowed = 2
         for more in np.diff(self.numbers[1:]):
             in_doubt = self.buy(allowed)["doubt"] > limit
@@ -125,60 +139,79 @@ class Replay:
         return self.buy(allowed)
 
     def share_unlike(self, labels: pd.DataFrame, other: pd.Series) -> float:
-        """The share of the `other` labels or scores, by item, from which these differ."""
+        """Return the share of the `other` labels or scores, by item, from which these differ."""
         if self.scale == "rating":
             distance = (labels["score"] - other).abs() / _span(self.final)
             return (distance[other.index].round(9) > NEAR).mean()
-        return (_class_keys(labels["label"]).reindex(other.index) != _class_keys(other)).mean()
+        # Votes that lack the class "maybe" give the label 1 where all the votes give "yes".
+        return (tables.class_keys(labels["label"][other.index]) != tables.class_keys(other)).mean()
 
     def changed(self, labels: pd.DataFrame) -> float:
+        """Return the share of the labels that differ from those of all the votes."""
         return self.share_unlike(labels, self.final["score" if self.scale == "rating" else "label"])
 
+    def _doubt_limits(self, tolerated: float) -> list[float]:
+        """Return the limits on doubt to replay. Each takes several fits, so few are tried."""
+        labels = self.while_in_doubt(DOUBT)
+        if self.changed(labels) > tolerated:
+            return [DOUBT, DOUBT / 2]
+        if labels["votes"].sum() > COSTLY * len(self.votes):
+            return [DOUBT, DOUBT * 2]
+        return [DOUBT]
 
-def _limits(replay: Replay, tolerated: float) -> list[float]:
-    """The limits on doubt to replay. Each takes several fits, so a second is tried only if it is needed."""
-    labels = replay.while_in_doubt(DOUBT)
-    if replay.changed(labels) > tolerated:
-        return [DOUBT, DOUBT / 2]
-    if labels["votes"].sum() > COSTLY * len(replay.votes):
-        return [DOUBT, DOUBT * 2]
-    return [DOUBT]
-
-
-def _replayed(replay: Replay, *, is_repeats: bool) -> pd.DataFrame:
-    """A row for each plan that applies, with its `labels`. The two that take all the votes come first."""
-    tolerated = GIVEN_UP * replay.changed(replay.buy(1))
-    majority = aggregate(replay.votes, scale=replay.scale, method="majority")
-    rows: list[tuple] = [
-        ("all votes", "fixed", None, replay.final),
-        ("all votes, majority", "majority", None, majority),
-    ]
-    for number in replay.numbers:
-        if number <= replay.turn.max():
-            rows.append((count(number, "vote"), "fixed", number, replay.buy(number)))
-    if replay.scale == "classes" and replay.most > 2:
-        start = f"2 to {replay.most} votes, stopping when"
-        rows.append((f"{start} one answer leads by {LEAD}", "lead", LEAD, replay.until_lead()))
-        # The model counts a worker's repeats as one vote, so they never settle its doubt.
-        for limit in [] if is_repeats else _limits(replay, tolerated):
-            rows.append(
-                (f"{start} the label is {1 - limit:.0%} sure", "doubt", limit, replay.while_in_doubt(limit))
-            )
-    plans = pd.DataFrame(rows, columns=["plan", "kind", "setting", "labels"])
-    plans["votes"] = [labels["votes"].mean() for labels in plans["labels"]]
-    plans["changed"] = plans["labels"].map(replay.changed)
-    cheapest = plans["votes"][plans["changed"] <= tolerated].idxmin()
-    plans["recommended"] = plans.index == (cheapest if len(replay.final) >= FEWEST_ITEMS else 0)
-    return plans
+    def plans(self, *, is_repeats: bool) -> pd.DataFrame:
+        """Return a row for each plan that applies, with its `labels`. The two with all votes come first."""
+        tolerated = GIVEN_UP * self.changed(self.buy(1))
+        majority = aggregate(self.votes, scale=self.scale, method="majority")
+        rows: list[tuple] = [
+            ("all votes", "fixed", None, self.final),
+            ("all votes, majority", "majority", None, majority),
+        ]
+        rows += [(count(n, "vote"), "fixed", n, self.buy(n)) for n in self.numbers if n <= self.turn.max()]
+        if self.scale == "classes" and self.most > 2:
+            start = f"2 to {self.most} votes, stopping when"
+            rows.append((f"{start} one answer leads by {LEAD}", "lead", LEAD, self.until_lead()))
+            if not is_repeats:  # the model counts a worker's repeats as one vote, so they never settle doubt
+                for limit in self._doubt_limits(tolerated):
+                    name = f"{start} the label is {1 - limit:.0%} sure"
+                    rows.append((name, "doubt", limit, self.while_in_doubt(limit)))
+        plans = pd.DataFrame(rows, columns=["plan", "kind", "setting", "labels"])
+        plans["votes"] = [labels["votes"].mean() for labels in plans["labels"]]
+        plans["changed"] = plans["labels"].map(self.changed)
+        cheapest = plans["votes"][plans["changed"] <= tolerated].idxmin()
+        plans["recommended"] = plans.index == (cheapest if len(self.final) >= FEWEST_ITEMS else 0)
+        return plans
 
 
 class BuyingPlans(tables.ResultTable):
-    """What `buying_plans` returns."""
+    """The result of `buying_plans`.
+
+    Attributes
+    ----------
+    judgments : DataFrame
+        The whole job, in canonical form.
+    scale : {"classes", "rating"}
+        How the answers were replayed.
+    n_items, n_gold : int
+        How many items were replayed, and how many of those have gold.
+    is_repeats : bool
+        Whether most items' votes are all by one worker or model.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.buying_plans(judgments).n_items
+    4
+    """
 
     _metadata = ("notes", "judgments", "scale", "n_items", "n_gold", "is_repeats")
 
     def summary(self) -> Answer:
-        """The recommended plan, what it saves, and what it costs in labels."""
+        """Name the recommended plan, and say what it saves and what it costs in labels."""
         if self.n_items < FEWEST_ITEMS:
             too_few = f"With under {FEWEST_ITEMS} items, this job cannot tell whether fewer would do."
             return Answer(KEEP, too_few)
@@ -191,7 +224,7 @@ class BuyingPlans(tables.ResultTable):
         else:
             advice = f"Next time, buy each item {named.plan}."
             saved = 1 - named.votes / self["votes"].max()
-            _, at_most = _interval(named.changed, self.n_items)
+            _, at_most = wilson(named.changed, self.n_items)
             cost = (
                 f"{replayed} this plan saves {saved:.0%} of the votes, and changes {named.changed:.1%} "
                 f"{things} (at most {at_most:.1%}, allowing for chance)."
@@ -199,6 +232,7 @@ class BuyingPlans(tables.ResultTable):
         return Answer(advice, cost, self._by_call() if self.is_repeats else self._by_gold(named))
 
     def _by_gold(self, named: Any) -> str:
+        """Say how many more labels the `named` plan gets wrong, if there is gold to tell."""
         if not self.n_gold or named.plan == "all votes":
             return ""
         more = 100 * (named.wrong - self["wrong"][0])
@@ -209,14 +243,14 @@ class BuyingPlans(tables.ResultTable):
         )
 
     def _by_call(self) -> str:
-        """What each further call to a model gains, by the best measure that the job has."""
+        """Say what each further call to a model gains, by the best measure that the job has."""
         measure = self.filter(BY_CALL).columns[0]
         calls = self[self["kind"] == "fixed"].sort_values("votes")
         figures = calls[measure].map("{:.3f}".format) + " with " + calls["plan"]
         return f"As the same worker or model is asked again, {BY_CALL[measure]} is {', '.join(figures)}."
 
     def figure(self) -> Any:
-        """Each plan's votes against its wrong labels, or without gold against the labels that it changes."""
+        """Draw each plan's votes against its wrong labels, or without gold against those that it changes."""
         from .. import plots  # slow to import
 
         return plots.cost_and_error(self)
@@ -261,22 +295,19 @@ class BuyingPlans(tables.ResultTable):
 
 
 def _canonical(judgments: pd.DataFrame, scale: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
-    """The judgments in canonical form, and whether to replay them as "classes" or as a "rating"."""
-    if not is_rated(judgments, scale):
-        return tables.as_judgments(judgments), scale or "classes"
-    table = as_ratings(judgments)
-    ratings = as_numbers(table["label"])
-    if "gold" in table and is_share(table["gold"].to_numpy(), ratings):
-        notes.append("The gold was not used: it runs from 0 to 1, and the ratings do not.")
-        table = table.drop(columns="gold")
-    if scale or not could_be_codes(ratings) or len(np.unique(ratings)) > tables.MAX_CLASSES:
+    """Return the judgments in canonical form, and whether to replay them as "classes" or as a "rating"."""
+    votes = read_votes(judgments, scale)
+    table = with_usable_gold(votes, notes)
+    if not votes.is_rated:
+        return table, "classes"
+    if scale or not could_be_codes(votes.label) or len(np.unique(votes.label)) > tables.MAX_CLASSES:
         return table, "rating"
     notes.append("The numbers are replayed as classes. If you use their `score`, set `scale` to rating.")
     return table.round({"gold": 0}), "classes"
 
 
 def _shuffled_sample(judgments: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """In a random order. Of a large job, a random sample of the items, each with all its votes."""
+    """Shuffle the votes. Of a large job, keep a random sample of the items, each with all its votes."""
     rng = np.random.default_rng(seed)
     shuffled = judgments.take(rng.permutation(len(judgments)))
     item = tables.codes(shuffled, "item")
@@ -312,6 +343,16 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
         `changed` (the share of labels that differ from those of all the votes) and `recommended`. Gold adds
         the share `wrong` with its 95% interval (`low`, `high`), and for ratings a `correlation`. Shares run
         from 0 to 1. It also has `summary()`, `figure()`, `next_round()` and `notes`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.buying_plans(judgments).set_index("plan")["votes"].round(1).head(4).to_dict()
+    {'all votes': 3.0, 'all votes, majority': 3.0, '1 vote': 1.0, '2 votes': 2.0}
     """
     judgments, notes = reshaped(judgments)
     table, scale = _canonical(judgments, scale, notes)
@@ -337,12 +378,12 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
     sample = _shuffled_sample(own, seed)
     is_repeats = sample.groupby("item")["worker"].nunique().median() < 2
     replay = Replay(sample, scale)
-    plans = _replayed(replay, is_repeats=is_repeats)
+    plans = replay.plans(is_repeats=is_repeats)
     labels = plans.pop("labels")
     gold = tables.gold_of(sample)
     if len(gold):
         plans["wrong"] = [replay.share_unlike(one, gold) for one in labels]
-        plans["low"], plans["high"] = _interval(plans["wrong"], len(gold))
+        plans["low"], plans["high"] = np.clip(wilson(plans["wrong"], len(gold)), 0, 1)
     if scale == "rating" and len(gold) >= FEWEST_GOLD and gold.nunique() > 1:
         plans["correlation"] = rating_scores(labels.to_dict(), gold).squeeze()
     return BuyingPlans(

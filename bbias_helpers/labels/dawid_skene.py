@@ -1,230 +1,407 @@
-"""Dawid and Skene's model (1979), for items that are usual or hard.
+"""Dawid and Skene's model of workers' errors, fitted by expectation-maximisation (EM).
 
-EM alternates between the items' states and the `Workers`. A state is a class, and whether the item is hard.
+Each item i has an unknown class c, and each worker w has a confusion matrix: the chance e_w(a | c) of giving
+the answer a to an item of class c. With the classes' shares p(c), Bayes' rule gives
 
-- On a usual item each worker answers by their skill and bias, or a busy one by a matrix of their own.
-- On a hard one workers answer by their bias. Without this, split votes count as independent evidence,
-  and probabilities come out too sure. It gets the label of a usual item, with far more doubt.
+    P(c | the votes on i)  ∝  p(c) × Π_w e_w(a_iw | c).
 
-Shapes: `states` is (usual or hard, class, item). A `posterior` and a `prior_weight` are (class, item), and so
-is `evidence`: the log-likelihood of an item's votes if it is usual, less that if it is hard.
+The E step works out this posterior, and from it the expected counts of each kind of answer. The M step fits
+p and the matrices to those counts. This model differs from the original in three ways.
+
+1. The matrices share their parameters, so that a worker with few answers is much like the crowd:
+
+       e_w(a | c)  ∝  exp(crowd[c, a] + bias[a, w] + (skill[c, w] if a = c)).
+
+   Bias and skill have normal priors, whose variances are estimated. Memory grows with classes × workers.
+2. A busy worker also gets a whole matrix, as ordered classes and a worker's own confusions need. Each of its
+   rows has a Dirichlet prior around the row above, with the weight that makes the votes likeliest.
+3. An item is either usual or hard. On a hard one, workers answer by their bias alone. Without this, split
+   votes would count as independent evidence, and the probabilities would be too sure. A hard item gets the
+   label of a usual one, with far more doubt.
+
+Arrays
+------
+posterior, prior_weight : (classes, items)
+evidence : (classes, items)
+    The log-likelihood of an item's votes if it is usual and of that class, less that if it is hard.
+states : (2, classes, items)
+    The chance that the item is of that class and usual (0) or hard (1).
+
+References
+----------
+Dawid, A. P. and Skene, A. M. (1979). Maximum likelihood estimation of observer error-rates using the EM
+algorithm. Applied Statistics, 28(1), 20–28.
 """
 
-from collections import defaultdict
 from copy import copy
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy import sparse
+from scipy.special import expit, gammaln, softmax
 
-from ..tables import indicators
-from . import busy_workers
-from .vote_sums import VoteSums, vote_weights
-from .workers import Counts, Workers
+from ..paper.designs import members
+from ..tables import Votes, indicators
 
 # These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
-ASSUMED_SHARES = np.array([0.8, 0.2])  # of usual and hard items
-ASSUMED_ITEMS = 200  # the weight of that guess
-HEEDED = 0.1  # the power to which a hard item's odds are raised
+ASSUMED_SHARES = np.array([0.8, 0.2])  # the prior shares of usual and hard items
+ASSUMED_ITEMS = 200  # the weight of that prior
+HARD_ITEM_POWER = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
-MOST_VOTES = 2  # times the median item's, that one item counts for in a check or in a worker's account
+MOST_VOTES = 2  # an item counts for at most this many times the median item's votes
 SHARES_ERROR = 0.25  # of a class's log share, which votes cannot tell from how often workers miss the class
-LEAST_KEPT = 0.3  # of the differences between those shares
+LEAST_KEPT = 0.3  # shrinking keeps at least this much of the differences between those shares
+
+ASSUMED_LOG_ODDS = 1.7  # of a right answer, in a crowd whose votes cannot be checked against anything
+ASSUMED_VARIANCE = 0.3  # the prior variance of each of the workers' terms
+ASSUMED_WORKERS = 4  # the weight of that prior
+# Votes can hardly tell a rare class from the errors on a common one. So each class's row of the crowd's
+# matrix is drawn toward the other rows, by a prior that grows with the items that could pass for that class.
+# A common class, or one of many, is left nearly free, as ordered classes need.
+CROWD_PRECISION = 2.0
+RARE_CLASS_PRECISION = 0.2
+# Workers who hardly ever miss the common class may still often miss a rare one. So that prior is centred on
+# at most these log-odds of a right answer, which are 90%.
+MOST_LOG_ODDS = 2.15
+
+ANSWERS_A_CELL = 5  # a worker is busy with this many answers for each cell of a matrix
+DIRICHLET_WEIGHTS = (10, 30, 100, 300, 10_000)  # to choose from, in answers
 NEWTON_STEPS = 2  # for the workers, in each M step
-SETTLED = 3e-3  # the mean change of an item's posterior
+TOLERANCE = 3e-3  # EM stops when the mean change of an item's posterior is below this
+CELLS_AT_ONCE = 100_000  # items × classes in a block of the E step
 
 
-def _evened(counts: np.ndarray) -> np.ndarray:
-    """The classes' shares, shrunk toward even ones by James and Stein's rule from four classes on."""
-    logs = np.log(counts) - np.log(counts).mean()
+@dataclass
+class Counts:
+    """The expected counts that the E step hands to the M step."""
+
+    answered: np.ndarray  # (answers, workers): all votes
+    met: Any = 0  # (classes, workers): votes on usual items
+    right: Any = 0  # (classes, workers): those of them that were right
+    confused: Any = 0  # (classes, answers): the same votes, for the whole crowd
+    busy: Any = 0  # (busy workers × answers, classes): the same votes, for each busy worker
+    states: Any = 0  # (2, classes): usual and hard items that have no gold
+    voted: Any = 0  # (classes,): the vote shares of those usual items
+
+
+def _variance(terms: np.ndarray, measured: np.ndarray) -> float:
+    """Return MacKay's update of a prior variance. `measured` is the share of each term that data decide."""
+    return ((terms**2).sum() + ASSUMED_WORKERS * ASSUMED_VARIANCE) / (measured.sum() + ASSUMED_WORKERS)
+
+
+def _centred(terms: np.ndarray, measured: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Give the terms a mean of 0 over the workers. What all of them do belongs in the crowd's matrix."""
+    mean = (weight * terms).sum(axis=1) / ((weight * measured).sum(axis=1) + 1e-9)
+    return terms - measured * mean[:, None]
+
+
+def _shrunk_shares(counts: np.ndarray) -> np.ndarray:
+    """Return the classes' shares, shrunk toward even ones by James and Stein's rule from four classes on."""
+    logs = np.log(counts)
+    logs -= logs.mean()
     noise = max(len(logs) - 3, 0) * SHARES_ERROR**2
     return softmax(max(1 - noise / (logs @ logs + 1e-9), LEAST_KEPT) * logs)
 
 
+class Workers:
+    """The confusion matrices for m classes: `crowd` is (m, m), and `bias` and `skill` are (m, workers).
+
+    Each `update_` method takes one Newton step toward the mode of the posterior.
+    """
+
+    def __init__(self, m: int, n_workers: int) -> None:
+        self.m = m
+        self.diagonal = np.eye(m, dtype=bool)
+        self.assumed_log_odds = ASSUMED_LOG_ODDS + np.log(m - 1)
+        self.crowd = self.assumed_log_odds * self.diagonal
+        self.bias = self.skill = np.zeros((m, n_workers))
+        self.bias_variance = self.general_variance = self.specific_variance = ASSUMED_VARIANCE
+
+    def _error_odds(self) -> np.ndarray:
+        """Return the crowd's odds of each wrong answer, as (classes, answers) with 0 for the right one."""
+        return np.exp(self.crowd) * ~self.diagonal
+
+    def odds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the odds of the right answer to a usual item, and all answers' total: (classes, workers)."""
+        right = np.exp(self.crowd.diagonal()[:, None] + self.bias + self.skill)
+        return right, right + self._error_odds() @ np.exp(self.bias)
+
+    def update_skill(self, counts: Counts) -> None:
+        """Update the skills. Each is a common part, a worker's general skill and a class-specific one."""
+        right, total = self.odds()
+        expected = counts.met * right / total
+        curvature = expected * (1 - right / total)
+        target = curvature * self.skill + np.clip(counts.right - expected, -curvature - 2, curvature + 2)
+
+        # Integrate out the class-specific skills and then the general skills, and solve on the way back.
+        unmeasured = 1 / (1 + self.specific_variance * curvature)
+        information = (unmeasured * curvature).sum(axis=0)
+        evidence = (unmeasured * target).sum(axis=0)
+        shrunk = 1 / (1 + self.general_variance * information)
+        log_odds = self.crowd[self.diagonal].mean() - self.crowd[~self.diagonal].mean()
+        common = (shrunk @ evidence + self.assumed_log_odds - log_odds) / (shrunk @ information + 1)
+        general = self.general_variance * shrunk * (evidence - information * common)
+        specific = self.specific_variance * unmeasured * (target - curvature * (general + common))
+        specific = _centred(specific, 1 - unmeasured, curvature)
+
+        self.skill = general + specific
+        self.crowd = self.crowd + common * self.diagonal
+        self.general_variance = _variance(general, 1 - shrunk)
+        self.specific_variance = _variance(specific, 1 - unmeasured)
+
+    def update_bias(self, counts: Counts) -> None:
+        """Update the biases, from the votes on usual and on hard items."""
+        right, total = self.odds()
+        odds = np.exp(self.bias)
+        errors = self._error_odds().T
+        rate = counts.met / total
+        guess = odds / odds.sum(axis=0)
+        n_guessed = (counts.answered - counts.met).sum(axis=0)
+        expected = rate * right + errors @ rate * odds + n_guessed * guess
+        squares = rate / total * right**2 + errors**2 @ (rate / total) * odds**2 + n_guessed * guess**2
+
+        # Raising one answer's odds lowers the others', so with m answers each needs (m − 1)/m of its step.
+        damping = 1 - 1 / self.m
+        precision = 1 / self.bias_variance
+        curvature = (expected - squares) / damping + precision
+        step = (counts.answered - expected - precision * self.bias) / curvature
+        measured = 1 - precision / curvature
+        self.bias = _centred(self.bias + step.clip(-1, 1), measured, curvature)
+        self.bias_variance = _variance(self.bias, measured * damping)
+
+    def update_crowd(self, counts: Counts) -> None:
+        """Update the crowd's matrix, under a prior that draws its rows toward each other."""
+        m = self.m
+        right, total = self.odds()
+        rate = counts.met / total
+        expected = rate @ np.exp(self.bias).T * self._error_odds() + np.diag((rate * right).sum(axis=1))
+        size = expected.sum(axis=1, keepdims=True) + 1e-9
+        curvature = expected * (1 - expected / size) * m / (m - 1)
+
+        floor = CROWD_PRECISION * np.log2(m)
+        rarity = (size.sum() - size) / (m - 1) / size  # the size of another class, over this one's
+        precision = floor + RARE_CLASS_PRECISION * curvature * rarity / (m - 1)
+        on = np.average(self.crowd, weights=(floor + curvature) * self.diagonal)
+        off = np.average(self.crowd, weights=(floor + curvature) * ~self.diagonal)
+        surplus = max(on - off - np.log(m - 1) - MOST_LOG_ODDS, 0)
+        centre = np.where(self.diagonal, on, off) - surplus * (self.diagonal - 1 / m)
+
+        gradient = counts.confused - expected - precision * (self.crowd - centre)
+        self.crowd = self.crowd + np.clip(gradient / (curvature + precision), -1, 1)
+
+    def whole_matrices(self, busy: np.ndarray, counts: Counts) -> np.ndarray:
+        """Fit a matrix to each `busy` worker, and return the logs of its chances over the shared model's.
+
+        The result has the shape of `counts.busy`.
+        """
+        seen = counts.busy.reshape(-1, self.m, self.m)
+        total = seen.sum(axis=1, keepdims=True)
+        skill = self.diagonal * self.skill.T[busy, None]
+        expected = softmax(self.crowd.T + self.bias.T[busy, :, None] + skill, axis=1)
+
+        def log_likelihood(weight: float) -> float:
+            cells = gammaln(seen + weight * expected) - gammaln(weight * expected)
+            return cells.sum() + (gammaln(weight) - gammaln(total + weight)).sum()
+
+        weight = max(DIRICHLET_WEIGHTS, key=log_likelihood)
+        return np.log((seen / expected + weight) / (total + weight)).reshape(-1, self.m)
+
+
+def _blocks(votes: Votes) -> list[tuple[slice, Votes]]:
+    """Split a job into runs of items and their votes, so that memory does not grow with items × classes."""
+    size = max(CELLS_AT_ONCE // votes.n_classes, len(votes.names))  # a block also has arrays by worker
+    if len(votes.ids) <= size:
+        return [(slice(None), votes)]
+    blocks = []
+    for number, rows in enumerate(members(votes.item // size)):
+        items = slice(number * size, (number + 1) * size)
+        blocks.append((items, replace(votes.only(rows), item=votes.item[rows] % size, ids=votes.ids[items])))
+    return blocks
+
+
 class DawidSkene:
-    """The model of one job.
+    """The model of one job. Call `fit` to run EM.
 
     Parameters
     ----------
-    item, worker, label : ndarray
-        Of each vote, as numbers from 0.
+    votes : Votes
     gold : ndarray
-        Each item's class, or -1.
-    m : int
-        The number of classes.
+        Each item's known class, or -1.
     alike : bool
-        Whether all workers are taken to answer alike.
+        Whether all workers are taken to have the crowd's confusion matrix.
 
     Attributes
     ----------
     without_gold : ndarray
-        The chance of each class, had the item's own gold been unknown. It starts as the shares of the votes.
+        The posterior, had the item's own gold been unknown. It starts as the shares of the votes.
     prior_weight : ndarray
         Multiplies the prior of each item's class, as its features or its group may.
+    check_weight : ndarray
+        How much each item counts in a check of the model. It is 0 for one with a lone vote and no gold.
     page_shift : ndarray or None
-        What the rest of its page adds to each vote's evidence.
-    page_guessing : ndarray
-        What that adds to the vote's log chance on a hard item.
+        (classes, votes): what the rest of its page adds to each vote's evidence.
+    page_guessing : ndarray or float
+        What the rest of its page adds to each vote's log chance on a hard item.
     """
 
-    def __init__(
-        self,
-        item: np.ndarray,
-        worker: np.ndarray,
-        label: np.ndarray,
-        gold: np.ndarray,
-        m: int,
-        alike: bool = False,
-    ) -> None:
-        self.item = item
-        self.worker = worker
-        self.label = label
+    page_shift: Any = None
+    page_guessing: Any = 0
+    counts: Any = None
+    whole_matrices: Any = None
+
+    def __init__(self, votes: Votes, gold: np.ndarray, alike: bool = False) -> None:
+        self.votes = votes
         self.gold = gold
-        self.m = m
-        self.vote_weight = vote_weights(item, worker)
-        self.n_votes = np.bincount(item)
-        self.n_voters = np.bincount(item, self.vote_weight).round()
-        self.checkable = (self.n_voters > 1) | (gold >= 0)
-        most = MOST_VOTES * max(np.median(self.n_voters), 3)
+        self.alike = alike
+        self.blocks = _blocks(votes)
+        m = votes.n_classes
+        n_voters = votes.n_voters
+
         # Lone votes cannot measure a worker. But where a first vote decides whether an item gets more,
         # leaving them out would bias the others. So they count if any item of the job's own has several.
-        any_overlap = self.n_voters[gold < 0].max(initial=0) > 1
-        self.capped = np.minimum(most / self.n_voters, 1) * (self.checkable | any_overlap)
-        self.weight = self.checkable * self.capped
+        self.checkable = (n_voters > 1) | (gold >= 0)
+        any_overlap = n_voters[gold < 0].max(initial=0) > 1
+        capped = np.minimum(MOST_VOTES * max(np.median(n_voters), 3) / n_voters, 1)
+        self.item_weight = capped * (self.checkable | any_overlap)
+        self.check_weight = capped * self.checkable
         # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
-        self.typical = (gold < 0).astype(float)
+        self.lacks_gold = (gold < 0).astype(float)
 
-        n_workers = worker.max() + 1
-        rows = np.arange(len(item))
-        self.votes = VoteSums(slice(0, None), rows, item, worker, label, self.vote_weight, m, n_workers)
-        self.blocks = self.votes.blocks()
-        self.answered = self.votes.per_answer(self.capped)
-        self.workers = Workers(m, n_workers, alike)
-        self.busy = busy_workers.busy_ones(self.votes) & (not alike)
-        self.own_matrices = np.zeros((self.busy.sum() * m, m))
+        self.answered = votes.sum_by_worker(self.item_weight)
+        self.workers = Workers(m, len(votes.names))
+        # With two classes, bias and skill already make a whole matrix.
+        self.busy = (np.bincount(votes.worker, votes.weight) >= ANSWERS_A_CELL * m**2) & (m > 2 and not alike)
         self.prior_weight = np.broadcast_to(1.0, (m, len(gold)))
-        self.page_shift: np.ndarray | None = None
-        self.page_guessing = np.zeros(1)
-        self.without_gold = self.votes.of_answers(1) / self.n_voters
-        self.sums: dict[str, Any] = defaultdict(float)  # of the votes, for the M step
+        self.without_gold = votes.sum_by_item() / n_voters
 
-    def copy(self) -> "DawidSkene":
-        """One to try a change on. Fitting replaces arrays and never writes into them."""
+    def copy(self) -> Self:
+        """Return a model to try a change on. Fitting replaces arrays and never writes into them."""
         other = copy(self)
         other.workers = copy(self.workers)
         return other
 
-    def with_gold(self, chances: np.ndarray) -> np.ndarray:
-        """These chances, with each item that has gold certain of it."""
-        if self.gold.max() < 0:
-            return chances
-        return np.where(self.gold < 0, chances, self.gold == np.arange(self.m)[:, None])
+    def fit(self, steps: int = 100) -> Self:
+        """Run EM until the posterior stops changing. A second call goes on from where the first ended."""
+        if self.counts is None:
+            self.counts = Counts(self.answered)
+            start = self.posterior
+            for items, votes in self.blocks:
+                self._count(items, votes, ASSUMED_SHARES[:, None, None] * start[:, items])
+        for _ in range(steps):
+            self._m_step()
+            if self._e_step() < TOLERANCE:
+                break
+        return self
 
-    @property
-    def posterior(self) -> np.ndarray:
-        return self.with_gold(self.without_gold)
+    def _e_step(self) -> float:
+        """Update the posterior and the expected counts. Returns the mean change of an item's posterior."""
+        before = self.without_gold
+        self.without_gold = np.empty_like(before)
+        self.counts = Counts(self.answered)
+        measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
+        discount = (1 - measured) * np.log(self.class_shares)[:, None]
+        change = 0.0
+        for items, votes in self.blocks:
+            evidence = self.evidence(votes)
+            prior_weight = self.prior_weight[:, items]
+            states = self.states(evidence, prior_weight)
+            posterior = states.sum(axis=0)
 
-    def tally(self) -> np.ndarray:
-        """Each item's votes for each class, with a worker's repeats in full."""
-        tally = np.zeros(self.prior_weight.shape)
-        np.add.at(tally, (self.label, self.item), 1)
-        return tally
+            # Against a lone vote, the prior counts only as far as the workers have been measured.
+            lone = np.flatnonzero(~self.checkable[items])
+            lone_states = self.states(evidence[:, lone] - discount, prior_weight[:, lone] ** measured)
+            posterior[:, lone] = lone_states.sum(axis=0)
+            self.without_gold[:, items] = posterior
+            change += np.abs(posterior - before[:, items]).sum()
 
-    def vote_shares(self) -> np.ndarray:
-        """With a third of a vote added, shared out as all the votes are, which only settles ties."""
-        tally = self.tally()
-        return (tally + tally.sum(axis=1, keepdims=True) / len(self.label) / 3) / (self.n_votes + 1 / 3)
+            # Gold fixes an item's class, and leaves open whether it is hard.
+            gold = self.gold[items]
+            known = np.flatnonzero(gold >= 0)
+            usual = expit(evidence[gold[known], known] + self.usual_odds)
+            states[..., known] = 0
+            states[:, gold[known], known] = [usual, 1 - usual]
+            self._count(items, votes, states)
+        return change / len(self.gold)
 
-    def prevalence(self) -> np.ndarray:
-        """(class, 1): each class's share of the items that have no gold."""
-        counted = (self.without_gold @ self.typical)[:, None] + 1
-        return counted / counted.sum()
-
-    def evidence(self, votes: VoteSums) -> np.ndarray:
-        """What these votes say of their items, under the fitted workers."""
-        workers = self.workers
-        meeting = np.log(np.exp(workers.bias).sum(axis=0) / workers.odds()[1])
-        evidence = workers.crowd @ votes.tally + votes.of_answers(workers.skill) + votes.of_voters(meeting)
+    def _m_step(self) -> None:
+        """Fit the confusion matrices, and the shares of hard items and of the classes, to the counts."""
+        counts = self.counts
+        for _ in range(NEWTON_STEPS):
+            if not self.alike:
+                self.workers.update_skill(counts)
+                self.workers.update_bias(counts)
+            self.workers.update_crowd(counts)
         if self.busy.any():
-            evidence += (busy_workers.answers(votes, self.busy) @ self.own_matrices).T
+            self.whole_matrices = self.workers.whole_matrices(self.busy, counts)
+        usual, hard = counts.states.sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
+        self.usual_odds = np.log(usual / hard)
+        sizes = counts.states[0] + VOTES_WEIGHT * counts.voted + 20 * self.prevalence()
+        self.class_shares = _shrunk_shares(sizes)
+
+    def evidence(self, votes: Votes) -> np.ndarray:
+        """Return what these votes say of their items, under the fitted confusion matrices."""
+        workers = self.workers
+        _, total = workers.odds()
+        normaliser = np.log(np.exp(workers.bias).sum(axis=0) / total)
+        evidence = workers.crowd @ votes.tally + votes.sum_by_item(workers.skill) + normaliser @ votes.met.T
+        if self.busy.any():
+            evidence += (self._busy_answers(votes) @ self.whole_matrices).T
         if self.page_shift is not None:
             evidence += self.page_shift[:, votes.rows] @ indicators(votes.item)
         return evidence
 
-    def states_given(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
-        """Bayes' rule, with gold unknown."""
-        logs = evidence + np.log(self.classes)[:, None]
+    def states(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
+        """Return the chance of each state by Bayes' rule, with gold unknown."""
+        logs = evidence + np.log(self.class_shares)[:, None]
         top = logs.max(axis=0)
-        states = np.exp([logs - top, HEEDED * (logs - top)])
+        logs -= top
+        states = np.exp([logs, HARD_ITEM_POWER * logs])
         usual = expit(top + self.usual_odds)  # of the likeliest class, against a hard item
         states[0] *= usual
         states[1] *= (1 - usual) / states[1].sum(axis=0)
         states *= prior_weight
-        return np.divide(states, states.sum(axis=(0, 1)), out=states)
+        states /= states.sum(axis=(0, 1))
+        return states
 
-    def _add(self, votes: VoteSums, states: np.ndarray) -> None:
-        """Add these votes, shared out among their items' states, to the sums that the M step needs."""
-        sums = self.sums
-        typical = self.typical[votes.items]
-        usual = states[0] * self.capped[votes.items]
-        sums["met"] += votes.per_worker(usual)
-        sums["right"] += votes.per_answer(usual)
-        sums["confused"] += usual @ votes.tally.T
-        sums["states"] += states @ typical
-        sums["voted"] += votes.tally @ (states[0].sum(axis=0) * typical / self.n_voters[votes.items])
+    def _count(self, items: slice, votes: Votes, states: np.ndarray) -> None:
+        """Add a block's votes to the expected counts, shared out among their items' states."""
+        counts = self.counts
+        lacks_gold = self.lacks_gold[items]
+        usual = states[0] * self.item_weight[items]
+        counts.met += usual @ votes.met
+        counts.right += votes.sum_by_worker(usual)
+        counts.confused += usual @ votes.tally.T
+        counts.states += states @ lacks_gold
+        counts.voted += votes.tally @ (states[0].sum(axis=0) * lacks_gold / votes.n_voters)
         if self.busy.any():
-            sums["busy"] += busy_workers.answers(votes, self.busy).T @ usual.T
+            counts.busy += self._busy_answers(votes).T @ usual.T
 
-    def _lone_posterior(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
-        """Against a lone vote, the prior counts only as far as the workers have been measured."""
-        measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-        discount = (1 - measured) * np.log(self.classes)[:, None]
-        return self.states_given(evidence - discount, prior_weight**measured).sum(axis=0)
+    def _busy_answers(self, votes: Votes) -> sparse.coo_array:
+        """Return the busy workers' votes as a matrix of (items, busy workers × answers)."""
+        rows = self.busy[votes.worker]
+        column = (self.busy.cumsum() - 1)[votes.worker[rows]] * votes.n_classes + votes.label[rows]
+        shape = len(votes.ids), self.busy.sum() * votes.n_classes
+        return sparse.coo_array((votes.weight[rows], (votes.item[rows], column)), shape)
 
-    def e_step(self) -> float:
-        """Update the posterior, and the sums that follow from it. Returns its mean change."""
-        before = self.without_gold
-        self.without_gold = np.empty_like(before)
-        self.sums = defaultdict(float)
-        change = 0.0
-        for votes in self.blocks:
-            evidence = self.evidence(votes)
-            prior_weight = self.prior_weight[:, votes.items]
-            states = self.states_given(evidence, prior_weight)
-            posterior = states.sum(axis=0)
-            lone = np.flatnonzero(~self.checkable[votes.items])
-            posterior[:, lone] = self._lone_posterior(evidence[:, lone], prior_weight[:, lone])
-            self.without_gold[:, votes.items] = posterior
-            change += np.abs(posterior - before[:, votes.items]).sum()
+    def shift_by_page(self, shift: np.ndarray, guessing: np.ndarray) -> None:
+        """Set `page_shift` and `page_guessing`, and update the posterior to match."""
+        self.page_shift = shift
+        self.page_guessing = guessing
+        self._e_step()
 
-            gold = self.gold[votes.items]
-            known = np.flatnonzero(gold >= 0)
-            usual = expit(evidence[gold[known], known] + self.usual_odds)
-            states[..., known] = 0
-            states[:, gold[known], known] = usual, 1 - usual
-            self._add(votes, states)
-        return change / len(self.gold)
+    def with_gold(self, chances: np.ndarray) -> np.ndarray:
+        """Return these chances (classes, items), with each item that has gold certain of it."""
+        if self.gold.max() < 0:
+            return chances
+        return np.where(self.gold < 0, chances, self.gold == np.arange(len(chances))[:, None])
 
-    def _m_step(self) -> None:
-        """Update the workers, and the shares of hard items and of the classes."""
-        sums = self.sums
-        for _ in range(NEWTON_STEPS):
-            self.workers.update(Counts(sums["met"], sums["right"], sums["confused"], self.answered))
-        if self.busy.any():
-            self.own_matrices = busy_workers.log_ratios(self.workers, self.busy, sums["busy"])
-        usual, hard = sums["states"].sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        self.usual_odds = np.log(usual / hard)
-        self.classes = _evened(
-            sums["states"][0] + VOTES_WEIGHT * sums["voted"] + 20 * self.prevalence()[:, 0]
-        )
+    @property
+    def posterior(self) -> np.ndarray:
+        """The chance of each class for each item, given its votes and any gold."""
+        return self.with_gold(self.without_gold)
 
-    def settle(self, steps: int = 100) -> None:
-        """EM, until the posterior settles."""
-        if not self.sums:
-            start = self.posterior
-            for votes in self.blocks:
-                self._add(votes, ASSUMED_SHARES[:, None, None] * start[:, votes.items])
-        for _ in range(steps):
-            self._m_step()
-            if self.e_step() < SETTLED:
-                break
+    def prevalence(self) -> np.ndarray:
+        """Return each class's share of the items that have no gold."""
+        counted = self.without_gold @ self.lacks_gold + 1
+        return counted / counted.sum()

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaincinv
 
 from ..intervals import margin
-from ..tables import renumber, totals
+from ..tables import Votes, renumber, totals
 
 
 def distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """For each answer, the weighted sum of its distances from the answers with its `key`.
+    """Return for each answer the weighted sum of its distances from the answers with its `key`.
 
     Integer `values` are classes, at a distance of 0 or 1. Floats are at their squared difference.
     """
@@ -20,11 +21,16 @@ def distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.nda
     return totals(key, weight * x**2) - 2 * x * totals(key, weight * x) + totals(key, weight) * x**2
 
 
+def distances_to_others(votes: Votes, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return for each vote the weighted sum of its distances from the other workers' votes on its item."""
+    return distances(values, votes.item, weight) - distances(values, votes.meeting, weight)
+
+
 @np.errstate(divide="ignore", invalid="ignore")
 def agreement_by(
     key: np.ndarray, weight: np.ndarray, observed: np.ndarray, by_chance: Any = 1, correction: float = 1
-) -> np.ndarray:
-    """For each key, 1 − Σ `observed` / Σ `by_chance`, with a 95% interval.
+) -> pd.DataFrame:
+    """Return for each key 1 − Σ `observed` / Σ `by_chance`, with a 95% interval.
 
     The interval is Fay and Feuer's gamma interval with a half step, which stays open where nobody has yet
     disagreed.
@@ -40,8 +46,8 @@ def agreement_by(
 
     Returns
     -------
-    ndarray
-        (3, keys): the estimate, and the interval's ends. What a key has too few items for is NaN.
+    DataFrame
+        By key: the `estimate`, `low` and `high`. What a key has too few items for is NaN.
     """
     n = np.bincount(key, weight).round()
     total = np.bincount(key, weight * by_chance)
@@ -51,9 +57,9 @@ def agreement_by(
     # Widened as Student's is, with fewer degrees of freedom where a few items make most of the error.
     dof = np.minimum(2 * variance**2 / np.bincount(key, weight * squares**2).clip(1e-300), n - 1).clip(4)
     variance = (margin(variance * n / (n - 1), dof) / 1.96) ** 2
-    ratio = ratio * correction
+    ratio *= correction
     step = np.maximum(variance / ratio.clip(1e-12), 1 / n)
     mean = ratio + step / 2
     variance += step**2 / 2
     least, most = gammaincinv(mean**2 / variance, [[0.025], [0.975]]) * variance / mean
-    return 1 - np.array([ratio, most, np.minimum(least, ratio)])
+    return 1 - pd.DataFrame({"estimate": ratio, "low": most, "high": np.minimum(least, ratio)})

@@ -1,38 +1,43 @@
-"""Adjust a posterior where the model's own confidence cannot be trusted."""
+"""Adjust a posterior where the model's own confidence cannot be trusted.
+
+Each function takes a posterior of (classes, items), and returns another.
+"""
 
 from itertools import product
 
 import numpy as np
 import scipy
 
-from .dawid_skene import DawidSkene
+from ..tables import Votes
+from .majority import vote_counts, vote_shares
 
 CLOSE_CALL = 0.07  # the lead in probability below which the model does not overturn a majority
 POWERS = np.linspace(1, 0.1, 10)
 SHARES_WRONG = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
 
 
-def toward_the_vote(posterior: np.ndarray, model: DawidSkene) -> np.ndarray:
+def toward_the_vote(posterior: np.ndarray, votes: Votes) -> np.ndarray:
     """Raise the majority's class to just the likeliest, in a close call or if no other voter opposed it.
 
     The model's own errors decide a close call as often as its knowledge does.
     """
-    voted = model.vote_shares().argmax(axis=0), np.arange(len(model.gold))
-    unopposed = (model.n_voters == 1) | (model.tally()[voted] == model.n_votes)
+    voted = vote_shares(votes).argmax(axis=0), np.arange(len(votes.ids))
+    unopposed = (votes.n_voters == 1) | (vote_counts(votes)[voted] == np.bincount(votes.item))
     behind = posterior.max(axis=0) - posterior[voted]
     raised = posterior.copy()
     raised[voted] += (behind + 0.01) * ((behind > 0) & (unopposed | (behind < CLOSE_CALL)))
-    return np.divide(raised, raised.sum(axis=0), out=raised)
+    raised /= raised.sum(axis=0)
+    return raised
 
 
 def flattened(posterior: np.ndarray, power: float, share: float = 0) -> np.ndarray:
-    """Less sure, with no label changed: raised to a `power`, and with a `share` spread over the classes."""
+    """Raise the posterior to a `power`, and spread a `share` of it over the classes. No label changes."""
     raised = posterior**power
     return (1 - share) * raised / raised.sum(axis=0) + share / len(posterior)
 
 
 def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Flattened until its labels are on average as sure as those of the `other` posterior."""
+    """Flatten the posterior until its labels are on average as sure as those of the `other` posterior."""
 
     def surplus(power: float) -> float:
         return flattened(posterior, power).max(axis=0).mean() - other.max(axis=0).mean()
@@ -43,7 +48,7 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def calibrated(posterior: np.ndarray, gold: np.ndarray) -> np.ndarray:
-    """The posterior, as much less sure as this `gold` calls for. Never surer, since gold is often easy."""
+    """Flatten the posterior as far as this `gold` calls for. It is never sharpened: gold is often easy."""
     checked = posterior[:, gold >= 0]
     true = gold[gold >= 0] == np.arange(len(posterior))[:, None]
 

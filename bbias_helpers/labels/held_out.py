@@ -1,11 +1,12 @@
 """Check a fitted model against what it was not shown: each vote from its item's others, and the gold."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import log_softmax
 
 from .dawid_skene import DawidSkene
+from .majority import vote_shares
 
 ENOUGH_GOLD = 50  # judged items
 ENOUGH_OF_A_CLASS = 3
@@ -14,54 +15,49 @@ SIZEABLE = 0.01  # the share of held-out votes that the model may match less oft
 EQUALLY_VOTED = 0.85  # the share of items
 
 
-class VoteScores(NamedTuple):
-    """For each item, how well its votes are predicted, each from the others."""
-
-    log_chance: np.ndarray
-    hits: np.ndarray  # how many match the label from the others
-    plain_hits: np.ndarray  # the same for the others' majority
-
-
-def z_of(gains: np.ndarray) -> float:
-    """How many standard errors the sum of the items' `gains` is above 0."""
+def z_score(gains: np.ndarray) -> float:
+    """Return how many standard errors the sum of the items' `gains` is above 0."""
     return gains.sum() / max(np.linalg.norm(gains), 1e-9)
 
 
-def vote_scores(model: DawidSkene) -> VoteScores:
-    """Leave each vote out in turn. Items with one voter score 0."""
-    log_chance = log_softmax(model.workers.bias, axis=0)[model.label, model.worker] + model.page_guessing
-    hits, plain_hits = np.zeros((2, len(model.item)))
-    for votes in model.blocks:
-        each = votes.one_by_one()
-        own = model.evidence(each)
+def vote_scores(model: DawidSkene) -> np.ndarray:
+    """Leave each vote out in turn, and predict it from its item's others.
+
+    Returns (3, items): the log chance of the item's votes, how many of them match the model's label, and how
+    many match the majority's. An item with one voter scores 0.
+    """
+    guessing = log_softmax(model.workers.bias, axis=0)[model.votes.label, model.votes.worker]
+    guessing += model.page_guessing
+    scores = []
+    for items, votes in model.blocks:
+        # Put each vote on a copy of its item that has no other vote.
+        copies = np.arange(len(votes.item))
+        alone = replace(votes, item=copies, ids=copies)
+        alone.weight = votes.weight
+        own = model.evidence(alone)
         others = model.evidence(votes).take(votes.item, axis=1) - own
-        states = model.states_given(others, model.prior_weight[:, votes.items].take(votes.item, axis=1))
-        log_chance[votes.rows] += np.log((states[0] * np.exp(own) + states[1]).sum(axis=0))
-        hits[votes.rows] = states.sum(axis=0).argmax(axis=0) == votes.label
-        tally = votes.tally.take(votes.item, axis=1) - each.tally
-        plain_hits[votes.rows] = (tally + model.classes[:, None] / 2).argmax(axis=0) == votes.label
-    weight = model.weight * (model.n_voters > 1)
-    return VoteScores(*(weight * np.bincount(model.item, score) for score in (log_chance, hits, plain_hits)))
+        states = model.states(others, model.prior_weight[:, items].take(votes.item, axis=1))
+        tally = votes.tally.take(votes.item, axis=1) - alone.tally
 
-
-def vote_gains(changed: DawidSkene, model: DawidSkene) -> VoteScores:
-    """How much higher the `changed` model scores."""
-    return VoteScores(*np.subtract(vote_scores(changed), vote_scores(model)))
+        log_chance = guessing[votes.rows] + np.log((states[0] * np.exp(own) + states[1]).sum(axis=0))
+        hits = states.sum(axis=0).argmax(axis=0) == votes.label
+        majority_hits = (tally + model.class_shares[:, None] / 2).argmax(axis=0) == votes.label
+        scores.append([np.bincount(votes.item, score) for score in (log_chance, hits, majority_hits)])
+    return np.hstack(scores) * model.check_weight * (model.votes.n_voters > 1)
 
 
 def has_enough_gold(gold: np.ndarray) -> bool:
-    """Gold of one class alone would reward any bias toward that class. -1 is no gold."""
+    """Whether the `gold` (-1 for none) can judge a model. One class alone would reward a bias toward it."""
     of_class = np.bincount(gold[gold >= 0], minlength=2)
-    others = of_class.sum() - of_class.max()
-    return of_class.sum() >= ENOUGH_GOLD and others >= ENOUGH_OF_A_CLASS
+    return of_class.sum() >= max(ENOUGH_GOLD, of_class.max() + ENOUGH_OF_A_CLASS)
 
 
 def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
-    """The z of the fall in the gold items' Brier score, had their gold been unknown. 0 with too little."""
+    """Return the z-score of the fall in the gold items' Brier score, or 0 if there is too little gold."""
     if not has_enough_gold(model.gold):
         return 0.0
     gains = (model.without_gold - model.posterior) ** 2 - (changed.without_gold - changed.posterior) ** 2
-    return z_of(gains.sum(axis=0))
+    return z_score(gains.sum(axis=0))
 
 
 def loses_to_a_vote(model: DawidSkene) -> bool:
@@ -70,11 +66,12 @@ def loses_to_a_vote(model: DawidSkene) -> bool:
     Votes show that ordered classes have slid along their scale. They show nothing where they stopped once
     they agreed, since the last then always matches the majority. So nearly all items must have equally many.
     """
+    votes = model.votes
     if has_enough_gold(model.gold):
         modelled = model.without_gold.argmax(axis=0) == model.gold
-        voted = model.vote_shares().argmax(axis=0) == model.gold
-        return z_of(voted - modelled.astype(float)) > CLEARLY
-    if model.m == 2 or np.mean(model.n_voters == np.median(model.n_voters)) < EQUALLY_VOTED:
+        voted = vote_shares(votes).argmax(axis=0) == model.gold
+        return z_score(voted - modelled.astype(float)) > CLEARLY
+    if votes.n_classes == 2 or np.mean(votes.n_voters == np.median(votes.n_voters)) < EQUALLY_VOTED:
         return False
-    _, hits, plain_hits = vote_scores(model)
-    return z_of((1 - SIZEABLE) * plain_hits - hits) > CLEARLY
+    _, hits, majority_hits = vote_scores(model)
+    return z_score((1 - SIZEABLE) * majority_hits - hits) > CLEARLY

@@ -26,6 +26,7 @@ ADDITIONS = {
 
 
 def _collected(rows: pd.DataFrame, meanings: Any) -> list[str]:
+    """Return the sentences on what was collected, and on what was set aside."""
     status = rows.get("status", pd.Series("kept", rows.index))
     judgments = rows[status == "kept"]
     voters = judgments.groupby("item")["worker"].nunique()
@@ -45,6 +46,7 @@ def _collected(rows: pd.DataFrame, meanings: Any) -> list[str]:
 
 
 def _agreed(agreement: Any) -> list[str]:
+    """Return the sentences on how well the workers agreed."""
     if not isinstance(agreement, pd.DataFrame):
         return ["Agreement could not be measured, since none of the job's own items had two workers."]
     cited = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
@@ -63,6 +65,7 @@ def _agreed(agreement: Any) -> list[str]:
 
 
 def _aggregated(labels: Labels) -> list[str]:
+    """Return the sentences on how the votes became labels."""
     if "raters" in labels.used:
         said = ["Each item's score is a mean of its ratings, allowing for each rater's bias and noise."]
     elif "score" in labels:
@@ -105,6 +108,17 @@ def methods_section(judgments: pd.DataFrame, labels: Labels, agreement: Any, mea
     -------
     Note
         It shows as text.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> note = bb.methods_section(judgments, bb.aggregate(judgments), bb.agreement(judgments))
+    >>> note.paragraphs[0].split(". ")[0]
+    '3 workers gave 12 judgments on 4 items, with a median of 3 workers an item'
     """
     text = " ".join([*_collected(judgments, meanings), *_agreed(agreement), *_aggregated(labels)])
     return Note(text, *(reference for cited, reference in REFERENCES.items() if cited in text))

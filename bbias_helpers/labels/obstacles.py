@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..tables import varies
+from ..tables import Votes, varies
 from .blocs import is_small_team
 from .dawid_skene import DawidSkene
 
@@ -22,13 +22,13 @@ def sent_by_class(model: DawidSkene) -> bool:
     few busy workers who always give one answer do not trip this test.
     """
     votes = model.votes
-    tally = votes.of_answers(1)
-    weight = (model.n_voters > 1) * model.weight
-    each = weight / np.maximum(model.n_voters - 1, 1)
-    own = votes.per_answer(weight)
-    others = votes.per_worker(tally * each) - votes.per_answer(each)
-    selves = votes.per_worker(weight**2)
-    agreeing = votes.per_answer((tally - 1) * (weight * each)).sum(axis=0)
+    tally = votes.sum_by_item()
+    weight = (votes.n_voters > 1) * model.check_weight
+    each = weight / np.maximum(votes.n_voters - 1, 1)
+    own = votes.sum_by_worker(weight)
+    others = (tally * each) @ votes.met - votes.sum_by_worker(each)
+    selves = weight**2 @ votes.met
+    agreeing = votes.sum_by_worker((tally - 1) * (weight * each)).sum(axis=0)
     n = own.sum(axis=0)
     rest = n - selves / np.maximum(n, 1e-9)  # the weight of a worker's other items
     counted = rest >= 1
@@ -42,18 +42,18 @@ def sent_by_class(model: DawidSkene) -> bool:
     return together - by_chance > most * max(agreement - by_chance, 0.02) or together > MOST_LIFT * by_chance
 
 
-def differ_in_strictness(model: DawidSkene) -> bool:
+def differ_in_strictness(votes: Votes) -> bool:
     """Whether a small team disagrees mostly because some members give a class more often than others do.
 
     They then rank the items alike and draw the line in different places, and no vote tells which is right.
     """
-    if not is_small_team(model.worker, STRICT_TEAM):
+    if not is_small_team(votes.worker, STRICT_TEAM):
         return False
-    always_one_answer = ~varies(model.worker, model.label)
+    always_one_answer = ~varies(votes.worker, votes.label)
     if always_one_answer.mean() > 0.05:
         return False
-    tally = model.votes.of_answers(1)
+    tally = votes.sum_by_item()
     # (class, worker): how much more often they gave it than the other voters on their items did.
-    surplus = model.votes.per_answer(model.n_voters) - model.votes.per_worker(tally)
-    disagreements = model.n_voters @ model.n_voters - (tally**2).sum()
+    surplus = votes.sum_by_worker(votes.n_voters) - tally @ votes.met
+    disagreements = votes.n_voters @ votes.n_voters - (tally**2).sum()
     return np.abs(surplus).sum() / 2 > MOST_FROM_STRICTNESS * disagreements

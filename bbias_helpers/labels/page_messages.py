@@ -8,19 +8,24 @@ import numpy as np
 
 
 def _of_the_others(weight: np.ndarray) -> np.ndarray:
-    """For each place and class, the sum over the other places' classes that make up each total.
+    """For each place and class, return the sum over the other places' classes that make up each total.
 
     `weight` and the result are (class, place, the page's total of positives, pages). A place's weight depends
     on that total, so the sums before and after a place are built for each total apart.
     """
-    _, k, totals, n_pages = weight.shape
-    before, after = np.zeros((k, k, totals, n_pages)), np.zeros((k, totals, totals, n_pages))
-    before[0, 0], after[-1, np.arange(totals), np.arange(totals)] = 1, 1  # axis 1 counts the positives so far
-    for place, back in zip(range(k - 1), range(k - 1, 0, -1), strict=True):
-        before[place + 1] = before[place] * weight[0, place]
-        before[place + 1, 1:] += before[place, :-1] * weight[1, place]
-        after[back - 1] = after[back] * weight[0, back]
-        after[back - 1, :-1] += after[back, 1:] * weight[1, back]
+    _, k, n_totals, n_pages = weight.shape
+    # Axis 1 counts the positives so far.
+    before = np.zeros((k, k, n_totals, n_pages))
+    after = np.zeros((k, n_totals, n_totals, n_pages))
+    before[0, 0] = 1
+    after[-1] = np.eye(n_totals)[..., None]
+    no, yes = weight
+    for place in range(k - 1):
+        before[place + 1] = before[place] * no[place]
+        before[place + 1, 1:] += before[place, :-1] * yes[place]
+    for place in range(k - 1, 0, -1):
+        after[place - 1] = after[place] * no[place]
+        after[place - 1, :-1] += after[place, 1:] * yes[place]
     return np.stack([np.einsum("pctn,pctn->ptn", before, after[:, own : own + k]) for own in (0, 1)])
 
 
@@ -43,11 +48,14 @@ def pass_messages(likelihood: np.ndarray, belief: np.ndarray) -> tuple[np.ndarra
     log_likelihood : float
         Of all these pages' votes, under `belief`.
     """
-    k, belief = likelihood.shape[2], belief[:, :, None]
+    k = likelihood.shape[2]
+    belief = belief[:, :, None]
     weight = np.zeros((2, k, k + 1, likelihood.shape[-1]))
-    weight[0, :, :k], weight[1, :, 1:] = (belief * likelihood).sum(axis=1).swapaxes(1, 2)
+    no, yes = (belief * likelihood).sum(axis=1).swapaxes(1, 2)
+    weight[0, :, :k] = no
+    weight[1, :, 1:] = yes  # a positive adds one to the page's total
     others = _of_the_others(weight).swapaxes(1, 2)
     joint = likelihood * np.stack([others[0, :k], others[1, 1:]])[:, None]
     evidence = (joint * belief).sum(axis=(0, 1, 2)) + 1e-300
     joint /= evidence
-    return np.log(joint.sum(axis=2) + 1e-300), joint * belief, float(np.log(evidence[0]).sum())
+    return np.log(joint.sum(axis=2) + 1e-300), joint * belief, np.log(evidence[0]).sum()

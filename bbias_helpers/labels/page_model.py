@@ -1,259 +1,278 @@
 """A model of yes/no votes in which the page matters: the classes of the other items, and the slot.
 
-The log-odds of a yes are the worker's lean + the worker's skill × the item's evidence on this page. That is
+The log-odds of a yes are the worker's bias + the worker's skill × the item's evidence on this page, which is
 
     intercept + clarity × (±1, by the item's class) + spread × (noise that all the item's voters share)
     + context × (the share of the other items that are positive) + first × (whether any of them is)
-    + fading × (±1) × (how far down the page it is) + drift × (how far down the page it is)
+    + fading × (±1) × (how far down the page it is) + drift × (how far down the page it is).
 
-The classes are unknown, so EM alternates between `pass_messages` and a Newton step on those weights.
+These seven weights and the workers' terms have normal priors. The classes are unknown, so EM alternates
+between belief propagation (`pass_messages`) and a Newton step on the weights and on the workers.
+
+A state is an item's class, one of three levels of noise, and the number of positives among the page's other
+items. A prior or a posterior is (2, items): the chances of a negative and of a positive.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, log_expit, softmax
 
 from ..paper.designs import members
-from ..tables import codes, has, renumber
+from ..tables import Votes, codes, has, renumber, totals
 from .page_messages import pass_messages
-from .vote_sums import vote_weights
 
 LARGEST_PAGE = 20  # the work for a vote grows with the square of its page's size
 CELLS_AT_ONCE = 400_000  # pages × size³
-NOISE, NOISE_SHARES = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss–Hermite's points
+NOISE = np.sqrt(3) * np.array([-1, 0, 1])  # Gauss–Hermite's three points
+NOISE_SHARES = np.array([1, 4, 1]) / 6
 
 # These were chosen on seeds below 20 of `tests.benchmarks.composition`.
-# The normal priors of the intercept, clarity, spread, context, first, fading and drift.
-PRIOR_MEAN, PRIOR_SD = np.array([0, 2, 1, 0, 0, 0, 0.0]), np.array([1, 0.5, 0.3, 2, 1, 1, 1])
-LEAN_SD, SKILL_SD = 0.9, 0.4
-EFFECTS = {"context": [3, 4], "slot": [5, 6]}  # the weights of each
+# The next three are for the intercept, clarity, spread, context, first, fading and drift.
+EFFECT_OF = ["", "", "", "context", "context", "slot", "slot"]
+PRIOR_MEAN = np.array([0, 2, 1, 0, 0, 0, 0.0])
+PRIOR_SD = np.array([1, 0.5, 0.3, 2, 1, 1, 1])
+WORKER_SD = np.array([0.9, 0.4])  # of a worker's bias, and of their skill
 LARGE = {"context": 2.0, "slot": 1.0}  # log-odds, from one end of an effect to the other
 CLEAR = 3.0  # the log-likelihood that an effect must add
-STEPS, PRIOR_ROUNDS = 5, 2
+STEPS = 5
+PRIOR_ROUNDS = 2
 SCREENED = 3000  # answers. A large effect shows in a tenth as many
 
 
 @cache
 def _terms(k: int) -> np.ndarray:
-    """(weight, slot, class, noise, positives among the others): what each weight multiplies."""
-    down = np.linspace(-0.5, 0.5, k) * (k > 1)
-    down, sign, noise, others = np.meshgrid(down, [-1, 1], NOISE, np.arange(k), indexing="ij")
-    share, first = (others / max(k - 1, 1) - 0.3) * (k > 1), ((others > 0) - 0.7) * (k > 1)
-    return np.stack([np.ones_like(down), sign, noise, share, first, sign * down, down])
+    """Return what each weight multiplies on a page of k items, as (weights, slots, states)."""
+    slots = np.linspace(-0.5, 0.5, k)
+    down, sign, noise, others = np.meshgrid(slots, [-1, 1], NOISE, range(k), indexing="ij")
+    context = others / max(k - 1, 1) - 0.3
+    first = (others > 0) - 0.7
+    terms = np.stack([np.ones_like(down), sign, noise, context, first, sign * down, down])
+    if k == 1:  # an item that is alone has neither context nor slot
+        terms[3:] = 0
+    return terms.reshape(len(terms), k, -1)
 
 
 class _Pages(NamedTuple):
-    """Distinct pages of one size. A source is a worker in a slot, and a cell is a place on a page."""
+    """Distinct pages of one size. A source is a worker in a slot, and a place is an item's rank on a page."""
 
-    items: np.ndarray  # (place, pages)
+    items: np.ndarray  # (places, pages)
     worker: np.ndarray  # of each source
-    terms: np.ndarray  # (weight, slot, state and positives among the others)
     slot: np.ndarray  # of each source
-    said: sparse.csr_array  # (cell, no or yes × source): how many votes
+    terms: np.ndarray  # (weights, slots, states)
+    said: sparse.csr_array  # (places × pages, no or yes × sources): how many votes
 
 
-def _pages_of(table: pd.DataFrame, item: np.ndarray, worker: np.ndarray, label: np.ndarray) -> list[_Pages]:
-    """Workers who saw the same items share a page here, whatever the order that each saw them in."""
-    page, weight, found = codes(table, "batch", "worker"), vote_weights(item, worker), []
-    shown = table["position"].to_numpy(float, na_value=0) if has(table, "position") else item
-    order, size = np.lexsort([item, page]), np.bincount(page)[page]
+def _split_into_pages(votes: Votes) -> list[_Pages]:
+    """Group the votes by page. Workers who saw the same items share one, in whatever order they saw them."""
+    table = votes.table
+    page = codes(table, "batch", "worker")
+    shown = table["position"].to_numpy(float, na_value=0) if has(table, "position") else votes.item
+    order = np.lexsort([votes.item, page])
+    size = totals(page)[order]
+    found = []
     for k in np.unique(size):
-        rows = order[size[order] == k].reshape(-1, k)
-        slots = shown[rows].argsort(axis=1).argsort(axis=1)
-        number = renumber(*item[rows].T)
-        distinct = item[rows[np.unique(number, return_index=True)[1]]]
-        at_once, terms = max(CELLS_AT_ONCE // k**3, 1), _terms(k).reshape(len(PRIOR_MEAN), k, -1)
-        for first, part in zip(range(0, len(distinct), at_once), members(number // at_once), strict=True):
-            items, votes = distinct[first : first + at_once].T, rows[part].ravel()
-            cell = (np.arange(k) * items.shape[1] + number[part, None] - first).ravel()
-            sources, source = np.unique(worker[votes] * k + slots[part].ravel(), return_inverse=True)
-            where, shape = (cell, label[votes] * len(sources) + source), (items.size, 2 * len(sources))
-            said = sparse.csr_array((weight[votes], where), shape)
-            found.append(_Pages(items, sources // k, terms, sources % k, said))
+        of_this_size = order[size == k].reshape(-1, k)
+        item_set = renumber(*votes.item[of_this_size].T)
+        for part in members(item_set // (CELLS_AT_ONCE // k**3)):
+            rows = of_this_size[part]
+            _, first, number = np.unique(item_set[part], return_index=True, return_inverse=True)
+            items = votes.item[rows[first]].T
+            place = np.arange(k) * len(first) + number[:, None]
+            slot = shown[rows].argsort().argsort()
+            sources, source = np.unique(votes.worker[rows] * k + slot, return_inverse=True)
+            answer = votes.label[rows] * len(sources) + source
+            cells = votes.weight[rows].ravel(), (place.ravel(), answer.ravel())
+            said = sparse.csr_array(cells, (items.size, 2 * len(sources)))
+            found.append(_Pages(items, sources // k, sources % k, _terms(k), said))
     return found
 
 
 class PageModel:
-    """Over a judgments `table`, with its item, worker and class numbers. `gold` is 0, 1 or -1 by item.
+    """The model of one job.
+
+    Parameters
+    ----------
+    votes : Votes
+        Whose table has a `batch`, and perhaps a `position`.
+    gold : ndarray
+        By item: 0, 1, or -1 for none.
 
     Attributes
     ----------
     effects : set of str
-        Those of `EFFECTS` that the model has.
+        Which of "context" and "slot" the model has.
     weights : ndarray
+        The seven weights of the evidence.
+    workers : ndarray
+        (workers, 2): each worker's bias, and their skill less 1.
     without_gold : ndarray
-        Each item's chance of being positive, had its own gold been unknown.
+        The posterior, had each item's own gold been unknown.
+    score : float
+        Bethe's estimate of the log-likelihood, plus the log of the priors.
     """
 
-    def __init__(
-        self, table: pd.DataFrame, item: np.ndarray, worker: np.ndarray, label: np.ndarray, gold: np.ndarray
-    ) -> None:
-        self._pages, self._gold = _pages_of(table, item, worker, label), gold
-        self._messages = [np.zeros((2, len(NOISE), *pages.items.shape)) for pages in self._pages]
-        self._heard = self._summed_messages()
-        self._met = np.bincount(np.concatenate([pages.items.ravel() for pages in self._pages]))
-        self.effects = {"context", "slot"} if has(table, "position") else {"context"}
+    def __init__(self, votes: Votes, gold: np.ndarray) -> None:
+        self._gold = gold
+        self._pages = _split_into_pages(votes)
+        self._items = np.concatenate([pages.items.ravel() for pages in self._pages])
+        self._n_pages = np.bincount(self._items)
+        # Messages are logs. Each page's are (class, noise, places, pages), and their sums are by item.
+        self._messages = [np.zeros(1)] * len(self._pages)
+        self._message_sums: Any = 0
+        self.effects = {"context", "slot"} if has(votes.table, "position") else {"context"}
         self.weights = PRIOR_MEAN
-        self.lean = np.zeros(worker.max() + 1)
-        self.skill = np.ones(worker.max() + 1)
+        self.workers = np.zeros((len(votes.names), 2))
 
-    def with_effects(self, effects: Iterable[str]) -> Self:
-        """A copy to fit further. Fitting replaces arrays and never writes into them."""
+    def with_effects(self, effects: set[str]) -> Self:
+        """Return a copy that has only these effects. Fitting replaces arrays and never writes into them."""
         other = copy(self)
-        other.effects = set(effects)
-        other.weights = np.where(other._free(), self.weights, 0)
+        other.effects = effects
+        other.weights = self.weights * other._is_free()
         return other
 
-    def _free(self) -> np.ndarray:
-        left_out = [place for name in EFFECTS.keys() - self.effects for place in EFFECTS[name]]
-        return ~np.isin(np.arange(len(PRIOR_MEAN)), left_out)
+    def _is_free(self) -> np.ndarray:
+        """Return whether each weight is fitted. Those of the effects that are left out stay at 0."""
+        return np.isin(EFFECT_OF, ["", *self.effects])
 
     def _log_odds(self, pages: _Pages) -> tuple[np.ndarray, np.ndarray]:
-        """The evidence, and the log-odds of a yes: (source, state and positives among the others)."""
+        """Return the evidence and the log-odds of a yes, each as (sources, states)."""
         evidence = np.tensordot(self.weights, pages.terms, 1)[pages.slot]
-        return evidence, self.lean[pages.worker, None] + self.skill[pages.worker, None] * evidence
+        bias, extra_skill = self.workers[pages.worker].T[..., None]
+        return evidence, bias + (1 + extra_skill) * evidence
 
-    def _summed_messages(self) -> np.ndarray:
-        """(class, noise, item): the sum of the pages' messages."""
-        items = np.concatenate([pages.items.ravel() for pages in self._pages])
-        messages = np.hstack([message.reshape(2 * len(NOISE), -1) for message in self._messages])
-        return np.stack([np.bincount(items, row) for row in messages]).reshape(2, len(NOISE), -1)
-
-    def _update_items(self, prior: np.ndarray) -> list[np.ndarray]:
-        """The E step. Returns the expected votes on each set of pages: (no or yes, source, state)."""
-        prior = prior.clip(0.005, 0.995)
-        shares = np.log(np.stack([1 - prior, prior])[:, None] * NOISE_SHARES[:, None])
-        with_gold = np.where(self._gold == np.array([1, 0])[:, None, None], -np.inf, shares)
-        logs, messages, votes, log_likelihood = with_gold + self._heard, [], [], 0.0
+    def _e_step(self, prior: np.ndarray) -> list[np.ndarray]:
+        """Update the posterior and the score. Returns each `_Pages`' expected votes: (2, sources, states)."""
+        log_prior = np.log(prior.clip(0.005, 0.995)[:, None] * NOISE_SHARES[:, None])
+        with_gold = np.where(self._gold == [[[1]], [[0]]], -np.inf, log_prior)
+        logs = with_gold + self._message_sums
+        messages = []
+        counts = []
+        score = 0.0
         for pages, old in zip(self._pages, self._messages, strict=True):
-            k, log_odds = len(pages.items), self._log_odds(pages)[1]
-            likelihood = (pages.said @ _log_chances(log_odds)).T
-            top = likelihood.max(axis=0)
-            belief = _normalised(logs[..., pages.items] - old)[0]
-            new, joint, fit = pass_messages(np.exp(likelihood - top).reshape(2, len(NOISE), k, k, -1), belief)
+            k = len(pages.items)
+            _, log_odds = self._log_odds(pages)
+            log_no = log_expit(-log_odds)
+            log_likelihood = (pages.said @ np.r_[log_no, log_no + log_odds]).T
+            top = log_likelihood.max(axis=0)
+            likelihood = np.exp(log_likelihood - top).reshape(2, len(NOISE), k, k, -1)
+            belief = softmax(logs[..., pages.items] - old, axis=(0, 1))
+            new, joint, fit = pass_messages(likelihood, belief)
             # An item on several pages closes loops, which undamped messages would swing around.
-            messages.append(np.where((self._met[pages.items] > 1) & old.any(), (old + new) / 2, new))
-            log_likelihood += fit + top.sum() - np.log((belief * np.exp(messages[-1])).sum(axis=(0, 1))).sum()
-            votes.append((pages.said.T @ joint.reshape(len(likelihood), -1).T).reshape(2, *log_odds.shape))
+            new = np.where((self._n_pages[pages.items] > 1) & old.any(), (old + new) / 2, new)
+            messages.append(new)
+            score += fit + top.sum() - np.log((belief * np.exp(new)).sum(axis=(0, 1))).sum()
+            counts.append((pages.said.T @ joint.reshape(-1, len(top)).T).reshape(2, *log_odds.shape))
+
         self._messages = messages
-        self._heard = heard = self._summed_messages()
-        self.without_gold = _normalised(shares + heard)[0][1].sum(axis=0)
-        departures = np.r_[(self.weights - PRIOR_MEAN) / PRIOR_SD, self.lean / LEAN_SD]
-        penalty = (departures @ departures + (((self.skill - 1) / SKILL_SD) ** 2).sum()) / 2
-        self.score = log_likelihood + _normalised(with_gold + heard)[1].sum() - penalty  # Bethe's estimate
-        return votes
+        by_place = np.hstack([message.reshape(2 * len(NOISE), -1) for message in messages])
+        sums = np.reshape([np.bincount(self._items, row) for row in by_place], logs.shape)
+        self._message_sums = sums
+        self.without_gold = softmax(log_prior + sums, axis=(0, 1)).sum(axis=1)
+        score += np.logaddexp.reduce(with_gold + sums, axis=(0, 1)).sum()
+        departures = np.append((self.weights - PRIOR_MEAN) / PRIOR_SD, self.workers / WORKER_SD)
+        self.score = score - departures @ departures / 2
+        return counts
 
-    def _residuals(self, pages: _Pages, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The evidence, the yeses less those expected, and their variance."""
-        (evidence, log_odds), total = self._log_odds(pages), votes.sum(axis=0)
+    def _residuals(self, pages: _Pages, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the evidence, the yeses less those expected, and their variance: (sources, states) each."""
+        evidence, log_odds = self._log_odds(pages)
         p = expit(log_odds)
-        return evidence, votes[1] - total * p, total * p * (1 - p)
+        expected = counts.sum(axis=0) * p
+        return evidence, counts[1] - expected, expected * (1 - p)
 
-    def _update_weights(self, votes: list[np.ndarray]) -> None:
-        gradient, hessian = (PRIOR_MEAN - self.weights) / PRIOR_SD**2, np.diag(PRIOR_SD**-2)
-        for pages, counted in zip(self._pages, votes, strict=True):
+    def _update_weights(self, counts: list[np.ndarray]) -> None:
+        """Take the first half of the M step: a Newton step on the weights."""
+        gradient = (PRIOR_MEAN - self.weights) / PRIOR_SD**2
+        hessian = np.diag(PRIOR_SD**-2)
+        for pages, counted in zip(self._pages, counts, strict=True):
             _, residual, variance = self._residuals(pages, counted)
-            in_slot, skill = pages.slot == np.arange(len(pages.items))[:, None], self.skill[pages.worker]
+            # (slots, sources): each source's skill, in the row of its slot.
+            skill = np.eye(len(pages.items))[:, pages.slot] * (1 + self.workers[pages.worker, 1])
             terms = pages.terms.reshape(len(gradient), -1)
-            gradient += terms @ (in_slot * skill @ residual).ravel()
-            hessian += terms * (in_slot * skill**2 @ variance).ravel() @ terms.T
-        free, step = self._free(), np.zeros(len(gradient))
-        step[free] = np.linalg.solve(hessian[free][:, free], gradient[free])
-        self.weights = self.weights + step.clip(-2, 2)
+            gradient += terms @ (skill @ residual).ravel()
+            hessian += terms * (skill**2 @ variance).ravel() @ terms.T
+        free = self._is_free()
+        self.weights = self.weights.copy()
+        self.weights[free] += np.linalg.solve(hessian[free][:, free], gradient[free]).clip(-2, 2)
 
-    def _update_workers(self, votes: list[np.ndarray]) -> None:
-        sums = np.zeros((5, len(self.lean)))
-        for pages, counted in zip(self._pages, votes, strict=True):
-            x, residual, variance = self._residuals(pages, counted)
-            parts = residual, residual * x, variance, variance * x, variance * x * x
-            sums += [np.bincount(pages.worker, part.sum(axis=1), len(self.lean)) for part in parts]
-        by_lean, by_skill = sums[0] - self.lean / LEAN_SD**2, sums[1] - (self.skill - 1) / SKILL_SD**2
-        a, b, c = sums[2] + LEAN_SD**-2, sums[3], sums[4] + SKILL_SD**-2
-        self.lean = self.lean + ((c * by_lean - b * by_skill) / (a * c - b * b)).clip(-1, 1)
-        self.skill = self.skill + ((a * by_skill - b * by_lean) / (a * c - b * b)).clip(-0.5, 0.5)
+    def _update_workers(self, counts: list[np.ndarray]) -> None:
+        """Take the second half of the M step: a Newton step on each worker's bias and skill."""
+        gradient = -self.workers / WORKER_SD**2
+        hessian = np.tile(np.diag(WORKER_SD**-2), (len(gradient), 1, 1))
+        for pages, counted in zip(self._pages, counts, strict=True):
+            evidence, residual, variance = self._residuals(pages, counted)
+            design = np.stack([np.ones_like(evidence), evidence], axis=1)  # (sources, 2, states)
+            np.add.at(gradient, pages.worker, np.einsum("sak,sk->sa", design, residual))
+            np.add.at(hessian, pages.worker, np.einsum("sak,sbk->sab", design * variance[:, None], design))
+        step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        self.workers = self.workers + step.clip([-1, -0.5], [1, 0.5])
 
     def climb(self, prior: np.ndarray, steps: int = STEPS) -> Self:
-        """Some steps of EM, given each item's `prior` chance of being positive."""
+        """Take some steps of EM under this `prior`. The posterior and the score then lag by one M step."""
         for _ in range(steps):
-            votes = self._update_items(prior)
-            self._update_weights(votes)
-            self._update_workers(votes)
+            counts = self._e_step(prior)
+            self._update_weights(counts)
+            self._update_workers(counts)
         return self
 
-    def settle(self, prior: np.ndarray, steps: int = STEPS) -> Self:
-        """`climb`, and then bring the posterior and the score up to date."""
-        self.climb(prior, steps)
-        self._update_items(prior)
+    def fit(self, prior: np.ndarray, steps: int = STEPS) -> Self:
+        """Take some steps of EM, and then bring the posterior and the score up to date."""
+        self.climb(prior, steps)._e_step(prior)
         return self
 
     def large_effects(self, share: float = 1) -> set[str]:
-        """Those that reach this `share` of `LARGE`.
+        """Return the effects that reach this `share` of `LARGE`.
 
         A pull toward the other items never counts: it is as likely to be alike items as the page.
         """
-        context, slot = (self.weights[places] for places in EFFECTS.values())
-        sizes = {"context": -context.sum(), "slot": np.abs(slot).max()}
+        sizes = {"context": -self.weights[3:5].sum(), "slot": np.abs(self.weights[5:]).max()}
         return {name for name in self.effects if sizes[name] > share * LARGE[name]}
 
 
-def _log_chances(log_odds: np.ndarray) -> np.ndarray:
-    """The log-probabilities of a no, and below them those of a yes."""
-    no = -np.maximum(log_odds, 0) - np.log(1 + np.exp(-np.abs(log_odds)))
-    return np.concatenate([no, no + log_odds])
-
-
-def _normalised(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The states' chances from their logs, and the log of what they summed to."""
-    top = logs.max(axis=(0, 1))
-    chances = np.exp(logs - top)
-    total = chances.sum(axis=(0, 1))
-    return chances / total, top + np.log(total)
-
-
 def fit_page_model(
-    table: pd.DataFrame,
-    numbers: tuple[np.ndarray, np.ndarray, np.ndarray],
-    gold: np.ndarray,
-    prior: np.ndarray,
-    prior_given: Callable[[np.ndarray], np.ndarray],
+    votes: Votes, gold: np.ndarray, prior: np.ndarray, prior_given: Callable[[np.ndarray], np.ndarray]
 ) -> PageModel | None:
-    """The model with the effects that are both large and clear, or None if there is no such effect.
+    """Return the model with the effects that are both large and clear, or None if there is no such effect.
 
     Parameters
     ----------
-    table : DataFrame
-        Judgments.
-    numbers : tuple of ndarray
-        Each row's item, worker and class.
-    gold, prior : ndarray
-        By item: 0, 1 or -1 for none, and the chance of a positive before its votes.
+    votes : Votes
+    gold : ndarray
+        By item: 0, 1, or -1 for none.
+    prior : ndarray
+        (2, items): the chance of each class before the item's votes.
     prior_given : callable
-        A new prior from the model's chances, for a prior that was learned from the same votes.
+        Gives a new prior from the model's posterior, for a prior that was learned from the same votes.
     """
-    page = codes(table, "batch", "worker")
+    page = codes(votes.table, "batch", "worker")
     if not 1 < np.bincount(page).max() <= LARGEST_PAGE:
         return None
     # Most jobs have no large effect, and their last pages are enough to show that.
-    item, worker, label = numbers
     last = np.isin(page, page[-SCREENED:])
-    judged, renumbered = np.unique(item[last], return_inverse=True)
-    model = PageModel(table[last], renumbered, worker[last], label[last], gold[judged]).climb(prior[judged])
+    judged, item = np.unique(votes.item[last], return_inverse=True)
+    screened = replace(votes.only(last), item=item, table=votes.table[last])
+    model = PageModel(screened, gold[judged]).climb(prior[:, judged])
     if not last.all() and model.large_effects(0.5):
-        model = PageModel(table, *numbers, gold).climb(prior)
+        model = PageModel(votes, gold).climb(prior)
     effects = model.large_effects(0.5)  # an effect grows as the fit goes on
     if not effects:
         return None
-    model = model.settle(prior, steps=0).with_effects(effects)
+
+    model = model.fit(prior, steps=0).with_effects(effects)
     for _ in range(PRIOR_ROUNDS):
         prior = prior_given(model.without_gold)
-        model.settle(prior)
-    large = model.large_effects()
-    without = {name: model.with_effects(effects - {name}).settle(prior) for name in large}
-    clear = {name for name, other in without.items() if model.score - other.score > CLEAR}
-    return None if not clear else model if clear == effects else model.with_effects(clear).settle(prior)
+        model.fit(prior)
+    clear = set()
+    for name in model.large_effects():
+        without = model.with_effects(effects - {name}).fit(prior)
+        if model.score - without.score > CLEAR:
+            clear.add(name)
+    if not clear:
+        return None
+    return model if clear == effects else model.with_effects(clear).fit(prior)

@@ -21,12 +21,25 @@ class Labels(ResultTable):
         Why the model gave way to a majority vote, if it did.
     blocs : list of list of str
         The workers who answer from one source.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
+    >>> judgments = judgments.reset_index(name="label")
+    >>> bb.aggregate(judgments, method="majority").summary()
+    4 labels. Items by class: 'no' (2), 'yes' (2). They come from a majority vote.
     """
 
     _metadata = ("notes", "basis", "used", "why_a_vote", "blocs")
 
     def summary(self, meanings: tuple[str, str] = ("no", "yes")) -> Answer:
-        """The labels of each class, and how they were made. `meanings` are the words for 0 and 1."""
+        """Count the labels of each class, and say how they were made.
+
+        `meanings` are the words for 0 and 1.
+        """
         n_gold = self["from_gold"].sum()
         from_gold = f"Of these, {n_gold:,} are copied from your gold." if n_gold else ""
         if "score" in self:
@@ -47,6 +60,7 @@ class Labels(ResultTable):
         )
 
     def _about_scores(self) -> list[str]:
+        """Return the sentences on the range of the scores, and on how sure they are."""
         said = [
             "The answers are ratings, so use the `score` column, which runs from "
             f"{self['score'].min():.3g} to {self['score'].max():.3g}."

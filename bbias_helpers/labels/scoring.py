@@ -8,8 +8,9 @@ from .. import tables
 from ..intervals import wilson
 from ..markup import Answer
 from ..tables import DataError, ResultTable, count
-from ..tables.ratings import as_numbers, as_ratings, is_rated
+from ..tables.ratings import as_numbers
 from .aggregation import aggregate
+from .inputs import read_votes
 
 FEWEST_GOLD = 20
 CONFIDENCE_BANDS = [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]
@@ -17,21 +18,21 @@ NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison wit
 
 
 def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
-    """For each item with gold, the `confidence` in its label and whether that is `right`."""
+    """Return for each item with gold the `confidence` in its label and whether that is `right`."""
     gold = gold.reindex(labels.index).dropna()
     right = (labels["label"][gold.index] == gold).astype(float)
     return pd.DataFrame({"confidence": 1 - labels["doubt"][gold.index], "right": right})
 
 
 def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """The error and the Brier score of some of `aggregate`'s tables, by their names."""
+    """Return the error and the Brier score of some of `aggregate`'s tables, by their names."""
     scored = pd.concat({name: _against(table, gold) for name, table in methods.items()}, names=["method"])
     errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
     return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
 
 
 def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """How closely the `score` in some of `aggregate`'s tables follows the gold within a scale, by name."""
+    """Return the correlation with the gold, within a scale, of some of `aggregate`'s tables by name."""
     truth = pd.Series(as_numbers(gold), gold.index)
     found = {}
     for name, table in methods.items():
@@ -43,7 +44,7 @@ def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataF
 
 
 def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
-    """How often `aggregate`'s label is right in each band of its confidence, with Wilson 95% intervals."""
+    """Return how often the label is right in each band of its confidence, with Wilson's 95% intervals."""
     scored = _against(labels, gold)
     by_band = scored.groupby(pd.cut(scored["confidence"].round(6), CONFIDENCE_BANDS))
     bands = pd.DataFrame({"items": by_band.size()}).join(by_band.mean()).reset_index(drop=True)
@@ -63,12 +64,23 @@ class Scores(ResultTable):
     n_gold : int
     covers_the_job : bool
         Whether nearly all of the job's own items have gold. Gold on a part may be hand-picked.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> judgments = pd.DataFrame({"item": range(20), "gold": [0, 1] * 10}).merge(
+    ...     pd.Series(["ann", "bo", "cy"], name="worker"), how="cross"
+    ... )
+    >>> judgments["label"] = judgments["gold"].where(judgments["item"] > 1, 1)
+    >>> bb.score_methods(judgments).n_gold
+    20
     """
 
     _metadata = ("notes", "labels", "calibration", "n_gold", "covers_the_job")
 
     def summary(self) -> Answer:
-        """The last method's score beside a majority vote's."""
+        """Give the last method's score beside a majority vote's."""
         plain = self.iloc[0, 0]
         ours = self.iloc[-1, 0]
         said = f"{ours:.1f}% of the labels would be wrong, against {plain:.1f}% by a plain majority vote."
@@ -82,7 +94,7 @@ class Scores(ResultTable):
         )
 
     def figure(self) -> Any:
-        """The `calibration`, or None for ratings."""
+        """Draw the `calibration`. Returns None for ratings."""
         from .. import plots  # slow to import
 
         return plots.calibration(self.calibration)
@@ -110,13 +122,26 @@ def score_methods(
         A DataFrame by `method`, from a majority vote to the one that the arguments name. Classes have the
         percent `wrong` and the `Brier` score, and ratings the `correlation with gold`. It also has
         `summary()`, and `figure()` for the calibration.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> judgments = pd.DataFrame({"item": range(20), "gold": [0, 1] * 10}).merge(
+    ...     pd.Series(["ann", "bo", "cy"], name="worker"), how="cross"
+    ... )
+    >>> judgments["label"] = judgments["gold"].where(judgments["item"] > 1, 1)
+    >>> bb.score_methods(judgments)["wrong (%)"].round(1).to_dict()
+    {'majority vote': 5.0, 'workers modelled': 5.0}
     """
-    rated = is_rated(judgments, options.get("scale"))
-    own = tables.own_items(as_ratings(judgments) if rated else tables.as_judgments(judgments))
+    everything = read_votes(judgments, options.get("scale"))
+    rated = everything.is_rated
+    own = tables.own_items(everything.table)
     gold = tables.gold_of(own)
     if len(gold) < FEWEST_GOLD or (rated and gold.nunique() < 2):
+        gold_needed = "gold that varies," if rated else "gold"
         raise DataError(
-            f"Scoring needs gold{' that varies,' * rated} on at least {FEWEST_GOLD} of the job's own items. "
+            f"Scoring needs {gold_needed} on at least {FEWEST_GOLD} of the job's own items. "
             "Test questions do not count. Set `gold_file`."
         )
     votes = judgments.drop(columns="gold")

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..labels.additions import Inputs
-from ..labels.job import Job, winners
+from ..labels.additions import ClassifierPrior
+from ..labels.class_aggregator import ClassAggregator
+from ..labels.majority import winners
 from ..paper import FactorGraph, logistic
 from ..paper.designs import batch_table
 from ..tables import Classes
@@ -24,16 +25,6 @@ from .selection import crowd_of, select_batches
 from .strategies import Candidates, Crowd, Knowledge, Options, labelled_rows, resolve
 
 PRIOR_RIDGE = 0.3  # of the classifier that serves as the labels' prior
-
-
-class Votes(NamedTuple):
-    """Judgments as numbers. An item is a row of the learner's items, and a label is a class's place."""
-
-    batch: np.ndarray
-    worker: np.ndarray
-    item: np.ndarray
-    label: np.ndarray
-    position: np.ndarray
 
 
 class Voted(NamedTuple):
@@ -85,62 +76,65 @@ class Learner:
         self.candidates = Candidates(items.drop(columns="gold"), features)
         self.ids = pd.Index(items["item"])
         self.gold = tables.class_codes(items["gold"], classes.labels)  # -1 where there is none
-        self.votes = Votes(*np.empty((5, 0), dtype=int))
+        self.votes = pd.DataFrame(np.empty((0, 2), dtype=int), columns=["item", "label"])  # see `_coded`
         self._models_the_page = labels == "page" and len(classes.labels) == 2
         self._workers: dict[str, int] = {}
         self._weights: np.ndarray | None = None
         self._prior_starts: logistic.Starts = {}
         self._noise_starts: dict[int, logistic.Starts] = {}
 
-    def _coded(self, judgments: pd.DataFrame) -> Votes:
-        """Some more judgments, with numbers in place of names."""
+    def _coded(self, judgments: pd.DataFrame) -> pd.DataFrame:
+        """Some more judgments as numbers. An item is a row of the items, and a label is a class's place."""
         worker, names = judgments["worker"].array.factorize()
         numbers = [self._workers.setdefault(name, len(self._workers)) for name in names.tolist()]
         position = judgments.get("position", pd.Series(np.nan, judgments.index))
-        return Votes(
-            batch=len(self.votes.item) + judgments["batch"].array.factorize()[0],
-            worker=np.array(numbers, dtype=int)[worker],
-            item=self.ids.get_indexer(judgments["item"]),
-            label=tables.class_codes(judgments["label"], self.classes.labels),
-            position=position.to_numpy(dtype=float, na_value=np.nan),
-        )
+        columns = {
+            "batch": len(self.votes) + judgments["batch"].array.factorize()[0],
+            "worker": np.array(numbers, dtype=int)[worker],
+            "item": self.ids.get_indexer(judgments["item"]),
+            "label": tables.class_codes(judgments["label"], self.classes.labels),
+            "position": position.to_numpy(dtype=float, na_value=np.nan),
+        }
+        return pd.DataFrame(columns)
 
     def learn(self, judgments: pd.DataFrame) -> Self:
         """Add these canonical judgments to those so far. They are worked through when a result is read."""
         if len(judgments):
-            self.votes = Votes(*map(np.concatenate, zip(self.votes, self._coded(judgments), strict=True)))
+            more = self._coded(judgments)
+            self.votes = pd.concat([self.votes, more], ignore_index=True) if len(self.votes) else more
         for result in ("_voted", "shares", "targets", "weights", "chances"):
             vars(self).pop(result, None)
         return self
 
-    def _by_majority(self, votes: Votes) -> Voted:
+    def _by_majority(self, votes: pd.DataFrame) -> Voted:
         m = len(self.classes.labels)
-        cell = votes.label * len(self.ids) + votes.item
+        cell = votes["label"] * len(self.ids) + votes["item"]
         tally = np.bincount(cell, minlength=m * len(self.ids)).reshape(m, -1)
         rows = np.flatnonzero(tally.any(axis=0))
         return Voted(rows, np.eye(m)[winners(tally[:, rows], tally.sum(axis=1))])
 
-    def _by_model(self, votes: Votes, with_prior: bool) -> Voted:
-        table = pd.DataFrame(votes._asdict(), copy=False)
+    def _by_model(self, votes: pd.DataFrame, with_prior: bool) -> Voted:
         if tables.has(self.candidates.items, "group"):
-            table["group"] = self.candidates.groups[votes.item]
+            votes = votes.assign(group=self.candidates.groups[votes["item"]])
         with_gold = np.flatnonzero(self.gold >= 0)
-        job = Job(
-            tables.numbered(table),
+        job = ClassAggregator(
+            tables.Votes.of(votes),
             pd.Series(self.gold[with_gold], with_gold),
             list(range(len(self.classes.labels))),
         )
         classifier = None
         if with_prior:
             design = self.candidates.design[job.known_ids()]
-            classifier = Inputs(design, job.unjudged.to_numpy(), self._prior_starts, [PRIOR_RIDGE], rounds=1)
-        posterior = job.modelled(classifier, page_term=False, page_model=self._models_the_page)
-        return Voted(job.ids.to_numpy(), posterior.T, "page model" in job.used)
+            classifier = ClassifierPrior(
+                design, job.unjudged.to_numpy(), self._prior_starts, [PRIOR_RIDGE], rounds=1
+            )
+        posterior = job.posterior(classifier, page_term=False, page_model=self._models_the_page)
+        return Voted(job.votes.ids.to_numpy(), posterior.T, "page model" in job.used)
 
-    def _count(self, votes: Votes, with_prior: bool) -> Voted:
-        if not len(votes.item):
+    def _count(self, votes: pd.DataFrame, with_prior: bool) -> Voted:
+        if votes.empty:
             no_shares = np.empty((0, len(self.classes.labels)))
-            return Voted(votes.item, no_shares, may_be_swayed=self._models_the_page)
+            return Voted(np.empty(0, dtype=int), no_shares, may_be_swayed=self._models_the_page)
         if self.labels == "majority":
             return self._by_majority(votes)
         return self._by_model(votes, with_prior)
@@ -188,7 +182,7 @@ class Learner:
     @property
     def has_classifier(self) -> bool:
         """One that has met a single class would call everything that class, and be sure of it."""
-        met = np.concatenate([self.gold[self.gold >= 0], self.votes.label])
+        met = np.concatenate([self.gold[self.gold >= 0], self.votes["label"]])
         return bool(np.count_nonzero(np.bincount(met)) > 1)
 
     @cached_property
@@ -225,11 +219,11 @@ class Learner:
 
     def _fitted_crowd(self) -> Crowd | None:
         """The factor graph of the answers so far, which needs answers of every class."""
-        if len(np.unique(self.votes.label)) < len(self.classes.labels):
+        if len(np.unique(self.votes["label"])) < len(self.classes.labels):
             return None
-        judgments = pd.DataFrame(self.votes._asdict())
-        judgments["item"] = self.ids.take(self.votes.item)
-        judgments["label"] = np.take(self.classes.stand_ins, self.votes.label)
+        judgments = self.votes.copy()
+        judgments["item"] = self.ids.take(self.votes["item"])
+        judgments["label"] = np.take(self.classes.stand_ins, self.votes["label"])
         model = FactorGraph().fit(judgments, self.features)
         return crowd_of(model, self.classes.stand_ins, self.features, self.ids, self.options["k"])
 

@@ -16,6 +16,7 @@ from .classes import (
     as_names,
     class_codes,
     class_key,
+    class_keys,
     classes_of,
     cut_of,
     flags_in,
@@ -30,13 +31,11 @@ from .features import by_item, feature_matrix, fit_of, with_columns
 from .judgments import (
     DEALT_WITHIN_GROUPS,
     MAX_PAGE_SIZE,
-    Numbered,
     as_items,
     as_judgments,
-    as_numbered,
+    as_votes,
     commonest_size,
     gold_of,
-    numbered,
     on_test_questions,
     one_per_item,
     own_items,
@@ -57,3 +56,4 @@ from .keys import (
     varies,
 )
 from .results import ResultTable
+from .votes import Votes

@@ -151,6 +151,11 @@ def class_key(name: Any) -> str:
     return "1" if plain in YES else "0" if plain in NO else plain
 
 
+def class_keys(names: pd.Series) -> pd.Series:
+    """The `class_key` of each name. Missing ones stay missing."""
+    return names.map({name: class_key(name) for name in names.dropna().unique()})
+
+
 class Classes:
     """The choices that workers or a model are offered, and how the tables write each.
 
@@ -170,13 +175,22 @@ class Classes:
     """
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.names = list(names)
+        self.names: list[str] = []
+        self._by_word: dict[str, str] = {}
+        self._by_key: dict[str, str | None] = {}
+        for name in names:
+            self.add(name)
         keys = [class_key(name) for name in self.names]
         self.binary = sorted(keys) == ["0", "1"]
         self.labels: list[Any] = [int(key) for key in keys] if self.binary else list(self.names)
         self.stand_ins: list[Any] = [0, 1] if len(keys) == 2 else [f"c{n:02d}" for n in range(len(keys))]
-        self._by_key = {key: name for key, name in zip(keys, self.names, strict=True) if keys.count(key) == 1}
-        self._by_word = {word(name): name for name in self.names}
+
+    def add(self, name: str) -> None:
+        """Let `name_of` know one more name. A spelling that could mean two names means neither."""
+        key = class_key(name)
+        self.names.append(name)
+        self._by_word[word(name)] = name
+        self._by_key[key] = None if key in self._by_key else name
 
     def name_of(self, answer: Any) -> str | None:
         """The choice that an answer means, in any spelling, or None."""

@@ -1,32 +1,18 @@
 """The judgments and items tables, checked and put in canonical form."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .classes import as_flags, as_labels, as_names, gold_like, is_binary
 from .errors import DataError, count, some
-from .keys import as_text, codes, renumber, totals
+from .keys import as_text, codes, renumber
+from .votes import Votes, vote_weights
 
 MAX_PAGE_SIZE = 200
 MOST_VOTES = 5  # times the median item's. An item with more is taken for a test question
 DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
-
-
-class Numbered(NamedTuple):
-    """Judgments, with each row's item and worker as its place among the sorted `ids` and `names`."""
-
-    table: pd.DataFrame
-    item: np.ndarray
-    ids: pd.Index
-    worker: np.ndarray
-    names: pd.Index
-
-
-def numbered(table: pd.DataFrame) -> Numbered:
-    return Numbered(table, *pd.factorize(table["item"], sort=True), *pd.factorize(table["worker"], sort=True))
 
 
 def _with_ids(table: pd.DataFrame, name: str, required: list[str], ids: list[str]) -> pd.DataFrame:
@@ -84,16 +70,17 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
     twice on a page.
     `named` keeps class names even where these rows happen to hold only yes and no.
     """
-    return as_numbered(judgments, named=named).table
+    return as_votes(judgments, named=named).table
 
 
-def as_numbered(judgments: pd.DataFrame, *, named: bool = False) -> Numbered:
-    """`as_judgments`, with the numbers that it sorts by."""
+def as_votes(judgments: pd.DataFrame, *, named: bool = False) -> Votes:
+    """Return `as_judgments` as arrays, which reuse the numbers that it sorts by."""
     required = ["worker", "item", "label"]
     if "batch" in getattr(judgments, "columns", []):
         required.append("batch")
     table = _with_ids(judgments, "judgments", required, ["batch", "worker", "item", "group"])
-    _, item, ids, worker, names = numbered(table)
+    item, ids = pd.factorize(table["item"], sort=True)
+    worker, names = pd.factorize(table["worker"], sort=True)
     if "batch" not in table and pd.Index(renumber(item, worker)).is_unique:
         table["batch"], batch = table["item"], item
     else:
@@ -118,7 +105,8 @@ def as_numbered(judgments: pd.DataFrame, *, named: bool = False) -> Numbered:
     order = np.argsort(place)
     if (np.diff(place[order]) == 0).any():
         order = np.lexsort((codes(table, *table.columns.intersection(["position"]), "label"), place))
-    return Numbered(table.take(order).reset_index(drop=True), item[order], ids, worker[order], names)
+    table = table.take(order).reset_index(drop=True)
+    return Votes(table, item[order], ids, worker[order], names, codes(table, "label"))
 
 
 def on_test_questions(judgments: pd.DataFrame) -> np.ndarray:
@@ -128,7 +116,7 @@ def on_test_questions(judgments: pd.DataFrame) -> np.ndarray:
     count as test questions only if they have gold.
     """
     item = codes(judgments, "item")
-    voters = np.bincount(item, 1 / totals(renumber(item, codes(judgments, "worker")))).round()
+    voters = np.bincount(item, vote_weights(item, codes(judgments, "worker"))).round()
     tests = voters > MOST_VOTES * np.median(voters)
     if np.median(voters) < 2:
         tests &= np.bincount(item, judgments["gold"].notna()) > 0 if "gold" in judgments else False

@@ -69,8 +69,8 @@ def by_estimator(state):
     )
     rows, label = np.flatnonzero(~np.isnan(gold)), np.tile(flagged, 100)
     weight = np.bincount(label)[label[rows]] / totals(label[rows])
-    items = Sampled(0 * label, rows, Checks(label[rows], weight), gold[rows])
-    return {one.quantity: (one.low[0], one.high[0]) for one in items.of_classes(label, {1: 1})}
+    items = Sampled(0 * label, Checks(rows, label[rows], weight), gold[rows])
+    return {one["quantity"]: (one["low"][0], one["high"][0]) for one in items.of_classes(label, {1: 1})}
 
 
 def campaign(world, features, seed):

@@ -201,7 +201,7 @@ def ordered(seeds):
             with warnings.catch_warnings(action="ignore"):
                 peer = DawidSkene().fit_predict(judgments.rename(columns={"item": "task"}))
             plain, own = (bb.aggregate(judgments, method=m)["label"] for m in ("majority", "dawid-skene"))
-            with patch("bbias_helpers.labels.busy_workers.ANSWERS_A_CELL", np.inf):
+            with patch("bbias_helpers.labels.dawid_skene.ANSWERS_A_CELL", np.inf):
                 without = bb.aggregate(judgments)["label"]
             found.append([100 - right(labels, truth) for labels in (plain, peer, own, without)])
         rows[careful, noise] = np.mean(found, axis=0)
@@ -210,12 +210,12 @@ def ordered(seeds):
 
 
 WITHOUT = {
-    "nothing": ("job.Job.__doc__", ""),
+    "nothing": ("dawid_skene.__doc__", ""),
     "hard items": ("dawid_skene.ASSUMED_SHARES", np.array([1, 1e-12])),
     "close calls to the vote": ("doubt.CLOSE_CALL", 0),
-    "the pull on rare classes": ("workers.EVEN_HANDED", 0),
+    "the pull on rare classes": ("dawid_skene.RARE_CLASS_PRECISION", 0),
     "votes in the class shares": ("dawid_skene.VOTES_WEIGHT", 0),
-    "busy workers' matrices": ("busy_workers.ANSWERS_A_CELL", np.inf),
+    "busy workers' matrices": ("dawid_skene.ANSWERS_A_CELL", np.inf),
     "evening the class shares": ("dawid_skene.SHARES_ERROR", 0),
     "the test of assignment": ("obstacles.sent_by_class", lambda model: False),
     "the test against a majority": ("held_out.loses_to_a_vote", lambda model: False),

@@ -1,0 +1,191 @@
+"""From votes on classes to labels: fit the model, try what may help it, and check it against the votes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import tables
+from ..paper import logistic
+from ..tables import Votes
+from . import additions, doubt, held_out, obstacles
+from .additions import ClassifierPrior
+from .blocs import Bloc, find_blocs, sources
+from .dawid_skene import DawidSkene
+from .majority import vote_shares, winners
+
+
+class ClassAggregator:
+    """Chooses and fits a model for one job, and keeps a record of what it decided.
+
+    Parameters
+    ----------
+    votes : Votes
+    known : Series
+        The gold by item id. It may have items that nobody judged.
+    classes : list
+        Those of the votes and of the gold.
+
+    Attributes
+    ----------
+    notes : list of str
+        What was decided, for the user.
+    basis, used, why_a_vote
+        As in `Labels`.
+    """
+
+    basis = "majority"
+    why_a_vote = ""
+
+    def __init__(self, votes: Votes, known: pd.Series, classes: list[Any]) -> None:
+        label = tables.class_codes(votes.table["label"], classes)
+        self.votes = replace(votes, label=label, n_classes=max(len(classes), 2))
+        self.classes = classes
+        truth = pd.Series(tables.class_codes(known, classes), known.index)
+        self.unjudged = truth[~truth.index.isin(votes.ids)]
+        self.model = DawidSkene(self.votes, truth.reindex(votes.ids, fill_value=-1).to_numpy())
+        self.notes: list[str] = []
+        self.blocs: list[Bloc] = []
+        self.used: set[str] = set()
+
+    def known_ids(self) -> pd.Index:
+        """Return the ids of the judged items, and then of those with gold alone."""
+        return self.votes.ids.append(self.unjudged.index)
+
+    def classifier_on(self, features: pd.DataFrame) -> ClassifierPrior | None:
+        """Return a classifier on these features, or None if there are too many classes for one."""
+        matrix = tables.feature_matrix(features, self.known_ids())
+        if len(self.classes) > tables.MAX_CLASSES:
+            self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
+            return None
+        return ClassifierPrior(logistic.design_matrix(matrix), self.unjudged.to_numpy(), {})
+
+    def _obstacle(self) -> str:
+        """Return why the model would misjudge these workers, or a blank. This also looks for blocs."""
+        if len(self.votes.names) == 2:
+            return "there are two workers, and votes cannot tell which of them is right"
+        if obstacles.sent_by_class(self.model):
+            return "workers met different classes, which looks like a bias"
+        if obstacles.differ_in_strictness(self.votes):
+            return "the workers differ mostly in how strict they are, and votes cannot tell who is right"
+        self.blocs = find_blocs(self.votes)
+        if not all(bloc.proven for bloc in self.blocs):
+            return "votes cannot tell whether the workers who agree best are also right most often"
+        return ""
+
+    def fit_workers(self) -> str:
+        """Fit the model, with each bloc as one worker. Returns why all workers count alike, if they do.
+
+        Gold that clearly sides with the plain model overrules both precautions.
+        """
+        obstacle = self._obstacle()
+        plain = self.model
+        if not obstacle and not self.blocs:
+            plain.fit()
+            return ""
+        voters = self.votes.merged(sources(self.blocs, self.votes))
+        self.model = DawidSkene(voters, plain.gold, alike=bool(obstacle)).fit()
+        if held_out.has_enough_gold(plain.gold):
+            plain.fit()
+        if held_out.gold_gain(self.model, plain) > -held_out.CLEARLY:
+            return obstacle
+        self.model = plain
+        self.blocs = []
+        return ""
+
+    def _adopt(self, changed: DawidSkene | None, name: str, what: str = "") -> None:
+        """Go on with the `changed` model, if there is one. With `what`, a note says whether it was used."""
+        if changed:
+            self.model = changed
+            self.used.add(name)
+        if what:
+            verdict = "used: held-out answers show" if changed else "not used: nothing held out shows"
+            self.notes.append(f"The {what} were {verdict} that they help.")
+
+    def _try_classifier(self, classifier: ClassifierPrior) -> bool:
+        """Adopt it as the prior if it helps. Returns whether it was adopted with no clear gain in hits.
+
+        A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
+        """
+        changed = additions.with_classifier(self.model, classifier)
+        gains = held_out.vote_scores(changed) - held_out.vote_scores(self.model)
+        helps = additions.is_supported(changed, self.model, gains)
+        self._adopt(changed if helps else None, "features", "features")
+        return helps and held_out.z_score(gains[1]) <= held_out.CLEARLY
+
+    def _give_way(self, reason: str) -> np.ndarray:
+        """Note why the labels are a majority vote, and return its shares."""
+        self.why_a_vote = f"The labels are a majority vote, because {reason}."
+        self.notes.append(self.why_a_vote)
+        return vote_shares(self.votes)
+
+    def posterior(self, classifier: ClassifierPrior | None, page_term: bool, page_model: bool) -> np.ndarray:
+        """Return the chance of each class, had the item's own gold been unknown, as (classes, items).
+
+        It comes from the model with whatever helps it, or from a majority vote if that is safer.
+        """
+        table = self.votes.table
+        obstacle = self.fit_workers()
+        by_votes = self.model
+        unproven = classifier and self._try_classifier(classifier)
+        group = None
+        if tables.has(table, "group"):
+            row = np.empty_like(by_votes.gold)  # of each item's last vote
+            row[self.votes.item] = np.arange(len(table))
+            group = pd.factorize(table["group"].take(row), use_na_sentinel=False)[0]
+            self._adopt(additions.with_groups(self.model, group), "groups")
+        if page_model and classifier:
+            changed = additions.with_page_model(self.model, classifier, group)
+            if changed and held_out.gold_gain(changed, self.model) >= -1:
+                self.notes.append(
+                    "The labels are corrected for each item's page: that explains the votes better."
+                )
+                self._adopt(changed, "page model")
+        if page_term and "page model" not in self.used:
+            self._adopt(additions.with_page_term(self.model), "page term", "workers' other answers on a page")
+
+        if obstacle and self.used <= {"groups"}:
+            return self._give_way(obstacle)
+        if not self.blocs and held_out.loses_to_a_vote(self.model):
+            return self._give_way("it matched held-out answers better than the model")
+        if obstacle:
+            self.notes.append(f"All workers count alike, because {obstacle}.")
+
+        self.basis = "model"
+        posterior = self.model.without_gold
+        gold = self.model.gold.copy()
+        if gold.max() >= 0:
+            gold[self.votes.item[tables.on_test_questions(table)]] = -1
+        if held_out.has_enough_gold(gold):
+            self.basis = "calibrated"
+            posterior = doubt.calibrated(posterior, gold)
+            self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
+        elif unproven:
+            posterior = doubt.no_surer_than(posterior, by_votes.without_gold)
+        return posterior if "features" in self.used else doubt.toward_the_vote(posterior, self.model.votes)
+
+    def labels(self, posterior: np.ndarray) -> pd.DataFrame:
+        """Return `aggregate`'s table for this `posterior`, which gold replaces on its items."""
+        classes = self.classes
+        gold = self.model.gold
+        posterior = posterior[: len(classes)]  # the model has two classes even if the job has one
+        voted = winners(posterior, np.bincount(self.votes.label, minlength=len(classes)))
+        posterior = self.model.with_gold(posterior)
+        posterior = posterior / posterior.sum(axis=0)
+        labels = tables.label_table(posterior.T, np.where(gold >= 0, gold, voted), classes, self.votes.ids)
+        if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
+            labels = labels.rename(columns={"probability": "label_probability"})
+        return labels.assign(
+            doubt=1 - posterior.max(axis=0),
+            votes=np.bincount(self.votes.item),
+            from_gold=gold >= 0,
+            voted_label=pd.Index(classes).take(voted),
+        )
+
+
+def class_aggregator(votes: Votes, more_gold: pd.Series | None = None) -> ClassAggregator:
+    """Return the aggregator of a user's votes, with their own gold and any `more_gold` by item."""
+    known = tables.gold_of(votes.table, more_gold, "`gold`")
+    classes = tables.classes_of(votes.table["label"], known, limit=tables.MAX_JUDGED_CLASSES)
+    return ClassAggregator(votes, known, classes)

@@ -1,0 +1,32 @@
+"""The majority vote. Here a worker's repeats count in full."""
+
+import numpy as np
+
+from ..tables import Votes
+
+
+def vote_counts(votes: Votes) -> np.ndarray:
+    """Count each item's votes for each class. Returns (classes, items)."""
+    counts = np.zeros((votes.n_classes, len(votes.ids)))
+    np.add.at(counts, (votes.label, votes.item), 1)
+    return counts
+
+
+def vote_shares(votes: Votes) -> np.ndarray:
+    """Return each item's shares of votes, as (classes, items).
+
+    To settle ties, each item gets a third of a vote more, which is shared out as all the job's votes are.
+    """
+    counts = vote_counts(votes)
+    overall = counts.sum(axis=1, keepdims=True) / len(votes.item)
+    return (counts + overall / 3) / (counts.sum(axis=0) + 1 / 3)
+
+
+def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """Return each item's likeliest class, from `shares` (classes, items).
+
+    A tie goes to the class with most `votes` in the whole job, and then to the first.
+    """
+    preference = np.argsort(-votes, kind="stable")
+    likeliest = shares >= shares.max(axis=0) - 1e-9
+    return preference[likeliest[preference].argmax(axis=0)]
