@@ -216,7 +216,9 @@ def _blocks(votes: Votes) -> list[tuple[slice, Votes]]:
     blocks = []
     for number, rows in enumerate(members(votes.item // size)):
         items = slice(number * size, (number + 1) * size)
-        blocks.append((items, replace(votes.only(rows), item=votes.item[rows] % size, ids=votes.ids[items])))
+        block = replace(votes.only(rows), item=votes.item[rows] % size, ids=votes.ids[items])
+        block.weight = votes.weight[rows]  # quicker than finding the repeats again
+        blocks.append((items, block))
     return blocks
 
 

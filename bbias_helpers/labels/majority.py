@@ -7,9 +7,8 @@ from ..tables import Votes
 
 def vote_counts(votes: Votes) -> np.ndarray:
     """Count each item's votes for each class. Returns (classes, items)."""
-    counts = np.zeros((votes.n_classes, len(votes.ids)))
-    np.add.at(counts, (votes.label, votes.item), 1)
-    return counts
+    cell = votes.label * len(votes.ids) + votes.item
+    return np.bincount(cell, minlength=votes.n_classes * len(votes.ids)).reshape(votes.n_classes, -1)
 
 
 def vote_shares(votes: Votes) -> np.ndarray:

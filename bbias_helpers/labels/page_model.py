@@ -158,7 +158,7 @@ class PageModel:
             k = len(pages.items)
             _, log_odds = self._log_odds(pages)
             log_no = log_expit(-log_odds)
-            log_likelihood = (pages.said @ np.r_[log_no, log_no + log_odds]).T
+            log_likelihood = (pages.said @ np.vstack([log_no, log_no + log_odds])).T
             top = log_likelihood.max(axis=0)
             likelihood = np.exp(log_likelihood - top).reshape(2, len(NOISE), k, k, -1)
             belief = softmax(logs[..., pages.items] - old, axis=(0, 1))
@@ -174,7 +174,9 @@ class PageModel:
         sums = np.reshape([np.bincount(self._items, row) for row in by_place], logs.shape)
         self._message_sums = sums
         self.without_gold = softmax(log_prior + sums, axis=(0, 1)).sum(axis=1)
-        score += np.logaddexp.reduce(with_gold + sums, axis=(0, 1)).sum()
+        logs = with_gold + sums
+        top = logs.max(axis=(0, 1))
+        score += top.sum() + np.log(np.exp(logs - top).sum(axis=(0, 1))).sum()
         departures = np.append((self.weights - PRIOR_MEAN) / PRIOR_SD, self.workers / WORKER_SD)
         self.score = score - departures @ departures / 2
         return counts
@@ -209,7 +211,7 @@ class PageModel:
             evidence, residual, variance = self._residuals(pages, counted)
             design = np.stack([np.ones_like(evidence), evidence], axis=1)  # (sources, 2, states)
             np.add.at(gradient, pages.worker, np.einsum("sak,sk->sa", design, residual))
-            np.add.at(hessian, pages.worker, np.einsum("sak,sbk->sab", design * variance[:, None], design))
+            np.add.at(hessian, pages.worker, design * variance[:, None] @ design.swapaxes(1, 2))
         step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
         self.workers = self.workers + step.clip([-1, -0.5], [1, 0.5])
 

@@ -88,7 +88,7 @@ def _raters(votes: Votes, used: np.ndarray, common: float) -> tuple[np.ndarray, 
         # A half step, since the raters of one item would otherwise correct for each other twice.
         bias += 0.5 * uncertainty * (np.bincount(worker, residual) / noise - bias / bias_variance)
         bias -= np.average(bias, weights=trust * n_ratings)
-        bias_variance = np.maximum(bias @ bias / max(information @ uncertainty, 1e-9), 1e-6 * common)
+        bias_variance = max(float(bias @ bias) / max(information @ uncertainty, 1e-9), 1e-6 * common)
         dof *= 1 - dof * (uncertainty / noise)[worker]
         noise = np.maximum(_shrunk_variances(residual**2, dof, worker), LEAST_NOISE * common)
     return bias, noise, trust / (noise + uncertainty)

@@ -95,7 +95,7 @@ class Learner:
             "label": tables.class_codes(judgments["label"], self.classes.labels),
             "position": position.to_numpy(dtype=float, na_value=np.nan),
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
     def learn(self, judgments: pd.DataFrame) -> Self:
         """Add these canonical judgments to those so far. They are worked through when a result is read."""
@@ -108,7 +108,7 @@ class Learner:
 
     def _by_majority(self, votes: pd.DataFrame) -> Voted:
         m = len(self.classes.labels)
-        cell = votes["label"] * len(self.ids) + votes["item"]
+        cell = votes["label"].to_numpy() * len(self.ids) + votes["item"].to_numpy()
         tally = np.bincount(cell, minlength=m * len(self.ids)).reshape(m, -1)
         rows = np.flatnonzero(tally.any(axis=0))
         return Voted(rows, np.eye(m)[winners(tally[:, rows], tally.sum(axis=1))])
