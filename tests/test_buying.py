@@ -123,7 +123,7 @@ def test_a_job_of_mostly_single_votes_is_refused(shared_items):
 def test_a_job_that_already_stops_early_is_told_to_keep_its_votes():
     plans = bb.buying_plans(stopped_at_a_lead(crowd(items=600), 0))
     assert named(plans)["plan"] == "all votes"
-    assert repr(plans.summary()).startswith("Keep")
+    assert repr(plans.summary()).startswith("Do not buy fewer")
     assert len(plans.notes) == 1
 
 

@@ -1,7 +1,9 @@
 """The manual's links lead somewhere, its map of the paper is true, and its Python runs."""
 
+import doctest
 import re
 import shutil
+from importlib import import_module
 
 import nbformat
 import pytest
@@ -10,6 +12,9 @@ import yaml
 from .benchmarks.common import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), ROOT / "data" / "README.md"]
+WITH_EXAMPLES = sorted(
+    path for path in (ROOT / "bbias_helpers").rglob("*.py") if b">>> " in path.read_bytes()
+)
 
 
 def anchors(page):
@@ -36,6 +41,15 @@ def test_the_map_of_the_paper_names_real_headings_and_files():
         assert any(f"# {heading}" in cell.source for cell in nbformat.read(path, 4).cells), heading
     assert len(places) == 20
     assert all((ROOT / "bbias_helpers" / name).is_file() for name in re.findall(r"`(\S+\.py)`", text))
+
+
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_the_docstrings_examples_give_what_they_show(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    result = doctest.testmod(module, optionflags=doctest.ELLIPSIS)
+    assert result.attempted > 0
+    assert result.failed == 0
 
 
 def test_the_citation_is_for_this_version():

@@ -81,3 +81,10 @@ def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
 def test_a_long_text_gets_room_in_a_table():
     shown = pd.DataFrame({"label": [1], "text": "many words " * 30})
     assert ":nth-child(2) {min-width" in markup.table_html(shown)
+
+
+def test_the_summary_counts_the_ties_of_two_workers():
+    answers = {"ann": [1, 1, 0, 0, 0, 0], "bo": [1, 0, 1, 1, 0, 0]}
+    judgments = pd.DataFrame(answers).rename_axis("item").reset_index().melt("item", var_name="worker")
+    said = repr(bb.aggregate(judgments.rename(columns={"value": "label"})).summary())
+    assert said.endswith("another vote: 3.")

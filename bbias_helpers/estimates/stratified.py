@@ -146,7 +146,7 @@ def _reach(total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray,
     rise = np.bincount(total, (n == 0) * span * (1 - seen), n_totals)
     free = (n > 0) & (n < 1e10) & (span > 0) & (seen < 1)
     total, span, n, seen = (column[free] for column in (total, span, n, seen))
-    few = (n * (1 - seen) < FEW) & (seen > 0)
+    few = (n * (1 - seen) < FEW) & (seen > 1e-12)  # and not by rounding alone
     # No cell moves much before λ span / n is about 1 / √n, and one has moved far enough by a few.
     slope = span / n / _largest(total, span / n, n_totals)[total]
 

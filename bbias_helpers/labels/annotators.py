@@ -120,13 +120,15 @@ class Annotators(ResultTable):
         """Say whom to look at and why, or with `reference` how the other workers compare with that panel."""
         if self.reference:
             return self._against_the_panel()
+        n_alone = (self["standing"] == "not compared").sum()
+        if n_alone == len(self):
+            return Answer("The workers cannot be compared.", "That takes gold, or three workers on an item.")
         n_named = (self["standing"].isin(TO_LOOK_AT) | self["bloc"].notna()).sum()
         workers = count(len(self), "worker")
         lead = f"Look at the work of {n_named:,} of the {workers}."
         if not n_named:
             lead = f"Among {workers}, none is shown to be worse than the others."
         said = [*self._who_stands_out(self), f"The median worker agrees {self._medians(self)}."]
-        n_alone = (self["standing"] == "not compared").sum()
         if n_alone:
             said.append(
                 f"{count(n_alone, 'worker')} could not be judged, as too few others had the same items."

@@ -30,7 +30,7 @@ WIDTH = 0.33  # the same for the width of a score's interval, as a share of the 
 NEAR = 0.1  # two scores count as the same if they are within this share of the scale
 GIVEN_UP = 0.2  # the recommended plan may change this many labels for each that a single vote changes
 COSTLY = 2 / 3  # if the usual limit on doubt takes more of the votes than this, a looser one is tried
-KEEP = "Keep buying as many votes as you do."
+KEEP = "Do not buy fewer votes next time."
 BY_CALL = {
     "correlation": "the scores' correlation with the gold",
     "wrong": "the share of wrong labels",

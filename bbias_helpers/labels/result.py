@@ -53,11 +53,28 @@ class Labels(ResultTable):
         how = f"{which} from the votes, with more weight on the reliable workers."
         if self.basis == "majority":
             how = self.why_a_vote or f"{which} from a majority vote."
+        if self["votes"].max() == 1:
+            how = f"{which} from one vote each."
         if n_gold == len(self):
             how = ""
         return Answer(
-            f"{count(len(self), 'label')}.", f"Items by class: {', '.join(classes)}.", from_gold, how
+            f"{count(len(self), 'label')}.",
+            f"Items by class: {', '.join(classes)}.",
+            from_gold,
+            how,
+            self._about_ties(),
         )
+
+    def _about_ties(self) -> str:
+        """Return a sentence on the items whose two likeliest classes are level, if there are any."""
+        chances = self.filter(regex="^p_").to_numpy()
+        if "probability" in self:
+            chances = np.column_stack([self["probability"], 1 - self["probability"]])
+        n_level = np.isclose(chances, chances.max(axis=1, keepdims=True)).sum(axis=1)
+        n_ties = (n_level > 1).sum()
+        if not n_ties:
+            return ""
+        return f"Ties, which went to the commoner class and need another vote: {n_ties:,}."
 
     def _about_scores(self) -> list[str]:
         """Return the sentences on the range of the scores, and on how sure they are."""
