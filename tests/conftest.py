@@ -1,7 +1,7 @@
 import pytest
 
 from bbias_helpers import cli
-from bbias_helpers.audit import detectable
+from bbias_helpers.audit import coupling_result
 from bbias_helpers.cli import runner
 
 from . import in_process, stand_in
@@ -28,7 +28,7 @@ def run(tmp_path, monkeypatch):
             if not kernels:
                 patch.setattr(runner, "side_by_side", in_process.one_by_one)
                 patch.setattr(
-                    detectable, "SIMULATED_ANSWERS", 40_000
+                    coupling_result, "SIMULATED_ANSWERS", 40_000
                 )  # rougher, and seconds faster a verdict
             assert cli.main(["run", *words.split(), *flags]) == 0
         html = (tmp_path / "output" / "report.html").read_text(encoding="utf-8")

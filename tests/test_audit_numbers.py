@@ -9,11 +9,11 @@ import statsmodels.api as sm
 from scipy import sparse, stats
 from statsmodels.stats.sandwich_covariance import cov_cluster
 
-from bbias_helpers.audit import adjusted_beta, beta, position_effects, residuals
-from bbias_helpers.audit.answers import as_answers
-from bbias_helpers.audit.screen import screen
+from bbias_helpers.audit import adjusted_beta, beta, coupling, position_effects
+from bbias_helpers.audit.beta import as_answers
+from bbias_helpers.labels import screen
 from bbias_helpers.paper import counts
-from bbias_helpers.tables import renumber
+from bbias_helpers.tables import as_judgments, renumber
 
 from .benchmarks.verdicts import FULL, LENIENCY, answered_again, mixed_pages, simulated_job
 
@@ -35,15 +35,17 @@ def test_screen_slopes(job, answers):
     slopes = [
         np.polyfit(rows["share"], rows["label"], 1)[0] for _, rows in job.merge(share).groupby("worker")
     ]
-    assert screen(answers)[0] == pytest.approx(slopes)
+    names = as_judgments(job)["worker"].to_numpy()[answers.row]
+    found = screen.slopes(answers.item, answers.worker, answers.label)[0][answers.worker]
+    assert pd.Series(found).groupby(names).first().to_numpy() == pytest.approx(slopes)
 
 
 def test_the_terms_are_weighted_least_squares_residuals(answers):
-    fitted = residuals.Residuals.of(answers)
+    fitted = coupling.Residuals.of(answers)
     rows = fitted.answers
-    share = rows.share()
+    share = rows.share
     give, workers = share * (1 - share), np.eye(6)[rows.worker]
-    items, slots = pd.get_dummies(rows.item), pd.get_dummies(rows.slot())
+    items, slots = pd.get_dummies(rows.item), coupling.slot_terms(rows).toarray()
     design = np.column_stack([items, slots, workers, workers * share[:, None]]) * np.sqrt(give)[:, None]
     target = (rows.label - share) / np.sqrt(give)
     left = target - design @ np.linalg.lstsq(design, target)[0]
@@ -51,9 +53,9 @@ def test_the_terms_are_weighted_least_squares_residuals(answers):
 
 
 def test_pair_sums_match_loops(answers, monkeypatch):
-    monkeypatch.setattr(residuals, "PAIRS_AT_ONCE", 100)
-    fitted = residuals.Residuals.of(answers)
-    rows, terms, response = fitted.answers, fitted.terms, fitted.working_weight * (1 - 1 / fitted.votes)
+    monkeypatch.setattr(coupling, "PAIRS_AT_ONCE", 100)
+    fitted = coupling.Residuals.of(answers)
+    rows, terms, response = fitted.answers, fitted.terms, fitted.working_weight * fitted.retained
     turn = pd.Series(rows.time).groupby(rows.worker).rank(method="dense").to_numpy()
     same = drift = drift_reach = taste = taste_reach = 0
     by_items = {}
@@ -73,8 +75,8 @@ def test_pair_sums_match_loops(answers, monkeypatch):
             taste += product
             taste_reach += response[a] * response[b]
     variance = sum(total**2 for total in by_items.values())
-    assert fitted.same_page()[0] == pytest.approx(residuals.Sum(same, variance).less(fitted.bias))
-    exposure = fitted._exposure(renumber(rows.page))
+    assert fitted.same_page()[0] == pytest.approx(coupling.Sum(same, variance) - fitted.bias)
+    exposure = fitted.expected_sum(renumber(rows.page))
     assert fitted.drift().value == pytest.approx(exposure * drift / drift_reach)
     assert fitted.group_interaction().value == pytest.approx(exposure * taste / taste_reach)
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
-from bbias_helpers.audit.answers import ranks
+from bbias_helpers.audit.design import ranks
 from bbias_helpers.experiment import sweeps
 from bbias_helpers.paper import logistic
 

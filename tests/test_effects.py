@@ -8,10 +8,11 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bbias_helpers as bb
-from bbias_helpers.audit import content
-from bbias_helpers.audit.job import as_jobs, canonical
+from bbias_helpers.audit import effects as page_contents
+from bbias_helpers.audit.design import read_design
 from bbias_helpers.audit.trial import trial_sheet
 from bbias_helpers.experiment import cases
+from bbias_helpers.tables import as_judgments
 
 from .benchmarks.crowds import Crowd, World
 from .benchmarks.effects import blind
@@ -55,9 +56,9 @@ def test_the_slopes_are_those_of_a_regression_with_a_term_for_each_item_worker_a
 
 @pytest.mark.parametrize("at_once", [50, 10**6])
 def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, monkeypatch):
-    monkeypatch.setattr(content, "PAIRS_AT_ONCE", at_once)
-    (one,) = as_jobs(canonical(blind(job(REDEALT.but(n_items=40))), None, None), None, None)
-    known, item, page = content.Content.of(one), one.answers.item, one.answers.page
+    monkeypatch.setattr(page_contents, "PAIRS_AT_ONCE", at_once)
+    (one,) = read_design(as_judgments(blind(job(REDEALT.but(n_items=40)))))
+    known, item, page = page_contents.Content(one), one.item, one.page
 
     def guess(row, mate):
         apart = (item == item[mate]) & ~np.isin(page, page[item == item[row]])
@@ -66,7 +67,7 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
     mates = [
         [guess(row, mate) for mate in np.flatnonzero(page == page[row]) if mate != row] for row in range(200)
     ]
-    assert np.isfinite(known.shrinkage) and known.of_others() == pytest.approx(np.mean(mates, axis=1))
+    assert np.isfinite(known.shrinkage) and known.of_others == pytest.approx(np.mean(mates, axis=1))
 
 
 @pytest.mark.parametrize("gold", [True, False])

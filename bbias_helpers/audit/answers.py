@@ -1,166 +1,228 @@
-"""Judgments as flat arrays, in an order that depends on what they say and not on their ids."""
+"""The audit's one array type for judgments, and some steps on rows that share a key.
 
-from contextlib import suppress
+Every array in the audit has one entry for each answer, unless its docstring gives another shape. A *key* is
+such an array of whole numbers from 0, like the answers' items or pages. A *page* is what one worker answered
+at one time, and a *slot* is a place on a page.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from ..reading.values import times
-from ..tables import (
-    DataError,
-    against_rest,
-    as_judgments,
-    as_text,
-    codes,
-    has,
-    means,
-    page_sizes,
-    renumber,
-    totals,
-)
-from .remark import Remark
-from .rounds import rounds
+from ..tables import means, places_within, renumber, totals, varies
 
-MIN_SLOT_ANSWERS = 50
+MOSTLY = 0.9  # the share of answers that must have a trait, such as gold, for the job to count as having it
+FEWEST_ALIKE = 10  # pages, below which chance could give them all the same answers
+
+
+def largest(key: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return, for each row, the largest of the `values` with its key."""
+    top = np.full(key.max() + 1, values.min())
+    np.maximum.at(top, key, values)
+    return top[key]
+
+
+def mean_by(key: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the mean of the `values` for each key, with shape (keys,)."""
+    return np.bincount(key, values) / np.bincount(key)
+
+
+def first_rows(key: np.ndarray) -> np.ndarray:
+    """Return the first row that has each key, with shape (keys,)."""
+    return np.unique(key, return_index=True)[1]
+
+
+def rank_within(key: np.ndarray, *order: np.ndarray) -> np.ndarray:
+    """Return each row's rank, from 0, among the rows with its key, when those are sorted by `order`."""
+    rank = np.empty_like(key)
+    rank[np.lexsort((*order[::-1], key))] = places_within(np.bincount(key))
+    return rank
+
+
+def shuffled_within(key: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a random permutation of the rows that only exchanges rows with the same key."""
+    order = np.empty_like(key)
+    order[np.argsort(key, kind="stable")] = np.argsort(key + rng.random(len(key)))
+    return order
+
+
+def pair_sum(key: np.ndarray, terms: np.ndarray | None = None) -> float:
+    """Sum the dot product of two rows' `terms` over all pairs of rows with the same key.
+
+    `terms` has shape (answers,) or (answers, terms). Without it, the pairs are counted.
+    """
+    columns = np.atleast_2d(np.ones(len(key)) if terms is None else terms.T)
+    return sum((np.bincount(key, column) ** 2).sum() - column @ column for column in columns) / 2
+
+
+def runs(key: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Return the start and the stop of each run of rows with the same key."""
+    return pairwise([0, *np.flatnonzero(np.diff(key)) + 1, len(key)])
+
+
+def hash_by(key: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Combine the `hashes` of all rows with each row's key into one, which does not depend on their order."""
+    sums = np.zeros(key.max() + 1, dtype=np.uint64)
+    np.add.at(sums, key, hashes)
+    return sums[key]
+
+
+def item_sets(key: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """Return a key that is equal for two pages, or two values of another `key`, with the same items."""
+    return pd.factorize(hash_by(key, pd.util.hash_array(item)))[0]
 
 
 @dataclass(frozen=True)
 class Answers:
-    """One entry for each judgment. A page is a run of rows, and -1 stands for unknown."""
+    """A job's answers, with one class taken against the rest or as ratings.
 
-    label: np.ndarray
-    item: np.ndarray
+    A page is a run of rows, and -1 stands for unknown. Ratings are rescaled to run from 0 to 1, like no and
+    yes. `answers[mask]` keeps some of the rows.
+    """
+
+    label: np.ndarray  # 1 for the class that is being tested and 0 for the rest, or the rating
+    value: np.ndarray  # the class's number or the rating, whichever class is being tested
+    truth: np.ndarray  # gold on the scale of `value`, and NaN where there is none
+    item: np.ndarray  # an item counts as a new one in each round: see `rounds`
+    original_item: np.ndarray  # the same in all rounds
     worker: np.ndarray
     page: np.ndarray
-    size: np.ndarray  # the answers on the page
-    batch: np.ndarray
-    position: np.ndarray  # the rank among all positions
-    time: np.ndarray  # the rank among all times
-    group: np.ndarray
-    row: np.ndarray  # in the canonical table
+    size: np.ndarray  # the number of answers on the page
+    position: np.ndarray  # the rank among all recorded positions
+    time: np.ndarray  # the rank among all recorded times
+    group: np.ndarray  # the item's
+    row: np.ndarray  # in the table of judgments
+    # The page as it was shown, which may have held more items than were answered.
+    item_set: np.ndarray  # equal for pages with the same items
+    shown_size: np.ndarray
+    slot: np.ndarray  # 0 for the first on its page
+    page_group: np.ndarray  # 0 throughout, unless pages stay within groups
+    block: np.ndarray  # the page's group and round, within which items may have been assigned at random
+
+    is_random: bool = False  # whether items are known to have been assigned to pages at random
+    n_classes: int = 2  # 0 for ratings
+    unit: float = 100.0  # what a change from 0 to 1 is in the user's units
+    code: int = 1  # the `value` that counts as a yes
+    name: str | None = None  # of that class, if there are class names
 
     def __len__(self) -> int:
         return len(self.label)
 
-    def __getitem__(self, rows: np.ndarray) -> "Answers":
-        if rows.dtype == bool:
-            if rows.all():
-                return self
-            rows = np.flatnonzero(rows)  # once, and not for each field
-        return Answers(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, mask: np.ndarray) -> "Answers":
+        if mask.all():
+            return self
+        rows = np.flatnonzero(mask)
+        arrays = {one.name: getattr(self, one.name)[rows] for one in fields(self) if one.type is np.ndarray}
+        return replace(self, **arrays)
 
+    @property
     def share(self) -> np.ndarray:
         """The yes-share of each answer's item."""
         return means(self.item, self.label)
 
+    @property
+    def votes(self) -> np.ndarray:
+        """The number of answers to each answer's item."""
+        return totals(self.item)
+
+    @property
     def disputed(self) -> np.ndarray:
         """Whether each answer's item drew both a yes and a no, or several ratings not all at one end."""
-        return (np.abs(self.share() - 0.5) < 0.5) & (totals(self.item) > 1)
+        return (abs(self.share - 0.5) < 0.5) & (self.votes > 1)
 
-    @cached_property
-    def item_set(self) -> np.ndarray:
-        """A number for each set of items that shared a page."""
-        hashes = np.zeros(self.page.max() + 1, dtype=np.uint64)
-        np.add.at(hashes, self.page, pd.util.hash_array(self.item))
-        return pd.factorize(hashes[self.page])[0]
+    @property
+    def paged(self) -> np.ndarray:
+        """Whether each answer shares its page with another."""
+        return self.size > 1
+
+    @property
+    def n_others(self) -> np.ndarray:
+        """The number of other answers on each answer's page, but at least 1, so that it can divide."""
+        return np.maximum(self.size - 1, 1)
+
+    def mean_of_others(self, values: np.ndarray) -> np.ndarray:
+        """Return the mean of the `values` over the other answers on each answer's page, or 0 if none."""
+        return (totals(self.page, values) - values) / self.n_others
+
+    def moves(self, circumstance: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Mark the answers in the mask `among` whose item has several values of `circumstance` there."""
+        return among & varies(2 * self.item + among, circumstance)
 
     @cached_property
     def repeats(self) -> np.ndarray:
         """How many times each answer's item is on its page."""
         return totals(renumber(self.page, self.item)).astype(np.uint8)
 
-    def once(self) -> "Answers":
-        """Without the repeats of an item on a page, which are alike whether or not the page matters."""
+    def without_repeats(self) -> "Answers":
+        """Keep an item's first answer on each page. Repeats are alike whether or not the page matters."""
         if self.repeats.max() == 1:
             return self
-        pair = renumber(self.page, self.item)
-        by_position = np.lexsort((self.position, pair))
-        kept = self[np.sort(by_position[np.unique(pair[by_position], return_index=True)[1]])]
+        kept = self[rank_within(renumber(self.page, self.item), self.position) == 0]
         return replace(kept, size=totals(kept.page))
 
-    def rounds(self, gold: np.ndarray, *, nominal: bool = True) -> np.ndarray:
-        """See `rounds.rounds`."""
-        keys = self.item, self.page, self.item_set, self.time
-        return rounds(*keys, self.label, gold, self.group, nominal=nominal)
+    @cached_property
+    def gold(self) -> np.ndarray:
+        """Gold on the scale of `label`, and NaN where there is none."""
+        if self.n_classes:
+            return np.where(np.isnan(self.truth), np.nan, self.truth == self.code)
+        return self.truth
 
-    def slot(self) -> np.ndarray:
-        """Page size and position as one factor. Levels too rare to estimate are pooled."""
-        slot = renumber(self.size, self.position + 1)
-        enough = MIN_SLOT_ANSWERS * np.where(self.position < 0, self.size, 1)
-        return renumber(np.where(totals(slot) >= enough, slot + 1, 0))
+    @property
+    def gold_level(self) -> np.ndarray:
+        """A key for each of five levels of gold, and 0 for none."""
+        return np.nan_to_num(np.round(4 * self.gold.clip(0, 1)) + 1).astype(int)
 
+    @property
+    def has_gold(self) -> bool:
+        """Whether at least 90% of the answers have gold."""
+        return bool(np.isfinite(self.truth).mean() >= MOSTLY)
 
-def _date_ranks(dates: pd.Series) -> np.ndarray:
-    """Where day and month cannot be told apart, dates have an order only if both readings give the same."""
-    swapped = dates.str.replace(r"^\s*(\d\d?)([/-])(\d\d?)\b", r"\3\2\1", regex=True)
-    one, other = (pd.factorize(times(text, month_first=True), sort=True)[0] for text in (dates, swapped))
-    return one if (one == other).all() else np.full(len(dates), -1)
+    @property
+    def has_rounds(self) -> bool:
+        """Whether items' later votes depend on their earlier answers."""
+        return self.item.max() > self.original_item.max()
 
+    @cached_property
+    def has_fixed_answers(self) -> bool:
+        """Whether nearly all pages of a size hold the same mix of answers, as when items are ranked.
 
-def ranks(table: pd.DataFrame, column: str) -> np.ndarray:
-    """Each row's rank among a column's numbers or dates, or -1 where it holds neither."""
-    if not has(table, column):
-        return np.full(len(table), -1)
-    values = table[column]
-    if values.dtype.kind not in "iufmM":
-        numbers = pd.to_numeric(values, errors="coerce")
-        if column == "time" and numbers.isna().all():
-            with suppress(DataError):  # text that is no date gives no order
-                return _date_ranks(as_text(values).fillna(""))
-        values = numbers
-    return pd.factorize(values, sort=True)[0]
+        One yes on every page is no such sign, since the strongest bias gives that too.
+        """
+        if self.n_classes == 2:
+            return False
+        page_total = pd.factorize(totals(self.page, self.value).round(6))[0]
+        n_alike = totals(renumber(self.size, page_total))
+        is_usual = n_alike > np.maximum(totals(self.size) / 2, FEWEST_ALIKE * self.size)
+        return (is_usual & varies(self.page, self.value)).mean() >= MOSTLY
 
+    def distance(self, other: np.ndarray) -> np.ndarray:
+        """Return how far each answer is from another value: 0 or 1 for classes, and NaN from NaN."""
+        gap = abs(self.value - other)
+        return np.sign(gap) if self.n_classes else gap
 
-def _order_by_content(answers: Answers) -> np.ndarray:
-    """Sort rows by a hash of what is around them, so that a seed draws alike however ids are spelled."""
-    colour = pd.util.hash_array(answers.label + 2 * (answers.position + 1) + (answers.time + 1 << 32))
-    for key in [answers.item, answers.page, answers.group + 1, answers.worker] * 3 + [answers.page]:
-        around = np.zeros(key.max() + 1, dtype=np.uint64)
-        np.add.at(around, key, colour)
-        colour = pd.util.hash_array(colour + pd.util.hash_array(around)[key])
-    return np.lexsort((colour, answers.page, around[answers.page]))
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Each answer's distance from gold, or without gold from its item's majority or mean rating."""
+        item = self.item
+        weight = 1 / self.repeats  # an item's repeats on a page are one vote
+        if self.n_classes:
+            support = totals(renumber(item, self.value), weight).round(6)
+            leads = support == largest(item, support)
+            # Each of n tied classes is right with chance 1/n.
+            dissent = 1 - leads * support / totals(item, leads * weight)
+        else:
+            dissent = self.distance(totals(item, weight * self.value) / totals(item, weight))
+        return np.where(np.isnan(self.truth), dissent, self.distance(self.truth))
 
-
-def arrays_of(table: pd.DataFrame, label: np.ndarray) -> Answers:
-    """Canonical judgments, with these numbers for their labels."""
-    sizes = page_sizes(table)
-    answers = Answers(
-        label=label,
-        item=codes(table, "item"),
-        worker=codes(table, "worker"),
-        page=np.repeat(np.arange(len(sizes)), sizes),
-        size=np.repeat(sizes, sizes),
-        batch=codes(table, "batch"),
-        position=ranks(table, "position"),
-        time=ranks(table, "time"),
-        group=pd.factorize(table["group"])[0] if "group" in table else np.full(len(table), -1),
-        row=np.arange(len(table)),
-    )
-    return answers[_order_by_content(answers)]
-
-
-def as_answers(judgments: pd.DataFrame, positive: Any) -> Answers:
-    """The answers, one class against the rest, with each item new in each of its `rounds`."""
-    table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
-    answers = arrays_of(table, table["label"].to_numpy()).once()
-    if (number := answers.rounds(np.zeros(len(answers), dtype=int))).any():
-        return replace(answers, item=renumber(answers.item, number))
-    return answers
-
-
-def obstacle(answers: Answers) -> Remark | None:
-    """Why these answers can say nothing about coupling, if that is plain before any fitting."""
-    if answers.size.max() == 1:
-        return Remark("one-item pages")
-    if answers.worker.max() == 0:
-        return Remark("one worker")
-    if (totals(answers.item) == totals(renumber(answers.item, answers.worker))).all():
-        return Remark("one voter an item")
-    if not answers.disputed().any():
-        return Remark("unanimous")
-    if (totals(answers.worker) == answers.size).all():
-        return Remark("one page a worker")
-    return None
+    @property
+    def poles(self) -> tuple[str, str]:
+        """The words for a positive item and for a negative one."""
+        if not self.n_classes:
+            return "top-rated", "bottom-rated"
+        if self.name is None:
+            return "positive", "negative"
+        return repr(self.name), "something else"

@@ -1,315 +1,371 @@
-"""The audit: five kinds of page effect under one verdict, with their harm and what to do about it."""
+"""Three effects of what is on a page: the other items, the item just before, and the number of items.
 
-from functools import cached_property
-from typing import Any
+Each test returns an `Estimate` from a `Regression`, or a sentence on why there is none. The first two regress
+an answer on the *content* of other items, which is how positive those are: by their gold, or else by what
+other pages said of them. No two answers on one page are compared, so a worker's drift cannot fool the tests.
+"""
+
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from ..intervals import LEVEL
-from ..markup import Answer, Note, Skipped, paragraph, steps
-from ..tables.checks import check
-from ..tables.ratings import about_scales, is_rated
-from . import advice, wording
-from .decision import KINDS, STATUSES, Result, clearest_class, distinct, each_kind, judged, with_confounding
-from .estimate import Estimate
-from .harm import Harm, harm, shift
-from .job import MOST_CLASSES, Job, as_jobs, canonical
-from .remark import Remark
-from .remedies import Remedy, remedies
-from .replica import Replica
-from .trial import WORTH_SHOWING, Trial, smallest_trial, trial_sheet
+from ..tables import means, places_within, renumber, totals, varies
+from .answers import Answers, first_rows, mean_by, pair_sum, runs
+from .fixed_pages import bias_elsewhere, fixed_pages
+from .regression import (
+    FEWEST_ANSWERS,
+    FEWEST_CLUSTERS,
+    RANGE_IN_SDS,
+    Estimate,
+    Regression,
+    Slope,
+    bands,
+    best_comparison,
+    pooled,
+)
+from .wording import NO_ORDER, NO_PAGES, REORDER
+
+MANY_VOTES = 20
+PAIRS_AT_ONCE = 30_000  # few enough to stay in the processor's cache
+ENOUGH_AT_A_SIZE = 100  # answers, or a tenth of a small job's
+LEAST_SIZE_RATIO = 1.5  # pages that are only a little shorter are leftovers
+MOST_TIME_GAP = 0.15  # between the mean times of two sizes, as a share of a worker's pages
+
+RESHUFFLE = "Assign the same items to new pages at random, so that each meets different ones."
+RESIZE = "Show the same items on pages of different sizes."
+# What a slope compares. {0} and {1} are the words for a positive item and a negative one.
+CONTEXT_PHRASES = {
+    "whole": "when the other items on the page are all {0} rather than all {1}",
+    "part": "when {high:.0%} of the other items on the page are {0} rather than {low:.0%}",
+    "ratings": "when the other items on the page are {step:.2g} higher on the scale",
+}
+PREVIOUS_PHRASES = {
+    "whole": "when the item before is {0} rather than {1}",
+    "part": "when the chance that the item before is {0} is {high:.0%} rather than {low:.0%}",
+    "ratings": "when the item before is {step:.2g} higher on the scale",
+}
 
 
-class PageEffects:
-    """The result of `page_effects`. The harm and the advice are worked out when they are first read.
+class Content:
+    """How positive each answer's item is.
 
-    `effects` has each kind's `status`, `effect`, 95% interval (`low`, `high`), `p_value` and `note`.
-    `leading` names the kinds behind the verdict, the clearest first.
+        content = prior + (the sum of the item's residuals) / (their number + shrinkage)
+
+    That is the best linear predictor of the item's true yes-rate, so noise does not flatten a slope on it.
+    With gold for most items the prior is the gold, the shrinkage is infinite, and votes add nothing.
     """
 
-    def __init__(self, table: pd.DataFrame, jobs: list[Job], level: float, seed: int) -> None:
-        self.table, self._jobs, self.level, self._seed = table, jobs, level, seed
-        self._job, self._results = jobs[0], each_kind(jobs, level)
-        best = {kind: clearest_class(self._results[kind]) for kind in KINDS}
-        self.estimates = with_confounding(
-            {k: one for k, one in best.items() if isinstance(one, Estimate)}, level
-        )
-        significant = judged(self.estimates, level)
-        self.estimates |= significant
-        statuses = dict.fromkeys(KINDS, "not testable") | dict.fromkeys(self.estimates, "not found")
-        statuses |= {kind: "suspected" if one.caveats else "found" for kind, one in significant.items()}
-        self.verdict = min(statuses.values(), key=STATUSES.index)
-        self.leading = [kind for kind in distinct(significant, level) if statuses[kind] == self.verdict]
-        self.leading = self.leading or list(significant)[:1]
-        self._shown = {kind: significant[kind] for kind in self.leading}
-        rows = [self._row(kind, one, statuses[kind]) for kind, one in (best | self.estimates).items()]
-        columns = ["status", "effect", "low", "high", "p_value", "note"]
-        self.effects = pd.DataFrame(rows, pd.Index(KINDS, name="kind"), columns)
+    def __init__(self, answers: Answers) -> None:
+        self.answers = answers
+        yes = answers.label - bias_elsewhere(answers.label - answers.share, answers.worker, answers.page)
+        known = np.isfinite(answers.gold)
+        mean_gold = np.nansum(answers.gold) / max(known.sum(), 1)
+        gold = np.nan_to_num(answers.gold - mean_gold)
+        gap = gold @ yes / max(gold @ gold, 1e-9)  # in yes-rate, between positive and negative items
+        self.prior = np.where(known, yes.mean() + gap * gold, means(renumber(answers.block, known), yes))
+        self.residual = yes - self.prior
+        # The variance of the items' true content around their priors.
+        variance = max(pair_sum(answers.item, self.residual) / max(pair_sum(answers.item), 1), 0)
+        self.shrinkage = np.inf
+        if answers.has_gold:
+            self.prior = gold + mean_gold
+            self.gain = gap  # in an item's own yes-rate, for a unit of content
+            self.unexplained = 0.0  # gold is taken as all of an item's content
+            variance = min(variance / max(gap**2, 1e-9), gold.var())
+        else:
+            self.gain = 1.0
+            self.unexplained = variance
+            if variance > 1e-9:
+                self.shrinkage = max(self.residual.var() - variance, 1e-3) / variance
+        self.variance = variance
+        basis = "gold" if answers.has_gold else "other votes"
+        self.method = f"Items count as {answers.poles[0]} by their {basis}."
 
-    def _row(self, kind: str, result: Estimate | Remark, status: str) -> tuple:
-        if isinstance(result, Remark):
-            return status, np.nan, np.nan, np.nan, np.nan, wording.say(result, job=self._job)
-        numbers = np.round(result.job.unit * np.array([result.slope.value, *result.interval()]), 6) + 0.0
-        note = wording.note(kind, result, status, alone=result.p_value < self.level)
-        return status, *numbers, float(f"{result.p_value:.6g}"), note
+    def unit(self) -> float:
+        """Return the content of a positive item less that of a negative one, which is 1 for gold.
 
-    def by_class(self, kind: str) -> list[tuple[Job, Result]]:
-        """Each class that was taken against the rest, with its estimate of this kind or why it has none."""
-        return list(zip(self._jobs, self._results[kind], strict=False))
-
-    @property
-    def untested(self) -> dict[str, str]:
-        """The kinds that could not be tested, and what each would need."""
-        return self.effects["note"][self.effects["status"] == "not testable"].to_dict()
-
-    def _replicas(self, best: dict[str, Estimate]) -> list[Replica]:
-        """One for each class, with that class's own effects on yeses and the common ones on errors.
-
-        Only gold can say which labels are wrong, so without it there are none.
+        Without gold it is the gap between two classes that would spread as the items do.
         """
-        if not (self._job.n_classes and self._job.has_gold):
-            return []
-        replicas = []
-        for number, job in enumerate(self._jobs):
-            estimates = {}
-            for kind, estimate in best.items():
-                own = self._results[kind][number] if estimate.measure == "yeses" else estimate
-                if isinstance(own, Estimate) and own.measure == estimate.measure:
-                    estimates[kind] = own
-            replicas.append(Replica(job, estimates, np.random.default_rng(self._seed)))
-        return replicas
+        variance = self.prior.var() + self.unexplained
+        if not self.answers.n_classes:
+            return min(RANGE_IN_SDS * np.sqrt(variance), 1.0)
+        rate = self.prior.mean()
+        return 1.0 if self.answers.has_gold else min(np.sqrt(variance / max(rate * (1 - rate), 1e-9)), 1.0)
+
+    def error_variance(self) -> np.ndarray:
+        """Return the variance of what the predictor misses of each answer's item."""
+        return self.variance / (1 + (self.answers.votes - 1) / self.shrinkage)
+
+    def leave_one_out(self) -> np.ndarray:
+        """Return the content of each answer's item, without that answer."""
+        others = totals(self.answers.item, self.residual) - self.residual
+        return self.prior + others / (self.answers.votes - 1 + self.shrinkage)
 
     @cached_property
-    def harm(self) -> Harm | None:
-        """Labels per 1,000 that the effects shown made wrong, or None without gold.
+    def of_others(self) -> np.ndarray:
+        """The mean content of the other items on each answer's page, from pages without the answer's item.
 
-        After "not found", `high` is the most that the page could have, and None unless all five were tested.
+        A page that holds both items would tie the two through its worker's drift.
         """
-        replicas = (
-            self._replicas(self._shown or distinct(self.estimates, self.level))
-            if self._shown or not self.untested
-            else []
-        )
-        return (
-            harm(replicas, np.random.default_rng([self._seed, 1]), found=bool(self._shown))
-            if replicas
-            else None
-        )
+        answers = self.answers
+        mean = answers.mean_of_others(self.prior)
+        if self.shrinkage == np.inf:
+            return mean
+        item = answers.item
+        page_start = answers.page.searchsorted(answers.page)
+        n_votes = answers.votes
+        sums = totals(item, self.residual)
+        by_item = item.argsort(kind="stable")
+        chunk = np.bincount(item, answers.size).cumsum() // PAIRS_AT_ONCE
+        for start, stop in runs(chunk[item[by_item]]):
+            rows = by_item[start:stop]
+            sizes = answers.size[rows]
+            # These arrays have an entry for each pair of an answer (`own`) and one on its page (`other`).
+            own = rows.repeat(sizes)
+            other = page_start[own] + places_within(sizes)
+            pair = renumber(item[own], item[other])
+            weight = 1 / answers.repeats[own]
+            together = totals(pair, weight * self.residual[other])
+            n_together = totals(pair, weight)
+            # Of an item that many saw, and always beside this one, only this page's answer is left out.
+            always = (n_together > n_votes[other] - 0.5) & (n_votes[other] >= MANY_VOTES)
+            together[always] = self.residual[other[always]]
+            n_together[always] = 1
+            apart = (own != other) * (sums[other] - together) / (n_votes[other] - n_together + self.shrinkage)
+            mean[rows] += np.add.reduceat(apart, sizes.cumsum() - sizes) / np.maximum(sizes - 1, 1)
+        return mean
 
-    @property
-    def _unsure(self) -> list[str]:
-        """The kinds that were not found, but whose interval leaves room for an effect worth showing."""
-        wide = [
-            kind
-            for kind, one in self.estimates.items()
-            if np.ptp(one.interval()) > WORTH_SHOWING.get(kind, 50) / 50
-        ]
-        return [kind for kind in wide if self.effects.loc[kind, "status"] == "not found"]
 
-    @property
-    def too_small(self) -> bool:
-        """Whether nothing was found, but a costly effect could have been missed."""
-        return self.verdict == "not found" and bool(self._unsure)
+def context(answers: Answers) -> Estimate | str:
+    """Estimate the slope of an answer on the mean content of the other items on its page."""
+    paged = answers.paged
+    if not paged.any():
+        return NO_PAGES
+    content = Content(answers)
+    moving = paged & varies(answers.item, paged * (answers.item_set + 1))
+    fixed = moving.mean() < 0.5
 
-    @cached_property
-    def _remedies(self) -> dict[str, Remedy]:
-        if not self._shown:
-            return {}
-        return remedies(
-            self._job, self._replicas(self._shown), self._shown, np.random.default_rng([self._seed, 2])
-        )
-
-    @property
-    def remedies(self) -> pd.DataFrame:
-        """The numbers behind the advice, with remedies that would not help. `gain` is per 1,000 labels."""
-        table = pd.DataFrame(self._remedies.values(), pd.Index(self._remedies, name="remedy"), Remedy._fields)
-        return (
-            table.drop(columns="number")
-            .round(1)
-            .assign(advised=table.index.isin(advice.advised(self._remedies)))
-        )
-
-    @cached_property
-    def trial(self) -> Trial | None:
-        """The smallest trial that would settle what this job leaves open."""
-        if self._job.has_fixed_answers:
-            return None  # a trial shows items alone, and one item cannot be ranked
-        standing = distinct(self.estimates, self.level)
-        suspected = [kind for kind in standing if self.effects.loc[kind, "status"] == "suspected"]
-        return smallest_trial(
-            self._job, [*suspected, *self.untested, *(self._unsure if self.too_small else [])]
-        )
-
-    @cached_property
-    def advice(self) -> list[str]:
-        """What to do, the most valuable first."""
-        clear = self.verdict == "not found" and not self.untested and not self.too_small
-        return advice.advice(self._job, self.verdict, self._shown, self._remedies, self.trial, clear=clear)
-
-    @property
-    def headline(self) -> str:
-        return wording.headline(self.verdict, self._shown, self.too_small, [*self.estimates])
-
-    @property
-    def findings(self) -> list[str]:
-        said = [] if self._job.n_classes else about_scales(self.table)
-        said += [wording.effect(estimate) for estimate in self._shown.values()]
-        said += dict.fromkeys(wording.say(*one.caveats) for one in self._shown.values() if one.caveats)
-        if self._job.has_rounds:
-            said.append(wording.say(Remark("rounds")))
-        if self.verdict == "not testable" or self._job.has_fixed_answers:
-            said.append(self.effects.loc["context", "note"])
-        if len(self._jobs) == MOST_CLASSES < self._job.n_classes:
-            said.append(
-                wording.say(Remark("commonest classes", tested=MOST_CLASSES, classes=self._job.n_classes))
-            )
-        return said
-
-    @property
-    def cost(self) -> str:
-        """The harm in words, or for ratings how far the leading effect moved them."""
-        if self.harm:
-            return wording.cost(self.verdict, self.harm)
-        if not self._shown:
-            return ""
-        if self._job.n_classes:
-            return wording.NO_GOLD
-        return wording.cost_of_ratings(self.verdict, shift(self._shown[self.leading[0]]))
-
-    @property
-    def explanation(self) -> str:
-        return " ".join(filter(None, [self.headline, *self.findings, self.cost]))
-
-    def chart(self) -> pd.DataFrame:
-        """The tested `effects`, each with its `measure` and a wider interval that holds for all at once."""
-        rows = {}
-        for kind, one in self.estimates.items():
-            joint = one.slope.interval(self.level / len(self.estimates) / one.chosen_from)
-            rows[kind] = one.measure, *one.job.unit * np.clip(joint, -1, 1)
-        table = self.effects.join(
-            pd.DataFrame(rows.values(), list(rows), ["measure", "joint_low", "joint_high"])
-        )
-        explained = self.estimates.keys() - distinct(self.estimates, self.level).keys()
-        confounded = (
-            table.index.isin(explained) & (table["status"] == "suspected") & ~table.index.isin(self.leading)
-        )
-        return table.assign(word=table["status"].mask(confounded, "confounded")).loc[[*self.estimates]]
-
-    def profile(self, kind: str) -> pd.DataFrame | Skipped:
-        """The data behind an effect: its measure's `rate` `at` each level of its cause, with an interval."""
-        if kind not in self.estimates:
-            return Skipped(self.effects.loc[kind, "note"])
-        return self.estimates[kind].profile()
-
-    def plot(self, kind: str | None = None) -> Any:
-        """A figure of the effects that were tested, or of the data behind one `kind` if there is any."""
-        from .. import plots  # slow to import
-
-        if kind is None:
-            return plots.effects(self.chart(), ratings=not self._job.n_classes)
-        measure = self.estimates[kind].measure if kind in self.estimates else ""
-        return plots.profile(self.profile(kind), kind, measure, ratings=not self._job.n_classes)
-
-    def shifts(self, kind: str) -> pd.DataFrame:
-        """The judgments, with the `shift` toward a yes that this effect gave each, in points."""
-        estimate = self.estimates[kind]
-        job, shift = estimate.job, estimate.slope.value * estimate.exposure
-        if estimate.measure != "yeses":
-            shift = shift * (1 - 2 * np.where(np.isnan(job.gold), job.answers.share(), job.gold))
-        yes, shift = (pd.Series(values, job.answers.row).round(6) for values in (job.yes, job.unit * shift))
-        return self.table.assign(yes=yes, shift=shift)
-
-    def summary(self) -> Answer:
-        """The verdict, the findings behind it and their cost, without the advice."""
-        return Answer(f"Verdict: {self.verdict}. {self.headline}", *self.findings, self.cost)
-
-    def caption(self) -> Note:
-        """How to read `plot()`, and which effects it lacks."""
-        said = []
-        if self.estimates:
-            said.append(
-                "Dots are estimates, and 0 means no effect. Thick line: 95% interval. Thin line: the same, "
-                "widened for making several tests at once. A thin line clear of 0 rules out chance."
-            )
-            if "suspected" in set(self.effects["status"]):
-                said.append("A hollow dot may have another cause.")
-            if "confounded" in set(self.chart()["word"]):
-                said.append("Confounded means that another of these effects would also produce it.")
-        if self.untested:
-            said.append(
-                f"Not testable here: {wording.listed([wording.TOPICS[kind] for kind in self.untested])}."
-            )
-        return Note(" ".join(said))
-
-    def page_tests(self) -> dict[str, Any]:
-        """The test of coupling behind the verdict, as `page_test` gives it, by class."""
-        from .coupling_test import page_tests
-
-        return page_tests(self)
-
-    def trial_sheet(self) -> pd.DataFrame:
-        """The batches of the trial that the advice names, to fill in. Empty if it names none."""
-        return trial_sheet(self.table, self.trial, seed=self._seed)
-
-    def about_ratios(self, ratios: pd.DataFrame, by: str) -> Note:
-        """What a table of `rate_ratios` shows, and whether this audit confirms it."""
-        from .paper_measures import about_ratios
-
-        return about_ratios(self, ratios, by)
-
-    def about_beta(self, adjusted: pd.DataFrame) -> Answer:
-        """What the table of `adjusted_beta` means, given this audit's verdict on coupling."""
-        from .paper_measures import about_beta
-
-        return about_beta(self, adjusted)
-
-    def _repr_html_(self) -> str:
-        return (
-            paragraph("", lead=f"Verdict: {self.verdict}. {self.headline}")
-            + steps(self.findings, numbered=False)
-            + (paragraph(self.cost, lead="The cost.") if self.cost else "")
-            + paragraph("", lead="What to do.")
-            + steps(self.advice)
+    def fit(regression: Regression) -> Estimate | None:
+        if not (regression.same_items or answers.has_gold):
+            return fixed_pages(answers) if fixed else None
+        others = content.of_others
+        outcome, cause = regression.residuals(answers.label, others)
+        instrument = cause
+        if not answers.has_gold:
+            # A worker's term carries a page's own answers into its residuals, which looks like assimilation
+            # where content comes from votes. The instrument leaves each page out of its worker's term.
+            instrument = cause + regression.leverage * totals(answers.page[regression.used], cause)
+        slope = regression.slope(outcome, cause, instrument=instrument)
+        if not slope:
+            return None
+        if content.shrinkage < np.inf:
+            # One vote's noise is in its own answer and in the content beside other answers, so pairs of
+            # votes count twice. Clustering misses that, which adds at most this share to the variance.
+            noise_share = content.shrinkage / (np.median(answers.votes) - 1 + content.shrinkage)
+            slope = slope._replace(error=slope.error * np.sqrt(1 + noise_share))
+        return regression.estimate(
+            slope,
+            paged * (others - others[paged].mean()),
+            unseen=paged * np.sqrt(content.error_variance() / answers.n_others),
+            source=answers.item_set,
+            fixed=fixed,
+            method=content.method,
+            profile=partial(regression.profile, answers.label, bands(others, regression.used), 100 * others),
         )
 
-    def __repr__(self) -> str:
-        return "\n- ".join([f"Verdict: {self.verdict}. {self.explanation}", *self.advice])
+    estimate = best_comparison(fit, answers, moving, paged)
+    if estimate:
+        # The variance of the other items' true mean content is at least what random pages would give.
+        variance = answers.mean_of_others(content.prior)[paged].var()
+        variance += content.unexplained * (1 / answers.n_others[paged]).mean()
+        if not fixed:
+            variance = max(variance, content.of_others[paged].var())
+        return estimate.over_range(np.sqrt(variance), content.unit(), content.prior.mean(), CONTEXT_PHRASES)
+    if not answers.has_gold and answers.votes.max() == 1:
+        return f"Each item has one vote and too few have gold. {RESHUFFLE}"
+    return f"The pages are too few, or too much alike in their share of {answers.poles[0]} items. {RESHUFFLE}"
 
 
-def page_effects(
-    judgments: pd.DataFrame,
-    *,
-    positive: Any = None,
-    scale: str | None = None,
-    dealt: str | None = None,
-    level: float = LEVEL,
-    seed: int = 0,
-) -> PageEffects:
-    """Test whether the page changes the answers, say what that cost, and advise. Gold is used where known.
+def _neighbour(answers: Answers, step: int) -> np.ndarray:
+    """Return the row of the answer that is `step` places further down each answer's page, or -1."""
+    page = answers.page
+    position = answers.position
+    order = np.lexsort((position, page))
+    row = np.empty_like(order)
+    row[order] = np.roll(order, -step)
+    # A gap in the positions is an answer that was set aside, which hides the true neighbour.
+    return np.where((answers.slot >= 0) & (page[row] == page) & (position[row] - position == step), row, -1)
 
-    The verdict and each kind's status are "found", "suspected", "not found" or "not testable". "found" is a
-    false alarm at most `level` of the time over all kinds together. "suspected" is significant, but rests on
-    something that the data cannot show. Effects are in percentage points for the same item, from a low
-    exposure to a high one, as far as the job's pages reach:
 
-        context    yeses, as more of the other items on the page are positive. Below 0 is contrast
-        previous   yeses, after a positive item rather than a negative one, beyond context
-        position   yeses or errors, in the slot that stands out most
-        size       errors, from the smallest pages to the largest; without gold, disagreement
-        coupling   yeses, as more of the worker's other answers are yes. Below 0 is a quota
+def previous(answers: Answers) -> Estimate | str:
+    """Estimate the slope on the content of the item before, less that on the item after.
 
-    Where items got more votes because of their first answers, only answers of one round are compared.
-
-    With class names, each class is taken against the rest unless `positive` names one. Ratings give effects
-    in their own units. `scale` is "rating" or "classes", and by default the answers tell. `dealt="random"` is
-    your word that items were assigned to pages at random, within groups if there are any. `seed` affects only
-    the harm and the advice.
+    The item after is a placebo: subtracting its slope cancels whatever is not due to order.
     """
-    given = {name: value for name, value in {"scale": scale, "dealt": dealt}.items() if value is not None}
-    check(level=level, seed=seed, **given)
-    if positive is not None:
-        scale = scale or "classes"
-    scale = "rating" if is_rated(judgments, scale) else None
-    table = canonical(judgments, positive, scale)
-    return PageEffects(table, as_jobs(table, scale, dealt), level, seed)
+    ordered = answers.paged & (answers.slot >= 0)
+    if not ordered.any():
+        return NO_ORDER if answers.paged.any() else NO_PAGES
+    content = Content(answers)
+    level = content.leave_one_out()
+    usual = means(answers.block, level)
+    before = _neighbour(answers, -1)
+    after = _neighbour(answers, 1)
+    follows = before >= 0
+    earlier = np.where(follows, level[before], usual)
+    later = np.where(after >= 0, level[after], usual)
+    item_before = follows * (answers.item[before] + 1)
+    known = ordered & (follows | (answers.slot == 0))
+    moving = answers.moves(item_before, known)
+
+    def profile(used: np.ndarray, same_items: bool) -> pd.DataFrame:
+        """Tabulate the yes-rate against the content of the item before, with the placebo slope taken off."""
+        if used.sum() < FEWEST_ANSWERS:
+            return pd.DataFrame()
+        regression = Regression(answers, used, same_items)
+        placebo = regression.slope(*regression.residuals(answers.label, later, earlier))
+        outcome = answers.label - (placebo.value if placebo else 0) * (earlier - earlier[used].mean())
+        return regression.profile(outcome, bands(earlier, used, 4), 100 * earlier)
+
+    def fit(regression: Regression) -> Estimate | None:
+        slope = regression.slope(*regression.residuals(answers.label, earlier, earlier + later))
+        if not slope:
+            return None
+        return regression.estimate(
+            slope,
+            follows * (earlier - level.mean()),
+            unseen=follows * np.sqrt(content.error_variance()[before]),
+            source=item_before,
+            fixed=moving.mean() < 0.5,
+            method=content.method,
+            profile=partial(profile, regression.used & follows, regression.same_items),
+        )
+
+    estimate = best_comparison(fit, answers, moving, known & answers.has_gold)
+    if estimate:
+        return estimate.over_range(1.0, content.unit(), 0.5, PREVIOUS_PHRASES)
+    return f"Too few items were seen after different items. {REORDER}"
+
+
+def _size_bands(sizes: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Number the page sizes from the smallest up, pooling those with too few `counted` answers."""
+    return pooled(sizes, counted, np.clip(counted.sum() / 10, 20, ENOUGH_AT_A_SIZE))
+
+
+def _usual_range(sizes: np.ndarray) -> str:
+    """Name the range that nearly all of these sizes are in, such as "5" or "4 to 6"."""
+    low, high = np.quantile(sizes, [0.1, 0.9], method="inverted_cdf")
+    return f"{low} to {high}" if low < high else str(low)
+
+
+def _disagreement(answers: Answers, smallest: np.ndarray) -> np.ndarray:
+    """Return each answer's distance from its item's other answers on the `smallest` pages, or NaN if none."""
+    n_others = totals(answers.item, smallest) - smallest
+    n_others[n_others == 0] = np.nan
+    if answers.n_classes:
+        return 1 - (totals(renumber(answers.item, answers.value), smallest) - smallest) / n_others
+    ratings = smallest * answers.value
+    return answers.distance((totals(answers.item, ratings) - ratings) / n_others)
+
+
+def _pools_show_a_trend(regression: Regression, outcome: np.ndarray, band: np.ndarray, level: float) -> bool:
+    """Test the slope of the outcome on the logarithm of the size, with each size's pool as one point."""
+    pool = renumber(band[regression.used])
+    y, x = (
+        mean_by(pool, one) for one in regression.residuals(outcome, np.log(regression.answers.shown_size))
+    )
+    if len(x) < 3 or x.var() < 1e-9:
+        return False
+    line, covariance = np.polyfit(x, y, 1, cov=True)
+    return Slope(line[0], np.sqrt(covariance[0, 0]) + 1e-12, len(x) - 2).p_value < level
+
+
+def _size_confound(answers: Answers, used: np.ndarray, band: np.ndarray) -> str:
+    """Say what else sets the largest pages apart from the smallest, or return "" if nothing does."""
+    rows = np.flatnonzero(used & ((band == 0) | (band == band.max())))
+    rows = rows[first_rows(answers.page[rows])]  # one for each page
+    worker = renumber(answers.worker[rows])
+    is_large = band[rows] > 0
+    for end in (is_large, ~is_large):
+        has_one = np.bincount(worker, end) == 1
+        if (
+            has_one.mean() > 0.9
+            and len(has_one) >= FEWEST_CLUSTERS
+            and np.median(np.bincount(worker, ~end)) >= 3
+        ):
+            return (
+                "Each worker had one page of one of the sizes, as in a quiz, where workers take more care "
+                "and some are sent away."
+            )
+    time = answers.time[rows]
+    if (time >= 0).mean() > 0.9:
+        turn = pd.Series(time).groupby(worker).rank(pct=True)
+        gap = np.ptp(mean_by(is_large, turn - means(worker, turn)))
+        if gap > max(MOST_TIME_GAP, 2 * np.sqrt((1 / np.bincount(is_large)).sum() / 12)):
+            return (
+                "One page size came later in time than the other, and the workers may have changed meanwhile."
+            )
+    return ""
+
+
+def size(answers: Answers, level: float) -> Estimate | str:
+    """Estimate errors on the largest pages less those on the smallest, with a term for each size between.
+
+    Where each size had its own pool of workers, only a trend over the pools at `level` lifts the caveat.
+    """
+    sizes = answers.shown_size
+    band = _size_bands(sizes, np.ones(len(sizes)))
+    if sizes[band == band.max()].mean() < LEAST_SIZE_RATIO * sizes[band == 0].mean():
+        return f"Nearly all pages have about the same size. {RESIZE}"
+    if answers.has_gold:
+        outcome = answers.distance(answers.truth)
+        method = ""
+    else:
+        outcome = _disagreement(answers, band == 0)
+        method = (
+            f"Disagreement is with the item's other answers on pages of {_usual_range(sizes[band == 0])}."
+        )
+    known = np.isfinite(outcome)
+    band = _size_bands(sizes, known)
+    # Where each worker kept to one size, a worker's term would swallow the effect.
+    had_several = varies(answers.worker, band)
+    is_crossed = had_several.mean() > 0.5
+    if is_crossed:
+        known &= had_several
+
+    def fit(regression: Regression) -> Estimate | None:
+        if not band.any():
+            return None
+        left, *steps = regression.residuals(outcome, *(band == number + 1 for number in range(band.max())))
+        slope = regression.slope(left, *steps[::-1])
+        if not slope:
+            return None
+        fitted = np.linalg.lstsq(np.transpose(steps), left)[0]
+        exposure = np.append(0, fitted / (slope.value or 1)).clip(0, 1.5)[band]
+        small, large = (_usual_range(sizes[known & (band == end)]) for end in (0, band.max()))
+        estimate = regression.estimate(
+            slope,
+            exposure,
+            measure="errors" if answers.has_gold else "disagreement",
+            compares=f"on pages of {large} rather than {small}",
+            baseline=(outcome - slope.value * exposure)[regression.used].mean(),
+            method=method,
+            profile=partial(regression.profile, outcome, band, sizes),
+        )
+        caveat = ""
+        if is_crossed:
+            caveat = _size_confound(answers, regression.used, band)
+        elif not _pools_show_a_trend(regression, outcome, band, level):
+            caveat = "Each page size had its own pool of workers, and the pools may simply differ."
+        return replace(estimate, caveat=caveat or estimate.caveat)
+
+    moving = answers.moves(band, known)
+    usable = known & answers.has_gold
+    estimate = best_comparison(fit, answers, moving, usable, control=np.zeros_like(band), workers=is_crossed)
+    if estimate:
+        return estimate
+    if answers.has_rounds:
+        return f"The sizes were in different rounds, whose items were chosen differently. {RESIZE}"
+    hint = "" if answers.has_gold else " Without gold, the smallest size needs two votes an item."
+    return f"Too few items were seen at two sizes. {RESIZE}{hint}"

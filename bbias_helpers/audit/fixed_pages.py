@@ -1,7 +1,11 @@
 """The context effect without gold, where each item always had the same items beside it.
 
 If items were assigned at random, two items of a batch are no more alike than any two of their group.
-Assimilation makes them more alike and contrast less. Only different workers' answers are multiplied.
+Assimilation makes them more alike, and contrast less. So the covariance of answers within a batch is compared
+with that between batches. Only different workers' answers are multiplied.
+
+With m other items on a page, a slope b stretches a batch's mean by 1 + b, and the differences within the
+batch by 1 − b / m. That turns the ratio of the two into a slope.
 """
 
 from functools import partial
@@ -11,91 +15,89 @@ import pandas as pd
 
 from ..intervals import effective_clusters
 from ..tables import means, renumber, totals
-from .content import bias_elsewhere
-from .estimate import Estimate, bands, profile
-from .job import Job
-from .regression import MANY_CLUSTERS, Design, Slope
-from .remark import Remark
+from .answers import Answers
+from .regression import FEWEST_ANSWERS, MANY_CLUSTERS, NOT_KNOWN_RANDOM, Estimate, Regression, Slope, bands
+
+BIAS_PRIOR = 20  # a worker's bias is shrunk as if they had given this many more answers without any
 
 
-def _with_others(values: np.ndarray, within: np.ndarray, worker: np.ndarray) -> np.ndarray:
-    """For each answer, the sum of `values` over other workers' answers with the same `within`."""
-    return totals(within, values) - totals(renumber(within, worker), values)
+def bias_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> np.ndarray:
+    """Return each worker's shrunk mean `excess` on their other pages, which holds none of this answer."""
+    return (totals(worker, excess) - totals(page, excess)) / (totals(worker) - totals(page) + BIAS_PRIOR)
 
 
-def fixed_pages(job: Job) -> Estimate | None:
-    used = job.answers.size > 1
-    answers = job.answers[used]
-    batch, group = renumber(job.item_set[used]), renumber(job.block[used])
-    worker, item = answers.worker, renumber(batch, answers.item)
-    centred, ones = answers.label - means(group, answers.label), np.ones(len(answers))
-    centred -= bias_elsewhere(centred, worker, renumber(batch, worker))
+def fixed_pages(everything: Answers) -> Estimate | None:
+    """Estimate the context effect from how alike a batch's items are, or return None if too little varies."""
+    answers = everything[everything.paged]
+    label = answers.label
+    batch = renumber(answers.item_set)
+    group = renumber(answers.block)
+    item = renumber(batch, answers.item)
+    centred = label - means(group, label)
+    centred -= bias_elsewhere(centred, answers.worker, renumber(batch, answers.worker))
     # A slot that draws yeses sets a batch's items apart, as a contrast does.
-    centred -= means(renumber(job.size[used], job.slot[used] + 1), centred)
+    centred -= means(renumber(answers.shown_size, answers.slot + 1), centred)
     centred -= means(group, centred)
 
-    # Sums of products, and their numbers: on the same item, in the same batch, and in the same group.
-    sums = [centred * _with_others(centred, key, worker) for key in (item, batch, group)]
-    pairs = [_with_others(ones, key, worker) for key in (item, batch, group)]
-    n_apart = totals(group, pairs[2] - pairs[1])
-    usual = totals(group, sums[2] - sums[1]) / np.maximum(n_apart, 1)
+    def products(key: np.ndarray) -> np.ndarray:
+        """Return each answer's summed products with other workers' answers of its key, and their number."""
+        own = renumber(key, answers.worker)
+        return np.array([centred * (totals(key, centred) - totals(own, centred)), totals(key) - totals(own)])
+
+    on_item = products(item)
+    in_batch = products(batch)
+    apart, n_apart = products(group) - in_batch
+    n_apart = totals(group, n_apart)
+    usual = totals(group, apart) / np.maximum(n_apart, 1)  # the mean product between a group's batches
     compared = n_apart > 0
-    n_same, n_together = compared * pairs[0], compared * (pairs[1] - pairs[0])
+    same, n_same = compared * on_item
+    together, n_together = compared * (in_batch - on_item)
     if n_same.sum() < 100 or effective_clusters(n_together, batch) < MANY_CLUSTERS:
         return None
-    spread = (compared * sums[0] - n_same * usual).sum() / n_same.sum()  # of the items' true yes-rates
-    excess = compared * (sums[1] - sums[0]) - n_together * usual
+    item_variance = (same - n_same * usual).sum() / n_same.sum()  # of the items' true yes-rates
+    excess = together - n_together * usual
     covariance = excess.sum() / n_together.sum()
     n_batches = totals(group, 1 / totals(batch))
-    score = np.bincount(
-        batch, (excess - n_together * covariance) * np.sqrt(n_batches / np.maximum(n_batches - 1, 1))
-    )
-    error = np.sqrt(score @ score) / n_together.sum()
-    n_others = np.average(answers.size - 1, weights=n_together)
-    if spread < 0.005 or error == 0:
+    score = (excess - n_together * covariance) * np.sqrt(n_batches / np.maximum(n_batches - 1, 1))
+    error = np.linalg.norm(np.bincount(batch, score)) / n_together.sum()
+    if item_variance < 0.005 or error == 0:
         return None
 
-    # Items' mean answers have this variance, and a batch's mean has `ratio` times what chance gives it.
-    observed = spread + max((centred**2 - usual)[compared].mean() - spread, 0) / totals(item).mean()
-    ratio = max(1 + n_others * covariance / observed, 0.02)
-
-    def effect(ratio: float) -> float:
-        """A slope b stretches a batch's mean by 1 + b, and differences within it by 1 - b / mates."""
-        correlation = np.clip((ratio - 1) * observed / spread / n_others, -1 / n_others, 0.99)
-        stretch = np.sqrt(max(1 + n_others * correlation, 0) / (1 - correlation))
-        return (stretch - 1) / (1 + stretch / n_others)
-
+    # Items' mean answers have the `observed` variance, and a batch's mean has `ratio` times that by chance.
+    m = np.average(answers.size - 1, weights=n_together)
+    noise = max((centred**2 - usual)[compared].mean() - item_variance, 0)
+    observed = item_variance + noise / totals(item).mean()
+    ratio = max(1 + m * covariance / observed, 0.02)
+    correlation = np.clip((ratio - 1) * observed / item_variance / m, -1 / m, 0.99)
+    stretch = np.sqrt(max(1 + m * correlation, 0) / (1 - correlation))
+    value = (stretch - 1) / (1 + stretch / m)
     # A variance is skewed, and its logarithm is not.
-    t = np.log(ratio) / (n_others * error / observed / ratio)
-    value = effect(ratio)
-    slope = Slope(value, abs(value / t) if t else 1.0, effective_clusters(n_together, batch) - 1)
-    others = (totals(group, answers.label) - totals(batch, answers.label)) / np.maximum(
-        totals(group) - totals(batch), 1
-    )
-    exposure = np.zeros(len(used))
-    # The effect has also stretched the differences between groups, which are all that is seen of the mates.
-    exposure[used] = compared * (others - answers.label.mean()) / max(1 + value, 0.3)
+    t = np.log(ratio) / (m * error / observed / ratio)
+
+    others = (totals(group, label) - totals(batch, label)) / np.maximum(totals(group) - totals(batch), 1)
+    exposure = np.zeros(len(everything))
+    # The effect has also stretched the differences between groups, which are all that is seen of the others.
+    exposure[everything.paged] = compared * (others - label.mean()) / max(1 + value, 0.3)
     return Estimate(
-        job,
-        slope,
-        "yeses",
-        Remark("context"),
-        exposure=exposure,
-        unseen=used * np.sqrt(spread / np.maximum(job.answers.size - 1, 1)),
-        source=job.item_set,
+        everything,
+        Slope(value, abs(value / t) if t else 1.0, effective_clusters(n_together, batch) - 1),
+        exposure,
+        unseen=everything.paged * np.sqrt(item_variance / everything.n_others),
+        source=everything.item_set,
         fixed=True,
-        remarks=(Remark("from likeness"),),
-        caveats=() if job.random else (Remark("not known random"),),
-        profile=partial(_profile, job),
+        method="The estimate comes from how alike different workers find the items of a batch.",
+        caveat="" if answers.is_random else NOT_KNOWN_RANDOM,
+        profile=partial(_profile, everything),
     )
 
 
-def _profile(job: Job) -> pd.DataFrame:
-    """The yes-rate against what other workers said of the other items on the page, within groups."""
-    answers, page = job.answers, job.answers.page
-    item = renumber(job.item_set, answers.item)
-    others = totals(item) - 1
-    share = (totals(item, job.yes) - job.yes) / np.maximum(others, 1)
-    used = (answers.size > 1) & (others > 0)
-    beside = (totals(page, share) - share) / np.maximum(answers.size - 1, 1)
-    return profile(job, Design.of(job, used, same_items=False), job.yes, bands(beside, used), 100 * beside)
+def _profile(answers: Answers) -> pd.DataFrame:
+    """Tabulate the yes-rate against what other workers said of the other items on the page, within groups."""
+    item = renumber(answers.item_set, answers.item)
+    n_other_votes = totals(item) - 1
+    used = answers.paged & (n_other_votes > 0)
+    if used.sum() < FEWEST_ANSWERS:
+        return pd.DataFrame()
+    beside = answers.mean_of_others((totals(item, answers.label) - answers.label) / n_other_votes.clip(1))
+    regression = Regression(answers, used, same_items=False)
+    return regression.profile(answers.label, bands(beside, used), 100 * beside)

@@ -1,138 +1,273 @@
-"""Does an item's slot on the page change its answer, or how often that is wrong?"""
+"""Does an item's slot on the page change its answer, or how often that answer is wrong?
 
+`position` is the audit's test. It tries a trend down the page, each end against the middle, and one inner
+slot against the rest, and reports the clearest with Bonferroni's correction. `position_effects` gives a table
+with a row for every slot.
+"""
+
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+from scipy.special import fdtrc
 
-from ..tables import renumber
-from .estimate import Estimate, caveats_of, clearest, profile, same_items_or_others
-from .job import Job, moves
-from .regression import Design, Slope
-from .remark import Remark
+from ..intervals import LEVEL, clustered_covariance, effective_clusters, margin
+from ..tables import (
+    MAX_PAGE_SIZE,
+    against_rest,
+    as_judgments,
+    codes,
+    has,
+    indicators,
+    means,
+    renumber,
+    totals,
+)
+from .answers import Answers
+from .design import read_design
+from .regression import Estimate, Regression, best_comparison, clearest
+from .wording import NO_ORDER, NO_PAGES, REORDER, p_in_words
 
 MOST_SLOTS_DRAWN = 12
-INNER_SHARE = (
-    0.2  # of the false alarms that the slots between the ends may have, since effects there are rarer
-)
+INNER_SHARE = 0.2  # of the false alarms, for the slots between the ends, where effects are rarer
 LARGE = 0.1  # a difference between slots that is reported though different items filled them
+MIN_ITEMS = 10  # at a position, for its interval to mean anything
 
 
-def _outcomes(job: Job, same_items: bool) -> dict[str, np.ndarray]:
-    """Yeses, and errors wherever gold or an item's other votes tell them."""
-    if job.has_gold:
-        return {"yeses": job.yes, "errors": job.errors}
-    return {"yeses": job.yes, "disagreement": job.errors} if same_items else {"yeses": job.yes}
+def _shapes(depth: np.ndarray, used: np.ndarray, slots: np.ndarray, longest: int) -> dict[str, np.ndarray]:
+    """Return, by what they compare, a trend over the `used` answers and the two ends if there is a middle.
+
+    `depth` is how far down its page each answer is, from 0 to 1. `slots` are those of the used answers, and
+    `longest` is the size of their largest page.
+    """
+    top = depth[used].min()
+    length = depth[used].max() - top
+    ends = "in the last slot rather than the first"
+    if length < 1:
+        ends = f"in slot {slots.max() + 1} rather than slot {slots.min() + 1}"
+    if longest == 2:
+        return {ends: depth}
+    return {
+        ends: ((depth - top) / max(length, 1e-9)).clip(0, 1),
+        "in the first slot rather than the middle": depth == 0,
+        "in the last slot rather than the middle": depth == 1,
+    }
 
 
-def _down(job: Job) -> np.ndarray:
-    """How far down its page each answer is, from 0 to 1."""
-    return job.slot.clip(0) / np.maximum(job.size - 1, 1)
-
-
-def _shapes(job: Job, rows: np.ndarray) -> dict[Remark, np.ndarray]:
-    """A trend over the slots that these rows reach, and then the two ends if there is a middle."""
-    down = _down(job)
-    top, bottom = down[rows].min(), down[rows].max()
-    ends = Remark("last against first slot")
-    if bottom - top < 1:
-        ends = Remark("two slots", low=job.slot[rows].min() + 1, high=job.slot[rows].max() + 1)
-    if job.size[rows].max() == 2:
-        return {ends: down}
-    trend = ((down - top) / max(bottom - top, 1e-9)).clip(0, 1)
-    return {ends: trend, Remark("first slot"): down == 0, Remark("last slot"): down == 1}
-
-
-def _inner_slot(job: Job, rows: np.ndarray, left: np.ndarray) -> tuple[int, int]:
-    """The slot between the ends whose residuals stand out most, and how many such slots there are."""
-    inner = (job.slot[rows] > 0) & (job.slot[rows] < job.size[rows] - 1)
-    n = np.bincount(job.slot[rows], inner)
-    z = np.abs(np.bincount(job.slot[rows], inner * left)) / np.sqrt(n + 1)
-    return int(z.round(6).argmax()), int(np.count_nonzero(n))
-
-
-class _Test(NamedTuple):
-    slope: Slope
-    measure: str
-    compares: Remark
-    shape: np.ndarray
-    one_of: float  # the tests that it stands for, under Bonferroni's rule
-
-
-def _tests(job: Job, design: Design, outcomes: dict[str, np.ndarray]) -> list[_Test]:
-    """For each outcome: a trend, each end against the middle, and one inner slot against all others."""
-    shapes, tests = _shapes(job, design.rows), []
-    left = design.residuals(*outcomes.values(), *shapes.values())
+def _candidates(regression: Regression, outcomes: dict, depth: np.ndarray) -> tuple[list, list]:
+    """Return the estimates for the trend and the ends, and those for the inner slot that stands out most."""
+    answers = regression.answers
+    used = regression.used
+    slots = answers.slot[used]
+    shapes = _shapes(depth, used, slots, answers.shown_size[used].max())
+    is_inner = (answers.slot > 0) & (depth < 1)
+    n_inner = np.bincount(slots, is_inner[used])
+    left = regression.residuals(*outcomes.values(), *shapes.values())
     trend, *ends = left[len(outcomes) :]
-    causes = [(trend,), ends, ends[::-1]] if ends else [(trend,)]
-    one_of = len(outcomes) * len(causes) / (1 - INNER_SHARE * bool(ends))
+    # Each end is fitted beside the other, which leaves the middle to compare it with.
+    causes = [[trend], ends, ends[::-1]]
+    n_tests = len(outcomes) * len(shapes) / (1 - INNER_SHARE if ends else 1)
+    outer = []
+    inner = []
     for measure, outcome in zip(outcomes, left, strict=False):
-        for (compares, shape), cause in zip(shapes.items(), causes, strict=True):
-            if slope := design.slope(outcome, *cause):
-                tests.append(_Test(slope, measure, compares, shape, one_of))
-        slot, n_inner = _inner_slot(job, design.rows, outcome)
-        shape = (job.slot == slot) & (slot < job.size - 1)
-        if n_inner and (slope := design.slope(outcome, *design.residuals(shape))):
-            compares = Remark("inner slot", slot=slot + 1)
-            tests.append(_Test(slope, measure, compares, shape, len(outcomes) * n_inner / INNER_SHARE))
-    return tests
+        for (compares, shape), cause in zip(shapes.items(), causes, strict=False):
+            slope = regression.slope(outcome, *cause)
+            if slope:
+                outer.append(
+                    regression.estimate(slope, shape, measure=measure, compares=compares, n_tests=n_tests)
+                )
+        if n_inner.any():
+            z = abs(np.bincount(slots, is_inner[used] * outcome)) / np.sqrt(n_inner + 1)
+            slot = z.round(6).argmax()
+            shape = (answers.slot == slot) & (depth < 1)
+            slope = regression.slope(outcome, *regression.residuals(shape))
+            if slope:
+                estimate = regression.estimate(
+                    slope,
+                    shape,
+                    measure=measure,
+                    compares=f"in slot {slot + 1} rather than the others",
+                    n_tests=len(outcomes) * np.count_nonzero(n_inner) / INNER_SHARE,
+                )
+                inner.append(estimate)
+    return outer, inner
 
 
-def position(job: Job, level: float) -> Estimate | Remark:
-    """The slot or the trend that stands out most, in yeses or in errors.
+def position(answers: Answers, level: float) -> Estimate | str:
+    """Estimate the effect of the slot or the trend that stands out most, in yeses or in errors.
 
     Where neither gold nor chance makes different items comparable, only a large effect at `level` is
-    reported.
+    reported. Without an estimate, the result is a sentence on why there is none.
     """
-    ordered = (job.size > 1) & (job.slot >= 0)
+    size = answers.shown_size
+    ordered = (size > 1) & (answers.slot >= 0)
     if not ordered.any():
-        return Remark("no order" if job.size.max() > 1 else "one-item pages")
-    moving = ordered & moves(job, job.slot, among=ordered)
+        return NO_ORDER if size.max() > 1 else NO_PAGES
+    moving = answers.moves(answers.slot, ordered)
+    depth = answers.slot.clip(0) / np.maximum(size - 1, 1)
 
-    def estimate(same_items: bool) -> Estimate | None:
-        known = np.isfinite(job.gold) | (not job.has_gold)
-        design = Design.of(job, moving if same_items else ordered & known, same_items=same_items, slots=False)
-        if design is None:
+    def profile(regression: Regression, outcome: np.ndarray) -> pd.DataFrame:
+        """Tabulate the outcome by slot, as on a page of the commonest size. Each end is a band by itself."""
+        usual_size = np.bincount(size[ordered]).argmax()
+        at = 1 + depth * (usual_size - 1)
+        band = (
+            at.round()
+            if usual_size <= MOST_SLOTS_DRAWN
+            else np.ceil(depth * (MOST_SLOTS_DRAWN - 2)) + (depth == 1)
+        )
+        return regression.profile(outcome, band, at)
+
+    def fit(regression: Regression) -> Estimate | None:
+        outcomes = {"yeses": answers.label}
+        if answers.has_gold:
+            outcomes["errors"] = answers.errors
+        elif regression.same_items:
+            outcomes["disagreement"] = answers.errors
+        outer, inner = _candidates(regression, outcomes, depth)
+        if not outer + inner:
             return None
-        design.controls.append(renumber(job.size[design.rows]))
-        outcomes = _outcomes(job, same_items)
-        if not (tests := _tests(job, design, outcomes)):
+        passing = [one for one in outer + inner if one.p_value < level]
+        best = clearest(passing or outer or inner)
+        is_fair = regression.same_items or answers.has_gold or answers.is_random
+        if not is_fair and (not passing or abs(best.slope.value) < LARGE):
             return None
-        # Of those that could pass, the clearest describes the slots best.
-        passing = [test for test in tests if test.slope.p_value * test.one_of < level]
-        tests = passing or [test for test in tests if test.compares.key != "inner slot"] or tests
-        best, rivals = clearest([test.slope for test in tests])
-        slope, measure, compares, shape, one_of = tests[best]
-        comparable = same_items or job.has_gold or job.random
-        if not comparable and (slope.p_value * one_of >= level or abs(slope.value) < LARGE):
-            return None
-        exposure = ordered * shape.astype(float)
-        if measure == "yeses":
-            exposure -= ordered * np.median(exposure[design.rows]) if job.size.max() > 2 else ordered / 2
-        elif slope.value < 0:
+        exposure = 1.0 * ordered * best.exposure
+        if best.measure == "yeses":
+            exposure -= ordered * (np.median(exposure[regression.used]) if size.max() > 2 else 0.5)
+        elif best.slope.value < 0:
             exposure -= ordered  # errors count from the slots that have fewest
-        return Estimate(
-            job,
-            slope,
-            measure,
-            compares,
-            exposure,
-            baseline=(outcomes[measure] - slope.value * exposure)[design.rows].mean(),
+        outcome = outcomes[best.measure]
+        return replace(
+            best,
+            exposure=exposure,
+            baseline=(outcome - best.slope.value * exposure)[regression.used].mean(),
             fixed=moving.mean() < 0.5,
-            chosen_from=one_of,
-            rivals=rivals,
-            caveats=caveats_of(job, design, slope),
-            profile=partial(profile, job, design, outcomes[measure], *_slots_drawn(job, ordered)),
+            profile=partial(profile, regression, outcome),
         )
 
-    return same_items_or_others(moving, estimate) or Remark("same slots")
+    estimate = best_comparison(fit, answers, moving, ordered, control=size)
+    return estimate or f"Too few items were seen in different slots. {REORDER}"
 
 
-def _slots_drawn(job: Job, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each answer's band and slot, as on a page of the commonest size. Each end is a band by itself."""
-    size = np.bincount(job.size[ordered]).argmax()
-    down = _down(job)
-    at = 1 + down * (size - 1)
-    if size <= MOST_SLOTS_DRAWN:
-        return at.round().astype(int), at
-    return np.ceil(down * (MOST_SLOTS_DRAWN - 2)).astype(int) + (down == 1), at
+def _unmeasured(reason: str) -> pd.DataFrame:
+    """Return the empty table of `position_effects`, with the reason as its explanation."""
+    table = pd.DataFrame(columns=["position", "effect", "low", "high", "items"], dtype=float)
+    table.attrs.update(p_value=np.nan, explanation=f"Position effects cannot be measured: {reason}.")
+    return table
+
+
+def _comparable(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Return the rows of items that move, among well-visited positions that the moves link into one set."""
+    rows = np.arange(len(place))
+    while len(rows):
+        visits = (indicators(stratum[rows]).T @ indicators(place[rows]) > 0).astype(int)
+        linked = connected_components(visits.T @ visits)[1][place[rows]]
+        keep = (visits.sum(axis=1)[stratum[rows]] > 1) & (visits.sum(axis=0)[place[rows]] >= MIN_ITEMS)
+        if keep.all():
+            keep = linked == np.bincount(linked).argmax()
+        if keep.all():
+            break
+        rows = rows[keep]
+    return rows
+
+
+def _fit(table: pd.DataFrame, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Least squares with a mean for each item and size: the effects, their margins, and the joint p-value."""
+    stratum, place = codes(table, "item", "size"), codes(table, "position")
+    item, worker, k = codes(table, "item"), codes(table, "worker"), place.max() + 1
+    usual = indicators(stratum).T @ indicators(place, 1 / totals(stratum))
+    design = indicators(place) - indicators(stratum) @ usual
+    # Adding a constant makes the effects sum to zero.
+    bread = np.linalg.inv((design.T @ design).toarray() + 1 / k) - 1 / k
+    effect = bread @ np.bincount(place, centred)
+    residual = centred - design @ effect
+    scores = design * residual[:, None]
+    keys = item, worker, renumber(item, worker)
+    by_item, by_worker, by_both = (bread @ clustered_covariance(scores, key) @ bread for key in keys)
+    # Workers add to the items' covariance only in the directions where they raise it.
+    extra, directions = np.linalg.eigh(by_worker - by_both)
+    by_worker = (directions * np.maximum(extra, 0)) @ directions.T
+    n_items, n_workers = (effective_clusters(np.abs(centred), key) for key in (item, worker))
+    by_item *= n_items / max(n_items - k, 1)
+    if np.abs(residual).max() < 1e-9:
+        # Position explains every disagreement. The covariance is then that of one answer going otherwise.
+        by_item += bread @ bread
+    covariance = by_item + by_worker
+    unsure = np.diag(by_item) ** 2 / max(n_items - 1, 1) + np.diag(by_worker) ** 2 / max(n_workers - 1, 1)
+    dof = np.diag(covariance) ** 2 / (unsure + 1e-30)
+    wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:] + 1e-12 * np.eye(k - 1), effect[1:])
+    p_value = fdtrc(k - 1, max(n_items - k + 1, 1), wald / (k - 1))
+    return effect, margin(np.diag(covariance), dof), float(f"{p_value:.6g}")
+
+
+def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.DataFrame:
+    """Measure how much each position raises the chance of a yes, above the average position.
+
+    Each item is compared with itself on pages of the same size.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+        One row for each answer, with its `position` on the page.
+    positive : optional
+        With class names, the class to take against the rest.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `position`: the `effect` in percentage points, its 95% interval (`low`, `high`), and
+        how many `items` were compared there. `attrs["p_value"]` tests all positions at once, and
+        `attrs["explanation"]` puts that in words. Where nothing can be compared, the table is empty and the
+        explanation says why.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = pd.DataFrame({"item": range(100)})
+    >>> pages = bb.trial_batches(items, sizes=[2], deals=6)
+    >>> judgments = pages.assign(worker=pages["deal"], label=pages["position"] == 1)
+    >>> bb.position_effects(judgments)["effect"].tolist()
+    [50.0, -50.0]
+    """
+    table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
+    if not has(table, "position"):
+        return _unmeasured("`position` is not recorded")
+    (answers,) = read_design(table)
+    numbers = pd.to_numeric(table["position"], errors="coerce")
+    table = table.assign(size=pd.Series(answers.shown_size, answers.row), position=numbers)[numbers.notna()]
+    if not 0 < numbers.nunique() <= MAX_PAGE_SIZE:
+        return _unmeasured(f"`position` must number the places on a page, from 1 to at most {MAX_PAGE_SIZE}")
+    if table.groupby("item")["position"].nunique().max() == 1:
+        return _unmeasured("no item appears in more than one position")
+    table = table.iloc[_comparable(codes(table, "item", "size"), codes(table, "position"))]
+    if table.empty:
+        return _unmeasured(f"no position has {MIN_ITEMS} items that also appear elsewhere at one page size")
+    items = table.groupby("position")["item"].nunique()
+    label = table["label"].to_numpy()
+    centred = label - means(codes(table, "item", "size"), label)
+    n_disputed = table["item"][centred != 0].nunique()
+    if n_disputed < max(MIN_ITEMS, len(items)):
+        return _unmeasured(f"voters disagree on only {n_disputed} of the items that move")
+
+    effect, half_width, p_value = _fit(table, centred)
+    result = pd.DataFrame(
+        {"effect": effect, "low": effect - half_width, "high": effect + half_width}, items.index
+    )
+    result = (100 * result).round(6) + 0.0
+    effect = result["effect"]
+    figures = f"({table['item'].nunique():,} items, {p_in_words(p_value)})"
+    if p_value < LEVEL:
+        explanation = (
+            f"Position matters {figures}: the same item gets a yes {np.ptp(effect):.1f} percentage "
+            f"points more often in position {effect.idxmax():g} than in position {effect.idxmin():g}."
+        )
+    else:
+        explanation = (
+            f"No position effect was detected {figures}. The intervals allow up to "
+            f"{result.abs().max(axis=None):.1f} percentage points from the average position."
+        )
+    result.attrs.update(p_value=p_value, explanation=explanation)
+    return result.assign(items=items).reset_index()

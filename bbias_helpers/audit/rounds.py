@@ -3,127 +3,144 @@
 An item that is sent again for its first answers regresses to the mean, and its new page is full of items like
 it. Compared with itself across those rounds, it shows a contrast or a size effect that is not there. So the
 audit takes such an item as a new one in each round. Within a round, nothing has selected on the answers.
+
+There are two signs of rounds: the first answers decide which items get more votes, or they decide which items
+share a page later. Choosing items by their gold, as the paper's experiment does, is neither.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from ..tables import means, renumber, totals, varies
-from .by_key import largest, turns
+from .answers import Answers, first_rows, item_sets, largest, mean_by, rank_within
 
 FEWEST_ITEMS = 10  # that stop at some number of votes, and that go on, for that number to be tested
 MOST_TESTS = 10
-SELECTED, SORTED = 3.0, 4.0  # the z that shows each
+SELECTED_Z = 3.0  # shows that items were selected for more votes
+SORTED_Z = 4.0  # shows that pages were sorted by earlier answers
 LEAST_RATIO = 1.5  # of the chance of going on, between the tallies of items that did and that did not
 LEAST_LIKENESS = 0.1  # of sorted pages, as a share of the answers' variance
 
 
-def _tallies(item: np.ndarray, value: np.ndarray, n_items: int, nominal: bool) -> np.ndarray:
-    """A code for each item's answers: the leading class and its votes, or a band of mean and of spread."""
-    if nominal:
-        code, leading = np.zeros(n_items, dtype=int), value.astype(int)
-        np.maximum.at(code, item, totals(renumber(item, leading)) * 1000 + leading)
-        return code
-    n = np.maximum(np.bincount(item, minlength=n_items), 1)
-    mean, square = (np.bincount(item, value**power, n_items) / n for power in (1, 2))
-    spread = np.sqrt((square - mean**2).clip(0))
-    return (5 * mean).round(6).clip(0, 4).astype(int) * 4 + (10 * spread).round(6).clip(0, 3).astype(int)
+def _tallies(answers: Answers, used: np.ndarray) -> np.ndarray:
+    """Sum up each item's `used` answers in one key, with shape (items,).
 
-
-def _selected(
-    item: np.ndarray, value: np.ndarray, turn: np.ndarray, gold: np.ndarray, m: int, nominal: bool
-) -> bool:
-    """Whether going on past m votes depends on the first m answers, and the later answers then regress.
-
-    Items that merely differ, as test questions do, show the first sign and not the second.
+    For classes the key is the leading class and its votes. For ratings it is a band of mean and of spread.
     """
-    n = np.bincount(item)
-    ends = [(turn < m) & (n[item] >= m), (turn >= n[item] - m) & (n[item] > m)]
-    tallies = np.concatenate([_tallies(item[rows], value[rows], len(n), nominal) for rows in ends])
-    first, last = np.split(renumber(tallies, np.tile(gold, 2)), 2)
-    going_on, by_tally, by_gold = (n > m)[n >= m], first[n >= m], gold[n >= m]
-    expected = means(by_gold, going_on)
-    chi_square = ((means(by_tally, going_on) - expected) ** 2 / (expected * (1 - expected) + 1e-9)).sum()
-    dof = max(len(np.unique(by_tally)) - len(np.unique(by_gold)), 1)
-    stopped, continued = np.bincount(going_on, means(by_tally, going_on)) / np.bincount(going_on)
-    if chdtrc(dof, chi_square) > ndtr(-SELECTED) or continued < LEAST_RATIO * stopped:
+    item = answers.item[used]
+    value = answers.value[used]
+    if answers.n_classes:
+        tally = totals(renumber(item, value)) * 1000 + value
+    else:
+        mean = means(item, value)
+        spread = np.sqrt((means(item, value**2) - mean**2).clip(0))
+        tally = (5 * mean).round(6).clip(0, 4).astype(int) * 4 + (10 * spread).round(6).clip(0, 3).astype(int)
+    by_item = np.zeros(answers.item.max() + 1, dtype=int)
+    np.maximum.at(by_item, item, tally)
+    return by_item
+
+
+def _is_selected(answers: Answers, turn: np.ndarray, gold: np.ndarray, m: int) -> bool:
+    """Say whether going on past m votes depends on the first m answers, and later answers then regress.
+
+    `turn` numbers each item's answers from 0, and `gold` is a key with shape (items,). Items that merely
+    differ, as test questions do, show the first sign and not the second.
+    """
+    votes = answers.votes
+    first = _tallies(answers, (turn < m) & (votes >= m))
+    last = _tallies(answers, (turn >= votes - m) & (votes > m))
+    first, last = np.split(renumber(np.append(first, last), np.tile(gold, 2)), 2)
+
+    # A chi-square test of going on against the first tally, within classes of gold.
+    n_votes = np.bincount(answers.item)
+    reached = n_votes >= m
+    went_on = n_votes > m
+    going_on = went_on[reached]
+    expected = means(gold[reached], going_on)
+    observed = means(first[reached], going_on)
+    chi_square = ((observed - expected) ** 2 / (expected * (1 - expected) + 1e-9)).sum()
+    dof = max(len(set(first[reached])) - len(set(gold[reached])), 1)
+    stopped, continued = mean_by(going_on, observed)
+    if chdtrc(dof, chi_square) > ndtr(-SELECTED_Z) or continued < LEAST_RATIO * stopped:
         return False
 
-    reached, went_on = (np.bincount(first[rows], minlength=2 * len(n)) for rows in (n >= m, n > m))
-    first, last = first[n > m], last[n > m]
-    # The chance of going on after each tally, among the other items.
-    before, after = (
-        (went_on[t] - (t == first) + going_on.mean()) / (reached[t] - (t == first) + 1) for t in (first, last)
-    )
-    drop = before - after
-    return bool(drop.sum() > SELECTED * np.sqrt(drop @ drop + 0.01))
+    n_reached = np.bincount(first, reached, 2 * len(first))
+    n_went_on = np.bincount(first, went_on, 2 * len(first))
+
+    def chance_of_going_on(tally: np.ndarray) -> np.ndarray:
+        """Return the chance of going on after each item's `tally`, among the other items."""
+        own = tally == first
+        return (n_went_on[tally] - own + going_on.mean())[went_on] / (n_reached[tally] - own + 1)[went_on]
+
+    drop = chance_of_going_on(first) - chance_of_going_on(last)
+    return drop.sum() > SELECTED_Z * np.sqrt(drop @ drop + 0.01)
 
 
 def _likeness(item_set: np.ndarray, value: np.ndarray) -> tuple[float, float]:
-    """The covariance of two values with the same `item_set`, and its variance."""
-    centred, n = value - value.mean(), np.bincount(item_set)
-    products, pairs = np.bincount(item_set, centred) ** 2 - np.bincount(item_set, centred**2), n * (n - 1)
+    """Return the covariance of two values with the same `item_set`, and the variance of that estimate."""
+    centred = value - value.mean()
+    n = np.bincount(item_set)
+    pairs = n * (n - 1)
     if np.count_nonzero(pairs) < FEWEST_ITEMS:
         return np.nan, np.nan
+    products = np.bincount(item_set, centred) ** 2 - np.bincount(item_set, centred**2)
     covariance = products.sum() / pairs.sum()
     return covariance, ((products - pairs * covariance) ** 2).sum() / pairs.sum() ** 2
 
 
-def _sorted_visits(
-    item: np.ndarray, item_set: np.ndarray, time: np.ndarray, excess: np.ndarray
-) -> np.ndarray:
-    """For each answer, how many of its item's pages so far were composed by the answers before them.
+def _sorted_visits(answers: Answers, item_set: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """Count, for each answer, its item's visits so far whose pages were sorted by earlier answers.
 
-    Such pages hold items with like earlier answers, more than first pages hold items with like later ones.
+    A visit is an item's stay in one set of items. Sorted pages hold items with like earlier answers, more
+    than first pages hold items with like later ones. `excess` is each answer less what is usual for its item.
     """
-    visit = renumber(item, item_set)
-    row = np.unique(visit, return_index=True)[1]
-    start = -largest(visit, -time)[row]
-    item, item_set, number = item[row], item_set[row], turns(item[row], start)
-    mean = np.bincount(visit, excess) / np.bincount(visit)
-    n, sums = np.bincount(item), np.bincount(item, mean)
-    first = (number == 0) & (n[item] > 1)
-    usual, unsure = _likeness(item_set[first], (sums[item] - mean)[first] / (n[item][first] - 1))
-    composed = np.zeros(n.max(), dtype=int)
-    for later in range(1, min(n.max(), MOST_TESTS + 1)):
-        earlier, rows = np.bincount(item, mean * (number < later)) / later, number == later
-        likeness, variance = _likeness(item_set[rows], earlier[item[rows]])
-        composed[later:] = likeness - usual > max(
-            SORTED * np.sqrt(variance + unsure), LEAST_LIKENESS * excess.var()
-        )
-    return composed.cumsum()[number][visit]
+    visit = renumber(answers.item, item_set)
+    # From here on, arrays have one entry for each visit.
+    rows = first_rows(visit)
+    item = answers.item[rows]
+    item_set = item_set[rows]
+    number = rank_within(item, -largest(visit, -answers.time)[rows])
+    mean = mean_by(visit, excess)
+    n_later = totals(item) - 1
+    first = (number == 0) & (n_later > 0)
+    usual, usual_variance = _likeness(item_set[first], (totals(item, mean) - mean)[first] / n_later[first])
+    is_sorted = np.zeros(number.max() + 1, dtype=int)
+    for later in range(1, min(number.max(), MOST_TESTS) + 1):
+        earlier = totals(item, mean * (number < later)) / later
+        likeness, variance = _likeness(item_set[number == later], earlier[number == later])
+        threshold = max(SORTED_Z * np.sqrt(variance + usual_variance), LEAST_LIKENESS * excess.var())
+        is_sorted[later:] = likeness - usual > threshold
+    return is_sorted.cumsum()[number][visit]
 
 
-def rounds(
-    item: np.ndarray, page: np.ndarray, item_set: np.ndarray, time: np.ndarray, value: np.ndarray,
-    gold: np.ndarray, group: np.ndarray, *, nominal: bool,
-) -> np.ndarray:  # fmt: skip
-    """Each answer's round, which is 0 throughout unless later votes depend on earlier answers.
+def split_into_rounds(answers: Answers) -> Answers:
+    """Return the answers with each item and block new in each round. Most jobs come back as they are."""
+    item = answers.item
+    value = answers.value
+    item_set = item_sets(answers.page, item)
+    gold = np.nan_to_num(answers.truth + 1).astype(int) if answers.n_classes else answers.gold_level
+    is_timed = (answers.time >= 0).mean() > 0.9 and varies(item, answers.time).any()
+    number = np.zeros_like(item)
 
-    Parameters
-    ----------
-    item, page, item_set, time, group : ndarray
-        Codes for each answer. `time` is -1 where it is unknown.
-    value : ndarray
-        The class's number if `nominal`, or else the rating from 0 to 1.
-    gold : ndarray
-        A code for the item's gold. Choosing by gold, as the paper's experiment does, selects on no answer.
-    """
-    n, found = np.bincount(item), np.zeros(len(item), dtype=int)
-    timed = (time >= 0).mean() > 0.9 and varies(item, time).any()
-    # Without times, a page is of a later round if all its items went on to that round.
-    fewest = -largest(page, -n[item])
-    stopping = np.bincount(n)[:-1]
-    tested = np.flatnonzero((stopping >= FEWEST_ITEMS) & (len(n) - stopping.cumsum() >= FEWEST_ITEMS))
+    n_stopping = np.bincount(np.bincount(item))[:-1]  # items, by their number of votes
+    n_going_on = item.max() + 1 - n_stopping.cumsum()
+    tested = np.flatnonzero(np.minimum(n_stopping, n_going_on) >= FEWEST_ITEMS)[:MOST_TESTS]
     if len(tested):
-        turn, of_item = turns(item, time * timed, fewest, item_set), np.zeros(len(n), dtype=int)
-        of_item[item] = gold
-        if any(_selected(item, value, turn, of_item, m, nominal) for m in tested[:MOST_TESTS]):
-            cuts = np.flatnonzero(stopping >= 3)
-            by_page = renumber(np.searchsorted(cuts, fewest), totals(page))
-            found = np.searchsorted(cuts, turn, "right") if timed else by_page
-    if timed and varies(item, item_set).any():
-        score = 1.0 * (value == np.bincount(value.astype(int)).argmax()) if nominal else value
-        excess = score - means(renumber(group + 1, gold), score)
-        found = renumber(found, _sorted_visits(item, item_set, time, excess))
-    return found
+        # Without times, a page is of a later round if all its items went on to that round.
+        fewest_votes = -largest(answers.page, -answers.votes)
+        turn = rank_within(item, answers.time * is_timed, fewest_votes, item_set)
+        gold_by_item = mean_by(item, gold).astype(int)
+        if any(_is_selected(answers, turn, gold_by_item, m) for m in tested):
+            cuts = np.flatnonzero(n_stopping >= 3)
+            by_page = renumber(cuts.searchsorted(fewest_votes), answers.size)
+            number = cuts.searchsorted(turn, "right") if is_timed else by_page
+    if is_timed and varies(item, item_set).any():
+        score = 1.0 * (value == np.bincount(value).argmax()) if answers.n_classes else value
+        excess = score - means(renumber(answers.group + 1, gold), score)
+        number = renumber(number, _sorted_visits(answers, item_set, excess))
+    if not number.any():
+        return answers
+    block = renumber(answers.page_group, largest(answers.page, number))
+    return replace(answers, item=renumber(item, number), block=block)

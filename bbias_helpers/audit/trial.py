@@ -1,4 +1,12 @@
-"""The smallest trial that would settle what a job leaves open."""
+"""The smallest trial that would settle what a job leaves open, and the batches for a trial.
+
+A trial shows each item alone and on pages, reshuffled several times, so that every item can be compared with
+itself. If one item gives an estimate with variance v, an effect d shows four times in five with
+
+    v × (3.42 / d)²
+
+items, where 3.42 standard errors allow for five tests at once.
+"""
 
 from itertools import product
 from typing import Any, NamedTuple
@@ -7,20 +15,20 @@ import numpy as np
 import pandas as pd
 
 from ..paper.designs import batch_table, how_assigned, members
-from ..tables import DataError, as_items, group_codes, means, totals, varies
+from ..tables import DataError, as_items, group_codes, means, totals
 from ..tables.checks import PAGE_SIZE, check
-from .job import Job
+from .answers import Answers, first_rows
 
 # Shuffles at each size. With fewer, an item's other votes say too little about it. Few items may get more.
 DEALS = range(3, 7)
 USUAL_SIZE = 10  # for a job that has shown its items alone
-# The effects that a trial is sized to show, in points, four times in five at the level of five joint tests.
+# The effects that a trial is sized to show, in percentage points.
 WORTH_SHOWING = {"context": 25, "previous": 10, "position": 10, "size": 5}
 FEWEST_PAGES = 10
 STANDARD_ERRORS = 2.58 + 0.84
 
 
-class Trial(NamedTuple):
+class TrialPlan(NamedTuple):
     """`trial_batches` of `items` items, with one vote a batch. `enough` is False if the job has fewer."""
 
     items: int
@@ -32,75 +40,108 @@ class Trial(NamedTuple):
 
     @property
     def votes(self) -> int:
+        """The number of answers that the trial takes."""
         return self.items * len(self.sizes) * self.deals
 
 
-def is_trial(job: Job) -> bool:
-    """Whether most items were shown alone and on several pages, so that another trial would add only size."""
-    item, paged = job.answers.item, job.size > 1
-    reshuffled = paged & varies(2 * item + paged, job.item_set)
-    return bool(((totals(item, reshuffled) > 0) & (totals(item, ~paged) > 0)).mean() > 0.8)
+def _is_trial(answers: Answers) -> bool:
+    """Say whether most items were shown alone and on several pages, so that a trial would add only size."""
+    paged = answers.shown_size > 1
+    reshuffled = answers.moves(answers.item_set, paged)
+    return (totals(answers.item, reshuffled) * totals(answers.item, ~paged) > 0).mean() > 0.8
 
 
-def _items_needed(job: Job, kinds: list[str], k: int, deals: int) -> int:
-    answers = job.answers
+def _items_needed(answers: Answers, kinds: tuple[str, ...], k: int, deals: int) -> int:
+    """Return how many items would show these `kinds`, alone and on pages of `k`, shuffled `deals` times."""
     # An answer's variance is the items' plus the noise of a vote. With single votes, suppose half is noise.
-    variance = max((job.yes - means(job.group, job.yes)).var(), 0.01)
-    spare = len(answers) - answers.item.max() - 1
-    noise = ((job.yes - answers.share()) ** 2).sum() / spare if spare > 30 else variance / 2
-    noise = float(np.clip(noise, variance / 10, variance * 0.9))
-    content = (variance - noise) ** 2 / (variance - noise + noise / (deals - 1))  # as other votes show it
-    content /= (variance - noise) / variance  # on the scale from a negative item to a positive one
-    if job.has_gold:
-        content = max(
-            (job.gold - means(job.group, np.nan_to_num(job.gold)))[np.isfinite(job.gold)].var(), 0.01
-        )
-    # The variance of each estimate from one item, which is compared with itself across shuffles.
-    variances = {
-        "context": noise * (k - 1) / content / (deals - 1),
-        "previous": noise * 2 * k / (k - 1) / content / (deals - 1),
-        "position": noise * 1.7 * k * (k - 1) / max(k - 2, 0.5) / (deals - 1),  # 1.7 for its several tests
-        "size": noise * 2 / deals,
+    variance = max((answers.label - means(answers.page_group, answers.label)).var(), 0.01)
+    n_spare = len(answers) - answers.item.max() - 1
+    noise = ((answers.label - answers.share) ** 2).sum() / n_spare if n_spare > 30 else variance / 2
+    noise = np.clip(noise, variance / 10, variance * 0.9)
+    # The variance of the items' content, on the scale from a negative item to a positive one.
+    if answers.has_gold:
+        content = max(np.nanvar(answers.gold - means(answers.page_group, np.nan_to_num(answers.gold))), 0.01)
+    else:
+        content = variance * (variance - noise) / (variance - noise + noise / (deals - 1))
+    # The variance of each estimate from one item, over the noise.
+    factors = {
+        "context": (k - 1) / content / (deals - 1),
+        "previous": 2 * k / (k - 1) / content / (deals - 1),
+        "position": 1.7 * k * (k - 1) / max(k - 2, 0.5) / (deals - 1),  # 1.7 for its several tests
+        "size": 2 / deals,
     }
-    needed = max(variances[kind] * (100 * STANDARD_ERRORS / WORTH_SHOWING[kind]) ** 2 for kind in kinds)
-    return k * int(np.ceil(max(needed, FEWEST_PAGES * k) / k))
+    needed = noise * max(factors[kind] * (100 * STANDARD_ERRORS / WORTH_SHOWING[kind]) ** 2 for kind in kinds)
+    return k * int(np.ceil(max(needed / k, FEWEST_PAGES)))
 
 
-def smallest_trial(job: Job, unsettled: list[str]) -> Trial | None:
-    """For the `unsettled` kinds: items alone and on pages of the job's largest usual size.
+def smallest_trial(answers: Answers, unsettled: list[str]) -> TrialPlan | None:
+    """Plan a trial for the `unsettled` kinds: items alone and on pages of the job's largest usual size.
 
     That tests all the kinds that a trial can, so none is left for a further trial. A job that is a trial
     already gets one only if it would need more items than it has.
     """
-    kinds = [kind for kind in WORTH_SHOWING if kind in unsettled]
-    n_items, first = int(job.item.max()) + 1, np.unique(job.item, return_index=True)[1]
-    shown_together = job.size[job.size > 1]
-    usual = np.flatnonzero(np.bincount(shown_together) > len(shown_together) / 5)
-    k = int(usual.max() if len(usual) else np.median(shown_together)) if len(shown_together) else USUAL_SIZE
-    within_groups = bool(job.group.any() and np.bincount(job.group[first]).max() > 1)
-    k = min(k, int(np.bincount(job.group[first]).max())) if within_groups else k
-    if not kinds:
+    kinds = tuple(kind for kind in WORTH_SHOWING if kind in unsettled)
+    # A trial shows items alone, and one item cannot be ranked.
+    if not kinds or answers.has_fixed_answers:
         return None
-    needed = {deals: _items_needed(job, kinds, k, deals) for deals in DEALS}
-    deals = next((deals for deals in DEALS if needed[deals] <= n_items), DEALS[-1])
-    if is_trial(job) and needed[deals] <= n_items:
+    sizes = answers.shown_size[answers.shown_size > 1]
+    k = USUAL_SIZE
+    if len(sizes):
+        usual = np.flatnonzero(np.bincount(sizes) > len(sizes) / 5)
+        k = int(usual.max() if len(usual) else np.median(sizes))
+    group_sizes = np.bincount(answers.page_group[first_rows(answers.original_item)])
+    within_groups = bool(answers.page_group.any() and group_sizes.max() > 1)
+    if within_groups:
+        k = min(k, int(group_sizes.max()))
+    for deals in DEALS:
+        needed = _items_needed(answers, kinds, k, deals)
+        enough = bool(needed <= group_sizes.sum())
+        if enough:
+            break
+    if enough and _is_trial(answers):
         return None
-    return Trial(needed[deals], (1, k), deals, needed[deals] <= n_items, tuple(kinds), within_groups)
+    return TrialPlan(needed, (1, k), deals, enough, kinds, within_groups)
 
 
 def trial_batches(
     items: pd.DataFrame, *, sizes: Any = (1, 5, 10, 20), deals: int = 3, seed: int = 0, prefix: str = "t"
 ) -> pd.DataFrame:
-    """Every item at each page size, assigned at random `deals` times: what makes every page effect testable.
+    """Make batches that show every item at each page size, which makes every page effect testable.
 
     One vote on each batch is enough. Pages stay within groups, and what is left of a group goes on a
-    shorter page. `size` and `deal` say which shuffle a batch is from. Batches come in random order.
+    shorter page.
+
+    Parameters
+    ----------
+    items : DataFrame
+        One row for each `item`, with its `group` if there are groups.
+    sizes : int or list of int
+        The page sizes.
+    deals : int
+        How many times the items are assigned to pages at random, at each size.
+    seed : int
+        Fixes the shuffles.
+    prefix : str
+        The start of every batch's id.
+
+    Returns
+    -------
+    DataFrame
+        A row for each item of each batch, with the batches in random order. `size` and `deal` say which
+        shuffle a batch is from.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> batches = bb.trial_batches(pd.DataFrame({"item": list("abcd")}), sizes=[1, 2], deals=3)
+    >>> batches.groupby("size")["batch"].nunique().to_dict()
+    {1: 12, 2: 6}
     """
     check(deals=deals, seed=seed)
     sizes = sorted(set(np.ravel(sizes).tolist()))
     for size in sizes or [None]:
         PAGE_SIZE.check("sizes", size)
-    items, rng = as_items(items), np.random.default_rng(seed)
+    items = as_items(items)
     groups = members(group_codes(items))
     largest = max(map(len, groups))
     if largest < sizes[-1]:
@@ -109,33 +150,53 @@ def trial_batches(
         raise DataError(
             f"{holder} {largest} items, too few for a page of {sizes[-1]}. Lower `sizes`, or {remedy}."
         )
+    rng = np.random.default_rng(seed)
     pages = [
         (page, size, deal)
         for size, deal, rows in product(sizes, range(1, deals + 1), groups)
         for page in np.split(rng.permutation(rows), range(size, len(rows), size))
     ]
-    batches, size_of, deal_of = zip(*(pages[index] for index in rng.permutation(len(pages))), strict=True)
-    table, lengths = batch_table(items, batches, prefix=prefix), list(map(len, batches))
-    return table.assign(
+    rng.shuffle(pages)
+    batches, size_of, deal_of = zip(*pages, strict=True)
+    lengths = list(map(len, batches))
+    return batch_table(items, batches, prefix=prefix).assign(
         size=np.repeat(size_of, lengths), deal=np.repeat(deal_of, lengths), dealt=how_assigned(items)
     )
 
 
 def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.DataFrame:
-    """The batches of an audit's `trial`, on some of the judged items. Filled in, it reads as judgments."""
+    """Make the batches of an audit's trial, on some of the judged items. `PageEffects.trial_sheet` calls it.
+
+    Parameters
+    ----------
+    judgments : DataFrame
+        The judgments that were audited.
+    trial : TrialPlan or None
+        The audit's `trial`.
+    seed : int
+        Fixes the choice of items and the shuffles.
+
+    Returns
+    -------
+    DataFrame
+        The batches with blank `worker` and `label` columns. Filled in, they read as judgments. The table is
+        empty if there is no trial, or if the job has too few items for it.
+    """
     if trial is None or not trial.enough:
         return pd.DataFrame()
     items = as_items(judgments.filter(["item", "group", "text"]).groupby("item", as_index=False).first())
-    rng, k = np.random.default_rng(seed), max(trial.sizes)
     if not trial.within_groups:
         items = items.drop(columns="group", errors="ignore")
+    rng = np.random.default_rng(seed)
+    k = max(trial.sizes)
     # Items come a few pages' worth of one group at a time, so that shuffles can differ and pages stay full.
     lots = [
         lot
         for rows in members(group_codes(items))
         for lot in np.array_split(rng.permutation(rows), max(len(rows) // (4 * k), 1))
     ]
-    lots = sorted((lots[index] for index in rng.permutation(len(lots))), key=lambda lot: len(lot) < 2 * k)
+    rng.shuffle(lots)
+    lots.sort(key=lambda lot: len(lot) < 2 * k)
     chosen = items.take(np.concatenate(lots)[: trial.items])
     batches = trial_batches(chosen, sizes=trial.sizes, deals=trial.deals, seed=seed)
     sheet = batches.drop(columns="score").merge(chosen.filter(["item", "text"]), how="left")

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..audit.effects import PageEffects
+from ..audit import PageEffects
 from ..audit.wording import TOPICS
 from ..markup import Answer, Note, table_html, table_text
 from ..tables import as_judgments, gold_of, has, is_binary
@@ -135,7 +135,7 @@ class CasePairs:
             return Answer("No pair to show.", "No item was labelled differently on two different pages.")
         said = ["Chance also gives such pairs, so they are only examples and no evidence of bias."]
         if self._audit and self._kind:
-            yes = self._audit.estimates[self._kind].job.name
+            yes = self._audit.estimates[self._kind].answers.name
             said.append(f"These were picked to show the effect of {TOPICS[self._kind]}.")
             said.append(f"Yes means {yes!r}." if yes else "")
         elif self.table["single_votes"].any():

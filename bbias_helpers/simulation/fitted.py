@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.special import logit
 
 from ..audit import PageEffects, adjusted_beta, page_effects
-from ..audit.paper_measures import strength_of
-from ..audit.wording import name_of
+from ..audit.wording import name_of, strength_of
 from ..labels.aggregation import aggregate
 from ..tables import DataError, as_judgments, codes, commonest_size
 from .crowd import SimulatedCrowd

@@ -12,11 +12,10 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
-from bbias_helpers.audit.answers import as_answers
-from bbias_helpers.audit.coupling_z import compare, likeness
-from bbias_helpers.audit.detectable import STRONGEST, plausible_logits, simulate
-from bbias_helpers.audit.residuals import Residuals, pair_sum
-from bbias_helpers.audit.screen import screened
+from bbias_helpers.audit.answers import pair_sum
+from bbias_helpers.audit.beta import as_answers
+from bbias_helpers.audit.coupling import Residuals, likeness, screened, statistic
+from bbias_helpers.audit.coupling_result import STRONGEST, plausible_logits, simulate
 from bbias_helpers.paper import counts
 from bbias_helpers.paper.designs import random_batches
 from bbias_helpers.reading import read_judgments
@@ -304,7 +303,7 @@ def constants(seeds):
                 logits = plausible_logits(plain, rng)
                 for bias in FOUND:
                     ours.append(
-                        abs(compare(screened(simulate(plain, logits, SIGNS[bias], rng)), rough=True).z)
+                        abs(statistic(screened(simulate(plain, logits, SIGNS[bias], rng)), rough=True).z)
                     )
                     theirs.append(abs(quick(simulated_job(seed, redealt=redealt, bias=bias, **crowd)).z))
             misfit = f"{np.mean(misfits):.3f} ± {np.std(misfits) / len(misfits) ** 0.5:.3f}"
