@@ -162,7 +162,7 @@ class Answers:
         if self.repeats.max() == 1:
             return self
         kept = self[rank_within(renumber(self.page, self.item), self.position) == 0]
-        return replace(kept, size=totals(kept.page))
+        return replace(kept, size=totals(kept.page), item_set=item_sets(kept.page, kept.item))
 
     @cached_property
     def gold(self) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Read a table of judgments into `Answers`, and work out how the job was laid out.
 
-The rows are put in an order that depends on what they say and not on their ids. Pages are then restored to
-how they were shown: an unfinished page is no smaller page, and a skipped item moves no other item to a new
-slot or to new neighbours. Last, the job is split into rounds, and each class is taken against the rest.
+The rows are put in an order that depends on what they say and not on their ids. The job is split into
+rounds. Pages are restored to how they were shown: an unfinished page is no smaller page, and a skipped item
+moves no other item to a new slot or to new neighbours. Last, each class is taken against the rest.
 """
 
 from contextlib import suppress
@@ -119,7 +119,7 @@ def _complete_pages(answers: Answers, batch: np.ndarray) -> tuple[np.ndarray, np
     n = len(answers)
     # Short pages of one batch take the set and the size of all its items. To find the set of the fullest
     # page, size and set are packed into one number: size * n + item_set.
-    n_items = totals(batch, 1 / totals(renumber(batch, answers.item))).round().astype(int)
+    n_items = totals(batch, 1 / totals(renumber(batch, answers.original_item))).round().astype(int)
     full_size, full_set = np.divmod(largest(batch, size * n + answers.item_set), n)
     is_short = (n_items <= MOST_EXTRA * full_size) & (totals(batch, size < full_size) > 0)
     item_set = np.where(is_short, full_set, answers.item_set)
@@ -127,7 +127,9 @@ def _complete_pages(answers: Answers, batch: np.ndarray) -> tuple[np.ndarray, np
 
     # So does a page whose items all have the positions that they have on one larger, repeated page.
     is_repeated = (totals(item_set) > size) & (answers.position >= 0)
-    full_page = largest(renumber(answers.item, answers.position + 1), is_repeated * (size * n + item_set))
+    full_page = largest(
+        renumber(answers.original_item, answers.position + 1), is_repeated * (size * n + item_set)
+    )
     full_size, full_set = np.divmod(full_page, n)
     is_short = ~varies(answers.page, full_page) & (size > 1) & (full_size > size)
     return np.where(is_short, full_set, item_set), np.where(is_short, full_size, size)
@@ -227,7 +229,7 @@ def read_design(table: pd.DataFrame, *, rated: bool = False, dealt: str | None =
     answers = replace(
         answers, truth=truth[answers.row], n_classes=len(classes), unit=unit, is_random=is_random
     )
-    answers = split_into_rounds(_as_shown(answers, codes(table, "batch")[answers.row]))
+    answers = _as_shown(split_into_rounds(answers), codes(table, "batch")[answers.row])
     by_class = [answers] if rated else _against_rest(answers, classes)
     size = _sizes_before_leaving(answers, [answers.errors, *(one.label for one in by_class)])
     return [replace(one, shown_size=size) for one in by_class]

@@ -48,17 +48,18 @@ def fixed_pages(everything: Answers) -> Estimate | None:
     in_batch = products(batch)
     apart, n_apart = products(group) - in_batch
     n_apart = totals(group, n_apart)
-    usual = totals(group, apart) / np.maximum(n_apart, 1)  # the mean product between a group's batches
+    usual = totals(group, apart) / n_apart.clip(1)  # the mean product between a group's batches
     compared = n_apart > 0
     same, n_same = compared * on_item
     together, n_together = compared * (in_batch - on_item)
-    if n_same.sum() < 100 or effective_clusters(n_together, batch) < MANY_CLUSTERS:
+    n_clusters = effective_clusters(n_together, batch) if n_same.sum() >= 100 else 0
+    if n_clusters < MANY_CLUSTERS:
         return None
     item_variance = (same - n_same * usual).sum() / n_same.sum()  # of the items' true yes-rates
     excess = together - n_together * usual
     covariance = excess.sum() / n_together.sum()
     n_batches = totals(group, 1 / totals(batch))
-    score = (excess - n_together * covariance) * np.sqrt(n_batches / np.maximum(n_batches - 1, 1))
+    score = (excess - n_together * covariance) * np.sqrt(n_batches / (n_batches - 1).clip(1))
     error = np.linalg.norm(np.bincount(batch, score)) / n_together.sum()
     if item_variance < 0.005 or error == 0:
         return None
@@ -80,7 +81,7 @@ def fixed_pages(everything: Answers) -> Estimate | None:
     exposure[everything.paged] = compared * (others - label.mean()) / max(1 + value, 0.3)
     return Estimate(
         everything,
-        Slope(value, abs(value / t) if t else 1.0, effective_clusters(n_together, batch) - 1),
+        Slope(value, abs(value / t) if t else 1.0, n_clusters - 1),
         exposure,
         unseen=everything.paged * np.sqrt(item_variance / everything.n_others),
         source=everything.item_set,

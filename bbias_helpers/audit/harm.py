@@ -77,9 +77,11 @@ class Bootstrap:
         order = np.random.default_rng(seed).permutation(item.max() + 1)
         n_chosen = np.bincount(item)[order].cumsum().searchsorted(MOST_ANSWERS, "right")
         used = np.isin(item, order[: max(n_chosen, 100)]) & np.isfinite(answers.gold)
-        self.answers = answers[used]
+        self.used = used
+        self.label = answers.label[used]
+        self.n_classes = answers.n_classes
         self.item = renumber(item[used])
-        self.gold = mean_by(self.item, self.answers.gold)  # (items,)
+        self.gold = mean_by(self.item, answers.gold[used])  # (items,)
         self.effects = {}
         for kind, effect in effects.items():
             source = answers.row if effect.source is None else effect.source
@@ -100,21 +102,20 @@ class Bootstrap:
                 shift += effect.slope.value * (effect.exposure + unseen) / self.response
             else:
                 # How far lapses on every answer could raise the errors.
-                headroom = max(1 - 1 / self.answers.n_classes - effect.baseline, 0.1)
+                headroom = max(1 - 1 / self.n_classes - effect.baseline, 0.1)
                 lapse += effect.slope.value * effect.exposure / headroom
         return shift, np.clip(lapse, -1, 1)
 
     def _chance(self, logit: np.ndarray, shift: Any, lapse: Any) -> np.ndarray:
         """Return each answer's chance of a yes."""
-        return np.clip((1 - lapse) * expit(logit + shift) + lapse / self.answers.n_classes, 1e-6, 1 - 1e-6)
+        return np.clip((1 - lapse) * expit(logit + shift) + lapse / self.n_classes, 1e-6, 1 - 1e-6)
 
     def _posterior(self, shift: Any, lapse: Any) -> np.ndarray:
         """Return each item's posterior (items, grid) without the page, under a prior for its gold class."""
-        likelihoods = (abs(1 - self.answers.label - self._chance(logit, shift, lapse)) for logit in GRID)
+        likelihoods = (abs(1 - self.label - self._chance(logit, shift, lapse)) for logit in GRID)
         posterior = np.column_stack([np.bincount(self.item, np.log(one)) for one in likelihoods])
         for members in (self.gold == 0, self.gold == 1):
-            if members.any():
-                posterior[members] = grid_posterior(posterior[members], np.exp(-(GRID**2) / 18), steps=40)
+            posterior[members] = grid_posterior(posterior[members], np.exp(-(GRID**2) / 18), steps=40)
         return posterior
 
     def draw(self, rng: np.random.Generator) -> Callable[[Effects], float]:
@@ -181,12 +182,12 @@ def remedies(
                 total += before - wrong(model.effects | changed)
         return _class_weight(models) * total / n_draws
 
-    def shuffling(kinds: list[str], within: str | None) -> Remedy:
-        """Give each answer the exposure of a random one with the same value of the field `within`."""
+    def shuffling(kinds: list[str], within: np.ndarray) -> Remedy:
+        """Give each answer the exposure of a random one with the same key `within`."""
 
         def change(model: Bootstrap, effect: Estimate) -> Estimate:
-            key = getattr(model.answers, within) if within else np.zeros_like(model.item)
-            return _exposed_as(effect, shuffled_within(key, rng), np.arange(len(key)))
+            rows = shuffled_within(within[model.used], rng)
+            return _exposed_as(effect, rows, np.arange(len(rows)))
 
         return Remedy(gain(change, kinds))
 
@@ -201,12 +202,12 @@ def remedies(
         fixed = [kind for kind in shown if shown[kind].fixed]
         of_order = [kind for kind in fixed if kind in ("previous", "position")]
         if of_order:
-            found["shuffle"] = shuffling(of_order, "page")
+            found["shuffle"] = shuffling(of_order, answers.page)
         # Under a quota, an item that always shares its page with positives is always passed over.
         if "context" in fixed or ("coupling" in fixed and shown["coupling"].slope.value < 0):
-            found["reshuffle"] = shuffling(fixed, "page_group")
+            found["reshuffle"] = shuffling(fixed, answers.page_group)
         if models and "context" in shown and answers.page_group.any():
-            found["reshuffle across groups"] = shuffling(["context", *fixed], None)
+            found["reshuffle across groups"] = shuffling(["context", *fixed], np.zeros_like(answers.page))
         if models and not fixed and "size" not in shown:
             found["fixed pages"] = Remedy(gain(kept_fixed, shown))
     if "size" in shown and shown["size"].slope.value > 0:

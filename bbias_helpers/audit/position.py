@@ -113,11 +113,9 @@ def position(answers: Answers, level: float) -> Estimate | str:
         """Tabulate the outcome by slot, as on a page of the commonest size. Each end is a band by itself."""
         usual_size = np.bincount(size[ordered]).argmax()
         at = 1 + depth * (usual_size - 1)
-        band = (
-            at.round()
-            if usual_size <= MOST_SLOTS_DRAWN
-            else np.ceil(depth * (MOST_SLOTS_DRAWN - 2)) + (depth == 1)
-        )
+        band = at.round()
+        if usual_size > MOST_SLOTS_DRAWN:
+            band = np.ceil(depth * (MOST_SLOTS_DRAWN - 2)) + (depth == 1)
         return regression.profile(outcome, band, at)
 
     def fit(regression: Regression) -> Estimate | None:

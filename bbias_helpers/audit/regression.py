@@ -10,7 +10,6 @@ clustered two ways, by item and by page, and intervals use t with the effective 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,9 +106,9 @@ class Estimate:
             span = 1 / abs(value)
         share = span / max(unit, span)
         low = np.clip(centre - share / 2, 0, 1 - share)
-        phrase = (
-            phrases["part" if share < 0.995 else "whole"] if self.answers.n_classes else phrases["ratings"]
-        )
+        phrase = phrases["part" if share < 0.995 else "whole"]
+        if not self.answers.n_classes:
+            phrase = phrases["ratings"]
         return replace(
             self,
             slope=Slope(value * span, error * span, dof),
@@ -188,18 +187,16 @@ class Regression:
         wider = renumber(answers.item_set[used]) if workers else worker
         is_enough = effective_clusters(np.ones(len(page)), wider) >= MANY_CLUSTERS
         self.cluster = wider if is_enough or (workers and not same_items) else page
+        self._item_in_cluster = renumber(self.item, self.cluster)
+        # A cluster's residuals are too small by this factor, for the share that it holds of their strata.
+        share = totals(renumber(self.stratum, self.cluster)) / totals(self.stratum)
+        self._inflation = np.maximum(1 - share, 0.25) ** -0.5
 
     def residuals(self, *variables: np.ndarray) -> np.ndarray:
         """Residualise each variable on the fixed effects. Returns an array of (variables, used answers)."""
-        values = np.column_stack([variable[self.used] for variable in variables]).astype(float)
-        terms = sparse.hstack([indicators(key) for key in self.controls], format="csr")
+        values = np.column_stack([variable[self.used] for variable in variables])
+        terms = sparse.hstack(list(map(indicators, self.controls)), "csr")
         return residualise(values, self.stratum, np.ones(len(values)), terms)[1].T
-
-    @cached_property
-    def _inflation(self) -> np.ndarray:
-        """The factor by which a cluster's residuals are too small, for the share it holds of their strata."""
-        share = totals(renumber(self.stratum, self.cluster)) / totals(self.stratum)
-        return np.maximum(1 - share, 0.25) ** -0.5
 
     def slope(
         self, outcome: np.ndarray, cause: np.ndarray, *others: np.ndarray, instrument: Any = None
@@ -226,10 +223,10 @@ class Regression:
         score = instrument * (outcome - value * cause)
 
         few_items = n_items < MANY_CLUSTERS
-        by_item = 0.0 if few_items and self.same_items else _variance(score, self.item)
+        by_item = 0.0 if few_items and self.same_items else clustered_covariance(score, self.item)
         score *= self._inflation
-        by_cluster = _variance(score, self.cluster)
-        by_both = _variance(score, renumber(self.item, self.cluster))
+        by_cluster = clustered_covariance(score, self.cluster)
+        by_both = clustered_covariance(score, self._item_in_cluster)
         least = by_item if self.same_items and not few_items else by_cluster
         # One more answer that goes the other way keeps the variance above 0 where voters always agree.
         variance = max(by_item + by_cluster - by_both, least) + weight @ weight / weight.sum()
@@ -275,11 +272,6 @@ class Regression:
         return table.assign(answers=n_answers).round(6)
 
 
-def _variance(score: np.ndarray, cluster: np.ndarray) -> float:
-    """Return the variance of the sum of the scores, where those in one cluster may depend on each other."""
-    return (np.bincount(cluster, score) ** 2).sum()
-
-
 def best_comparison(
     fit: Callable, answers: Answers, moving: np.ndarray, usable: np.ndarray, **options: Any
 ) -> Estimate | None:
@@ -309,8 +301,8 @@ def best_comparison(
 def bands(values: np.ndarray, used: np.ndarray, most: int = 6) -> np.ndarray:
     """Cut values into up to `most` bands of equal width, with the rare extremes in the outer ones."""
     values = values.round(9)
-    ends = np.quantile(values[used], [0.02, 0.98], method="inverted_cdf")
-    band = np.digitize(values, np.linspace(ends[0], ends[1], 2 * most - 1)[1::2] + 1e-9)
+    low, high = np.quantile(values[used], [0.02, 0.98], method="inverted_cdf")
+    band = np.digitize(values, np.linspace(low, high, 2 * most - 1)[1::2] + 1e-9)
     return pooled(band, used, np.clip(used.sum() / 50, FEWEST_ANSWERS, used.sum() / 2))
 
 

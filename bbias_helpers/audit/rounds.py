@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from ..tables import means, renumber, totals, varies
-from .answers import Answers, first_rows, item_sets, largest, mean_by, rank_within
+from .answers import Answers, first_rows, largest, mean_by, rank_within
 
 FEWEST_ITEMS = 10  # that stop at some number of votes, and that go on, for that number to be tested
 MOST_TESTS = 10
@@ -66,13 +66,13 @@ def _is_selected(answers: Answers, turn: np.ndarray, gold: np.ndarray, m: int) -
     if chdtrc(dof, chi_square) > ndtr(-SELECTED_Z) or continued < LEAST_RATIO * stopped:
         return False
 
-    n_reached = np.bincount(first, reached, 2 * len(first))
-    n_went_on = np.bincount(first, went_on, 2 * len(first))
-
     def chance_of_going_on(tally: np.ndarray) -> np.ndarray:
         """Return the chance of going on after each item's `tally`, among the other items."""
-        own = tally == first
-        return (n_went_on[tally] - own + going_on.mean())[went_on] / (n_reached[tally] - own + 1)[went_on]
+        n_went_on, n_reached = (
+            np.bincount(first, items, 2 * len(first))[tally] - (tally == first)
+            for items in (went_on, reached)
+        )
+        return (n_went_on + going_on.mean())[went_on] / (n_reached + 1)[went_on]
 
     drop = chance_of_going_on(first) - chance_of_going_on(last)
     return drop.sum() > SELECTED_Z * np.sqrt(drop @ drop + 0.01)
@@ -90,17 +90,17 @@ def _likeness(item_set: np.ndarray, value: np.ndarray) -> tuple[float, float]:
     return covariance, ((products - pairs * covariance) ** 2).sum() / pairs.sum() ** 2
 
 
-def _sorted_visits(answers: Answers, item_set: np.ndarray, excess: np.ndarray) -> np.ndarray:
+def _sorted_visits(answers: Answers, excess: np.ndarray) -> np.ndarray:
     """Count, for each answer, its item's visits so far whose pages were sorted by earlier answers.
 
     A visit is an item's stay in one set of items. Sorted pages hold items with like earlier answers, more
     than first pages hold items with like later ones. `excess` is each answer less what is usual for its item.
     """
-    visit = renumber(answers.item, item_set)
+    visit = renumber(answers.item, answers.item_set)
     # From here on, arrays have one entry for each visit.
     rows = first_rows(visit)
     item = answers.item[rows]
-    item_set = item_set[rows]
+    item_set = answers.item_set[rows]
     number = rank_within(item, -largest(visit, -answers.time)[rows])
     mean = mean_by(visit, excess)
     n_later = totals(item) - 1
@@ -119,10 +119,9 @@ def split_into_rounds(answers: Answers) -> Answers:
     """Return the answers with each item and block new in each round. Most jobs come back as they are."""
     item = answers.item
     value = answers.value
-    item_set = item_sets(answers.page, item)
     gold = np.nan_to_num(answers.truth + 1).astype(int) if answers.n_classes else answers.gold_level
     is_timed = (answers.time >= 0).mean() > 0.9 and varies(item, answers.time).any()
-    number = np.zeros_like(item)
+    number = np.zeros_like(item)  # of each answer's round
 
     n_stopping = np.bincount(np.bincount(item))[:-1]  # items, by their number of votes
     n_going_on = item.max() + 1 - n_stopping.cumsum()
@@ -130,16 +129,16 @@ def split_into_rounds(answers: Answers) -> Answers:
     if len(tested):
         # Without times, a page is of a later round if all its items went on to that round.
         fewest_votes = -largest(answers.page, -answers.votes)
-        turn = rank_within(item, answers.time * is_timed, fewest_votes, item_set)
+        turn = rank_within(item, answers.time * is_timed, fewest_votes, answers.item_set)
         gold_by_item = mean_by(item, gold).astype(int)
         if any(_is_selected(answers, turn, gold_by_item, m) for m in tested):
             cuts = np.flatnonzero(n_stopping >= 3)
             by_page = renumber(cuts.searchsorted(fewest_votes), answers.size)
             number = cuts.searchsorted(turn, "right") if is_timed else by_page
-    if is_timed and varies(item, item_set).any():
+    if is_timed and varies(item, answers.item_set).any():
         score = 1.0 * (value == np.bincount(value).argmax()) if answers.n_classes else value
         excess = score - means(renumber(answers.group + 1, gold), score)
-        number = renumber(number, _sorted_visits(answers, item_set, excess))
+        number = renumber(number, _sorted_visits(answers, excess))
     if not number.any():
         return answers
     block = renumber(answers.page_group, largest(answers.page, number))
