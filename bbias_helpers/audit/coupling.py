@@ -107,6 +107,7 @@ class Sum(NamedTuple):
         return round(float(self.value / np.sqrt(self.variance)), 6) + 0.0 if self.variance else 0.0
 
     def __sub__(self, other: "Sum") -> "Sum":
+        """Subtract an independent sum, whose variance adds to this one's."""
         return Sum(self.value - other.value, self.variance + other.variance)
 
 

@@ -38,7 +38,7 @@ VERDICTS = {
 
 @dataclass(frozen=True, eq=False)
 class PageTest:
-    """The result of `page_test`, which has an example.
+    """The result of `page_test`.
 
     Attributes
     ----------
@@ -64,6 +64,13 @@ class PageTest:
     pages_needed : int or None
         Roughly how many more pages would show half of `detectable`, or strength 4 if that is inf. It is None
         if the job is too small to tell.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+    >>> bb.page_test(judgments).status
+    'not testable'
     """
 
     verdict: str

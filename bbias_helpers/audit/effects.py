@@ -148,6 +148,7 @@ def context(answers: Answers) -> Estimate | str:
     fixed = moving.mean() < 0.5
 
     def fit(regression: Regression) -> Estimate | None:
+        """Estimate the effect under one comparison, or return None if too little varies."""
         if not (regression.same_items or answers.has_gold):
             return fixed_pages(answers) if fixed else None
         others = content.of_others
@@ -229,6 +230,7 @@ def previous(answers: Answers) -> Estimate | str:
         return regression.profile(outcome, bands(earlier, used, 4), 100 * earlier)
 
     def fit(regression: Regression) -> Estimate | None:
+        """Estimate the effect under one comparison, or return None if too little varies."""
         slope = regression.slope(*regression.residuals(answers.label, earlier, earlier + later))
         if not slope:
             return None
@@ -335,6 +337,7 @@ def size(answers: Answers, level: float) -> Estimate | str:
         known &= had_several
 
     def fit(regression: Regression) -> Estimate | None:
+        """Estimate the effect under one comparison, or return None if too little varies."""
         if not band.any():
             return None
         left, *steps = regression.residuals(outcome, *(band == number + 1 for number in range(band.max())))

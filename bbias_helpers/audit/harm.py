@@ -186,6 +186,7 @@ def remedies(
         """Give each answer the exposure of a random one with the same key `within`."""
 
         def change(model: Bootstrap, effect: Estimate) -> Estimate:
+            """Shuffle one effect's exposures."""
             rows = shuffled_within(within[model.used], rng)
             return _exposed_as(effect, rows, np.arange(len(rows)))
 

@@ -181,6 +181,14 @@ def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.Dat
     DataFrame
         The batches with blank `worker` and `label` columns. Filled in, they read as judgments. The table is
         empty if there is no trial, or if the job has too few items for it.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+    >>> sheet = trial_sheet(judgments, bb.page_effects(judgments).trial)
+    >>> sheet["size"].drop_duplicates().sort_values().tolist()
+    [1, 10]
     """
     if trial is None or not trial.enough:
         return pd.DataFrame()

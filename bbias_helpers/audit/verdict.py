@@ -122,7 +122,7 @@ def _significant(estimates: Effects, level: float) -> Effects:
 
 
 class PageEffects:
-    """The result of `page_effects`, which has an example. The harm and the advice are worked out when read.
+    """The result of `page_effects`. The harm and the advice are worked out when they are first read.
 
     Attributes
     ----------
@@ -138,6 +138,16 @@ class PageEffects:
         Whether nothing was found, but a costly effect could have been missed.
     headline : str
         The verdict in a sentence or two.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+    >>> found = bb.page_effects(judgments)
+    >>> found.verdict
+    'not testable'
+    >>> list(found.untested)
+    ['context', 'previous', 'position', 'size', 'coupling']
     """
 
     def __init__(self, table: pd.DataFrame, by_class: list[Answers], level: float, seed: int) -> None:
