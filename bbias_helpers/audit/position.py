@@ -2,7 +2,7 @@
 
 `position` is the audit's test. It tries a trend down the page, each end against the middle, and one inner
 slot against the rest, and reports the clearest with Bonferroni's correction. `position_effects` gives a table
-with a row for every slot.
+with a row for every slot, from the same `Regression`.
 """
 
 from dataclasses import replace
@@ -14,17 +14,17 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 from scipy.special import fdtrc
 
-from ..intervals import LEVEL, clustered_covariance, effective_clusters, margin
+from ..intervals import LEVEL, effective_clusters, margin
 from ..tables import (
     MAX_PAGE_SIZE,
     against_rest,
     as_judgments,
-    codes,
     has,
     indicators,
     means,
     renumber,
     totals,
+    varies,
 )
 from .answers import Answers
 from .design import read_design
@@ -119,6 +119,7 @@ def position(answers: Answers, level: float) -> Estimate | str:
         return regression.profile(outcome, band, at)
 
     def fit(regression: Regression) -> Estimate | None:
+        """Return the clearest estimate under one comparison, or None if there is none to report."""
         outcomes = {"yeses": answers.label}
         if answers.has_gold:
             outcomes["errors"] = answers.errors
@@ -158,47 +159,50 @@ def _unmeasured(reason: str) -> pd.DataFrame:
 
 
 def _comparable(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """Return the rows of items that move, among well-visited positions that the moves link into one set."""
-    rows = np.arange(len(place))
-    while len(rows):
-        visits = (indicators(stratum[rows]).T @ indicators(place[rows]) > 0).astype(int)
-        linked = connected_components(visits.T @ visits)[1][place[rows]]
-        keep = (visits.sum(axis=1)[stratum[rows]] > 1) & (visits.sum(axis=0)[place[rows]] >= MIN_ITEMS)
-        if keep.all():
-            keep = linked == np.bincount(linked).argmax()
-        if keep.all():
+    """Mark the answers of items that move, among well-visited places that the moves link into one set.
+
+    Place 0 stands for an unknown position.
+    """
+    weight = 1 / totals(renumber(stratum, place))  # an item counts once at each place
+    used = place > 0
+    while True:
+        keep = used & varies(2 * stratum + used, place) & (totals(place, used * weight) > MIN_ITEMS - 0.5)
+        if not keep.any():
+            return keep
+        if (keep == used).all():
             break
-        rows = rows[keep]
-    return rows
+        used = keep
+    visits = indicators(stratum).T @ indicators(place, used)
+    linked = connected_components(visits.T @ visits)[1][place]
+    return used & (linked == np.bincount(linked, used).argmax())
 
 
-def _fit(table: pd.DataFrame, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Least squares with a mean for each item and size: the effects, their margins, and the joint p-value."""
-    stratum, place = codes(table, "item", "size"), codes(table, "position")
-    item, worker, k = codes(table, "item"), codes(table, "worker"), place.max() + 1
+def _slot_effects(regression: Regression, place: np.ndarray, centred: np.ndarray) -> tuple:
+    """Return each place's effect, the half-width of its interval, and the p-value of all places at once.
+
+    `centred` is each answer less its stratum's mean. Strata are the only fixed effects here, so the places'
+    indicators are residualised without a solver, and stay sparse however long the pages are.
+    """
+    stratum = regression.stratum
     usual = indicators(stratum).T @ indicators(place, 1 / totals(stratum))
-    design = indicators(place) - indicators(stratum) @ usual
-    # Adding a constant makes the effects sum to zero.
-    bread = np.linalg.inv((design.T @ design).toarray() + 1 / k) - 1 / k
-    effect = bread @ np.bincount(place, centred)
-    residual = centred - design @ effect
-    scores = design * residual[:, None]
-    keys = item, worker, renumber(item, worker)
-    by_item, by_worker, by_both = (bread @ clustered_covariance(scores, key) @ bread for key in keys)
-    # Workers add to the items' covariance only in the directions where they raise it.
-    extra, directions = np.linalg.eigh(by_worker - by_both)
-    by_worker = (directions * np.maximum(extra, 0)) @ directions.T
-    n_items, n_workers = (effective_clusters(np.abs(centred), key) for key in (item, worker))
-    by_item *= n_items / max(n_items - k, 1)
-    if np.abs(residual).max() < 1e-9:
-        # Position explains every disagreement. The covariance is then that of one answer going otherwise.
-        by_item += bread @ bread
-    covariance = by_item + by_worker
-    unsure = np.diag(by_item) ** 2 / max(n_items - 1, 1) + np.diag(by_worker) ** 2 / max(n_workers - 1, 1)
-    dof = np.diag(covariance) ** 2 / (unsure + 1e-30)
-    wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:] + 1e-12 * np.eye(k - 1), effect[1:])
+    k = place.max() + 1
+    effect, by_item, by_worker, by_both = regression.level_effects(
+        centred, indicators(place) - usual[stratum], 1 / k
+    )
+    n_items = effective_clusters(abs(centred), regression.item)
+    n_workers = effective_clusters(abs(centred), regression.cluster)
+    by_worker *= n_workers / max(n_workers - 1, 1)  # the usual correction for few clusters
+    of_workers = (by_worker - by_both).diagonal().clip(0)  # what clustering by worker adds
+    # The fit uses up k of the items. As in `Regression.slope`, one more answer that goes the other way keeps
+    # the variance above 0 where position explains every disagreement.
+    covariance = by_item * n_items / max(n_items - k, 1) + np.diag(of_workers + np.bincount(place) ** -2.0)
+    variance = covariance.diagonal()
+    # Satterthwaite's degrees of freedom, for a sum of two variances.
+    share = of_workers / variance
+    dof = 1 / ((1 - share) ** 2 / max(n_items - 1, 1) + share**2 / max(n_workers - 1, 1))
+    wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:], effect[1:])
     p_value = fdtrc(k - 1, max(n_items - k + 1, 1), wald / (k - 1))
-    return effect, margin(np.diag(covariance), dof), float(f"{p_value:.6g}")
+    return effect, margin(variance, dof), float(f"{p_value:.6g}")
 
 
 def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.DataFrame:
@@ -234,29 +238,33 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
     if not has(table, "position"):
         return _unmeasured("`position` is not recorded")
     (answers,) = read_design(table)
-    numbers = pd.to_numeric(table["position"], errors="coerce")
-    table = table.assign(size=pd.Series(answers.shown_size, answers.row), position=numbers)[numbers.notna()]
-    if not 0 < numbers.nunique() <= MAX_PAGE_SIZE:
+    numbers = pd.to_numeric(table["position"], errors="coerce").take(answers.row)
+    place, positions = pd.factorize(numbers, sort=True)
+    if not 0 < len(positions) <= MAX_PAGE_SIZE:
         return _unmeasured(f"`position` must number the places on a page, from 1 to at most {MAX_PAGE_SIZE}")
-    if table.groupby("item")["position"].nunique().max() == 1:
+    # All rounds are taken together, and a stratum is an item at one page size.
+    item = answers.original_item
+    answers = replace(answers, item=item, block=renumber(item, answers.shown_size))
+    if not answers.moves(place, place >= 0).any():
         return _unmeasured("no item appears in more than one position")
-    table = table.iloc[_comparable(codes(table, "item", "size"), codes(table, "position"))]
-    if table.empty:
+    used = _comparable(answers.block, place + 1)
+    if not used.any():
         return _unmeasured(f"no position has {MIN_ITEMS} items that also appear elsewhere at one page size")
-    items = table.groupby("position")["item"].nunique()
-    label = table["label"].to_numpy()
-    centred = label - means(codes(table, "item", "size"), label)
-    n_disputed = table["item"][centred != 0].nunique()
+    # Each worker may favour slots of their own, so all of a worker's answers count as one cluster.
+    regression = Regression(replace(answers, page=answers.worker), used, same_items=False, workers=False)
+    items = pd.Series(regression.item).groupby(positions[place[used]]).nunique()
+    centred = answers.label[used] - means(regression.stratum, answers.label[used])
+    n_disputed = len(set(regression.item[centred != 0]))
     if n_disputed < max(MIN_ITEMS, len(items)):
         return _unmeasured(f"voters disagree on only {n_disputed} of the items that move")
 
-    effect, half_width, p_value = _fit(table, centred)
+    effect, half_width, p_value = _slot_effects(regression, pd.factorize(place[used], sort=True)[0], centred)
     result = pd.DataFrame(
         {"effect": effect, "low": effect - half_width, "high": effect + half_width}, items.index
     )
     result = (100 * result).round(6) + 0.0
     effect = result["effect"]
-    figures = f"({table['item'].nunique():,} items, {p_in_words(p_value)})"
+    figures = f"({regression.item.max() + 1:,} items, {p_in_words(p_value)})"
     if p_value < LEVEL:
         explanation = (
             f"Position matters {figures}: the same item gets a yes {np.ptp(effect):.1f} percentage "
@@ -268,4 +276,4 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
             f"{result.abs().max(axis=None):.1f} percentage points from the average position."
         )
     result.attrs.update(p_value=p_value, explanation=explanation)
-    return result.assign(items=items).reset_index()
+    return result.assign(items=items).reset_index(names="position")

@@ -242,19 +242,18 @@ class Regression:
             caveat = "The estimate rests on a handful of items, which may not stand for others."
         return Estimate(self.answers, slope, exposure, caveat=caveat, **fields)
 
-    def level_effects(self, outcome: np.ndarray, levels: Any, share: Any) -> tuple[np.ndarray, ...]:
+    def level_effects(self, outcome: np.ndarray, levels: Any, share: Any) -> list[np.ndarray]:
         """Fit an effect for each level of a factor, as its distance from the mean weighted by `share`.
 
         `outcome` and the indicators `levels` (used answers, levels) are residualised already. Returns the
-        effects, their covariance clustered by item, and the larger of their variances by item and by page.
+        effects, and their covariances (levels, levels) clustered by item, by `cluster` and by both at once.
         """
         gram = clustered_covariance(levels, np.arange(len(outcome)))
         bread = (np.eye(len(gram)) - share) @ np.linalg.pinv(gram, rtol=1e-8, hermitian=True)
         effects = bread @ (outcome @ levels)
         scores = levels * (outcome - levels @ effects)[:, None]
-        by_item = bread @ clustered_covariance(scores, self.item) @ bread.T
-        by_cluster = bread @ clustered_covariance(scores, self.cluster) @ bread.T
-        return effects, by_item, np.maximum(by_item, by_cluster).diagonal().clip(0)
+        keys = self.item, self.cluster, self._item_in_cluster
+        return [effects, *(bread @ clustered_covariance(scores, key) @ bread.T for key in keys)]
 
     def profile(self, outcome: np.ndarray, level: np.ndarray, x: np.ndarray) -> pd.DataFrame:
         """Tabulate the mean `outcome` at each `level`, for like items and workers, with the mean `x` there.
@@ -263,9 +262,9 @@ class Regression:
         """
         levels, code, n_answers = np.unique(level[self.used], return_inverse=True, return_counts=True)
         left = self.residuals(outcome, *(level == one for one in levels))
-        effects, _, variance = self.level_effects(left[0], left[1:].T, n_answers / len(code))
+        effects, by_item, by_cluster, _ = self.level_effects(left[0], left[1:].T, n_answers / len(code))
         rate = outcome[self.used].mean() + effects
-        half_width = margin(variance, self.cluster.max())
+        half_width = margin(np.maximum(by_item, by_cluster).diagonal().clip(0), self.cluster.max())
         table = pd.DataFrame({"rate": rate, "low": rate - half_width, "high": rate + half_width})
         table = self.answers.unit * (table.clip(0, 1) if self.answers.n_classes else table)
         table.insert(0, "at", mean_by(code, x[self.used]))
