@@ -156,6 +156,11 @@ def aggregate(
                 classes.used |= job.used
                 job = classes
 
+    n_ties = 0
+    if isinstance(job, ClassAggregator) and job.basis == "majority":
+        counts = vote_counts(job.votes)
+        is_tie = (counts == counts.max(axis=0)).sum(axis=0) > 1
+        n_ties = (is_tie & ~labels["from_gold"]).sum()
     tests = judgments["item"][tables.flags_in(judgments, "test_question")]
     if len(tests):
         labels["test_question"] = tables.among(labels.index, tests)
@@ -164,6 +169,7 @@ def aggregate(
         labels.take(as_first_named),
         notes + [_about_bloc(bloc, job.votes, job.basis) for bloc in job.blocs] + job.notes,
         basis=job.basis,
+        n_ties=n_ties,
         used=job.used,
         why_a_vote=job.why_a_vote,
         blocs=[votes.names[bloc.members].tolist() for bloc in job.blocs if bloc.proven],

@@ -19,6 +19,8 @@ class Labels(ResultTable):
         Of "features", "groups", "page term" and "page model", or for ratings "raters".
     why_a_vote : str
         Why the model gave way to a majority vote, if it did.
+    n_ties : int
+        Of a majority vote, the items without gold whose two commonest answers are level.
     blocs : list of list of str
         The workers who answer from one source.
 
@@ -33,7 +35,7 @@ class Labels(ResultTable):
     4 labels. Items by class: 'no' (2), 'yes' (2). They come from a majority vote.
     """
 
-    _metadata = ("notes", "basis", "used", "why_a_vote", "blocs")
+    _metadata = ("notes", "basis", "used", "why_a_vote", "blocs", "n_ties")
 
     def summary(self, meanings: tuple[str, str] = ("no", "yes")) -> Answer:
         """Count the labels of each class, and say how they were made.
@@ -55,6 +57,9 @@ class Labels(ResultTable):
             how = self.why_a_vote or f"{which} from a majority vote."
         if self["votes"].max() == 1:
             how = f"{which} from one vote each."
+        ties = ""
+        if self.n_ties:
+            ties = f"Ties, which went to the commoner class and need another vote: {self.n_ties:,}."
         if n_gold == len(self):
             how = ""
         return Answer(
@@ -62,19 +67,8 @@ class Labels(ResultTable):
             f"Items by class: {', '.join(classes)}.",
             from_gold,
             how,
-            self._about_ties(),
+            ties,
         )
-
-    def _about_ties(self) -> str:
-        """Return a sentence on the items whose two likeliest classes are level, if there are any."""
-        chances = self.filter(regex="^p_").to_numpy()
-        if "probability" in self:
-            chances = np.column_stack([self["probability"], 1 - self["probability"]])
-        n_level = np.isclose(chances, chances.max(axis=1, keepdims=True)).sum(axis=1)
-        n_ties = (n_level > 1).sum()
-        if not n_ties:
-            return ""
-        return f"Ties, which went to the commoner class and need another vote: {n_ties:,}."
 
     def _about_scores(self) -> list[str]:
         """Return the sentences on the range of the scores, and on how sure they are."""

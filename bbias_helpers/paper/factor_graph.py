@@ -107,7 +107,12 @@ class FactorGraph(Estimator):
 
     Examples
     --------
-    >>> FactorGraph(shape=lambda positives, size: [positives == 1]).fit(judgments, features).beta_
+    >>> import bbias_helpers as bb
+    >>> items = bb.example_items(500)
+    >>> judgments = bb.SimulatedCrowd(items)(bb.random_batches(items), np.random.default_rng(0))
+    >>> model = bb.FactorGraph(shape=lambda positives, size: [positives == 1])
+    >>> len(model.fit(judgments, items.set_index("item")[["gold"]].astype(float)).weights_)
+    1
     """
 
     def __init__(
