@@ -43,7 +43,7 @@ def measured(arguments, folder):
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             peak = max(peak, resident(process))
-            time.sleep(0.2)
+            time.sleep(0.05)
     assert process.returncode == 0, f"{arguments} failed in {folder}"
     return time.monotonic() - start, peak / 1e6
 
@@ -52,14 +52,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commit", default=RELEASE)
     parser.add_argument("--runs", type=int, default=3, help="of `bbias run`, whose median counts")
-    options, rows = parser.parse_args(), []
+    parser.add_argument("--tests", action="store_true", help="also time `make test`, once")
+    options = parser.parse_args()
+    rows = []
     with tempfile.TemporaryDirectory() as before:
         subprocess.run(["git", "clone", "--quiet", ROOT, before], check=True)
         subprocess.run(["git", "checkout", "--quiet", options.commit], cwd=before, check=True)
         job = f"{before}/job.csv"
         write_job(job)
         runs = [("bbias run", RUN), ("on 30,000 judgments", [*RUN, "-p", "judgments_file", job])]
-        for name, arguments in runs * options.runs + [("make test", TEST.split())]:
+        for name, arguments in runs * options.runs + [("make test", TEST.split())] * options.tests:
             rows.append((name, *measured(arguments, before), *measured(arguments, ROOT)))
     table = pd.DataFrame(rows, columns=["command", "seconds before", "MB before", "seconds", "MB"])
     table = table.groupby("command").median()
