@@ -40,7 +40,7 @@ test-model: $(VENV)/installed-test  ## needs a server's address in BBIAS_MODEL_U
 
 bench: $(VENV)/installed-test $(VENV)/installed-bench  ## every figure in the docs, or some: make bench BENCHMARKS="speed scale"
 	$(ONE_THREAD) $(BIN)/pytest -q -m benchmark tests
-	for name in $(BENCHMARKS); do $(ONE_THREAD) $(BIN)/python -m tests.benchmarks.$$name || exit 1; done
+	for name in $(BENCHMARKS); do $(ONE_THREAD) $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 notebooks: $(VENV)/installed  ## refresh the saved outputs after an intended change
 	$(BIN)/python -m tests.refresh
@@ -51,7 +51,7 @@ figures: $(VENV)/installed-bench  ## redraw figures/
 	cp build/example/figures/03_unbiased_crowd.png figures/unbiased_crowd.png
 	cp build/example/figures/04_learning_curves.png figures/learning_curves.png
 	cp build/example/figures/02_ratios_by_positives.png figures/ratios.png
-	$(ONE_THREAD) $(BIN)/python -m tests.benchmarks.effects real
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.effects real
 	$(MAKE) bench BENCHMARKS="composition embedding paper_world"
 
 $(BIN)/python:

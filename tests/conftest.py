@@ -3,10 +3,10 @@ import pytest
 from bbias_helpers import cli
 from bbias_helpers.audit import coupling_result
 from bbias_helpers.cli import runner
+from benchmarks.common import NO_SHARED, SHARED
 
-from . import in_process, stand_in
-from .benchmarks.common import NO_SHARED, SHARED
-from .browser import home, lab, page  # noqa: F401 (fixtures)
+from .helpers import in_process, stand_in
+from .helpers.browser import home, lab, page  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 
 import bbias_helpers as bb
-
-from .benchmarks.common import ROOT, SHARED
-from .benchmarks.corpora import PER_GROUP, features_of, items_of
+from benchmarks.common import ROOT, SHARED
+from benchmarks.corpora import PER_GROUP, features_of, items_of
 
 FILE = Path(__file__).parent / "fixtures" / "frozen_numbers.json"
 SAMPLES = ROOT / "data"

@@ -12,10 +12,9 @@ from bbias_helpers.labels.dawid_skene import Counts, Workers
 from bbias_helpers.labels.scoring import calibration
 from bbias_helpers.simulation.example import plain_items
 from bbias_helpers.tables import Votes
-
-from .benchmarks.common import ROOT
-from .benchmarks.shapes import KINDS, Shape, against_majority, job, ordered_job, shapes
-from .benchmarks.teams import Rare, Team, beside_a_vote, small_job, stopped_at_a_lead
+from benchmarks.common import ROOT
+from benchmarks.shapes import KINDS, Shape, against_majority, job, ordered_job, shapes
+from benchmarks.teams import Rare, Team, beside_a_vote, small_job, stopped_at_a_lead
 
 
 def simulated(n=2000, gold=None, **options):
@@ -92,7 +91,8 @@ def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
 def test_a_check_on_every_page_changes_next_to_nothing(gold):
     judgments, _ = job(Shape("one coin", votes=3, checks=1, gold=gold), 0)
     labels, without = bb.aggregate(judgments), bb.aggregate(judgments[judgments["item"] < 1000])
-    assert bb.aggregate(judgments).basis == "model" and error(without, labels["label"]) < 0.01
+    assert bb.aggregate(judgments).basis == "model"
+    assert error(without, labels["label"]) < 0.01
     unanimous = judgments.groupby(judgments["item"].astype(str))["label"].mean().isin([0, 1])
     assert error(labels[unanimous[labels.index]], bb.aggregate(judgments, method="majority")["label"]) == 0
 
@@ -237,7 +237,8 @@ def test_200_classes_take_memory_for_the_judgments_and_leave_the_features_out():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * judgments["worker"].nunique() * 200**2 / 2
-    assert labels.filter(like="p_").shape == (2000, 200) and error(labels, truth) < 0.35
+    assert labels.filter(like="p_").shape == (2000, 200)
+    assert error(labels, truth) < 0.35
     assert "features were not used: they take up to 20 classes" in labels.attrs["notes"][0]
 
 
@@ -278,7 +279,8 @@ def test_the_page_term_helps_on_redealt_pages_too():
 def test_the_page_term_is_left_out_where_it_would_cost():
     judgments, _ = ranked_on_redealt_pages(3)
     offered = bb.aggregate(judgments, page_term=True)
-    assert offered.equals(bb.aggregate(judgments)) and "were not used" in offered.attrs["notes"][0]
+    assert offered.equals(bb.aggregate(judgments))
+    assert "were not used" in offered.attrs["notes"][0]
 
 
 @pytest.mark.parametrize("number", ["755704", "771159"])
@@ -310,14 +312,16 @@ def test_groups_help_where_their_rates_differ_and_do_no_harm_elsewhere():
             [error(bb.aggregate(j), gold) for j in (judgments.drop(columns="group"), judgments, arbitrary)]
         )
     without, grouped, at_random = np.mean(errors, axis=0)
-    assert grouped < 0.95 * without and at_random == pytest.approx(without, abs=0.003)
+    assert grouped < 0.95 * without
+    assert at_random == pytest.approx(without, abs=0.003)
 
 
 def test_gold_fixes_its_items_from_the_column_or_the_argument():
     judgments, gold = simulated(500)
     given = gold[:200]
     labels = bb.aggregate(judgments, gold=given)
-    assert (labels.loc[given.index, "probability"] == given).all() and labels["from_gold"].sum() == 200
+    assert (labels.loc[given.index, "probability"] == given).all()
+    assert labels["from_gold"].sum() == 200
     pd.testing.assert_frame_equal(bb.aggregate(judgments.assign(gold=judgments["item"].map(given))), labels)
     with pytest.raises(bb.DataError, match="contradicts"):
         bb.aggregate(judgments.assign(gold=judgments["item"].map(given)), gold=1 - given)
@@ -433,7 +437,8 @@ def test_busy_workers_who_always_give_one_answer_are_no_obstacle():
     spam += [(item, "no", 0) for item in items[2000:]] + [(item, "yes0", 1) for item in items[:300] + 3000]
     spammed = pd.concat([judgments[["item", "worker", "label"]], table(*spam)])
     ours, plain = (bb.aggregate(spammed, method=m).loc[truth.index] for m in ("dawid-skene", "majority"))
-    assert not ours.attrs["notes"] and error(ours, truth) < 0.7 * error(plain, truth)
+    assert not ours.attrs["notes"]
+    assert error(ours, truth) < 0.7 * error(plain, truth)
 
 
 @pytest.mark.parametrize("seed", [1, 6, 9])
@@ -471,7 +476,8 @@ def test_the_votes_label_stands_beside_the_gold():
     blind = bb.aggregate(judgments)
     against = 1 - blind["label"][blind["doubt"].nsmallest(5).index]
     labels = bb.aggregate(judgments, gold=against)
-    assert (labels["label"] != labels["voted_label"]).equals(labels["from_gold"]) and len(against) == 5
+    assert (labels["label"] != labels["voted_label"]).equals(labels["from_gold"])
+    assert len(against) == 5
 
 
 def test_gold_on_test_questions_calibrates_nothing():
@@ -484,9 +490,8 @@ def test_a_workers_repeat_of_an_item_on_one_page_is_no_reason_to_refuse():
     judgments = bb.read_judgments(ROOT / "data" / "judgments.csv").drop(columns="position", errors="ignore")
     repeated = pd.concat([judgments, judgments[::50].assign(label=lambda rows: 1 - rows["label"])])
     labels = bb.aggregate(repeated)
-    assert labels["votes"].sum() == len(repeated) and labels.equals(
-        bb.aggregate(repeated[::-1]).loc[labels.index]
-    )
+    assert labels["votes"].sum() == len(repeated)
+    assert labels.equals(bb.aggregate(repeated[::-1]).loc[labels.index])
     assert bb.page_effects(repeated).verdict == bb.page_effects(judgments).verdict
     assert bb.agreement(repeated)["estimate"].notna().all()
 
@@ -499,7 +504,9 @@ def test_the_standard_sets(shared):
         found = (bb.aggregate(votes, method=method)["label"] for method in ("dawid-skene", "majority"))
         right[folder.name] = [(f[truth["item"]].astype(str) == truth.iloc[:, 1].array).mean() for f in found]
     ours, plain = np.transpose(list(right.values()))
-    assert len(ours) == 9 and ours.mean() >= 0.833 and (ours > plain - 0.01).all()
+    assert len(ours) == 9
+    assert ours.mean() >= 0.833
+    assert (ours > plain - 0.01).all()
 
 
 def test_failing_tricky_checks_does_not_invert_a_workers_lone_votes():

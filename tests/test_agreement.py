@@ -8,8 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
 import bbias_helpers as bb
-
-from .benchmarks.shapes import Shape, job, rated_job
+from benchmarks.shapes import Shape, job, rated_job
 
 
 @pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
@@ -59,7 +58,8 @@ def test_perfect_agreement_on_few_items_is_not_certain_and_lone_votes_are_refuse
     rows = [(item, worker, item % 2) for item in range(10) for worker in "ab"]
     judgments = pd.DataFrame(rows, columns=["item", "worker", "label"])
     found = bb.agreement(judgments)
-    assert (found[["estimate", "high"]] == 1).all(axis=None) and (found["low"] < 0.8).all()
+    assert (found[["estimate", "high"]] == 1).all(axis=None)
+    assert (found["low"] < 0.8).all()
     assert bb.agreement(judgments.assign(label=1))["estimate"].isna().tolist() == [True, True, False]
     with pytest.raises(bb.DataError, match="two or more workers"):
         bb.agreement(judgments.assign(worker="a"))

@@ -8,8 +8,7 @@ import pytest
 from sklearn.metrics import recall_score
 
 import bbias_helpers as bb
-
-from .benchmarks.shapes import Shape, job, pasted_job, rated_job
+from benchmarks.shapes import Shape, job, pasted_job, rated_job
 
 EXPERTS = ["rater_0", "rater_1", "rater_2"]
 MODELS = ["gpt-4o", "gpt-4o-mini"]

@@ -9,11 +9,10 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.audit import page_tests, trial_sheet
 from bbias_helpers.simulation import fitted_crowd
-
-from .benchmarks import designs
-from .benchmarks.crowds import Crowd, World
-from .benchmarks.effects import blind
-from .benchmarks.verdicts import FULL, JOBS, simulated_job
+from benchmarks import designs
+from benchmarks.crowds import Crowd, World
+from benchmarks.effects import blind
+from benchmarks.verdicts import FULL, JOBS, simulated_job
 
 SELECTING = [designs.close_calls, designs.verified_flags, designs.tie_breaks, designs.until_two_ahead]
 
@@ -27,7 +26,8 @@ def job(world, seed=1):
 @pytest.mark.parametrize("design", SELECTING)
 def test_votes_bought_for_earlier_answers_are_noticed_and_are_no_finding(design, seed):
     found = bb.page_effects(design(designs.Run(seed)))
-    assert found.verdict != "found" and "only within a round" in found.explanation
+    assert found.verdict != "found"
+    assert "only within a round" in found.explanation
 
 
 def test_flags_that_were_verified_fool_neither_the_audit_nor_the_page_test():
@@ -43,12 +43,14 @@ def test_a_sorted_second_pass_is_no_finding_and_a_random_one_is_still_compared_w
     run.ask(run.items, 3)
     run.ask(run.rng.permutation(run.items)[:1000], 2)
     found = bb.page_effects(run.judgments())
-    assert (found.verdict, found.leading) == ("found", ["context"]) and "round" not in found.explanation
+    assert (found.verdict, found.leading) == ("found", ["context"])
+    assert "round" not in found.explanation
 
 
 def test_a_contrast_is_still_found_after_a_second_round():
     found = bb.page_effects(designs.close_calls(designs.Run(2, World("context", -0.7))))
-    assert (found.verdict, found.leading) == ("found", ["context"]) and found.effects["effect"].iloc[0] < 0
+    assert (found.verdict, found.leading) == ("found", ["context"])
+    assert found.effects["effect"].iloc[0] < 0
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,8 @@ def test_a_contrast_is_still_found_after_a_second_round():
 )
 def test_a_page_size_that_goes_with_something_else_is_suspected_and_that_is_named(design, confound):
     size = bb.page_effects(design(designs.Run(5))).effects.loc["size"]
-    assert size["status"] == "suspected" and confound in size["note"]
+    assert size["status"] == "suspected"
+    assert confound in size["note"]
 
 
 @pytest.mark.parametrize("seed", [4, 6])  # on new pages for each vote, with gold and without
@@ -120,12 +123,14 @@ def test_the_slot_that_stands_out_is_named(k, slot):
     table = blind(job(World(layout="reshuffled", k=k)))
     table["label"] |= (table["position"] == slot) & (np.random.default_rng(0).random(len(table)) < 0.5)
     found = bb.page_effects(table)
-    assert found.leading[0] == "position" and re.search(rf"Yes-rate: \+.* in slot {slot} ", found.findings[0])
+    assert found.leading[0] == "position"
+    assert re.search(rf"Yes-rate: \+.* in slot {slot} ", found.findings[0])
 
 
 def test_on_fixed_pages_without_gold_only_a_large_difference_between_slots_is_suspected():
     lifted, plain = (bb.page_effects(blind(job(World("last slot", s))).drop(columns="dealt")) for s in (3, 0))
-    assert (lifted.verdict, lifted.leading) == ("suspected", ["position"]) and "position" in plain.untested
+    assert (lifted.verdict, lifted.leading) == ("suspected", ["position"])
+    assert "position" in plain.untested
 
 
 @pytest.mark.parametrize(
@@ -134,7 +139,8 @@ def test_on_fixed_pages_without_gold_only_a_large_difference_between_slots_is_su
 def test_the_effect_that_explains_the_other_leads_and_the_page_test_is_a_view_of_it(bias, kind):
     judgments = simulated_job(1, n_batches=600, redealt=True, bias=bias, bias_strength=2, **FULL)
     found, test = bb.page_effects(judgments), bb.page_test(judgments, sensitivity=False)
-    assert found.leading[0] == kind and test.status == found.effects.loc["coupling", "status"]
+    assert found.leading[0] == kind
+    assert test.status == found.effects.loc["coupling", "status"]
     assert ("page composition" in test.not_ruled_out) == (kind == "context")
     assert repr(page_tests(found)["yes"]) == repr(test)
     assert test.p_value == pytest.approx(found.effects.loc["coupling", "p_value"], rel=1e-4)
@@ -142,8 +148,11 @@ def test_the_effect_that_explains_the_other_leads_and_the_page_test_is_a_view_of
 
 def test_nothing_is_cleared_or_bounded_where_effects_could_not_be_tested():
     found = bb.page_effects(job(World(votes=1, k=10, n_items=3000, style="model")))
-    assert found.verdict == "not found" and found.harm is None and found.cost == ""
-    assert found.headline.startswith("Two of the five") and found.advice[0].startswith("Run a trial")
+    assert found.verdict == "not found"
+    assert found.harm is None
+    assert found.cost == ""
+    assert found.headline.startswith("Two of the five")
+    assert found.advice[0].startswith("Run a trial")
     assert not re.search("Change nothing|at most", repr(found))
     assert found.chart().index.tolist() == [
         kind for kind in found.effects.index if kind not in found.untested
@@ -152,8 +161,11 @@ def test_nothing_is_cleared_or_bounded_where_effects_could_not_be_tested():
 
 def test_without_gold_there_is_no_harm_and_no_number_in_a_remedy():
     found = bb.page_effects(blind(job(World("context", -0.7))))
-    assert found.verdict == "found" and found.harm is None and found.remedies["gain"].isna().all()
-    assert found.advice[0].startswith("Reshuffle") and "in 1,000" not in repr(found)
+    assert found.verdict == "found"
+    assert found.harm is None
+    assert found.remedies["gain"].isna().all()
+    assert found.advice[0].startswith("Reshuffle")
+    assert "in 1,000" not in repr(found)
 
 
 def test_ratings_have_a_cost_in_their_own_units():
@@ -163,7 +175,8 @@ def test_ratings_have_a_cost_in_their_own_units():
     ).round(1)
     found = bb.page_effects(table.assign(gold=3 + 4 * table["gold"]), scale="rating")
     moved = float(re.search(r"mean rating by about ([\d.]+) on the scale", found.cost)[1])
-    assert moved == pytest.approx(2 / 5, abs=0.05) and found.harm is None
+    assert moved == pytest.approx(2 / 5, abs=0.05)
+    assert found.harm is None
 
 
 @pytest.mark.parametrize("layout", ["fixed", "reshuffled"])
@@ -171,9 +184,8 @@ def test_ratings_have_a_cost_in_their_own_units():
 def test_a_contrast_has_one_size_with_gold_and_without(layout, k):
     table = job(World("context", -0.7, layout=layout, k=k, n_items=2000))
     seen, unseen = (bb.page_effects(one).effects.loc["context"] for one in (table, blind(table)))
-    assert (
-        unseen["effect"] == pytest.approx(seen["effect"], rel=0.2) and min(seen["low"], unseen["low"]) >= -100
-    )
+    assert unseen["effect"] == pytest.approx(seen["effect"], rel=0.2)
+    assert min(seen["low"], unseen["low"]) >= -100
 
 
 def test_a_ratio_on_a_handful_of_answers_is_left_out():
@@ -195,13 +207,16 @@ def test_a_filled_in_trial_advises_no_trial_and_too_few_items_are_told_how_many(
     table = blind(crowd.judgments()).drop(columns=["dealt", "position"])
     sheet = trial_sheet(table, (found := bb.page_effects(table)).trial)
     if n_items == 300:
-        assert sheet.empty and f"about {found.trial.items:,} items, and this job has 300" in found.advice[0]
+        assert sheet.empty
+        assert f"about {found.trial.items:,} items, and this job has 300" in found.advice[0]
         return
     workers = bb.SimulatedCrowd(
         pd.DataFrame({"item": range(n_items), "gold": crowd.gold}), bias=bias, votes=1
     )
     after = bb.page_effects(workers(sheet.drop(columns=["worker", "label"]), np.random.default_rng(0)))
-    assert not after.untested and not after.too_small and not re.search("[Rr]un a trial", repr(after))
+    assert not after.untested
+    assert not after.too_small
+    assert not re.search("[Rr]un a trial", repr(after))
     assert after.leading[:1] == {"none": [], "contrast": ["context"], "size": ["size"]}[bias]
 
 
@@ -210,7 +225,8 @@ def test_an_item_may_come_twice_on_a_page_and_that_is_no_coupling(tmp_path):
     twice = pd.concat([table, table[table["position"] == 2].assign(position=6)])
     twice.to_csv(tmp_path / "twice.csv", index=False)
     read = bb.read_judgments(tmp_path / "twice.csv")
-    assert len(read) == len(twice) and len(bb.aggregate(read)) == 1000
+    assert len(read) == len(twice)
+    assert len(bb.aggregate(read)) == 1000
     assert bb.page_test(read, sensitivity=False).z == pytest.approx(
         bb.page_test(table, sensitivity=False).z, abs=0.2
     )
@@ -234,9 +250,8 @@ def test_the_fitted_crowd_has_the_effect_that_the_audit_found(bias, strength):
     fitted = fitted_crowd(items, answered(crowd), votes=1)
     found, again = (bb.page_effects(answered(by)) for by in (crowd, fitted))
     effect = found.effects.loc[found.leading[0], "effect"]
-    assert fitted.bias == bias and again.effects.loc[found.leading[0], "effect"] == pytest.approx(
-        effect, rel=0.35
-    )
+    assert fitted.bias == bias
+    assert again.effects.loc[found.leading[0], "effect"] == pytest.approx(effect, rel=0.35)
 
 
 def test_the_fitted_crowd_favours_the_slot_that_the_job_does():
@@ -263,8 +278,10 @@ def test_the_cases(shared, name, verdict, leading, words):
     if not path.exists():
         pytest.skip("The folder of cases is not beside the real data.")
     found = bb.page_effects(bb.read_judgments(path))
-    assert (found.verdict, found.leading) == (verdict, leading) and words in found.explanation
-    assert "Change nothing" not in repr(found) and (leading or found.harm is None)
+    assert (found.verdict, found.leading) == (verdict, leading)
+    assert words in found.explanation
+    assert "Change nothing" not in repr(found)
+    assert leading or found.harm is None
 
 
 def test_real_jobs_with_awkward_shapes(shared):
@@ -273,12 +290,15 @@ def test_real_jobs_with_awkward_shapes(shared):
 
     assert "position" in audit("tweets_hate").untested
     shapes = audit("shapes_relativity", scale="rating")
-    assert shapes.leading[0] == "context" and shapes.effects.loc["context", "high"] < 0
+    assert shapes.leading[0] == "context"
+    assert shapes.effects.loc["context", "high"] < 0
     size = audit("applicants_5_or_20", scale="rating").effects.loc["size"]
-    assert size["status"] == "suspected" and size["low"] < 0.84 - 1.14 < size["high"]
+    assert size["status"] == "suspected"
+    assert size["low"] < 0.84 - 1.14 < size["high"]
     adjectives, poems = (
         bb.page_effects(bb.read_judgments(shared / JOBS[name][0], **JOBS[name][1]))
         for name in ("MTurk adjectives", "CrowdFlower poems")
     )
     assert adjectives.effects[["low", "high"]].abs().max(axis=None) < 50
-    assert not poems.trial.enough and "would take about" in poems.advice[0]
+    assert not poems.trial.enough
+    assert "would take about" in poems.advice[0]

@@ -14,8 +14,7 @@ from bbias_helpers.audit.beta import as_answers
 from bbias_helpers.labels import screen
 from bbias_helpers.paper import counts
 from bbias_helpers.tables import as_judgments, renumber
-
-from .benchmarks.verdicts import FULL, LENIENCY, answered_again, mixed_pages, simulated_job
+from benchmarks.verdicts import FULL, LENIENCY, answered_again, mixed_pages, simulated_job
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,7 @@ from scipy import stats
 
 from bbias_helpers import DataError
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
-
-from .benchmarks.verdicts import (
+from benchmarks.verdicts import (
     ACCURACY,
     DIFFICULTY,
     FOUND,

@@ -13,7 +13,7 @@ from bbias_helpers.audit.design import ranks
 from bbias_helpers.experiment import sweeps
 from bbias_helpers.paper import logistic
 
-from .notebook_steps import data_of
+from .helpers.notebook_steps import data_of
 
 RNG = np.random.default_rng(0)
 
@@ -23,7 +23,8 @@ def test_gold_in_another_letter_case_is_the_same_class(tmp_path):
     judgments.to_csv(tmp_path / "j.csv", index=False)
     (tmp_path / "i.csv").write_text("item,gold\na,Spam\nb,HAM\nc,Ham\n")
     data = data_of({"judgments_file": tmp_path / "j.csv", "items_file": tmp_path / "i.csv"})
-    assert data.judgments["gold"].tolist() == ["spam", "ham"] and data.items["gold"].nunique() == 2
+    assert data.judgments["gold"].tolist() == ["spam", "ham"]
+    assert data.items["gold"].nunique() == 2
     assert bb.aggregate(judgments, gold=pd.Series({"a": "Ham"}))["label"].tolist() == ["ham", "ham"]
 
 
@@ -46,7 +47,8 @@ def test_times_in_memory_have_an_order_unless_it_is_in_doubt(dates, expected):
 def test_a_near_constant_feature_changes_no_other(column):
     features = np.random.default_rng(1).normal(size=(400, 3)) * [1, 2, 5]
     with_it, without = logistic.design_matrix(np.c_[features, column]), logistic.design_matrix(features)
-    assert with_it[:, :3] == pytest.approx(without[:, :3], abs=1e-6) and np.abs(with_it[:, 3:-1]).sum() < 0.01
+    assert with_it[:, :3] == pytest.approx(without[:, :3], abs=1e-6)
+    assert np.abs(with_it[:, 3:-1]).sum() < 0.01
 
 
 def test_wide_features_are_narrowed_and_give_the_same_predictions():
@@ -88,6 +90,7 @@ def test_a_campaign_cleans_its_ids_and_explains_a_file_that_comes_again(tmp_path
     for handed_in in (sheet, sheet.assign(label="no")):
         campaign.take_in(handed_in)
     (note,) = campaign.take_in(sheet).notes
-    assert "For 4 answers, the correction in 'results/002/" in note and "move 'results/002' out" in note
+    assert "For 4 answers, the correction in 'results/002/" in note
+    assert "move 'results/002' out" in note
     shutil.rmtree(tmp_path / "c/results/002")
     assert campaign.judgments()["label"].tolist() == [1] * 4

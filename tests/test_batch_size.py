@@ -9,8 +9,7 @@ from bbias_helpers.llm import PageSizeTrial, Prices, size_trial
 from bbias_helpers.llm.advice import size_answer
 from bbias_helpers.llm.sending import job_pages, trial_pages, trial_sample
 from bbias_helpers.llm.size_trial import SizeTrial
-
-from .benchmarks.batch_size import model_of, texts, trial_of
+from benchmarks.batch_size import model_of, texts, trial_of
 
 
 def trial_with(function, items, sizes=(1, 5, 10), gold=True):
@@ -31,7 +30,8 @@ def test_a_planted_loss_is_measured_exactly_and_the_size_below_it_advised(gold):
     items = texts(200, 0)
     trial, _ = trial_with(answering(items, lambda slot, size: slot == 9), items, gold=gold)
     assert trial.table["loss"].xs(1, level="votes").tolist() == pytest.approx([0, 0, 10])
-    assert trial.advice(2)[:2] == (5, 1) and trial.advice(15)[:2] == (10, 1)
+    assert trial.advice(2)[:2] == (5, 1)
+    assert trial.advice(15)[:2] == (10, 1)
     # Wrong in two deals of three, each with a chance of a tenth.
     assert trial.table.loc[(10, 3), "loss_low"] < 2.8 < trial.table.loc[(10, 3), "loss_high"]
     assert trial.measure == ("errors" if gold else "disagreement")
@@ -43,7 +43,8 @@ def test_the_interval_is_a_paired_t_interval_where_pages_add_nothing():
     rows = judgments.merge(items).assign(wrong=lambda t: 100.0 * (t["label"] != t["gold"]))
     by_item = rows.pivot_table("wrong", "item", "size")
     paired, found = DescrStatsW(by_item[5] - by_item[1]), trial.table.loc[5, 1]
-    assert found["loss"] == pytest.approx(paired.mean) and found["error"] == pytest.approx(by_item[5].mean())
+    assert found["loss"] == pytest.approx(paired.mean)
+    assert found["error"] == pytest.approx(by_item[5].mean())
     assert found[["loss_low", "loss_high"]].tolist() == pytest.approx(paired.tconfint_mean(), abs=0.4)
     assert trial.changed_alone.mean() == pytest.approx(2 * 0.12 * 0.88, abs=0.06)
 
@@ -65,7 +66,8 @@ def test_failed_pages_make_a_size_dear_and_a_size_with_no_usable_reply_is_named(
         return right(page)[len(page) == 20 or (len(page) == 10 and rng.random() < 0.5) :]
 
     trial, _ = trial_with(flaky, items, (1, 5, 10, 20))
-    assert trial.failures().loc[20, "wrong count"] == 30 and trial.advice(2).size == 5
+    assert trial.failures().loc[20, "wrong count"] == 30
+    assert trial.advice(2).size == 5
     assert "Pages of 20 got too few usable replies" in str(size_answer(trial, 2, items, None))
 
 
@@ -73,7 +75,8 @@ def test_a_small_trial_says_that_it_cannot_tell():
     trial = trial_of("gentle", 1, 40)
     said = size_answer(trial, 2, texts(40, 1), Prices(250_000, 250_000))
     lead, text = said.lead, str(said)
-    assert lead.startswith("The trial is too small to tell") and "more than you have with gold" in text
+    assert lead.startswith("The trial is too small to tell")
+    assert "more than you have with gold" in text
     assert f"{10 * trial.table.loc[(1, 1), 'tokens']:,.2f}." in text
 
 
@@ -83,7 +86,8 @@ def test_a_page_that_loses_a_rare_class_is_not_advised():
     trial, _ = trial_with(lambda page: right(page) if len(page) < 10 else [0] * len(page), items)
     said = size_answer(trial, 4, items, None)
     lead, text = said.lead, str(said)
-    assert lead == "Use 5 items to a prompt." and "100.0 more wrong labels in 100 on the 'yes' items" in text
+    assert lead == "Use 5 items to a prompt."
+    assert "100.0 more wrong labels in 100 on the 'yes' items" in text
 
 
 def test_a_model_no_better_than_a_guess_is_called_so():
@@ -96,7 +100,8 @@ def test_a_size_at_which_no_item_got_all_its_votes_has_no_plan_of_votes():
     items, calls = texts(40, 0), iter(range(99))
     right = answering(items, lambda *_: False)
     trial, _ = trial_with(lambda page: right(page)[len(page) == 20 and next(calls) > 0 :], items, (1, 20))
-    assert trial.table.index.tolist() == [(1, 1), (20, 1)] and trial.same_cost().empty
+    assert trial.table.index.tolist() == [(1, 1), (20, 1)]
+    assert trial.same_cost().empty
 
 
 def test_a_trial_that_could_not_answer_is_refused_before_it_starts():
@@ -122,13 +127,16 @@ def test_a_larger_trial_keeps_the_sample_and_the_pages_of_a_smaller_one():
 @pytest.mark.slow
 def test_a_clear_answer_ends_the_trial_after_one_block_and_a_lost_size_drops_out():
     steep = PageSizeTrial(model_of("steep", items := texts(9000, 0), 0), items).run()
-    assert len(steep.sample) == 1200 and steep.result.n_items == 100 and steep.plan() == (1, 1)
+    assert len(steep.sample) == 1200
+    assert steep.result.n_items == 100
+    assert steep.plan() == (1, 1)
     model = bb.LanguageModel(
         items, question="Is it?", model=answering(items, lambda slot, _: slot > 7), progress=False
     )
     staged = PageSizeTrial(model, items).run()
     asked = staged.batches.groupby("size")["item"].nunique()
-    assert staged.plan() == (5, 1) and asked[10] == asked[20] == 100 < asked[5] == asked[1] < 1200
+    assert staged.plan() == (5, 1)
+    assert asked[10] == asked[20] == 100 < asked[5] == asked[1] < 1200
 
 
 @pytest.mark.slow
@@ -137,7 +145,8 @@ def test_a_trial_costs_no_more_than_it_could_save_or_is_skipped(n):
     model = model_of("none", items := texts(n, 0), 0)
     alone, paged = (model.estimate(job_pages(model, items, size))["tokens"] for size in (1, 20))
     staged = PageSizeTrial(model, items)
-    assert staged.skipped == (n == 300) and staged.most_saved == pytest.approx(alone - paged, rel=0.02)
+    assert staged.skipped == (n == 300)
+    assert staged.most_saved == pytest.approx(alone - paged, rel=0.02)
     # The first block's single items go twice.
     assert staged.estimate()["tokens"] - 100 * alone / n <= 1.02 * (alone - paged)
     assert not PageSizeTrial(model, items, trial_items=50).skipped
@@ -151,7 +160,8 @@ def test_a_trial_that_was_stored_in_one_block_is_not_bought_again(server):
     items = texts(160, 0)
     model()(trial_pages(trial_sample(items, 1000), [1, 5, 10, 20], 3))
     calls, staged = len(server.requests), PageSizeTrial(model(), items)
-    assert staged.run().result.n_items == 160 and len(server.requests) == calls
+    assert staged.run().result.n_items == 160
+    assert len(server.requests) == calls
 
 
 def test_the_bound_of_several_looks_is_crossed_one_time_in_ten():

@@ -7,9 +7,8 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.labels.blocs import _covariance
 from bbias_helpers.tables import Votes
-
-from .benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
-from .benchmarks.teams import Team, small_job
+from benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
+from benchmarks.teams import Team, small_job
 
 
 def wrong(labels, truth):
@@ -31,7 +30,8 @@ def test_pasted_answers_count_once_and_their_workers_are_named(shape):
         sum(wrong(bb.aggregate(j, method=m), t) for j, t in jobs) for m in ("dawid-skene", "majority")
     )
     assert ours < 0.9 * plain
-    assert len(named(workers) ^ set(pasting.index)) <= 2 and "form a bloc" in notes[0]
+    assert len(named(workers) ^ set(pasting.index)) <= 2
+    assert "form a bloc" in notes[0]
     assert all(f"'{name}'" in notes[0] for name in named(workers))
     assert "one source" in bb.agreement(judgments).attrs["notes"][0]
     assert labels["votes"].sum() == workers["answers"].sum() == len(judgments)
@@ -51,7 +51,8 @@ def test_the_labels_are_within_a_point_of_a_majority_votes_or_better(share, righ
 def test_two_chatbots_are_two_blocs():
     judgments, _, pasting = pasted_job(0, 0.5, 0.65, sources=2)
     blocs = bb.annotators(judgments)["bloc"]
-    assert blocs.max() == 2 and (pasting.groupby(blocs).nunique() == 1).all()
+    assert blocs.max() == 2
+    assert (pasting.groupby(blocs).nunique() == 1).all()
 
 
 @pytest.mark.parametrize("crowd", CROWDS)

@@ -8,7 +8,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.workbook.upload import LIMIT
 
-from .browser import KERNEL_IS_READY, errors, new_page
+from .helpers.browser import KERNEL_IS_READY, errors, new_page
 from .test_asking_once import team_sheet
 
 pytestmark = pytest.mark.browser
@@ -216,7 +216,8 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
 
     first.button("Back").click()
     first.is_told("replaces your earlier answers")
-    assert first.ticked.count() == 3 and first.ticks(CLASSES) == by_first
+    assert first.ticked.count() == 3
+    assert first.ticks(CLASSES) == by_first
     by_first = first.ticks(["ham"] * 3)
     page.reload()  # the correction outlasts it
     first.is_told("replaces your earlier answers")
@@ -238,7 +239,8 @@ def test_two_people_label_at_once_click_twice_and_outlast_a_kernel_restart(lab, 
     first.is_told("3 pages left")
     first.button("Save page").click()
     first.is_told("Saved. 2 pages left")
-    assert stored("simulated one") == by_first and len(by_first) == 6
+    assert stored("simulated one") == by_first
+    assert len(by_first) == 6
 
 
 def test_a_round_is_labelled_from_the_keyboard_alone(lab, page, tmp_path):
@@ -268,7 +270,8 @@ def test_a_round_is_labelled_from_the_keyboard_alone(lab, page, tmp_path):
     press("Enter")
     person.is_told("the classifier and the labels do not have this round")
     assert campaign.judgments()["label"].tolist() == [CLASSES[n] for n in (1, 0, 2, 0, 2, 1)]
-    assert page.evaluate(cells) == sources and errors(notebook).all_inner_texts() == []
+    assert page.evaluate(cells) == sources
+    assert errors(notebook).all_inner_texts() == []
 
 
 def test_the_page_sizes_panel(lab):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from .browser import errors
+from .helpers.browser import errors
 
 pytestmark = pytest.mark.browser
 

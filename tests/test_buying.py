@@ -10,10 +10,9 @@ from statsmodels.stats.proportion import proportion_confint
 import bbias_helpers as bb
 from bbias_helpers import tables
 from bbias_helpers.labels import ask_again, buying
-
-from .benchmarks.buying import cid_job, cut_to_five, outcome, standard_set
-from .benchmarks.shapes import Shape, job, rated_job
-from .benchmarks.teams import stopped_at_a_lead
+from benchmarks.buying import cid_job, cut_to_five, outcome, standard_set
+from benchmarks.shapes import Shape, job, rated_job
+from benchmarks.teams import stopped_at_a_lead
 
 
 def crowd(seed=0, **shape):

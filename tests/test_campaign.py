@@ -12,8 +12,8 @@ import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
 from bbias_helpers.campaign.desk import pages_for
 
-from .made_up_votes import read_table
-from .notebook_steps import data_of
+from .helpers.made_up_votes import read_table
+from .helpers.notebook_steps import data_of
 
 AWKWARD = ["=1+1", '<b>bold</b> & "so", $x$', "NA", "two\nlines", "'=quoted", "café ☕", "@me", "-3"]
 
@@ -83,7 +83,8 @@ def test_a_round_trip_labels_the_whole_pool_and_prepares_the_next_round(campaign
     assert progress.to_numpy().tolist() == [["complete", 24, 0], ["out", 0, 24]]
     assert read_table(campaign.path / "labels.csv")["label"].tolist() == TRUTH.astype(str).tolist()
     read = bb.read_judgments(campaign.path / "judgments.csv")
-    assert len(read) == 24 and read["label"].tolist() == TRUTH[read["item"]].tolist()
+    assert len(read) == 24
+    assert read["label"].tolist() == TRUTH[read["item"]].tolist()
 
 
 @pytest.mark.slow
@@ -204,7 +205,8 @@ def test_a_first_round_may_hold_every_item(tmp_path, pages):
     campaign = Campaign(tmp_path, ITEMS[6:15], FEATURES, pages=pages, **SMALL)
     sent = campaign.batches(1)
     campaign.take_in(sent[["batch", "item"]].assign(worker=sent["batch"], label=sent["item"].map(TRUTH)))
-    assert set(campaign.advance()["basis"]) == {"votes"} and len(campaign.progress()) == 1
+    assert set(campaign.advance()["basis"]) == {"votes"}
+    assert len(campaign.progress()) == 1
 
 
 def test_cumulative_exports_count_the_latest_edit_whichever_arrives_last(campaign, tmp_path):
@@ -273,7 +275,8 @@ def test_other_platforms_results_are_read_with_their_own_names(campaign):
     theirs["verdict"] = rows["label"].map({0: "ham", 1: "spam"})
     campaign.take_in(theirs, answer="verdict", positive="spam", columns="batch=page no")
     judgments = campaign.judgments()
-    assert len(judgments) == 24 and judgments["label"].tolist() == TRUTH[judgments["item"]].tolist()
+    assert len(judgments) == 24
+    assert judgments["label"].tolist() == TRUTH[judgments["item"]].tolist()
 
 
 def test_a_sheet_survives_a_spreadsheet_that_turns_ids_into_numbers(campaign, tmp_path):
@@ -288,7 +291,8 @@ def test_a_sheet_survives_a_spreadsheet_that_turns_ids_into_numbers(campaign, tm
     book.active.cell(2, sheet.columns.get_loc("worker") + 1, "w1")
     book.save(tmp_path / "sheet.xlsx")
     receipt = campaign.take_in(tmp_path / "sheet.xlsx")
-    assert receipt.rows == {"blank": 3, "new": 9} and receipt.notes == [
+    assert receipt.rows == {"blank": 3, "new": 9}
+    assert receipt.notes == [
         "sheet.xlsx: Every answer is taken to be by 'w1'.",
         "sheet.xlsx: Restored the item id of 12 rows from batch and position.",
     ]
@@ -366,7 +370,8 @@ def test_the_widget_shows_nobody_a_focal_item_twice(tmp_path):
     batch, item = pilot.loc[pilot["focal"], ["batch", "item"]].iloc[0]
     campaign.take_in(answered(pilot[pilot["batch"] == batch], ["w1"], truth))
     again = set(pilot["batch"][pilot["item"] == item]) - {batch}
-    assert again and again <= set(pages_for(campaign.records, "w2")["batch"])
+    assert again
+    assert again <= set(pages_for(campaign.records, "w2")["batch"])
     assert again.isdisjoint(pages_for(campaign.records, "w1")["batch"])
 
 
@@ -401,9 +406,11 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
 
     desk = Desk(Campaign(campaign.path).records)
     reply = desk.answer("w1", "open")
-    assert reply["page"]["batch"] == "r001-b003" and "2 pages left" in reply["message"]
+    assert reply["page"]["batch"] == "r001-b003"
+    assert "2 pages left" in reply["message"]
     reply = fill("w1", fill("w1", reply, "no"), "no")
-    assert reply["page"] is None and "No page is left" in reply["message"]
+    assert reply["page"] is None
+    assert "No page is left" in reply["message"]
     fill("w2", desk.answer("w2", "open"), "yes")
     assert desk.answer("w3", "open")["page"]["batch"] == "r001-b002"  # the first has its two votes
     campaign.advance()
@@ -435,7 +442,8 @@ def test_files_with_only_texts_are_added_once_each(tmp_path):
     for name in ("second", "second", "first", "third"):
         campaign.add_items(data_of(given | {"new_items_file": tmp_path / f"{name}.csv"}).new_items)
         sizes.append(len(campaign.items))
-    assert sizes == [34, 34, 34, 35] and len(campaign.advance()) == 35
+    assert sizes == [34, 34, 34, 35]
+    assert len(campaign.advance()) == 35
     assert sorted(campaign.items["text"]) == sorted([*first, *second[:3], "and another", "the last"])
 
 

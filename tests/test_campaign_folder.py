@@ -206,11 +206,13 @@ def test_a_version_1_campaign_takes_the_current_version_when_it_takes_new_items(
     assert campaign.add_items(MORE_ITEMS[60:], MORE_FEATURES) == 160
     assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 3
     again = Campaign(campaign.path)
-    assert (
-        again.answers().equals(answers) and again.progress().equals(progress) and again.settings == settings
-    )
+    assert again.answers().equals(answers)
+    assert again.progress().equals(progress)
+    assert again.settings == settings
     again.take_in(answered(again.batches(2)))
-    assert len(again.advance()) == 220 and again.reserve().empty and len(again.batches(3)) == 12
+    assert len(again.advance()) == 220
+    assert again.reserve().empty
+    assert len(again.batches(3)) == 12
 
 
 def test_a_saved_version_2_campaign_opens_elsewhere_and_goes_on(tmp_path):

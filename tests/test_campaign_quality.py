@@ -35,7 +35,8 @@ def checked(tmp_path):
 
 def test_the_check_sample_takes_its_share_and_trains_nothing(checked):
     sent, reserve = checked.batches(1), checked.reserve().set_index("item")["reserved"]
-    assert sent["check"].sum() == 25 and sent["item"].map(reserve).equals(sent["check"])
+    assert sent["check"].sum() == 25
+    assert sent["item"].map(reserve).equals(sent["check"])
     assert reserve.mean() == pytest.approx(0.2, abs=0.02)
     assert "check" not in (checked.path / "rounds/001/sheet.csv").read_text()
     checked.take_in(answered(sent[~sent["check"]], truth=GOLD))
@@ -89,14 +90,16 @@ def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
             low, high = said[[f"{name}_low", f"{name}_high"]]
             held.append(low <= true(gold, score > 0.5) <= high < low + 0.55)
         reached.append(gold[score > quality.threshold_for(0.7)].mean())
-    assert sum(held) >= 11 and 0.7 < np.median(reached) < 0.85
+    assert sum(held) >= 11
+    assert 0.7 < np.median(reached) < 0.85
 
 
 @pytest.mark.slow
 def test_asking_for_more_precision_never_lowers_the_threshold():
     quality = judged(0)[0]
     thresholds = [quality.threshold(wanted) for wanted in np.linspace(0.3, 0.999, 200)]
-    assert quality.threshold_for(0.999) is None and thresholds[0] < thresholds[-1]
+    assert quality.threshold_for(0.999) is None
+    assert thresholds[0] < thresholds[-1]
     assert (np.diff(thresholds) >= 0).all()
 
 
@@ -122,7 +125,8 @@ def test_the_wanted_precision_is_for_the_rarer_class_or_the_one_named(classes, t
         )
         given = campaign.classifier().predict(items, features)["label"] == sought
         assert campaign.settings.classes[campaign.records.state().sought] == sought
-        assert (gold[given] == sought).mean() >= wanted and given.sum() > 50
+        assert (gold[given] == sought).mean() >= wanted
+        assert given.sum() > 50
     with pytest.raises(bb.DataError, match="one of two `classes`"):
         Campaign(tmp_path, precision_for="eggs")
 
@@ -156,7 +160,8 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
         campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [24, 12]
     said = f"{campaign.summary()} {campaign.next_step()}"
-    assert "budget of 40 votes is used up" in said and "Too early" not in said
+    assert "budget of 40 votes is used up" in said
+    assert "Too early" not in said
     Campaign(tmp_path, budget=100).advance()
     assert campaign.progress()["votes_awaited"].tolist() == [0, 0, 24]
     with pytest.raises(bb.DataError, match="round 1 needs at least 6"):

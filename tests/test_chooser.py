@@ -39,7 +39,8 @@ def with_a_file():
 
 def test_the_panel_shows_the_answer_column_and_the_first_rows_in_the_files_words():
     chooser = with_a_file()
-    assert "The answer is taken from verdict" in said(chooser) and "<b>" not in chooser.said.value
+    assert "The answer is taken from verdict" in said(chooser)
+    assert "<b>" not in chooser.said.value
     assert "worker item label text w1 a spam <b>buy w2 a ok <b>buy w1 b ok hello" in said(chooser)
 
 
@@ -57,7 +58,8 @@ def test_the_layout_is_offered_and_reaches_the_notebooks_and_bbias_run(run):
         chooser.confirm.click()
         assert set(load(settings("06")).judgments["item"]) == {"red", "green", "blue"}
     report = run("01 02 03 04 05 06 -f notebooks/my_data.yml")
-    assert "12 workers labelled 3 items" in report and "3 labels." in report
+    assert "12 workers labelled 3 items" in report
+    assert "3 labels." in report
 
 
 def test_an_answer_that_no_list_holds_can_be_typed():
@@ -100,7 +102,8 @@ def test_an_upload_that_cannot_be_kept_says_so_and_changes_nothing():
     control(chooser := new_chooser(), "Crowd labels").value = "../data/snow.tsv"
     Path("uploads").touch()
     upload(chooser, "long.csv", LONG)
-    assert said(chooser).startswith("Not uploaded. Cannot write") and "240 judgments" in said(chooser)
+    assert said(chooser).startswith("Not uploaded. Cannot write")
+    assert "240 judgments" in said(chooser)
     assert saved() == {"judgments_file": "../data/snow.tsv"}
 
 
@@ -141,7 +144,8 @@ def test_saved_version_1_memories_open():
     """Never regenerate the fixture: every release must open it as it is."""
     shutil.copy(REMEMBERED_V1, REMEMBERED)
     control(chooser := new_chooser(), "Crowd labels").value = "../data/crowdflower.csv"
-    assert control(chooser, "spam").value and saved()["dealt"] == "random"
+    assert control(chooser, "spam").value
+    assert saved()["dealt"] == "random"
     control(chooser, "Crowd labels").value = "../data/judgments.csv"
     assert (saved()["gold_file"], saved()["item_columns"]) == ("../data/gold.csv", "group=")
 
@@ -153,8 +157,10 @@ def test_saved_version_1_memories_open():
 def test_memories_that_cannot_be_read_are_left_alone_and_stop_no_choice(content):
     REMEMBERED.write_text(content)
     control(chooser := new_chooser(), "Crowd labels").value = "../data/snow.tsv"
-    assert "not remembered until" in said(chooser) and "240 judgments" in said(chooser)
-    assert REMEMBERED.read_text() == content and saved() == {"judgments_file": "../data/snow.tsv"}
+    assert "not remembered until" in said(chooser)
+    assert "240 judgments" in said(chooser)
+    assert REMEMBERED.read_text() == content
+    assert saved() == {"judgments_file": "../data/snow.tsv"}
 
 
 @pytest.mark.parametrize("to", ["judgments_file", "gold_file", "items_file"])
@@ -173,7 +179,8 @@ def test_a_fault_of_the_readers_own_is_shown_and_the_controls_stay(monkeypatch):
     chooser = with_a_file()
     monkeypatch.setattr(loading, "judgments_in", lambda *_, **__: {}["gone"])
     control(chooser, "Layout").value = "wide"
-    assert "KeyError: 'gone'" in said(chooser) and control(chooser, "Layout").value == "wide"
+    assert "KeyError: 'gone'" in said(chooser)
+    assert control(chooser, "Layout").value == "wide"
 
 
 def test_a_yes_that_the_file_no_longer_holds_can_be_cleared():
@@ -182,7 +189,8 @@ def test_a_yes_that_the_file_no_longer_holds_can_be_cleared():
     chooser = new_chooser()
     assert "No label is 'spam'" in said(chooser)
     control(chooser, "These mean yes").value = ""
-    assert "3 judgments" in said(chooser) and not control(chooser, "junk").value
+    assert "3 judgments" in said(chooser)
+    assert not control(chooser, "junk").value
 
 
 def test_lists_and_mappings_in_a_choice_show_as_one_would_type_them():
@@ -193,4 +201,5 @@ def test_lists_and_mappings_in_a_choice_show_as_one_would_type_them():
     shown = [
         control(chooser, name).value for name in ("Crowd labels", "All named columns", "Words for no answer")
     ]
-    assert shown == ["../data/snow.tsv", "gold=", "a,b"] and "240 judgments" in said(chooser)
+    assert shown == ["../data/snow.tsv", "gold=", "a,b"]
+    assert "240 judgments" in said(chooser)

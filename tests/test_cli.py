@@ -9,8 +9,7 @@ from bbias_helpers import cli
 from bbias_helpers.cli import command, notebooks, runner
 from bbias_helpers.workbook import settings
 from bbias_helpers.workbook.parameter_file import read_parameters
-
-from .benchmarks.common import ROOT
+from benchmarks.common import ROOT
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
@@ -55,7 +54,8 @@ def empty_folder(tmp_path, monkeypatch):
 )
 def test_a_bad_command_is_refused_before_anything_is_written(arguments, message, tmp_path, capsys):
     assert cli.main(["run", *arguments.split()]) == 2
-    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_yaml_values_arrive_as_written_and_flags_override_them(tmp_path, monkeypatch):
@@ -87,7 +87,8 @@ def test_init_overwrites_nothing_and_its_copy_is_what_runs(tmp_path, capsys):
     mine.write_text("my work")
     (tmp_path / "data" / "gold.csv").unlink()
     assert cli.main(["init", "."]) == 0
-    assert mine.read_text() == "my work" and (tmp_path / "data" / "gold.csv").is_file()
+    assert mine.read_text() == "my work"
+    assert (tmp_path / "data" / "gold.csv").is_file()
     assert notebooks.find_notebooks(["2"])[0].resolve() == mine
     assert cli.main(["run", "01", "--out", "."]) == 2
     assert "overwrite the notebooks" in capsys.readouterr().err
@@ -101,8 +102,10 @@ def test_a_notebook_has_known_literal_parameters_and_saved_outputs(path):
     assert set(defaults) <= set(settings.taken_by(path.name[:2]))
     assert set(settings.checked(defaults)) == {name for name in defaults if defaults[name] is not None}
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert len(outputs) >= 3 and not [output for output in outputs if output.get("name") == "stderr"]
-    assert "widgets" not in notebook.metadata and "papermill" not in notebook.metadata
+    assert len(outputs) >= 3
+    assert not [output for output in outputs if output.get("name") == "stderr"]
+    assert "widgets" not in notebook.metadata
+    assert "papermill" not in notebook.metadata
 
 
 def test_every_parameter_is_in_the_manual():

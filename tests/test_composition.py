@@ -132,9 +132,8 @@ def test_false_positives_that_the_crowd_is_sure_of_lose_their_pull_and_gold_keep
     said = np.eye(2)[(gold | (rng.random(900) < 0.08)).astype(int)]
     trusted = np.arange(900) % 10 == 0
     targets = reweighted(design, said, trusted)
-    assert (
-        targets.sum(axis=0) == pytest.approx(said.sum(axis=0)) and (targets[trusted] == said[trusted]).all()
-    )
+    assert targets.sum(axis=0) == pytest.approx(said.sum(axis=0))
+    assert (targets[trusted] == said[trusted]).all()
     before, after = (design @ logistic.fit(design, given)[:, 0] for given in (said, targets))
     assert average_precision_score(gold, after) > average_precision_score(gold, before) + 0.02
 

@@ -62,10 +62,12 @@ def test_a_dataset_is_downloaded_once_and_brings_its_settings_and_credit(host):
     host.publish("scamspot", [COMMENTS])
     items = read_items("dataset:scamspot")
     assert items.to_numpy().tolist() == [["01", "a", "m", 1], ["02", "b", "m", 0]]
-    assert "Erben" in items.attrs["notes"][0] and "Licence" in items.attrs["notes"][0]
+    assert "Erben" in items.attrs["notes"][0]
+    assert "Licence" in items.attrs["notes"][0]
     assert read_items("dataset:scamspot", positive="real")["gold"].tolist() == [0, 1]
     assert [path.read_bytes() for path in input_files("dataset:scamspot")] == [COMMENTS]
-    assert len(host.requests) == 1 and "84f5ef098052b06f41dd66bb6035429b32879da4" in host.requests[0]
+    assert len(host.requests) == 1
+    assert "84f5ef098052b06f41dd66bb6035429b32879da4" in host.requests[0]
 
 
 def test_each_youtube_file_is_a_group(host):

@@ -48,7 +48,8 @@ def test_nothing_is_saved_without_a_name_and_practice_does_not_say_saved(desk):
     with pytest.raises(bb.DataError, match="Give a name"):
         desk.answer(" ", "save", batch, TICKS)
     message = Desk(desk.records, practice=True).answer("w", "save", batch, TICKS)["message"]
-    assert "practice only" in message and "Saved" not in message
+    assert "practice only" in message
+    assert "Saved" not in message
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
@@ -124,7 +125,9 @@ def test_after_the_last_page_it_says_that_the_classifier_lacks_the_round_until_i
     while reply["page"]:
         assert "classifier" not in reply["message"]
         reply = desk.answer("w", "save", reply["page"]["batch"], TICKS)
-    assert "classifier" in reply["message"] and "classifier" in desk.answer("w", "open")["message"]
+    assert "classifier" in reply["message"]
+    assert "classifier" in desk.answer("w", "open")["message"]
     Campaign(desk.records.path).advance()
     reply = desk.answer("w", "open")
-    assert reply["page"] is None and "classifier" not in reply["message"]
+    assert reply["page"] is None
+    assert "classifier" not in reply["message"]

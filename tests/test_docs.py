@@ -9,7 +9,7 @@ import nbformat
 import pytest
 import yaml
 
-from .benchmarks.common import ROOT
+from benchmarks.common import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), ROOT / "data" / "README.md"]
 WITH_EXAMPLES = sorted(

@@ -13,10 +13,9 @@ from bbias_helpers.audit.design import read_design
 from bbias_helpers.audit.trial import trial_sheet
 from bbias_helpers.experiment import cases
 from bbias_helpers.tables import as_judgments
-
-from .benchmarks.crowds import Crowd, World
-from .benchmarks.effects import blind
-from .benchmarks.verdicts import FULL, simulated_job
+from benchmarks.crowds import Crowd, World
+from benchmarks.effects import blind
+from benchmarks.verdicts import FULL, simulated_job
 
 CONTRAST = World("context", -0.7)
 REDEALT = CONTRAST.but(layout="reshuffled")
@@ -43,9 +42,8 @@ def test_the_slopes_are_those_of_a_regression_with_a_term_for_each_item_worker_a
     model = smf.ols(f"label ~ mates + C(position) + {terms}", table)
     fit = model.fit(cov_type="cluster", cov_kwds={"groups": table["item"], "use_correction": False})
     span = 4 * table["mates"].std(ddof=0)
-    assert 0.8 < span < 1 and effects.loc["context", "effect"] == pytest.approx(
-        100 * span * fit.params["mates"], abs=1e-4
-    )
+    assert 0.8 < span < 1
+    assert effects.loc["context", "effect"] == pytest.approx(100 * span * fit.params["mates"], abs=1e-4)
     width = effects.loc["context", "high"] - effects.loc["context", "low"]
     assert 1 <= width / (392 * span * fit.bse["mates"]) < 1.2
     order = smf.ols(f"label ~ before + after + C(position) + {terms}", table).fit().params
@@ -67,7 +65,8 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
     mates = [
         [guess(row, mate) for mate in np.flatnonzero(page == page[row]) if mate != row] for row in range(200)
     ]
-    assert np.isfinite(known.shrinkage) and known.of_others == pytest.approx(np.mean(mates, axis=1))
+    assert np.isfinite(known.shrinkage)
+    assert known.of_others == pytest.approx(np.mean(mates, axis=1))
 
 
 @pytest.mark.parametrize("gold", [True, False])
@@ -95,7 +94,8 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
 def test_a_planted_effect_is_found_and_leads(world, kind, words, gold):
     crowd = Crowd(world, 1)
     found = bb.page_effects(crowd.judgments() if gold else blind(crowd.judgments()))
-    assert (found.verdict, found.leading[0]) == ("found", kind) and re.search(words, found.findings[0])
+    assert (found.verdict, found.leading[0]) == ("found", kind)
+    assert re.search(words, found.findings[0])
     assert "coupling" not in found.leading
     if gold:
         effect = found.effects.loc[kind]
@@ -126,11 +126,13 @@ def test_drift_and_taste_are_never_found_and_a_polarised_crowd_is_at_least_suspe
         assert (found.verdict, found.leading) == (
             "suspected",
             ["coupling"],
-        ) and "not recorded" in found.explanation
+        )
+        assert "not recorded" in found.explanation
     crowd = Crowd(World("coupling", 2.0, n_items=3000), 1)
     assert bb.page_effects(crowd.judgments()).effects.loc["coupling", "status"] == "found"
     coupling = bb.page_effects(crowd.judgments().drop(columns="dealt")).effects.loc["coupling"]
-    assert coupling["status"] == "suspected" and coupling["low"] < crowd.true_effect() < coupling["high"]
+    assert coupling["status"] == "suspected"
+    assert coupling["low"] < crowd.true_effect() < coupling["high"]
 
 
 def test_the_page_test_names_composition_only_where_items_meet_different_page_mates():
@@ -138,7 +140,8 @@ def test_the_page_test_names_composition_only_where_items_meet_different_page_ma
         "page composition" in bb.page_test(job(REDEALT.but(strength=-1.5)), sensitivity=False).not_ruled_out
     )
     fixed = bb.page_test(job(World("coupling", 3.0)), sensitivity=False)
-    assert fixed.verdict == "polarised" and "page composition" not in fixed.not_ruled_out
+    assert fixed.verdict == "polarised"
+    assert "page composition" not in fixed.not_ruled_out
 
 
 @pytest.mark.slow
@@ -146,7 +149,9 @@ def test_the_page_test_names_composition_only_where_items_meet_different_page_ma
 def test_fixed_pages_need_the_word_that_they_were_dealt_at_random(gold):
     table = (job(CONTRAST) if gold else blind(job(CONTRAST))).drop(columns="dealt")
     unsure = bb.page_effects(table)
-    assert unsure.verdict == "suspected" and "`dealt`" in unsure.explanation and "trial" in unsure.advice[0]
+    assert unsure.verdict == "suspected"
+    assert "`dealt`" in unsure.explanation
+    assert "trial" in unsure.advice[0]
     assert bb.page_effects(table, dealt="random").verdict == "found"
     recorded = table.assign(dealt="random within groups")
     assert bb.page_effects(recorded).verdict == "found"
@@ -157,7 +162,8 @@ def test_one_vote_with_gold_and_one_page_a_worker_both_work():
     single = job(CONTRAST.but(votes=1, n_items=3000))
     assert statuses(bb.page_effects(single))["context"] == "found"
     context = bb.page_effects(blind(single)).effects.loc["context"]
-    assert context["status"] == "not testable" and context[["effect", "low", "high"]].isna().all()
+    assert context["status"] == "not testable"
+    assert context[["effect", "low", "high"]].isna().all()
     assert "Assign the same items to new pages" in context["note"]
     strangers = blind(job(REDEALT)).assign(worker=lambda table: table["batch"])
     assert bb.page_effects(strangers).leading == ["context"]
@@ -183,7 +189,8 @@ def test_classes_ratings_and_pages_of_200():
     items = pd.DataFrame({"item": range(600), "gold": list("abc") * 200})
     crowd = bb.SimulatedCrowd(items, bias="contrast", votes=1, quiz=0)
     found = bb.page_effects(crowd(bb.trial_batches(items, sizes=[4], deals=4), np.random.default_rng(0)))
-    assert found.leading == ["context"] and re.search("'[abc]'.*: -", found.findings[0])
+    assert found.leading == ["context"]
+    assert re.search("'[abc]'.*: -", found.findings[0])
     assert found.harm is None
     with_gold = bb.page_effects(
         found.table.assign(gold=items["gold"].to_numpy()[found.table["item"].astype(int)])
@@ -195,11 +202,14 @@ def test_classes_ratings_and_pages_of_200():
         3 + 4 * table["gold"] + 1.5 * (table["position"] == 5) + rng.normal(0, 1, len(table))
     ).round(1)
     rated = bb.page_effects(blind(table), scale="rating")
-    assert rated.leading[0] == "position" and rated.harm is None and ": +1.5" in rated.findings[0]
+    assert rated.leading[0] == "position"
+    assert rated.harm is None
+    assert ": +1.5" in rated.findings[0]
     assert rated.effects.loc["position", "low"] < 1.5 < rated.effects.loc["position", "high"]
 
     long = bb.page_effects(blind(job(World("fatigue", 0.6, layout="reshuffled", k=200, n_items=2000))))
-    assert long.leading == ["position"] and len(long.profile("position")) == 12
+    assert long.leading == ["position"]
+    assert len(long.profile("position")) == 12
 
 
 def test_sizes_that_each_had_one_worker_are_found_only_if_the_loss_grows_steadily():
@@ -229,9 +239,12 @@ def test_a_small_job_says_so_and_only_a_large_one_that_tests_all_five_advises_no
     small, large = (
         bb.page_effects(job(World(n_items=n, layout="sizes", k=10, votes=6))) for n in (100, 5000)
     )
-    assert small.verdict == large.verdict == "not found" and small.harm.high > 2 * large.harm.high > 0
-    assert "too small" in small.headline and re.search("would take about .* items", small.advice[0])
-    assert "too small" not in large.headline and large.advice[0].startswith("Change nothing")
+    assert small.verdict == large.verdict == "not found"
+    assert small.harm.high > 2 * large.harm.high > 0
+    assert "too small" in small.headline
+    assert re.search("would take about .* items", small.advice[0])
+    assert "too small" not in large.headline
+    assert large.advice[0].startswith("Change nothing")
 
 
 @pytest.mark.slow
@@ -241,7 +254,8 @@ def test_advice_pays_about_what_it_promises():
     gained = crowd.expected_wrong(crowd.world, 2) - crowd.expected_wrong(
         crowd.world.but(layout="shuffled"), 2
     )
-    assert found.advice[0].startswith("Shuffle the order") and "(simulated from your" in found.advice[0]
+    assert found.advice[0].startswith("Shuffle the order")
+    assert "(simulated from your" in found.advice[0]
     assert found.remedies.loc["shuffle", "gain"] == pytest.approx(gained, rel=0.4)
 
 
@@ -272,7 +286,8 @@ def test_row_order_and_the_spelling_of_ids_change_nothing():
 )
 def test_jobs_with_nothing_to_show_say_so_in_clean_words(change):
     found = bb.page_effects(change(job(World(n_items=200, layout="reshuffled"))))
-    assert found.verdict in ("not found", "not testable") and found.advice
+    assert found.verdict in ("not found", "not testable")
+    assert found.advice
     assert not re.search(r"\b(nan|inf)\b|-0\b", " ".join([repr(found), *found.effects["note"]]))
     assert all(found.profile(kind).notna().all(axis=None) for kind in found.estimates)
 
@@ -297,8 +312,10 @@ def test_a_trial_shows_every_item_once_at_each_size_and_deal():
     pages = trial.groupby("batch").agg(
         n=("item", "size"), size=("size", "first"), groups=("group", "nunique")
     )
-    assert (pages["n"] <= pages["size"]).all() and (pages["n"] < pages["size"]).sum() == 6
-    assert (pages["groups"] == 1).all() and not pages["size"].is_monotonic_increasing
+    assert (pages["n"] <= pages["size"]).all()
+    assert (pages["n"] < pages["size"]).sum() == 6
+    assert (pages["groups"] == 1).all()
+    assert not pages["size"].is_monotonic_increasing
     for sizes, message in [((1, 30), "largest group holds 25"), ((0,), "1 to 200"), ((), "1 to 200")]:
         with pytest.raises(bb.DataError, match=message):
             bb.trial_batches(items, sizes=sizes)
@@ -319,7 +336,8 @@ def test_the_advised_trial_filled_in_makes_every_kind_testable(tmp_path):
     table = blind(crowd.judgments()).drop(columns=["dealt", "position"])
     found = bb.page_effects(table)
     sheet = trial_sheet(table, found.trial)
-    assert len(sheet) == found.trial.votes and f"{len(sheet):,} votes" in found.advice[0]
+    assert len(sheet) == found.trial.votes
+    assert f"{len(sheet):,} votes" in found.advice[0]
     workers = bb.SimulatedCrowd(
         pd.DataFrame({"item": range(2000), "gold": crowd.gold}), bias="contrast", votes=1
     )
@@ -327,7 +345,8 @@ def test_the_advised_trial_filled_in_makes_every_kind_testable(tmp_path):
         tmp_path / "t.csv", index=False
     )
     after = bb.page_effects(read := bb.read_judgments(tmp_path / "t.csv"))
-    assert after.leading[0] == "context" and "not testable" not in statuses(after).values()
+    assert after.leading[0] == "context"
+    assert "not testable" not in statuses(after).values()
     assert set(read["dealt"]) == {"random within groups"}
 
 
@@ -355,7 +374,9 @@ def test_the_cases_go_the_way_of_the_effect_that_was_found(world, cause):
         pushes[list(zip(pairs["item"], pairs[c].str.split().str[0], strict=True))]
         for c in ("batch", "batch_other")
     )
-    assert len(pairs) > 50 and (yes.to_numpy() > no.to_numpy()).all() and set(pairs["label"]) == {"yes"}
+    assert len(pairs) > 50
+    assert (yes.to_numpy() > no.to_numpy()).all()
+    assert set(pairs["label"]) == {"yes"}
     shown = cases.side_by_side(votes, pairs.iloc[0], in_order=True).query("shared == '▶'").iloc[0]
     assert shown["first batch"].split(". ")[1] == shown["second batch"].split(". ")[1] == pairs["item"][0]
 
@@ -365,7 +386,8 @@ def test_gpt4_contrasts_with_the_previous_dialogue_and_favours_the_last(shared, 
     table = bb.read_judgments(shared / "effects" / "gpt4_dialogues.csv")
     effects = bb.page_effects(table if gold else blind(table)).effects
     assert set(effects.loc[["previous", "position"], "status"]) == {"found"}
-    assert -9 < effects.loc["previous", "effect"] < -3.3 and "last slot" in effects.loc["position", "note"]
+    assert -9 < effects.loc["previous", "effect"] < -3.3
+    assert "last slot" in effects.loc["position", "note"]
     assert effects.loc["position", ["effect", "low", "high"]].tolist() == pytest.approx(
         [14.1, 11.7, 16.6], abs=0.1
     )
@@ -376,9 +398,11 @@ def test_the_other_real_jobs(shared):
         bb.page_effects(bb.read_judgments(shared / "effects" / f"{name}.csv"))
         for name in ("colour_dots", "image_tags", "truthfulness")
     )
-    assert dots.leading == ["context"] and dots.effects.loc["context", "note"].startswith("Contrast")
+    assert dots.leading == ["context"]
+    assert dots.effects.loc["context", "note"].startswith("Contrast")
     assert tags.effects.loc["context", "effect"] == pytest.approx(-7.8, abs=0.1)
-    assert truth.verdict == "not found" and statuses(truth)["context"] == "not testable"
+    assert truth.verdict == "not found"
+    assert statuses(truth)["context"] == "not testable"
 
 
 @pytest.mark.parametrize(

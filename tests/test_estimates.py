@@ -14,9 +14,8 @@ from bbias_helpers.estimates import stratified
 from bbias_helpers.estimates.filled_sample import checked_rows, filled
 from bbias_helpers.estimates.label_set import LabelSet
 from bbias_helpers.reading.checked import sheet_in
-
-from .benchmarks.estimates import Case, cases, draws, true_values
-from .benchmarks.shapes import Shape, job, rated_job
+from benchmarks.estimates import Case, cases, draws, true_values
+from benchmarks.shapes import Shape, job, rated_job
 
 
 def world(n=3000, share=0.2, seed=0):
@@ -49,13 +48,13 @@ def test_the_sample_favours_rare_and_unsure_items_and_hides_their_labels():
     labels = LABELS.assign(label=LABELS["label"].astype(str).mask(np.arange(3000) < 30, "rare"), text="words")
     sample = bb.check_sample(labels)
     drawn = labels.loc[sample["item"]]
-    assert (
-        list(sample) == ["item", "text", "gold", "design", "weight"]
-        and sample["item"].is_unique
-        and len(drawn) == 200
-    )
-    assert (drawn["label"] == "rare").sum() >= 4 and drawn["doubt"].mean() > labels["doubt"].mean()
-    assert (drawn["label"] != drawn["label"].shift()).mean() > 0.4 and sample["gold"].isna().all()
+    assert list(sample) == ["item", "text", "gold", "design", "weight"]
+    assert sample["item"].is_unique
+    assert len(drawn) == 200
+    assert (drawn["label"] == "rare").sum() >= 4
+    assert drawn["doubt"].mean() > labels["doubt"].mean()
+    assert (drawn["label"] != drawn["label"].shift()).mean() > 0.4
+    assert sample["gold"].isna().all()
     for place in range(2, len(sample["design"][0])):
         assert drawn["label"].groupby(sample["design"].str[place].array).nunique().mean() > 1.8
     assert bb.check_sample(labels.sample(frac=1, random_state=0)).equals(sample)
@@ -69,8 +68,10 @@ def test_checking_every_item_gives_plain_counts_and_no_interval(kind):
     truth = table["truth"] + 0.5 * (kind == "ratings")
     case = Case(table[["label", "group"]], truth, table["other"])
     found = draws(case, 500, [0])
-    assert len(found) >= 5 * 3 - 3 and found["estimate"].to_numpy() == pytest.approx(found["true"].to_numpy())
-    assert found["width"].max() < 1e-6 and {"accuracy_gain", "error_gain"} & set(found["quantity"])
+    assert len(found) >= 5 * 3 - 3
+    assert found["estimate"].to_numpy() == pytest.approx(found["true"].to_numpy())
+    assert found["width"].max() < 1e-6
+    assert {"accuracy_gain", "error_gain"} & set(found["quantity"])
 
 
 def test_an_estimate_is_the_weighted_sum_over_the_strata():
@@ -82,7 +83,8 @@ def test_an_estimate_is_the_weighted_sum_over_the_strata():
         expected
     )
     assert list(found) == ["quantity", "class", "group", "estimate", "low", "high", "checked"]
-    assert found["class"].dropna().tolist() == [1, 1, 1] and row(found)["checked"] == 200
+    assert found["class"].dropna().tolist() == [1, 1, 1]
+    assert row(found)["checked"] == 200
 
 
 def test_the_interval_is_that_of_a_search_over_both_strata():
@@ -108,7 +110,9 @@ def test_the_intervals_hold_the_truth(share):
     other = world(share=share)[0]["label"].mask(np.arange(3000) % 7 == 0, 0)
     found = draws(Case(labels.assign(group=np.arange(3000) // 30), truth, other), 100, range(150))
     held = found.groupby([found["group"] == "", "quantity"])["held"].mean()
-    assert len(held) == 10 and held.min() >= 92 and held.mean() >= 94
+    assert len(held) == 10
+    assert held.min() >= 92
+    assert held.mean() >= 94
 
 
 @pytest.mark.slow
@@ -124,7 +128,8 @@ def test_a_second_draw_adds_to_the_first_and_the_advised_number_halves_the_inter
     first = checked(100)
     more = bb.estimate(LABELS, first).attrs["checks_to_halve"]
     both = bb.check_sample(LABELS, more, earlier=first)
-    assert both["item"].is_unique and both["gold"].count() == 100
+    assert both["item"].is_unique
+    assert both["gold"].count() == 100
     assert both["item"].equals(bb.check_sample(LABELS, 100 + more)["item"])
     assert bb.estimate(LABELS, both).equals(bb.estimate(LABELS, first))
     ratio = width(bb.estimate(LABELS, checked(100 + more))) / width(bb.estimate(LABELS, first))
@@ -159,10 +164,8 @@ def test_skipped_rows_widen_the_interval_enough_for_any_answer():
     sample = checked()
     wrong = sample["gold"] != LABELS["label"][sample["item"]].array
     found = bb.estimate(LABELS, sample.assign(gold=sample["gold"].astype(str).mask(wrong, "?")))
-    assert (
-        row(found, "accuracy")["low"] < (LABELS["label"] == TRUTH).mean()
-        and "skipped" in found.attrs["notes"][0]
-    )
+    assert row(found, "accuracy")["low"] < (LABELS["label"] == TRUTH).mean()
+    assert "skipped" in found.attrs["notes"][0]
     assert row(found)["low"] <= row(bb.estimate(LABELS, sample))["low"]
 
 
@@ -172,9 +175,11 @@ def test_an_unmet_class_and_an_unchecked_group_are_left_open():
     alone = labels.index.difference(sample["item"])[:30]
     found = bb.estimate(labels, sample, by=pd.Series(labels.index.isin(alone), labels.index))
     rare = found[found["class"] == "rare"]
-    assert row(rare)["estimate"] == 0 and row(rare)["high"] > 0.05
+    assert row(rare)["estimate"] == 0
+    assert row(rare)["high"] > 0.05
     for open_row in (row(rare, "recall"), row(found, group="True"), row(found, "accuracy", "True")):
-        assert np.isnan(open_row["estimate"]) and open_row[["low", "high", "checked"]].tolist() == [0, 1, 0]
+        assert np.isnan(open_row["estimate"])
+        assert open_row[["low", "high", "checked"]].tolist() == [0, 1, 0]
 
 
 def test_items_without_a_label_count_in_the_share_and_never_as_right():
@@ -292,7 +297,8 @@ def test_any_small_job_gives_ordered_ends(n_items, n_classes):
         found = bb.estimate(label, sample, by=pd.Series(np.arange(n_items) % 4), against=other).dropna(
             subset="estimate"
         )
-        assert len(found) and found["estimate"].between(found["low"] - 1e-9, found["high"] + 1e-9).all()
+        assert len(found)
+        assert found["estimate"].between(found["low"] - 1e-9, found["high"] + 1e-9).all()
 
 
 def weighted_share(rows):

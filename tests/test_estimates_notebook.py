@@ -9,9 +9,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import cli
+from benchmarks.shapes import Shape, job
 
-from .benchmarks.shapes import Shape, job
-from .notebook_steps import in_09
+from .helpers.notebook_steps import in_09
 from .test_estimates import LABELS, TRUTH
 
 NAMES = {0: "ham", 1: "spam"}
@@ -38,14 +38,15 @@ def share(quantity="share"):
 def test_a_file_of_the_users_gets_a_sheet_and_then_estimates_and_more_rows(run):
     MINE.to_csv("mine.csv", index=False, sep=";")
     sheet, report = "output/tables/09_check_sample.csv", run("09", **OWN)
-    assert "Quality is not yet measured" in report and 'href="tables/09_check_sample.csv"' in report
+    assert "Quality is not yet measured" in report
+    assert 'href="tables/09_check_sample.csv"' in report
     fill(sheet, TRUTH.map(NAMES), 150)
     report = run("09", **OWN, by="Site", against="old", n_checks=300)
     assert share()["low"] < TRUTH.mean() < share()["high"] < LABELS["label"].mean()
-    assert (
-        f"Counting the labels gives {LABELS['label'].mean():.1%}" in report and "150 random checks" in report
-    )
-    assert "These labels are better" in report and Path("output/figures/09_shares.png").exists()
+    assert f"Counting the labels gives {LABELS['label'].mean():.1%}" in report
+    assert "150 random checks" in report
+    assert "These labels are better" in report
+    assert Path("output/figures/09_shares.png").exists()
     assert pd.read_csv(sheet)["gold"].notna().value_counts().tolist() == [150, 150]
     assert len(pd.read_csv("output/tables/09_shares.csv")) == 4
 
@@ -59,13 +60,15 @@ def test_checks_of_06_measure_its_labels_and_outlive_every_later_run(run):
     fill(sheet, truth)
     checks = sheet.read_bytes()
     report = run("06 09", judgments_file="job.csv")
-    assert "not yet measured" not in report and sheet.read_bytes() == checks
+    assert "not yet measured" not in report
+    assert sheet.read_bytes() == checks
     accuracy = share("accuracy")
     assert accuracy["low"] < bb.aggregate(judgments)["label"].eq(truth).mean() < accuracy["high"]
     run("09", labels_file="output/tables/06_labels.csv")
     assert share("accuracy").equals(accuracy)
     judgments[::2].to_csv("job.csv", index=False)
-    assert "200 random checks" in run("06", judgments_file="job.csv") and sheet.read_bytes() == checks
+    assert "200 random checks" in run("06", judgments_file="job.csv")
+    assert sheet.read_bytes() == checks
 
 
 @pytest.mark.slow
@@ -75,7 +78,8 @@ def test_the_readmes_path_from_unlabelled_texts_to_a_share(run, server):
     pd.DataFrame({"text": texts}).to_csv("texts.csv", index=False)
     asking = {"question": "Is it spam?", "model": "m", "sizes": "1,5", "trial_items": 40, "label_all": "yes"}
     report = run("08", items_file="texts.csv", **asking)
-    assert "Quality is not yet measured" in report and 'href="tables/08_check_sample.csv"' in report
+    assert "Quality is not yet measured" in report
+    assert 'href="tables/08_check_sample.csv"' in report
     sheet = pd.read_csv(path := "output/tables/08_check_sample.csv")
     sheet.assign(gold=sheet["text"].str.contains("win").map({True: "yes", False: "no"})).to_csv(
         path, index=False

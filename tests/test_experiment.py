@@ -177,7 +177,8 @@ def test_a_small_pool_scales_the_protocol_down_and_says_so(items, cause):
     sizes = judgments.groupby(["strategy", "round"])["batch"].nunique()
     size = sizes.max()
     assert ("ran short" in table.attrs["notes"][-1]) == (sizes.min() < size)
-    assert cause in table.attrs["notes"][0] and table.attrs["notes"][0].endswith(f"to 5 of {size}.")
+    assert cause in table.attrs["notes"][0]
+    assert table.attrs["notes"][0].endswith(f"to 5 of {size}.")
 
 
 def test_paired_differences_match_a_paired_t_test():
@@ -235,9 +236,7 @@ def test_case_pairs_show_votes_and_flag_single_ones():
 def test_strategy_pairs_have_the_named_strategy_on_the_left():
     _, judgments = compare(strategies=["MU", "RND", "VR"], n_seeds=1, n_batches=30)
     pairs = cases.find_pairs(cases.batch_votes(judgments), left="VR")
-    assert (
-        len(pairs)
-        and pairs["batch"].str.startswith("VR").all()
-        and not pairs["batch_other"].str.startswith("VR").any()
-    )
+    assert len(pairs)
+    assert pairs["batch"].str.startswith("VR").all()
+    assert not pairs["batch_other"].str.startswith("VR").any()
     assert {batch.split("-")[0] for batch in pairs["batch_other"][:2]} == {"MU", "RND"}

@@ -112,7 +112,8 @@ def test_four_classes_on_pages_of_six():
     judgments, features, _ = simulate({6: 1500}, strength=-1.5, m=4)
     model = bb.FactorGraph().fit(judgments, features)
     beta, planted = model.beta_, -1.5 * counts.bias_shape(6, 4)
-    assert list(beta.columns[:5]) == ["size", "n_0", "n_1", "n_2", "n_3"] and len(beta) == 84
+    assert list(beta.columns[:5]) == ["size", "n_0", "n_1", "n_2", "n_3"]
+    assert len(beta) == 84
     assert (beta["beta"][planted == 0] == 0).all()
     assert ((beta["low"] <= planted) & (planted <= beta["high"])).mean() > 0.85
     draws = (simulate({6: 1500}, strength=-1.5, m=4, seed=seed)[:2] for seed in range(5))
@@ -126,7 +127,8 @@ def test_gradient_ascent_climbs_to_the_same_optimum():
     judgments, features, _ = simulate({3: 200}, strength=1)
     slow = bb.FactorGraph(optimizer="gradient", max_iter=5000).fit(judgments, features)
     fast = bb.FactorGraph().fit(judgments, features)
-    assert slow.converged_ and len(fast.history_) < len(slow.history_)
+    assert slow.converged_
+    assert len(fast.history_) < len(slow.history_)
     assert (np.diff(slow.history_[:10]) > 0).all()
     np.testing.assert_allclose(slow.beta_["beta"], fast.beta_["beta"], atol=1e-3)
     with pytest.warns(UserWarning, match="not converged"):

@@ -15,8 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from bbias_helpers.learning.embedding import SUGGESTED
-
-from .benchmarks.common import ROOT
+from benchmarks.common import ROOT
 
 pytestmark = pytest.mark.install
 BRIEF = ["-p", "rounds", "1", "-p", "n_seeds", "1", "-p", "pilot_batches", "50", "-p", "study", "none"]
@@ -61,7 +60,8 @@ def test_an_installed_workbook_runs_anywhere(wheel, tmp_path):
         )
 
     printed = bbias("run", *BRIEF)
-    assert "Verdict: found. Answers are polarised" in printed and "07_next_batches" in printed
+    assert "Verdict: found. Answers are polarised" in printed
+    assert "07_next_batches" in printed
     assert (empty / "output" / "report.html").read_text(encoding="utf-8").count("<img") >= 10
     bbias("init", "mine")
     assert "Verdict: found" in bbias(
@@ -97,7 +97,8 @@ def test_every_cell_and_extra_runs_at_the_lowest_declared_versions(wheel, tmp_pa
     for path in (tmp_path / "notebooks").iterdir():  # so that the teaching cells and the panels run too
         path.write_bytes(path.read_bytes().replace(b'"lab-only"', b'"not-in-report"'))
     done = run("bbias", "run", *BRIEF)
-    assert "Verdict: found. Answers are polarised" in done.stdout and done.stderr == ""
+    assert "Verdict: found. Answers are polarised" in done.stdout
+    assert done.stderr == ""
     executed = list((tmp_path / "output" / "notebooks").iterdir())
     assert len(executed) == 9
     assert [path.name for path in executed if b"Warning:" in path.read_bytes()] == []

@@ -8,9 +8,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import cli
+from benchmarks.common import ROOT
 
-from .benchmarks.common import ROOT
-from .notebook_steps import data_of, in_09, labels_file, measured
+from .helpers.notebook_steps import data_of, in_09, labels_file, measured
 
 SEEDS = range(3)
 CLASSES = [["ham", "spam"], ["ham", "news", "spam"], ["1", "2", "3", "4", "5"]]

@@ -19,11 +19,11 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.cli import results
 from bbias_helpers.reading.checked import sheet_in, table_in
+from benchmarks.common import ROOT
 
-from . import in_process
-from .benchmarks.common import ROOT
-from .notebook_steps import measured
-from .stand_in import completion, refusal, right_answer, texts_of
+from .helpers import in_process
+from .helpers.notebook_steps import measured
+from .helpers.stand_in import completion, refusal, right_answer, texts_of
 
 STEPS = ["run", "change_price", "change_cap", "change_concurrency", "interrupt", "kill", "fail", "fail"]
 EDITS = ["check_some", "correct_some", "save_as_xlsx", "add_rows", "edit_during_a_run", "run_another_job"]
@@ -244,7 +244,8 @@ def test_nothing_is_lost_or_paid_for_twice_and_the_labels_are_those_of_an_undist
     undisturbed = Story(server, 0)
     undisturbed.run()
     undisturbed.check()
-    assert len(undisturbed.labels) == 100 and {len(page) for page in undisturbed.paid} == {1, 2, 4, 8}
+    assert len(undisturbed.labels) == 100
+    assert {len(page) for page in undisturbed.paid} == {1, 2, 4, 8}
 
     story = Story(server, seed)
     # Before the job is first finished there may be labels to correct, and after it there is a sheet too.

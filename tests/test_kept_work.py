@@ -18,10 +18,10 @@ from bbias_helpers.reading import writing
 from bbias_helpers.reading.checked import sheet_in, table_in
 from bbias_helpers.reading.writing import write_to_disk
 from bbias_helpers.workbook import CheckSheet, LabelFiles
+from benchmarks.common import ROOT
 
-from .benchmarks.common import ROOT
-from .in_process import run_all
-from .notebook_steps import data_of, in_09, labels_file, measured
+from .helpers.in_process import run_all
+from .helpers.notebook_steps import data_of, in_09, labels_file, measured
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TABLES = Path("output/tables")
@@ -101,9 +101,11 @@ def test_checks_still_count_after_a_change_of_setting(classes, change):
     fill(truth)
     before = share_of_spam(label())
     after = label(**change)
-    assert measured(after)["checked"].max() == 250 and share_of_spam(after) == pytest.approx(before, abs=1)
+    assert measured(after)["checked"].max() == 250
+    assert share_of_spam(after) == pytest.approx(before, abs=1)
     assert [path.name for path in TABLES.glob("*check_sample*")] == [SHEET.name]
-    assert ("text" in sheet_in(SHEET)) == ("columns" in change) and not [*TABLES.glob("*earlier*")]
+    assert ("text" in sheet_in(SHEET)) == ("columns" in change)
+    assert not [*TABLES.glob("*earlier*")]
     assert share_of_spam(label(**change, checked_file=str(SHEET))) == share_of_spam(after)
 
 
@@ -137,7 +139,8 @@ def test_labels_that_were_mended_by_the_checks_do_not_pass_them(way):
     else:
         correct(mended.to_dict(), path="mine.csv")
         after = of_file(positive="spam", job_name="job.csv: label")
-    assert (after.job.named()[checked.index] == checked).all() and accuracy(after) == before < 0.97
+    assert (after.job.named()[checked.index] == checked).all()
+    assert accuracy(after) == before < 0.97
 
 
 def test_better_labels_that_never_saw_the_checks_are_measured_as_they_are():
@@ -302,7 +305,8 @@ def test_corrections_outlive_settings_other_jobs_and_the_file_and_can_be_taken_b
     correct({to_spam: "Spam", to_ham: "ham", emptied: ""})
     expected = voted.copy()
     expected[[to_spam, to_ham, emptied]] = ["spam", "ham", ""]
-    assert "3 corrections" in label().notes[0] and classes_in().equals(expected)
+    assert "3 corrections" in label().notes[0]
+    assert classes_in().equals(expected)
     label(positive="spam")
     assert table_in(LABELS).set_index("item")["label"][[to_spam, to_ham, emptied]].tolist() == ["1", "0", ""]
     write_job(classes, seed=1, path="other.csv")
@@ -315,7 +319,8 @@ def test_corrections_outlive_settings_other_jobs_and_the_file_and_can_be_taken_b
     for _ in range(2):
         label()
         assert classes_in()[to_spam] == "ham"
-    assert len(table_in(TABLES / "corrections.csv")) == 4 and not [*TABLES.glob("*earlier*")]
+    assert len(table_in(TABLES / "corrections.csv")) == 4
+    assert not [*TABLES.glob("*earlier*")]
 
 
 @pytest.mark.parametrize(("column", "written"), [("label", "1"), ("class", "spam")])
@@ -324,7 +329,8 @@ def test_corrections_are_kept_by_class_name_though_they_outnumber_the_class(colu
     label(positive="spam")
     hams = classes_in().index[classes_in() == "ham"][:100]
     correct(dict.fromkeys(hams, written), column)
-    assert (label(positive="ham").labels["label"][hams] == 0).all() and (classes_in()[hams] == "spam").all()
+    assert (label(positive="ham").labels["label"][hams] == 0).all()
+    assert (classes_in()[hams] == "spam").all()
 
 
 @pytest.mark.parametrize(("column", "written"), [("label", "0"), ("class", "ham")])
@@ -351,7 +357,8 @@ def test_a_correction_waits_for_the_next_run_of_its_own_job_and_follows_it_as_it
     label(judgments_file="other.csv")
     everything.to_csv("job.csv", index=False)
     labels = label().labels
-    assert len(labels) == 600 and labels.loc[item, ["label", "voted_label"]].tolist() == ["spam", "ham"]
+    assert len(labels) == 600
+    assert labels.loc[item, ["label", "voted_label"]].tolist() == ["spam", "ham"]
     assert item not in bb.ask_again(labels, -1).index
 
 
@@ -383,9 +390,11 @@ def test_two_questions_in_one_file_share_neither_checks_nor_corrections():
     fill(truth)
     correct({classes_in().eq("ham").idxmax(): "spam"})
     rude = label(answer="rude")
-    assert not rude.has_checks and (rude.labels["label"] == rude.labels["voted_label"]).all()
+    assert not rude.has_checks
+    assert (rude.labels["label"] == rude.labels["voted_label"]).all()
     assert not of_file(str(LABELS)).has_checks
-    assert SHEET.name in rude.notes[0] and measured(label(answer="spammy"))["checked"].max() == 200
+    assert SHEET.name in rude.notes[0]
+    assert measured(label(answer="spammy"))["checked"].max() == 200
 
 
 @pytest.mark.parametrize("other", ["labels", "texts"])
@@ -399,12 +408,15 @@ def test_checked_file_left_set_is_neither_counted_nor_shown_nor_written_for_anot
     path = "job.csv" if other == "texts" else "other.csv"
     write_job(seed=1, text="text" if other == "texts" else "words", path=path)
     checks = label(judgments_file=path, checked_file="kept.csv", output_dir=folder)
-    assert not checks.has_checks and "kept.csv" in checks.notes[-1]
+    assert not checks.has_checks
+    assert "kept.csv" in checks.notes[-1]
     desk = checks.widget().desk
     page = desk.answer("", "open")["page"]
-    assert page["labels"] == [None] and page["place"] == "Item 1 of 200"
+    assert page["labels"] == [None]
+    assert page["place"] == "Item 1 of 200"
     desk.answer("", "save", page["batch"], ["ham"])
-    assert kept.read_bytes() == SHEET.read_bytes() == work and sheet_in(checks.path)["gold"][0] == "ham"
+    assert kept.read_bytes() == SHEET.read_bytes() == work
+    assert sheet_in(checks.path)["gold"][0] == "ham"
 
 
 def test_only_a_sheet_with_no_work_in_it_gives_way_to_another_jobs():
@@ -414,7 +426,8 @@ def test_only_a_sheet_with_no_work_in_it_gives_way_to_another_jobs():
     assert label().path == SHEET
     SHEET.write_bytes(b"PK\x03\x04 damaged")
     checks = label()
-    assert SHEET.read_bytes() == b"PK\x03\x04 damaged" and SHEET.name in checks.notes[0]
+    assert SHEET.read_bytes() == b"PK\x03\x04 damaged"
+    assert SHEET.name in checks.notes[0]
 
 
 def test_the_widget_saves_each_check_and_cannot_tell_replaces_a_tick():
@@ -422,7 +435,8 @@ def test_the_widget_saves_each_check_and_cannot_tell_replaces_a_tick():
     checks = of_file(n_checks=6)
     desk = checks.widget().desk
     first = desk.answer("", "open")["page"]
-    assert first["texts"] == ["=1+1"] and first["labels"] == [None]
+    assert first["texts"] == ["=1+1"]
+    assert first["labels"] == [None]
     desk.tick("", first["batch"], ["spam"])
     sheet_in(checks.path).assign(note="mine").to_csv(checks.path, index=False)
     second = of_file().widget().desk.answer("", "open")["page"]
@@ -430,7 +444,8 @@ def test_the_widget_saves_each_check_and_cannot_tell_replaces_a_tick():
     third = desk.answer("", "skip", second["batch"])["page"]
     assert desk.answer("", "back", third["batch"], ["ham"])["page"]["batch"] == second["batch"]
     saved = sheet_in(checks.path)
-    assert saved["gold"][:4].tolist() == ["spam", "?", "ham", ""] and set(saved["note"]) == {"mine"}
+    assert saved["gold"][:4].tolist() == ["spam", "?", "ham", ""]
+    assert set(saved["note"]) == {"mine"}
     with pytest.raises(bb.DataError, match="Choose one"):
         desk.tick("", first["batch"], ["eggs"])
 
@@ -446,11 +461,14 @@ def test_a_workbook_beside_the_sheet_counts_with_the_widgets_checks_and_is_never
     checks = label()
     desk = checks.widget().desk
     page = desk.answer("", "open")["page"]
-    assert page["place"] == "Item 51 of 200" and checks.place.endswith(".xlsx") and not checks.notes
+    assert page["place"] == "Item 51 of 200"
+    assert checks.place.endswith(".xlsx")
+    assert not checks.notes
     desk.tick("", page["batch"], ["ham"])
     with pytest.raises(bb.DataError, match=book.name):
         desk.tick("", sheet["design"][0], ["ham"])
-    assert measured(label(n_checks=220))["checked"].max() == 51 and book.read_bytes() == work
+    assert measured(label(n_checks=220))["checked"].max() == 51
+    assert book.read_bytes() == work
     fill(truth.map({"ham": "spam", "spam": "ham"}), rows=1)
     with pytest.raises(bb.DataError, match=f"{SHEET.name} and .*{book.name}: .*checked twice"):
         measured(label())
@@ -466,7 +484,8 @@ def test_what_is_saved_while_a_run_is_going_is_kept(capsys):
         correct({item: "spam"})
         results.publish(draft, Path("output"), [])
     assert "06_labels_earlier_1.csv" in capsys.readouterr().err
-    assert measured(label())["checked"].max() == 200 and classes_in()[item] == "spam"
+    assert measured(label())["checked"].max() == 200
+    assert classes_in()[item] == "spam"
 
 
 SETTINGS = {
@@ -523,7 +542,8 @@ def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correct
             edit()
         assert sheet_in(SHEET)["gold"].ne("").sum() == written["checks"]
     last = label()
-    assert last.job.named().equals(expected) and measured(last)["checked"].max() == written["checks"]
+    assert last.job.named().equals(expected)
+    assert measured(last)["checked"].max() == written["checks"]
 
 
 def as_released(version):
@@ -662,7 +682,8 @@ def test_a_sheet_and_a_labels_file_survive_libreoffice(ending):
     through_libreoffice(books, ending)
     shutil.copytree("saved", TABLES, dirs_exist_ok=True)
     checks = label()
-    assert (classes_in() != voted).sum() == 1 and classes_in().iloc[row] == "négatif"
+    assert (classes_in() != voted).sum() == 1
+    assert classes_in().iloc[row] == "négatif"
     expected = bb.estimate(voted, drawn.assign(gold=drawn["item"].map(truth))).set_index("quantity")
     assert accuracy(checks) == pytest.approx(expected.loc["accuracy", "estimate"], abs=0.005)
     assert measured(checks)["checked"].max() == 200
@@ -689,8 +710,10 @@ def test_the_notebooks_keep_checks_and_corrections_in_batch(run):
     item = classes_in().eq("ham").idxmax()
     correct({item: "spam"})
     report = run("06 09", **JOB, positive="spam", columns="text=words")
-    assert "not yet measured" not in report and "250 random checks" in report
-    assert "tables/corrections.csv" in report and classes_in()[item] == "spam"
+    assert "not yet measured" not in report
+    assert "250 random checks" in report
+    assert "tables/corrections.csv" in report
+    assert classes_in()[item] == "spam"
     pd.DataFrame({"item": [1, 2], "text": ["a", "b"]}).to_csv("items.csv", index=False)
     work = LABELS.read_bytes(), SHEET.read_bytes()
     run("06", items_file="items.csv")  # which has no labels to save
@@ -707,5 +730,6 @@ def test_the_notebooks_keep_checks_and_corrections_in_jupyterlab():
     correct({item: "spam"}, path=path)
     for change in ({}, {"positive": "spam"}):
         variables = run_all(notebook, JOB | change)[1]
-        assert classes_in(variables["saved"].answers[0])[item] == "spam" and variables["checks"].has_checks
+        assert classes_in(variables["saved"].answers[0])[item] == "spam"
+        assert variables["checks"].has_checks
     assert run_all(ROOT / "notebooks" / "09_estimates.ipynb", JOB)[1]["found"]["checked"].max() == 200

@@ -8,7 +8,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, label_studio
 
-from . import stand_in, stand_in_studio
+from .helpers import stand_in, stand_in_studio
 from .test_campaign import FEATURES, ITEMS, SMALL, TRUTH, annotation, contents
 
 
@@ -54,7 +54,8 @@ def test_each_run_of_the_notebook_fetches_and_sends_and_the_token_reaches_no_fil
     assert not any(stand_in_studio.PERSONAL.encode() in data for data in contents(tmp_path).values())
     before = contents(campaign.path)
     campaign.fetch(server.url)
-    assert campaign.send(server.url).rows == {"sent": 0} and contents(campaign.path) == before
+    assert campaign.send(server.url).rows == {"sent": 0}
+    assert contents(campaign.path) == before
 
 
 @pytest.mark.slow
@@ -111,7 +112,8 @@ def test_an_import_in_the_background_is_awaited_and_its_failure_is_told(server, 
     with pytest.raises(bb.DataError, match="failed to import: no room"):
         campaign.send(server.url)
     server.studio.tasks, server.studio.import_states = [], [{"status": "created"}, {"status": "completed"}]
-    assert campaign.send(server.url).rows == {"sent": 4} and not server.studio.import_states
+    assert campaign.send(server.url).rows == {"sent": 4}
+    assert not server.studio.import_states
 
 
 def test_a_rejection_and_a_correction_outlast_the_next_fetch(server, campaign):

@@ -8,9 +8,8 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers import markup
 from bbias_helpers.learning.targets import label_targets
-
-from .benchmarks.common import ROOT
-from .benchmarks.shapes import Shape, job, pasted_job
+from benchmarks.common import ROOT
+from benchmarks.shapes import Shape, job, pasted_job
 
 
 @pytest.mark.parametrize("method", ["dawid-skene", "majority"])
@@ -45,15 +44,19 @@ def test_the_file_has_the_text_and_the_users_words_and_a_change_to_either_label_
     report = run("06", judgments_file=source, positive="spam")
     saved = pd.read_csv("output/tables/06_labels.csv", dtype=str, index_col="item")
     names = dict(zip(saved["label"], saved["class"], strict=True))
-    assert names["1"] == "spam" and saved["text"].notna().all() and saved["doubt"].str.len().max() <= 6
-    assert "Quality is not yet measured" in report and "% of the labels would be wrong" not in report
+    assert names["1"] == "spam"
+    assert saved["text"].notna().all()
+    assert saved["doubt"].str.len().max() <= 6
+    assert "Quality is not yet measured" in report
+    assert "% of the labels would be wrong" not in report
     first, second = saved.index[saved["label"] == "0"][:2]
     saved.loc[first, "label"], saved.loc[second, "class"] = "1", "Spam"
     saved.to_csv("edited.csv")
     as_gold = bb.read_judgments(source, positive="spam", gold="edited.csv", columns="gold=")
     for read in (bb.read_items("edited.csv"), as_gold.drop_duplicates("item")):
         gold = read.set_index("item")["gold"]
-        assert gold[[first, second]].tolist() == [1, 1] and gold.sum() == (saved["label"] == "1").sum() + 1
+        assert gold[[first, second]].tolist() == [1, 1]
+        assert gold.sum() == (saved["label"] == "1").sum() + 1
     saved.assign(**{"class": saved["class"].mask(saved.index == second, "junk")}).to_csv("edited.csv")
     with pytest.raises(bb.DataError, match="unclear which is yes"):
         bb.read_items("edited.csv")
@@ -74,7 +77,8 @@ def test_the_methods_paragraph_says_what_was_done_and_left_out(run):
     )
     for part in ("(7 rejected)", "990 items", "10 test questions", "16 workers shared", "Dawid, A. P."):
         assert part in text
-    assert f"was {saved['estimate'][0]:.2f} (95%" in text and "classifier" not in text
+    assert f"was {saved['estimate'][0]:.2f} (95%" in text
+    assert "classifier" not in text
     assert "16 workers seem to answer from one source" in report
 
 

@@ -9,7 +9,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.llm.sending import label_everything
 
-from .stand_in import KEY, completion, right_answer, texts_of
+from .helpers.stand_in import KEY, completion, right_answer, texts_of
 
 ITEMS = pd.DataFrame({"item": [f"i{n:02d}" for n in range(60)], "gold": [n % 3 == 0 for n in range(60)]})
 ITEMS["text"] = ITEMS["item"] + ITEMS["gold"].map({True: " is spam", False: " is fine"})
@@ -32,13 +32,15 @@ def on_page_of(item, answer):
 @pytest.mark.slow
 def test_it_says_the_cost_first_and_a_rerun_is_free(server, capsys):
     first = model(progress=True)
-    assert first.estimate(BATCHES)["calls"] == 20 and not server.requests
+    assert first.estimate(BATCHES)["calls"] == 20
+    assert not server.requests
     assert_right(judgments := first(BATCHES, None))
     assert capsys.readouterr().err.startswith("Asking m: 20 calls, about ")
     assert first.tokens == sum(server.billed) == first.pages.filter(like="tokens").sum(axis=None)
     assert server.keys == {f"Bearer {KEY}"}
     assert model().estimate(BATCHES)[["pages", "stored", "calls", "tokens"]].tolist() == [20, 20, 0, 0]
-    assert model()(BATCHES).equals(judgments) and len(server.requests) == 20
+    assert model()(BATCHES).equals(judgments)
+    assert len(server.requests) == 20
     for change in ({"question": "Is it junk?"}, {"model": "other"}, {"temperature": 1}):
         assert model(**change).estimate(BATCHES)["stored"] == 0
 
@@ -79,8 +81,12 @@ def test_an_items_text_stays_data(server, prompt):
     assert asked(items)["label"].tolist() == [1, 0, 0, 0, 0, 0]
     (request,) = server.requests
     system, _, answer, example, _, page = (message["content"] for message in request["messages"])
-    assert list(texts_of(request).values()) == texts and "<|" not in page and "</s>" not in page
-    assert "Ads count." in system and '"hi"' in example and answer == '{"1": "yes"}'
+    assert list(texts_of(request).values()) == texts
+    assert "<|" not in page
+    assert "</s>" not in page
+    assert "Ads count." in system
+    assert '"hi"' in example
+    assert answer == '{"1": "yes"}'
     assert page.startswith('Sort 6 into ["no", "yes"]. Is it spam? {other}' if prompt else "{")
     assert request["response_format"]["json_schema"]["schema"]["required"] == [*"123456"]
 
@@ -108,8 +114,10 @@ def test_a_bad_reply_gives_no_label_and_is_counted_and_not_bought_again(server, 
     judgments = asked(BATCHES[:9])
     assert_right(judgments, 6)
     assert asked.pages["status"].tolist() == ["answered", status, "answered"]
-    assert f"{status} 1" in judgments.attrs["notes"][0] and asked.tokens == sum(server.billed)
-    assert model()(BATCHES[:9]).equals(judgments) and len(server.requests) == 3
+    assert f"{status} 1" in judgments.attrs["notes"][0]
+    assert asked.tokens == sum(server.billed)
+    assert model()(BATCHES[:9]).equals(judgments)
+    assert len(server.requests) == 3
 
 
 def test_keys_decide_and_not_their_order_case_or_a_code_fence(server):
@@ -142,7 +150,8 @@ def test_it_stops_under_the_cap_and_goes_on_when_that_is_raised(server):
     assert 1500 < asked.tokens == sum(server.billed) <= 2500
     assert_right(judgments, 3 * len(server.requests))
     assert "`max_tokens_total` (2,500)" in judgments.attrs["notes"][0]
-    assert model(max_tokens_total=2500)(BATCHES).equals(judgments) and asked.tokens == sum(server.billed)
+    assert model(max_tokens_total=2500)(BATCHES).equals(judgments)
+    assert asked.tokens == sum(server.billed)
     assert_right(model(max_tokens_total=10_000)(BATCHES))
     assert len(server.requests) == 20
 
@@ -151,17 +160,21 @@ def test_labelling_everything_halves_the_pages_that_fail(server):
     server.answer = on_page_of("i07", lambda request: completion(request, finish_reason="content_filter"))
     judgments, notes = label_everything(model(), ITEMS, 20)
     assert_right(judgments, 59)
-    assert judgments["item"].is_unique and "refused 1." in notes[0]
+    assert judgments["item"].is_unique
+    assert "refused 1." in notes[0]
     calls = len(server.requests)
-    assert label_everything(model(), ITEMS, 20)[0].equals(judgments) and len(server.requests) == calls <= 13
+    assert label_everything(model(), ITEMS, 20)[0].equals(judgments)
+    assert len(server.requests) == calls <= 13
 
 
 @pytest.mark.slow
 def test_a_campaign_takes_a_model_as_one_of_its_workers(server, tmp_path):
     campaign = bb.Campaign(tmp_path / "c", ITEMS.drop(columns="gold"), k=3, n_batches=4, votes=2)
-    assert campaign.ask(model()).rows == {"new": 12} and campaign.ask(model()).rows == {}
+    assert campaign.ask(model()).rows == {"new": 12}
+    assert campaign.ask(model()).rows == {}
     assert campaign.ask(model(model="second")).rows == {"new": 12}
-    assert campaign.ask(model(model="third")).rows == {} and len(server.requests) == 8
+    assert campaign.ask(model(model="third")).rows == {}
+    assert len(server.requests) == 8
     assert_right(campaign.judgments(), 24)
     campaign.advance()
     assert campaign.ask(model()).rows == {"new": 12}
@@ -205,7 +218,8 @@ def test_with_no_cap_given_a_run_stops_at_three_times_its_estimate_and_hidden_th
     plan = asked.estimate(singles)
     assert plan["cap"] == 3 * plan["tokens"] == 3 * (plan["prompt_tokens"] + plan["reply_tokens"])
     judgments = asked(singles)
-    assert 0.8 * plan["cap"] < asked.tokens == sum(server.billed) <= plan["cap"] and len(judgments) < 60
+    assert 0.8 * plan["cap"] < asked.tokens == sum(server.billed) <= plan["cap"]
+    assert len(judgments) < 60
     assert "3 times the estimate" in judgments.attrs["notes"][0]
     before, again = sum(server.billed), model()
     plan = again.estimate(singles)
@@ -222,7 +236,9 @@ def test_halving_stays_under_the_cap_of_the_first_estimate(server):
     server.answer, asked = only_singles, model(concurrency=1)
     cap = asked.estimate(BATCHES[:12].assign(batch=BATCHES.index[:12] // 4))["cap"]
     _, notes = label_everything(asked, ITEMS[:12], 4)
-    assert 3 < len(server.requests) < 21 and sum(server.billed) <= cap and "to stay within" in notes[-1]
+    assert 3 < len(server.requests) < 21
+    assert sum(server.billed) <= cap
+    assert "to stay within" in notes[-1]
 
 
 @pytest.mark.parametrize("good", [0, 1])

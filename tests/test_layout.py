@@ -10,8 +10,7 @@ import nbformat
 import pytest
 
 import bbias_helpers as bb
-
-from .benchmarks.common import ROOT
+from benchmarks.common import ROOT
 
 PACKAGE = ROOT / "bbias_helpers"
 MANUAL = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")

@@ -13,7 +13,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign
 
-from .browser import chromium, free_port, new_page, serving
+from .helpers.browser import chromium, free_port, new_page, serving
 from .test_campaign import contents
 
 pytestmark = pytest.mark.live

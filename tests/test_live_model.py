@@ -62,6 +62,9 @@ def test_a_real_model_gets_an_advised_size(run, shared, served):
     sizes, pages = (pd.read_csv(f"output/tables/08_{name}.csv") for name in ("sizes", "failures"))
     print(sizes.round(1).to_string(), pages.to_string(), sep="\n")
     single = sizes.query("votes == 1")
-    assert single["size"].tolist() == [1, 5, 10] and single["tokens"].is_monotonic_decreasing
-    assert single["error"].iloc[0] < 30 and pages["answered"].iloc[0] >= 95
-    assert " to a prompt" in report and "Tokens are estimated" not in report
+    assert single["size"].tolist() == [1, 5, 10]
+    assert single["tokens"].is_monotonic_decreasing
+    assert single["error"].iloc[0] < 30
+    assert pages["answered"].iloc[0] >= 95
+    assert " to a prompt" in report
+    assert "Tokens are estimated" not in report

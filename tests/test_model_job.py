@@ -16,9 +16,9 @@ import pytest
 
 from bbias_helpers.llm import PageSizeTrial, Prices, label_everything
 from bbias_helpers.llm.sending import job_pages
+from benchmarks.common import ROOT
 
-from .benchmarks.common import ROOT
-from .stand_in import completion, refusal, texts_of
+from .helpers.stand_in import completion, refusal, texts_of
 from .test_language_model import ITEMS, assert_right, model, on_page_of, thinking
 from .test_stored_replies import FIXTURES
 
@@ -47,7 +47,8 @@ def test_pending_halves_are_in_the_estimate_and_its_cap(server):
     server.answer = completion
     plan = (asked := model()).estimate(job_pages(asked, ITEMS, 20), halving=True)
     before = sum(server.billed)
-    assert plan["calls"] == 6 and plan["stored_tokens"] == before
+    assert plan["calls"] == 6
+    assert plan["stored_tokens"] == before
     assert_right(label_everything(asked, ITEMS, 20)[0])
     assert plan["tokens"] == pytest.approx(sum(server.billed) - before, rel=0.2)
 
@@ -113,7 +114,8 @@ def test_a_finished_job_makes_no_call_at_any_price(server, tmp_path, first, deci
     for prices in others:
         if decisions == "none":
             shutil.rmtree(tmp_path / "cache" / "replies" / "decisions")
-        assert labels(prices).equals(finished) and len(server.requests) == calls
+        assert labels(prices).equals(finished)
+        assert len(server.requests) == calls
 
 
 def test_a_trial_with_a_few_errors_is_over_for_good_unless_they_are_retried(server):
@@ -124,9 +126,12 @@ def test_a_trial_with_a_few_errors_is_over_for_good_unless_they_are_retried(serv
     first = trial().run()
     server.answer = completion
     calls = len(server.requests)
-    assert trial().is_over and trial().result.table.equals(first.result.table) and first.result.n_items == 59
+    assert trial().is_over
+    assert trial().result.table.equals(first.result.table)
+    assert first.result.n_items == 59
     assert_right(label_everything(model(), ITEMS, 1)[0])
-    assert trial().result.n_items == 59 and len(server.requests) == calls + 1
+    assert trial().result.n_items == 59
+    assert len(server.requests) == calls + 1
     assert trial(retry_failed=True).run().result.n_items == trial().result.n_items == 60
 
 
@@ -146,9 +151,8 @@ def test_the_quote_says_what_stored_replies_take_from_the_cap(run, server, texts
     run("08", **JOB, max_tokens_total=3000)
     stored = sum(server.billed)
     report = run("08", **JOB, max_tokens_total=4000, dry_run="yes")
-    assert (
-        f"take {stored:,} of those, which leaves {4000 - stored:,}" in report and "may stop early" in report
-    )
+    assert f"take {stored:,} of those, which leaves {4000 - stored:,}" in report
+    assert "may stop early" in report
     assert "may stop early" not in run("08", **JOB, max_tokens_total=40_000, dry_run="yes")
 
 
@@ -159,7 +163,8 @@ def test_a_reasoning_model_is_quoted_with_its_thinking(run, server, texts, given
     server.answer = thinking(600)
     run("08", **JOB | given, price=0.25, reply_price=2)
     quote = pd.read_csv("output/tables/08_estimate.csv").iloc[-1]
-    assert 0.5 * quote["tokens"] < sum(server.billed) < quote["tokens"] and len(server.requests) == 60
+    assert 0.5 * quote["tokens"] < sum(server.billed) < quote["tokens"]
+    assert len(server.requests) == 60
 
 
 def test_thinking_that_nobody_foresaw_stops_the_run_near_three_times_the_quoted_cost(run, server, texts):
@@ -189,10 +194,12 @@ def test_our_labels_file_gives_as_gold_only_the_users_own_answers_to_the_same_qu
     ITEMS.assign(gold=ITEMS["gold"][:5]).to_csv("back.csv", index=False)
     assert own_labels()[0] == 5
     shutil.copy("output/tables/08_labels.csv", "back.csv")
-    assert own_labels()[0] == 5 and len(server.requests) == 60
+    assert own_labels()[0] == 5
+    assert len(server.requests) == 60
     server.answer = lambda request: completion(request, '{"1": "prose"}')
     n, report = own_labels(question="What is it?", classes="prose,verse")
-    assert n == 0 and "60 labels in this file" in report
+    assert n == 0
+    assert "60 labels in this file" in report
     assert set(pd.read_csv("output/tables/08_labels.csv")["label"]) == {"prose"}
     assert own_labels(item_columns="gold=label")[0] == 60
 
@@ -219,10 +226,13 @@ def test_ctrl_c_of_the_command_says_what_was_spent_and_the_next_run_goes_on(run,
         os.killpg(process.pid, signal.SIGINT)
         said = process.communicate(timeout=60)[1]
     released.set()
-    assert reached and process.returncode == 130 and "Traceback" not in said
+    assert reached
+    assert process.returncode == 130
+    assert "Traceback" not in said
     assert re.search(rf"spent {sum(server.billed):,} tokens.* 1 call under way.* 9 in all", said)
     server.answer = completion
-    assert "60 of 60 items" in run("08", **JOB) and len(server.billed) == 60
+    assert "60 of 60 items" in run("08", **JOB)
+    assert len(server.billed) == 60
     assert Path("output/tables/08_labels.csv").exists()
 
 

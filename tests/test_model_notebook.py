@@ -13,11 +13,11 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.llm.budget import money
 from bbias_helpers.workbook import ModelSetup, asking, read_settings
+from benchmarks.common import ROOT
 
-from . import in_process
-from .benchmarks.common import ROOT
-from .notebook_steps import data_of
-from .stand_in import KEY, completion, refusal, right_answer, texts_of
+from .helpers import in_process
+from .helpers.notebook_steps import data_of
+from .helpers.stand_in import KEY, completion, refusal, right_answer, texts_of
 
 
 @pytest.fixture
@@ -39,10 +39,13 @@ def test_one_command_goes_from_texts_to_a_size_and_labels_that_the_other_noteboo
 ):
     server.answer, given = blind_past_four, comments | {"item_positive": "spam", "trial_items": 120}
     report = run("08", kernels=True, **given, label_all="yes")
-    assert "Use 4 items to a prompt" in report and "simulated data" not in report.lower()
-    assert "plans up to 518 calls to m" in capfd.readouterr().err and "<b>spam" not in report
+    assert "Use 4 items to a prompt" in report
+    assert "simulated data" not in report.lower()
+    assert "plans up to 518 calls to m" in capfd.readouterr().err
+    assert "<b>spam" not in report
     labels = pd.read_csv("output/tables/08_labels.csv")
-    assert len(labels) == 160 and (labels["model_label"] == labels["text"].str.contains("spam")).all()
+    assert len(labels) == 160
+    assert (labels["model_label"] == labels["text"].str.contains("spam")).all()
     assert f"This run spent {sum(server.billed):,} tokens" in report
     assert not any(KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file())
     Path("output/tables").rename("kept")
@@ -59,15 +62,12 @@ def test_a_file_of_texts_alone_with_worked_examples_and_a_cap(run, server, comme
         "max_tokens_total": 12_000,
     }
     report = run("08", **given, label_all="yes")
-    assert (
-        "The trial is skipped" in report
-        and "max_tokens_total</code> (12,000)" in report
-        and sum(server.billed) <= 12_000
-    )
+    assert "The trial is skipped" in report
+    assert "max_tokens_total</code> (12,000)" in report
+    assert sum(server.billed) <= 12_000
     labels = pd.read_csv("output/tables/08_labels.csv")
-    assert (
-        f"{labels['label'].count()} of 160 items are now labelled" in report and labels["label"].isna().any()
-    )
+    assert f"{labels['label'].count()} of 160 items are now labelled" in report
+    assert labels["label"].isna().any()
     assert labels["text"].tolist() == pd.read_csv("texts.csv")["text"].tolist()
     assert "examples.csv" in json.loads(Path("output/run.json").read_text())["sha256"]
     assert server.requests[0]["messages"][1]["content"] == '{"1": "buy now"}'
@@ -114,12 +114,11 @@ def test_a_notebook_that_asks_no_model_keeps_its_own_variables_of_these_names():
 def test_each_run_of_a_campaign_with_a_model_answers_one_round(run, server, comments):
     given = {"items_file": "texts.csv", "question": "Is it spam?", "k": 4, "n_batches": 3, "votes": 1}
     assert "m gave 12 answers" in run("07", campaign_dir="c", model="m", **given)
-    assert (
-        "Nothing was sent" in run("07", campaign_dir="c", model="m", dry_run="yes")
-        and len(server.requests) == 3
-    )
+    assert "Nothing was sent" in run("07", campaign_dir="c", model="m", dry_run="yes")
+    assert len(server.requests) == 3
     assert "Round 3 is ready" in run("07", campaign_dir="c", model="m")
-    assert len(server.requests) == 6 and all(len(texts_of(request)) == 4 for request in server.requests)
+    assert len(server.requests) == 6
+    assert all(len(texts_of(request)) == 4 for request in server.requests)
 
 
 def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, server, comments):
@@ -131,13 +130,12 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
         "reply_price": 10,
     }
     report = run("08", **given, dry_run="yes")
-    assert (
-        "Nothing was sent" in report
-        and not server.headers
-        and not Path("output/tables/08_labels.csv").exists()
-    )
+    assert "Nothing was sent" in report
+    assert not server.headers
+    assert not Path("output/tables/08_labels.csv").exists()
     quote = pd.read_csv("output/tables/08_estimate.csv")
-    assert quote["calls"].tolist() == [120 + 45 + 24, 160, 20] and quote["in this run"].tolist() == [
+    assert quote["calls"].tolist() == [120 + 45 + 24, 160, 20]
+    assert quote["in this run"].tolist() == [
         True,
         True,
         False,
@@ -152,7 +150,8 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
     assert len(server.requests) <= quote["calls"][:2].sum()
     assert f"which cost {money((2 * sent + 10 * (sum(server.billed) - sent)) / 1e6)}." in report
     calls, report = len(server.requests), run("08", **given)
-    assert "This run spent 0 tokens" in report and f"reused, at no cost: {calls}." in report
+    assert "This run spent 0 tokens" in report
+    assert f"reused, at no cost: {calls}." in report
     assert len(server.requests) == calls
     run("08", **given | {"question": "Is it junk?"}, dry_run="yes")
     assert len(pd.read_csv("output/tables/08_labels.csv")) == 160
@@ -162,9 +161,8 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
 @pytest.mark.parametrize("typed", ["", "no", " Yes"])
 def test_in_jupyterlab_nothing_is_sent_before_a_yes(server, comments, tmp_path, monkeypatch, typed):
     def ask(question):
-        assert not server.headers and re.search(
-            r"160 calls to m and about [\d,]+ tokens, which cost", question
-        )
+        assert not server.headers
+        assert re.search(r"160 calls to m and about [\d,]+ tokens, which cost", question)
         return typed
 
     monkeypatch.chdir(tmp_path)
@@ -181,10 +179,10 @@ def test_in_jupyterlab_nothing_is_sent_before_a_yes(server, comments, tmp_path, 
 def test_a_trial_that_was_cut_short_gives_no_advice_and_labels_nothing(run, server, comments):
     given = comments | {"item_positive": "spam", "trial_items": 160, "label_all": "yes"}
     report = run("08", **given, max_tokens_total=30_000)
-    assert "cut short, so it gives no advice" in report and not re.search(
-        r"[Uu]se \w+ items? to a prompt", report
-    )
-    assert sum(server.billed) <= 30_000 and not Path("output/tables/08_labels.csv").exists()
+    assert "cut short, so it gives no advice" in report
+    assert not re.search(r"[Uu]se \w+ items? to a prompt", report)
+    assert sum(server.billed) <= 30_000
+    assert not Path("output/tables/08_labels.csv").exists()
     assert "Use 8 items to a prompt" in run("08", **given)
 
 
@@ -199,13 +197,17 @@ def test_labels_record_what_was_asked_and_replace_neither_earlier_labels_nor_the
         refusal(403, "Flagged") if "> 29" in str(texts_of(request)) else completion(request)
     )
     report = run("08", **given)
-    assert "agrees with 0 of 2" in report and "29 of 30 items" in report and "Flagged" in report
+    assert "agrees with 0 of 2" in report
+    assert "29 of 30 items" in report
+    assert "Flagged" in report
     server.answer = completion
     assert "Earlier labels" not in run("08", **given)
     labels, first = pd.read_csv(path), path.read_bytes()
-    assert labels["label"][:5].tolist() == [0, 1, 0, 0, 1] and labels["model_label"][:2].tolist() == [1, 0]
+    assert labels["label"][:5].tolist() == [0, 1, 0, 0, 1]
+    assert labels["model_label"][:2].tolist() == [1, 0]
     assert labels["labelled_by"][:3].tolist() == ["you", "you", "m"]
-    assert set(labels["question"]) == {"Is it spam?"} and set(labels["model"]) == {"m"}
+    assert set(labels["question"]) == {"Is it spam?"}
+    assert set(labels["model"]) == {"m"}
     changes = [{"question": "Is it junk?"}, {"model": "other"}, {"instructions": "Ads count."}]
     for number, change in enumerate(changes, 1):
         assert f"08_labels_earlier_{number}.csv" in run("08", **given | change)
@@ -213,7 +215,8 @@ def test_labels_record_what_was_asked_and_replace_neither_earlier_labels_nor_the
     pd.read_csv(path).assign(label=1).to_csv(path, index=False)
     run("08", **given | changes[-1])
     labels = pd.read_csv(path)
-    assert (labels["label"] == 1).all() and not path.with_stem("08_labels_earlier_4").exists()
+    assert (labels["label"] == 1).all()
+    assert not path.with_stem("08_labels_earlier_4").exists()
     assert (labels["labelled_by"] == "you").equals((labels["model_label"] == 0) | (labels.index < 2))
 
 
@@ -232,7 +235,9 @@ def test_checks_and_corrections_outlive_a_rewording_and_two_prompts_are_compared
     wrong = labels["label"] != truth
     labels.assign(label=truth).to_csv(path, index=False)
     report = run("08", **given)
-    assert "80 random checks" in report and pd.read_csv(path)["label"].equals(truth) and wrong.any()
+    assert "80 random checks" in report
+    assert pd.read_csv(path)["label"].equals(truth)
+    assert wrong.any()
     server.answer = completion
     given["question"] = "Is it junk?"  # whose answers follow the old ones closely
     report = run("08", **given)
@@ -279,15 +284,13 @@ def test_a_judge_that_is_within_a_point_is_reported_so(run, server):
     assert sizes.loc[
         (5, 1), ["error", "rank_correlation", "mean_bias", "within_one"]
     ].tolist() == pytest.approx(expected)
-    assert (
-        "Use 5 items to a prompt" in report
-        and f"{expected[3]:.0f}% of the scores are within one point" in report
-    )
-    assert (
-        "in 100 are wrong" not in report and "points further from the gold, past the 0.1 accepted" in report
-    )
+    assert "Use 5 items to a prompt" in report
+    assert f"{expected[3]:.0f}% of the scores are within one point" in report
+    assert "in 100 are wrong" not in report
+    assert "points further from the gold, past the 0.1 accepted" in report
     effects = pd.read_csv("output/tables/08_effects.csv").set_index("kind")
-    assert effects.loc["position", "status"] == "found" and abs(effects.loc["position", "effect"]) < 4
+    assert effects.loc["position", "status"] == "found"
+    assert abs(effects.loc["position", "effect"]) < 4
     assert pd.read_csv("output/tables/08_labels.csv")["model_label"].tolist() == alone.tolist()
     assert cli.main(["run", "08", "-p", "api_key_env", "sk-made-up"]) == 2
 
@@ -306,7 +309,8 @@ def test_the_manuals_audit_of_a_log_finds_a_planted_effect(tmp_path, monkeypatch
     Path("calls.jsonl").write_text("\n".join(map(json.dumps, calls)))
     manual = (ROOT / "docs" / "language-models.md").read_text(encoding="utf-8").partition("## Auditing")[2]
     exec(re.search(r"```python\n(.*?)```", manual, flags=re.DOTALL)[1], names := {})
-    assert capsys.readouterr().out.startswith("1 replies") and "007" in set(names["judgments"]["item"])
+    assert capsys.readouterr().out.startswith("1 replies")
+    assert "007" in set(names["judgments"]["item"])
     assert names["found"].effects.loc["position", "status"] == "found"
 
 
@@ -333,9 +337,12 @@ def test_two_runs_are_two_workers_and_are_compared_on_one_check_sample(run, serv
 
 def test_a_free_model_under_a_cap_too_low_for_one_call_keeps_the_users_labels(run, server, comments):
     report = run("08", **comments, price=0, max_tokens_total=10, label_all="yes")
-    assert "The trial is skipped" in report and "160 pages left" in report and not server.requests
+    assert "The trial is skipped" in report
+    assert "160 pages left" in report
+    assert not server.requests
     labels = pd.read_csv("output/tables/08_labels.csv")
-    assert labels["label"][:2].tolist() == ["spam", "ham"] and labels["model_label"].isna().all()
+    assert labels["label"][:2].tolist() == ["spam", "ham"]
+    assert labels["model_label"].isna().all()
 
 
 def test_a_campaign_prints_its_quote_in_a_dry_run_and_what_it_spent(run, server, capsys):
@@ -353,7 +360,9 @@ def test_checks_are_asked_for_only_if_they_would_measure_the_finished_work_of_th
 ):
     given = comments | {"items_file": "texts.csv", "label_all": "yes"}
     report = run("08", **given, max_tokens_total=3000)
-    assert "Finish the labelling before" in report and "to measure the labels" not in report
+    assert "Finish the labelling before" in report
+    assert "to measure the labels" not in report
     assert "to measure the labels" in run("08", **given)
     report = run("08", **comments, item_positive="spam", label_all="yes", trial_items=40)
-    assert "agrees with 160 of 160" in report and "to measure the labels" not in report
+    assert "agrees with 160 of 160" in report
+    assert "to measure the labels" not in report

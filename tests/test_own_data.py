@@ -16,10 +16,10 @@ from bbias_helpers.workbook import Chooser, download, load, read_settings
 from bbias_helpers.workbook.data import Data
 from bbias_helpers.workbook.parameter_file import read_parameters
 from bbias_helpers.workbook.settings import Settings, inputs_among
+from benchmarks.common import ROOT
 
-from .benchmarks.common import ROOT
-from .in_process import run_all
-from .notebook_steps import data_of
+from .helpers.in_process import run_all
+from .helpers.notebook_steps import data_of
 
 CHOICE_V1 = Path(__file__).parent / "fixtures" / "my_data_v1.yml"
 CROWDFLOWER = {"judgments_file": "../data/crowdflower.csv", "positive": "spam"}
@@ -98,7 +98,8 @@ def test_the_lists_offer_each_platforms_answer_and_its_values(home, name, answer
     assert "240 judgments on 48 pages" in chooser.said.value
     expected = {"judgments_file": f"../data/{name}", "answer": answer, "positive": ["spam"]}
     assert read_parameters(Path("my_data.yml")) == expected
-    assert control(new_chooser(), "spam").value and not control(new_chooser(), "ok").value
+    assert control(new_chooser(), "spam").value
+    assert not control(new_chooser(), "ok").value
 
 
 @pytest.mark.slow
@@ -141,14 +142,17 @@ def test_a_chosen_file_that_is_gone_stops_the_others_and_can_be_replaced(home):
 def test_a_saved_version_1_choice_reaches_the_notebooks_and_bbias_run(home, run, monkeypatch):
     shutil.copy(CHOICE_V1, home / "notebooks" / "my_data.yml")
     report = run("01 06 -f notebooks/my_data.yml")
-    assert "240 judgments" in report and "simulated" not in report.lower().replace("simulated example", "")
+    assert "240 judgments" in report
+    assert "simulated" not in report.lower().replace("simulated example", "")
     monkeypatch.chdir(home / "notebooks")
     said = shown(home, "06")
-    assert "../data/crowdflower.csv" in said[0] and "This is for crowdflower.csv" in " ".join(said)
+    assert "../data/crowdflower.csv" in said[0]
+    assert "This is for crowdflower.csv" in " ".join(said)
     (saved,) = Path("labels").glob("crowdflower_labels_????????.csv")
     in_batch = pd.read_csv(home / "output/tables/06_labels.csv")
     assert pd.read_csv(saved).drop(columns="job_name").equals(in_batch.drop(columns="job_name"))
-    assert set(pd.read_csv(saved)["label"]) == {0, 1} and saved.as_posix() in said[-1]
+    assert set(pd.read_csv(saved)["label"]) == {0, 1}
+    assert saved.as_posix() in said[-1]
 
 
 def test_the_labels_of_another_file_or_question_are_kept(home):
@@ -162,7 +166,8 @@ def test_the_labels_of_another_file_or_question_are_kept(home):
 def test_a_typo_in_the_panel_is_not_saved(home):
     shutil.copy(CHOICE_V1, "my_data.yml")
     control(chooser := new_chooser(), "All named columns").value = "foo"
-    assert "Not saved" in chooser.said.value and control(chooser, "spam").value
+    assert "Not saved" in chooser.said.value
+    assert control(chooser, "spam").value
     assert Path("my_data.yml").read_bytes() == CHOICE_V1.read_bytes()
 
 
@@ -193,7 +198,8 @@ def recorded(home):
 def test_a_file_in_one_first_cell_is_the_whole_runs_and_is_recorded(home, run):
     set_first_cell(home, "06", **CROWDFLOWER)
     report = run("01 06 07")
-    assert "240 judgments" in report and "simulated data" not in report.lower()
+    assert "240 judgments" in report
+    assert "simulated data" not in report.lower()
     assert not Path("labels").exists()
     assert recorded(home) == dict.fromkeys(["01", "06", "07"], "crowdflower.csv")
 
@@ -202,14 +208,16 @@ def test_a_first_cell_describes_the_commands_file_only_if_it_fits(home, run, cap
     set_first_cell(home, "01", **CROWDFLOWER)
     assert "Label 1 is &#x27;spam&#x27;" in run("01", judgments_file="data/toloka.tsv")
     assert "3,600 judgments" in run("01", judgments_file="data/judgments.csv")
-    assert recorded(home) == {"01": "judgments.csv"} and "replaces" in capsys.readouterr().err
+    assert recorded(home) == {"01": "judgments.csv"}
+    assert "replaces" in capsys.readouterr().err
 
 
 def test_first_cells_that_differ_each_keep_their_own(home, run):
     set_first_cell(home, "01", **CROWDFLOWER)
     set_first_cell(home, "06", judgments_file=str(ROOT / "data" / "snow.tsv"))
     report = run("01 05 06")
-    assert "This is for crowdflower.csv" in report and "This is for snow.tsv" in report
+    assert "This is for crowdflower.csv" in report
+    assert "This is for snow.tsv" in report
     assert recorded(home) == {"01": "crowdflower.csv", "05": "crowdflower.csv", "06": "snow.tsv"}
 
 
@@ -226,7 +234,8 @@ def test_a_campaign_is_never_reported_beside_the_example(home, run):
     campaign.batches(1).assign(worker="w", label=[0, 1, 1] * 3).to_csv(home / "results.csv")
     set_first_cell(home, "07", campaign_dir="mine")
     report = run("02 07", results_file="results.csv")
-    assert "9 votes are spent" in report and "simulated data" not in report.lower()
+    assert "9 votes are spent" in report
+    assert "simulated data" not in report.lower()
     assert 'id="02_bias_verification"' not in report
     assert list(pd.read_csv("output/tables/07_taken_in.csv")) == ["outcome", "rows"]
 

@@ -20,7 +20,8 @@ def test_positives_are_rare_and_clustered_and_the_crowd_shares_its_errors():
     batches = bb.random_batches(ITEMS, n_batches=1500)
     answers = paper_crowd(ITEMS, bias="none")(batches, np.random.default_rng(0))
     yeses = answers["label"].groupby(answers["item"].map(ITEMS.set_index("item")["kind"])).mean()
-    assert 0.35 < yeses["soliciting"] < 0.65 < yeses["reference"] and yeses["opinion"] < 0.2
+    assert 0.35 < yeses["soliciting"] < 0.65 < yeses["reference"]
+    assert yeses["opinion"] < 0.2
     assert paper_features(ITEMS).std().tolist() == pytest.approx([1] * 12)
 
 

@@ -120,7 +120,8 @@ def test_an_own_classifier_is_the_one_that_is_scored_and_that_mu_asks():
         roc_auc_score(ITEMS["gold"][part == "test"], chance[part == "test"])
     )
     least_sure = (chance[part == "pool"] - 0.5).abs().nsmallest(15).index
-    assert set(judgments.query("round == 1")["item"]) == set(least_sure) and not hasattr(own, "classes_")
+    assert set(judgments.query("round == 1")["item"]) == set(least_sure)
+    assert not hasattr(own, "classes_")
 
 
 @pytest.mark.parametrize("classifier", [LinearSVC(), make_pipeline(StandardScaler(), LogisticRegression())])
@@ -136,7 +137,8 @@ def test_a_classifier_needs_no_probabilities_and_no_weights(classifier):
 )
 def test_our_estimators_can_be_cloned(estimator):
     copy = clone(estimator)
-    assert copy is not estimator and copy.get_params() == estimator.get_params()
+    assert copy is not estimator
+    assert copy.get_params() == estimator.get_params()
     assert copy.set_params(regularization=3).regularization == 3 != estimator.regularization
 
 

@@ -21,8 +21,8 @@ from bbias_helpers.campaign.label_studio import LabelStudio
 from bbias_helpers.llm import calls, label_everything
 from bbias_helpers.llm.address import Address, proxies_for
 
-from . import stand_in
-from .stand_in import KEY, completion, refusal, right_answer, texts_of, with_body
+from .helpers import stand_in
+from .helpers.stand_in import KEY, completion, refusal, right_answer, texts_of, with_body
 from .test_language_model import BATCHES, ITEMS, assert_right, model, on_page_of
 
 HUNDRED = pd.DataFrame({"item": [f"i{n:02d}" for n in range(100)]}).assign(text=lambda t: t["item"] + " spam")
@@ -106,7 +106,8 @@ def test_a_wrong_address_stops_at_once(server, pauses):
         pass
     with pytest.raises(bb.DataError, match=f"Cannot reach {closed.url}"):
         model(base_url=closed.url)(BATCHES)
-    assert not pauses and len(server.requests) == 1
+    assert not pauses
+    assert len(server.requests) == 1
     for address in ("127.0.0.1:80", "http://me:secret@127.0.0.1/v1", "http://127.0.0.1/v1?key=secret"):
         with pytest.raises(bb.DataError, match="`base_url` must be") as caught:
             model(base_url=address)
@@ -130,7 +131,8 @@ def test_what_would_fail_every_page_stops_early_with_one_line(server, answer, sa
     server.answer = lambda _: answer
     with pytest.raises(bb.DataError, match=said) as caught:
         model()(BATCHES)
-    assert len(server.requests) <= most_calls and "\n" not in str(caught.value)
+    assert len(server.requests) <= most_calls
+    assert "\n" not in str(caught.value)
     assert KEY[:14] not in "".join(traceback.format_exception(caught.value))
 
 
@@ -169,7 +171,8 @@ def test_one_bad_text_in_100_leaves_the_other_99_labelled_and_is_asked_again_lat
 
     server.answer, bad = answer, {}
     judgments, notes = label_everything(model(HUNDRED), HUNDRED, 10)
-    assert set(HUNDRED["item"]) - set(judgments["item"]) == {bad["text"][:3]} and len(judgments) == 99
+    assert set(HUNDRED["item"]) - set(judgments["item"]) == {bad["text"][:3]}
+    assert len(judgments) == 99
     assert f"for item {bad['text'][:3]!r}" in " ".join(notes)
     server.answer = completion
     assert len(label_everything(model(HUNDRED), HUNDRED, 10)[0]) == 100
@@ -182,13 +185,15 @@ def test_many_flagged_texts_side_by_side_do_not_stop_the_job(server):
     )
     assert len(label_everything(model(HUNDRED), HUNDRED, 20)[0]) == 90
     judgments = (asked := model(HUNDRED))(HUNDRED.assign(batch=HUNDRED["item"]))
-    assert len(judgments) == 90 and asked.pages.loc["i10", "reason"].endswith("Your input was flagged")
+    assert len(judgments) == 90
+    assert asked.pages.loc["i10", "reason"].endswith("Your input was flagged")
 
 
 def test_a_prompt_past_the_context_fails_alone(server):
     server.answer = on_page_of("i03", lambda _: refusal(400, "it exceeds the available context size"))
     assert_right((asked := model())(BATCHES[:9]), 6)
-    assert asked.pages["status"]["1"] == "too long" and len(server.requests) == 3
+    assert asked.pages["status"]["1"] == "too long"
+    assert len(server.requests) == 3
 
 
 def test_a_call_that_timed_out_counts_toward_the_cap_and_is_asked_on_the_next_run(server):
@@ -197,7 +202,8 @@ def test_a_call_that_timed_out_counts_toward_the_cap_and_is_asked_on_the_next_ru
     server.answer, asked = on_page_of("i03", lambda _: (released.wait(30) and 0, "")), model(timeout=0.05)
     judgments = asked(BATCHES[:6])
     released.set()
-    assert asked.pages["status"].tolist() == ["answered", "no reply"] and sum(asked.budget.spent) > 3 * 150
+    assert asked.pages["status"].tolist() == ["answered", "no reply"]
+    assert sum(asked.budget.spent) > 3 * 150
     assert "did not reply to 1 page" in " ".join(judgments.attrs["notes"])
     server.answer = completion
     assert_right(model()(BATCHES[:6]), 6)
@@ -287,8 +293,10 @@ def test_a_reasoning_model_is_asked_as_it_wants_and_may_run_out_of_room_with_a_4
 
     server.answer, asked = answer, model(max_tokens_total=50_000)
     assert_right(asked(BATCHES), 57)
-    assert len(server.requests) == 22 and asked.pages["status"].iloc[-1] == "cut short"
-    assert asked.tokens > sum(server.billed) + 4000 and model().estimate(BATCHES)["calls"] == 0
+    assert len(server.requests) == 22
+    assert asked.pages["status"].iloc[-1] == "cut short"
+    assert asked.tokens > sum(server.billed) + 4000
+    assert model().estimate(BATCHES)["calls"] == 0
     assert_right(model(thinking_tokens=9000)(BATCHES))
 
 
@@ -338,7 +346,8 @@ def test_a_cut_prompt_is_told_from_the_counts_of_other_pages_in_any_script(serve
     asked(items)
     assert asked.pages["status"].tolist() == ["answered"] * 15 + ["too long"] * len(long)
     server.answer, asked = cutting(10**5, 0), model(items, max_tokens_total=10**6, retry_failed=True)
-    assert len(asked(items)) == len(items) and len(server.requests) == len(items) + len(long)
+    assert len(asked(items)) == len(items)
+    assert len(server.requests) == len(items) + len(long)
 
 
 @pytest.mark.parametrize(
@@ -365,7 +374,8 @@ def test_a_run_that_is_stopped_midway_says_what_it_spent(server, trouble):
     asked = model(concurrency=1)
     with pytest.raises(bb.DataError, match=r"The replies so far, \d+ in all, are stored") as stop:
         asked(BATCHES)
-    assert f"This run spent {asked.tokens:,} tokens" in str(stop.value) and asked.tokens >= sum(server.billed)
+    assert f"This run spent {asked.tokens:,} tokens" in str(stop.value)
+    assert asked.tokens >= sum(server.billed)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
@@ -380,7 +390,8 @@ def test_calls_to_this_machine_pass_no_proxy(server, monkeypatch, variable, host
         assert_right(model(base_url=address, api_key_env="OPENAI_API_KEY")(BATCHES[:6]), 6)
         with pytest.raises(bb.DataError, match="404"):
             LabelStudio(address, "c").exports()
-        assert not proxy.headers and server.headers[-1]["Authorization"] == "Token made-up-token"
+        assert not proxy.headers
+        assert server.headers[-1]["Authorization"] == "Token made-up-token"
         requests.get(address, timeout=30)  # as any other call would go
         assert len(proxy.headers) == 1
 
@@ -425,7 +436,8 @@ def test_request_fields_are_sent_and_their_replies_kept_apart(run, server):
     given = {"items_file": "texts.csv", "question": "Is it spam?", "model": "m", "label_all": "yes"}
     run("08", **given)
     run("08", **given, reasoning_effort="low", request_fields='{"top_p": 0.9, "think": false}')
-    assert len(server.requests) == 6 and "reasoning_effort" not in server.requests[0]
+    assert len(server.requests) == 6
+    assert "reasoning_effort" not in server.requests[0]
     assert server.requests[-1].items() >= {"reasoning_effort": "low", "top_p": 0.9, "think": False}.items()
     assert cli.main(["run", "08", "-p", "request_fields", "top_p=0.9"]) == 2
     with pytest.raises(bb.DataError, match="Leave 'max_tokens' out"):

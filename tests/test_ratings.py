@@ -10,8 +10,7 @@ from bbias_helpers import cli
 from bbias_helpers.labels.scoring import rating_scores
 from bbias_helpers.simulation.example import plain_items
 from bbias_helpers.tables.ratings import is_rated
-
-from .benchmarks.shapes import Shape, job, ordered_job, rated_job
+from benchmarks.shapes import Shape, job, ordered_job, rated_job
 
 
 def scores(judgments, **options):
@@ -57,26 +56,24 @@ def test_two_raters_labels_do_not_drift_with_no_scale_given():
 def test_gold_fixes_a_score_only_if_it_is_on_the_scale():
     judgments, truth = rated_job("alike", 0, items=50)
     fixed = scores(judgments, gold=truth[:10]).loc[truth.index[:10]]
-    assert (
-        fixed["from_gold"].all()
-        and (fixed["low"] == truth[:10]).all()
-        and (fixed["score"] == truth[:10]).all()
-    )
+    assert fixed["from_gold"].all()
+    assert (fixed["low"] == truth[:10]).all()
+    assert (fixed["score"] == truth[:10]).all()
     assert (fixed["label"].astype(int) == truth[:10].round()).all()
     unused = scores(judgments.assign(gold=judgments["item"] % 2))
-    assert not unused["from_gold"].any() and "gold was not used" in unused.attrs["notes"][0]
+    assert not unused["from_gold"].any()
+    assert "gold was not used" in unused.attrs["notes"][0]
 
 
 def test_lone_ratings_and_a_scale_without_steps():
     lone = scores(pd.DataFrame({"worker": "w", "item": [1, 2], "label": [3, 5]}))
-    assert lone["score"].tolist() == [3, 5] and lone["low"].isna().all()
+    assert lone["score"].tolist() == [3, 5]
+    assert lone["low"].isna().all()
     judgments, _ = rated_job("alike", 0)
     smooth = judgments.assign(label=judgments["label"] + np.random.default_rng(0).random(len(judgments)))
     found = scores(smooth)
-    assert (
-        found["score"].mean() == pytest.approx(smooth["label"].mean())
-        and "21 steps" in found.attrs["notes"][0]
-    )
+    assert found["score"].mean() == pytest.approx(smooth["label"].mean())
+    assert "21 steps" in found.attrs["notes"][0]
     with pytest.raises(bb.DataError, match="'label' holds 'good'"):
         scores(smooth.assign(label="good"))
 
@@ -108,7 +105,8 @@ def test_the_doubt_is_how_often_endless_raters_would_give_another_level():
 def test_one_raters_repeats_give_no_interval(method):
     repeats = rated_job("alike", 0, items=50, votes=11)[0].assign(worker="model")
     found = scores(repeats, method=method)
-    assert found[["low", "high"]].isna().all(axis=None) and "no interval" in found.attrs["notes"][0]
+    assert found[["low", "high"]].isna().all(axis=None)
+    assert "no interval" in found.attrs["notes"][0]
     assert found["score"].mean() == pytest.approx(repeats["label"].mean())
 
 
@@ -293,8 +291,10 @@ def test_the_notebooks_see_a_scale_and_say_so(run):
         lambda table: table.assign(gold=table["gold"].where(table["item"] < 30))
     ).to_csv("rated.csv", index=False)
     report = run("01 02 03 05 06", judgments_file="rated.csv")
-    assert "ratings on a scale from 1 to 7" in report and "alpha (ordinal)" in report
-    assert "200 scores" in report and "would correlate with it" not in report  # 30 items may be any
+    assert "ratings on a scale from 1 to 7" in report
+    assert "alpha (ordinal)" in report
+    assert "200 scores" in report
+    assert "would correlate with it" not in report
     assert {"label", "score", "low", "high", "doubt", "p_4"} <= set(
         pd.read_csv("output/tables/06_labels.csv")
     )
@@ -308,7 +308,9 @@ def test_the_notebooks_see_a_scale_and_say_so(run):
 def test_the_notebooks_take_100_classes_and_skip_what_cannot(run):
     job(Shape("MACE", 100, votes=3, items=300, gold="random"), 0)[0].to_csv("many.csv", index=False)
     report = run("01 02 03 04 05 06", judgments_file="many.csv")
-    assert "300 labels" in report and "Verdict: not found" in report and "the limit is 20" in report
+    assert "300 labels" in report
+    assert "Verdict: not found" in report
+    assert "the limit is 20" in report
 
 
 @pytest.mark.parametrize("cut", ["<=2", ">=0"])

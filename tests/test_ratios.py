@@ -81,11 +81,9 @@ def test_the_paired_design_shows_each_focal_item_on_both_sides_within_its_group(
     each = batches.groupby("batch").agg(
         size=("item", "nunique"), groups=("group", "nunique"), focal=("focal", "sum")
     )
-    assert (
-        len(each) == 160
-        and each["size"].sum() == len(batches)
-        and (each[["groups", "focal"]] == 1).all(axis=None)
-    )
+    assert len(each) == 160
+    assert each["size"].sum() == len(batches)
+    assert (each[["groups", "focal"]] == 1).all(axis=None)
     level = (
         batches["batch"].map(each["size"])
         if by == "size"

@@ -13,7 +13,7 @@ from bbias_helpers.reading.writing import write_csv
 from bbias_helpers.tables import as_judgments
 
 from . import make_samples
-from .made_up_votes import read_table, said
+from .helpers.made_up_votes import read_table, said
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 
@@ -47,7 +47,8 @@ def pages(rows):
 def test_the_committed_samples_are_the_generated_ones(tmp_path):
     make_samples.main(tmp_path)
     made = {path.name: path.read_text("utf-8") for path in tmp_path.iterdir()}
-    assert len(made) == 12 and made == {name: (DATA / name).read_text("utf-8") for name in made}
+    assert len(made) == 12
+    assert made == {name: (DATA / name).read_text("utf-8") for name in made}
 
 
 def test_our_own_samples_fit_together():
@@ -83,9 +84,11 @@ def test_every_platform_gives_the_same_pages(file, layout, aside, optional, tmp_
         read_judgments(DATA / "judgments.csv").query("batch <= 'b016'").merge(read_items(DATA / "items.csv"))
     )
     rows = read_judgments(DATA / file, positive=positive)
-    assert pages(rows) == pages(own) and rows["batch"].nunique() == 16
+    assert pages(rows) == pages(own)
+    assert rows["batch"].nunique() == 16
     assert list(rows) == ["batch", "worker", "item", "label", *optional.split()]
-    assert set(rows.attrs) == {"layout", "notes"} and rows.attrs["layout"] == layout
+    assert set(rows.attrs) == {"layout", "notes"}
+    assert rows.attrs["layout"] == layout
     if "test_question" in rows:
         assert rows["test_question"].equals(rows["gold"].notna())
     for column in optional.removesuffix("test_question").split():
@@ -102,8 +105,11 @@ def test_every_platform_gives_the_same_pages(file, layout, aside, optional, tmp_
 
 def test_without_pages_each_item_is_a_batch():
     rows = read_judgments(DATA / "crowd_kit.csv")
-    assert rows["batch"].equals(rows["item"]) and set(rows["label"]) == {"ok", "spam"} and len(rows) == 240
-    assert rows.attrs["layout"] == "crowd-kit" and "No pages are recorded" in notes(rows)
+    assert rows["batch"].equals(rows["item"])
+    assert set(rows["label"]) == {"ok", "spam"}
+    assert len(rows) == 240
+    assert rows.attrs["layout"] == "crowd-kit"
+    assert "No pages are recorded" in notes(rows)
 
 
 def test_any_long_table_through_columns():
@@ -142,7 +148,8 @@ def test_labels(written, positive, expected):
 
 def test_missing_words_can_be_chosen():
     rows = read_judgments(answers("yes", "no", "skip", "unknown"), missing="skip")
-    assert rows["label"].tolist() == ["yes", "no", "unknown"] and "'skip' is read as no label" in notes(rows)
+    assert rows["label"].tolist() == ["yes", "no", "unknown"]
+    assert "'skip' is read as no label" in notes(rows)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +173,8 @@ def test_gold_as_bits_or_class_names(written, positive, gold, expected):
 def test_gold_ids_that_passed_through_floats_or_match_in_part():
     rows = read_judgments(table("worker,item,label w,7,1 w,8,1"), gold=table("id,truth 7.0,0 9.0,1"))
     assert values(rows["gold"]) == [0, None]
-    assert "covers 1 of 2 items" in notes(rows) and "1 item that nobody judged" in notes(rows)
+    assert "covers 1 of 2 items" in notes(rows)
+    assert "1 item that nobody judged" in notes(rows)
 
 
 def test_a_gold_file_may_not_contradict_test_answers_unless_they_are_switched_off():
@@ -231,7 +239,8 @@ def test_times(written):
 )
 def test_unclear_times_are_not_guessed(written, cause):
     rows = read_judgments(answers(1, time=[written]))
-    assert "time" not in rows and cause in notes(rows)
+    assert "time" not in rows
+    assert cause in notes(rows)
     with pytest.raises(DataError, match=cause):
         read_judgments(answers(1, when=[written]), columns="time=when")
 
@@ -262,7 +271,8 @@ def test_crowdflower_questions():
     with pytest.raises(DataError, match=r"Set `answer` to its name, from 'sure', 'verdict'\."):
         read_judgments(two.drop(columns="verdict_gold"))
     either = read_judgments(report.replace({"verdict_gold": {"spam": "ok\nspam"}}), positive="spam")
-    assert set(either["gold"].dropna()) == {0} and "accept several labels" in notes(either)
+    assert set(either["gold"].dropna()) == {0}
+    assert "accept several labels" in notes(either)
 
 
 def test_toloka_without_task_ids_and_with_every_status():
@@ -274,7 +284,8 @@ def test_toloka_without_task_ids_and_with_every_status():
     )
     rows = read_judgments(source, positive=2, keep="all")
     assert rows["status"].tolist() == ["kept", "kept", "rejected", "cancelled", "blank"]
-    assert set(rows["item"]) == {"q|u"} and set(rows["gold"]) == {0}
+    assert set(rows["item"]) == {"q|u"}
+    assert set(rows["gold"]) == {0}
 
 
 def hits(text):
@@ -297,7 +308,8 @@ def test_mturk_answers_named_after_their_inputs():
     rows = read_judgments(
         hits("Input.left,Input.right,Answer.left,Answer.right a,b,yes,no c,d,no,no"), answer="slots"
     )
-    assert pages(rows) == [(("a", 1), ("b", 0)), (("c", 0), ("d", 0))] and "position" not in rows
+    assert pages(rows) == [(("a", 1), ("b", 0)), (("c", 0), ("d", 0))]
+    assert "position" not in rows
     known = hits("Input.id,Input.spam,Input.rude,Answer.spam,Answer.rude a,no,no,yes,no b,yes,no,no,yes")
     with pytest.raises(DataError, match="from 'rude', 'spam'"):
         read_judgments(known)
@@ -457,7 +469,8 @@ def prodigy(path, *records):
 def test_prodigys_options_are_the_answer_and_its_button_is_a_status(tmp_path):
     buttons = [{"accept": [2, 1]}, {"accept": [1], "answer": "reject"}, {"accept": [], "answer": "ignore"}]
     rows = read_judgments(prodigy(tmp_path / "a.jsonl", *buttons, {"accept": []}), keep="all")
-    assert rows["status"].tolist() == ["kept", "rejected", "cancelled", "blank"] and rows["label"][0] == "1|2"
+    assert rows["status"].tolist() == ["kept", "rejected", "cancelled", "blank"]
+    assert rows["label"][0] == "1|2"
 
 
 def test_prodigys_label_is_the_question(tmp_path):

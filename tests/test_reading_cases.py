@@ -6,7 +6,7 @@ import pytest
 
 from bbias_helpers import DataError
 
-from .made_up_votes import as_suggested
+from .helpers.made_up_votes import as_suggested
 
 
 def counts(rows):

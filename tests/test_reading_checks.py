@@ -12,7 +12,7 @@ from bbias_helpers import DataError, read_judgments
 from bbias_helpers.reading import NeedsSettings, judgments_in
 from bbias_helpers.reading.writing import write_csv
 
-from .made_up_votes import PEOPLE, as_suggested, said, save_each, spread, votes
+from .helpers.made_up_votes import PEOPLE, as_suggested, said, save_each, spread, votes
 from .test_reading import answers, pages, table
 from .test_reading_label_studio import made, saved, task
 from .test_reading_label_studio import said as result

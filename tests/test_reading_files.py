@@ -26,7 +26,7 @@ from bbias_helpers.reading import (
 from bbias_helpers.reading.values import respelt as respelt_ids
 from bbias_helpers.reading.values import times
 
-from .made_up_votes import read_table
+from .helpers.made_up_votes import read_table
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 
@@ -199,7 +199,8 @@ def assert_one_spot_is_lost(whole, path, seed):
     assert read
     for found in read:
         intact = found[key].astype(str).merge(clean.drop_duplicates())
-        assert 0 < len(found) <= len(clean) and len(intact) >= len(found) - 5  # one page at most
+        assert 0 < len(found) <= len(clean)
+        assert len(intact) >= len(found) - 5
 
 
 @pytest.mark.slow
@@ -355,7 +356,8 @@ def test_several_files(tmp_path):
     for source in (tmp_path, [a, str(b), a], f"{a},{b}", tmp_path / "[ab]*"):
         assert input_files(source) == [a, b]
         assert read_items(source, columns="group=file")["group"].tolist() == ["a, [1]", "b"]
-    assert input_files(str(a)) == [a] and input_files(pd.DataFrame()) == []
+    assert input_files(str(a)) == [a]
+    assert input_files(pd.DataFrame()) == []
     with pytest.raises(DataError, match=r"c\.csv: There is no such file"):
         input_files(f"{b},{tmp_path}/c.csv")
 
@@ -404,7 +406,8 @@ def test_hidden_sheets_formulas_and_line_breaks(tmp_path):
     book["old"].sheet_state = "hidden"
     book.save(path)
     items = read_items(path)
-    assert items["text"].tolist() == ["one\r\ntwo"] and "not 'old'" in " ".join(items.attrs["notes"])
+    assert items["text"].tolist() == ["one\r\ntwo"]
+    assert "not 'old'" in " ".join(items.attrs["notes"])
     book.active.append(["b", "=A1"])
     book.save(path)
     with pytest.raises(DataError, match=r"Cell B3 .* no saved value"):

@@ -147,7 +147,8 @@ def test_two_questions_about_one_pair_are_no_page(read):
     pair = task(1, {"sentence1": "a", "sentence2": "b"}, made(1, [said("yes", "q1"), said("no", "q2")]))
     with pytest.raises(DataError, match="from 'q1', 'q2'"):
         read(pair)
-    assert read(pair, answer="q2")["label"].tolist() == [0] and len(read(pair, answer="q")) == 2
+    assert read(pair, answer="q2")["label"].tolist() == [0]
+    assert len(read(pair, answer="q")) == 2
 
 
 def test_a_deleted_users_answer_is_set_aside(read):
@@ -236,4 +237,5 @@ def test_per_item_answers_go_to_the_items_and_not_to_another_list(read):
 def test_a_table_with_label_studios_columns_keeps_its_own_position_and_time(read):
     data = [{"batch": "b", "item": f"i{n}", "position": 3 - n, "time": "2023-05-06"} for n in (1, 2)]
     rows = read(*(task(n, one, made(1, [said("yes", "label")])) for n, one in enumerate(data)), form="CSV")
-    assert rows["position"].tolist() == [2, 1] and set(rows["time"].dt.year) == {2023}
+    assert rows["position"].tolist() == [2, 1]
+    assert set(rows["time"].dt.year) == {2023}

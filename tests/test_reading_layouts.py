@@ -9,7 +9,7 @@ import pytest
 from bbias_helpers import DataError, aggregate, read_judgments
 from bbias_helpers.reading import NeedsSettings, judgments_in
 
-from .made_up_votes import LAID_OUT, PEOPLE, as_suggested, said, save_each, spread, votes
+from .helpers.made_up_votes import LAID_OUT, PEOPLE, as_suggested, said, save_each, spread, votes
 from .test_reading import DATA, notes, table
 
 VOTES = votes()

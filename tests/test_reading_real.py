@@ -52,7 +52,8 @@ def test_cid_with_its_gold_file(shared, job, expected, tests, positives):
     )
     usable = read_judgments(report, gold=gold, columns="text=form_sentence", **CID)
     assert counts(usable) == expected
-    assert usable["gold"].notna().all() and usable["text"].str.contains("<span").all()
+    assert usable["gold"].notna().all()
+    assert usable["text"].str.contains("<span").all()
     assert (
         read_judgments(report, gold=gold, keep="all", **CID).groupby("item")["gold"].first().sum()
         == positives
@@ -65,7 +66,8 @@ def test_toloka_control_tasks_and_snow_batches(shared):
     assert counts(toloka.dropna(subset="gold"))[:2] == (1371, 20)
     assert counts(toloka[toloka["status"] == "kept"]) == (6409, 1729, 282, 1282, 4543)
     snow = read_judgments(shared / "crowd/snow/rte.standardized.tsv", gold=shared / "crowd/snow/rte1.tsv")
-    assert snow["batch"].nunique() == 40 and snow.groupby("item")["gold"].first().sum() == 400
+    assert snow["batch"].nunique() == 40
+    assert snow.groupby("item")["gold"].first().sum() == 400
 
 
 def test_the_span_export_says_that_it_has_no_class_labels(shared):

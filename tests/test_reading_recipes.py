@@ -8,9 +8,9 @@ import pytest
 
 from bbias_helpers import DataError, read_items, read_judgments
 from bbias_helpers.reading.values import MAX_DEPTH
+from benchmarks.common import ROOT
 
-from .benchmarks.common import ROOT
-from .made_up_votes import as_suggested, said, votes
+from .helpers.made_up_votes import as_suggested, said, votes
 from .test_reading import notes
 
 VOTES = votes()
@@ -39,7 +39,8 @@ def test_openai_batch_output(tmp_path):
         failed = [line(who, "x", "Sorry, I cannot."), {"id": who, "custom_id": "y", "response": None}]
         save_lines(tmp_path / f"{who}.jsonl", replies + failed)
     rows = read_judgments(tmp_path, keep="all", **recipe("OpenAI Batch"))
-    assert said(rows.query("status == 'kept'")) == said(VOTES) and (rows["status"] == "blank").sum() == 6
+    assert said(rows.query("status == 'kept'")) == said(VOTES)
+    assert (rows["status"] == "blank").sum() == 6
     assert said(as_suggested(tmp_path, answer="label")) == said(VOTES)
     with pytest.raises(DataError, match=r"no column 'response\.body\.choice\.label'.*choices\[0\]"):
         read_judgments(tmp_path, answer="response.body.choice.label", layout="files")
@@ -75,7 +76,8 @@ def test_gorilla_rows_that_are_no_response_are_left_out():
     responses = VOTES.set_axis(names, axis=1).assign(**{"Zone Type": "response_button_text"})
     export = pd.concat([responses.assign(**{"Zone Type": "fixation", "STIMULUS": ""}), responses])
     rows = read_judgments(export, **recipe("Gorilla"))
-    assert said(rows) == said(VOTES) and f"Left out {len(VOTES)} rows" in notes(rows)
+    assert said(rows) == said(VOTES)
+    assert f"Left out {len(VOTES)} rows" in notes(rows)
     with pytest.raises(DataError, match="use one of 'fixation', 'response_button_text'"):
         read_judgments(export, answer="Response[Zone Type=slider]")
 

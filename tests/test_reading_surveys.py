@@ -8,7 +8,7 @@ import pytest
 
 from bbias_helpers import DataError, read_judgments
 
-from .made_up_votes import read_table
+from .helpers.made_up_votes import read_table
 from .test_reading import answers, hits, notes, table, values
 
 
@@ -35,8 +35,10 @@ def test_a_matrix_is_a_page_and_nothing_personal_comes_along(tmp_path):
     rows = read_judgments(path := survey(tmp_path / "s.csv"), keep="all")
     assert rows["status"].tolist() == ["kept"] * 4 + ["blank"] * 2 + ["rejected"] * 3
     kept = rows.query("status == 'kept'")
-    assert kept["label"].tolist() == [1, 0, 1, 0] and kept["position"].tolist() == [1, 2, 3, 1]
-    assert kept["text"].iloc[1] == "second text" and "No display order" in notes(rows)
+    assert kept["label"].tolist() == [1, 0, 1, 0]
+    assert kept["position"].tolist() == [1, 2, 3, 1]
+    assert kept["text"].iloc[1] == "second text"
+    assert "No display order" in notes(rows)
     assert "IPAddress" not in read_table(path)
     assert read_judgments(pd.read_csv(path).drop(1), keep="all").equals(rows)  # as the Excel export has it
 
@@ -176,9 +178,11 @@ def test_loop_and_merge_has_an_item_for_each_turn(tmp_path):
     with pytest.raises(DataError, match="'a', 'b'"):
         read_judgments(path := without_matrix(tmp_path / "s.csv", **loops))
     rows = read_judgments(path, answer="b")
-    assert rows["item"].tolist() == ["1_b", "2_b"] * 2 and rows["position"].tolist() == [1, 2] * 2
+    assert rows["item"].tolist() == ["1_b", "2_b"] * 2
+    assert rows["position"].tolist() == [1, 2] * 2
     unpaged = read_judgments(path, answer="b", columns="batch=")
-    assert unpaged["batch"].equals(unpaged["item"]) and "position" not in unpaged
+    assert unpaged["batch"].equals(unpaged["item"])
+    assert "position" not in unpaged
 
 
 def test_single_questions_that_ask_alike_are_items_in_their_blocks_order(tmp_path):
@@ -189,7 +193,8 @@ def test_single_questions_that_ask_alike_are_items_in_their_blocks_order(tmp_pat
     with pytest.raises(DataError) as refusal:
         read_judgments(path)
     rows = read_judgments(path, **refusal.value.settings)
-    assert rows["item"].tolist() == ["Q1", "Q2", "Q3"] * 2 and rows["position"].tolist() == [2, 3, 1, 1, 2, 3]
+    assert rows["item"].tolist() == ["Q1", "Q2", "Q3"] * 2
+    assert rows["position"].tolist() == [2, 3, 1, 1, 2, 3]
     unlike = {name: [name, *rest] for name, (_, *rest) in singles.items()}
     with pytest.raises(DataError, match="Set `answer`"):
         read_judgments(path := without_matrix(tmp_path / "s.csv", **unlike))

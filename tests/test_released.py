@@ -15,7 +15,8 @@ BRIEF = {"rounds": 2, "n_batches": 50, "n_seeds": 1, "pilot_batches": 200, "n_jo
 @pytest.mark.slow
 def test_the_example_gives_every_released_table_with_its_columns(run):
     report = run("", **BRIEF)
-    assert "Verdict: found. Answers are polarised" in report and 'class="skipped"' not in report
+    assert "Verdict: found. Answers are polarised" in report
+    assert 'class="skipped"' not in report
     for name, columns in yaml.safe_load((FIXTURES / "released_tables.yml").read_text("utf-8")).items():
         written = pd.read_csv(f"output/tables/{name}", nrows=0).columns
         assert all(column in written or written.str.match(column).any() for column in columns), name
@@ -30,10 +31,13 @@ def test_the_example_gives_every_released_table_with_its_columns(run):
         "The other questions",
     ]
     assert [report.index(part) for part in parts] == sorted(report.index(part) for part in parts)
-    assert "Change nothing" not in report and "$" not in report.split("</header>")[0] and "$$" not in report
+    assert "Change nothing" not in report
+    assert "$" not in report.split("</header>")[0]
+    assert "$$" not in report
     assert report.count('<math xmlns="http://www.w3.org/1998/Math/MathML" display="block"') >= 12
     pictures = {path.stem for path in Path("output/figures").glob("*.png")}
-    assert len(pictures) > 20 and pictures == {path.stem for path in Path("output/figures").glob("*.svg")}
+    assert len(pictures) > 20
+    assert pictures == {path.stem for path in Path("output/figures").glob("*.svg")}
 
 
 @pytest.mark.parametrize("number", range(1, 10))

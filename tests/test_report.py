@@ -11,10 +11,10 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.cli import runner
+from benchmarks.common import ROOT
+from benchmarks.crowds import Crowd, World
 
-from . import in_process
-from .benchmarks.common import ROOT
-from .benchmarks.crowds import Crowd, World
+from .helpers import in_process
 
 SAMPLE = {f"{name}_file": ROOT / "data" / f"{name}.csv" for name in ("judgments", "gold", "items")}
 BRIEF = {"rounds": 1, "n_batches": 5, "n_seeds": 2, "pilot_batches": 50}

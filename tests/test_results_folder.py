@@ -43,18 +43,21 @@ def test_a_failure_at_each_move_leaves_the_old_results(tmp_path, monkeypatch):
                 break
             except DataError:
                 assert {(tmp_path / name).read_text() for name in FILES} == {"old"}
-    assert failing == 8 and {(tmp_path / name).read_text() for name in FILES} == {"new"}
+    assert failing == 8
+    assert {(tmp_path / name).read_text() for name in FILES} == {"new"}
 
 
 def test_a_second_run_and_a_blocked_folder_are_refused(tmp_path, capsys):
     filled(tmp_path, "old")
     with results.drafting(tmp_path) as draft:
-        assert cli.main(["run", "06", "--out", str(tmp_path)]) == 2 and draft.is_dir()
+        assert cli.main(["run", "06", "--out", str(tmp_path)]) == 2
+        assert draft.is_dir()
     assert "Another run" in capsys.readouterr().err
     shutil.rmtree(tmp_path / "figures")
     (tmp_path / "figures").write_text("in the way")
     before = contents(tmp_path)
-    assert cli.main(["run", "06", "--out", str(tmp_path)]) == 2 and contents(tmp_path) == before
+    assert cli.main(["run", "06", "--out", str(tmp_path)]) == 2
+    assert contents(tmp_path) == before
 
 
 def test_an_unrelated_notebook_of_the_same_name_is_passed_over(tmp_path, monkeypatch):
@@ -82,5 +85,6 @@ def test_braces_a_narrow_console_and_ctrl_c(tmp_path):
         lines = [running.stdout.readline() for _ in range(2)]
         running.send_signal(signal.SIGINT)
         _, said = running.communicate(timeout=120)
-    assert lines[1].strip() == "? is 1" and (tmp_path / "{a}/.unfinished/notebooks/quick.ipynb").is_file()
+    assert lines[1].strip() == "? is 1"
+    assert (tmp_path / "{a}/.unfinished/notebooks/quick.ipynb").is_file()
     assert (running.returncode, said) == (130, "bbias: Stopped. Earlier results are as they were.\n")

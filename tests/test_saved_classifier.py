@@ -47,7 +47,8 @@ def test_another_process_scores_the_same_in_bulk_and_so_does_one_text_at_a_time(
     )
     there, here = pd.read_csv(tmp_path / "predictions.csv", index_col="item"), fitted.predict(NEW)
     assert there["probability"].tolist() == here["probability"].round(6).tolist()
-    assert there["label"].tolist() == here["label"].tolist() and 0 < here["label"].sum() < 50
+    assert there["label"].tolist() == here["label"].tolist()
+    assert 0 < here["label"].sum() < 50
     loaded = bb.Classifier.load(tmp_path / "saved.json")
     assert pd.concat(loaded.predict(NEW[row : row + 1]) for row in range(20)).equals(here[:20])
 
@@ -116,7 +117,8 @@ def test_the_command_takes_bare_texts_and_a_threshold_and_spares_its_inputs(tmp_
     command = ["predict", str(VERSION_1), "new.csv", "--columns", "text=body"]
     assert cli.main(command) == 0
     written = pd.read_csv("predictions.csv")
-    assert written["label"].tolist() == ["spam", "ham"] and not written["text"].str.startswith("=").any()
+    assert written["label"].tolist() == ["spam", "ham"]
+    assert not written["text"].str.startswith("=").any()
     assert cli.main([*command, "--threshold", "0.01"]) == 0
     assert "Labelled 2 items: 2 'spam'" in capsys.readouterr().out
     assert cli.main([*command, "--out", "new.csv"]) == 2

@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-
-from .benchmarks.common import ROOT
+from benchmarks.common import ROOT
 
 WAYS = {
     **{name: {"strategy": name} for name in ("RND", "MU", "DA", "WDA", "VR", "margin", "auto")},
@@ -50,9 +49,11 @@ def select(request):
 
 
 def assert_valid(batches, n_batches, labelled=range(12), per_group=1):
-    assert batches["batch"].nunique() == n_batches and batches["item"].is_unique
+    assert batches["batch"].nunique() == n_batches
+    assert batches["item"].is_unique
     assert not set(batches["item"].astype(int)) & set(labelled)
-    assert batches["position"].tolist() == [1, 2, 3] * n_batches and np.isfinite(batches["score"]).all()
+    assert batches["position"].tolist() == [1, 2, 3] * n_batches
+    assert np.isfinite(batches["score"]).all()
     if "group" in batches:
         assert (batches["group"].astype(int).to_numpy() == ITEMS["group"][batches["item"].astype(int)]).all()
         assert (batches.groupby("batch")["group"].nunique() == 1).all()
@@ -92,7 +93,8 @@ def test_a_start_with_one_class_or_none(select, labels):
 def test_an_exhausted_pool_gives_what_is_left(select):
     assert_valid(select(n_batches=50), 6)
     empty = select(labels=pd.Series(np.arange(len(ITEMS) - 2) % 2))
-    assert empty.empty and list(empty.columns) == ["batch", "item", "position", "score", "group"]
+    assert empty.empty
+    assert list(empty.columns) == ["batch", "item", "position", "score", "group"]
     assert select(labels=pd.Series(np.arange(len(ITEMS)) % 2)).empty
 
 

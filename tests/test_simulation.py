@@ -25,7 +25,9 @@ def test_the_example_is_seeded_and_neither_trivial_nor_hopeless():
     items = bb.example_items()
     pd.testing.assert_frame_equal(bb.example_items(300, seed=1), bb.example_items(300, seed=1))
     sizes = items["group"].value_counts()
-    assert len(items) == 8727 and 400 < len(sizes) < 700 and sizes.max() > 8 * sizes.median()
+    assert len(items) == 8727
+    assert 400 < len(sizes) < 700
+    assert sizes.max() > 8 * sizes.median()
     assert set(items["kind"][items["gold"] == 1]) == {
         "promotion",
         "soliciting",
@@ -36,7 +38,8 @@ def test_the_example_is_seeded_and_neither_trivial_nor_hopeless():
     }
     features, gold = bb.text_features(items), items["gold"].astype(int)
     scores = LogisticRegression(C=10).fit(features[:2000], gold[:2000]).decision_function(features[2000:])
-    assert features.shape == (8727, 100) and 0.7 < average_precision_score(gold[2000:], scores) < 0.95
+    assert features.shape == (8727, 100)
+    assert 0.7 < average_precision_score(gold[2000:], scores) < 0.95
 
 
 def test_text_features_depend_on_the_texts_alone():
@@ -44,11 +47,13 @@ def test_text_features_depend_on_the_texts_alone():
     features = bb.text_features(items)
     renamed = bb.text_features(items.assign(item=list("edcba"))[::-1])
     np.testing.assert_array_equal(features, renamed[::-1])
-    assert features.loc["1"].equals(features.loc["3"]) and len(features.drop_duplicates()) == 4
+    assert features.loc["1"].equals(features.loc["3"])
+    assert len(features.drop_duplicates()) == 4
 
 
 def test_random_batches_deal_each_item_once_within_its_group():
-    assert BATCHES["item"].is_unique and len(BATCHES) == 5000
+    assert BATCHES["item"].is_unique
+    assert len(BATCHES) == 5000
     assert (BATCHES.groupby("batch")["group"].nunique() == 1).all()
 
 
@@ -79,14 +84,16 @@ def test_the_quiz_keeps_out_bad_workers():
             .mean()
         )
 
-    assert (accuracy(0) < 0.6).mean() > 0.25 and (accuracy(0.7) < 0.6).mean() < 0.1
+    assert (accuracy(0) < 0.6).mean() > 0.25
+    assert (accuracy(0.7) < 0.6).mean() < 0.1
 
 
 @pytest.mark.parametrize("bias", ["none", "polarised"])
 def test_a_fitted_crowd_errs_like_the_one_it_was_fitted_to(bias):
     real = answers(bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=2, clarity=2.6, activity_sd=1, seed=3))
     crowd = fitted_crowd(ITEMS, real)
-    assert crowd.bias == bias and (bias == "none" or crowd.bias_strength == pytest.approx(2, abs=0.6))
+    assert crowd.bias == bias
+    assert bias == "none" or crowd.bias_strength == pytest.approx(2, abs=0.6)
     np.testing.assert_allclose(
         *(table.groupby("gold")["label"].mean() for table in (answers(crowd), real)), atol=0.03
     )

@@ -14,7 +14,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.llm.replies import Reply, ReplyStore
 
-from .stand_in import completion, refusal, with_body
+from .helpers.stand_in import completion, refusal, with_body
 from .test_language_model import BATCHES, ITEMS, assert_right, model, on_page_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -46,10 +46,12 @@ def test_a_killed_or_interrupted_run_ends_during_a_call_and_resumes_with_no_call
         process.send_signal(getattr(signal, how))
         process.wait(30)  # while the server still holds the call
     released.set()
-    assert reached and len(server.requests) == 8
+    assert reached
+    assert len(server.requests) == 8
     answered, server.answer = server.requests[:7], completion
     assert_right(model()(BATCHES))
-    assert len(server.requests) == 8 + 13 and not any(one in answered for one in server.requests[8:])
+    assert len(server.requests) == 8 + 13
+    assert not any(one in answered for one in server.requests[8:])
 
 
 @pytest.mark.slow
@@ -69,7 +71,8 @@ def test_a_reply_that_comes_after_an_interrupt_is_kept_and_counted(server):
     assert len(server.billed) == 1
     released.set()
     assert_right(asked(BATCHES[:9]), 9)
-    assert len(server.requests) == 3 and asked.tokens == sum(server.billed)
+    assert len(server.requests) == 3
+    assert asked.tokens == sum(server.billed)
 
 
 def test_two_runs_at_once_pay_once(server):
@@ -95,7 +98,9 @@ def test_a_function_fits_the_same_slot_and_is_stored_only_on_request(server, tmp
 
     for folder in (None, None, tmp_path / "kept", tmp_path / "kept"):
         assert_right(judgments := model(model=mine, cache_dir=folder)(BATCHES[:9]), 6)
-    assert len(calls) == 9 and set(judgments["worker"]) == {"mine"} and not server.requests
+    assert len(calls) == 9
+    assert set(judgments["worker"]) == {"mine"}
+    assert not server.requests
     assert "refused 1" in judgments.attrs["notes"][0]
 
 
@@ -134,7 +139,8 @@ def test_another_model_under_the_same_name_is_told_by_the_servers_list(server, f
     server.models = [first | second]
     assert "another model or function named 'm' gave them: 2" in said(model()(BATCHES[:6]))
     server.models = [first | ({} if "owned_by" in first else {"created": 99})]
-    assert said(model()(BATCHES[:6])) == "Stored replies reused, at no cost: 2." and len(server.requests) == 4
+    assert said(model()(BATCHES[:6])) == "Stored replies reused, at no cost: 2."
+    assert len(server.requests) == 4
 
 
 def test_a_router_that_names_another_model_in_each_reply_is_paid_once_and_the_models_are_named(server):
@@ -186,5 +192,7 @@ def test_another_function_of_the_same_name_gets_none_of_the_first_ones_replies(t
         return model(model=make(word), cache_dir=tmp_path)(BATCHES[:6])
 
     spam, fine = asked("spam"), asked("fine")
-    assert (spam["label"] != fine["label"]).all() and "reused" not in said(fine)
-    assert said(again := asked("spam")) == "Stored replies reused, at no cost: 2." and again.equals(spam)
+    assert (spam["label"] != fine["label"]).all()
+    assert "reused" not in said(fine)
+    assert said(again := asked("spam")) == "Stored replies reused, at no cost: 2."
+    assert again.equals(spam)

@@ -13,9 +13,8 @@ from statsmodels.stats.power import NormalIndPower
 import bbias_helpers as bb
 from bbias_helpers.campaign import round_files
 from bbias_helpers.paper import power
-
-from .benchmarks.common import ROOT
-from .benchmarks.power import CROWDS, measured_power
+from benchmarks.common import ROOT
+from benchmarks.power import CROWDS, measured_power
 
 ITEMS = bb.example_items(800)[["item", "group", "text", "gold"]]
 FEATURES = pd.DataFrame(np.random.default_rng(0).normal(size=(len(ITEMS), 2)), ITEMS["item"])

@@ -13,9 +13,8 @@ import bbias_helpers as bb
 from bbias_helpers import markup
 from bbias_helpers.experiment.curves import averages
 from bbias_helpers.workbook import Panel
-
-from .benchmarks.common import ROOT
-from .benchmarks.panels import notebook_cells, set_controls
+from benchmarks.common import ROOT
+from benchmarks.panels import notebook_cells, set_controls
 
 CROWD = {"bias": "quota", "bias_strength": 1.5, "k": 3, "votes": 3}
 SAMPLE = {f"{name}_file": str(ROOT / "data" / f"{name}.csv") for name in ("judgments", "gold", "features")}

@@ -13,7 +13,7 @@ from bbias_helpers import cli
 from bbias_helpers.cli import runner
 from bbias_helpers.plots.sweeps import DRAWINGS, side_by_side
 
-from . import in_process
+from .helpers import in_process
 
 FIRST_CELL = "judgments_file = None\nvotes = 5\nseed = 0\nn_jobs = 1\nword = 'a'\noutput_dir = None"
 SAVING = """

@@ -7,7 +7,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.simulation.example import plain_items
 
-from .notebook_steps import data_of
+from .helpers.notebook_steps import data_of
 
 ITEMS = plain_items(400)
 GOLD = ITEMS["gold"]

@@ -14,9 +14,9 @@ from bbias_helpers.cli import runner
 from bbias_helpers.cli.notebooks import assigned
 from bbias_helpers.markup import Answer, Overview
 from bbias_helpers.workbook.settings import taken_by
+from benchmarks.common import ROOT
 
-from .benchmarks.common import ROOT
-from .in_process import EXAMPLE, run_all
+from .helpers.in_process import EXAMPLE, run_all
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
@@ -79,12 +79,14 @@ def test_our_notebooks_share_a_process_without_its_variables_and_a_users_own_sha
         done.cells[0].outputs[0].data["text/plain"]
         for done, _ in runner.side_by_side(planned, tmp_path / "out", 1)
     )
-    assert a == b == d != c and "False" in d
+    assert a == b == d != c
+    assert "False" in d
 
 
 def test_a_first_cell_is_read_and_not_run(capsys):
     first = "open('ran', 'w').close()\njudgments_file = 'a' + '.csv'"
     cell = nbformat.v4.new_code_cell(first, metadata={"tags": ["parameters"]})
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "mine.ipynb")
-    assert cli.main(["run", "mine.ipynb"]) == 2 and not Path("ran").exists()
+    assert cli.main(["run", "mine.ipynb"]) == 2
+    assert not Path("ran").exists()
     assert "computes `judgments_file`" in capsys.readouterr().err

@@ -17,10 +17,10 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers import cli, markup, plots
 from bbias_helpers.workbook import Panel
+from benchmarks.common import ROOT
+from benchmarks.crowds import Crowd, World
 
-from .benchmarks.common import ROOT
-from .benchmarks.crowds import Crowd, World
-from .notebook_steps import data_of
+from .helpers.notebook_steps import data_of
 
 SHORT = {"rounds": 2, "n_batches": 8, "n_seeds": 2, "pilot_batches": 100, "n_jobs": 1}
 
@@ -39,7 +39,8 @@ def test_real_crowd_labels(run, shared):
         columns="text=form_sentence",
         gold_file=cid / "job_771159_gold.csv",
     )
-    assert "4,174 judgments on 699 pages" in report and "456 tainted rows were set aside" in report
+    assert "4,174 judgments on 699 pages" in report
+    assert "456 tainted rows were set aside" in report
     assert report.index("Verdict: not found") < report.index("<section")
     assert {
         "02_ratios_by_size.png",
@@ -47,8 +48,10 @@ def test_real_crowd_labels(run, shared):
         "03_beta.png",
         "06_calibration.png",
     } <= saved("figures")
-    assert "05_judgments_1.csv" in saved("tables") and "no evidence of bias" in report
-    assert "simulated data" not in report.lower() and "<span class" not in report
+    assert "05_judgments_1.csv" in saved("tables")
+    assert "no evidence of bias" in report
+    assert "simulated data" not in report.lower()
+    assert "<span class" not in report
 
 
 def test_the_report_opens_on_a_decision_in_plain_words(run):
@@ -78,7 +81,9 @@ def test_real_comments(run, shared):
         item_columns="group=media,gold=type",
         **SHORT | {"n_batches": 200, "study": "none"},
     )
-    assert "This needs crowd labels" in report and "scaled down" in report and "simulated crowd" in report
+    assert "This needs crowd labels" in report
+    assert "scaled down" in report
+    assert "simulated crowd" in report
     assert set(pd.read_csv("output/tables/04_curves.csv")["strategy"]) == {"RND", "MU", "DA", "WDA", "VR"}
     assert "05_strategies_1.csv" in saved("tables")
 
@@ -95,9 +100,12 @@ def test_strategies_are_compared_on_more_than_two_classes(run):
 
 def test_toloka_gives_a_verdict_and_labels_with_no_other_parameter(run, shared):
     report = run("02 03 06", judgments_file=next((shared / "crowd" / "toloka").glob("*.tsv")))
-    assert "Verdict: " in report and "1,729 scores" in report and "scale from 0 to 3" in report
+    assert "Verdict: " in report
+    assert "1,729 scores" in report
+    assert "scale from 0 to 3" in report
     report = run("02 06", judgments_file=next((shared / "crowd" / "toloka").glob("*.tsv")), scale="classes")
-    assert "1,729 labels" in report and len(pd.read_csv("output/tables/02_page_test.csv")) == 4
+    assert "1,729 labels" in report
+    assert len(pd.read_csv("output/tables/02_page_test.csv")) == 4
 
 
 def test_users_text_stays_text_and_addresses_reach_no_output(run, tmp_path):
@@ -111,7 +119,9 @@ def test_users_text_stays_text_and_addresses_reach_no_output(run, tmp_path):
         "crowd.csv", index=False
     )
     report = run("01 02 03 05 06", judgments_file="crowd.csv")
-    assert "<script" not in report and "&lt;script&gt;" in report and "03_beta.png" in saved("figures")
+    assert "<script" not in report
+    assert "&lt;script&gt;" in report
+    assert "03_beta.png" in saved("figures")
     for path in (tmp_path / "output").rglob("*.*"):
         assert b"203.0.113.9" not in path.read_bytes()
     for path in (tmp_path / "output" / "tables").iterdir():
@@ -129,12 +139,16 @@ def test_without_pages_the_audit_says_what_is_missing_and_stale_results_go(run, 
         "task,worker,label\n" + "".join(f"{n // 3},{n % 3},{n % 2}\n" for n in range(30))
     )
     report = run("", judgments_file="flat.csv")
-    assert "no pages are recorded" in report and "batch=NAME" in report and "10 labels" in report
+    assert "no pages are recorded" in report
+    assert "batch=NAME" in report
+    assert "10 labels" in report
     assert [name for name in saved("figures") if name.startswith("03")] == ["03_mine.png"]
     record = json.loads((tmp_path / "output" / "run.json").read_text())
-    assert record["parameters"] == {"judgments_file": "flat.csv"} and len(record["sha256"]["flat.csv"]) == 64
+    assert record["parameters"] == {"judgments_file": "flat.csv"}
+    assert len(record["sha256"]["flat.csv"]) == 64
     alone = run("02", judgments_file="flat.csv")
-    assert "Verdict: not testable" in alone and "next time record" in alone
+    assert "Verdict: not testable" in alone
+    assert "next time record" in alone
 
 
 def opening_of(report):
@@ -178,7 +192,8 @@ def test_without_pages_the_report_opens_on_labels_agreement_workers_and_checks(r
 def test_the_opening_without_pages_fits_any_job(rows, expected, run):
     pd.DataFrame(rows, columns=["item", "worker", "label"]).to_csv("flat.csv", index=False)
     opening = opening_of(run("06", judgments_file="flat.csv"))
-    assert expected in opening and not re.search(r"\bnan\b", opening)
+    assert expected in opening
+    assert not re.search(r"\bnan\b", opening)
 
 
 @pytest.mark.slow
@@ -193,7 +208,9 @@ def test_a_failed_notebook_gives_its_cause_in_a_line(tmp_path, monkeypatch, caps
         == 1
     )
     (line,) = capsys.readouterr().err.splitlines()
-    assert "01_data failed" in line and "'maybe'" in line and earlier.read_text() == "the last good report"
+    assert "01_data failed" in line
+    assert "'maybe'" in line
+    assert earlier.read_text() == "the last good report"
 
 
 @pytest.mark.slow
@@ -228,7 +245,8 @@ def test_nbval_notices_a_broken_formula(tmp_path):
     command = [sys.executable, "-m", "pytest", "-x", "--nbval", "--nbval-current-env"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=environment)
-    assert finished.returncode == 1 and "Cell outputs differ" in finished.stdout
+    assert finished.returncode == 1
+    assert "Cell outputs differ" in finished.stdout
 
 
 def test_items_add_text_and_gold_but_may_not_contradict(tmp_path):
@@ -255,16 +273,16 @@ def test_a_panel_follows_its_controls_and_shows_an_error_as_text():
     panel = Panel(view, size=(slider := ipywidgets.IntSlider(1)))
     first = bytes(panel.image.value)
     slider.value = 2
-    assert "size 2" in panel.text.value and bytes(panel.image.value) != first
+    assert "size 2" in panel.text.value
+    assert bytes(panel.image.value) != first
     slider.value = 3
-    assert "&lt;b&gt;too big" in panel.text.value and panel.image.layout.display == "none"
+    assert "&lt;b&gt;too big" in panel.text.value
+    assert panel.image.layout.display == "none"
 
 
 def test_with_no_effect_and_no_text_the_case_study_is_one_line(run):
     Crowd(World(layout="reshuffled"), 1).judgments().to_csv("plain.csv", index=False)
     report = run("05", judgments_file="plain.csv")
-    assert (
-        "a pair would show nothing" in report
-        and "Table 1" not in report
-        and not os.path.exists("output/tables")
-    )
+    assert "a pair would show nothing" in report
+    assert "Table 1" not in report
+    assert not os.path.exists("output/tables")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bbias_helpers.reading import read_items, read_judgments
 from bbias_helpers.reading.writing import csv_text, write_csv
 
-from .made_up_votes import read_table
+from .helpers.made_up_votes import read_table
 
 AWKWARD = ["007", "7", "7.0", "NA", "null", "=1+1", "'=1+1", "''-x", "'tis", "+1", "-1", "@a", "\tx", "\rx"]
 AWKWARD += ["a\nb", "a\r\nb", 'say "hi"', "a,b;c|d", "<script>$x$</script>", "é😂", "1e3"]

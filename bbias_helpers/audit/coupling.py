@@ -36,7 +36,7 @@ EVIDENCE = 2.0  # the z of a control above which it is subtracted
 EVIDENCE_LAGS = 3
 # Workers differ in skill in ways that their terms miss. Where pages hold like items, that leaves residuals
 # correlated by up to about this multiple of the likeness, which enough data would take for polarisation.
-# `tests.benchmarks.verdicts constants` measures it.
+# `benchmarks.verdicts constants` measures it.
 MISFIT = 0.012
 
 # For each confound, the column that its control needs and what that control compares with.

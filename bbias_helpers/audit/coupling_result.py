@@ -25,7 +25,7 @@ STRONGEST = 8.0
 WEAKEST_TRIED = 0.5  # weaker biases are scaled down from this one, since z is then linear in the strength
 SIMULATED_ANSWERS = 800_000  # for each kind of bias
 # The workers simulated here are equally skilled, which overstates z by up to this factor.
-# `tests.benchmarks.verdicts constants` measures it.
+# `benchmarks.verdicts constants` measures it.
 OPTIMISM = 1.1
 GRID = np.linspace(-5, 5, 21)  # of an item's log-odds
 LONGEST_EXTRAPOLATION = 200  # times the pages at hand

@@ -25,7 +25,7 @@ MOST_ANSWERS = 20_000  # a larger job is represented by a random sample of its i
 HARM_DRAWS = 200
 REMEDY_DRAWS = 60
 # The bootstrap is simpler than a crowd. This is the standard deviation of the log of its harm over the true
-# one, from `tests.benchmarks.effects replica` on jobs so large that little else is uncertain.
+# one, from `benchmarks.effects replica` on jobs so large that little else is uncertain.
 MODEL_ERROR = 0.25
 
 Effects = dict[str, Estimate]  # by kind

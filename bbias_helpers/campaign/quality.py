@@ -21,7 +21,7 @@ OFFERED = 0.85
 PICKED = 0.95
 # If tripling the training items added fewer points of average precision than this, doubling them will add
 # under one. That, and the fewest items to judge by, were chosen on seeds below 100 of
-# `tests.benchmarks.campaigns`.
+# `benchmarks.campaigns`.
 WORTHWHILE = 2.0
 FEWEST_TRAINED = 300
 

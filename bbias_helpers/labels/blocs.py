@@ -18,7 +18,7 @@ from ..tables import Votes, means, totals
 from .close_groups import Group, Pairs, close_groups, sides_of_a_team
 from .disagreement import distances
 
-# These were chosen on seeds below 1000 of `tests.benchmarks.labels pasting` and `teams`.
+# These were chosen on seeds below 1000 of `benchmarks.labels pasting` and `teams`.
 CLEAR = 2.5  # standard errors by which the tetrad equation must fail
 CLEAR_IN_A_TEAM = 2.0  # where it only makes all workers count alike
 LUCK = 4.0  # disagreements that the closest of many groups may have been spared

@@ -15,7 +15,7 @@ from scipy.special import expit
 from ..tables import Votes, places_within, renumber, totals
 from .disagreement import distances
 
-# These were chosen on seeds below 1000 of `tests.benchmarks.labels pasting`.
+# These were chosen on seeds below 1000 of `benchmarks.labels pasting`.
 ENOUGH = 1.0  # the log-likelihood ratio that makes a worker a member
 OUTSIDER_DISTANCES = (0.5, 0.2)  # from the members' distance (0) to the others' (1)
 LOOSEST = 0.6  # members' distance from each other, over the others' distance from them

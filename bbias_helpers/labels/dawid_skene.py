@@ -44,7 +44,7 @@ from scipy.special import expit, gammaln, softmax
 from ..paper.designs import members
 from ..tables import Votes, indicators
 
-# These were chosen on other seeds of `tests.benchmarks.labels sweep`, and on the real jobs there.
+# These were chosen on other seeds of `benchmarks.labels sweep`, and on the real jobs there.
 ASSUMED_SHARES = np.array([0.8, 0.2])  # the prior shares of usual and hard items
 ASSUMED_ITEMS = 200  # the weight of that prior
 HARD_ITEM_POWER = 0.1  # the power to which a hard item's odds are raised

@@ -6,7 +6,7 @@ from ..tables import Votes, varies
 from .blocs import is_small_team
 from .dawid_skene import DawidSkene
 
-# Past these, the model loses to a majority vote in `tests.benchmarks.labels sweep` and `teams`.
+# Past these, the model loses to a majority vote in `benchmarks.labels sweep` and `teams`.
 MOST_CORRELATION = 0.4
 MOST_LIFT = 1.5
 WEAK_AGREEMENT = 0.07

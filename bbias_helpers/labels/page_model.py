@@ -32,7 +32,7 @@ CELLS_AT_ONCE = 400_000  # pages × size³
 NOISE = np.sqrt(3) * np.array([-1, 0, 1])  # Gauss–Hermite's three points
 NOISE_SHARES = np.array([1, 4, 1]) / 6
 
-# These were chosen on seeds below 20 of `tests.benchmarks.composition`.
+# These were chosen on seeds below 20 of `benchmarks.composition`.
 # The next three are for the intercept, clarity, spread, context, first, fading and drift.
 EFFECT_OF = ["", "", "", "context", "context", "slot", "slot"]
 PRIOR_MEAN = np.array([0, 2, 1, 0, 0, 0, 0.0])

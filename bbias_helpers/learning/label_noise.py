@@ -9,7 +9,7 @@ import numpy as np
 
 from ..paper import logistic
 
-# These were chosen on seeds below 20 of `tests.benchmarks.composition`.
+# These were chosen on seeds below 20 of `benchmarks.composition`.
 FLIPPED, STEPS, RIDGE = 0.25, 4, 0.1
 UNDOUBTED = 10  # items' worth of each class, spread over its labels: so few cannot vouch for each other
 

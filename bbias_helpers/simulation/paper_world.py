@@ -2,7 +2,7 @@
 
 Positives are rare and sit together, a few strong features find them, and the whole crowd makes the same
 errors. The numbers were set to match the RND row of the paper's Table 2, before any other strategy was run
-here. Tuning them on another strategy would void the comparison: `python -m tests.benchmarks.paper_world`
+here. Tuning them on another strategy would void the comparison: `python -m benchmarks.paper_world`
 reports it.
 """
 

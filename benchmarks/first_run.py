@@ -1,4 +1,4 @@
-"""`bbias run` and `make test` beside those of an earlier commit: `python -m tests.benchmarks.first_run`."""
+"""`bbias run` and `make test` beside those of an earlier commit: `python -m benchmarks.first_run`."""
 
 import argparse
 import os

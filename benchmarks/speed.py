@@ -1,4 +1,4 @@
-"""Selection and fitting at the paper's size, each beside its peer: `python -m tests.benchmarks.speed`."""
+"""Selection and fitting at the paper's size, each beside its peer: `python -m benchmarks.speed`."""
 
 import json
 from functools import partial

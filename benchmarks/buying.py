@@ -1,6 +1,6 @@
 """What the recommended plan of `buying_plans` saves, and what it costs in labels.
 
-    python -m tests.benchmarks.buying [PART ...] [--runs N] [--first-seed N]
+    python -m benchmarks.buying [PART ...] [--runs N] [--first-seed N]
 
 The rule was chosen on the standard sets and CID 771159 with seeds below 10. The default seeds start at 1000.
 """

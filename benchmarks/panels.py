@@ -1,4 +1,4 @@
-"""How long the panels of notebooks 02, 03 and 04 take to redraw: `python -m tests.benchmarks.panels`.
+"""How long the panels of notebooks 02, 03 and 04 take to redraw: `python -m benchmarks.panels`.
 
 The times are the kernel's processor seconds, from a change of a control until the figure's image is set.
 """

@@ -1,6 +1,6 @@
 """`estimate`'s intervals over repeated check samples, beside ppi_py and plain random checks.
 
-    python -m tests.benchmarks.estimates [PART ...] [--runs N] [--first-seed N]
+    python -m benchmarks.estimates [PART ...] [--runs N] [--first-seed N]
 
 The tables are people's and language models' labels of the same items. The people's stand for the checks.
 """

@@ -1,4 +1,4 @@
-"""`auto` on two classes, with simulated crowds: `python -m tests.benchmarks.composition`."""
+"""`auto` on two classes, with simulated crowds: `python -m benchmarks.composition`."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""The paper's protocol in the simulated world like its own: `python -m tests.benchmarks.paper_world`."""
+"""The paper's protocol in the simulated world like its own: `python -m benchmarks.paper_world`."""
 
 import pandas as pd
 

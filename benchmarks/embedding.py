@@ -1,4 +1,4 @@
-"""What a sentence embedding saves, on real comments: `python -m tests.benchmarks.embedding`."""
+"""What a sentence embedding saves, on real comments: `python -m benchmarks.embedding`."""
 
 import pandas as pd
 

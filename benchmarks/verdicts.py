@@ -1,6 +1,6 @@
 """How often the page test is wrong, how near the adjusted β comes, and the verdicts on real jobs.
 
-    python -m tests.benchmarks.verdicts [PART ...] [--runs N] [--first-seed N]
+    python -m benchmarks.verdicts [PART ...] [--runs N] [--first-seed N]
 
 The methods' constants were chosen on seeds below 1000, and the default seeds start there.
 """

@@ -1,6 +1,6 @@
 """`aggregate` against a majority vote and crowd-kit, and whether its numbers are honest.
 
-    python -m tests.benchmarks.labels [PART ...] [--runs N] [--first-seed N]
+    python -m benchmarks.labels [PART ...] [--runs N] [--first-seed N]
 
 The model's constants were chosen on seeds below 1000, and the default seeds start there.
 """

@@ -1,4 +1,4 @@
-"""What a campaign says of its classifier, against the truth: `python -m tests.benchmarks.campaigns`.
+"""What a campaign says of its classifier, against the truth: `python -m benchmarks.campaigns`.
 
 Real comments and simulated crowds. The campaign's own steps run in memory, without its folder.
 """

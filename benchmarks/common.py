@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 FIGURES = ROOT / "figures"
 SHARED = Path(os.environ.get("BBIAS_SHARED_DATA", ROOT.parent / "shared" / "data"))
 RELEASE = "941bd3a"
@@ -54,7 +54,7 @@ def in_last_release(module, *arguments):
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
         subprocess.run(["git", "checkout", "--quiet", RELEASE], cwd=folder, check=True)
-        shutil.copytree(Path(__file__).parent, Path(folder, "tests", "benchmarks"), dirs_exist_ok=True)
+        shutil.copytree(Path(__file__).parent, Path(folder, "benchmarks"), dirs_exist_ok=True)
         return output_of(folder, module, *arguments)
 
 

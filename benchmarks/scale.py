@@ -1,4 +1,4 @@
-"""Time and memory at one size and at ten times that: `python -m tests.benchmarks.scale`. Needs Linux.
+"""Time and memory at one size and at ten times that: `python -m benchmarks.scale`. Needs Linux.
 
 Each measurement has a process of its own. Memory is the rise of its peak resident size during the call.
 """

@@ -1,4 +1,4 @@
-"""WDA beside the paper's other strategies, with simulated crowds: `python -m tests.benchmarks.wda`."""
+"""WDA beside the paper's other strategies, with simulated crowds: `python -m benchmarks.wda`."""
 
 import pandas as pd
 

@@ -1,6 +1,6 @@
 """Time and memory of reading: a long table against another commit, and wide tables against their cells.
 
-python -m tests.benchmarks.reading [--against COMMIT]
+python -m benchmarks.reading [--against COMMIT]
 """
 
 import argparse

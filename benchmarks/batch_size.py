@@ -1,6 +1,6 @@
 """Is the advised page size safe, and is it cheap? On simulated models whose loss at each size is known.
 
-    python -m tests.benchmarks.batch_size [PART ...] [--runs N] [--first-seed N]
+    python -m benchmarks.batch_size [PART ...] [--runs N] [--first-seed N]
 
 The rule's constants were chosen on seeds below 1000, and the default seeds start there.
 """

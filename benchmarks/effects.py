@@ -1,6 +1,6 @@
 """How often `page_effects` is wrong, whether its intervals hold, and whether its advice pays.
 
-    python -m tests.benchmarks.effects [PART ...] [--runs N] [--first-seed N]
+    python -m benchmarks.effects [PART ...] [--runs N] [--first-seed N]
 
 The method's constants were chosen on seeds below 1000, and the default seeds start there.
 """

@@ -1,4 +1,4 @@
-"""Strategies on more than two classes, with a simulated crowd: `python -m tests.benchmarks.classes`."""
+"""Strategies on more than two classes, with a simulated crowd: `python -m benchmarks.classes`."""
 
 import pandas as pd
 from sklearn.datasets import load_digits

@@ -52,7 +52,8 @@ def serving(command, port, log, environment):
     try:
         deadline = time.monotonic() + PATIENCE
         while True:
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            assert server.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break

@@ -4,8 +4,7 @@ import bbias_helpers as bb
 from bbias_helpers.workbook import LabelFiles
 from bbias_helpers.workbook.loading import read_data
 from bbias_helpers.workbook.settings import Settings
-
-from .benchmarks.panels import notebook_cells
+from benchmarks.panels import notebook_cells
 
 
 def data_of(given, number=""):
