@@ -6,7 +6,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 BENCHMARKS ?= effects verdicts labels buying estimates batch_size reading speed scale wda \
 	composition classes embedding paper_world campaigns first_run panels power
 
-.PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks figures
+.PHONY: run lab test test-slow lint test-browser test-install test-live test-model bench notebooks reference figures
 .PRECIOUS: $(VENV)/installed-%
 
 run: $(VENV)/installed  ## the workbook on the built-in example, or with ARGS="-p judgments_file ..."
@@ -44,6 +44,9 @@ bench: $(VENV)/installed-test $(VENV)/installed-bench  ## every figure in the do
 
 notebooks: $(VENV)/installed  ## refresh the saved outputs after an intended change
 	$(BIN)/python -m tests.refresh
+
+reference: $(VENV)/installed  ## write docs/reference/ from the docstrings
+	$(BIN)/python -m docs.make_reference
 
 figures: $(VENV)/installed-bench  ## redraw figures/
 	$(BIN)/bbias run 02 03 04 --out build/example

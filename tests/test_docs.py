@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import shlex
 import shutil
 from importlib import import_module
 
@@ -9,6 +10,7 @@ import nbformat
 import pytest
 import yaml
 
+from bbias_helpers import cli
 from benchmarks.common import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), ROOT / "data" / "README.md"]
@@ -67,3 +69,18 @@ def test_the_python_pages_examples_run(tmp_path, monkeypatch):
     for block in blocks:
         exec(block, names := {})
         assert "bb" in names
+
+
+@pytest.mark.slow
+def test_the_tutorials_commands_print_what_it_quotes(tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    tutorial = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    lines = "".join(re.findall(r"```console\n(.*?)```", tutorial, flags=re.DOTALL)).splitlines()
+    assert lines[0].startswith("$ bbias ")
+    for line in lines:
+        if line.startswith("$ bbias "):
+            assert cli.main(shlex.split(line)[2:]) == 0
+            printed = capsys.readouterr().out
+        else:
+            assert line in printed
