@@ -8,9 +8,8 @@ import bbias_helpers as bb
 from bbias_helpers.paper import counts
 from benchmarks.verdicts import FOUND, FULL, quick, simulated_job
 
+from .helpers.paper import experiment, simulate
 from .test_audit_verdict import MIXED
-from .test_factor_graph import simulate
-from .test_ratios import experiment
 
 pytestmark = pytest.mark.benchmark
 

@@ -9,27 +9,7 @@ from scipy.optimize import approx_fprime
 import bbias_helpers as bb
 from bbias_helpers.paper import counts
 
-
-def simulate(sizes, *, strength=0.0, m=2, votes=3, size_effect=0.0, seed=0):
-    """Judgments from the factor graph itself, with `sizes` mapping a page size to its number of batches."""
-    rng = np.random.default_rng(seed)
-    alpha, parts, features = rng.normal(size=(3, m - 1)), [], []
-    for k, n in sizes.items():
-        x = rng.normal(size=(n, k, 3))
-        ids = np.array([[f"{k}-{batch}-{slot}" for slot in range(k)] for batch in range(n)]).ravel()
-        features.append(pd.DataFrame(x.reshape(-1, 3), index=ids, columns=list("abc")))
-        for _ in range(votes):
-            label = counts.sample(
-                counts.with_first_class(x @ alpha + size_effect * k - 0.3),
-                strength * counts.bias_shape(k, m),
-                rng,
-            )
-            worker = np.repeat(len(parts) * 100 + rng.integers(100, size=n), k)
-            batch = np.repeat([f"{k}-{batch}" for batch in range(n)], k)
-            parts.append(
-                pd.DataFrame({"batch": batch, "worker": worker, "item": ids, "label": label.ravel()})
-            )
-    return pd.concat(parts), pd.concat(features), alpha
+from .helpers.paper import simulate
 
 
 @pytest.mark.parametrize("m", [2, 3])

@@ -7,21 +7,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 import bbias_helpers as bb
 from bbias_helpers.simulation.example import plain_items
 
-
-def experiment(seed, *, paired, ratio=1.0, n_items=60, votes=5, rate=None):
-    """Positive items alone (control) and beside a filler (test), from items and workers that differ."""
-    rng = np.random.default_rng(seed)
-    arm, item = np.repeat([0, 1], n_items * votes), np.tile(np.repeat(np.arange(n_items), votes), 2)
-    item = item if paired else item + arm * n_items
-    worker = rng.random((2 * n_items, 30)).argsort(axis=1)[:, :votes].ravel()
-    chance = (
-        expit(rng.normal(0, 1, 2 * n_items)[item] + rng.normal(0, 0.7, 30)[worker]) if rate is None else rate
-    )
-    label = rng.random(len(arm)) < chance * np.where(arm, ratio, 1)
-    focal = pd.DataFrame(
-        {"batch": 2 * item + arm, "worker": worker, "item": item, "label": label, "gold": 1, "focal": True}
-    )
-    return pd.concat([focal, focal[arm == 1].assign(item=-1, label=False, gold=0, focal=False)])
+from .helpers.paper import experiment
 
 
 def test_the_ratio_is_mantel_haenszels():
