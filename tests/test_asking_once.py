@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import nbformat
-import numpy as np
 import pandas as pd
 import papermill
 import pytest
@@ -15,28 +14,27 @@ from bbias_helpers import cli
 from bbias_helpers.reading import NeedsSettings
 from bbias_helpers.workbook import load
 
-from . import test_own_data
-from .test_chooser import said, saved
-from .test_own_data import CHOICE_V1, control, new_chooser, notebook, settings, shown, upload
+from .helpers import chooser as chooser_helpers
+from .helpers.chooser import (
+    CHOICE_V1,
+    control,
+    new_chooser,
+    notebook,
+    said,
+    saved,
+    settings,
+    shown,
+    team_sheet,
+    upload,
+)
 
-home = test_own_data.home
+home = chooser_helpers.home
 pytestmark = pytest.mark.usefixtures("home")
 CHOICE_V2 = CHOICE_V1.with_name("my_data_v2.yml")
 # The settings of the workbook that `write_book` saves, and the ratings that they give, item by item.
 BOOK = {"judgments_file": "uploads/book.xlsx", "layout": "wide", "answer": "2,3", "columns": "item=1"}
 BOOK |= {"blank": "no", "levels": "no,maybe,yes", "sheet": "votes", "header": False}
 RATINGS = ["3", "2", "1", "3", "2", "1"]
-
-
-def team_sheet(n=30):
-    """Simulated answers, with a column for each annotator and no column under a name of ours."""
-    rng = np.random.default_rng(0)
-    sheet = pd.DataFrame({"ref": [f"r{number}" for number in range(n)]})
-    sheet["remark"] = "a simulated remark, " + sheet["ref"]
-    sheet["forum"] = rng.choice(["cars", "cats"], n)
-    for name in ("Imke", "Joao", "Mei", "expert"):
-        sheet[name] = rng.choice(["spam", "ok"], n)
-    return sheet
 
 
 def asked():

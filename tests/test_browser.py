@@ -9,7 +9,7 @@ import bbias_helpers as bb
 from bbias_helpers.workbook.upload import LIMIT
 
 from .helpers.browser import KERNEL_IS_READY, errors, new_page
-from .test_asking_once import team_sheet
+from .helpers.chooser import team_sheet
 
 pytestmark = pytest.mark.browser
 

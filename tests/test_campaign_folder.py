@@ -13,7 +13,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, folder
 
-from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
+from .helpers.campaigns import FEATURES, ITEMS, SMALL, answered, contents, world
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "campaign_v1"
 VERSION_2 = VERSION_1.with_name("campaign_v2")

@@ -15,7 +15,7 @@ from bbias_helpers.campaign.quality import WORTHWHILE
 from bbias_helpers.campaign.settings import CampaignSettings
 from bbias_helpers.learning.near_copies import families
 
-from .test_campaign import FEATURES, ITEMS, SMALL, answered, contents, world
+from .helpers.campaigns import FEATURES, ITEMS, SMALL, answered, contents, world
 
 POOL, NUMBERS, GOLD = world(400)
 

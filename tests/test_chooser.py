@@ -1,6 +1,5 @@
 """Notebook 01's panel: what it shows of a file, its uploads, and what it remembers."""
 
-import html
 import re
 import shutil
 from contextlib import chdir
@@ -11,22 +10,23 @@ import pytest
 from bbias_helpers.workbook import load, loading
 from bbias_helpers.workbook.parameter_file import read_parameters
 
-from . import test_own_data
-from .test_own_data import CHOICE_V1, control, new_chooser, settings, upload, upload_all, within
+from .helpers import chooser as chooser_helpers
+from .helpers.chooser import (
+    CHOICE_V1,
+    control,
+    new_chooser,
+    said,
+    saved,
+    settings,
+    upload,
+    upload_all,
+    within,
+)
 
-home = test_own_data.home
+home = chooser_helpers.home
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("home")]
 REMEMBERED, REMEMBERED_V1 = Path("my_data_remembered.yml"), CHOICE_V1.with_name("my_data_remembered_v1.yml")
 LONG = b"worker,item,verdict,note,text\nw1,a,spam,x,<b>buy\nw2,a,ok,y,<b>buy\nw1,b,ok,z,hello\n"
-
-
-def said(chooser):
-    text = re.sub(r"<style>.*?</style>|<[^>]+>", " ", chooser.said.value)
-    return " ".join(html.unescape(text).split())
-
-
-def saved():
-    return read_parameters(Path("my_data.yml"))
 
 
 def with_a_file():

@@ -11,7 +11,7 @@ from bbias_helpers.campaign import Campaign, Desk
 from bbias_helpers.campaign.desk import save_page
 from bbias_helpers.campaign.folder import Folder
 
-from .test_campaign import FEATURES, ITEMS, SMALL
+from .helpers.campaigns import FEATURES, ITEMS, SMALL
 
 TICKS = ["yes", "no", "no"]
 

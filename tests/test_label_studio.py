@@ -9,7 +9,7 @@ import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, label_studio
 
 from .helpers import stand_in, stand_in_studio
-from .test_campaign import FEATURES, ITEMS, SMALL, TRUTH, annotation, contents
+from .helpers.campaigns import FEATURES, ITEMS, SMALL, TRUTH, annotation, contents
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign
 
 from .helpers.browser import chromium, free_port, new_page, serving
-from .test_campaign import contents
+from .helpers.campaigns import contents
 
 pytestmark = pytest.mark.live
 

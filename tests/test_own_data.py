@@ -10,31 +10,28 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers import cli
 from bbias_helpers.cli.notebooks import plan
-from bbias_helpers.workbook import Chooser, download, load, read_settings
+from bbias_helpers.workbook import Chooser, download, load
 from bbias_helpers.workbook.data import Data
 from bbias_helpers.workbook.parameter_file import read_parameters
 from bbias_helpers.workbook.settings import Settings, inputs_among
 from benchmarks.common import ROOT
 
+from .helpers import chooser as chooser_helpers
+from .helpers.chooser import (
+    CHOICE_V1,
+    control,
+    new_chooser,
+    notebook,
+    settings,
+    shown,
+    upload,
+)
 from .helpers.in_process import run_all
 from .helpers.notebook_steps import data_of
 
-CHOICE_V1 = Path(__file__).parent / "fixtures" / "my_data_v1.yml"
+home = chooser_helpers.home
 CROWDFLOWER = {"judgments_file": "../data/crowdflower.csv", "positive": "spam"}
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    """A copy made by `bbias init`. As in JupyterLab, the current folder is its notebooks'."""
-    cli.init(tmp_path)
-    monkeypatch.chdir(tmp_path / "notebooks")
-    return tmp_path
-
-
-def notebook(home, number):
-    return next((home / "notebooks").glob(f"{number}_*.ipynb"))
 
 
 def set_first_cell(home, number, **values):
@@ -42,42 +39,6 @@ def set_first_cell(home, number, **values):
     (cell,) = [cell for cell in edited.cells if "parameters" in cell.metadata.get("tags", [])]
     cell.source += "".join(f"\n{name} = {value!r}" for name, value in values.items())
     nbformat.write(edited, path)
-
-
-def shown(home, number):
-    executed, _ = run_all(notebook(home, number))
-    return [
-        output.data.get("text/plain", "") for cell in executed.cells for output in cell.get("outputs", [])
-    ]
-
-
-def settings(number, **given):
-    return read_settings(number, {"saved_choice": "my_data.yml"} | given)
-
-
-def new_chooser():
-    return Chooser(settings("01"))
-
-
-def within(box):
-    for child in getattr(box, "children", []):
-        yield child
-        yield from within(child)
-
-
-def control(chooser, label):
-    return next(widget for widget in within(chooser) if getattr(widget, "description", "") == label)
-
-
-def upload_all(chooser, files, to="judgments_file"):
-    """The messages that the browser sends."""
-    for name, content in files.items():
-        chooser.uploads[to].receive(None, {"event": "file", "name": name}, [memoryview(content)])
-    chooser.uploads[to].receive(None, {"event": "sent"}, [])
-
-
-def upload(chooser, name, content, to="judgments_file"):
-    upload_all(chooser, {name: content}, to)
 
 
 @pytest.mark.slow

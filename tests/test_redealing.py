@@ -8,7 +8,7 @@ import bbias_helpers as bb
 from bbias_helpers.campaign import Desk
 from bbias_helpers.learning.reshuffling import reshuffled
 
-from .test_campaign import FEATURES, ITEMS, TRUTH
+from .helpers.campaigns import FEATURES, ITEMS, TRUTH
 
 BATCHES = pd.DataFrame({"batch": np.arange(40) // 4, "item": [f"{n:02d}" for n in range(40)]})
 

@@ -13,7 +13,7 @@ import pytest
 from bbias_helpers import DataError, cli
 from bbias_helpers.cli import notebooks, results
 
-from .test_campaign import contents
+from .helpers.campaigns import contents
 
 FILES = ["report.html", "run.json", "tables/06_labels.csv", "figures/06_doubt.png"]
 

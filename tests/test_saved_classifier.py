@@ -15,8 +15,8 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.paper import logistic
 
-from .test_campaign import FEATURES, TRUTH
-from .test_campaign import ITEMS as NUMBERED
+from .helpers.campaigns import FEATURES, TRUTH
+from .helpers.campaigns import ITEMS as NUMBERED
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "classifier_v1.json"
 COMMENTS = bb.example_items(500)[["item", "text", "gold"]]
