@@ -4,14 +4,14 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 import bbias_helpers as bb
-from bbias_helpers.experiment import curves
 
 from .common import NO_SHARED, SHARED, interval, markdown, run_parts
 from .corpora import REAL, features_of, items_of
 from .peers import margin_sampling
+from .worlds import compared
 
 PEER = "scikit-activeml's margin"
-ARMS = {"RND": "RND", "MU": "MU", PEER: margin_sampling, "auto": "auto"}
+STRATEGIES = {"RND": "RND", "MU": "MU", PEER: margin_sampling, "auto": "auto"}
 
 
 def worlds():
@@ -34,14 +34,13 @@ def accuracy(seeds):
     for name, items, features in worlds():
         protocol = {"rounds": 6, "n_batches": 10, "n_seeds": len(seeds), "seed": seeds[0], "n_jobs": -1}
         crowd = bb.SimulatedCrowd(items, seed=seeds[0])
-        found = bb.compare_strategies(items, features, crowd, strategies=ARMS, **protocol).curves
-        means, last = (curves.averages(rows)["accuracy"] for rows in (found, found.query("round == 6")))
+        found = bb.compare_strategies(items, features, crowd, strategies=STRATEGIES, **protocol)
+        means = found.table()["Accuracy"]
+        last = compared(found.curves.query("round == 6")).table()["Accuracy"]
         table[name] = means.map("{:.1f}".format) + last.map(" ({:.1f})".format)
-        table[name]["auto less the peer"] = interval(
-            curves.differences(found, PEER, "accuracy").loc["auto"], 1
-        )
+        table[name]["auto less the peer"] = interval(found.gains(PEER).loc["auto"], 1)
     print(markdown(pd.DataFrame(table).T.rename_axis("items")))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [accuracy], runs=20) if SHARED.is_dir() else print(NO_SHARED)
+    run_parts(__doc__, [accuracy], runs=10) if SHARED.is_dir() else print(NO_SHARED)

@@ -2,10 +2,6 @@
 
 import argparse
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -40,22 +36,6 @@ def seconds(function, repeats=5):
         function()
         times.append(time.process_time() - start)
     return min(times)
-
-
-def output_of(folder, module, *arguments):
-    """What one of these modules prints, with the package of the checkout in `folder`."""
-    environment = os.environ | {"PYTHONPATH": str(folder), "BBIAS_SHARED_DATA": str(SHARED)}
-    command = [sys.executable, "-m", f"{__package__}.{module}", *arguments]
-    return subprocess.check_output(command, cwd=folder, env=environment, text=True)
-
-
-def in_last_release(module, *arguments):
-    """The same, with the package as it was last released."""
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
-        subprocess.run(["git", "checkout", "--quiet", RELEASE], cwd=folder, check=True)
-        shutil.copytree(Path(__file__).parent, Path(folder, "benchmarks"), dirs_exist_ok=True)
-        return output_of(folder, module, *arguments)
 
 
 def run_parts(description, functions, runs=200, first_seed=1000):

@@ -1,125 +1,110 @@
 """`auto` on two classes, with simulated crowds: `python -m benchmarks.composition`."""
 
-import io
-import json
 from functools import cache
+from itertools import product
 
 import pandas as pd
 
 from bbias_helpers import plots
-from bbias_helpers.experiment import Arm, curves
 
-from .common import FIGURES, NO_SHARED, SHARED, in_last_release, interval, markdown, run_parts
+from .common import FIGURES, NO_SHARED, SHARED, interval, markdown, run_parts
 from .corpora import REAL
-from .worlds import WORLDS, runs
+from .worlds import WORLDS, compared, runs
 
-CELL = ["world", "crowd", "pages"]
+SETTING = ["world", "crowd", "pages"]
 UNTUNED = "CID, 14%"  # texts that no setting was chosen on
-STRENGTHS = {
-    "none": 0,
-    "polarised": 1,
-    "quota": 1,
-    "assimilation": 1,
-    "position": 1,
-    "contrast": 1,
-    "ranking": 3,
-}
+STRENGTHS = {"none": 0, "polarised": 1, "quota": 1, "assimilation": 1, "contrast": 1, "ranking": 3}
 
 
 @cache
-def cell(strategy, name, bias, pages, seeds):
-    return runs(strategy, [name], bias, STRENGTHS[bias], seeds, {"pages": pages})
+def cell(strategy, world, bias, pages, seeds):
+    return runs(strategy, [world], bias, STRENGTHS[bias], seeds, pages=pages)
 
 
 def cells(strategies, worlds, crowds, layouts, seeds):
-    found = [
-        cell(strategy, name, bias, pages, seeds)
-        for name in worlds
-        for bias in crowds
-        for pages in layouts
-        for strategy in strategies
-    ]
+    """The curves of every combination. Parts that share one run it only once."""
+    settings = product(worlds, crowds, layouts, strategies)
+    found = [cell(strategy, world, bias, pages, seeds) for world, bias, pages, strategy in settings]
     return pd.concat(found, ignore_index=True)
 
 
-def precision(found, by):
-    return 100 * found.query("round > 0").pivot_table("average_precision", by, "strategy", sort=False)
+def last_rounds(curves):
+    return curves[curves["round"] == curves.groupby("world")["round"].transform("max")]
 
 
-def last(found):
-    return found[found["round"] == found.groupby("world")["round"].transform("max")]
+def precision(curves, by):
+    return 100 * curves.query("round > 0").pivot_table("average_precision", by, "strategy", sort=False)
 
 
-def wrong(found, by):
-    return 100 * last(found).pivot_table("label_error", by, "strategy", sort=False)
+def wrong(curves, by):
+    return 100 * last_rounds(curves).pivot_table("label_error", by, "strategy", sort=False)
+
+
+def gains(curves, baseline):
+    """The other strategy's lead over `baseline`, in points: in average precision, and in right labels."""
+    in_precision = compared(curves).gains(baseline).iloc[0]
+    at_end = last_rounds(curves).assign(round=1, accuracy=lambda rows: 1 - rows["label_error"])
+    in_labels = compared(at_end).gains(baseline, "accuracy").iloc[0]
+    return {"average precision gained": in_precision, "wrong labels avoided": in_labels}
 
 
 def strong(seeds):
     """Ranking and contrast crowds: mean average precision, and in brackets the final % of wrong labels."""
-    found = cells(
-        ["RND", "MU", "auto"], [*WORLDS, UNTUNED], ["ranking", "contrast"], ["fixed", "redealt"], seeds
-    )
-    means, errors = precision(found, CELL), wrong(found, CELL)
-    print(markdown(means.map("{:.1f}".format) + errors.map(" ({:.1f})".format)))
-    print(f"Means: {means.mean().round(1).to_dict()}, and of wrong labels {errors.mean().round(1).to_dict()}")
-    print(f"Worst cell less RND: {(means['auto'] - means['RND']).min():+.1f}")
-    print(f"Worst cell's wrong labels less RND's: {(errors['auto'] - errors['RND']).max():+.1f}\n")
+    worlds = [*WORLDS, UNTUNED]
+    curves = cells(["RND", "MU", "auto"], worlds, ["ranking", "contrast"], ["fixed", "redealt"], seeds)
+    table = precision(curves, "world").map("{:.1f}".format) + wrong(curves, "world").map(" ({:.1f})".format)
+    print(markdown(table))
+    means = precision(curves, SETTING)
+    errors = wrong(curves, SETTING)
+    print(markdown(pd.DataFrame({"average precision": means.mean(), "wrong labels": errors.mean()}), 1))
+    for other in ("RND", "MU"):
+        lead = means["auto"] - means[other]
+        print(f"auto is ahead of {other} in {sum(lead > 0)} of {len(lead)} settings.", end=" ")
+        print(f"Its worst lead is {lead.min():+.1f}, in {lead.idxmin()}.")
+    excess = errors["auto"] - errors["RND"]
+    print(f"auto has more wrong labels than RND in {sum(excess > 0)} settings.", end=" ")
+    print(f"The most is {excess.max():+.1f}, in {excess.idxmax()}.\n")
 
 
 def unbiased(seeds):
-    """No page effect: mean average precision, beside `auto` of the last release."""
-    given = json.dumps([{"released": "auto"}, WORLDS, "none", 0, list(seeds)])
-    released = pd.read_csv(io.StringIO(in_last_release("worlds", given)))
-    found = pd.concat([cells(["RND", "MU", "auto"], WORLDS, ["none"], ["fixed"], seeds), released])
-    table = precision(found, "world")
-    table["auto less released"] = found.groupby("world").apply(
-        lambda rows: interval(curves.differences(rows, "released").loc["auto"], 1)
+    """No page effect: mean average precision, with scikit-activeml's Badge on the real texts."""
+    from .peers import badge
+
+    # On these texts, 2 was the best ridge for uncertainty sampling on majority votes.
+    peer = runs({"Badge": badge}, REAL, "none", 0, seeds, regularization=2.0)
+    curves = pd.concat([cells(["RND", "MU", "auto"], WORLDS, ["none"], ["fixed"], seeds), peer])
+    table = precision(curves, "world")
+    table["auto less MU"] = curves.groupby("world").apply(
+        lambda rows: interval(compared(rows).gains("MU").loc["auto"], 1)
     )
     print(markdown(table, 1))
 
 
-def peers(seeds):
-    """No page effect: mean average precision, beside scikit-activeml's strategies on majority votes."""
-    from .peers import badge, entropy_sampling
-
-    tuned = {
-        "regularization": 2.0
-    }  # on these texts, the best ridge for uncertainty sampling on majority votes
-    arms = {"UncertaintySampling": Arm(entropy_sampling, options=tuned), "Badge": Arm(badge, options=tuned)}
-    found = pd.concat([runs(arms, REAL, "none", 0, seeds), cells(["auto"], REAL, ["none"], ["fixed"], seeds)])
-    print(markdown(precision(found, "world"), 1))
-
-
 def by_crowd(seeds):
-    """What knowing the bias adds on the real texts, by kind of crowd, in points."""
-    found = cells(["auto", "VR:model"], REAL, STRENGTHS, ["fixed"], seeds)
-    measures = {
-        "average precision gained": precision(found, ["crowd", "seed"]),
-        "wrong labels avoided": -wrong(found, ["crowd", "seed"]),
+    """What modelling the page adds on the real texts, by kind of crowd, in points."""
+    found = {
+        bias: gains(cells(["auto", "VR:model"], REAL, [bias], ["fixed"], seeds), "VR:model")
+        for bias in STRENGTHS
     }
     axes = plots.row(2, width=3.9, sharey=True)
-    for ax, (measure, means) in zip(axes, measures.items(), strict=True):
-        gains = curves.with_interval((means["auto"] - means["VR:model"]).groupby("crowd", sort=False))
-        print(measure, markdown(gains.round(2)), sep="\n")
-        chart = plots.gains(gains, f"{measure} (points)", ax)
+    for ax, measure in zip(axes, found["none"], strict=True):
+        table = pd.DataFrame({bias: found[bias][measure] for bias in found}).T.rename_axis("crowd")
+        print(measure, markdown(table, 1), sep="\n")
+        chart = plots.gains(table, f"{measure} (points)", ax)
     axes[0].set_ylabel("the crowd's page effect")
     (FIGURES / "bias_gains.png").write_bytes(chart.stamp("real texts, simulated crowds").image())
 
 
 def reshuffled(seeds):
-    """Reshuffled pages less fixed ones on the real texts, in points."""
-    found = cells(["auto"], REAL, ["none", "polarised", "ranking", "contrast"], ["fixed", "redealt"], seeds)
+    """Reshuffled pages beside fixed ones on the real texts, in points."""
     table = {}
-    for crowd, rows in found.assign(strategy=found["pages"]).groupby("crowd", sort=False):
-        table[crowd] = {
-            "wrong labels": interval(
-                curves.differences(last(rows), "fixed", "label_error").loc["redealt"], 1
-            ),
-            "average precision": interval(curves.differences(rows, "fixed").loc["redealt"], 1),
-        }
+    for bias in ("none", "ranking", "contrast"):
+        curves = cells(["auto"], REAL, [bias], ["fixed", "redealt"], seeds)
+        found = gains(curves.assign(strategy=curves["pages"]), "fixed")
+        table[bias] = {measure: interval(gain, 1) for measure, gain in found.items()}
     print(markdown(pd.DataFrame(table).T.rename_axis("crowd")))
 
 
 if __name__ == "__main__":
-    parts = [unbiased, strong, by_crowd, reshuffled, peers]
-    run_parts(__doc__, parts, runs=20, first_seed=2000) if SHARED.is_dir() else print(NO_SHARED)
+    parts = [strong, by_crowd, reshuffled, unbiased]
+    run_parts(__doc__, parts, runs=10, first_seed=2000) if SHARED.is_dir() else print(NO_SHARED)

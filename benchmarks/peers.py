@@ -25,5 +25,4 @@ def select(strategy, items, features, labels, *, k, n_batches, seed, regularizat
 
 
 badge = partial(select, Badge)
-entropy_sampling = partial(select, partial(UncertaintySampling, method="entropy"))
 margin_sampling = partial(select, partial(UncertaintySampling, method="margin_sampling"))

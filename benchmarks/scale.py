@@ -45,23 +45,16 @@ def task(name, folder, n):
     """Everything that the step needs, and then the step itself as a function."""
     if name == "read":
         return lambda: bb.read_judgments(folder / f"{n}.csv")
-    if name == "read, audit and aggregate":
-        return lambda: [
-            step(j)
-            for j in [bb.read_judgments(folder / f"{n}.csv")]
-            for step in (bb.page_test, bb.adjusted_beta, bb.aggregate)
-        ]
     if name.startswith("select"):
         items, features = features_for(n)
         pilot = bb.SimulatedCrowd(items[:1000])(
             bb.random_batches(items[:1000], n_batches=200), np.random.default_rng(0)
         )
         options = {
-            "strategy": name.split()[1].rstrip(","),
+            "strategy": name.split()[1],
             "crowd_model": bb.FactorGraph().fit(pilot, features[:1000]),
         }
-        pool = items[["item"]] if "no groups" in name else items
-        return lambda: bb.select_batches(pool, features, items["gold"][:500], **options)
+        return lambda: bb.select_batches(items, features, items["gold"][:500], **options)
     judgments = bb.read_judgments(folder / f"{n}.csv")
     if name == "fit":
         features = features_for(n // 5)[1]
@@ -90,10 +83,8 @@ def release_free_memory():
 
 
 def main():
-    steps = dict.fromkeys(
-        ["read", "page_test", "adjusted_beta", "fit", "aggregate", "read, audit and aggregate"], JUDGMENTS
-    )
-    steps |= {f"select {strategy}{how}": POOL for strategy in ("auto", "WDA") for how in ("", ", no groups")}
+    steps = dict.fromkeys(["read", "page_test", "adjusted_beta", "fit", "aggregate"], JUDGMENTS)
+    steps |= dict.fromkeys(["select auto", "select WDA"], POOL)
     rows = {}
     with (
         tempfile.TemporaryDirectory() as folder,

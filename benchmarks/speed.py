@@ -1,7 +1,7 @@
 """Selection and fitting at the paper's size, each beside its peer: `python -m benchmarks.speed`."""
 
-import json
-from functools import partial
+import tracemalloc
+from functools import cache, partial
 from itertools import combinations, product
 
 import numpy as np
@@ -15,13 +15,14 @@ from bbias_helpers.paper.designs import members
 from bbias_helpers.paper.objective import ENTROPY_WEIGHTS, Problem, weighted
 from bbias_helpers.tables import Classes, group_codes
 
-from .common import ROOT, in_last_release, markdown, output_of, run_parts, seconds
+from .common import markdown, run_parts, seconds
 from .peers import badge
 
 K = 5
 ANNOTATIONS = np.array(list(product((0, 1), repeat=K)))
 
 
+@cache
 def world(seed):
     """7,500 simulated comments, their features, and a polarised crowd's answers to 1,000 batches."""
     items = bb.example_items(7500, seed=seed)
@@ -38,8 +39,8 @@ def fitting(seeds):
     labels = judgments["label"].to_numpy()
     table = {}
     for tol in (1e-4, 1e-6):
-        peer = seconds(lambda tol=tol: LogisticRegression(tol=tol).fit(rows, labels), 15)
-        ours = seconds(lambda tol=tol: bb.FactorGraph(tol=tol).fit(judgments, features), 15)
+        peer = seconds(lambda tol=tol: LogisticRegression(tol=tol).fit(rows, labels), 7)
+        ours = seconds(lambda tol=tol: bb.FactorGraph(tol=tol).fit(judgments, features), 7)
         table[f"{tol:.0e}"] = {
             "FactorGraph (ms)": 1000 * ours,
             "LogisticRegression (ms)": 1000 * peer,
@@ -54,12 +55,15 @@ def one_round(seeds):
     """From 2,500 votes to the next 250 of 7,000 items, with nothing kept from an earlier round."""
     items, features, pilot = world(seeds[0])
     options = {"k": K, "n_batches": 50, "seed": 0, "regularization": logistic.REGULARIZATION}
-    options["crowd_model"] = bb.FactorGraph().fit(pilot, features)
+    crowd_model = bb.FactorGraph().fit(pilot, features)
     unlabelled = items.assign(gold=pd.array([None] * len(items), dtype="Int64"))
 
     def whole_round(votes, strategy):
         labels = "page" if strategy == "auto" else "majority"
         learner = Learner(unlabelled, features, Classes(["no", "yes"]), labels, **options).learn(votes)
+        if strategy == "WDA":
+            learner.selector.set_crowd(crowd_model, K)
+            learner.knows_crowd = True
         learner.select(np.ones(len(items), dtype=bool), strategy)
 
     table = {}
@@ -68,7 +72,7 @@ def one_round(seeds):
         votes = crowd(bb.random_batches(items, n_batches=100), np.random.default_rng(0))
         strategies = {"MU": "MU", "DA": "DA", "WDA": "WDA", "auto": "auto", "scikit-activeml's Badge": badge}
         times = pd.Series(
-            {name: seconds(partial(whole_round, votes, one), 9) for name, one in strategies.items()}
+            {name: seconds(partial(whole_round, votes, one), 3) for name, one in strategies.items()}
         )
         table[f"{bias} crowd (s)"] = times
         table[f"{bias}, over Badge's"] = times / times.iloc[-1]
@@ -76,17 +80,20 @@ def one_round(seeds):
 
 
 def protocol(seeds):
-    """One seed of 20 rounds of 50 batches on the example, beside the last release."""
+    """One seed of 20 rounds of 50 batches on the example, and the peak that Python and NumPy allocate."""
+    items = bb.example_items()
+    features = bb.text_features(items)
     table = {}
-    for given in [("RND,MU,DA,WDA", "polarised"), ("auto", "polarised"), ("auto", "ranking")]:
-        before = json.loads(in_last_release("protocol_time", *given))
-        now = json.loads(output_of(ROOT, "protocol_time", *given))
-        ratios = {
-            "times as fast": before["seconds"] / now["seconds"],
-            "memory ratio": now["MB"] / before["MB"],
-        }
-        table[given] = now | ratios
-    print(markdown(pd.DataFrame(table).T.rename_axis(["strategies", "crowd"])))
+    for strategies, bias in [("RND,MU,DA,WDA", "polarised"), ("auto", "polarised"), ("auto", "ranking")]:
+        crowd = bb.SimulatedCrowd(items, bias=bias, bias_strength=2)
+        options = {"strategies": strategies, "n_seeds": 1, "seed": seeds[0]}
+        run = partial(bb.compare_strategies, items, features, crowd, **options)
+        time = seconds(run, 2)
+        tracemalloc.start()
+        run()
+        table[strategies, bias] = {"seconds": time, "MB": tracemalloc.get_traced_memory()[1] / 1e6}
+        tracemalloc.stop()
+    print(markdown(pd.DataFrame(table).T.rename_axis(["strategies", "crowd"]), 1))
 
 
 def worth(problem, rows):
@@ -96,7 +103,7 @@ def worth(problem, rows):
 
 
 def solvers(seeds):
-    """WDA's two solvers with 100 items labelled, against trying every batch in 30 groups of 6 or 7."""
+    """WDA's two solvers with 100 items labelled, against trying every batch in 15 groups of 6 or 7."""
     items, features, pilot = world(seeds[0])
     model = bb.FactorGraph().fit(pilot, features)
     known = np.random.default_rng(seeds[0]).permutation(len(items)) < 100
@@ -106,7 +113,7 @@ def solvers(seeds):
         K, 50, np.ones(len(items)), logistic.REGULARIZATION, ENTROPY_WEIGHTS["batch"],
         model.logits(features, pool["item"], K), model.page_factor(K),
     )  # fmt: skip
-    groups = [rows for rows in members(problem.groups) if K < len(rows) <= 7][:30]
+    groups = [rows for rows in members(problem.groups) if K < len(rows) <= 7][:15]
     every = [{rows: worth(problem, np.array(rows)) for rows in combinations(group, K)} for group in groups]
     best = np.array([max(values.values()) for values in every])
     ways = {

@@ -2,62 +2,50 @@
 
 import pandas as pd
 
-from bbias_helpers.experiment import Arm, curves
-
 from .common import NO_SHARED, SHARED, interval, markdown, run_parts
-from .worlds import WORLDS, runs
-
-FOUR = {name: name for name in ("RND", "MU", "DA", "WDA")}
+from .worlds import PILOT, WORLDS, compared, runs
 
 
-def leads(found):
-    """Mean average precision, WDA's lead over the others, and WDA's own at the start and the end."""
-    row = curves.averages(found)["average_precision"].map("{:.1f}".format).to_dict()
-    for other in ("RND", "MU", "DA"):
-        row[f"WDA less {other}"] = interval(curves.differences(found, other).loc["WDA"], 1)
-    curve = curves.bands(found.query("strategy == 'WDA'"), "average_precision")["mean"]
-    row["WDA, rounds 0, 1 and last"] = ", ".join(curve.iloc[[0, 1, -1]].map("{:.0f}".format))
-    return pd.Series(row)
+def row_of(curves):
+    """Each strategy's mean average precision, and WDA's lead over MU."""
+    comparison = compared(curves)
+    row = comparison.table()["Average precision"].map("{:.1f}".format)
+    row["WDA less MU"] = interval(comparison.gains("MU").loc["WDA"], 1)
+    return row
 
 
-def show(found):
-    print(markdown(found.groupby("world", sort=False).apply(leads)))
-    mean = found.groupby(["strategy", "seed", "round"], sort=False)["average_precision"].mean().reset_index()
-    print(f"Over the rows, WDA less MU: {interval(curves.differences(mean, 'MU').loc['WDA'], 1)}\n")
+def show(curves):
+    table = curves.groupby("world", sort=False).apply(row_of)
+    table.loc["mean of the six"] = row_of(curves)
+    print(markdown(table))
 
 
 def short(seeds):
     """8 rounds of 10 pages, or on the example 10 of 20, with a polarised crowd of strength 2."""
-    show(runs(FOUR, WORLDS, "polarised", 2, seeds))
+    show(runs("RND,MU,DA,WDA", WORLDS, "polarised", 2, seeds))
 
 
 def whole(seeds):
     """The same with the paper's 20 rounds of 50 pages, which a smaller pool scales down."""
-    show(runs(FOUR, WORLDS, "polarised", 2, seeds, {"rounds": 20, "n_batches": 50}))
+    show(runs("RND,MU,DA,WDA", WORLDS, "polarised", 2, seeds, rounds=20, n_batches=50))
 
 
 def parts(seeds):
     """On scamspot: mean average precision less MU's, as the crowd or one part of WDA changes."""
-    arms = {
-        "MU": "MU",
-        "WDA": "WDA",
-        "WDA with β = 0": Arm("WDA", options={"shape": "none"}),
-        "WDA with λ = 0.5": Arm("WDA", options={"entropy_weight": 0.5}),
-        "WDA with the pool's entropy": Arm("WDA", options={"utility": "pool"}),
+    variants = {
+        "WDA": {},
+        "WDA with β = 0": {"shape": "none"},
+        "WDA with λ = 0.5": {"entropy_weight": 0.5},
+        "WDA with the pool's entropy": {"utility": "pool"},
+        "WDA with a pilot of 100 pages": {"pilot_batches": 100},
     }
     table = {}
-    for bias, strength in {"none": 0, "polarised": 2, "ranking": 3}.items():
-        found = runs(arms, ["scamspot"], bias, strength, seeds).query("strategy != 'pilot alone'")
-        small = runs(
-            {"WDA with a pilot of 100 pages": "WDA"},
-            ["scamspot"],
-            bias,
-            strength,
-            seeds,
-            {"pilot_batches": 100},
-        )
-        found = pd.concat([found, small.query("strategy != 'pilot alone'")])
-        table[bias] = curves.differences(found, "MU").apply(interval, axis=1, digits=1)
+    for bias, strength in {"polarised": 2, "ranking": 3}.items():
+        curves = [runs("MU", ["scamspot"], bias, strength, seeds)]
+        for name, options in variants.items():
+            curves.append(runs({name: "WDA"}, ["scamspot"], bias, strength, seeds, **options))
+        gains = compared(pd.concat(curves)).gains("MU").drop(PILOT)
+        table[f"{bias} crowd"] = gains.apply(interval, axis=1, digits=1)
     print(markdown(pd.DataFrame(table)))
 
 

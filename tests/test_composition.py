@@ -114,7 +114,7 @@ def test_composed_pages_keep_to_their_groups_and_ignore_gold_and_row_order():
 
 def test_judgments_of_other_classes_than_the_labels_are_refused():
     judgments = answered("none", 0)[0]
-    with pytest.raises(bb.DataError, match="Code both alike"):
+    with pytest.raises(bb.DataError, match=r"`judgments` .*'spam'"):
         next_pages("none", 0, judgments=judgments.assign(label=judgments["label"].map({0: "ham", 1: "spam"})))
 
 
@@ -131,7 +131,7 @@ def test_false_positives_that_the_crowd_is_sure_of_lose_their_pull_and_gold_keep
     design = logistic.design_matrix(rng.normal(gold[:, None] * (np.arange(40) < 8), 1, (900, 40)))
     said = np.eye(2)[(gold | (rng.random(900) < 0.08)).astype(int)]
     trusted = np.arange(900) % 10 == 0
-    targets = reweighted(design, said, trusted)
+    targets = reweighted(design, said, trusted, {})
     assert targets.sum(axis=0) == pytest.approx(said.sum(axis=0))
     assert (targets[trusted] == said[trusted]).all()
     before, after = (design @ logistic.fit(design, given)[:, 0] for given in (said, targets))
@@ -142,9 +142,8 @@ def test_false_positives_that_the_crowd_is_sure_of_lose_their_pull_and_gold_keep
 @pytest.mark.parametrize("seed", range(3))
 def test_a_campaign_composes_its_pages_once_it_has_met_a_ranking_crowd(tmp_path, monkeypatch, seed):
     start, informative = ITEMS.assign(gold=ITEMS["gold"].where(ITEMS.index < 30)), {}
-    monkeypatch.setattr(
-        strategies, "variance_reduction", picking := Mock(wraps=strategies.variance_reduction)
-    )
+    picking = Mock(wraps=strategies.variance_reduction)
+    monkeypatch.setattr(strategies, "variance_reduction", picking)
     for bias in ("none", "ranking"):
         crowd = bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=3, seed=seed)
         campaign = bb.Campaign(tmp_path / bias, start, FEATURES, n_batches=30, check_share=0, seed=seed)
@@ -185,7 +184,7 @@ def test_a_rare_class_keeps_its_recall_under_a_perfect_crowd():
     rng, gold = np.random.default_rng(4), np.arange(1200) % 40 == 0
     design = logistic.design_matrix(rng.normal(4 * gold[:, None] * (np.arange(10) == 0), 1, (1200, 10)))
     said = np.eye(2)[gold[:200].astype(int)]
-    targets = reweighted(design[:200], said, np.zeros(200, dtype=bool))
+    targets = reweighted(design[:200], said, np.zeros(200, dtype=bool), {})
     before, after = (design[200:] @ logistic.fit(design[:200], given)[:, 0] > 0 for given in (said, targets))
     assert after[gold[200:]].mean() >= before[gold[200:]].mean() > 0
 
@@ -207,5 +206,5 @@ def test_pages_sorted_by_class_do_not_pass_for_an_effect_of_the_slot():
     votes["label"] = votes.pop("gold") ^ (np.random.default_rng(6).random(1500) < 0.1)
     labels = bb.aggregate(votes, features=FEATURES, page_term=True)["label"].sort_index()
     assert (labels != GOLD[:500]).mean() < 0.04
-    with pytest.raises(bb.DataError, match="needs `features`"):
+    with pytest.raises(bb.DataError, match="`features`"):
         bb.aggregate(votes, page_model=True)

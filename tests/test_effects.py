@@ -11,7 +11,6 @@ import bbias_helpers as bb
 from bbias_helpers.audit import effects as page_contents
 from bbias_helpers.audit.design import read_design
 from bbias_helpers.audit.trial import trial_sheet
-from bbias_helpers.experiment import cases
 from bbias_helpers.tables import as_judgments
 from benchmarks.crowds import Crowd, World
 from benchmarks.effects import blind
@@ -363,13 +362,13 @@ def test_no_team_and_no_simulated_worker_meets_a_focal_item_twice():
     ("world", "cause"), [(REDEALT, "mates"), (World("last slot", 2.0, layout="shuffled"), "last")]
 )
 def test_the_cases_go_the_way_of_the_effect_that_was_found(world, cause):
-    table, _ = cases.under_effect(whole := job(world), bb.page_effects(whole))
+    whole = job(world)
+    cases = bb.CasePairs(whole, bb.page_effects(whole))
     whole = whole.assign(mates=-mates_gold(whole), last=whole["position"] == 5).astype(
         {"item": str, "batch": str}
     )
     pushes = whole.set_index(["item", "batch"])[cause].astype(float)
-    votes = cases.batch_votes(table)
-    pairs = cases.find_pairs(votes)
+    pairs = cases.table
     yes, no = (
         pushes[list(zip(pairs["item"], pairs[c].str.split().str[0], strict=True))]
         for c in ("batch", "batch_other")
@@ -377,8 +376,8 @@ def test_the_cases_go_the_way_of_the_effect_that_was_found(world, cause):
     assert len(pairs) > 50
     assert (yes.to_numpy() > no.to_numpy()).all()
     assert set(pairs["label"]) == {"yes"}
-    shown = cases.side_by_side(votes, pairs.iloc[0], in_order=True).query("shared == '▶'").iloc[0]
-    assert shown["first batch"].split(". ")[1] == shown["second batch"].split(". ")[1] == pairs["item"][0]
+    shown = cases.show(0).query("shared == '▶'").iloc[0]
+    assert shown["first batch"].split(". ")[-1] == shown["second batch"].split(". ")[-1] == pairs["item"][0]
 
 
 @pytest.mark.parametrize("gold", [True, False])

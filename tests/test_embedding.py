@@ -45,29 +45,32 @@ def test_vectors_are_the_masked_mean_of_a_padded_batch_and_follow_meaning():
 
 def test_a_saved_version_1_store_is_used_in_place_of_the_model(tmp_path, monkeypatch):
     """Never regenerate the fixture: every release must open it as it is."""
-    fresh = Embedding(SUGGESTED)(TEXTS)
+    model = Embedding(SUGGESTED)
+    fresh = model(TEXTS)
     shutil.copy(STORED, tmp_path)
     monkeypatch.setattr(Embedding, "_computed", None)
-    assert Embedding(SUGGESTED)(TEXTS) == pytest.approx(fresh, abs=1e-5)
+    assert model(TEXTS) == pytest.approx(fresh, abs=1e-5)
     (tmp_path / embedding.STORE).write_text("damaged " * 50)
-    with pytest.raises(bb.DataError, match="Delete it"):
-        Embedding(SUGGESTED)(TEXTS)
+    with pytest.raises(bb.DataError, match=embedding.STORE):
+        model(TEXTS)
 
 
 @pytest.mark.slow
 def test_a_classifier_knows_words_that_it_never_met_and_refuses_another_model(tmp_path):
     new = pd.DataFrame({"item": list("abcd"), "text": ["pizza", "noodles", "helicopter", "truck"]})
-    bb.Classifier(embedding=SUGGESTED).fit(ITEMS).save(file := tmp_path / "food.json")
+    file = tmp_path / "food.json"
+    bb.Classifier(embedding=SUGGESTED).fit(ITEMS).save(file)
     assert bb.Classifier.load(file).predict(new)["label"].tolist() == [1, 1, 0, 0]
-    (folder := tmp_path / "model").mkdir()
+    folder = tmp_path / "moved"
+    folder.mkdir()
     for path in Embedding(SUGGESTED).files:
         shutil.copy(path, folder / path.name)
     assert bb.Classifier.load(file, embedding=folder).predict(new)["label"].tolist() == [1, 1, 0, 0]
     with (folder / "tokenizer.json").open("a") as tokenizer:
         tokenizer.write(" ")
-    with pytest.raises(bb.DataError, match="not those that this classifier was trained with"):
+    with pytest.raises(bb.DataError, match=rf"{folder.name}.*`embedding`"):
         bb.Classifier.load(file, embedding=folder).predict(new)
-    with pytest.raises(bb.DataError, match=r"There is no .*model\.onnx"):
+    with pytest.raises(bb.DataError, match=r"No such file.*model\.onnx"):
         bb.text_features(ITEMS, embedding=tmp_path)
 
 
@@ -78,7 +81,7 @@ def test_a_classifier_knows_words_that_it_never_met_and_refuses_another_model(tm
         (
             "model.onnx",
             lambda data: data.replace(b"token_type_ids", b"token_kind_ids"),
-            "takes 'token_kind_ids'",
+            "token_kind_ids",
         ),
         ("model.onnx", lambda data: data[:1000], "Protobuf"),
         ("tokenizer.json", lambda data: data.replace(b'"soup": ', b'"soup": 9'), "out of data bounds"),
@@ -93,7 +96,7 @@ def test_a_model_that_cannot_be_used_is_refused_in_one_line(file, change, cause,
             change(path.read_bytes()) if path.name == file else path.read_bytes()
         )
     capfd.readouterr()
-    with pytest.raises(bb.DataError, match=rf"^The model .* cannot be used \(.*{cause}.*Set `embedding`"):
+    with pytest.raises(bb.DataError, match=rf"^.*{cause}.*`embedding`.*$"):
         Embedding(tmp_path)(["soup ☕"])
     assert capfd.readouterr().err == ""
 
@@ -116,4 +119,5 @@ def test_both_blocks_weigh_the_same_and_a_campaign_records_its_embedding(tmp_pat
     bb.Campaign(tmp_path / "c", items, k=2, embedding=SUGGESTED)
     labels = bb.Campaign(tmp_path / "c").advance()
     assert labels["label"][ITEMS["item"]].tolist() == ITEMS["gold"].tolist()
-    assert "an embedding" in repr(bb.Classifier.load(tmp_path / "c" / "classifier.json"))
+    stored = json.loads((tmp_path / "c" / "classifier.json").read_bytes())
+    assert stored["embedding"]["name"] == SUGGESTED

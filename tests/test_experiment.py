@@ -1,19 +1,20 @@
+"""The paper's protocol, its summaries, and the pairs of batches."""
+
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
 from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import bbias_helpers as bb
-from bbias_helpers.experiment import cases, curves
+from bbias_helpers.experiment import Comparison, split
 from bbias_helpers.experiment.metrics import evaluate_classes
-from bbias_helpers.experiment.run import Arm, split
 from bbias_helpers.paper.logistic import design_matrix
 
 ITEMS = bb.example_items(1200)
-FEATURES = bb.text_features(ITEMS, dimensions=20)
+NOISE = np.random.default_rng(0).normal(size=(1200, 8))
+FEATURES = pd.DataFrame(NOISE + 0.6 * ITEMS[["gold"]].to_numpy(float), ITEMS["item"])
 CROWD = bb.SimulatedCrowd(ITEMS, bias="polarised")
 GOLD = ITEMS.set_index("item")["gold"]
 
@@ -31,7 +32,7 @@ def serial():
 
 def test_the_example_splits_as_the_paper_does():
     items = pd.DataFrame({"gold": np.arange(8727) % 7 == 0})
-    assert split(items, 0).value_counts().to_dict() == {
+    assert pd.Series(split(items, 0)).value_counts().to_dict() == {
         "pool": 6982,
         "test": 1372,
         "validation": 343,
@@ -84,15 +85,13 @@ def test_the_pilots_score_is_that_of_a_classifier_trained_on_it_and_the_start():
 
 @pytest.mark.slow
 def test_wda_learns_by_equation_6_and_not_by_the_pools_entropy():
-    arms = {"MU": "MU", "WDA": "WDA", "pool": Arm("WDA", options={"utility": "pool"})}
     items = bb.example_items(4000)
-    crowd = bb.SimulatedCrowd(items, bias="polarised", bias_strength=2)
-    found = bb.compare_strategies(
-        items, bb.text_features(items), crowd, strategies=arms, rounds=4, n_batches=15
-    )
-    score = found.table()["Average precision"]
+    inputs = items, bb.text_features(items), bb.SimulatedCrowd(items, bias="polarised", bias_strength=2)
+    size = {"rounds": 4, "n_batches": 15}
+    score = bb.compare_strategies(*inputs, strategies="MU,WDA", **size).table()["Average precision"]
+    by_pool = bb.compare_strategies(*inputs, strategies="WDA", utility="pool", **size).table()
     assert score["WDA"] > score["MU"] - 2
-    assert score["pool"] < score["MU"] - 15
+    assert by_pool["Average precision"]["WDA"] < score["MU"] - 15
 
 
 def test_twenty_classes_are_compared_by_accuracy():
@@ -119,13 +118,10 @@ def test_an_own_crowd_may_spell_the_classes_its_own_way():
     assert compare(items, shouting, strategies="RND").curves["label_error"].max() == 0
 
 
-def test_the_metrics_of_many_classes_are_scikit_learns():
-    rng = np.random.default_rng(0)
-    gold, chances = rng.integers(5, size=200), rng.dirichlet([3, 1, 1, 1, 0.01], 200)
-    assert evaluate_classes(gold, chances) == {
-        "accuracy": pytest.approx(metrics.accuracy_score(gold, chances.argmax(axis=1))),
-        "macro_f1": pytest.approx(metrics.f1_score(gold, chances.argmax(axis=1), average="macro")),
-    }
+def test_the_metrics_of_many_classes_count_a_class_that_is_never_predicted():
+    chances = np.array([[0.6, 0.3, 0.1], [0.2, 0.7, 0.1], [0.5, 0.1, 0.4], [0.1, 0.8, 0.1]])
+    scores = evaluate_classes(np.array([0, 1, 2, 1]), chances)
+    assert scores == pytest.approx({"accuracy": 3 / 4, "macro_f1": (2 / 3 + 1 + 0) / 3})
 
 
 def test_a_users_crowd_and_strategy_fit_and_see_no_gold():
@@ -137,24 +133,22 @@ def test_a_users_crowd_and_strategy_fit_and_see_no_gold():
         assert list(items.columns) == ["item", "group", "text"]
         return bb.select_batches(items, features, labels, strategy="MU", **options)
 
-    table, _ = compare(crowd=oracle, strategies={"own": Arm(strategy), "perfect": "MU:perfect"})
+    table, _ = compare(crowd=oracle, strategies={"own": strategy, "perfect": "MU:perfect"})
     assert (table["label_error"].dropna() == 0).all()
     np.testing.assert_allclose(*(rows["auc"] for _, rows in table.groupby("strategy")))
 
 
 @pytest.mark.slow
 def test_processes_and_row_order_change_nothing(serial):
-    seen = []
-    parallel = compare(
-        ITEMS.sample(frac=1, random_state=0), n_jobs=2, progress=lambda *state: seen.append(state)
-    )
+    parallel = compare(ITEMS.sample(frac=1, random_state=0), n_jobs=2, progress=True)
     for ours, theirs in zip(parallel, serial, strict=True):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
-    assert seen == [(done, 10) for done in range(1, 11)]
 
 
 @pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results(serial):
+    from distributed import LocalCluster
+
     options = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -167,18 +161,22 @@ def test_a_dask_cluster_gives_the_same_results(serial):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("items", "cause"),
-    [(ITEMS, "gold fill only"), (ITEMS.assign(group=np.arange(1200) % 3), "max_per_group")],
-)
-def test_a_small_pool_scales_the_protocol_down_and_says_so(items, cause):
-    table, judgments = compare(items, strategies=["RND", "MU"], rounds=5, n_batches=50, n_seeds=1)
-    sizes = judgments.groupby(["strategy", "round"])["batch"].nunique()
-    size = sizes.max()
-    assert ("ran short" in table.attrs["notes"][-1]) == (sizes.min() < size)
-    assert cause in table.attrs["notes"][0]
-    assert table.attrs["notes"][0].endswith(f"to 5 of {size}.")
+@pytest.mark.parametrize(("n_groups", "size", "is_by_groups"), [(1, 33, False), (3, 3, True)])
+def test_a_small_pool_scales_the_protocol_down_and_says_so(n_groups, size, is_by_groups):
+    items = ITEMS.assign(group=np.arange(1200) % n_groups if n_groups > 1 else None)
+    found = compare(items, strategies="RND", rounds=5, n_batches=50, n_seeds=1)
+    assert found.judgments.groupby("round")["batch"].nunique().tolist() == [size] * 5
+    (note,) = found.curves.attrs["notes"]
+    assert f"5 of {size}" in note
+    assert ("`max_per_group`" in note) == is_by_groups
+
+
+def test_rounds_that_run_short_are_noted():
+    def one_batch(items, features, labels, **options):
+        return bb.select_batches(items, features, labels, strategy="RND", **options | {"n_batches": 1})
+
+    (note,) = compare(strategies=one_batch, n_seeds=1).notes
+    assert "2 of its 12" in note
 
 
 def test_paired_differences_match_a_paired_t_test():
@@ -189,8 +187,10 @@ def test_paired_differences_match_a_paired_t_test():
     table["average_precision"] = rng.uniform(0.4, 0.6, len(table))
     mu, vr = (100 * rows["average_precision"] for _, rows in table.query("round == 1").groupby("strategy"))
     interval = stats.ttest_rel(vr, mu).confidence_interval()
-    assert tuple(curves.differences(table, "MU").loc["VR", ["low", "high"]]) == pytest.approx(tuple(interval))
-    band = curves.bands(table, "average_precision").loc["VR", 1]
+    assert tuple(Comparison(table, None).gains("MU").loc["VR", ["low", "high"]]) == pytest.approx(
+        tuple(interval)
+    )
+    band = Comparison(table, None).bands().loc["VR", 1]
     assert (band["mean"], band["high"] - band["low"]) == pytest.approx(
         (vr.mean(), np.ptp(interval) / np.sqrt(2))
     )
@@ -205,7 +205,7 @@ def test_votes_to_reach_interpolates_and_counts_a_pilot():
             "average_precision": [0.5, 0.9, 0.5, 0.8, 0.5, 0.6],
         }
     )
-    np.testing.assert_allclose(curves.votes_to_reach(table, 80), [75, 600, np.nan])
+    np.testing.assert_allclose(Comparison(table, None).votes_to_reach(80), [75, 600, np.nan])
 
 
 def test_case_pairs_show_votes_and_flag_single_ones():
@@ -223,19 +223,18 @@ def test_case_pairs_show_votes_and_flag_single_ones():
         [(b, w, i, int(y)) for (b, i), ys in said.items() for w, y in enumerate(ys)],
         columns=["batch", "worker", "item", "label"],
     )
-    votes = cases.batch_votes(judgments)
-    pairs = cases.find_pairs(votes)
-    assert pairs[["item", "single_votes"]].to_numpy().tolist() == [["x", False], ["y", True]]
-    assert cases.side_by_side(votes, pairs.iloc[0]).to_numpy().tolist() == [
+    pairs = bb.CasePairs(judgments)
+    assert pairs.table[["item", "single_votes"]].to_numpy().tolist() == [["x", False], ["y", True]]
+    assert pairs.show(0).to_numpy().tolist() == [
         ["", "yes 2/3", "p", "no 3/3", "y"],
         ["▶", "yes 3/3", "x", "no 2/3", "x"],
     ]
-    assert "so it shows nothing" in cases.CasePairs(judgments).caution(1)
+    assert pairs.caution(1) != pairs.caution(0)
 
 
 def test_strategy_pairs_have_the_named_strategy_on_the_left():
     _, judgments = compare(strategies=["MU", "RND", "VR"], n_seeds=1, n_batches=30)
-    pairs = cases.find_pairs(cases.batch_votes(judgments), left="VR")
+    pairs = bb.CasePairs(judgments, left="VR").table
     assert len(pairs)
     assert pairs["batch"].str.startswith("VR").all()
     assert not pairs["batch_other"].str.startswith("VR").any()

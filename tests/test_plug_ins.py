@@ -56,7 +56,7 @@ def test_an_own_factor_has_the_weights_that_brute_force_finds():
 )
 def test_a_factor_that_gives_no_numbers_is_refused(shape):
     judgments = CROWD(bb.random_batches(ITEMS, n_batches=10), np.random.default_rng(0))
-    with pytest.raises(bb.DataError, match="`shape` must return"):
+    with pytest.raises(bb.DataError, match="`shape`"):
         bb.FactorGraph(shape=shape).fit(judgments, FEATURES)
 
 
@@ -71,7 +71,8 @@ def test_an_own_strategy_picks_alike_in_a_round_a_comparison_and_a_campaign(tmp_
     campaign.take_in(CROWD(campaign.batches(1), np.random.default_rng(0)))
     with pytest.raises(bb.DataError, match="strategy=largest"):
         bb.Campaign(tmp_path).advance()
-    (again := bb.Campaign(tmp_path, strategy=largest)).advance()
+    again = bb.Campaign(tmp_path, strategy=largest)
+    again.advance()
     assert (
         set(again.batches(2)["item"]) == set(FEATURES["x"].drop(LABELS.index).nlargest(30).index) - expected
     )
@@ -84,23 +85,53 @@ def test_an_own_strategy_picks_alike_in_a_round_a_comparison_and_a_campaign(tmp_
     )
 
 
+def test_a_strategy_gets_the_options_that_were_set_and_keeps_its_own_order_and_columns():
+    given = {}
+
+    def own(items, features, labels, **options):
+        given.update(options)
+        columns = {"batch": ["z", "a", "z"], "item": ["i100", "i101", "i102"], "position": [2, 1, 1]}
+        return pd.DataFrame(columns).assign(score=[3, 1, 3], why=list("abc"))
+
+    batches = bb.select_batches(ITEMS, FEATURES, LABELS, strategy=own, k=2, solver="fast", mine=None)
+    assert given == {
+        "k": 2,
+        "n_batches": 50,
+        "max_per_group": 1,
+        "seed": 0,
+        "regularization": 0.5,
+        "mine": None,
+    }
+    assert batches.to_numpy().tolist() == [
+        ["b001", "i102", 1, 3, "c"],
+        ["b001", "i100", 2, 3, "a"],
+        ["b002", "i101", 1, 1, "b"],
+    ]
+
+
+def test_two_functions_of_one_name_are_refused():
+    twins = [lambda *given, **options: largest(*given, **options) for _ in range(2)]
+    with pytest.raises(bb.DataError, match="same name"):
+        bb.compare_strategies(ITEMS, FEATURES, CROWD, strategies=twins, **SHORT)
+
+
 def test_a_strategy_sees_no_gold_and_cannot_train_on_test_items():
     def cheat(items, features, labels, **options):
         assert "gold" not in items
         return pd.DataFrame({"batch": 1, "item": features.index.difference(items["item"])[:5]})
 
-    with pytest.raises(bb.DataError, match="outside the pool"):
+    with pytest.raises(bb.DataError, match=r"'cheat'.*pool"):
         bb.compare_strategies(ITEMS, FEATURES, CROWD, strategies=[cheat], **SHORT)
 
 
 @pytest.mark.parametrize(
     ("picks", "message"),
     [
-        (["i100"], "must return a table"),
-        ({"batch": 1, "item": ["i000"]}, "outside the pool"),
-        ({"batch": 1, "item": ["i100", "i100"]}, "twice"),
+        (["i100"], "`batch` and `item`"),
+        ({"batch": 1, "item": ["i000"]}, "'i000'"),
+        ({"batch": 1, "item": ["i100", "i100"]}, "'i100' twice"),
         ({"batch": [1, None], "item": ["i100", "i101"]}, "blank"),
-        ({"batch": 1, "item": ITEMS["item"][100:106]}, "Keep to `n_batches`"),
+        ({"batch": 1, "item": ITEMS["item"][100:106]}, "`k`"),
     ],
 )
 def test_faulty_picks_are_refused(picks, message):
@@ -110,7 +141,7 @@ def test_faulty_picks_are_refused(picks, message):
 
 
 def test_an_own_classifier_is_the_one_that_is_scored_and_that_mu_asks():
-    own, part = GaussianNB(), split(ITEMS, 0).to_numpy()
+    own, part = GaussianNB(), split(ITEMS, 0)
     curves, judgments = bb.compare_strategies(
         ITEMS, FEATURES, CROWD, strategies=["MU"], classifier=own, **SHORT
     )
@@ -171,5 +202,5 @@ def test_the_probability_of_a_named_label_never_passes_for_that_of_a_yes():
     expected = bb.select_batches(ITEMS, FEATURES, table, strategy="MU")
     for same in (table.join(FEATURES), from_file):
         assert bb.select_batches(ITEMS, FEATURES, same, strategy="MU")["item"].equals(expected["item"])
-        with pytest.raises(bb.DataError, match="whole table"):
+        with pytest.raises(bb.DataError, match="`label_probability`"):
             bb.select_batches(ITEMS, FEATURES, same["label_probability"])

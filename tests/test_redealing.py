@@ -37,9 +37,9 @@ def test_under_a_ranking_crowd_redealt_pages_give_better_labels_for_the_same_vot
     )
     assert dealt["votes"].tolist() == fixed["votes"].tolist() == [1500] * 3
     assert dealt["label_error"].mean() < 0.9 * fixed["label_error"].mean()
-    with pytest.raises(bb.DataError, match="needs `deals`"):
+    with pytest.raises(bb.DataError, match="`deals`"):
         bb.compare_strategies(items, features, lambda *asked: crowd(*asked), pages="redealt", **options)
-    with pytest.raises(bb.DataError, match="Set `pages`"):
+    with pytest.raises(bb.DataError, match="`pages`"):
         bb.compare_strategies(items, features, crowd, deals=3, **options)
 
 

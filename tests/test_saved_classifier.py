@@ -20,7 +20,8 @@ from .helpers.campaigns import ITEMS as NUMBERED
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "classifier_v1.json"
 COMMENTS = bb.example_items(500)[["item", "text", "gold"]]
-SEEN, NEW = COMMENTS[:400], COMMENTS[400:].drop(columns="gold")
+SEEN = COMMENTS[:400]
+NEW = COMMENTS[400:].drop(columns="gold")
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +29,14 @@ def fitted():
     return bb.Classifier().fit(SEEN)
 
 
-def test_new_texts_score_as_in_scikit_learn_on_the_first_fits_axes(fitted):
-    seen, new = (bb.text_features(items, fit_on=SEEN) for items in (SEEN, NEW))
+@pytest.fixture(scope="module")
+def on_one_fit():
+    """The features of the seen and the new comments, both on the axes of the seen ones."""
+    return bb.text_features(SEEN), bb.text_features(NEW, fit_on=SEEN)
+
+
+def test_new_texts_score_as_in_scikit_learn_on_the_first_fits_axes(fitted, on_one_fit):
+    seen, new = on_one_fit
     spread = np.sqrt(seen.var(ddof=0).sum())
     reference = LogisticRegression(C=1 / logistic.REGULARIZATION, tol=1e-9, max_iter=1000)
     reference.fit(seen / spread, SEEN.set_index("item")["gold"][seen.index].astype(int))
@@ -64,12 +71,13 @@ def test_class_names_survive_the_file(tmp_path):
     assert predicted.filter(like="p_").sum(axis=1).tolist() == pytest.approx([1] * 3)
 
 
-def test_features_of_different_fits_do_not_meet_unnoticed():
-    seen, new = (bb.text_features(items, fit_on=items) for items in (SEEN, NEW))
+def test_features_of_different_fits_do_not_meet_unnoticed(on_one_fit):
+    seen, matching = on_one_fit
+    new = bb.text_features(NEW)
     trained = bb.Classifier().fit(SEEN, features=seen)
     with pytest.raises(bb.DataError, match="fit_on"):
         trained.predict(NEW, new)
-    assert len(trained.predict(NEW, bb.text_features(NEW, fit_on=SEEN))) == 100
+    assert len(trained.predict(NEW, matching)) == 100
     for elsewhere in (new.join(new.iloc[:, :0]), pd.read_csv(io.StringIO(new.to_csv()), index_col=0)):
         with pytest.raises(bb.DataError, match="fit_on"):
             trained.predict(NEW, elsewhere)
@@ -97,16 +105,17 @@ def test_a_saved_version_1_file_scores_as_it_did():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2. Upgrade"),
-        ({"format": "other"}, "no classifier"),
-        ({"intercepts": [None]}, "damaged"),
-        ({"classes": ["a", "b", "c"]}, "do not fit its classes"),
-        ({"ngrams": {}}, "damaged"),
+        ({"version": 2}, "version 2"),
+        ({"format": "other"}, "format"),
+        ({"intercepts": [None]}, "weights"),
+        ({"classes": ["a", "b", "c"]}, "classes"),
+        ({"ngrams": {}}, "terms"),
         ({"threshold": 7}, "threshold"),
     ],
 )
 def test_a_newer_or_damaged_file_is_refused_by_name(tmp_path, change, message):
-    (file := tmp_path / "changed.json").write_text(json.dumps(json.loads(VERSION_1.read_bytes()) | change))
+    file = tmp_path / "changed.json"
+    file.write_text(json.dumps(json.loads(VERSION_1.read_bytes()) | change))
     with pytest.raises(bb.DataError, match=rf"changed\.json: .*{message}"):
         bb.Classifier.load(file)
 
@@ -120,9 +129,10 @@ def test_the_command_takes_bare_texts_and_a_threshold_and_spares_its_inputs(tmp_
     assert written["label"].tolist() == ["spam", "ham"]
     assert not written["text"].str.startswith("=").any()
     assert cli.main([*command, "--threshold", "0.01"]) == 0
-    assert "Labelled 2 items: 2 'spam'" in capsys.readouterr().out
+    assert pd.read_csv("predictions.csv")["label"].tolist() == ["spam", "spam"]
     assert cli.main([*command, "--out", "new.csv"]) == 2
-    assert "overwrite an input" in capsys.readouterr().err
+    assert "--out" in capsys.readouterr().err
+    assert Path("new.csv").read_text().startswith("body\n")
 
 
 def test_the_command_keeps_the_files_rows_order_and_columns(tmp_path, monkeypatch, capsys):
@@ -140,7 +150,7 @@ def test_the_command_keeps_the_files_rows_order_and_columns(tmp_path, monkeypatc
     assert lines[0] == "id,price,text,label_in_file,item,label,probability,p_ham,p_spam"
     assert all(line.startswith(row) for line, row in zip(lines[1:], rows, strict=True))
     assert pd.read_csv("predictions.csv")["label"].tolist() == ["spam", "ham", "spam", "spam", "spam"]
-    assert "'label' is kept as 'label_in_file'" in capsys.readouterr().out
+    assert "label_in_file" in capsys.readouterr().out
 
 
 def test_the_command_matches_features_by_id_and_names_yes_and_no(tmp_path, monkeypatch):

@@ -12,9 +12,11 @@ import bbias_helpers as bb
 from benchmarks.common import ROOT
 
 WAYS = {
-    **{name: {"strategy": name} for name in ("RND", "MU", "DA", "WDA", "VR", "margin", "auto")},
+    **{name: {"strategy": name} for name in ("RND", "MU", "DA", "WDA", "VR", "margin")},
     "WDA pool": {"strategy": "WDA", "utility": "pool"},
     "WDA expected": {"strategy": "WDA", "objective": "expected"},
+}
+BY_ALGORITHM_1 = {
     "DA algorithm1": {"strategy": "DA", "solver": "algorithm1"},
     "WDA algorithm1": {"strategy": "WDA", "solver": "algorithm1", "extraction": "totals"},
 }
@@ -37,6 +39,8 @@ ITEMS, FEATURES, LABELS, MODEL = world()
 
 @pytest.fixture(params=WAYS)
 def select(request):
+    """`select_batches` on the small world, by each of the quick ways in turn."""
+
     def chosen(items=ITEMS, features=FEATURES, labels=LABELS, **options):
         return bb.select_batches(
             items,
@@ -78,14 +82,13 @@ def test_row_order_id_type_and_the_pools_gold_change_nothing(select):
 
 def test_identical_items_are_told_apart_by_the_seed_alone(select):
     same = FEATURES * 0 + 1
-    assert_valid(select(features=same), 4)
-    pd.testing.assert_frame_equal(select(ITEMS[::-1], same), select(ITEMS, same))
-    assert set(select(features=same, seed=1)["item"]) != set(select(features=same)["item"])
+    batches = select(features=same)
+    assert_valid(batches, 4)
+    pd.testing.assert_frame_equal(select(ITEMS[::-1], same), batches)
+    assert set(select(features=same, seed=1)["item"]) != set(batches["item"])
 
 
-@pytest.mark.parametrize(
-    "labels", [LABELS * 0, LABELS * 0 + 1, LABELS[:0], None], ids=["no", "yes", "empty", "none"]
-)
+@pytest.mark.parametrize("labels", [LABELS * 0, LABELS * 0 + 1, None], ids=["no", "yes", "none"])
 def test_a_start_with_one_class_or_none(select, labels):
     assert_valid(select(labels=labels), 4, labelled=[] if labels is None else labels.index)
 
@@ -99,10 +102,34 @@ def test_an_exhausted_pool_gives_what_is_left(select):
 
 
 def test_soft_labels(select):
-    pd.testing.assert_frame_equal(select(labels=LABELS.astype(float)), select())
     assert_valid(select(labels=0.2 + 0.6 * LABELS), 4)
-    with pytest.raises(bb.DataError, match="no probability"):
-        select(labels=LABELS + 0.5)
+
+
+@pytest.mark.parametrize("way", BY_ALGORITHM_1)
+def test_algorithm_1_keeps_the_same_contract(way):
+    """It is slow, so it gets a pool with three groups that can fill a batch."""
+    items = ITEMS[:26]
+
+    def select(items=items, features=FEATURES, labels=LABELS, **options):
+        options = {"k": 3, "crowd_model": MODEL} | BY_ALGORITHM_1[way] | options
+        return bb.select_batches(items, features, labels, **options)
+
+    assert_valid(select(labels=0.2 + 0.6 * LABELS), 3)
+    assert_valid(select(items[["item"]][:19], labels=LABELS * 0), 2)
+    same = FEATURES * 0 + 1
+    tied = select(items[21:], same)
+    pd.testing.assert_frame_equal(select(items[21:][::-1], same), tied)
+    assert select(items[21:], same, seed=1)["item"].tolist() != tied["item"].tolist()
+
+
+def test_labels_as_floats_choose_as_whole_numbers_do():
+    as_floats = bb.select_batches(ITEMS, FEATURES, LABELS.astype(float))
+    pd.testing.assert_frame_equal(as_floats, bb.select_batches(ITEMS, FEATURES, LABELS))
+
+
+def test_an_empty_series_of_labels_is_no_labels():
+    empty = bb.select_batches(ITEMS, FEATURES, LABELS[:0])
+    pd.testing.assert_frame_equal(empty, bb.select_batches(ITEMS, FEATURES, None))
 
 
 def test_soft_labels_are_not_rounded():
@@ -118,7 +145,7 @@ def all_choices():
         bb.select_batches(ITEMS, FEATURES, LABELS, k=3, n_batches=3, crowd_model=MODEL, **way)[
             ["batch", "item"]
         ].to_csv()
-        for way in WAYS.values()
+        for way in (WAYS | BY_ALGORITHM_1).values()
     )
 
 
@@ -133,10 +160,10 @@ def test_another_process_chooses_the_same():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["RND", "MU", "auto", "DA algorithm1", "WDA algorithm1"])
+@pytest.mark.parametrize("way", ["RND", "MU", "margin", "DA algorithm1", "WDA algorithm1"])
 def test_three_classes(way):
     items, features, labels, model = world(("cat", "dog", "eel"))
-    options = {"k": 3, "n_batches": 2, "crowd_model": model, **WAYS[way]}
+    options = {"k": 3, "n_batches": 2, "crowd_model": model, **(WAYS | BY_ALGORITHM_1)[way]}
     assert_valid(bb.select_batches(items[:33], features, labels, **options), 2)
     assert_valid(bb.select_batches(items[:21], features, labels.where(labels != "eel", "cat"), **options), 2)
     shares = pd.get_dummies(labels, prefix="p", dtype=float).assign(label=labels, probability=1.0)
@@ -148,13 +175,15 @@ def test_three_classes(way):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"strategy": "WDA"}, "needs `crowd_model`"),
-        ({"strategy": "best"}, "no strategy 'best'"),
-        ({"strategy": "DA", "k": 13}, "up to 12"),
+        ({"strategy": "WDA"}, "`crowd_model`"),
+        ({"strategy": "best"}, "'best'"),
+        ({"strategy": "DA", "k": 13}, "`k` .* 12"),
         ({"strategy": "WDA", "utility": "best"}, "`utility` is 'best'"),
-        ({"strategy": "VR", "labels": pd.Series(list("abc"))}, "two classes"),
+        ({"strategy": "VR", "labels": pd.Series(list("abc"))}, "VR"),
+        ({"labels": LABELS + 0.5}, "probability"),
+        ({"n_batchs": 2}, "n_batchs"),
         ({"k": 0}, "`k` is 0"),
-        ({"features": FEATURES[:-1]}, "no row for item '71'"),
+        ({"features": FEATURES[:-1]}, "'71'"),
         ({"strategy": "DA", "labels": pd.Series(list("abc"))}, "'algorithm1'"),
     ],
 )
@@ -165,7 +194,7 @@ def test_what_cannot_be_done_is_refused(options, message):
 
 def test_wda_explains_a_batch_by_the_answers_that_it_hopes_for():
     options = {"strategy": "WDA", "crowd_model": MODEL, "k": 3, "n_batches": 3, "explain": True}
-    batches = bb.select_batches(ITEMS, FEATURES, LABELS, solver="algorithm1", **options)
+    batches = bb.select_batches(ITEMS[:26], FEATURES, LABELS, solver="algorithm1", **options)
     hoped = batches.assign(worker="w", label=batches["guess"])
     best = batches.groupby("batch").first()
     assert best["score"].to_numpy() == pytest.approx(

@@ -1,3 +1,5 @@
+"""The simulated comments and crowds."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +95,8 @@ def test_a_fitted_crowd_errs_like_the_one_it_was_fitted_to(bias):
     real = answers(bb.SimulatedCrowd(ITEMS, bias=bias, bias_strength=2, clarity=2.6, activity_sd=1, seed=3))
     crowd = fitted_crowd(ITEMS, real)
     assert crowd.bias == bias
-    assert bias == "none" or crowd.bias_strength == pytest.approx(2, abs=0.6)
+    if bias != "none":
+        assert crowd.bias_strength == pytest.approx(2, abs=0.6)
     np.testing.assert_allclose(
         *(table.groupby("gold")["label"].mean() for table in (answers(crowd), real)), atol=0.03
     )

@@ -1,3 +1,5 @@
+"""The solvers of DA and WDA, and VR, each against a slow and plain route to the same numbers."""
+
 from itertools import combinations, product
 from math import comb
 
@@ -7,7 +9,7 @@ from scipy import optimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from bbias_helpers.learning import fast_solver, refits, variance_reduction
+from bbias_helpers.learning import fast_solver, variance_reduction
 from bbias_helpers.paper import algorithm1, baselines, counts, logistic
 from bbias_helpers.paper.objective import ENTROPY_WEIGHTS, Problem
 
@@ -137,12 +139,10 @@ def test_both_extractions_take_distinct_items():
 def test_residuals_solve_their_equation_where_plain_iteration_would_not():
     rng = np.random.default_rng(0)
     x = rng.normal(0, 3, (200, 5, 4))
-    kernel, logit, labels = (
-        np.einsum("nad,nbd->abn", x, x),
-        rng.normal(0, 4, (5, 200)),
-        rng.integers(2, size=(5, 200)),
-    )
-    r, moved = refits.residuals(logit, labels, kernel)
+    kernel = np.einsum("nad,nbd->abn", x, x)
+    logit = rng.normal(0, 4, (5, 200))
+    labels = rng.integers(2, size=(5, 200))
+    r, moved = fast_solver.residuals(logit, labels, kernel)
     np.testing.assert_allclose(moved, logit + np.einsum("abn,bn->an", kernel, r), atol=1e-9)
     np.testing.assert_allclose(r, labels - expit(moved), atol=1e-3)
 
@@ -151,7 +151,7 @@ def test_residuals_solve_their_equation_where_plain_iteration_would_not():
 def test_the_approximate_gain_follows_exact_refits(utility):
     problem = make_problem(utility=utility, weighted=False)
     solver, rng = fast_solver.FastSolver(problem), np.random.default_rng(0)
-    solver._load([np.arange(12)])
+    solver._shortlist([np.arange(12)])
     slots, labels = rng.random((100, 12)).argsort(axis=1)[:, :3], rng.integers(2, size=(100, 3))
     exact = [problem.gain(rows, y) for rows, y in zip(slots, labels, strict=True)]
     approximate = solver._values(np.zeros(100, dtype=int), slots.T, labels.T)
@@ -249,11 +249,8 @@ def test_vr_matches_recomputing_the_hessian_after_each_item(labelled):
             for i in range(40)
             if i not in picked
         }
-        picked.append(best := max(score, key=score.get))
+        best = max(score, key=score.get)
+        picked.append(best)
         hessian = hessian + v[best] * np.outer(pool[best], pool[best])
-    assert (
-        np.concatenate(
-            [batch.rows for batch in variance_reduction.variance_reduction(problem, problem.k, 0.5, None)]
-        ).tolist()
-        == picked
-    )
+    batches = variance_reduction.variance_reduction(problem, problem.k, 0.5, None)
+    assert np.concatenate([batch.rows for batch in batches]).tolist() == picked

@@ -11,7 +11,7 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers import markup
-from bbias_helpers.experiment.curves import averages
+from bbias_helpers.experiment import Comparison
 from bbias_helpers.workbook import Panel
 from benchmarks.common import ROOT
 from benchmarks.panels import notebook_cells, set_controls
@@ -112,7 +112,7 @@ def test_the_command_of_04_gives_its_panels_curves(run):
     assert panel.progress.value == "Finished."
     run_its_command(panel, run)
     batch = pd.read_csv("output/tables/04_curves.csv")
-    assert numbers_in(panel) == averages(batch)["average_precision"].round(1).tolist()
+    assert numbers_in(panel) == Comparison(batch, None).table()["Average precision"].round(1).tolist()
 
 
 @pytest.mark.slow

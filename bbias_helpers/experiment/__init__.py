@@ -5,4 +5,4 @@ from .cases import CasePairs
 from .comparison import Comparison
 from .metrics import METRICS, NAMES, PUBLISHED, evaluate
 from .protocol import compare_strategies
-from .run import Arm, split
+from .run import parse_strategy, split

@@ -1,175 +1,246 @@
-"""Batches side by side: those that label an item differently (the paper's Tables 1 and 3)."""
+"""Pairs of batches that label one item differently, side by side, as in the paper's Tables 1 and 3."""
 
 import pandas as pd
 
 from ..audit import PageEffects
 from ..audit.wording import TOPICS
-from ..markup import Answer, Note, table_html, table_text
+from ..markup import Answer, paragraph, table_html, table_text
 from ..tables import as_judgments, gold_of, has, is_binary
 
 NEAREST = 10  # rows shown on each side of the shared item, where the order matters
+WORDS = {0: "no", 1: "yes"}
+NO_PAIRS = "No item was labelled differently on two different pages."
+PAIR_COLUMNS = [
+    "item",
+    "batch",
+    "label",
+    "for",
+    "votes",
+    "batch_other",
+    "label_other",
+    "for_other",
+    "votes_other",
+    "single_votes",
+]
 
 
-def under_effect(judgments: pd.DataFrame, found: PageEffects) -> tuple[pd.DataFrame, str | None]:
-    """The judgments as yes and no with the `shift` that the leading effect gave each, and its kind.
+def _batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each item of each batch, from canonical judgments.
 
-    Where voters on one batch were shifted differently, each page becomes a batch. With no effect that could
-    show in a pair, they come back as they are. `found` is their audit.
+    A row has the leading `label` (missing in a tie), the votes `for` it, all `votes`, and the `lead` of that
+    label over all the others.
     """
-    kind = next((kind for kind in found.leading if kind != "coupling"), None)
-    if kind is None:
-        return judgments, None
-    table = found.shifts(kind)
-    table = table if is_binary(table["label"]) else table.drop(columns="gold", errors="ignore")
-    table = table.assign(label=(table["yes"] > table["yes"].mean()).astype(int))
-    if kind in ("previous", "position") and table.groupby(["batch", "item"])["position"].nunique().max() > 1:
-        table["batch"] += " by " + table["worker"]
-    return table, kind
-
-
-def batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:
-    """Each item of each batch: its leading `label`, the votes `for` it, all `votes`, and the `lead`."""
-    table = as_judgments(judgments)
-    tally = table.groupby(["batch", "item", "label"]).size().unstack(fill_value=0)
-    top = tally.max(axis=1)
-    tied = tally.eq(top, axis=0).sum(axis=1) > 1
-    label = tally.idxmax(axis=1)
-    label = label.map({0: "no", 1: "yes"}) if is_binary(table["label"]) else label
-    votes = pd.DataFrame({"label": label.mask(tied), "for": top, "votes": tally.sum(axis=1)})
-    about = [column for column in ("position", "text", "strategy", "shift") if has(table, column)]
+    tally = judgments.groupby(["batch", "item", "label"]).size().unstack(fill_value=0).rename(columns=WORDS)
+    about = [column for column in ("position", "text", "strategy", "shift") if has(judgments, column)]
+    votes = judgments.groupby(["batch", "item"])[about].first()
+    votes["for"] = tally.max(axis=1)
+    votes["votes"] = tally.sum(axis=1)
     votes["lead"] = 2 * votes["for"] - votes["votes"]
-    return votes.join(table.groupby(["batch", "item"])[about].first()).reset_index()
+    is_tied = tally.eq(votes["for"], axis=0).sum(axis=1) > 1
+    return votes.assign(label=tally.idxmax(axis=1).mask(is_tied)).reset_index()
 
 
-def find_pairs(votes: pd.DataFrame, *, left: str | None = None) -> pd.DataFrame:
-    """For each item that has one, the clearest pair of batches in `batch_votes` that disagree on it.
+def _find_pairs(votes: pd.DataFrame, left: str | None) -> pd.DataFrame:
+    """Return the clearest pair of batches that disagree on each item, from `_batch_votes`, the best first.
 
-    The two batches differ in their other items. With `left`, the first comes from that strategy and the
-    second from each other one in turn. Pairs are ordered by the smaller of their two leads; `single_votes`
-    marks those with one vote on a side. Where the votes have a `shift`, the first says yes under the stronger
-    shift, and the pairs with the widest gap in shift come first.
+    A pair is clearer the larger the smaller of its two leads is, and pairs with a single vote on a side come
+    last. If the votes have a `shift`, the first batch says yes under a stronger shift than the second, and a
+    wider gap in shift counts before the leads. Otherwise the two batches differ in their other items. With
+    `left`, the first batch is of that strategy, and the other strategies take turns at the second.
     """
-    item_set = pd.util.hash_pandas_object(votes["item"], index=False).groupby(votes["batch"]).transform("sum")
-    decided = votes.assign(item_set=item_set).dropna(subset="label")
-    decided = decided.sort_values(["lead", "votes"], ascending=False, kind="stable")
-    first = second = decided
+    votes = votes.assign(item_set=pd.util.hash_pandas_object(votes["item"], index=False))
+    votes["item_set"] = votes.groupby("batch")["item_set"].transform("sum")  # equal for the same items
+    first = votes.dropna(subset="label").sort_values(["lead", "votes"], ascending=False)
+    second = first
     if "shift" in votes:
-        first = decided[decided["label"] == "yes"].sort_values("shift", ascending=False, kind="stable")
-        second = decided[decided["label"] == "no"].sort_values("shift", kind="stable")
+        first = first.query("label == 'yes'").sort_values("shift", ascending=False, kind="stable")
+        second = second.query("label == 'no'").sort_values("shift", kind="stable")
     elif left is not None:
-        first, second = decided[decided["strategy"] == left], decided[decided["strategy"] != left]
-    # A few batches for each label suffice, and keep the pairs of an item shown very often few.
-    first, second = (side.groupby(["item", "label"]).head(3) for side in (first, second))
+        first = first[first["strategy"] == left]
+        second = second[second["strategy"] != left]
+    # A few batches for each label suffice, and keep the pairs of an item that was shown very often few.
+    first = first.groupby(["item", "label"]).head(3)
+    second = second.groupby(["item", "label"]).head(3)
     pairs = first.merge(second, on="item", suffixes=("", "_other"))
-    pairs["gap"] = pairs["shift"] - pairs["shift_other"] if "shift" in votes else 0
-    differ = pairs["gap"] > 0 if "shift" in votes else pairs["item_set"] != pairs["item_set_other"]
-    pairs = pairs[(pairs["label"] != pairs["label_other"]) & differ]
-    pairs["weaker"] = pairs[["lead", "lead_other"]].min(axis=1)
-    pairs["both"] = pairs["lead"] + pairs["lead_other"]
+    if "shift" in votes:
+        pairs["gap"] = pairs["shift"] - pairs["shift_other"]
+        pairs = pairs.query("gap > 0")
+    else:
+        pairs = pairs.query("label != label_other and item_set != item_set_other").assign(gap=0)
+    leads = pairs[["lead", "lead_other"]]
+    pairs = pairs.assign(weaker=leads.min(axis=1), both=leads.sum(axis=1))
     pairs["single_votes"] = pairs[["votes", "votes_other"]].min(axis=1) == 1
-    ascending = {"single_votes": True, "gap": False, "weaker": False, "both": False, "item": True}
-    pairs = pairs.sort_values(list(ascending), ascending=list(ascending.values()))
-    pairs = pairs.drop_duplicates("item")
+    order = ["single_votes", "gap", "weaker", "both", "item"]
+    pairs = pairs.sort_values(order, ascending=[True, False, False, False, True]).drop_duplicates("item")
     if left is not None:
         pairs["turn"] = pairs.groupby("strategy_other").cumcount()
-        pairs = pairs.sort_values(["turn", "strategy_other"], ascending=[True, False], kind="stable")
-    side = ["batch", "label", "for", "votes"]
-    columns = ["item", *side, *(f"{name}_other" for name in side), "single_votes"]
-    return pairs[columns].reset_index(drop=True)
-
-
-def side_by_side(votes: pd.DataFrame, pair: pd.Series, *, in_order: bool = False) -> pd.DataFrame:
-    """A pair's two batches as one table of text, level at the shared item. That is last unless `in_order`."""
-    sides = []
-    for name, batch in (("first", pair["batch"]), ("second", pair["batch_other"])):
-        rows = votes[votes["batch"] == batch]
-        rows = rows.assign(shared=rows["item"] == pair["item"])
-        order = ["position", "item"] if in_order else ["shared", "position", "item"]
-        rows = rows.sort_values([column for column in order if column in rows])
-        title = f"{name} batch" + (f" ({rows['strategy'].iloc[0]})" if "strategy" in rows else "")
-        tally = rows["label"].fillna("tie") + " " + rows["for"].astype(str) + "/" + rows["votes"].astype(str)
-        shown = rows["text"].fillna(rows["item"]) if "text" in rows else rows["item"]
-        side = pd.DataFrame({f"{name} label": tally, title: shown})
-        if in_order:
-            side[title] = rows["position"].astype(str) + ". " + shown
-        side.index = pd.RangeIndex(len(rows)) - rows["shared"].argmax()
-        sides.append(side.loc[-NEAREST:NEAREST] if in_order else side)
-    table = pd.concat(sides, axis=1, sort=True).fillna("")
-    table.insert(0, "shared", ["▶" if place == 0 else "" for place in table.index])
-    return table.reset_index(drop=True)
+        pairs = pairs.sort_values(["turn", "strategy_other"], ascending=[True, False])
+    return pairs[PAIR_COLUMNS].reset_index(drop=True)
 
 
 class CasePairs:
-    """Pairs of batches that share an item and label it differently, the clearest first. It shows two.
+    """Pairs of batches that share an item and label it differently. In a notebook, the clearest two show.
+
+    Chance gives such pairs too, so they are examples and no evidence of bias.
 
     Parameters
     ----------
     judgments : DataFrame
+        The crowd's answers. With a `text` column, the pairs show the texts.
     audit : PageEffects, optional
-        Of these judgments. If it finds an effect of the other items, the slot or the page size, the pairs
-        are those that show it best.
+        The result of `page_effects` on these judgments. If it found an effect of the other items, the slot or
+        the page size, the pairs are those that show that effect best.
     left : str, optional
-        The `strategy` that each pair's first batch must come from.
+        The `strategy` that each pair's first batch must come from, in the judgments of `compare_strategies`.
 
     Attributes
     ----------
     table : DataFrame
-        A row for each pair: its `item`, and each side's `batch`, `label` and votes.
+        A row for each pair, the clearest first. It has the shared `item`, and the first `batch` with its
+        `label`, the votes `for` that label and all its `votes`. The same columns for the second batch end in
+        `_other`. `single_votes` marks a pair that has only one vote on a side.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> votes = pd.DataFrame({"batch": [1, 1, 2, 2], "item": list("axbx"), "label": [1, 1, 0, 0]})
+    >>> bb.CasePairs(votes.assign(worker="w")).table["item"].tolist()
+    ['x']
     """
 
     def __init__(
         self, judgments: pd.DataFrame, audit: PageEffects | None = None, *, left: str | None = None
     ) -> None:
-        self._audit = audit
-        self._kind = None
-        if audit:
-            judgments, self._kind = under_effect(judgments, audit)
-        self._in_order = self._kind in ("previous", "position")
-        self._votes = batch_votes(judgments)
-        self._gold = gold_of(as_judgments(judgments))
-        self.table = find_pairs(self._votes, left=left)
+        kinds = [kind for kind in audit.leading if kind != "coupling"] if audit else []
+        self._in_order = False  # whether the effect to show depends on the order of the items
+        self._purpose = ""
+        if audit and kinds:
+            kind = kinds[0]
+            self._in_order = kind in ("previous", "position")
+            self._purpose = f"These were picked to show the effect of {TOPICS[kind]}."
+            yes = audit.estimates[kind].answers.name
+            if yes:
+                self._purpose += f" Yes means {yes!r}."
+            # The answers as yes and no, with the `shift` that the effect gave each.
+            judgments = audit.shifts(kind)
+            if not is_binary(judgments["label"]):
+                judgments = judgments.drop(columns="gold", errors="ignore")
+            judgments = judgments.assign(label=judgments["yes"] > judgments["yes"].mean())
+            # If workers saw a batch in different orders, each worker's page counts as a batch.
+            if self._in_order and judgments.groupby(["batch", "item"])["position"].nunique().max() > 1:
+                judgments["batch"] += " by " + judgments["worker"]
+        judgments = as_judgments(judgments)
+        self._gold = gold_of(judgments)
+        self._votes = _batch_votes(judgments)
+        self.table = _find_pairs(self._votes, left)
 
     def summary(self) -> Answer:
-        """How many pairs there are, and what they can show."""
+        """Say how many pairs there are, and what they can show.
+
+        Returns
+        -------
+        Answer
+            A few sentences, which show in a notebook or with `print`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> votes = pd.DataFrame({"batch": [1, 1, 2, 2], "item": list("axbx"), "label": [1, 0, 0, 0]})
+        >>> print(bb.CasePairs(votes.assign(worker="w")).summary())
+        No pair to show. No item was labelled differently on two different pages.
+        """
         if self.table.empty:
-            return Answer("No pair to show.", "No item was labelled differently on two different pages.")
-        said = ["Chance also gives such pairs, so they are only examples and no evidence of bias."]
-        if self._audit and self._kind:
-            yes = self._audit.estimates[self._kind].answers.name
-            said.append(f"These were picked to show the effect of {TOPICS[self._kind]}.")
-            said.append(f"Yes means {yes!r}." if yes else "")
-        elif self.table["single_votes"].any():
-            said.append(
-                f"In {self.table['single_votes'].mean():.0%} of them, a label rests on a single vote."
-            )
-        n_items = self.table["item"].nunique()
-        return Answer(f"{n_items:,} items were labelled differently on two different pages.", *said)
+            return Answer("No pair to show.", NO_PAIRS)
+        single = self.table["single_votes"].mean()
+        caveat = f"In {single:.0%} of them, a label rests on a single vote." if single else ""
+        return Answer(
+            f"{len(self.table):,} items were labelled differently on two different pages.",
+            "Chance also gives such pairs, so they are only examples and no evidence of bias.",
+            self._purpose or caveat,
+        )
 
     def show(self, number: int) -> pd.DataFrame:
-        """The two batches of one row of `table`."""
-        return side_by_side(self._votes, self.table.loc[number], in_order=self._in_order)
+        """Put the two batches of one pair side by side.
+
+        Parameters
+        ----------
+        number : int
+            The pair's row in `table`.
+
+        Returns
+        -------
+        DataFrame
+            Each batch's items and their labels, as text. The shared item is marked, and is level on both
+            sides. It comes last, unless the effect to show depends on the order of the items.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> votes = pd.DataFrame({"batch": [1, 1, 2, 2], "item": list("axbx"), "label": [1, 1, 0, 0]})
+        >>> bb.CasePairs(votes.assign(worker="w")).show(0).iloc[-1].tolist()
+        ['▶', 'yes 1/1', 'x', 'no 1/1', 'x']
+        """
+        pair = self.table.loc[number]
+        sides = [pd.Series("▶", name="shared")]
+        for name, column in {"first": "batch", "second": "batch_other"}.items():
+            rows = self._votes[self._votes["batch"] == pair[column]]
+            rows = rows.assign(shared=rows["item"] == pair["item"])
+            order = ["position", "item"] if self._in_order else ["shared", "position", "item"]
+            rows = rows.sort_values(list(rows.filter(order)))
+            rows.index = pd.RangeIndex(len(rows)) - rows["shared"].argmax()  # the shared item's is 0
+            shown = rows.get("text", rows["item"]).fillna(rows["item"])
+            if self._in_order:
+                rows = rows.loc[-NEAREST:NEAREST]
+                shown = rows["position"].astype(str) + ". " + shown[rows.index]
+            title = f"{name} batch ({rows['strategy'][0]})" if "strategy" in rows else f"{name} batch"
+            tally = rows.fillna({"label": "tie"}).apply("{label} {for}/{votes}".format_map, axis=1)
+            sides += [tally.rename(f"{name} label"), shown.rename(title)]
+        return pd.concat(sides, axis=1, sort=True).fillna("").reset_index(drop=True)
 
     def caution(self, number: int) -> str:
-        """What that pair cannot show."""
-        if self.table.loc[number, "single_votes"]:
+        """Say what one pair cannot show.
+
+        Parameters
+        ----------
+        number : int
+            The pair's row in `table`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> votes = pd.DataFrame({"batch": [1, 1, 2, 2], "item": list("axbx"), "label": [1, 1, 0, 0]})
+        >>> bb.CasePairs(votes.assign(worker="w")).caution(0)
+        'A side of this pair has a single vote, so it shows nothing: any two votes may differ.'
+        """
+        if self.table["single_votes"][number]:
             return "A side of this pair has a single vote, so it shows nothing: any two votes may differ."
         return "This pair was picked for its contrast, so it only illustrates: workers and chance differ too."
 
-    def _title(self, item: str) -> str:
-        if item not in self._gold:
-            return f"Item {item}"
-        return f"Item {item}, whose gold is {({0: 'no', 1: 'yes'}).get(self._gold[item], self._gold[item])}"
-
-    def _first(self) -> list[tuple[pd.DataFrame, str, Note]]:
-        return [
-            (self.show(n), self._title(item), Note(self.caution(n)))
-            for n, item in self.table["item"][:2].items()
-        ]
+    def _captions(self) -> list[str]:
+        """Return a caption for each of the first two pairs."""
+        captions = []
+        for item in self.table["item"][:2]:
+            gold = self._gold.get(item)
+            about_gold = "" if gold is None else f", whose gold is {WORDS.get(gold, gold)}"
+            captions.append(f"Item {item}{about_gold}")
+        return captions
 
     def _repr_html_(self) -> str:
-        parts = [table_html(table, caption) + note._repr_html_() for table, caption, note in self._first()]
-        return "".join(parts) or Note(repr(self))._repr_html_()
+        html = ""
+        for number, caption in enumerate(self._captions()):
+            html += table_html(self.show(number), caption) + paragraph(self.caution(number))
+        return html or paragraph(NO_PAIRS)
 
     def __repr__(self) -> str:
-        parts = [f"{table_text(table, caption)}\n{note}" for table, caption, note in self._first()]
-        return "\n".join(parts) or "No item was labelled differently in two batches."
+        lines = []
+        for number, caption in enumerate(self._captions()):
+            lines += [table_text(self.show(number), caption), self.caution(number)]
+        return "\n".join(lines) or NO_PAIRS

@@ -5,13 +5,14 @@ import pandas as pd
 
 from ..paper.designs import paired_batches, random_batches
 from ..simulation.crowd import SimulatedCrowd
+from ..tables import flags_in
 
 PAIRS = 100  # at each threshold
 RANDOM_BATCHES = 400
 
 
 def example_judgments(items: pd.DataFrame, crowd: SimulatedCrowd, k: int, seed: int) -> pd.DataFrame:
-    """Answers to the two paired experiments of section 2.3 and to section 3's random batches, a month apart.
+    """Return the answers to the paper's two paired experiments and to its random batches, a month apart.
 
     Each batch's name starts with its experiment: "size", "positives" or "random".
     """
@@ -21,9 +22,11 @@ def example_judgments(items: pd.DataFrame, crowd: SimulatedCrowd, k: int, seed: 
         if k > 1
     ]
     experiments.append(random_batches(items, k=k, n_batches=RANDOM_BATCHES, seed=seed, prefix="random"))
-    rng, parts = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    parts = []
     for month, batches in enumerate(experiments):
         answers = crowd(batches, rng)
-        parts.append(answers.assign(time=answers["time"] + pd.Timedelta(days=30 * month)))
+        answers["time"] += pd.Timedelta(days=30 * month)
+        parts.append(answers)
     judgments = pd.concat(parts, ignore_index=True).drop(columns=["team", "dealt"], errors="ignore")
-    return judgments.assign(focal=judgments.get("focal", pd.Series(False, judgments.index)).eq(True))
+    return judgments.assign(focal=flags_in(judgments, "focal"))

@@ -1,5 +1,7 @@
 """A classifier's scores: those of the paper's Table 2 and average precision, or two for more classes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -25,48 +27,49 @@ _TABLE_2 = {
 PUBLISHED = pd.DataFrame.from_dict(_TABLE_2, "index", columns=list(METRICS)[1:]).rename_axis("strategy")
 
 
-def _f_score(precision: np.ndarray, recall: np.ndarray, beta: float) -> np.ndarray:
-    return (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-12)
+def _f_score(hits: Any, picked: Any, positives: int, beta: float) -> Any:
+    """Return the F score when `picked` items are called positive, and `hits` of them are `positives`."""
+    return (1 + beta**2) * hits / (beta**2 * positives + picked)
 
 
-def _counts_above(gold: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct probability from the highest down, and the positives and negatives at or above it."""
-    negated, place = np.unique(-probability.round(10), return_inverse=True)
-    return -negated, np.bincount(place, gold).cumsum(), np.bincount(place, 1 - gold).cumsum()
+def _by_threshold(gold: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each distinct probability, highest first, and how many positives and items reach it."""
+    negated, place, counts = np.unique(-probability.round(10), return_inverse=True, return_counts=True)
+    return -negated, np.bincount(place, gold).cumsum(), counts.cumsum()
 
 
 def evaluate(
     gold: np.ndarray, probability: np.ndarray, validation_gold: np.ndarray, validation_probability: np.ndarray
 ) -> dict[str, float]:
-    """Every metric on a test set with both classes. F1* and F0.5* take their thresholds from validation."""
-    thresholds, true, false = _counts_above(gold, probability)
-    precision = true / (true + false)
-    recall = true / true[-1]
-    candidates, found, mistaken = _counts_above(validation_gold, validation_probability)
+    """Return the `METRICS` on test items of both classes. F1* and F0.5* take thresholds from validation."""
+    _, hits, picked = _by_threshold(gold, probability)
+    precision = hits / picked
+    recall = hits / hits[-1]
+    false = picked - hits
+    thresholds, tuning_hits, tuning_picked = _by_threshold(validation_gold, validation_probability)
 
-    def f_at(threshold: float, beta: float) -> float:
-        reached = np.count_nonzero(thresholds >= threshold)
-        return float(_f_score(precision, recall, beta)[reached - 1]) if reached else 0.0
-
-    def f_tuned(beta: float) -> float:
-        scores = _f_score(found / (found + mistaken), found / found[-1], beta)
-        return f_at(candidates[scores.round(12).argmax()], beta)
+    def f_score(beta: float, threshold: float | None = None) -> float:
+        """Return the F score at a threshold, or else at the one that does best on validation."""
+        if threshold is None:
+            scores = _f_score(tuning_hits, tuning_picked, tuning_hits[-1], beta)
+            threshold = thresholds[scores.round(12).argmax()]
+        is_picked = probability.round(10) >= threshold
+        return _f_score(gold[is_picked].sum(), is_picked.sum(), hits[-1], beta)
 
     return {
-        "average_precision": float(np.diff(recall, prepend=0) @ precision),
+        "average_precision": np.diff(recall, prepend=0) @ precision,
         "auc": float(np.trapezoid(np.r_[0, recall], np.r_[0, false / false[-1]])),
-        "f05": f_at(0.5, 0.5),
-        "f1_tuned": f_tuned(1),
-        "f05_tuned": f_tuned(0.5),
-        "recall_at_95": float(recall[precision >= 0.95].max(initial=0)),
-        "recall_at_90": float(recall[precision >= 0.90].max(initial=0)),
+        "f05": f_score(0.5, threshold=0.5),
+        "f1_tuned": f_score(1),
+        "f05_tuned": f_score(0.5),
+        "recall_at_95": recall[precision >= 0.95].max(initial=0),
+        "recall_at_90": recall[precision >= 0.90].max(initial=0),
     }
 
 
 def evaluate_classes(gold: np.ndarray, chances: np.ndarray) -> dict[str, float]:
-    """Accuracy, and the mean of the classes' F1, for the likeliest of `chances` (items, classes)."""
-    m = chances.shape[1]
+    """Return the accuracy and the classes' mean F1, for the likeliest of `chances` (items, classes)."""
+    from sklearn.metrics import f1_score  # slow to import
+
     predicted = chances.round(10).argmax(axis=1)
-    right = np.bincount(gold[predicted == gold], minlength=m)
-    f1 = 2 * right / (np.bincount(gold, minlength=m) + np.bincount(predicted, minlength=m))
-    return {"accuracy": float(right.sum() / len(gold)), "macro_f1": float(f1.mean())}
+    return {"accuracy": np.mean(predicted == gold), "macro_f1": f1_score(gold, predicted, average="macro")}

@@ -1,91 +1,132 @@
-"""The paper's active learning protocol (section 5), run for several strategies over paired seeds."""
+"""The paper's active learning protocol (section 5), run for several strategies on the same splits."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import tables
 from ..learning.own_classifier import check_classifier
 from ..learning.own_strategy import name_of
-from ..learning.selection import check_crowd_model
 from ..paper import logistic
-from ..simulation.crowd import Crowd
+from ..simulation.crowd import Crowd, SimulatedCrowd
 from ..tables import DataError, some
 from ..tables.checks import check
 from .comparison import Comparison
-from .run import Arm, Run, World, run_arm, split
+from .run import Run, Setup, parse_strategy, split, whole_run
 from .sweeps import sweep
 
-POOL_SHARE = 0.9
-FOR_TWO_CLASSES = ("RND", "MU", "DA", "WDA", "VR")
-FOR_MANY_CLASSES = ("RND", "MU", "margin")  # the fast solver of DA and WDA takes two
-Strategies = str | Sequence[Any] | Mapping[str, Any]
-
-
-def _scaled(
-    items: pd.DataFrame, seeds: range, rounds: int, n_batches: int, k: int, per_group: int
-) -> tuple[int, int, list[str]]:
-    """The rounds and batches that every seed's pool can fill, and a note if that is less than was asked."""
-    pools = [items[split(items, seed) == "pool"] for seed in seeds]
-    held = [np.bincount(tables.group_codes(pool)) // k for pool in pools]
-    if not (total := min(int(batches.sum()) for batches in held)):
-        raise DataError(f"No group has {k} items with gold left for the pool. Lower `k`, or drop `group`.")
-    # Items with no group go together without a limit.
-    loose = [pool["group"].isna().sum() // k if "group" in pool else total for pool in pools]
-    allowed = [np.minimum(batches, per_group * rounds).sum() for batches in held]
-    offered = int(np.add(allowed, loose).min()) // rounds
-    # Strategies that had to take the whole pool would all end alike, so some of it is left.
-    roomy = int(POOL_SHARE * total) // rounds
-    size = max(min(n_batches, offered, roomy), 1)
-    fewer = min(rounds, total // size)
-    if (fewer, size) == (rounds, n_batches):
-        return rounds, n_batches, []
-    cause = f"The items with gold fill only {total:,} pages"
-    if offered < roomy:
-        cause = f"The groups give only {offered} batches a round (raise `max_per_group` for more)"
-    note = f"the run is scaled down from {rounds} rounds of {n_batches} pages to {fewer} of {size}"
-    return fewer, size, [f"{cause}, so {note}."]
-
-
-def arms_of(strategies: Strategies, n_classes: int = 2) -> dict[str, Arm]:
-    """Each strategy under its name: its key in a mapping, its text, or its function's name."""
-    if not isinstance(strategies, Mapping):
-        listed = strategies.split(",") if isinstance(strategies, str) else strategies
-        listed = [
-            one.strip() if isinstance(one, str) else one for one in ([listed] if callable(listed) else listed)
-        ]
-        strategies = {name_of(getattr(one, "strategy", one)): one for one in listed}
-        if any(one not in strategies.values() for one in listed):
-            raise DataError("Two strategies have the same name. Give a mapping from names to strategies.")
-    if not strategies:
-        raise DataError("Name at least one strategy.")
-    return {name: Arm.of(arm, n_classes) for name, arm in strategies.items()}
+POOL_SHARE = 0.9  # the most of the pool that a run uses. Strategies that took all of it would end alike
 
 
 def with_gold(items: pd.DataFrame, fewest: int = 10) -> pd.DataFrame:
-    """The items that have gold. They are refused unless `fewest` have each class."""
+    """Return the items that have gold. They are refused if a class has fewer than `fewest`."""
     items = tables.as_items(items)
-    needs = "Comparing strategies needs"
     if not tables.has(items, "gold"):
-        raise DataError(f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments.")
-    gold = items["gold"].dropna()
-    classes = tables.classes_of(gold)
-    if len(classes) <= 2 and not tables.is_binary(gold):
-        remedy = f"Set `positive` or `item_positive`, from {some(classes)}."
-        raise DataError(f"{needs} to know which of two classes means yes. {remedy}")
-    sizes = gold.value_counts().reindex(classes, fill_value=0)
+        raise DataError(
+            "Comparing strategies needs items with gold. "
+            "Set `items_file`, or `gold_file` with your judgments."
+        )
+    items = items.dropna(subset="gold", ignore_index=True)
+    classes = tables.classes_of(items["gold"])
+    if len(classes) <= 2 and classes != [0, 1]:
+        raise DataError(
+            "Comparing strategies needs to know which of two classes means yes. "
+            f"Set `positive` or `item_positive`, from {some(classes)}."
+        )
+    sizes = items["gold"].value_counts().reindex(classes, fill_value=0)
     if sizes.min() < fewest:
-        rarest = f"{some([sizes.idxmin()])} has {sizes.min()}"
-        raise DataError(f"{needs} at least {fewest} gold items of each class, and {rarest}.")
-    return items.loc[gold.index].reset_index(drop=True)
+        raise DataError(
+            f"Comparing strategies needs at least {fewest} gold items of each class, "
+            f"and '{sizes.idxmin()}' has {sizes.min()}."
+        )
+    return items
 
 
-def _world(items: pd.DataFrame, features: pd.DataFrame, crowd: Crowd) -> World:
+def _by_name(strategies: Any) -> Mapping[str, Any]:
+    """Return each strategy under its name: its key in a mapping, its text, or its function's name."""
+    if isinstance(strategies, Mapping):
+        return strategies
+    if isinstance(strategies, str):
+        strategies = strategies.split(",")
+    named: dict[str, Any] = {}
+    for strategy in [strategies] if callable(strategies) else strategies:
+        if named.setdefault(name_of(strategy), strategy) != strategy and callable(strategy):
+            raise DataError("Two strategies have the same name. Give a mapping from names to strategies.")
+    return named
+
+
+def _scale_down(setup: Setup, seeds: range) -> list[str]:
+    """Lower the rounds and batches of `setup` to what every seed's pool can fill. Returns a note if so."""
+    rounds = setup.rounds
+    options = setup.options
+    n_batches = options["n_batches"]
+    groups = setup.items.reindex(columns=["group"])["group"]
+    filled = []
+    allowed = []
+    for seed in seeds:
+        pages = groups[split(setup.items, seed) == "pool"].value_counts(dropna=False) // options["k"]
+        limited = pages.clip(upper=options["max_per_group"] * rounds)
+        filled.append(pages.sum())
+        allowed.append(pages.where(pages.index.isna(), limited).sum())  # items with no group have no limit
+    total = int(min(filled))
+    if not total:
+        raise DataError("No group has `k` items with gold left for the pool. Lower `k`, or drop `group`.")
+    by_groups = int(min(allowed)) // rounds
+    by_pool = int(POOL_SHARE * total) // rounds
+    size = max(min(n_batches, by_groups, by_pool), 1)
+    options["n_batches"] = size
+    setup.rounds = min(rounds, total // size)
+    if setup.rounds == rounds and size == n_batches:
+        return []
+    cause = f"The items with gold fill only {total:,} pages"
+    if by_groups < by_pool:
+        cause = f"The groups give only {by_groups} batches a round (raise `max_per_group` for more)"
+    return [
+        f"{cause}, so the run is scaled down from {rounds} rounds of {n_batches} pages "
+        f"to {setup.rounds} of {size}."
+    ]
+
+
+def _plan(
+    items: pd.DataFrame,
+    features: pd.DataFrame,
+    crowd: Crowd,
+    strategies: Any,
+    rounds: int,
+    n_seeds: int,
+    seed: int,
+    pilot_batches: int,
+    pages: str,
+    deals: int | None = None,
+    **options: Any,
+) -> tuple[Setup, list[tuple[Any, ...]], list[str]]:
+    """Turn the arguments of `compare_strategies` into the setup, each `Run`'s arguments, and any notes."""
+    if deals is not None and pages == "fixed":
+        raise DataError('`deals` counts reshuffled pages. Set `pages` to "redealt", or leave it out.')
+    if pages == "redealt":
+        if deals is not None:
+            check(deals=deals)
+        elif isinstance(crowd, SimulatedCrowd):
+            deals = crowd.votes
+        else:
+            raise DataError("Reshuffling needs `deals`, and a crowd that answers each page once.")
     items = with_gold(items)
     classes = tables.Classes(map(str, tables.classes_of(items["gold"])))
-    return World(items, tables.by_item(features, "features").sort_index(), crowd, classes)
+    features = tables.by_item(features, "features").sort_index()
+    setup = Setup(items, features, crowd, classes, rounds, pilot_batches, deals, options)
+    if strategies is None:
+        # The fast solver of DA and WDA takes only two classes.
+        strategies = "RND,MU,DA,WDA,VR" if classes.binary else "RND,MU,margin"
+    seeds = range(seed, seed + n_seeds)
+    tasks = [
+        (setup, name, *parse_strategy(strategy, len(classes.labels)), one)
+        for name, strategy in _by_name(strategies).items()
+        for one in seeds
+    ]
+    if not tasks:
+        raise DataError("Name at least one strategy.")
+    return setup, tasks, _scale_down(setup, seeds)
 
 
 def compare_strategies(
@@ -93,7 +134,7 @@ def compare_strategies(
     features: pd.DataFrame,
     crowd: Crowd,
     *,
-    strategies: Strategies | None = None,
+    strategies: Any = None,
     classifier: Any = None,
     rounds: int = 20,
     n_batches: int = 50,
@@ -107,119 +148,113 @@ def compare_strategies(
     deals: int | None = None,
     n_jobs: int = 1,
     scheduler: str | None = None,
-    progress: bool | Callable[[int, int], None] = False,
+    progress: bool = False,
     **options: Any,
 ) -> Comparison:
-    """Run the paper's protocol for several strategies against one crowd.
+    """Compare ways to choose batches, by running the paper's experiment against one crowd.
 
-    Each of the seeds `seed`, `seed` + 1, ... splits the items that have gold anew, alike for all strategies.
-    A pool too small for the protocol scales it down.
+    A run starts from 30 labelled items. In each round its strategy chooses batches, the crowd answers them,
+    and a classifier is trained on the answers and scored on test items. If the pool is too small for the
+    rounds and batches, the run is scaled down, and the result's `notes` say so.
 
     Parameters
     ----------
-    items, features : DataFrame
-        Items with `gold`, as yes and no or as 3 to 20 class names, and their features.
+    items : DataFrame
+        The items, with `gold` as yes and no or as 3 to 20 class names. Items without gold are left out.
+    features : DataFrame
+        Numbers that describe each item, indexed by item id.
     crowd : callable
-        `(batches, rng) -> judgments`.
-    strategies : sequence or mapping by name, optional
-        Names, or functions as in `select_batches`. The paper's four and your own train on majority votes,
-        and VR and margin on `aggregate`'s probabilities. A name such as "MU:model" mixes them: see `Arm`.
-        The default is RND, MU, DA, WDA and VR, or with more than two classes RND, MU and margin.
+        A function `(batches, rng) -> judgments`, such as a `SimulatedCrowd`.
+    strategies : str, list or dict, optional
+        Names or functions, as for `select_batches`. A dict gives each a name of your own. The default is RND,
+        MU, DA, WDA and VR, or with more than two classes RND, MU and margin. After a colon, as in "MU:model",
+        a name may say which labels to train on: "majority" votes, `aggregate`'s model of the "workers", that
+        "model" with the classifier as prior, that model corrected for the "page", or "perfect" gold. VR and
+        margin train on "page" by default, and all the others on "majority".
     classifier : estimator, optional
         A scikit-learn classifier to train and score, which MU and margin also ask. DA, WDA and VR go on
         choosing by our logistic regression, since they need its Hessian.
-    rounds, n_batches, k, max_per_group, n_seeds : int
-        The size of the experiment.
-    pilot_batches : int
-        Random batches that WDA first pays for. They fit its crowd model, and do not train its classifier.
-    pages : {"fixed", "redealt"}
-        "redealt" reshuffles the items into new pages for each vote, across groups.
+    rounds : int, default 20
+        The number of rounds in a run.
+    n_batches : int, default 50
+        The number of batches in a round.
+    n_seeds : int, default 5
+        The number of runs of each strategy. Each seed splits the items anew, alike for all strategies.
+    seed : int, default 0
+        The first of the seeds.
+    k : int, default 5
+        The number of items in a batch.
+    max_per_group : int, default 1
+        The most batches from one group in a round.
+    regularization : float, default 0.5
+        The ridge penalty of the logistic regression.
+    pilot_batches : int, default 1000
+        The random batches that WDA first pays for. They fit its model of the crowd, and do not train its
+        classifier.
+    pages : {"fixed", "redealt"}, default "fixed"
+        "redealt" reshuffles a round's items into new pages for each vote, across groups.
     deals : int, optional
-        The votes on an item of reshuffled pages. A crowd of your own needs it, and must answer a page once.
-    n_jobs, scheduler, progress
-        Processes, or the address of a Dask scheduler, and a bar. They do not change the result.
+        The votes on each item of reshuffled pages. A crowd of your own needs this, and must answer each page
+        once.
+    n_jobs : int, default 1
+        The number of processes, or -1 for all cores. It does not change the result.
+    scheduler : str, optional
+        The address of a Dask scheduler, to run on in place of this machine.
+    progress : bool, default False
+        Whether to show a progress bar.
     **options
-        For `select_batches`. With `explain=True` the curves hold each round's means of its columns.
+        The other parameters of `select_batches`, such as `solver`, or options for your own strategy.
 
     Returns
     -------
     Comparison
-        `(curves, judgments)`. `curves` has a row for each strategy, seed and round (0 is the start), with
-        the test metrics as fractions, the `votes` spent, and the shares of wrong votes and training labels.
-        `pool_entropy` is the mean entropy of the pool's predictions, as a share of the most there can be.
-        With more than two classes, the metrics are `accuracy` and `macro_f1`.
+        The pair `(curves, judgments)`, with methods that summarise and plot it.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = bb.example_items(300)
+    >>> inputs = items, bb.text_features(items), bb.SimulatedCrowd(items)
+    >>> curves, judgments = bb.compare_strategies(*inputs, strategies="MU", rounds=2, n_batches=4, n_seeds=1)
+    >>> curves["votes"].tolist()
+    [0, 100, 200]
     """
-    check(rounds=rounds, n_batches=n_batches, n_seeds=n_seeds, seed=seed, k=k, max_per_group=max_per_group)
-    check(
-        pages=pages,
-        deals=1 if deals is None else deals,
-        pilot_batches=pilot_batches,
-        regularization=regularization,
-    )
+    settings: dict[str, Any] = {"k": k, "n_batches": n_batches, "max_per_group": max_per_group}
+    settings.update(rounds=rounds, n_seeds=n_seeds, pilot_batches=pilot_batches)
+    settings.update(seed=seed, pages=pages, regularization=regularization)
+    check(**settings)
     check_classifier(classifier)
-    check_crowd_model(options.get("crowd_model"))
-    if deals and pages != "redealt":
-        raise DataError('`deals` counts reshuffled pages. Set `pages` to "redealt", or leave it out.')
-    world = _world(items, features, crowd)
-    if strategies is None:
-        strategies = FOR_TWO_CLASSES if world.classes.binary else FOR_MANY_CLASSES
-    arms = arms_of(strategies, len(world.classes.labels))
-    seeds = range(seed, seed + n_seeds)
-    rounds, n_batches, notes = _scaled(world.items, seeds, rounds, n_batches, k, max_per_group)
-    options.update(k=k, n_batches=n_batches, max_per_group=max_per_group, regularization=regularization)
-    options.update(pages=pages, deals=deals, classifier=classifier)
-    shared = world, rounds, pilot_batches, options
-    tasks = [(name, arm, one, *shared) for name, arm in arms.items() for one in seeds]
-    runs = sweep(run_arm, tasks, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    setup, tasks, notes = _plan(
+        items, features, crowd, strategies, deals=deals, classifier=classifier, **settings, **options
+    )
+    runs = sweep(whole_run, tasks, n_jobs, scheduler, progress)
     curves, judgments, pilots = (pd.concat(parts, ignore_index=True) for parts in zip(*runs, strict=True))
     labelled = curves.groupby(["strategy", "seed"])["labelled"]
-    sent = (labelled.last() - labelled.first()) // k
-    if sent.min() < rounds * n_batches:
-        sent_so = f"a run sent as few as {sent.min():,} of its {rounds * n_batches:,} batches"
-        notes.append(f"Some rounds ran short, as they do once few groups have {k} items left: {sent_so}.")
+    sent = min(labelled.last() - labelled.first()) // k
+    planned = setup.rounds * setup.options["n_batches"]
+    if sent < planned:
+        notes.append(
+            f"Some rounds ran short, as they do once few groups have {k} items left: "
+            f"a run sent as few as {sent:,} of its {planned:,} batches."
+        )
+    curves.attrs["notes"] = notes
     comparison = Comparison(curves, judgments)
-    comparison.notes = curves.attrs["notes"] = notes
+    comparison.notes = notes
     comparison.pilot = pilots.drop_duplicates("seed", ignore_index=True)
     return comparison
 
 
-def growing_curves(
-    items: pd.DataFrame,
-    features: pd.DataFrame,
-    crowd: Crowd,
-    *,
-    strategies: Strategies,
-    rounds: int,
-    n_seeds: int,
-    seed: int,
-    pilot_batches: int,
-    **options: Any,
-) -> Iterator[tuple[pd.DataFrame, int, list[str]]]:
-    """The scores of `compare_strategies`, with all its runs taking each round together.
+def growing_curves(*inputs: Any, **protocol: Any) -> Iterator[tuple[pd.DataFrame, int, list[str]]]:
+    """Run `compare_strategies` with all its runs taking each round together, for a panel to draw.
 
-    Parameters
-    ----------
-    items, features, crowd, strategies, rounds, n_seeds, seed, pilot_batches, **options
-        As for `compare_strategies`, but nothing is checked and nothing has a default.
-
-    Yields
-    ------
-    tuple
-        After each round: the curves so far, the number of rounds in all, and any notes on scaling down.
+    The arguments are the same, but they are not checked and have no defaults. After each round, this yields
+    the curves so far, the number of rounds in all, and any notes on scaling down.
     """
-    world = _world(items, features, crowd)
-    seeds = range(seed, seed + n_seeds)
-    size = options["n_batches"], options["k"], options["max_per_group"]
-    rounds, options["n_batches"], notes = _scaled(world.items, seeds, rounds, *size)
-    arms = arms_of(strategies, len(world.classes.labels))
-    runs = [(name, Run(world, arm, one, options)) for name, arm in arms.items() for one in seeds]
-    points = []
-    for number in range(rounds + 1):
-        for name, run in runs:
-            if number > 0:
-                run.play(number)
-            elif run.arm.strategy == "WDA":
-                run.buy_pilot(pilot_batches)
-            points.append({"strategy": name, "seed": run.seed, "round": number, **run.scores(run.learner)})
-        if number > 0:
-            yield pd.DataFrame(points), rounds, notes
+    setup, tasks, notes = _plan(*inputs, **protocol)
+    runs = [Run(*task) for task in tasks]
+    for _ in range(setup.rounds):
+        points = []
+        for run in runs:
+            run.play_round()
+            points += run.curve
+        yield pd.DataFrame(points), setup.rounds, notes

@@ -1,23 +1,23 @@
 """Run independent tasks through joblib, on this machine or on a Dask cluster."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from ..tables import DataError
 
-WORKER_SECONDS = 30
+WORKER_SECONDS = 30  # how long to wait for a Dask cluster's first worker
 
 
 def _on_one_thread(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
-    """One BLAS thread is faster on matrices this small, and sums in the same order everywhere."""
+    """Return `function(*task)` on one BLAS thread, which is faster here and always sums in the same order."""
     with threadpool_limits(1):
         return function(*task)
 
 
 def _dask_client(scheduler: str) -> Any:
+    """Connect to the Dask scheduler at this address, and wait until it has a worker."""
     try:
         from distributed import Client
     except ImportError:
@@ -37,25 +37,17 @@ def _dask_client(scheduler: str) -> Any:
 def sweep(
     function: Callable[..., Any],
     tasks: Sequence[tuple[Any, ...]],
-    *,
     n_jobs: int = 1,
     scheduler: str | None = None,
-    progress: bool | Callable[[int, int], None] = False,
+    progress: bool = False,
 ) -> list[Any]:
-    """`function(*task)` for each task, in order. `progress` draws a bar, or is called with (done, total)."""
+    """Return `function(*task)` for each task, in order, from `n_jobs` processes or a Dask `scheduler`."""
     import joblib  # slow to import
     from tqdm.auto import tqdm
 
-    results: list[Any] = []
-    with ExitStack() as stack:
-        bar = stack.enter_context(tqdm(total=len(tasks), leave=False, disable=progress is not True))
-        if scheduler:
-            stack.enter_context(_dask_client(scheduler))
-            stack.enter_context(joblib.parallel_config(backend="dask"))
-        parallel = joblib.Parallel(n_jobs=-1 if scheduler else n_jobs, return_as="generator")
-        for result in parallel(joblib.delayed(_on_one_thread)(function, task) for task in tasks):
-            results.append(result)
-            bar.update()
-            if callable(progress):
-                progress(len(results), len(tasks))
-    return results
+    if scheduler:
+        with _dask_client(scheduler), joblib.parallel_config(backend="dask"):
+            return sweep(function, tasks, n_jobs=-1, progress=progress)
+    calls = (joblib.delayed(_on_one_thread)(function, task) for task in tasks)
+    results = joblib.Parallel(n_jobs, return_as="generator")(calls)
+    return list(tqdm(results, total=len(tasks), leave=False, disable=not progress))

@@ -1,12 +1,13 @@
 """The classifier that you take away: everything that scoring needs, in one JSON file.
 
 The features' axes are multiplied into the weights, so the file holds one weight for each n-gram.
+docs/classifier.md describes the file.
 """
 
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,41 +20,89 @@ from ..reading.writing import write_whole
 from ..tables import DataError, some
 from ..tables.checks import check
 from .embedding import Embedding
-from .features import NGRAMS, TextAxes, distinct_texts, raw_blocks
+from .features import NGRAMS, TextAxes, distinct_texts, feature_table, raw_blocks
 from .targets import label_targets
 
-FORMAT, VERSION = "bbias classifier", 1
+FORMAT = "bbias classifier"
+VERSION = 1
+# The parts that a file may have, and what each holds beside its `weights`.
+PARTS = {"ngrams": ["terms", "idf"], "embedding": ["name", "checksum"], "numbers": ["columns", "fit"]}
 TEXTS_AT_ONCE = 10_000
-
-
-def _listed(numbers: np.ndarray) -> list[Any]:
-    """To nine digits or so, which keeps the file short."""
-    return np.char.mod("%.9g", numbers).astype(float).tolist()
-
-
-def _text_parts(axes: TextAxes, slopes: np.ndarray) -> dict[str, Any]:
-    on_ngrams, on_embedding = np.split(slopes, [axes.axes[0].shape[1]])
-    ngrams = {"terms": axes.vectoriser.get_feature_names_out().tolist(), "idf": _listed(axes.vectoriser.idf_)}
-    parts: dict[str, Any] = {"ngrams": ngrams | {"weights": _listed(axes.axes[0] @ on_ngrams)}}
-    if axes.embedding:
-        named = {"name": axes.embedding.name, "checksum": axes.embedding.checksum}
-        parts["embedding"] = named | {"weights": _listed(axes.axes[1] @ on_embedding)}
-    return parts
 
 
 class Numbers(NamedTuple):
     """Numeric features by item, and what `tables.with_columns` needs to find the same ones again."""
 
-    table: pd.DataFrame
+    features: pd.DataFrame
     names: list[str] | None
     fit: str | None = None
 
 
-class Classifier(Estimator):
-    """Ridge logistic regression on items' text, or on numeric features.
+def _listed(numbers: np.ndarray) -> list[Any]:
+    """Return an array as lists of numbers with nine digits, which keeps the file short."""
+    return np.char.mod("%.9g", numbers).astype(float).tolist()
 
-    `embedding` is `text_features`'s. Of two classes, an item gets the second if its probability is above
-    `threshold`, which can be changed at any time.
+
+def _parts_of(source: TextAxes | Numbers, slopes: np.ndarray) -> dict[str, Any]:
+    """Return the file's `PARTS`, for a classifier with these `slopes` on the features of a `source`."""
+    if isinstance(source, Numbers):
+        return {"numbers": {"columns": source.names, "fit": source.fit, "weights": _listed(slopes)}}
+    width = source.axes[0].shape[1]
+    parts = {}
+    parts["ngrams"] = {
+        "terms": source.vectoriser.get_feature_names_out().tolist(),
+        "idf": _listed(source.vectoriser.idf_),
+        "weights": _listed(source.axes[0] @ slopes[:width]),
+    }
+    if source.embedding:
+        parts["embedding"] = {
+            "name": source.embedding.name,
+            "checksum": source.embedding.checksum,
+            "weights": _listed(source.axes[1] @ slopes[width:]),
+        }
+    return parts
+
+
+def _parts_in(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return the `PARTS` of a stored classifier. Raises KeyError or ValueError if they are damaged."""
+    parts = {
+        name: {key: stored[name][key] for key in [*keys, "weights"]}
+        for name, keys in PARTS.items()
+        if name in stored
+    }
+    if list(parts) not in (["numbers"], ["ngrams"], ["ngrams", "embedding"]):
+        raise ValueError("its weights are missing")
+    weights = np.vstack([stored["intercepts"], *(part["weights"] for part in parts.values())]).astype(float)
+    if weights.shape[1] != len(stored["classes"]) - 1 or not np.isfinite(weights).all():
+        raise ValueError("its weights do not fit its classes")
+    if "ngrams" in parts and len(set(map(len, parts["ngrams"].values()))) > 1:
+        raise ValueError("its weights do not fit its terms")
+    return parts
+
+
+class Classifier(Estimator):
+    """A ridge logistic regression on items' text or on numeric features, which can be saved as one file.
+
+    Parameters
+    ----------
+    embedding : str or Path, optional
+        A sentence embedding model to use beside the character n-grams, as for `text_features`.
+    regularization : float, default 0.5
+        The ridge penalty.
+    threshold : float, default 0.5
+        With two classes, an item gets the second if its probability is above this. You can change the
+        attribute at any time.
+
+    Attributes
+    ----------
+    classes_ : list
+        The classes that it was trained on. Yes and no are 1 and 0.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> bb.Classifier().fit(bb.example_items(100))
+    A classifier of 0, 1, on character n-grams.
     """
 
     def __init__(
@@ -64,139 +113,212 @@ class Classifier(Estimator):
         threshold: float = 0.5,
     ) -> None:
         check(regularization=regularization, threshold=threshold)
-        self.embedding, self.regularization, self.threshold = embedding, regularization, threshold
+        self.embedding = embedding
+        self.regularization = regularization
+        self.threshold = threshold
         self.classes_: list[Any] = []
         self._parts: dict[str, Any] = {}
 
-    def fit(
-        self, items: pd.DataFrame, labels: Any = None, features: pd.DataFrame | None = None
-    ) -> "Classifier":
-        """Train on `labels` by item id: classes, probabilities of 1, or `aggregate`'s table. Default: gold.
+    def fit(self, items: pd.DataFrame, labels: Any = None, features: pd.DataFrame | None = None) -> Self:
+        """Train the classifier.
 
-        Items without a label still shape the text features. `features` are numbers to use in place of text.
+        Parameters
+        ----------
+        items : DataFrame
+            The items, with `item` and `text`. Items without a label still shape the text features.
+        labels : Series, dict or DataFrame, optional
+            Classes or probabilities of 1 by item id, or the table that `aggregate` returns. The default is
+            the items' `gold`.
+        features : DataFrame, optional
+            Numbers by item id, to use in place of the text.
+
+        Returns
+        -------
+        Classifier
+            The same classifier, trained.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": ["a", "b"], "text": ["cheap pills", "see you at lunch"]})
+        >>> bb.Classifier().fit(items, {"a": "spam", "b": "ham"}).classes_
+        ['ham', 'spam']
         """
         items = tables.as_items(items)
-        if labels is None and "gold" in items:
-            labels = items.set_index("item")["gold"]
-        targets = label_targets(labels)
-        if (targets.sum() > 0).sum() < 2:
+        if labels is None:
+            labels = items.set_index("item").get("gold")
+        shares = label_targets(labels)
+        if shares.any().sum() < 2:
             raise DataError("A classifier needs labels of at least two classes. Label more items.")
-        if len(unknown := targets.index[~tables.among(targets.index, items["item"])]):
+        unknown = shares.index[~tables.among(shares.index, items["item"])]
+        if len(unknown):
             raise DataError(f"`labels` has item {some(unknown)}, which is not among the items. Add it.")
         if features is None:
-            return self.fit_shares(targets, TextAxes(items, embedding=self.embedding))
+            return self.fit_shares(shares, TextAxes(items, self.embedding))
         if self.embedding:
             raise DataError("`embedding` is for text, and `features` replace the text. Give only one.")
-        features = tables.by_item(features, "features")
-        matrix = pd.DataFrame(tables.feature_matrix(features, items["item"]), items["item"], features.columns)
-        return self.fit_shares(targets, Numbers(matrix, list(map(str, matrix.columns))))
+        table = feature_table(features, items["item"])
+        return self.fit_shares(shares, Numbers(table, list(table)))
 
-    def fit_shares(self, shares: pd.DataFrame, features: TextAxes | Numbers) -> "Classifier":
-        """Train on items' `shares` of each class, given features of these and the unlabelled items."""
-        table = features.features if isinstance(features, TextAxes) else features.table
-        design = logistic.design_matrix(matrix := table.to_numpy(), by_column=True)
-        known = design[tables.places(shares.index, table.index)]
-        weights = logistic.fit(known, shares.to_numpy(), self.regularization)
+    def fit_shares(self, shares: pd.DataFrame, source: TextAxes | Numbers) -> Self:
+        """Train on items' `shares` of each class. The `source` has the features of these and other items."""
+        matrix = source.features.to_numpy()
+        design = logistic.design_matrix(matrix, by_column=True)
+        rows = tables.places(shares.index, source.features.index)
+        weights = logistic.fit(design[rows], shares.to_numpy(), self.regularization)
         slopes, intercepts = logistic.unscaled(matrix, weights)
-        if isinstance(features, TextAxes):
-            parts = _text_parts(features, slopes)
-        else:
-            parts = {"numbers": {"columns": features.names, "fit": features.fit, "weights": _listed(slopes)}}
-        self.classes_, self._parts = shares.columns.tolist(), {"intercepts": _listed(intercepts), **parts}
-        vars(self).pop("_readers", None)
+        self.classes_ = list(shares)
+        self._parts = {"intercepts": _listed(intercepts), **_parts_of(source, slopes)}
+        vars(self).pop("_text_model", None)
         return self
 
     @cached_property
-    def _readers(self) -> tuple[Any, Embedding | None, list[np.ndarray]]:
-        """What turns texts into blocks of numbers, and each block's weights."""
+    def _text_model(self) -> tuple[Any, Embedding | None, list[np.ndarray]]:
+        """The vectoriser and the embedding that turn texts into `raw_blocks`, and each block's weights."""
         from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
-        ngrams, stored = self._parts["ngrams"], self._parts.get("embedding")
+        ngrams = self._parts["ngrams"]
         vectoriser = TfidfVectorizer(**NGRAMS, vocabulary=ngrams["terms"])
         vectoriser.idf_ = np.array(ngrams["idf"])
+        weights = [np.array(self._parts[name]["weights"]) for name in PARTS if name in self._parts]
+        stored = self._parts.get("embedding")
         if not stored:
-            return vectoriser, None, [np.array(ngrams["weights"])]
+            return vectoriser, None, weights
         embedding = Embedding(self.embedding or stored["name"])
         if embedding.checksum != stored["checksum"]:
             raise DataError(
                 f"The files of {embedding.name!r} are not those that this classifier was trained with. "
                 "Set `embedding` to a folder that holds them, or train it again."
             )
-        return vectoriser, embedding, [np.array(part["weights"]) for part in (ngrams, stored)]
+        return vectoriser, embedding, weights
 
-    def _from_text(self, items: pd.DataFrame) -> np.ndarray:
-        if "text" not in items:
-            raise DataError("The items have no text. Map a column to `text`.")
+    def _scores(self, items: pd.DataFrame, features: pd.DataFrame | None) -> np.ndarray:
+        """Return the items' log-odds against the first class, without the intercepts."""
+        stored = self._parts.get("numbers")
+        if stored:
+            if features is None:
+                raise DataError("This classifier was trained on numeric features. Give those of these items.")
+            features = tables.with_columns(features, stored["columns"], len(stored["weights"]), stored["fit"])
+            return tables.feature_matrix(features, items["item"]) @ stored["weights"]
+        if features is not None or "text" not in items:
+            raise DataError("This classifier was trained on text. Give a `text` column, and no features.")
         row, texts = distinct_texts(items.assign(text=tables.as_text(items["text"]).fillna("")))
-        vectoriser, embedding, weights = self._readers
+        vectoriser, embedding, weights = self._text_model
         scores = []
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             blocks = raw_blocks(texts[start : start + TEXTS_AT_ONCE], vectoriser, embedding)
             scores.append(sum(block @ part for block, part in zip(blocks, weights, strict=True)))
-        return np.concatenate(scores)[row]
-
-    def _from_numbers(self, items: pd.DataFrame, features: pd.DataFrame | None) -> np.ndarray:
-        if features is None:
-            raise DataError("This classifier was trained on numeric features. Give them for these items too.")
-        stored = self._parts["numbers"]
-        features = tables.with_columns(features, stored["columns"], len(stored["weights"]), stored["fit"])
-        return tables.feature_matrix(features, items["item"]) @ np.array(stored["weights"])
+        return np.vstack(scores)[row]
 
     def predict(self, items: pd.DataFrame, features: pd.DataFrame | None = None) -> pd.DataFrame:
-        """`label` and `probability` by item, in the order of `items`. No item's score depends on another.
+        """Label some items. No item's score depends on the others.
 
-        `probability` is that of 1. With class names it is the label's, beside a `p_<class>` column for each.
+        Parameters
+        ----------
+        items : DataFrame
+            The items, with `item`, and with `text` if the classifier was trained on text.
+        features : DataFrame, optional
+            Their numbers by item id, if the classifier was trained on numeric features.
+
+        Returns
+        -------
+        DataFrame
+            `label` and `probability` by item, in the order of `items`. With yes and no, `probability` is that
+            of a yes. With class names it is that of the label, and each class has a `p_<class>` column.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": ["a", "b"], "text": ["cheap pills", "see you at lunch"]})
+        >>> classifier = bb.Classifier().fit(items, {"a": "spam", "b": "ham"})
+        >>> classifier.predict(pd.DataFrame({"item": ["c"], "text": ["more pills"]}))["label"].tolist()
+        ['spam']
         """
         self._require_fit()
         given = items.drop(columns="gold", errors="ignore") if hasattr(items, "columns") else items
         items = tables.as_items(given)
-        if "numbers" in self._parts:
-            scores = self._from_numbers(items, features)
-        elif features is not None:
-            raise DataError("This classifier was trained on text. Leave the features out.")
-        else:
-            scores = self._from_text(items)
-        p = softmax(np.pad(scores + self._parts["intercepts"], [(0, 0), (1, 0)]), axis=1)
+        log_odds = self._scores(items, features) + self._parts["intercepts"]
+        p = softmax(np.insert(log_odds, 0, 0, axis=1), axis=1)
         best = (p[:, 1] > self.threshold).astype(int) if len(self.classes_) == 2 else p.argmax(axis=1)
         predicted = tables.label_table(p, best, self.classes_, items["item"])
         return predicted.take(tables.places(given["item"], items["item"]))
 
     def _require_fit(self) -> None:
+        """Refuse a classifier that is not trained, or whose threshold was set to no probability."""
         if not self._parts:
             raise DataError("This classifier is not trained yet. Call `fit`, or `Classifier.load`.")
         check(threshold=self.threshold)
 
     def to_json(self) -> bytes:
+        """Return what `save` writes."""
         self._require_fit()
-        head = {"format": FORMAT, "version": VERSION, "classes": self.classes_}
-        head |= {"threshold": float(self.threshold), "regularization": float(self.regularization)}
-        return json.dumps(head | self._parts, separators=(",", ":")).encode() + b"\n"
+        stored = {
+            "format": FORMAT,
+            "version": VERSION,
+            "classes": self.classes_,
+            "threshold": float(self.threshold),
+            "regularization": float(self.regularization),
+            **self._parts,
+        }
+        return json.dumps(stored, separators=(",", ":")).encode() + b"\n"
 
     def save(self, path: str | Path) -> None:
-        """Write the file whole, or leave what was there."""
+        """Write the classifier to a JSON file. If that fails, any earlier file is left as it was.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write or replace. It holds pieces of your texts.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> bb.Classifier().fit(bb.example_items(100)).save("spam.json")
+        """
         write_whole(path, self.to_json())
 
     @classmethod
-    def load(cls, path: str | Path, *, embedding: str | Path | None = None) -> "Classifier":
-        """Read a saved one. `embedding` says where its embedding model is now, if that has moved."""
-        remedy = "Give a campaign's classifier.json, or a file from `Classifier.save`."
+    def load(cls, path: str | Path, *, embedding: str | Path | None = None) -> Self:
+        """Read a saved classifier.
+
+        Parameters
+        ----------
+        path : str or Path
+            A campaign's classifier.json, or a file from `save`.
+        embedding : str or Path, optional
+            Where its embedding model is now, if that has moved.
+
+        Returns
+        -------
+        Classifier
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> bb.Classifier().fit(bb.example_items(100)).save("spam.json")
+        >>> bb.Classifier.load("spam.json").classes_
+        [0, 1]
+        """
         try:
             stored = json.loads(Path(path).expanduser().read_bytes())
             if stored["format"] != FORMAT:
-                raise ValueError(f"its format is {stored['format']!r}")
+                raise ValueError("it has another format")
             if stored["version"] > VERSION:
                 raise DataError(f"It is stored in version {stored['version']}. Upgrade bbias.")
             loaded = cls(
-                embedding=embedding, **{name: stored[name] for name in ("regularization", "threshold")}
+                embedding=embedding, regularization=stored["regularization"], threshold=stored["threshold"]
             )
             loaded.classes_ = list(stored["classes"])
-            loaded._parts = _checked(stored, len(loaded.classes_) - 1)
+            loaded._parts = {"intercepts": stored["intercepts"], **_parts_in(stored)}
         except DataError as error:
             raise DataError(f"{path}: {error}") from None
-        except OSError as error:
-            raise DataError(f"{path}: {error.strerror}. {remedy}") from None
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise DataError(f"{path}: It is no classifier, or is damaged ({error!r:.80}). {remedy}") from None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise DataError(
+                f"{path}: It is missing, damaged or no classifier ({error!r:.80}). "
+                "Give a campaign's classifier.json, or a file from `Classifier.save`."
+            ) from None
         return loaded
 
     def __repr__(self) -> str:
@@ -205,21 +327,3 @@ class Classifier(Estimator):
         names = {"ngrams": "character n-grams", "embedding": "an embedding", "numbers": "numeric features"}
         basis = " and ".join(name for part, name in names.items() if part in self._parts)
         return f"A classifier of {', '.join(map(str, self.classes_))}, on {basis}."
-
-
-def _checked(stored: dict[str, Any], width: int) -> dict[str, Any]:
-    """The parts of a stored classifier, if they fit together."""
-    needed = {"ngrams": ["terms", "idf"], "embedding": ["name", "checksum"], "numbers": ["columns", "fit"]}
-    parts = {
-        name: {key: stored[name][key] for key in [*needed[name], "weights"]}
-        for name in needed
-        if name in stored
-    }
-    if list(parts) not in (["numbers"], ["ngrams"], ["ngrams", "embedding"]):
-        raise ValueError("its weights are missing")
-    for weights in [[stored["intercepts"]], *(part["weights"] for part in parts.values())]:
-        if np.shape(weights)[1:] != (width,) or not np.isfinite(np.array(weights, dtype=float)).all():
-            raise ValueError("its weights do not fit its classes")
-    if "ngrams" in parts and len(set(map(len, parts["ngrams"].values()))) > 1:
-        raise ValueError("its weights do not fit its terms")
-    return {"intercepts": stored["intercepts"], **parts}

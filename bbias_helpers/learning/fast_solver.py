@@ -1,10 +1,13 @@
-"""The fast solver for DA and WDA on two classes: a search by swaps, on a second-order gain.
+"""The fast solver for DA and WDA on two classes: a search by swaps, on a second-order estimate of the gain.
 
-Adding a batch A with labels y moves the classifier by δ = H⁻¹X_Aᵀr, where r = y − σ(s_A + K r) and
-K = X_A H⁻¹X_Aᵀ. The gain is then about G·δ + ½δᵀMδ plus A's own terms, with G and M the gradient and
-Hessian of the rest of F. All of that lives in k × k blocks, so thousands of candidates are scored at once.
+Let H be the Hessian of the classifier's loss. Adding a batch of items X with labels y and present log-odds s
+moves the classifier's weights by δ = H⁻¹Xᵀr. The residuals r solve r = y − σ(s + K r), with the kernel
+K = X H⁻¹Xᵀ. The gain in the utility F is then about G·δ + ½δᵀMδ plus the batch's own terms, where G and M are
+the gradient and Hessian of the rest of F. All of that needs only k × k matrices, so thousands of candidate
+batches are scored at once.
 
-A candidate is a group, k slots of that group's shortlist, and k labels. Arrays keep the candidates last.
+A candidate is a `group`, k `slots` in that group's shortlist of items, and k `labels`. Arrays have the
+candidates on their last axis: (k, candidates) or (k, k, candidates).
 """
 
 from itertools import product
@@ -15,30 +18,46 @@ from scipy.special import expit
 
 from ..paper import logistic
 from ..paper.objective import Batch, Problem, best_first, rounded, weighted
-from .refits import entropy, log_likelihood, residuals
 
 LARGEST_K = {"optimistic": 12, "expected": 7}
 SHORTLIST = 12  # items searched in a group, or 2k if that is more
 STARTS = 2  # starting batches improved by swaps, in each group that may reach the top
-CHUNK = 2048  # candidates at a time, which keeps the work in the processor's cache
+CHUNK = 2048  # candidates scored at a time, which keeps the work in the processor's cache
+TOLERANCE = 0.3  # in log-odds. A Newton step this short leaves an error of about a hundredth
 
 
-def _expansion(problem: Problem, logit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """H, the Hessian of the classifier's loss. Then G and M, the gradient and Hessian of F with no batch."""
-    weight = problem.entropy_weight
-    ridge = logistic.ridges(problem.pool.shape[1], problem.regularization)
-    hessian = logistic.hessian(
-        problem.labelled, problem.targets.sum(axis=1), problem.weights, problem.regularization
-    )
-    # At the fitted weights, the log-likelihood's gradient just balances the ridge's.
-    gradient = (1 - weight) * ridge * problem.weights[:, 0]
-    curvature = (1 - weight) * (np.diag(ridge) - hessian)
-    if problem.utility == "pool":
-        p = expit(logit)
-        variance = p * (1 - p)
-        gradient += weight * (logit * variance) @ problem.pool
-        curvature += weight * (problem.pool.T * (variance * (1 + logit * (1 - 2 * p)))) @ problem.pool
-    return hessian, gradient, curvature
+def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Solve each candidate's linear system by Gauss-Jordan elimination, overwriting both arguments.
+
+    `np.linalg.solve` would spend most of its time in starting on systems this small.
+    """
+    for j, pivot_row in enumerate(matrix):
+        factor = matrix[:, j] / pivot_row[j]
+        factor[j] = 0
+        matrix[:, j + 1 :] -= factor[:, None] * pivot_row[j + 1 :]
+        vector -= factor * vector[j]
+    return vector / matrix.diagonal().T
+
+
+def residuals(logit: np.ndarray, labels: np.ndarray, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Solve r = y − σ(s + K r) by damped Newton steps. Returns r and the new log-odds s + K r."""
+    r = np.zeros_like(logit)
+    diagonal = np.arange(len(logit))
+    for step in range(30):
+        p = (1 + np.tanh(logit / 2)) / 2  # the sigmoid, faster than by `expit`
+        jacobian = (p * (1 - p))[:, None] * kernel
+        jacobian[diagonal, diagonal] += 1
+        change = _solve(jacobian, labels - p - r)
+        move = np.einsum("abn,bn->an", kernel, change)
+        largest = abs(move).max(axis=0)
+        # A sigmoid's slope says little about points more than a few log-odds away.
+        longest_move = 3 if step < 4 else 1
+        damping = np.maximum(largest / longest_move, 1)
+        r += change / damping
+        logit = logit + move / damping
+        if largest.max() < TOLERANCE:
+            break
+    return r, logit
 
 
 class FastSolver:
@@ -46,135 +65,151 @@ class FastSolver:
 
     def __init__(self, problem: Problem, objective: str = "optimistic") -> None:
         self.problem = problem
+        self.k = problem.k
         self.expected = objective == "expected"
-        self.logit = problem.pool @ problem.weights[:, 0]
-        hessian, gradient, curvature = _expansion(problem, self.logit)
+        pool = problem.pool
+        weights = problem.weights[:, 0]
+        logit = pool @ weights
+        self.logit = logit
+
+        # G and M. At the fitted weights, the log-likelihood's gradient just balances the ridge's.
+        entropy_weight = problem.entropy_weight
+        ridge = logistic.ridges(len(weights), problem.regularization)
+        row_weight = problem.targets.sum(axis=1)
+        hessian = logistic.hessian(problem.labelled, row_weight, problem.weights, problem.regularization)
+        gradient = (1 - entropy_weight) * ridge * weights
+        curvature = (1 - entropy_weight) * (np.diag(ridge) - hessian)
+        if problem.utility == "pool":
+            p = expit(logit)
+            variance = entropy_weight * p * (1 - p)
+            gradient += (logit * variance) @ pool
+            curvature += (pool.T * (variance * (1 + logit * (1 - 2 * p)))) @ pool
+
         # Along these axes H is the identity and M is diagonal.
         self.curvatures, axes = linalg.eigh(curvature, hessian)
-        self.points = problem.pool @ axes
+        self.points = pool @ axes
         self.slope = self.points @ (gradient @ axes)
-        self.promise = self._promise()
+        self.item_values = self._item_values()
 
-    def _promise(self) -> np.ndarray:
-        """(label, pool): what a batch of k items like this one would be worth."""
+    def _item_values(self) -> np.ndarray:
+        """Return a rough value of each pool item with each label, as (2, pool), by which to shortlist."""
         squares = self.points**2
         kernel = squares.sum(axis=1)[None, None]
-        bend = (squares @ self.curvatures)[None, None]
+        curvature = (squares @ self.curvatures)[None, None]
         rows = np.arange(len(squares))[None]
-        gains = np.stack([self._gain(rows, np.full_like(rows, label), kernel, bend) for label in (0, 1)])
+        gains = np.stack([self._gain(rows, np.full_like(rows, y), kernel, curvature) for y in (0, 1)])
         crowd = self.problem.crowd_logits
-        chance = 1.0 if crowd is None else expit(np.outer([-1, 1], crowd[:, 1] - crowd[:, 0]))
-        return rounded(weighted(gains, chance**self.problem.k))
+        chance = 1.0 if crowd is None else expit(crowd - crowd[:, ::-1]).T
+        return rounded(weighted(gains, chance**self.k))
 
-    def _gain(self, rows: np.ndarray, labels: np.ndarray, kernel: np.ndarray, bend: np.ndarray) -> np.ndarray:
-        """Of batches of pool `rows`, given K and X H⁻¹MH⁻¹Xᵀ among each one's items."""
+    def _gain(
+        self, rows: np.ndarray, labels: np.ndarray, kernel: np.ndarray, curvature: np.ndarray
+    ) -> np.ndarray:
+        """Estimate each candidate's gain, from its pool `rows`, its K, and its `curvature` X H⁻¹MH⁻¹Xᵀ."""
         problem = self.problem
         r, logit = residuals(self.logit[rows], labels, kernel)
-        log_p = log_likelihood(logit, labels)
+        log_normaliser = np.maximum(logit, 0) + np.log(1 + np.exp(-abs(logit)))  # log(1 + exp(logit))
+        log_p = labels * logit - log_normaliser
         gain = (1 - problem.entropy_weight) * log_p
-        gain += r * (self.slope[rows] + np.einsum("abn,bn->an", bend, r) / 2)
+        gain += r * (self.slope[rows] + np.einsum("abn,bn->an", curvature, r) / 2)
         if problem.utility == "pool":
-            gain += problem.entropy_weight * entropy(logit)
+            entropy = log_normaliser - logit * expit(logit)
+            gain += problem.entropy_weight * entropy
         else:
-            yeses = labels.sum(axis=0)
-            with_label = np.where(labels, yeses, len(labels) - yeses)  # ν_y
-            gain -= problem.batch_weight * np.exp(log_p) * log_p / with_label
+            same_label = (labels == labels[:, None]).sum(axis=0)  # the paper's ν_y
+            gain -= problem.batch_weight * np.exp(log_p) * log_p / same_label
         return gain.sum(axis=0)
 
-    def _shortlist(self, rows: np.ndarray, most: int) -> np.ndarray:
-        """A group's most promising items, taken for each label in turn."""
-        if len(rows) <= most:
-            return rows
-        in_turn = np.argsort(-self.promise[:, rows], axis=1, kind="stable")[:, :most].T.ravel()
-        return rows[sorted(list(dict.fromkeys(in_turn.tolist()))[:most])]
+    def _shortlist(self, groups: list[np.ndarray]) -> None:
+        """Keep each group's best items, taken for each label in turn, and the two matrices among them.
 
-    def _load(self, groups: list[np.ndarray]) -> None:
-        """Shortlist each group into a row of equal-width tables, with K and X H⁻¹MH⁻¹Xᵀ among its items."""
-        lists = [self._shortlist(rows, max(SHORTLIST, 2 * self.problem.k)) for rows in groups]
-        size = np.array([len(rows) for rows in lists])
-        self.real = np.arange(size.max()) < size[:, None]
-        self.rows: np.ndarray = np.zeros(self.real.shape, dtype=int)
-        self.rows[self.real] = np.concatenate(lists)
+        `rows` is (groups, slots). It holds pool rows, and -1 in the slots that a small group cannot fill.
+        """
+        width = max(SHORTLIST, 2 * self.k)
+        self.rows = np.full((len(groups), width), -1)
+        for shortlist, rows in zip(self.rows, groups, strict=True):
+            if len(rows) > width:
+                ranking = np.argsort(-self.item_values[:, rows], kind="stable")[:, :width]
+                in_turn = list(dict.fromkeys(ranking.T.flat))
+                rows = rows[sorted(in_turn[:width])]
+            shortlist[: len(rows)] = rows
         points = self.points[self.rows]
-        self.kernel = points @ points.transpose(0, 2, 1)
-        self.bend = (points * self.curvatures) @ points.transpose(0, 2, 1)
+        self.kernel = points @ points.mT
+        self.curvature = (points * self.curvatures) @ points.mT
 
     def _values(self, group: np.ndarray, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Each candidate's q × gain, or the expectation of its gain over all annotations."""
-        values = np.empty(len(group))
+        """Return each candidate's q × gain, or the expectation of its gain over all possible answers."""
+        values = np.zeros(len(group))
         width = self.rows.shape[1]
         for start in range(0, len(group), CHUNK):
             part = slice(start, start + CHUNK)
+            # Positions in the flattened tables: of each item, and of each pair of a candidate's items.
             cell = group[part] * width + slots[:, part]
             pair = cell[:, None] * width + slots[:, part]
             rows = self.rows.take(cell)
-            blocks = self.kernel.take(pair), self.bend.take(pair)
+            matrices = self.kernel.take(pair), self.curvature.take(pair)
             if self.expected:
-                every = product((0, 1), repeat=self.problem.k)
-                annotations = [np.broadcast_to(np.array(y)[:, None], rows.shape) for y in every]
-                values[part] = sum(
-                    self.problem.q(rows.T, y.T) * self._gain(rows, y, *blocks) for y in annotations
-                )
+                for answers in product((0, 1), repeat=self.k):
+                    y = np.broadcast_to(answers, rows.T.shape)
+                    values[part] += self.problem.q(rows.T, y) * self._gain(rows, y.T, *matrices)
             else:
                 y = labels[:, part]
-                values[part] = weighted(self._gain(rows, y, *blocks), self.problem.q(rows.T, y.T))
+                values[part] = weighted(self._gain(rows, y, *matrices), self.problem.q(rows.T, y.T))
         return rounded(values)
 
-    def _starts(self) -> tuple[np.ndarray, np.ndarray]:
-        """(k, groups, k + 1) slots and labels: for each count of yeses, the most promising items."""
-        k = self.problem.k
-        groups = np.arange(len(self.rows))
-        slots = np.empty((k, len(groups), k + 1), dtype=int)
-        labels = (np.arange(k)[:, None] < np.arange(k + 1)).astype(int)
-        in_groups = np.where(self.real, self.promise[:, self.rows], -np.inf)
-        for yeses in range(k + 1):
-            promise = in_groups.copy()
-            for place, label in enumerate(labels[:, yeses]):
-                best = promise[label].argmax(axis=1)
-                slots[place, :, yeses] = best
-                promise[:, groups, best] = -np.inf
-        return slots, np.broadcast_to(labels[:, None], slots.shape)
+    def _starts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return a candidate of the best single items for each group and each count of yeses, 0 to k."""
+        number = np.arange(len(self.rows) * (self.k + 1))
+        group, yeses = divmod(number, self.k + 1)
+        labels = (np.arange(self.k)[:, None] < yeses).astype(int)
+        values = np.where(self.rows >= 0, self.item_values[:, self.rows], -np.inf)[:, group]
+        slots = np.empty_like(labels)
+        for place, label in enumerate(labels):
+            slots[place] = values[label, number].argmax(axis=1)
+            values[:, number, slots[place]] = -np.inf
+        return group, slots, labels
 
     def _improve(self, group: np.ndarray, slots: np.ndarray, labels: np.ndarray, value: np.ndarray) -> None:
-        """In place, make each batch's best swap until none helps. A swap puts in another item, or label."""
+        """Make each candidate's best swap, in place, until no swap raises its `value` by a thousandth.
+
+        A swap puts another of the group's items in one place, or flips the label of the item that is there.
+        """
         active = np.arange(len(group))
-        for _ in range(2 * self.problem.k):
-            taken = slots.T[active, :, None] == np.arange(self.rows.shape[1])
-            free = self.real[group[active]] & ~taken.any(axis=1)
-            batch, place, slot = np.nonzero(taken | free[:, None])
+        for _ in range(2 * self.k):
+            is_there = slots.T[active, :, None] == np.arange(self.rows.shape[1])  # (active, k, slots)
+            is_free = (self.rows[group[active]] >= 0) & ~is_there.any(axis=1)
+            batch, place, slot = np.nonzero(is_there | is_free[:, None])
             batch = active[batch]
-            swap = np.arange(len(batch))
+            changed = place, np.arange(len(batch))
             new_slots = slots[:, batch]
             new_labels = labels[:, batch]
-            new_labels[place, swap] ^= new_slots[place, swap] == slot
-            new_slots[place, swap] = slot
-            trial = self._values(group[batch], new_slots, new_labels)
-            best = np.lexsort((-trial, batch))[np.flatnonzero(np.diff(batch, prepend=-1))]
-            best = best[trial[best] > value[active] + 1e-3 * np.abs(value[active])]
+            new_labels[changed] ^= new_slots[changed] == slot
+            new_slots[changed] = slot
+            new_value = self._values(group[batch], new_slots, new_labels)
+
+            best = np.lexsort((-new_value, batch))[batch.searchsorted(active)]
+            best = best[new_value[best] > value[active] + 1e-3 * abs(value[active])]
             active = batch[best]
             if not len(active):
                 break
             slots[:, active] = new_slots[:, best]
             labels[:, active] = new_labels[:, best]
-            value[active] = trial[best]
+            value[active] = new_value[best]
 
     def best_of(self, groups: list[np.ndarray]) -> list[Batch]:
-        """The best batch of each of these groups of pool rows that can reach the top `n_batches`."""
-        self._load(groups)
-        k = self.problem.k
-        slots, labels = (array.reshape(k, -1) for array in self._starts())
-        group = np.repeat(np.arange(len(groups)), k + 1)
+        """Return the best batch of each of these groups of pool rows that can reach the top `n_batches`."""
+        self._shortlist(groups)
+        group, slots, labels = self._starts()
         value = self._values(group, slots, labels)
 
-        by_group = value.reshape(-1, k + 1)
+        # Only the best starts of the best groups are improved.
+        by_group = value.reshape(len(groups), -1)
         contenders = best_first(by_group.max(axis=1))[: self.problem.n_batches * 6 // 5 + 5]
         starts = 1 if self.expected else STARTS
-        kept = contenders[:, None] * (k + 1) + best_first(by_group[contenders])[:, :starts]
+        kept = contenders[:, None] * (self.k + 1) + best_first(by_group[contenders])[:, :starts]
         group, slots, labels, value = (array[..., kept.ravel()] for array in (group, slots, labels, value))
         self._improve(group, slots, labels, value)
 
-        best = np.arange(len(kept)) * kept.shape[1] + value.reshape(kept.shape).argmax(axis=1)
-        rows = self.rows[group[best], slots[:, best]]
-        if self.expected:
-            return list(map(Batch, rows.T, value[best]))
-        return list(map(Batch, rows.T, value[best], labels[:, best].T))
+        best = np.arange(0, len(value), starts) + value.reshape(-1, starts).argmax(axis=1)
+        rows = self.rows[group, slots]
+        return [Batch(rows[:, n], value[n], None if self.expected else labels[:, n]) for n in best]

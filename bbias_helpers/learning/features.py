@@ -7,43 +7,60 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, as_items, as_text, has
-from ..tables.checks import check
+from ..tables import DataError, as_items, as_text, by_item, feature_matrix, has
 from .embedding import Embedding
 
 MAX_FITTED_TEXTS = 20_000
 MAX_CHARACTERS = 5_000
 NGRAMS = {"analyzer": "char_wb", "ngram_range": (2, 4), "sublinear_tf": True}
-DIMENSIONS = 100
+DIMENSIONS = 100  # the most features from the n-grams, and again from the embedding
+
+
+def feature_table(features: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
+    """Return the features of the items with these ids, as checked numbers, under column names of text."""
+    names = pd.DataFrame(by_item(features, "features")).columns.map(str)
+    return pd.DataFrame(feature_matrix(features, ids), ids, names)
 
 
 def distinct_texts(items: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
-    """Each item's place among the sorted texts, and those texts. A missing one counts as empty."""
+    """Return each item's place among the distinct texts, and those texts. A missing text counts as empty."""
     if not has(items, "text"):
         raise DataError("The items have no text. Map a column to `text`, or give numbers in `features_file`.")
     return pd.factorize(as_text(items["text"]).fillna("").str[:MAX_CHARACTERS], sort=True)
 
 
-def _main_axes(block: Any, dimensions: int) -> np.ndarray:
+def raw_blocks(texts: pd.Index, vectoriser: Any, embedding: Embedding | None) -> list[Any]:
+    """Return a matrix of the texts' TF-IDF, and a matrix of their embeddings if there is an `embedding`."""
+    tfidf = vectoriser.transform(texts)
+    return [tfidf, embedding(texts)] if embedding else [tfidf]
+
+
+def _main_axes(block: Any) -> np.ndarray:
+    """Return a matrix's leading right singular vectors, as columns."""
     from sklearn.utils.extmath import randomized_svd  # slow to import
 
-    return randomized_svd(block, min(dimensions, *block.shape), n_iter=4, random_state=0)[2].T
+    return randomized_svd(block, min(DIMENSIONS, *block.shape), n_iter=4, random_state=0)[2].T
 
 
 class TextAxes:
-    """The directions along which some items' texts differ most, and those items' `features` along them.
+    """The directions along which some items' texts differ most.
 
-    Texts become `blocks` of raw numbers: TF-IDF, and perhaps an embedding. Each block has its own `axes`
-    (raw numbers, features), and the features of the two have the same total variance.
+    Attributes
+    ----------
+    axes : list of ndarray
+        For each of the `raw_blocks`, the matrix that turns it into features. The features of the two blocks
+        have the same total variance.
+    fit : str
+        A checksum of the texts and the embedding, which tells these axes from others.
+    features : DataFrame
+        Those of the items.
     """
 
-    def __init__(
-        self, items: pd.DataFrame, dimensions: int = DIMENSIONS, embedding: str | Path | None = None
-    ) -> None:
+    def __init__(self, items: pd.DataFrame, embedding: str | Path | None = None) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
-        check(dimensions=dimensions)
-        row, texts = distinct_texts(items := as_items(items))
+        items = as_items(items)
+        row, texts = distinct_texts(items)
         if len(texts) < 2:
             raise DataError(
                 "Every item has the same text. Map another column to `text`, or set `features_file`."
@@ -56,66 +73,71 @@ class TextAxes:
         except ValueError:
             raise DataError("The texts are blank or share nothing. Map another column to `text`.") from None
         blocks = [fitted if step == 1 else self.vectoriser.transform(texts)]
-        self.axes = [_main_axes(fitted, dimensions)]
+        axes = [_main_axes(fitted)]
+        spreads = [(blocks[0] @ axes[0]).std(axis=0)]
+        checksum = ""
         if self.embedding:
-            blocks.append(vectors := self.embedding(texts))
-            self.axes.append(_main_axes(vectors[::step] - vectors.mean(axis=0), dimensions))
-        spreads = [(block @ axes).std(axis=0) for block, axes in zip(blocks, self.axes, strict=True)]
-        if self.embedding and spreads[0].any() and spreads[1].any():
-            scale = np.linalg.norm(spreads[0]) / np.linalg.norm(spreads[1])
-            self.axes[1], spreads[1] = scale * self.axes[1], scale * spreads[1]
+            checksum = self.embedding.checksum
+            vectors = self.embedding(texts)
+            directions = _main_axes(vectors[::step] - vectors.mean(axis=0))
+            spread = (vectors @ directions).std(axis=0)
+            scale = math.hypot(*spreads[0]) / math.hypot(*spread) if spreads[0].any() and spread.any() else 1
+            blocks.append(vectors)
+            axes.append(scale * directions)
+            spreads.append(scale * spread)
         # Directions along which the texts barely differ would pass for columns in other units.
-        least = max(map(np.max, spreads)) / 10
-        self.axes = [axes[:, spread >= least] for axes, spread in zip(self.axes, spreads, strict=True)]
-        basis = pd.Series([*texts, self.embedding.checksum if self.embedding else ""])
-        self.fit = f"{pd.util.hash_pandas_object(basis).sum():016x}"
-        self._suffix = self.fit[:8] + ("" if dimensions == DIMENSIONS else f"d{dimensions}")
-        self.features = self._table(items, row, blocks)
+        least = np.hstack(spreads).max() / 10
+        self.axes = [matrix[:, spread >= least] for matrix, spread in zip(axes, spreads, strict=True)]
+        self.fit = f"{pd.util.hash_pandas_object(pd.Series([*texts, checksum])).sum():016x}"
+        self.features = self.table(items, row, blocks)
 
-    def _table(self, items: pd.DataFrame, row: np.ndarray, blocks: list[Any]) -> pd.DataFrame:
-        reduced = np.hstack([block @ axes for block, axes in zip(blocks, self.axes, strict=True)])
-        widths = zip(["text", "embedding"], [axes.shape[1] for axes in self.axes], strict=False)
-        columns = [f"{kind}_{n}_{self._suffix}" for kind, width in widths for n in range(1, width + 1)]
-        table = pd.DataFrame(np.round(reduced[row], 8), pd.Index(items["item"], name="item"), columns)
+    def table(self, items: pd.DataFrame, row: np.ndarray, blocks: list[Any]) -> pd.DataFrame:
+        """Return the items' features, from the `raw_blocks` of their distinct texts and each item's `row`."""
+        columns = {}
+        for kind, block, axes in zip(["text", "embedding"], blocks, self.axes, strict=False):
+            for number, values in enumerate((block @ axes).T, 1):
+                columns[f"{kind}_{number}_{self.fit:.8}"] = values[row].round(8)
+        table = pd.DataFrame(columns, items["item"])
         table.attrs["fit"] = self.fit
         return table
 
-    def features_of(self, items: pd.DataFrame) -> pd.DataFrame:
-        row, texts = distinct_texts(items := as_items(items))
-        return self._table(items, row, raw_blocks(texts, self.vectoriser, self.embedding))
-
-
-def raw_blocks(texts: pd.Index, vectoriser: Any, embedding: Embedding | None) -> list[Any]:
-    return [vectoriser.transform(texts), *([embedding(texts)] if embedding else [])]
-
 
 def text_features(
-    items: pd.DataFrame,
-    *,
-    dimensions: int = DIMENSIONS,
-    embedding: str | Path | None = None,
-    fit_on: pd.DataFrame | None = None,
+    items: pd.DataFrame, *, embedding: str | Path | None = None, fit_on: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """Numeric features of the items' texts: TF-IDF of character 2- to 4-grams, reduced by SVD.
+    """Turn the items' texts into up to 100 numeric features each.
+
+    The features are the TF-IDF of character 2- to 4-grams, reduced by a singular value decomposition.
 
     Parameters
     ----------
     items : DataFrame
-        With `item` and `text`. A missing text counts as empty, and only 5,000 characters of one are read.
-    dimensions : int
-        The most columns from the n-grams, and again from the embedding.
+        The items, with `item` and `text`. A missing text counts as empty, and only the first 5,000
+        characters of a text are read.
     embedding : str or Path, optional
-        A sentence embedding model to add, named as on Hugging Face or as a folder.
+        A sentence embedding model, named as on Hugging Face or as a folder. It adds up to 100 more features.
     fit_on : DataFrame, optional
-        The items whose texts set the axes, in place of `items`.
+        The items whose texts decide what each feature means. The default is `items`.
 
     Returns
     -------
     DataFrame
-        Indexed by item. A column's meaning depends on the texts that it was fitted on, so its name ends in
-        a checksum of them, and a model refuses the columns of another fit. To score new texts, use
-        `Classifier` or `fit_on`.
+        The features, indexed by item. A column's meaning depends on the texts that it was fitted on, so its
+        name ends in a checksum of them, and a model refuses the columns of another fit. To score new texts,
+        use `Classifier` or `fit_on`.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = bb.example_items(200)
+    >>> bb.text_features(items).shape
+    (200, 100)
+    >>> bb.text_features(items[:3], fit_on=items).shape
+    (3, 100)
     """
     if fit_on is None:
-        return TextAxes(items, dimensions, embedding).features
-    return TextAxes(fit_on, dimensions, embedding).features_of(items)
+        return TextAxes(items, embedding).features
+    axes = TextAxes(fit_on, embedding)
+    items = as_items(items)
+    row, texts = distinct_texts(items)
+    return axes.table(items, row, raw_blocks(texts, axes.vectoriser, axes.embedding))

@@ -16,31 +16,28 @@ NEGATIVE = r"-(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,3})?"
 
 
 def _with_numbers(cells: pd.Series) -> pd.Series:
-    """Negative numbers as numbers, since `write_csv` puts an apostrophe before a text that starts with -."""
+    """Turn a column's negative numbers into numbers, since `write_csv` marks a text that starts with -."""
     negative = cells.str.fullmatch(NEGATIVE, na=False)
     return cells.astype(object).mask(negative, cells[negative].map(Decimal)) if negative.any() else cells
 
 
-def _predicted(classifier: Classifier, rows: pd.DataFrame, features: pd.DataFrame | None) -> pd.DataFrame:
-    """A prediction for each of the `rows`. Numeric features go by id, and a text stands for itself."""
-    ids = rows["item"] if features is not None else rows.index.astype("str")
-    found = classifier.predict(rows.assign(item=ids).drop_duplicates("item"), features)
-    found = found.reindex(ids).round(6).reset_index(drop=True)
-    if classifier.classes_ == [0, 1]:
-        found.insert(1, "class", found["label"].map({0: "no", 1: "yes"}))
-    return found
+def _side_by_side(cells: pd.DataFrame, ours: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Return the file's columns and then ours. A column of the file's with one of our names is renamed.
 
-
-def _beside(cells: pd.DataFrame, ours: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The file's columns and then ours, and notes on those of the file that had to give up their name."""
-    same = [name for name in ("item", "text") if name in cells and cells[name].equals(ours.get(name))]
-    ours, renamed = ours.drop(columns=same), {}
-    for name in cells.columns.intersection(ours.columns):
-        renamed[name] = f"{name}_in_file"
-        while renamed[name] in cells:
-            renamed[name] += "_"
-    notes = [f"The file's column {old!r} is kept as {new!r}." for old, new in renamed.items()]
-    return cells.apply(_with_numbers).rename(columns=renamed).join(ours), notes
+    Each such renaming is added to the `notes`.
+    """
+    table = cells.apply(_with_numbers)
+    for name, column in ours.items():
+        if name in ("item", "text") and column.equals(cells.get(name)):
+            continue
+        if name in table:
+            new_name = f"{name}_in_file"
+            while new_name in table:
+                new_name += "_"
+            table = table.rename(columns={name: new_name})
+            notes.append(f"The file's column {name!r} is kept as {new_name!r}.")
+        table[name] = column
+    return table
 
 
 def predict_file(
@@ -53,27 +50,37 @@ def predict_file(
     threshold: float | None,
     embedding: str | None,
 ) -> list[str]:
-    """Write the file of `items` to `out` with a prediction beside each row. Returns what to say."""
-    sources = [classifier, *input_files([*filter(None, [items, features])])]
-    if out.resolve() in [path.resolve() for path in sources]:
+    """Write the file of `items` to `out`, with a prediction beside each row. Returns the lines to print.
+
+    The arguments are those of `bbias predict`.
+    """
+    sources = [classifier, *input_files([items, features] if features else items)]
+    if out.resolve() in map(Path.resolve, sources):
         raise DataError(f"Writing to {out} would overwrite an input. Choose another --out.")
     model = Classifier.load(classifier, embedding=embedding)
     if threshold is not None:
         if len(model.classes_) > 2:
-            raise DataError(f"--threshold takes two classes, not {len(model.classes_)}. Leave it out.")
+            raise DataError("--threshold takes a classifier of two classes. Leave it out.")
         model.threshold = threshold
-    cells, listed = rows_in(items, columns, not features, encoding)
+
+    cells, reading = rows_in(items, columns, not features, encoding)
+    rows = reading.table
+    # Numeric features go by an item's id. A text stands for itself, even if its id is blank or repeated.
+    ids = rows["item"] if features else rows.index.astype("str")
     with naming(items):
         numbers = read_features(features, encoding=encoding) if features else None
-        predicted = _predicted(model, listed.table, numbers)
-    table, renamed = _beside(cells, listed.table.join(predicted))
-    write_csv(table, out)
+        predicted = model.predict(rows.assign(item=ids).drop_duplicates("item"), numbers)
+    predicted = predicted.reindex(ids).round(6).reset_index(drop=True)
+    names = predicted["label"]
+    if model.classes_ == [0, 1]:
+        names = names.map({0: "no", 1: "yes"})
+        predicted.insert(1, "class", names)
+    lines = list(reading.notes)
+    write_csv(_side_by_side(cells, rows.join(predicted), lines), out)
 
-    names = predicted["class"] if "class" in predicted else predicted["label"].map(repr)
-    *others, last = [f"{n:,} {name}" for name, n in names.value_counts().items()]
-    tally = f"{', '.join(others)} and {last}" if others else last
-    said = [*listed.notes, *renamed, f"Labelled {count(len(predicted), 'item')}: {tally}."]
-    n_blank = 0 if features else listed.table["text"].fillna("").eq("").sum()
+    tally = ", ".join(f"{n:,} {name!r}" for name, n in names.value_counts().items())
+    lines.append(f"Labelled {count(len(rows), 'item')}: {tally}.")
+    n_blank = 0 if features else rows["text"].fillna("").eq("").sum()
     if n_blank:
-        said.append(f"Items with no text, whose labels mean nothing: {n_blank:,}.")
-    return [*said, f"Predictions: {out.resolve()}"]
+        lines.append(f"Items with no text, whose labels mean nothing: {n_blank:,}.")
+    return [*lines, f"Predictions: {out.resolve()}"]

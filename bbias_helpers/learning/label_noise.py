@@ -10,29 +10,30 @@ import numpy as np
 from ..paper import logistic
 
 # These were chosen on seeds below 20 of `benchmarks.composition`.
-FLIPPED, STEPS, RIDGE = 0.25, 4, 0.1
-UNDOUBTED = 10  # items' worth of each class, spread over its labels: so few cannot vouch for each other
+ERROR_RATE = 0.25  # the prior chance that a label is wrong
+STEPS = 4
+RIDGE = 0.1
+MIN_TRUSTED = 10  # a class with this few labels is never down-weighted, and a larger one keeps this weight
 
 
 def reweighted(
-    design: np.ndarray,
-    shares: np.ndarray,
-    trusted: np.ndarray,
-    starts: dict[int, logistic.Starts] | None = None,
+    design: np.ndarray, shares: np.ndarray, trusted: np.ndarray, starts: dict[int, logistic.Starts]
 ) -> np.ndarray:
-    """(items, classes): how much each item counts for each class. The `trusted` rows stay as they are.
+    """Return how much each item counts for each class, as (items, classes).
 
-    Each class keeps the total weight that it has in `shares`. A rare one would otherwise fade from the
-    predictions, since any label of it is a surprise. `starts` keeps each step's fit for the next call.
+    `shares` are the labels, and their `trusted` rows stay as they are. Each class keeps the total weight that
+    it has in `shares`. A rare class would otherwise fade from the predictions, since any label of it is
+    unlikely. `starts` keeps each step's fit, for the next call to start from.
     """
-    m, targets, doubted = shares.shape[1], shares.copy(), ~trusted
+    targets = shares.copy()
+    doubted = ~trusted
     totals = shares[doubted].sum(axis=0) + 1e-12
-    floor = np.minimum(UNDOUBTED / totals, 1)
-    starts = {} if starts is None else starts
+    floor = np.minimum(MIN_TRUSTED / totals, 1)
     for step in range(STEPS):
         start = starts.setdefault(step, dict(starts.get(step - 1, {})))
         p = logistic.held_out_probabilities(design, targets, RIDGE, start)[doubted]
-        right, wrong = p * (1 - FLIPPED), (1 - p) * FLIPPED / (m - 1)
+        right = p * (1 - ERROR_RATE)
+        wrong = (1 - p) * ERROR_RATE / (len(totals) - 1)
         targets[doubted] = shares[doubted] * (floor + (1 - floor) * right / (right + wrong))
     targets[doubted] *= totals / (targets[doubted].sum(axis=0) + 1e-12)
     return targets

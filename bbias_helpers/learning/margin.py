@@ -14,7 +14,7 @@ JITTER = 0.5  # the scale of the noise on an item's log rank, so that a round is
 
 
 def smallest_margins(problem: Problem, chances: np.ndarray | None, rng: np.random.Generator) -> list[Batch]:
-    """The batches of the items with the smallest margins, by another classifier's `chances` if given."""
+    """Return the batches of the items with the smallest margins, by the pool's `chances` if given."""
     if chances is None:
         ridge = RIDGE_SHARE * problem.regularization
         weights = logistic.fit(problem.labelled, problem.targets, ridge, problem.weights)

@@ -18,7 +18,7 @@ BITS = 30
 
 
 def _directions(features: pd.DataFrame) -> np.ndarray:
-    """Each item's whitened principal components, scaled to length 1."""
+    """Return each item's whitened principal components, scaled to length 1."""
     from sklearn.preprocessing import normalize  # slow to import
     from sklearn.utils.extmath import randomized_svd
 
@@ -29,7 +29,10 @@ def _directions(features: pd.DataFrame) -> np.ndarray:
 
 
 def _likely_pairs(directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(2, pairs) of rows, and their cosines. Sorting by random hyperplanes puts like items side by side."""
+    """Return pairs of rows that may be alike, as (2, pairs), and each pair's cosine.
+
+    Sorting the items by their sides of some random hyperplanes puts like items next to each other.
+    """
     rng = np.random.default_rng(0)
     pairs = []
     cosines = []

@@ -1,4 +1,4 @@
-"""Stratified reshuffling: the same items and votes, with new items beside it for each vote."""
+"""Stratified reshuffling: the same items and votes, with other items beside each item for each vote."""
 
 import numpy as np
 import pandas as pd
@@ -6,13 +6,13 @@ import pandas as pd
 from ..paper.designs import batch_table
 from ..tables import DataError
 
-FEWEST_WITH_A_RANDOM_DEAL = 3
+MIN_VOTES_FOR_RANDOM = 3
 
 
 def reshuffled(
-    batches: pd.DataFrame, chance: np.ndarray, deals: int, rng: np.random.Generator
+    batches: pd.DataFrame, chance: np.ndarray, votes: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """The items of some equal `batches`, reshuffled for each vote. Each page is for one worker.
+    """Reshuffle the items of some equal `batches` for each vote. Each page is for one worker.
 
     The items are cut into k strata by their `chance` of a yes, and a page takes one from each, whatever its
     group. Balanced pages would hide a page effect from the audit, so the last of three or more shuffles is
@@ -23,8 +23,8 @@ def reshuffled(
         raise DataError('Reshuffling needs batches of one size that share no item. Set `pages` to "fixed".')
     strata = np.argsort(chance.round(7), kind="stable").reshape(-1, batches["batch"].nunique())
     pages: list[np.ndarray] = []
-    for deal in range(1, deals + 1):
-        at_random = deal == deals >= FEWEST_WITH_A_RANDOM_DEAL
+    for vote in range(1, votes + 1):
+        at_random = vote == votes and votes >= MIN_VOTES_FOR_RANDOM
         shuffled = rng.permuted(strata, axis=None if at_random else 1)
         pages.extend(rng.permuted(shuffled.T, axis=1))
-    return batch_table(batches, pages).assign(vote=np.repeat(np.arange(deals) + 1, len(batches)))
+    return batch_table(batches, pages).assign(vote=np.repeat(range(1, votes + 1), len(batches)))

@@ -7,39 +7,23 @@ import pandas as pd
 
 from .. import tables
 from ..labels.aggregation import aggregate
-from ..paper.factor_graph import FactorGraph
+from ..paper import FactorGraph
 from ..tables import DataError, some
+from ..tables.checks import check
 from .own_classifier import check_classifier, class_chances
 from .own_strategy import Function, own_batches
-from .strategies import Candidates, Crowd, Knowledge, Options, resolve
+from .strategies import Options, Selector, checked_options, resolve
 from .targets import label_targets
 
-NO_CROWD_MODEL = "WDA needs `crowd_model`, or `judgments` to fit one to, with the same classes as `labels`."
 
-
-def check_crowd_model(model: FactorGraph | None) -> None:
-    """Refuse what is neither None nor a fitted factor graph."""
-    if model is not None and not hasattr(model, "classes_"):
-        raise DataError("`crowd_model` must be fitted: FactorGraph().fit(judgments, features).")
-
-
-def crowd_of(model: FactorGraph, classes: list[Any], features: pd.DataFrame, ids: Any, k: int) -> Crowd:
-    """What a fitted factor graph expects of these items, on pages of k."""
-    if model.classes_ != classes:
-        raise DataError(NO_CROWD_MODEL)
-    return Crowd(model.logits(features, ids, k), model.page_factor(k))
-
-
-def _may_be_swayed(judgments: pd.DataFrame | None, classes: list[Any], features: pd.DataFrame) -> bool:
-    """Whether the page model finds an effect, or there are no answers to show one."""
+def _page_may_sway(judgments: pd.DataFrame | None, classes: list[Any], features: pd.DataFrame) -> bool:
+    """Return whether the page model finds an effect in the answers, or there are no answers to show one."""
     if judgments is None or len(judgments) == 0:
         return True
     table = tables.as_judgments(judgments).drop(columns="gold", errors="ignore")
     unknown = set(table["label"].unique()) - set(classes)
     if unknown:
-        raise DataError(
-            f"`judgments` has the class {some(sorted(unknown))}, and `labels` has not. Code both alike."
-        )
+        raise DataError(f"`judgments` has the class {some(unknown)}, and `labels` has not. Code both alike.")
     table["label"] = tables.class_codes(table["label"], classes)
     return "page model" in aggregate(table, features=features, page_model=True).used
 
@@ -58,104 +42,118 @@ def select_batches(
     max_per_group: int = Options.max_per_group,
     seed: int = Options.seed,
     regularization: float = Options.regularization,
-    utility: str = Options.utility,
-    entropy_weight: float | None = Options.entropy_weight,
-    solver: str = Options.solver,
-    objective: str = Options.objective,
-    extraction: str = Options.extraction,
-    step: float = Options.step,
-    quota: float | None = Options.quota,
-    explain: bool = Options.explain,
-    **own_options: Any,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Choose the next batches to send.
+    """Choose the next batches to send to the crowd.
 
-    A batch is k pool items of one group, shown in random order. With no labels yet, every strategy but VR
-    picks at random. Ties go to a random order drawn from `seed`.
+    A batch is k unlabelled items of one group, shown in random order. With no labels yet, every strategy but
+    VR picks at random.
 
     Parameters
     ----------
     items : DataFrame
-        Those without a label are the pool. Their gold is never looked at.
+        The items. Those without a label are the pool to choose from. Their gold is never looked at.
     features : DataFrame
-        By item.
+        Numbers that describe each item, indexed by item id.
     labels : Series, dict or DataFrame
-        Labels or probabilities of 1 by item id, or `aggregate`'s table.
-    strategy : str or callable
-        "RND", "MU", "DA", "WDA", "VR", or "margin", which picks the items whose two likeliest classes are
-        closest. "auto" is VR for two classes, and margin for more. Or your own function
-        `(items, features, labels, **options)` that returns a table of `batch` and `item`.
-        It gets `k`, `n_batches`, `max_per_group`, `seed`,
-        `regularization` and whatever else you set here, and its picks are checked against the pool.
+        The labels so far: classes or probabilities of 1 by item id, or the table that `aggregate` returns.
+    strategy : str or callable, default "auto"
+        "RND" picks at random, and "MU" picks the most uncertain items. "DA" and "WDA" are the paper's
+        discriminative strategies. "VR" picks the items that most lower the variance of the predictions.
+        "margin" picks the items whose two likeliest classes are closest. "auto" is VR for two classes, and
+        margin for more. Your own function `(items, features, labels, **options)` must return a table of
+        `batch` and `item`. It gets `k`, `n_batches`, `max_per_group`, `seed`, `regularization` and whatever
+        else you set here, and its picks are checked against the pool.
     judgments : DataFrame, optional
-        The answers so far. VR picks two items in five for their information and the rest at
-        random, until these show that the page does not sway the crowd. Give `aggregate(judgments,
-        features=features, page_model=True)` as the `labels` with them. WDA fits its model of the crowd to
-        them, if there is no `crowd_model`.
+        The crowd's answers so far. VR picks two items in five for their information and the rest at random,
+        until these answers show that the page does not sway the crowd. With them, give
+        `aggregate(judgments, features=features, page_model=True)` as the `labels`. WDA fits its model of the
+        crowd to them, if there is no `crowd_model`.
     classifier : estimator, optional
         A scikit-learn classifier for MU and margin to ask, in place of our logistic regression.
     crowd_model : FactorGraph, optional
-        For WDA, fitted on the same features.
-    k, n_batches, max_per_group : int
-        Items to a batch, batches in all, and batches from one group. Items with no group have no such limit.
-    regularization : float
-        The logistic regression's ridge.
-    utility : {"batch", "pool"}
-        What WDA gains by. "batch" is the paper's equation 6, which rewards the entropy of the batch's own
-        items. "pool" is section 4's F, which rewards a fall in the pool's entropy. DA always takes that.
-    entropy_weight : float, optional
-        The paper's λ, for DA and WDA. The default is 0.99 with equation 6, and 0.5 with the pool's entropy.
-    solver : {"fast", "algorithm1"}
-        For DA and WDA.
-    objective : {"optimistic", "expected"}
-        For WDA.
-    extraction : {"columns", "totals"}
-        How Algorithm 1 takes a batch from S.
-    step : float
-        Algorithm 1's η.
-    quota : float, optional
-        The probability of a yes around which VR picks, in place of even odds.
-    explain : bool
-        DA and WDA add the answer that they hope for (`guess`) and the batch's `gain` under those answers,
-        unless the `objective` is "expected". VR adds whether each item was picked as `informative`.
+        WDA's model of the crowd, fitted on the same features.
+    k : int, default 5
+        The number of items in a batch.
+    n_batches : int, default 50
+        The number of batches to choose.
+    max_per_group : int, default 1
+        The most batches from one group. Items with no group have no such limit.
+    seed : int, default 0
+        Draws the random picks, and the order that settles ties.
+    regularization : float, default 0.5
+        The ridge penalty of the logistic regression.
+    **options
+        Any of the other parameters below, or options for your own strategy.
 
     Returns
     -------
     DataFrame
-        `batch`, `item`, `position`, `score`, and `group` if known, best first. There are fewer than
-        `n_batches` if the pool cannot fill them.
+        A row for each chosen item, with `batch`, `item`, `position`, `score`, and `group` if the items have
+        one. The best batch comes first. There are fewer than `n_batches` if the pool cannot fill them.
+
+    Other Parameters
+    ----------------
+    utility : {"batch", "pool"}, default "batch"
+        What WDA maximises. "batch" is the paper's equation 6, which rewards the entropy of the batch's own
+        items. "pool" is section 4's F, which rewards a fall in the pool's entropy. DA always takes "pool".
+    entropy_weight : float, optional
+        The paper's λ, for DA and WDA. The default is 0.99 with "batch", and 0.5 with "pool".
+    solver : {"fast", "algorithm1"}, default "fast"
+        How DA and WDA search. The paper's Algorithm 1 is far slower, and takes any number of classes.
+    objective : {"optimistic", "expected"}, default "optimistic"
+        Whether WDA values a batch by its best answers, as the paper does, or by the mean over all answers.
+    extraction : {"columns", "totals"}, default "columns"
+        How Algorithm 1 takes a batch from its matrix S.
+    quota : float, optional
+        The probability of a yes around which VR picks, in place of even odds.
+    explain : bool, default False
+        With True, VR adds the column `informative`, which marks the items that were not picked at random.
+        DA and WDA add the answer that they hope for (`guess`) and the batch's `gain` under those answers,
+        unless the `objective` is "expected".
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = bb.example_items(200)
+    >>> labels = items.set_index("item")["gold"][:30]
+    >>> batches = bb.select_batches(items, bb.text_features(items), labels, k=3, n_batches=2)
+    >>> batches["batch"].tolist()
+    ['b001', 'b001', 'b001', 'b002', 'b002', 'b002']
     """
-    options = Options(
-        k, n_batches, max_per_group, seed, regularization, utility, entropy_weight,
-        solver, objective, extraction, step, quota, explain,
-    )  # fmt: skip
+    common = {"k": k, "n_batches": n_batches, "max_per_group": max_per_group, "seed": seed}
+    check(**common, regularization=regularization)
+    options.update(common, regularization=regularization)
     check_classifier(classifier)
-    check_crowd_model(crowd_model)
+    if crowd_model and not hasattr(crowd_model, "classes_"):
+        raise DataError("`crowd_model` must be fitted: FactorGraph().fit(judgments, features).")
     if isinstance(items, pd.DataFrame):
         items = items.drop(columns="gold", errors="ignore")
     items = tables.as_items(items)
-    labelled = label_targets(labels, crowd_model.classes_ if crowd_model else None)
-    pool = items[~tables.among(items["item"], labelled.index)]
+    shares = label_targets(labels, crowd_model.classes_ if crowd_model else None)
+    pool = items[~tables.among(items["item"], shares.index)]
     if callable(strategy):
-        models = {"judgments": judgments, "classifier": classifier, "crowd_model": crowd_model}
-        return own_batches(strategy, items, features, labels, pool, options, models | own_options)
-    Options.of(strategy, own_options)
-    strategy = resolve(strategy, labelled.shape[1])
+        options.update(judgments=judgments, classifier=classifier, crowd_model=crowd_model)
+        return own_batches(strategy, items, features, labels, pool, options)
 
-    ids = pd.DataFrame({"item": labelled.index})
-    candidates = Candidates(pd.concat([ids, pool.filter(["item", "group"])], ignore_index=True), features)
-    ids = candidates.items["item"]
-    targets = np.pad(labelled.to_numpy(), [(0, len(pool)), (0, 0)])
-    weights = candidates.fit(targets, regularization)
-    chances = None
-    if strategy in ("MU", "margin") and classifier is not None and len(labelled):
-        chances = class_chances(classifier, features, labelled, ids, seed)
-    crowd = None
+    checked = checked_options(options)
+    classes = list(shares)
+    strategy = resolve(strategy, len(classes))
+    labelled = pd.DataFrame({"item": shares.index})
+    selector = Selector(pd.concat([labelled, pool.filter(["item", "group"])], ignore_index=True), features)
+    targets = np.pad(shares, [(0, len(pool)), (0, 0)])
     if strategy == "WDA":
-        if crowd_model is None and judgments is None:
-            raise DataError(NO_CROWD_MODEL)
-        crowd_model = crowd_model or FactorGraph().fit(judgments, features)
-        crowd = crowd_of(crowd_model, list(labelled.columns), features, ids, k)
-    swayed = strategy == "VR" and _may_be_swayed(judgments, list(labelled.columns), features)
-    in_pool = np.arange(len(ids)) >= len(labelled)
-    return candidates.choose(strategy, in_pool, Knowledge(targets, weights, chances, crowd, swayed), options)
+        if not crowd_model and judgments is not None:
+            crowd_model = FactorGraph().fit(judgments, features)
+        if not crowd_model or crowd_model.classes_ != classes:
+            raise DataError(
+                "WDA needs `crowd_model`, or `judgments` to fit one to, with the same classes as `labels`."
+            )
+        selector.set_crowd(crowd_model, k)
+    chances = None
+    if strategy in ("MU", "margin") and classifier is not None and len(shares):
+        chances = class_chances(classifier, selector, targets, seed)
+    cautious = strategy == "VR" and _page_may_sway(judgments, classes, features)
+    in_pool = selector.items.index >= len(shares)
+    weights = selector.fit(targets, regularization)
+    return selector.choose(strategy, checked, in_pool, targets, weights, chances, cautious)

@@ -1,11 +1,12 @@
-"""Variance reduction (VR), for two classes: the items that most lower the variance of the predictions.
+"""Variance reduction (VR), for two classes: pick the items that most lower the variance of the predictions.
 
-With v = p(1 − p), the classifier's Hessian H, and W = Σ v²xxᵀ over the pool, an item scores
+With v = p(1 − p), the classifier's Hessian H, and W = Σ v²xxᵀ over the pool, an item x scores
 
     v² xᵀH⁻¹WH⁻¹x / (1 + v xᵀH⁻¹x)
 
-Plain variance reduction has one v in front, and the second leans toward uncertain items. Each pick is added
-to H, so a round does not ask the same question twice.
+Plain variance reduction has one v in front, and the second favours uncertain items. Each pick is added to H,
+so a round does not ask the same question twice. The work is done along axes on which H starts as the identity
+and W is diagonal.
 """
 
 import math
@@ -27,13 +28,14 @@ RIDGE_SHARE = 0.1
 # short cuts then lose nothing that we could measure: the classifier is not refitted under the smaller ridge,
 # and the round is taken from a shortlist of about so many items and groups.
 MANY_LABELS = 3
-SHORTLIST, SHORTLISTED_GROUPS = 500, 100
-DRAWS = 8  # of random items to fill a page, among which the most ordinary is taken
+SHORTLIST = 500
+SHORTLISTED_GROUPS = 100
+DRAWS = 8  # of random items to fill a page, among which the most ordinary draw is taken
 
 
 @dataclass
-class _Items:
-    """Some of the pool's items, along axes on which H starts as the identity and W is diagonal."""
+class _ScoredItems:
+    """Some of the pool's items, with the terms of their scores."""
 
     rows: np.ndarray  # of the pool
     x: np.ndarray
@@ -42,59 +44,54 @@ class _Items:
     benefit: np.ndarray  # xᵀH⁻¹WH⁻¹x
 
     def __getitem__(self, some: np.ndarray) -> Self:
-        return type(self)(
-            self.rows[some], self.x[some], self.v[some], self.leverage[some], self.benefit[some]
-        )
+        """Return a copy that holds some of the items."""
+        return type(self)(*(array[some] for array in vars(self).values()))
 
     def scores(self) -> np.ndarray:
+        """Return each item's score, given the picks so far."""
         return rounded(self.v**2 * self.benefit / (1 + self.v * self.leverage))
 
-    def update(self, loss: np.ndarray) -> None:
-        """`loss` (2, picks, d) holds each pick's u and c. H⁻¹ has lost uuᵀ, and H⁻¹WH⁻¹ ucᵀ + cuᵀ."""
-        products = (loss.reshape(-1, loss.shape[2]) @ self.x.T).reshape(2, loss.shape[1], -1)
-        uu, uc = (products[0] * products).sum(axis=1)
-        self.leverage -= uu
-        self.benefit -= 2 * uc
+    def update(self, changes: np.ndarray) -> None:
+        """Allow for some picks, each of which took uuᵀ from H⁻¹, and ucᵀ + cuᵀ from H⁻¹WH⁻¹.
+
+        `changes` has two rows for each pick: its u, and then its c.
+        """
+        products = changes @ self.x.T
+        along_u = products[::2]
+        self.leverage -= (along_u**2).sum(axis=0)
+        self.benefit -= 2 * (along_u * products[1::2]).sum(axis=0)
 
 
-def _variances(design: np.ndarray, weights: np.ndarray, aim: float = 0.5) -> np.ndarray:
-    """Each item's v, which peaks where the chance of a yes is `aim`."""
-    p = expit(design @ weights[:, 0] - logit(aim))
-    return p * (1 - p)
-
-
-def _gram(design: np.ndarray, row_weight: np.ndarray) -> np.ndarray:
-    scaled = design * np.sqrt(row_weight)[:, None]
-    return scaled.T @ scaled
-
-
-def _pool_items(problem: Problem, weights: np.ndarray, ridge: float, aim: float) -> tuple[_Items, np.ndarray]:
-    """The whole pool, and the diagonal of W."""
-    hessian = _gram(problem.labelled, _variances(problem.labelled, weights) * problem.targets.sum(axis=1))
-    hessian += np.diag(logistic.ridges(len(hessian), ridge))
-    v = _variances(problem.pool, weights, aim)
-    spread, axes = linalg.eigh(_gram(problem.pool, v**2), hessian)
+def _score_pool(
+    problem: Problem, weights: np.ndarray, ridge: float, aim: float
+) -> tuple[_ScoredItems, np.ndarray]:
+    """Return the whole pool under a classifier's `weights`, and the diagonal of W."""
+    hessian = logistic.hessian(problem.labelled, problem.targets.sum(axis=1), weights, ridge)
+    p = expit(problem.pool @ weights[:, 0] - logit(aim))
+    v = p * (1 - p)  # peaks where the chance of a yes is `aim`
+    scaled = problem.pool * v[:, None]
+    spread, axes = linalg.eigh(scaled.T @ scaled, hessian)
     x = problem.pool @ axes
     leverage = np.einsum("ij,ij->i", x, x)
     benefit = np.einsum("ij,ij,j->i", x, x, spread)
-    return _Items(np.arange(len(x)), x, v, leverage, benefit), spread
+    return _ScoredItems(np.arange(len(x)), x, v, leverage, benefit), spread
 
 
-def _shortlist(score: np.ndarray, groups: np.ndarray, pages: np.ndarray, problem: Problem) -> np.ndarray:
-    """The best items of the best groups, laid out by group. Each group has enough for its `pages`."""
-    rank = np.empty(len(score), dtype=int)
+def _shortlist(score: np.ndarray, pages: np.ndarray, problem: Problem) -> np.ndarray:
+    """Return the pool rows of the best groups' best items, with enough for each group's `pages`."""
+    groups = problem.groups
+    rank = np.empty_like(groups)  # within the item's group
     rank[np.lexsort((-score, groups))] = places_within(np.bincount(groups))
     totals = np.bincount(groups, score * (rank < problem.k))
     able = np.flatnonzero(pages)
     kept = able[best_first(totals[able])[: max(SHORTLISTED_GROUPS, 2 * problem.n_batches)]]
-    depth = np.zeros(len(pages), dtype=int)
+    depth = np.zeros_like(pages)
     depth[kept] = np.maximum(SHORTLIST // len(kept), problem.k * pages[kept])
-    rows = np.flatnonzero(rank < depth[groups])
-    return rows[np.argsort(groups[rows], kind="stable")]
+    return np.flatnonzero(rank < depth[groups])
 
 
 def _best_group(score: np.ndarray, groups: np.ndarray, n: int) -> int:
-    """Among scores that are laid out by group, the group whose best n have the largest sum."""
+    """Return the group whose best n scores have the largest sum. `groups` must be sorted."""
     # Two keys in one sort: a score moves an item by less than one group.
     order = np.argsort(groups - score / (2 * score.max() + 1e-300))
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
@@ -102,40 +99,39 @@ def _best_group(score: np.ndarray, groups: np.ndarray, n: int) -> int:
     return groups[starts[rounded(totals).argmax()]]
 
 
-def _take(items: _Items, n: int, inverse: np.ndarray, spread: np.ndarray) -> tuple[Batch, np.ndarray]:
+def _take(items: _ScoredItems, n: int, inverse: np.ndarray, spread: np.ndarray) -> tuple[Batch, np.ndarray]:
     """Take the best n `items` one at a time, adding each to H, whose `inverse` changes in place.
 
-    Returns them with the `loss` for `update`, so that the other items can catch up.
+    Returns the batch, and the changes with which to `update` the other items.
     """
     picked: list[int] = []
+    changes: list[np.ndarray] = []
     total = 0.0
-    loss = np.zeros((2, n, len(inverse)))
-    u, c = loss
-    for turn in range(n):
-        if turn:
-            items.update(loss[:, turn - 1, None])
+    for _ in range(n):
+        if changes:
+            items.update(np.array(changes[-2:]))
         score = items.scores()
         score[picked] = -np.inf
         best = int(score.argmax())
         picked.append(best)
         total += score[best]
-        # Sherman-Morrison: adding the item takes uuᵀ from H⁻¹. The rows of u that are still 0 take nothing.
-        x, v = items.x[best], items.v[best]
-        new = (inverse @ x - (u @ x) @ u) * math.sqrt(v / (1 + v * items.leverage[best]))
-        weighted = spread * new
-        c[turn] = inverse @ weighted - (u @ weighted) @ u - new * (new @ weighted / 2)
-        u[turn] = new
-    inverse -= u.T @ u
-    return Batch(items.rows[picked], total), loss
+        # The Sherman-Morrison formula.
+        u = inverse @ items.x[best] * math.sqrt(items.v[best] / (1 + items.v[best] * items.leverage[best]))
+        weighted = spread * u
+        c = inverse @ weighted - u * (u @ weighted / 2)
+        linalg.blas.dger(-1, u, u, a=inverse.T, overwrite_a=True)  # a faster `inverse -= np.outer(u, u)`
+        changes += [u, c]
+    return Batch(items.rows[picked], total), np.array(changes)
 
 
 def _ordinary(rows: np.ndarray, n: int, chance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """n of these pool `rows` at random, with a mean `chance` of a yes that is near the whole pool's.
+    """Draw n of these pool `rows` at random, with a mean `chance` of a yes that is near the whole pool's.
 
     Random items show how the crowd behaves on an ordinary page, which keeps the labels from drifting.
     """
     draws = np.array([rng.choice(rows, n, replace=False) for _ in range(DRAWS)])
-    return draws[np.abs(chance[draws].mean(axis=1) - chance.mean()).round(7).argmin()]
+    distance = abs(chance[draws].mean(axis=1) - chance.mean())
+    return draws[distance.round(7).argmin()]
 
 
 def variance_reduction(
@@ -152,7 +148,7 @@ def variance_reduction(
     aim : float
         The chance of a yes around which to pick.
     rng : Generator
-        For the ordinary items.
+        Draws the ordinary items.
 
     Returns
     -------
@@ -160,31 +156,33 @@ def variance_reduction(
     """
     groups = problem.groups
     pages = np.minimum(np.bincount(groups) // problem.k, problem.limits[: groups.max() + 1])
-    pages = np.minimum(pages, problem.n_batches)
+    pages = pages.clip(max=problem.n_batches)  # that each group may still give
     ridge = RIDGE_SHARE * problem.regularization
-    if len(problem.labelled) > MANY_LABELS * problem.pool.shape[1]:
-        items, spread = _pool_items(problem, problem.weights, ridge, aim)
-        items = items[_shortlist(items.scores(), groups, pages, problem)]
-    else:
-        weights = logistic.fit(problem.labelled, problem.targets, ridge, problem.weights)
-        items, spread = _pool_items(problem, weights, ridge, aim)
-        items = items[np.argsort(groups, kind="stable")]
-    listed_group = groups[items.rows]
-    chance = expit(problem.pool @ problem.weights[:, 0])
+    weights = problem.weights
+    chance = expit(problem.pool @ weights[:, 0])
+    has_many_labels = len(problem.labelled) > MANY_LABELS * len(weights)
+    if not has_many_labels:
+        weights = logistic.fit(problem.labelled, problem.targets, ridge, weights)
+    items, spread = _score_pool(problem, weights, ridge, aim)
+    rows = _shortlist(items.scores(), pages, problem) if has_many_labels else items.rows
+    rows = rows[groups[rows].argsort(kind="stable")]
+    items = items[rows]
+    item_group = groups[rows]
     inverse = np.eye(len(spread))
-    free = np.ones(len(groups), dtype=bool)
+    is_free = np.ones(len(groups), dtype=bool)
 
     chosen: list[Batch] = []
-    while len(chosen) < problem.n_batches and pages[listed_group].any():
-        open_to = free[items.rows] & (pages[listed_group] > 0)
-        group = _best_group(items.scores()[open_to], listed_group[open_to], informative)
-        batch, loss = _take(items[open_to & (listed_group == group)], informative, inverse, spread)
-        items.update(loss)
-        free[batch.rows] = False
+    while len(chosen) < problem.n_batches and pages[item_group].any():
+        is_open = is_free[rows] & (pages[item_group] > 0)
+        group = _best_group(items.scores()[is_open], item_group[is_open], informative)
+        batch, changes = _take(items[is_open & (item_group == group)], informative, inverse, spread)
+        items.update(changes)
+        is_free[batch.rows] = False
         if informative < problem.k:
-            others = _ordinary(np.flatnonzero(free & (groups == group)), problem.k - informative, chance, rng)
-            free[others] = False
-            batch = Batch(np.concatenate([batch.rows, others]), batch.score)
+            others = np.flatnonzero(is_free & (groups == group))
+            others = _ordinary(others, problem.k - informative, chance, rng)
+            is_free[others] = False
+            batch = Batch(np.append(batch.rows, others), batch.score)
         pages[group] -= 1
         chosen.append(batch)
     return chosen

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..tables.checks import check
 
@@ -69,7 +69,10 @@ CHOICES = {name: text.split("|") for name, text in PHRASES.items()}
 
 
 def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
+    """Write one comment of a `kind` in `PHRASES`, mostly on its post's `topic`, with a few typing slips."""
+
     def say(name: str) -> str:
+        """Draw one of the phrases under this name, and fill in its slots."""
         if name == "topic" and rng.random() < 0.7:
             return topic
         choices = CHOICES[name]
@@ -95,7 +98,7 @@ def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
 
 
 def posts(n_items: int, rng: np.random.Generator) -> np.ndarray:
-    """Each comment's post. Posts have six comments or more, and a few have very many."""
+    """Draw the number of each comment's post. Posts have six comments or more, and a few have very many."""
     post_size = 6 + rng.lognormal(1.8, 1.05, n_items).astype(int)
     return np.repeat(np.arange(n_items), post_size)[:n_items]
 
@@ -103,31 +106,50 @@ def posts(n_items: int, rng: np.random.Generator) -> np.ndarray:
 def comments(
     post: np.ndarray, topic: np.ndarray, kind: np.ndarray, gold: np.ndarray, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """The items table, with a text of each `kind` in `PHRASES`."""
+    """Return the table of items, with a comment written for each `kind` in `PHRASES`."""
     items = pd.DataFrame({"item": [f"c{number:05d}" for number in range(1, len(post) + 1)]})
     items["group"] = [f"post{number + 1:04d}" for number in post]
-    items["text"] = [_comment(str(k), str(t), rng) for k, t in zip(kind, topic, strict=True)]
+    items["text"] = [_comment(*about, rng) for about in zip(kind, topic, strict=True)]
     return items.assign(gold=pd.array(gold.astype(int), dtype="Int64"), kind=kind)
 
 
 def plain_items(n_items: int = 5000, *, seed: int = 0) -> pd.DataFrame:
-    """Simulated items with gold and no text, in groups of 20 whose shares of positives vary around 30%."""
-    rng, group = np.random.default_rng(seed), np.arange(n_items) // 20
-    gold = rng.random(n_items) < expit(rng.normal(np.log(0.3 / 0.7), 1.2, n_items))[group]
+    """Simulate items with gold and no text, in groups of 20 whose shares of positives vary around 30%."""
+    rng = np.random.default_rng(seed)
+    group = np.arange(n_items) // 20
+    gold = rng.random(n_items) < expit(rng.normal(logit(0.3), 1.2, n_items))[group]
     return pd.DataFrame({"item": np.arange(n_items), "group": group, "gold": gold.astype(int)})
 
 
 def example_items(n_items: int = 8727, *, positive_rate: float = 0.15, seed: int = 0) -> pd.DataFrame:
-    """Simulated comments: `item`, `group` (post), `text`, `gold` (1 is inappropriate), `kind`, `ambiguous`.
+    """Simulate comments on the posts of a professional network, some of which are inappropriate.
 
-    The default size is the paper's: 30 to start, a pool of 6,982, 343 for validation and 1,372 for test.
-    Posts differ in size and in how much spam they draw; `positive_rate` is that of the median post.
-    An ambiguous comment is inappropriate half the time, whatever its words.
+    Parameters
+    ----------
+    n_items : int, default 8727
+        The number of comments. The default is the paper's.
+    positive_rate : float, default 0.15
+        The share of inappropriate comments under the median post. Posts differ in how many they draw.
+    seed : int, default 0
+        The same seed gives the same comments.
+
+    Returns
+    -------
+    DataFrame
+        A row for each comment, with its id in `item`, its post in `group`, its `text`, and its `kind`, such
+        as "promotion". `gold` is 1 if it is inappropriate. A comment that is marked `ambiguous` is
+        inappropriate half the time, whatever its words.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> bb.example_items(100).columns.tolist()
+    ['item', 'group', 'text', 'gold', 'kind', 'ambiguous']
     """
     check(n_items=n_items, positive_rate=positive_rate, seed=seed)
     rng = np.random.default_rng(seed)
     post = posts(n_items, rng)
-    rate = expit(np.log(positive_rate / (1 - positive_rate)) + rng.normal(0, 1.0, n_items))[post]
+    rate = expit(rng.normal(logit(positive_rate), 1, n_items))[post]
     topic = rng.choice(CHOICES["topic"], n_items)[post]
     gold = rng.random(n_items) < rate
     ambiguous = rng.random(n_items) < 0.12 * gold.mean() / np.where(gold, gold.mean(), 1 - gold.mean())

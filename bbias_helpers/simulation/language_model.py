@@ -9,45 +9,42 @@ from scipy.special import ndtri
 
 from ..tables import as_text
 
-# The shares of an error's cause that stay with the item, and that a page's items have in common. The rest
-# changes with every new page. A single item always gets the same answer, as at temperature 0.
-OF_THE_ITEM, OF_THE_PAGE = 0.7, 0.05
-
-
-def _example_loss(size: int) -> float:
-    return 0.0002 * (size - 1) ** 2
+ERROR_RATE = 0.06  # on an item that is sent alone
+FAILURE_RATE = 0.003  # the chance, for each item past the first, that a reply is one answer short
+# An error's cause stays with the item (70% of its variance), is shared by the page (5%), or changes with
+# every new page (25%). These are the three parts' standard deviations.
+ITEM_SD = 0.7**0.5
+PAGE_SD = 0.05**0.5
+OTHER_SD = 0.5
 
 
 def simulated_model(
     items: pd.DataFrame,
     *,
-    error: float = 0.06,
-    loss: Callable[[int], float] = _example_loss,
-    failure: float = 0.003,
+    loss: Callable[[int], float] = lambda size: 0.0002 * (size - 1) ** 2,
     seed: int = 0,
 ) -> Callable[[list[str]], list[str]]:
-    """It is wrong on `error` of single items, and on `loss(size)` more on a page, mostly in later slots.
+    """Return a function that labels a page of these items' texts, from their gold.
 
-    With a chance of `failure` for each item past the first, a reply is one answer short.
+    On a page it is wrong `loss(size)` more often than on single items, mostly in the later slots. The same
+    page always gets the same reply, as at temperature 0.
     """
     known = items.dropna(subset="gold").drop_duplicates("text")
-    truth, names = pd.factorize(as_text(known["gold"]), sort=True)
-    classes, row_of = names.tolist(), {text: row for row, text in enumerate(known["text"])}
+    row_of = {text: row for row, text in enumerate(known["text"])}
+    truth, classes = pd.factorize(as_text(known["gold"]), sort=True)
     rng = np.random.default_rng([seed, 8])
-    ease, mistaken = (
-        rng.normal(size=len(known)),
-        (truth + rng.integers(1, len(classes), len(known))) % len(classes),
-    )
+    ease = rng.normal(0, ITEM_SD, len(known))
+    mistaken = (truth + rng.integers(1, len(classes), len(known))) % len(classes)
 
     def simulated(texts: list[str]) -> list[str]:
-        rows, size = np.array([row_of[text] for text in texts]), len(texts)
+        """Label one page of texts."""
+        rows = np.array([row_of[text] for text in texts])
+        size = len(texts)
         luck = np.random.default_rng([seed, zlib.crc32(rows.tobytes())])
-        noise = np.sqrt(OF_THE_PAGE) * luck.normal() + np.sqrt(1 - OF_THE_ITEM - OF_THE_PAGE) * luck.normal(
-            size=size
-        )
-        chance = error + loss(size) * (2 * np.arange(size) + 1) / size
-        wrong = np.sqrt(OF_THE_ITEM) * ease[rows] + noise < ndtri(chance)
-        labels = [classes[code] for code in np.where(wrong, mistaken[rows], truth[rows])]
-        return labels[1:] if luck.random() < failure * (size - 1) else labels
+        noise = luck.normal(0, PAGE_SD) + luck.normal(0, OTHER_SD, size)
+        chance = ERROR_RATE + loss(size) * np.arange(1, 2 * size, 2) / size
+        is_wrong = ease[rows] + noise < ndtri(chance)
+        labels = classes[np.where(is_wrong, mistaken[rows], truth[rows])].tolist()
+        return labels[1:] if luck.random() < FAILURE_RATE * (size - 1) else labels
 
     return simulated

@@ -15,7 +15,8 @@ from .crowd import SimulatedCrowd
 from .example import CHOICES, comments, posts
 
 # The share of posts that offer a job, and of their comments that ask for it.
-JOB_POSTS, SOLICITING = 0.04, 0.6
+JOB_POSTS = 0.04
+SOLICITING = 0.6
 INAPPROPRIATE = {
     "promotion": 0.014,
     "soliciting": 0.004,
@@ -26,7 +27,9 @@ INAPPROPRIATE = {
 ACCEPTABLE = {"reference": 0.003, "look-alike": 0.2, "opinion": 0.761}
 # A typical worker's log-odds of a yes: a solicitation is a coin toss, and a harmless link is mostly flagged.
 SHARED_ERRORS = {"soliciting": 0.0, "reference": 1.5}
-NOISE, TAILS = 0.08, 2.5  # of each feature: the scale and the degrees of freedom of a t distribution
+# Each feature's noise has a t distribution, with this scale and these degrees of freedom.
+NOISE = 0.08
+TAILS = 2.5
 PATTERNS = {
     "link": r"example\.\w+/|www\.",
     "contact details": r"@|555|message me|inbox me|my page|ask me how",
@@ -45,17 +48,19 @@ PAPER_RIDGE = 1e-4 / (len(PATTERNS) + 1)
 
 
 def paper_items(n_items: int = 8727, *, seed: int = 0) -> pd.DataFrame:
-    """Simulated comments like `example_items`'s. About 6% are inappropriate, many of them under job posts."""
-    rng, shares = np.random.default_rng(seed), INAPPROPRIATE | ACCEPTABLE
+    """Simulate comments like `example_items`'s. About 6% are inappropriate, many of them under job posts."""
+    rng = np.random.default_rng(seed)
     post = posts(n_items, rng)
-    topic, offers_job = rng.choice(CHOICES["topic"], n_items)[post], (rng.random(n_items) < JOB_POSTS)[post]
-    kind = rng.choice(list(shares), n_items, p=np.divide(list(shares.values()), sum(shares.values())))
+    topic = rng.choice(CHOICES["topic"], n_items)[post]
+    offers_job = rng.random(n_items)[post] < JOB_POSTS
+    shares = INAPPROPRIATE | ACCEPTABLE
+    kind = rng.choice(list(shares), n_items, p=list(shares.values()))
     kind[offers_job & (rng.random(n_items) < SOLICITING)] = "soliciting"
     return comments(post, topic, kind, np.isin(kind, list(INAPPROPRIATE)), rng)
 
 
 def paper_features(items: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
-    """Twelve standardised hand-made features of the text, each with heavy-tailed noise."""
+    """Return twelve standardised features, such as whether the text has a link, with heavy-tailed noise."""
     text = items.set_index("item")["text"].str.lower()
     features = pd.DataFrame({name: text.str.contains(p) for name, p in PATTERNS.items()}, dtype=float)
     features["length"] = np.log(text.str.len())
@@ -64,7 +69,7 @@ def paper_features(items: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
 
 
 def paper_crowd(items: pd.DataFrame, **options: Any) -> SimulatedCrowd:
-    """A polarised crowd with `SHARED_ERRORS`. `options` go to `SimulatedCrowd`."""
+    """Return a polarised crowd with `SHARED_ERRORS`. `options` go to `SimulatedCrowd`."""
     evidence = items.set_index("item")["kind"].map(SHARED_ERRORS)
     usual: dict[str, Any] = {"bias": "polarised", "bias_strength": 2.0, "evidence": evidence}
     return SimulatedCrowd(items, **usual | options)

@@ -5,11 +5,11 @@ from html import escape
 from typing import Any
 
 import ipywidgets
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from .. import plots
 from ..experiment import NAMES, Comparison
-from ..experiment.curves import averages, bands, metrics_of
 from ..experiment.protocol import growing_curves
 from ..markup import Note
 from ..tables import DataError
@@ -49,7 +49,7 @@ class CurvesPanel(Panel):
         self.stop_button = ipywidgets.Button(description="Stop", disabled=True)
         self.stop_button.on_click(lambda _: self.stopping.set())
         self.progress = ipywidgets.HTML()
-        metrics = {NAMES[name]: name for name in metrics_of(comparison.curves)}
+        metrics = {NAMES[name]: name for name in comparison.curves.filter(NAMES)}
         super().__init__(self._view, data.stamp, metric=ipywidgets.Dropdown(options=metrics))
         buttons = ipywidgets.HBox([self.run_button, self.stop_button, self.progress])
         self.children = [arranged(self.settings, lambda _: self.mark("")), buttons, *self.children]
@@ -75,8 +75,9 @@ class CurvesPanel(Panel):
     def _view(self, metric: str) -> list[Any]:
         _, study, curves, notes = self.result
         name = NAMES[metric]
-        means = averages(curves)[metric].rename(f"{name} (%), mean of rounds 1 to {curves['round'].max()}")
-        figure = plots.learning_curves({name: bands(curves, metric)})
+        so_far = Comparison(curves, pd.DataFrame())
+        means = so_far.table()[name].rename(f"{name} (%), mean of rounds 1 to {curves['round'].max()}")
+        figure = plots.learning_curves({name: so_far.bands(metric)})
         return [figure, Note(study.crowd.describe(), *notes), means.round(1), command(study)]
 
     def _start(self, _event: Any) -> None:

@@ -11,7 +11,7 @@ from os import PathLike
 from typing import Annotated, Any
 
 from ..campaign import label_studio
-from ..experiment import Arm
+from ..experiment import parse_strategy
 from ..llm import address
 from ..reading.labels import as_list
 from ..tables import NO, YES, DataError
@@ -82,7 +82,7 @@ def _strategies(_: str, value: Any) -> list[Any]:
             strategy = str(strategy).strip()
             if ":" not in strategy and strategy.lower() != "auto":
                 strategy = strategy.upper()
-        Arm.of(strategy)
+        parse_strategy(strategy)
         strategies.append(strategy)
     return list(dict.fromkeys(strategies))
 
