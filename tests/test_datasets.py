@@ -92,7 +92,7 @@ def test_snow_comes_out_of_its_archive_with_texts(host, tmp_path):
 def test_a_wrong_download_is_refused_and_an_altered_copy_is_replaced(host, tmp_path):
     served = host.publish("scamspot", [COMMENTS])
     served.write_bytes(COMMENTS + b" ")
-    with pytest.raises(DataError, match="does not have sha256"):
+    with pytest.raises(DataError, match=hashlib.sha256(COMMENTS).hexdigest()):
         read_items("dataset:scamspot")
     assert not list((tmp_path / "cache").rglob("*.json"))
     served.write_bytes(COMMENTS)
@@ -103,14 +103,14 @@ def test_a_wrong_download_is_refused_and_an_altered_copy_is_replaced(host, tmp_p
 def test_offline_the_message_says_where_to_put_the_file(monkeypatch, tmp_path):
     pinned = {"comments_extracted.json": hashlib.sha256(COMMENTS).hexdigest()}
     monkeypatch.setitem(datasets.DATASETS, "scamspot", replace(datasets.DATASETS["scamspot"], files=pinned))
-    with pytest.raises(DataError, match="could not be downloaded") as error:
+    with pytest.raises(DataError, match=datasets.HOST) as error:
         read_items("dataset:scamspot")
     Path(str(error.value).partition("save it as ")[2][:-1]).write_bytes(COMMENTS)
     assert len(read_items("dataset:scamspot")) == 2
 
 
 def test_wrong_names_and_uses_are_explained():
-    with pytest.raises(DataError, match="'dataset:snow-rte'"):
+    with pytest.raises(DataError, match="'snow-rte'"):
         read_items("dataset:snow")
     with pytest.raises(DataError, match="items_file"):
         read_judgments("dataset:scamspot")

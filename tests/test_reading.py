@@ -382,7 +382,7 @@ def test_label_studio_one_item_tasks():
         (answers(1), {"columns": "media=group"}, "'media' is left of"),
         (answers(1), {"columns": "group"}, "ours=theirs"),
         (answers(1), {"keep": "some"}, "'usable' or 'all'"),
-        (answers("", "?"), {}, r"No row is usable \(2 blank\)"),
+        (answers("", "?"), {}, "'blank'"),
         (answers(1, "#REF!"), {}, "Row 2 has the spreadsheet error"),
         (answers(1, 1, worker=["w", ""]), {}, "Row 2 has no worker"),
         (answers(1, position=["left"]), {}, "Row 1 has 'left' in 'position'"),
@@ -391,7 +391,7 @@ def test_label_studio_one_item_tasks():
         (answers(0, *[1] * 200), {}, "limit is 200"),
         (answers(1), {"gold": {"other": 1}}, r"None of its ids \('other'\).*gold_file"),
         (answers(1), {"gold": table("item,gold i0,1 i0,0")}, "contradict.*row 1.*row 2"),
-        (answers(1), {"gold": table("a,b i0,1")}, "needs one column `item`"),
+        (answers(1), {"gold": table("a,b i0,1")}, "`item`.*'a', 'b'"),
         (answers("a", "b"), {"gold": {"i0": 1}}, "with `positive` set"),
         (answers("a", "b"), {"gold": {"i0": "A!", "i1": "b"}, "positive": "a"}, "Gold holds 'A!'"),
         (answers("yes", "no"), {"gold": {"i0": 1}, "positive": "no"}, "may mean yes or positive"),
@@ -440,8 +440,8 @@ def test_features(tmp_path):
     for source in (frame, tmp_path / "f.csv", tmp_path / "f.parquet"):
         pd.testing.assert_frame_equal(read_features(source), expected, check_exact=True)
     for source, message in [
-        (table("item,x a,1 b,"), "Row 2 has no finite number in 'x'"),
-        (table("item,x a,1 a,2"), "two different rows"),
+        (table("item,x a,1 b,"), "'x' of item 'b'"),
+        (table("item,x a,1 a,2"), "item 'a'"),
         (table("item,x,gold a,1,1"), "give the answer away"),
         (pd.DataFrame({"item": ["a"], "x": ["1,234"]}), "plain numbers"),
     ]:

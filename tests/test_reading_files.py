@@ -242,11 +242,11 @@ def test_refusals_name_the_file_and_the_cause(content, message, tmp_path):
 def test_size_limits(monkeypatch, tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(containers.MAX_BYTES + 1)
-    with pytest.raises(DataError, match="holds more than the limit of 1,024 MB"):
+    with pytest.raises(DataError, match=r"huge\.csv: .*1,024 MB"):
         read_table(tmp_path / "huge.csv")
     monkeypatch.setattr(containers, "MAX_BYTES", 2**20)
     for packed in (gzip.compress(b"a" * 2**21), zipped(a_csv="a" * 2**21)):
-        with pytest.raises(DataError, match="unpacks to more than the limit of 1 MB"):
+        with pytest.raises(DataError, match="packed: .* 1 MB"):
             read_table(save(tmp_path / "packed", packed))
     with pytest.raises(DataError, match="20,000 columns"):
         read_table(save(tmp_path / "wide.csv", ("a," * 20_001 + "\n") * 2))

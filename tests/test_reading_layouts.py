@@ -48,7 +48,7 @@ def test_any_other_column_beside_numbered_annotators_is_asked_about():
     with pytest.raises(NeedsSettings) as refusal:
         read_judgments(spread(VOTES, "rater_{n}").assign(final="bug"))
     assert refusal.value.settings == {"layout": "wide", "answer": "rater_1,rater_2,rater_3"}
-    assert refusal.value.columns == ["item", "text", "rater_1", "rater_2", "rater_3", "final"]
+    assert "'final'" in str(refusal.value)
 
 
 @pytest.mark.parametrize("answer", ["imke, joao,Kenji", PEOPLE, "[IJK]*", "????,K*"])

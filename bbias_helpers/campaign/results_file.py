@@ -6,14 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from ..reading import MISSING
 from ..reading.containers import Saved, read_bytes
-from ..reading.labels import STEP, Coding
 from ..reading.layouts import read_layout
 from ..reading.slots import EMPTY_SLOT
 from ..reading.table import Table, known_names, naming
-from ..reading.values import each, refuse
-from ..tables import DataError, as_text, count, some, word
+from ..reading.values import refuse
+from ..tables import MISSING, Coding, DataError, as_text, count, each, some, word
+from ..tables.coding import STEP
 from .results import COLUMNS, KEY, TIME_FORMAT, rows_for
 from .settings import CampaignSettings
 
@@ -88,10 +87,10 @@ class ResultsReader:
                 worker=_workers_of_sheet(table), item=self._items_of_sheet(table)
             )
 
-        layout = read_layout(table, roles)
-        rows = layout.rows[layout.rows["item"] != EMPTY_SLOT]
+        rows = read_layout(table, roles)
+        rows = rows[rows["item"] != EMPTY_SLOT]
         rows["item"] = self._items_as_sent(rows)
-        label = self._labels(rows, layout.separator)
+        label = self._labels(rows)
         rows["label"] = as_text(label)
         rows.loc[(rows["status"] == "kept") & label.isna(), "status"] = "blank"
         rows["time"] = rows.get("time", pd.NaT)
@@ -139,13 +138,13 @@ class ResultsReader:
         )
         return items
 
-    def _labels(self, rows: pd.DataFrame, separator: Any) -> pd.Series:
+    def _labels(self, rows: pd.DataFrame) -> pd.Series:
         """Return the rows' answers as the campaign's labels. Refuse one that is no class and not blank."""
         written = rows["label"]
         if self.positive in (None, "", []):
             chosen = written.str.replace(f".*{STEP}", "", regex=True)  # the last step of a nested choice
         else:
-            chosen = Coding(written, self.positive, MISSING, separator, "`positive`").labels(written)
+            chosen = Coding(written, self.positive).labels(written)
         labels = self.settings.coding.coded(chosen)
         is_answered = (rows["status"] == "kept") & ~each(written, word).isin(["", *MISSING])
         refuse(

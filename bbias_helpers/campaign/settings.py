@@ -8,8 +8,7 @@ from .. import tables
 from ..learning import fast_solver
 from ..learning.own_strategy import name_of
 from ..learning.strategies import CommonOptions, resolve, utility_in_force
-from ..reading.labels import as_list
-from ..tables import Classes, DataError, class_key, some
+from ..tables import Classes, DataError, as_list, class_key, some
 from ..tables.checks import RULES, check
 
 OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it

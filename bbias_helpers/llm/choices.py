@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import tables
-from ..reading.labels import as_list
-from ..tables import MAX_JUDGED_CLASSES, Classes, DataError, has, some
+from ..tables import MAX_JUDGED_CLASSES, Classes, DataError, as_list, has, some
 from ..tables.ratings import as_numbers, is_scale
 from .model import LanguageModel
 

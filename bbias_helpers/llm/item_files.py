@@ -7,9 +7,8 @@ import pandas as pd
 from .. import tables
 from ..reading import Reading, read_items
 from ..reading.items import ITEM_NAMES, rows_in
-from ..reading.labels import as_list
 from ..reading.table import parse_columns
-from ..tables import Classes, DataError, class_key, some
+from ..tables import Classes, DataError, as_list, class_key, some
 from ..tables.corrections import YOU
 from .choices import gold_as_classes
 

@@ -12,8 +12,7 @@ import pandas as pd
 
 from .. import tables
 from ..reading.datasets import cache_folder
-from ..reading.labels import as_list
-from ..tables import MAX_PAGE_SIZE, DataError, count, some
+from ..tables import MAX_PAGE_SIZE, DataError, as_list, count, some
 from ..tables.checks import check
 from .address import Address
 from .budget import Budget

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables import (
+    Coding,
     DataError,
     among,
     as_judgments,
@@ -14,43 +15,50 @@ from ..tables import (
     page_sizes,
     renumber,
     some,
+    totals,
 )
-from .items import GOLD
-from .labels import Coding
 from .table import naming
 from .values import respelt
 
+_GOLD = "`gold_file` (`gold` in read_judgments)"
 _OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "varied", "dealt", "test_question")
+
+
+def numbered(rows: pd.DataFrame, columns: str) -> np.ndarray:
+    """Number the combinations of values in those `columns` that `rows` has. Spaces part their names."""
+    return renumber(
+        *(rows[name].factorize(use_na_sentinel=False)[0] for name in columns.split() if name in rows)
+    )
 
 
 def join_gold(rows: pd.DataFrame, gold: pd.DataFrame | None, coding: Coding, notes: list[str]) -> None:
     """Put each item's gold, from its own rows or from the `gold` given, on all of its rows."""
-    known = [rows[["item", "gold", "file", "row"]]] if "gold" in rows else []
+    known = rows.filter(["item", "gold", "file", "row"])
     if gold is not None:
         items = rows["item"].drop_duplicates()
         gold["item"] = respelt(gold["item"], items)
-        with naming(gold["file"].iloc[0]):
+        with naming(gold["file"][0]):
             gold["gold"] = coding.gold(gold["gold"])
             if not among(gold["item"], items).any():
                 raise DataError(
                     f"None of its ids ({some(gold['item'], 3)}) is a judged item ({some(items, 3)}). "
-                    f"Check {GOLD}, or set `columns` to item=NAME for the column that holds the same ids."
+                    f"Check {_GOLD}, or set `columns` to item=NAME for the column that holds the same ids."
                 )
-        judged = among(gold.dropna()["item"].drop_duplicates(), items)
-        notes.append(f"The gold given covers {judged.sum():,} of {count(len(items), 'item')}.")
-        if not judged.all():
-            notes.append(f"Gold for {count((~judged).sum(), 'item')} that nobody judged is not used.")
-        known.append(gold)
-    if known:
-        remedy = f"Correct one, or set `columns` to gold= (blank) to take gold from {GOLD} alone."
-        rows["gold"] = one_per_item(pd.concat(known), "gold", remedy).reindex(rows["item"]).array
+        is_judged = among(gold.dropna()["item"].unique(), items)
+        notes.append(f"The gold given covers {is_judged.sum():,} of {count(len(items), 'item')}.")
+        if not is_judged.all():
+            notes.append(f"Gold for {count((~is_judged).sum(), 'item')} that nobody judged is not used.")
+        known = pd.concat([known, gold]) if "gold" in rows else gold
+    if "gold" in known:
+        remedy = f"Correct one, or set `columns` to gold= (blank) to take gold from {_GOLD} alone."
+        rows["gold"] = one_per_item(known, "gold", remedy).reindex(rows["item"]).array
 
 
 def batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
-    """Batch ids under which (`batch`, `worker`) is one page, whatever the order of the rows."""
+    """Return batch ids under which (`batch`, `worker`) is one page, whatever the order of the rows."""
     if "page" in rows:
-        page = codes(rows, *rows.columns.intersection(["worker", "page", "batch"]))
-        batch = rows["batch"] if "batch" in rows else _by_content(rows["item"], page)
+        page = codes(rows, *rows.filter(["worker", "page", "batch"]))
+        batch = rows["batch"] if "batch" in rows else _hash_of_items(rows["item"], page)
     elif "batch" in rows:
         return rows["batch"]
     else:
@@ -71,16 +79,9 @@ def batches(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
     return batch.mask(visit > 1, batch + "#" + visit.astype("str"))
 
 
-def numbered(rows: pd.DataFrame, columns: str) -> np.ndarray:
-    """A number for each combination of values in those `columns` that `rows` has. Spaces part the names."""
-    return renumber(
-        *(pd.factorize(rows[name], use_na_sentinel=False)[0] for name in columns.split() if name in rows)
-    )
-
-
-def _by_content(items: pd.Series, page: np.ndarray) -> pd.Series:
-    """An id for each row's page that depends only on the set of items on it."""
-    hashes = pd.DataFrame({"page": page, "item": pd.util.hash_array(items.to_numpy(dtype=object))})
+def _hash_of_items(items: pd.Series, page: np.ndarray) -> pd.Series:
+    """Return an id for each row's page that depends only on the set of items on it."""
+    hashes = pd.DataFrame({"page": page, "item": pd.util.hash_array(items.to_numpy())})
     sums = hashes.drop_duplicates().groupby("page")["item"].sum()
     return sums.map("b{:016x}".format).take(page).set_axis(items.index)
 
@@ -90,7 +91,7 @@ def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
     if numbered(rows, "worker item").max() + 1 == len(rows):  # nobody met an item twice
         return
     place = numbered(rows, "worker item batch position status")
-    is_repeated = (np.bincount(place)[place] > 1) & (rows["status"] == "kept")
+    is_repeated = (totals(place) > 1) & (rows["status"] == "kept")
     repeats = rows.assign(place=place, turn=codes(rows, "time") if "time" in rows else 0)[is_repeated]
     first = repeats[repeats["turn"] == repeats.groupby("place")["turn"].transform("min")]
     agreed = first.groupby("place")["label"].transform("nunique") == 1
@@ -104,15 +105,14 @@ def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
 
 
 def finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
-    """The canonical table of the kept rows or of all, in the order and with the index of `rows`."""
+    """Return the judgments table of the kept rows, or of all, in the order and with the index of `rows`."""
     rows = rows.replace({"text": ""}, np.nan)
     for role in rows.filter(["focal", "test_question"]):
         rows[role] = rows[role].fillna(False).astype(bool)
     if "test_question" in rows and not rows["test_question"].any():
         del rows["test_question"]
-    for role in rows.filter(["label", "position"]):
-        if rows[role].dtype == "Int64" and rows[role].notna().all():
-            rows[role] = rows[role].astype("int64")
+    for role in rows.filter(["label", "position"]).select_dtypes("Int64").dropna(axis=1):
+        rows[role] = rows[role].astype("int64")
     ours = ["batch", "worker", "item", "label", *(column for column in _OPTIONAL if has(rows, column))]
     usable = rows.loc[rows["status"] == "kept", ours]
     if len(usable):
@@ -122,9 +122,8 @@ def finish(rows: pd.DataFrame, keep: str) -> pd.DataFrame:
         except DataError as error:
             raise DataError(f"{error} Set `columns` to batch=NAME, or batch= (blank) for no pages.") from None
     elif keep == "usable":
-        reasons = ", ".join(f"{n:,} {status}" for status, n in rows["status"].value_counts().items())
         raise DataError(
-            f"No row is usable ({reasons}). Check `answer`. If the rows are duplicates, set `columns` to "
-            "item=A+B, with the columns that together tell the items apart."
+            f"No row is usable: all are {some(rows['status'].unique())}. Check `answer`. If the rows are "
+            "duplicates, set `columns` to item=A+B, with the columns that together tell the items apart."
         )
     return usable.set_index("index").sort_index() if keep == "usable" else rows[[*ours, "status"]]

@@ -1,89 +1,89 @@
-"""A file of labels to be measured, and the sheet on which some of them are checked."""
+"""Read a file of labels that are to be measured, and the sheet on which some of them are checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from ..tables import UNAIDED, DataError, by_item, is_binary, some
+from ..tables import UNAIDED, Coding, DataError, as_list, by_item, is_binary, some
 from ..tables.corrections import as_corrected
-from .items import ITEM_NAMES, Reading, item_ids, notes_of
-from .labels import Coding, as_list
+from .containers import Saved
+from .items import ITEM_NAMES, Reading, item_rows
 from .sources import load
-from .table import NAMES, Table, key, naming, parse_columns
+from .table import NAMES, Roles, Table, key, naming, parse_columns
 from .values import answers
 
-_ROLES: dict[str, Any] = {
+_LABEL_NAMES = {
     "item": ITEM_NAMES["item"],
-    "label": ["label", "prediction predicted class", *NAMES["label"][1:]],
+    "label": NAMES["label"].replace(">", "> prediction predicted class >"),
+    "text": NAMES["text"],
+    "doubt": "doubt",
 }
-_ROLES |= {"text": ITEM_NAMES["text"], "gold": NAMES["gold"], "doubt": ["doubt"], "design": ["design"]}
+_SHEET_NAMES = {"item": ITEM_NAMES["item"], "gold": NAMES["gold"], "design": "design"}
 
 
-def _table(path: Any, encoding: str | None) -> Table:
-    first, *others = load(path, encoding)
+def _one_table(path: Any, encoding: str | None) -> Table:
+    """Return a source's table, and refuse a source of several."""
+    first, *others = load(path, Saved(encoding))
     if others:
         raise DataError(f"{first.name} and {others[0].name} are two tables. Put the rows in one.")
     return first
 
 
-def _with_roles(table: Table, roles: list[str], needed: list[str], given: dict[str, Any]) -> pd.DataFrame:
-    """All the table's columns, and those with these `roles` also under our names."""
-    given = {role: name for role, name in given.items() if role in roles}
-    chosen = table.choose({role: _ROLES[role] for role in roles}, given)
-    ours = table.pick(chosen, *needed)
-    respelt = [name for role, name in chosen.items() if key(str(name)) == role != name]
+def _with_roles(table: Table, names: Roles, given: Roles, required: str) -> pd.DataFrame:
+    """Return all of a table's columns, and those with a role in `names` also under that role."""
+    given = {role: given[role] for role in names if role in given}
+    ours = item_rows(
+        table, names, given, required, raw=required == "gold"
+    )  # a sheet is written back as it is
+    respelt = [name for role, name in table.taken.items() if key(name) == role != name]
     return table.cells.drop(columns=respelt, errors="ignore").assign(**ours)
 
 
-def roles_in(columns: Any, answer: Any) -> dict[str, Any]:
-    given = parse_columns(columns, _ROLES, "`columns`")
-    return given | ({"label": answer} if answer else {})
+def roles_in(columns: Any, answer: Any) -> Roles:
+    """Return the columns that the settings name in a file of labels or a check sheet."""
+    given = parse_columns(columns, _LABEL_NAMES | _SHEET_NAMES, "`columns`")
+    return given | {"label": answer} if answer else given
 
 
-def labels_in(path: Any, given: dict[str, Any], positive: Any, missing: Any, encoding: str | None) -> Reading:
-    """One label an item, with every other column as text."""
-    table = _table(path, encoding)
+def labels_in(path: Any, given: Roles, positive: Any, missing: Any, encoding: str | None) -> Reading:
+    """Read one label for each item. Every other column stays text."""
+    table = _one_table(path, encoding)
     with naming(table.name):
-        cells = _with_roles(table, ["item", "label", "text", "doubt"], ["item", "label"], given)
-        cells = by_item(cells.assign(item=item_ids(cells["item"])), "labels_file")
+        cells = by_item(_with_roles(table, _LABEL_NAMES, given, "label"), "labels_file")
         if "label" not in given:
             cells = as_corrected(cells)
         # In a file that we wrote, only a blank is no label.
-        coding = Coding(
-            answers(cells["label"]), positive, () if "votes" in cells else missing, "", "`positive`"
-        )
+        coding = Coding(cells["label"], positive, () if "votes" in cells else missing, separator="")
         # The labels before corrections say nothing of another column that the user chose.
         is_ours = given.get("label", "label") in ("label", "class")
-        for column in [name for name in UNAIDED if name in cells][:1]:
+        for column in list(cells.filter(UNAIDED))[:1]:
             cells[column] = coding.labels(answers(cells[column if is_ours else "label"]))
-        cells["label"] = coding.labels(answers(cells["label"]))
+        cells["label"] = coding.labels(cells["label"])
     if is_binary(cells["label"]) and (as_list(positive) or "class" not in cells):
         cells["class"] = cells["label"].map(dict(enumerate(coding.meanings)))
-        if as_list(positive):
-            cells = cells.drop(columns="probability", errors="ignore")
-    notes = notes_of([table]) + [note for note in coding.notes if not note.startswith("The classes are")]
-    cells = cells.drop(columns="gold", errors="ignore")
-    return Reading(cells, "labels", notes, classes=[*coding.names.values()])
+    dropped = ["gold", "probability"] if as_list(positive) else "gold"
+    notes = table.notes + [note for note in coding.notes if coding.positive or "no label" in note]
+    return Reading(
+        cells.drop(columns=dropped, errors="ignore"), "labels", notes, classes=[*coding.names.values()]
+    )
 
 
-def sheet_in(path: Any, given: dict[str, Any] | None = None, encoding: str | None = None) -> pd.DataFrame:
-    """A check sample as text, with any columns that the checker added."""
-    table = _table(path, encoding)
-    with naming(table.name):
-        own = {} if table.has("design") else given or {}
-        cells = _with_roles(table, ["item", "gold", "design"], ["item", "gold"], own)
-    return cells.assign(item=cells["item"].str.strip()).reset_index(drop=True)
+def sheet_in(path: Any, given: Roles | None = None, encoding: str | None = None) -> pd.DataFrame:
+    """Read a check sample as text, with any columns that the checker added."""
+    table = _one_table(path, encoding)
+    given = {} if table.has("design") else given or {}  # a sheet that we drew has our names
+    return _with_roles(table, _SHEET_NAMES, given, "gold").reset_index(drop=True)
 
 
-def table_in(source: Any, needed: Sequence[str] = ()) -> pd.DataFrame:
-    """A file of ours as text, however it was saved since. It must still have the `needed` columns."""
+def table_in(source: Any, needed: Iterable[str] = ()) -> pd.DataFrame:
+    """Read a file of ours as text, however it was saved since. It must still have the `needed` columns."""
     try:
-        table = _table(source, None)
+        table = _one_table(source, None)
     except DataError as fault:
         raise DataError(f"{fault} If it holds no work of yours, delete it.") from None
     cells = table.cells.rename(
-        columns=lambda name: name if name.startswith("p_") else name.lower().replace(" ", "_")
+        columns=lambda name: name if name[:2] == "p_" else name.lower().replace(" ", "_")
     )
     if not set(needed).issubset(cells):
         raise DataError(f"{table.name}: It must have the columns {some(needed)}. Put them back.")

@@ -18,18 +18,21 @@ import chardet
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError, count, some
+from ..tables import DataError, as_list, count, some
 from .delimited import from_grid, grid, read_delimited
-from .labels import as_list
-from .table import Table, check_size, from_records, key, known_names, naming, tidy
-from .values import cell, check_depth
+from .table import ENDING, NAMES, Table, check_size, from_records, key, known_names, naming, tidy
+from .values import as_one_text, cell, check_depth
 
 MAX_BYTES = 2**30
-_DETECTION: dict[str, Any] = {"encoding_era": chardet.EncodingEra.MODERN_WEB, "prefer_superset": True}
-_DATA_FILE = r"\d+|.*\.(csv|tsv|tab|txt|json|jsonl|ndjson|manifest|xlsx|parquet|zip|gz)"
+_DETECTION: dict = {
+    "encoding_era": chardet.EncodingEra.MODERN_WEB,
+    "prefer_superset": True,
+    "max_bytes": MAX_BYTES,
+}
+File = tuple[str, bytes]  # a file's name and content
 
 
-@dataclass(frozen=True)
+@dataclass
 class Saved:
     """What the user said about how the files are saved."""
 
@@ -40,152 +43,148 @@ class Saved:
 
 def is_data_file(name: str) -> bool:
     """Whether to read a file in a folder or archive. Label Studio's storage names its files by number."""
-    base = PurePath(name).name.lower()
-    about = base.startswith((".", "~$", "readme", "license", "licence"))
-    return bool(re.fullmatch(_DATA_FILE, base)) and not about
+    return bool(re.fullmatch(rf"(?i)\d+|(?!\.|~\$|readme|licen[cs]e).*{ENDING}", PurePath(name).name))
 
 
-def check_bytes(size: int, verb: str = "holds") -> None:
+def check_bytes(size: int) -> None:
+    """Refuse a file, or its unpacked content, of this size if that is past the limit."""
     if size > MAX_BYTES:
-        raise DataError(f"It {verb} more than the limit of {MAX_BYTES / 2**20:,.0f} MB. Split it into parts.")
+        raise DataError(f"It holds more than the limit of {MAX_BYTES >> 20:,} MB. Split it into parts.")
 
 
 @contextmanager
 def _parsing(kind: str, remedy: str = "Export it again.") -> Iterator[None]:
-    """Libraries raise errors of many kinds on a damaged file."""
+    """Turn whatever a library raises on a damaged file into a `DataError`."""
     try:
         yield
     except (DataError, MemoryError):
         raise
     except Exception as error:
-        raise DataError(f"It cannot be read as {kind} ({str(error)[:120]}). {remedy}") from None
+        raise DataError(f"It cannot be read as {kind} ({error!s:.120}). {remedy}") from None
 
 
-def _text(values: pd.Series) -> pd.Series:
+def _as_cells(values: pd.Series) -> pd.Series:
+    """Apply `cell` to a column. pandas does it faster for numbers, times and strings."""
     if values.dtype.kind == "f":
         return values.astype(float).astype("str").fillna("").str.removesuffix(".0")
-    if values.dtype.kind in "iubM" or isinstance(values.dtype, pd.StringDtype):
+    if values.dtype.kind in "iubM" or values.dtype == "str":
         return values.astype("str").fillna("")
-    return pd.Series([cell(value) for value in values], dtype="str")
+    return pd.Series(map(cell, values), dtype="str")
 
 
 def from_frame(name: str, frame: pd.DataFrame) -> Table:
-    """A DataFrame as a table. A named index becomes a column, and objects spread into `data.text` columns."""
+    """Return a DataFrame as a table. A named index becomes a column, and objects spread as `data.text`."""
     frame = frame.reset_index([level for level in frame.index.names if level not in (None, *frame.columns)])
     check_size(*frame.shape)
-    columns = [pair for title, values in frame.items() for pair in _spread(_title(title), values)]
+    columns = []
+    for levels, values in frame.items():
+        title = as_one_text(levels, " ")  # `pivot` gives names of several levels
+        if _holds_records(values):
+            inner = from_records([value if isinstance(value, dict) else {} for value in values])
+            columns += [(f"{title}.{cell(part)}", _as_cells(column)) for part, column in inner.items()]
+        else:
+            columns.append((title, _as_cells(values)))
     return tidy(name, columns, np.arange(len(frame)) + 1)
 
 
-def _title(title: Any) -> str:
-    """A column's name. One with several levels, as `pivot` gives, is their words in a row."""
-    return " ".join(map(cell, title)).strip() if isinstance(title, tuple) else cell(title)
+def _is_records(value: Any) -> bool:
+    """Whether a value is a list of one or more dictionaries."""
+    return isinstance(value, list) and set(map(type, value)) == {dict}
 
 
-def _spread(title: str, values: pd.Series) -> list[tuple[str, pd.Series]]:
-    present = values.dropna() if values.dtype == object else []
-    objects = len(present) > 0 and all(isinstance(value, dict) for value in present)
-    # An object keyed by worker has few of its many keys in each row, and stays in one cell.
-    if objects and len({part for value in present for part in value}) <= 100 + 4 * max(map(len, present)):
-        inner = from_records([value if isinstance(value, dict) else {} for value in values])
-        return [(f"{title}.{cell(part)}", _text(column)) for part, column in inner.items()]
-    return [(title, _text(values))]
+def _holds_records(values: pd.Series) -> bool:
+    """Whether a column holds objects with much the same keys. Objects that are keyed by worker do not."""
+    objects = values.dtype == object and values.dropna().tolist()
+    return _is_records(objects) and len(set().union(*objects)) <= 100 + 4 * max(map(len, objects))
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list) -> dict:
+    """Make a JSON object's dictionary, and refuse a key that comes twice."""
     found = dict(pairs)
     if len(found) < len(pairs):
         raise DataError(f"A JSON object has the key {mode(name for name, _ in pairs)!r} twice. Keep one.")
     return found
 
 
-def _json_values(text: str) -> Iterator[Any]:
-    """One for a JSON file, and one a line for JSON Lines."""
+def _parse_json(text: str) -> Any:
+    """Return a JSON file's value, or the list of values in JSON Lines."""
     check_depth(text)
-    decoder, more, end = json.JSONDecoder(object_pairs_hook=_object), re.compile(r"\S"), 0
-    while start := more.search(text, end):
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    find_next = re.compile(r"\S").search
+    values = []
+    start = find_next(text)
+    while start:
         value, end = decoder.raw_decode(text, start.start())
-        yield value
+        values.append(value)
+        start = find_next(text, end)
+    return values[0] if len(values) == 1 else values
 
 
-def _is_records(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(one, dict) for one in value)
-
-
-def _is_one_task(value: dict[str, Any]) -> bool:
-    """Whether an object is one of Label Studio's tasks or annotations."""
-    return "completed_by" in value or ("annotations" in value and isinstance(value.get("data"), dict))
-
-
-def _named_lists(value: Any) -> dict[str, list[dict[str, Any]]]:
-    """An object's lists of records, if they are tables: one for each split or annotator, say.
-
-    Several lists whose records name no item are each the votes on the item that their key names.
-    """
-    if not isinstance(value, dict) or _is_one_task(value) or "item" in value:
-        return {}
-    lists = {title: part for title, part in value.items() if _is_records(part)}
-    header = Table("", from_records([part[0] for part in lists.values()]))
-    has_items = (
-        header.named("item") or header.named("text") or (header.has("id") and not header.named("worker"))
+def _json(name: str, value: Any, saved: Saved) -> list[Table]:
+    """Return the table in a JSON value. An object may hold several, which are chosen as sheets are."""
+    if not isinstance(value, dict):
+        return [_records_table(name, value)]
+    if "completed_by" in value or {"annotations", "data"} <= set(value):  # one record of Label Studio's
+        return [_records_table(name, [value])]
+    lists = {title: part for title, part in value.items() if _is_records(part) and "item" not in value}
+    header = Table(name, from_records([records[0] for records in lists.values()]))
+    # Several lists whose records name no item are each the votes on the item that their key names.
+    has_items = header.named(f"{NAMES['item']} {NAMES['text']}") or (
+        header.has("id") and not header.named(NAMES["worker"])
     )
-    return lists if has_items or len(lists) == 1 else {}
+    if has_items or len(lists) == 1:
+        tables = {title: _records_table(name, records) for title, records in lists.items()}
+        return _chosen_sheets(tables, _named_sheets(lists, saved.sheet), lists)
+    return [from_frame(name, _object_frame(value))]
 
 
-def _json(name: str, text: str, saved: Saved) -> list[Table]:
-    """The file's one table, or its named lists, which are chosen as sheets are."""
-    with _parsing("JSON"):
-        values = list(_json_values(text))
-        value = values[0] if len(values) == 1 else values
-        lists = _named_lists(value)
-        if not lists:
-            return [from_frame(name, _json_frame(value))]
-        tables = {title: from_frame(name, from_records(part)) for title, part in lists.items()}
-    return _picked(name, tables, _named_sheets(list(tables), saved.sheet), list(tables))
-
-
-def _json_frame(value: Any) -> pd.DataFrame:
-    """A list of records, a single record, an object of columns, or an object keyed by item id."""
-    if isinstance(value, dict):
-        parts = list(value.values())
-        named = known_names(value) > 1 or "item" in value
-        # Columns are equally long and hold no records. Any other list holds one item's votes.
-        plain = [len(part) for part in parts if isinstance(part, list) and not _is_records(part)]
-        if _is_one_task(value) or (named and not all(isinstance(part, list | dict) for part in parts)):
-            value = [value]
-        elif {"columns", "data"} <= set(value):
-            return pd.DataFrame(value["data"], columns=value["columns"], dtype=object)
-        elif named or (len(plain) == len(parts) and len(set(plain)) == 1):
-            return pd.DataFrame(value, dtype=object)
-        else:
-            name = "votes" if any(isinstance(part, list) for part in parts) else "value"
-            value = [
-                {"item": n} | (part if isinstance(part, dict) else {name: part}) for n, part in value.items()
-            ]
-    if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
+def _records_table(name: str, records: Any) -> Table:
+    """Return a list of records as a table. A stored Label Studio annotation becomes a task that holds it."""
+    if records != [] and not _is_records(records):
         raise DataError('Its JSON is not a list of records. Write it as [{"item": ...}, {"item": ...}].')
-    return from_records(value)
+    for place, record in enumerate(records):
+        if "completed_by" in record and isinstance(record.get("task"), dict):
+            records[place] = record.pop("task") | {"annotations": [record]}
+    return from_frame(name, from_records(records))
+
+
+def _object_frame(value: dict) -> pd.DataFrame:
+    """Return the rows of a JSON object that is one record, a table by columns, or keyed by item id."""
+    is_named = known_names(value) > 1 or "item" in value
+    parts = value.values()
+    if is_named and not all(isinstance(part, list | dict) for part in parts):
+        return from_records([value])
+    if {"columns", "data"} <= set(value):
+        return pd.DataFrame(value["data"], columns=value["columns"], dtype=object)
+    # Columns are equally long and hold no records. Any other list holds one item's votes.
+    lengths = {isinstance(part, list) and not _is_records(part) and len(part) for part in parts}
+    if is_named or (len(lengths) == 1 and all(lengths)):
+        return pd.DataFrame(value, dtype=object)
+    name = "votes" if list in map(type, parts) else "value"
+    return from_records(
+        [{"item": item} | (part if isinstance(part, dict) else {name: part}) for item, part in value.items()]
+    )
 
 
 def _sheet_rows(sheet: Any, with_formulas: Any) -> Iterator[list[str]]:
+    """Yield a worksheet's rows as text. Refuse a formula that was saved without its value."""
     from openpyxl.utils.escape import unescape
 
-    for one in (sheet, with_formulas):
-        one.reset_dimensions()
-    for saved, typed in zip(sheet.iter_rows(), with_formulas.iter_rows(), strict=True):
+    sheet.reset_dimensions()  # some programs record a wrong size
+    with_formulas.reset_dimensions()
+    for saved, typed in zip(sheet, with_formulas, strict=True):
         for shown, source in zip(saved, typed, strict=True):
             if source.data_type == "f" and shown.value is None and shown.data_type == "n":
-                place = f"Cell {source.coordinate} of sheet {sheet.title!r}"
                 raise DataError(
-                    f"{place} is a formula with no saved value. Save the file from a spreadsheet, "
-                    "or set `sheet` to another."
+                    f"Cell {source.coordinate} of sheet {sheet.title!r} is a formula with no saved value. "
+                    "Save the file from a spreadsheet, or set `sheet` to another."
                 )
         row = [cell(unescape(cell(one.value))) for one in saved]
         yield row if any(row) else []
 
 
-def _named_sheets(titles: list[str], sheet: Any) -> list[str]:
-    """The titles that `sheet` names or matches as a pattern, in any letter case."""
+def _named_sheets(titles: Any, sheet: Any) -> list[str]:
+    """Return the titles that the setting `sheet` names or matches as a pattern, in any letter case."""
     found = []
     for name in as_list(sheet, titles):
         matching = [title for title in titles if title == name or fnmatchcase(key(title), key(name))]
@@ -195,107 +194,112 @@ def _named_sheets(titles: list[str], sheet: Any) -> list[str]:
     return found
 
 
-def _picked(name: str, tables: dict[str, Table], named: list[str], titles: list[str]) -> list[Table]:
-    """The `named` sheets, with a note on the rest of the file's `titles`.
+def _chosen_sheets(tables: dict[str, Table], named: list[str], titles: Any) -> list[Table]:
+    """Return the `named` tables, with a note on the rest of the file's `titles`.
 
     If none is named, all are read, and must have the same columns. But beside a sheet with several of our
     column names, a sheet that has none of them is left out.
     """
-    most = max(known_names(table.cells) for table in tables.values())
-    usual = [title for title, table in tables.items() if known_names(table.cells) or most < 2]
-    if not named and len({frozenset(map(key, tables[title].cells)) for title in usual}) > 1:
-        raise DataError(
-            f"The sheets {some(usual, 20)} have different columns. Set `sheet` to the one to read, or to * "
-            "for all of them. Or save the table in a file of its own.",
-            usual,
-        )
-    read = [title for title in tables if title in (named or usual)]
+    read = [title for title in tables if title in named]
+    if not named:
+        known = {title: known_names(table.cells) for title, table in tables.items()}
+        read = [title for title in tables if known[title] or max(known.values()) < 2]
+        if len({frozenset(map(key, tables[title].cells)) for title in read}) > 1:
+            raise DataError(
+                f"The sheets {some(read, 20)} have different columns. Set `sheet` to the one to read, or to "
+                "* for all of them. Or save the table in a file of its own.",
+                read,
+            )
+    first = tables[read[0]]
     others = [title for title in titles if title not in read]
     if others:
-        tables[read[0]].notes.append(
-            f"Read sheet {some(read)}, and not {some(others)}. `sheet` chooses others."
-        )
+        first.notes.append(f"Read sheet {some(read)}, and not {some(others)}. `sheet` chooses others.")
     if len(read) == 1:
-        return [tables[read[0]]]
-    return [replace(tables[title], name=f"{name}/{title}", sheet=title, file=title) for title in read]
+        return [first]
+    return [replace(tables[title], name=f"{first.name}/{title}", sheet=title) for title in read]
 
 
-def _workbook(name: str, data: bytes, saved: Saved) -> list[Table]:
-    """The sheets that the user named, or else the usual ones. A hidden sheet needs its exact title."""
+def _workbook(name: str, file: io.BytesIO, saved: Saved) -> list[Table]:
+    """Return the tables of an xlsx file. A hidden sheet is read only if `sheet` is its exact title."""
     import openpyxl  # slow to import, and seldom needed
 
     tables = {}
-    with _parsing("a workbook"), warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
+    with warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        formulas = openpyxl.load_workbook(file, read_only=True)
         shown = [s.title for s in book.worksheets if s.sheet_state == "visible" or s.title == saved.sheet]
         named = _named_sheets(shown, saved.sheet)
         for title in named or shown:
-            with naming(f"{name}/{title}" if len(shown) > 1 else name):
+            with naming(f"{name}/{title}"):
                 cells = grid(_sheet_rows(book[title], formulas[title]))
                 if len(cells.values):
                     tables[title] = from_grid(name, cells, saved.header)
     if not tables:
         raise DataError("It is empty, or its sheets are hidden. Export or save it again.")
-    return _picked(name, tables, named, book.sheetnames)
+    return _chosen_sheets(tables, named, book.sheetnames)
 
 
-def _archive(name: str, data: bytes, saved: Saved) -> list[Table]:
-    with _parsing("a zip archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()), "unpacks to")
-        if "xl/workbook.xml" in archive.namelist():
-            return _workbook(name, data, saved)
-        files = sorted(file for file in archive.namelist() if not file.endswith("/"))
-        parts = [(f"{name}/{file}", archive.read(file)) for file in files if is_data_file(file)]
-    if not parts:
+def _archive(name: str, file: io.BytesIO, saved: Saved) -> list[Table]:
+    """Return the tables in a zip archive. An xlsx file is one too."""
+    with _parsing("a zip archive or a workbook"), zipfile.ZipFile(file) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()))
+        members = sorted(member for member in archive.namelist() if not member.endswith("/"))
+        if "xl/workbook.xml" in members:
+            return _workbook(name, file, saved)
+        files = [(f"{name}/{member}", archive.read(member)) for member in filter(is_data_file, members)]
+    if not files:
         raise DataError("The archive holds no CSV, TSV, JSON, xlsx or Parquet file. Add the table.")
-    tables = [table for part in joined(parts) for table in read_bytes(*part, saved, packed=True)]
-    if len(parts) < len(files):
-        tables[0].notes.append(f"Skipped {count(len(files) - len(parts), 'other file')} in the archive.")
+    tables = [table for part in joined(files) for table in read_bytes(*part, saved, is_packed=True)]
+    if len(files) < len(members):
+        tables[0].notes.append(f"Skipped {count(len(members) - len(files), 'other file')} in the archive.")
     return tables
 
 
-def _parquet(data: bytes) -> pd.DataFrame:
+def _parquet(file: io.BytesIO) -> pd.DataFrame:
+    """Read a Parquet file, after checking the size that it declares."""
     import pyarrow.parquet as pq  # slow to import
 
-    about = pq.read_metadata(io.BytesIO(data))
+    about = pq.read_metadata(file)
     check_size(about.num_rows, about.num_columns)
-    check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), "unpacks to")
-    columns = pq.ParquetFile(io.BytesIO(data)).read()
+    check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)))
+    columns = pq.ParquetFile(file).read()
     columns.validate(full=True)
     frame = columns.to_pandas(integer_object_nulls=True)
-    unnamed = frame.index.names == [None] and "__index_level_0__" in columns.column_names
-    return frame.rename_axis("Unnamed: 0") if unnamed else frame  # as pandas would write it to CSV
+    is_unnamed = frame.index.names == [None] and "__index_level_0__" in columns.column_names
+    return frame.rename_axis("Unnamed: 0") if is_unnamed else frame  # as pandas would write it to CSV
 
 
-def joined(files: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
-    """Files by name and content. Label Studio's storage, with an annotation to a file, becomes one."""
-    stored = len(files) > 1 and all(data[:1] == b"{" and b'"completed_by"' in data for _, data in files)
-    return [(str(PurePath(files[0][0]).parent), b"\n".join(data for _, data in files))] if stored else files
+def joined(files: list[File]) -> list[File]:
+    """Join the files of Label Studio's storage, which has one for each annotation. Leave any others."""
+    if len(files) > 1 and all(data[:1] == b"{" and b'"completed_by"' in data for _, data in files):
+        return [(str(PurePath(files[0][0]).parent), b"\n".join(data for _, data in files))]
+    return files
 
 
-def read_bytes(name: str, data: bytes, saved: Saved, packed: bool = False) -> list[Table]:
-    """The tables in a file. `packed` says that it came out of an archive."""
+def read_bytes(name: str, data: bytes, saved: Saved, is_packed: bool = False) -> list[Table]:
+    """Return the tables in a file. `is_packed` says that it came out of an archive."""
+    file = io.BytesIO(data)
     with naming(name):
         if data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
-            if packed and b"xl/workbook.xml" not in data:
+            if is_packed and b"xl/workbook.xml" not in data:
                 raise DataError("It is an archive inside an archive. Unpack the outer one first.")
             if data.startswith(b"PK"):
-                return _archive(name, data, saved)
-            with _parsing("gzip"), gzip.open(io.BytesIO(data)) as stream:
-                data = stream.read(MAX_BYTES + 1)
-            check_bytes(len(data), "unpacks to")
-            return read_bytes(name, data, saved, packed=True)
+                return _archive(name, file, saved)
+            with _parsing("gzip"):
+                data = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
+            check_bytes(len(data))
+            return read_bytes(name, data, saved, is_packed=True)
         if data.startswith(b"PAR1") and b"\0" in data:
             with _parsing("Parquet"):
-                return [from_frame(name, _parquet(data))]
+                return [from_frame(name, _parquet(file))]
         with _parsing("text", "Set `encoding`, or unpack it and save the table as CSV or xlsx."):
-            used = saved.encoding or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
-            text = data.decode(used or "utf-8").removeprefix("\ufeff")
+            encoding = saved.encoding or chardet.detect(data, **_DETECTION)["encoding"] or "utf-8"
+            text = data.decode(encoding).removeprefix("\ufeff")
         if re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", name) or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
-            tables = _json(name, text, saved)
+            with _parsing("JSON"):
+                tables = _json(name, _parse_json(text), saved)
         else:
-            tables = [read_delimited(name, text.encode(), saved.header)]
-    if not (saved.encoding or str(used).lower().startswith("utf") or text.isascii()):
-        tables[0].notes.append(f"The text was read as {used}. If it looks wrong, set `encoding`.")
+            tables = [read_delimited(name, text, saved.header)]
+    if not (saved.encoding or encoding.lower().startswith("utf") or text.isascii()):
+        tables[0].notes.append(f"The text was read as {encoding}. If it looks wrong, set `encoding`.")
     return tables

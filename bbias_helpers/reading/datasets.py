@@ -15,10 +15,12 @@ HOST = "https://raw.githubusercontent.com"
 
 @dataclass(frozen=True)
 class Dataset:
+    """Where a public dataset's files are, and the settings that read its items."""
+
     credit: str
     folder: str  # under HOST
     files: dict[str, str]  # path under `folder`: sha256
-    columns: dict[str, str]  # of the items
+    columns: dict[str, str]  # the setting `columns`
     positive: str | None = None
     judgments: str | None = None  # the member of the one .tgz file that holds crowd labels
 
@@ -62,57 +64,54 @@ DATASETS = {
 }
 
 
-def dataset_name(source: Any) -> str | None:
-    """The name in `dataset:NAME`, or None for any other source."""
+def dataset_name(source: Any) -> str:
+    """Return the name in `dataset:NAME`, or a blank for any other source."""
     if not (isinstance(source, str | Path) and str(source).startswith("dataset:")):
-        return None
-    if (name := str(source).removeprefix("dataset:").strip().lower()) not in DATASETS:
-        raise DataError(f"There is no {source}. The names are {some(f'dataset:{n}' for n in DATASETS)}.")
+        return ""
+    name = str(source).removeprefix("dataset:").strip().lower()
+    if name not in DATASETS:
+        raise DataError(f"There is no {source}. After `dataset:`, write one of {some(DATASETS)}.")
     return name
 
 
 def cache_folder() -> Path:
+    """Return the folder in which downloads and stored replies are kept."""
     import pooch
 
     return Path(os.environ.get("BBIAS_CACHE") or pooch.os_cache("bbias")).expanduser()
 
 
 def fetch(name: str) -> list[Path]:
-    """A dataset's files in the cache, downloaded first where they are absent or altered."""
+    """Return a dataset's files in the cache. Those that are absent or altered are downloaded first."""
     import pooch  # slow to import, and seldom needed
 
-    folder = cache_folder() / name
+    pooch.get_logger().setLevel("WARNING")
     paths = []
     for file, sha256 in DATASETS[name].files.items():
-        url, path = f"{HOST}/{DATASETS[name].folder}/{file}", folder / Path(file).name
-        remedy = f"Get {url} another way and save it as {path}."
-        level = pooch.get_logger().level
-        pooch.get_logger().setLevel("WARNING")
+        url = f"{HOST}/{DATASETS[name].folder}/{file}"
+        path = cache_folder() / name / Path(file).name
         try:
-            pooch.retrieve(url, sha256, path.name, folder, downloader=pooch.HTTPDownloader(timeout=30))
-        except OSError as error:
-            found = "The copy in the cache has the wrong sha256, and a new one" if path.exists() else "It"
-            problem = f"{found} could not be downloaded ({type(error).__name__})."
-            raise DataError(f"dataset:{name}: {problem} {remedy}") from None
-        except ValueError:
-            raise DataError(f"dataset:{name}: The download does not have sha256 {sha256}. {remedy}") from None
-        finally:
-            pooch.get_logger().setLevel(level)
+            pooch.retrieve(url, sha256, path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=30))
+        except (OSError, ValueError) as error:
+            raise DataError(
+                f"dataset:{name}: No file with the sha256 {sha256} could be downloaded "
+                f"({type(error).__name__}). Get {url} another way and save it as {path}."
+            ) from None
         paths.append(path)
     return paths
 
 
 def dataset_tables(name: str, judgments: bool) -> list[Table]:
-    """A dataset's crowd labels, or its items."""
+    """Return a dataset's crowd labels, or else its items, with its credit as a note."""
     dataset = DATASETS[name]
-    if judgments and not dataset.judgments:
-        raise DataError(f"dataset:{name} holds items and no crowd labels. Give it as `items_file`.")
-    paths = fetch(name)
-    if judgments:
-        with tarfile.open(paths[0]) as archive:
+    if not judgments:
+        files = [(path.name, path.read_bytes()) for path in fetch(name) if path.suffix != ".tgz"]
+    elif dataset.judgments:
+        with tarfile.open(fetch(name)[0]) as archive:
             member = next(one for one in archive if Path(one.name).name == dataset.judgments)
-            tables = read_bytes(member.name, archive.extractfile(member).read(), Saved())  # type: ignore[union-attr]
+            files = [(member.name, archive.extractfile(member).read())]  # type: ignore[union-attr]
     else:
-        tables = [read_bytes(p.name, p.read_bytes(), Saved())[0] for p in paths if p.suffix != ".tgz"]
+        raise DataError(f"dataset:{name} holds items and no crowd labels. Give it as `items_file`.")
+    tables = [read_bytes(*file, Saved())[0] for file in files]
     tables[0].notes.insert(0, dataset.credit)
     return tables

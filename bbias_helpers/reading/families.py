@@ -1,7 +1,10 @@
-"""Which columns a setting names: by a list, by a pattern, or by the question that they share."""
+"""Find the columns that a setting names: by a list, by a pattern, or by the question that they share.
+
+A *family* is the columns that ask one question, under the worker, item or slot number of each.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -9,23 +12,24 @@ import pandas as pd
 from . import paths
 from .table import NAMES, Table
 
-Family = dict[str, str]  # columns that ask one question, under the worker, item or slot of each
+Family = dict[str, str]
 RATER = re.compile(
     r"(?i)(annotator|rater|coder|worker|judge|label+er|reviewer|expert)([ _#.-]*\d+|[ _.-][a-z](?![a-z]))"
 )
-WORKER_NAMES = NAMES["worker"][:2]  # without `user_id`, which may be the author of a post
-ID_NAMES = [*NAMES["item"], "custom_id", "id", "uuid"]
-_COPY = r"( \(\d+\)|\.\d+)"  # what our reader and pandas add to a title that comes again
+ID_NAMES = f"{NAMES['item']} > custom_id > id > uuid"  # of items, in a table with a row for each
 
 
 def named(table: Table, name: str) -> Family:
-    """The columns that a setting names, in the file's order or in that of its list."""
-    copies = [column for column in table.cells if re.fullmatch(f"(?i){re.escape(name)}{_COPY}?", column)]
-    if len(set(map(str.casefold, copies))) > 1 and table.matches(name):
-        return {str(number): column for number, column in enumerate(copies, 1)}
-    parts = [name] if table.matches(name) else name.split(",")
+    """Return the columns that a setting names, in the file's order or in that of its list."""
+    parts = name.split(",")
+    if table.matches(name):
+        # To a title that comes again, our reader adds ` (2)`, and pandas adds `.1`.
+        copies = list(table.cells.filter(regex=rf"(?i)^{re.escape(name)}( \(\d+\)|\.\d+)?$"))
+        if len(set(map(str.casefold, copies))) > 1:
+            return {str(number): column for number, column in enumerate(copies, 1)}
+        parts = [name]
     listed = [_matching(table, part.strip()) for part in parts]
-    family = asking(table, name.strip("*_ "))
+    family = _asking(table, name.strip("*_ "))
     if not all(listed):
         return family
     # Under `*_label`, the column `Imke_label` is Imke's.
@@ -33,21 +37,22 @@ def named(table: Table, name: str) -> Family:
     return {short.get(column, column): column for part in listed for column in part}
 
 
-def answer_columns(columns: Sequence[str], answer: str) -> list[str]:
-    """Those of a file's `columns` that the setting `answer` names, in the file's order."""
+def answer_columns(columns: Iterable[str], answer: str) -> list[str]:
+    """Return those of a file's `columns` that the setting `answer` names, in the file's order."""
     family = named(Table("", pd.DataFrame(columns=columns)), answer).values()
     return [column for column in columns if column in family]
 
 
 def _matching(table: Table, pattern: str) -> list[str]:
+    """Return the column of this name, or else the columns that match it as a pattern."""
     if pattern in table.cells:
         return [pattern]
     fitting = [column for column in table.cells if fnmatchcase(column.casefold(), pattern.casefold())]
     return table.matches(pattern)[:1] or fitting
 
 
-def asking(table: Table, question: str) -> Family:
-    """The columns whose names begin or end with a question, as `tone_1` and `Imke (tone)` do."""
+def _asking(table: Table, question: str) -> Family:
+    """Return the columns whose names begin or end with a question, as `tone_1` and `Imke (tone)` do."""
     word = re.escape(question)
     pattern = re.compile(rf"(?is){word}(?:[\W_]+|(?=\d))(.+?)[\])]?|(.+?)[\W_]+{word}[\])]?")
     found = filter(None, map(pattern.fullmatch, table.cells))
@@ -55,13 +60,13 @@ def asking(table: Table, question: str) -> Family:
 
 
 def numbered(table: Table, question: str) -> Family:
-    """The columns of a question's numbered slots, such as `spam_1` and `spam_2`, in the slots' order."""
-    family = asking(table, question)
+    """Return the columns of a question's numbered slots, such as `spam_1` and `spam_2`, in that order."""
+    family = _asking(table, question)
     return {slot: family[slot] for slot in sorted(filter(str.isdecimal, family), key=int)}
 
 
-def behind(table: Table, names: Iterable[str]) -> set[str | None]:
-    """The columns from which the cells of some roles come."""
+def used_by(table: Table, names: Iterable[str]) -> set[str]:
+    """Return the columns from which the cells of some names, paths or families come."""
     parts = {part for name in names for part in table.matches(name) or name.split("+")}
     inside = [path for path in paths.within(table.cells.head(5)) if paths.last_step(path) in parts]
     starts = {paths.start(table.cells, path) for path in [*parts, *inside]}

@@ -6,11 +6,11 @@ from .judgments import judgments_in
 
 
 def reshaped(judgments: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Judgments as they are, or else as `read_judgments` gives them with no settings, with its notes.
+    """Return judgments as they are, or else as `read_judgments` gives them, with its notes.
 
     A table with a `worker` or a `label` is taken to have a row for each answer.
     """
-    if not isinstance(judgments, pd.DataFrame) or {"worker", "label"} & {*judgments.columns}:
+    if not isinstance(judgments, pd.DataFrame) or "worker" in judgments or "label" in judgments:
         return judgments, []
     reading = judgments_in(judgments)
     return reading.table, reading.notes

@@ -1,19 +1,21 @@
-"""Take the judgments out of a table, as one row an answer. Only the header and the settings decide how."""
+"""Take the judgments out of a table, as one row an answer. Only the header and the settings decide how.
+
+`given` holds the columns that the user named, by role. The setting `answer` is there as the role `label`.
+"""
 
 import re
 
-import numpy as np
 import pandas as pd
 
-from ..tables import DataError, count, some, word
+from ..tables import DataError, count, each, some, word
 from . import checks, paths
-from .families import ID_NAMES, RATER, WORKER_NAMES, Family, behind, named, numbered
-from .platforms import Layout, platform
+from .families import ID_NAMES, RATER, Family, named, numbered, used_by
+from .platforms import read_export
+from .reshaping import melted, unnested
 from .roles import interpret
 from .settings import NeedsSettings, listing
 from .suggest import IDS, PERSON, mentions
-from .table import NAMES, Given, Table, known_names
-from .values import each, refuse
+from .table import NAMES, WORKER_NAMES, Roles, Table, known_names, names_of
 
 LAYOUTS = {
     "long": "a row for each answer",
@@ -24,188 +26,140 @@ LAYOUTS = {
     "nested": "votes listed in each item",
 }
 _UNCLEAR = "The header does not say which columns hold the workers, the items and the answers."
-_ABOUT_ITEMS = {role: names for role, names in NAMES.items() if role not in ("worker", "label", "page")}
-_ABOUT_ITEMS["item"] = ID_NAMES
-# The roles that each layout finds by the names of the columns.
-_ROLES = {
-    "long": {**NAMES, "worker": WORKER_NAMES},
+_ABOUT_ITEMS = NAMES | {"item": ID_NAMES, "worker": "", "label": "", "page": ""}
+# The familiar names by which each layout finds its roles. `user_id` may be the author of a post.
+_NAMES = {
+    "long": NAMES | {"worker": WORKER_NAMES},
     "wide": _ABOUT_ITEMS,
-    "respondents": {
-        "worker": [*WORKER_NAMES, "respondent respondent_id participant participant_id"],
-        "time": NAMES["time"],
-    },
-    "pages": {"worker": WORKER_NAMES, "batch": NAMES["batch"], "time": NAMES["time"]},
-    "files": _ABOUT_ITEMS | {"label": NAMES["label"]},
+    "respondents": {"worker": f"{WORKER_NAMES} > respondent respondent_id participant participant_id"}
+    | names_of("time"),
+    "pages": {"worker": WORKER_NAMES} | names_of("batch", "time"),
+    "files": _ABOUT_ITEMS | names_of("label"),
     "nested": _ABOUT_ITEMS,
 }
 
 
-def read_layout(table: Table, given: Given) -> Layout:
-    """The judgments of a platform's export or of a long table, as a campaign takes them in."""
-    found = platform(table, given)
-    if not found:
-        rows = table.pick(table.choose(NAMES, _without_page(table, given)), "worker", "item", "label")
-        found = Layout("judgments table", rows, shape="long")
-    return interpret(table, found, given)
+def read_layout(table: Table, given: Roles) -> pd.DataFrame:
+    """Return the judgments of a platform's export or of a long table, as a campaign takes them in."""
+    rows = read_export(table, given)
+    if rows is None:
+        table.layout = "long"
+        rows = table.pick(_choose(table, NAMES, given), "worker", "item", "label")
+    return interpret(table, rows, given)
 
 
-def _without_page(table: Table, given: Given) -> Given:
-    """Beside a column of batches, no column is taken for the page by its name."""
-    return {"page": ""} | given if "batch" in given or table.named("batch") else given
+def read_any(table: Table, given: Roles, layout: str, keep_blanks: bool) -> pd.DataFrame:
+    """Return the judgments of a table in any layout. The columns that no role took go to `table.offered`.
 
-
-def read_any(table: Table, given: Given, layout: str, blanks: bool) -> Layout:
-    """The judgments of one table. The columns that no role took are left in `table.offered`.
-
-    `blanks` says that an empty cell among the annotators' or respondents' columns is an answer too.
+    `keep_blanks` says that an empty cell among the annotators' or respondents' columns is an answer too.
     """
     if layout == "files":
         given = {"worker": "file"} | given
     try:
-        found = None if layout in ("long", "wide", "pages") else platform(table, given)
+        rows = None if layout in ("long", "wide", "pages") else read_export(table, given)
     except DataError as error:
         if len(error.choices) == 1:
             raise NeedsSettings(str(error), answer=error.choices[0]) from None
         raise
-    return interpret(table, found or _general(table, given, layout or _implied(table, given), blanks), given)
+    if rows is None:
+        table.layout = layout or _implied_layout(table, given)
+        rows = _read_general(table, given, keep_blanks)
+    return interpret(table, rows, given)
 
 
-def _general(table: Table, given: Given, layout: str, blanks: bool) -> Layout:
-    family = _answer_columns(table, given, layout) if layout in ("wide", "respondents", "pages") else {}
-    names = list(family.values())
-    rest = table.with_cells(table.cells.drop(columns=names))
-    chosen = _roles(rest, given, layout)
-    if "status" not in given:
-        checks.check_statistics(table, names or table.matches(chosen["label"]))
-    if family:
-        rows = _melted(table, chosen, family, blanks or layout == "pages")
-    else:
-        rows = _unnested(table, chosen) if layout == "nested" else table.pick(chosen)
-    table.taken.update(chosen)
-    used = behind(table, chosen.values())
-    table.offer(chosen["label"] or listing(names), [name for name in rest.cells if name not in used])
-    empty = (rows["item"] == "") & (rows["label"] == "")
-    if empty.any():
-        table.notes.append(f"Skipped {count(empty.sum(), 'row')} with neither an item nor an answer.")
-    name = "crowd-kit" if table.has("task", "worker", "label") else "judgments table"
-    return Layout(name if layout == "long" else LAYOUTS[layout], rows[~empty], shape=layout)
+def _choose(table: Table, names: Roles, given: Roles) -> Roles:
+    """As `Table.choose`. But beside a column of batches, no column is taken for the page by its name."""
+    has_batches = "batch" in given or table.named(NAMES["batch"])
+    return table.choose(names, {"page": ""} | given if has_batches else given)
 
 
-def _implied(table: Table, given: Given) -> str:
-    """The layout, where the header and the other settings leave only one."""
+def _implied_layout(table: Table, given: Roles) -> str:
+    """Return the layout, where the header and the other settings leave only one."""
     answer = given.get("label", "")
     worker = given.get("worker") or table.find("worker", WORKER_NAMES) or "column"
-    others = [name for name in table.cells if not known_names([name]) and name not in given.values()]
     if paths.EVERY in answer:
         return "nested"
     if worker in ("file", "folder"):
         return "files"
     if table.has("worker") or not re.fullmatch(r"(.+\+)?(column|worker)", worker):
         return "long"
+    others = [name for name in table.cells if not known_names([name]) and name not in given.values()]
     family = named(table, answer).values()
     if len(family) > 1 and not any(mentions(name, PERSON) for name in others if name not in family):
-        is_form = table.has("timestamp") and not (table.named("text") or table.find("item", ID_NAMES))
+        is_form = table.has("timestamp") and not table.named(f"{NAMES['text']} {ID_NAMES}")
         return "respondents" if is_form else "wide"
     if len(others) > 1 and all(map(RATER.fullmatch, others)) and not answer:
         return "wide"
     raise NeedsSettings(_UNCLEAR)
 
 
-def _answer_columns(table: Table, given: Given, layout: str) -> Family:
-    """The columns that hold the answers, in the layouts that have several."""
+def _read_general(table: Table, given: Roles, keep_blanks: bool) -> pd.DataFrame:
+    """Return the judgments, as text, of a table in one of the `LAYOUTS`."""
+    layout = table.layout
+    family = _answer_columns(table, given) if layout in ("wide", "respondents", "pages") else {}
+    names = list(family.values())
+    rest = table.with_cells(table.cells.drop(columns=names))
+    chosen = _roles(rest, given)
+    answer = chosen.get("label") or listing(names)
+    is_clear = paths.EVERY in answer if layout == "nested" else answer
+    if not (is_clear and chosen.get("worker") and chosen.get("item")):
+        raise NeedsSettings(_UNCLEAR)
+    if "status" not in given:
+        checks.check_statistics(table, names or table.matches(answer))
+    table.taken.update(chosen)
+    used = used_by(table, chosen.values())
+    table.offer(answer, [name for name in rest.cells if name not in used])
+    if family:
+        chosen.pop("label", None)
+        rows = melted(table, chosen, family, keep_blanks or layout == "pages")
+    else:
+        rows = unnested(table, chosen) if layout == "nested" else table.pick(chosen)
+    is_empty = (rows["item"] == "") & (rows["label"] == "")
+    if is_empty.any():
+        table.notes.append(f"Skipped {count(is_empty.sum(), 'row')} with neither an item nor an answer.")
+    return rows[~is_empty]
+
+
+def _answer_columns(table: Table, given: Roles) -> Family:
+    """Return the columns that hold the answers, in the layouts that have several."""
     answer = given.get("label", "")
-    family = numbered(table, answer) if layout == "pages" else named(table, answer or "*")
+    family = numbered(table, answer) if table.layout == "pages" else named(table, answer or "*")
     if "*" in answer or not answer:  # the columns that have another role are left out
-        taken = behind(table, table.choose(_ROLES[layout], given | {"label": ""}).values())
+        taken = used_by(table, table.choose(_NAMES[table.layout], given | {"label": ""}).values())
         family = {name: column for name, column in family.items() if column not in taken}
     if not family:
         raise NeedsSettings(f"No columns go by the answer {answer!r}." if answer else _UNCLEAR)
-    checks.check_answer_columns(table, list(family.values()), answer, layout)
+    checks.check_answer_columns(table, list(family.values()), answer)
     return family
 
 
-def _roles(table: Table, given: Given, layout: str) -> Given:
-    """The column of each role: the one that the user gave, the one that has its name, or a default."""
+def _roles(table: Table, given: Roles) -> Roles:
+    """Return each role's column: the given one, the one with a familiar name, or the layout's default."""
+    chosen = _choose(table, _NAMES[table.layout], given)
     row = table.numbering if table.alone or table.has_own_index else ""
-    # The rows' numbers do not stand in for ids that a column may hold.
-    has_ids = not table.has_own_index and any(mentions(name, IDS) for name in table.cells)
-    item = "" if has_ids else row
-    defaults = {
-        "wide": {"worker": "column", "item": item, "label": ""},
-        "respondents": {"worker": row or "file+row", "item": "column", "label": ""},
-        "pages": {"page": "file+row"},
-        "files": {"item": item},
-        "nested": {"worker": "key", "item": item},
-    }
-    chosen = defaults.get(layout, {}) | table.choose(_ROLES[layout], _without_page(table, given))
-    if layout == "respondents" and "time" in chosen and "batch" not in given:
-        chosen.setdefault("page", "file+row")
-    has_answer = paths.EVERY in given.get("label", "") if layout == "nested" else "label" in chosen
-    if not (has_answer and chosen.get("worker") and chosen.get("item")):
-        raise NeedsSettings(_UNCLEAR)
-    return chosen
-
-
-def _melted(table: Table, chosen: Given, family: Family, blanks: bool) -> pd.DataFrame:
-    """A row for each cell of the answer columns, in the file's order.
-
-    A role that names as many columns as there are answers is paired with them. In a role, `column` stands
-    for the name of the answer's column.
-    """
-    answers = table.cells[list(family.values())]
-    row, slot = np.nonzero((answers != "").to_numpy() | blanks)
-    if not len(row):
-        raise DataError(f"The columns {some(answers)} hold no answers. Fill them in, or set `answer`.")
-    rows = {}
-    for role, name in (chosen | {"label": ""}).items():
-        paired = family if role == "label" else numbered(table, name) or named(table, name)
-        by_column = re.fullmatch(r"(?:(.+)\+)?(?:column|worker)", name)
-        if by_column and not table.matches(name):
-            rows[role] = pd.array(list(family), dtype="str").take(slot)
-            if by_column[1]:
-                rows[role] = table.column(role, by_column[1]).array.take(row) + "|" + rows[role]
-        elif len(paired) == len(family) and not table.matches(name):
-            cells = pd.concat([table.cells[column] for column in paired.values()])
-            rows[role] = cells.array.take(slot * len(answers) + row)
-        else:
-            rows[role] = table.column(role, name).array.take(row)
-    table.notes.append(f"The answers are in the columns {some(answers, 20)}.")
-    if chosen.get("page") == "file+row":
-        rows.setdefault("position", pd.array(slot + 1, dtype="str"))
-        table.notes.append("Each row is taken as one page, and position is the columns' order.")
-    return pd.DataFrame(rows, index=answers.index[row])
-
-
-def _unnested(table: Table, chosen: Given) -> pd.DataFrame:
-    """A row for each entry of the lists that the paths go through with `[*]`.
-
-    The worker `key` is each vote's key, or its place in the list.
-    """
-    lists = pd.DataFrame()
-    for role, path in chosen.items():
-        start, every, end = path.partition(paths.EVERY)
-        if every:
-            entries = table.column(role, start).map(paths.entries)
-            lists[role] = entries.map(lambda one, end=end: [paths.follow(vote, end) for vote in one.values()])
-            if chosen["worker"] == "key":
-                lists["worker"] = entries.map(list)
-    sizes = lists.map(len)
-    refuse(
-        sizes.nunique(axis=1) > 1, lists["label"].map(str), "has the votes {}, but not one for each worker."
-    )
-    votes = lists[sizes["label"] > 0].explode(list(lists)).astype("str")
-    return votes.join(table.pick({role: name for role, name in chosen.items() if role not in lists}))
+    if table.layout == "long":
+        return chosen
+    if table.layout == "pages":
+        return {"page": "file+row"} | chosen
+    if table.layout == "respondents":
+        if "time" in chosen and "batch" not in given:
+            chosen.setdefault("page", "file+row")
+        return {"worker": row or "file+row", "item": "column"} | chosen
+    if not table.has_own_index and any(mentions(name, IDS) for name in table.cells):
+        row = ""  # the rows' numbers do not stand in for ids that a column may hold
+    return {"worker": "key" if table.layout == "nested" else "column", "item": row} | chosen
 
 
 def select_rows(table: Table, answer: str) -> str:
-    """Keep the rows that an `answer` such as `Response[Zone=button]` selects. Returns the rest of it."""
+    """Keep the rows that an `answer` such as `Response[Zone=button]` selects. Returns `Response`."""
     found = re.fullmatch(r"(.+)\[([^\]=]+)=([^\]]*)\]", answer)
     if not found or table.matches(answer) or not table.matches(found[2]):
         return answer
-    cells = table.column("label", found[2])
-    wanted = each(cells, word) == word(found[3])
+    answer, column, value = found.groups()
+    cells = table.column(column)
+    wanted = each(cells, word) == word(value)
     if not wanted.any():
-        raise DataError(f"No row has {found[3]!r} there. In `answer`, use one of {some(cells.unique(), 20)}.")
+        raise DataError(f"No row has {value!r} there. In `answer`, use one of {some(cells.unique(), 20)}.")
     table.notes.append(f"Left out {count((~wanted).sum(), 'row')} that `answer` does not select.")
     table.cells = table.cells[wanted]
-    return found[1].strip()
+    return answer.strip()

@@ -16,10 +16,11 @@ from .values import cell, parsed
 EVERY = "[*]"  # in a path, each entry of a list
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 _FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
-_SAMPLE = 200  # rows that are looked into for the paths that a column has
+_SAMPLE = 200  # rows that are searched for the paths that a column has
 
 
 def _opened(value: Any) -> Any:
+    """Parse a string that spells JSON, also within a code fence or with no-break spaces."""
     if not isinstance(value, str):
         return value
     found = parsed(_FENCE.sub("", value.strip()))
@@ -27,63 +28,61 @@ def _opened(value: Any) -> Any:
 
 
 def _step(value: Any, step: str) -> Any:
+    """Return the part of a value that one step names: a key, a place in a list, or `field=wanted`."""
     if isinstance(value, dict):
         return value.get(step)
-    if not isinstance(value, list):
-        return None
-    name, sign, wanted = (part.strip() for part in step.partition("="))
-    if sign:
-        return next((one for one in value if isinstance(one, dict) and cell(one.get(name)) == wanted), None)
-    return value[int(step)] if step.isdecimal() and int(step) < len(value) else None
+    name, _, wanted = map(str.strip, step.partition("="))
+    for place, entry in enumerate(value if isinstance(value, list) else []):
+        if step == str(place) or (wanted and isinstance(entry, dict) and cell(entry.get(name)) == wanted):
+            return entry
+    return None
 
 
-def entries(text: str) -> dict[Any, Any]:
-    """The entries of a cell, under their keys or their places from 1. `a,b` and `a:1;b:0` are lists too."""
-    value = _opened(text)
+def entries(text: str) -> dict:
+    """Return a cell's entries, under their keys or their places from 1. `a,b` and `a:1;b:0` are lists too."""
+    value = _opened(text or [])
     if isinstance(value, str):
-        parts = [part.strip() for part in re.split("[,;|]", value)] if value else []
-        value = [part.split(":") if ":" in part else part for part in parts]
+        value = [part.split(":") if ":" in part else part for part in re.split(r"\s*[,;|]\s*", value)]
     return value if isinstance(value, dict) else dict(enumerate(value, 1))
 
 
 def follow(value: Any, path: str) -> str:
-    """What is at the end of a path, as a cell. It is blank where the path leads nowhere."""
+    """Return what is at the end of a path, as a cell. It is blank where the path leads nowhere."""
     for bracketed, plain in _STEP.findall(path):
         value = _step(_opened(value), bracketed or plain)
     return cell(value)
 
 
-def start(columns: Iterable[str], path: str) -> str | None:
-    """The column in which a path begins."""
-    fitting = [
-        name for name in columns if path.casefold().startswith((f"{name}.".casefold(), f"{name}[".casefold()))
-    ]
-    return max(fitting, key=len, default=None)
+def start(columns: Iterable[str], path: str) -> str:
+    """Return the column in which a path begins, or else a blank."""
+    fitting = [name for name in columns if re.match(rf"(?i){re.escape(name)}[.\[]", path)]
+    return max(fitting, key=len, default="")
 
 
-def _ends(value: Any, path: str, depth: int = 0) -> Iterator[str]:
+def _paths_in(value: Any, path: str, depth: int = 0) -> Iterator[str]:
+    """Yield the path to each plain value within a `value` that lies at `path`."""
     inner = _opened(value) if depth < 12 else None
     if isinstance(inner, dict):
         for name, part in inner.items():
-            yield from _ends(part, f"{path}.{name}", depth + 1)
+            yield from _paths_in(part, f"{path}.{name}", depth + 1)
     elif isinstance(inner, list) and inner and isinstance(inner[0], dict):
         for place, part in enumerate(inner[:10]):
-            step = f"task={part['task']}" if isinstance(part, dict) and "task" in part else place
-            yield from _ends(part, f"{path}[{step}]", depth + 1)
+            task = _step(part, "task")  # Zooniverse names its entries, and may list them in any order
+            yield from _paths_in(part, f"{path}[task={task}]" if task else f"{path}[{place}]", depth + 1)
     elif depth and value is not None:
         yield path
 
 
 def within(cells: pd.DataFrame) -> list[str]:
-    """The paths to the values within the JSON cells of a sample of the rows."""
-    found: dict[str, None] = {}
+    """Return the paths to the values within the JSON cells of a sample of the rows."""
+    found: list[str] = []
     for name, column in cells.iloc[:: len(cells) // _SAMPLE + 1].items():
-        for text in column[column.str.startswith(("{", "[", "```"))]:
+        for text in column[column.str.match(r"[\[{]|```")]:
             with suppress(DataError):  # a text may open with any number of brackets
-                found |= dict.fromkeys(_ends(text, str(name)))
-    return list(found)
+                found += _paths_in(text, name)
+    return list(dict.fromkeys(found))
 
 
 def last_step(path: str) -> str:
-    """The name that a path ends in."""
+    """Return the name that a path ends in."""
     return path.rpartition(".")[2]

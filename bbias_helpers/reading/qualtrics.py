@@ -1,14 +1,17 @@
-"""Qualtrics: a row for each response. A matrix is a page, as is a loop or a run of like questions."""
+"""Qualtrics: a row for each response. A matrix is a page, and so is a loop or a run of like questions.
+
+Two rows below the header give each column's `wording`, and its id, which the survey's author cannot change.
+An id is `QID7` for a single question, `QID7_2` for a statement of a matrix, and `2_QID7` for a turn of a
+loop. `QID7_DO` lists the order in which the statements were displayed, or `QID7_DO_2` gives one's place.
+"""
 
 import re
-from collections import defaultdict
 from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from ..tables import NO, DataError, some
-from .labels import as_list
-from .table import NAMES, Given, Table, key
+from ..tables import NO, DataError, as_list, some
+from .table import Roles, Table, key, names_of
 from .values import refuse
 
 Pages = dict[str, list[str]]  # the columns of each question
@@ -16,204 +19,173 @@ _DASH = " [-–] "  # between a question and its statement, and possibly within 
 _NO_RESPONSE = r"(?i).*(preview|test|spam).*|1|2|8|9|12|17"  # in `Status`, as words or as codes
 
 
-_NO_ORDER = "No display order was exported, so position is the order of the columns."
-_UNSEEN = (
-    "An empty cell of a loop or a single question is taken for an item that was not shown. If everyone saw "
-    "all of them, join their columns in `answer`, as in Q1+Q2."
-)
+def is_export(table: Table, given: Roles) -> bool:
+    """Whether the header is Qualtrics's. An export that has an item column was reshaped since."""
+    if not table.has("ResponseId", "StartDate"):
+        return False
+    return table.choose(names_of("item"), given).get("item", "column").endswith("column")
 
 
 def _import_id(text: str) -> str:
-    """Qualtrics's own name for a column, from the third row. `QID1_DO_2` is where statement 2 was shown."""
+    """Return a column's id from its cell of JSON."""
     found = re.findall(r'"(?:ImportId|choiceId)" *: *"?([^",}]+)', text)
     return ":".join(found).replace("_DO:", "_DO_")
 
 
-def is_export(table: Table, given: Given) -> bool:
-    """Whether the header is Qualtrics's. An export that has an item column was reshaped since."""
-    if not table.has("ResponseId", "StartDate"):
-        return False
-    item = table.choose({"item": NAMES["item"]}, given).get("item", "column")
-    return str(item).endswith("column")
+def _grouped(ids: pd.Series, pattern: str, number: str) -> Pages:
+    """Group the columns by the part of their id that a `pattern` captures.
 
-
-def _matrices(ids: dict[str, str]) -> Pages:
-    """The columns of each matrix, under its tag, or under Qualtrics's own name if the tag is taken."""
-    matrices = defaultdict(list)
-    for column, name in ids.items():
-        match = re.fullmatch(r"((?:\d+_)?\D.*)_x?\d+", name)  # within a loop, the turn's number leads
-        if match and "_DO_" not in name:
-            matrices[match[1]].append(column)
-    tagged = {}
-    for name, columns in matrices.items():
-        tag = columns[0].rpartition("_")[0]
-        tagged[name if not tag or tag in tagged else tag] = columns
-    return tagged
-
-
-def _loops(ids: dict[str, str]) -> Pages:
-    """The questions of Loop & Merge, which have a column for each turn: `1_Q5`, `2_Q5` and so on."""
-    loops = defaultdict(list)
-    for column, name in ids.items():
-        if re.fullmatch(r"\d+_Q(ID)?\d+", name):
-            loops[column.partition("_")[2] or name.partition("_")[2]].append(column)
-    return {name: columns for name, columns in loops.items() if len(columns) > 1}
-
-
-def _singles(ids: dict[str, str]) -> list[str]:
-    """The columns of questions that are in no matrix or loop."""
-    return [column for column, name in ids.items() if re.fullmatch(r"Q(ID)?\d+", name)]
-
-
-def _pages(offered: Pages, ids: dict[str, str], wording: pd.Series, answer: str) -> Pages:
-    """The columns of each page that `answer` lists.
-
-    It may name a question or match several, join columns as `Q1+Q2`, or match the names or the wording of
-    single questions, which are then one page.
+    A group is named as its first column without the `number`, or by its id if that name is taken.
     """
     pages: Pages = {}
-    for wanted in as_list(answer, offered):
-        pattern = key(wanted)
-        found = {name: offered[name] for name in offered if fnmatchcase(key(name), pattern)}
-        if set(wanted.split("+")) <= set(ids):
-            found = {wanted: wanted.split("+")}
-        matching = [c for c in _singles(ids) if any(fnmatchcase(key(n), pattern) for n in (c, wording[c]))]
-        if not found and not matching:
-            return {}
-        pages |= found or {wanted: matching}
+    for name, members in ids.groupby(ids.str.extract(pattern)[0], sort=False):
+        columns = list(members.index)
+        tag = re.sub(number, "", columns[0])
+        pages[name if tag in (*columns, *pages) else tag] = columns
     return pages
 
 
-def _tails(text: str) -> list[str]:
-    """What a statement may be, within a column's wording: whatever follows any dash."""
-    return [text[dash.end() :] for dash in re.finditer(_DASH, text)]
+def _pages(table: Table, offered: Pages, singles: pd.Series, answer: str) -> Pages:
+    """Return the pages that `answer` lists, or else the only one of those `offered`.
+
+    `answer` may name or match questions, join columns as `Q1+Q2`, or match the names or the wording of
+    single questions, which are then one page. `singles` holds that wording by column.
+    """
+    # Single questions that open with the same words are offered too, unless a matrix is larger.
+    openings = singles.str.extract(r"^([^ ,]+(?: [^ ,]+){0,2})")[0].value_counts()
+    choices = [*offered, *openings.index[openings > max([2, *map(len, offered.values())])] + "*"]
+    pages = {} if answer or len(choices) > 1 else offered
+    for wanted in as_list(answer, offered):
+        pattern = key(wanted)
+        found = {name: offered[name] for name in offered if fnmatchcase(key(name), pattern)}
+        if set(wanted.split("+")).issubset(table.cells):
+            found = {wanted: wanted.split("+")}
+        alike = [one[0] for one in singles.items() if any(fnmatchcase(key(text), pattern) for text in one)]
+        pages |= found or {wanted: alike}
+    if not (pages and all(pages.values())):
+        raise DataError(
+            "The questions to read are unclear. Set `answer` to the columns of a page, such as Q1+Q2 or Q*, "
+            f"or to some of the questions that were found: {some(choices, 40) or 'none'}.",
+            choices,
+        )
+    table.offer(",".join(pages), choices)
+    return pages
 
 
-def _split_order(column: str, ids: dict[str, str], wording: pd.Series) -> str | None:
-    """The column that says where a statement was shown, if the order has a column for each."""
+def _statements(text: str) -> list[str]:
+    """Return what a statement may be, within a column's wording: whatever follows any dash."""
+    return re.findall(f"(?s){_DASH}(?=(.*))", text)
+
+
+def _suffixes(ids: pd.Series, start: str) -> dict[str, str]:
+    """Return the columns whose id is `start` and a number, under that number."""
+    numbers = ids.str.extract(rf"^{re.escape(start)}_(x?\d+)$")[0].dropna()
+    return {number: column for column, number in numbers.items()}
+
+
+def _positions(cells: pd.DataFrame, ids: pd.Series, wording: pd.Series, column: str) -> pd.Series | None:
+    """Return where each response saw a column, blank if nowhere. Return None if no order was exported."""
     matrix, _, number = ids[column].rpartition("_")
-    orders = {name.rpartition("_")[2]: c for c, name in ids.items() if name.startswith(f"{matrix}_DO_")}
-    if not orders:
-        return next((other for other in ids if other.endswith(f"_DO_{column}")), None)
-    for tail in _tails(wording[column]):
-        if len(worded := [c for c in orders.values() if tail in _tails(wording[c])]) == 1:
-            return worded[0]
-    # A matrix numbers these columns by row, whatever its statements' ids. A slider numbers them by id.
-    rows = _statements(matrix, ids)
-    by_row = set(orders) == {str(row) for row in range(1, len(rows) + 1)}
-    if found := orders.get(str(rows.index(number) + 1) if by_row and number in rows else number):
-        return found
-    raise DataError(f"None of {some(orders.values())} is the display order of {column!r}. Export again.")
+    statements = _statements(wording[column])
+    rows = {own: str(row) for row, own in enumerate(_suffixes(ids, matrix), 1)}
+    row = rows.get(number, number)
 
-
-def _statements(matrix: str, ids: dict[str, str]) -> list[str]:
-    """The ids of a matrix's statements, from its first row to its last."""
-    return re.findall(rf"(?m)^{re.escape(matrix)}_(x?\d+)$", "\n".join(ids.values()))
-
-
-def _positions(cells: pd.DataFrame, ids: dict[str, str], column: str, wording: pd.Series) -> pd.Series | None:
-    """Where each response saw a statement, blank if nowhere. None if no display order was exported."""
-    split = _split_order(column, ids, wording)
+    # The order may be split, with a column for each statement.
+    split = _suffixes(ids, f"{matrix}_DO")
     if split:
-        return cells[split]
-    matrix, _, number = ids[column].rpartition("_")
-    for order in [other for other, name in ids.items() if name.endswith("_DO")]:
-        shown = cells[order].str.split("|").explode()  # one column lists them all, by number or in words
+        for statement in statements:
+            worded = [order for order in split.values() if statement in _statements(wording[order])]
+            if len(worded) == 1:
+                return cells[worded[0]]
+        # A matrix numbers these columns by row, whatever its statements' ids. A slider numbers them by id.
+        order = split.get(row if set(split) == set(rows.values()) else number)
+        if not order:
+            raise DataError(f"No column holds the display order of {column!r}. Export again.")
+        return cells[order]
+    for order in cells:
+        if order.endswith(f"_DO_{column}"):
+            return cells[order]
+
+    # Otherwise one column lists all that was shown, by number or in words.
+    for order in ids.index[ids.str.endswith("_DO")]:
+        shown = cells[order].str.split("|").explode()
         names = [column]
         if ids[order] == f"{matrix}_DO":
-            names = [tail for tail in _tails(wording[column]) if (shown == tail).any()][:1]
-            row = _statements(matrix, ids).index(number) + 1
-            if not names and number != str(row) and shown.str.isdecimal().any():
+            names = [statement for statement in statements if statement in shown.array][:1]
+            if not names and number != row and shown.str.isdecimal().any():
                 raise DataError(
                     f"The numbers in {order!r} may be the statements' rows or their ids, which differ. "
                     "Export again with the choice text, or with the order split into columns."
                 )
             names.append(number)
-        elif not (shown == column).any():
+        elif column not in shown.array:
             continue
         place = (shown.groupby(level=0).cumcount() + 1)[shown.isin(names)]
         return place.groupby(level=0).first().astype("str").reindex(cells.index, fill_value="")
     return None
 
 
-def _note_participants(table: Table, cells: pd.DataFrame) -> None:
-    """Point out a column of people's ids by which somebody responded twice."""
+def read(table: Table, given: Roles) -> pd.DataFrame:
+    """Return the judgments of a CSV, TSV or Excel export."""
+    is_response = table.column("ResponseId").str.match("R_|FS_").cummax()
+    above = table.cells[~is_response]
+    if len(above) > 2:
+        raise DataError(f"Row {above.index[2]:,} has no ResponseId that begins with R_. Export again.")
+    above = above.reset_index(drop=True).reindex([0, 1], fill_value="")
+    wording = above.iloc[0]
+    ids = pd.Series({column: _import_id(text) or column for column, text in above.iloc[1].items()})
+    cells = table.cells = table.cells[is_response]
+
+    names = {"worker": "ResponseId", "page": "ResponseId", "time": "StartDate", "status": "Status"}
+    responses = table.pick(table.choose(names, given | {"label": "", "item": ""}))
+    responses["status"] = responses.get("status", "")
+    if "status" not in given:
+        responses["status"] = (
+            responses["status"].str.fullmatch(_NO_RESPONSE).map({True: "rejected", False: ""})
+        )
     for name, people in cells.filter(regex=r"(?i)participant|prolific_?pid|worker|annotator").items():
-        if people[people != ""].duplicated().any():
+        if "worker" not in given and people[people != ""].duplicated().any():
             table.notes.append(
                 f"Each response is taken for a worker, though some share their {name!r}. "
                 f"If it names people, set `columns` to worker={name}."
             )
 
-
-def _responses(table: Table) -> tuple[pd.DataFrame, pd.Series, dict[str, str]]:
-    """The responses, and from the rows above them, each column's wording and Qualtrics's own name for it."""
-    heading = ~table.column("worker", "ResponseId").str.match("R_|FS_").cummax()
-    above = table.cells[heading]
-    if len(above) > 2:
-        raise DataError(f"Row {above.index[2]:,} has no ResponseId that begins with R_. Export again.")
-    above = above.reset_index(drop=True).reindex([0, 1], fill_value="")
-    ids = {column: _import_id(text) or column for column, text in above.iloc[1].items()}
-    return table.cells[~heading], above.iloc[0], ids
-
-
-def _questions(table: Table, ids: dict[str, str], wording: pd.Series, answer: str | None) -> Pages:
-    """The pages that `answer` lists, or else the only matrix or loop."""
-    offered = _matrices(ids) | _loops(ids)
-    # Single questions that open with the same words are offered too, unless a matrix is larger.
-    longest = max(map(len, offered.values()), default=0)
-    openings = wording[_singles(ids)].str.extract(r"^([^ ,]+(?: [^ ,]+){0,2})", expand=False).value_counts()
-    choices = [*offered, *(f"{words}*" for words in openings.index[openings > max(longest, 2)])]
-    pages = _pages(offered, ids, wording, answer) if answer else offered
-    if not pages or (not answer and len(choices) > 1):
-        choose = f"one or more of {some(choices, 40)}, or " if choices else ""
-        remedy = f"Set `answer` to {choose}the columns of a page, such as Q1+Q2 or Q*."
-        raise DataError(f"The questions to read are unclear. {remedy}", choices)
-    table.offer(",".join(pages), choices)
-    return pages
-
-
-def read(table: Table, given: Given) -> tuple[pd.DataFrame, str]:
-    """The judgments of a CSV, TSV or Excel export, and the questions that they answer."""
-    cells, wording, ids = _responses(table)
-    names = {"worker": ["ResponseId"], "page": ["ResponseId"], "time": ["StartDate"], "status": ["Status"]}
-    responses = table.with_cells(cells)
-    common = responses.pick(responses.choose(names, given | {"label": "", "item": ""}))
-    if "status" not in given:
-        set_aside = common.get("status", pd.Series("", cells.index)).str.fullmatch(_NO_RESPONSE)
-        common["status"] = set_aside.map({True: "rejected", False: "kept"})
-    if "worker" not in given:
-        _note_participants(table, cells)
-    pages = _questions(table, ids, wording, given.get("label"))
+    matrices = _grouped(ids, r"^(?!.*_DO_)((?:\d+_)?\D.*)_x?\d+$", "_[^_]*$")
+    loops = _grouped(ids, r"^\d+_(Q(?:ID)?\d+)$", "^[^_]*_")
+    singles = wording[ids.str.fullmatch(r"Q(ID)?\d+")]
     parts = []
-    for page, columns in pages.items():
-        together = page in _matrices(ids) or page == "+".join(columns)
-        seen = (together | (cells[columns] != "")).astype(int)
-        places = seen.cumsum(axis=1).astype("str").where(seen > 0, "")
-        texts = wording[columns].replace(f"(?s)^.*?{_DASH}", "", regex=True) if together else wording[columns]
+    for page, columns in _pages(table, matrices | loops, singles, given.get("label", "")).items():
+        texts = wording[columns]
+        is_one_screen = page in matrices or page == "+".join(columns)
+        if is_one_screen:
+            texts = texts.replace(f"(?s)^.*?{_DASH}", "", regex=True)
+        else:
+            table.notes.append(
+                f"The columns of {page!r} are items, and each response is one page. Without a display order, "
+                "an empty cell is taken for an item that was not shown. If everyone saw all of them, join "
+                "their columns in `answer`, as in Q1+Q2."
+            )
         if texts.nunique() == 1 < len(texts):  # as when the items are pictures
             texts[:] = ""
+        seen = is_one_screen | (cells[columns] != "")
+        in_column_order = seen.cumsum(axis=1).astype("str").where(seen, "")
         for column, text in texts.items():
-            position = _positions(cells, ids, column, wording)
+            position = _positions(cells, ids, wording, column)
             if position is None:
-                position = places[column]
-                table.notes.append(_NO_ORDER if together else f"{_NO_ORDER} {_UNSEEN}")
+                position = in_column_order[column]
+                table.notes.append("No display order was exported, so position is the order of the columns.")
             label = cells[column].replace("-99", "")  # seen but not answered
             problem = f"answers {column!r}, which its display order lacks. Export without that order."
             refuse((position == "") & (label != ""), label, problem)
+            batch = responses.get("batch", page)
             parts.append(
-                common.assign(
-                    batch=common.get("batch", page), column=column, text=text, position=position, label=label
-                )
+                responses.assign(batch=batch, column=column, text=text, position=position, label=label)
             )
-        if not together:
-            table.notes.append(f"The columns of {page!r} are items, and each response is one page.")
+
     rows = pd.concat(parts).query("position != ''").sort_index(kind="stable")
     if table.has("Finished"):  # what a respondent left before reaching is no unticked box
-        left = responses.column("status", "Finished").str.lower().isin(NO).loc[rows.index]
-        rows.loc[left & (rows["label"] == "") & (rows["status"] == "kept"), "status"] = "blank"
-    rows["item"] = table.with_cells(rows).column("item", given.get("item") or "column")
+        has_left = table.column("Finished").str.lower().isin(NO).loc[rows.index]
+        rows.loc[has_left & (rows["label"] == "") & (rows["status"] == ""), "status"] = "blank"
     table.taken["item"] = "column"
-    if not given.get("batch", True):
-        rows = rows.drop(columns=["batch", "position"])
-    return rows.drop(columns="column"), ",".join(pages)
+    rows["item"] = table.with_cells(rows).column(given.get("item") or "column", "item")
+    return rows.drop(columns=["column", "batch", "position"] if given.get("batch") == "" else "column")

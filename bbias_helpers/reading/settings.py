@@ -2,74 +2,93 @@
 
 import glob
 import shlex
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from ..tables import NO, DataError
-from .labels import MISSING, as_list
+from ..tables import MISSING, NO, DataError, as_list
+from .containers import Saved
 from .table import NAMES, parse_columns
-
-Settings = dict[str, Any]  # keywords of `read_judgments`, in which `columns` is a dictionary
+from .values import as_one_text
 
 
 class NeedsSettings(DataError):
     """A file that can be read once the user has said what its columns mean.
 
-    `settings` holds suggested keywords for `read_judgments`, and `columns` the names of the file's columns.
-    Inside the reader, a check gives only the settings that it would change, with each role as a keyword.
+    Attributes
+    ----------
+    settings : dict
+        Suggested keywords for `read_judgments`. They are a guess, so check them before you pass them back.
+    question : str
+        What is unclear, without the suggestion.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> table = pd.DataFrame({"id": ["a", "b"], "Imke": ["bug", "idea"], "Joao": ["bug", "bug"]})
+    >>> try:
+    ...     bb.read_judgments(table)
+    ... except NeedsSettings as refusal:
+    ...     print(refusal.settings)
+    {'layout': 'wide', 'answer': 'Imke,Joao'}
     """
 
     def __init__(self, message: str = "", **settings: Any) -> None:
+        # Inside the reader, a check gives only the settings that it would change. A role is a keyword too.
         super().__init__(message)
         self.settings = settings
-        self.columns: list[str] = []
-        self.question = message  # what is unclear, without the suggestion
+        self.question = message
 
 
 def listing(names: Any) -> str:
-    """A setting as text. Within a name of a list, a comma is written as the wildcard `?`."""
+    """Return a list of columns or sheets as one text. A comma within a name becomes the wildcard `?`."""
     if isinstance(names, str):
         return names
     return ",".join(glob.escape(name).replace(",", "?") if "," in name else name for name in as_list(names))
 
 
-def as_settings(columns: Any = None, missing: Any = MISSING, header: Any = True, **others: Any) -> Settings:
-    """The keywords of `read_judgments` in one form. `missing` is blank unless the user chose the words."""
-    given = parse_columns(columns, NAMES, "`columns`")
-    roles = {role: "+".join(as_list(name, [str(name)])) for role, name in given.items()}
-    label = roles.pop("label", "")
-    settings: Settings = {name: others.get(name) for name in ("positive", "levels", "encoding")}
-    return {
-        "layout": others.get("layout") or "",
-        "answer": listing(others.get("answer")) or label,
-        "columns": roles,
-        "sheet": listing(others.get("sheet")),
-        "header": str(header).lower() not in NO,
-        "blank": listing(others.get("blank")),
-        "missing": "" if as_list(missing) == list(MISSING) else as_list(missing) or [""],
-    } | settings
+@dataclass
+class ReaderSettings(Saved):
+    """The keywords of `read_judgments`. `answer` becomes one text, and `columns` a dictionary."""
+
+    layout: Any = None
+    answer: Any = None
+    columns: Any = None
+    blank: Any = None
+    missing: Any = MISSING
+    positive: Any = None
+    levels: Any = None
+
+    def __post_init__(self) -> None:
+        self.columns = parse_columns(self.columns, NAMES, "`columns`")
+        label = self.columns.pop("label", "")
+        self.answer = listing(self.answer) or label
+        self.blank = listing(self.blank)
+        self.header = str(self.header).lower() not in NO
+
+    @property
+    def blank_answer(self) -> str:
+        """The answer that a blank stands for. It is itself blank if a blank is no answer."""
+        return "" if self.blank == "missing" else self.blank
+
+    def changed(self, changes: dict) -> Self:
+        """Return the settings after some changes. A role such as `item` goes into `columns`."""
+        roles = {name: value for name, value in changes.items() if name in NAMES}
+        others = {name: value for name, value in changes.items() if name not in NAMES}
+        return replace(self, columns=self.columns | roles, **others)
+
+    def keywords(self) -> dict:
+        """Return the settings that are set, as a user would type them."""
+        typed = vars(self) | {"columns": list(map("=".join, self.columns.items()))}
+        return {
+            name: value if value is False else as_one_text(value)
+            for name, value in typed.items()
+            if as_list(value) and value is not getattr(ReaderSettings, name)
+        }
 
 
-def changed(settings: Settings, changes: Settings) -> Settings:
-    """The settings after some changes. A role such as `item` goes into `columns`."""
-    roles = {name: value for name, value in changes.items() if name in NAMES}
-    return {name: changes.get(name, settings[name]) for name in settings} | {
-        "columns": settings["columns"] | roles
-    }
-
-
-def as_keywords(settings: Settings) -> Settings:
-    """The settings that are set, as a user would type them."""
-    roles = ",".join(map("=".join, settings["columns"].items()))
-    keywords: Settings = {
-        name: ",".join(as_list(value, [str(value)]))
-        for name, value in (settings | {"columns": roles}).items()
-    }
-    keywords["header"] = "" if settings["header"] else False
-    return {name: value for name, value in keywords.items() if value != ""}
-
-
-def ready_to_paste(keywords: Settings) -> str:
-    """The keywords as they are written in Python and for `bbias run`."""
+def ready_to_paste(keywords: dict) -> str:
+    """Return the keywords as they are written in Python and for `bbias run`."""
     python = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
     shell = " ".join(f"-p {name} {shlex.quote(str(value))}" for name, value in keywords.items())
     return f"If that is right, use these settings.\nIn Python: {python}\nFor bbias run: {shell}"

@@ -1,95 +1,92 @@
-"""A file's cells as text, and how to find its header and its columns."""
+"""A file's cells as text, and how a column is found by its name.
+
+A *role* is one of our own columns, such as `worker` or `item`. Each role has *familiar names*, and the user
+may give another column for it in the setting `columns`.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..tables import NO, DataError, as_text, count, some, word
+from ..tables import NO, DataError, as_text, count, each, some, word
 from . import paths
-from .values import each, ticked
+from .values import as_one_text, ticked
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000
-HEADER_ROWS = 30
+ENDING = r"(?i:\.(csv|tsv|tab|txt|json|jsonl|ndjson|manifest|xlsx|parquet|zip|gz))"
 
-# The names that a column may have, as tiers from the surest down. Two matches in one tier are ambiguous.
-Names = Mapping[str, Sequence[str]]
-NAMES: Names = {
-    "worker": [
-        "worker",
-        "worker_id annotator annotator_id rater rater_id performer labeler coder judge",
-        "user_id",
-    ],
-    "item": ["item", "item_id task task_id unit_id comment_id", "instance_id"],
-    "label": ["label", "answer response judgment judgement annotation vote rating"],
-    "batch": ["batch", "batch_id hit_id"],
-    "page": ["page page_id assignment_id"],
-    "gold": ["gold", "gold_label true_label truth ground_truth"],
-    "text": ["text", "content comment_text sentence tweet body", "comment"],
-    "group": ["group", "group_id post_id"],
-    "position": ["position"],
-    "time": ["time", "timestamp"],
-    "focal": ["focal"],
-    "varied": ["varied"],
-    "dealt": ["dealt"],
-    "test_question": ["test_question"],
-    "status": ["status"],
+Roles = dict[str, str]  # a column, or familiar names, for each role
+# Familiar names are listed in tiers. The names before a `>` win over those after it, and two columns in one
+# tier are ambiguous.
+WORKER_NAMES = "worker > worker_id annotator annotator_id rater rater_id performer labeler coder judge"
+TEXT_NAMES = "text > content comment_text sentence tweet body"
+NAMES = {
+    "worker": f"{WORKER_NAMES} > user_id",
+    "item": "item > item_id task task_id unit_id comment_id > instance_id",
+    "label": "label > answer response judgment judgement annotation vote rating",
+    "batch": "batch > batch_id hit_id",
+    "page": "page page_id assignment_id",
+    "gold": "gold > gold_label true_label truth ground_truth",
+    "text": f"{TEXT_NAMES} > comment",
+    "group": "group > group_id post_id",
+    "position": "position",
+    "time": "time > timestamp",
+    "focal": "focal",
+    "varied": "varied",
+    "dealt": "dealt",
+    "test_question": "test_question",
+    "status": "status",
 }
-Given = dict[str, Any]  # the column that the user named for each role
 _PREFIX = re.compile(r"^(input|output|answer|data|fields|metadata)[.:]")
-# CrowdFlower's and Qualtrics's columns that tell who or where a person is.
-_PERSONAL = re.compile(r"_(ip|city|region|country)")
-_RESPONDENT = re.compile(r"ipaddress|location(lat|long)itude|recipient.*|external(data)?reference")
+# The columns that tell who or where a person is.
+_PERSONAL_IN_CROWDFLOWER = "_(ip|city|region|country)"
+_PERSONAL_IN_QUALTRICS = "ipaddress|location(lat|long)itude|recipient.*|external(data)?reference"
 
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    """A column name without case, spaces or inner underscores: `Worker ID` is `worker_id`.
+    """Return a column's name without case, spaces or inner underscores, so `Worker ID` equals `worker_id`.
 
     A minus sign stays, since `score_-1` is not `score_1`.
     """
-    return re.sub(
-        r"(?<=.)(?:[\s_]|(?<=[^\W_])-|-(?!\d))", "", unicodedata.normalize("NFKC", name).strip().casefold()
-    )
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
+    return re.sub(r"(?<=.)(?:[\s_]|(?<=[^\W_])-|-(?!\d))", "", name)
 
 
-_KNOWN = {key(name) for tiers in NAMES.values() for tier in tiers[:2] for name in tier.split()}
+_KNOWN = {key(name) for names in NAMES.values() for tier in names.split(">")[:2] for name in tier.split()}
 _KNOWN |= {"id", "class", "_unitid", "_workerid", "origid", "assignment:workerid", "assignment:status"}
 
 
 def known_names(row: Iterable[str]) -> int:
-    """How many different cells of a row are familiar column names."""
+    """Count the different cells of a row that are familiar column names."""
     return len({key(cell) for cell in row if len(cell) < 40} & _KNOWN)
 
 
-def header_row(rows: list[list[str]]) -> int:
-    """Which of a file's first rows holds the column names, below any title or export details."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    wide = [i for i, count in enumerate(filled) if 2 * count > max(filled) or known_names(rows[i]) > 1]
-    if not wide:
-        raise DataError("It is empty. Export or save it again.")
-    best = max(wide, key=lambda i: min(known_names(rows[i]), 2))
-    complete = len(set(rows[wide[0]]) - {""}) >= max(filled)
-    return wide[0] if complete and known_names(rows[best]) < 2 else best
+def names_of(*roles: str) -> Roles:
+    """Return the familiar names of some roles."""
+    return {role: NAMES[role] for role in roles}
 
 
 def check_size(rows: int, columns: int) -> None:
+    """Refuse a table that would not fit in memory."""
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise DataError(
-            f"It has {rows:,} rows of {columns:,} columns, and the limits are {MAX_COLUMNS:,} columns and "
-            f"{MAX_CELLS:,} cells. Remove the columns that are not needed."
+            f"It is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
+            "Remove the columns that are not needed."
         )
 
 
-def from_records(records: list[dict[str, Any]], index: Any = None) -> pd.DataFrame:
-    """A column for each key of some records, unless that makes too large a table."""
+def from_records(records: list, index: Any = None) -> pd.DataFrame:
+    """Return a table with a row for each dictionary, and a column for each key."""
     check_size(len(records), len(set().union(*records)))
     return pd.DataFrame(records, index, dtype=object)
 
@@ -100,201 +97,211 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if not hasattr(error, "file"):
+        if not error.file:
             error.args = (f"{name}: {error}",)
-            vars(error)["file"] = name
+            error.file = name
         raise
 
 
-def parse_columns(columns: Any, roles: Iterable[str], parameter: str) -> dict[str, Any]:
-    """The `columns` argument, a mapping or `group=media,gold=type`, as a checked dictionary."""
+def parse_columns(columns: Any, roles: Iterable[str], parameter: str) -> Roles:
+    """Parse the setting `columns`, a dictionary or a text like `group=media,gold=type`.
+
+    Only the listed `roles` are allowed. Messages call the setting `parameter`.
+    """
     if isinstance(columns, str) and "=" in columns:
-        pairs = [pair.partition("=") for pair in re.split(r",(?=\s*\w+\s*=)", columns)]
-        columns = {role: name.strip() for role, _, name in pairs}
-    if not isinstance(columns or {}, Mapping):
+        columns = dict(pair.partition("=")[::2] for pair in re.split(r",(?=\s*\w+\s*=)", columns))
+    if not isinstance(columns or {}, dict):
         raise DataError(f"Write {parameter} as ours=theirs, such as group=media,gold=type, not {columns!r}.")
-    columns = {str(role).strip().lower(): name for role, name in (columns or {}).items()}
-    unknown = sorted(set(columns) - set(roles))
+    given = {
+        str(role).strip().lower(): as_one_text(name, "+").strip() for role, name in (columns or {}).items()
+    }
+    unknown = given.keys() - roles
     if unknown:
         raise DataError(f"In {parameter}, {some(unknown)} is left of `=`, which takes {some(roles, 20)}.")
-    return columns
+    return given
 
 
 @dataclass
 class Table:
-    """`cells` holds strings, `""` where blank, and is indexed by the row numbers of the file."""
+    """One file, sheet or DataFrame, and what has been learned while reading it.
 
-    name: str
+    `cells` holds strings, with `""` for a blank, and is indexed by the row numbers of the file.
+    """
+
+    name: str  # the path, as messages show it
     cells: pd.DataFrame
     notes: list[str] = field(default_factory=list)
-    parameter: str = "`columns`"
-    taken: dict[str, str] = field(default_factory=dict)  # the column that `pick` took for each role
+    parameter: str = "`columns`"  # the setting that names this table's columns, or blank if there is none
+    taken: Roles = field(default_factory=dict)  # the column that each role was read from
     offered: list[str] = field(default_factory=list)  # what `answer` could be
+    platform: str = ""  # whose export it is, if any
+    layout: str = ""  # one of `LAYOUTS`, if it holds judgments and is no platform's export
     file: str = ""  # a short name that no other table of the source has
     sheet: str = ""  # its title, if several sheets of a workbook are read
     alone: bool = True  # whether it is its source's only table
-    index: pd.Index | None = None  # a DataFrame's own row labels
-
-    def __post_init__(self) -> None:
-        self.file = self.file or self.stem
+    index: Any = None  # a DataFrame's own row labels
 
     @property
-    def places(self) -> list[str]:
+    def path(self) -> PurePath:
         """The folders, file and sheet that hold the table, without the files' endings."""
-        path = self.name.removesuffix(f"/{self.sheet}") if self.sheet else self.name
-        *folders, file = re.split(r"[/\\]", path)
-        return [*folders, re.sub(r"(\.[A-Za-z]\w{0,7})+$", "", file), *[self.sheet] * bool(self.sheet)]
-
-    @property
-    def stem(self) -> str:
-        return self.places[-1]
-
-    @property
-    def folder(self) -> str:
-        return ["", *self.places][-2]
+        return PurePath(re.sub(f"{ENDING}+(?=/|$)", "", self.name))
 
     @property
     def numbering(self) -> str:
-        """What tells the rows apart if no column does."""
+        """The name that stands for the rows' numbers or labels, if no column holds ids."""
         return "row" if self.index is None else "index"
 
     @property
     def has_own_index(self) -> bool:
-        """Whether it is a DataFrame whose rows have labels, beyond a count from 0."""
+        """Whether the table is a DataFrame whose rows have labels, beyond a count from 0."""
         return self.index is not None and self.index.is_unique and not isinstance(self.index, pd.RangeIndex)
 
     def offer(self, answer: str, answers: Iterable[str]) -> None:
         """Record the `answer` that is read, in the words that would select it, and what else could be."""
-        self.taken.setdefault("answer", answer)
+        self.taken["answer"] = answer
         self.offered[:] = answers
 
+    def question(self, wanted: list[str], offered: Iterable[str]) -> str:
+        """Record and return the one question that is `wanted`. Else ask for one of those `offered`."""
+        if len(wanted) != 1:
+            raise self.unclear("label", offered)
+        self.offer(wanted[0], offered)
+        return wanted[0]
+
     def with_cells(self, cells: pd.DataFrame) -> "Table":
-        """The same file in another shape. What is noted or taken there counts here too."""
+        """Return the same file with other cells. Both tables share their notes, `taken` and `offered`."""
         return replace(self, cells=cells)
 
     def matches(self, name: str) -> list[str]:
-        """The columns called `name`: exactly, else loosely, else after a prefix such as `Input.`."""
-        columns = list(self.cells.columns)
+        """Return the columns called `name`: exactly, else by `key`, else after a prefix such as `Input.`."""
+        columns = list(self.cells)
+        spellings = (name, f"{name} (2)")  # `tidy` gives the second to a title that comes again
         return (
-            [column for column in columns if column in (name, f"{name} (2)")]
-            or [column for column in columns if key(column) in (key(name), key(f"{name} (2)"))]
+            [column for column in columns if column in spellings]
+            or [column for column in columns if key(column) in map(key, spellings)]
             or [column for column in columns if _PREFIX.sub("", key(column)) == key(name)]
         )
 
     def has(self, *names: str) -> bool:
-        return {key(name) for name in names} <= {key(column) for column in self.cells.columns}
+        """Whether there is a column for each of the names."""
+        return set(map(key, self.cells)).issuperset(map(key, names))
 
     def prefixed(self, prefix: str) -> list[str]:
-        return sorted(column for column in self.cells.columns if column.lower().startswith(prefix))
+        """Return the columns whose names start with a lower-case prefix, in sorted order."""
+        return sorted(column for column in self.cells if column.lower().startswith(prefix))
 
     def under(self, prefix: str) -> pd.DataFrame:
-        """The `prefixed` columns, without the prefix."""
+        """Return the cells of the `prefixed` columns, with the prefix taken off their names."""
         return self.cells[self.prefixed(prefix)].rename(columns=lambda name: name[len(prefix) :])
 
-    def named(self, role: str) -> list[str]:
-        """The columns that have one of a role's familiar names, the surest first."""
-        return [column for name in " ".join(NAMES[role]).split() for column in self.matches(name)]
+    def named(self, names: str) -> list[str]:
+        """Return all the columns that have one of some familiar names, the surest first."""
+        return [column for name in names.split() for column in self.matches(name)]
 
-    def find(self, role: str, tiers: Sequence[str]) -> str | None:
-        """The one column that goes by a name in `tiers`, if there is any."""
-        for tier in tiers:
-            found = sorted({column for name in tier.split() for column in self.matches(name)})
+    def find(self, role: str, names: str) -> str:
+        """Return the one column that goes by the surest of a role's familiar names, or else a blank."""
+        for found in map(self.named, names.split(" > ")):
             if found:
-                return self._only(role, found)
-        return None
+                return self._only(role, sorted(set(found)))
+        return ""
 
-    def _only(self, role: str, found: list[str], problem: str = "") -> str:
-        """The first of some columns, which must all be copies of it."""
-        if any(not self.cells[column].equals(self.cells[found[0]]) for column in found[1:]):
-            raise self.unclear(role, found, problem)
+    def _only(self, role: str, found: list[str]) -> str:
+        """Return the first of some columns. Refuse unless the others are copies of it."""
+        if not all(self.cells[column].equals(self.cells[found[0]]) for column in found[1:]):
+            raise self.unclear(role, found)
         return found[0]
 
-    def unclear(self, role: str, candidates: Sequence[str] = (), problem: str = "") -> DataError:
-        """The error for a column that cannot be told without the user."""
-        names = list(candidates or [*self.cells.columns, *paths.within(self.cells)])
-        setting = "`answer` to its name" if role == "label" else f"{self.parameter} to {role}=NAME"
-        problem = problem or f"The {role.replace('label', 'answer')} column is unclear."
-        return DataError(f"{problem} Set {setting}, from {some(names, 40)}.", names)
+    def unclear(self, role: str, candidates: Iterable[str] = (), problem: str = "") -> DataError:
+        """Return the error that asks the user for a role's column. The `candidates` are all by default."""
+        names = list(candidates) or [*self.cells, *paths.within(self.cells)]
+        remedy = f"Set {self.parameter} to {role}=NAME" if self.parameter else f"Call one column `{role}`"
+        if role == "label":
+            role = "answer"
+            remedy = "Set `answer` to its name"
+        problem = problem or f"The {role} column is unclear."
+        return DataError(f"{problem} {remedy}, from {some(names, 40)}.", names)
 
-    def column(self, role: str, name: Any) -> pd.Series:
-        """The cells that the user's `name` stands for: a column or path, `a+b`, `file` or `row`."""
-        parts = list(name) if isinstance(name, list | tuple) else [name]
-        if len(parts) == 1 and not self.matches(str(parts[0])):
-            parts = str(parts[0]).split("+")
-        joined, *others = [self._single(role, str(part).strip()) for part in parts]
-        sign = "\n" if role == "text" else "|"
-        for more in others:
-            joined = joined + sign + more
-        return joined.replace(sign * len(others), "")  # parts that are all blank make a blank
+    def column(self, name: str, role: str = "label") -> pd.Series:
+        """Return the cells that a name stands for: a column, a path, `file`, `row`, or several as `a+b`.
 
-    def _single(self, role: str, name: str) -> pd.Series:
+        A refusal asks for the column of this `role`.
+        """
         found = self.matches(name)
         if found:
-            problem = f"Several columns answer to {name!r}. Rename all but one, or choose one."
-            return self.cells[self._only(role, found, problem)]
+            return self.cells[self._only(role, found)]
+        if "+" in name:
+            first, *others = [self.column(part.strip(), role) for part in name.split("+")]
+            sign = "\n" if role == "text" else "|"
+            return first.str.cat(others, sign).replace(sign * len(others), "")  # all blank makes a blank
+        rows = self.cells.index
         if name in ("file", "folder"):
-            return pd.Series(getattr(self, name), index=self.cells.index, dtype="str")
+            return pd.Series(self.path.parent.name if name == "folder" else self.file or self.path.name, rows)
         if name == "row":
-            return self.cells.index.to_series().astype("str")
-        if name == "index" and self.index is not None:
-            labels = as_text(self.index.to_flat_index()[self.cells.index - 1])
-            return labels.fillna("").set_axis(self.cells.index)
-        inside = self._inside(role, name)
-        if inside is None:
-            raise self.unclear(role, problem=f"There is no column {name!r}.")
-        return inside
+            return rows.to_series().astype("str")
+        if name == self.numbering:
+            return as_text(self.index.to_flat_index()[rows - 1]).fillna("").set_axis(rows)
+        return self._inside(name, role)
 
-    def _inside(self, role: str, name: str) -> pd.Series | None:
-        """The cells of a path into JSON, or of a question that has a column for each choice."""
+    def _inside(self, name: str, role: str) -> pd.Series:
+        """Return the cells of a path into JSON, or of a question that has a column for each choice."""
         column = paths.start(self.cells, name)
         if column:
             found = each(self.cells[column], lambda text: paths.follow(text, name[len(column) :]))
-            return found if (found != "").any() else None
-        # Potato writes `question:::choice`, and a code that may be 0 under the chosen one.
-        options = self.under(name.lower()[:-1] if name.endswith("*") else f"{name.lower()}:::")
+            if (found != "").any():
+                return found
+        # Potato writes `question:::choice`, and under the chosen one a code that may be 0.
+        is_pattern = name.endswith("*")
+        options = self.under(name.lower()[:-1] if is_pattern else f"{name.lower()}:::")
         if options.size:
-            unticked = ["", *NO] if name.endswith("*") else ["", "false"]
-            return ticked(~options.map(word).isin(unticked).rename(columns=lambda c: c.strip(" :._-[]")))
+            unticked = options.map(word).isin(["", *NO] if is_pattern else ["", "false"])
+            return ticked(~unticked.rename(columns=lambda choice: choice.strip(" :._-[]")))
         ends = [p for p in [*self.cells, *paths.within(self.cells)] if key(paths.last_step(p)) == key(name)]
-        if len(ends) > 1:
-            raise self.unclear(role, ends)
-        return self._single(role, ends[0]) if ends else None
+        if len(ends) != 1:
+            raise self.unclear(role, ends, f"There is no column {name!r}.")
+        return self.column(ends[0], role)
 
-    def choose(self, names: Names, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Each role's column: the `given` one, else the one found by `names`. A blank given one is off."""
-        taken = {key(name) for name in given.values() if isinstance(name, str)}
-        chosen = {role: name for role, name in given.items() if name not in (None, "", [])}
-        for role in [role for role in names if role not in given]:
-            found = self.find(role, names[role])
-            if found and (key(found) not in taken or key(found) == role == "text"):
-                chosen[role] = found
-        return chosen
+    def choose(self, names: Roles, given: Roles) -> Roles:
+        """Return each role's column: the `given` one, else the one found by its familiar `names`.
 
-    def pick(self, chosen: Mapping[str, Any], *required: str) -> pd.DataFrame:
-        """The chosen columns under our names."""
+        A role that is given as a blank is left out. Only the text may share a column with a given role.
+        """
+        taken = set(map(key, given.values()))
+        chosen = dict(given)
+        for role in names:
+            if role not in given:
+                found = self.find(role, names[role])
+                if key(found) not in taken or key(found) == role == "text":
+                    chosen[role] = found
+        return {role: name for role, name in chosen.items() if name}
+
+    def pick(self, chosen: Roles, *required: str) -> pd.DataFrame:
+        """Return the chosen columns under their roles' names, and note those that were called otherwise."""
         for role in required:
             if role not in chosen:
                 raise self.unclear(role)
-        shown = {role: "+".join(map(str, np.ravel(name))) for role, name in chosen.items()}
-        self.taken.update(shown)
-        if renamed := [f"{role} is {n!r}" for role, n in sorted(shown.items()) if key(str(n)) != role]:
+        self.taken.update(chosen)
+        renamed = [f"{role} is {name!r}" for role, name in sorted(chosen.items()) if key(name) != role]
+        if renamed:
             self.notes.append(f"Columns: {', '.join(renamed)}.")
-        return pd.DataFrame({role: self.column(role, name) for role, name in chosen.items()})
+        return pd.DataFrame({role: self.column(name, role) for role, name in chosen.items()})
 
 
 def tidy(name: str, columns: list[tuple[str, pd.Series]], rows: np.ndarray) -> Table:
-    """A table of titled columns and numbered rows, less empty rows, repeated headers and personal columns."""
-    personal = _RESPONDENT if "responseid" in [key(title) for title, _ in columns] else _PERSONAL
-    empty = np.ones(len(rows), bool)
-    repeated = np.full(len(rows), len(columns) > 1)
+    """Make a table from (title, cells) pairs and row numbers.
+
+    Empty rows, repeated header rows and personal columns are left out. Each title is made unique.
+    """
+    is_survey = any(key(title) == "responseid" for title, _ in columns)
+    personal = _PERSONAL_IN_QUALTRICS if is_survey else _PERSONAL_IN_CROWDFLOWER
+    is_empty = np.ones(len(rows), bool)
+    is_header = np.full(len(rows), len(columns) > 1)
     kept = {}
-    for place, (written, cells) in enumerate(columns):
-        title = written.replace("\ufeff", "").strip()
-        if empty.any():
-            empty &= (cells.str.strip() == "").to_numpy()
-        if repeated.any():
-            repeated &= (cells.str.strip("\ufeff ") == title).to_numpy()
-        if personal.fullmatch(key(title)) or not (title or (cells != "").any()):
+    for place, (title, cells) in enumerate(columns):
+        title = title.replace("\ufeff", "").strip()
+        if is_empty.any() or is_header.any():  # seldom so after the first column
+            is_empty &= cells.str.strip().array == ""
+            is_header &= cells.str.strip("\ufeff ").array == title
+        if re.fullmatch(personal, key(title)) or not (title or (cells != "").any()):
             continue
         unique = title or f"Unnamed: {place}"
         copy = 1
@@ -302,8 +309,8 @@ def tidy(name: str, columns: list[tuple[str, pd.Series]], rows: np.ndarray) -> T
             copy += 1
             unique = f"{title} ({copy})"
         kept[unique] = cells.array
-    repeated &= known_names(kept) > 0
-    table = Table(name, pd.DataFrame(kept, index=rows)[~(empty | repeated)])
-    if repeated.any():
-        table.notes.append(f"Skipped {count(repeated.sum(), 'repeated header row')}.")
+    is_header &= known_names(kept) > 0
+    table = Table(name, pd.DataFrame(kept, rows)[~(is_empty | is_header)])
+    if is_header.any():
+        table.notes.append(f"Skipped {count(is_header.sum(), 'repeated header row')}.")
     return table

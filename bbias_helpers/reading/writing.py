@@ -17,23 +17,22 @@ _FORMULA = r"('*[=+\-@\t\r])"
 
 
 def unguard(cells: pd.Series) -> pd.Series:
-    """Text cells without the apostrophe that `csv_text` puts before a formula sign."""
+    """Return text cells without the apostrophe that `csv_text` puts before a formula sign."""
     return cells.str.replace(f"^'{_FORMULA}", r"\1", regex=True) if cells.str.startswith("'").any() else cells
 
 
 def _guarded(cells: pd.Series) -> pd.Series:
-    """Cells of any type, with an apostrophe before a formula sign. Arrow does it much faster for text."""
+    """Put an apostrophe before a formula sign, in cells of any type. Arrow does it much faster for text."""
     replace = cells.str.replace if cells.dtype == "str" else cells.replace
     return replace(f"^{_FORMULA}", r"'\1", regex=True)
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """A table as CSV text. A named index is written as the first columns, and a missing value as a blank."""
+    """Return a table as CSV text. A named index becomes the first columns, and a missing value a blank."""
     frame = frame.reset_index([name for name in frame.index.names if name not in (None, *frame.columns)])
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object)).apply(_guarded)
     header = _guarded(pd.Series(frame.columns.map(str))).tolist()
     options = {"header": header, "index": False, "lineterminator": "\n"}
-    frame = frame.apply(_guarded)
     text = frame.to_csv(**options)
     # A spreadsheet may take any of these for the separator, and run what follows it.
     return frame.to_csv(**options, quoting=csv.QUOTE_NONNUMERIC) if set(";|\t\r") & set(text) else text

@@ -10,7 +10,6 @@ from .classes import (
     NO,
     YES,
     Classes,
-    against_rest,
     as_flags,
     as_labels,
     as_names,
@@ -25,6 +24,7 @@ from .classes import (
     label_table,
     word,
 )
+from .coding import MISSING, Coding, against_rest
 from .corrections import UNAIDED, corrections
 from .errors import DataError, check_call, count, some
 from .errors import unknown_name as __getattr__
@@ -44,8 +44,10 @@ from .judgments import (
 )
 from .keys import (
     among,
+    as_list,
     as_text,
     codes,
+    each,
     group_codes,
     has,
     indicators,
@@ -53,6 +55,7 @@ from .keys import (
     places,
     places_within,
     renumber,
+    text_of,
     totals,
     varies,
 )

@@ -13,84 +13,76 @@ BIASES = ("none", "polarised", "quota", "ranking", "contrast", "assimilation", "
 
 
 class Rule(NamedTuple):
+    """A setting's type, a test of its value, and the words that tell a user what is `wanted`."""
+
     kind: type  # Integral, Real or str
-    allows: Callable[[Any], bool]
+    allows: Callable
     wanted: str
 
     def accepts(self, value: Any) -> bool:
+        """Whether a value keeps to the rule."""
         return isinstance(value, self.kind) and not isinstance(value, bool) and self.allows(value)
 
     def check(self, name: str, value: Any) -> None:
+        """Refuse a value of the setting `name` that breaks the rule."""
         if not self.accepts(value):
             raise DataError(f"`{name}` is {value!r}. It must be {self.wanted}.")
 
 
-def one_of(*choices: str) -> Rule:
+def _one_of(*choices: str) -> Rule:
+    """Return the rule for one of some words."""
     return Rule(str, lambda value: value in choices, f"one of {some(choices, 10)}")
 
 
+def _from(low: float, high: float, noun: str = "a number", kind: type = Real) -> Rule:
+    """Return the rule for a number from `low` to `high`, both included."""
+    return Rule(kind, lambda x: low <= x <= high, f"{noun} from {low} to {high}")
+
+
 COUNT = Rule(Integral, lambda n: n >= 1, "a whole number of at least 1")
-PAGE_SIZE = Rule(Integral, lambda n: 1 <= n <= MAX_PAGE_SIZE, f"whole numbers from 1 to {MAX_PAGE_SIZE}")
+PAGE_SIZE = _from(1, MAX_PAGE_SIZE, "whole numbers", Integral)
 NOT_NEGATIVE = Rule(Real, lambda x: 0 <= x < math.inf, "a number of at least 0")
-SHARE = Rule(Real, lambda x: 0 <= x <= 1, "a share from 0 to 1")
-METHOD = one_of("dawid-skene", "majority")
-RULES = {
-    **dict.fromkeys(["votes", "n_workers", "rounds", "close_round", "n_seeds"], COUNT),
-    **dict.fromkeys(["n_batches", "n_pairs", "max_per_group", "pilot_batches", "deals"], COUNT),
-    **dict.fromkeys(["max_iter", "n_items", "dimensions", "n_checks"], COUNT),
-    **dict.fromkeys(["trial_items", "max_tokens_total", "concurrency", "budget"], COUNT),
-    **dict.fromkeys(
-        ["seed", "thinking_tokens"], Rule(Integral, lambda n: n >= 0, "a whole number of at least 0")
-    ),
-    **dict.fromkeys(
-        ["regularization", "timeout", "step"], Rule(Real, lambda x: 0 < x < math.inf, "a number above 0")
-    ),
-    "accepted_loss": Rule(
-        Real, lambda x: 0 < x <= 100, "above 0: labels in 100, or points of a rating scale"
-    ),
-    **dict.fromkeys(
-        ["price", "reply_price"],
-        Rule(Real, lambda x: 0 <= x < math.inf, "the price of a million tokens, such as 0.4"),
-    ),
-    "temperature": Rule(Real, lambda x: 0 <= x <= 2, "a number from 0 to 2"),
-    "k": Rule(Integral, lambda n: 1 <= n <= LARGEST_BATCH, f"a whole number from 1 to {LARGEST_BATCH}"),
+_RULES = {
+    "votes n_workers rounds close_round n_seeds n_batches n_pairs max_per_group pilot_batches deals": COUNT,
+    "max_iter n_items dimensions n_checks trial_items max_tokens_total concurrency budget": COUNT,
+    "seed thinking_tokens": Rule(Integral, lambda n: n >= 0, "a whole number of at least 0"),
+    "k": _from(1, LARGEST_BATCH, "a whole number", Integral),
     "n_jobs": Rule(Integral, lambda n: n >= 1 or n == -1, "a number of processes, or -1 for all cores"),
-    "bias_strength": Rule(Real, lambda x: 0 <= x <= 10, "a number from 0 to 10"),
-    "entropy_weight": Rule(Real, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
-    **dict.fromkeys(
-        ["quota", "positive_rate", "base_rate", "base_tpr", "base_fpr"],
-        Rule(Real, lambda x: 0 < x < 1, "a share between 0 and 1, such as 0.2"),
+    "regularization timeout step": Rule(Real, lambda x: 0 < x < math.inf, "a number above 0"),
+    "tol clarity leniency_sd skill_sd activity_sd difficulty_sd group_sd drift_sd taste_sd": NOT_NEGATIVE,
+    "price reply_price": NOT_NEGATIVE._replace(wanted="the price of a million tokens, such as 0.4"),
+    "accepted_loss": Rule(Real, lambda x: 0 < x <= 100, "above 0: percentage points, or points of a scale"),
+    "quota positive_rate base_rate base_tpr base_fpr wanted_precision level": Rule(
+        Real, lambda x: 0 < x < 1, "a share between 0 and 1"
     ),
-    **dict.fromkeys(
-        ["ratio", "tpr_ratio", "fpr_ratio"],
-        Rule(Real, lambda x: x > 0 and x != 1, "a ratio above 0 other than 1, such as 0.8 or 1.5"),
+    "ratio tpr_ratio fpr_ratio": Rule(
+        Real, lambda x: 0 < x != 1, "a ratio above 0 other than 1, such as 0.8 or 1.5"
     ),
-    "power": Rule(Real, lambda x: 0.5 <= x <= 0.99, "a chance from 0.5 to 0.99, such as 0.8"),
-    **dict.fromkeys(["tol", "clarity", "leniency_sd", "skill_sd", "activity_sd"], NOT_NEGATIVE),
-    **dict.fromkeys(["difficulty_sd", "group_sd", "drift_sd", "taste_sd"], NOT_NEGATIVE),
-    **dict.fromkeys(["spammers", "quiz"], SHARE),
     "position_effect": Rule(Real, math.isfinite, "a number of log-odds"),
-    "threshold": Rule(Real, lambda x: 0 <= x <= 1, "a probability from 0 to 1"),
-    "wanted_precision": Rule(Real, lambda x: 0 < x < 1, "a share between 0 and 1, such as 0.9"),
-    "check_share": Rule(Real, lambda x: 0 <= x <= 0.5, "a share from 0 to 0.5, such as 0.2"),
-    "level": Rule(Real, lambda x: 0 < x < 1, "a false alarm rate between 0 and 1, such as 0.05"),
-    "aggregation": METHOD,
-    "method": METHOD,
-    "bias": one_of(*BIASES),
-    "by": one_of("size", "positives"),
-    "dealt": one_of("random"),
-    "example_world": one_of("comments", "paper"),
-    "extraction": one_of("columns", "totals"),
-    "objective": one_of("optimistic", "expected"),
-    "optimizer": one_of("lbfgs", "gradient"),
-    "pages": one_of("fixed", "redealt"),
-    "pilot": one_of("none", "positives", "size", "both"),
-    "scale": one_of("rating", "classes"),
-    "shape": one_of("auto", "free", "quadratic", "none"),
-    "solver": one_of("fast", "algorithm1"),
-    "study": one_of("small", "none"),
-    "utility": one_of("batch", "pool"),
+    "spammers quiz": _from(0, 1, "a share"),
+    "check_share": _from(0, 0.5, "a share"),
+    "threshold": _from(0, 1, "a probability"),
+    "power": _from(0.5, 0.99, "a probability"),
+    "entropy_weight": _from(0, 1),
+    "temperature": _from(0, 2),
+    "bias_strength": _from(0, 10),
+    "aggregation method": _one_of("dawid-skene", "majority"),
+    "bias": _one_of(*BIASES),
+    "by": _one_of("size", "positives"),
+    "dealt": _one_of("random"),
+    "example_world": _one_of("comments", "paper"),
+    "extraction": _one_of("columns", "totals"),
+    "objective": _one_of("optimistic", "expected"),
+    "optimizer": _one_of("lbfgs", "gradient"),
+    "pages": _one_of("fixed", "redealt"),
+    "pilot": _one_of("none", "positives", "size", "both"),
+    "scale": _one_of("rating", "classes"),
+    "shape": _one_of("auto", "free", "quadratic", "none"),
+    "solver": _one_of("fast", "algorithm1"),
+    "study": _one_of("small", "none"),
+    "utility": _one_of("batch", "pool"),
 }
+RULES = {name: rule for names, rule in _RULES.items() for name in names.split()}
 
 
 def check(**settings: Any) -> None:

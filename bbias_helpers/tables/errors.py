@@ -19,11 +19,35 @@ OLD_NAMES = {
 
 
 class DataError(ValueError):
-    """Input that the user must fix. The message names the place and the remedy."""
+    """Input that you must fix. The message names the place and the remedy. It is a `ValueError`.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and what to do about it.
+    choices : iterable of str
+        The names that the message asks you to choose from, such as a file's columns.
+
+    Attributes
+    ----------
+    choices : list of str
+        Those names. The list is empty if there is nothing to choose.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> try:
+    ...     bb.read_items("no_such_file.csv")
+    ... except bb.DataError as error:
+    ...     print(error)
+    no_such_file.csv: There is no such file. ...
+    """
+
+    file = ""  # the file that the message starts with, if any
 
     def __init__(self, message: str = "", choices: Iterable[str] = ()) -> None:
         super().__init__(message)
-        self.choices = list(choices)  # the names that the message asks the user to choose from
+        self.choices = list(choices)
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this line in place of a traceback."""
@@ -31,14 +55,14 @@ class DataError(ValueError):
 
 
 def some(values: Iterable[Any], most: int = 5) -> str:
-    """The first few values, quoted, for an error message."""
+    """Return the first few values, quoted, for an error message."""
     values = list(values)
     shown = ", ".join(repr(str(value)[:60]) for value in values[:most])
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
 def count(number: Any, noun: str) -> str:
-    """`1 row` or `2,000 rows`."""
+    """Return a number with its noun: `1 row` or `2,000 rows`."""
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 

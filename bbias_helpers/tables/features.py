@@ -16,7 +16,7 @@ OTHER_FIT = (
 
 
 def by_item(values: Any, name: str) -> Any:
-    """A Series or DataFrame indexed by string item ids, each once, from its `item` column or its index."""
+    """Return a Series or DataFrame indexed by unique string ids, from its `item` column or its index."""
     values = pd.Series(values) if isinstance(values, dict) else values
     if not isinstance(values, pd.Series | pd.DataFrame):
         raise DataError(f"`{name}` must be a pandas table indexed by item id, not {type(values).__name__}.")
@@ -30,12 +30,12 @@ def by_item(values: Any, name: str) -> Any:
 
 
 def feature_matrix(features: pd.DataFrame, ids: Any) -> np.ndarray:
-    """The feature rows of the given items, in that order, as finite floats."""
+    """Return the feature rows of the given items, in that order, as finite floats."""
     features = pd.DataFrame(by_item(features, "features"))
     if features.columns.has_duplicates:
         repeated = features.columns[features.columns.duplicated()]
         raise DataError(f"Two features are named {some(repeated)}. Rename one.")
-    ids = pd.Index(as_text(ids))
+    ids = as_text(ids).array
     rows = places(ids, features.index)
     if (rows < 0).any():
         raise DataError(f"The features have no row for item {some(ids[rows < 0].unique())}. Add one each.")
@@ -54,13 +54,13 @@ def feature_matrix(features: pd.DataFrame, ids: Any) -> np.ndarray:
 
 
 def fit_of(column: Any) -> str:
-    """The fit that the name of a text feature ends in, as in `text_7_3fa9c2d1`, or "" for another column."""
+    """Return the fit that a text feature's name ends in, as in `text_7_3fa9c2d1`, or else a blank."""
     named = re.fullmatch(r"(?:text|embedding)_\d+_([0-9a-f]{8}(?:d\d+)?)", str(column))
     return named[1] if named else ""
 
 
 def with_columns(features: pd.DataFrame, names: Any, width: int = 0, fit: str | None = None) -> pd.DataFrame:
-    """Features cut to the columns that a model was fitted on.
+    """Return the features, cut to the columns that a model was fitted on.
 
     Parameters
     ----------
@@ -81,7 +81,8 @@ def with_columns(features: pd.DataFrame, names: Any, width: int = 0, fit: str | 
     fits = {column: fit_of(column) for column in features if fit_of(column)}
     bare = {c: c.rpartition("_")[0] for c, own in fits.items() if own.startswith((fit or "")[:8])}
     features = features.rename(columns={c: n for c, n in bare.items() if n in names and n not in features})
-    if absent := [name for name in names if name not in features]:
+    absent = [name for name in names if name not in features]
+    if absent:
         if fits and (fit or fit_of(absent[0])) and fit_of(absent[0]) not in fits.values():
             raise DataError(OTHER_FIT)
         raise DataError(f"These features lack {some(absent)}. Give the same columns as at the start.")

@@ -9,13 +9,13 @@ from .keys import among, has
 
 
 def judged_items(judgments: pd.DataFrame) -> pd.DataFrame:
-    """Each judged item once, in the judgments' order, with any `text`, `group` and `gold`."""
+    """Return each judged item once, in the judgments' order, with any `text`, `group` and `gold`."""
     columns = [column for column in ("text", "group", "gold") if has(judgments, column)]
     return judgments.groupby("item", sort=False)[columns].first().reset_index()
 
 
 def judgments_with(judgments: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
-    """The judgments with whatever text, group and gold the items add. Gold that differs is refused."""
+    """Return the judgments with whatever text, group and gold the items add. Gold that differs is refused."""
     judgments = judgments.copy()
     items = items[among(items["item"], judgments["item"])].set_index("item")
     for column in ("text", "group"):
@@ -34,7 +34,7 @@ def judgments_with(judgments: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame
 
 
 def items_with(items: pd.DataFrame, judgments: pd.DataFrame) -> pd.DataFrame:
-    """The items with whatever the judgments add about them, and with gold spelt as the answers are."""
+    """Return the items with whatever the judgments add, and with gold spelt as the answers are."""
     items = items.copy()
     if has(items, "gold") and not is_binary(items["gold"]):
         items["gold"] = gold_like(items["gold"], judgments["label"])

@@ -1,5 +1,10 @@
-"""Ids as text and as numbers, and sums over the rows that share one."""
+"""Ids as text and as numbers, and sums over the rows that share one.
 
+A *key* is an array with a non-negative integer for each row, such as the number of the row's item.
+"""
+
+import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +14,30 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 
+def each(values: pd.Series, function: Callable, dtype: str = "str") -> pd.Series:
+    """Apply a function to a column, calling it once for each distinct value. Missing values stay missing."""
+    place, distinct = pd.factorize(values)
+    results = pd.array(list(map(function, distinct.tolist())), dtype)
+    return pd.Series(results.take(place, allow_fill=True), values.index)
+
+
+def text_of(value: Any) -> str:
+    """Return one value as a string, with the number 7.0 written `7`."""
+    return str(value).removesuffix(".0") if pd.api.types.is_float(value) else str(value)
+
+
 def as_text(values: Any) -> pd.Series:
-    """Values as strings, with the number 7.0 written `7`. Missing values stay missing."""
+    """Return values as strings, with the number 7.0 written `7`. Missing values stay missing."""
     values = pd.Series(values)
-    if isinstance(values.dtype, pd.StringDtype):
-        return values.astype("str")
-    position, distinct = pd.factorize(values)
-    names = [str(int(v)) if isinstance(v, float | np.floating) and v % 1 == 0 else str(v) for v in distinct]
-    return pd.Series(pd.array(names, dtype="str").take(position, allow_fill=True), index=values.index)
+    return values.astype("str") if isinstance(values.dtype, pd.StringDtype) else each(values, text_of)
+
+
+def as_list(value: Any, whole: Any = ()) -> list[str]:
+    """Return a setting as a list of strings. `2,3` is two values, unless it is one of those in `whole`."""
+    if isinstance(value, str) and value.strip().casefold() not in map(str.casefold, whole):
+        value = [part.strip(" '\"") for part in re.sub(r"^\[(.*)\]$", r"\1", value.strip()).split(",")]
+    values = value if pd.api.types.is_list_like(value) else [value]
+    return [text_of(one) for one in values if pd.notna(one) and one != ""]
 
 
 def codes(table: pd.DataFrame, *columns: str) -> np.ndarray:
@@ -29,16 +50,17 @@ def codes(table: pd.DataFrame, *columns: str) -> np.ndarray:
 
 
 def places_within(sizes: np.ndarray) -> np.ndarray:
-    """Each row's place in its run, for runs of these sizes: (2, 3) gives 0, 1, 0, 1, 2."""
+    """Return each row's place in its run, for runs of these sizes: (2, 3) gives 0, 1, 0, 1, 2."""
     return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
 def places(ids: Any, others: Any) -> np.ndarray:
-    """Where each id is among `others`, or -1. pandas' own look-ups first copy every string out of Arrow."""
+    """Return where each id is among `others`, or -1. pandas would first copy every string out of Arrow."""
     return pc.index_in(pa.array(as_text(ids)), pa.array(as_text(others))).fill_null(-1).to_numpy()
 
 
 def among(ids: Any, others: Any) -> np.ndarray:
+    """For each id, whether it is one of the `others`."""
     return places(ids, others) >= 0
 
 
@@ -48,7 +70,7 @@ def has(table: pd.DataFrame, column: str) -> bool:
 
 
 def group_codes(items: pd.DataFrame) -> np.ndarray:
-    """Each item's group as a number. Items with no group form one group together."""
+    """Return each item's group as a number. Items with no group form one group together."""
     return codes(items, "group") if "group" in items else np.zeros(len(items), dtype=np.int64)
 
 
@@ -68,6 +90,7 @@ def totals(key: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
 
 
 def means(key: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the mean of `values` over the rows with its key."""
     return totals(key, values) / totals(key)
 
 
@@ -79,7 +102,7 @@ def varies(key: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def indicators(key: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
-    """A sparse matrix with one row for each answer, holding its value, or 1, in the column of its key."""
+    """Return a sparse matrix that has each row's value, or 1, in the column of its key."""
     values = np.ones(len(key)) if values is None else values
     starts = np.arange(len(key) + 1, dtype=np.int32)
     return sparse.csr_array((values, key.astype(np.int32), starts), shape=(len(key), key.max() + 1))

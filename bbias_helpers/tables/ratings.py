@@ -16,7 +16,7 @@ MISSING_ABOVE = 10  # the items of that group that would be rated higher, were i
 
 
 def _parsed(values: pd.Series) -> np.ndarray:
-    """Values as numbers, and NaN where one is none. Each distinct value is parsed once."""
+    """Return values as numbers, and NaN where one is none. Each distinct value is parsed once."""
     place, distinct = pd.factorize(values, use_na_sentinel=False)
     return pd.to_numeric(distinct.astype(object), errors="coerce").to_numpy(float)[place]
 
@@ -73,6 +73,7 @@ def is_rated(judgments: pd.DataFrame, scale: str | None) -> bool:
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:
+    """Return ratings as floats, with NaN where one is missing. Refuse any that is no number."""
     numbers = _parsed(values)
     words = values[values.notna() & ~np.isfinite(numbers)]
     if len(words):
@@ -84,7 +85,7 @@ def as_numbers(values: pd.Series) -> np.ndarray:
 
 
 def about_strays(rows: pd.DataFrame) -> str:
-    """The refusal of a rating far off a short scale, such as 44 among 1 to 5, or a blank if there is none.
+    """Return the refusal of a rating far off a short scale, such as 44 among 1 to 5, or else a blank.
 
     A short scale goes in whole steps up to an end that is often used. A skewed, long one thins out instead.
     The message names the rating's `file` and `row`, or without those columns its index.
@@ -107,7 +108,7 @@ def about_strays(rows: pd.DataFrame) -> str:
 
 
 def as_ratings(judgments: pd.DataFrame) -> pd.DataFrame:
-    """`as_judgments`, with ratings as class names and gold as any numbers."""
+    """As `as_judgments`, with ratings as class names and gold as any numbers."""
     if isinstance(judgments, pd.DataFrame):
         judgments = judgments.rename(columns={"gold": "gold rating"})
     table = as_judgments(judgments, named=True).rename(columns={"gold rating": "gold"})
@@ -122,7 +123,7 @@ def as_ratings(judgments: pd.DataFrame) -> pd.DataFrame:
 
 
 def scale_tops(judgments: pd.DataFrame) -> np.ndarray:
-    """The top of each rating's scale: the job's highest rating, or less if its `group` has a shorter scale.
+    """Return the top of each rating's scale: the highest rating, or less if its `group` has a shorter scale.
 
     A group has one if its ratings pile up at a low top, which every group that goes higher often passes.
     Groups that only differ in quality, such as the results for each query, pass it by degrees.
@@ -140,7 +141,7 @@ def scale_tops(judgments: pd.DataFrame) -> np.ndarray:
 
 
 def about_scales(judgments: pd.DataFrame) -> list[str]:
-    """A note that names each scale's groups, or no note if all ratings are on one scale."""
+    """Return a note that names each scale's groups, or no note if all ratings are on one scale."""
     scales = [
         f"up to {top:g} for {some(sorted(rows['group'].dropna().unique()))}"
         for top, rows in judgments.reindex(columns=["group"]).groupby(scale_tops(judgments))
@@ -162,7 +163,7 @@ def is_share(gold: np.ndarray, ratings: np.ndarray) -> bool:
 
 
 def about_ratings(judgments: pd.DataFrame, is_told: bool) -> str:
-    """That the answers are taken as ratings, and how to change that. `is_told` if the user set `scale`."""
+    """Say that the answers are taken as ratings, and how to change that. `is_told` if `scale` was set."""
     ratings = as_numbers(judgments["label"])
     return " ".join(
         [

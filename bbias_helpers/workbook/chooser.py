@@ -11,8 +11,7 @@ from .. import markup
 from ..reading import LAYOUTS
 from ..reading.containers import is_data_file
 from ..reading.families import answer_columns
-from ..reading.labels import as_list
-from ..tables import DataError
+from ..tables import DataError, as_list
 from .choice import NO_COLUMN, ROLES, Remembered, as_typed, roles_among
 from .panel import Box
 from .parameter_file import save_choice

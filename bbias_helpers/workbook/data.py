@@ -16,9 +16,8 @@ from ..paper.logistic import REGULARIZATION
 from ..reading.checked import labels_in, roles_in
 from ..reading.items import rows_in
 from ..reading.judgments import judgments_in
-from ..reading.labels import MISSING
 from ..simulation import PAPER_RIDGE, SimulatedCrowd, fitted_crowd, paper_crowd
-from ..tables import DataError, count, has, some
+from ..tables import MISSING, DataError, count, has, some
 from ..tables.joining import judged_items
 from ..tables.ratings import about_ratings
 from .settings import INPUTS, Crowd, Input, Reader, Selection, Settings

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..reading.checked import roles_in
 from ..reading.families import answer_columns
-from ..reading.labels import as_list
+from ..tables import as_list
 from .data import Data
 
 # The columns by which a labels file of ours says whose it is, and which of its rows were edited.

@@ -8,12 +8,11 @@ import pandas as pd
 from .. import tables
 from ..experiment.example import example_judgments
 from ..llm.item_files import with_own_gold_only
-from ..reading import MISSING, Reading, features_in, items_in, judgments_in
+from ..reading import Reading, features_in, items_in, judgments_in
 from ..reading.checked import labels_in, roles_in
-from ..reading.labels import as_list
 from ..reading.values import respelt
 from ..simulation import example_items, paper_features, paper_items
-from ..tables import DataError, some
+from ..tables import MISSING, DataError, as_list, some
 from ..tables.joining import items_with, judged_items, judgments_with
 from ..tables.ratings import is_rated
 from .data import Data

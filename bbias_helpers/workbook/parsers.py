@@ -13,8 +13,7 @@ from typing import Annotated, Any
 from ..campaign import label_studio
 from ..experiment import Arm
 from ..llm import address
-from ..reading.labels import as_list
-from ..tables import NO, YES, DataError
+from ..tables import NO, YES, DataError, as_list
 from ..tables.checks import PAGE_SIZE, RULES
 
 
