@@ -13,9 +13,9 @@ from scipy.special import expit, logit
 
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
 from bbias_helpers.audit.answers import pair_sum
-from bbias_helpers.audit.beta import as_answers
 from bbias_helpers.audit.coupling import Residuals, likeness, screened, statistic
 from bbias_helpers.audit.coupling_result import STRONGEST, plausible_logits, simulate
+from bbias_helpers.audit.design import read_yes_no
 from bbias_helpers.paper import counts
 from bbias_helpers.paper.designs import random_batches
 from bbias_helpers.reading import read_judgments
@@ -293,13 +293,15 @@ def constants(seeds):
             misfits, ours, theirs = [], [], []
             for seed in seeds[: len(seeds) // 4]:
                 unbiased = screened(
-                    as_answers(simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None)
+                    read_yes_no(
+                        simulated_job(seed, n_batches=4000, redealt=redealt, **crowd), None, gold=False
+                    )
                 )
                 left = Residuals.of(unbiased)
                 unit = likeness(unbiased) * pair_sum(left.answers.page, np.sqrt(left.working_weight))
                 misfits.append(left.same_page()[0].value / unit)
                 rng = np.random.default_rng(seed)
-                plain = screened(as_answers(simulated_job(seed, redealt=redealt, **crowd), None))
+                plain = screened(read_yes_no(simulated_job(seed, redealt=redealt, **crowd), None, gold=False))
                 logits = plausible_logits(plain, rng)
                 for bias in FOUND:
                     ours.append(

@@ -7,5 +7,5 @@
 from .beta import adjusted_beta
 from .coupling_result import PageTest
 from .position import position_effects
-from .trial import trial_batches, trial_sheet
+from .trial import trial_batches, trial_sheet  # an older notebook imports `trial_sheet`
 from .verdict import PageEffects, page_effects, page_test, page_tests

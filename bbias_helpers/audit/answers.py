@@ -84,6 +84,7 @@ class Answers:
     yes. `answers[mask]` keeps some of the rows.
     """
 
+    table: pd.DataFrame  # the judgments that the arrays were read from
     label: np.ndarray  # 1 for the class that is being tested and 0 for the rest, or the rating
     value: np.ndarray  # the class's number or the rating, whichever class is being tested
     truth: np.ndarray  # gold on the scale of `value`, and NaN where there is none
@@ -95,7 +96,7 @@ class Answers:
     position: np.ndarray  # the rank among all recorded positions
     time: np.ndarray  # the rank among all recorded times
     group: np.ndarray  # the item's
-    row: np.ndarray  # in the table of judgments
+    row: np.ndarray  # in the table
     # The page as it was shown, which may have held more items than were answered.
     item_set: np.ndarray  # equal for pages with the same items
     shown_size: np.ndarray
@@ -147,6 +148,10 @@ class Answers:
     def mean_of_others(self, values: np.ndarray) -> np.ndarray:
         """Return the mean of the `values` over the other answers on each answer's page, or 0 if none."""
         return (totals(self.page, values) - values) / self.n_others
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """Return the `values` less their mean over the answers that share a page, and 0 for the others."""
+        return self.paged * (values - values[self.paged].mean())
 
     def moves(self, circumstance: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Mark the answers in the mask `among` whose item has several values of `circumstance` there."""
@@ -221,8 +226,6 @@ class Answers:
     @property
     def poles(self) -> tuple[str, str]:
         """The words for a positive item and for a negative one."""
-        if not self.n_classes:
-            return "top-rated", "bottom-rated"
         if self.name is None:
             return "positive", "negative"
         return repr(self.name), "something else"

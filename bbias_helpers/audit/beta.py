@@ -17,17 +17,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import bicgstab
 from scipy.special import binom, expit
 
 from ..intervals import clustered_covariance, margin
 from ..paper.counts import bias_shape
-from ..tables import DataError, against_rest, as_judgments, indicators, places_within, renumber, totals
+from ..tables import DataError, indicators, places_within, renumber, totals
 from .answers import Answers, first_rows, shuffled_within
-from .coupling import obstacle, screened, slot_terms, statistic
-from .design import as_recorded
+from .coupling import TOO_FEW, obstacle, screened, slot_terms, statistic
+from .design import read_yes_no
 from .regression import residualise
-from .rounds import split_into_rounds
 
 LARGEST_FREE_SIZE = 8
 PAGES_PER_FREE_VALUE = 30
@@ -40,12 +39,6 @@ NUISANCE_SDS = (1.0, 2.0, 1.0)  # of a worker's bias, a worker's slope and a slo
 STRENGTH_SD = 10.0
 DEPARTURE_SD = 1.0  # of one count's β from the common shape
 OTHERS_WEIGHT = 0.5  # of the other items' yes-share in how positive an item looks
-
-
-def as_answers(judgments: pd.DataFrame, positive: Any) -> Answers:
-    """Read judgments as yes and no, without gold and without the repeats of an item on a page."""
-    table = against_rest(as_judgments(judgments).drop(columns="gold", errors="ignore"), positive)
-    return split_into_rounds(as_recorded(table, table["label"].to_numpy()).without_repeats())
 
 
 def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -121,51 +114,42 @@ def _shuffled_fits(answers: Answers, rng: np.random.Generator) -> list[tuple[Ans
 def conditional_logit(
     design: sparse.csr_array,
     instruments: sparse.csr_array,
-    prior: np.ndarray,
-    nuisance: sparse.csr_array,
-    nuisance_prior: np.ndarray,
+    precision: np.ndarray,
     weight: np.ndarray,
     offset: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """Solve for b and u by Newton steps. Return b, its inverse Jacobian and each pair's score.
+    """Solve these equations for b by Newton steps:
 
-        instrumentsᵀe + offset = prior × b
-        nuisanceᵀe = nuisance_prior × u,     where e = weight × σ(−design·b − nuisance·u)
+        instrumentsᵀe + offset = precision × b,     where e = weight × σ(−design·b)
 
-    The three matrices have a row for each pair, and the priors are precisions.
+    The two matrices have a row for each pair. The p coefficients that have an `offset` come first, and the
+    rest are a nuisance. Returns those p, their (p, p) block of the inverse Jacobian, and each pair's
+    influence on them (pairs, p).
     """
-    b = np.zeros(len(prior))
-    u = np.zeros(len(nuisance_prior))
-    instruments = instruments.toarray()  # a product of two sparse matrices takes ten times as long
+    p = len(offset)
+    b = np.zeros(len(precision))
     is_close = False
     for turn in range(200):
-        miss = expit(-(design @ b + nuisance @ u))
+        miss = expit(-(design @ b))
         error = weight * miss
         # The Jacobian takes most of the time, so one serves for a few steps. The last must be up to date.
         is_renewed = is_close or turn % STEPS_PER_JACOBIAN == 0
         if is_renewed:
-            curvature = sparse.diags_array(error * (1 - miss))
-            across = (curvature @ nuisance).T
-            hessian = across @ nuisance + sparse.diags_array(nuisance_prior)
-            solve = partial(cg, hessian, rtol=1e-9, M=sparse.diags_array(1 / hessian.diagonal()))
-            absorbed = np.array([solve(column)[0] for column in (across @ instruments).T])
-            mixed = across @ design.toarray()
-            inverse = np.linalg.inv(instruments.T @ (curvature @ design) + np.diag(prior) - absorbed @ mixed)
-        slack = error @ nuisance - nuisance_prior * u
-        b_step = inverse @ (error @ instruments + offset - prior * b - absorbed @ slack)
-        u_step = solve(slack - mixed @ b_step)[0]
-        is_close = abs(b_step).max() < 1e-4 and (u_step**2).mean() < 1e-6
+            jacobian = instruments.T @ (sparse.diags_array(error * (1 - miss)) @ design) + sparse.diags_array(
+                precision
+            )
+            solve = partial(bicgstab, rtol=1e-9, M=sparse.diags_array(1 / jacobian.diagonal()))
+        step = solve(jacobian, error @ instruments + np.pad(offset, (0, len(b) - p)) - precision * b)[0]
+        b += step.clip(-3, 3)
+        is_close = abs(step[:p]).max() < 1e-4 and (step**2).mean() < 1e-6
         if is_close and is_renewed:
-            instruments -= nuisance @ absorbed.T
-            instruments *= error[:, None]  # in place, to save memory
-            return b + b_step, inverse, instruments
-        b += b_step.clip(-3, 3)
-        u += u_step.clip(-3, 3)
+            inverse = np.column_stack([solve(jacobian.T, unit)[0] for unit in np.eye(p, len(b))])
+            return b[:p], inverse[:p].T, error[:, None] * (instruments @ inverse)
     raise DataError("The adjusted β cannot be estimated: the fit does not settle. Collect more pages.")
 
 
 def _covariances(scores: np.ndarray, answers: Answers, yes: np.ndarray, no: np.ndarray) -> list[np.ndarray]:
-    """Return the summed scores' covariance if pairs depend through items, also pages, or also workers."""
+    """Return the summed `scores`' covariance if pairs depend through items, also pages, or also workers."""
     by_item = clustered_covariance(scores, answers.item[yes])
     by_answer = clustered_covariance(scores, yes, no) - scores.T @ scores
     covariances = [by_item]
@@ -207,12 +191,11 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     >>> (bb.adjusted_beta(judgments)["low"] > 0).tolist()
     [False, True, True, False]
     """
-    answers = as_answers(judgments, positive)
+    answers = read_yes_no(judgments, positive, gold=False).without_repeats()
     reason = obstacle(answers)
     answers = screened(answers)
-    reason = reason or statistic(answers, rough=True).shortage
-    if reason:
-        raise DataError(f"The adjusted β cannot be estimated. {reason}")
+    if reason or not statistic(answers, rough=True):
+        raise DataError(f"The adjusted β cannot be estimated. {reason or TOO_FEW}")
     sizes, n_answers = np.unique(answers.size, return_counts=True)
     enough = (n_answers / sizes >= PAGES_PER_FREE_VALUE * (sizes - 1)) & (sizes <= LARGEST_FREE_SIZE)
     free_sizes = sizes[enough & (sizes > 1)].tolist()
@@ -229,19 +212,22 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     def fit(basis: np.ndarray) -> np.ndarray:
         """Return β and its variance, (2, table rows), for β a weighted sum of the columns of `basis`."""
         steps = sparse.csr_array(np.diff(basis, axis=0))
-        design, instruments = (rows[yes] - rows[no] for rows in count_contrasts(answers, first_row, steps))
+        design, instruments = (
+            sparse.hstack([rows[yes] - rows[no], nuisance], "csr")
+            for rows in count_contrasts(answers, first_row, steps)
+        )
         # Shuffling makes workers alike, and they need all of this correction; very unlike workers need
         # little. So half is made, and the interval allows for the other half.
         leaks = [part @ count_contrasts(version, first_row, steps)[1] for version, part in shuffled]
         offset = np.mean(leaks, axis=0) / 2
         prior = np.append(STRENGTH_SD, np.full(len(offset) - 1, DEPARTURE_SD)) ** -2
-        b, inverse, scores = conditional_logit(
-            design, instruments, prior, nuisance, precision, weight, offset
+        b, inverse, influence = conditional_logit(
+            design, instruments, np.append(prior, precision), weight, offset
         )
         # The prior's share keeps the interval wide at a count that hardly occurs.
-        covariances = _covariances(scores, answers, yes, no) + np.diag(prior) + np.outer(offset, offset)
-        loadings = basis @ inverse
-        return np.array([basis @ b, ((loadings @ covariances) * loadings).sum(axis=2).max(axis=0)])
+        added = inverse @ (np.diag(prior) + np.outer(offset, offset)) @ inverse.T
+        covariances = _covariances(influence, answers, yes, no) + added
+        return np.array([basis @ b, ((basis @ covariances) * basis).sum(axis=2).max(axis=0)])
 
     # Every size follows the standard shape, and each inner count of a free size may depart from it.
     shape = np.concatenate([bias_shape(k) for k in sizes])

@@ -22,7 +22,7 @@ from scipy.special import ndtri
 from ..labels.screen import slopes
 from ..tables import indicators, renumber, totals, varies
 from .answers import Answers, first_rows, item_sets, largest, pair_sum, runs
-from .regression import Estimate, Slope, residualise
+from .regression import Estimate, residualise
 from .wording import CONFOUNDS, NO_PAGES
 
 MIN_SLOT_ANSWERS = 50
@@ -39,10 +39,14 @@ EVIDENCE_LAGS = 3
 # `benchmarks.verdicts constants` measures it.
 MISFIT = 0.012
 
-# For each confound, the column that its control needs and what that control compares with.
-CONTROLS = {
-    "drift": ("time", "workers' consecutive pages"),
-    "group taste": ("group", "workers' other pages in the same group"),
+TOO_FEW = (
+    f"Too few pages hold two items on which voters disagree. The test needs {MIN_PAIRS} such pairs, on "
+    f"{MIN_PAGES} pages beyond each worker's first. Collect more pages from the same workers."
+)
+REQUIREMENTS = {  # for ruling out each confound
+    "drift": "a `time` column, and enough pages in a row from each worker",
+    "group taste": "a `group` column, and pages that mix groups or several pages of a group from each worker",
+    "position": "a `position` column",
 }
 PHRASES = {
     "whole": "when the worker's other answers on the page are all yes rather than all no",
@@ -258,13 +262,11 @@ class Residuals:
 class Statistic(NamedTuple):
     """The page test's z, and what went into it."""
 
-    z: float = np.nan
-    shortage: str = ""  # why there is no z
+    z: float
     error: float = np.nan  # z's unit, as a change in the chance of a yes from all other answers no to all yes
-    misfit_share: float = 0.0  # of the variance of a positive z
     removed: tuple[str, ...] = ()  # the confounds that showed themselves and were subtracted
     widening: float = 1.0  # of the standard error, by that subtraction
-    z_without: Any = None  # for each confound, z less its control, or NaN if there is no control
+    z_without: Any = None  # for each confound, z less its control, or 0 if it has no control
 
 
 def likeness(answers: Answers) -> float:
@@ -273,27 +275,22 @@ def likeness(answers: Answers) -> float:
     return max(pair_sum(answers.page, share) / (pair_sum(answers.page) * share.var() + 1e-12), 0.0)
 
 
-def statistic(answers: Answers, *, rough: bool = False) -> Statistic:
+def statistic(answers: Answers, *, rough: bool = False) -> Statistic | None:
     """Compute the z of same-page pairs, less whichever controls show a confound.
 
     A control costs power, so it is subtracted only on evidence. When both are, they may or may not
     measure the same thing, and z is the most cautious reading. A `rough` z, which is for averaging
-    over simulated answers, takes no controls and a single probe.
+    over simulated answers, takes no controls and a single probe. With too few pairs the result is None.
     """
     fit = Residuals.of(answers, rough=rough)
-    n_pairs = 0.0
-    n_pages = 0
-    if fit:
-        same, n_pairs = fit.same_page()
-        kept = fit.answers
-        n_beside = totals(kept.page) - 1
-        n_pages = len(np.unique(kept.page[n_beside > 0])) - len(np.unique(kept.worker[n_beside > 0]))
-    if not fit or n_pairs < MIN_PAIRS or n_pages < MIN_PAGES:
-        return Statistic(
-            shortage=f"Too few pages hold two items on which voters disagree: there are in effect "
-            f"{int(n_pairs)} such pairs, on {n_pages} pages beyond each worker's first, and the test needs "
-            f"{MIN_PAIRS} pairs on {MIN_PAGES} pages. Collect more pages from the same workers."
-        )
+    if not fit:
+        return None
+    same, n_pairs = fit.same_page()
+    kept = fit.answers
+    n_beside = totals(kept.page) - 1
+    n_pages = len(np.unique(kept.page[n_beside > 0])) - len(np.unique(kept.worker[n_beside > 0]))
+    if n_pairs < MIN_PAIRS or n_pages < MIN_PAGES:
+        return None
     misfit = (MISFIT * likeness(answers) * pair_sum(kept.page, np.sqrt(fit.working_weight))) ** 2
 
     def z(reading: Sum) -> float:
@@ -317,25 +314,10 @@ def statistic(answers: Answers, *, rough: bool = False) -> Statistic:
     return Statistic(
         z=min(zs, key=abs) if min(zs) * max(zs) > 0 else 0.0,
         error=log_odds * kept.n_others[kept.paged].mean() * response,
-        misfit_share=misfit / (misfit + plain.variance),
         removed=tuple(removed),
         widening=error / np.sqrt(plain.variance + misfit),
-        z_without={name: z(same - one) if one else np.nan for name, one in controls.items()},
+        z_without={name: z(same - one) if one else 0.0 for name, one in controls.items()},
     )
-
-
-def _not_ruled_out(found: Statistic, answers: Answers, level: float) -> dict[str, str]:
-    """Return the confounds that could have produced this z, each with why the data cannot exclude it."""
-    if found.z <= 0:
-        # Drift and worker-by-group interaction only ever make a page's answers more alike.
-        return {"position": "`position` is not recorded"} if (answers.position < 0).mean() > 0.1 else {}
-    reasons = {}
-    for name, (column, compared) in CONTROLS.items():
-        if getattr(answers, column).max() < 0:
-            reasons[name] = f"`{column}` is not recorded"
-        elif not found.z_without[name] > -ndtri(level / 2):
-            reasons[name] = f"the comparison with {compared} is too weak to tell"
-    return reasons
 
 
 def coupling(answers: Answers, level: float) -> Estimate | str:
@@ -352,22 +334,30 @@ def coupling(answers: Answers, level: float) -> Estimate | str:
     reason = obstacle(kept)
     if reason:
         return reason
-    kept = screened(kept)
-    found = statistic(kept)
-    if found.shortage:
-        return found.shortage
-    reasons = _not_ruled_out(found, kept, level)
+    found = statistic(screened(kept))
+    if not found:
+        return TOO_FEW
+    # Drift and worker-by-group interaction only ever make a page's answers more alike, and position less.
+    if found.z > 0:
+        confounds = tuple(name for name, z in found.z_without.items() if z <= -ndtri(level / 2))
+    else:
+        confounds = ("position",) if (kept.position < 0).mean() > 0.1 else ()
+    caveat = " ".join(
+        f"The effect could also come from {CONFOUNDS[name]}. Ruling that out takes {REQUIREMENTS[name]}."
+        for name in confounds
+    )
     others = answers.mean_of_others(answers.label)
     rate = answers.label.mean()
     estimate = Estimate(
         answers,
-        Slope(found.z * found.error, found.error, 1e9),
-        answers.paged * (others - rate),
+        found.z * found.error,
+        found.error,
+        dof=1e9,
+        caveat=caveat,
+        exposure=answers.paged * (others - rate),
         fixed=varies(answers.item, answers.item_set).mean() < 0.5,
-        caveat=" ".join(
-            f"The effect could also come from {CONFOUNDS[name]}: {reasons[name]}." for name in reasons
-        ),
-        confounds=tuple(reasons),
-        details=found,
+        confounds=confounds,
+        statistic=found,
     )
-    return estimate.over_range(others[answers.paged].std(), 1.0, rate, PHRASES)
+    estimate.rescale(others[answers.paged].std(), 1.0, rate, PHRASES)
+    return estimate

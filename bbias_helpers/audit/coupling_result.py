@@ -4,7 +4,6 @@ The weakest bias that a job would show is found by simulating new answers on the
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +35,7 @@ VERDICTS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PageTest:
     """The result of `page_test`.
 
@@ -73,12 +72,12 @@ class PageTest:
     'not testable'
     """
 
-    verdict: str
-    status: str
-    z: float
-    p_value: float
-    explanation: str
     screen: pd.DataFrame
+    explanation: str = ""
+    verdict: str = "not testable"
+    status: str = "not testable"
+    z: float = np.nan
+    p_value: float = np.nan
     z_unscreened: float = np.nan
     not_ruled_out: tuple[str, ...] = ()
     detectable: float | None = None
@@ -92,90 +91,60 @@ class PageTest:
         return f"Coupling: {self.status}. {self.explanation}"
 
 
-def describe(
-    table: pd.DataFrame, answers: Answers, result: Estimate | str, status: str, level: float, rng: Any = None
-) -> PageTest:
-    """Turn the audit's `result` for coupling and its `status` into a `PageTest`.
-
-    `table` names the workers. With an `rng`, "not detected" comes with the strengths that would have shown.
-    """
+def describe(answers: Answers, result: Estimate | str, status: str) -> PageTest:
+    """Turn the audit's `result` for coupling and its `status` into a `PageTest`, without `detectable`."""
     answers = answers.without_repeats()
     slope, set_aside = slopes(answers.item, answers.worker, answers.label)
-    names = table["worker"].take(answers.row[first_rows(answers.worker)])
-    columns = {
-        "judgments": np.bincount(answers.worker),
-        "slope": slope.round(9) + 0.0,
-        "set_aside": set_aside,
-    }
-    workers = pd.DataFrame(columns, pd.Index(names)).sort_index()
-    screening = ""
-    if set_aside.any():
-        screening = (
-            f"The test set aside {set_aside.sum():,} of {len(workers):,} workers "
-            f"({1 - np.mean(~set_aside[answers.worker]):.0%} of the answers) for hardly following the other "
-            "voters."
-        )
+    names = answers.table["worker"].take(answers.row[first_rows(answers.worker)])
+    screen = pd.DataFrame(
+        {"judgments": np.bincount(answers.worker), "slope": slope.round(9) + 0.0, "set_aside": set_aside},
+        pd.Index(names),
+    ).sort_index()
     if isinstance(result, str):
-        explanation = sentences("Coupling cannot be tested.", result, screening)
-        return PageTest("not testable", "not testable", np.nan, np.nan, explanation, workers)
+        return PageTest(screen, f"Coupling cannot be tested. {result}")
 
-    z = result.details.z
+    z = z_unscreened = result.statistic.z
     p_value = float(2 * ndtr(-abs(z)))
-    z_unscreened = statistic(answers).z if screening else z
     verdict = "not detected" if status == "not found" else name_of("coupling", result)
     said = [f"{VERDICTS[verdict]} (z = {z:.1f}, {p_in_words(p_value)})."]
-    said += [f"The test allows for signs of {CONFOUNDS[name]}." for name in result.details.removed]
+    said += [f"The test allows for signs of {CONFOUNDS[name]}." for name in result.statistic.removed]
     confounds: tuple = ()
     if status == "suspected":
         said.append(result.caveat)
         confounds = result.confounds
-    critical = -ndtri(level / 2)
-    weakest = {}
-    pages_needed = None
-    if status == "not found" and rng:
-        weakest = detectable_strengths(screened(answers), critical, result.details.widening, rng)
-        # z grows as the root of the number of pages.
-        growth = (2 * max(*weakest.values(), STRONGEST) / STRONGEST) ** 2
-        if growth <= LONGEST_EXTRAPOLATION:
-            pages_needed = int(float(f"{(growth - 1) * (answers.page.max() + 1):.2g}"))
-        weakest = {kind: value if value <= STRONGEST else np.inf for kind, value in weakest.items()}
-        said += _left_open(weakest, pages_needed, like_items=result.details.misfit_share > 0.2)
-    said.append(screening)
-    if status == "not found" and abs(z_unscreened) > critical:
-        said.append(f"With them z would be {z_unscreened:.1f}, but such workers can mimic a page effect.")
-    detectable = max(weakest.values(), default=None)
-    return PageTest(
-        verdict,
-        status,
-        z,
-        p_value,
-        sentences(*said),
-        workers,
-        z_unscreened,
-        confounds,
-        detectable,
-        weakest,
-        pages_needed,
+    if set_aside.any():
+        unscreened = statistic(answers)
+        z_unscreened = unscreened.z if unscreened else np.nan
+        said.append(
+            f"The test set aside {set_aside.sum():,} of {len(screen):,} workers for hardly following the "
+            f"other voters, which can mimic a page effect. With them, z would be {z_unscreened:.1f}."
+        )
+    return PageTest(screen, sentences(*said), verdict, status, z, p_value, z_unscreened, confounds)
+
+
+def add_sensitivity(test: PageTest, result: Estimate, level: float, rng: np.random.Generator) -> None:
+    """Add to a "not detected" the strengths that would have shown, and the pages that would show half."""
+    answers = result.answers.without_repeats()
+    needed_z = (ndtri(POWER) - ndtri(level / 2)) * result.statistic.widening * OPTIMISM
+    weakest = detectable_strengths(screened(answers), needed_z, rng)
+    shown = {}
+    for kind, strength in weakest.items():
+        test.detectable_by_kind[kind] = strength if strength <= STRONGEST else np.inf
+        shown[kind] = f"{strength:g}" if strength <= STRONGEST else f"over {STRONGEST:g}"
+    test.detectable = max(test.detectable_by_kind.values())
+    test.explanation += (
+        f" To show on these pages {POWER:.0%} of the time, polarisation would need a strength of "
+        f"{shown['polarised']}, and a quota one of {shown['quota']}. A weaker bias is possible. "
+        "At strength 1, a page whose other answers are unanimous moves an answer's log-odds by 0.4."
     )
-
-
-def _left_open(weakest: dict[str, float], pages_needed: int | None, *, like_items: bool) -> list[str]:
-    """Say which biases a "not detected" leaves open, and how many more pages would show weaker ones."""
-    names = {"polarised": "polarisation", "quota": "a quota"}
-    shown = " or ".join(f"{names[kind]} of strength {v:g}" for kind, v in weakest.items() if v < np.inf)
-    missed = " or ".join(names[kind] for kind in weakest if weakest[kind] == np.inf)
-    said = ["At strength 1, a page whose other answers are unanimous moves an answer's log-odds by 0.4."]
-    if shown:
-        said.append(f"These pages would show {shown}, {POWER:.0%} of the time; a weaker bias is possible.")
-    if missed:
-        said.append(f"This job could miss {missed} even at strength {STRONGEST:g}.")
-    if pages_needed:
-        half = min(max(weakest.values()), STRONGEST) / 2
-        how = ", with items assigned to them at random" if like_items else ""
-        said.append(f"Showing both at strength {half:.2g} needs roughly {pages_needed:,} more pages{how}.")
-    else:
-        said.append("The job is too small to say how many more pages would do: get ten times as many.")
-    return said
+    # z grows as the root of the number of pages.
+    growth = (2 * max(*weakest.values(), STRONGEST) / STRONGEST) ** 2
+    if growth <= LONGEST_EXTRAPOLATION:
+        test.pages_needed = int(float(f"{(growth - 1) * (answers.page.max() + 1):.2g}"))
+        test.explanation += (
+            f" Showing both at strength {min(test.detectable, STRONGEST) / 2:.2g} takes roughly "
+            f"{test.pages_needed:,} more pages, with items assigned to them at random."
+        )
 
 
 def plausible_logits(answers: Answers, rng: np.random.Generator) -> np.ndarray:
@@ -204,16 +173,12 @@ def simulate(answers: Answers, logits: np.ndarray, strength: float, rng: np.rand
     return replace(answers, label=label)
 
 
-def detectable_strengths(
-    answers: Answers, critical: float, widening: float, rng: np.random.Generator
-) -> dict[str, float]:
-    """Find, for each kind of bias, the strength at which z passes `critical` with probability POWER.
+def detectable_strengths(answers: Answers, needed_z: float, rng: np.random.Generator) -> dict[str, float]:
+    """Find, for each kind of bias, the strength at which simulated answers have a mean z of `needed_z`.
 
-    Each run moves the strength to where the runs so far put the mean z that this power needs.
-    `widening` is the factor by which the controls raised the standard error on the real answers.
-    A result above STRONGEST is only a straight-line extrapolation.
+    Each run moves the strength to where the runs so far put that mean. A result above STRONGEST is only a
+    straight-line extrapolation.
     """
-    needed = (critical + ndtri(POWER)) * widening * OPTIMISM
     n_runs = max(SIMULATED_ANSWERS // (len(answers) + 4000), 2)
     logits = [plausible_logits(answers, rng) for _ in range(min(n_runs // 2, 16))]
     found = {}
@@ -223,10 +188,10 @@ def detectable_strengths(
         for run in range(n_runs):
             tried = np.clip(strength, WEAKEST_TRIED, STRONGEST)
             simulated = simulate(answers, logits[run % len(logits)], -sign * tried, rng)
-            z = statistic(screened(simulated), rough=True).z
+            test = statistic(screened(simulated), rough=True)
             # Later runs are nearer the answer, and count for more.
-            weighted_z += (run + 1) * sign * np.nan_to_num(z)
+            weighted_z += (run + 1) * sign * (test.z if test else 0)
             weighted_strength += (run + 1) * tried
-            strength = needed * weighted_strength / weighted_z if weighted_z > 0 else np.inf
+            strength = needed_z * weighted_strength / weighted_z if weighted_z > 0 else np.inf
         found[kind] = float(f"{strength:.2g}")
     return found

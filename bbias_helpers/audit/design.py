@@ -7,6 +7,7 @@ moves no other item to a new slot or to new neighbours. Last, each class is take
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from ..tables import (
     DEALT_WITHIN_GROUPS,
     MAX_JUDGED_CLASSES,
     DataError,
+    against_rest,
+    as_judgments,
     as_text,
     classes_of,
     codes,
@@ -70,8 +73,8 @@ def _order_by_content(content: np.ndarray, page: np.ndarray, keys: list) -> np.n
     return np.lexsort((own, page, around))
 
 
-def as_recorded(table: pd.DataFrame, value: np.ndarray) -> Answers:
-    """Turn canonical judgments into arrays, with `value` as their labels. Pages are taken as they stand."""
+def _as_recorded(table: pd.DataFrame, value: np.ndarray, truth: np.ndarray, **settings: Any) -> Answers:
+    """Turn canonical judgments into arrays, with pages as they stand. `settings` go to `Answers`."""
     sizes = page_sizes(table)
     page = np.repeat(np.arange(len(sizes)), sizes)
     item = codes(table, "item")
@@ -93,9 +96,10 @@ def as_recorded(table: pd.DataFrame, value: np.ndarray) -> Answers:
     is_mixed = totals(page, (group >= 0) & (group != page_group)) > 0
     page_group = renumber(np.where(is_mixed.mean() < 1 - MOSTLY, page_group + 1, 0))
     return Answers(
+        table,
         label=value,
         value=value,
-        truth=np.full(len(row), np.nan),
+        truth=truth[row],
         item=item,
         original_item=item,
         worker=renumber(worker[row]),
@@ -110,6 +114,7 @@ def as_recorded(table: pd.DataFrame, value: np.ndarray) -> Answers:
         slot=position,
         page_group=page_group,
         block=page_group,
+        **settings,
     )
 
 
@@ -202,7 +207,7 @@ def _rescaled(table: pd.DataFrame, gold: pd.Series) -> tuple[np.ndarray, np.ndar
 def _against_rest(answers: Answers, classes: list) -> list[Answers]:
     """Return the answers once for each class to be tested: the yes, the rarer of two, or the commonest."""
     if classes == [0, 1]:
-        return [replace(answers, label=1.0 * answers.value)]
+        return [answers]
     n_answers = np.bincount(answers.value)
     given = np.argsort(-n_answers, kind="stable")[: np.count_nonzero(n_answers)]
     tested = given[-1:] if len(given) <= 2 else given[:MOST_CLASSES]
@@ -214,7 +219,7 @@ def _against_rest(answers: Answers, classes: list) -> list[Answers]:
 
 def read_design(table: pd.DataFrame, *, rated: bool = False, dealt: str | None = None) -> list[Answers]:
     """Read canonical judgments as one `Answers` for each class to be tested, or as one for ratings."""
-    gold = table["gold"] if has(table, "gold") else table["label"].where(table.index < 0).rename("gold")
+    gold = table.get("gold", pd.Series(np.nan, table.index))
     if rated:
         classes = []
         value, truth, unit = _rescaled(table, gold)
@@ -224,12 +229,17 @@ def read_design(table: pd.DataFrame, *, rated: bool = False, dealt: str | None =
         truth = pd.Index(classes).get_indexer(gold)
         truth = np.where(truth < 0, np.nan, truth)
         unit = 100.0
-    answers = as_recorded(table, value)
     is_random = dealt == "random" or _recorded_as_random(table)
-    answers = replace(
-        answers, truth=truth[answers.row], n_classes=len(classes), unit=unit, is_random=is_random
-    )
+    answers = _as_recorded(table, value, truth, n_classes=len(classes), unit=unit, is_random=is_random)
     answers = _as_shown(split_into_rounds(answers), codes(table, "batch")[answers.row])
     by_class = [answers] if rated else _against_rest(answers, classes)
     size = _sizes_before_leaving(answers, [answers.errors, *(one.label for one in by_class)])
     return [replace(one, shown_size=size) for one in by_class]
+
+
+def read_yes_no(judgments: pd.DataFrame, positive: Any, *, gold: bool) -> Answers:
+    """Read a user's judgments as the `positive` class against the rest, with their `gold` or without."""
+    table = as_judgments(judgments)
+    if not gold:
+        table = table.drop(columns="gold", errors="ignore")
+    return read_design(against_rest(table, positive))[0]

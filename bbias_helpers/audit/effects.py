@@ -5,7 +5,6 @@ an answer on the *content* of other items, which is how positive those are: by t
 other pages said of them. No two answers on one page are compared, so a worker's drift cannot fool the tests.
 """
 
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,17 +13,7 @@ import pandas as pd
 from ..tables import means, places_within, renumber, totals, varies
 from .answers import Answers, first_rows, mean_by, pair_sum, runs
 from .fixed_pages import bias_elsewhere, fixed_pages
-from .regression import (
-    FEWEST_ANSWERS,
-    FEWEST_CLUSTERS,
-    RANGE_IN_SDS,
-    Estimate,
-    Regression,
-    Slope,
-    bands,
-    best_comparison,
-    pooled,
-)
+from .regression import FEWEST_CLUSTERS, RANGE_IN_SDS, Estimate, Regression, best_comparison, pooled
 from .wording import NO_ORDER, NO_PAGES, REORDER
 
 MANY_VOTES = 20
@@ -73,15 +62,13 @@ class Content:
             self.prior = gold + mean_gold
             self.gain = gap  # in an item's own yes-rate, for a unit of content
             self.unexplained = 0.0  # gold is taken as all of an item's content
-            variance = min(variance / max(gap**2, 1e-9), gold.var())
+            # Workers see more in an item than its gold. The harm allows for this variance.
+            self.unseen = min(variance / max(gap**2, 1e-9), gold.var())
         else:
             self.gain = 1.0
-            self.unexplained = variance
+            self.unexplained = self.unseen = variance
             if variance > 1e-9:
                 self.shrinkage = max(self.residual.var() - variance, 1e-3) / variance
-        self.variance = variance
-        basis = "gold" if answers.has_gold else "other votes"
-        self.method = f"Items count as {answers.poles[0]} by their {basis}."
 
     def unit(self) -> float:
         """Return the content of a positive item less that of a negative one, which is 1 for gold.
@@ -93,10 +80,6 @@ class Content:
             return min(RANGE_IN_SDS * np.sqrt(variance), 1.0)
         rate = self.prior.mean()
         return 1.0 if self.answers.has_gold else min(np.sqrt(variance / max(rate * (1 - rate), 1e-9)), 1.0)
-
-    def error_variance(self) -> np.ndarray:
-        """Return the variance of what the predictor misses of each answer's item."""
-        return self.variance / (1 + (self.answers.votes - 1) / self.shrinkage)
 
     def leave_one_out(self) -> np.ndarray:
         """Return the content of each answer's item, without that answer."""
@@ -138,6 +121,30 @@ class Content:
         return mean
 
 
+def _context_slope(regression: Regression, content: Content) -> Estimate | None:
+    """Regress the answers on the content of the other items on their pages."""
+    answers = regression.answers
+    outcome, cause = regression.residuals(answers.label, content.of_others)
+    instrument = cause
+    if not answers.has_gold:
+        # A worker's term carries a page's own answers into its residuals, which looks like assimilation
+        # where content comes from votes. The instrument leaves each page out of its worker's term.
+        instrument = cause + regression.leverage * totals(answers.page[regression.used], cause)
+    estimate = regression.estimate(
+        outcome,
+        cause,
+        instrument=instrument,
+        exposure=answers.centred(content.of_others),
+        profile=partial(regression.profile, answers.label, 100 * content.of_others),
+    )
+    if estimate and content.shrinkage < np.inf:
+        # One vote's noise is in its own answer and in the content beside other answers, so pairs of
+        # votes count twice. Clustering misses that, which adds at most this share to the variance.
+        noise_share = content.shrinkage / (np.median(answers.votes) - 1 + content.shrinkage)
+        estimate.error *= np.sqrt(1 + noise_share)
+    return estimate
+
+
 def context(answers: Answers) -> Estimate | str:
     """Estimate the slope of an answer on the mean content of the other items on its page."""
     paged = answers.paged
@@ -149,32 +156,9 @@ def context(answers: Answers) -> Estimate | str:
 
     def fit(regression: Regression) -> Estimate | None:
         """Estimate the effect under one comparison, or return None if too little varies."""
-        if not (regression.same_items or answers.has_gold):
-            return fixed_pages(answers) if fixed else None
-        others = content.of_others
-        outcome, cause = regression.residuals(answers.label, others)
-        instrument = cause
-        if not answers.has_gold:
-            # A worker's term carries a page's own answers into its residuals, which looks like assimilation
-            # where content comes from votes. The instrument leaves each page out of its worker's term.
-            instrument = cause + regression.leverage * totals(answers.page[regression.used], cause)
-        slope = regression.slope(outcome, cause, instrument=instrument)
-        if not slope:
-            return None
-        if content.shrinkage < np.inf:
-            # One vote's noise is in its own answer and in the content beside other answers, so pairs of
-            # votes count twice. Clustering misses that, which adds at most this share to the variance.
-            noise_share = content.shrinkage / (np.median(answers.votes) - 1 + content.shrinkage)
-            slope = slope._replace(error=slope.error * np.sqrt(1 + noise_share))
-        return regression.estimate(
-            slope,
-            paged * (others - others[paged].mean()),
-            unseen=paged * np.sqrt(content.error_variance() / answers.n_others),
-            source=answers.item_set,
-            fixed=fixed,
-            method=content.method,
-            profile=partial(regression.profile, answers.label, bands(others, regression.used), 100 * others),
-        )
+        if regression.same_items or answers.has_gold:
+            return _context_slope(regression, content)
+        return fixed_pages(regression, content.leave_one_out()) if fixed else None
 
     estimate = best_comparison(fit, answers, moving, paged)
     if estimate:
@@ -183,10 +167,14 @@ def context(answers: Answers) -> Estimate | str:
         variance += content.unexplained * (1 / answers.n_others[paged]).mean()
         if not fixed:
             variance = max(variance, content.of_others[paged].var())
-        return estimate.over_range(np.sqrt(variance), content.unit(), content.prior.mean(), CONTEXT_PHRASES)
+        estimate.fixed = fixed
+        estimate.unseen = paged * np.sqrt(content.unseen / answers.n_others)
+        estimate.source = answers.item_set
+        estimate.rescale(np.sqrt(variance), content.unit(), content.prior.mean(), CONTEXT_PHRASES)
+        return estimate
     if not answers.has_gold and answers.votes.max() == 1:
         return f"Each item has one vote and too few have gold. {RESHUFFLE}"
-    return f"The pages are too few, or too much alike in their share of {answers.poles[0]} items. {RESHUFFLE}"
+    return f"The pages are too few, or too much alike in the kinds of item that they hold. {RESHUFFLE}"
 
 
 def _neighbour(answers: Answers, step: int) -> np.ndarray:
@@ -220,33 +208,29 @@ def previous(answers: Answers) -> Estimate | str:
     known = ordered & (follows | (answers.slot == 0))
     moving = answers.moves(item_before, known)
 
-    def profile(used: np.ndarray, same_items: bool) -> pd.DataFrame:
+    def profile(regression: Regression) -> pd.DataFrame:
         """Tabulate the yes-rate against the content of the item before, with the placebo slope taken off."""
-        if used.sum() < FEWEST_ANSWERS:
-            return pd.DataFrame()
-        regression = Regression(answers, used, same_items)
-        placebo = regression.slope(*regression.residuals(answers.label, later, earlier))
-        outcome = answers.label - (placebo.value if placebo else 0) * (earlier - earlier[used].mean())
-        return regression.profile(outcome, bands(earlier, used, 4), 100 * earlier)
+        used = regression.used & follows
+        regression = Regression(answers, used, regression.same_items)
+        placebo = regression.estimate(*regression.residuals(answers.label, later, earlier))
+        outcome = answers.label - (placebo.slope if placebo else 0) * (earlier - earlier[used].mean())
+        return regression.profile(outcome, 100 * earlier)
 
     def fit(regression: Regression) -> Estimate | None:
         """Estimate the effect under one comparison, or return None if too little varies."""
-        slope = regression.slope(*regression.residuals(answers.label, earlier, earlier + later))
-        if not slope:
-            return None
         return regression.estimate(
-            slope,
-            follows * (earlier - level.mean()),
-            unseen=follows * np.sqrt(content.error_variance()[before]),
+            *regression.residuals(answers.label, earlier, earlier + later),
+            exposure=follows * (earlier - level.mean()),
+            unseen=follows * np.sqrt(content.unseen),
             source=item_before,
             fixed=moving.mean() < 0.5,
-            method=content.method,
-            profile=partial(profile, regression.used & follows, regression.same_items),
+            profile=partial(profile, regression),
         )
 
     estimate = best_comparison(fit, answers, moving, known & answers.has_gold)
     if estimate:
-        return estimate.over_range(1.0, content.unit(), 0.5, PREVIOUS_PHRASES)
+        estimate.rescale(1.0, content.unit(), 0.5, PREVIOUS_PHRASES)
+        return estimate
     return f"Too few items were seen after different items. {REORDER}"
 
 
@@ -280,7 +264,9 @@ def _pools_show_a_trend(regression: Regression, outcome: np.ndarray, band: np.nd
     if len(x) < 3 or x.var() < 1e-9:
         return False
     line, covariance = np.polyfit(x, y, 1, cov=True)
-    return Slope(line[0], np.sqrt(covariance[0, 0]) + 1e-12, len(x) - 2).p_value < level
+    return (
+        Estimate(regression.answers, line[0], np.sqrt(covariance[0, 0]) + 1e-12, len(x) - 2).p_value < level
+    )
 
 
 def _size_confound(answers: Answers, used: np.ndarray, band: np.ndarray) -> str:
@@ -320,14 +306,7 @@ def size(answers: Answers, level: float) -> Estimate | str:
     band = _size_bands(sizes, np.ones(len(sizes)))
     if sizes[band == band.max()].mean() < LEAST_SIZE_RATIO * sizes[band == 0].mean():
         return f"Nearly all pages have about the same size. {RESIZE}"
-    if answers.has_gold:
-        outcome = answers.distance(answers.truth)
-        method = ""
-    else:
-        outcome = _disagreement(answers, band == 0)
-        method = (
-            f"Disagreement is with the item's other answers on pages of {_usual_range(sizes[band == 0])}."
-        )
+    outcome = answers.distance(answers.truth) if answers.has_gold else _disagreement(answers, band == 0)
     known = np.isfinite(outcome)
     band = _size_bands(sizes, known)
     # Where each worker kept to one size, a worker's term would swallow the effect.
@@ -341,27 +320,23 @@ def size(answers: Answers, level: float) -> Estimate | str:
         if not band.any():
             return None
         left, *steps = regression.residuals(outcome, *(band == number + 1 for number in range(band.max())))
-        slope = regression.slope(left, *steps[::-1])
-        if not slope:
-            return None
-        fitted = np.linalg.lstsq(np.transpose(steps), left)[0]
-        exposure = np.append(0, fitted / (slope.value or 1)).clip(0, 1.5)[band]
         small, large = (_usual_range(sizes[known & (band == end)]) for end in (0, band.max()))
         estimate = regression.estimate(
-            slope,
-            exposure,
+            left,
+            *steps[::-1],
             measure="errors" if answers.has_gold else "disagreement",
             compares=f"on pages of {large} rather than {small}",
-            baseline=(outcome - slope.value * exposure)[regression.used].mean(),
-            method=method,
-            profile=partial(regression.profile, outcome, band, sizes),
+            profile=partial(regression.profile, outcome, sizes, band),
         )
-        caveat = ""
+        if not estimate:
+            return None
+        fitted = np.linalg.lstsq(np.transpose(steps), left)[0]
+        estimate.exposure = np.append(0, fitted / (estimate.slope or 1)).clip(0, 1.5)[band]
         if is_crossed:
-            caveat = _size_confound(answers, regression.used, band)
+            estimate.caveat = _size_confound(answers, regression.used, band) or estimate.caveat
         elif not _pools_show_a_trend(regression, outcome, band, level):
-            caveat = "Each page size had its own pool of workers, and the pools may simply differ."
-        return replace(estimate, caveat=caveat or estimate.caveat)
+            estimate.caveat = "Each page size had its own pool of workers, and the pools may simply differ."
+        return estimate
 
     moving = answers.moves(band, known)
     usable = known & answers.has_gold
@@ -370,5 +345,6 @@ def size(answers: Answers, level: float) -> Estimate | str:
         return estimate
     if answers.has_rounds:
         return f"The sizes were in different rounds, whose items were chosen differently. {RESIZE}"
-    hint = "" if answers.has_gold else " Without gold, the smallest size needs two votes an item."
-    return f"Too few items were seen at two sizes. {RESIZE}{hint}"
+    return (
+        f"Too few items were seen at two sizes. {RESIZE} Without gold, the smallest needs two votes an item."
+    )

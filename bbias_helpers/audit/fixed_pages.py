@@ -11,12 +11,10 @@ batch by 1 − b / m. That turns the ratio of the two into a slope.
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from ..intervals import effective_clusters
 from ..tables import means, renumber, totals
-from .answers import Answers
-from .regression import FEWEST_ANSWERS, MANY_CLUSTERS, NOT_KNOWN_RANDOM, Estimate, Regression, Slope, bands
+from .regression import MANY_CLUSTERS, NOT_KNOWN_RANDOM, Estimate, Regression
 
 BIAS_PRIOR = 20  # a worker's bias is shrunk as if they had given this many more answers without any
 
@@ -26,14 +24,18 @@ def bias_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> 
     return (totals(worker, excess) - totals(page, excess)) / (totals(worker) - totals(page) + BIAS_PRIOR)
 
 
-def fixed_pages(everything: Answers) -> Estimate | None:
-    """Estimate the context effect from how alike a batch's items are, or return None if too little varies."""
+def fixed_pages(regression: Regression, content: np.ndarray) -> Estimate | None:
+    """Estimate the context effect from how alike a batch's items are, or return None if too little varies.
+
+    `content` is how positive each answer's item is by its other votes. It and the `regression` serve only for
+    the exposure and for the data behind the effect.
+    """
+    everything = regression.answers
     answers = everything[everything.paged]
-    label = answers.label
     batch = renumber(answers.item_set)
     group = renumber(answers.block)
     item = renumber(batch, answers.item)
-    centred = label - means(group, label)
+    centred = answers.label - means(group, answers.label)
     centred -= bias_elsewhere(centred, answers.worker, renumber(batch, answers.worker))
     # A slot that draws yeses sets a batch's items apart, as a contrast does.
     centred -= means(renumber(answers.shown_size, answers.slot + 1), centred)
@@ -71,34 +73,18 @@ def fixed_pages(everything: Answers) -> Estimate | None:
     ratio = max(1 + m * covariance / observed, 0.02)
     correlation = np.clip((ratio - 1) * observed / item_variance / m, -1 / m, 0.99)
     stretch = np.sqrt(max(1 + m * correlation, 0) / (1 - correlation))
-    value = (stretch - 1) / (1 + stretch / m)
+    slope = (stretch - 1) / (1 + stretch / m)
     # A variance is skewed, and its logarithm is not.
     t = np.log(ratio) / (m * error / observed / ratio)
 
-    others = (totals(group, label) - totals(batch, label)) / np.maximum(totals(group) - totals(batch), 1)
-    exposure = np.zeros(len(everything))
-    # The effect has also stretched the differences between groups, which are all that is seen of the others.
-    exposure[everything.paged] = compared * (others - label.mean()) / max(1 + value, 0.3)
+    others = everything.mean_of_others(content)
     return Estimate(
         everything,
-        Slope(value, abs(value / t) if t else 1.0, n_clusters - 1),
-        exposure,
-        unseen=everything.paged * np.sqrt(item_variance / everything.n_others),
-        source=everything.item_set,
-        fixed=True,
-        method="The estimate comes from how alike different workers find the items of a batch.",
+        slope,
+        error=abs(slope / t) if t else 1.0,
+        dof=n_clusters - 1,
         caveat="" if answers.is_random else NOT_KNOWN_RANDOM,
-        profile=partial(_profile, everything),
+        # The effect has also stretched the differences between batches, which are all that is seen of them.
+        exposure=everything.centred(others) / max(1 + slope, 0.3),
+        profile=partial(regression.profile, everything.label, 100 * others),
     )
-
-
-def _profile(answers: Answers) -> pd.DataFrame:
-    """Tabulate the yes-rate against what other workers said of the other items on the page, within groups."""
-    item = renumber(answers.item_set, answers.item)
-    n_other_votes = totals(item) - 1
-    used = answers.paged & (n_other_votes > 0)
-    if used.sum() < FEWEST_ANSWERS:
-        return pd.DataFrame()
-    beside = answers.mean_of_others((totals(item, answers.label) - answers.label) / n_other_votes.clip(1))
-    regression = Regression(answers, used, same_items=False)
-    return regression.profile(answers.label, bands(beside, used), 100 * beside)

@@ -29,10 +29,25 @@ REMEDY_DRAWS = 60
 MODEL_ERROR = 0.25
 
 Effects = dict[str, Estimate]  # by kind
+# A scenario turns the effects as they were measured into others. `dict` is the one that changes nothing.
+Scenario = Callable[[Effects], Effects]
 
 
 class Harm(NamedTuple):
-    """Majority labels per 1,000 that the page made wrong, less those it made right, with a 95% interval."""
+    """The majority-vote labels in 1,000 that the page made wrong, less those that it made right.
+
+    Attributes
+    ----------
+    estimate : float
+        The best guess. It is 0 if no effect was found.
+    low, high : float
+        The ends of its 95% interval.
+
+    Examples
+    --------
+    >>> Harm(12.0, 4.5, 21.0).high
+    21.0
+    """
 
     estimate: float
     low: float
@@ -63,10 +78,11 @@ def draw_from(grid: np.ndarray, cumulative: np.ndarray, rng: np.random.Generator
     return grid[(rng.random((len(cumulative), 1)) > cumulative[:, :-1]).sum(axis=1)]
 
 
-def _exposed_as(effect: Estimate, rows: np.ndarray, source: np.ndarray) -> Estimate:
-    """Return the effect with the exposures of these `rows`, and a new `source` for what is unseen of them."""
-    unseen = np.broadcast_to(effect.unseen, effect.exposure.shape)
-    return replace(effect, exposure=effect.exposure[rows], unseen=unseen[rows], source=source)
+def _shift_and_lapse(effects: Effects) -> tuple:
+    """Add up a `Bootstrap`'s effects to each answer's extra log-odds and its lapse rate."""
+    shift = sum(one.slope * one.exposure for one in effects.values() if one.measure == "yeses")
+    lapse = sum(one.slope * one.exposure for one in effects.values() if one.measure != "yeses")
+    return shift, np.clip(lapse, -1, 1)
 
 
 class Bootstrap:
@@ -77,87 +93,79 @@ class Bootstrap:
         order = np.random.default_rng(seed).permutation(item.max() + 1)
         n_chosen = np.bincount(item)[order].cumsum().searchsorted(MOST_ANSWERS, "right")
         used = np.isin(item, order[: max(n_chosen, 100)]) & np.isfinite(answers.gold)
-        self.used = used
-        self.label = answers.label[used]
-        self.n_classes = answers.n_classes
+        self.answers = answers[used]
         self.item = renumber(item[used])
         self.gold = mean_by(self.item, answers.gold[used])  # (items,)
+        # How far a unit of log-odds moves the average answer.
+        response = max(self._posterior(0, 0)[self.item].mean(axis=0) @ (expit(GRID) * expit(-GRID)), 0.01)
+        # The effects are restated for the sample, with exposures in log-odds or in the lapse rate.
         self.effects = {}
         for kind, effect in effects.items():
-            source = answers.row if effect.source is None else effect.source
-            self.effects[kind] = _exposed_as(effect, used, renumber(source[used]))
-        # How far a unit of log-odds moves the average answer.
-        self.response = max(
-            self._posterior(0, 0)[self.item].mean(axis=0) @ (expit(GRID) * expit(-GRID)), 0.01
-        )
-        self.cumulative = self._posterior(*self._shift_and_lapse(self.effects)).cumsum(axis=1)
-
-    def _shift_and_lapse(self, effects: Effects, rng: Any = None) -> tuple:
-        """Return each answer's extra log-odds and its lapse rate. An `rng` draws the unseen exposure too."""
-        shift: Any = 0
-        lapse: Any = 0
-        for effect in effects.values():
-            if effect.measure == "yeses":
-                unseen = effect.unseen * rng.normal(size=effect.source.max() + 1)[effect.source] if rng else 0
-                shift += effect.slope.value * (effect.exposure + unseen) / self.response
-            else:
-                # How far lapses on every answer could raise the errors.
-                headroom = max(1 - 1 / self.n_classes - effect.baseline, 0.1)
-                lapse += effect.slope.value * effect.exposure / headroom
-        return shift, np.clip(lapse, -1, 1)
+            exposure, unseen, source = np.broadcast_arrays(effect.exposure, effect.unseen, effect.source)
+            # How far lapses on every answer could raise the errors above those at no exposure.
+            headroom = 1 - 1 / answers.n_classes - (answers.errors - effect.slope * exposure)[used].mean()
+            unit = response if effect.measure == "yeses" else max(headroom, 0.1)
+            self.effects[kind] = replace(
+                effect,
+                exposure=exposure[used] / unit,
+                unseen=unseen[used] / unit,
+                source=renumber(source[used]),
+            )
+        self.cumulative = self._posterior(*_shift_and_lapse(self.effects)).cumsum(axis=1)
 
     def _chance(self, logit: np.ndarray, shift: Any, lapse: Any) -> np.ndarray:
         """Return each answer's chance of a yes."""
-        return np.clip((1 - lapse) * expit(logit + shift) + lapse / self.n_classes, 1e-6, 1 - 1e-6)
+        return np.clip((1 - lapse) * expit(logit + shift) + lapse / self.answers.n_classes, 1e-6, 1 - 1e-6)
 
     def _posterior(self, shift: Any, lapse: Any) -> np.ndarray:
         """Return each item's posterior (items, grid) without the page, under a prior for its gold class."""
-        likelihoods = (abs(1 - self.label - self._chance(logit, shift, lapse)) for logit in GRID)
+        likelihoods = (abs(1 - self.answers.label - self._chance(logit, shift, lapse)) for logit in GRID)
         posterior = np.column_stack([np.bincount(self.item, np.log(one)) for one in likelihoods])
         for members in (self.gold == 0, self.gold == 1):
             posterior[members] = grid_posterior(posterior[members], np.exp(-(GRID**2) / 18), steps=40)
         return posterior
 
-    def draw(self, rng: np.random.Generator) -> Callable[[Effects], float]:
-        """Draw the items and the workers' luck. Return a function from effects to wrong labels."""
+    def wrong_labels(self, scenarios: list[Scenario], rng: np.random.Generator) -> list[float]:
+        """Draw the items and the workers' luck once. Return each scenario's share of wrong majority labels.
+
+        A tie is half wrong.
+        """
         logit = draw_from(GRID, self.cumulative, rng) + rng.uniform(-0.25, 0.25, len(self.gold))
         luck = rng.random(len(self.item))
-
-        def wrong(effects: Effects) -> float:
-            """Return the wrong majority labels per 1,000. A tie is half wrong."""
-            yes = luck < self._chance(logit[self.item], *self._shift_and_lapse(effects, rng))
+        effects = {}
+        for kind, one in self.effects.items():
+            unseen = one.unseen * rng.normal(size=one.source.max() + 1)[one.source]
+            effects[kind] = replace(one, exposure=one.exposure + unseen)
+        shares = []
+        for scenario in scenarios:
+            yes = luck < self._chance(logit[self.item], *_shift_and_lapse(scenario(effects)))
             majority = (1 + np.sign(np.bincount(self.item, yes - 0.5))) / 2
-            return 1000 * abs(majority - self.gold).mean()
+            shares.append(abs(majority - self.gold).mean())
+        return shares
 
-        return wrong
 
-
-def _class_weight(models: list[Bootstrap]) -> float:
-    """Return what each class's wrong labels count for. With many classes, a wrong label is wrong in two."""
-    return 1.0 if len(models) == 1 else 0.5
+def _added_errors(
+    models: list[Bootstrap], scenarios: list[Scenario], n_draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the wrong labels per 1,000 that each scenario has beyond the first: (scenarios - 1, draws)."""
+    draws = range(n_draws // min(len(models), 5))
+    wrong = np.sum([[model.wrong_labels(scenarios, rng) for _ in draws] for model in models], axis=0).T
+    # With many classes, a wrong label is wrong in two.
+    return 1000 * (wrong[1:] - wrong[0]) / min(len(models), 2)
 
 
 def harm(models: list[Bootstrap], rng: np.random.Generator, *, found: bool) -> Harm:
     """Compare the `models` with their effects and without. If none was `found`, the interval starts at 0."""
-    n_draws = max(HARM_DRAWS // len(models), 40)
-    estimate = 0.0
-    plausible = np.zeros(n_draws)
-    for model in models:
-        for number in range(n_draws):
-            wrong = model.draw(rng)
-            without = wrong({})
-            redrawn = {
-                kind: replace(
-                    one, slope=one.slope._replace(value=rng.normal(one.slope.value, one.slope.error))
-                )
-                for kind, one in model.effects.items()
-            }
-            plausible[number] += wrong(redrawn) - without
-            if found:
-                estimate += (wrong(model.effects) - without) / n_draws
-    low, high = np.quantile(plausible * rng.lognormal(0, MODEL_ERROR, n_draws), [0.025, 0.975])
-    ends = estimate, min(low, estimate) if found else 0, max(high, estimate)
-    return Harm(*(round(float(_class_weight(models) * end), 1) + 0.0 for end in ends))
+
+    def redrawn(effects: Effects) -> Effects:
+        """Draw each effect's slope from its own uncertainty."""
+        return {kind: replace(one, slope=rng.normal(one.slope, one.error)) for kind, one in effects.items()}
+
+    measured, plausible = _added_errors(models, [lambda _: {}, dict, redrawn], HARM_DRAWS, rng)
+    low, high = np.quantile(plausible * rng.lognormal(0, MODEL_ERROR, len(plausible)), [0.025, 0.975])
+    estimate = measured.mean()
+    ends = [estimate, min(low, estimate), max(high, estimate)] if found else [0, 0, max(high, 0)]
+    return Harm(*(np.round(ends, 1) + 0.0).tolist())
 
 
 def remedies(
@@ -168,34 +176,24 @@ def remedies(
     Without `models`, which take gold, their gains are NaN.
     """
 
-    def gain(change: Callable, kinds: Any) -> float:
-        """Return the mean fall in wrong labels if `change(model, effect)` replaces these kinds of effect."""
-        if not models:
-            return np.nan
-        n_draws = max(REMEDY_DRAWS // len(models), 8)
-        total = 0.0
-        for model in models:
-            for _ in range(n_draws):
-                wrong = model.draw(rng)
-                before = wrong(model.effects)
-                changed = {kind: change(model, one) for kind, one in model.effects.items() if kind in kinds}
-                total += before - wrong(model.effects | changed)
-        return _class_weight(models) * total / n_draws
+    def gain(kinds: Any, change: Callable) -> float:
+        """Return the mean fall in wrong labels if these `kinds` had the exposure `change(exposure)`."""
+
+        def remedied(effects: Effects) -> Effects:
+            """Change the exposures."""
+            return effects | {
+                kind: replace(one, exposure=change(one.exposure))
+                for kind, one in effects.items()
+                if kind in kinds
+            }
+
+        return _added_errors(models, [remedied, dict], REMEDY_DRAWS, rng).mean() if models else np.nan
+
+    sample = models[0].answers if models else answers  # every class has the same one
 
     def shuffling(kinds: list[str], within: np.ndarray) -> Remedy:
         """Give each answer the exposure of a random one with the same key `within`."""
-
-        def change(model: Bootstrap, effect: Estimate) -> Estimate:
-            """Shuffle one effect's exposures."""
-            rows = shuffled_within(within[model.used], rng)
-            return _exposed_as(effect, rows, np.arange(len(rows)))
-
-        return Remedy(gain(change, kinds))
-
-    def kept_fixed(model: Bootstrap, effect: Estimate) -> Estimate:
-        """Give every vote on an item the exposure of its first."""
-        first = first_rows(model.item)[model.item]
-        return _exposed_as(effect, first, effect.source[first])
+        return Remedy(gain(kinds, lambda exposure: exposure[shuffled_within(within, rng)]))
 
     found = {}
     # A new page or a new order for each vote can only help where an item has several.
@@ -203,21 +201,24 @@ def remedies(
         fixed = [kind for kind in shown if shown[kind].fixed]
         of_order = [kind for kind in fixed if kind in ("previous", "position")]
         if of_order:
-            found["shuffle"] = shuffling(of_order, answers.page)
+            found["shuffle"] = shuffling(of_order, sample.page)
         # Under a quota, an item that always shares its page with positives is always passed over.
-        if "context" in fixed or ("coupling" in fixed and shown["coupling"].slope.value < 0):
-            found["reshuffle"] = shuffling(fixed, answers.page_group)
+        if "context" in fixed or ("coupling" in fixed and shown["coupling"].slope < 0):
+            found["reshuffle"] = shuffling(fixed, sample.page_group)
         if models and "context" in shown and answers.page_group.any():
-            found["reshuffle across groups"] = shuffling(["context", *fixed], np.zeros_like(answers.page))
+            found["reshuffle across groups"] = shuffling(["context", *fixed], np.zeros_like(sample.page))
         if models and not fixed and "size" not in shown:
-            found["fixed pages"] = Remedy(gain(kept_fixed, shown))
-    if "size" in shown and shown["size"].slope.value > 0:
+            # On fixed pages, every vote on an item would have the exposure of its first.
+            item = models[0].item
+            first = first_rows(item)[item]
+            found["fixed pages"] = Remedy(gain(shown, lambda exposure: exposure[first]))
+    if "size" in shown and shown["size"].slope > 0:
         # Take the largest size that was tried and keeps three quarters of what the smallest would gain.
         sizes = answers.shown_size
         exposure = shown["size"].exposure
         is_usual = totals(sizes) >= min(0.05 * len(sizes), 100)
         best = int(sizes[is_usual & (exposure <= exposure.mean() / 4)].max(initial=sizes.min()))
-        cap = exposure[sizes == best][0]
-        capped = gain(lambda _, effect: replace(effect, exposure=effect.exposure.clip(max=cap)), ["size"])
+        share = exposure[sizes == best][0] / exposure.max()
+        capped = gain(["size"], lambda exposure: exposure.clip(max=share * exposure.max()))
         found["smaller pages"] = Remedy(capped, round((1 / np.minimum(sizes, best) - 1 / sizes).sum()), best)
     return found

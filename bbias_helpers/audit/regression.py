@@ -9,16 +9,16 @@ clustered two ways, by item and by page, and intervals use t with the effective 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import stdtr, stdtrit
+from scipy.special import fdtrc, stdtr, stdtrit
 
-from ..intervals import clustered_covariance, effective_clusters, margin
+from ..intervals import LEVEL, clustered_covariance, effective_clusters, margin
 from ..tables import indicators, renumber, totals
 from .answers import Answers, mean_by
 
@@ -26,39 +26,18 @@ FEWEST_OWN_PAGES = 4  # for a worker to get a bias of their own
 FEWEST_ANSWERS = 30
 FEWEST_CLUSTERS = 6  # effective ones, below which there is no interval
 MANY_CLUSTERS = 15
+N_BANDS = 6  # at most, in the table behind an effect
 NO_VARIATION = 1e-6  # a mean square below this counts as none
 RIDGE = 1e-8  # settles the terms that the data cannot tell apart
 RANGE_IN_SDS = 4.0  # from a low exposure to a high one, which holds about 95% of the answers
+FEW_ITEMS = "The estimate rests on a handful of items, which may not stand for others."
 NOT_KNOWN_RANDOM = (
     "The test compares different items, which is fair only if they were assigned to pages at random. "
     "If they were, run again with `dealt` set to 'random'."
 )
 
 
-class Slope(NamedTuple):
-    """An estimate with a t distribution. `few_items` means that it holds for these items only."""
-
-    value: float
-    error: float  # the standard error
-    dof: float
-    few_items: bool = False
-
-    @property
-    def t(self) -> float:
-        """The estimate in standard errors."""
-        return self.value / self.error
-
-    @property
-    def p_value(self) -> float:
-        """The two-sided p-value against a slope of 0."""
-        return 2 * stdtr(self.dof, -abs(self.t))
-
-    def interval(self, level: float) -> np.ndarray:
-        """Return the two ends of the interval that misses the true slope with chance `level`."""
-        return self.value + stdtrit(self.dof, level / 2) * self.error * np.array([1, -1])
-
-
-@dataclass(frozen=True)
+@dataclass
 class Estimate:
     """One kind of page effect: `slope` is the change in `measure` as an answer's `exposure` goes up by 1.
 
@@ -67,65 +46,74 @@ class Estimate:
     """
 
     answers: Answers
-    slope: Slope
-    exposure: np.ndarray
+    slope: float
+    error: float  # the standard error
+    dof: float  # the degrees of freedom of its t distribution
+    caveat: str = ""  # sentences on what it rests on that the data cannot show
+    exposure: Any = None
+    unseen: Any = 0.0
+    source: Any = 0
+    fixed: bool = False  # whether an item's voters all had the same exposure
+    span: float = 1.0  # a unit of exposure, in its cause's own units
     measure: str = "yeses"  # or "errors" or "disagreement"
     compares: str = ""  # the two circumstances, in words
-    unseen: Any = 0.0
-    source: Any = None
-    baseline: float = 0.0  # the rate of errors or disagreement at no exposure
-    fixed: bool = False  # whether an item's voters all had the same exposure
+    profile: Callable = pd.DataFrame  # returns the data behind it
     n_tests: float = 1  # how many tests it stands for, under Bonferroni's rule
     n_rivals: int = 1  # how many of those could have come first by chance
-    method: str = ""  # a sentence on how it was measured
-    caveat: str = ""  # sentences on what it rests on that the data cannot show
-    confounds: tuple[str, ...] = ()  # the names of the other causes in the caveat of coupling
-    profile: Callable = pd.DataFrame  # returns the data behind it
-    confirmed: bool = False  # by another test, which passed in its place
-    span: float = 1.0  # a unit of exposure, in its cause's own units
-    details: Any = None  # of the test behind it
+    # Only coupling has these.
+    confounds: tuple[str, ...] = ()  # the names of the other causes in the caveat
+    confirmed: bool = False  # by the test of context, which passed in its place
+    statistic: Any = None  # the page test's
+
+    @property
+    def t(self) -> float:
+        """How many standard errors the slope is from 0, in either direction."""
+        return abs(self.slope / self.error)
 
     @property
     def p_value(self) -> float:
-        """The p-value, corrected for the tests that this one was chosen from."""
-        return min(self.slope.p_value * self.n_tests, 1.0)
+        """The two-sided p-value, corrected for the tests that this one was chosen from."""
+        return min(2 * stdtr(self.dof, -self.t) * self.n_tests, 1.0)
 
-    def interval(self) -> np.ndarray:
-        """Return the 95% interval, widened for its rivals and cut off where no rate can move further."""
-        return self.slope.interval(0.05 / self.n_rivals).clip([-1, -np.inf], [np.inf, 1])
+    def interval(self, level: float = LEVEL) -> np.ndarray:
+        """Return the two ends of the interval that misses the true slope with chance `level`."""
+        return self.slope + stdtrit(self.dof, level / 2) * self.error * np.array([1, -1])
 
-    def over_range(self, sd: float, unit: float, centre: float, phrases: dict[str, str]) -> "Estimate":
+    def reported(self) -> np.ndarray:
+        """Return the slope and the ends of its 95% interval, in the user's units.
+
+        The interval is widened for the rivals, and cut off where no rate can move further.
+        """
+        low, high = self.interval(LEVEL / self.n_rivals)
+        return self.answers.unit * np.array([self.slope, max(low, -1), min(high, 1)])
+
+    def rescale(self, sd: float, unit: float, centre: float, phrases: dict[str, str]) -> None:
         """Restate the effect from a low exposure to a high one, as far as the data reach, up to a `unit`.
 
         `sd` is the exposure's. `centre` is its mean as a share of the unit, around which the range is named.
         `phrases` has the words for the "whole" unit, for "part" of it, and for "ratings".
         """
-        value, error, dof, _ = self.slope
         span = max(min(RANGE_IN_SDS * sd, unit), 1e-9)
-        if abs(value) * span > 1:
-            span = 1 / abs(value)
+        span /= max(abs(self.slope) * span, 1)  # no rate can move by more than 1
+        self.span = span
+        self.slope *= span
+        self.error *= span
+        self.exposure /= span
+        self.unseen /= span
         share = span / max(unit, span)
         low = np.clip(centre - share / 2, 0, 1 - share)
-        phrase = phrases["part" if share < 0.995 else "whole"]
-        if not self.answers.n_classes:
-            phrase = phrases["ratings"]
-        return replace(
-            self,
-            slope=Slope(value * span, error * span, dof),
-            exposure=self.exposure / span,
-            compares=phrase.format(
-                *self.answers.poles, low=low, high=low + share, step=span * self.answers.unit
-            ),
-            unseen=self.unseen / span,
-            span=span,
+        phrase = "part" if share < 0.995 else "whole"
+        self.compares = phrases[phrase if self.answers.n_classes else "ratings"].format(
+            *self.answers.poles, low=low, high=low + share, step=span * self.answers.unit
         )
 
 
 def clearest(estimates: list[Estimate]) -> Estimate:
     """Return the estimate furthest from chance. Those near enough to have come first count as its rivals."""
-    t = np.abs([one.slope.t for one in estimates]).round(6)
+    t = np.round([one.t for one in estimates], 6)
     best = estimates[t.argmax()]
-    return replace(best, n_rivals=best.n_rivals * (t > t.max() - 3).sum())
+    best.n_rivals *= sum(t > t.max() - 3)
+    return best
 
 
 def residualise(
@@ -198,12 +186,18 @@ class Regression:
         terms = sparse.hstack(list(map(indicators, self.controls)), "csr")
         return residualise(values, self.stratum, np.ones(len(values)), terms)[1].T
 
-    def slope(
-        self, outcome: np.ndarray, cause: np.ndarray, *others: np.ndarray, instrument: Any = None
-    ) -> Slope | None:
+    def estimate(
+        self,
+        outcome: np.ndarray,
+        cause: np.ndarray,
+        *others: np.ndarray,
+        instrument: Any = None,
+        **fields: Any,
+    ) -> Estimate | None:
         """Fit the slope of `outcome` on `cause` beside `others`, or return None if too little varies.
 
         All are rows of `residuals`. With an `instrument`, only the part of the cause that follows it counts.
+        `fields` are passed on to the `Estimate`.
         """
         beside = np.array([other for other in others if (other**2).mean() > NO_VARIATION])
         if len(beside):
@@ -219,8 +213,8 @@ class Regression:
         n_clusters = effective_clusters(weight, self.cluster)
         if n_clusters < FEWEST_CLUSTERS or (n_items < FEWEST_CLUSTERS and not self.same_items):
             return None
-        value = instrument @ outcome / total
-        score = instrument * (outcome - value * cause)
+        slope = instrument @ outcome / total
+        score = instrument * (outcome - slope * cause)
 
         few_items = n_items < MANY_CLUSTERS
         by_item = 0.0 if few_items and self.same_items else clustered_covariance(score, self.item)
@@ -231,43 +225,62 @@ class Regression:
         # One more answer that goes the other way keeps the variance above 0 where voters always agree.
         variance = max(by_item + by_cluster - by_both, least) + weight @ weight / weight.sum()
         dof = n_clusters if few_items else min(n_items, n_clusters)
-        return Slope(value, np.sqrt(variance) / total, dof - 1, few_items)
-
-    def estimate(self, slope: Slope, exposure: np.ndarray, **fields: Any) -> Estimate:
-        """Make an `Estimate` of a slope, with the caveat that this comparison needs."""
-        caveat = ""
+        caveat = FEW_ITEMS if few_items else ""
         if not (self.same_items or self.answers.is_random):
             caveat = NOT_KNOWN_RANDOM
-        elif slope.few_items:
-            caveat = "The estimate rests on a handful of items, which may not stand for others."
-        return Estimate(self.answers, slope, exposure, caveat=caveat, **fields)
+        return Estimate(self.answers, slope, np.sqrt(variance) / total, dof - 1, caveat, **fields)
 
-    def level_effects(self, outcome: np.ndarray, levels: Any, share: Any) -> list[np.ndarray]:
+    def level_effects(self, outcome: np.ndarray, levels: Any, n_answers: np.ndarray, share: Any) -> tuple:
         """Fit an effect for each level of a factor, as its distance from the mean weighted by `share`.
 
-        `outcome` and the indicators `levels` (used answers, levels) are residualised already. Returns the
-        effects, and their covariances (levels, levels) clustered by item, by `cluster` and by both at once.
+        `outcome` and the indicators `levels` (used answers, levels) are residualised already, and `n_answers`
+        counts each level's answers. Returns a table of each `effect` with its 95% interval, and the
+        p-value of all effects at once.
         """
+        k = len(n_answers)
         gram = clustered_covariance(levels, np.arange(len(outcome)))
-        bread = (np.eye(len(gram)) - share) @ np.linalg.pinv(gram, rtol=1e-8, hermitian=True)
-        effects = bread @ (outcome @ levels)
-        scores = levels * (outcome - levels @ effects)[:, None]
-        keys = self.item, self.cluster, self._item_in_cluster
-        return [effects, *(bread @ clustered_covariance(scores, key) @ bread.T for key in keys)]
+        bread = (np.eye(k) - share) @ np.linalg.pinv(gram, rtol=1e-8, hermitian=True)
+        effect = bread @ (outcome @ levels)
+        scores = levels * (outcome - levels @ effect)[:, None]
+        by_item, by_cluster, by_both = (
+            bread @ clustered_covariance(scores, key) @ bread.T
+            for key in (self.item, self.cluster, self._item_in_cluster)
+        )
+        n_items = effective_clusters(abs(outcome) + 1e-12, self.item)
+        n_clusters = effective_clusters(abs(outcome) + 1e-12, self.cluster)
+        by_cluster *= n_clusters / max(n_clusters - 1, 1)  # the usual correction for few clusters
+        added = (by_cluster - by_both).diagonal().clip(0)  # by the second way of clustering
+        # The fit uses up k of the items. As in `estimate`, one more answer that goes the other way keeps the
+        # variance above 0 where the factor explains every disagreement.
+        covariance = by_item * n_items / max(n_items - k, 1) + np.diag(added + n_answers**-2.0)
+        variance = covariance.diagonal()
+        # Satterthwaite's degrees of freedom, for a sum of two variances.
+        part = added / variance
+        dof = 1 / ((1 - part) ** 2 / max(n_items - 1, 1) + part**2 / max(n_clusters - 1, 1))
+        half_width = margin(variance, dof)
+        wald = effect[1:] @ np.linalg.solve(covariance[1:, 1:], effect[1:])
+        p_value = fdtrc(k - 1, max(n_items - k + 1, 1), wald / max(k - 1, 1))
+        return pd.DataFrame(
+            {"effect": effect, "low": effect - half_width, "high": effect + half_width}
+        ), p_value
 
-    def profile(self, outcome: np.ndarray, level: np.ndarray, x: np.ndarray) -> pd.DataFrame:
-        """Tabulate the mean `outcome` at each `level`, for like items and workers, with the mean `x` there.
+    def profile(self, outcome: np.ndarray, x: np.ndarray, band: Any = None) -> pd.DataFrame:
+        """Tabulate the mean `outcome` in each `band`, for like items and workers, with the mean `x` there.
 
-        The intervals are for a level's distance from the mean of all.
+        By default the bands cut `x` at equal widths, and rare extremes are in the outer ones. The intervals
+        are for a band's distance from the mean of all.
         """
-        levels, code, n_answers = np.unique(level[self.used], return_inverse=True, return_counts=True)
-        left = self.residuals(outcome, *(level == one for one in levels))
-        effects, by_item, by_cluster, _ = self.level_effects(left[0], left[1:].T, n_answers / len(code))
-        rate = outcome[self.used].mean() + effects
-        half_width = margin(np.maximum(by_item, by_cluster).diagonal().clip(0), self.cluster.max())
-        table = pd.DataFrame({"rate": rate, "low": rate - half_width, "high": rate + half_width})
+        used = self.used
+        if band is None:
+            low, high = np.quantile(x[used], [0.02, 0.98], method="inverted_cdf")
+            edges = np.linspace(low, high, 2 * N_BANDS - 1)[1::2] + 1e-6
+            band = pooled(np.digitize(x, edges), used, max(used.sum() / 50, FEWEST_ANSWERS))
+        bands, code, n_answers = np.unique(band[used], return_inverse=True, return_counts=True)
+        left = self.residuals(outcome, *(band == one for one in bands))
+        effects, _ = self.level_effects(left[0], left[1:].T, n_answers, n_answers / len(code))
+        table = outcome[used].mean() + effects.rename(columns={"effect": "rate"})
         table = self.answers.unit * (table.clip(0, 1) if self.answers.n_classes else table)
-        table.insert(0, "at", mean_by(code, x[self.used]))
+        table.insert(0, "at", mean_by(code, x[used]))
         return table.assign(answers=n_answers).round(6)
 
 
@@ -285,7 +298,7 @@ def best_comparison(
             return None
         estimate = fit(Regression(answers, used, same_items, **options))
         if estimate:
-            low, high = estimate.slope.interval(0.05)
+            low, high = estimate.interval()
             if high - low > 1 and low < 0 < high:
                 return None
         return estimate
@@ -294,15 +307,7 @@ def best_comparison(
     if same and moving.mean() > 0.3:
         return same
     other = attempt(usable & np.isfinite(answers.gold) if answers.has_gold else usable, same_items=False)
-    return other if not same or (other and other.slope.error < same.slope.error / 2) else same
-
-
-def bands(values: np.ndarray, used: np.ndarray, most: int = 6) -> np.ndarray:
-    """Cut values into up to `most` bands of equal width, with the rare extremes in the outer ones."""
-    values = values.round(9)
-    low, high = np.quantile(values[used], [0.02, 0.98], method="inverted_cdf")
-    band = np.digitize(values, np.linspace(low, high, 2 * most - 1)[1::2] + 1e-9)
-    return pooled(band, used, np.clip(used.sum() / 50, FEWEST_ANSWERS, used.sum() / 2))
+    return other if not same or (other and other.error < same.error / 2) else same
 
 
 def pooled(levels: np.ndarray, counted: np.ndarray, enough: float) -> np.ndarray:

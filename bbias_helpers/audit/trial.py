@@ -29,19 +29,15 @@ STANDARD_ERRORS = 2.58 + 0.84
 
 
 class TrialPlan(NamedTuple):
-    """`trial_batches` of `items` items, with one vote a batch. `enough` is False if the job has fewer."""
+    """A trial of `items` items, each shown `deals` times alone and as often on pages of `size`."""
 
     items: int
-    sizes: tuple[int, ...]
+    size: int
     deals: int
-    enough: bool
+    votes: int  # in all
+    enough: bool  # whether the job has that many items
     kinds: tuple[str, ...]  # of effect that it is to settle
     within_groups: bool
-
-    @property
-    def votes(self) -> int:
-        """The number of answers that the trial takes."""
-        return self.items * len(self.sizes) * self.deals
 
 
 def _is_trial(answers: Answers) -> bool:
@@ -100,7 +96,7 @@ def smallest_trial(answers: Answers, unsettled: list[str]) -> TrialPlan | None:
             break
     if enough and _is_trial(answers):
         return None
-    return TrialPlan(needed, (1, k), deals, enough, kinds, within_groups)
+    return TrialPlan(needed, k, deals, 2 * deals * needed, enough, kinds, within_groups)
 
 
 def trial_batches(
@@ -145,10 +141,9 @@ def trial_batches(
     groups = members(group_codes(items))
     largest = max(map(len, groups))
     if largest < sizes[-1]:
-        holder = "The largest group holds" if len(groups) > 1 else "There are"
-        remedy = "drop the `group` column" if len(groups) > 1 else "add items"
         raise DataError(
-            f"{holder} {largest} items, too few for a page of {sizes[-1]}. Lower `sizes`, or {remedy}."
+            f"A page can hold at most {largest} of these items, and not {sizes[-1]}. Lower `sizes`, or add "
+            "items. If there is a `group` column, pages stay within groups unless you drop it."
         )
     rng = np.random.default_rng(seed)
     pages = [
@@ -164,39 +159,15 @@ def trial_batches(
     )
 
 
-def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.DataFrame:
-    """Make the batches of an audit's trial, on some of the judged items. `PageEffects.trial_sheet` calls it.
-
-    Parameters
-    ----------
-    judgments : DataFrame
-        The judgments that were audited.
-    trial : TrialPlan or None
-        The audit's `trial`.
-    seed : int
-        Fixes the choice of items and the shuffles.
-
-    Returns
-    -------
-    DataFrame
-        The batches with blank `worker` and `label` columns. Filled in, they read as judgments. The table is
-        empty if there is no trial, or if the job has too few items for it.
-
-    Examples
-    --------
-    >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
-    >>> sheet = trial_sheet(judgments, bb.page_effects(judgments).trial)
-    >>> sheet["size"].drop_duplicates().sort_values().tolist()
-    [1, 10]
-    """
+def trial_sheet(judgments: pd.DataFrame, trial: TrialPlan | None, *, seed: int = 0) -> pd.DataFrame:
+    """Make the batches of an audit's `trial` from some of the judged items, for `PageEffects.trial_sheet`."""
     if trial is None or not trial.enough:
         return pd.DataFrame()
     items = as_items(judgments.filter(["item", "group", "text"]).groupby("item", as_index=False).first())
     if not trial.within_groups:
         items = items.drop(columns="group", errors="ignore")
     rng = np.random.default_rng(seed)
-    k = max(trial.sizes)
+    k = trial.size
     # Items come a few pages' worth of one group at a time, so that shuffles can differ and pages stay full.
     lots = [
         lot
@@ -206,6 +177,6 @@ def trial_sheet(judgments: pd.DataFrame, trial: Any, *, seed: int = 0) -> pd.Dat
     rng.shuffle(lots)
     lots.sort(key=lambda lot: len(lot) < 2 * k)
     chosen = items.take(np.concatenate(lots)[: trial.items])
-    batches = trial_batches(chosen, sizes=trial.sizes, deals=trial.deals, seed=seed)
+    batches = trial_batches(chosen, sizes=(1, k), deals=trial.deals, seed=seed)
     sheet = batches.drop(columns="score").merge(chosen.filter(["item", "text"]), how="left")
     return sheet.assign(worker="", label="")

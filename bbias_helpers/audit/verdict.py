@@ -5,7 +5,6 @@ rule). It is then "found", or "suspected" if it has a caveat. Context and coupli
 shows in the other's test: positive items draw yeses, and coupled answers pass those on to their page.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,8 +20,8 @@ from ..tables.ratings import about_scales, as_ratings, is_rated
 from . import wording
 from .answers import Answers
 from .coupling import coupling
-from .coupling_result import PageTest, describe
-from .design import MOST_CLASSES, read_design
+from .coupling_result import PageTest, add_sensitivity, describe
+from .design import MOST_CLASSES, read_design, read_yes_no
 from .effects import Content, context, previous, size
 from .harm import Bootstrap, Effects, Harm, Remedy, harm, remedies
 from .position import position
@@ -31,6 +30,7 @@ from .trial import WORTH_SHOWING, TrialPlan, smallest_trial, trial_sheet
 
 KINDS = tuple(wording.TOPICS)
 STATUSES = ("found", "suspected", "not found", "not testable")
+CHANCE = "The effect passes its own test, but among this many checks chance could give it."
 
 
 def _run_tests(by_class: list[Answers], level: float) -> dict[str, list]:
@@ -55,12 +55,12 @@ def _coupling_explains(shift: Estimate, pull: Estimate) -> bool:
     Coupling alone gives a context slope of its own size, times the yeses that positive content draws. Context
     alone gives about twice that or more. The line is drawn at 2.5 standard errors or a factor of 1.75.
     """
-    if shift.answers is not pull.answers or shift.slope.value * pull.slope.value <= 0:
+    if shift.answers is not pull.answers or shift.slope * pull.slope <= 0:
         return False
     gain = Content(shift.answers).gain * shift.span / pull.span
-    passed_on = gain * abs(pull.slope.value)
-    error = np.hypot(shift.slope.error, gain * pull.slope.error)
-    return abs(shift.slope.value) - passed_on < max(2.5 * error, 0.75 * passed_on)
+    passed_on = gain * abs(pull.slope)
+    error = np.hypot(shift.error, gain * pull.error)
+    return abs(shift.slope) - passed_on < max(2.5 * error, 0.75 * passed_on)
 
 
 def _explained(estimates: Effects, level: float) -> str | None:
@@ -72,8 +72,8 @@ def _explained(estimates: Effects, level: float) -> str | None:
         return "context"
     for kind, shift in estimates.items():
         if kind in ("context", "previous") and shift.p_value < level:
-            if pull.slope.value < 0:
-                explains = kind == "context" and shift.slope.value < 0
+            if pull.slope < 0:
+                explains = kind == "context" and shift.slope < 0
             else:
                 # A shift that all of an item's voters had is part of the item, and gives little coupling.
                 explains = not shift.fixed or pull.p_value >= level / len(KINDS)
@@ -82,43 +82,44 @@ def _explained(estimates: Effects, level: float) -> str | None:
     return None
 
 
-def _with_confounding(estimates: Effects, explained: str | None, level: float) -> Effects:
-    """Return the estimates, with a caveat on the one that is `explained` by another."""
-    changed = {}
+def _add_caveat(estimates: Effects, explained: str | None, level: float) -> None:
+    """Put a caveat on the estimate that is `explained` by another."""
+    if not explained:
+        return
+    pull = estimates["coupling"]
     if explained == "context":
         shift = estimates["context"]
         # Nothing that mimics coupling gives a context effect, so a sound one shows that the coupling is real.
         if not shift.caveat and shift.p_value < level / len(estimates):
-            changed["coupling"] = replace(estimates["coupling"], caveat="", confounds=(), confirmed=True)
-        caveat = "Answers that pull each other would give this too, since positive items draw yeses."
-        changed["context"] = replace(shift, caveat=caveat)
-    elif explained and estimates["coupling"].slope.value > 0:
-        pull = estimates["coupling"]
-        caveat = f"What the other items are can shift a whole page, which looks the same. {pull.caveat}"
-        changed["coupling"] = replace(
-            pull, caveat=caveat.strip(), confounds=("page composition", *pull.confounds)
+            pull.confirmed = True
+            pull.caveat = ""
+        shift.caveat = "Answers that pull each other would give this too, since positive items draw yeses."
+    elif pull.slope > 0:
+        pull.confounds = ("page composition", *pull.confounds)
+        pull.caveat = wording.sentences(
+            "What the other items are can shift a whole page, which looks the same.", pull.caveat
         )
-    return estimates | changed
 
 
 def _significant(estimates: Effects, level: float) -> Effects:
     """Return the significant estimates: first those without a caveat, and then the clearest first.
 
     Coupling is also suspected if it passes `level` before correction, or if it passes the corrected level
-    together with context. Context is then suspected too, if it passes `level` before correction.
+    together with context. Context is then suspected too, if it passes `level` before correction. Both get
+    a caveat that says so.
     """
     corrected = level / max(len(estimates), 1)
-    found = {kind: one for kind, one in estimates.items() if one.p_value < corrected or one.confirmed}
+    found = [kind for kind, one in estimates.items() if one.p_value < corrected or one.confirmed]
     if "coupling" in estimates:
         pair = {kind: one for kind, one in estimates.items() if kind in ("context", "coupling")}
-        z = sum(np.sign(one.slope.value) * ndtri(one.p_value / 2) for one in pair.values()) / np.sqrt(2)
+        z = sum(np.sign(one.slope) * ndtri(one.p_value / 2) for one in pair.values()) / np.sqrt(2)
         if pair["coupling"].p_value < level or abs(z) >= -ndtri(corrected / 2):
-            chance = "The effect passes its own test, but among this many checks chance could give it."
             for kind, one in pair.items():
-                if one.p_value < level:
-                    found.setdefault(kind, replace(one, caveat=one.caveat or chance))
-    order = sorted(found, key=lambda kind: (bool(found[kind].caveat), -abs(found[kind].slope.t)))
-    return {kind: found[kind] for kind in order}
+                if one.p_value < level and kind not in found:
+                    found.append(kind)
+                    one.caveat = one.caveat or CHANCE
+    found.sort(key=lambda kind: (bool(estimates[kind].caveat), -estimates[kind].t))
+    return {kind: estimates[kind] for kind in found}
 
 
 class PageEffects:
@@ -127,17 +128,30 @@ class PageEffects:
     Attributes
     ----------
     verdict : str
-        "found", "suspected", "not found" or "not testable".
+        "found", "suspected", "not found" or "not testable". It is the strongest status of the five kinds.
     effects : DataFrame
-        Each kind's `status`, `effect`, 95% interval (`low`, `high`), `p_value` and `note`.
+        A row for each kind, with its `status`, the `effect`, its 95% interval (`low`, `high`), the `p_value`
+        and a `note` that says what was compared.
+    harm : Harm or None
+        How many majority-vote labels in 1,000 the effects made wrong, as an `estimate` with an interval from
+        `low` to `high`. It is None for ratings, and unless at least 90% of the answers have a gold label.
+    advice : list of str
+        What to do, the most valuable first.
+    remedies : DataFrame
+        The changes to the pages that were weighed. `gain` is the wrong labels in 1,000 that each would save
+        (NaN without gold), `pages` is the pages that it would add, and `advised` says whether it is worth it.
+    headline : str
+        The verdict in a sentence or two.
+    findings : list of str
+        The effects behind the verdict in sentences, followed by their caveats.
+    explanation : str
+        The headline, the findings and their cost, as one paragraph.
     leading : list of str
         The kinds behind the verdict, the clearest first.
     untested : dict
         The kinds that could not be tested, and what each would need.
     too_small : bool
         Whether nothing was found, but a costly effect could have been missed.
-    headline : str
-        The verdict in a sentence or two.
 
     Examples
     --------
@@ -150,26 +164,27 @@ class PageEffects:
     ['context', 'previous', 'position', 'size', 'coupling']
     """
 
-    def __init__(self, table: pd.DataFrame, by_class: list[Answers], level: float, seed: int) -> None:
-        self.table = table
-        self.level = level
+    def __init__(self, by_class: list[Answers], level: float, seed: int) -> None:
+        self._level = level
         self._seed = seed
         self._classes = by_class
         self._answers = by_class[0]
+        self.table = self._answers.table
         self._results = _run_tests(by_class, level)
         estimates = {}
         self.untested = {}
         for kind in KINDS:
             tested = [one for one in self._results[kind] if isinstance(one, Estimate)]
+            for one in tested:
+                one.n_tests *= len(tested)
             if tested:
-                best = clearest(tested)
-                estimates[kind] = replace(best, n_tests=best.n_tests * len(tested))
+                estimates[kind] = clearest(tested)
             else:
                 self.untested[kind] = self._results[kind][0]
+        self.estimates = estimates
         self._explained = _explained(estimates, level)
-        estimates = _with_confounding(estimates, self._explained, level)
+        _add_caveat(estimates, self._explained, level)
         significant = _significant(estimates, level)
-        self.estimates = estimates | significant
 
         self._status = {kind: "not found" if kind in estimates else "not testable" for kind in KINDS}
         self._status |= {kind: "suspected" if one.caveat else "found" for kind, one in significant.items()}
@@ -182,7 +197,8 @@ class PageEffects:
         self._unsure = [
             kind
             for kind, one in estimates.items()
-            if not significant and np.ptp(one.interval()) > WORTH_SHOWING.get(kind, 50) / 50
+            if not significant
+            and np.ptp(one.reported()) / one.answers.unit > WORTH_SHOWING.get(kind, 50) / 50
         ]
         self.too_small = bool(self._unsure)
         self.headline = wording.headline(self.verdict, self._shown, self.too_small, estimates)
@@ -195,12 +211,8 @@ class PageEffects:
         if kind in self.untested:
             return status, *[np.nan] * 4, self.untested[kind]
         one = self.estimates[kind]
-        numbers = np.round(self._answers.unit * np.append(one.slope.value, one.interval()), 6) + 0.0
-        return status, *numbers, float(f"{one.p_value:.6g}"), wording.note(kind, one, status, self.level)
-
-    def by_class(self, kind: str) -> list[tuple[Answers, Estimate | str]]:
-        """List each class that was taken against the rest, with its estimate of a kind or why it has none."""
-        return list(zip(self._classes, self._results[kind], strict=False))
+        numbers = one.reported().round(6) + 0.0
+        return status, *numbers, float(f"{one.p_value:.6g}"), wording.note(kind, one, status)
 
     @cached_property
     def _models(self) -> list[Bootstrap]:
@@ -291,31 +303,72 @@ class PageEffects:
         """The headline, the findings and their cost, as one paragraph."""
         return wording.sentences(self.headline, *self.findings, self.cost)
 
-    def chart(self) -> pd.DataFrame:
+    def _chart(self) -> pd.DataFrame:
         """Return the tested `effects`, each with its `measure` and an interval that holds for all at once."""
         rows = []
         for kind, one in self.estimates.items():
-            joint = one.slope.interval(self.level / len(self.estimates) / one.n_tests).clip(-1, 1)
+            joint = one.interval(self._level / len(self.estimates) / one.n_tests).clip(-1, 1)
             word = self._status[kind]
             if kind == self._explained and word == "suspected" and kind not in self.leading:
                 word = "confounded"
-            rows.append((one.measure, *self._answers.unit * joint, word))
-        added = pd.DataFrame(rows, list(self.estimates), ["measure", "joint_low", "joint_high", "word"])
-        return self.effects.join(added).loc[list(self.estimates)]
+            rows.append((one.measure, *one.answers.unit * joint, word))
+        return pd.DataFrame(rows, list(self.estimates), ["measure", "joint_low", "joint_high", "word"]).join(
+            self.effects
+        )
 
     def profile(self, kind: str) -> pd.DataFrame | Skipped:
-        """Return the data behind an effect: the `rate` `at` each level of its cause, with an interval."""
+        """Tabulate the data behind one effect: the rate of yeses, or of errors, at each level of its cause.
+
+        Parameters
+        ----------
+        kind : {"context", "previous", "position", "size"}
+            The effect.
+
+        Returns
+        -------
+        DataFrame or Skipped
+            A row for each level: where it is (`at`), the `rate` for like items and workers, its 95% interval
+            (`low`, `high`), and the number of `answers`. If the kind was not testable, a note says why.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
+        >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
+        >>> judgments = crowd(bb.trial_batches(items, sizes=[4]), np.random.default_rng(0))
+        >>> list(bb.page_effects(judgments).profile("context"))
+        ['at', 'rate', 'low', 'high', 'answers']
+        """
         if kind in self.untested:
             return Skipped(self.untested[kind])
         return self.estimates[kind].profile()
 
     def plot(self, kind: str | None = None) -> Any:
-        """Draw the effects that were tested, or the data behind one `kind` if there is any."""
+        """Draw the effects that were tested, or the data behind one of them.
+
+        Parameters
+        ----------
+        kind : {"context", "previous", "position", "size"}, optional
+            The effect whose `profile` to draw. By default all effects are drawn, with their intervals.
+
+        Returns
+        -------
+        Chart or None
+            A matplotlib figure, or None if nothing could be tested.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
+        >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
+        >>> judgments = crowd(bb.trial_batches(items, sizes=[4]), np.random.default_rng(0))
+        >>> chart = bb.page_effects(judgments).plot()
+        """
         from .. import plots  # matplotlib is slow to import
 
         ratings = not self._answers.n_classes
         if kind is None:
-            return plots.effects(self.chart(), ratings=ratings)
+            return plots.effects(self._chart(), ratings=ratings)
         measure = self.estimates[kind].measure if kind in self.estimates else ""
         return plots.profile(self.profile(kind), kind, measure, ratings=ratings)
 
@@ -323,17 +376,43 @@ class PageEffects:
         """Return the judgments, with the `shift` toward a yes that one effect gave each, in points."""
         estimate = self.estimates[kind]
         answers = estimate.answers
-        shift = answers.unit * estimate.slope.value * estimate.exposure
+        shift = answers.unit * estimate.slope * estimate.exposure
         if estimate.measure != "yeses":
             shift *= 1 - 2 * np.where(np.isnan(answers.gold), answers.share, answers.gold)
         return self.table.assign(**pd.DataFrame({"yes": answers.label, "shift": shift}, answers.row).round(6))
 
     def summary(self) -> Answer:
-        """Return the verdict, the findings behind it and their cost, without the advice."""
+        """Put the verdict in words.
+
+        Returns
+        -------
+        Answer
+            The verdict, the findings behind it and their cost, without the advice.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> bb.page_effects(judgments).summary()
+        Verdict: not testable. ...
+        """
         return Answer(f"Verdict: {self.verdict}. {self.headline}", *self.findings, self.cost)
 
     def caption(self) -> Note:
-        """Say how to read `plot()`, and which effects it lacks."""
+        """Say how to read the figure of `plot()`, and which effects it lacks.
+
+        Returns
+        -------
+        Note
+            The caption.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> bb.page_effects(judgments).caption()
+        Not testable here: ...
+        """
         said = []
         if self.estimates:
             said.append(
@@ -341,47 +420,113 @@ class PageEffects:
                 "widened for making several tests at once. A thin line clear of 0 rules out chance."
             )
         if "suspected" in self._status.values():
-            said.append("A hollow dot may have another cause.")
-        if "confounded" in set(self.chart()["word"]):
-            said.append("Confounded means that another of these effects would also produce it.")
+            said.append(
+                "A hollow dot may have another cause. It is marked confounded if that cause is another of "
+                "these effects."
+            )
         if self.untested:
             said.append(f"Not testable here: {wording.topics(self.untested)}.")
         return Note(" ".join(said))
 
     def page_tests(self) -> dict[str, PageTest]:
-        """Return the test of coupling for each class, as `page_test` gives it but without `detectable`."""
+        """Give the test of coupling for each class, as `page_test` does but without `detectable`.
+
+        Returns
+        -------
+        dict of str to PageTest
+            The tests, by the class that is taken against the rest. Yes/no answers and ratings have the one
+            key "yes".
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> bb.page_effects(judgments).page_tests()["yes"].status
+        'not testable'
+        """
         tests = {}
-        for answers, result in self.by_class("coupling"):
+        for answers, result in zip(self._classes, self._results["coupling"], strict=True):
             status = "not found"
-            if isinstance(result, Estimate) and self._status["coupling"] != "not found":
-                chosen = self.estimates["coupling"]
-                if answers is chosen.answers:
-                    result = chosen
-                    status = self._status["coupling"]
-                elif result.p_value * chosen.n_tests < self.level:
-                    status = "suspected"
-            name = "yes" if answers.name is None else answers.name
-            tests[name] = describe(self.table, answers, result, status, self.level)
+            if result is self.estimates.get("coupling"):
+                status = self._status["coupling"]
+            elif isinstance(result, Estimate) and result.p_value < self._level:
+                status = "suspected"
+            tests[answers.name or "yes"] = describe(answers, result, status)
         return tests
 
     def trial_sheet(self) -> pd.DataFrame:
-        """Return the batches of the trial that the advice names, to fill in. Empty if it names none."""
+        """Make the batches of the trial that the advice names.
+
+        Returns
+        -------
+        DataFrame
+            The batches, with blank `worker` and `label` columns. Filled in, they read as judgments. The table
+            is empty if no trial is advised, or if the job has too few items for one.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> sheet = bb.page_effects(judgments).trial_sheet()
+        >>> sorted(set(sheet["size"]))
+        [1, 10]
+        """
         return trial_sheet(self.table, self.trial, seed=self._seed)
 
     def about_ratios(self, ratios: Any, by: str) -> Note:
-        """Say what a table of `rate_ratios(judgments, by=by)` shows, and whether this audit confirms it."""
+        """Say what the paper's ratios show, and whether this audit confirms it.
+
+        Parameters
+        ----------
+        ratios : DataFrame
+            The result of `rate_ratios`.
+        by : {"size", "positives"}
+            What its thresholds are on, as given to `rate_ratios`.
+
+        Returns
+        -------
+        Note
+            A paragraph, or a note on why there are no ratios.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
+        >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
+        >>> judgments = crowd(bb.trial_batches(items, sizes=[4]), np.random.default_rng(0))
+        >>> ratios = bb.rate_ratios(judgments.assign(gold=judgments["item"].astype(int) % 2))
+        >>> note = bb.page_effects(judgments).about_ratios(ratios, "positives")
+        """
         if not isinstance(ratios, pd.DataFrame):
             return ratios  # a note on why they were skipped
-        if ratios.empty and by == "size":
-            return Skipped("Too few items with gold were on pages of different sizes.")
         if ratios.empty:
-            return Skipped("Too few pages have gold for every item.")
+            return Skipped(
+                "Too few pages with gold differ in their size, or in their number of positive items."
+            )
         kind = "size" if by == "size" else "context"
-        comparison = wording.ratios_against_audit(ratios, kind, self.effects, self.leading)
-        return Note(" ".join([*wording.ratio_changes(ratios, by), comparison]))
+        return Note(wording.about_ratios(ratios, kind, self.effects, self.leading))
 
     def about_beta(self, adjusted: Any) -> Answer:
-        """Say what the table of `adjusted_beta` means, given this audit's verdict on coupling."""
+        """Say what the adjusted β means, given this audit's verdict on coupling.
+
+        Parameters
+        ----------
+        adjusted : DataFrame
+            The result of `adjusted_beta`.
+
+        Returns
+        -------
+        Answer
+            How strongly a worker's answers pull each other, or why β does not describe this job.
+
+        Examples
+        --------
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
+        >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
+        >>> judgments = crowd(bb.trial_batches(items, sizes=[4]), np.random.default_rng(0))
+        >>> answer = bb.page_effects(judgments).about_beta(bb.adjusted_beta(judgments))
+        """
         status = self._status["coupling"]
         if status in ("not found", "not testable"):
             return Answer(
@@ -472,8 +617,7 @@ def page_effects(
     >>> found.verdict, found.leading
     ('found', ['context'])
     """
-    given = {"scale": scale, "dealt": dealt}
-    check(level=level, seed=seed, **{name: value for name, value in given.items() if value is not None})
+    check(level=level, seed=seed, scale=scale or "classes", dealt=dealt or "random")
     if positive is None:
         rated = is_rated(judgments, scale)
         table = as_ratings(judgments) if rated else as_judgments(judgments)
@@ -484,7 +628,7 @@ def page_effects(
     else:
         rated = False
         table = against_rest(as_judgments(judgments), positive)
-    return PageEffects(table, read_design(table, rated=rated, dealt=dealt), level, seed)
+    return PageEffects(read_design(table, rated=rated, dealt=dealt), level, seed)
 
 
 def page_test(
@@ -528,15 +672,12 @@ def page_test(
     'quota'
     """
     check(level=level)
-    table = against_rest(as_judgments(judgments), positive)
-    (answers,) = read_design(table)
+    answers = read_yes_no(judgments, positive, gold=True)
     result = coupling(answers, level / len(KINDS))
-    status = "not found"
     if isinstance(result, Estimate) and result.p_value < level:
         # Only the whole audit can tell whether another effect explains this one.
-        found = PageEffects(table, [answers], level, seed)
-        result = found.estimates["coupling"]
-        status = found.effects.loc["coupling", "status"]
-    return describe(
-        table, answers, result, status, level, np.random.default_rng(seed) if sensitivity else None
-    )
+        return PageEffects([answers], level, seed).page_tests()["yes"]
+    test = describe(answers, result, "not found")
+    if sensitivity and isinstance(result, Estimate):
+        add_sensitivity(test, result, level, np.random.default_rng(seed))
+    return test

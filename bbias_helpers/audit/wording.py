@@ -28,11 +28,21 @@ NAMES = {  # of an effect above 0, and below
     "previous": ("assimilation", "contrast"),
     "coupling": ("polarised", "quota"),
 }
+COUPLING_HEADLINES = {
+    ("polarised", "found"): "Answers are polarised: a worker tends to give a whole page the same answer.",
+    (
+        "polarised",
+        "suspected",
+    ): "Answers may be polarised: a worker tends to give a whole page the same answer.",
+    ("quota", "found"): "Workers keep to a quota: they mark about the same number on every page.",
+    ("quota", "suspected"): "Workers may keep to a quota: they mark about the same number on every page.",
+}
 MEASURES = {  # for ratings, and for classes
     "yeses": ("Rating", "Yes-rate"),
     "errors": ("Distance from gold", "Error rate"),
     "disagreement": ("Distance from other ratings", "Rate of disagreement"),
 }
+RATES = {"TPR": "true positive rate (TPR)", "FPR": "false positive rate (FPR)"}
 CONFOUNDS = {
     "drift": "workers whose leniency drifts over time",
     "group taste": "workers who treat some groups of items differently",
@@ -42,6 +52,7 @@ ACTIONS = {
     "shuffle": "Shuffle the order on the page for each vote",
     "reshuffle": "Reshuffle the pages for each vote, so that an item meets different items",
     "reshuffle across groups": "Reshuffle the pages across groups for each vote, where pages may mix groups",
+    "smaller pages": "Make the page size at most {size}",
 }
 NO_PAGES = (
     "Every page holds one item, or no pages are recorded. "
@@ -69,7 +80,7 @@ def p_in_words(p_value: float) -> str:
 
 def name_of(kind: str, estimate: Estimate) -> str:
     """Return the field's name for an effect in this direction, or "" if there is none."""
-    return NAMES[kind][bool(estimate.slope.value < 0)] if kind in NAMES else ""
+    return NAMES[kind][bool(estimate.slope < 0)] if kind in NAMES else ""
 
 
 def effect(estimate: Estimate) -> str:
@@ -80,22 +91,17 @@ def effect(estimate: Estimate) -> str:
         measure = f"Rate of {answers.name!r}"
     unit = answers.unit
     digits = 0 if unit >= 50 else 1 if unit >= 8 else 2  # a hundredth of the scale or so
-    value, low, high = (f"{unit * end:+z.{digits}f}" for end in (estimate.slope.value, *estimate.interval()))
+    value, low, high = (f"{end:+z.{digits}f}" for end in estimate.reported())
     points = "percentage points" if answers.n_classes else "on the scale"
     return f"{measure}: {value} {points} (95% interval {low} to {high}) {estimate.compares}."
 
 
-def note(kind: str, estimate: Estimate, status: str, level: float) -> str:
+def note(kind: str, estimate: Estimate, status: str) -> str:
     """Write what stands beside an effect's numbers in the table of effects."""
     if status == "not found":
-        why = (
-            "Among this many checks, chance could give that."
-            if estimate.p_value < level
-            else "No clear effect."
-        )
-        return sentences(effect(estimate), why, estimate.method)
+        return f"{effect(estimate)} No clear effect: among this many checks, chance could give that."
     name = name_of(kind, estimate).capitalize()
-    return sentences(name and f"{name}.", effect(estimate), estimate.method, estimate.caveat)
+    return sentences(name and f"{name}.", effect(estimate), estimate.caveat)
 
 
 def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> str:
@@ -106,21 +112,16 @@ def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> 
         end = ", but the job is too small to rule one out." if too_small else "."
         if len(tested) == len(TOPICS):
             return f"No page effect was found{end}"
-        n_untested = ["Four", "Three", "Two", "One"][len(tested) - 1]
         return (
-            f"{n_untested} of the five page effects cannot be tested on this job. "
-            f"The job shows no effect of {topics(tested, 'or')}{end}"
+            f"This job can test only {len(tested)} of the five page effects. "
+            f"It shows no effect of {topics(tested, 'or')}{end}"
         )
-    is_found = verdict == "found"
     first, *others = shown
     if first != "coupling":
-        return f"The page {'changes' if is_found else 'may change'} the answers, through {topics(shown)}."
+        changes = "changes" if verdict == "found" else "may change"
+        return f"The page {changes} the answers, through {topics(shown)}."
     also = f" The answers also follow {topics(others)}." if others else ""
-    if shown[first].slope.value < 0:
-        keep = "keep" if is_found else "may keep"
-        return f"Workers {keep} to a quota: they mark about the same number on every page.{also}"
-    are = "are" if is_found else "may be"
-    return f"Answers {are} polarised: a worker tends to give a whole page the same answer.{also}"
+    return COUPLING_HEADLINES[name_of(first, shown[first]), verdict] + also
 
 
 def cost(verdict: str, harm: Harm | None, shown: Effects) -> str:
@@ -138,7 +139,7 @@ def cost(verdict: str, harm: Harm | None, shown: Effects) -> str:
         )
     if not shown:
         return ""
-    leading = next(iter(shown.values()))
+    leading, *_ = shown.values()
     answers = leading.answers
     if answers.n_classes:
         return (
@@ -146,12 +147,11 @@ def cost(verdict: str, harm: Harm | None, shown: Effects) -> str:
         )
     if leading.measure == "yeses":
         what = "moved an item's mean rating"
-        exposure = np.sign(leading.slope.value) * abs(mean_by(answers.original_item, leading.exposure)).mean()
+        exposure = np.sign(leading.slope) * abs(mean_by(answers.original_item, leading.exposure)).mean()
     else:
         what = "changed a rating's error"
         exposure = leading.exposure.mean()
-    low, high = sorted(answers.unit * exposure * leading.interval())
-    size = answers.unit * exposure * leading.slope.value
+    low, size, high = sorted(exposure * leading.reported())
     return f"{start} {what} by about {size:z.2g} on the scale, on average ({low:z.2g} to {high:z.2g})."
 
 
@@ -164,40 +164,30 @@ def advised(remedies: dict[str, Remedy]) -> list[str]:
     return sorted(worthwhile, key=lambda name: -np.nan_to_num(gains[name]))
 
 
-def _outcome(gain: float, price: str) -> str:
-    """Say what a remedy would gain or lose, and at what price."""
-    change = f"about {abs(gain):.0f} {'fewer' if gain > 0 else 'more'}"
-    return f"{change} wrong labels in 1,000, {price} (simulated from your answers and gold)."
-
-
-def _change(name: str, remedy: Remedy) -> str:
+def _change(name: str, remedy: Remedy, verdict: str) -> str:
     """Advise one remedy. It has a number only where gold supports one."""
-    if name in ACTIONS:
-        action = ACTIONS[name]
-        price = "for no extra votes"
-    else:
-        action = "Show items alone" if remedy.size == 1 else f"Use pages of at most {remedy.size} items"
-        price = f"for the same votes on {remedy.pages:,} more pages"
-    return f"{action}." if np.isnan(remedy.gain) else f"{action}: {_outcome(remedy.gain, price)}"
+    said = ACTIONS[name].format(size=remedy.size)
+    if not np.isnan(remedy.gain):
+        price = f"for the same votes on {remedy.pages:,} more pages" if remedy.pages else "for no extra votes"
+        said += (
+            f": about {remedy.gain:.0f} fewer wrong labels in 1,000, {price} "
+            "(simulated from your answers and gold)"
+        )
+    said += "." if verdict == "found" else ". This helps only if the effect is real."
+    if name.startswith("reshuffle"):
+        said += " Notebook 07 can make such pages for you: set `pages` to 'redealt'."
+    return said
 
 
 def _same_layout(shown: Effects, remedies: dict[str, Remedy]) -> str:
     """Say what to do with pages that have an effect, when no change to them is advised."""
     if list(shown) == ["coupling"]:
         return "Keep several workers on each item, since one worker's mistakes on a page go together."
-    gain = remedies.get("fixed pages", Remedy(0)).gain
-    if gain <= -WORTHWHILE:
-        outcome = _outcome(gain, "for the same votes")
-        return f"Keep reshuffling the pages for each vote. With fixed pages, expect {outcome}"
     if remedies.keys() & {"shuffle", "reshuffle"}:
         return "Do not bother to reorder or reshuffle the pages: by your gold, it would gain next to nothing."
     if any(one.measure != "yeses" for one in shown.values()):
         return ""
-    if any(one.fixed for one in shown.values()):
-        return (
-            "Take several votes for each item, each on a reshuffled page, to average part of the effect out."
-        )
-    return "Keep mixing the items into new pages for each vote, which averages part of the effect out."
+    return "With several votes for each item, each on a reshuffled page, part of the effect averages out."
 
 
 def _trial(trial: TrialPlan, answers: Answers, *, urgent: bool) -> str:
@@ -211,7 +201,7 @@ def _trial(trial: TrialPlan, answers: Answers, *, urgent: bool) -> str:
     )
     plan = (
         f"{start}: show {trial.items:,} items {trial.deals} times alone and {trial.deals} times on pages of "
-        f"{trial.sizes[-1]}, for {trial.votes:,} votes. Have each worker alternate between the two."
+        f"{trial.size}, for {trial.votes:,} votes. Have each worker alternate between the two."
     )
     if trial.votes > len(answers):
         plan += f" The trial costs more than the job itself, which took {len(answers):,} votes."
@@ -231,33 +221,17 @@ def advice(
 
     `clear` says that all five effects were tested closely, and none showed.
     """
-    said = []
-    hint = " Notebook 07 can make such pages for you: set `pages` to 'redealt'."
-    for name in advised(remedies):
-        sentence = _change(name, remedies[name])
-        if verdict == "suspected":
-            sentence = f"If the effect is real, {sentence[0].lower()}{sentence[1:]}"
-        if name.startswith("reshuffle"):
-            sentence += hint
-            hint = ""
-        said.append(sentence)
+    said = [_change(name, remedies[name], verdict) for name in advised(remedies)]
     if shown and not said:
         said.append(_same_layout(shown, remedies))
     if clear:
         said.append("Change nothing about the pages: all five effects were tested, and none showed.")
-    # No trial of ours settles coupling.
-    suspects_coupling = verdict == "suspected" and next(iter(shown)) == "coupling"
-    if suspects_coupling and shown["coupling"].confounds:
-        said.append(
-            "To tell this from workers who drift, or who treat some groups differently, "
-            "record `time`, `group` and `position` next time, "
-            "and either mix groups on a page or give each worker several pages of a group."
-        )
     if verdict == "found":
         said.append("To improve any label that is not gold, get more votes on the least sure items.")
     if trial:
         is_dear = verdict == "not found" and trial.votes > len(answers)
-        urgent = not (verdict == "found" or suspects_coupling or is_dear)
+        # No trial of ours settles coupling.
+        urgent = not (verdict == "found" or list(shown)[:1] == ["coupling"] or is_dear)
         said.insert(0 if urgent else len(said), _trial(trial, answers, urgent=urgent))
     if answers.shown_size.max() == 1:
         said.insert(
@@ -270,39 +244,33 @@ def advice(
     ]
 
 
-def ratio_changes(ratios: pd.DataFrame, by: str) -> list[str]:
-    """Say, for each rate in a table of `rate_ratios`, at how many thresholds it is clearly different."""
-    where = "on larger pages" if by == "size" else "beside more positive items"
+def about_ratios(ratios: pd.DataFrame, kind: str, effects: pd.DataFrame, leading: list[str]) -> str:
+    """Say where a table of `rate_ratios` differs from 1, and whether the audit's `effects` confirm that.
+
+    `kind` is the effect that the ratios measure, "size" or "context".
+    """
+    where = "on larger pages" if kind == "size" else "beside more positive items"
     said = []
-    for rate, rows in ratios.groupby("rate", sort=False):
-        clear = {"higher": sum(rows["low"] > 1), "lower": sum(rows["high"] < 1)}
-        ways = " and ".join(f"{way} at {n} of {len(rows)} thresholds" for way, n in clear.items() if n)
-        change = f"clearly {ways}" if ways else "not clearly different"
+    clear = ratios.assign(above=ratios["low"] > 1, below=ratios["high"] < 1)
+    for rate, rows in clear.groupby("rate", sort=False):
         said.append(
-            f"Here the {'true' if rate == 'TPR' else 'false'} positive rate ({rate}) {where} is {change}."
+            f"The {RATES[rate]} {where} is clearly higher at {sum(rows['above'])} of {len(rows)} thresholds, "
+            f"and clearly lower at {sum(rows['below'])}."
         )
-    return said
-
-
-def ratios_against_audit(ratios: pd.DataFrame, kind: str, effects: pd.DataFrame, leading: list[str]) -> str:
-    """Say whether the audit's `effects` confirm what the ratios show of this `kind` of effect."""
-    status = effects.loc[kind, "status"]
-    is_significant = status in ("found", "suspected")
-    above = sum(ratios["low"] > 1)
-    below = sum(ratios["high"] < 1)
-    if not above + below:
-        weaker = "Each ratio uses only part of the answers, so it can miss the effect that the audit shows."
-        return weaker if is_significant else ""
+    above = sum(clear["above"])
+    below = sum(clear["below"])
     agrees = ((effects["effect"] > 0) == (above > below)) | (kind == "size")
-    if "coupling" in leading and agrees["coupling"]:
-        return "The audit puts this down to coupling: a worker's answers on a page sway each other."
-    if is_significant and agrees[kind]:
-        return f"This is the audit's {kind} effect, seen in one class at a time."
-    if "different items" in set(ratios["comparison"]):
-        return "Some ratios compare different items, and the audit does not confirm them. Go by the audit."
-    if status == "not testable":
-        return "The audit could not test this on the batches that it was given."
-    return "The audit, which allows for making several tests, does not confirm that. Go by the audit."
+    if not above + below:
+        said.append("Each ratio uses only part of the answers, so it can miss an effect.")
+    elif "coupling" in leading and agrees["coupling"]:
+        said.append("The audit puts this down to coupling: a worker's answers on a page sway each other.")
+    elif effects["status"][kind] in ("found", "suspected") and agrees[kind]:
+        said.append(f"This is the audit's {kind} effect, seen in one class at a time.")
+    else:
+        said.append(
+            "The audit, which allows for differences among items and for chance, does not confirm that."
+        )
+    return " ".join(said)
 
 
 def strength_of(beta: pd.DataFrame) -> float:
@@ -314,7 +282,7 @@ def strength_of(beta: pd.DataFrame) -> float:
 def pull(beta: pd.DataFrame, coupling: Estimate, status: str) -> Answer:
     """Say how strongly answers pull each other, from the adjusted β of one page size."""
     may = "" if status == "found" else "may "
-    is_quota = coupling.slope.value < 0
+    is_quota = coupling.slope < 0
     ways = "opposite ways (quota)" if is_quota else "the same way (polarised)"
     lead = f"A worker's answers on a page {may}pull each other {ways}."
     strength = strength_of(beta) * (1 if is_quota else -1)

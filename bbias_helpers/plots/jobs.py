@@ -1,154 +1,198 @@
-"""A labelling job: its pages, labels and workers, a campaign's rounds, and a model's page sizes."""
+"""A labelling job's figures: its pages, labels and workers, what to buy, and what a check sample measured."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
 from .chart import (
     BLUE,
     GREEN,
     GREY,
     ORANGE,
-    POINTS,
-    PURPLE,
     RED,
     REFERENCE,
-    SKY,
     drawn,
     error_bars,
     legend_above,
+    legend_below,
+    name_rows,
     plain,
+    points,
     row,
-    whole_numbers,
 )
 
 MOST_NAMED = 30  # workers, on an axis
-STANDINGS = {
+MOST_SHARES = 20
+STANDINGS = {  # each one's colour and marker
     "one answer": ("black", "X"),
     "below": (RED, "v"),
     "no different": (GREY, "o"),
     "above": (BLUE, "^"),
     "not compared": (ORANGE, "s"),
 }
-
-
-def _histogram(tally: pd.Series, xlabel: str, ylabel: str, ax: Axes) -> Axes:
-    """Bars of how often each whole number occurs."""
-    ax.bar(tally.index, tally, color=BLUE)
-    ax.xaxis.set_major_locator(whole_numbers())
-    ax.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, tally.index.max() + 1))
-    return ax
+PLANS = {  # each kind's name in the legend, its line and marker, and its colour
+    "fixed": ("a fixed number", "o-", BLUE),
+    "lead": ("until one answer leads", "s", GREEN),
+    "doubt": ("more while in doubt", "D", ORANGE),
+    "majority": ("all votes, majority", "^", GREY),
+}
 
 
 @drawn("Pages by their size, and items by their number of votes")
 def pages(sizes: pd.Series, votes: pd.Series) -> Axes:
-    """How many pages have each size, and how many items each number of votes."""
-    left, right = row(2)
-    _histogram(sizes, "items on a page", "pages", left)
-    return _histogram(votes, "votes on an item", "items", right)
+    """Draw how many pages have each size, and how many items have each number of votes.
+
+    Parameters
+    ----------
+    sizes : Series
+        The number of pages, indexed by their size.
+    votes : Series
+        The number of items, indexed by their number of votes.
+
+    Returns
+    -------
+    Chart or None
+        The figure, or None if there are no pages.
+
+    Examples
+    --------
+    >>> from bbias_helpers import plots
+    >>> chart = plots.pages(pd.Series({1: 40, 5: 90}), pd.Series({3: 20, 5: 86}))
+    """
+    left, right = row(2, whole="both")
+    left.bar(sizes.index, sizes)
+    left.set(xlabel="items on a page", ylabel="pages", xlim=(0, sizes.index.max() + 1))
+    right.bar(votes.index, votes)
+    right.set(xlabel="votes on an item", ylabel="items", xlim=(0, votes.index.max() + 1))
+    return left
 
 
 @drawn("Items by their probability, with the threshold")
-def threshold(chances: pd.Series, cut: float, xlabel: str, ax: Axes | None = None) -> Axes:
-    """How items' probabilities are spread, with a line at `cut`."""
-    ax = ax or row(width=6.5)
-    ax.hist(chances, 40, range=(0, 1), color=BLUE)
+def threshold(chances: pd.Series, cut: float, xlabel: str) -> Axes:
+    """Draw a histogram of the items' probabilities, with a line at a threshold.
+
+    Parameters
+    ----------
+    chances : Series
+        Each item's probability, from 0 to 1.
+    cut : float
+        Where the line goes.
+    xlabel : str
+        What the probabilities are of.
+
+    Returns
+    -------
+    Chart or None
+        The figure, or None if there are no items.
+
+    Examples
+    --------
+    >>> from bbias_helpers import plots
+    >>> chart = plots.threshold(pd.Series([0.1, 0.2, 0.9]), 0.5, "probability of spam")
+    """
+    ax = row(width=6.5, whole="y")
+    ax.hist(chances, 40, range=(0, 1))
     ax.axvline(cut, **REFERENCE)
-    ax.yaxis.set_major_locator(whole_numbers())
     ax.set(xlabel=plain(xlabel), ylabel="items", xlim=(0, 1))
     return ax
 
 
 @drawn("The share of right labels against their stated probability")
-def calibration(bands: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    ax, start = ax or row(), min(bands["confidence"].min(), 0.5)
-    ax.plot([start, 1], [start, 1], label="calibrated", **REFERENCE)
-    ax.errorbar(bands["confidence"], bands["right"], error_bars(bands, "right"), **POINTS)
+def calibration(bands: pd.DataFrame) -> Axes:
+    """Draw the share of labels that are `right` in each band against its mean `confidence`."""
+    ax = row()
+    ax.axline((1, 1), slope=1, label="calibrated", **REFERENCE)
+    points(ax, bands["confidence"], bands, "right")
     ax.set(xlabel="probability given to the label", ylabel="share that agree with gold")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 @drawn("Each worker's agreement with the others, with its 95% interval")
-def workers(table: pd.DataFrame, reference: Sequence[str] = ()) -> Axes:
-    """`annotators`' table, a line for each worker. Their names are shown if there is room."""
+def workers(table: pd.DataFrame, reference: Sequence[str]) -> Axes:
+    """Draw the table of `annotators`, a line for each worker. Their names are shown if there is room."""
     ax = row(width=7.4, height=1.5 + 0.2 * min(len(table), MOST_NAMED))
     table = table.assign(place=range(len(table)))
-    size = 6 if len(table) <= MOST_NAMED else 2.5
+    has_room = len(table) <= MOST_NAMED
+    size = 6 if has_room else 2.5
     for standing, part in table.groupby("standing", sort=False):
         colour, marker = STANDINGS[standing]
         ax.hlines(part["place"], part["low"], part["high"], color=colour, alpha=0.4, linewidth=size / 3)
         ax.plot(part["agreement"], part["place"], marker, color=colour, markersize=size, label=standing)
-    ax.plot(
-        table["typical"], table["place"], "|", color=GREEN, markersize=2 * size, label="typical, same items"
-    )
-    names = [plain(name[:24]) + " (reference)" * (name in reference) for name in table.index]
-    ax.set_yticks(*((table["place"], names) if len(table) <= MOST_NAMED else ([], [])))
+    ax.plot(table["typical"], table["place"], "|", color=GREEN, ms=2 * size, label="typical, same items")
+    if has_room:
+        name_rows(
+            ax, [f"{name[:24]} (reference)" if name in reference else name[:24] for name in table.index]
+        )
+    else:
+        ax.set(yticks=[], ylim=(len(table), -1))
     other = "a reference worker" if reference else "another worker"
     measure = "correlation with" if "lean" in table else "share of answers that agree with"
-    ax.set(xlabel=f"{measure} {other}", ylabel="workers", ylim=(len(table) - 0.5, -0.5))
-    ax.figure.legend(loc="outside upper center", ncols=6, frameon=False, fontsize=9, columnspacing=1)
-    return ax
+    ax.set(xlabel=f"{measure} {other}", ylabel="workers")
+    return legend_below(ax)
 
 
-@drawn("Votes received and awaited in each round")
-def votes_by_round(progress: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The votes received in each round, and above them those still awaited."""
-    ax, received = ax or row(), progress["votes_received"]
-    ax.bar(progress.index, received, 0.6, color=BLUE, label="received")
-    ax.bar(progress.index, progress["votes_awaited"], 0.6, received, color="#d0d0d0", label="awaited")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(whole_numbers())
-    ax.set(xlabel="round", ylabel="votes (answers to one item)", xlim=(0.4, progress.index.max() + 0.6))
-    ax.set_ylim(0, 1.05 * max((received + progress["votes_awaited"]).max(), 1))
-    legend_above(ax)
-    return ax
+@drawn("Each plan's votes an item against the share of its labels that are wrong, or changed")
+def cost_and_error(plans: pd.DataFrame) -> Axes:
+    """Draw the table of `buying_plans`, with a ring around the recommended plan."""
+    ax = row(width=7.5)
+    measure = "wrong" if "wrong" in plans else "changed"
+    for kind, rows in plans.sort_values("votes").groupby("kind"):
+        name, style, colour = PLANS[str(kind)]
+        bars = 100 * error_bars(rows, measure) if measure == "wrong" else None
+        ax.errorbar(rows["votes"], 100 * rows[measure], bars, fmt=style, c=colour, elinewidth=0.7, label=name)
+    best = plans[plans["recommended"]]
+    ax.scatter(best["votes"], 100 * best[measure], 130, "none", edgecolors="black", label="recommended")
+    ax.set(xlabel="votes an item", ylabel=f"labels {measure} (%)")
+    return legend_below(ax, 3)
 
 
-@drawn("Precision and recall by round, with 95% bands")
-def quality(table: pd.DataFrame) -> Any:
-    """A campaign's quality by round: precision and recall with their bands."""
-    axes = row(2, sharey=True)
-    for ax, measure in zip(axes, ["precision", "recall"], strict=True):
-        colours = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY] * 4
-        for (name, rows), colour in zip(table.groupby("class", sort=False), colours, strict=False):
-            ax.plot(rows["votes"], rows[measure], "o-", color=colour, markersize=4, label=plain(name))
-            ax.fill_between(
-                rows["votes"], rows[f"{measure}_low"], rows[f"{measure}_high"], color=colour, alpha=0.15, lw=0
-            )
-        ax.set(xlabel="votes spent, a point a round", ylabel=f"{measure} (%)", ylim=(0, 101))
-    legend_above(axes[0])
-    return axes
+@drawn("The counted figure beside the corrected one, with its 95% interval")
+def corrected(table: pd.DataFrame) -> Axes:
+    """Draw the `shares` of `estimate`: for the whole job, and then for the groups with the most checks."""
+    table = table.dropna(subset="estimate")
+    shown = table.nlargest(MOST_SHARES, "checked").sort_index()
+    ax = row(width=6.5, height=1.4 + 0.35 * len(shown))
+    place = range(len(shown))
+    bars = error_bars(shown, "estimate")
+    ax.errorbar(shown["estimate"], place, xerr=bars, fmt="o", capsize=3, label="corrected by the checks")
+    ax.plot(shown["counted"], place, "D", markersize=5, zorder=3, label="counted from the labels")
+    groups = ("group " + shown["group"]).replace("group ", "all items")
+    name_rows(ax, (shown["class"].astype(str) + ", " + groups).str.removeprefix(", ").str[:40])
+    xlabel = "share of the items (%)" if (table["quantity"] == "share").all() else "mean rating"
+    if len(shown) < len(table):
+        xlabel += f"; the {MOST_SHARES} best checked of {len(table):,}"
+    ax.set(xlabel=xlabel)
+    return legend_above(ax)
 
 
 @drawn("Errors and tokens against page size, with 95% intervals")
-def page_sizes(table: pd.DataFrame, measure: str, accepted_loss: float, rated: bool) -> Any:
-    """`SizeTrial.table`: errors, the loss and tokens against page size, with 95% intervals."""
-    axes, sizes = row(3, width=3.4), table.index.unique("size")
-    wrong = "wrong labels (%)" if measure == "errors" else f"labels unlike size {sizes.min()}'s (%)"
-    if rated:
-        wrong = (
-            f"mean points from {'the gold' if measure == 'errors' else f'the scores at size {sizes.min()}'}"
-        )
-    names = {"error": wrong, "loss": f"points more than at size {sizes.min()}", "tokens": "tokens an item"}
-    for ax, (name, label) in zip(axes, names.items(), strict=True):
-        for votes, rows in table.groupby("votes"):
-            bars = rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]
-            look = {"color": BLUE, "label": "1 vote"}
-            if votes > 1:
-                look = {"color": ORANGE, "label": f"{votes} votes, reshuffled", "fmt": "s"}
-            at = rows.index.get_level_values("size") * (1.05 if votes > 1 else 1)
-            ax.errorbar(at, rows[name], np.clip(bars, 0, None), linestyle="-", **POINTS | look)
+def page_sizes(table: pd.DataFrame, measure: str, accepted_loss: float, rated: bool) -> Axes:
+    """Draw a language model's errors, its loss and its tokens against the number of items to a prompt.
+
+    `table` is the page size trial's, indexed by `size` and `votes`. `measure` is "errors" if it has gold, and
+    `rated` says that the answers are scores. A line marks the `accepted_loss`.
+    """
+    axes = row(3, width=3.4)
+    sizes = table.index.unique("size")
+    standard = "the gold" if measure == "errors" else f"size {sizes.min()}"
+    labels = {
+        "error": f"mean points from {standard}" if rated else f"labels unlike {standard} (%)",
+        "loss": f"points more than at size {sizes.min()}",
+        "tokens": "tokens an item",
+    }
+    for ax, (name, label) in zip(axes, labels.items(), strict=True):
+        ends = table.assign(low=table[f"{name}_low"], high=table[f"{name}_high"]).reset_index()
+        for votes, rows in ends.groupby("votes"):
+            if votes == 1:
+                points(ax, rows["size"], rows, name, "o-", label="1 vote")
+            else:
+                points(ax, 1.05 * rows["size"], rows, name, "s-", label=f"{votes} votes, reshuffled")
         ax.set(xscale="log", xlabel="items to a prompt", ylabel=label)
-        ax.set_xticks(sizes, map(str, sizes))
-        ax.xaxis.set_minor_locator(NullLocator())
-    accepted = axes[1].axhline(accepted_loss, **REFERENCE)
-    axes[1].legend([accepted], ["accepted"], loc="upper left", frameon=False, fontsize=9)
-    axes[0].set_ylim(bottom=0)
-    axes[2].set_ylim(bottom=0)
-    legend_above(axes[0])
-    return axes
+        ax.set_xticks(sizes, sizes)
+        ax.minorticks_off()
+        if name == "loss":
+            ax.axhline(accepted_loss, label="accepted loss", **REFERENCE)
+        else:
+            ax.set_ylim(bottom=0)
+    return legend_below(ax)

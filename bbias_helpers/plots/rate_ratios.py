@@ -1,68 +1,105 @@
-"""The paper's Figures 1 and 2."""
+"""The paper's Figures 1 and 2: how the true and the false positive rate change with the page."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator
 
-from .chart import ORANGE, POINTS, REFERENCE, drawn, error_bars, legend_above, row, whole_numbers
+from .chart import BLUE, ORANGE, REFERENCE, drawn, legend_above, points, row
 
 TREATMENTS = {"size": "page size", "positives": "other positives on the page"}
-LOOKS = {
-    "same items": POINTS,
-    "all repeated items": POINTS | {"mfc": "white"},
-    "different items": POINTS | {"color": ORANGE, "mfc": "white"},
+LOOKS = {  # for each comparison, the colour of a point and that inside it
+    "same items": (BLUE, BLUE),
+    "all repeated items": (BLUE, "white"),
+    "different items": (ORANGE, "white"),
 }
 
 
-def _panel(table: pd.DataFrame, rate: str, by: str, ax: Axes) -> Axes:
-    """A ratio of 0 or infinity sits at the edge as an arrow."""
-    rows = table[table["rate"] == rate].dropna(subset="ratio")
+def _panel(ax: Axes, rows: pd.DataFrame, ylabel: str, by: str) -> None:
+    """Draw one rate's ratios, indexed by threshold, on a logarithmic scale. 0 and infinity are arrows."""
     ends = rows[["ratio", "low", "high"]].astype(float)
-    values = ends.to_numpy()
-    finite = np.r_[values[np.isfinite(values) & (values > 0)], 0.9, 1.1]
-    bottom, top = finite.min() / 1.08, finite.max() * 1.08
-    shown = rows.assign(**ends.clip(bottom, top))
-    for comparison, points in shown.groupby("comparison"):
-        look = LOOKS[str(comparison)]
-        ax.errorbar(
-            points["threshold"], points["ratio"], error_bars(points, "ratio"), label=comparison, **look
-        )
-    for edge, marker in ((bottom, "kv"), (top, "k^")):
-        beyond = shown["threshold"][(shown["low"] == edge) | (shown["high"] == edge)]
-        ax.plot(beyond, [edge] * len(beyond), marker, clip_on=False, in_layout=False)
+    finite = np.append(ends[(ends > 0) & (ends < np.inf)].fillna(1), [0.9, 1.1])
+    bottom = finite.min() / 1.08
+    top = finite.max() * 1.08
+    for comparison, shown in ends.clip(bottom, top).groupby(rows["comparison"]):
+        colour, face = LOOKS[comparison]
+        points(ax, shown.index, shown, "ratio", color=colour, mfc=face, label=comparison)
+    for edge, arrow, is_beyond in [(bottom, "kv", ends["low"] < bottom), (top, "k^", ends["high"] > top)]:
+        for threshold in ends.index[is_beyond]:
+            ax.plot(threshold, edge, arrow, clip_on=False)
     ax.axhline(1, **REFERENCE)
-    ax.set(xlabel=f"threshold on {TREATMENTS[by]}", ylabel=f"{rate} ratio (test ÷ control)", yscale="log")
-    ticks = 2.0 ** np.arange(-10, 11, 2 if top / bottom > 200 else 1)
-    if top / bottom < 5:
-        ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(bottom, top))
-    ax.set(yticks=ticks[(ticks >= bottom) & (ticks <= top)], ylim=(bottom, top))
+    ax.set(
+        xlabel=f"threshold on {TREATMENTS[by]}", ylabel=ylabel, yscale="log", ylim=(bottom, top), xmargin=0.15
+    )
+    ax.yaxis.set_major_locator(
+        MaxNLocator(7, steps=[1, 2, 5]) if top < 5 * bottom else LogLocator(subs=[1, 2, 5])
+    )
     ax.yaxis.set_major_formatter("{x:.3g}")
-    ax.yaxis.set_minor_formatter(NullFormatter())
+    ax.minorticks_off()
     if len(rows):
-        ax.xaxis.set_major_locator(whole_numbers())
-        ax.set_xlim(rows["threshold"].min() - 0.5, rows["threshold"].max() + 0.5)
         legend_above(ax)
     else:
-        ax.set_xticks([])
-        ax.text(0.5, 0.7, "nothing to compare", ha="center", transform=ax.transAxes)
+        ax.set(xticks=[], title="nothing to compare")
+
+
+def _both_rates(axes: np.ndarray, table: pd.DataFrame, by: str, prefix: str = "") -> Axes:
+    """Draw the TPR and the FPR ratios on two axes, with a `prefix` to their labels. Return the second."""
+    for ax, rate in zip(axes, ["TPR", "FPR"], strict=True):
+        rows = table[table["rate"] == rate].dropna(subset="ratio").set_index("threshold")
+        _panel(ax, rows, f"{prefix}{rate} ratio (test ÷ control)", by)
     return ax
 
 
 @drawn("TPR and FPR ratios between test and control batches, with 95% intervals")
-def ratios(table: pd.DataFrame, by: str) -> list[Axes]:
-    """`rate_ratios`: the paper's Figure 1 if it is `by` "size", and Figure 2 if by "positives"."""
-    return [_panel(table, rate, by, ax) for rate, ax in zip(("TPR", "FPR"), row(2), strict=True)]
+def ratios(table: pd.DataFrame, by: str) -> Axes:
+    """Draw the ratios of the true and of the false positive rate at each threshold, with 95% intervals.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `rate_ratios`.
+    by : {"size", "positives"}
+        What the thresholds are on, as given to `rate_ratios`. These give the paper's Figures 1 and 2.
+
+    Returns
+    -------
+    Chart or None
+        The figure, or None if the table is empty.
+
+    Examples
+    --------
+    >>> from bbias_helpers import plots
+    >>> table = pd.DataFrame({"rate": ["TPR", "FPR"], "threshold": 2, "comparison": "same items"})
+    >>> chart = plots.ratios(table.assign(ratio=[1.0, 0.7], low=[0.9, 0.5], high=[1.1, 0.9]), "size")
+    """
+    return _both_rates(row(2, whole="x"), table, by)
 
 
 @drawn("TPR and FPR ratios by page size and by the number of other positives, with 95% intervals")
-def figures_1_and_2(tables: dict[str, pd.DataFrame]) -> np.ndarray:
-    """A row of `ratios` for each table, under its treatment's name. Fixed margins make it quick to draw."""
-    grid = row(2, rows=2, height=5.4)
-    figure = grid[0, 0].figure
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(left=0.08, right=0.99, bottom=0.09, top=0.9, wspace=0.22, hspace=0.45)
+def figures_1_and_2(tables: dict[str, pd.DataFrame]) -> Axes:
+    """Draw the paper's Figures 1 and 2 together, one above the other.
+
+    Parameters
+    ----------
+    tables : dict of str to DataFrame
+        The results of `rate_ratios` under the keys "size" and "positives", in that order.
+
+    Returns
+    -------
+    Chart
+        The figure.
+
+    Examples
+    --------
+    >>> from bbias_helpers import plots
+    >>> table = pd.DataFrame({"rate": ["TPR", "FPR"], "threshold": 2, "comparison": "same items"})
+    >>> table = table.assign(ratio=[1.0, 0.7], low=[0.9, 0.5], high=[1.1, 0.9])
+    >>> chart = plots.figures_1_and_2({"size": table, "positives": table})
+    """
+    grid = row(2, rows=2, height=5.4, whole="x")
     for number, (by, table) in enumerate(tables.items()):
-        for rate, ax in zip(("TPR", "FPR"), grid[number], strict=True):
-            _panel(table, rate, by, ax).set_title(f"Figure {number + 1}, {rate}", loc="right", fontsize=10)
-    return grid
+        ax = _both_rates(grid[number], table, by, f"Figure {number + 1}\n")
+    # Fixed margins are quicker to draw, which a panel's controls need.
+    ax.figure.set_layout_engine(None)  # type: ignore[union-attr]
+    ax.figure.subplots_adjust(left=0.1, right=0.99, bottom=0.09, top=0.9, wspace=0.28, hspace=0.45)
+    return ax

@@ -1,15 +1,15 @@
 """A sweep's figures: a panel for each swept value, all on the same axes."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from .chart import REFERENCE, Chart, plain, row, whole_numbers
-from .strategies import _look
+from .chart import REFERENCE, Chart, legend_below, plain, row
+from .strategies import look_of
 
 MOST_COLUMNS = 4
 
@@ -65,20 +65,19 @@ DRAWINGS = {
 
 
 def _panel(ax: Axes, table: pd.DataFrame, drawing: Drawing, names: list[str]) -> None:
-    """One value's estimates and intervals. `names` are the series of all panels, which fix their looks."""
+    """Draw one value's estimates and intervals. `names` are all panels' series, which fix the looks."""
     first = table.iloc[0]
     if "size" in table:  # β has rows for every page size, and the commonest size comes first
         table = table[table["size"] == first["size"]]
     for name, rows in table.groupby("series", sort=False):
         place = names.index(name)
-        look = _look(name, place)
+        look = look_of(name, place)
         if drawing.x == "strategy":
             x = [place]
             ax.set_xticks(range(len(names)), map(plain, names))
             ax.set_xlim(-0.5, len(names) - 0.5)
         else:
             x = rows[drawing.x] + 0.06 * (place - (len(names) - 1) / 2)  # so that no interval hides another
-            ax.xaxis.set_major_locator(whole_numbers(6))
         # An interval with no upper end runs off the top of the axes.
         ax.vlines(x, rows["low"], rows["high"].clip(upper=1e6), color=look["color"], linewidth=1)
         ax.plot(x, rows[drawing.y], **look)
@@ -107,9 +106,16 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: 
     if not all(drawing.x in table for table in tables.values()):
         return None
     columns = min(columns, len(tables), MOST_COLUMNS)
-    rows = int(np.ceil(len(tables) / columns))
+    rows = math.ceil(len(tables) / columns)
     axes = row(
-        columns, rows=rows, width=3.2, height=2.7 * rows + 0.8, sharex=True, sharey=True, squeeze=False
+        columns,
+        rows=rows,
+        width=3.2,
+        height=2.7 * rows + 0.8,
+        whole="x",
+        sharex=True,
+        sharey=True,
+        squeeze=False,
     )
     whole = pd.concat(tables)
     whole["series"] = whole.apply(drawing.series.format_map, axis=1)
@@ -124,7 +130,5 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], drawing: Drawing, columns: 
     values = values[np.isfinite(values)]
     room = np.ptp(values) / 20 or 1
     ax.set_ylim(values.min() - room, values.max() + room)
-    chart = ax.figure
-    keys = [Line2D([], [], **_look(name, place)) for place, name in enumerate(names)]
-    chart.legend(handles=keys, loc="outside lower left", ncols=3, frameon=False)
-    return chart.stamp(", ".join(whole.get("source", pd.Series()).dropna().unique()))
+    legend_below(ax, 3)
+    return ax.figure.stamp(", ".join(whole.get("source", pd.Series()).dropna().unique()))

@@ -31,7 +31,7 @@ def _with_effect(crowd: SimulatedCrowd, found: PageEffects, strength: float) -> 
         rate = estimate.profile()["rate"].to_numpy()
         shape = (rate - rate.mean()) / max(np.ptp(rate), 1e-9)
         return replace(crowd, position_effect=tuple((strength * shape).round(2).tolist()))
-    sign = np.sign(estimate.slope.value) * (-1 if kind == "previous" else 1)
+    sign = np.sign(estimate.slope) * (-1 if kind == "previous" else 1)
     return replace(crowd, bias=kind, bias_strength=float(sign * strength))
 
 
