@@ -30,7 +30,8 @@ ACCURACY = {"skill_sd": 0.35, "spammers": 0.15}
 DIFFICULTY = {"difficulty_sd": 1.0}
 POSTS = {"rate_sd": 1.2, "group_sd": 0.5}
 BUSY = {"n_workers": 400, "activity_sd": 1.8}
-FULL = LENIENCY | ACCURACY | DIFFICULTY | POSTS | BUSY
+MIXED = LENIENCY | ACCURACY | DIFFICULTY | POSTS
+FULL = MIXED | BUSY
 UNBIASED = {
     "identical workers": {},
     "leniency": LENIENCY,
@@ -39,7 +40,7 @@ UNBIASED = {
     "posts": POSTS,
     "busy workers, leniency": BUSY | LENIENCY,
     "accuracy, posts": ACCURACY | POSTS,
-    "all but busy workers": LENIENCY | ACCURACY | DIFFICULTY | POSTS,
+    "all but busy workers": MIXED,
     "full mixture": FULL,
 }
 LAYOUTS = {"fixed": False, "reshuffled": True}

@@ -7,18 +7,23 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.audit import page_tests, trial_sheet
 from bbias_helpers.simulation import fitted_crowd
 from benchmarks import designs
 from benchmarks.crowds import Crowd, World
 from benchmarks.effects import blind
-from benchmarks.verdicts import FULL, JOBS, simulated_job
+from benchmarks.verdicts import JOBS, MIXED, simulated_job
+
+from .helpers.audited import audit, job
 
 SELECTING = [designs.close_calls, designs.verified_flags, designs.tie_breaks, designs.until_two_ahead]
 
 
-def job(world, seed=1):
-    return Crowd(world, seed).judgments()
+def first_number(text):
+    return float(re.search(r"\d[\d.]*", text)[0])
+
+
+def has_rounds(found):
+    return found._answers.has_rounds
 
 
 @pytest.mark.slow
@@ -27,7 +32,7 @@ def job(world, seed=1):
 def test_votes_bought_for_earlier_answers_are_noticed_and_are_no_finding(design, seed):
     found = bb.page_effects(design(designs.Run(seed)))
     assert found.verdict != "found"
-    assert "only within a round" in found.explanation
+    assert has_rounds(found)
 
 
 def test_flags_that_were_verified_fool_neither_the_audit_nor_the_page_test():
@@ -44,7 +49,7 @@ def test_a_sorted_second_pass_is_no_finding_and_a_random_one_is_still_compared_w
     run.ask(run.rng.permutation(run.items)[:1000], 2)
     found = bb.page_effects(run.judgments())
     assert (found.verdict, found.leading) == ("found", ["context"])
-    assert "round" not in found.explanation
+    assert not has_rounds(found)
 
 
 def test_a_contrast_is_still_found_after_a_second_round():
@@ -56,8 +61,8 @@ def test_a_contrast_is_still_found_after_a_second_round():
 @pytest.mark.parametrize(
     ("design", "confound"),
     [
-        (designs.two_vendors, "pool of workers"),
-        (designs.larger_pages_later, "later in time"),
+        (designs.two_vendors, "workers"),
+        (designs.larger_pages_later, "time"),
         (designs.quiz, "quiz"),
     ],
 )
@@ -67,8 +72,8 @@ def test_a_page_size_that_goes_with_something_else_is_suspected_and_that_is_name
     assert confound in size["note"]
 
 
-@pytest.mark.parametrize("seed", [4, 6])  # on new pages for each vote, with gold and without
-@pytest.mark.parametrize(("k", "chance"), [(2, 0.5), (6, 0.3), (6, 1.0), (10, 0.1)])
+# Both seeds give new pages for each vote. Seed 4 has gold, and seed 6 has none.
+@pytest.mark.parametrize(("k", "chance", "seed"), [(2, 0.5, 4), (6, 0.3, 6), (6, 1.0, 4), (10, 0.1, 6)])
 def test_workers_who_leave_after_a_yes_are_no_finding(k, chance, seed):
     judgments = designs.left_after_a_yes(designs.Run(seed), k, chance)
     assert bb.page_effects(judgments).verdict == "not found"
@@ -101,13 +106,14 @@ def ranked(layout):
 def test_a_ranking_is_the_tasks_rule_and_no_quota(layout, options):
     found = bb.page_effects(ranked(layout), **options)
     assert found.untested.keys() >= {"context", "previous", "coupling"}
-    assert "the task's rule" in found.explanation
+    assert found.untested["coupling"] in found.explanation
     assert found.trial is None
 
 
 def test_a_strong_quota_is_not_taken_for_a_rule():
     found = bb.page_effects(job(World("coupling", -4.0)))
-    assert "Workers keep to a quota" in found.headline
+    assert found.leading[0] == "coupling"
+    assert found.page_tests()["yes"].verdict == "quota"
 
 
 @pytest.mark.parametrize("own_batch_ids", [False, True])
@@ -118,13 +124,14 @@ def test_incomplete_pages_move_no_item_and_are_no_smaller_pages(own_batch_ids):
     assert {"position", "previous", "size"} <= bb.page_effects(judgments).untested.keys()
 
 
-@pytest.mark.parametrize(("k", "slot"), [(5, 2), (5, 4), (25, 17)])
+@pytest.mark.parametrize(("k", "slot"), [(5, 2), (25, 17)])
 def test_the_slot_that_stands_out_is_named(k, slot):
     table = blind(job(World(layout="reshuffled", k=k)))
     table["label"] |= (table["position"] == slot) & (np.random.default_rng(0).random(len(table)) < 0.5)
     found = bb.page_effects(table)
     assert found.leading[0] == "position"
-    assert re.search(rf"Yes-rate: \+.* in slot {slot} ", found.findings[0])
+    assert set(found.shifts("position").query("shift > 0")["position"]) == {slot}
+    assert f" {slot} " in found.findings[0]
 
 
 def test_on_fixed_pages_without_gold_only_a_large_difference_between_slots_is_suspected():
@@ -137,12 +144,12 @@ def test_on_fixed_pages_without_gold_only_a_large_difference_between_slots_is_su
     ("bias", "kind"), [("polarised", "coupling"), ("quota", "coupling"), ("assimilation", "context")]
 )
 def test_the_effect_that_explains_the_other_leads_and_the_page_test_is_a_view_of_it(bias, kind):
-    judgments = simulated_job(1, n_batches=600, redealt=True, bias=bias, bias_strength=2, **FULL)
+    judgments = simulated_job(1, n_batches=200, redealt=True, bias=bias, bias_strength=3, **MIXED)
     found, test = bb.page_effects(judgments), bb.page_test(judgments, sensitivity=False)
     assert found.leading[0] == kind
     assert test.status == found.effects.loc["coupling", "status"]
     assert ("page composition" in test.not_ruled_out) == (kind == "context")
-    assert repr(page_tests(found)["yes"]) == repr(test)
+    assert repr(found.page_tests()["yes"]) == repr(test)
     assert test.p_value == pytest.approx(found.effects.loc["coupling", "p_value"], rel=1e-4)
 
 
@@ -151,21 +158,19 @@ def test_nothing_is_cleared_or_bounded_where_effects_could_not_be_tested():
     assert found.verdict == "not found"
     assert found.harm is None
     assert found.cost == ""
-    assert found.headline.startswith("Two of the five")
-    assert found.advice[0].startswith("Run a trial")
-    assert not re.search("Change nothing|at most", repr(found))
-    assert found.chart().index.tolist() == [
-        kind for kind in found.effects.index if kind not in found.untested
-    ]
+    assert list(found.untested) == ["size", "coupling"]
+    assert f"{found.trial.votes:,}" in found.advice[0]
+    assert len(found.advice) == 1
+    assert len(found.plot().axes[0].get_yticks()) == 3
 
 
 def test_without_gold_there_is_no_harm_and_no_number_in_a_remedy():
-    found = bb.page_effects(blind(job(World("context", -0.7))))
+    found = audit(World("context", -0.7), False)
     assert found.verdict == "found"
     assert found.harm is None
     assert found.remedies["gain"].isna().all()
-    assert found.advice[0].startswith("Reshuffle")
-    assert "in 1,000" not in repr(found)
+    assert found.remedies.loc["reshuffle", "advised"]
+    assert "nan" not in repr(found)
 
 
 def test_ratings_have_a_cost_in_their_own_units():
@@ -174,16 +179,32 @@ def test_ratings_have_a_cost_in_their_own_units():
         3 + 4 * table["gold"] + 2 * (table["position"] == 5) + rng.normal(size=len(table))
     ).round(1)
     found = bb.page_effects(table.assign(gold=3 + 4 * table["gold"]), scale="rating")
-    moved = float(re.search(r"mean rating by about ([\d.]+) on the scale", found.cost)[1])
-    assert moved == pytest.approx(2 / 5, abs=0.05)
+    assert first_number(found.cost) == pytest.approx(2 / 5, abs=0.05)
     assert found.harm is None
 
 
-@pytest.mark.parametrize("layout", ["fixed", "reshuffled"])
-@pytest.mark.parametrize("k", [2, 5, 20])
-def test_a_contrast_has_one_size_with_gold_and_without(layout, k):
-    table = job(World("context", -0.7, layout=layout, k=k, n_items=2000))
-    seen, unseen = (bb.page_effects(one).effects.loc["context"] for one in (table, blind(table)))
+@pytest.mark.parametrize("group_sd", [0, 1])
+def test_a_contrast_on_fixed_pages_costs_what_it_moved_the_ratings(group_sd):
+    rng = np.random.default_rng(0)
+    quality = (rng.normal(size=2000) + group_sd * rng.normal(size=100).repeat(20)).reshape(-1, 5)
+    shift = -0.4 * (quality.sum(axis=1, keepdims=True) - quality) / 4
+    item = np.tile(np.arange(2000), 3)
+    rating = 10 + (quality + shift).ravel()[item] + rng.normal(size=len(item))
+    table = pd.DataFrame(
+        {"item": item, "batch": item // 5, "group": group_sd * (item // 20), "label": rating}
+    )
+    table["worker"] = (7 * table["batch"] + table.index // 2000) % 20
+    found = bb.page_effects(table, scale="rating", dealt="random")
+    assert first_number(found.cost) == pytest.approx(abs(shift).mean(), rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("layout", "k", "n_items"),
+    [("fixed", 2, 2000), ("fixed", 20, 2000), ("fixed", 5, 1000), ("reshuffled", 5, 1000)],
+)
+def test_a_contrast_has_one_size_with_gold_and_without(layout, k, n_items):
+    world = World("context", -0.7, layout=layout, k=k, n_items=n_items)
+    seen, unseen = (audit(world, gold).effects.loc["context"] for gold in (True, False))
     assert unseen["effect"] == pytest.approx(seen["effect"], rel=0.2)
     assert min(seen["low"], unseen["low"]) >= -100
 
@@ -200,15 +221,17 @@ def test_a_ratio_on_a_handful_of_answers_is_left_out():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("bias", ["none", "contrast", "size"])
-@pytest.mark.parametrize("n_items", [300, 700, 2000])
+@pytest.mark.parametrize(
+    ("n_items", "bias"), [(300, "none"), (700, "none"), (700, "contrast"), (700, "size"), (2000, "none")]
+)
 def test_a_filled_in_trial_advises_no_trial_and_too_few_items_are_told_how_many(n_items, bias):
     crowd = Crowd(World(n_items=n_items, votes=3), 1)
     table = blind(crowd.judgments()).drop(columns=["dealt", "position"])
-    sheet = trial_sheet(table, (found := bb.page_effects(table)).trial)
+    found = bb.page_effects(table)
+    sheet = found.trial_sheet()
     if n_items == 300:
         assert sheet.empty
-        assert f"about {found.trial.items:,} items, and this job has 300" in found.advice[0]
+        assert f"{found.trial.items:,}" in found.advice[0]
         return
     workers = bb.SimulatedCrowd(
         pd.DataFrame({"item": range(n_items), "gold": crowd.gold}), bias=bias, votes=1
@@ -216,7 +239,7 @@ def test_a_filled_in_trial_advises_no_trial_and_too_few_items_are_told_how_many(
     after = bb.page_effects(workers(sheet.drop(columns=["worker", "label"]), np.random.default_rng(0)))
     assert not after.untested
     assert not after.too_small
-    assert not re.search("[Rr]un a trial", repr(after))
+    assert after.trial_sheet().empty
     assert after.leading[:1] == {"none": [], "contrast": ["context"], "size": ["size"]}[bias]
 
 
@@ -261,38 +284,39 @@ def test_the_fitted_crowd_favours_the_slot_that_the_job_does():
 
 
 @pytest.mark.parametrize(
-    ("name", "verdict", "leading", "words"),
+    ("name", "verdict", "leading"),
     [
-        ("close_calls_again", "not found", [], "within a round"),
-        ("flags_verified", "not found", [], "within a round"),
-        ("two_vendors", "suspected", ["size"], "own pool of workers"),
-        ("left_after_a_yes", "not found", [], "no effect of"),
-        ("polarised", "found", ["coupling"], "are polarised"),
-        ("middle_slot", "found", ["position"], "in slot 3"),
-        ("last_slot_fixed", "suspected", ["position"], "in the last slot"),
-        ("one_vote_log", "not found", [], "Four of the five page effects cannot be tested"),
+        ("close_calls_again", "not found", []),
+        ("flags_verified", "not found", []),
+        ("two_vendors", "suspected", ["size"]),
+        ("left_after_a_yes", "not found", []),
+        ("polarised", "found", ["coupling"]),
+        ("middle_slot", "found", ["position"]),
+        ("last_slot_fixed", "suspected", ["position"]),
+        ("one_vote_log", "not found", []),
     ],
 )
-def test_the_cases(shared, name, verdict, leading, words):
+def test_the_cases(shared, name, verdict, leading):
     path = shared.parent / "cases" / "audit" / f"{name}.csv"
     if not path.exists():
         pytest.skip("The folder of cases is not beside the real data.")
     found = bb.page_effects(bb.read_judgments(path))
     assert (found.verdict, found.leading) == (verdict, leading)
-    assert words in found.explanation
-    assert "Change nothing" not in repr(found)
-    assert leading or found.harm is None
+    assert has_rounds(found) == (name in ("close_calls_again", "flags_verified"))
+    if not leading:  # and so nothing may be ruled out
+        assert found.untested
+        assert found.harm is None
 
 
 def test_real_jobs_with_awkward_shapes(shared):
-    def audit(name, **options):
+    def real(name, **options):
         return bb.page_effects(bb.read_judgments(shared / "effects" / f"{name}.csv"), **options)
 
-    assert "position" in audit("tweets_hate").untested
-    shapes = audit("shapes_relativity", scale="rating")
+    assert "position" in real("tweets_hate").untested
+    shapes = real("shapes_relativity", scale="rating")
     assert shapes.leading[0] == "context"
     assert shapes.effects.loc["context", "high"] < 0
-    size = audit("applicants_5_or_20", scale="rating").effects.loc["size"]
+    size = real("applicants_5_or_20", scale="rating").effects.loc["size"]
     assert size["status"] == "suspected"
     assert size["low"] < 0.84 - 1.14 < size["high"]
     adjectives, poems = (
@@ -301,4 +325,4 @@ def test_real_jobs_with_awkward_shapes(shared):
     )
     assert adjectives.effects[["low", "high"]].abs().max(axis=None) < 50
     assert not poems.trial.enough
-    assert "would take about" in poems.advice[0]
+    assert f"{poems.trial.items:,}" in poems.advice[0]

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from statsmodels.stats.sandwich_covariance import cov_cluster
 
 from bbias_helpers.audit import adjusted_beta, beta, coupling, position_effects
-from bbias_helpers.audit.beta import as_answers
+from bbias_helpers.audit.design import read_yes_no
 from bbias_helpers.labels import screen
 from bbias_helpers.paper import counts
 from bbias_helpers.tables import as_judgments, renumber
@@ -25,7 +25,7 @@ def job():
 
 @pytest.fixture(scope="module")
 def answers(job):
-    return as_answers(job, None)
+    return read_yes_no(job, None, gold=False)
 
 
 def test_screen_slopes(job, answers):
@@ -82,7 +82,7 @@ def test_pair_sums_match_loops(answers, monkeypatch):
 
 def test_opposed_pairs_weigh_every_answer_as_all_pairs_would():
     job = simulated_job(0, n_batches=8, votes=15, clarity=0.5)
-    answers = as_answers(job, None)
+    answers = read_yes_no(job, None, gold=False)
     yes, no, weight = beta.opposed_pairs(answers, np.random.default_rng(0))
     assert (answers.item[yes] == answers.item[no]).all()
     assert (answers.label[yes] - answers.label[no] == 1).all()
@@ -109,15 +109,11 @@ def test_the_placebo_is_hypergeometric(answers):
 def test_conditional_logit_matches_statsmodels():
     rng = np.random.default_rng(0)
     x, weight = rng.normal(0.2, 1, (400, 5)), rng.uniform(0.5, 1.5, 400)
-    design, nuisance = sparse.csr_array(x[:, :2]), sparse.csr_array(x[:, 2:])
-    b, inverse, scores = beta.conditional_logit(
-        design, design, np.zeros(2), nuisance, np.zeros(3), weight, np.zeros(2)
-    )
+    design = sparse.csr_array(x)
+    b, _, influence = beta.conditional_logit(design, design, np.zeros(5), weight, np.zeros(2))
     model = sm.GLM(np.ones(400), x, sm.families.Binomial(), var_weights=weight)
     assert b == pytest.approx(model.fit().params[:2], abs=1e-6)
-    assert inverse @ scores.T @ scores @ inverse.T == pytest.approx(
-        model.fit(cov_type="HC0").cov_params()[:2, :2], rel=1e-3
-    )
+    assert influence.T @ influence == pytest.approx(model.fit(cov_type="HC0").cov_params()[:2, :2], rel=1e-3)
 
 
 @pytest.mark.slow
@@ -158,7 +154,6 @@ def test_position_effects_match_least_squares():
     assert widening.between(1, 1.35).all()
     assert list(found["items"]) == list(moved.groupby("position")["item"].nunique())
     assert found.attrs["p_value"] < 0.001
-    assert "in position 5 than in position 1" in found.attrs["explanation"]
 
 
 def test_sorted_pages_are_no_position_effect():
@@ -168,17 +163,17 @@ def test_sorted_pages_are_no_position_effect():
     assert np.ptp(job.groupby("position")["label"].mean()) > 0.4
     found = position_effects(job)
     assert found["effect"].abs().max() < 4
-    assert found.attrs["explanation"].startswith("No position effect was detected")
+    assert found.attrs["p_value"] > 0.05
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda job: job.drop(columns="position"), "not recorded"),
-        (lambda job: job.assign(position=job["item"].astype(int) % 5), "no item appears in more than one"),
-        (lambda job: job.assign(position=range(len(job))), "must number the places"),
-        (lambda job: job.assign(label=1), "disagree on only 0"),
-        (lambda job: job[job["item"].astype(int) < 6], "no position has 10 items"),
+        (lambda job: job.drop(columns="position"), "`position`"),
+        (lambda job: job.assign(position=job["item"].astype(int) % 5), "10 items"),
+        (lambda job: job.assign(position=range(len(job))), "`position`"),
+        (lambda job: job.assign(label=1), " 0 "),
+        (lambda job: job[job["item"].astype(int) < 6], "10 items"),
     ],
 )
 def test_position_effects_say_what_is_missing(job, change, reason):

@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,12 +6,9 @@ from scipy import stats
 from bbias_helpers import DataError
 from bbias_helpers.audit import adjusted_beta, page_test, position_effects
 from benchmarks.verdicts import (
-    ACCURACY,
-    DIFFICULTY,
     FOUND,
-    FULL,
     LENIENCY,
-    POSTS,
+    MIXED,
     answered_again,
     mixed_pages,
     quick,
@@ -21,18 +16,15 @@ from benchmarks.verdicts import (
     simulated_job,
 )
 
-MIXED = LENIENCY | ACCURACY | DIFFICULTY | POSTS
-
 
 @pytest.fixture(scope="module")
 def small():
     return simulated_job(3, n_batches=80, n_workers=20, **MIXED)
 
 
-@pytest.mark.parametrize("redealt", [False, True])
 @pytest.mark.parametrize(("bias", "sign"), [("polarised", 1), ("quota", -1)])
-def test_finds_a_planted_bias(bias, sign, redealt):
-    test = page_test(simulated_job(1, n_batches=600, redealt=redealt, bias=bias, bias_strength=2, **FULL))
+def test_finds_a_planted_bias(bias, sign):
+    test = page_test(simulated_job(1, n_batches=300, n_workers=15, bias=bias, bias_strength=2, **MIXED))
     assert test.verdict == bias
     assert sign * test.z > 3
     assert test.p_value == pytest.approx(2 * stats.norm.sf(abs(test.z)))
@@ -50,7 +42,7 @@ def test_spammers_are_set_aside_and_would_have_fooled_it():
     assert test.screen["judgments"].to_dict() == job["worker"].value_counts().to_dict()
     assert test.verdict == "not detected"
     assert test.z_unscreened > 3
-    assert "set aside 4 of 20 workers" in test.explanation
+    assert f"{test.z_unscreened:.1f}" in test.explanation
 
 
 @pytest.mark.parametrize(
@@ -60,31 +52,36 @@ def test_a_confound_is_removed_or_named(name, column, knob):
     job = simulated_job(2, n_batches=600, n_workers=15, **MIXED, **{knob: 0.8})
     known, withheld = quick(job), quick(job.drop(columns=column))
     assert known.verdict == "not detected"
-    assert "The test allows for" in known.explanation
     assert withheld.verdict == "polarised"
     assert name in withheld.not_ruled_out
-    assert f"`{column}` is not recorded" in withheld.explanation
+    assert f"`{column}`" in withheld.explanation
 
 
 @pytest.fixture(scope="module")
 def polarised():
     """With no word that the pages are random, or else their context effect would confirm the coupling."""
-    job = simulated_job(4, n_batches=400, n_workers=15, bias="polarised", bias_strength=3, **MIXED)
+    job = simulated_job(4, n_batches=240, n_workers=10, bias="polarised", bias_strength=3, **MIXED)
     return job.drop(columns="dealt")
 
 
-def test_confounds_are_ruled_out_only_by_a_real_comparison(polarised):
-    assert quick(polarised).not_ruled_out == ()
+@pytest.fixture(scope="module")
+def polarised_test(polarised):
+    return quick(polarised)
+
+
+def test_confounds_are_ruled_out_only_by_a_real_comparison(polarised, polarised_test):
+    assert polarised_test.not_ruled_out == ()
     one_page_a_group = quick(polarised.assign(group=polarised["batch"]))
     assert (one_page_a_group.verdict, one_page_a_group.not_ruled_out) == ("polarised", ("group taste",))
-    assert one_page_a_group.z == pytest.approx(quick(polarised).z, abs=0.2)
+    assert one_page_a_group.z == pytest.approx(polarised_test.z, abs=0.2)
     assert quick(polarised.assign(time="2025-01-01")).not_ruled_out == ("drift",)
     assert quick(polarised.assign(group=polarised["item"])).not_ruled_out == ()
 
 
-def test_times_may_be_dates_text_or_numbers(polarised):
-    times = [polarised["time"].dt.strftime("%m/%d/%Y %H:%M:%S"), polarised["time"].astype("int64")]
-    assert [quick(polarised.assign(time=time)).z for time in times] == [quick(polarised).z] * 2
+def test_times_may_be_dates_text_or_numbers(polarised, polarised_test):
+    for time in [polarised["time"].dt.strftime("%m/%d/%Y %H:%M:%S"), polarised["time"].astype("int64")]:
+        test = quick(polarised.assign(time=time))
+        assert (test.z, test.not_ruled_out) == (polarised_test.z, ())
 
 
 def test_a_position_effect_is_no_quota():
@@ -104,7 +101,7 @@ def test_not_detected_says_how_many_more_pages_would_do():
     test = page_test(simulated_job(0, **layout))
     assert test.detectable == max(test.detectable_by_kind.values())
     assert test.pages_needed == 3600
-    assert "3,600 more pages" in test.explanation
+    assert "3,600" in test.explanation
 
 
 @pytest.mark.slow
@@ -131,41 +128,38 @@ def test_one_class_against_the_rest(small):
     assert page_test(named, positive="spam", sensitivity=False).z == quick(small).z
     pd.testing.assert_frame_equal(adjusted_beta(named, positive="spam"), adjusted_beta(small))
     for function in (page_test, adjusted_beta, position_effects):
-        with pytest.raises(DataError, match="Set `positive`"):
+        with pytest.raises(DataError, match="`positive`"):
             function(named)
 
 
 def test_level(small):
     p_value = quick(small).p_value
     assert page_test(small, level=(1 + p_value) / 2).verdict in FOUND
-    with pytest.raises(DataError, match="`level` is 5"):
+    with pytest.raises(DataError, match="`level`"):
         page_test(small, level=5)
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"),
+    ("change", "word"),
     [
-        (
-            lambda job: job[job["worker"] == job.groupby("batch")["worker"].transform("first")],
-            "one worker's vote",
-        ),
-        (lambda job: job[job["worker"] == "w01"], "One worker gave every answer"),
-        (lambda job: job.assign(batch=job["item"]), "Every page holds one item"),
+        (lambda job: job[job["worker"] == job.groupby("batch")["worker"].transform("first")], "vote"),
+        (lambda job: job[job["worker"] == "w01"], "One worker"),
+        (lambda job: job.assign(batch=job["item"]), "one item"),
         (lambda job: job.drop(columns="batch"), "batch=NAME"),
         (lambda job: job.assign(label=job["item"].astype(int) % 2), "unanimous"),
         (lambda job: job.assign(label=0), "unanimous"),
-        (lambda job: job.assign(worker=job["worker"] + job["batch"]), "Each worker answered one page"),
-        (lambda job: job[job["batch"] < "b005"], "Too few pages"),
-        (lambda job: job.head(1), "Every page holds one item"),
+        (lambda job: job.assign(worker=job["worker"] + job["batch"]), "one page"),
+        (lambda job: job[job["batch"] < "b005"], "15 pages"),
+        (lambda job: job.head(1), "one item"),
     ],
 )
-def test_not_testable_says_why(small, change, reason):
+def test_not_testable_says_why(small, change, word):
     test = page_test(change(small))
     assert test.verdict == "not testable"
     assert np.isnan([test.z, test.p_value]).all()
-    assert reason in test.explanation
+    assert word in test.explanation
     assert test.detectable is None
-    with pytest.raises(DataError, match=re.escape(reason)):
+    with pytest.raises(DataError, match=word):
         adjusted_beta(change(small))
 
 

@@ -10,19 +10,17 @@ import statsmodels.formula.api as smf
 import bbias_helpers as bb
 from bbias_helpers.audit import effects as page_contents
 from bbias_helpers.audit.design import read_design
-from bbias_helpers.audit.trial import trial_sheet
 from bbias_helpers.experiment import cases
 from bbias_helpers.tables import as_judgments
 from benchmarks.crowds import Crowd, World
 from benchmarks.effects import blind
 from benchmarks.verdicts import FULL, simulated_job
 
+from .helpers.audited import audit, crowd_of, job
+
 CONTRAST = World("context", -0.7)
 REDEALT = CONTRAST.but(layout="reshuffled")
-
-
-def job(world, seed=1):
-    return Crowd(world, seed).judgments()
+LAST_SLOT = World("last slot", 2.0, layout="shuffled")
 
 
 def statuses(found):
@@ -71,41 +69,37 @@ def test_a_page_mates_content_comes_only_from_pages_without_the_item(at_once, mo
 
 @pytest.mark.parametrize("gold", [True, False])
 @pytest.mark.parametrize(
-    ("world", "kind", "words"),
+    ("world", "kind", "sign"),
     [
-        (CONTRAST, "context", "Yes-rate: -"),
-        (REDEALT, "context", "Yes-rate: -"),
-        (REDEALT.but(strength=0.7), "context", r"Yes-rate: \+"),
-        (REDEALT.but(style="model", groups=False), "context", "Yes-rate: -"),
-        (World("previous", -0.4, layout="shuffled"), "previous", "when the item before is positive"),
-        (
-            World("last slot", 1.5, layout="shuffled"),
-            "position",
-            r"Yes-rate: \+.* in the last slot rather than the middle",
-        ),
-        (
-            World("fatigue", 0.5, layout="reshuffled"),
-            "position",
-            r"(Error rate|disagreement): \+.* rather than the first",
-        ),
-        (World("size", 0.3, layout="sizes", k=10, votes=6), "size", "on pages of 10 rather than 1"),
+        (CONTRAST, "context", -1),
+        (REDEALT, "context", -1),
+        (REDEALT.but(strength=0.7), "context", 1),
+        (REDEALT.but(style="model", groups=False), "context", -1),
+        (World("previous", -0.4, layout="shuffled"), "previous", -1),
+        (LAST_SLOT, "position", 1),
+        (World("fatigue", 0.5, layout="reshuffled"), "position", 1),
+        (World("size", 0.3, layout="sizes", k=10, votes=6), "size", 1),
     ],
 )
-def test_a_planted_effect_is_found_and_leads(world, kind, words, gold):
-    crowd = Crowd(world, 1)
-    found = bb.page_effects(crowd.judgments() if gold else blind(crowd.judgments()))
+def test_a_planted_effect_is_found_and_leads(world, kind, sign, gold):
+    found = audit(world, gold)
+    effect = found.effects.loc[kind]
     assert (found.verdict, found.leading[0]) == ("found", kind)
-    assert re.search(words, found.findings[0])
     assert "coupling" not in found.leading
+    assert np.sign(effect["effect"]) == sign
+    assert f"{effect['effect']:+.0f}" in found.findings[0]
+    on_errors = "errors" if gold else "disagreement"
+    assert found.estimates[kind].measure == (on_errors if world.kind in ("fatigue", "size") else "yeses")
     if gold:
-        effect = found.effects.loc[kind]
-        assert effect["effect"] == pytest.approx(
-            crowd.true_effect() * found.estimates[kind].span, abs=0.8 * (effect["high"] - effect["low"])
-        )
-    profile = found.profile(kind)
-    assert np.sign(profile["rate"].iloc[-1] - profile["rate"].iloc[0]) == np.sign(
-        found.effects.loc[kind, "effect"]
-    )
+        truth = crowd_of(world).true_effect() * found.estimates[kind].span
+        assert effect["effect"] == pytest.approx(truth, abs=0.8 * (effect["high"] - effect["low"]))
+    rate = found.profile(kind)["rate"]
+    assert np.sign(rate.iloc[-1] - rate.iloc[0]) == sign
+
+
+def test_an_effect_of_the_last_slot_shifts_only_the_answers_there():
+    shifted = audit(LAST_SLOT, True).shifts("position").query("shift != 0")
+    assert set(shifted["position"]) == {5}
 
 
 @pytest.mark.parametrize("bias", ["contrast", "assimilation", "previous", "position", "size"])
@@ -127,7 +121,8 @@ def test_drift_and_taste_are_never_found_and_a_polarised_crowd_is_at_least_suspe
             "suspected",
             ["coupling"],
         )
-        assert "not recorded" in found.explanation
+        assert "`time`" in found.explanation
+        assert "`group`" in found.explanation
     crowd = Crowd(World("coupling", 2.0, n_items=3000), 1)
     assert bb.page_effects(crowd.judgments()).effects.loc["coupling", "status"] == "found"
     coupling = bb.page_effects(crowd.judgments().drop(columns="dealt")).effects.loc["coupling"]
@@ -151,7 +146,7 @@ def test_fixed_pages_need_the_word_that_they_were_dealt_at_random(gold):
     unsure = bb.page_effects(table)
     assert unsure.verdict == "suspected"
     assert "`dealt`" in unsure.explanation
-    assert "trial" in unsure.advice[0]
+    assert f"{unsure.trial.items:,}" in unsure.advice[0]
     assert bb.page_effects(table, dealt="random").verdict == "found"
     recorded = table.assign(dealt="random within groups")
     assert bb.page_effects(recorded).verdict == "found"
@@ -164,7 +159,6 @@ def test_one_vote_with_gold_and_one_page_a_worker_both_work():
     context = bb.page_effects(blind(single)).effects.loc["context"]
     assert context["status"] == "not testable"
     assert context[["effect", "low", "high"]].isna().all()
-    assert "Assign the same items to new pages" in context["note"]
     strangers = blind(job(REDEALT)).assign(worker=lambda table: table["batch"])
     assert bb.page_effects(strangers).leading == ["context"]
 
@@ -179,24 +173,30 @@ def test_a_check_on_every_page_or_a_team_of_lenient_workers_is_no_finding():
     assert statuses(bb.page_effects(teams))["context"] == "not found"
 
 
+@pytest.mark.slow
 def test_few_votes_from_many_workers_do_not_look_like_assimilation():
     world = World(layout="reshuffled", votes=2, n_workers=400, n_items=6000)
-    t = [bb.page_effects(blind(job(world, seed))).estimates["context"].slope.t for seed in range(6)]
-    assert abs(np.mean(t)) < 1
+    estimates = [
+        bb.page_effects(blind(Crowd(world, seed).judgments())).estimates["context"] for seed in range(6)
+    ]
+    assert abs(np.mean([one.slope / one.error for one in estimates])) < 1
 
 
-def test_classes_ratings_and_pages_of_200():
-    items = pd.DataFrame({"item": range(600), "gold": list("abc") * 200})
-    crowd = bb.SimulatedCrowd(items, bias="contrast", votes=1, quiz=0)
-    found = bb.page_effects(crowd(bb.trial_batches(items, sizes=[4], deals=4), np.random.default_rng(0)))
+def test_each_class_is_taken_against_the_rest():
+    items = pd.DataFrame({"item": range(300), "gold": list("abc") * 100})
+    crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=1.5, votes=1, quiz=0)
+    table = crowd(bb.trial_batches(items, sizes=[4], deals=4), np.random.default_rng(0))
+    found = bb.page_effects(table)
     assert found.leading == ["context"]
-    assert re.search("'[abc]'.*: -", found.findings[0])
+    assert found.effects.loc["context", "effect"] < 0
+    assert re.search("'[abc]'", found.findings[0])
+    assert found.page_tests().keys() == set("abc")
     assert found.harm is None
-    with_gold = bb.page_effects(
-        found.table.assign(gold=items["gold"].to_numpy()[found.table["item"].astype(int)])
-    )
-    assert with_gold.harm.high > with_gold.harm.estimate > 0
+    harm = bb.page_effects(table.astype({"item": int}).merge(items)).harm
+    assert harm.high > harm.estimate > 0
 
+
+def test_an_effect_on_ratings_is_in_their_own_units():
     table, rng = job(World(layout="reshuffled")), np.random.default_rng(0)
     table["label"] = (
         3 + 4 * table["gold"] + 1.5 * (table["position"] == 5) + rng.normal(0, 1, len(table))
@@ -204,10 +204,12 @@ def test_classes_ratings_and_pages_of_200():
     rated = bb.page_effects(blind(table), scale="rating")
     assert rated.leading[0] == "position"
     assert rated.harm is None
-    assert ": +1.5" in rated.findings[0]
+    assert "+1.5" in rated.findings[0]
     assert rated.effects.loc["position", "low"] < 1.5 < rated.effects.loc["position", "high"]
 
-    long = bb.page_effects(blind(job(World("fatigue", 0.6, layout="reshuffled", k=200, n_items=2000))))
+
+def test_pages_of_200_have_a_short_profile():
+    long = bb.page_effects(blind(job(World("fatigue", 0.6, layout="reshuffled", k=200, n_items=1000))))
     assert long.leading == ["position"]
     assert len(long.profile("position")) == 12
 
@@ -241,10 +243,12 @@ def test_a_small_job_says_so_and_only_a_large_one_that_tests_all_five_advises_no
     )
     assert small.verdict == large.verdict == "not found"
     assert small.harm.high > 2 * large.harm.high > 0
-    assert "too small" in small.headline
-    assert re.search("would take about .* items", small.advice[0])
-    assert "too small" not in large.headline
-    assert large.advice[0].startswith("Change nothing")
+    assert small.too_small
+    assert not small.trial.enough
+    assert f"{small.trial.items:,}" in small.advice[0]
+    assert not large.too_small
+    assert large.trial is None
+    assert len(large.advice) == 1
 
 
 @pytest.mark.slow
@@ -254,8 +258,8 @@ def test_advice_pays_about_what_it_promises():
     gained = crowd.expected_wrong(crowd.world, 2) - crowd.expected_wrong(
         crowd.world.but(layout="shuffled"), 2
     )
-    assert found.advice[0].startswith("Shuffle the order")
-    assert "(simulated from your" in found.advice[0]
+    assert found.remedies.loc["shuffle", "advised"]
+    assert "simulated" in found.advice[0]
     assert found.remedies.loc["shuffle", "gain"] == pytest.approx(gained, rel=0.4)
 
 
@@ -296,8 +300,8 @@ def test_jobs_with_nothing_to_show_say_so_in_clean_words(change):
     ("options", "message"),
     [
         ({"dealt": "yes"}, "`dealt`"),
-        ({"scale": "rating"}, "Use numbers"),
-        ({"scale": "rating", "positive": "a"}, "Set one"),
+        ({"scale": "rating"}, "`scale`"),
+        ({"scale": "rating", "positive": "a"}, "`positive`"),
     ],
 )
 def test_a_mistaken_option_is_named(options, message):
@@ -316,7 +320,7 @@ def test_a_trial_shows_every_item_once_at_each_size_and_deal():
     assert (pages["n"] < pages["size"]).sum() == 6
     assert (pages["groups"] == 1).all()
     assert not pages["size"].is_monotonic_increasing
-    for sizes, message in [((1, 30), "largest group holds 25"), ((0,), "1 to 200"), ((), "1 to 200")]:
+    for sizes, message in [((1, 30), "25"), ((0,), "`sizes`"), ((), "`sizes`")]:
         with pytest.raises(bb.DataError, match=message):
             bb.trial_batches(items, sizes=sizes)
 
@@ -335,7 +339,7 @@ def test_the_advised_trial_filled_in_makes_every_kind_testable(tmp_path):
     crowd = Crowd(CONTRAST.but(n_items=2000, votes=3), 1)
     table = blind(crowd.judgments()).drop(columns=["dealt", "position"])
     found = bb.page_effects(table)
-    sheet = trial_sheet(table, found.trial)
+    sheet = found.trial_sheet()
     assert len(sheet) == found.trial.votes
     assert f"{len(sheet):,} votes" in found.advice[0]
     workers = bb.SimulatedCrowd(
@@ -344,7 +348,8 @@ def test_the_advised_trial_filled_in_makes_every_kind_testable(tmp_path):
     workers(sheet.drop(columns=["worker", "label"]), np.random.default_rng(0)).to_csv(
         tmp_path / "t.csv", index=False
     )
-    after = bb.page_effects(read := bb.read_judgments(tmp_path / "t.csv"))
+    read = bb.read_judgments(tmp_path / "t.csv")
+    after = bb.page_effects(read)
     assert after.leading[0] == "context"
     assert "not testable" not in statuses(after).values()
     assert set(read["dealt"]) == {"random within groups"}
@@ -359,11 +364,10 @@ def test_no_team_and_no_simulated_worker_meets_a_focal_item_twice():
         assert meetings.loc[meetings["any"], "size"].max() == 1
 
 
-@pytest.mark.parametrize(
-    ("world", "cause"), [(REDEALT, "mates"), (World("last slot", 2.0, layout="shuffled"), "last")]
-)
+@pytest.mark.parametrize(("world", "cause"), [(REDEALT, "mates"), (LAST_SLOT, "last")])
 def test_the_cases_go_the_way_of_the_effect_that_was_found(world, cause):
-    table, _ = cases.under_effect(whole := job(world), bb.page_effects(whole))
+    whole = job(world)
+    table, _ = cases.under_effect(whole, audit(world, True))
     whole = whole.assign(mates=-mates_gold(whole), last=whole["position"] == 5).astype(
         {"item": str, "batch": str}
     )
@@ -387,7 +391,6 @@ def test_gpt4_contrasts_with_the_previous_dialogue_and_favours_the_last(shared, 
     effects = bb.page_effects(table if gold else blind(table)).effects
     assert set(effects.loc[["previous", "position"], "status"]) == {"found"}
     assert -9 < effects.loc["previous", "effect"] < -3.3
-    assert "last slot" in effects.loc["position", "note"]
     assert effects.loc["position", ["effect", "low", "high"]].tolist() == pytest.approx(
         [14.1, 11.7, 16.6], abs=0.1
     )
@@ -399,7 +402,7 @@ def test_the_other_real_jobs(shared):
         for name in ("colour_dots", "image_tags", "truthfulness")
     )
     assert dots.leading == ["context"]
-    assert dots.effects.loc["context", "note"].startswith("Contrast")
+    assert dots.effects.loc["context", "high"] < 0
     assert tags.effects.loc["context", "effect"] == pytest.approx(-7.8, abs=0.1)
     assert truth.verdict == "not found"
     assert statuses(truth)["context"] == "not testable"

@@ -6,10 +6,9 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.paper import counts
-from benchmarks.verdicts import FOUND, FULL, quick, simulated_job
+from benchmarks.verdicts import FOUND, FULL, MIXED, quick, simulated_job
 
 from .helpers.paper import experiment, simulate
-from .test_audit_verdict import MIXED
 
 pytestmark = pytest.mark.benchmark
 

@@ -1,5 +1,6 @@
 """Figures can be read, and come out the same in whatever order their files are made."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -28,6 +29,15 @@ def test_the_words_of_the_effects_stand_in_the_margins(ratings):
 
 
 def test_an_image_does_not_depend_on_the_files_made_before_it():
-    chart = five_effects()
+    chart, fresh = (plots.threshold(pd.Series([0.2, 0.9]), 0.5, "chance") for _ in range(2))
     chart.image("pdf")
-    assert chart.image("png") == five_effects().image("png")
+    assert chart.image("png") == fresh.image("png")
+
+
+def test_a_ratio_with_no_upper_end_has_an_arrow_and_a_narrow_axis_has_ticks():
+    rows = {"rate": ["TPR", "FPR"], "threshold": 2, "comparison": "same items", "low": 0.9}
+    endless, narrow = plots.ratios(pd.DataFrame(rows | {"ratio": [9, 1], "high": [np.inf, 1.2]}), "size").axes
+    (arrow,) = [line for line in endless.lines if line.get_marker() == "^"]
+    assert arrow.get_ydata() == pytest.approx(endless.get_ylim()[1])
+    bottom, top = narrow.get_ylim()
+    assert sum(bottom <= tick <= top for tick in narrow.get_yticks()) >= 3

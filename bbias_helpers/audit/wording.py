@@ -89,8 +89,7 @@ def effect(estimate: Estimate) -> str:
     measure = MEASURES[estimate.measure][answers.n_classes > 0]
     if estimate.measure == "yeses" and answers.name is not None:
         measure = f"Rate of {answers.name!r}"
-    unit = answers.unit
-    digits = 0 if unit >= 50 else 1 if unit >= 8 else 2  # a hundredth of the scale or so
+    digits = sum([answers.unit < 50, answers.unit < 8])  # enough for a hundredth of the scale or so
     value, low, high = (f"{end:+z.{digits}f}" for end in estimate.reported())
     points = "percentage points" if answers.n_classes else "on the scale"
     return f"{measure}: {value} {points} (95% interval {low} to {high}) {estimate.compares}."
