@@ -147,7 +147,7 @@ def test_the_users_word_decides():
     judgments = on_pages(SCALES["1 to 5"])
     assert "score" not in bb.aggregate(judgments, scale="classes")
     assert len(bb.agreement(judgments, scale="classes")) == 3
-    assert len(bb.page_effects(judgments, scale="classes").by_class("context")) == 5
+    assert len(bb.page_effects(judgments, scale="classes").page_tests()) == 5
     assert bb.page_effects(judgments, positive=">=4").table["label"].isin([0, 1]).all()
 
 

@@ -148,9 +148,11 @@ def cost_and_error(plans: pd.DataFrame) -> Axes:
 
 
 @drawn("The counted figure beside the corrected one, with its 95% interval")
-def corrected(table: pd.DataFrame) -> Axes:
+def corrected(table: pd.DataFrame) -> Axes | None:
     """Draw the `shares` of `estimate`: for the whole job, and then for the groups with the most checks."""
     table = table.dropna(subset="estimate")
+    if table.empty:
+        return None
     shown = table.nlargest(MOST_SHARES, "checked").sort_index()
     ax = row(width=6.5, height=1.4 + 0.35 * len(shown))
     place = range(len(shown))
