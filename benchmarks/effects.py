@@ -5,8 +5,6 @@
 The method's constants were chosen on seeds below 1000, and the default seeds start there.
 """
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
@@ -15,31 +13,31 @@ import bbias_helpers as bb
 from bbias_helpers.simulation import fitted_crowd
 
 from . import designs as real_designs
-from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts, seconds
+from .common import FIGURES, NO_SHARED, SHARED, markdown, run_parts
 from .crowds import Crowd, World
-from .verdicts import FULL, LAYOUTS, UNBIASED, read_jobs, simulated_job
+from .verdicts import FULL, LAYOUTS, read_jobs, simulated_job
 
-CONFOUNDED = {"drift": FULL | {"drift_sd": 0.5}, "group taste": FULL | {"taste_sd": 0.5}}
+UNBIASED = {
+    "identical workers": {},
+    "full mixture": FULL,
+    "drift": FULL | {"drift_sd": 0.5},
+    "group taste": FULL | {"taste_sd": 0.5},
+}
 EFFECTS = ["gpt4_dialogues", "colour_dots", "image_tags", "truthfulness", "amel_sequential", "tweets_hate"]
 RATED = ["applicants_5_or_20", "shapes_relativity"]
 GOLD_FILES = {"CID 755704": "crowd/cid/job_755704_gold.csv", "CID 771159": "crowd/cid/job_771159_gold.csv"}
 KIND_OF = {"last slot": "position", "fatigue": "position"}
 PLANTED = {
     "contrast, fixed": World("context", -0.5),
-    "contrast, reshuffled": World("context", -0.5, layout="reshuffled"),
     "strong contrast, fixed": World("context", -1.0),
     "assimilation, fixed": World("context", 0.7),
-    "assimilation, no groups": World("context", 0.7, layout="reshuffled", groups=False),
     "previous item, shuffled": World("previous", -0.25, layout="shuffled"),
     "last slot, fixed": World("last slot", 1.5),
     "tiring, reshuffled": World("fatigue", 0.5, layout="reshuffled", k=10),
     "sizes 1, 5 and 10": World("size", 0.25, layout="sizes", k=10, votes=6),
     "polarised, fixed": World("coupling", 2.0),
     "quota, reshuffled": World("coupling", -2.0, layout="reshuffled"),
-    "contrast, heavy tails, 10% positive": World("context", -0.7, "probit", layout="reshuffled", rate=0.1),
     "contrast, one model": World("context", -0.7, "model", layout="reshuffled", k=10, votes=3, groups=False),
-    "contrast, one vote": World("context", -0.7, votes=1, n_items=3000),
-    "no effect, fixed": World(),
     "no effect, sizes": World(layout="sizes", k=10, votes=6),
 }
 
@@ -77,38 +75,9 @@ def _alarms(crowd, seed):
 
 def alarms(seeds):
     """% of runs with "found" on simulated crowds with no page effect, with `time` and `group` and without"""
-    results = over(seeds, UNBIASED | CONFOUNDED, _alarms)
-    table = percents(results)
+    table = percents(over(seeds, UNBIASED, _alarms))
     table.loc["mean"] = table.mean()
     print(markdown(table, 1))
-    layouts = ["fixed, gold", "reshuffled, gold", "fixed, no gold", "reshuffled, no gold"]
-    layout = np.array(layouts)[np.tile(seeds, len(table) - 1) % 4]
-    print(markdown(100 * results.groupby(layout).mean().rename_axis("layout"), 1))
-    finer = 100 * results.groupby(["crowd", np.tile(seeds, len(table) - 1) % 2]).mean()
-    print(f"The largest cell with fixed and reshuffled pages apart: {finer.max(axis=None):.1f}\n")
-
-
-def _unusual(world, seed):
-    judgments = Crowd(world, seed).judgments()
-    jobs = {"with gold": judgments, "without": blind(judgments)}
-    return {name: bb.page_effects(job).verdict == "found" for name, job in jobs.items()}
-
-
-def layouts(seeds):
-    """% of runs with "found" on unusual layouts, with simulated crowds that have no page effect"""
-    redealt = World(layout="reshuffled")
-    cells = {
-        "100 items, reshuffled": redealt.but(n_items=100),
-        "2 votes from 400 workers, reshuffled": redealt.but(votes=2, n_workers=400, n_items=4000),
-        "one model, reshuffled": redealt.but(style="model", k=10, votes=3),
-        "5% positive, reshuffled": redealt.but(rate=0.05),
-        "pages of 2, reshuffled": redealt.but(k=2),
-        "pages of 50, reshuffled": redealt.but(k=50),
-        "pages of 200, reshuffled": redealt.but(k=200, n_items=2000),
-        "pages of 20, fixed": World(k=20),
-        "pages of 50, fixed": World(k=50, n_items=2000),
-    }
-    print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _unusual)), 0))
 
 
 def _design(design, seed):
@@ -122,53 +91,6 @@ def designs(seeds):
     table = percents(over(seeds, cells, _design))
     table.loc["mean"] = table.mean()
     print(markdown(table, 1))
-
-
-def _second_round(design, seed):
-    found = bb.page_effects(design(real_designs.Run(seed, World("context", -0.5))), dealt="random")
-    return {
-        "contrast found": found.effects.loc["context", "status"] == "found"
-        and found.effects.loc["context", "effect"] < 0
-    }
-
-
-def second_round(seeds):
-    """% of runs in which a simulated contrast is found, though a second round followed the first answers"""
-    cells = {one.__name__.replace("_", " "): one for one in real_designs.KNOWN[:3]}
-    print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _second_round)), 0))
-
-
-def _naming(crowd, seed):
-    job = simulated_job(seed, n_batches=600, redealt=seed % 2, with_gold=seed % 4 < 2, **FULL, **crowd)
-    leading = bb.page_effects(job).leading[:1]
-    return {f"headed by {kind}": leading == [kind] for kind in ("coupling", "context")}
-
-
-def naming(seeds):
-    """% of runs by what heads the verdict, on 600 simulated batches with 6 votes, in four layouts"""
-    strengths = {"polarised": (1, 2), "quota": (1, 2), "assimilation": (0.5, 1), "contrast": (0.5, 1)}
-    cells = {f"{bias} {s}": {"bias": bias, "bias_strength": s} for bias in strengths for s in strengths[bias]}
-    print(markdown(percents(over(seeds[: len(seeds) // 2], cells, _naming)), 0))
-
-
-def _one_scale(make, seed):
-    judgments = make(seed)
-    effects = [bb.page_effects(job).effects.loc["context", "effect"] for job in (judgments, blind(judgments))]
-    return {"with gold": effects[0] / 100, "without": effects[1] / 100}
-
-
-def one_scale(seeds):
-    """The same simulated context effect in points, with gold and without"""
-    cells = {
-        name: lambda seed, w=w: Crowd(w, seed).judgments()
-        for name, w in PLANTED.items()
-        if w.kind == "context" and w.votes > 1
-    }
-    for layout, redealt in LAYOUTS.items():
-        crowd = {"bias": "contrast", "bias_strength": 0.7, "redealt": redealt, "with_gold": True, **FULL}
-        cells[f"the package's contrast, {layout}"] = partial(simulated_job, n_batches=600, **crowd)
-    table = percents(over(seeds[: len(seeds) // 10], cells, _one_scale))
-    print(markdown(table.assign(ratio=table["without"] / table["with gold"]), 2))
 
 
 def _fitted(crowd, seed):
@@ -191,12 +113,10 @@ def fitted(seeds):
 
 def _power(options, seed):
     found = bb.page_effects(simulated_job(seed, votes=5, **FULL, **options))
-    context = found.effects.loc["context"]
     return {
         "found": found.verdict == "found",
         "at least suspected": found.verdict in ("found", "suspected"),
-        "contrast found": context["status"] == "found" and context["effect"] < 0,
-        "led by polarised": "coupling" in found.leading and found.effects.loc["coupling", "effect"] > 0,
+        "named rightly": found.leading[:1] == ["context" if options["bias"] == "contrast" else "coupling"],
     }
 
 
@@ -243,7 +163,7 @@ def _log_ratio(world, seed):
 
 
 def replica(seeds):
-    """The replica's own error: harm per 1,000 on simulated jobs of 20,000 items"""
+    """The bootstrap's own error: harm per 1,000 on simulated jobs of 20,000 items"""
     cells = {name: world.but(n_items=20_000) for name, world in PLANTED.items() if world.kind != "none"}
     table = over(seeds[:2], cells, _log_ratio).groupby("crowd", sort=False).mean()
     print(markdown(table, 1))
@@ -263,7 +183,7 @@ def _remedies(world, seed):
     row = {}
     for name, remedy in found.remedies.query("advised").iterrows():
         if name == "smaller pages":
-            k = found._remedies[name].number
+            k = found._remedies[name].size
             gained = now - crowd.expected_wrong(world.but(layout="reshuffled", k=k), 4)
         else:
             gained = now - crowd.expected_wrong(world.but(layout=layouts[name]), 4)
@@ -277,14 +197,13 @@ def advice(seeds):
         "previous item, fixed": World("previous", -0.4),
         "tiring, fixed": World("fatigue", 0.5, k=10),
     }
-    table = over(seeds[: len(seeds) // 5], cells, _remedies)
+    table = over(seeds, cells, _remedies)
     table.columns = pd.MultiIndex.from_tuples(table.columns, names=["remedy", None])
     given = table.stack("remedy").dropna(subset="gained")
     summary = given.groupby("remedy").agg(
         times=("gained", "size"), promised=("promised", "mean"), gained=("gained", "mean")
     )
     print(markdown(summary.assign(**{"helped %": 100 * (given["gained"] > 0).groupby("remedy").mean()}), 1))
-    print(markdown(given.groupby(["crowd", "remedy"], sort=False).mean(), 1))
 
 
 def real_jobs():
@@ -303,7 +222,7 @@ def _trial(world, seed):
     sent = Crowd(world.but(n_items=trial.items), seed + 1)
     parts = [
         sent.judgments(sent.world.but(k=k, votes=trial.deals, layout="reshuffled"), luck=k)
-        for k in trial.sizes
+        for k in (1, trial.size)
     ]
     answers = pd.concat(
         part.assign(batch=part["batch"].astype(str) + f"-{n}") for n, part in enumerate(parts)
@@ -314,7 +233,6 @@ def _trial(world, seed):
         "items": trial.items / 100,
         "true effect": sent.true_effect() / 100,
         "found": after.effects.loc[kind, "status"] == "found",
-        "advises another": bool(after.trial and after.trial.enough),
     }
 
 
@@ -322,18 +240,7 @@ def trials(seeds):
     """The trial that a simulated job with fixed pages and no gold is advised, when it is run"""
     planted = [("context", -0.55), ("previous", -0.22), ("last slot", 0.8), ("size", 0.2)]
     cells = {kind: World(kind, strength, n_items=3000, k=10, groups=False) for kind, strength in planted}
-    print(markdown(percents(over(seeds[: len(seeds) // 4], cells, _trial)), 0))
-
-
-def speed(seeds):
-    """Seconds for everything that `page_effects` gives, and for `page_test`, on unbiased simulated jobs"""
-    rows = []
-    for n_batches, redealt in [(200, False), (200, True), (4000, True), (40_000, False), (40_000, True)]:
-        job = simulated_job(seeds[0], n_batches=n_batches, votes=5, redealt=redealt, **FULL)
-        ours = seconds(lambda job=job: repr(bb.page_effects(job)), 2)
-        theirs = seconds(lambda job=job: bb.page_test(job, level=1e-4), 2)
-        rows.append((f"{len(job):,}", "reshuffled" if redealt else "fixed", ours, theirs, ours / theirs))
-    print(markdown(pd.DataFrame(rows, columns=["judgments", "pages", "page_effects", "page_test", "ratio"])))
+    print(markdown(percents(over(seeds, cells, _trial)), 0))
 
 
 def _cell(effect, digits):
@@ -360,22 +267,4 @@ def real(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(
-        __doc__,
-        [
-            real,
-            alarms,
-            layouts,
-            designs,
-            second_round,
-            power,
-            naming,
-            one_scale,
-            intervals,
-            advice,
-            trials,
-            replica,
-            fitted,
-            speed,
-        ],
-    )
+    run_parts(__doc__, [real, alarms, designs, power, intervals, advice, trials, replica, fitted])

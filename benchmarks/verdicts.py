@@ -20,7 +20,7 @@ from bbias_helpers.paper import counts
 from bbias_helpers.paper.designs import random_batches
 from bbias_helpers.reading import read_judgments
 from bbias_helpers.simulation.crowd import SimulatedCrowd
-from bbias_helpers.tables import DataError, as_judgments, codes, page_sizes
+from bbias_helpers.tables import as_judgments, codes, page_sizes
 
 from .common import NO_SHARED, SHARED, markdown, run_parts
 
@@ -32,17 +32,6 @@ POSTS = {"rate_sd": 1.2, "group_sd": 0.5}
 BUSY = {"n_workers": 400, "activity_sd": 1.8}
 MIXED = LENIENCY | ACCURACY | DIFFICULTY | POSTS
 FULL = MIXED | BUSY
-UNBIASED = {
-    "identical workers": {},
-    "leniency": LENIENCY,
-    "accuracy": ACCURACY,
-    "difficulty": DIFFICULTY,
-    "posts": POSTS,
-    "busy workers, leniency": BUSY | LENIENCY,
-    "accuracy, posts": ACCURACY | POSTS,
-    "all but busy workers": MIXED,
-    "full mixture": FULL,
-}
 LAYOUTS = {"fixed": False, "reshuffled": True}
 SIGNS = {"none": 0, "polarised": -1, "quota": 1}
 FOUND = ["polarised", "quota"]
@@ -75,7 +64,7 @@ def _deal(n_items, k, n_batches):
 
 
 def simulated_job(seed, *, n_batches=1000, k=5, votes=6, redealt=False, rate_sd=0, with_gold=False, **crowd):
-    """Simulated judgments on posts of 20 items, 30% positive. Re-dealing gives each vote new page-mates."""
+    """Simulated judgments on posts of 20 items, 30% positive. `redealt` gives each vote a new page."""
     rng = np.random.default_rng([seed, 1])
     items, batches = _deal(n_batches * k, k, n_batches * votes if redealt else n_batches)
     rate = expit(logit(0.3) + rng.normal(0, rate_sd, len(items)))[items["group"]]
@@ -124,43 +113,20 @@ def percent(flags):
 
 
 def alarms(seeds):
-    """False alarms, % of runs, on simulated crowds with no page effect"""
-    rates = {
-        layout: {
-            kind: percent(
-                quick(simulated_job(s + 10_000 * n, redealt=redealt, **crowd)).verdict in FOUND for s in seeds
-            )
-            for n, (kind, crowd) in enumerate(UNBIASED.items())
-        }
-        for layout, redealt in LAYOUTS.items()
-    }
-    table = pd.DataFrame(rates).rename_axis("crowd")
-    table.loc["mean"] = table.mean()
-    print(markdown(table, 1))
-
-
-def confounds(seeds):
-    """False alarms, % of runs, on the simulated full mixture with a confound added"""
+    """False alarms, % of runs, on the simulated full mixture, by itself and with a confound added"""
+    confounds = {"none": {}, "drift": {"drift_sd": 0.5}, "group taste": {"taste_sd": 0.5}}
     rows = []
-    for name, column, knob in [("drift", "time", "drift_sd"), ("group taste", "group", "taste_sd")]:
-        for layout, redealt in LAYOUTS.items():
-            results = []
-            for seed in seeds:
-                job = simulated_job(seed, redealt=redealt, **FULL, **{knob: 0.5})
-                results.append((quick(job), quick(job.drop(columns=column))))
-            for known, tests in zip((True, False), zip(*results, strict=True), strict=True):
-                rows.append(
-                    {
-                        "confound": name,
-                        "pages": layout,
-                        "column": f"`{column}` " + ("known" if known else "withheld"),
-                        "false alarms": percent(t.verdict in FOUND for t in tests),
-                        "that do not name it": percent(
-                            t.verdict in FOUND and name not in t.not_ruled_out for t in tests
-                        ),
-                    }
-                )
-    print(markdown(pd.DataFrame(rows), 1))
+    for name, crowd in confounds.items():
+        for seed in seeds:
+            # Runs take fixed and reshuffled pages in turn.
+            job = simulated_job(seed, redealt=seed % 2, **FULL, **crowd)
+            for recorded, judgments in {"yes": job, "no": job.drop(columns=["time", "group"])}.items():
+                test = quick(judgments)
+                is_alarm = test.verdict in FOUND
+                rows.append((name, recorded, is_alarm, is_alarm and name not in test.not_ruled_out))
+    keys = ["confound", "`time` and `group` recorded"]
+    table = pd.DataFrame(rows, columns=[*keys, "false alarms", "that do not name the confound"])
+    print(markdown(100 * table.groupby(keys, sort=False).mean(), 0))
 
 
 def power(seeds):
@@ -181,90 +147,11 @@ def power(seeds):
                     "pages": layout,
                     "power %": f"{percent(v == bias for v in verdicts):.1f}" if sign else "",
                     "mean β₁ to β₄": ", ".join(f"{value:.2f}" for value in beta.mean(axis=0)),
-                    "largest error of the mean": np.abs(beta.mean(axis=0) - truth).max(),
                     "largest sd": beta.std(axis=0).max(),
                     "coverage %": f"{percent((low <= truth) & (truth <= high)):.0f}",
                 }
             )
     print(markdown(pd.DataFrame(rows)))
-
-
-def _on_layout(make, seeds):
-    """False alarms, and the adjusted β's size and coverage, on the judgments of `make(seed, strength)`."""
-    tests = [quick(make(seed, 0)) for seed in seeds]
-    row = {
-        "testable %": f"{percent(t.verdict != 'not testable' for t in tests):.0f}",
-        "false alarms %": f"{percent(t.verdict in FOUND for t in tests):.1f}",
-    }
-    covered = []
-    for name, strength in {"polarised": -1, "quota": 1}.items():
-        found = []
-        for seed in seeds[: len(seeds) // 4]:
-            try:
-                fit = adjusted_beta(make(seed, strength))
-            except DataError:
-                continue
-            shape = np.concatenate([counts.bias_shape(k) for k in fit["size"].unique()])
-            found.append(strength * (fit["beta"] * shape).sum() / (shape**2).sum())
-            covered.append(
-                ((fit["low"] <= strength * shape) & (strength * shape <= fit["high"]))[shape > 0].mean()
-            )
-        row[f"{name} β ÷ truth"] = (
-            f"{np.mean(found):.2f} ± {np.std(found) / len(found) ** 0.5:.2f}" if found else ""
-        )
-    return row | {"coverage %": f"{percent(covered):.0f}" if covered else ""}
-
-
-def layouts(seeds):
-    """Other layouts, all with simulated answers; β is from a quarter as many runs in each direction"""
-
-    def job(**options):
-        bias = {sign: name for name, sign in SIGNS.items()}
-        return lambda seed, sign: simulated_job(seed, bias=bias[sign], **(FULL | options))
-
-    def shuffled(seed, sign):
-        return job(n_batches=400, redealt=True, position_effect=2.0)(seed, sign)
-
-    cases = {
-        "32 batches, 15 workers": job(n_batches=32, n_workers=15),
-        "200 batches": job(n_batches=200),
-        "600 batches, 2 votes": job(n_batches=600, votes=2),
-        "600 batches, 3 votes": job(n_batches=600, votes=3),
-        "150 batches of 20": job(n_batches=150, k=20),
-        "60 batches of 50": job(n_batches=60, k=50),
-        "400 batches reshuffled, position effect 2": shuffled,
-        "sizes 2 to 8, 0.25 log-odds an item": lambda seed, sign: answered_again(
-            mixed_pages(seed), seed, strength=sign, size_effect=0.25
-        ),
-    }
-    for name, pages in read_jobs().items() if SHARED.is_dir() else ():
-        if quick(pages).verdict != "not testable":
-            cases[f"pages of {name}"] = lambda seed, sign, pages=pages: answered_again(
-                pages, seed, strength=sign
-            )
-    print(
-        markdown(pd.DataFrame([{"layout": name} | _on_layout(make, seeds) for name, make in cases.items()]))
-    )
-
-
-def reach(seeds):
-    """How often a simulated bias of the strength called detectable is then found, % of runs"""
-    rows = []
-    for name, layout in {
-        "200 batches": {"n_batches": 200},
-        "200 batches reshuffled": {"n_batches": 200, "redealt": True},
-        "1,000 batches": {},
-        "100 batches of 20": {"n_batches": 100, "k": 20},
-    }.items():
-        claims = [page_test(simulated_job(seed, **FULL, **layout)).detectable_by_kind for seed in seeds[:9]]
-        row = {"layout": name}
-        for bias in FOUND:
-            strength = float(np.median([claim[bias] for claim in claims if claim]))
-            jobs = (simulated_job(s, bias=bias, bias_strength=strength, **FULL, **layout) for s in seeds[::2])
-            row[f"{bias}: strength"] = f"{strength:.2f}"
-            row[f"{bias}: found"] = percent(quick(job).verdict == bias for job in jobs)
-        rows.append(row)
-    print(markdown(pd.DataFrame(rows), 0))
 
 
 def positions(seeds):
@@ -347,8 +234,7 @@ def real(seeds):
             }
         rows.append(row)
     print(markdown(pd.DataFrame(rows).astype(object).fillna("")))
-    print("\n".join(f"- {name}: {test.explanation}" for name, test in tests.items()) + "\n")
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [alarms, confounds, power, layouts, reach, positions, constants, real])
+    run_parts(__doc__, [alarms, power, positions, constants, real])
