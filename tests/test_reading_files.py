@@ -246,7 +246,7 @@ def test_size_limits(monkeypatch, tmp_path):
         read_table(tmp_path / "huge.csv")
     monkeypatch.setattr(containers, "MAX_BYTES", 2**20)
     for packed in (gzip.compress(b"a" * 2**21), zipped(a_csv="a" * 2**21)):
-        with pytest.raises(DataError, match="packed: .* 1 MB"):
+        with pytest.raises(DataError, match=r"packed: .* 1 MB"):
             read_table(save(tmp_path / "packed", packed))
     with pytest.raises(DataError, match="20,000 columns"):
         read_table(save(tmp_path / "wide.csv", ("a," * 20_001 + "\n") * 2))

@@ -102,7 +102,7 @@ def test_argilla_nested_and_flattened(tmp_path):
     pd.read_parquet(tmp_path / "flat.parquet").to_csv(tmp_path / "arrays.csv")  # as ['spam' 'fine']
     for source in (flat, tmp_path / "flat.csv", tmp_path / "arrays.csv"):
         assert read_judgments(source, keep="all")["status"].tolist() == ["kept", "blank"]
-    with pytest.raises(DataError, match="Row 1 .*spam"):
+    with pytest.raises(DataError, match=r"Row 1 .*spam"):
         read_judgments(flat.assign(**{"tags.responses.users": [["u1"]]}))
 
 
