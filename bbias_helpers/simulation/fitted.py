@@ -56,7 +56,7 @@ def _with_effect(crowd: SimulatedCrowd, found: PageEffects, strength: float) -> 
         shape = (rate - rate.mean()) / max(np.ptp(rate), 1e-9)
         return replace(crowd, position_effect=tuple(round(strength * shape, 2)))
     sign = -1 if kind == "previous" else 1
-    return replace(crowd, bias=kind, bias_strength=sign * math.copysign(strength, estimate.slope.value))
+    return replace(crowd, bias=kind, bias_strength=sign * math.copysign(strength, estimate.slope))
 
 
 def _matching_strength(crowd: SimulatedCrowd, found: PageEffects, labels: pd.Series) -> float:
