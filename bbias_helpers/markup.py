@@ -10,7 +10,8 @@ import pandas as pd
 
 # These classes stop JupyterLab from typesetting the text between two dollar signs.
 PLAIN = "tex2jax_ignore mathjax_ignore"
-LONGEST_CELL, MOST_ROWS = 400, 25
+LONGEST_CELL = 400  # characters
+MOST_ROWS = 25
 LONG_CELL = 100  # characters, which would make a very tall row of a narrow column
 P_VALUES = ("p", "p_value")
 
@@ -19,6 +20,7 @@ class Link(str):
     """The path of a saved file, which shows as a link to it."""
 
     def as_html(self) -> str:
+        """Return the link as an HTML anchor."""
         return f'<a href="{quote(self)}">{escape(self)}</a>'
 
     def _repr_html_(self) -> str:
@@ -26,27 +28,41 @@ class Link(str):
 
 
 def paragraph(*parts: str, lead: str = "") -> str:
-    """Sentences and links as one paragraph, with `backticks` as code, after a bold `lead`."""
+    """Return sentences and links as one HTML paragraph, with `backticks` as code, after a bold `lead`."""
     html = [f"<strong>{escape(lead)}</strong>"] if lead else []
     for part in filter(None, parts):
-        is_link = isinstance(part, Link)
-        html.append(
-            Link(part).as_html() if is_link else re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(part))
-        )
+        if isinstance(part, Link):
+            html.append(part.as_html())
+        else:
+            html.append(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(part)))
     return f'<p class="{PLAIN}">{" ".join(html)}</p>' if html else ""
 
 
 def steps(sentences: list[str], *, numbered: bool = True) -> str:
-    """A list, with a paragraph for each sentence."""
+    """Return an HTML list, with a paragraph for each sentence."""
     items = "".join(f"<li>{paragraph(sentence)}</li>" for sentence in sentences)
     return f"<ol>{items}</ol>" if numbered else f"<ul>{items}</ul>"
 
 
 class Note:
-    """Some paragraphs, the first after a bold `lead`. Empty ones are left out."""
+    """Some paragraphs to show in a notebook and in the report.
+
+    Parameters
+    ----------
+    *paragraphs : str
+        The text, in which `backticks` mark code. Empty paragraphs are left out.
+    lead : str
+        Words in bold before the first paragraph.
+
+    Examples
+    --------
+    >>> Note("Two items have no text.", "", lead="Read.")
+    Read. Two items have no text.
+    """
 
     def __init__(self, *paragraphs: str, lead: str = "") -> None:
-        self.paragraphs, self.lead = [text for text in paragraphs if text], lead
+        self.paragraphs = list(filter(None, paragraphs))
+        self.lead = lead
 
     def _repr_html_(self) -> str:
         first, *others = self.paragraphs or [""]
@@ -57,7 +73,20 @@ class Note:
 
 
 class Answer(Note):
-    """A finding in bold, and in the same paragraph the sentences and links that go with it."""
+    """A finding in bold, with the sentences that go with it. Every result's `summary()` is one.
+
+    Parameters
+    ----------
+    lead : str
+        The finding.
+    *sentences : str
+        The sentences and links that follow it in the same paragraph.
+
+    Examples
+    --------
+    >>> Answer("Use 5 items to a prompt.", "This saves half of the tokens.").lead
+    'Use 5 items to a prompt.'
+    """
 
     def __init__(self, lead: str, *sentences: str) -> None:
         super().__init__(" ".join(filter(None, sentences)), lead=lead)
@@ -68,7 +97,19 @@ class Answer(Note):
 
 
 class Overview:
-    """Several answers, a paragraph each. None stands for one that does not apply."""
+    """Several answers, shown one below another.
+
+    Parameters
+    ----------
+    *answers : Note or None
+        None stands for an answer that does not apply, and is left out.
+
+    Examples
+    --------
+    >>> Overview(Note("First."), None, Note("Second."))
+    First.
+    Second.
+    """
 
     def __init__(self, *answers: Any) -> None:
         self.answers = [answer for answer in answers if answer is not None]
@@ -85,6 +126,19 @@ class Skipped(Note):
 
     Whatever is asked of it, such as its `figure()`, is skipped too, without giving the reason again.
     Like None, it counts as false.
+
+    Parameters
+    ----------
+    reason : str or Exception
+        Why there is no result.
+
+    Examples
+    --------
+    >>> result = Skipped("This needs gold.")
+    >>> result
+    Skipped. This needs gold.
+    >>> bool(result.figure())
+    False
     """
 
     def __init__(self, reason: str | Exception = "") -> None:
@@ -106,12 +160,13 @@ class Skipped(Note):
 
 
 def _digits(column: pd.Series) -> int:
-    """As many as the column was rounded to, up to four, and otherwise two."""
+    """Return the decimals to show: as many as the column was rounded to, up to four, and otherwise two."""
     values = np.array([value for value in column if isinstance(value, float | np.floating)], dtype=float)
     return next((n for n in range(5) if np.array_equal(values.round(n), values, equal_nan=True)), 2)
 
 
 def _cell(value: Any, digits: int) -> str:
+    """Return one value as the text of a cell, with a float rounded to `digits`."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "–"
     if isinstance(value, bool | np.bool_):
@@ -120,12 +175,13 @@ def _cell(value: Any, digits: int) -> str:
         if np.isinf(value):
             return "∞" if value > 0 else "-∞"
         # The first rounding keeps a value such as 0.125 from going either way with its last bit.
-        return f"{round(round(float(value), 9), digits) + 0.0:,.{digits}f}"
+        return f"{round(float(value), 9):z,.{digits}f}"
     text = f"{value:,}" if isinstance(value, int | np.integer) else " ".join(str(value).split())
     return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"
 
 
 def _column(name: Any, column: pd.Series) -> list[str]:
+    """Return a column's cells as text. A small p-value is shown as "< 0.001"."""
     if name in P_VALUES and column.dtype.kind == "f":
         return ["< 0.001" if p < 0.001 else _cell(p, 3) for p in column]
     digits = _digits(column)
@@ -133,7 +189,7 @@ def _column(name: Any, column: pd.Series) -> list[str]:
 
 
 def _cells(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    """The first rows as text. The index becomes columns, unless it only numbers the rows."""
+    """Return the first rows as text. The index becomes columns, unless it only numbers the rows."""
     shown = pd.DataFrame(table.head(MOST_ROWS))
     if any(shown.index.names) or shown.index.dtype.kind != "i":
         shown = shown.reset_index(names=[name or "" for name in shown.index.names], allow_duplicates=True)
@@ -142,24 +198,26 @@ def _cells(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 
 def _caption(table: pd.DataFrame | pd.Series, caption: str) -> str:
+    """Return the caption, with a sentence added if the table is empty or is not shown whole."""
     rows = f"First {MOST_ROWS} of {len(table):,} rows." if len(table) > MOST_ROWS else ""
     return " ".join(filter(None, [caption, rows if len(table) else "No rows."]))
 
 
 def table_text(table: pd.DataFrame | pd.Series, caption: str = "") -> str:
-    """A table as plain lines, whose spelling does not depend on pandas' version or options."""
+    """Return a table as plain lines, whose spelling does not depend on pandas' version or options."""
     shown = _cells(table)
     lines = [" | ".join(map(str, row)) for row in [shown.columns, *shown.to_numpy()]] if len(table) else []
     return "\n".join(filter(None, [_caption(table, caption), *lines]))
 
 
 def table_html(table: pd.DataFrame | pd.Series, caption: str = "") -> str:
-    """A table's first rows, with numbers to the right and words to the left."""
+    """Return a table's first rows as HTML, with numbers to the right and words to the left."""
     caption = _caption(table, caption)
     heading = f'<p class="{PLAIN}"><em>{escape(caption)}</em></p>' if caption else ""
     if table.empty:
         return heading
-    shown, rules = _cells(table), {"bbias": "tr > * {text-align: right}"}
+    shown = _cells(table)
+    rules = {"bbias": "tr > * {text-align: right}"}  # CSS, by the name of its class
     for n, (_, column) in enumerate(shown.items(), 1):
         if not column.str.fullmatch(r"[-\d.,]+|–|-?∞|< [\d.]+").all():
             rules[f"words-{n}"] = f"tr > :nth-child({n}) {{text-align: left}}"

@@ -12,8 +12,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import bbias_helpers as bb
-from bbias_helpers.llm import PageSizeTrial, SizeTrial
-from bbias_helpers.llm.sending import trial_pages
+from bbias_helpers.llm.trial_pages import shuffled_pages
+from bbias_helpers.llm.trial_result import TrialResult
 from bbias_helpers.simulation import simulated_model
 
 from .common import markdown, run_parts
@@ -47,14 +47,14 @@ def model_of(curve, items, seed):
 def trial_of(curve, seed, n_items=IN_ONE_BLOCK):
     """All items at all sizes, with no early end."""
     model = model_of(curve, items := texts(n_items, seed), seed)
-    judgments = model(batches := trial_pages(items, SIZES, DEALS, seed))
-    return SizeTrial(judgments.merge(items), batches, model.pages)
+    judgments = model(batches := shuffled_pages(items, SIZES, DEALS, seed))
+    return TrialResult(judgments.merge(items), batches, model.pages)
 
 
 def staged_of(curve, seed, gold=True):
     model = model_of(curve, items := texts(ITEMS, seed), seed)
     return (
-        PageSizeTrial(model, items if gold else items.drop(columns="gold"), trial_items=ITEMS, seed=seed)
+        bb.PageSizeTrial(model, items if gold else items.drop(columns="gold"), trial_items=ITEMS, seed=seed)
         .run()
         .result
     )
@@ -69,8 +69,10 @@ def truth(curve):
 
 def judged(design, curve, true, seed):
     trial = design(curve, seed)
-    advice, best = trial.advice(ACCEPTED), true.query("loss <= @ACCEPTED")["tokens"].min()
-    chosen, single = true.loc[advice.size, advice.votes], trial.table.xs(1, level="votes")[1:]
+    plan, _ = trial.advice(ACCEPTED)
+    chosen = true.loc[plan]
+    best = true.query("loss <= @ACCEPTED")["tokens"].min()
+    single = trial.table.xs(1, level="votes")[1:]
     planted = true["loss"].xs(1, level="votes")[single.index]
     return {
         "within the loss": 100 * (chosen["loss"] <= ACCEPTED),
@@ -110,12 +112,14 @@ def without_gold(seeds):
 
 def covered_when_pages_fail_together(n_items, seed):
     items, rng = texts(n_items, seed), np.random.default_rng(seed)
-    batches = trial_pages(items, (1, 20), DEALS, seed)
+    batches = shuffled_pages(items, (1, 20), DEALS, seed)
     pages = batches.groupby("batch").size().to_frame("items")
     spoilt = batches["batch"].map((pages["items"] > 1) & (rng.random(len(pages)) < 0.2))
     judgments = batches.merge(items, how="left")
     judgments["label"] = judgments["gold"] ^ (rng.random(len(judgments)) < 0.05 + 0.3 * spoilt)
-    trial = SizeTrial(judgments, batches, pages.assign(status="answered", prompt_tokens=100, reply_tokens=9))
+    trial = TrialResult(
+        judgments, batches, pages.assign(status="answered", prompt_tokens=100, reply_tokens=9)
+    )
     return trial.table["loss_low"][20, 1] <= 6 <= trial.table["loss_high"][20, 1]
 
 

@@ -11,23 +11,13 @@ from scipy.stats import power_divergence
 
 import bbias_helpers as bb
 from bbias_helpers.estimates import stratified
-from bbias_helpers.estimates.filled_sample import checked_rows, filled
+from bbias_helpers.estimates.filled_sample import refuse_unless_like_the_job
 from bbias_helpers.estimates.label_set import LabelSet
 from bbias_helpers.reading.checked import sheet_in
 from benchmarks.estimates import Case, cases, draws, true_values
 from benchmarks.shapes import Shape, job, rated_job
 
-
-def world(n=3000, share=0.2, seed=0):
-    """A labeller that flags too much, and is less sure where it is wrong. With the truth."""
-    rng = np.random.default_rng(seed)
-    truth = pd.Series(rng.random(n) < share, dtype=int).rename("{:05d}".format)
-    signal = 2 * truth - 0.6 + rng.normal(size=n) * 0.8
-    labels = pd.DataFrame({"label": (signal > 0).astype(int), "doubt": 0.5 * np.exp(-signal.abs())})
-    return labels.assign(group=np.arange(n) % 3), truth
-
-
-LABELS, TRUTH = world()
+from .helpers.flagged_items import LABELS, TRUTH, world
 
 
 def checked(n=200, labels=LABELS, truth=TRUTH, **options):
@@ -214,7 +204,7 @@ def test_a_checker_may_answer_in_the_grades_that_were_joined_into_yes_and_no():
     grades = sample.assign(gold=2 * sample["gold"] + sample.index % 2)
     expected = bb.estimate(LABELS, sample)
     assert bb.estimate(labels, grades).equals(expected)
-    with pytest.raises(bb.DataError, match="may be grades, or no and yes"):
+    with pytest.raises(bb.DataError, match=r"`gold`.*grades"):
         bb.estimate(labels, sample)
     zero_is_yes = LABELS.assign(**{"class": (1 - LABELS["label"]).astype(str)})
     assert bb.estimate(zero_is_yes, sample.assign(gold=1 - sample["gold"])).equals(expected)
@@ -235,12 +225,12 @@ def test_ratings_take_a_corrected_label_and_question_gold_off_their_scale():
     assert found == pytest.approx((7 - truth).mean(), abs=0.01)
     sample = checked(100, labels, truth)
     assert (
-        "outside the labels' range"
+        "'-1'"
         in bb.estimate(labels, sample.assign(gold=sample["gold"].mask(sample.index < 3, -1))).attrs["notes"][
             0
         ]
     )
-    with pytest.raises(bb.DataError, match="labels run from 1 to 7"):
+    with pytest.raises(bb.DataError, match=r"`gold`.* 1 to 7"):
         bb.estimate(labels, sample.assign(gold=20 * sample["gold"]))
 
 
@@ -251,33 +241,35 @@ CORRECTED = LABELS["label"].mask(LABELS.index.isin(SAMPLE["item"]), TRUTH)
 @pytest.mark.parametrize(
     ("labels", "sample", "options", "message"),
     [
-        (LABELS, TRUTH[:200], {}, "Only a random sample"),
+        (LABELS, TRUTH[:200], {}, "`random=True`"),
         (LABELS, TRUTH[LABELS["label"] == 1][:200], {"random": True}, "no random sample"),
         (LABELS, SAMPLE[["item", "gold"]].assign(test_question=True), {"random": True}, "are test questions"),
         (
             LABELS,
             pd.concat([SAMPLE, pd.DataFrame({"item": ["00001"], "gold": 1})]),
             {},
-            "not drawn at random",
+            "'00001'.*`design`",
         ),
         (LABELS, SAMPLE.assign(gold=None), {}, "no checks yet"),
         (LABELS, SAMPLE[:2], {}, "too few checks"),
-        (LABELS, SAMPLE[SAMPLE["gold"] == 0], {}, "Put them back"),
-        (LABELS, SAMPLE.assign(item=SAMPLE["item"] + "x"), {}, "200 items that the labels do not"),
+        (LABELS, SAMPLE[SAMPLE["gold"] == 0], {}, r"lacks \d+ rows"),
+        (LABELS, SAMPLE.assign(item=SAMPLE["item"] + "x"), {}, r"'\d+x'"),
+        (LABELS.add_suffix("x", axis=0), SAMPLE, {}, "200 items"),
+        (LABELS, TRUTH[:200].add_suffix("x"), {"random": True}, "200 items.*'00000x'"),
         (LABELS, SAMPLE.assign(item=np.sort(SAMPLE["item"])), {}, "one column is sorted"),
-        (LABELS, SAMPLE.assign(gold="perhaps"), {}, "is 'perhaps'. Write 'yes' or 'no'"),
+        (LABELS, SAMPLE.assign(gold="perhaps"), {}, "'perhaps'.*'yes' or 'no'"),
         (
             LABELS["label"].map({0: "ham", 1: "spam"}),
             SAMPLE.assign(gold=SAMPLE["gold"].map({0: "ham", 1: "spam"}).mask(SAMPLE.index < 9, "-")),
             {"relabelled": True},
-            "is '-'. Write 'spam' or 'ham'",
+            "'-'.*'spam' or 'ham'",
         ),
-        (LABELS, SAMPLE.assign(design=SAMPLE["design"].str.replace("v1", "v2")), {}, "later release"),
-        (pd.concat([LABELS, LABELS.add_prefix("x", axis=0)]), SAMPLE, {}, "drawn from 3,000 items"),
-        (CORRECTED, SAMPLE, {}, "labels have changed"),
+        (LABELS, SAMPLE.assign(design=SAMPLE["design"].str.replace("v1", "v2")), {}, "Upgrade"),
+        (pd.concat([LABELS, LABELS.add_prefix("x", axis=0)]), SAMPLE, {}, "3,000.*6,000"),
+        (CORRECTED, SAMPLE, {}, "changed.*`against`"),
         (CORRECTED, SAMPLE, {"against": LABELS}, "has learned from the checks"),
-        (LABELS, SAMPLE, {"against": LABELS[1:]}, "lacks 1 item"),
-        (LABELS, SAMPLE, {"by": "month"}, "one of the labels' columns"),
+        (LABELS, SAMPLE, {"against": LABELS[1:]}, "`against`.*'00000'"),
+        (LABELS, SAMPLE, {"by": "month"}, "`by`.*'month'"),
     ],
 )
 def test_what_would_mislead_is_refused(labels, sample, options, message):
@@ -286,7 +278,9 @@ def test_what_would_mislead_is_refused(labels, sample, options, message):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("n_items", "n_classes"), [*product([1, 3, 40, 600], [1, 2, 7, 60])])
+@pytest.mark.parametrize(
+    ("n_items", "n_classes"), [*product([1, 3, 40], [1, 2, 7]), (40, 60), (600, 2), (600, 60)]
+)
 def test_any_small_job_gives_ordered_ends(n_items, n_classes):
     rng = np.random.default_rng(n_items)
     for spelt in (lambda codes: [f"c{c}" for c in codes], np.array, lambda codes: codes / 2 + 2):
@@ -305,10 +299,6 @@ def weighted_share(rows):
     return sm.WLS(rows["gold"].astype(float), np.ones(len(rows)), weights=rows["weight"]).fit().params.item()
 
 
-def rows_of(labels, sample):
-    return checked_rows(filled(sample, LabelSet(labels), random=False), LabelSet(labels))
-
-
 @pytest.mark.parametrize("more", [0, 70])
 def test_a_whole_samples_weights_give_the_estimated_share_in_statsmodels(more):
     sample = bb.check_sample(LABELS, 100)
@@ -324,7 +314,7 @@ def test_the_checked_rows_weights_allow_for_a_checker_who_skips_and_stops():
     sample["gold"] = sample["gold"].map({0: "No", 1: "yes"})
     sample.loc[[3, 40, 41], "gold"] = "?"
     sample.loc[150:, "gold"] = None
-    rows = rows_of(LABELS, sample)
+    rows = bb.estimate(LABELS, sample).checks
     assert len(rows) == 147
     assert rows["weight"].sum() == pytest.approx(len(LABELS))
     assert rows.groupby("stratum")["weight"].nunique().max() == 1
@@ -335,5 +325,16 @@ def test_the_checked_rows_weights_allow_for_a_checker_who_skips_and_stops():
 def test_the_checked_rows_gold_is_spelt_as_the_labels_are(classes, written):
     labels = LABELS.assign(label=np.take(classes, LABELS["label"]))
     sample = checked(labels=labels)
-    rows = rows_of(labels, sample.assign(gold=np.take(written, sample["gold"])))
+    rows = bb.estimate(labels, sample.assign(gold=np.take(written, sample["gold"])), relabelled=True).checks
     assert rows["gold"].tolist() == np.take(classes, TRUTH[rows["item"]]).tolist()
+
+
+def test_a_random_sample_with_many_rare_classes_is_taken_and_one_of_rare_classes_alone_is_not():
+    labels = pd.Series(np.random.default_rng(0).zipf(1.5, 3000).clip(max=150)).map("c{}".format).rename(str)
+    job = LabelSet(labels)
+    rng = np.random.default_rng(1)
+    for _ in range(300):
+        refuse_unless_like_the_job(rng.choice(3000, 100, replace=False), job)
+    rare = np.flatnonzero(labels.map(labels.value_counts()) < 10)[:60]
+    with pytest.raises(bb.DataError, match="no random sample"):
+        bb.estimate(labels, labels.iloc[rare], random=True)

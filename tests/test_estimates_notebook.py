@@ -11,8 +11,8 @@ import bbias_helpers as bb
 from bbias_helpers import cli
 from benchmarks.shapes import Shape, job
 
+from .helpers.flagged_items import LABELS, TRUTH
 from .helpers.notebook_steps import in_09
-from .test_estimates import LABELS, TRUTH
 
 NAMES = {0: "ham", 1: "spam"}
 MINE = pd.DataFrame(

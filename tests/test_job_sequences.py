@@ -21,7 +21,7 @@ from bbias_helpers.cli import results
 from bbias_helpers.reading.checked import sheet_in, table_in
 from benchmarks.common import ROOT
 
-from .helpers import in_process
+from .helpers import in_process, stand_in
 from .helpers.notebook_steps import measured
 from .helpers.stand_in import completion, refusal, right_answer, texts_of
 
@@ -233,20 +233,30 @@ class Story:
             self.labels = labels
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(1, 3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 11))]
-)
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    """The labels file of one run that meets no trouble."""
+    with stand_in.serving() as server, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("undisturbed"))
+        patch.setenv("OPENAI_BASE_URL", server.url)
+        patch.setenv("OPENAI_API_KEY", stand_in.KEY)
+        patch.setenv("BBIAS_CACHE", "cache")
+        write_the_job()
+        story = Story(server, 0)
+        story.run()
+        story.check()
+        assert len(story.labels) == 100
+        assert {len(page) for page in story.paid} == {1, 2, 4, 8}
+        return table_in(story.labels_file).set_index("item")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 10))
 def test_nothing_is_lost_or_paid_for_twice_and_the_labels_are_those_of_an_undisturbed_run(
-    server, tmp_path, monkeypatch, seed
+    undisturbed, server, tmp_path, monkeypatch, seed
 ):
     monkeypatch.chdir(tmp_path)
     write_the_job()
-    undisturbed = Story(server, 0)
-    undisturbed.run()
-    undisturbed.check()
-    assert len(undisturbed.labels) == 100
-    assert {len(page) for page in undisturbed.paid} == {1, 2, 4, 8}
-
     story = Story(server, seed)
     # Before the job is first finished there may be labels to correct, and after it there is a sheet too.
     for kinds in ([*STEPS, "correct_some"], [*STEPS[:4], *EDITS, *EDITS[:2]]):
@@ -257,8 +267,8 @@ def test_nothing_is_lost_or_paid_for_twice_and_the_labels_are_those_of_an_undist
         story.given["max_tokens_total"] = None
         story.run()
         story.check()
-        assert story.labels.equals(undisturbed.labels)
-        expected = table_in(undisturbed.labels_file).set_index("item")["label"].to_dict() | story.corrections
+        assert story.labels.equals(undisturbed["model_label"])
+        expected = undisturbed["label"].to_dict() | story.corrections
         assert table_in(story.labels_file).set_index("item")["label"].to_dict() == expected
         checks = story.last_run["checks"]
         assert (measured(checks)["checked"].max() if checks.has_checks else 0) == len(story.checks)

@@ -7,26 +7,9 @@ import pandas as pd
 import pytest
 
 import bbias_helpers as bb
-from bbias_helpers.llm.sending import label_everything
 
+from .helpers.model_job import BATCHES, ITEMS, assert_right, label_everything, model, on_page_of, thinking
 from .helpers.stand_in import KEY, completion, right_answer, texts_of
-
-ITEMS = pd.DataFrame({"item": [f"i{n:02d}" for n in range(60)], "gold": [n % 3 == 0 for n in range(60)]})
-ITEMS["text"] = ITEMS["item"] + ITEMS["gold"].map({True: " is spam", False: " is fine"})
-BATCHES = ITEMS[["item"]].assign(batch=ITEMS.index // 3)
-
-
-def model(items=ITEMS, **options):
-    return bb.LanguageModel(items, **{"question": "Is it spam?", "model": "m", "progress": False} | options)
-
-
-def assert_right(judgments, n=60):
-    assert len(judgments) == n
-    assert (judgments["label"] == judgments["item"].map(ITEMS.set_index("item")["gold"])).all()
-
-
-def on_page_of(item, answer):
-    return lambda request: (answer if item in str(texts_of(request)) else completion)(request)
 
 
 @pytest.mark.slow
@@ -35,8 +18,8 @@ def test_it_says_the_cost_first_and_a_rerun_is_free(server, capsys):
     assert first.estimate(BATCHES)["calls"] == 20
     assert not server.requests
     assert_right(judgments := first(BATCHES, None))
-    assert capsys.readouterr().err.startswith("Asking m: 20 calls, about ")
-    assert first.tokens == sum(server.billed) == first.pages.filter(like="tokens").sum(axis=None)
+    assert "20 calls" in capsys.readouterr().err.splitlines()[0]
+    assert first.budget.used == sum(server.billed) == first.pages.filter(like="tokens").sum(axis=None)
     assert server.keys == {f"Bearer {KEY}"}
     assert model().estimate(BATCHES)[["pages", "stored", "calls", "tokens"]].tolist() == [20, 20, 0, 0]
     assert model()(BATCHES).equals(judgments)
@@ -114,8 +97,8 @@ def test_a_bad_reply_gives_no_label_and_is_counted_and_not_bought_again(server, 
     judgments = asked(BATCHES[:9])
     assert_right(judgments, 6)
     assert asked.pages["status"].tolist() == ["answered", status, "answered"]
-    assert f"{status} 1" in judgments.attrs["notes"][0]
-    assert asked.tokens == sum(server.billed)
+    assert status in judgments.attrs["notes"][0]
+    assert asked.budget.used == sum(server.billed)
     assert model()(BATCHES[:9]).equals(judgments)
     assert len(server.requests) == 3
 
@@ -147,11 +130,11 @@ def test_more_room_buys_again_only_what_was_cut_short(server):
 
 def test_it_stops_under_the_cap_and_goes_on_when_that_is_raised(server):
     judgments = (asked := model(max_tokens_total=2500))(BATCHES)
-    assert 1500 < asked.tokens == sum(server.billed) <= 2500
+    assert 1500 < asked.budget.used == sum(server.billed) <= 2500
     assert_right(judgments, 3 * len(server.requests))
-    assert "`max_tokens_total` (2,500)" in judgments.attrs["notes"][0]
+    assert "`max_tokens_total`" in judgments.attrs["notes"][0]
     assert model(max_tokens_total=2500)(BATCHES).equals(judgments)
-    assert asked.tokens == sum(server.billed)
+    assert asked.budget.used == sum(server.billed)
     assert_right(model(max_tokens_total=10_000)(BATCHES))
     assert len(server.requests) == 20
 
@@ -161,7 +144,8 @@ def test_labelling_everything_halves_the_pages_that_fail(server):
     judgments, notes = label_everything(model(), ITEMS, 20)
     assert_right(judgments, 59)
     assert judgments["item"].is_unique
-    assert "refused 1." in notes[0]
+    assert "refused" in notes[0]
+    assert "'i07'" in notes[0]
     calls = len(server.requests)
     assert label_everything(model(), ITEMS, 20)[0].equals(judgments)
     assert len(server.requests) == calls <= 13
@@ -178,23 +162,23 @@ def test_a_campaign_takes_a_model_as_one_of_its_workers(server, tmp_path):
     assert_right(campaign.judgments(), 24)
     campaign.advance()
     assert campaign.ask(model()).rows == {"new": 12}
-    with pytest.raises(bb.DataError, match="the campaign's `classes`"):
+    with pytest.raises(bb.DataError, match="`classes`"):
         campaign.ask(model(classes="ham,spam"))
 
 
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"question": None}, "Set `question`"),
-        ({"classes": "Spam,spam"}, "different choices"),
-        ({"prompt": "Label these."}, "must hold {items}"),
-        ({"examples": {"hi": "ham"}}, "examples hold 'ham'"),
-        ({"scale": "rating"}, "three or more numbers"),
-        ({"fields": "question,answer"}, "`fields` names 'question', 'answer'"),
-        ({"model": None}, "a model's name"),
-        ({"max_tokens_total": 0}, "at least 1"),
-        ({"items": ITEMS.drop(columns="text")}, "needs the items' text"),
-        ({"items": ITEMS[1:]}, "no item 'i00'"),
+        ({"question": None}, "`question`"),
+        ({"classes": "Spam,spam"}, "`classes`"),
+        ({"prompt": "Label these."}, "`prompt`"),
+        ({"examples": {"hi": "ham"}}, "`examples`.*'ham'"),
+        ({"scale": "rating"}, "`classes`"),
+        ({"fields": "question,answer"}, "`fields`.*'answer', 'question'"),
+        ({"model": None}, "`model`"),
+        ({"max_tokens_total": 0}, "`max_tokens_total`"),
+        ({"items": ITEMS.drop(columns="text")}, "`text`"),
+        ({"items": ITEMS[1:]}, "'i00'"),
     ],
 )
 def test_bad_settings_are_refused_before_any_call(server, options, said):
@@ -203,24 +187,15 @@ def test_bad_settings_are_refused_before_any_call(server, options, said):
     assert not server.requests
 
 
-def thinking(tokens):
-    """A model whose thinking is counted in the total alone."""
-
-    def answer(request):
-        usage = (body := completion(request)[1])["usage"]
-        return 200, body | {"usage": usage | {"total_tokens": sum(usage.values()) + tokens}}
-
-    return answer
-
-
 def test_with_no_cap_given_a_run_stops_at_three_times_its_estimate_and_hidden_thinking_counts(server):
     server.answer, asked, singles = thinking(600), model(), ITEMS.assign(batch=ITEMS["item"])
     plan = asked.estimate(singles)
     assert plan["cap"] == 3 * plan["tokens"] == 3 * (plan["prompt_tokens"] + plan["reply_tokens"])
     judgments = asked(singles)
-    assert 0.8 * plan["cap"] < asked.tokens == sum(server.billed) <= plan["cap"]
+    assert 0.8 * plan["cap"] < asked.budget.used == sum(server.billed) <= plan["cap"]
     assert len(judgments) < 60
-    assert "3 times the estimate" in judgments.attrs["notes"][0]
+    assert (asked.pages["status"] == "not asked").sum() == 60 - len(judgments)
+    assert "not asked" in judgments.attrs["notes"][0]
     before, again = sum(server.billed), model()
     plan = again.estimate(singles)
     assert_right(again(singles))
@@ -238,13 +213,13 @@ def test_halving_stays_under_the_cap_of_the_first_estimate(server):
     _, notes = label_everything(asked, ITEMS[:12], 4)
     assert 3 < len(server.requests) < 21
     assert sum(server.billed) <= cap
-    assert "to stay within" in notes[-1]
+    assert "not asked" in notes[-1]
 
 
 @pytest.mark.parametrize("good", [0, 1])
 def test_a_server_that_goes_bad_is_not_paid_for_long(server, good):
     server.answer = lambda request: completion(request, None if len(server.requests) <= good else "Sure!")
-    with pytest.raises(bb.DataError, match="None of 10 replies in a row was usable, most for: malformed"):
+    with pytest.raises(bb.DataError, match=r"10 replies.*malformed.*`retry_failed`"):
         label_everything(model(), ITEMS, 12)
     assert len(server.requests) <= good + 13
 
@@ -261,3 +236,13 @@ def test_a_judge_sees_named_fields_and_gives_numbers(server):
         "2": {"question": "How?", "answer": ""},
     }
     assert request["messages"][1]["content"] == '{"1": {"question": "Who?", "answer": "Me."}}'
+
+
+@pytest.mark.parametrize("fields", [None, ["text", "title"]])
+def test_items_with_integer_ids_are_labelled_in_their_order_and_blank_ones_are_not_sent(server, fields):
+    items = pd.DataFrame({"item": [30, 4, 100], "text": ["spam", " ", "fine"], "title": None})
+    labels = bb.PageSizeTrial(model(items, fields=fields), items).run().label_all()
+    assert labels.index.tolist() == ["30", "4", "100"]
+    assert labels["label"].dropna().to_dict() == {"30": 1, "100": 0}
+    assert labels["votes"].tolist() == [1, 0, 1]
+    assert len(server.requests) == 2

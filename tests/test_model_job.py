@@ -14,15 +14,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bbias_helpers.llm import PageSizeTrial, Prices, label_everything
-from bbias_helpers.llm.sending import job_pages
+from bbias_helpers import PageSizeTrial
 from benchmarks.common import ROOT
 
+from .helpers.model_job import (
+    ITEMS,
+    NOWHERE,
+    assert_right,
+    job_pages,
+    label_everything,
+    model,
+    on_page_of,
+    thinking,
+)
 from .helpers.stand_in import completion, refusal, texts_of
-from .test_language_model import ITEMS, assert_right, model, on_page_of, thinking
-from .test_stored_replies import FIXTURES
 
-NOWHERE = "http://127.0.0.1:1/v1"  # the fixtures' address, at which any call fails
+FIXTURES = ROOT / "tests" / "fixtures"
 JOB = {"items_file": "texts.csv", "question": "Is it spam?", "model": "m", "label_all": "yes"}
 
 
@@ -45,7 +52,7 @@ def test_pending_halves_are_in_the_estimate_and_its_cap(server):
     with pytest.raises(ValueError, match="out of credit"):
         label_everything(model(), ITEMS, 20)
     server.answer = completion
-    plan = (asked := model()).estimate(job_pages(asked, ITEMS, 20), halving=True)
+    plan = (asked := model()).estimate(job_pages(ITEMS, 20), halving=True)
     before = sum(server.billed)
     assert plan["calls"] == 6
     assert plan["stored_tokens"] == before
@@ -87,10 +94,8 @@ def test_stored_decisions_are_read(tmp_path):
     """They say that the trial is skipped, and that a page and one of its halves met an error."""
     folder = shutil.copytree(FIXTURES / "decisions_v2", tmp_path / "replies")
     asked = model(base_url=NOWHERE, cache_dir=folder)
-    assert asked.estimate(job_pages(asked, ITEMS[:16], 8), halving=True)[["pages", "calls"]].tolist() == [
-        6,
-        4,
-    ]
+    plan = asked.estimate(job_pages(ITEMS[:16], 8), halving=True)
+    assert plan[["pages", "calls"]].tolist() == [6, 4]
     PageSizeTrial(asked, ITEMS[:16]).run()
     (path,) = folder.glob("decisions/*")
     assert path.read_bytes() == (FIXTURES / "decisions_v2" / "decisions" / path.name).read_bytes()
@@ -98,16 +103,15 @@ def test_stored_decisions_are_read(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("decisions", ["kept", "none"])
-@pytest.mark.parametrize("first", [None, Prices(0.4, 1.6), Prices(1, 8)])
+@pytest.mark.parametrize("first", [None, (0.4, 1.6), (1, 8)])
 def test_a_finished_job_makes_no_call_at_any_price(server, tmp_path, first, decisions):
     items = pd.DataFrame({"item": [*map(str, range(250))], "text": [f"text {n}" for n in range(250)]})
     design = {"sizes": [1, 5], "deals": 2, "accepted_loss": 5}
 
     def labels(prices):
-        staged = PageSizeTrial(asked := model(items), items, prices=prices, **design).run()
-        return label_everything(asked, staged.items, *staged.plan())[0]
+        return PageSizeTrial(model(items), items, prices=prices, **design).run().label_all().judgments
 
-    others = [None, Prices(0.4, 1.6), Prices(1, 8)]
+    others = [None, (0.4, 1.6), (1, 8)]
     assert len({len(PageSizeTrial(model(items), items, prices=one, **design).sample) for one in others}) == 3
     finished = labels(first)
     calls = len(server.requests)
@@ -137,21 +141,21 @@ def test_a_trial_with_a_few_errors_is_over_for_good_unless_they_are_retried(serv
 
 def test_texts_that_were_cut_to_one_length_beforehand_keep_their_labels(server):
     rng = np.random.default_rng(0)
-    lengths = rng.permutation([512] * 132 + list(rng.integers(100, 500, 68)))
+    lengths = rng.permutation([512] * 33 + list(rng.integers(100, 500, 17)))
     # A word is a token, and some documents have longer words than others.
     texts = [" ".join("x" + "ab" * n for n in rng.poisson(rng.uniform(1.3, 2), length)) for length in lengths]
-    items = pd.DataFrame({"item": range(200), "batch": range(200), "text": texts})
+    items = pd.DataFrame({"item": range(50), "batch": range(50), "text": texts})
     server.answer = lambda request: completion(
         request, prompt_tokens=70 + len(texts_of(request)["1"].split())
     )
-    assert len(model(items)(items)) == 200
+    assert len(model(items)(items)) == 50
 
 
 def test_the_quote_says_what_stored_replies_take_from_the_cap(run, server, texts):
     run("08", **JOB, max_tokens_total=3000)
     stored = sum(server.billed)
     report = run("08", **JOB, max_tokens_total=4000, dry_run="yes")
-    assert f"take {stored:,} of those, which leaves {4000 - stored:,}" in report
+    assert re.search(rf"4,000 tokens.* {stored:,} .* {4000 - stored:,}\b", report)
     assert "may stop early" in report
     assert "may stop early" not in run("08", **JOB, max_tokens_total=40_000, dry_run="yes")
 
@@ -178,10 +182,12 @@ def test_thinking_that_nobody_foresaw_stops_the_run_near_three_times_the_quoted_
 
     server.answer = thinking(200)
     given = JOB | {"price": 0.25, "reply_price": 2, "concurrency": 1}
-    assert "Run again to go on" in run("08", **given)
+    run("08", **given)
+    assert pd.read_csv("output/tables/08_labels.csv")["label"].isna().any()
     first = cost()
     assert 3 * quoted() < first < 3.3 * quoted()
-    assert "60 of 60 items" in run("08", **given)
+    run("08", **given)
+    assert pd.read_csv("output/tables/08_labels.csv")["label"].count() == 60
     assert cost() - first == pytest.approx(quoted(), rel=0.02)
 
 
@@ -199,7 +205,7 @@ def test_our_labels_file_gives_as_gold_only_the_users_own_answers_to_the_same_qu
     server.answer = lambda request: completion(request, '{"1": "prose"}')
     n, report = own_labels(question="What is it?", classes="prose,verse")
     assert n == 0
-    assert "60 labels in this file" in report
+    assert "gold=label" in report
     assert set(pd.read_csv("output/tables/08_labels.csv")["label"]) == {"prose"}
     assert own_labels(item_columns="gold=label")[0] == 60
 

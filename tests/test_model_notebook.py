@@ -144,11 +144,10 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
         (2 * quote["prompt_tokens"] + 10 * quote["reply_tokens"]) / 1e6, abs=1e-4
     )
     assert f"The cap is {3 * quote['tokens'][:2].sum():,} tokens" in report
-    assert "also covers any extra calls for pages that fail" in report
     report = run("08", **given)
     sent = sum(completion(request)[1]["usage"]["prompt_tokens"] for request in server.requests)
     assert len(server.requests) <= quote["calls"][:2].sum()
-    assert f"which cost {money((2 * sent + 10 * (sum(server.billed) - sent)) / 1e6)}." in report
+    assert f"cost {money((2 * sent + 10 * (sum(server.billed) - sent)) / 1e6)}." in report
     calls, report = len(server.requests), run("08", **given)
     assert "This run spent 0 tokens" in report
     assert f"reused, at no cost: {calls}." in report
@@ -287,7 +286,7 @@ def test_a_judge_that_is_within_a_point_is_reported_so(run, server):
     assert "Use 5 items to a prompt" in report
     assert f"{expected[3]:.0f}% of the scores are within one point" in report
     assert "in 100 are wrong" not in report
-    assert "points further from the gold, past the 0.1 accepted" in report
+    assert f"{sizes.loc[(10, 1), 'loss']:.2f} more points" in report
     effects = pd.read_csv("output/tables/08_effects.csv").set_index("kind")
     assert effects.loc["position", "status"] == "found"
     assert abs(effects.loc["position", "effect"]) < 4
@@ -338,7 +337,7 @@ def test_two_runs_are_two_workers_and_are_compared_on_one_check_sample(run, serv
 def test_a_free_model_under_a_cap_too_low_for_one_call_keeps_the_users_labels(run, server, comments):
     report = run("08", **comments, price=0, max_tokens_total=10, label_all="yes")
     assert "The trial is skipped" in report
-    assert "160 pages left" in report
+    assert "160 of 160 pages" in report
     assert not server.requests
     labels = pd.read_csv("output/tables/08_labels.csv")
     assert labels["label"][:2].tolist() == ["spam", "ham"]

@@ -18,12 +18,13 @@ import requests
 import bbias_helpers as bb
 from bbias_helpers import cli
 from bbias_helpers.campaign.label_studio import LabelStudio
-from bbias_helpers.llm import calls, label_everything
+from bbias_helpers.llm import calls
 from bbias_helpers.llm.address import Address, proxies_for
+from bbias_helpers.llm.cut_prompts import composition, were_cut
 
 from .helpers import stand_in
+from .helpers.model_job import BATCHES, ITEMS, assert_right, label_everything, model, on_page_of
 from .helpers.stand_in import KEY, completion, refusal, right_answer, texts_of, with_body
-from .test_language_model import BATCHES, ITEMS, assert_right, model, on_page_of
 
 HUNDRED = pd.DataFrame({"item": [f"i{n:02d}" for n in range(100)]}).assign(text=lambda t: t["item"] + " spam")
 
@@ -78,13 +79,13 @@ def test_which_addresses_count_as_openais(monkeypatch, address, gets_it):
 def test_a_key_follows_no_redirect_and_is_never_shown(server):
     with stand_in.serving() as other:
         server.answer = lambda _: refusal(307, Location=f"{other.url}/chat/completions")
-        with pytest.raises(bb.DataError, match="has moved"):
+        with pytest.raises(bb.DataError, match=r"moved.*`base_url`"):
             model()(BATCHES)
         other.answer = lambda _: refusal(401)
-        with pytest.raises(bb.DataError, match=r"No key was sent. Set `api_key_env`"):
+        with pytest.raises(bb.DataError, match=r"no key.*`api_key_env`"):
             model(base_url=other.url)(BATCHES)
     assert other.keys == {None}
-    for typed, said in (("gsk_" + "a1" * 12, "not a key"), ("UNSET_KEY", "Set UNSET_KEY")):
+    for typed, said in (("gsk_" + "a1" * 12, "`api_key_env`"), ("UNSET_KEY", "UNSET_KEY")):
         with pytest.raises(bb.DataError, match=said) as caught:
             model(api_key_env=typed)(BATCHES)
         assert "gsk_" not in str(caught.value)
@@ -100,16 +101,16 @@ def test_an_azure_address_keeps_its_version_and_gets_its_key_in_its_own_header(s
 
 
 def test_a_wrong_address_stops_at_once(server, pauses):
-    with pytest.raises(bb.DataError, match="usually ends in /v1"):
+    with pytest.raises(bb.DataError, match=r"404.*`base_url`"):
         model(base_url=server.url.removesuffix("/v1"))(BATCHES)
     with stand_in.serving() as closed:
         pass
-    with pytest.raises(bb.DataError, match=f"Cannot reach {closed.url}"):
+    with pytest.raises(bb.DataError, match=f"{closed.url}.*`base_url`"):
         model(base_url=closed.url)(BATCHES)
     assert not pauses
     assert len(server.requests) == 1
     for address in ("127.0.0.1:80", "http://me:secret@127.0.0.1/v1", "http://127.0.0.1/v1?key=secret"):
-        with pytest.raises(bb.DataError, match="`base_url` must be") as caught:
+        with pytest.raises(bb.DataError, match="`base_url`") as caught:
             model(base_url=address)
         assert "secret" not in str(caught.value)
 
@@ -117,11 +118,11 @@ def test_a_wrong_address_stops_at_once(server, pauses):
 @pytest.mark.parametrize(
     ("answer", "said", "most_calls"),
     [
-        (refusal(401, f"Incorrect key: {KEY[:14]}***"), "refused the key .* OPENAI_API_KEY", 1),
+        (refusal(401, f"Incorrect key: {KEY[:14]}***"), "OPENAI_API_KEY.*401", 1),
         (refusal(404, "no such model"), r"'m' .*\(404\): no such model", 1),
-        (refusal(429, "insufficient_quota"), "out of credit", 1),
-        (refusal(429, "for today", **{"Retry-After": "7200"}), "will not lift soon", 1),
-        ((200, "<html>a home page</html>"), "does not answer as OpenAI's API does", 1),
+        (refusal(429, "insufficient_quota"), "credit.*insufficient_quota", 1),
+        (refusal(429, "for today", **{"Retry-After": "7200"}), "rate limit.*for today", 1),
+        ((200, "<html>a home page</html>"), "API.*`base_url`", 1),
         (refusal(403, f"Not for {KEY[:14]}***"), r"5 pages in a row .*\(403\): Not for OPENAI_API_KEY", 5),
         (refusal(400, f"Bad\nschema for {KEY}"), r"\(400\): Bad schema for OPENAI_API_KEY", 15),
         (refusal(503), "5 pages in a row", 15),
@@ -204,7 +205,7 @@ def test_a_call_that_timed_out_counts_toward_the_cap_and_is_asked_on_the_next_ru
     released.set()
     assert asked.pages["status"].tolist() == ["answered", "no reply"]
     assert sum(asked.budget.spent) > 3 * 150
-    assert "did not reply to 1 page" in " ".join(judgments.attrs["notes"])
+    assert "no reply" in " ".join(judgments.attrs["notes"])
     server.answer = completion
     assert_right(model()(BATCHES[:6]), 6)
 
@@ -295,7 +296,7 @@ def test_a_reasoning_model_is_asked_as_it_wants_and_may_run_out_of_room_with_a_4
     assert_right(asked(BATCHES), 57)
     assert len(server.requests) == 22
     assert asked.pages["status"].iloc[-1] == "cut short"
-    assert asked.tokens > sum(server.billed) + 4000
+    assert asked.budget.used > sum(server.billed) + 4000
     assert model().estimate(BATCHES)["calls"] == 0
     assert_right(model(thinking_tokens=9000)(BATCHES))
 
@@ -332,16 +333,30 @@ def of_tokens(script, tokens):
     return word * (tokens // n)
 
 
+def of_mixed_lengths(script, long):
+    """15 items that fit a context of 4,096, and then some with these `long` counts of tokens."""
+    texts = [of_tokens(one, n) for one in SCRIPTS for n in (20, 90, 400)]
+    texts.append("-" * 9000 + of_tokens(script, 300))
+    texts += [of_tokens(script, n) for n in (2100, 3900, *long)]
+    return pd.DataFrame({"item": range(len(texts)), "batch": range(len(texts)), "text": texts})
+
+
 @pytest.mark.parametrize("script", SCRIPTS)
 @pytest.mark.parametrize(
     ("to", "long"), [(2050, [4200]), (4096, [4300, 4700]), (3000, [9000]), (3000, [4200, 8000, 9000])]
 )
-def test_a_cut_prompt_is_told_from_the_counts_of_other_pages_in_any_script(server, script, to, long):
-    texts = [of_tokens(one, n) for one in SCRIPTS for n in (20, 90, 400)] + [
-        "-" * 9000 + of_tokens(script, 300)
-    ]
-    texts += [of_tokens(script, n) for n in (2100, 3900, *long)]
-    items = pd.DataFrame({"item": range(len(texts)), "batch": range(len(texts)), "text": texts})
+def test_a_cut_prompt_is_told_from_the_counts_of_other_pages_in_any_script(script, to, long):
+    prompt = model(model=list).prompt
+    prompts = [prompt.request([text]) for text in of_mixed_lengths(script, long)["text"]]
+    counted = np.array([cutting(4096, to)(one)[1]["usage"]["prompt_tokens"] for one in prompts])
+    texts = [" ".join(message["content"] for message in one["messages"]) for one in prompts]
+    assert were_cut([*map(composition, texts)], counted).tolist() == [False] * 15 + [True] * len(long)
+
+
+def test_cut_prompts_give_no_labels_and_are_asked_again_on_request(server):
+    to = 3000
+    long = [4200, 8000, 9000]
+    items = of_mixed_lengths("Hindi", long)
     server.answer, asked = cutting(4096, to), model(items, max_tokens_total=10**6)
     asked(items)
     assert asked.pages["status"].tolist() == ["answered"] * 15 + ["too long"] * len(long)
@@ -372,10 +387,10 @@ def test_a_cut_prompt_with_no_other_page_to_go_by(server, text, counted, status)
 def test_a_run_that_is_stopped_midway_says_what_it_spent(server, trouble):
     server.answer = lambda request: completion(request) if len(server.requests) <= 5 else trouble
     asked = model(concurrency=1)
-    with pytest.raises(bb.DataError, match=r"The replies so far, \d+ in all, are stored") as stop:
+    with pytest.raises(bb.DataError, match=r"\d+ in all, are stored") as stop:
         asked(BATCHES)
-    assert f"This run spent {asked.tokens:,} tokens" in str(stop.value)
-    assert asked.tokens >= sum(server.billed)
+    assert f"spent {asked.budget.used:,} tokens" in str(stop.value)
+    assert asked.budget.used >= sum(server.billed)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
@@ -440,7 +455,7 @@ def test_request_fields_are_sent_and_their_replies_kept_apart(run, server):
     assert "reasoning_effort" not in server.requests[0]
     assert server.requests[-1].items() >= {"reasoning_effort": "low", "top_p": 0.9, "think": False}.items()
     assert cli.main(["run", "08", "-p", "request_fields", "top_p=0.9"]) == 2
-    with pytest.raises(bb.DataError, match="Leave 'max_tokens' out"):
+    with pytest.raises(bb.DataError, match=r"'max_tokens'.*`request_fields`"):
         model(request_fields={"max_tokens": 10**6})
 
 
@@ -457,4 +472,19 @@ def test_a_temperature_that_was_refused_is_said_to_be_dropped(server):
         refusal(400, "'temperature' is not supported") if "temperature" in request else completion(request)
     )
     assert_right(judgments := model()(BATCHES[:6]), 6)
-    assert "refused `temperature`" in " ".join(judgments.attrs["notes"])
+    assert "`temperature`" in " ".join(judgments.attrs["notes"])
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("/v1//", "/v1"),
+        ("/v1/chat/completions/", "/v1"),
+        ("/v1?", "/v1"),
+        ("/v1/#docs", "/v1"),
+        ("/d/chat/completions?api-version=1#x", "/d?api-version=1"),
+        ("/chat/completions/v1", "/chat/completions/v1"),
+    ],
+)
+def test_an_address_has_one_spelling_since_it_names_the_stored_replies(typed, kept):
+    assert Address(f"http://127.0.0.1:1{typed}", None).url == f"http://127.0.0.1:1{kept}"

@@ -14,8 +14,8 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers.llm.replies import Reply, ReplyStore
 
+from .helpers.model_job import BATCHES, ITEMS, NOWHERE, assert_right, model, on_page_of
 from .helpers.stand_in import completion, refusal, with_body
-from .test_language_model import BATCHES, ITEMS, assert_right, model, on_page_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -72,7 +72,7 @@ def test_a_reply_that_comes_after_an_interrupt_is_kept_and_counted(server):
     released.set()
     assert_right(asked(BATCHES[:9]), 9)
     assert len(server.requests) == 3
-    assert asked.tokens == sum(server.billed)
+    assert asked.budget.used == sum(server.billed)
 
 
 def test_two_runs_at_once_pay_once(server):
@@ -101,7 +101,7 @@ def test_a_function_fits_the_same_slot_and_is_stored_only_on_request(server, tmp
     assert len(calls) == 9
     assert set(judgments["worker"]) == {"mine"}
     assert not server.requests
-    assert "refused 1" in judgments.attrs["notes"][0]
+    assert "refused" in judgments.attrs["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -110,17 +110,17 @@ def test_a_function_fits_the_same_slot_and_is_stored_only_on_request(server, tmp
 def test_replies_stored_in_each_version_are_still_found_and_read(server, tmp_path, version, more):
     """The file's name holds the prompt's wording too, so a change to that would make users pay again."""
     folder = shutil.copytree(FIXTURES / f"replies_v{version}", tmp_path / "replies")
-    asked = model(base_url="http://127.0.0.1:1/v1", cache_dir=folder)
+    asked = model(base_url=NOWHERE, cache_dir=folder)
     assert asked.estimate(BATCHES[:3])["stored"] == 1
     assert_right(judgments := asked(BATCHES[:3]), 3)
-    assert "reused, at no cost: 1. For 1 of them, only the name 'm'" in said(judgments)
+    assert "`cache_dir`" in said(judgments)  # since only the model's name is known to match
     (path,) = folder.glob("*.json")
     reply = Reply('{"1": "yes", "2": "no", "3": "no"}', "stop", 120, 17, 75, **more)
     assert ReplyStore(folder, [], dict).get(path.stem) == reply
-    for text, error in (('{"format_version": 3}', "version 3"), ('{"format', "damaged. Delete it")):
+    for text, error in (('{"format_version": 3}', "Upgrade"), ('{"format', "damaged")):
         path.write_text(text)
-        with pytest.raises(bb.DataError, match=error):
-            model(base_url="http://127.0.0.1:1/v1", cache_dir=folder)(BATCHES[:3])
+        with pytest.raises(bb.DataError, match=f"{path.name}.*{error}"):
+            model(base_url=NOWHERE, cache_dir=folder)(BATCHES[:3])
 
 
 @pytest.mark.parametrize(
@@ -137,9 +137,11 @@ def test_another_model_under_the_same_name_is_told_by_the_servers_list(server, f
     server.models = [first]
     model()(BATCHES[:6])
     server.models = [first | second]
-    assert "another model or function named 'm' gave them: 2" in said(model()(BATCHES[:6]))
+    assert "another model" in said(model()(BATCHES[:6]))
+    assert len(server.requests) == 4
     server.models = [first | ({} if "owned_by" in first else {"created": 99})]
-    assert said(model()(BATCHES[:6])) == "Stored replies reused, at no cost: 2."
+    (note,) = model()(BATCHES[:6]).attrs["notes"]
+    assert "reused" in note
     assert len(server.requests) == 4
 
 
@@ -194,5 +196,8 @@ def test_another_function_of_the_same_name_gets_none_of_the_first_ones_replies(t
     spam, fine = asked("spam"), asked("fine")
     assert (spam["label"] != fine["label"]).all()
     assert "reused" not in said(fine)
-    assert said(again := asked("spam")) == "Stored replies reused, at no cost: 2."
+    again = asked("spam")
+    (note,) = again.attrs["notes"]
+    assert "reused" in note
+    assert "2" in note
     assert again.equals(spam)

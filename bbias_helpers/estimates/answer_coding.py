@@ -30,6 +30,7 @@ def in_todays_words(
             )
         if earlier.binary:
             answers = answers.mask(bare, keys.map(dict(zip("01", earlier.names(), strict=True))))
+    # Where the classes are "spam" and "not spam", any other of the input's classes is "not spam".
     yes = names[-1]
     if names[0] == f"not {yes}" and not cut_of(yes):
         return answers.mask(keys.isin(known - set(map(class_key, [yes, *yes.split(" or ")]))), names[0])
@@ -49,7 +50,7 @@ class AnswerCoding:
         self.labels = labels
         self.classes = list(labels.classes)
         self.names = labels.names()
-        self.places = {name: c for c, name in enumerate(self.classes)}
+        self.places = {name: place for place, name in enumerate(self.classes)}
         self.spellings = Classes(map(str, self.classes))
         # A class may be "a or b", and then each of those words falls in it.
         self.words = {
@@ -58,7 +59,10 @@ class AnswerCoding:
         self.cut = cut_of(self.names[-1])
 
     def number(self, name: Any, where: str) -> int:
-        """Return the place of a class among `classes`. `where` names the cell in a message."""
+        """Return the place among `classes` of a name in any spelling, and add a new class if need be.
+
+        `where` names the cell in a message.
+        """
         written = word(str(name))
         if name in self.places:
             return self.places[name]
@@ -85,6 +89,7 @@ class AnswerCoding:
         """Return each check's class by its place, or NaN."""
         first = gold.dropna().drop_duplicates()
         written = set(map(word, first))
+        # Checks of only 0 and 1 are no and yes, unless the user's own grades give those another meaning.
         if self.labels.binary and written <= {"0", "1"} and {"0", "1"}.isdisjoint(self.names):
             if any(self.words.get(digit, int(digit)) != int(digit) for digit in written):
                 raise DataError(

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import struct
+from operator import xor
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,20 +11,22 @@ import numpy as np
 from ..tables import DataError
 from .label_set import LabelSet
 
-VERSION = "v1"
 USUAL_STRATA = 12  # the most, unless the sample has room for more
 UNSURE = 0.25  # the share of a class's items, by their doubt, that form a stratum of their own
 SMALLEST_SPLIT = 0.05  # of the items: a rarer class is not split by doubt
-STEPS = 5  # strata for a scale that has too many levels
+STEPS = [0.2, 0.4, 0.6, 0.8]  # the quantiles at which a scale with too many levels is cut into strata
 _LAYOUT = struct.Struct(">IIHHIIII")
 
 
 def strata(labels: LabelSet, most: int) -> np.ndarray:
-    """Return each item's stratum, of at `most` so many: its label, and whether that is a less sure one."""
+    """Return each item's stratum: its label, and whether that label is among its class's least sure.
+
+    There are at `most` so many strata. The rarest classes share one, and the commonest are split first.
+    """
     code = labels.code + 1
     if len(labels.classes) >= most and labels.numbers is not None:
-        steps = np.nanquantile(labels.numbers.round(4), np.arange(1, STEPS) / STEPS, method="lower")
-        code = np.searchsorted(steps, labels.numbers.round(4))
+        scores = labels.numbers.round(4)
+        code = np.nanquantile(scores, STEPS, method="lower").searchsorted(scores)
     sizes = np.bincount(code)
     commonest = np.argsort(-sizes, kind="stable")
     stratum = 2 * commonest.argsort().clip(max=most - 1)[code]
@@ -50,7 +53,7 @@ class Design(NamedTuple):
         """Return the design as text that a spreadsheet leaves alone, and that hides the stratum."""
         packed = _LAYOUT.pack(*self)
         check = hashlib.sha256(item.encode() + packed).digest()[:5]
-        return VERSION + (check + _masked(packed, check)).hex()
+        return "v1" + (check + _masked(packed, check)).hex()
 
     def items_of(self, labels: LabelSet) -> LabelSet:
         """Return the labels that such a draw is made from. Earlier releases drew test questions too."""
@@ -70,13 +73,12 @@ class Design(NamedTuple):
         """Return the design in a `code`, or None if it holds none."""
         if re.fullmatch(r"v[2-9]\w{20,}", code):
             raise DataError("This check sample was drawn by a later release. Upgrade bbias.")
-        if not re.fullmatch(f"{VERSION}[0-9a-f]{{66}}", code):
+        if not re.fullmatch("v1[0-9a-f]{66}", code):
             return None
-        data = bytes.fromhex(code.removeprefix(VERSION))
+        data = bytes.fromhex(code[2:])
         return cls(*_LAYOUT.unpack(_masked(data[5:], data[:5])))
 
 
 def _masked(data: bytes, key: bytes) -> bytes:
     """Scramble the data with a key, or unscramble them."""
-    mask = hashlib.shake_128(key).digest(len(data))
-    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))
+    return bytes(map(xor, data, hashlib.shake_128(key).digest(len(data))))

@@ -1,29 +1,19 @@
-"""A check sample as it comes back: which rows count, what each stands for, and whether it is still random."""
+"""Read a check sample as it comes back: which rows count, what each stands for, and whether it is random."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from .. import tables
-from ..tables import DataError, class_key, count, some
-from .answer_coding import AnswerCoding
+from ..tables import DataError, as_names, class_key, class_keys, count, flags_in, has, places, some, totals
 from .design import Design
 from .label_set import LabelSet
 from .stratified import Checks
 
-NO_ANSWER = ("", "?", "unknown", "unsure", "skip", "n/a", "na", "nan", "null")
+NO_ANSWER = {"", "?", "unknown", "unsure", "skip", "n/a", "na", "nan", "null"}
 BEYOND_CHANCE = 1e-4  # the p-value at which a sample that is said to be random is refused
 WHY_RANDOM = "Test questions and hand-picked gold are easier or harder than the job, so they would mislead."
-
-
-class Filled(NamedTuple):
-    """The rows of a check sample that count."""
-
-    checks: Checks
-    gold: pd.Series  # by item, as written, and missing where a row was skipped
-    design: Design | None  # of its first row, if the draw was ours
 
 
 def as_sheet(sample: Any) -> pd.DataFrame:
@@ -31,73 +21,77 @@ def as_sheet(sample: Any) -> pd.DataFrame:
     if isinstance(sample, pd.Series):
         sample = sample.rename("gold").rename_axis("item").reset_index()
     if not isinstance(sample, pd.DataFrame):
-        raise DataError(f"The check sample must be a DataFrame, not {type(sample).__name__}. Read it first.")
+        raise DataError("The check sample must be a DataFrame. If it is in a file, read that first.")
     sheet = sample if "item" in sample else sample.reset_index()
     if not {"item", "gold"}.issubset(sheet):
-        raise DataError(f"The check sample needs `item` and `gold`. It has {some(sample.columns, 12)}.")
-    cells = sheet.filter(["item", "gold", "design"]).apply(tables.as_names)
+        raise DataError(f"The check sample needs `item` and `gold`. It has {some(sample, 12)}.")
+    cells = sheet.filter(["item", "gold", "design"]).apply(as_names)
     return sheet.assign(item=cells["item"].fillna(""))[cells.notna().any(axis=1)].reset_index(drop=True)
 
 
-def _refuse_unknown(items: pd.Series, rows: np.ndarray) -> None:
-    """Refuse the sample if any of its `items` has no place among the labels, which `rows` mark by -1."""
+def _rows_of(items: pd.Series, labels: LabelSet) -> np.ndarray:
+    """Return each item's place among the labels. Refuse an item that has none."""
+    rows = places(items, labels.ids)
     unknown = items[rows < 0]
     if len(unknown):
         raise DataError(
-            f"The check sample holds {count(len(unknown), 'item')} that the labels do not, or that stand "
-            f"beside another's `design`, as when one column is sorted without the others: {some(unknown)}. "
+            f"The check sample holds {count(len(unknown), 'item')} that the labels do not: {some(unknown)}. "
             "Give the labels that it was drawn from, or restore its ids."
         )
+    return rows
 
 
-def _respelt(item: str, code: str, design: Design, labels: LabelSet) -> int:
-    """Return the place of an id that a spreadsheet has taken for a number, as 7 for 007, or else -1."""
+def _id_at_the_draw(item: str, code: str, design: Design, labels: LabelSet) -> str:
+    """Return the id that a row's code confirms. A spreadsheet may have made it a number, as 7 for 007."""
+    if design.code(item) == code:
+        return item
     number = pd.to_numeric(item.replace(",", "."), errors="coerce")
     near = np.isclose(labels.id_numbers, number, rtol=1e-5 if abs(number) > 1e10 else 0, atol=0)
-    return next((int(row) for row in np.flatnonzero(near) if design.code(labels.ids[row]) == code), -1)
+    for candidate in labels.ids[near]:
+        if design.code(candidate) == code:
+            return candidate
+    raise DataError(
+        f"Item {item!r} stands beside another item's `design`, as when one column is sorted without the "
+        "others. Restore the sheet's ids."
+    )
 
 
 def designs_in(sheet: pd.DataFrame, labels: LabelSet) -> tuple[pd.DataFrame, Design]:
     """Return a table of each row's design, with its `row` among the `labels`, and the first row's design."""
-    if not tables.has(sheet, "design"):
-        raise DataError(
-            f"Only a random sample can measure labels, and this one has no `design` column. {WHY_RANDOM} "
-            "Draw one with `check_sample`. If yours was drawn at random from all the items, say so with "
-            "`random=True`, or `checked_at_random` in a notebook."
-        )
     designs = []
-    rows = tables.places(sheet["item"], labels.ids).copy()
-    for n, item in enumerate(sheet["item"]):
-        code = str(sheet["design"][n]).strip().lower()
+    ids = []
+    for item, written in sheet.reindex(columns=["item", "design"]).to_numpy():
+        code = str(written).strip().lower()
         design = Design.of(code)
-        if design is None:
+        if not design:
             raise DataError(
-                f"Item {item!r} has no `design`, so it was not drawn at random. {WHY_RANDOM} "
-                "Remove rows that you added, and restore any code that was changed."
+                f"Only a random sample can measure labels, and item {item!r} has no `design` to show that it "
+                f"was drawn at random. {WHY_RANDOM} Draw a sample with `check_sample`, add no rows to it, "
+                "and keep its codes. If a sample of your own was drawn at random from all the items, say so "
+                "with `random=True`, or `checked_at_random` in a notebook."
             )
-        if design.code(item) != code:
-            rows[n] = _respelt(item, code, design, labels)
         designs.append(design)
-    _refuse_unknown(sheet["item"], rows)
-    first = designs[0]
-    if any(design.strata != first.strata for design in designs):
+        ids.append(_id_at_the_draw(item, code, design, labels))
+    table = pd.DataFrame(designs).assign(row=_rows_of(pd.Series(ids), labels))
+    if table["strata"].nunique() > 1:
         raise DataError(
             "The check sample joins draws that were stratified differently. Keep one, and add to it with "
             "`check_sample(labels, n, earlier=sample)`, or by raising `n_checks` in a notebook."
         )
+    first = designs[0]
     if first.n_items != len(first.items_of(labels).ids):
         raise DataError(
-            f"The check sample was drawn from {count(first.n_items, 'item')}, and the labels have "
+            f"The check sample was drawn from {first.n_items:,} items, and the labels have "
             f"{len(labels.own.ids):,}. Give the same items. For a part of them, use `by`."
         )
-    return pd.DataFrame(designs).assign(row=rows), first
+    return table, first
 
 
-def _reached(designs: pd.DataFrame, answered: pd.Series) -> pd.DataFrame:
-    """Return the rows that the checker came to: those of each draw up to its last answer."""
-    last = designs[answered].groupby("seed")["turn"].max()
+def _reached(designs: pd.DataFrame, written: pd.Series) -> pd.DataFrame:
+    """Return the rows that the checker came to: those of each draw up to the last that is `written` in."""
+    last = designs[written].groupby("seed")["turn"].max()
     reached = designs[designs["turn"] <= designs["seed"].map(last)]
-    gone = (last + 1).sum() - reached.groupby(["seed", "turn"]).ngroups
+    gone = sum(last + 1) - reached.groupby(["seed", "turn"]).ngroups
     if gone:
         raise DataError(
             f"The check sample lacks {count(gone, 'row')} from before its last check, and the rest are no "
@@ -106,16 +100,16 @@ def _reached(designs: pd.DataFrame, answered: pd.Series) -> pd.DataFrame:
     return reached
 
 
-def _plain_sample(sheet: pd.DataFrame, answered: pd.Series, labels: LabelSet) -> pd.DataFrame:
+def _plain_sample(sheet: pd.DataFrame, written: pd.Series, labels: LabelSet) -> pd.DataFrame:
     """Return the rows that count of a plain random sample, all in one stratum."""
-    rows = tables.places(sheet["item"], labels.ids)
-    _refuse_unknown(sheet["item"], rows)
+    rows = _rows_of(sheet["item"], labels)
+    n_items = len(labels.ids)
     # A table of all the items is no list of those that were drawn: its blanks were never looked at.
-    counts = answered | (sheet["item"].nunique() < len(labels.ids))
-    tests = tables.flags_in(sheet, "test_question") | tables.flags_in(labels.table, "test_question")[rows]
+    counts = written | (sheet["item"].nunique() < n_items)
+    tests = flags_in(sheet, "test_question") | flags_in(labels.table, "test_question")[rows]
     if tests[counts].mean() > 0.5:
         raise DataError(f"These checks are test questions. {WHY_RANDOM} Draw a sample with `check_sample`.")
-    return pd.DataFrame({"row": rows, "stratum": 0, "size": len(labels.ids)})[counts]
+    return pd.DataFrame({"row": rows, "stratum": 0, "size": n_items})[counts]
 
 
 def refuse_unless_like_the_job(rows: np.ndarray, labels: LabelSet) -> None:
@@ -123,27 +117,34 @@ def refuse_unless_like_the_job(rows: np.ndarray, labels: LabelSet) -> None:
     code = labels.code + 1
     expected = np.bincount(code) * len(rows) / len(code)
     surplus = np.bincount(code[rows], minlength=len(expected)) - expected
-    common = expected >= 5  # the rarer classes are taken together
-    misfit = (surplus[common] ** 2 / expected[common]).sum()
-    misfit += surplus[~common].sum() ** 2 / max(expected[~common].sum(), 5)
-    if chdtrc(max(common.sum(), 1), misfit) < BEYOND_CHANCE:
+    # A class that should have under 5 checks counts for less, in the statistic and in its degrees of freedom.
+    variance = expected.clip(5)
+    if chdtrc(sum(expected / variance), sum(surplus**2 / variance)) < BEYOND_CHANCE:
         raise DataError(
             "The checked items have another mix of labels than the job, beyond chance, so they are no random "
             f"sample of it. {WHY_RANDOM} Draw a sample with `check_sample`."
         )
 
 
-def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
-    """Return the rows of a `sample` that count. `random` is the user's word for one that has no design."""
+def read_checks(sample: Any, labels: LabelSet, random: bool) -> tuple[Checks, pd.Series, Design | None]:
+    """Return the rows of a `sample` that count. `random` is the user's word for a sample with no design.
+
+    Returns
+    -------
+    checks : Checks
+    gold : Series
+        By item, each check as it is written. It is missing where a row was skipped.
+    design : Design or None
+        The first row's, if the draw was ours.
+    """
     sheet = as_sheet(sample)
-    gold = tables.as_names(sheet["gold"])
-    no_answer = set(NO_ANSWER) - set(map(class_key, labels.classes[:1000]))
-    answer = tables.class_keys(gold)
-    answer = answer.mask(answer.isin(no_answer))
-    if answer.isna().all():
+    gold = as_names(sheet["gold"])
+    answer = class_keys(gold)
+    answer = answer.mask(answer.isin(NO_ANSWER.difference(map(class_key, labels.classes[:1000]))))
+    if not answer.count():
         raise DataError("The check sample has no checks yet. Fill in its `gold` column, from the top.")
     design = None
-    if random and not tables.has(sheet, "design"):
+    if random and not has(sheet, "design"):
         counted = _plain_sample(sheet, gold.notna(), labels)
     else:
         designs, design = designs_in(sheet, labels)
@@ -156,29 +157,13 @@ def filled(sample: Any, labels: LabelSet, *, random: bool) -> Filled:
     if len(torn):
         raise DataError(f"Item {some(torn)} was checked twice, with different answers. Keep one.")
     stratum = items["stratum"].to_numpy()
-    weight = items["size"].to_numpy() / tables.totals(stratum)
-    rows = tables.places(ids, labels.own.ids)
-    own = rows >= 0
-    if weight.sum() < (design.n_items if design else 0) - 0.5 or not own.any():
+    weight = items["size"].to_numpy() / totals(stratum)
+    rows = places(ids, labels.own.ids)
+    own = rows >= 0  # an earlier release drew test questions too
+    if not own.any() or (design and weight.sum() < design.n_items - 0.5):
         raise DataError("There are too few checks to stand for every kind of item. Fill in some more rows.")
-    checks = Checks(rows[own], stratum[own], weight[own])
-    return Filled(checks, items["gold"].astype("str").set_axis(ids)[own], design)
-
-
-def checked_rows(sample: Filled, labels: LabelSet) -> pd.DataFrame:
-    """Return the rows that have a check, ready for a weighted analysis.
-
-    The columns are `item`, `gold` in the classes or on the scale of the `labels`, `stratum`, and `weight`:
-    how many of the job's items the row stands for. A row that the checker skipped is left out, and the
-    others of its stratum share its weight.
-    """
-    answered = sample.gold.notna().to_numpy()
-    written = sample.gold[answered]
-    gold = pd.to_numeric(written.str.replace(",", "."), errors="coerce").array
-    if labels.numbers is None or gold.isna().any():
-        coding = AnswerCoding(labels)
-        places = coding.of_gold(written).astype(int)
-        gold = pd.Index(coding.classes).take(places)
-    _, stratum, weight = sample.checks
-    weight = weight[answered] / tables.means(stratum, answered)[answered]
-    return pd.DataFrame({"item": written.index, "gold": gold, "stratum": stratum[answered], "weight": weight})
+    return (
+        Checks(rows[own], stratum[own], weight[own]),
+        items["gold"].astype("str").set_axis(ids)[own],
+        design,
+    )

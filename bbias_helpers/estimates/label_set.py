@@ -7,8 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import tables
-from ..tables import UNAIDED, DataError, class_key, some
+from ..tables import (
+    UNAIDED,
+    DataError,
+    as_labels,
+    as_names,
+    as_text,
+    by_item,
+    class_codes,
+    class_key,
+    corrections,
+    flags_in,
+    has,
+    is_binary,
+    some,
+)
 
 
 def _checksums(texts: list[str]) -> np.ndarray:
@@ -22,12 +35,17 @@ def as_floats(values: Any) -> np.ndarray:
 
 
 class LabelSet:
-    """`labels` are a Series by item, or a table with a `label` or `score`. Messages call them `name`.
+    """The labels of a job, from a Series by item or a table with a `label` or a `score`.
+
+    Messages call the labels `name`.
 
     Attributes
     ----------
     table : DataFrame
         By item id.
+    ids : Index
+    binary : bool
+        Whether the labels are yes and no.
     classes : list
         `[0, 1]` for yes and no, and otherwise the names that occur.
     code : ndarray
@@ -39,38 +57,41 @@ class LabelSet:
     """
 
     def __init__(self, labels: Any, name: str = "labels") -> None:
-        table = tables.by_item(labels, name)
+        table = by_item(labels, name)
         if isinstance(table, pd.Series):
             table = table.to_frame("label")
         if "label" not in table and "score" in table:
             table = table.assign(label=table["score"])
         if "label" not in table or table["label"].isna().all():
-            raise DataError(f"`{name}` needs a `label` for its items. It has {some(table.columns, 12)}.")
+            raise DataError(f"`{name}` needs a `label` for its items. It has {some(table, 12)}.")
         self.table = table
         self.ids = table.index
         self.levels = table.filter(regex="^p_").columns.str[2:]
-        self.unaided = next((table[column] for column in UNAIDED if tables.has(table, column)), None)
+        self.unaided = next((table[column] for column in UNAIDED if has(table, column)), None)
         place, distinct = pd.factorize(table["label"])
-        written = tables.as_labels(pd.Series(distinct))
-        self.binary = tables.is_binary(written)
+        written = as_labels(pd.Series(distinct))
+        self.binary = is_binary(written)
         self.classes: list[Any] = [0, 1] if self.binary else sorted(written.dropna().unique())
-        self.code = np.r_[tables.class_codes(written, self.classes), -1][place]
+        self.code = np.r_[class_codes(written, self.classes), -1][place]
 
     @cached_property
     def own(self) -> "LabelSet":
         """The labels without the items marked as `test_question`, which are no part of the job itself."""
-        tests = tables.flags_in(self.table, "test_question")
+        tests = flags_in(self.table, "test_question")
         return LabelSet(self.table[~tests]) if tests.any() else self
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
-        """Each item's `score` unless its label was corrected, or else its label if all are numbers."""
+        """Each item's label as a number, or None if the labels are no numbers.
+
+        A table of ratings gives its `score`, but for an item whose label the user has corrected.
+        """
         levels = as_floats(self.classes)
         level = np.append(levels, np.nan)[self.code]
         if not {"score", "low", "high"}.issubset(self.table):
             return level if np.isfinite(levels).all() and not self.binary else None
         score = as_floats(self.table["score"])
-        return np.where(tables.corrections(self.table)[1], level, score) if len(self.levels) else score
+        return np.where(corrections(self.table)[1], level, score) if len(self.levels) else score
 
     @cached_property
     def ends(self) -> tuple[float, float]:
@@ -115,7 +136,7 @@ class LabelSet:
             return self.classes
         if "class" not in self.table:
             return ["no", "yes"]
-        written = tables.as_names(self.table["class"])
+        written = as_names(self.table["class"])
         return [min(written[self.code == c].mode(), default=plain) for c, plain in enumerate(["no", "yes"])]
 
     def choices(self) -> str:
@@ -131,4 +152,4 @@ class LabelSet:
         names = (
             self.numbers if "score" in self.table else pd.array(self.names()).take(self.code, allow_fill=True)
         )
-        return tables.as_text(pd.Series(names, self.ids)).fillna("")
+        return as_text(pd.Series(names, self.ids)).fillna("")

@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..tables import DataError, some
 from .stratified import Cells, Checks, Total, cells, joined, share_of_both, solved
 
-MOST_UNMET = 0.1  # of a group's items may have a label that no check in the group has
+MOST_UNMET = 0.1  # if more of a group's items have a label that none of its checks has, its labels are pooled
+FEWEST_FOR_A_SLOPE = 20  # checks, before the scores help to estimate the mean rating
 FARTHEST = 3.0  # standard deviations: how far from their mean an unmet rating is supposed to lie
 
 
-def _rows(quantity: str, interval: Any, checked: np.ndarray, label: Any = None) -> dict[str, Any]:
+def _rows(quantity: str, interval: Any, checked: np.ndarray, label: Any = None) -> dict:
     """Return the columns of a quantity's rows, one for each group. With no check there is no estimate."""
     estimate, low, high = interval
-    estimate = np.where(checked > 0, estimate, np.nan)
     return {
         "quantity": quantity,
         "class": label,
-        "estimate": estimate,
+        "estimate": np.where(checked, estimate, np.nan),
         "low": low,
         "high": high,
         "checked": checked,
@@ -67,11 +68,10 @@ class Sampled:
     def _mean(self, quantity: str, total: Total, among: np.ndarray, label: Any = None) -> dict:
         """Return the rows of a `total` over the items `among`, divided by their number."""
         sizes = self._count(among)
-        interval = total.interval / np.where(sizes > 0, sizes, np.nan)
-        return _rows(quantity, interval, self._checked(among), label)
+        return _rows(quantity, total[:3] / np.where(sizes, sizes, np.nan), self._checked(among), label)
 
     def _share(self, by_label: Cells, together: Cells) -> Cells:
-        """Return the cells of a share, which are `by_label` except in a group where a label has no check.
+        """Return the cells of a class's share: those `by_label`, or `together` where a label has no check.
 
         Checks of many kinds make a share's steps small, so it needs no correction for continuity.
         """
@@ -80,8 +80,9 @@ class Sampled:
         chosen = joined(by_label.only(~pooled), together.only(pooled))
         return chosen._replace(continuity=0 * chosen.continuity)
 
-    def of_classes(self, label: np.ndarray, classes: dict[int, Any]) -> Iterator[dict]:
+    def of_classes(self, label: np.ndarray, classes: dict) -> Iterator[dict]:
         """Yield the accuracy, and the share, precision and recall of these `classes`, given by number."""
+        # All the totals are solved in one go: the right labels, and then three totals for each class.
         wanted = [self._cells(label[self.rows] == self.gold, self.all)]
         for c in classes:
             is_of_class = self.gold == c
@@ -103,7 +104,7 @@ class Sampled:
         differ = label != other
         gain = 1.0 * (label[self.rows] == self.gold) - (other[self.rows] == self.gold)
         (total,) = solved([self._cells(gain, differ, (-1, 1))], len(self.sizes))
-        rows = _rows("accuracy_gain", total.interval / self.sizes, self._checked(differ))
+        rows = _rows("accuracy_gain", total[:3] / self.sizes, self._checked(differ))
         rows["estimate"][self._count(differ) == 0] = 0
         return rows
 
@@ -119,31 +120,41 @@ class Sampled:
         (total,) = solved([found], len(self.sizes))
         return self._mean(quantity, total, among)
 
-    def of_ratings(self, score: np.ndarray, other: Any, *, errors: bool) -> Iterator[dict]:
-        """Yield the mean of the gold. With `errors`, yield how far `score` is from it, and any `other` score.
+    def mean_rating(self, score: np.ndarray) -> dict:
+        """Return the mean of the gold, with the help of the labels' `score`.
 
-        The mean is a regression estimate: that of slope × score over all the items, plus that of the checks'
-        residuals.
+        This is a regression estimate: the mean of slope × score over all the items, plus the mean of the
+        checks' residuals.
         """
         both = np.r_[self.gold, score]
         lowest = np.nanmin(both)
         highest = np.nanmax(both)
         known = self.answered
         guess = np.nan_to_num(score, nan=np.nanmean(score))
-        spreads = np.cov(
-            guess[self.rows[known]], self.gold[known], aweights=self.checks.weight[known], ddof=0
-        )
-        guess *= np.clip(spreads[0, 1] / max(spreads[0, 0], 1e-12), 0, 1) * (known.sum() >= 20)
+        slope = 0
+        if known.sum() >= FEWEST_FOR_A_SLOPE:
+            (variance, covariance), _ = np.cov(
+                guess[self.rows[known]], self.gold[known], aweights=self.checks.weight[known], ddof=0
+            )
+            slope = np.clip(covariance / max(variance, 1e-12), 0, 1)
+        guess *= slope
         residual = self.gold - guess[self.rows]
         mean = self._of_numbers("mean", residual, self.all, (lowest - guess.max(), highest - guess.min()))
         for column in ("estimate", "low", "high"):
             mean[column] = (mean[column] + np.bincount(self.group, guess) / self.sizes).clip(lowest, highest)
-        yield mean | {"counted": pd.Series(score).groupby(self.group).mean()}
-        if not errors:
-            return
-        error = np.abs(score[self.rows] - self.gold)
-        yield self._of_numbers("error", error, ~np.isnan(score), (0, highest - lowest))
-        if other is not None:
-            gain = np.abs(other[self.rows] - self.gold) - error
-            span = np.nanmax(np.abs(score - other))
-            yield self._of_numbers("error_gain", gain, ~np.isnan(score + other), (-span, span))
+        return mean | {"counted": pd.Series(score).groupby(self.group).mean()}
+
+    def errors(self, score: np.ndarray, other: Any) -> Iterator[dict]:
+        """Yield how far `score` is from the gold, and how much nearer it is than any `other` `LabelSet`."""
+        error = abs(score[self.rows] - self.gold)
+        both = np.r_[self.gold, score]
+        yield self._of_numbers("error", error, ~np.isnan(score), (0, np.nanmax(both) - np.nanmin(both)))
+        if other:
+            if other.numbers is None:
+                raise DataError(
+                    f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers."
+                )
+            gain = abs(other.numbers[self.rows] - self.gold) - error
+            apart = abs(score - other.numbers)
+            span = np.nanmax(apart)
+            yield self._of_numbers("error_gain", gain, ~np.isnan(apart), (-span, span))

@@ -8,11 +8,12 @@ from ..markup import Answer
 from ..tables import ResultTable, count
 
 MOST_CLASSES = 4  # that the summary tells of
-TOTALS = ["share", "mean"]
 IN_POINTS = ["mean", "error", "error_gain"]  # of a rating scale. The other quantities are shares
 SENTENCES = {
-    "share": "The share of {class!r} is {estimate:.1f}% (95% interval {low:.1f} to {high:.1f}).",
-    "mean": "The mean is {estimate:.2f} (95% interval {low:.2f} to {high:.2f}).",
+    "share": "The share of {class!r} is {estimate:.1f}% (95% interval {low:.1f} to {high:.1f}). "
+    "Counting the labels gives {counted:.1f}%.",
+    "mean": "The mean is {estimate:.2f} (95% interval {low:.2f} to {high:.2f}). "
+    "The labels' own mean is {counted:.2f}.",
     "accuracy": "{estimate:.1f}% (95% interval {low:.1f} to {high:.1f}) of the labels are right.",
     "error": "a score is {estimate:.2f} (95% interval {low:.2f} to {high:.2f}) from the checker's rating, "
     "on average.",
@@ -25,18 +26,14 @@ SENTENCES = {
     "error_gain": "The error of `against` minus these labels' is {estimate:+z.2f} "
     "({low:+z.2f} to {high:+z.2f}).",
 }
-COUNTED = {
-    "share": "Counting the labels gives {counted:.1f}%.",
-    "mean": "The labels' own mean is {counted:.2f}.",
-}
 
 
-def _whole(table: pd.DataFrame, *quantities: str) -> list[dict[str, Any]]:
-    """Return the rows of these quantities that are for the whole job."""
-    return table[table["quantity"].isin(quantities) & (table["group"] == "")].to_dict("records")
+def _whole_job(table: pd.DataFrame, *quantities: str) -> list[dict]:
+    """Return the rows of these quantities that are for the whole job, and not for a group."""
+    return table[table["quantity"].isin(quantities)].query("group == ''").to_dict("records")
 
 
-def _sentence(row: dict[str, Any]) -> str:
+def _sentence(row: dict) -> str:
     """Return one row of the table in words."""
     if pd.isna(row["estimate"]):
         return f"No check yet tells the {row['quantity'].replace('_', ' ')}."
@@ -44,10 +41,14 @@ def _sentence(row: dict[str, Any]) -> str:
 
 
 class Estimates(ResultTable):
-    """The result of `estimate`.
+    """The result of `estimate`: a table with a row for each quantity, class and group.
 
     Attributes
     ----------
+    shares : DataFrame
+        Each class's share in percent, or else the mean rating, beside what the `counted` labels give.
+    quality : DataFrame
+        The rows that say how good the labels are, in percent.
     counted : Series
         For each row of a share or a mean, what the labels alone give.
     yes : str
@@ -55,7 +56,8 @@ class Estimates(ResultTable):
     since_the_draw : str
         How the labels have changed since the sample was drawn, if they have.
     checks : DataFrame
-        The checked items, with the `stratum` and the `weight` that a survey analysis needs.
+        The checked items, with their `gold`, and the `stratum` and `weight` that a survey analysis needs. A
+        weight is how many of the job's items a row stands for.
 
     Examples
     --------
@@ -86,39 +88,50 @@ class Estimates(ResultTable):
     @property
     def quality(self) -> pd.DataFrame:
         """The rows that say how good the labels are, in percent."""
-        return self._shown().query("quantity not in @TOTALS").drop(columns="counted")
+        return self._shown().query("quantity not in ['share', 'mean']").drop(columns="counted")
 
     def about_accuracy(self) -> str:
         """Say how good the labels are, in a sentence."""
-        row = _whole(self.quality, "accuracy", "error")[0]
+        row = _whole_job(self.quality, "accuracy", "error")[0]
         return f"Going by {count(row['checked'], 'random check')}, {_sentence(row)}"
 
     def summary(self) -> Answer:
-        """Give the commonest classes' shares, the labels' quality, and any comparison, in words."""
-        rows = _whole(self.shares.sort_values("estimate", ascending=False, kind="stable"), *TOTALS)
+        """Put the estimates in words.
+
+        Returns
+        -------
+        Answer
+            The commonest classes' shares, how good the labels are, any comparison, and the notes.
+        """
+        rows = _whole_job(
+            self.shares.sort_values("estimate", ascending=False, kind="stable"), "share", "mean"
+        )
         quality = self.quality
         if len(rows) == 2:
             rows.reverse()  # the rarer of two is the likelier to be asked about
-        said = []
-        for row in rows[:MOST_CLASSES]:
-            said += [_sentence(row), COUNTED[row["quantity"]].format_map(row)]
-        said.append(self.about_accuracy())
+        said = [*map(_sentence, rows[:MOST_CLASSES]), self.about_accuracy()]
         if len(rows) <= 2:
             said += map(
-                _sentence, _whole(quality[quality["class"] == rows[0]["class"]], "precision", "recall")
+                _sentence, _whole_job(quality[quality["class"] == rows[0]["class"]], "precision", "recall")
             )
         if self["group"].notna().any():
             said.append("The tables break these figures down by group.")
-        for gain in _whole(quality, "accuracy_gain", "error_gain"):
-            better = "These labels are better." if gain["low"] > 0 else "The labels in `against` are better."
-            said += [
-                _sentence(gain),
-                "Neither is clearly better." if gain["low"] <= 0 <= gain["high"] else better,
-            ]
+        for gain in _whole_job(quality, "accuracy_gain", "error_gain"):
+            verdict = "Neither is clearly better."
+            if gain["low"] > 0:
+                verdict = "These labels are better."
+            if gain["high"] < 0:
+                verdict = "The labels in `against` are better."
+            said += [_sentence(gain), verdict]
         return Answer(*said, *self.notes)
 
     def figure(self) -> Any:
-        """Draw the `shares` with their intervals, beside the counted ones."""
+        """Draw the `shares` with their intervals, beside what counting the labels gives.
+
+        Returns
+        -------
+        Figure
+        """
         from .. import plots  # slow to import
 
         return plots.corrected(self.shares)

@@ -32,10 +32,11 @@ def _drawn(labels: LabelSet, stratum: np.ndarray, n: int, seed: int) -> np.ndarr
 def check_sample(
     labels: pd.DataFrame | pd.Series, n: int = 200, seed: int = 0, *, earlier: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """A random sample of the items, for a person to label afresh. `estimate` takes it once `gold` is filled.
+    """Draw a random sample of the items, for a person to label afresh.
 
-    Rare classes and unsure labels get more than their share of the rows, which `estimate` allows for. The
-    order is shuffled, so the checker may stop at any row. The sample does not show the labels.
+    Fill in the sample's `gold` column, and give it to `estimate`. Rare classes and unsure labels get more
+    than their share of the rows, which `estimate` allows for. The order is shuffled, so the checker may stop
+    at any row. The sample does not show the labels.
 
     Parameters
     ----------
@@ -46,6 +47,7 @@ def check_sample(
     n : int
         How many items to draw. A job with fewer gives all of its own.
     seed : int
+        Fixes the draw.
     earlier : DataFrame, optional
         A sample of the same labels. The result is that sample, with its checks, and then `n` more rows.
 
@@ -74,7 +76,7 @@ def check_sample(
         seed %= 2**32
         most = max(USUAL_STRATA, min(n // CHECKS_A_STRATUM, 1000))
         start = 0
-        drawn_before = np.empty(0, dtype=int)
+        drawn_before = []
     else:
         earlier = as_sheet(earlier)
         before, first = designs_in(earlier, job)
@@ -87,18 +89,18 @@ def check_sample(
         seed = first.seed
         most = first.most_strata
         start = before["turn"][before["seed"] == seed].max() + 1
-        drawn_before = before["stratum"].to_numpy()
+        drawn_before = before["stratum"].tolist()
     stratum = strata(job, most)
     sizes = np.bincount(stratum)
     if start + n < len(sizes):
         raise DataError(f"These labels need at least {len(sizes)} checks, not {n}. Draw more.")
     rows = _drawn(job, stratum, start + n, seed)[start:]
-    whole = len(stratum), job.checksum, job.checksum_of(stratum)
+    of_the_job = len(stratum), job.checksum, job.checksum_of(stratum)
     codes = [
-        Design(seed, turn, most, stratum[row], sizes[stratum[row]], *whole).code(job.ids[row])
+        Design(seed, turn, most, stratum[row], sizes[stratum[row]], *of_the_job).code(job.ids[row])
         for turn, row in enumerate(rows, start)
     ]
     texts = job.table.filter(["text"]).dropna(axis=1, how="all")
     sample = texts.take(rows).reset_index().assign(gold=None, design=codes)
-    drawn = np.r_[drawn_before, stratum[rows]]
+    drawn = np.array([*drawn_before, *stratum[rows]])
     return pd.concat([earlier, sample], ignore_index=True).assign(weight=sizes[drawn] / totals(drawn))

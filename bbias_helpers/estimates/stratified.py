@@ -15,11 +15,11 @@ from ..tables import renumber, totals
 
 CRITICAL = 3.8415  # χ² with one degree of freedom, at 95%
 FEWEST = 8  # checks in a stratum for it to stand alone. The spread of fewer looks smaller than it is
-FEW = 4
+FEW = 4  # under this count, the misfit is the likelihood ratio
 # Counts move in steps, so a bare 95% interval holds some true values only 90% of the time, and less with few
 # checks. Each end therefore moves out by this much of the heaviest check, as Clopper and Pearson's do.
 CONTINUITY = 0.5
-HALVINGS = 16
+HALVINGS = 16  # steps of the bisection
 
 
 class Checks(NamedTuple):
@@ -47,18 +47,13 @@ class Cells(NamedTuple):
 
 
 class Total(NamedTuple):
-    """Some estimated totals, between the ends of their 95% intervals."""
+    """Some estimated totals. The first three fields are the estimate and its 95% interval."""
 
-    low: np.ndarray
-    least: np.ndarray  # the estimate, had every skipped check been as low as can be
     estimate: np.ndarray
-    most: np.ndarray
+    low: np.ndarray
     high: np.ndarray
-
-    @property
-    def interval(self) -> np.ndarray:
-        """The estimate and the two ends, as (3, totals)."""
-        return np.array([self.estimate, self.low, self.high])
+    least: np.ndarray  # the estimate, had every skipped check been as low as can be
+    most: np.ndarray  # and as high
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray:
@@ -67,7 +62,7 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray:
 
 
 def cells(
-    checks: Checks, part: np.ndarray, sizes: np.ndarray, value: np.ndarray, ends: tuple[float, float] = (0, 1)
+    checks: Checks, part: np.ndarray, sizes: np.ndarray, value: np.ndarray, ends: tuple = (0, 1)
 ) -> Cells:
     """Return the cells of a total of `value` for each of some parts of the items.
 
@@ -99,9 +94,11 @@ def cells(
     usual = np.average(value[known], weights=weight[known]) if known.any() else np.mean(ends)
 
     def sums(values: Any = None) -> np.ndarray:
+        """Return each cell's sum of the checks' values, or its number of checks."""
         return np.bincount(cell, values, len(total))
 
     def mean(values: np.ndarray, weights: np.ndarray = weight, empty: Any = usual) -> np.ndarray:
+        """Return each cell's weighted mean of the checks' values, or `empty` if it has no weight."""
         return _ratio(sums(weights * values), sums(weights), empty)
 
     lowest = np.where(known, value, ends[0])
@@ -123,7 +120,10 @@ def joined(*parts: Cells) -> Cells:
 
 
 def _misfit(seen: np.ndarray, supposed: np.ndarray, few: np.ndarray) -> np.ndarray:
-    """Return one yes/no check's misfit: Cressie and Read's, or the likelihood ratio where noes are `few`."""
+    """Return the misfit for each check between the share of yeses that was `seen` and a `supposed` one.
+
+    It is Cressie and Read's statistic, or the likelihood ratio where the noes are `few`.
+    """
     yes = seen / supposed.clip(1e-300)
     no = (1 - seen) / (1 - supposed).clip(1e-300)
     usual = 1.8 * (seen * np.cbrt(yes) ** 2 + (1 - seen) * np.cbrt(no) ** 2 - 1)
@@ -137,12 +137,15 @@ def _largest(total: np.ndarray, values: np.ndarray, n_totals: int) -> np.ndarray
     return largest
 
 
-def _reach(total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray, n_totals: int) -> np.ndarray:
+def _most_rise(
+    total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray, n_totals: int
+) -> np.ndarray:
     """Return how far each Σ span × share can rise above its value at the shares `seen` in n checks.
 
     The best fitting shares for any such sum solve n (p − seen) = λ span p (1 − p), so each total has one
     Lagrange multiplier λ. Bisection finds the λ at which the misfit is `CRITICAL`.
     """
+    # A cell with no checks can rise all the way, and one that was checked whole cannot move.
     rise = np.bincount(total, (n == 0) * span * (1 - seen), n_totals)
     free = (n > 0) & (n < 1e10) & (span > 0) & (seen < 1)
     total, span, n, seen = (column[free] for column in (total, span, n, seen))
@@ -151,6 +154,7 @@ def _reach(total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray,
     slope = span / n / _largest(total, span / n, n_totals)[total]
 
     def shares(log_multiplier: np.ndarray) -> np.ndarray:
+        """Return each cell's best fitting share at its total's λ."""
         pull = np.exp(log_multiplier)[total] * slope
         return ((pull - 1 + np.sqrt((pull - 1) ** 2 + 4 * pull * seen)) / (2 * pull)).clip(seen, 1)
 
@@ -171,6 +175,7 @@ def solved(wanted: list[Cells], n_totals: int) -> list[Total]:
     n_all = len(wanted) * n_totals
 
     def summed(means: np.ndarray) -> np.ndarray:
+        """Return each total, Σ size × mean over its cells."""
         return np.bincount(every.total, every.size * means, n_all)
 
     def margin(mean: np.ndarray, variance: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -178,15 +183,15 @@ def solved(wanted: list[Cells], n_totals: int) -> list[Total]:
         room = np.abs(end - mean)
         square = np.maximum(variance + room**2, 1e-300)
         span = every.size * _ratio(square, room, 0)
-        reach = _reach(every.total, span, every.n, variance / square, n_all)
-        return reach + _largest(every.total, span * every.continuity, n_all)
+        rise = _most_rise(every.total, span, every.n, variance / square, n_all)
+        return rise + _largest(every.total, span * every.continuity, n_all)
 
     least, estimate, most = map(summed, every.means)
     lowest, highest = map(summed, every.ends)
     down, up = map(margin, every.means[::2], every.variances, every.ends)
     low = np.maximum(least - down, lowest)
     high = np.minimum(most + up, highest)
-    found = np.array([low, least, estimate, most, high])
+    found = np.array([estimate, low, high, least, most])
     return [Total(*part) for part in np.split(found, len(wanted), axis=1)]
 
 

@@ -1,56 +1,50 @@
-"""What a model's calls should cost, what they have cost, and where they must stop."""
+"""What a model's calls should cost, what they have cost, and where they must stop.
+
+Tokens and prices come in pairs: those of the prompts, and those of the replies. A price is for a million.
+"""
 
 import math
 from threading import Lock
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .pages import Page
-from .replies import Reply
 
-TIMES_THE_ESTIMATE = 3  # the cap, where none is given
-THINKING_USED = 0.25  # of the room for it, in an estimate
+TIMES_THE_ESTIMATE = 3  # the cap, where the user gives none
+THINKING_USED = 0.25  # the share of the room for thinking that an estimate counts
 
 
-class Prices(NamedTuple):
-    """Of a million tokens."""
-
-    prompt: float
-    reply: float
-
-    def of(self, prompt_tokens: float, reply_tokens: float) -> float:
-        return (self.prompt * prompt_tokens + self.reply * reply_tokens) / 1e6
+def cost(prices: Any, tokens: Any) -> Any:
+    """Return what a pair of token counts costs at a pair of prices."""
+    return np.dot(prices, tokens) / 1e6
 
 
 def money(amount: float) -> str:
-    """To the cent, or to two digits if that is finer."""
-    return f"{amount:,.{2 if amount <= 0 else max(2, 1 - math.floor(math.log10(amount)))}f}"
+    """Write an amount to the cent, or to two digits if that is finer."""
+    decimals = max(2, 1 - math.floor(math.log10(amount or 1)))
+    return f"{amount:,.{decimals}f}"
 
 
 class Budget:
-    """The tokens of one `LanguageModel`.
+    """The tokens of one `LanguageModel`. Threads share it.
 
     Attributes
     ----------
-    cap : int or None
-        The user's cap on `used`.
-    limit : float
-        Another, on `spent`.
-    most_cost : float
-        Once more money than this is spent, no call starts.
-    quoted : bool
-        Whether the user's agreement sets those two. Otherwise each use of the model sets its own `limit`.
     used : int
         The tokens of all replies that were used, stored ones included.
-    spent : array
+    cap : int or None
+        The user's cap on `used`.
+    spent : ndarray
         The prompt and reply tokens that were bought. A lost reply counts as the longest that it could be.
-    replies : dict
-        The replies that were used, by key.
+    limit, most_cost : float
+        The caps on `spent`, in tokens and in money at the `prices`.
+    quoted : bool
+        Whether the user's agreement sets those two. Otherwise each use of the model sets its own `limit`.
+    pages : dict
+        By key, the pages whose replies were used.
     counted : dict
-        By key, the prompt and reply tokens that a page's length suggests, and those that the server counted.
-    prices : Prices
-        With which `about_spent` gives the money too.
+        By key, the two token counts that a page's length suggests, and the two that the server gave.
     """
 
     def __init__(self, cap: int | None) -> None:
@@ -59,30 +53,32 @@ class Budget:
         self.quoted = False
         self.used = self.longest_reply = 0
         self.spent = np.zeros(2, int)
-        self.replies: dict[str, Reply] = {}
-        self.counted: dict[str, tuple[int, ...]] = {}
-        self.prices = Prices(0, 0)
+        self.prices = 0, 0
+        self.pages: dict[str, Page] = {}
+        self.counted: dict[str, tuple] = {}
         self._lock = Lock()
 
-    def spend(self, page: Page, tokens: tuple[int, int]) -> None:
+    def spend(self, page: Page, tokens: tuple) -> None:
+        """Count the tokens of a call about a page."""
         with self._lock:
             self.used += sum(tokens)
             self.spent += tokens
             if page.key and page.reply:
-                self.replies[page.key] = page.reply
+                self.pages[page.key] = page
 
     def reuse(self, pages: list[Page]) -> None:
-        """Count these pages' replies toward the cap, unless they are counted already."""
+        """Count these pages' stored replies toward the cap, unless they are counted already."""
         with self._lock:
             for page in pages:
-                if page.reply and page.key not in self.replies:
-                    self.replies[page.key] = page.reply
+                if page.reply and page.key not in self.pages:
+                    self.pages[page.key] = page
                     self.used += sum(page.tokens)
 
     def fits(self, tokens: int) -> bool:
-        under_cap = not self.cap or self.used + tokens <= self.cap
-        under_limit = sum(self.spent) + tokens <= self.limit
-        return under_cap and under_limit and self.prices.of(*self.spent) <= self.most_cost
+        """Whether this many more tokens may be bought."""
+        if self.cap and self.used + tokens > self.cap:
+            return False
+        return sum(self.spent) + tokens <= self.limit and cost(self.prices, self.spent) <= self.most_cost
 
     def hold(self) -> None:
         """Let nothing be bought until the user agrees to a quote."""
@@ -94,13 +90,13 @@ class Budget:
         self.limit = math.inf if self.cap else sum(self.spent) + tokens
 
     def learn(self, page: Page) -> None:
-        """Note how a server's count differs from our estimate."""
+        """Note the server's token counts for a page, to correct later estimates."""
         if page.counted:
             self.counted[page.key] = page.likely + page.tokens
             self.longest_reply = max(self.longest_reply, page.tokens[1])
 
     def estimate(self, pages: list[Page], thinking_tokens: int | None) -> tuple[int, int]:
-        """Their prompt and reply tokens: from their length, corrected by any counts so far."""
+        """Estimate some pages' prompt and reply tokens from their length, corrected by any counts so far."""
         scale = 1.0
         extra = (thinking_tokens or 0) * THINKING_USED
         if self.counted:
@@ -111,20 +107,19 @@ class Budget:
         return round(scale * sum(page.likely[0] for page in pages)), round(replies)
 
     def about_spent(self) -> str:
-        sent, received = self.spent
-        cost = f", which cost {money(self.prices.of(sent, received))}" if any(self.prices) else ""
-        parts = f" ({sent:,} in prompts and {received:,} in replies){cost}" if sent else ""
-        return f"This run spent {sent + received:,} tokens{parts}."
+        """Say what was bought, in tokens and, if there are prices, in money."""
+        said = "This run spent {:,} tokens ({:,} in prompts and {:,} in replies)."
+        if any(self.prices):
+            said += f" They cost {money(cost(self.prices, self.spent))}."
+        return said.format(sum(self.spent), *self.spent)
 
-    def why_stopped(self, left: str) -> str:
-        """A sentence for a run that had to leave some pages."""
+    def why_stopped(self) -> str:
+        """Say why some pages went unasked, and how to go on."""
         if not self.limit:
-            return f"{left} went unasked, since the cost was not agreed to. Run all cells again."
+            return "The cost was not agreed to. Run all cells again."
         if self.cap:
-            within = f"`max_tokens_total` ({self.cap:,}). Raise that and run again to go on"
-            return f"The run stopped at {self.used:,} tokens with {left} left, to stay within {within}."
+            return f"The run stopped to stay within `max_tokens_total` ({self.cap:,}). Raise that to go on."
         return (
-            f"The run stopped at {sum(self.spent):,} tokens with {left} left, to stay within its cap "
-            f"({TIMES_THE_ESTIMATE} times the estimate, or more for a small job). Run again to go on, with a "
-            "new estimate from the server's counts."
+            "The run stopped to stay within its cap, which was set from the estimate. Run again to go on, "
+            "with a new estimate from the server's counts."
         )

@@ -1,239 +1,218 @@
-"""Many pages to one model: side by side, under the cap, through rate limits, and stopped when all fail.
+"""Send many pages to one model: side by side, under the cap, through rate limits, and stop when all fail.
 
-Whether an error is a page's or the server's is told by what happens to other pages, not by its words.
+The main thread starts calls and takes in their outcomes. Each call has a thread, which stores and counts its
+reply. Whether an error is a page's or the server's is told by what happens to other pages, not by its words.
 """
 
 import json
 import random
-import threading
 import time
 from collections import deque
-from queue import SimpleQueue
+from concurrent.futures import Future, as_completed, wait
+from dataclasses import dataclass
 from statistics import mode
-from typing import Any
+from threading import Thread
 
 from ..tables import DataError, count
 from .budget import Budget
 from .own_function import OwnFunction
 from .pages import FAILURES, Failure, Page
-from .prompts import Shown
 from .replies import Reply, ReplyStore
 from .server import Server
 
 TRIES = 3  # for a page that meets a time-out or a server error
-SUSPICIOUS = 3  # pages in a row with an error, after which single items test the server
-TESTS = 2  # that fail too, before all is stopped
-PATIENCE = 10  # paid replies in a row with no labels, before all is stopped
-LONGEST_PAUSE, LONGEST_WAIT, MOST_PAUSES = 30, 600, 40  # for one rate limit. The first two are in seconds
+SUSPICIOUS = 3  # after this many failed pages in a row, calls go one by one and single items test the server
+MOST_FAILED_TESTS = 2  # of the server, after which the run stops
+MOST_UNUSABLE = 10  # paid replies in a row with no labels, after which the run stops
+LONGEST_PAUSE = 30  # seconds, unless a rate limit asks for more
+LONGEST_WAIT = 600  # seconds in all for one rate limit
+MOST_PAUSES = 40  # for one rate limit
 TEMPLATE_TOKENS = 100  # the most that a server is taken to add to a prompt
-GRACE = 1  # seconds for the calls under way, once a run is stopped
 
 
+@dataclass
 class Calls:
-    """The calls of one `LanguageModel`. Runs of failures are counted across all its uses."""
+    """The calls of one `LanguageModel`. `ask` is the way in."""
 
-    def __init__(
-        self,
-        source: Server | OwnFunction,
-        store: ReplyStore,
-        budget: Budget,
-        concurrency: int,
-        retry_failed: bool,
-        progress: bool,
-    ) -> None:
-        self.source = source
-        self.store = store
-        self.budget = budget
-        self.concurrency = concurrency
-        self.retry_failed = retry_failed
-        self.progress = progress
-        self._answered = deque[Shown](maxlen=20)  # items that the model is known to take
-        self._unusable: list[str] = []
-        self._threads: dict[Page, threading.Thread] = {}
+    source: Server | OwnFunction
+    store: ReplyStore
+    budget: Budget
+    concurrency: int
+    progress: bool
+
+    def __post_init__(self) -> None:
+        self._good_texts: deque = deque(maxlen=20)  # items that the model is known to take
+        self._unusable: list[str] = []  # the statuses of the paid replies in a row that gave no labels
+        self._running: dict[Future, Page] = {}
+
+    def ask(self, pages: list[Page]) -> None:
+        """Ask about the unasked ones of these pages, until each has its status or the cap is near."""
+        self._good_texts += [page.texts[0] for page in pages if page.status == "answered"]
+        self._waiting = deque(page for page in pages if page.status == "not asked")
+        self._running = {}
+        self._width = 1  # calls at a time. They go one by one at first, and after trouble
+        self._resume = 0.0  # the time at which a pause ends
+        self._pauses: list[float] = []  # for the present rate limit
+        self._errors: list[Page] = []  # the pages in a row that got no reply
+        try:
+            self._run(pages)
+        except (DataError, KeyboardInterrupt) as stop:
+            wait(self._running, timeout=1)
+            stop.args = (f"{str(stop) or 'Interrupted.'} {self.about_stop()}",)
+            raise
 
     def about_stop(self) -> str:
-        """What a run that is stopped midway has spent and kept."""
+        """Say what a run that is stopped midway has spent and kept."""
         said = self.budget.about_spent()
-        if under_way := sum(thread.is_alive() for thread in self._threads.values()):
+        under_way = sum(not call.done() for call in self._running)
+        if under_way:
             said += f" The server may also bill for {count(under_way, 'call')} under way."
-        if self.store.folder and self.budget.replies:
-            said += f" The replies so far, {len(self.budget.replies):,} in all, are stored for the next run."
+        if self.store.folder and self.budget.pages:
+            said += f" The replies so far, {len(self.budget.pages):,} in all, are stored for the next run."
         return said
 
-    def reopen(self, page: Page) -> None:
-        """Leave a page that failed in an earlier run to be asked again, if that may now help."""
-        reply = page.reply
-        more_room = reply and reply.ended == "length" and reply.room < self.source.room(page)
-        if page.failed and page.key not in self.store.bought and (more_room or self.retry_failed):
-            page.rejected = reply
-            page.read(None)
-
-    def _call(self, page: Page) -> Reply | Failure:
-        """One call. It is counted here, since the run may have been stopped when it returns."""
-        outcome = self.source.ask(page)
-        if isinstance(outcome, Reply):
-            page.read(outcome)
-            self.budget.spend(page, page.tokens)
-        else:
-            self.budget.spend(page, outcome.tokens or (page.likely[0], self.source.room(page)))
-        return outcome
-
-    def _fetch(self, page: Page) -> Reply | Failure:
-        """What came of a page. Another run may just have stored its reply."""
-        if not page.key:
-            return self._call(page)
-        with self.store.claim(page.key):
-            stored = self.store.get(page.key)
-            if stored and stored != page.rejected:
-                page.read(stored)
-                return stored
-            outcome = self._call(page)
-            if isinstance(outcome, Reply):
-                self.store.put(page.key, outcome)
-            return outcome
-
-    def _work(self, page: Page, done: SimpleQueue) -> None:
-        try:
-            done.put((page, self._fetch(page)))
-        except Exception as error:
-            done.put((page, error))
-
-    def _start(self, page: Page) -> None:
-        self._running[page] = self.most_tokens(page)
-        if self.concurrency == 1 and isinstance(self.source, OwnFunction):
-            return self._work(page, self._done)
-        # A daemon, so that an interrupt need not wait. It stores its reply whenever that comes.
-        thread = threading.Thread(target=self._work, args=(page, self._done), daemon=True)
-        thread.start()
-        self._threads[page] = thread
-
     def most_tokens(self, page: Page) -> int:
-        """Of one call. No token is shorter than a byte, and some servers add the schema to the prompt.
+        """Return the most tokens that one call can take.
 
-        A server may not hold a model's thinking to the room that we give.
+        No token is shorter than a byte, and some servers add the schema to the prompt. A server may not hold
+        a model's thinking to the room that we give.
         """
         sent = len(json.dumps(page.request, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
         return sent + max(self.source.room(page), 2 * self.budget.longest_reply)
 
-    def _may_start(self, page: Page) -> bool:
-        """Calls go one by one at first and after trouble, and their worst case must fit under the cap."""
-        width = self.concurrency if self._going_well else 1
-        if len(self._running) >= width or time.monotonic() < self._resume:
-            return False
-        return self.budget.fits(sum(self._running.values()) + self.most_tokens(page))
-
-    def ask(self, pages: list[Page]) -> None:
-        """Ask about the unasked ones of these pages, until all are settled or the cap is near."""
-        self._answered += [page.texts[0] for page in pages if page.status == "answered"]
-        self._waiting = deque(page for page in pages if page.status == "not asked")
-        self._done = SimpleQueue[Any]()
-        self._running: dict[Page, int] = {}
-        self._going_well = False
-        self._resume = 0.0
-        self._pauses: list[float] = []
-        self._errors: list[Page] = []  # in a row
-        try:
-            self._run(pages)
-        except (DataError, KeyboardInterrupt) as stop:
-            deadline = time.monotonic() + GRACE
-            for thread in self._threads.values():
-                thread.join(max(deadline - time.monotonic(), 0))
-            stop.args = (f"{str(stop) or 'Interrupted.'} {self.about_stop()}",)
-            raise
-
     def _run(self, pages: list[Page]) -> None:
+        """Start a call if one may start, or else take in a call that has ended, or else sit out a pause."""
         from tqdm import tqdm  # slow to import
 
         total = len(self._waiting)
         with tqdm(total=total, unit="call", mininterval=2, disable=not (self.progress and total)) as bar:
             while self._waiting or self._running:
-                while self._waiting and self._may_start(self._waiting[0]):
+                if self._next_may_start():
                     self._start(self._waiting.popleft())
-                if self._running:
-                    bar.update(self._settle(*self._done.get()))
+                elif self._running:
+                    call = next(as_completed(self._running))
+                    page = self._running.pop(call)
+                    self._take_in(page, call.result())
+                    bar.update(bool(page.key) and page.status != "not asked")
                     self._test_the_server(pages)
                 elif self._resume:
                     time.sleep(max(self._resume - time.monotonic(), 0))
-                    self._resume = 0.0
-                else:
+                    self._resume = 0
+                else:  # the next call does not fit under the cap
                     return
 
-    def _settle(self, page: Page, outcome: Reply | Failure | Exception) -> bool:
-        """Take in what came of a call. Returns whether one of the job's pages is done with."""
-        del self._running[page]
-        self._threads.pop(page, None)
-        if isinstance(outcome, Exception):
-            raise outcome
-        if isinstance(outcome, Reply):
-            self._after_a_reply(page)
-        elif self._goes_again(page, outcome):
+    def _next_may_start(self) -> bool:
+        """Whether a page waits, no pause is on, and its worst case fits with those of the calls under way."""
+        if not self._waiting or len(self._running) >= self._width or time.monotonic() < self._resume:
             return False
+        return self.budget.fits(sum(map(self.most_tokens, [self._waiting[0], *self._running.values()])))
+
+    def _start(self, page: Page) -> None:
+        """Start a page's call. A user's function runs in this thread, unless they asked for more."""
+        call: Future = Future()
+        if self.concurrency == 1 and isinstance(self.source, OwnFunction):
+            self._work(page, call)
+        else:  # a daemon, so that an interrupt need not wait. It stores its reply whenever that comes
+            Thread(target=self._work, args=(page, call), daemon=True).start()
+        self._running[call] = page
+
+    def _work(self, page: Page, call: Future) -> None:
+        """Get a page's outcome, and hand it or any error to the main thread."""
+        try:
+            call.set_result(self._buy_once(page) if page.key else self._buy(page))
+        except Exception as error:
+            call.set_exception(error)
+
+    def _buy_once(self, page: Page) -> Reply | Failure:
+        """Buy a page's reply and store it, unless another run has just stored one."""
+        with self.store.lock(page.key):
+            stored = self.store.get(page.key)
+            if stored and stored != page.rejected:
+                page.read(stored)
+                return stored
+            outcome = self._buy(page)
+            if isinstance(outcome, Reply):
+                self.store.put(page.key, outcome)
+            return outcome
+
+    def _buy(self, page: Page) -> Reply | Failure:
+        """Make one call. It is counted here, since the run may have been stopped when it returns."""
+        outcome = self.source.ask(page)
+        if isinstance(outcome, Reply):
+            page.read(outcome)
+            self.budget.spend(page, page.tokens)
         else:
-            page.status = outcome.status.replace("rate limit", "no reply")
-            page.reason = outcome.reason
-            self._errors.append(page)
-        return bool(page.key)
+            self.budget.spend(page, outcome.tokens)
+        return outcome
+
+    def _take_in(self, page: Page, outcome: Reply | Failure) -> None:
+        """Act on a call's outcome. A failure that another call may mend goes back in the queue."""
+        if isinstance(outcome, Reply):
+            return self._after_a_reply(page)
+        status, reason, _, seconds = outcome
+        if status == "again":
+            return self._waiting.appendleft(page)
+        if status == "rate limit" and self._pause_for_rate_limit(reason, seconds):
+            return self._waiting.append(page)  # at the back, since this page alone may be too large
+        page.tries += 1
+        if status == "no reply" and page.tries < TRIES:
+            self._pause(page.tries / 2 if seconds is None else min(seconds, LONGEST_PAUSE))
+            return self._waiting.appendleft(page)
+        page.status = status.replace("rate limit", "no reply")
+        page.reason = reason
+        self._errors.append(page)
 
     def _after_a_reply(self, page: Page) -> None:
+        """Note that the server works, and stop the run if too many paid replies in a row gave no labels."""
         self.budget.learn(page)
         self._errors = []
         self._pauses = []
         if not page.failed:
-            self._answered += page.texts
+            self._good_texts += page.texts
         if page.key:
             self._unusable = [*self._unusable, page.status] if page.failed else []
-        self._going_well = len(self._unusable) < SUSPICIOUS
-        if len(self._unusable) >= PATIENCE:
+        self._width = self.concurrency if len(self._unusable) < SUSPICIOUS else 1
+        if len(self._unusable) >= MOST_UNUSABLE:
             commonest = mode(self._unusable)
             self._unusable = []
             raise DataError(
-                f"None of {PATIENCE} replies in a row was usable, most for: {commonest}. "
+                f"None of {MOST_UNUSABLE} replies in a row was usable. Most were: {commonest}. "
                 f"{FAILURES[commonest]} After such a change, set `retry_failed` too."
             )
 
     def _pause(self, seconds: float) -> None:
+        """Start no call for this long."""
         self._resume = max(self._resume, time.monotonic() + seconds)
 
-    def _goes_again(self, page: Page, failure: Failure) -> bool:
-        """Put a page back in the queue, with a pause for all, if another call may end otherwise."""
-        if failure.status == "rate limit":
-            return self._wait_out(page, failure)
-        if failure.status == "no reply":
-            page.tries += 1
-            if page.tries >= TRIES:
-                return False
-            self._pause(page.tries / 2 if failure.wait is None else min(failure.wait, LONGEST_PAUSE))
-        elif failure.status != "again":
-            return False
-        self._waiting.appendleft(page)
-        return True
+    def _pause_for_rate_limit(self, reason: str, seconds: float | None) -> bool:
+        """Pause for the `seconds` that the server asked, or else for twice as long as the last time.
 
-    def _wait_out(self, page: Page, failure: Failure) -> bool:
-        """The page goes to the back, since it alone may be too large for the limit."""
-        pause = min(2 ** len(self._pauses) / 2, LONGEST_PAUSE) if failure.wait is None else failure.wait
-        if sum(self._pauses) + pause > LONGEST_WAIT or len(self._pauses) >= MOST_PAUSES:
-            if self._answered and not self._waiting:
+        Past the longest wait, return False if only this page is held up, and otherwise stop the run.
+        """
+        if seconds is None:
+            seconds = min(2 ** len(self._pauses) / 2, LONGEST_PAUSE)
+        if sum(self._pauses) + seconds > LONGEST_WAIT or len(self._pauses) >= MOST_PAUSES:
+            if self._good_texts and not self._waiting:
                 return False
-            raise DataError(f"The rate limit will not lift soon: {failure.reason}. Run again later.")
+            raise DataError(f"The rate limit will not lift soon: {reason}. Run again later.")
         if self._resume <= time.monotonic():  # calls that were under way together count once
-            self._pauses.append(pause)
-        self._going_well = False
-        self._pause(pause)
-        self._waiting.append(page)
+            self._pauses.append(seconds)
+        self._width = 1
+        self._pause(seconds)
         return True
 
     def _test_the_server(self, pages: list[Page]) -> None:
         """After several errors, ask about one item alone. If that is answered, they were the pages' own."""
-        never_answered = self._errors and not (self._answered or self._waiting or self._running)
-        if len(self._errors) < SUSPICIOUS and not never_answered:
+        all_failed = self._errors and not (self._good_texts or self._waiting or self._running)
+        if len(self._errors) < SUSPICIOUS and not all_failed:
             return
-        if sum(not page.key for page in self._errors) >= TESTS:
+        if sum(not page.key for page in self._errors) >= MOST_FAILED_TESTS:
             raise DataError(
                 f"{len(self._errors)} pages in a row failed, single items too: {self._errors[-1].reason}. "
                 "Check the model, its key and its server, and run again."
             )
-        self._going_well = False
-        if all(page.key for page in [*self._waiting, *self._running]):
+        self._width = 1
+        if all(page.key for page in [*self._waiting, *self._running.values()]):  # no test is under way
             choose = random.Random(len(self._errors) + self.budget.used).choice
-            text = choose(self._answered or choose(pages).texts)
+            text = choose(self._good_texts or choose(pages).texts)
             self._waiting.appendleft(Page([text], pages[0].prompt))

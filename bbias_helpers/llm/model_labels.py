@@ -6,15 +6,17 @@ from ..labels import aggregate
 from ..markup import Answer
 from ..tables import ResultTable, count, has
 from ..tables.corrections import YOU
-from .advice import as_a_judge
-from .losses import against_gold
 from .model import LanguageModel
+from .trial_advice import about_scores
+from .trial_errors import scores_against_gold
 
 
 class ModelLabels(ResultTable):
-    """By item, its `label`: the user's own if there is one, or else the model's, or else blank.
+    """The result of `PageSizeTrial.label_all`: a table by item, in the items' order.
 
-    The model's is its commonest answer, or its middle rating. The items keep their order.
+    `label` is your own label if the item has one, or else the model's, or else blank. The model's label is
+    its commonest answer, or its middle rating. `votes` counts its answers. If you gave labels, the model's
+    are in `model_label`, and `labelled_by` says whose each `label` is.
 
     Attributes
     ----------
@@ -22,54 +24,66 @@ class ModelLabels(ResultTable):
         The model's answers, with their pages.
     is_finished : bool
         Whether no page waits for another run.
+    can_be_checked : bool
+        Whether a check sample would measure the model: it has finished, and some labels are its own.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = pd.DataFrame({"item": ["a", "b"], "text": ["win a prize", "hello"]})
+    >>> def finds_win(texts):
+    ...     return ["win" in text for text in texts]
+    >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+    >>> bb.PageSizeTrial(model, items).run().label_all()["label"].to_dict()
+    {'a': 1, 'b': 0}
     """
 
-    _metadata = ("notes", "judgments", "is_finished")
-
-    @classmethod
-    def of(cls, model: LanguageModel, judgments: pd.DataFrame, items: pd.DataFrame) -> "ModelLabels":
-        """From the `judgments` that the `model` has just given."""
-        notes = model.notes(model.pages)
-        n_blank = len(items) - len(model.with_text(items))
-        if n_blank:
-            notes.append(f"The text is blank on {count(n_blank, 'item')}.")
-        by_item = judgments.groupby("item")["label"]
-        if judgments.empty:
-            voted = by_item.first()
-        elif model.levels is None:
-            voted = aggregate(judgments, method="majority", scale="classes")["label"]
-        else:
-            voted = by_item.median()
-        about = items.set_index("item")
-        table = pd.DataFrame({"label": voted.convert_dtypes(), "votes": by_item.size()}).reindex(about.index)
-        table = table.assign(votes=table["votes"].fillna(0).astype(int), text=about["text"])
-        if has(about, "own"):
-            own = about["own"]
-            notes.append(
-                f"Your own {own.count():,} are kept in `label`, and the model's are in `model_label`."
-            )
-            both = table.join(about["gold"]).dropna(subset=["label", "gold"])
-            if len(both):
-                agrees = f"The model agrees with {(both['label'] == both['gold']).sum():,} of {len(both):,}."
-                notes.append(agrees if model.levels is None else as_a_judge(against_gold(both), len(both)))
-            table = table.assign(
-                label=own.astype(object).where(own.notna(), table["label"].astype(object)).convert_dtypes(),
-                model_label=table["label"],
-                labelled_by=pd.Series(model.name, own.index)
-                .where(table["label"].notna())
-                .mask(own.notna(), YOU),
-            )
-        is_finished = not model.pages["status"].isin(["not asked", "no reply"]).any()
-        judgments = judgments.merge(items.drop(columns="own", errors="ignore"))
-        return cls(table, notes, judgments=judgments, is_finished=is_finished)
-
-    @property
-    def can_be_checked(self) -> bool:
-        """Whether a check sample would measure the model: it has finished, and some labels are its own."""
-        return self.is_finished and (self["label"].notna() & (self.get("labelled_by") != YOU)).any()
+    _metadata = ("notes", "judgments", "is_finished", "can_be_checked")
 
     def summary(self) -> Answer:
-        """How many items have labels, and why the others have none."""
+        """Say how many items have labels, and why the others have none."""
         unfinished = "" if self.is_finished else "Finish the labelling before you check the labels."
         lead = f"{self['label'].count():,} of {len(self):,} items are now labelled."
         return Answer(lead, *self.notes, unfinished)
+
+
+def model_labels(model: LanguageModel, judgments: pd.DataFrame, items: pd.DataFrame) -> ModelLabels:
+    """Join the `judgments` that the `model` has just given with the user's labels in the items' `own`."""
+    notes = model.notes(model.pages)
+    n_blank = len(items) - len(model.with_text(items))
+    if n_blank:
+        notes.append(f"The text is blank on {count(n_blank, 'item')}.")
+    answers = judgments.groupby("item")["label"]
+    if judgments.empty:
+        voted = answers.first()
+    elif model.levels is None:
+        voted = aggregate(judgments, method="majority", scale="classes")["label"]
+    else:
+        voted = answers.median()
+    given = items.set_index("item")
+    voted = voted.convert_dtypes().reindex(given.index)
+    votes = answers.size().reindex(given.index, fill_value=0)
+    table = pd.DataFrame({"label": voted, "votes": votes, "text": given["text"]})
+    by_model = voted.notna()
+
+    if has(given, "own"):
+        own = given["own"]
+        notes.append(f"Your own {own.count():,} are kept in `label`, and the model's are in `model_label`.")
+        both = given.assign(label=voted)[["label", "gold"]].dropna()
+        if len(both) and model.levels is None:
+            notes.append(f"The model agrees with {sum(both['label'] == both['gold']):,} of {len(both):,}.")
+        elif len(both):
+            notes.append(about_scores(scores_against_gold(both), len(both)))
+        table["label"] = own.astype(object).where(own.notna(), voted.astype(object)).convert_dtypes()
+        table["model_label"] = voted
+        table["labelled_by"] = by_model.map({True: model.name}).mask(own.notna(), YOU)
+        by_model &= own.isna()
+
+    is_finished = not model.pages["status"].isin(["not asked", "no reply"]).any()
+    return ModelLabels(
+        table,
+        notes,
+        judgments=judgments.merge(items.drop(columns="own", errors="ignore")),
+        is_finished=is_finished,
+        can_be_checked=is_finished and by_model.any(),
+    )

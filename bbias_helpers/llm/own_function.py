@@ -1,7 +1,11 @@
-"""A user's function in a model's place, and what tells it from another of the same name."""
+"""A user's function in a model's place, and the marks that tell it from another function of the same name.
+
+The marks are hashes of the function's code and of the values that it uses. They are stored with each reply,
+so any change to how they are worked out makes users' stored replies look like another function's.
+"""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import CodeType, ModuleType
 from typing import Any
@@ -11,89 +15,98 @@ import pandas as pd
 
 from ..tables import Classes
 from .pages import Page
-from .prompts import keyed
-from .replies import Marks, Reply, digest
+from .prompts import numbered
+from .replies import Reply, digest
 
-Function = Callable[[list[Any]], Sequence[Any] | None]
-DEPTH = 3  # steps from the function to what it uses
-PLAIN = (str, bytes, int, float, type(None), np.ndarray, np.generic, pd.DataFrame, pd.Series)
-
-
-def _instructions(code: CodeType) -> list[Any]:
-    """What code does, whatever its file, its line numbers and its comments."""
-    constants = [
-        _instructions(one)
-        if isinstance(one, CodeType)
-        else repr(sorted(map(repr, one)) if isinstance(one, frozenset) else one)
-        for one in code.co_consts
-    ]
-    return [code.co_code.hex(), code.co_names, constants]
+DEPTH = 3  # steps from the function to the values that are hashed
+DATA = str, bytes, int, float, type(None), np.ndarray, np.generic, pd.DataFrame, pd.Series
 
 
-def _names(code: CodeType) -> set[str]:
-    return {*code.co_names}.union(*(_names(one) for one in code.co_consts if isinstance(one, CodeType)))
+def _instructions(value: Any) -> Any:
+    """Describe a code object or one of its constants, without its file, line numbers and comments."""
+    if isinstance(value, CodeType):
+        return [value.co_code.hex(), value.co_names, list(map(_instructions, value.co_consts))]
+    return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
 
 
-def _is_plain(value: Any, depth: int = 10) -> bool:
-    if isinstance(value, dict | list | tuple | set | frozenset):
-        inner = value.values() if isinstance(value, dict) else value
-        return depth > 0 and all(_is_plain(one, depth - 1) for one in inner)
-    return isinstance(value, PLAIN)
+def _names_in(code: CodeType) -> set[str]:
+    """Return the names that some code reads, also in the functions that it defines."""
+    return set(code.co_names).union(*(_names_in(one) for one in code.co_consts if isinstance(one, CodeType)))
 
 
-def _used_by(value: Any) -> dict[str, Any]:
-    """What a function reads, or what an object holds."""
+def _is_data(value: Any, depth: int = 10) -> bool:
+    """Whether a value is text, numbers or tables, or a container of nothing else."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        return depth > 0 and all(_is_data(one, depth - 1) for one in value)
+    return isinstance(value, DATA)
+
+
+def _used_by(value: Any) -> dict:
+    """Return by name what a function reads, or what an object holds."""
     if inspect.isfunction(value):
-        around = {name: value.__globals__[name] for name in _names(value.__code__) & {*value.__globals__}}
-        around |= inspect.getclosurevars(value).nonlocals
-        return around | {"defaults": value.__defaults__, "keywords": value.__kwdefaults__}
+        names = _names_in(value.__code__).intersection(value.__globals__)
+        return {
+            **{name: value.__globals__[name] for name in names},
+            **inspect.getclosurevars(value).nonlocals,
+            "defaults": value.__defaults__,
+            "keywords": value.__kwdefaults__,
+        }
     if inspect.ismethod(value):
         return {"method": value.__func__, "self": value.__self__}
     if isinstance(value, partial):
         return {"function": value.func, "arguments": value.args, **value.keywords}
-    if isinstance(value, dict | list | tuple):
-        return {
-            str(name): one for name, one in (value.items() if isinstance(value, dict) else enumerate(value))
-        }
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
     if isinstance(value, type | ModuleType):
         return {}
     held = {name: one for name, one in getattr(value, "__dict__", {}).items() if not name.startswith("__")}
-    return held | ({"call": type(value).__call__} if callable(value) else {})
+    if callable(value):
+        held["call"] = type(value).__call__
+    return held
 
 
-def _marks(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
+def _hashes(value: Any, path: str, depth: int) -> Iterator[tuple]:
+    """Yield the path and hash of a value, and of all that it uses down to `depth` steps."""
     import joblib  # slow to import
 
-    if _is_plain(value):
-        yield path, joblib.hash(value)[:12]
+    if _is_data(value):
+        yield path, joblib.hash(value)
         return
-    own = _instructions(value.__code__) if inspect.isfunction(value) else type(value).__qualname__
-    yield path, digest([own, str(getattr(value, "__name__", ""))])[:12]
-    for name, used in _used_by(value).items() if depth else ():
-        yield from _marks(used, f"{path}.{name}", depth - 1)
+    kind = _instructions(value.__code__) if inspect.isfunction(value) else type(value).__qualname__
+    yield path, digest([kind, str(getattr(value, "__name__", ""))])
+    if depth:
+        for name, used in _used_by(value).items():
+            yield from _hashes(used, f"{path}.{name}", depth - 1)
 
 
 class OwnFunction:
-    """A function from a page's items to their labels, or to None if it refuses the page."""
+    """Stands in for a `Server`. The function takes a page's items, and returns their labels or None."""
 
     thinking_tokens = None
     dropped_temperature = False
 
-    def __init__(self, function: Function, coding: Classes) -> None:
+    def __init__(self, function: Callable, coding: Classes) -> None:
         self.function = function
         self.coding = coding
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.asked_of = [self.name]
+        self.identity = [self.name]
 
-    def marks(self) -> Marks:
-        """Hashes of the function's code and of the values that it uses, each under a hash of its name."""
-        return {digest(path)[:8]: mark for path, mark in _marks(self.function, "", DEPTH)}
+    def marks(self) -> dict:
+        """Return the hashes of the function and of what it uses, each under a hash of its path."""
+        return {digest(path)[:8]: mark[:12] for path, mark in _hashes(self.function, "", DEPTH)}
 
     def room(self, page: Page) -> int:
+        """Return the tokens that a page's reply is counted as."""
         return page.likely[1]
 
     def ask(self, page: Page) -> Reply:
-        if (labels := self.function(list(page.texts))) is None:
+        """Call the function, and write its labels as a server's reply. None is a refusal."""
+        labels = self.function(list(page.texts))
+        if labels is None:
             return Reply("", "refusal")
-        said = ["" if label is None else str(label) for label in labels]
-        return Reply(keyed([self.coding.name_of(label) or label for label in said]))
+        written = ["" if label is None else str(label) for label in labels]
+        return Reply(numbered([self.coding.name_of(label) or label for label in written]))

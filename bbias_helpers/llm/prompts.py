@@ -1,12 +1,14 @@
-"""One page as a prompt, and a reply as that page's labels.
+"""Write one page of items as a prompt, and read a reply as that page's labels.
 
 Items go out as one JSON object keyed "1", "2", ..., and labels come back under the same keys. So an item's
 own numbering, quotes and braces stay inside its string, and no answer can slip onto another item.
+
+A request's hash names its stored reply. Any change to the wording makes users pay for their replies again.
 """
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -20,101 +22,126 @@ FORMAT = (
 BYTES_A_TOKEN = 3.5  # of English in JSON, for estimates
 TOKENS_A_MESSAGE = 8  # that a chat template adds
 # Local servers take these for the chat template's own marks, even inside a message.
-_CHAT_MARK = re.compile(r"<(?=[|｜]|/?s>|\w+_of_\w+>)")
-_OPEN_THOUGHT = re.compile(r"[<\[](?:think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
-_END_OF_THOUGHT = re.compile(r"[<\[]/(?:think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
-_DECODER = json.JSONDecoder(object_pairs_hook=tuple)  # a dict would hide a repeated key
-Shown = str | dict[str, str]  # of one item: its text, or its fields by name
+CHAT_MARK = r"<(?=[|｜]|/?s>|\w+_of_\w+>)"
+START_OF_THINKING = r"(?i)[<\[](?:think|thinking|thought|reasoning)[>\]]"
+END_OF_THINKING = r"(?i)[<\[]/(?:think|thinking|thought|reasoning)[>\]]"
+DECODER = json.JSONDecoder(object_pairs_hook=tuple)  # a dict would hide a repeated key
 
 _word = lru_cache(word)
 
 
-def _objects(text: str) -> Iterator[tuple[tuple[str, Any], ...]]:
-    """The JSON objects in a text, as pairs."""
+def _json_objects(text: str) -> Iterator[tuple]:
+    """Yield each outermost JSON object in a text, as its (key, value) pairs."""
     end = 0
-    while (start := text.find("{", end)) >= 0:
-        try:
-            pairs, end = _DECODER.raw_decode(text, start)
+    for brace in re.finditer("{", text):
+        if brace.start() >= end:
+            try:
+                pairs, end = DECODER.raw_decode(text, brace.start())
+            except (ValueError, RecursionError):
+                continue
             yield pairs
-        except (ValueError, RecursionError):
-            end = start + 1
 
 
-def keyed(values: Sequence[Shown]) -> str:
-    text = json.dumps({str(n): value for n, value in enumerate(values, 1)}, ensure_ascii=False)
-    return _CHAT_MARK.sub(r"\\u003c", text)
+def numbered(values: list) -> str:
+    """Return the values as a JSON object keyed "1", "2", ..., with chat template marks escaped."""
+    text = json.dumps(dict(enumerate(values, 1)), ensure_ascii=False)
+    return re.sub(CHAT_MARK, r"\\u003c", text)
 
 
 class Prompt:
-    """`examples` pair items with their classes. A `template` is the user's own wording around `{items}`."""
+    """The wording of one job. The parameters are `LanguageModel`'s, whose `prompt` is the `template`."""
 
     def __init__(
         self,
         question: str | None,
         classes: Any,
-        instructions: str | None = None,
-        examples: Mapping[str, Any] | Sequence[tuple[Shown, Any]] | None = None,
-        template: str | None = None,
+        instructions: str | None,
+        examples: Any,
+        template: str | None,
     ) -> None:
         self.question = question or ""
         self.template = template or "{items}"
         self.classes = [name.strip() for name in as_list(classes)]
-        self._by_word = {word(name): name for name in self.classes if name}
-        if not 2 <= len(self._by_word) == len(self.classes) <= MAX_JUDGED_CLASSES:
-            wanted = f"2 to {MAX_JUDGED_CLASSES} different choices, such as ham,spam"
-            raise DataError(f"`classes` is {some(self.classes)}. Set it to {wanted}.")
+        self._class_by_word = {word(name): name for name in self.classes if name}
+        if not 2 <= len(self._class_by_word) == len(self.classes) <= MAX_JUDGED_CLASSES:
+            raise DataError(
+                f"`classes` is {some(self.classes)}. "
+                f"Set it to 2 to {MAX_JUDGED_CLASSES} different choices, such as ham,spam."
+            )
         if not (question or template):
             raise DataError("Set `question` to what the model is asked about each item.")
         if "{items}" not in self.template:
             raise DataError("`prompt` must hold {items} where a page's items go.")
-        told = [None if "{question}" in self.template else question, instructions, self._filled(FORMAT, [])]
-        self._opening = [{"role": "system", "content": "\n".join(filter(None, told))}]
-        if pairs := list(examples.items() if isinstance(examples, Mapping) else examples or ()):
-            if unknown := [name for _, name in pairs if word(str(name)) not in self._by_word]:
-                raise DataError(f"The examples hold {some(unknown)}. Use {some(self.classes, 20)}.")
-            # Each in a turn of its own. Shown as one page, they taught a small model a label for each slot.
-            for text, name in pairs:
-                self._opening.append({"role": "user", "content": self._filled(self.template, [text])})
-                self._opening.append(
-                    {"role": "assistant", "content": keyed([self._by_word[word(str(name))]])}
-                )
+        lines = [None if "{question}" in self.template else question, instructions, self._filled(FORMAT, [])]
+        self._opening = [{"role": "system", "content": "\n".join(filter(None, lines))}]
+        # Each example has a turn of its own. As one page, they taught a small model a label for each slot.
+        for text, label in examples.items() if isinstance(examples, Mapping) else examples or ():
+            name = self._class_named(label)
+            if not name:
+                raise DataError(f"The `examples` hold {label!r}. Use {some(self.classes, 20)}.")
+            self._opening += [self._message([text]), {"role": "assistant", "content": numbered([name])}]
 
-    def _filled(self, template: str, texts: Sequence[Shown]) -> str:
-        """In one pass, so that an item which holds `{classes}` keeps it."""
+    def _class_named(self, label: Any) -> str | None:
+        """Return the class that a label names in any letter case, or None."""
+        return self._class_by_word.get(_word(str(label)))
+
+    def _filled(self, template: str, texts: list) -> str:
+        """Fill in a template's fields in one pass, so that an item which holds `{classes}` keeps it."""
         classes = json.dumps(self.classes, ensure_ascii=False)
-        values = {"items": keyed(texts), "n": str(len(texts)), "classes": classes, "question": self.question}
-        return re.sub(r"\{(items|n|classes|question)\}", lambda found: values[found[1]], template)
+        values = {
+            "items": numbered(texts),
+            "n": str(len(texts)),
+            "classes": classes,
+            "question": self.question,
+        }
+        return re.sub(r"\{(items|n|classes|question)\}", lambda field: values[field[1]], template)
 
-    def request(self, texts: Sequence[Shown]) -> dict[str, Any]:
-        slots = {str(n): {"$ref": "#/$defs/label"} for n in range(1, len(texts) + 1)}
-        schema = {"type": "object", "properties": slots, "required": [*slots], "additionalProperties": False}
-        schema["$defs"] = {"label": {"type": "string", "enum": self.classes}}
-        shape = {"type": "json_schema", "json_schema": {"name": "labels", "strict": True, "schema": schema}}
-        page = {"role": "user", "content": self._filled(self.template, texts)}
-        return {"messages": [*self._opening, page], "response_format": shape}
+    def _message(self, texts: list) -> dict:
+        """Return the user's message that shows these items."""
+        return {"role": "user", "content": self._filled(self.template, texts)}
 
-    def likely_tokens(self, request: dict[str, Any], n: int) -> tuple[int, int]:
-        """Of the prompt and of the reply."""
-        messages = request["messages"]
-        sent = sum(len(one["content"].encode()) / BYTES_A_TOKEN + TOKENS_A_MESSAGE for one in messages)
-        a_label = len("".join(self.classes).encode()) / len(self.classes) / BYTES_A_TOKEN
-        return round(sent), round(2 + n * (5 + a_label))
+    def request(self, texts: list) -> dict:
+        """Return the messages for a page, and a JSON schema that asks for one class for each item."""
+        slots = {str(n): {"$ref": "#/$defs/label"} for n, _ in enumerate(texts, 1)}
+        schema = {
+            "type": "object",
+            "properties": slots,
+            "required": list(slots),
+            "additionalProperties": False,
+            "$defs": {"label": {"type": "string", "enum": self.classes}},
+        }
+        return {
+            "messages": [*self._opening, self._message(texts)],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "labels", "strict": True, "schema": schema},
+            },
+        }
 
-    def reply_room(self, n: int) -> int:
-        """Tokens enough for any right reply, however it is indented."""
-        return 30 + n * (12 + max(len(name.encode()) for name in self.classes))
+    def likely_tokens(self, request: dict, size: int) -> tuple[int, int]:
+        """Estimate from its length the prompt and reply tokens of a request for `size` items."""
+        sent = sum(
+            len(one["content"].encode()) / BYTES_A_TOKEN + TOKENS_A_MESSAGE for one in request["messages"]
+        )
+        label_tokens = len("".join(self.classes).encode()) / len(self.classes) / BYTES_A_TOKEN
+        return round(sent), round(2 + size * (5 + label_tokens))
 
-    def _fitted(self, pairs: tuple[tuple[str, Any], ...], n: int) -> tuple[str, ...]:
-        given = {key: _word(str(value)) for key, value in pairs if value is not None}
-        found = tuple(self._by_word.get(given.get(str(slot), ""), "") for slot in range(1, n + 1))
-        return found if len(pairs) == n and all(found) else ()
+    def reply_room(self, size: int) -> int:
+        """Return enough tokens for any right reply about `size` items, however it is indented."""
+        return 30 + size * (12 + max(len(name.encode()) for name in self.classes))
 
-    def labels(self, content: str, n: int) -> tuple[str, ...] | str:
-        """The page's labels in order, or else "malformed" or "wrong count".
+    def read(self, content: str, size: int) -> tuple[str, tuple]:
+        """Return a reply's status ("answered", "malformed" or "wrong count"), and any labels in order.
 
         Words may stand around the JSON. Drafts in a thinking block do not count, and nor do two answers.
         """
-        objects = list(_objects(_OPEN_THOUGHT.split(_END_OF_THOUGHT.split(content)[-1])[0]))
-        if len(fitting := {self._fitted(pairs, n) for pairs in objects} - {()}) == 1:
-            return fitting.pop()
-        return "wrong count" if objects and not fitting and len(objects[-1]) != n else "malformed"
+        after_thinking = re.split(END_OF_THINKING, content)[-1]
+        status = "malformed"
+        answers = set()
+        for pairs in _json_objects(re.split(START_OF_THINKING, after_thinking)[0]):
+            given = {key: self._class_named(label) for key, label in pairs if label is not None}
+            labels = tuple(given.get(str(slot + 1)) for slot in range(size))
+            if len(pairs) == size and all(labels):
+                answers.add(labels)
+            status = "malformed" if answers or len(pairs) == size else "wrong count"
+        return ("answered", answers.pop()) if len(answers) == 1 else (status, ())

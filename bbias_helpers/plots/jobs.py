@@ -127,7 +127,7 @@ def quality(table: pd.DataFrame) -> Any:
 
 @drawn("Errors and tokens against page size, with 95% intervals")
 def page_sizes(table: pd.DataFrame, measure: str, accepted_loss: float, rated: bool) -> Any:
-    """`SizeTrial.table`: errors, the loss and tokens against page size, with 95% intervals."""
+    """`TrialResult.table`: errors, the loss and tokens against page size, with 95% intervals."""
     axes, sizes = row(3, width=3.4), table.index.unique("size")
     wrong = "wrong labels (%)" if measure == "errors" else f"labels unlike size {sizes.min()}'s (%)"
     if rated:
