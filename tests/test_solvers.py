@@ -94,7 +94,7 @@ def test_the_gain_of_a_whole_batch_is_that_of_the_printed_utility(labels, utilit
     assert problem.gain(rows, labels) == pytest.approx(expected, abs=2e-3)
     s, nu = corner(7, rows, labels, 2)
     weights = problem.refit(np.arange(7), s * nu)
-    assert problem.relaxed_gain(weights, np.arange(7), s, nu) == pytest.approx(problem.gain(rows, labels))
+    assert problem.relaxed_gain(weights, np.arange(7), s, nu)[0] == pytest.approx(problem.gain(rows, labels))
 
 
 def test_relaxed_q_is_equation_five_with_its_binomials():

@@ -129,8 +129,8 @@ def _with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, fl
     label = votes.label
     workers = model.workers
     # Arrays are (3, votes), for the three states that matter here: a usual no, a usual yes, and a hard item.
-    usual, hard = model.states(model.evidence(votes), model.prior_weight)
-    weight = np.vstack([usual, hard.sum(axis=0)])[:, votes.item]
+    usual, _ = model.bayes(model.evidence(votes), model.prior_weight)
+    weight = np.vstack([usual, 1 - usual.sum(axis=0)])[:, votes.item]
     bias = np.diff(workers.bias, axis=0)
     log_odds = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, votes.worker]
     others = (totals(page, label) - label) / np.maximum(totals(page) - 1, 1)
@@ -145,7 +145,9 @@ def _with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, fl
 
     sign = 2 * label - 1
     change = (log_expit(sign * (log_odds + pull * others)) - log_expit(sign * log_odds)) * votes.weight
-    model.shift_by_page(change[:2] - change[2], change[2])
+    model.page_shift = change[:2] - change[2]
+    model.page_guessing = change[2]
+    model.e_step()
     return model, pull
 
 

@@ -24,8 +24,8 @@ Arrays
 posterior, prior_weight : (classes, items)
 evidence : (classes, items)
     The log-likelihood of an item's votes if it is usual and of that class, less that if it is hard.
-states : (2, classes, items)
-    The chance that the item is of that class and usual (0) or hard (1).
+usual : (classes, items)
+    The part of the posterior in which the item is usual.
 
 References
 ----------
@@ -34,18 +34,16 @@ algorithm. Applied Statistics, 28(1), 20–28.
 """
 
 from copy import copy
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, gammaln, softmax
+from scipy.special import expit, gammaln, logit, softmax
 
-from ..paper.designs import members
 from ..tables import Votes, indicators
 
 # These were chosen on other seeds of `benchmarks.labels sweep`, and on the real jobs there.
-ASSUMED_SHARES = np.array([0.8, 0.2])  # the prior shares of usual and hard items
+ASSUMED_USUAL = 0.8  # the prior share of usual items
 ASSUMED_ITEMS = 200  # the weight of that prior
 HARD_ITEM_POWER = 0.1  # the power to which a hard item's odds are raised
 VOTES_WEIGHT = 0.2  # of the plain vote shares in the prevalence, which keeps a weak crowd's from collapsing
@@ -69,20 +67,18 @@ ANSWERS_A_CELL = 5  # a worker is busy with this many answers for each cell of a
 DIRICHLET_WEIGHTS = (10, 30, 100, 300, 10_000)  # to choose from, in answers
 NEWTON_STEPS = 2  # for the workers, in each M step
 TOLERANCE = 3e-3  # EM stops when the mean change of an item's posterior is below this
-CELLS_AT_ONCE = 100_000  # items × classes in a block of the E step
 
 
-@dataclass
-class Counts:
+class Counts(NamedTuple):
     """The expected counts that the E step hands to the M step."""
 
     answered: np.ndarray  # (answers, workers): all votes
-    met: Any = 0  # (classes, workers): votes on usual items
-    right: Any = 0  # (classes, workers): those of them that were right
-    confused: Any = 0  # (classes, answers): the same votes, for the whole crowd
-    busy: Any = 0  # (busy workers × answers, classes): the same votes, for each busy worker
-    states: Any = 0  # (2, classes): usual and hard items that have no gold
-    voted: Any = 0  # (classes,): the vote shares of those usual items
+    met: np.ndarray  # (classes, workers): votes on usual items
+    right: np.ndarray  # (classes, workers): those of them that were right
+    confused: np.ndarray  # (classes, answers): the same votes, for the whole crowd
+    busy: np.ndarray  # (busy workers × answers, classes): the same votes, for each busy worker
+    items: np.ndarray  # (classes,): usual items that have no gold
+    voted: np.ndarray  # (classes,): the vote shares of those items
 
 
 def _variance(terms: np.ndarray, measured: np.ndarray) -> float:
@@ -190,12 +186,12 @@ class Workers:
         gradient = counts.confused - expected - precision * (self.crowd - centre)
         self.crowd = self.crowd + np.clip(gradient / (curvature + precision), -1, 1)
 
-    def whole_matrices(self, busy: np.ndarray, counts: Counts) -> np.ndarray:
+    def whole_matrices(self, busy: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Fit a matrix to each `busy` worker, and return the logs of its chances over the shared model's.
 
-        The result has the shape of `counts.busy`.
+        `seen` counts their votes. It and the result are (busy workers × answers, classes).
         """
-        seen = counts.busy.reshape(-1, self.m, self.m)
+        seen = seen.reshape(-1, self.m, self.m)
         total = seen.sum(axis=1, keepdims=True)
         skill = self.diagonal * self.skill.T[busy, None]
         expected = softmax(self.crowd.T + self.bias.T[busy, :, None] + skill, axis=1)
@@ -206,20 +202,6 @@ class Workers:
 
         weight = max(DIRICHLET_WEIGHTS, key=log_likelihood)
         return np.log((seen / expected + weight) / (total + weight)).reshape(-1, self.m)
-
-
-def _blocks(votes: Votes) -> list[tuple[slice, Votes]]:
-    """Split a job into runs of items and their votes, so that memory does not grow with items × classes."""
-    size = max(CELLS_AT_ONCE // votes.n_classes, len(votes.names))  # a block also has arrays by worker
-    if len(votes.ids) <= size:
-        return [(slice(None), votes)]
-    blocks = []
-    for number, rows in enumerate(members(votes.item // size)):
-        items = slice(number * size, (number + 1) * size)
-        block = replace(votes.only(rows), item=votes.item[rows] % size, ids=votes.ids[items])
-        block.weight = votes.weight[rows]  # quicker than finding the repeats again
-        blocks.append((items, block))
-    return blocks
 
 
 class DawidSkene:
@@ -249,33 +231,30 @@ class DawidSkene:
 
     page_shift: Any = None
     page_guessing: Any = 0
-    counts: Any = None
-    whole_matrices: Any = None
 
     def __init__(self, votes: Votes, gold: np.ndarray, alike: bool = False) -> None:
         self.votes = votes
         self.gold = gold
         self.alike = alike
-        self.blocks = _blocks(votes)
         m = votes.n_classes
         n_voters = votes.n_voters
+        # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
+        self.lacks_gold = gold < 0
 
         # Lone votes cannot measure a worker. But where a first vote decides whether an item gets more,
         # leaving them out would bias the others. So they count if any item of the job's own has several.
-        self.checkable = (n_voters > 1) | (gold >= 0)
-        any_overlap = n_voters[gold < 0].max(initial=0) > 1
+        self.lone = (n_voters == 1) & self.lacks_gold
         capped = np.minimum(MOST_VOTES * max(np.median(n_voters), 3) / n_voters, 1)
-        self.item_weight = capped * (self.checkable | any_overlap)
-        self.check_weight = capped * self.checkable
-        # Gold is left out of the prevalence because it is often chosen by class, as a list of known spam is.
-        self.lacks_gold = (gold < 0).astype(float)
+        self.check_weight = capped * ~self.lone
+        self.item_weight = capped if (self.lacks_gold & ~self.lone).any() else self.check_weight
 
         self.answered = votes.sum_by_worker(self.item_weight)
         self.workers = Workers(m, len(votes.names))
         # With two classes, bias and skill already make a whole matrix.
         self.busy = (np.bincount(votes.worker, votes.weight) >= ANSWERS_A_CELL * m**2) & (m > 2 and not alike)
         self.prior_weight = np.broadcast_to(1.0, (m, len(gold)))
-        self.without_gold = votes.sum_by_item() / n_voters
+        self.without_gold = votes.tally / n_voters
+        self._count(ASSUMED_USUAL * self.posterior)
 
     def copy(self) -> Self:
         """Return a model to try a change on. Fitting replaces arrays and never writes into them."""
@@ -285,61 +264,62 @@ class DawidSkene:
 
     def fit(self, steps: int = 100) -> Self:
         """Run EM until the posterior stops changing. A second call goes on from where the first ended."""
-        if self.counts is None:
-            self.counts = Counts(self.answered)
-            start = self.posterior
-            for items, votes in self.blocks:
-                self._count(items, votes, ASSUMED_SHARES[:, None, None] * start[:, items])
         for _ in range(steps):
-            self._m_step()
-            if self._e_step() < TOLERANCE:
+            before = self.without_gold
+            self.m_step()
+            self.e_step()
+            if abs(self.without_gold - before).sum() < TOLERANCE * len(self.gold):
                 break
         return self
 
-    def _e_step(self) -> float:
-        """Update the posterior and the expected counts. Returns the mean change of an item's posterior."""
-        before = self.without_gold
-        self.without_gold = np.empty_like(before)
-        self.counts = Counts(self.answered)
-        measured = self.checkable.sum() / (self.checkable.sum() + ASSUMED_ITEMS)
-        discount = (1 - measured) * np.log(self.class_shares)[:, None]
-        change = 0.0
-        for items, votes in self.blocks:
-            evidence = self.evidence(votes)
-            prior_weight = self.prior_weight[:, items]
-            states = self.states(evidence, prior_weight)
-            posterior = states.sum(axis=0)
+    def e_step(self) -> None:
+        """Update the posterior and the expected counts."""
+        evidence = self.evidence(self.votes)
+        # Gold fixes an item's class, and leaves open whether it is hard.
+        known = np.flatnonzero(~self.lacks_gold)
+        known_is_usual = expit(evidence[self.gold[known], known] + self.usual_odds)
+        # Against a lone vote, the prior counts only as far as the workers have been measured.
+        lone = np.flatnonzero(self.lone)
+        unmeasured = ASSUMED_ITEMS / (ASSUMED_ITEMS + len(self.gold) - len(lone))
+        discounted = evidence[:, lone] - unmeasured * np.log(self.class_shares)[:, None]
 
-            # Against a lone vote, the prior counts only as far as the workers have been measured.
-            lone = np.flatnonzero(~self.checkable[items])
-            lone_states = self.states(evidence[:, lone] - discount, prior_weight[:, lone] ** measured)
-            posterior[:, lone] = lone_states.sum(axis=0)
-            self.without_gold[:, items] = posterior
-            change += np.abs(posterior - before[:, items]).sum()
+        usual, posterior = self.bayes(evidence, self.prior_weight)
+        _, posterior[:, lone] = self.bayes(discounted, self.prior_weight[:, lone] ** (1 - unmeasured))
+        self.without_gold = posterior
+        usual[:, known] = 0
+        usual[self.gold[known], known] = known_is_usual
+        self._count(usual)
 
-            # Gold fixes an item's class, and leaves open whether it is hard.
-            gold = self.gold[items]
-            known = np.flatnonzero(gold >= 0)
-            usual = expit(evidence[gold[known], known] + self.usual_odds)
-            states[..., known] = 0
-            states[:, gold[known], known] = [usual, 1 - usual]
-            self._count(items, votes, states)
-        return change / len(self.gold)
+    def _count(self, usual: np.ndarray) -> None:
+        """Set the expected counts, from the chance that each item is `usual` and of each class."""
+        votes = self.votes
+        weighted = usual * self.item_weight
+        self.counts = Counts(
+            answered=self.answered,
+            met=weighted @ votes.met,
+            right=votes.sum_by_worker(weighted),
+            confused=weighted @ votes.tally.T,
+            busy=self._busy_answers(votes).T @ weighted.T,
+            items=usual @ self.lacks_gold,
+            voted=votes.tally @ (usual.sum(axis=0) * self.lacks_gold / votes.n_voters),
+        )
 
-    def _m_step(self) -> None:
+    def m_step(self) -> None:
         """Fit the confusion matrices, and the shares of hard items and of the classes, to the counts."""
         counts = self.counts
+        workers = self.workers
         for _ in range(NEWTON_STEPS):
             if not self.alike:
-                self.workers.update_skill(counts)
-                self.workers.update_bias(counts)
-            self.workers.update_crowd(counts)
+                workers.update_skill(counts)
+                workers.update_bias(counts)
+            workers.update_crowd(counts)
         if self.busy.any():
-            self.whole_matrices = self.workers.whole_matrices(self.busy, counts)
-        usual, hard = counts.states.sum(axis=1) + ASSUMED_ITEMS * ASSUMED_SHARES
-        self.usual_odds = np.log(usual / hard)
-        sizes = counts.states[0] + VOTES_WEIGHT * counts.voted + 20 * self.prevalence()
-        self.class_shares = _shrunk_shares(sizes)
+            self.whole_matrices = workers.whole_matrices(self.busy, counts.busy)
+        n_usual = counts.items.sum() + ASSUMED_USUAL * ASSUMED_ITEMS
+        self.usual_odds = logit(n_usual / (self.lacks_gold.sum() + ASSUMED_ITEMS))
+        self.class_shares = _shrunk_shares(
+            counts.items + VOTES_WEIGHT * counts.voted + 20 * self.prevalence()
+        )
 
     def evidence(self, votes: Votes) -> np.ndarray:
         """Return what these votes say of their items, under the fitted confusion matrices."""
@@ -353,50 +333,35 @@ class DawidSkene:
             evidence += self.page_shift[:, votes.rows] @ indicators(votes.item)
         return evidence
 
-    def states(self, evidence: np.ndarray, prior_weight: np.ndarray) -> np.ndarray:
-        """Return the chance of each state by Bayes' rule, with gold unknown."""
-        logs = evidence + np.log(self.class_shares)[:, None]
-        top = logs.max(axis=0)
-        logs -= top
-        states = np.exp([logs, HARD_ITEM_POWER * logs])
-        usual = expit(top + self.usual_odds)  # of the likeliest class, against a hard item
-        states[0] *= usual
-        states[1] *= (1 - usual) / states[1].sum(axis=0)
-        states *= prior_weight
-        states /= states.sum(axis=(0, 1))
-        return states
-
-    def _count(self, items: slice, votes: Votes, states: np.ndarray) -> None:
-        """Add a block's votes to the expected counts, shared out among their items' states."""
-        counts = self.counts
-        lacks_gold = self.lacks_gold[items]
-        usual = states[0] * self.item_weight[items]
-        counts.met += usual @ votes.met
-        counts.right += votes.sum_by_worker(usual)
-        counts.confused += usual @ votes.tally.T
-        counts.states += states @ lacks_gold
-        counts.voted += votes.tally @ (states[0].sum(axis=0) * lacks_gold / votes.n_voters)
-        if self.busy.any():
-            counts.busy += self._busy_answers(votes).T @ usual.T
+    def bayes(self, evidence: np.ndarray, prior_weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return `usual` and the posterior, with gold unknown. To save memory, this overwrites `evidence`."""
+        evidence += np.log(self.class_shares)[:, None]
+        top = evidence.max(axis=0)
+        evidence -= top
+        hard = np.exp(HARD_ITEM_POWER * evidence)
+        usual = np.exp(evidence, out=evidence)
+        is_usual = expit(top + self.usual_odds)  # for the likeliest class, against a hard item
+        usual *= is_usual
+        hard *= (1 - is_usual) / hard.sum(axis=0)
+        posterior = (usual + hard) * prior_weight
+        total = posterior.sum(axis=0)
+        usual *= prior_weight
+        usual /= total
+        posterior /= total
+        return usual, posterior
 
     def _busy_answers(self, votes: Votes) -> sparse.coo_array:
         """Return the busy workers' votes as a matrix of (items, busy workers × answers)."""
-        rows = self.busy[votes.worker]
+        rows = np.flatnonzero(self.busy[votes.worker])
         column = (self.busy.cumsum() - 1)[votes.worker[rows]] * votes.n_classes + votes.label[rows]
         shape = len(votes.ids), self.busy.sum() * votes.n_classes
         return sparse.coo_array((votes.weight[rows], (votes.item[rows], column)), shape)
 
-    def shift_by_page(self, shift: np.ndarray, guessing: np.ndarray) -> None:
-        """Set `page_shift` and `page_guessing`, and update the posterior to match."""
-        self.page_shift = shift
-        self.page_guessing = guessing
-        self._e_step()
-
     def with_gold(self, chances: np.ndarray) -> np.ndarray:
         """Return these chances (classes, items), with each item that has gold certain of it."""
-        if self.gold.max() < 0:
+        if self.lacks_gold.all():
             return chances
-        return np.where(self.gold < 0, chances, self.gold == np.arange(len(chances))[:, None])
+        return np.where(self.lacks_gold, chances, self.gold == np.arange(len(chances))[:, None])
 
     @property
     def posterior(self) -> np.ndarray:

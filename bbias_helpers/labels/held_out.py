@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_softmax
 
+from ..paper.designs import members
+from ..tables import indicators
 from .dawid_skene import DawidSkene
 from .majority import vote_shares
 
@@ -13,6 +15,7 @@ ENOUGH_OF_A_CLASS = 3
 CLEARLY = 1.64  # standard errors, one way
 SIZEABLE = 0.01  # the share of held-out votes that the model may match less often than a majority does
 EQUALLY_VOTED = 0.85  # the share of items
+CELLS_AT_ONCE = 500_000  # votes × classes, which limits the memory
 
 
 def z_score(gains: np.ndarray) -> float:
@@ -26,24 +29,22 @@ def vote_scores(model: DawidSkene) -> np.ndarray:
     Returns (3, items): the log chance of the item's votes, how many of them match the model's label, and how
     many match the majority's. An item with one voter scores 0.
     """
-    guessing = log_softmax(model.workers.bias, axis=0)[model.votes.label, model.votes.worker]
-    guessing += model.page_guessing
-    scores = []
-    for items, votes in model.blocks:
+    votes = model.votes
+    evidence = model.evidence(votes)
+    guessing = log_softmax(model.workers.bias, axis=0)[votes.label, votes.worker] + model.page_guessing
+    scores = np.empty((3, len(guessing)))
+    for rows in members(np.arange(len(guessing)) * votes.n_classes // CELLS_AT_ONCE):
+        item = votes.item[rows]
         # Put each vote on a copy of its item that has no other vote.
-        copies = np.arange(len(votes.item))
-        alone = replace(votes, item=copies, ids=copies)
-        alone.weight = votes.weight
+        copies = np.arange(len(rows))
+        alone = replace(votes.only(rows), item=copies, ids=copies)
+        alone.weight = votes.weight[rows]
         own = model.evidence(alone)
-        others = model.evidence(votes).take(votes.item, axis=1) - own
-        states = model.states(others, model.prior_weight[:, items].take(votes.item, axis=1))
-        tally = votes.tally.take(votes.item, axis=1) - alone.tally
-
-        log_chance = guessing[votes.rows] + np.log((states[0] * np.exp(own) + states[1]).sum(axis=0))
-        hits = states.sum(axis=0).argmax(axis=0) == votes.label
-        majority_hits = (tally + model.class_shares[:, None] / 2).argmax(axis=0) == votes.label
-        scores.append([np.bincount(votes.item, score) for score in (log_chance, hits, majority_hits)])
-    return np.hstack(scores) * model.check_weight * (model.votes.n_voters > 1)
+        usual, posterior = model.bayes(evidence.take(item, axis=1) - own, model.prior_weight[:, item])
+        tally = votes.tally.take(item, axis=1) - alone.tally + model.class_shares[:, None] / 2
+        scores[0, rows] = guessing[rows] + np.log((usual * np.exp(own) + (posterior - usual)).sum(axis=0))
+        scores[1:, rows] = alone.label == [posterior.argmax(axis=0), tally.argmax(axis=0)]
+    return scores @ indicators(votes.item) * model.check_weight * (votes.n_voters > 1)
 
 
 def has_enough_gold(gold: np.ndarray) -> bool:

@@ -22,7 +22,7 @@ def sent_by_class(model: DawidSkene) -> bool:
     few busy workers who always give one answer do not trip this test.
     """
     votes = model.votes
-    tally = votes.sum_by_item()
+    tally = votes.tally
     weight = (votes.n_voters > 1) * model.check_weight
     each = weight / np.maximum(votes.n_voters - 1, 1)
     own = votes.sum_by_worker(weight)
@@ -52,7 +52,7 @@ def differ_in_strictness(votes: Votes) -> bool:
     always_one_answer = ~varies(votes.worker, votes.label)
     if always_one_answer.mean() > 0.05:
         return False
-    tally = votes.sum_by_item()
+    tally = votes.tally
     # (class, worker): how much more often they gave it than the other voters on their items did.
     surplus = votes.sum_by_worker(votes.n_voters) - tally @ votes.met
     disagreements = votes.n_voters @ votes.n_voters - (tally**2).sum()

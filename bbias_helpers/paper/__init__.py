@@ -7,7 +7,7 @@ section  what                                                  file
 2.3      TPR and FPR ratios (Figures 1 and 2)                  `ratios`
 2.3      how many focal items a ratio needs                    `power`
 3        the factors and Z (equations 1 and 2)                 `counts`
-3        the likelihood (equation 3), its gradient, the climb  `likelihood`, `optimizers`
+3        the likelihood (equation 3), and its maximum          `likelihood`, `optimizers`
 3        the fitted model and β (Figure 4)                     `factor_graph`
 4        the classifier                                        `logistic`
 4        F, q and the objective of DA and WDA (equations 6, 7) `objective`

@@ -1,5 +1,7 @@
 """The paper's Algorithm 1: relax the choice of a batch to a matrix S, and climb by projected gradient steps.
 
+    maximise  q̂(S, ν) × (F̂(S, ν) − F)    subject to  S ≥ 0,  each column of S sums to 1,  S ν ≤ 1
+
 For one group, `s` is (items, m) and column y says which items are taken with label y. `nu` is (m,) and
 counts the batch's labels. So `s * nu` is each item's share of each label.
 """
@@ -16,76 +18,131 @@ from .objective import Batch, Problem, best_first, rounded, weighted
 
 STEP = 0.5  # η. Much longer steps swing between corners, since taking an item changes its own reward
 MAX_STEPS = 20
-TOLERANCE = 1e-3
+TOLERANCE = 1e-3  # the climb ends when no entry of S moves by this much
 STARTS = 2  # values of ν whose batches are improved by swaps
-Page = tuple[tuple[int, int], ...]  # a batch as sorted pairs of a pool row and its label
+Picks = tuple[tuple[int, int], ...]  # a batch as sorted pairs of a pool row and its label
 
 
 def _threshold(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each row, the t at which Σ w·max(value − t·w, 0) is 1."""
-    order = np.argsort(-values / weights, axis=1)
-    value, weight = np.take_along_axis(values, order, axis=1), weights[order]
-    return (((value * weight).cumsum(axis=1) - 1) / (weight**2).cumsum(axis=1)).max(axis=1)
+    """Return for each row the t at which Σ w·max(value − t·w, 0) is 1."""
+    order = np.argsort(-values / weights)
+    sums = np.take_along_axis(values * weights, order, axis=1).cumsum(axis=1)
+    return ((sums - 1) / (weights[order] ** 2).cumsum(axis=1)).max(axis=1)
 
 
 def project(z: np.ndarray, nu: np.ndarray) -> np.ndarray:
-    """The nearest S ≥ 0 whose columns sum to 1 and that takes no item more than once (S ν ≤ 1).
+    """Line 9: find the nearest S ≥ 0 whose columns sum to 1, and that takes no item more than once.
 
-    Given a multiplier for each column, every row has a closed form, so only m numbers are searched.
+    Given a Lagrange multiplier for each column, every row has a closed form, so only m numbers are searched.
+
+    Parameters
+    ----------
+    z : ndarray
+        (items, m): S after a gradient step.
+    nu : ndarray
+        (m,): how many items get each label.
+
+    Returns
+    -------
+    ndarray
+        S, as (items, m).
+
+    Examples
+    --------
+    >>> project(np.array([[0.9, 0.1], [0.3, 0.9], [0.1, 0.4]]), np.array([1, 1])).round(2).tolist()
+    [[0.8, 0.0], [0.2, 0.75], [0.0, 0.25]]
     """
-    shift, used = _threshold(z.T, np.ones(len(z))), nu > 0
-    s = np.maximum(z - shift, 0)
+    shifted = z - _threshold(z.T, np.ones(len(z)))
+    s = np.maximum(shifted, 0)  # the answer, unless it takes an item more than once
     if (s @ nu).max() <= 1 + 1e-12:
         return s
-    target, weight = z[:, used] - shift[used], nu[used]
+    target = shifted[:, nu > 0]
+    weight = nu[nu > 0]
 
     def rows_given(multiplier: np.ndarray) -> np.ndarray:
         free = target - multiplier
-        return np.maximum(free - np.maximum(_threshold(free, weight), 0)[:, None] * weight, 0)
+        return np.maximum(free - np.outer(_threshold(free, weight).clip(0), weight), 0)
 
     def dual(multiplier: np.ndarray) -> tuple[float, np.ndarray]:
         rows = rows_given(multiplier)
         shortfall = 1 - rows.sum(axis=0)
-        return multiplier @ shortfall - (rows * (rows / 2 - target)).sum(), shortfall
+        return multiplier @ shortfall - np.vdot(rows, rows / 2 - target), shortfall
 
     options = {"gtol": 1e-9, "ftol": 0}
-    best = scipy.optimize.minimize(dual, np.zeros(used.sum()), jac=True, method="L-BFGS-B", options=options)
-    s[:, used] = rows_given(best.x)
+    best = scipy.optimize.minimize(dual, np.zeros(len(weight)), jac=True, method="L-BFGS-B", options=options)
+    s[:, nu > 0] = rows_given(best.x)
     return s
 
 
 def relaxed_q(
     logits: np.ndarray, beta: np.ndarray, s: np.ndarray, nu: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """q̂ of equations 4 and 5, and its gradient in S.
+    """Equations 4 and 5: the chance q̂ that the crowd gives a relaxed batch its labels.
 
     With the number of ways to choose each μ restored, equation 5 is the factor graph's own normaliser for
     a page that holds ν_y copies of column y's average item.
+
+    Parameters
+    ----------
+    logits, beta : ndarray
+        The crowd's factor graph: (items, m) logits, and the page factor.
+    s, nu : ndarray
+        (items, m): which items are taken with each label. (m,): how many.
+
+    Returns
+    -------
+    q : float
+    gradient : ndarray
+        Of q in S.
+
+    Examples
+    --------
+    >>> relaxed_q(np.zeros((2, 2)), np.zeros(3), np.eye(2), np.array([1, 1]))[0]
+    0.25
     """
     labels = np.repeat(np.arange(len(nu)), nu)
-    page = (s.T @ logits)[labels][None]
-    q = float(np.exp(counts.log_probability(page, beta, labels[None]))[0])
+    page = (s.T @ logits)[None, labels]
+    q = np.exp(counts.log_probability(page, beta, labels[None])).item()
     one_hot = np.eye(len(nu))[labels]
-    return q, q * logits @ (one_hot - counts.infer(page, beta).marginals[0]).T @ one_hot
+    residual = one_hot - counts.infer(page, beta).marginals[0]
+    return q, q * logits @ residual.T @ one_hot
 
 
 def objective(
     problem: Problem, rows: np.ndarray, s: np.ndarray, nu: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float, np.ndarray]:
-    """The relaxed gain and q̂ (equation 7), and the gradient with the classifier held (equation 8)."""
-    q, q_gradient = 1.0, np.zeros_like(s)
-    if problem.crowd_logits is not None and problem.beta is not None:
-        q, q_gradient = relaxed_q(problem.crowd_logits[rows], problem.beta, s, nu)
-    gain = problem.relaxed_gain(weights, rows, s, nu)
-    gain_gradient = problem.rewards(weights, rows, nu)
-    # A loss is climbed unweighted, or the steps would only make the annotation less likely.
-    return gain, q, q_gradient * gain + q * gain_gradient if gain > 0 else gain_gradient
+    """Equations 7 and 8: the relaxed objective q̂ × gain, and its gradient q̂′ × gain + q̂ × gain′.
+
+    Parameters
+    ----------
+    problem : Problem
+        Its docstring has an example.
+    rows : ndarray
+        One group's rows of the pool.
+    s, nu : ndarray
+        (rows, m): which items are taken with each label. (m,): how many.
+    weights : ndarray
+        Of the classifier, which is held as it is.
+
+    Returns
+    -------
+    gain, q : float
+    gradient : ndarray
+        In S. A loss is climbed unweighted, or the steps would only make the annotation less likely.
+    """
+    gain, gradient = problem.relaxed_gain(weights, rows, s, nu)
+    if problem.crowd_logits is None or problem.beta is None:
+        return gain, 1.0, gradient
+    q, q_gradient = relaxed_q(problem.crowd_logits[rows], problem.beta, s, nu)
+    if gain > 0:
+        gradient = q_gradient * gain + q * gradient
+    return gain, q, gradient
 
 
 def climb(problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP) -> Iterator[np.ndarray]:
-    """Lines 5 to 11: S after each step from a uniform start, with the classifier refitted as it moves."""
+    """Lines 5 to 11: yield S after each step from a uniform start, and refit the classifier as it moves."""
     s = np.full((len(rows), len(nu)), 1 / len(rows))
-    weights = problem.weights
+    weights = None
     for _ in range(MAX_STEPS):
         weights = problem.refit(rows, s * nu, weights)
         _, _, gradient = objective(problem, rows, s, nu, weights)
@@ -97,9 +154,25 @@ def climb(problem: Problem, rows: np.ndarray, nu: np.ndarray, step: float = STEP
 
 
 def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> tuple[np.ndarray, np.ndarray]:
-    """The batch in S and its labels: the k largest `"totals"` of Sν, or ν_y from each of the `"columns"`.
+    """Read a batch and its labels off S.
 
-    Taking each column's top could pick one item twice, so the columns are solved as an assignment.
+    Parameters
+    ----------
+    s, nu : ndarray
+        (items, m): which items are taken with each label. (m,): how many.
+    extraction : {"columns", "totals"}
+        "columns" takes ν_y items from each column, as an assignment so that no item is taken twice. "totals"
+        takes the k items with the largest S ν.
+
+    Returns
+    -------
+    items, labels : ndarray
+        The batch's rows of S, and their labels.
+
+    Examples
+    --------
+    >>> extract(np.array([[0.8, 0.0], [0.2, 0.3], [0.0, 0.7]]), np.array([1, 1]), "columns")
+    (array([0, 2]), array([0, 1]))
     """
     s = s.round(5)
     items = best_first(s @ nu)[: nu.sum()] if extraction == "totals" else np.arange(len(s))
@@ -108,43 +181,58 @@ def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> tuple[np.ndarray,
     return items[taken], labels[place]
 
 
-def _swaps(page: Page, rows: list[int], m: int) -> Iterator[Page]:
-    """The batches that differ from this one in one place: by its label, or by another of these `rows`."""
-    for place in range(len(page)):
-        kept = page[:place] + page[place + 1 :]
-        others = [row for row in rows if row not in dict(kept)]
-        for pair in product(others, range(m)):
+def _swaps(picks: Picks, rows: set[int], m: int) -> Iterator[Picks]:
+    """Yield the batches that differ from this one in one place: by its label, or by another of the `rows`."""
+    for place in range(len(picks)):
+        kept = picks[:place] + picks[place + 1 :]
+        for pair in product(sorted(rows.difference(dict(kept))), range(m)):
             yield tuple(sorted([*kept, pair]))
 
 
 def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", step: float = STEP) -> Batch:
-    """Lines 3 to 15 for one group of pool `rows`.
+    """Lines 3 to 15: find one group's best batch, by a climb for each ν.
 
     A spread-out S moves the classifier less than a real batch does, and so promises too much. So a batch is
     read off S after every step, and scored as it is. The best two are then improved by single swaps,
     among the items that any step took.
+
+    Parameters
+    ----------
+    problem : Problem
+        Its docstring has an example.
+    rows : ndarray
+        The group's rows of the pool.
+    extraction : {"columns", "totals"}
+        As for `extract`.
+    step : float
+        The step size η.
+
+    Returns
+    -------
+    Batch
+        Its `rows` of the pool, its `score` (q × gain), and the labels that it hopes for (`guess`).
     """
     m = problem.targets.shape[1]
 
     @cache
-    def value(page: Page) -> float:
-        items, labels = np.array(page).T
-        return float(rounded(weighted(problem.gain(items, labels), problem.q(items[None], labels[None])[0])))
+    def value(picks: Picks) -> float:
+        items, labels = np.transpose(picks)
+        return rounded(weighted(problem.gain(items, labels), problem.q(items[None], labels[None]))).item()
 
-    starts: list[Page] = []
-    taken: set[int] = set()
+    starts = []
+    taken = set()
     for nu in counts.count_vectors(problem.k, m):
-        pages = []
+        found = []
         for s in climb(problem, rows, nu, step):
             items, labels = extract(s, nu, extraction)
-            pages.append(tuple(sorted(zip(rows[items].tolist(), labels.tolist(), strict=True))))
-            taken.update(rows[items].tolist())
-        starts.append(max(pages, key=value))
+            found.append(tuple(sorted(zip(rows[items], labels, strict=True))))
+            taken.update(rows[items])
+        starts.append(max(found, key=value))
 
-    def improved(page: Page) -> Page:
-        best = max(_swaps(page, sorted(taken), m), key=value)
-        return improved(best) if value(best) > value(page) else page
+    def improved(picks: Picks) -> Picks:
+        best = max(_swaps(picks, taken, m), key=value)
+        return improved(best) if value(best) > value(picks) else picks
 
     best = max(map(improved, sorted(starts, key=value)[-STARTS:]), key=value)
-    items, labels = np.array(best).T
+    items, labels = np.transpose(best)
     return Batch(items, value(best), labels)

@@ -8,18 +8,19 @@ from .objective import Batch, Problem, rounded
 
 
 def random(problem: Problem, rng: np.random.Generator) -> list[Batch]:
-    """Groups uniformly at random, whatever their size, and then items within each."""
+    """Pick groups at random, whatever their size, and the first k rows of each, whose order is random."""
     return problem.top_batches(lambda groups: [Batch(rows[: problem.k], rng.random()) for rows in groups])
 
 
 def maximum_uncertainty(problem: Problem, chances: np.ndarray | None = None) -> list[Batch]:
-    """The batches whose items have the largest summed entropy, by another classifier's `chances` if given."""
-    chances = logistic.probabilities(problem.pool, problem.weights) if chances is None else chances
+    """Pick the batches with the largest summed entropy, by another classifier's `chances` if given."""
+    if chances is None:
+        chances = logistic.probabilities(problem.pool, problem.weights)
     return highest_scores(problem, entr(chances).sum(axis=1))
 
 
 def highest_scores(problem: Problem, score: np.ndarray) -> list[Batch]:
-    """The batches whose items have the largest summed `score`."""
+    """Pick the batches whose items have the largest summed `score`."""
     rank = -rounded(score)
 
     def best_of(groups: list[np.ndarray]) -> list[Batch]:

@@ -1,73 +1,111 @@
-"""Batches built by design rather than by a strategy: random pilots, trials and the paired experiment."""
+"""Batches built by design rather than by a strategy: random pilots and the paired experiment."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..tables import DEALT_WITHIN_GROUPS, DataError, against_rest, as_items, group_codes, has, places_within
+from ..tables import (
+    DEALT_WITHIN_GROUPS,
+    DataError,
+    against_rest,
+    as_items,
+    group_codes,
+    has,
+    places_within,
+    totals,
+)
 from ..tables.checks import COUNT, check
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:
-    """The row numbers in each group that has any, in row order."""
+    """Return the row numbers in each group that has any, in row order."""
     order = np.argsort(groups, kind="stable")
     edges = np.flatnonzero(np.diff(groups[order])) + 1
-    return [order[start:end] for start, end in pairwise([0, *edges.tolist(), len(order)])]
+    return [order[start:end] for start, end in pairwise([0, *edges.tolist(), None])]
 
 
 def batch_table(
     items: pd.DataFrame, batches: Sequence[np.ndarray], scores: Any = np.nan, *, prefix: str = "b"
 ) -> pd.DataFrame:
-    """The batches table for lists of row numbers in `items`, each list in the order it is shown."""
+    """Return the batches table for lists of row numbers in `items`, each list in the order it is shown."""
+    n = len(batches)
     sizes = np.array([len(batch) for batch in batches], dtype=int)
     rows = np.concatenate([*batches, np.empty(0, dtype=int)])
-    width = max(3, len(str(len(batches))))
-    names = pd.array([f"{prefix}{number:0{width}d}" for number in range(1, len(batches) + 1)], dtype="str")
+    width = max(3, len(str(n)))
+    names = pd.array([f"{prefix}{number + 1:0{width}d}" for number in range(n)], dtype="str")
     columns = {
         "batch": names.repeat(sizes),
         "item": items["item"].array.take(rows),
         "position": places_within(sizes) + 1,
-        "score": np.repeat(np.full(len(batches), scores, dtype=float), sizes),
+        "score": np.full(n, scores, dtype=float).repeat(sizes),
     }
     if "group" in items:
         columns["group"] = items["group"].array.take(rows)
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns)
 
 
 def how_assigned(items: pd.DataFrame) -> str:
-    """The `dealt` column of a random design. It names the groups, so that losing them cannot pass unseen."""
+    """Return the `dealt` column of a random design. It tells of groups, so that losing them is noticed."""
     return DEALT_WITHIN_GROUPS if group_codes(items).any() else "random"
 
 
 def random_batches(
     items: pd.DataFrame, *, k: int = 5, n_batches: int = 1000, seed: int = 0, prefix: str = "b"
 ) -> pd.DataFrame:
-    """Random batches of k, each within one group. No item repeats until the items have all been used."""
+    """Put items into batches at random. No item repeats until the items have all been used.
+
+    Parameters
+    ----------
+    items : DataFrame
+        If they have a `group`, each batch stays within one group.
+    k : int
+        The number of items in a batch.
+    n_batches : int
+        How many batches to make.
+    seed : int
+        For the random order.
+    prefix : str
+        The start of each batch's name.
+
+    Returns
+    -------
+    DataFrame
+        A row for each item of each batch, with `batch`, `item` and `position`. The column `dealt` tells the
+        audit that the items were assigned at random.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = pd.DataFrame({"item": range(6)})
+    >>> bb.random_batches(items, k=3, n_batches=2)["batch"].tolist()
+    ['b001', 'b001', 'b001', 'b002', 'b002', 'b002']
+    """
     COUNT.check("k", k)
     check(n_batches=n_batches, seed=seed)
-    items, rng = as_items(items), np.random.default_rng(seed)
+    items = as_items(items)
+    rng = np.random.default_rng(seed)
     groups = [rows for rows in members(group_codes(items)) if len(rows) >= k]
     if not groups:
         raise DataError(f"No group holds {k} items. Lower `k`, or drop the `group` column.")
     batches: list[np.ndarray] = []
     while len(batches) < n_batches:
-        shuffled = [rng.permutation(rows)[: len(rows) // k * k].reshape(-1, k) for rows in groups]
-        batches.extend(rng.permutation(np.concatenate(shuffled)))
+        shuffled = [rng.permutation(rows)[: len(rows) // k * k] for rows in groups]
+        batches.extend(rng.permutation(np.concatenate(shuffled).reshape(-1, k)))
     return batch_table(items, batches[:n_batches], prefix=prefix).assign(dealt=how_assigned(items))
 
 
 def teams(batches: pd.DataFrame, n_teams: int = 1) -> pd.Series:
-    """Each row's team, such that no team meets one of its focal items a second time.
+    """Return each row's team, numbered from 1, such that no team meets one of its focal items twice.
 
     A batch goes to the least busy of the first `n_teams` that may take it, or else to a further team.
     """
-    met: dict[str, set[int]] = defaultdict(set)
+    met: dict[str, set[int]] = defaultdict(set)  # by item, the teams that have seen it
     met_as_focal: dict[str, set[int]] = defaultdict(set)
-    load: dict[int, int] = defaultdict(int)
+    load: Counter[int] = Counter()
     shown = batches.groupby("batch")["item"].apply(list)
     team_of = {}
     for batch, focal in batches.loc[batches["focal"], ["batch", "item"]].to_numpy():
@@ -92,50 +130,85 @@ def paired_batches(
     seed: int = 0,
     prefix: str = "x",
 ) -> pd.DataFrame:
-    """The experiment of the paper's section 2.3: `n_pairs` pairs of batches at each threshold.
+    """Design the paired experiment of the paper's section 2.3.
 
-    A pair shows one `focal` item twice among others of its group: in a control batch below the
-    threshold and in a test batch at or above it. `by="size"` varies the batch size (thresholds 2 to k).
-    `by="positives"` varies how many of the other k − 1 items are positive (thresholds 1 to k − 1).
-    Only items with gold are used. Half the focal items are positive, since TPR and FPR need both kinds.
-    Where the gold cannot supply that many pairs there are fewer. Batches come in random order.
-    Give each `team`'s batches to workers of its own, and nobody meets a focal item a second time.
+    A pair of batches shows one focal item twice, among other items of its group. The control batch is below a
+    threshold of the treatment, and the test batch is at or above it. Half the focal items are positive, since
+    the true and the false positive rate need both kinds.
+
+    Parameters
+    ----------
+    items : DataFrame
+        Only those with `gold` are used.
+    by : {"positives", "size"}
+        The treatment. "positives" varies how many of the other k − 1 items are positive, with thresholds
+        from 1 to k − 1. "size" varies the size of the batch, with thresholds from 2 to k.
+    k : int
+        The number of items in a full batch.
+    n_pairs : int
+        The number of pairs at each threshold. There are fewer if the gold cannot supply that many.
+    positive : str or list, optional
+        With class names, the classes that mean yes.
+    seed : int
+        For the random choices.
+    prefix : str
+        The start of each batch's name.
+
+    Returns
+    -------
+    DataFrame
+        The batches in random order, with the further columns `focal` and `team`. Give each team's batches to
+        workers of its own, and nobody meets a focal item a second time.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> items = pd.DataFrame({"item": range(20), "gold": [0, 1] * 10})
+    >>> batches = bb.paired_batches(items, k=3, n_pairs=4)
+    >>> batches["batch"].nunique()  # 2 thresholds × 4 pairs × 2 batches
+    16
     """
     COUNT.check("k", k)
     check(by=by, n_pairs=n_pairs, seed=seed)
-    items, rng = as_items(items).filter(["item", "group", "gold"]), np.random.default_rng(seed)
+    items = as_items(items).filter(["item", "group", "gold"])
     if not has(items, "gold"):
         raise DataError("The paired experiment needs items with gold. Add a `gold` column to the items.")
-    items = against_rest(items[items["gold"].notna()].reset_index(drop=True), positive)
-    gold, group = items["gold"].to_numpy(dtype=int), group_codes(items)
+    items = against_rest(items.dropna(subset="gold", ignore_index=True), positive)
+    gold = items["gold"].to_numpy(dtype=int)
+    group = group_codes(items)
     rows_of = members(group)
-    n_others = np.bincount(group)[group] - 1
-    n_positive = np.bincount(group, gold).astype(int)[group] - gold
+    rng = np.random.default_rng(seed)
+
+    # The levels of the treatment that each item's group can give it.
     if by == "size":
-        lowest, highest = np.ones_like(gold), np.minimum(n_others + 1, k)
+        lowest = np.ones_like(gold)
+        highest = totals(group).clip(max=k)
     else:
-        lowest, highest = np.maximum(k - 1 - (n_others - n_positive), 0), np.minimum(n_positive, k - 1)
+        other_positives = totals(group, gold).astype(int) - gold
+        other_negatives = totals(group) - 1 - other_positives
+        lowest = (k - 1 - other_negatives).clip(0)
+        highest = other_positives.clip(max=k - 1)
 
     def batch_around(focal: int, level: int) -> np.ndarray:
+        """Return the rows of a random batch that holds the `focal` row, at this level of the treatment."""
         others = rng.permutation(rows_of[group[focal]])
         others = others[others != focal]
         if by == "size":
-            return rng.permutation(np.r_[focal, others[: level - 1]])
-        beside = np.r_[others[gold[others] == 1][:level], others[gold[others] == 0][: k - 1 - level]]
-        return rng.permutation(np.r_[focal, beside])
+            return rng.permutation([focal, *others[: level - 1]])
+        is_positive = gold[others] == 1
+        return rng.permutation([focal, *others[is_positive][:level], *others[~is_positive][: k - 1 - level]])
 
     shown = []
-    for threshold in range(2, k + 1) if by == "size" else range(1, k):
-        for label, wanted in enumerate((n_pairs // 2, n_pairs - n_pairs // 2)):
-            able = np.flatnonzero((gold == label) & (lowest < threshold) & (highest >= threshold))
-            for focal in rng.permutation(able)[:wanted]:
-                levels = rng.integers([lowest[focal], threshold], [threshold, highest[focal] + 1])
-                shown += [(focal, batch_around(focal, level)) for level in levels]
+    for threshold, label in product(range(1, k + 1), (0, 1)):
+        able = np.flatnonzero((gold == label) & (lowest < threshold) & (highest >= threshold))
+        for focal in rng.permutation(able)[: (n_pairs + label) // 2]:
+            levels = rng.integers([lowest[focal], threshold], [threshold, highest[focal] + 1])
+            shown += [(focal, batch_around(focal, level)) for level in levels]
     if not shown:
         raise DataError(
             f"No group has enough gold to vary the {by} of a batch of {k}. Add gold or lower `k`."
         )
-    shown = [shown[index] for index in rng.permutation(len(shown))]
+    rng.shuffle(shown)
     table = batch_table(items, [batch for _, batch in shown], prefix=prefix)
     table["focal"] = np.concatenate([batch == focal for focal, batch in shown])
     return table.assign(team=teams(table))

@@ -10,12 +10,15 @@ class Estimator:
     """A subclass stores each argument of its constructor under the same name, so `sklearn.clone` works."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """Return the constructor's arguments, by name."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:
         """Change some of the constructor's arguments. They are checked as it checks them."""
-        if unknown := params.keys() - self.get_params().keys():
-            raise DataError(f"There is no setting {some(unknown)}. Choose from {some(self.get_params(), 9)}.")
-        vars(self).update(type(self)(**self.get_params() | params).get_params())
+        current = self.get_params()
+        unknown = params.keys() - current
+        if unknown:
+            raise DataError(f"There is no setting {some(unknown)}. Choose from {some(current, 9)}.")
+        checked = type(self)(**current | params)
+        vars(self).update(checked.get_params())
         return self

@@ -1,7 +1,11 @@
-"""Ridge logistic regression on soft, weighted labels, with the Hessian that selection needs.
+"""The paper's classifier: ridge logistic regression, here on soft and weighted labels.
 
-Shapes: `design` is (items, d) with the intercept last. `targets` is (items, m): how much of each row
-counts for each class. `weights` is (d, m − 1); with two classes, design @ weights is the log-odds of 1.
+    loss      =  Σ ridge × w² / 2  −  Σᵢ Σ_y targets[i, y] × log p(y | xᵢ)
+    gradient  =  ridge × w  +  Σᵢ xᵢ (nᵢ pᵢ − targets[i]),      where nᵢ is the sum of targets[i]
+    Hessian   =  diag(ridge)  +  Σᵢ nᵢ pᵢ (1 − pᵢ) xᵢ xᵢᵀ       with two classes
+
+Shapes: `design` is (items, d) with the intercept last. `targets` is (items, m): how much each row counts for
+each class. `weights` is (d, m − 1). With two classes, design @ weights is the log-odds of class 1.
 """
 
 from functools import cache
@@ -14,30 +18,28 @@ from scipy.special import expit
 
 REGULARIZATION = 0.5
 INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the labels hold one class
-MIXED_UNITS = 20
-SETTLED = 1e-7  # twice what one more Newton step would take off the loss
-WIDE = 1000  # columns, past which a matrix with fewer rows is worked on in the space of its rows
+MIXED_UNITS = 20  # columns whose spreads differ by this factor are taken to be in different units
+TOLERANCE = 1e-7  # twice what one more Newton step would take off the loss
+WIDE = 1000  # with more weights than this, a Hessian over all of them is too slow
 
 # Of earlier fits, by ridge and class: the weights, and the Cholesky factor of the Hessian.
 Starts = dict[tuple[float, int], tuple[np.ndarray, np.ndarray]]
 
 
-def _barely_varies(features: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Whether each column is one value but for a jitter, or in all but one row in a hundred."""
-    middle = np.median(features, axis=0)
-    return (spread < np.minimum(0.01, np.abs(middle) / 400)) | ((features != middle).mean(axis=0) <= 0.01)
-
-
 def _scaling(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's mean, whether it varies, and the divisor of each that does."""
+    """Return each column's mean, whether it varies, and the divisor of each column that does."""
     mean = features.mean(axis=0)
-    centred = features - mean
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(features))
-    varies = (spread > 1e-12 * np.abs(mean)) & (spread > 1e-5 * min(spread.max(initial=0), 1))
-    small = np.flatnonzero(varies & (MIXED_UNITS * spread < spread.max(initial=0)))
-    if not _barely_varies(features[:, small], spread[small]).all():
-        return mean, varies, spread[varies] * np.sqrt(varies.sum())
-    return mean, varies, np.full(varies.sum(), np.linalg.norm(spread[varies]))
+    spread = features.std(axis=0)
+    largest = spread.max(initial=0)
+    varies = (spread > 1e-12 * np.abs(mean)) & (spread > 1e-5 * min(largest, 1))
+    # A column with a small spread is in other units, unless it is one value with a jitter or in 99% of rows.
+    small = varies & (MIXED_UNITS * spread < largest)
+    middle = np.median(features[:, small], axis=0)
+    is_jitter = spread[small] < np.minimum(0.01, np.abs(middle) / 400)
+    is_rare = (features[:, small] != middle).mean(axis=0) <= 0.01
+    if (is_jitter | is_rare).all():
+        return mean, varies, np.full(varies.sum(), np.linalg.norm(spread[varies]))
+    return mean, varies, spread[varies] * np.sqrt(varies.sum())
 
 
 def design_matrix(features: np.ndarray, *, by_column: bool = False) -> np.ndarray:
@@ -45,34 +47,35 @@ def design_matrix(features: np.ndarray, *, by_column: bool = False) -> np.ndarra
 
     Columns keep their relative sizes, which carry meaning in embeddings. Where their spreads differ
     over twentyfold they are taken to be in different units, and each is standardised first. Unless it must
-    be `by_column`, a wide one is rotated into as many columns as rows, which changes no prediction.
+    be `by_column`, a wide matrix is rotated into as many columns as rows, which changes no prediction.
     """
     mean, varies, divisor = _scaling(features)
-    design = np.ones((len(features), len(divisor) + 1))
-    np.subtract(features if varies.all() else features[:, varies], mean[varies], out=design[:, :-1])
-    design[:, :-1] /= divisor
-    if by_column or len(divisor) <= max(len(design), WIDE):
-        return design
-    squares, axes = np.linalg.eigh(design[:, :-1] @ design[:, :-1].T)
-    return np.c_[axes * np.sqrt(squares.clip(0)), design[:, -1]]
+    x = features.compress(varies, axis=1) - mean[varies]
+    x /= divisor
+    if not by_column and len(divisor) > max(len(x), WIDE):
+        squares, axes = np.linalg.eigh(x @ x.T)
+        x = axes * np.sqrt(squares.clip(0))
+    return np.column_stack([x, np.ones(len(x))])
 
 
 def unscaled(features: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Slopes (features, m − 1) and intercepts: log-odds against the first class, on raw features."""
+    """Return slopes (features, m − 1) and intercepts: log-odds against the first class, on raw features."""
     mean, varies, divisor = _scaling(features)
     logits = weights @ _contrasts(weights.shape[1] + 1)
-    odds, slopes = logits[:, 1:] - logits[:, :1], np.zeros((len(mean), weights.shape[1]))
+    odds = logits[:, 1:] - logits[:, :1]
+    slopes = np.zeros((len(mean), weights.shape[1]))
     slopes[varies] = odds[:-1] / divisor[:, None]
     return slopes, odds[-1] - mean @ slopes
 
 
 @cache
 def _contrasts(m: int) -> np.ndarray:
-    """(m − 1, m): turns scores into logits so that the ridge treats all classes alike."""
+    """Return the (m − 1, m) matrix that turns scores into logits, so that the ridge treats classes alike."""
     return -linalg.helmert(m) / np.sqrt(2)
 
 
 def log_probabilities(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return log p(y | x), as (items, m)."""
     # Classes run along the first axis, where NumPy reduces a few long rows fastest.
     logits = np.dot(_contrasts(weights.shape[1] + 1).T, (design @ weights).T)
     logits -= logits.max(axis=0)
@@ -80,54 +83,32 @@ def log_probabilities(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def probabilities(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return p(y | x), as (items, m)."""
     return np.exp(log_probabilities(design, weights))
 
 
-def entropy(log_p: np.ndarray) -> np.ndarray:
-    """Of each row of log-probabilities, in nats."""
-    return -(np.exp(log_p) * log_p).sum(axis=1)
-
-
 def ridges(d: int, regularization: float) -> np.ndarray:
-    return np.r_[np.full(d - 1, regularization), INTERCEPT_RIDGE]
+    """Return the ridge on each of d columns, of which the last is the intercept."""
+    return np.append(np.full(d - 1, regularization), INTERCEPT_RIDGE)
 
 
 def hessian(
     design: np.ndarray, row_weight: np.ndarray, weights: np.ndarray, regularization: float
 ) -> np.ndarray:
-    """Of the penalised loss, over the weights flattened one column after another."""
-    (d, free), p = weights.shape, probabilities(design, weights)
-    contrasts = _contrasts(free + 1)
-    mean = p @ contrasts.T
-    total = np.diag(np.tile(ridges(d, regularization), free))
-    blocks = total.reshape(free, d, free, d)
-    for a, b in combinations_with_replacement(range(free), 2):
-        covariance = row_weight * (p @ (contrasts[a] * contrasts[b]) - mean[:, a] * mean[:, b])
-        if a == b:
-            scaled = design * np.sqrt(np.maximum(covariance, 0))[:, None]
-            blocks[a, :, a] += scaled.T @ scaled
+    """Return the loss's Hessian, over the weights flattened one column after another."""
+    d, n_columns = weights.shape
+    p = probabilities(design, weights)
+    contrasts = _contrasts(n_columns + 1)
+    total = np.diag(np.tile(ridges(d, regularization), n_columns))
+    blocks = total.reshape(n_columns, d, n_columns, d)  # a view
+    for (i, a), (j, b) in combinations_with_replacement(enumerate(contrasts), 2):
+        covariance = row_weight * (p @ (a * b) - (p @ a) * (p @ b))
+        if i == j:  # a matrix times its own transpose takes half the time
+            scaled = design.T * np.sqrt(covariance.clip(0))
+            blocks[i, :, i] += scaled @ scaled.T
         else:
-            blocks[a, :, b] = blocks[b, :, a] = design.T @ (design * covariance[:, None])
+            blocks[i, :, j] = blocks[j, :, i] = design.T * covariance @ design
     return total
-
-
-def _step_without_hessian(
-    design: np.ndarray, row_weight: np.ndarray, weights: np.ndarray, ridge: np.ndarray, gradient: np.ndarray
-) -> np.ndarray:
-    """Newton's step by conjugate gradients, for so many classes that the Hessian would take seconds."""
-    p = probabilities(design, weights).T
-    contrasts = _contrasts(len(p))
-
-    def times_hessian(flat: np.ndarray) -> np.ndarray:
-        direction = flat.reshape(weights.shape)
-        change = contrasts.T @ (design @ direction).T
-        residual = row_weight * p * (change - (p * change).sum(axis=0))
-        return ((contrasts @ residual @ design).T + ridge * direction).ravel()
-
-    diagonal = ridge + (design**2).T @ (row_weight[:, None] * ((p * (1 - p)).T @ (contrasts**2).T))
-    operator = scipy.sparse.linalg.LinearOperator((weights.size, weights.size), times_hessian, dtype=float)
-    scaling = scipy.sparse.diags_array(1 / diagonal.ravel())
-    return scipy.sparse.linalg.cg(operator, gradient.ravel(), rtol=0.01, M=scaling)[0].reshape(weights.shape)
 
 
 def fit(
@@ -137,71 +118,83 @@ def fit(
     start: np.ndarray | None = None,
     factor: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The weights, by Newton steps from `start`.
+    """Return the weights that minimise the loss, by Newton's method from `start`.
 
     A Hessian is reused for as long as it converges quickly. `factor` is the lower Cholesky factor of one to
-    begin with.
+    begin with. Many classes on many features are fitted by L-BFGS, which needs no Hessian.
     """
-    d, m = design.shape[1], targets.shape[1]
-    if d > max(2 * len(design), WIDE) and len(design):
-        # The ridge leaves no weight outside the space of the rows.
+    n, d = design.shape
+    m = targets.shape[1]
+    if start is None:
+        start = np.zeros((d, m - 1))
+    if n and d > max(2 * n, WIDE):
+        # The ridge leaves no weight outside the space of the rows, so fit within that space.
         axes = linalg.block_diag(np.linalg.qr(design[:, :-1].T)[0], 1)
-        return axes @ fit(design @ axes, targets, regularization, None if start is None else axes.T @ start)
-    ridge = ridges(d, regularization)[:, None]
-    by_class = np.ascontiguousarray(targets.T)
+        return axes @ fit(design @ axes, targets, regularization, axes.T @ start)
+    ridge = np.tile(ridges(d, regularization), m - 1)
+    by_class = targets.T.copy()
     row_weight = by_class.sum(axis=0)
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_probabilities(design, weights).T
-        residual = _contrasts(m) @ (row_weight * np.exp(log_p) - by_class)
-        value = (ridge * weights**2).sum() / 2 - np.vdot(by_class, log_p)
-        return value, (residual @ design).T + ridge * weights
+    def as_weights(w: np.ndarray) -> np.ndarray:
+        return w.reshape(-1, d).T
 
-    weights = np.zeros((d, m - 1)) if start is None else start
-    value, gradient = loss(weights)
+    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the loss and its gradient, for weights that are flattened as in `hessian`."""
+        log_p = log_probabilities(design, as_weights(w)).T
+        residual = _contrasts(m) @ (row_weight * np.exp(log_p) - by_class)
+        return ridge @ w**2 / 2 - np.vdot(by_class, log_p), ridge * w + (residual @ design).ravel()
+
+    w = start.ravel("F")
+    if m > 2 and len(w) > WIDE:
+        return as_weights(scipy.optimize.minimize(loss, w, method="L-BFGS-B", jac=True, tol=1e-9).x)
+    value, gradient = loss(w)
     last_decrement = np.inf
     for _ in range(200):
-        if m > 2 and weights.size > WIDE:
-            step = _step_without_hessian(design, row_weight, weights, ridge, gradient)
-        else:
-            if factor is None:
-                factor = np.linalg.cholesky(hessian(design, row_weight, weights, regularization))
-            step = linalg.lapack.dpotrs(factor.T, gradient.ravel("F"))[0].reshape(weights.shape, order="F")
-        decrement = (step * gradient).sum()
-        if decrement < SETTLED:
-            return weights - step
+        if factor is None:
+            factor = np.linalg.cholesky(hessian(design, row_weight, as_weights(w), regularization))
+        step, _ = linalg.lapack.dpotrs(factor.T, gradient)  # H⁻¹ × gradient
+        decrement = step @ gradient
+        if decrement < TOLERANCE:
+            return as_weights(w - step)
         highest = value + 1e-9 * (1 + abs(value))
-        value, gradient = loss(weights - step)
-        while value > highest:
-            step, factor = step / 2, None
-            value, gradient = loss(weights - step)
-        if decrement > last_decrement / 5:
+        value, gradient = loss(w - step)
+        if value > highest or decrement > last_decrement / 5:
             factor = None
-        weights, last_decrement = weights - step, decrement
+        while value > highest:
+            step /= 2
+            value, gradient = loss(w - step)
+        w = w - step
+        last_decrement = decrement
     raise ArithmeticError("The classifier did not converge. Raise `regularization`.")
 
 
 def held_out_probabilities(
     design: np.ndarray, targets: np.ndarray, regularization: float, starts: Starts | None = None
 ) -> np.ndarray:
-    """Each row's prediction by a classifier fitted to all the other rows, one class against the rest.
+    """Predict each row by a classifier fitted to all the other rows, one class against the rest.
 
     One Newton step from the full fit stands in for each refit, so there are no folds, and nothing
     depends on a seed or on ids. Each fit begins at its entry in `starts`, and leaves its result there.
+    Returns (items, m).
     """
-    starts = {} if starts is None else starts
-    m, total, logits = targets.shape[1], targets.sum(axis=1), []
-    for label in [1] if m == 2 else range(m):
+    if starts is None:
+        starts = {}
+    total = targets.sum(axis=1)
+
+    def log_odds(label: int) -> np.ndarray:
         share = targets[:, label]
         start = starts.get((regularization, label), ())
         weights = fit(design, np.column_stack([total - share, share]), regularization, *start)
         factor = np.linalg.cholesky(hessian(design, total, weights, regularization))
         starts[regularization, label] = weights, factor
-        whitened = linalg.blas.dtrmm(1, linalg.lapack.dtrtri(factor, lower=True)[0], design.T, lower=True)
+        inverse, _ = linalg.lapack.dtrtri(factor, lower=True)
+        whitened = linalg.blas.dtrmm(1, inverse, design.T, lower=True)  # inverse @ design.T, in half the time
         leverage = np.einsum("ij,ij->j", whitened, whitened)  # xᵀH⁻¹x
         score = design @ weights[:, 0]
         p = expit(score)
-        step = leverage * (share - total * p) / (1 - leverage * total * p * (1 - p))
-        logits.append(score - step)
-    chances = expit(np.array([-logits[0], logits[0]] if m == 2 else logits)) + 1e-300
+        return score - leverage * (share - total * p) / (1 - leverage * total * p * (1 - p))
+
+    m = targets.shape[1]
+    logits = np.outer([-1, 1], log_odds(1)) if m == 2 else [log_odds(label) for label in range(m)]
+    chances = expit(logits) + 1e-300
     return (chances / chances.sum(axis=0)).T

@@ -1,75 +1,78 @@
-"""Two ways to maximise the factor graph's likelihood: the paper's gradient ascent, and L-BFGS."""
+"""Two ways to maximise the factor graph's likelihood: the paper's gradient ascent, and L-BFGS.
+
+Each starts at θ = 0 and takes at most `max_iter` steps. It returns θ, the log-likelihood at the start and
+after each step, and whether the gradient fell to `tol`.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import scipy
 from scipy import linalg
 
-from .likelihood import Likelihood
+from .likelihood import Pages
 
-RESTART = 25  # L-BFGS steps before the curvature is measured again
-
-
-class Solution(NamedTuple):
-    theta: np.ndarray
-    history: list[float]  # the log-likelihood at the start and after each step
-    converged: bool
+RESTART = 25  # L-BFGS steps before the Hessian is computed again
+Solution = tuple[np.ndarray, list[float], bool]
 
 
 @dataclass
-class Penalised:
-    """The loss for each of n judgments. A call leaves its plain log-likelihood in `latest`."""
+class Loss:
+    """(Σ ridge × θ² / 2 − log-likelihood) / n, for n judgments on pages of several sizes."""
 
-    likelihood: Likelihood
+    sizes: list[Pages]
     ridge: np.ndarray
     n: int
-    latest: float = np.nan
+    log_likelihood: float = np.nan  # at the θ of the latest call
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        self.latest, gradient = self.likelihood.value_and_gradient(theta)
-        return (self.ridge @ theta**2 / 2 - self.latest) / self.n, (self.ridge * theta - gradient) / self.n
+        """Return the loss and its gradient."""
+        values, gradients = zip(*(pages.log_likelihood(theta) for pages in self.sizes), strict=True)
+        self.log_likelihood = sum(values)
+        value = self.ridge @ theta**2 / 2 - self.log_likelihood
+        return value / self.n, (self.ridge * theta - sum(gradients)) / self.n
 
-    def curvature(self, theta: np.ndarray) -> np.ndarray:
-        return (self.likelihood.information(theta) + np.diag(self.ridge)) / self.n
-
-
-def gradient_ascent(loss: Penalised, max_iter: int, tol: float) -> Solution:
-    """Steps of one length, the inverse of the largest curvature at the start."""
-    theta = np.zeros(len(loss.ridge))
-    step, gradient = 1 / linalg.eigvalsh(loss.curvature(theta))[-1], loss(theta)[1]
-    history = [loss.latest]
-    while len(history) <= max_iter and np.abs(gradient).max() > tol:
-        theta = theta - step * gradient
-        gradient = loss(theta)[1]
-        history.append(loss.latest)
-    return Solution(theta, history, bool(np.abs(gradient).max() <= tol))
+    def hessian(self, theta: np.ndarray) -> np.ndarray:
+        """Return the loss's Hessian."""
+        return (np.diag(self.ridge) + sum(pages.information(theta) for pages in self.sizes)) / self.n
 
 
-def lbfgs(loss: Penalised, max_iter: int, tol: float) -> Solution:
-    """L-BFGS in coordinates where the curvature is the identity, and so needs few steps."""
+def gradient_ascent(loss: Loss, max_iter: int, tol: float) -> Solution:
+    """Follow the gradient. The step size is 1 over the largest curvature at the start."""
+    theta = np.zeros_like(loss.ridge)
+    step = 1 / linalg.eigvalsh(loss.hessian(theta))[-1]
+    history = []
+    while True:
+        _, gradient = loss(theta)
+        history.append(loss.log_likelihood)
+        converged = bool(np.abs(gradient).max() <= tol)
+        if converged or len(history) > max_iter:
+            return theta, history, converged
+        theta -= step * gradient
 
-    def whitened(point: np.ndarray, origin: np.ndarray, whiten: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = loss(origin + whiten @ point)
+
+def lbfgs(loss: Loss, max_iter: int, tol: float) -> Solution:
+    """Run L-BFGS in coordinates where the Hessian is the identity, so that it needs few steps."""
+
+    def whitened_loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(theta + whiten @ point)
         return value, gradient @ whiten
 
-    def record(_: np.ndarray) -> None:
-        history.append(loss.latest)
-
-    theta = np.zeros(len(loss.ridge))
+    theta = np.zeros_like(loss.ridge)
     loss(theta)
-    history = [loss.latest]
+    history = [loss.log_likelihood]
     while True:
-        whiten = linalg.lapack.dtrtri(linalg.cholesky(loss.curvature(theta)))[0]
-        options = {"maxiter": min(RESTART, max_iter + 1 - len(history)), "gtol": tol, "ftol": 0}
+        whiten = linalg.inv(linalg.cholesky(loss.hessian(theta)))
         result = scipy.optimize.minimize(
-            whitened, 0 * theta, (theta, whiten), "L-BFGS-B", jac=True, callback=record, options=options
+            whitened_loss,
+            np.zeros_like(theta),
+            method="L-BFGS-B",
+            jac=True,
+            callback=lambda _: history.append(loss.log_likelihood),
+            options={"maxiter": min(RESTART, max_iter + 1 - len(history)), "gtol": tol, "ftol": 0},
         )
+        theta += whiten @ result.x
         # Below about 1e-7 the loss no longer changes in floating point.
-        theta, converged = theta + whiten @ result.x, bool(np.abs(result.jac).max() <= max(tol, 1e-7))
+        converged = bool(np.abs(result.jac).max() <= max(tol, 1e-7))
         if converged or len(history) > max_iter or not result.nit:
-            return Solution(theta, history, converged)
-
-
-OPTIMIZERS = {"lbfgs": lbfgs, "gradient": gradient_ascent}
+            return theta, history, converged

@@ -23,7 +23,7 @@ WORKERS = 20  # w: a study is divided among at least this many
 
 
 def power_of(n_pairs: float, ratio: float, base_rate: float, votes: int) -> float:
-    """The chance that the 95% interval of `rate_ratios` leaves 1 out, on the side of the true `ratio`."""
+    """Return the chance that the interval of `rate_ratios` leaves 1 out, on the true `ratio`'s side."""
     if n_pairs < FEWEST_PAIRED_ITEMS or n_pairs * votes < FEWEST_ANSWERS:
         return 0.0
     effect = abs(math.log(ratio))
@@ -37,7 +37,7 @@ def power_of(n_pairs: float, ratio: float, base_rate: float, votes: int) -> floa
 def study_size(ratio: float, base_rate: float, *, power: float = 0.8, votes: int = 5) -> int:
     """How many focal items the paper's paired experiment needs to show a ratio of TPR or FPR.
 
-    The sum allows for votes on one batch that resemble each other, and for an effect that differs between
+    The calculation allows for votes on one batch that resemble each other, and for an effect that differs between
     workers. It supposes at least 20 workers.
 
     Parameters
@@ -49,12 +49,18 @@ def study_size(ratio: float, base_rate: float, *, power: float = 0.8, votes: int
     power : float
         The wanted chance that the ratio's 95% interval leaves 1 out.
     votes : int
-        Workers to a batch.
+        The number of workers who answer each batch.
 
     Returns
     -------
     int
         The focal items to show on both sides of a threshold: positive ones for TPR, negative ones for FPR.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> bb.study_size(0.8, 0.8)
+    0
     """
     check(ratio=ratio, base_rate=base_rate, power=power, votes=votes)
     if ratio * base_rate > 1:
