@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from sklearn.metrics import f1_score
 
 import bbias_helpers as bb
-from bbias_helpers.labels.scoring import rating_scores
+from bbias_helpers.labels.scoring import correlation
 from bbias_helpers.simulation.example import plain_items
 
 from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
@@ -368,7 +368,7 @@ def ratings(seeds):
         held = (
             100 * truth[own.index].between(own["low"], own["high"]).mean() if "simulated" in name else np.nan
         )
-        correlations = rating_scores({"plain": plain, "own": own}, truth).iloc[:, 0]
+        correlations = correlation(plain, truth), correlation(own, truth)
         found.append((name, *correlations, held))
     table = pd.DataFrame(found, columns=["raters", "plain mean", "score", "covered"])
     table = table.groupby("raters", sort=False).mean()

@@ -261,7 +261,7 @@ def against_majority(shape, seeds):
                 "majority vote": (plain["label"][truth.index] != truth).mean(),
                 "aggregate": (ours["label"][truth.index] != truth).mean(),
                 "gave way": ours.basis == "majority",
-                "false bloc": any("form a bloc" in note for note in ours.notes),
+                "false bloc": any(bloc.proven for bloc in ours.blocs),
             }
         )
     return 100 * pd.DataFrame(rows).mean()

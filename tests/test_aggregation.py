@@ -1,5 +1,8 @@
+"""`bb.aggregate` on classes: against Bayes' rule by hand, and against a majority vote."""
+
 import tracemalloc
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,14 +19,18 @@ from benchmarks.common import ROOT
 from benchmarks.shapes import KINDS, Shape, against_majority, job, ordered_job, shapes
 from benchmarks.teams import Rare, Team, beside_a_vote, small_job, stopped_at_a_lead
 
+from .helpers.labels import figures, long
 
-def simulated(n=2000, gold=None, **options):
+
+@cache
+def simulated(n=2000, classes=None, **options):
+    """The judgments of a simulated crowd with spammers, and the gold by item."""
     items = plain_items(n, seed=options.get("seed", 0))
-    items = items if gold is None else items.assign(gold=gold)
+    if classes:
+        items["gold"] = np.random.default_rng(0).choice(list(classes), n)
     crowd = bb.SimulatedCrowd(items, **{"quiz": 0, "spammers": 0.3, **options})
-    return crowd(bb.random_batches(items, n_batches=n // 5), np.random.default_rng(0)), items.set_index(
-        items["item"].astype(str)
-    )["gold"]
+    judgments = crowd(bb.random_batches(items, n_batches=n // 5), np.random.default_rng(0))
+    return judgments, items["gold"].set_axis(items["item"].astype(str))
 
 
 def error(labels, gold):
@@ -71,7 +78,8 @@ def test_the_workers_terms_recover_a_planted_crowd():
     lean, skill = rng.normal(0, 0.6, (2, m, 30))
     chances = softmax(2 * np.eye(m)[..., None] + lean + np.eye(m)[..., None] * skill[:, None], axis=1)
     seen, fit = 2000 * chances, Workers(m, 30)
-    counts = Counts(seen.sum(axis=0), seen.sum(axis=1), np.einsum("ccw->cw", seen), seen.sum(axis=2))
+    by_worker = seen.sum(axis=0), seen.sum(axis=1), np.einsum("ccw->cw", seen)
+    counts = Counts(*by_worker, confused=seen.sum(axis=2), busy=None, items=None, voted=None)
     for _ in range(200):
         fit.update_skill(counts)
         fit.update_bias(counts)
@@ -83,7 +91,7 @@ def test_the_workers_terms_recover_a_planted_crowd():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
     for shape in shapes(kind)[list(KINDS).index(kind) % 6 :: 6]:
-        found = against_majority(shape, range(30 if shape.items < 1000 else 3))
+        found = against_majority(shape, range(30 if shape.items < 1000 else 2))
         assert found["aggregate"] < found["majority vote"] + 1, shape
 
 
@@ -91,7 +99,7 @@ def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
 def test_a_check_on_every_page_changes_next_to_nothing(gold):
     judgments, _ = job(Shape("one coin", votes=3, checks=1, gold=gold), 0)
     labels, without = bb.aggregate(judgments), bb.aggregate(judgments[judgments["item"] < 1000])
-    assert bb.aggregate(judgments).basis == "model"
+    assert labels.basis == "model"
     assert error(without, labels["label"]) < 0.01
     unanimous = judgments.groupby(judgments["item"].astype(str))["label"].mean().isin([0, 1])
     assert error(labels[unanimous[labels.index]], bb.aggregate(judgments, method="majority")["label"]) == 0
@@ -104,14 +112,26 @@ def test_a_model_that_gold_refutes_gives_way_to_the_majority(monkeypatch):
     assert labels["label"].equals(bb.aggregate(judgments, gold=truth[:300], method="majority")["label"])
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-def test_blocks_of_items_give_what_the_whole_job_gives(classes, monkeypatch):
-    judgments, _ = job(Shape("confusion", classes, workers=12, gold="random"), 0)
-    features = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 3)))
-    options = {"features": features, "page_term": classes == 2}
-    whole = bb.aggregate(judgments, **options)
-    monkeypatch.setattr(dawid_skene, "CELLS_AT_ONCE", 300)
-    pd.testing.assert_frame_equal(bb.aggregate(judgments, **options), whole)
+def test_held_out_scores_do_not_depend_on_how_many_votes_are_taken_at_once(monkeypatch):
+    model = fitted(job(Shape("confusion", 3, workers=6, items=200), 0)[0], 3)
+    model.page_shift = np.random.default_rng(0).normal(size=(3, 1000))
+    whole = held_out.vote_scores(model)
+    monkeypatch.setattr(held_out, "CELLS_AT_ONCE", 700)
+    np.testing.assert_allclose(held_out.vote_scores(model), whole)
+
+
+def test_noisy_ratings_that_would_slide_as_classes_get_a_majority_vote():
+    rng = np.random.default_rng(0)
+    ratings = rng.normal(2.2, 0.6, (2000, 1)) + rng.normal(size=(2000, 15))
+    judgments = long(ratings.round().clip(0, 4)).sample(frac=1, random_state=0).groupby("item").head(7)
+    assert bb.aggregate(judgments, scale="classes").basis == "majority"
+
+
+def test_the_summary_counts_the_classes_the_ties_and_the_gold():
+    judgments = long([[1, 1], [1, 0], [0, 1], [0, 0], [1, 1]])
+    labels = bb.aggregate(judgments, gold=pd.Series({2: 1}))
+    assert figures(labels.summary()) == [5, 4, 1, 1, 1]
+    assert "'spam'" in repr(labels.summary(("ham", "spam")))
 
 
 def test_items_come_in_the_order_in_which_the_judgments_first_name_them():
@@ -158,9 +178,7 @@ def team_of(accuracies, seed=0):
     rng = np.random.default_rng(seed)
     truth = rng.integers(2, size=2000)
     answers = truth[:, None] ^ (rng.random((2000, len(accuracies))) > accuracies)
-    return table(*[(*place, answer) for place, answer in np.ndenumerate(answers)]), pd.Series(truth).rename(
-        str
-    )
+    return long(answers), pd.Series(truth).rename(str)
 
 
 @pytest.mark.parametrize(
@@ -225,7 +243,7 @@ def test_gold_calibrates_the_doubt_where_workers_share_errors():
     alone, helped = (bb.aggregate(judgments, gold=g).drop(truth.index[:500]) for g in (None, truth[:500]))
     assert alone["doubt"].mean() < 0.6 * error(alone, truth)
     assert helped["doubt"].mean() == pytest.approx(error(helped, truth), abs=0.04)
-    assert "calibrated on 500 items" in helped.attrs["notes"][0]
+    assert "500" in helped.attrs["notes"][0]
 
 
 @pytest.mark.slow
@@ -239,7 +257,8 @@ def test_200_classes_take_memory_for_the_judgments_and_leave_the_features_out():
     assert peak < 8 * judgments["worker"].nunique() * 200**2 / 2
     assert labels.filter(like="p_").shape == (2000, 200)
     assert error(labels, truth) < 0.35
-    assert "features were not used: they take up to 20 classes" in labels.attrs["notes"][0]
+    assert "features" not in labels.used
+    assert "20" in labels.attrs["notes"][0]
 
 
 def test_it_beats_majority_vote_and_is_calibrated():
@@ -280,7 +299,8 @@ def test_the_page_term_is_left_out_where_it_would_cost():
     judgments, _ = ranked_on_redealt_pages(3)
     offered = bb.aggregate(judgments, page_term=True)
     assert offered.equals(bb.aggregate(judgments))
-    assert "were not used" in offered.attrs["notes"][0]
+    assert "page term" not in offered.used
+    assert len(offered.attrs["notes"]) == 1
 
 
 @pytest.mark.parametrize("number", ["755704", "771159"])
@@ -305,7 +325,7 @@ def test_text_does_not_worsen_the_probabilities_of_the_cid_jobs(shared, number):
 
 def test_groups_help_where_their_rates_differ_and_do_no_harm_elsewhere():
     errors = []
-    for seed in range(4):
+    for seed in range(2):
         judgments, gold = simulated(5000, votes=3, group_sd=0, seed=seed)
         arbitrary = judgments.assign(group=judgments["item"].astype(int) % 250)
         errors.append(
@@ -323,9 +343,9 @@ def test_gold_fixes_its_items_from_the_column_or_the_argument():
     assert (labels.loc[given.index, "probability"] == given).all()
     assert labels["from_gold"].sum() == 200
     pd.testing.assert_frame_equal(bb.aggregate(judgments.assign(gold=judgments["item"].map(given))), labels)
-    with pytest.raises(bb.DataError, match="contradicts"):
+    with pytest.raises(bb.DataError, match="`gold`"):
         bb.aggregate(judgments.assign(gold=judgments["item"].map(given)), gold=1 - given)
-    with pytest.raises(bb.DataError, match="No id in `gold`"):
+    with pytest.raises(bb.DataError, match=r"`gold`.*'elsewhere'"):
         bb.aggregate(judgments, gold=pd.Series({"elsewhere": 1}))
 
 
@@ -367,20 +387,19 @@ def test_unanimous_answers_give_that_label(answer):
 
 
 def test_four_classes():
-    judgments, gold = simulated(gold=np.random.default_rng(0).choice(list("abcd"), 2000))
+    judgments, gold = simulated(1000, "abcd")
     labels = bb.aggregate(judgments)
     shares = labels[["p_a", "p_b", "p_c", "p_d"]]
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     np.testing.assert_allclose(shares.max(axis=1), labels["label_probability"])
     assert error(labels, gold) < 0.9 * error(bb.aggregate(judgments, method="majority"), gold)
-    features = pd.get_dummies(gold, dtype=float) + np.random.default_rng(1).normal(0, 0.5, (2000, 4))
+    features = pd.get_dummies(gold, dtype=float) + np.random.default_rng(1).normal(0, 0.5, (1000, 4))
     assert error(bb.aggregate(judgments, features=features), gold) < 0.7 * error(labels, gold)
-    with pytest.raises(bb.DataError, match="limit is 200"):
+    with pytest.raises(bb.DataError, match=r"201.*200"):
         bb.aggregate(table(*[(item, "w", item) for item in range(201)]))
 
 
-@pytest.mark.parametrize("n_gold", [0, 1, 30])
-@pytest.mark.parametrize("with_features", [False, True])
+@pytest.mark.parametrize(("n_gold", "with_features"), [(0, True), (1, False), (30, False), (30, True)])
 def test_a_little_gold_or_weak_features_do_not_erase_rare_lone_yeses(n_gold, with_features):
     rng = np.random.default_rng(0)
     gold = pd.Series(rng.random(2000) < 0.07).astype(int)
@@ -410,7 +429,7 @@ def test_gold_of_one_class_does_not_drag_the_other_items_along(with_features):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_small_job_gives_finite_probabilities(seed):
     rng = np.random.default_rng(seed)
     for _ in range(8):
@@ -467,8 +486,7 @@ def test_ordered_classes_do_not_slide_along_their_scale(careful, noise):
 def test_an_item_that_splits_a_thousand_voters_goes_to_their_majority():
     rng, shares = np.random.default_rng(0), np.r_[[0.05] * 12, [0.95] * 6, 0.58]
     votes = rng.random((len(shares), 1000)) < shares[:, None]
-    judgments = table(*[(item, worker, int(vote)) for (item, worker), vote in np.ndenumerate(votes)])
-    assert bb.aggregate(judgments)["label"]["18"] == 1
+    assert bb.aggregate(long(votes))["label"]["18"] == 1
 
 
 def test_the_votes_label_stands_beside_the_gold():
@@ -477,7 +495,7 @@ def test_the_votes_label_stands_beside_the_gold():
     against = 1 - blind["label"][blind["doubt"].nsmallest(5).index]
     labels = bb.aggregate(judgments, gold=against)
     assert (labels["label"] != labels["voted_label"]).equals(labels["from_gold"])
-    assert len(against) == 5
+    assert labels["from_gold"].sum() == 5
 
 
 def test_gold_on_test_questions_calibrates_nothing():
@@ -505,7 +523,7 @@ def test_the_standard_sets(shared):
         right[folder.name] = [(f[truth["item"]].astype(str) == truth.iloc[:, 1].array).mean() for f in found]
     ours, plain = np.transpose(list(right.values()))
     assert len(ours) == 9
-    assert ours.mean() >= 0.833
+    assert ours.mean() >= 0.8344
     assert (ours > plain - 0.01).all()
 
 

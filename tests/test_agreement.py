@@ -10,6 +10,8 @@ from statsmodels.stats import inter_rater
 import bbias_helpers as bb
 from benchmarks.shapes import Shape, job, rated_job
 
+from .helpers.labels import figures
+
 
 @pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
 def test_alpha_matches_the_krippendorff_package_with_missing_answers(level):
@@ -61,7 +63,7 @@ def test_perfect_agreement_on_few_items_is_not_certain_and_lone_votes_are_refuse
     assert (found[["estimate", "high"]] == 1).all(axis=None)
     assert (found["low"] < 0.8).all()
     assert bb.agreement(judgments.assign(label=1))["estimate"].isna().tolist() == [True, True, False]
-    with pytest.raises(bb.DataError, match="two or more workers"):
+    with pytest.raises(bb.DataError, match="workers"):
         bb.agreement(judgments.assign(worker="a"))
 
 
@@ -94,8 +96,8 @@ def test_each_pairs_kappa_matches_scikit_learn(scale, weights):
     shared = wide.notna().astype(int).T @ wide.notna().astype(int)
     found = bb.agreement(judgments, scale=scale, by="pair")
     assert len(found) == (np.triu(shared, 1) >= 10).sum()
-    assert f" {np.isin(np.triu(shared, 1), range(1, 10)).sum()} pairs" in found.notes[-1]
-    for pair, row in found.iterrows():
+    assert figures(found.notes[-1]) == [np.isin(np.triu(shared, 1), range(1, 10)).sum(), 10]
+    for pair, row in found[::-6].iterrows():
         first, second = wide[list(pair)].dropna().to_numpy(int).T
         kappa = cohen_kappa_score(first, second, labels=range(1, 8), weights=weights)
         expected = [len(first), kappa, (first == second).mean()]
@@ -117,13 +119,13 @@ def test_a_pair_who_never_vary_keep_their_row_and_too_few_items_leave_none():
     assert found[["kappa", "raw_agreement"]].tolist() == pytest.approx([np.nan, 1], nan_ok=True)
     too_few = bb.agreement(judgments, by="pair", min_items=11)
     assert too_few.empty
-    assert "1 pair " in repr(too_few.summary())
+    assert figures(too_few.summary()) == [1, 11]
 
 
 def test_workers_past_the_limit_of_pairs_are_counted():
     judgments = pd.DataFrame({"item": np.arange(504) // 2, "worker": range(504), "label": np.arange(504) % 3})
     found = bb.agreement(judgments, by="pair", min_items=1)
-    assert "4 workers" in found.notes[0]
+    assert figures(found.notes[0]) == [4, 500]
     assert len({*found.index.unique("worker"), *found.index.unique("other")}) <= 500
 
 
@@ -145,6 +147,5 @@ def test_what_is_left_out_is_counted():
     judgments, _ = job(Shape("one coin", votes=3, checks=2), 0)
     found = bb.agreement(judgments[(judgments["item"] >= 7) | ~judgments["item"].duplicated()])
     assert (found.n_items, found.n_tests) == (993, 2)
-    assert "2 test questions" in found.notes[0]
-    assert "7 items" in found.notes[1]
+    assert figures(found.notes) == [2, 7]
     assert f"{found['estimate'].iloc[0]:.2f}" in found.summary().lead

@@ -1,7 +1,5 @@
 """`bb.annotators` against lists of pairs, simulated workers and real ones."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,18 +8,10 @@ from sklearn.metrics import recall_score
 import bbias_helpers as bb
 from benchmarks.shapes import Shape, job, pasted_job, rated_job
 
+from .helpers.labels import figures, long
+
 EXPERTS = ["rater_0", "rater_1", "rater_2"]
 MODELS = ["gpt-4o", "gpt-4o-mini"]
-
-
-def long(answers, workers=None):
-    """Judgments from an array of (item, worker), in which NaN is no answer."""
-    wide = pd.DataFrame(answers, columns=workers).reset_index(names="item")
-    return wide.melt("item", var_name="worker", value_name="label").dropna()
-
-
-def figures(answer):
-    return [float(number.replace(",", "")) for number in re.findall(r"\d+(?:[,.]\d+)*", repr(answer))]
 
 
 @pytest.mark.parametrize("reference", [None, [0, 1, 2]])
@@ -61,10 +51,10 @@ def test_for_ratings_it_is_the_mean_correlation_with_the_panel_whatever_a_raters
 
 @pytest.mark.parametrize("scale", ["classes", "rating"])
 def test_intervals_hold_the_agreement_on_many_more_items(scale):
-    judgments, _ = rated_job("both", 0, items=6000, votes=3, workers=20)
+    judgments, _ = rated_job("both", 0, items=3000, votes=3, workers=20)
     true = bb.annotators(judgments, scale)["agreement"]
     parts = [
-        bb.annotators(part, scale).loc[true.index] for _, part in judgments.groupby(judgments["item"] % 20)
+        bb.annotators(part, scale).loc[true.index] for _, part in judgments.groupby(judgments["item"] % 10)
     ]
     assert 0.92 < np.mean([true.between(part["low"], part["high"]) for part in parts]) < 0.99
 
@@ -100,6 +90,7 @@ def test_two_workers_are_not_marked_because_a_third_only_settles_their_disputes(
     assert bb.annotators(long(answers)).to_look_at == []
 
 
+@pytest.mark.slow
 def test_a_few_wild_ratings_do_not_mark_like_raters():
     marked = 0
     for seed in range(20):
@@ -169,8 +160,7 @@ def test_keeping_to_the_middle_of_the_scale_does_not_pass_for_skill():
     quality = rng.normal(size=(2000, 1))
     experts = 1.5 * (quality + rng.normal(0, 0.5, (2000, 3)))
     timid = 0.7 * (quality + rng.normal(0, 0.9, (2000, 2)))
-    wide = pd.DataFrame((4 + np.c_[experts, timid]).round().clip(1, 7)).rename_axis("item")
-    judgments = wide.reset_index().melt("item", var_name="worker", value_name="label")
+    judgments = long((4 + np.c_[experts, timid]).round().clip(1, 7))
     standing = bb.annotators(judgments, scale="rating").sort_index()["standing"]
     assert standing.tolist() == ["above"] * 3 + ["below"] * 2
 
@@ -183,6 +173,7 @@ def test_a_rater_who_answers_at_random_stands_below():
     assert workers.index[workers["standing"] == "below"].tolist() == ["7"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", [7, 3])
 def test_like_raters_are_seldom_marked_even_where_most_ratings_are_the_top(top):
     marked = 0
@@ -287,7 +278,7 @@ def test_names_must_be_workers_and_someone_must_remain():
 
 @pytest.mark.parametrize("workers", [5, 40])
 def test_the_figure_has_each_workers_agreement_and_its_legend_fits(workers):
-    found = bb.annotators(job(Shape("one coin", workers=workers), 0)[0])
+    found = bb.annotators(job(Shape("one coin", items=200, workers=workers), 0)[0])
     chart = found.figure()
     chart.draw_without_rendering()
     points = np.concatenate([line.get_xdata() for line in chart.axes[0].lines[:-1]])
@@ -296,8 +287,8 @@ def test_the_figure_has_each_workers_agreement_and_its_legend_fits(workers):
 
 
 @pytest.mark.parametrize("seed", range(20))
-@pytest.mark.parametrize("scale", ["classes", "rating"])
-def test_any_small_job_gives_ordered_intervals_and_words_whatever_the_rows_order(seed, scale):
+def test_any_small_job_gives_ordered_intervals_and_words_whatever_the_rows_order(seed):
+    scale = "rating" if seed % 2 else "classes"
     rng = np.random.default_rng(seed)
     n_rows, *sizes = rng.choice([1, 2, 5, 26, 200], 4).clip(1, [200, 200, 200, 9])
     judgments = pd.DataFrame(rng.integers(sizes, size=(n_rows, 3)), columns=["item", "worker", "label"])

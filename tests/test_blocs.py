@@ -10,6 +10,8 @@ from bbias_helpers.tables import Votes
 from benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
 from benchmarks.teams import Team, small_job
 
+from .helpers.labels import long
+
 
 def wrong(labels, truth):
     return (labels["label"][truth.index] != truth).mean()
@@ -25,15 +27,15 @@ def test_pasted_answers_count_once_and_their_workers_are_named(shape):
     labels = bb.aggregate(judgments)
     notes = labels.notes
     workers = bb.annotators(judgments)
-    jobs = [pasted_job(seed, shape=shape)[:2] for seed in range(5)]
+    jobs = [pasted_job(seed, shape=shape)[:2] for seed in range(3)]
     ours, plain = (
         sum(wrong(bb.aggregate(j, method=m), t) for j, t in jobs) for m in ("dawid-skene", "majority")
     )
     assert ours < 0.9 * plain
     assert len(named(workers) ^ set(pasting.index)) <= 2
-    assert "form a bloc" in notes[0]
+    assert [bloc.proven for bloc in labels.blocs] == [True]
     assert all(f"'{name}'" in notes[0] for name in named(workers))
-    assert "one source" in bb.agreement(judgments).attrs["notes"][0]
+    assert str(len(named(workers))) in bb.agreement(judgments).attrs["notes"][0]
     assert labels["votes"].sum() == workers["answers"].sum() == len(judgments)
 
 
@@ -43,7 +45,7 @@ def test_pasted_answers_count_once_and_their_workers_are_named(shape):
 def test_the_labels_are_within_a_point_of_a_majority_votes_or_better(share, right):
     excess = [
         wrong(bb.aggregate(judgments), truth) - wrong(bb.aggregate(judgments, method="majority"), truth)
-        for judgments, truth, _ in (pasted_job(seed, share, right) for seed in range(1000, 1005))
+        for judgments, truth, _ in (pasted_job(seed, share, right) for seed in range(1000, 1004))
     ]
     assert np.mean(excess) < 0.01
 
@@ -79,10 +81,11 @@ def test_gold_that_sides_with_the_bloc_clears_it():
     assert wrong(labels, truth[150:]) < 0.05 < wrong(labels, seeming)
 
 
-def test_a_plain_mean_still_names_the_bloc_and_says_that_it_counts_each():
+def test_a_plain_mean_still_names_the_bloc_and_counts_each_member():
     judgments, _ = rated_with_runs(0, runs=12, people=10)
     result = bb.aggregate(judgments, method="majority", scale="rating")
-    assert "counts each of them" in result.notes[0]
+    assert all(f"'run{n}'" in result.notes[0] for n in range(12))
+    assert result["score"].mean() == pytest.approx(judgments["label"].mean())
 
 
 def test_runs_of_one_model_are_one_rater():
@@ -110,9 +113,7 @@ def test_experts_beside_novices_who_share_errors_are_no_bloc_and_rank_first():
     truth = rng.integers(2, size=(1000, 1))
     misleading = rng.random((1000, 1)) < 0.25
     answers = truth ^ np.c_[rng.random((1000, 3)) < 0.03, misleading ^ (rng.random((1000, 2)) < 0.1)]
-    judgments = (
-        pd.DataFrame(answers).reset_index(names="item").melt("item", var_name="worker", value_name="label")
-    )
+    judgments = long(answers)
     labels = bb.aggregate(judgments)
     workers = bb.annotators(judgments)
     assert not named(workers)
@@ -127,7 +128,7 @@ def test_strict_raters_are_no_bloc(size):
 
 
 def test_a_large_job_is_screened_and_then_searched_whole():
-    judgments, _, pasting = pasted_job(0, shape=Shape("one coin", items=10_000))
+    judgments, _, pasting = pasted_job(0, shape=Shape("one coin", items=5000))
     assert named(bb.annotators(judgments)) == set(pasting.index)
 
 

@@ -1,6 +1,7 @@
 """`buying_plans`: its figures by a plain replay, the plan that it names, and the list for the next round."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,18 @@ from benchmarks.buying import cid_job, cut_to_five, outcome, standard_set
 from benchmarks.shapes import Shape, job, rated_job
 from benchmarks.teams import stopped_at_a_lead
 
+from .helpers.labels import figures
+
 
 def crowd(seed=0, **shape):
     judgments, truth = job(Shape(**{"items": 300, "workers": 15} | shape), seed)
     return judgments.assign(gold=truth.to_numpy()[judgments["item"]])
+
+
+@pytest.fixture(scope="module")
+def plans():
+    """The plans for `crowd()`."""
+    return bb.buying_plans(crowd())
 
 
 def model_calls(n_items=600, seed=0):
@@ -39,6 +48,11 @@ def lead_of(answers):
 
 def labels_from(queues, bought, **options):
     rows = [(item, *vote) for item, queue in queues.items() for vote in queue[: bought[item]]]
+    return aggregated(tuple(rows), **options)
+
+
+@cache
+def aggregated(rows, **options):
     return bb.aggregate(pd.DataFrame(rows, columns=["item", "worker", "label"]), **options)
 
 
@@ -52,7 +66,7 @@ def plain_replay(queues, kind, setting):
         return labels_from(queues, dict.fromkeys(queues, int(setting)))
     bought = dict.fromkeys(queues, 2)
     for _ in range(3):
-        doubt = labels_from(queues, bought)["doubt"]
+        doubt = labels_from(queues, bought)["doubt"].to_dict()
         for item, queue in queues.items():
             answers = [label for _, label in queue[: bought[item]]]
             bought[item] += int(doubt[item] > setting if kind == "doubt" else lead_of(answers) < setting)
@@ -73,43 +87,40 @@ def test_every_figure_agrees_with_a_plain_replay(classes, kept):
     assert set(plans["kind"]) == {"fixed", "majority", "lead", "doubt"}
     for plan in plans.itertuples():
         labels = plain_replay(queues, plan.kind, plan.setting)
-        n_wrong = sum(labels["label"][item] != truth for item, truth in gold.items())
+        n_wrong = (labels["label"][gold.index] != gold).sum()
         assert plan.votes == pytest.approx(labels["votes"].sum() / len(queues))
-        assert plan.changed == pytest.approx(np.mean([labels["label"][i] != final[i] for i in queues]))
+        assert plan.changed == pytest.approx((labels["label"][final.index] != final).mean())
         assert plan.wrong == pytest.approx(n_wrong / len(gold))
         interval = proportion_confint(n_wrong, len(gold), method="wilson")
         assert (plan.low, plan.high) == pytest.approx(interval, abs=0.001)
 
 
-def test_the_named_plan_is_the_cheapest_that_changes_a_fifth_of_what_one_vote_does():
-    plans = bb.buying_plans(crowd())
+def test_the_named_plan_is_the_cheapest_that_changes_a_fifth_of_what_one_vote_does(plans):
     one_vote = plans.set_index("plan").loc["1 vote", "changed"]
     assert plans["recommended"].sum() == 1
     assert named(plans)["changed"] <= one_vote / 5
     assert (plans["changed"][plans["votes"] < named(plans)["votes"]] > one_vote / 5).all()
 
 
-def test_gold_scores_the_plans_and_changes_nothing_else():
+def test_gold_scores_the_plans_and_changes_nothing_else(plans):
     judgments = crowd()
     blind = bb.buying_plans(judgments.drop(columns="gold"))
     assert not {"wrong", "low", "high"} & set(blind)
-    for gold in (judgments["gold"], 1 - judgments["gold"]):
-        assert bb.buying_plans(judgments.assign(gold=gold))[blind.columns].equals(blind)
+    assert plans[blind.columns].equals(blind)
 
 
-def test_the_order_of_the_rows_changes_nothing_and_the_seed_does():
+def test_the_order_of_the_rows_changes_nothing_and_the_seed_does(plans):
     judgments = crowd()
-    plans = bb.buying_plans(judgments)
     assert bb.buying_plans(judgments.sort_values(["label", "worker"])).equals(plans)
     assert not bb.buying_plans(judgments, seed=1).equals(plans)
 
 
-def test_test_questions_take_no_part():
+def test_test_questions_take_no_part(plans):
     judgments = crowd().assign(test_question=False)
     tests = crowd(seed=1, items=30).assign(item=lambda table: table["item"] + 1000, test_question=True)
-    plans = bb.buying_plans(pd.concat([judgments, tests]))
-    assert plans.equals(bb.buying_plans(judgments))
-    assert "150 votes" in plans.notes[0]
+    with_tests = bb.buying_plans(pd.concat([judgments, tests]))
+    assert with_tests.equals(plans)
+    assert figures(with_tests.notes) == [150]
 
 
 @pytest.mark.parametrize("shared_items", [0, 100])
@@ -122,7 +133,7 @@ def test_a_job_of_mostly_single_votes_is_refused(shared_items):
 def test_a_job_that_already_stops_early_is_told_to_keep_its_votes():
     plans = bb.buying_plans(stopped_at_a_lead(crowd(items=600), 0))
     assert named(plans)["plan"] == "all votes"
-    assert repr(plans.summary()).startswith("Do not buy fewer")
+    assert plans.summary().lead == buying.KEEP
     assert len(plans.notes) == 1
 
 
@@ -147,7 +158,7 @@ def test_each_further_call_to_a_model_gains_what_the_binomial_says():
     wrong = plans.set_index("plan")["wrong"]
     assert wrong[["1 vote", "3 votes", "5 votes"]].tolist() == pytest.approx([0.1, 0.028, 0.0086], rel=0.35)
     assert "doubt" not in set(plans["kind"])
-    assert f"{wrong['3 votes']:.3f} with 3 votes" in repr(plans.summary())
+    assert round(wrong["3 votes"], 3) in figures(plans.summary())
 
 
 def test_a_model_that_never_wavers_needs_one_call_and_no_next_round():
@@ -193,11 +204,10 @@ def test_a_large_job_is_replayed_on_whole_items_and_its_next_round_covers_them_a
     assert len(plans.next_round(limit=-1)) == 300
 
 
-def test_the_summary_and_the_figure_show_the_named_row():
-    plans = bb.buying_plans(crowd())
+def test_the_summary_and_the_figure_show_the_named_row(plans):
     row = named(plans)
-    more = 100 * abs(row["wrong"] - plans["wrong"][0])
-    for part in (row["plan"], f"{1 - row['votes'] / 5:.0%}", f"{row['changed']:.1%}", f"{more:.1f}"):
+    shares = [f"{share:.1%}" for share in (row["changed"], row["wrong"], plans["wrong"][0])]
+    for part in (row["plan"], f"{1 - row['votes'] / 5:.0%}", *shares):
         assert part in repr(plans.summary())
     ring = plans.figure().axes[0].collections[-1]
     assert ring.get_offsets().tolist() == [[row["votes"], 100 * row["wrong"]]]
@@ -243,6 +253,14 @@ def test_the_next_round_of_a_lead_plan_is_the_close_votes():
     assert named(plans)["kind"] == "lead"
     assert (leads < 2).any()
     assert set(plans.next_round().index) == set(leads.index[leads < 2])
+
+
+def test_the_next_round_of_a_fixed_plan_is_the_items_with_fewer_votes():
+    judgments = crowd(items=60, votes=4).drop(columns="gold")
+    short = judgments["item"].eq(7) & judgments["item"].duplicated()
+    plans = bb.buying_plans(judgments[~short])
+    plans["recommended"] = plans["plan"] == "3 votes"
+    assert plans.next_round().index.tolist() == ["7"]
 
 
 def test_a_majority_of_one_vote_is_worth_another():

@@ -57,5 +57,5 @@ def test_the_standard_shape_on_pages_of_five():
 
 
 def test_too_many_count_vectors_are_refused():
-    with pytest.raises(DataError, match=r"limit is 2,000.*positive"):
+    with pytest.raises(DataError, match=r"2,000.*`positive`"):
         counts.count_vectors(20, 6)

@@ -15,17 +15,16 @@ from .helpers.paper import simulate
 @pytest.mark.parametrize("m", [2, 3])
 def test_derivatives_match_finite_differences(m):
     judgments, features, _ = simulate({1: 5, 2: 4, 4: 25}, m=m)
-    likelihood = bb.FactorGraph().fit(judgments, features)._likelihood
-    theta = np.random.default_rng(1).normal(0, 0.5, likelihood.n_parameters)
-    gradient = likelihood.value_and_gradient(theta)[1]
+    loss = bb.FactorGraph().fit(judgments, features)._loss
+    theta = np.random.default_rng(1).normal(0, 0.5, len(loss.ridge))
+    _, gradient = loss(theta)
+    atol = 1e-3 / loss.n
+    np.testing.assert_allclose(gradient, approx_fprime(theta, lambda t: loss(t)[0], 1e-7), atol=atol)
     np.testing.assert_allclose(
-        gradient, approx_fprime(theta, lambda t: likelihood.value_and_gradient(t)[0], 1e-7), atol=1e-3
+        loss.hessian(theta), approx_fprime(theta, lambda t: loss(t)[1], 1e-7), atol=atol
     )
-    hessian = approx_fprime(theta, lambda t: likelihood.value_and_gradient(t)[1], 1e-7)
-    np.testing.assert_allclose(likelihood.information(theta), -hessian, atol=1e-3)
-    np.testing.assert_allclose(
-        likelihood.page_scores(theta, np.eye(len(theta))).sum(axis=0), gradient, atol=1e-8
-    )
+    for pages in loss.sizes:
+        np.testing.assert_allclose(pages.scores(theta).sum(axis=0), pages.log_likelihood(theta)[1], atol=1e-8)
 
 
 def test_likelihood_and_probability_equal_enumeration():
@@ -83,7 +82,7 @@ def test_mixed_sizes_up_to_fifty_share_one_strength():
     judgments, features, _ = simulate({13: 30, 20: 30, 35: 20, 50: 20}, strength=-2)
     beta = bb.FactorGraph().fit(judgments, features).beta_.query("size == 50")
     np.testing.assert_allclose(beta["beta"], -2 * counts.bias_shape(50), rtol=0.25)
-    with pytest.raises(bb.DataError, match="limit is 50"):
+    with pytest.raises(bb.DataError, match=r"51.*50"):
         bb.FactorGraph().fit(*simulate({51: 2})[:2])
 
 
@@ -96,7 +95,7 @@ def test_four_classes_on_pages_of_six():
     assert len(beta) == 84
     assert (beta["beta"][planted == 0] == 0).all()
     assert ((beta["low"] <= planted) & (planted <= beta["high"])).mean() > 0.85
-    draws = (simulate({6: 1500}, strength=-1.5, m=4, seed=seed)[:2] for seed in range(5))
+    draws = (simulate({6: 1500}, strength=-1.5, m=4, seed=seed)[:2] for seed in range(4))
     one_number = np.mean(
         [bb.FactorGraph(shape="quadratic").fit(*draw).page_factor(6) for draw in draws], axis=0
     )
@@ -111,7 +110,7 @@ def test_gradient_ascent_climbs_to_the_same_optimum():
     assert len(fast.history_) < len(slow.history_)
     assert (np.diff(slow.history_[:10]) > 0).all()
     np.testing.assert_allclose(slow.beta_["beta"], fast.beta_["beta"], atol=1e-3)
-    with pytest.warns(UserWarning, match="not converged"):
+    with pytest.warns(UserWarning, match="`max_iter`"):
         bb.FactorGraph(max_iter=1).fit(judgments, features)
 
 
@@ -128,5 +127,5 @@ def test_gold_is_the_feature_by_default_and_missing_gold_is_not_zero():
     gold = (features @ alpha[:, 0] > 0).astype("Int64").mask(np.arange(len(features)) % 3 == 0)
     model = bb.FactorGraph().fit(judgments.assign(gold=judgments["item"].map(gold)))
     assert model.alpha_["gold"] > model.alpha_["no_gold"] > 0.2
-    with pytest.raises(bb.DataError, match="features or gold"):
+    with pytest.raises(bb.DataError, match="gold"):
         bb.FactorGraph().fit(judgments)

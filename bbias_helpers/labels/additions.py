@@ -68,6 +68,7 @@ def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
     posterior = model.posterior
 
     def scaled(weight: float) -> np.ndarray:
+        """Return the scaled prior, with each group shrunk toward the whole by this `weight`."""
         trial = prior.copy()
         for row, found in zip(trial, posterior, strict=True):
             row *= (totals(group, found) - found + weight) / (totals(group, row) - row + weight)
@@ -105,6 +106,7 @@ def with_page_model(
     changed = model.copy()
 
     def prior_given(posterior: np.ndarray) -> np.ndarray:
+        """Return the prior that the classifier and the groups give, once they learn from this `posterior`."""
         changed.without_gold = posterior
         _set_prior(changed, classifier.predict(changed))
         if group is not None:

@@ -5,26 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..reading.frames import reshaped
-from ..tables import DataError, some
+from ..tables import DataError, Votes, among, as_votes, by_item, flags_in, is_binary, places, some
 from ..tables.checks import check
 from ..tables.ratings import could_be_codes
 from .blocs import Bloc
-from .class_aggregator import ClassAggregator, class_aggregator
+from .class_aggregator import class_aggregator
 from .inputs import read_votes
 from .majority import vote_counts
-from .rating_aggregator import RatingAggregator
+from .rating_table import score_items
 from .result import Labels
 
 MOST_NAMED = 50  # members of a bloc, in a note
 
 
-def _usable_gold(gold: Any, ids: pd.Series, features: pd.DataFrame | None = None) -> pd.Series | None:
+def _usable_gold(gold: Any, ids: pd.Index, features: pd.DataFrame | None = None) -> pd.Series | None:
     """Return the part of the `gold` argument that is about the items with these `ids`, or with features."""
     if gold is None:
         return None
-    gold = tables.by_item(gold, "gold")
+    gold = by_item(gold, "gold")
     if isinstance(gold, pd.DataFrame):
         if "gold" not in gold:
             raise DataError("`gold` must be a Series by item id, or a table with a `gold` column.")
@@ -32,15 +31,15 @@ def _usable_gold(gold: Any, ids: pd.Series, features: pd.DataFrame | None = None
     gold = gold.dropna()
     if gold.empty:
         return None
-    usable = tables.among(gold.index, ids)
     if features is not None:
-        usable |= tables.among(gold.index, tables.by_item(features, "features").index)
-    if not usable.any():
-        raise DataError(f"No id in `gold` ({some(gold.index)}) is an item ({some(ids.unique())}).")
-    return gold[usable]
+        ids = ids.append(by_item(features, "features").index)
+    usable = gold[among(gold.index, ids)]
+    if usable.empty:
+        raise DataError(f"No id in `gold` ({some(gold.index)}) is an item ({some(ids)}).")
+    return usable
 
 
-def _about_bloc(bloc: Bloc, votes: tables.Votes, basis: str) -> str:
+def _about_bloc(bloc: Bloc, votes: Votes, basis: str) -> str:
     """Return a note that names a bloc's members, and says how they were counted."""
     names = some(votes.names[bloc.members], MOST_NAMED)
     about = "whether a rating is above the average" if votes.is_rated else "the answer"
@@ -72,11 +71,11 @@ def aggregate(
     page_model: bool = False,
     scale: str | None = None,
 ) -> Labels:
-    """The best label for each judged item, by Dawid and Skene's model with the changes in the manual.
+    """Give each item one label from its votes, with more weight on the workers who are more reliable.
 
-    In a crowd, workers who answer from one source, as by pasting a chatbot's answers, count as one. So do a
-    worker's repeats. Where votes cannot tell who is right, as is common in a small team, the labels are a
-    majority vote unless gold tells.
+    The method is a form of Dawid and Skene's model. In a crowd, workers who answer from one source, as by
+    pasting a chatbot's answers, count as one. So do a worker's repeats. Where votes cannot tell who is right,
+    as is common in a small team, the labels are a majority vote unless there is gold to tell.
 
     Parameters
     ----------
@@ -84,13 +83,13 @@ def aggregate(
         Where it has a `group`, an item's prior leans toward the labels of the rest of its group.
         A table with a column for each annotator is reshaped, as by `read_judgments`.
     features : DataFrame, optional
-        They offer a classifier as the prior, which is used if held-out answers support it.
+        Numbers by item. A classifier on them gives each item's prior, if held-out answers show that it helps.
     gold : Series, optional
-        By item. With the judgments' own gold, it fixes its items' labels and informs the worker estimates.
-        Drop that column to withhold it.
+        Known labels by item, beside any `gold` column of the judgments. Gold replaces its items' labels, and
+        helps to judge the workers. To withhold the judgments' own gold, drop that column.
     method : {"dawid-skene", "majority"}
-        The second gives vote shares and plain means. A tie goes to the class with most votes overall, then
-        to the first by name.
+        "majority" gives vote shares and plain means. A tie goes to the class with most votes overall, and
+        then to the first by name.
     page_term : bool
         Lets each vote lean with the worker's other answers on its page, if held-out answers support that.
     page_model : bool
@@ -104,73 +103,70 @@ def aggregate(
 
     Returns
     -------
-    DataFrame
-        By item, in the judgments' order: `label`, `probability` of a 1, `doubt`, `votes`, `from_gold`, and
-        `voted_label`, the label that the votes alone give. Class names have `label_probability` and a
-        `p_<class>` each in place of `probability`. Any marks of a `test_question` are kept. `doubt` is the
-        model's own chance that `label` is wrong: rank items by it, and do not take its mean for an error
-        rate. `attrs["notes"]` says what was decided, and names any bloc. `summary()` gives it in words.
+    Labels
+        A DataFrame by item, in the judgments' order.
+
+        - `label`, and `probability`: the chance that the label should be 1. Class names have
+          `label_probability` and a `p_<class>` for each class in place of `probability`.
+        - `doubt`: the model's own chance that `label` is wrong. Rank items by it, and do not take its mean
+          for an error rate.
+        - `votes`: how many the item has.
+        - `from_gold`: whether gold gave the label. `voted_label` is the label that the votes alone give.
+        - `test_question`, if the judgments mark any.
+
+        `attrs["notes"]` says what was decided, and names any bloc. `summary()` puts the table in words.
 
     Examples
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.aggregate(judgments)["label"].to_dict()
     {'a': 1, 'b': 1, 'c': 0, 'd': 0}
     """
     judgments, notes = reshaped(judgments)
     check(method=method)
     votes = read_votes(judgments, scale)
-    if (page_term or page_model) and not tables.is_binary(votes.table["label"]):
+    if (page_term or page_model) and not is_binary(votes.table["label"]):
         raise DataError("`page_term` and `page_model` need labels that are 0 and 1. Set `positive`.")
     if page_model and features is None:
         raise DataError("`page_model` needs `features`. Give them, or use `page_term` alone.")
 
-    def as_classes(votes: tables.Votes) -> tuple[pd.DataFrame, ClassAggregator]:
-        job = class_aggregator(votes, _usable_gold(gold, votes.table["item"], features))
+    def as_classes(votes: Votes) -> Labels:
+        """Aggregate the votes as classes."""
+        job = class_aggregator(votes, _usable_gold(gold, votes.ids, features))
         if method == "majority":
-            return job.labels(vote_counts(job.votes)), job
-        classifier = None if features is None else job.classifier_on(features)
-        return job.labels(job.posterior(classifier, page_term, page_model)), job
+            return job.labels(vote_counts(job.votes))
+        return job.labels(job.posterior(job.classifier_on(features), page_term, page_model))
 
-    job: ClassAggregator | RatingAggregator
-    if not votes.is_rated:
-        labels, job = as_classes(votes)
+    if votes.is_rated:
+        labels = score_items(votes, _usable_gold(gold, votes.ids), plain=method == "majority")
     else:
-        job = RatingAggregator(votes, _usable_gold(gold, votes.table["item"]), plain=method == "majority")
-        labels = job.labels()
-        if scale is None:
-            notes.append(
-                "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
-            )
-        if scale is None and could_be_codes(np.r_[votes.label, job.gold]):
-            by_class, classes = as_classes(tables.as_votes(judgments))
-            # Where the model for classes gives way to a vote, the level nearest the score does better.
-            if not classes.why_a_vote:
-                notes += job.notes
-                notes.append("`label` is the likeliest answer, and may not be the nearest the score.")
-                labels = by_class.join(labels.filter(["score", "low", "high", "scale_top"]))
-                classes.used |= job.used
-                job = classes
+        labels = as_classes(votes)
+    if votes.is_rated and scale is None:
+        notes.append(
+            "The answers look like ratings, so each item has a `score`. Set `scale` to decide yourself."
+        )
+        # Whole numbers may be ordered classes. But the level nearest the score is better than a mere vote.
+        if could_be_codes(np.append(votes.label, labels["score"][labels["from_gold"]])):
+            class_votes = as_votes(judgments)
+            by_class = as_classes(class_votes)
+            if not by_class.why_a_vote:
+                notes += [
+                    *labels.notes,
+                    "`label` is the likeliest answer, and may not be the nearest the score.",
+                ]
+                scores = labels.filter(["score", "low", "high", "scale_top"])
+                by_class[scores.columns] = scores
+                by_class.used |= labels.used
+                labels = by_class
+                votes = class_votes
 
-    n_ties = 0
-    if isinstance(job, ClassAggregator) and job.basis == "majority":
-        counts = vote_counts(job.votes)
-        is_tie = (counts == counts.max(axis=0)).sum(axis=0) > 1
-        n_ties = (is_tie & ~labels["from_gold"]).sum()
-    tests = judgments["item"][tables.flags_in(judgments, "test_question")]
+    labels.notes[:0] = notes + [_about_bloc(bloc, votes, labels.basis) for bloc in labels.blocs]
+    tests = judgments["item"][flags_in(judgments, "test_question")]
     if len(tests):
-        labels["test_question"] = tables.among(labels.index, tests)
-    as_first_named = pd.unique(tables.places(judgments["item"].unique(), labels.index))
-    return Labels(
-        labels.take(as_first_named),
-        notes + [_about_bloc(bloc, job.votes, job.basis) for bloc in job.blocs] + job.notes,
-        basis=job.basis,
-        n_ties=n_ties,
-        used=job.used,
-        why_a_vote=job.why_a_vote,
-        blocs=[votes.names[bloc.members].tolist() for bloc in job.blocs if bloc.proven],
-    )
+        labels["test_question"] = among(labels.index, tests)
+    as_first_named = places(labels.index, judgments["item"].unique()).argsort()
+    facts = {name: getattr(labels, name) for name in Labels._metadata}
+    return Labels(labels.take(as_first_named), **facts)

@@ -31,8 +31,10 @@ class Agreement(ResultTable):
     ----------
     n_items, n_tests : int
         How many items were measured, and how many test questions were left out.
+    notes : list of str
+        What was left out of the figures, and what may have raised them.
     by : str or None
-        As it was given.
+        What the figures are broken down by.
     rated : bool
         Whether the answers were taken as ratings.
 
@@ -40,9 +42,8 @@ class Agreement(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.agreement(judgments).n_items
     4
     """
@@ -50,35 +51,46 @@ class Agreement(ResultTable):
     _metadata = ("notes", "n_items", "n_tests", "by", "rated")
 
     def summary(self) -> Answer:
-        """Return the main figure in words, or with `by` its lowest and highest values, and then the notes."""
+        """Give the main figure in words, or with `by` its lowest and highest values, and then the notes.
+
+        Returns
+        -------
+        Answer
+            It shows as text.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> bb.agreement(judgments).summary()
+        Krippendorff's alpha (nominal) is 0.69 (95% interval -1.47 to 0.99), where 0 is chance and 1 ...
+        """
         if self.by == "pair":
             name = "Cohen's weighted kappa" if self.rated else "Cohen's kappa"
-            rows = self[["kappa", "low", "high"]]
-            names = [f"{one!r} with {other!r}" for one, other in self.index]
-            raw = self["raw_agreement"]
+            rows = self.loc[:, "kappa":]
         else:
             name = f"Krippendorff's alpha ({'ordinal' if self.rated else 'nominal'})"
-            measure = self.index.get_level_values("measure")
-            rows = self.loc[measure == name, :"high"]
-            names = [repr(value) for value in rows.index.get_level_values(0)]
-            raw = self["estimate"][measure == "raw agreement"]
-        figures = rows.iloc[:, 0]
-        if figures.isna().all():
-            lead = (
+            rows = self.xs(name, level="measure") if self.by else self.loc[[name]]
+        figures = rows.iloc[:, 0].dropna()
+        if figures.empty:
+            said = [
                 "Agreement beyond chance cannot be measured: too few answers are shared, or they never vary."
-            )
-            return Answer(lead, *self.notes)
-        if len(rows) > 1:
-            return Answer(
+            ]
+        elif len(rows) > 1:
+            said = [
                 f"{name} averages {figures.mean():z.2f} by {self.by}, {ENDS}",
-                f"The lowest is {figures.min():z.2f}, for {names[figures.argmin()]}.",
-                f"The highest is {figures.max():z.2f}, for {names[figures.argmax()]}.",
-                *self.notes,
-            )
-        estimate, low, high = rows.iloc[0]
-        interval = f" (95% interval {low:z.2f} to {high:z.2f})" if pd.notna(low) else ""
-        same = f"Two workers give an item the same answer {raw.iloc[0]:.0%} of the time."
-        return Answer(f"{name} is {estimate:z.2f}{interval}, {ENDS}", same, *self.notes)
+                f"The lowest is {figures.min():z.2f}, for {figures.idxmin()}.",
+                f"The highest is {figures.max():z.2f}, for {figures.idxmax()}.",
+            ]
+        else:
+            estimate, low, high = rows.iloc[0, :3]
+            interval = f" (95% interval {low:z.2f} to {high:z.2f})" if pd.notna(low) else ""
+            said = [f"{name} is {estimate:z.2f}{interval}, {ENDS}"]
+            if not self.by:
+                said.append(f"Two workers give an item the same answer {self.iloc[-1, 0]:.0%} of the time.")
+        return Answer(*said, *self.notes)
 
 
 def _shared(table: pd.DataFrame, rated: bool) -> Votes:
@@ -155,7 +167,7 @@ def _by_pair(votes: Votes) -> pd.DataFrame:
 def agreement(
     judgments: pd.DataFrame, *, scale: str | None = None, by: str | None = None, min_items: int = 10
 ) -> Agreement:
-    """Krippendorff's α, Fleiss' κ and raw agreement on the job's own items, or Cohen's κ for each pair.
+    """Measure how well workers agree: Krippendorff's α, Fleiss' κ and raw agreement, or Cohen's κ by pair.
 
     Test questions are left out: those that the `test_question` column marks, and items with over five times
     the usual number of votes. So are items with one voter. A worker's repeats count as one answer.
@@ -191,9 +203,8 @@ def agreement(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.agreement(judgments)["estimate"].round(2).to_dict()
     {"Krippendorff's alpha (nominal)": 0.69, "Fleiss' kappa": 0.66, 'raw agreement': 0.83}
     """
@@ -215,6 +226,7 @@ def agreement(
     ]
 
     def leave_out(n: int, noun: str, which: str = "") -> None:
+        """Note that n things are left out, if there are any."""
         if n > 0:
             notes.append(f"These figures leave out {count(n, noun)}{which}.")
 

@@ -5,17 +5,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..markup import Answer
 from ..reading.frames import reshaped
-from ..tables import DataError, ResultTable, Votes, count, some
+from ..tables import (
+    DataError,
+    ResultTable,
+    Votes,
+    as_text,
+    count,
+    flags_in,
+    gold_of,
+    has,
+    is_binary,
+    on_test_questions,
+    own_items,
+    some,
+)
 from ..tables.ratings import about_scales
 from . import ratings
 from .aggregation import aggregate
 from .blocs import Bloc, find_blocs, sources
-from .class_aggregator import class_aggregator
 from .inputs import read_votes, with_usable_gold
-from .standing import Comparison, gives_one_answer, standardised
+from .scoring import gaps
+from .standing import compare, standardised
 
 MOST_NAMED = 3  # in a sentence of the summary
 TO_LOOK_AT = {"one answer": 0, "below": 1}  # in this order
@@ -32,7 +44,7 @@ def _named(workers: Any, names: pd.Index, argument: str) -> list[str]:
     """Return workers' names from a list, or from text with commas. Each must be among `names`."""
     if pd.api.types.is_scalar(workers):
         workers = [name.strip() for name in str(workers).split(",") if name.strip()]
-    wanted = pd.Index(tables.as_text(list(workers))).unique()
+    wanted = pd.Index(as_text(list(workers))).unique()
     unknown = wanted.difference(names)
     if len(unknown):
         raise DataError(f"`{argument}` names {some(unknown)}, but the workers are {some(names, 12)}.")
@@ -45,7 +57,7 @@ class Annotators(ResultTable):
     Attributes
     ----------
     judgments : DataFrame
-        Those that were compared, in canonical form.
+        The answers that were compared.
     reference : list of str
         The workers of the panel, if one was named.
     rated : bool
@@ -55,9 +67,8 @@ class Annotators(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.annotators(judgments).to_look_at
     []
     """
@@ -78,7 +89,7 @@ class Annotators(ResultTable):
     def _medians(self, rows: pd.DataFrame) -> str:
         """Return in words how far these workers agree with the others, and with any gold."""
         words = f"with the others {self._in_words(rows['agreement'].median())}"
-        if tables.has(rows, "accuracy") and not self.rated:
+        if has(rows, "accuracy") and not self.rated:
             words += f", and with the gold {rows['accuracy'].median():.0%} of the time"
         return words
 
@@ -100,24 +111,37 @@ class Annotators(ResultTable):
         """Return the summary for a job with a reference panel."""
         panel = self.loc[self.reference]
         outsiders = self.drop(self.reference)
-        named = outsiders.dropna(subset="agreement").head(MOST_NAMED)
         lead = f"The reference workers agree with each other {self._in_words(panel['agreement'].mean())}."
         if len(panel) == 1:
             lead = "There is one reference worker, so the panel has no agreement of its own to compare with."
         said = []
-        for name, row in named.iterrows():
+        for name, row in outsiders.head(MOST_NAMED).iterrows():
             words = f"{name!r} agrees with the reference {self._in_words(row['agreement'])}"
             words += AGAINST_THE_PANEL[row["standing"]]
             if self.rated:
-                side = "lower" if row["lean"] < 0 else "higher"
-                words += f", and rates {abs(row['lean']):.2f} points {side}"
+                words += f". The ratings differ from the panel's by {row['lean']:+.2f} points on average"
             said.append(f"{words}.")
-        if len(outsiders) > len(named):
-            said.append(f"The table has {count(len(outsiders) - len(named), 'more worker')}.")
+        if len(outsiders) > MOST_NAMED:
+            said.append("The table has the other workers.")
         return Answer(lead, *said, *self._who_stands_out(panel))
 
     def summary(self) -> Answer:
-        """Say whom to look at and why, or with `reference` how the other workers compare with that panel."""
+        """Say whom to look at and why, or with `reference` how the other workers compare with that panel.
+
+        Returns
+        -------
+        Answer
+            It shows as text.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> bb.annotators(judgments).summary()
+        Among 3 workers, none is shown to be worse than the others. The median worker agrees with the ...
+        """
         if self.reference:
             return self._against_the_panel()
         n_alone = (self["standing"] == "not compared").sum()
@@ -136,8 +160,22 @@ class Annotators(ResultTable):
         return Answer(lead, *said)
 
     def figure(self) -> Any:
-        """Draw each worker's agreement with its interval. Returns None if no worker has one."""
-        from .. import plots
+        """Draw each worker's agreement with its interval.
+
+        Returns
+        -------
+        Figure or None
+            None if no worker's agreement could be measured.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> figure = bb.annotators(judgments).figure()
+        """
+        from .. import plots  # slow to import
 
         return plots.workers(self.dropna(subset="agreement"), self.reference)
 
@@ -156,6 +194,15 @@ class Annotators(ResultTable):
         Answer
             The votes lost, the items left with no vote, the labels that change and, with gold, the wrong
             labels before and after. For ratings it gives how far the scores move, and are from the gold.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> bb.annotators(judgments).without("cy")
+        Leaving out 1 worker loses 4 of 12 votes, and leaves 0 items with no vote. 0 of the 4 labels ...
         """
         names = _named(self.to_look_at if workers is None else workers, self.index, "workers")
         if not names:
@@ -166,35 +213,25 @@ class Annotators(ResultTable):
         lost = votes["worker"].isin(names)
         options["scale"] = "rating" if self.rated else "classes"
         column = "score" if self.rated else "label"
-        own = tables.own_items(self.judgments)
-        found = pd.DataFrame(index=own["item"].unique())
-        found["before"] = aggregate(votes, **options)[column]
-        found["after"] = aggregate(votes[~lost], **options)[column]
-        found["gold"] = tables.gold_of(own)
-        kept = found.dropna(subset="after")
-        lead = (
+        own = own_items(self.judgments)
+        before = aggregate(votes, **options)[column]
+        after = aggregate(votes[~lost], **options)[column].filter(own["item"].unique())
+        moved = gaps(after, before)
+        gold = gold_of(own).filter(after.index)
+        old = gaps(before, gold)
+        new = gaps(after, gold)
+        if self.rated:
+            change = f"The scores move by {moved.mean():.2f} points on average."
+            error = f"their mean distance from it goes from {old.mean():.2f} to {new.mean():.2f} points"
+        else:
+            change = f"{moved.sum():,} of the {len(after):,} labels would change."
+            error = f"the wrong labels go from {old.sum():,} to {new.sum():,}"
+        return Answer(
             f"Leaving out {count(len(names), 'worker')} loses {lost.sum():,} of {count(len(votes), 'vote')}, "
-            f"and leaves {count(len(found) - len(kept), 'item')} with no vote."
+            f"and leaves {count(own['item'].nunique() - len(after), 'item')} with no vote.",
+            change,
+            f"On {count(len(gold), 'item')} with gold, {error}." if len(gold) else "",
         )
-        return Answer(lead, *_changes(kept, self.rated))
-
-
-def _changes(found: pd.DataFrame, rated: bool) -> list[str]:
-    """Return the changes in words, from each item's label or score `before` and `after`, and its `gold`."""
-    if rated:
-        moved = (found["before"] - found["after"]).abs().mean()
-        known = found.dropna().astype(float)
-        before, after, _ = known.sub(known["gold"], axis=0).abs().mean()
-        change = f"The scores move by {moved:.2f} points on average."
-        error = f"their mean distance from it goes from {before:.2f} to {after:.2f} points"
-    else:
-        # If the only votes for a third class are left out, the other two may come back as 0 and 1.
-        found = found.apply(tables.class_keys)
-        known = found.dropna()
-        before, after, _ = known.ne(known["gold"], axis=0).sum()
-        change = f"{(found['before'] != found['after']).sum():,} of the {len(found):,} labels would change."
-        error = f"the wrong labels go from {before:,} to {after:,}"
-    return [change, f"On {count(len(known), 'item')} with gold, {error}." if len(known) else ""]
 
 
 def _against_gold(votes: Votes) -> pd.DataFrame:
@@ -207,7 +244,7 @@ def _against_gold(votes: Votes) -> pd.DataFrame:
         return pd.DataFrame({"accuracy": distance <= step / 2, "gold_distance": distance})
     right = (votes.table["label"] == gold)[gold.notna()].astype(float)
     measures = right.to_frame("accuracy")
-    if tables.is_binary(gold):
+    if is_binary(gold):
         measures["specificity"] = right[gold == 0]
         measures["sensitivity"] = right[gold == 1]
     return measures
@@ -216,15 +253,13 @@ def _against_gold(votes: Votes) -> pd.DataFrame:
 def _blocs(votes: Votes) -> list[Bloc]:
     """Return the blocs that `aggregate` counts as one worker each. Gold can clear a suspect."""
     blocs = find_blocs(votes)
-    if blocs and not votes.is_rated and tables.has(votes.table, "gold"):
-        job = class_aggregator(votes)
-        job.fit_workers()
-        blocs = job.blocs
+    if blocs and not votes.is_rated and has(votes.table, "gold"):
+        blocs = aggregate(votes.table, scale="classes").blocs
     return [bloc for bloc in blocs if bloc.proven]
 
 
 def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any = None) -> Annotators:
-    """How far each worker agrees with the others, who stands out, and their accuracy where there is gold.
+    """Judge each worker: how far they agree with the others, whether they stand out, and their accuracy.
 
     Parameters
     ----------
@@ -258,9 +293,8 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.annotators(judgments)["agreement"].round(2).to_dict()
     {'cy': 0.75, 'ann': 0.88, 'bo': 0.88}
     """
@@ -281,21 +315,18 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
         bias = fit.bias[source]
         values = standardised(votes, bias)
     table = with_usable_gold(votes, notes)
-    comparison = Comparison(votes, voters, in_panel[votes.worker], values)
-    # The items that a panel answered have more voters than the rest, and are no test questions for that.
-    tests = tables.flags_in(table, "test_question") if panel else tables.on_test_questions(table)
-    found = comparison.agreement(~tests).set_axis(names.rename("worker"))
-    found.insert(0, "answers", np.bincount(votes.worker))
-
     right = np.full(len(table), np.nan)
-    if tables.has(table, "gold"):
+    by_gold = pd.DataFrame(index=names)
+    if has(table, "gold"):
         measures = _against_gold(votes)
         by_worker = measures.groupby([table["worker"], table["item"]]).mean().groupby("worker")
-        found = found.join(by_worker.mean())
-        found["gold_items"] = by_worker.size().reindex(names, fill_value=0)
+        by_gold = by_worker.mean().reindex(names)
+        by_gold["gold_items"] = by_worker.size().reindex(names, fill_value=0)
         if not rated and not panel:
             right[measures.index] = measures["accuracy"]
-    found.insert(5, "standing", np.where(gives_one_answer(votes), "one answer", comparison.standings(right)))
+    # The items that a panel answered have more voters than the rest, and are no test questions for that.
+    tests = flags_in(table, "test_question") if panel else on_test_questions(table)
+    found = compare(votes, voters, in_panel[votes.worker], values, tests, right).join(by_gold)
     if rated:
         found["lean"] = bias - bias[in_panel].mean() if panel else bias
         found["noise"] = fit.noise[source]

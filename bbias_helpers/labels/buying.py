@@ -5,20 +5,32 @@ leads, or while the label is in doubt. A plan's labels are compared with those o
 gold.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..intervals import wilson
 from ..markup import Answer
 from ..reading.frames import reshaped
-from ..tables import DataError, count
+from ..tables import (
+    MAX_CLASSES,
+    DataError,
+    ResultTable,
+    Votes,
+    among,
+    codes,
+    corrections,
+    count,
+    gold_of,
+    own_items,
+)
 from ..tables.ratings import could_be_codes
 from .aggregation import aggregate
 from .inputs import read_votes, with_usable_gold
-from .scoring import FEWEST_GOLD, rating_scores
+from .majority import leads
+from .scoring import FEWEST_GOLD, correlation, gaps
 
 SEEN = ["batch", "worker", "item", "label", "group"]  # the columns that a plan may see
 NUMBERS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50)  # of votes an item, at which the labels are fitted anew
@@ -45,7 +57,7 @@ def _span(scores: pd.DataFrame) -> Any:
 
 
 def ask_again(labels: pd.DataFrame, limit: float | None = None) -> pd.DataFrame:
-    """The items that are worth another vote, the least sure first. This needs no plan.
+    """List the items that are worth another vote, the least sure first.
 
     Parameters
     ----------
@@ -64,126 +76,111 @@ def ask_again(labels: pd.DataFrame, limit: float | None = None) -> pd.DataFrame:
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.ask_again(bb.aggregate(judgments, method="majority")).index.tolist()
     ['b']
     """
     if "score" in labels:
         unsure = ((labels["high"] - labels["low"]) / _span(labels)).fillna(1).round(4)
-        shown = ["score", "low", "high"]
-        usual_limit = WIDTH
+        shown = ["label", "score", "low", "high", "votes", "text"]
     else:
         unsure = labels["doubt"].round(4)
-        shown = ["class", "doubt"]
-        usual_limit = DOUBT
+        shown = ["label", "class", "doubt", "votes", "text"]
     if limit is None:
-        limit = usual_limit
+        limit = WIDTH if "score" in labels else DOUBT
     is_lone = (labels["votes"] == 1) & (unsure == 0)  # a majority vote never doubts a single vote
-    is_known = labels["from_gold"] | tables.corrections(labels)[1]
+    is_known = labels["from_gold"] | corrections(labels)[1]
     listed = unsure[((unsure > limit) | is_lone) & ~is_known].sort_values(ascending=False, kind="stable")
-    return labels.loc[listed.index].filter(["label", *shown, "votes", "text"])
-
-
-def _leads(votes: pd.DataFrame) -> pd.Series:
-    """Return, after each vote in turn, by how many votes its item's commonest answer leads the next one."""
-    tally = votes.groupby(["item", "label"]).cumcount() + 1
-    is_catching_up = votes.assign(tally=tally).duplicated(["item", "tally"])  # another answer got there first
-    first = tally.groupby(votes["item"]).cummax()
-    second = tally.where(is_catching_up, 0).groupby(votes["item"]).cummax()
-    return first - second
+    return labels.loc[listed.index].filter(shown)
 
 
 class Replay:
-    """A job's votes, each item's in the order of purchase. A plan gives `aggregate`'s table of labels.
+    """A job's votes, of which each item's are bought in the order of their rows.
 
-    Attributes
-    ----------
-    turn : ndarray
-        Each vote's place among those of its item, from 0.
-    most : int
-        The most votes that a plan buys for one item.
-    final : DataFrame
-        The labels from all the votes.
+    A plan has a `kind` and a `setting`: a "fixed" number of votes, the "lead" at which it stops, or the
+    "doubt" at which it stops. Labels are `aggregate`'s table, with the items in sorted order.
     """
 
     def __init__(self, judgments: pd.DataFrame, scale: str) -> None:
-        self.votes = judgments.filter(SEEN).sort_values("item", kind="stable")
+        self.table = judgments.filter(SEEN).sort_values("item", kind="stable")
+        self.votes = Votes.of(self.table)
         self.scale = scale
-        self.turn = self.votes.groupby("item").cumcount().to_numpy()
-        self.most = int(self.votes["item"].value_counts().median())
-        self.numbers = [number for number in NUMBERS if number < self.most] + [self.most]
+        self.turn = self.table.groupby("item").cumcount().to_numpy()  # each vote's place, from 0
         self._fitted: dict[bytes, pd.DataFrame] = {}
-        self.final = self.buy(np.inf)
 
-    def buy(self, allowed: Any) -> pd.DataFrame:
+    def labels(self, allowed: Any = np.inf) -> pd.DataFrame:
         """Return the labels from each item's first `allowed` votes. Plans with the same votes share a fit."""
         bought = self.turn < allowed
         key = bought.tobytes()
         if key not in self._fitted:
-            self._fitted[key] = aggregate(self.votes[bought], scale=self.scale)
+            self._fitted[key] = aggregate(self.table[bought], scale=self.scale)
         return self._fitted[key]
 
-    def until_lead(self) -> pd.DataFrame:
-        """Return the labels from buying votes until one answer leads by `LEAD`."""
-        stops = pd.Series(np.where(_leads(self.votes) >= LEAD, self.turn + 1, self.most), self.votes["item"])
-        return self.buy(stops.groupby("item").transform("min").to_numpy().clip(max=self.most))
+    def wants_more(self, kind: str, setting: float, allowed: Any = np.inf) -> np.ndarray:
+        """Return whether a plan would ask about each item again, after its first `allowed` votes."""
+        if kind == "doubt":
+            return self.labels(allowed)["doubt"].to_numpy() > setting
+        bought = self.votes.only(self.turn < allowed)
+        if kind == "lead":
+            return leads(replace(bought, n_classes=bought.label.max() + 2)) < setting
+        return np.bincount(bought.item) < setting
 
-    def while_in_doubt(self, limit: float) -> pd.DataFrame:
-        """Return the labels from buying two votes, and then more while an item's doubt is above `limit`."""
-        allowed = 2
-        for more in np.diff(self.numbers[1:]):
-            in_doubt = self.buy(allowed)["doubt"] > limit
-            allowed += more * np.repeat(in_doubt.to_numpy(), self.final["votes"])
-        return self.buy(allowed)
+    def in_rounds(self, kind: str, setting: float, totals: Any) -> pd.DataFrame:
+        """Return the labels from buying `totals[0]` votes, and then each next total where more are wanted."""
+        allowed = totals[0]
+        for more in np.diff(totals):
+            allowed = allowed + more * self.wants_more(kind, setting, allowed)[self.votes.item]
+        return self.labels(allowed)
 
-    def share_unlike(self, labels: pd.DataFrame, other: pd.Series) -> float:
-        """Return the share of the `other` labels or scores, by item, from which these differ."""
+    def share_unlike(self, labels: pd.DataFrame, other: pd.Series | None = None) -> float:
+        """Return the share of these labels that differ from the `other` ones, or from those of all votes."""
+        final = self.labels()
+        column = "score" if self.scale == "rating" else "label"
+        gap = gaps(labels[column], final[column] if other is None else other)
         if self.scale == "rating":
-            distance = (labels["score"] - other).abs() / _span(self.final)
-            return (distance[other.index].round(9) > NEAR).mean()
-        # Votes that lack the class "maybe" give the label 1 where all the votes give "yes".
-        return (tables.class_keys(labels["label"][other.index]) != tables.class_keys(other)).mean()
-
-    def changed(self, labels: pd.DataFrame) -> float:
-        """Return the share of the labels that differ from those of all the votes."""
-        return self.share_unlike(labels, self.final["score" if self.scale == "rating" else "label"])
-
-    def _doubt_limits(self, tolerated: float) -> list[float]:
-        """Return the limits on doubt to replay. Each takes several fits, so few are tried."""
-        labels = self.while_in_doubt(DOUBT)
-        if self.changed(labels) > tolerated:
-            return [DOUBT, DOUBT / 2]
-        if labels["votes"].sum() > COSTLY * len(self.votes):
-            return [DOUBT, DOUBT * 2]
-        return [DOUBT]
+            gap = (gap / _span(final)).dropna().round(9) > NEAR
+        return gap.mean()
 
     def plans(self, *, is_repeats: bool) -> pd.DataFrame:
         """Return a row for each plan that applies, with its `labels`. The two with all votes come first."""
-        tolerated = GIVEN_UP * self.changed(self.buy(1))
-        majority = aggregate(self.votes, scale=self.scale, method="majority")
+        final = self.labels()
+        most = int(final["votes"].median())  # that a cheaper plan buys for one item
+        numbers = [number for number in NUMBERS if number < most] + [most]
+        tolerated = GIVEN_UP * self.share_unlike(self.labels(1))
+        majority = aggregate(self.table, scale=self.scale, method="majority")
         rows: list[tuple] = [
-            ("all votes", "fixed", None, self.final),
+            ("all votes", "fixed", None, final),
             ("all votes, majority", "majority", None, majority),
         ]
-        rows += [(count(n, "vote"), "fixed", n, self.buy(n)) for n in self.numbers if n <= self.turn.max()]
-        if self.scale == "classes" and self.most > 2:
-            start = f"2 to {self.most} votes, stopping when"
-            rows.append((f"{start} one answer leads by {LEAD}", "lead", LEAD, self.until_lead()))
+        rows += [(count(n, "vote"), "fixed", n, self.labels(n)) for n in numbers if n <= self.turn.max()]
+        if self.scale == "classes" and most > 2:
+            start = f"2 to {most} votes, stopping when"
+            by_lead = self.in_rounds("lead", LEAD, range(2, most + 1))
+            rows.append((f"{start} one answer leads by {LEAD}", "lead", LEAD, by_lead))
+
+            def add_doubt_plan(limit: float) -> pd.DataFrame:
+                """Add the row of the plan that stops at this doubt, and return its labels."""
+                labels = self.in_rounds("doubt", limit, numbers[1:])
+                rows.append((f"{start} the label is {1 - limit:.0%} sure", "doubt", limit, labels))
+                return labels
+
             if not is_repeats:  # the model counts a worker's repeats as one vote, so they never settle doubt
-                for limit in self._doubt_limits(tolerated):
-                    name = f"{start} the label is {1 - limit:.0%} sure"
-                    rows.append((name, "doubt", limit, self.while_in_doubt(limit)))
+                usual = add_doubt_plan(DOUBT)
+                # Each limit takes several fits, so at most one more is tried.
+                if self.share_unlike(usual) > tolerated:
+                    add_doubt_plan(DOUBT / 2)
+                elif usual["votes"].sum() > COSTLY * len(self.table):
+                    add_doubt_plan(DOUBT * 2)
         plans = pd.DataFrame(rows, columns=["plan", "kind", "setting", "labels"])
         plans["votes"] = [labels["votes"].mean() for labels in plans["labels"]]
-        plans["changed"] = plans["labels"].map(self.changed)
+        plans["changed"] = plans["labels"].map(self.share_unlike)
         cheapest = plans["votes"][plans["changed"] <= tolerated].idxmin()
-        plans["recommended"] = plans.index == (cheapest if len(self.final) >= FEWEST_ITEMS else 0)
+        plans["recommended"] = plans.index == (cheapest if len(final) >= FEWEST_ITEMS else 0)
         return plans
 
 
-class BuyingPlans(tables.ResultTable):
+class BuyingPlans(ResultTable):
     """The result of `buying_plans`.
 
     Attributes
@@ -201,9 +198,8 @@ class BuyingPlans(tables.ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.buying_plans(judgments).n_items
     4
     """
@@ -211,52 +207,77 @@ class BuyingPlans(tables.ResultTable):
     _metadata = ("notes", "judgments", "scale", "n_items", "n_gold", "is_repeats")
 
     def summary(self) -> Answer:
-        """Name the recommended plan, and say what it saves and what it costs in labels."""
+        """Name the recommended plan, and say what it saves and what it costs in labels.
+
+        Returns
+        -------
+        Answer
+            It shows as text.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> bb.buying_plans(judgments).summary()
+        Do not buy fewer votes next time. With under 50 items, this job cannot tell whether fewer ...
+        """
         if self.n_items < FEWEST_ITEMS:
-            too_few = f"With under {FEWEST_ITEMS} items, this job cannot tell whether fewer would do."
-            return Answer(KEEP, too_few)
+            return Answer(
+                KEEP, f"With under {FEWEST_ITEMS} items, this job cannot tell whether fewer would do."
+            )
         (named,) = self[self["recommended"]].itertuples()
         things = "of the scores by over a tenth of the scale" if self.scale == "rating" else "of the labels"
         replayed = f"Replayed on {count(self.n_items, 'item')} of this job,"
         if named.plan == "all votes":
-            advice = KEEP
-            cost = f"{replayed} each cheaper plan changes {self['changed'][2:].min():.1%} or more {things}."
+            said = [
+                KEEP,
+                f"{replayed} each cheaper plan changes {self['changed'][2:].min():.1%} or more {things}.",
+            ]
         else:
-            advice = f"Next time, buy each item {named.plan}."
-            saved = 1 - named.votes / self["votes"].max()
             _, at_most = wilson(named.changed, self.n_items)
-            cost = (
+            saved = 1 - named.votes / self["votes"][0]
+            said = [
+                f"Next time, buy each item {named.plan}.",
                 f"{replayed} this plan saves {saved:.0%} of the votes, and changes {named.changed:.1%} "
-                f"{things} (at most {at_most:.1%}, allowing for chance)."
+                f"{things} (at most {at_most:.1%}, allowing for chance).",
+            ]
+            if self.n_gold:
+                said.append(
+                    f"Of {count(self.n_gold, 'item')} with gold, the plan gets {named.wrong:.1%} wrong, and "
+                    f"all the votes get {self['wrong'][0]:.1%} wrong."
+                )
+        if self.is_repeats:
+            measure = self.filter(BY_CALL).columns[0]  # the best that this job has
+            calls = self[self["kind"] == "fixed"].sort_values("votes")
+            figures = calls[measure].map("{:.3f}".format) + " with " + calls["plan"]
+            said.append(
+                f"As the same worker or model is asked again, {BY_CALL[measure]} is {', '.join(figures)}."
             )
-        return Answer(advice, cost, self._by_call() if self.is_repeats else self._by_gold(named))
-
-    def _by_gold(self, named: Any) -> str:
-        """Say how many more labels the `named` plan gets wrong, if there is gold to tell."""
-        if not self.n_gold or named.plan == "all votes":
-            return ""
-        more = 100 * (named.wrong - self["wrong"][0])
-        things = ("more" if more >= 0 else "fewer") + (" scores" if self.scale == "rating" else " labels")
-        return (
-            f"Going by {count(self.n_gold, 'item')} with gold, {abs(more):.1f} {things} in 100 are then "
-            "wrong than with all the votes."
-        )
-
-    def _by_call(self) -> str:
-        """Say what each further call to a model gains, by the best measure that the job has."""
-        measure = self.filter(BY_CALL).columns[0]
-        calls = self[self["kind"] == "fixed"].sort_values("votes")
-        figures = calls[measure].map("{:.3f}".format) + " with " + calls["plan"]
-        return f"As the same worker or model is asked again, {BY_CALL[measure]} is {', '.join(figures)}."
+        return Answer(*said)
 
     def figure(self) -> Any:
-        """Draw each plan's votes against its wrong labels, or without gold against those that it changes."""
+        """Draw each plan's votes against its wrong labels, or without gold against those that it changes.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> figure = bb.buying_plans(judgments).figure()
+        """
         from .. import plots  # slow to import
 
         return plots.cost_and_error(self)
 
     def next_round(self, labels: pd.DataFrame | None = None, limit: float | None = None) -> pd.DataFrame:
-        """The items of the job as it stands that the recommended plan would ask about again.
+        """List the items of the job as it stands that the recommended plan would ask about again.
 
         The plan picks by the votes alone, as in the replay, but with no cap on an item's votes. If the advice
         is to keep all the votes, the usual `limit` decides.
@@ -274,6 +295,15 @@ class BuyingPlans(tables.ResultTable):
         DataFrame
             By item, the least sure first: `label`, `doubt` (or `score`, `low` and `high`), `votes`, and any
             `class` and `text`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> bb.buying_plans(judgments).next_round(limit=0.25).index.tolist()
+        ['b']
         """
         if labels is None:
             labels = aggregate(self.judgments, scale=self.scale)
@@ -282,16 +312,11 @@ class BuyingPlans(tables.ResultTable):
         (named,) = self[self["recommended"]].itertuples()
         if limit is not None or named.plan == "all votes":
             return ask_again(labels, limit)
-        votes = tables.own_items(self.judgments).filter(SEEN)
-        if named.kind == "doubt":
-            # Gold can raise the doubt in `labels`, which would list more items than the replay bought for.
-            is_wanted = aggregate(votes, scale=self.scale)["doubt"] > named.setting
-        elif named.kind == "lead":
-            is_wanted = _leads(votes).groupby(votes["item"]).last() < named.setting
-        else:
-            is_wanted = votes["item"].value_counts() < named.setting
+        # Gold can raise the doubt in `labels`, which would list more items than the replay bought for.
+        replay = Replay(own_items(self.judgments), self.scale)
+        wanted = replay.votes.ids[replay.wants_more(named.kind, named.setting)]
         listed = ask_again(labels, named.setting if named.kind == "doubt" else -1)
-        return listed[tables.among(listed.index, is_wanted.index[is_wanted])]
+        return listed[among(listed.index, wanted)]
 
 
 def _canonical(judgments: pd.DataFrame, scale: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
@@ -300,7 +325,7 @@ def _canonical(judgments: pd.DataFrame, scale: str | None, notes: list[str]) -> 
     table = with_usable_gold(votes, notes)
     if not votes.is_rated:
         return table, "classes"
-    if scale or not could_be_codes(votes.label) or len(np.unique(votes.label)) > tables.MAX_CLASSES:
+    if scale or not could_be_codes(votes.label) or len(np.unique(votes.label)) > MAX_CLASSES:
         return table, "rating"
     notes.append("The numbers are replayed as classes. If you use their `score`, set `scale` to rating.")
     return table.round({"gold": 0}), "classes"
@@ -310,14 +335,14 @@ def _shuffled_sample(judgments: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Shuffle the votes. Of a large job, keep a random sample of the items, each with all its votes."""
     rng = np.random.default_rng(seed)
     shuffled = judgments.take(rng.permutation(len(judgments)))
-    item = tables.codes(shuffled, "item")
+    item = codes(shuffled, "item")
     n_items = item.max() + 1
     is_drawn = rng.permutation(n_items) < n_items * MOST_REPLAYED / len(judgments)
     return shuffled[is_drawn[item]]
 
 
 def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int = 0) -> BuyingPlans:
-    """How many votes to buy for an item next time, from a replay of this job's own votes.
+    """Find how many votes to buy for an item next time, by replaying this job's own votes.
 
     Each item's votes are put in a random order, and each plan buys from the front: a fixed number, until one
     answer leads, or while `aggregate` is in doubt. A plan's labels come from `aggregate`, which sees only the
@@ -348,15 +373,14 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.buying_plans(judgments).set_index("plan")["votes"].round(1).head(4).to_dict()
     {'all votes': 3.0, 'all votes, majority': 3.0, '1 vote': 1.0, '2 votes': 2.0}
     """
     judgments, notes = reshaped(judgments)
     table, scale = _canonical(judgments, scale, notes)
-    own = tables.own_items(table)
+    own = own_items(table)
     n_votes = own["item"].value_counts()
     if not n_votes.median() >= 2:
         raise DataError(
@@ -380,18 +404,18 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
     replay = Replay(sample, scale)
     plans = replay.plans(is_repeats=is_repeats)
     labels = plans.pop("labels")
-    gold = tables.gold_of(sample)
+    gold = gold_of(sample)
     if len(gold):
-        plans["wrong"] = [replay.share_unlike(one, gold) for one in labels]
+        plans["wrong"] = labels.apply(replay.share_unlike, other=gold)
         plans["low"], plans["high"] = np.clip(wilson(plans["wrong"], len(gold)), 0, 1)
     if scale == "rating" and len(gold) >= FEWEST_GOLD and gold.nunique() > 1:
-        plans["correlation"] = rating_scores(labels.to_dict(), gold).squeeze()
+        plans["correlation"] = labels.apply(correlation, gold=gold)
     return BuyingPlans(
         plans,
         notes,
         judgments=table,
         scale=scale,
-        n_items=len(replay.final),
+        n_items=len(replay.votes.ids),
         n_gold=len(gold),
         is_repeats=is_repeats,
     )

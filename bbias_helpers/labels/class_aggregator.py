@@ -6,14 +6,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..paper import logistic
-from ..tables import Votes
-from . import additions, doubt, held_out, obstacles
-from .additions import ClassifierPrior
+from ..tables import (
+    MAX_CLASSES,
+    MAX_JUDGED_CLASSES,
+    Votes,
+    class_codes,
+    classes_of,
+    feature_matrix,
+    gold_of,
+    group_codes,
+    has,
+    on_test_questions,
+)
+from .additions import (
+    ClassifierPrior,
+    is_supported,
+    with_classifier,
+    with_groups,
+    with_page_model,
+    with_page_term,
+)
 from .blocs import Bloc, find_blocs, sources
 from .dawid_skene import DawidSkene
-from .majority import vote_shares, winners
+from .doubt import calibrated, no_surer_than, toward_the_vote
+from .held_out import CLEARLY, gold_gain, has_enough_gold, loses_to_a_vote, vote_scores, z_score
+from .majority import leads, vote_shares, winners
+from .obstacles import differ_in_strictness, sent_by_class
+from .result import Labels, table_of
 
 
 class ClassAggregator:
@@ -39,10 +59,10 @@ class ClassAggregator:
     why_a_vote = ""
 
     def __init__(self, votes: Votes, known: pd.Series, classes: list[Any]) -> None:
-        label = tables.class_codes(votes.table["label"], classes)
+        label = class_codes(votes.table["label"], classes)
         self.votes = replace(votes, label=label, n_classes=max(len(classes), 2))
         self.classes = classes
-        truth = pd.Series(tables.class_codes(known, classes), known.index)
+        truth = pd.Series(class_codes(known, classes), known.index)
         self.unjudged = truth[~truth.index.isin(votes.ids)]
         self.model = DawidSkene(self.votes, truth.reindex(votes.ids, fill_value=-1).to_numpy())
         self.notes: list[str] = []
@@ -53,11 +73,13 @@ class ClassAggregator:
         """Return the ids of the judged items, and then of those with gold alone."""
         return self.votes.ids.append(self.unjudged.index)
 
-    def classifier_on(self, features: pd.DataFrame) -> ClassifierPrior | None:
-        """Return a classifier on these features, or None if there are too many classes for one."""
-        matrix = tables.feature_matrix(features, self.known_ids())
-        if len(self.classes) > tables.MAX_CLASSES:
-            self.notes.append(f"The features were not used: they take up to {tables.MAX_CLASSES} classes.")
+    def classifier_on(self, features: pd.DataFrame | None) -> ClassifierPrior | None:
+        """Return a classifier on these features, or None if there are none or the classes are too many."""
+        if features is None:
+            return None
+        matrix = feature_matrix(features, self.known_ids())
+        if len(self.classes) > MAX_CLASSES:
+            self.notes.append(f"The features were not used: they take up to {MAX_CLASSES} classes.")
             return None
         return ClassifierPrior(logistic.design_matrix(matrix), self.unjudged.to_numpy(), {})
 
@@ -65,9 +87,9 @@ class ClassAggregator:
         """Return why the model would misjudge these workers, or a blank. This also looks for blocs."""
         if len(self.votes.names) == 2:
             return "there are two workers, and votes cannot tell which of them is right"
-        if obstacles.sent_by_class(self.model):
+        if sent_by_class(self.model):
             return "workers met different classes, which looks like a bias"
-        if obstacles.differ_in_strictness(self.votes):
+        if differ_in_strictness(self.votes):
             return "the workers differ mostly in how strict they are, and votes cannot tell who is right"
         self.blocs = find_blocs(self.votes)
         if not all(bloc.proven for bloc in self.blocs):
@@ -80,18 +102,15 @@ class ClassAggregator:
         Gold that clearly sides with the plain model overrules both precautions.
         """
         obstacle = self._obstacle()
-        plain = self.model
-        if not obstacle and not self.blocs:
-            plain.fit()
-            return ""
-        voters = self.votes.merged(sources(self.blocs, self.votes))
-        self.model = DawidSkene(voters, plain.gold, alike=bool(obstacle)).fit()
-        if held_out.has_enough_gold(plain.gold):
-            plain.fit()
-        if held_out.gold_gain(self.model, plain) > -held_out.CLEARLY:
-            return obstacle
-        self.model = plain
-        self.blocs = []
+        if obstacle or self.blocs:
+            voters = self.votes.merged(sources(self.blocs, self.votes))
+            cautious = DawidSkene(voters, self.model.gold, alike=bool(obstacle)).fit()
+            if not has_enough_gold(cautious.gold) or gold_gain(cautious, self.model.fit()) > -CLEARLY:
+                self.model = cautious
+                return obstacle
+            self.blocs = []
+        else:
+            self.model.fit()
         return ""
 
     def _adopt(self, changed: DawidSkene | None, name: str, what: str = "") -> None:
@@ -108,11 +127,11 @@ class ClassAggregator:
 
         A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
         """
-        changed = additions.with_classifier(self.model, classifier)
-        gains = held_out.vote_scores(changed) - held_out.vote_scores(self.model)
-        helps = additions.is_supported(changed, self.model, gains)
+        changed = with_classifier(self.model, classifier)
+        gains = vote_scores(changed) - vote_scores(self.model)
+        helps = is_supported(changed, self.model, gains)
         self._adopt(changed if helps else None, "features", "features")
-        return helps and held_out.z_score(gains[1]) <= held_out.CLEARLY
+        return helps and z_score(gains[1]) <= CLEARLY
 
     def _give_way(self, reason: str) -> np.ndarray:
         """Note why the labels are a majority vote, and return its shares."""
@@ -130,24 +149,23 @@ class ClassAggregator:
         by_votes = self.model
         unproven = classifier and self._try_classifier(classifier)
         group = None
-        if tables.has(table, "group"):
-            row = np.empty_like(by_votes.gold)  # of each item's last vote
-            row[self.votes.item] = np.arange(len(table))
-            group = pd.factorize(table["group"].take(row), use_na_sentinel=False)[0]
-            self._adopt(additions.with_groups(self.model, group), "groups")
+        if has(table, "group"):
+            group = np.empty_like(by_votes.gold)
+            group[self.votes.item] = group_codes(table)
+            self._adopt(with_groups(self.model, group), "groups")
         if page_model and classifier:
-            changed = additions.with_page_model(self.model, classifier, group)
-            if changed and held_out.gold_gain(changed, self.model) >= -1:
+            changed = with_page_model(self.model, classifier, group)
+            if changed and gold_gain(changed, self.model) >= -1:
                 self.notes.append(
                     "The labels are corrected for each item's page: that explains the votes better."
                 )
                 self._adopt(changed, "page model")
         if page_term and "page model" not in self.used:
-            self._adopt(additions.with_page_term(self.model), "page term", "workers' other answers on a page")
+            self._adopt(with_page_term(self.model), "page term", "workers' other answers on a page")
 
         if obstacle and self.used <= {"groups"}:
             return self._give_way(obstacle)
-        if not self.blocs and held_out.loses_to_a_vote(self.model):
+        if not self.blocs and loses_to_a_vote(self.model):
             return self._give_way("it matched held-out answers better than the model")
         if obstacle:
             self.notes.append(f"All workers count alike, because {obstacle}.")
@@ -156,36 +174,31 @@ class ClassAggregator:
         posterior = self.model.without_gold
         gold = self.model.gold.copy()
         if gold.max() >= 0:
-            gold[self.votes.item[tables.on_test_questions(table)]] = -1
-        if held_out.has_enough_gold(gold):
+            gold[self.votes.item[on_test_questions(table)]] = -1
+        if has_enough_gold(gold):
             self.basis = "calibrated"
-            posterior = doubt.calibrated(posterior, gold)
+            posterior = calibrated(posterior, gold)
             self.notes.append(f"The doubt is calibrated on {(gold >= 0).sum():,} items with gold.")
         elif unproven:
-            posterior = doubt.no_surer_than(posterior, by_votes.without_gold)
-        return posterior if "features" in self.used else doubt.toward_the_vote(posterior, self.model.votes)
+            posterior = no_surer_than(posterior, by_votes.without_gold)
+        return posterior if "features" in self.used else toward_the_vote(posterior, self.model.votes)
 
-    def labels(self, posterior: np.ndarray) -> pd.DataFrame:
+    def labels(self, posterior: np.ndarray) -> Labels:
         """Return `aggregate`'s table for this `posterior`, which gold replaces on its items."""
-        classes = self.classes
-        gold = self.model.gold
-        posterior = posterior[: len(classes)]  # the model has two classes even if the job has one
-        voted = winners(posterior, np.bincount(self.votes.label, minlength=len(classes)))
-        posterior = self.model.with_gold(posterior)
-        posterior = posterior / posterior.sum(axis=0)
-        labels = tables.label_table(posterior.T, np.where(gold >= 0, gold, voted), classes, self.votes.ids)
-        if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
-            labels = labels.rename(columns={"probability": "label_probability"})
-        return labels.assign(
-            doubt=1 - posterior.max(axis=0),
-            votes=np.bincount(self.votes.item),
-            from_gold=gold >= 0,
-            voted_label=pd.Index(classes).take(voted),
+        m = len(self.classes)  # the model has two classes even if the job has one
+        posterior = posterior[:m] / posterior[:m].sum(axis=0)
+        voted = winners(posterior, np.bincount(self.votes.label, minlength=m))
+        table = table_of(self.votes, self.classes, posterior, voted, self.model.gold)
+        labels = Labels(
+            table, self.notes, basis=self.basis, used=self.used, blocs=self.blocs, why_a_vote=self.why_a_vote
         )
+        if self.basis == "majority":
+            labels.n_ties = (leads(self.votes)[self.model.lacks_gold] == 0).sum()
+        return labels
 
 
 def class_aggregator(votes: Votes, more_gold: pd.Series | None = None) -> ClassAggregator:
     """Return the aggregator of a user's votes, with their own gold and any `more_gold` by item."""
-    known = tables.gold_of(votes.table, more_gold, "`gold`")
-    classes = tables.classes_of(votes.table["label"], known, limit=tables.MAX_JUDGED_CLASSES)
+    known = gold_of(votes.table, more_gold, "`gold`")
+    classes = classes_of(votes.table["label"], known, limit=MAX_JUDGED_CLASSES)
     return ClassAggregator(votes, known, classes)

@@ -49,6 +49,7 @@ class Pairs:
         votes = votes.only(shuffled[places_within(np.bincount(votes.item)) < MOST_VOTERS])
 
         def by_worker(key: np.ndarray) -> sparse.csr_array:
+            """Count each worker's votes for each value of the `key`."""
             return sparse.csr_array((np.ones(len(key)), (votes.worker, key)), (n_workers, key.max() + 1))
 
         met = by_worker(votes.item)

@@ -197,6 +197,7 @@ class Workers:
         expected = softmax(self.crowd.T + self.bias.T[busy, :, None] + skill, axis=1)
 
         def log_likelihood(weight: float) -> float:
+            """Return the Dirichlet-multinomial log-likelihood of the votes, under a prior of this weight."""
             cells = gammaln(seen + weight * expected) - gammaln(weight * expected)
             return cells.sum() + (gammaln(weight) - gammaln(total + weight)).sum()
 
@@ -357,16 +358,10 @@ class DawidSkene:
         shape = len(votes.ids), self.busy.sum() * votes.n_classes
         return sparse.coo_array((votes.weight[rows], (votes.item[rows], column)), shape)
 
-    def with_gold(self, chances: np.ndarray) -> np.ndarray:
-        """Return these chances (classes, items), with each item that has gold certain of it."""
-        if self.lacks_gold.all():
-            return chances
-        return np.where(self.lacks_gold, chances, self.gold == np.arange(len(chances))[:, None])
-
     @property
     def posterior(self) -> np.ndarray:
         """The chance of each class for each item, given its votes and any gold."""
-        return self.with_gold(self.without_gold)
+        return np.where(self.lacks_gold, self.without_gold, self.gold == np.arange(self.workers.m)[:, None])
 
     def prevalence(self) -> np.ndarray:
         """Return each class's share of the items that have no gold."""

@@ -40,6 +40,7 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Flatten the posterior until its labels are on average as sure as those of the `other` posterior."""
 
     def surplus(power: float) -> float:
+        """Return how much surer than the other's the labels are, at this power."""
         return flattened(posterior, power).max(axis=0).mean() - other.max(axis=0).mean()
 
     if surplus(0.1) < 0 < surplus(1):
@@ -53,6 +54,7 @@ def calibrated(posterior: np.ndarray, gold: np.ndarray) -> np.ndarray:
     true = gold[gold >= 0] == np.arange(len(posterior))[:, None]
 
     def log_score(setting: tuple[float, float]) -> float:
+        """Return the log chance of the gold, under this power and share."""
         return np.log(flattened(checked, *setting)[true] + 1e-9).sum()
 
     return flattened(posterior, *max(product(POWERS, SHARES_WRONG), key=log_score))

@@ -29,3 +29,9 @@ def winners(shares: np.ndarray, votes: np.ndarray) -> np.ndarray:
     preference = np.argsort(-votes, kind="stable")
     likeliest = shares >= shares.max(axis=0) - 1e-9
     return preference[likeliest[preference].argmax(axis=0)]
+
+
+def leads(votes: Votes) -> np.ndarray:
+    """Return by how many votes each item's commonest answer leads the next one. A tie has a lead of 0."""
+    second, first = np.partition(vote_counts(votes), -2, axis=0)[-2:]
+    return first - second

@@ -17,6 +17,7 @@ REFERENCES = {
     "Krippendorff, 2019": "Krippendorff, K. (2019). Content Analysis: An Introduction to Its Methodology, "
     "4th edition. Sage.",
 }
+CITED = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
 ADDITIONS = {
     "features": "A classifier on the items' features gave each item's prior.",
     "groups": "An item's prior allowed for the labels of the rest of its group.",
@@ -49,16 +50,13 @@ def _agreed(agreement: Any) -> list[str]:
     """Return the sentences on how well the workers agreed."""
     if not isinstance(agreement, pd.DataFrame):
         return ["Agreement could not be measured, since none of the job's own items had two workers."]
-    cited = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
-    figures = [
-        f"{name} was {estimate:.2f} (95% interval {low:.2f} to {high:.2f}{cited.get(name, '')})"
+    figures = ", ".join(
+        f"{name} was {estimate:.2f} (95% interval {low:.2f} to {high:.2f}{CITED.get(name, '')})"
         for name, estimate, low, high in agreement.dropna().itertuples()
-    ]
+    )
     said = []
     if figures:
-        said.append(
-            f"On the {count(agreement.n_items, 'item')} with two or more workers, {', '.join(figures)}."
-        )
+        said.append(f"On the {count(agreement.n_items, 'item')} with two or more workers, {figures}.")
     if agreement.n_tests:
         said.append(f"These figures leave out {count(agreement.n_tests, 'test question')}.")
     return said
@@ -78,11 +76,12 @@ def _aggregated(labels: Labels) -> list[str]:
             "Skene, 1979), extended to items that are hard for everyone."
         ]
         said += [sentence for name, sentence in ADDITIONS.items() if name in labels.used]
-    if labels.blocs:
+    sizes = [len(bloc.members) for bloc in labels.blocs if bloc.proven]
+    if sizes:
         how = "separately in the labels" if labels.basis == "majority" else "once for each source"
         said.append(
-            f"{sum(map(len, labels.blocs)):,} workers shared their errors, as if from "
-            f"{count(len(labels.blocs), 'source')}. They were counted {how}, and separately in the "
+            f"{sum(sizes):,} workers shared their errors, as if from "
+            f"{count(len(sizes), 'source')}. They were counted {how}, and separately in the "
             "agreement, which they raise."
         )
     if labels["from_gold"].any():
@@ -91,7 +90,7 @@ def _aggregated(labels: Labels) -> list[str]:
 
 
 def methods_section(judgments: pd.DataFrame, labels: Labels, agreement: Any, meanings: Any = None) -> Note:
-    """A paragraph for a paper on how these labels were made, and then each work that it cites.
+    """Write a paragraph for a paper on how these labels were made, followed by each work that it cites.
 
     Parameters
     ----------
@@ -113,9 +112,8 @@ def methods_section(judgments: pd.DataFrame, labels: Labels, agreement: Any, mea
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
+    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> note = bb.methods_section(judgments, bb.aggregate(judgments), bb.agreement(judgments))
     >>> note.paragraphs[0].split(". ")[0]
     '3 workers gave 12 judgments on 4 items, with a median of 3 workers an item'

@@ -21,10 +21,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit, log_expit, logsumexp, softmax
 
 from ..paper.designs import members
-from ..tables import Votes, codes, has, renumber, totals
+from ..tables import Votes, codes, has, indicators, renumber, totals
 from .page_messages import pass_messages
 
 LARGEST_PAGE = 20  # the work for a vote grows with the square of its page's size
@@ -120,8 +120,8 @@ class PageModel:
     def __init__(self, votes: Votes, gold: np.ndarray) -> None:
         self._gold = gold
         self._pages = _split_into_pages(votes)
-        self._items = np.concatenate([pages.items.ravel() for pages in self._pages])
-        self._n_pages = np.bincount(self._items)
+        self._item_of_place = indicators(np.concatenate([pages.items for pages in self._pages], axis=None))
+        self._n_pages = self._item_of_place.sum(axis=0)
         # Messages are logs. Each page's are (class, noise, places, pages), and their sums are by item.
         self._messages = [np.zeros(1)] * len(self._pages)
         self._message_sums: Any = 0
@@ -171,12 +171,10 @@ class PageModel:
 
         self._messages = messages
         by_place = np.hstack([message.reshape(2 * len(NOISE), -1) for message in messages])
-        sums = np.reshape([np.bincount(self._items, row) for row in by_place], logs.shape)
+        sums = (by_place @ self._item_of_place).reshape(logs.shape)
         self._message_sums = sums
         self.without_gold = softmax(log_prior + sums, axis=(0, 1)).sum(axis=1)
-        logs = with_gold + sums
-        top = logs.max(axis=(0, 1))
-        score += top.sum() + np.log(np.exp(logs - top).sum(axis=(0, 1))).sum()
+        score += logsumexp(with_gold + sums, axis=(0, 1)).sum()
         departures = np.append((self.weights - PRIOR_MEAN) / PRIOR_SD, self.workers / WORKER_SD)
         self.score = score - departures @ departures / 2
         return counts

@@ -1,11 +1,33 @@
 """`aggregate`'s table, which can say what it holds."""
 
 import numpy as np
+import pandas as pd
 
 from ..markup import Answer
-from ..tables import ResultTable, count
+from ..tables import ResultTable, Votes, count, label_table
 
 MOST_CLASSES = 6  # whose counts the summary gives
+
+
+def table_of(
+    votes: Votes, classes: list, chances: np.ndarray, voted: np.ndarray, gold: np.ndarray
+) -> pd.DataFrame:
+    """Return the columns that classes and ratings share. Gold replaces its items' labels and chances.
+
+    `chances` is (classes, items). `voted` and `gold` are each item's place in `classes`, or -1 for no gold.
+    """
+    from_gold = gold >= 0
+    chances = np.where(from_gold, gold == np.arange(len(classes))[:, None], chances)
+    label = np.where(from_gold, gold, voted)
+    table = label_table(chances.T, label, classes, votes.ids)
+    if classes != [0, 1]:  # under this name it cannot be trained on as the probability of a yes
+        table = table.rename(columns={"probability": "label_probability"})
+    return table.assign(
+        doubt=1 - chances[label, np.arange(len(label))],
+        votes=np.bincount(votes.item),
+        from_gold=from_gold,
+        voted_label=pd.Index(classes).take(voted),
+    )
 
 
 class Labels(ResultTable):
@@ -13,62 +35,73 @@ class Labels(ResultTable):
 
     Attributes
     ----------
+    notes : list of str
+        What was decided on the way to these labels.
     basis : {"majority", "model", "calibrated"}
-        Of the probabilities.
-    used : set
-        Of "features", "groups", "page term" and "page model", or for ratings "raters".
+        Where the probabilities come from: the shares of the votes, the model, or the model checked on gold.
+    used : set of str
+        What informed the labels, of "features", "groups", "page term", "page model" and, for ratings,
+        "raters".
     why_a_vote : str
         Why the model gave way to a majority vote, if it did.
     n_ties : int
-        Of a majority vote, the items without gold whose two commonest answers are level.
-    blocs : list of list of str
-        The workers who answer from one source.
+        In a majority vote, the number of items without gold whose two commonest answers are level.
+    blocs : list
+        The groups of workers who agree unusually well. `annotators` names those who answer from one source.
 
     Examples
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
-    >>> judgments = pd.DataFrame(answers, list("abcd")).stack().rename_axis(["item", "worker"])
-    >>> judgments = judgments.reset_index(name="label")
-    >>> bb.aggregate(judgments, method="majority").summary()
-    4 labels. Items by class: 'no' (2), 'yes' (2). They come from a majority vote.
+    >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+    >>> bb.aggregate(judgments, method="majority").basis
+    'majority'
     """
 
     _metadata = ("notes", "basis", "used", "why_a_vote", "blocs", "n_ties")
+    why_a_vote = ""
+    n_ties = 0
 
     def summary(self, meanings: tuple[str, str] = ("no", "yes")) -> Answer:
         """Count the labels of each class, and say how they were made.
 
-        `meanings` are the words for 0 and 1.
+        Parameters
+        ----------
+        meanings : pair of str
+            The words for 0 and 1.
+
+        Returns
+        -------
+        Answer
+            It shows as text.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
+        >>> bb.aggregate(judgments, method="majority").summary(("ham", "spam"))
+        4 labels. Items by class: 'ham' (2), 'spam' (2). They come from a majority vote.
         """
         n_gold = self["from_gold"].sum()
-        from_gold = f"Of these, {n_gold:,} are copied from your gold." if n_gold else ""
+        from_gold = f"Your gold replaced the result for {count(n_gold, 'item')}." if n_gold else ""
         if "score" in self:
-            return Answer(f"{count(len(self), 'score')}.", from_gold, *self._about_scores())
-        counts = self["label"].map(lambda label: meanings[label] if "probability" in self else label)
-        counts = counts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        classes = [f"{name!r} ({n:,})" for name, n in counts[:MOST_CLASSES].items()]
+            return Answer(f"{count(len(self), 'score')}.", *self._about_scores(), from_gold)
+        names = self["label"].replace(dict(enumerate(meanings)))
+        counts = names.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        classes = ", ".join(f"{name!r} ({n:,})" for name, n in counts[:MOST_CLASSES].items())
         if len(counts) > MOST_CLASSES:
-            classes.append(f"others ({counts[MOST_CLASSES:].sum():,})")
-        which = "The others come" if n_gold else "They come"
-        how = f"{which} from the votes, with more weight on the reliable workers."
+            classes += " and others"
+        how = "They come from the votes, with more weight on the reliable workers."
         if self.basis == "majority":
-            how = self.why_a_vote or f"{which} from a majority vote."
+            how = self.why_a_vote or "They come from a majority vote."
         if self["votes"].max() == 1:
-            how = f"{which} from one vote each."
-        ties = ""
+            how = "They come from one vote each."
         if self.n_ties:
-            ties = f"Ties, which went to the commoner class and need another vote: {self.n_ties:,}."
-        if n_gold == len(self):
-            how = ""
-        return Answer(
-            f"{count(len(self), 'label')}.",
-            f"Items by class: {', '.join(classes)}.",
-            from_gold,
-            how,
-            ties,
-        )
+            how += f" Ties, which went to the commoner class and need another vote: {self.n_ties:,}."
+        return Answer(f"{count(len(self), 'label')}.", f"Items by class: {classes}.", how, from_gold)
 
     def _about_scores(self) -> list[str]:
         """Return the sentences on the range of the scores, and on how sure they are."""
@@ -79,6 +112,6 @@ class Labels(ResultTable):
         if "scale_top" in self:
             said.append("The groups are on different scales, so compare only scores with one `scale_top`.")
         half_width = ((self["high"] - self["low"]) / 2)[~self["from_gold"]].median()
-        if np.isfinite(half_width):
+        if half_width >= 0:  # it is NaN if there are no intervals
             said.append(f"With many more such raters, a typical score could move by up to {half_width:.2g}.")
         return said

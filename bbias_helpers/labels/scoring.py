@@ -4,11 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from .. import tables
 from ..intervals import wilson
 from ..markup import Answer
-from ..tables import DataError, ResultTable, count
-from ..tables.ratings import as_numbers
+from ..tables import DataError, ResultTable, class_keys, count, gold_of, own_items
 from .aggregation import aggregate
 from .inputs import read_votes
 
@@ -17,30 +15,37 @@ CONFIDENCE_BANDS = [0, 0.6, 0.7, 0.8, 0.9, 0.97, 1]
 NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison with it to speak for the job
 
 
+def gaps(ours: pd.Series, others: pd.Series) -> pd.Series:
+    """Compare two Series by item, on the items that both have.
+
+    Returns how far apart two scores are, or whether two labels differ.
+    """
+    ours, others = ours.align(others, join="inner")
+    if ours.name == "score":
+        return (ours - others.astype(float)).abs()
+    # Votes that lack the class "maybe" give the label 1 where all the votes give "yes".
+    return class_keys(ours) != class_keys(others)
+
+
 def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
     """Return for each item with gold the `confidence` in its label and whether that is `right`."""
-    gold = gold.reindex(labels.index).dropna()
-    right = (labels["label"][gold.index] == gold).astype(float)
-    return pd.DataFrame({"confidence": 1 - labels["doubt"][gold.index], "right": right})
+    return pd.DataFrame(
+        {"confidence": 1 - labels["doubt"], "right": 1.0 - gaps(labels["label"], gold)}
+    ).dropna()
 
 
-def label_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """Return the error and the Brier score of some of `aggregate`'s tables, by their names."""
-    scored = pd.concat({name: _against(table, gold) for name, table in methods.items()}, names=["method"])
-    errors = {"wrong (%)": 1 - scored["right"], "Brier (%)": (scored["confidence"] - scored["right"]) ** 2}
-    return 100 * pd.DataFrame(errors).groupby("method", sort=False).mean()
+def label_scores(labels: pd.DataFrame, gold: pd.Series) -> dict[str, float]:
+    """Return the error and the Brier score of `aggregate`'s table, in percent."""
+    confidence, right = _against(labels, gold).to_numpy().T
+    return {"wrong (%)": 100 * (1 - right.mean()), "Brier (%)": 100 * ((confidence - right) ** 2).mean()}
 
 
-def rating_scores(methods: dict[str, pd.DataFrame], gold: pd.Series) -> pd.DataFrame:
-    """Return the correlation with the gold, within a scale, of some of `aggregate`'s tables by name."""
-    truth = pd.Series(as_numbers(gold), gold.index)
-    found = {}
-    for name, table in methods.items():
-        pairs = table.filter(["score", "scale_top"]).assign(truth=truth).dropna()
-        if "scale_top" in pairs:
-            pairs = pairs - pairs.groupby("scale_top").transform("mean")
-        found[name] = pairs["score"].corr(pairs["truth"])
-    return pd.Series(found, name="correlation with gold").rename_axis("method").to_frame()
+def correlation(labels: pd.DataFrame, gold: pd.Series) -> float:
+    """Return the correlation of the scores in `aggregate`'s table with the gold, within each scale."""
+    pairs = labels.filter(["score", "scale_top"]).assign(gold=gold).dropna()
+    if "scale_top" in pairs:
+        pairs -= pairs.groupby("scale_top").transform("mean")
+    return pairs["score"].corr(pairs["gold"])
 
 
 def calibration(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
@@ -58,10 +63,11 @@ class Scores(ResultTable):
     Attributes
     ----------
     labels : DataFrame
-        Those of the last method, made without the gold.
+        The labels of the last method, made without the gold.
     calibration : DataFrame
-        How often those are right, by how sure they are. Empty for ratings.
+        How often those labels are right, by how sure they are. It is empty for ratings.
     n_gold : int
+        How many items were scored.
     covers_the_job : bool
         Whether nearly all of the job's own items have gold. Gold on a part may be hand-picked.
 
@@ -69,10 +75,8 @@ class Scores(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(20), "gold": [0, 1] * 10}).merge(
-    ...     pd.Series(["ann", "bo", "cy"], name="worker"), how="cross"
-    ... )
-    >>> judgments["label"] = judgments["gold"].where(judgments["item"] > 1, 1)
+    >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+    >>> judgments["label"] = [1, 1] + [0, 1] * 9
     >>> bb.score_methods(judgments).n_gold
     20
     """
@@ -80,9 +84,23 @@ class Scores(ResultTable):
     _metadata = ("notes", "labels", "calibration", "n_gold", "covers_the_job")
 
     def summary(self) -> Answer:
-        """Give the last method's score beside a majority vote's."""
-        plain = self.iloc[0, 0]
-        ours = self.iloc[-1, 0]
+        """Give the last method's score beside a majority vote's.
+
+        Returns
+        -------
+        Answer
+            It shows as text.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+        >>> judgments["label"] = [1, 1] + [0, 1] * 9
+        >>> bb.score_methods(judgments).summary()
+        Quality. Had your gold for 20 items not been used, 5.0% of the labels would be wrong, against ...
+        """
+        plain, ours = self.iloc[[0, -1], 0]
         said = f"{ours:.1f}% of the labels would be wrong, against {plain:.1f}% by a plain majority vote."
         if self.calibration.empty:
             said = f"the scores would correlate with it at {ours:.2f}, against {plain:.2f} for plain means."
@@ -94,7 +112,21 @@ class Scores(ResultTable):
         )
 
     def figure(self) -> Any:
-        """Draw the `calibration`. Returns None for ratings."""
+        """Draw how often the labels are right, against how sure the model is of them.
+
+        Returns
+        -------
+        Figure or None
+            None for ratings.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+        >>> judgments["label"] = [1, 1] + [0, 1] * 9
+        >>> figure = bb.score_methods(judgments).figure()
+        """
         from .. import plots  # slow to import
 
         return plots.calibration(self.calibration)
@@ -127,34 +159,35 @@ def score_methods(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(20), "gold": [0, 1] * 10}).merge(
-    ...     pd.Series(["ann", "bo", "cy"], name="worker"), how="cross"
-    ... )
-    >>> judgments["label"] = judgments["gold"].where(judgments["item"] > 1, 1)
+    >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+    >>> judgments["label"] = [1, 1] + [0, 1] * 9
     >>> bb.score_methods(judgments)["wrong (%)"].round(1).to_dict()
     {'majority vote': 5.0, 'workers modelled': 5.0}
     """
     everything = read_votes(judgments, options.get("scale"))
-    rated = everything.is_rated
-    own = tables.own_items(everything.table)
-    gold = tables.gold_of(own)
-    if len(gold) < FEWEST_GOLD or (rated and gold.nunique() < 2):
-        gold_needed = "gold that varies," if rated else "gold"
+    own = own_items(everything.table)
+    gold = gold_of(own)
+    if len(gold) < FEWEST_GOLD or (everything.is_rated and gold.nunique() < 2):
         raise DataError(
-            f"Scoring needs {gold_needed} on at least {FEWEST_GOLD} of the job's own items. "
-            "Test questions do not count. Set `gold_file`."
+            f"Scoring needs gold on at least {FEWEST_GOLD} of the job's own items, and for ratings it must "
+            "vary. Test questions do not count. Set `gold_file`."
         )
-    votes = judgments.drop(columns="gold")
-    methods = {"majority vote": aggregate(votes, method="majority", scale=options.get("scale"))}
+    methods: dict[str, dict] = {"majority vote": {"method": "majority"}}
     if method != "majority":
-        methods["workers modelled"] = aggregate(votes, method=method, **options)
+        methods["workers modelled"] = {"method": method}
         if features is not None:
-            methods["workers modelled, classifier as prior"] = aggregate(votes, features=features, **options)
-    *_, labels = methods.values()
+            methods["workers modelled, classifier as prior"] = {"features": features}
+    rows = []
+    for settings in methods.values():
+        labels = aggregate(judgments.drop(columns="gold"), **settings, **options)
+        if everything.is_rated:
+            rows.append({"correlation with gold": correlation(labels, gold)})
+        else:
+            rows.append(label_scores(labels, gold))
     return Scores(
-        rating_scores(methods, gold) if rated else label_scores(methods, gold),
+        pd.DataFrame(rows, pd.Index(methods, name="method")),
         labels=labels,
-        calibration=pd.DataFrame() if rated else calibration(labels, gold),
+        calibration=pd.DataFrame() if everything.is_rated else calibration(labels, gold),
         n_gold=len(gold),
         covers_the_job=len(gold) >= NEARLY_ALL * own["item"].nunique(),
     )

@@ -46,8 +46,15 @@ def gives_one_answer(votes: Votes) -> np.ndarray:
     return constant & unlikely & (np.bincount(votes.worker, votes.weight).round() >= FEWEST_ALIKE)
 
 
-class Comparison:
-    """The distance of each answer from the panel's other answers to its item.
+def compare(
+    votes: Votes,
+    voters: Votes,
+    in_panel: np.ndarray,
+    values: np.ndarray,
+    tests: np.ndarray,
+    right: np.ndarray,
+) -> pd.DataFrame:
+    """Compare each answer with the panel's other answers to its item. The arrays have an entry for each vote.
 
     Parameters
     ----------
@@ -55,73 +62,79 @@ class Comparison:
     voters : Votes
         The same, with a bloc's members as one worker. They count once, and not for each other.
     in_panel : ndarray of bool
-        For each vote, whether it is one that the others are compared with.
+        Whether the vote is one that the others are compared with.
     values : ndarray
-        Each vote's class, or its `standardised` rating. The agreement of ratings is their correlation.
+        Its class, or its `standardised` rating. The agreement of ratings is their correlation.
+    tests : ndarray of bool
+        Whether it is on a test question. Those count for the standing, and not for the agreement.
+    right : ndarray
+        1 or 0 if it is judged by its gold, and otherwise NaN.
+
+    Returns
+    -------
+    DataFrame
+        By worker: `answers`, `agreement`, `low`, `high`, `typical` and `standing`, as in `annotators`.
     """
+    panel = in_panel * voters.weight
+    n_panel = totals(votes.item, panel).round()
+    n_others = n_panel - in_panel
+    shared = n_others > 0
 
-    def __init__(self, votes: Votes, voters: Votes, in_panel: np.ndarray, values: np.ndarray) -> None:
-        self.votes = votes
-        self.panel_weight = in_panel * voters.weight
-        self.n_panel = totals(votes.item, self.panel_weight).round()
-        self.n_others = self.n_panel - in_panel
-        self.observed = distances_to_others(voters, values, self.panel_weight) / self.n_others.clip(1)
-        self.by_chance = np.ones(len(values))
-        if votes.is_rated:
-            squares = self.panel_weight * values**2
-            of_others = totals(votes.item, squares) - totals(voters.meeting, squares)
-            self.by_chance = values**2 + of_others / self.n_others.clip(1)
-            self.by_chance /= 2
-            self.observed /= 2
-
-    def _panel_mean(self, numbers: np.ndarray) -> np.ndarray:
+    def panel_mean(numbers: np.ndarray) -> np.ndarray:
         """Return for each vote the mean of `numbers` over the panel's votes on its item."""
-        return totals(self.votes.item, self.panel_weight * numbers) / self.n_panel.clip(1)
+        return totals(votes.item, panel * numbers) / n_panel.clip(1)
 
-    def _total(self, numbers: np.ndarray) -> np.ndarray:
+    def total(numbers: np.ndarray) -> np.ndarray:
         """Return for each worker the sum of `numbers` over their votes, with repeats counted once."""
-        return np.bincount(self.votes.worker, self.votes.weight * numbers)
+        return np.bincount(votes.worker, votes.weight * numbers)
 
-    def agreement(self, counted: np.ndarray) -> pd.DataFrame:
-        """Return each worker's agreement on the `counted` votes, and the panel's own on the same items."""
-        counted = counted & (self.n_others > 0)
-        worker = self.votes.worker
-        weight = self.votes.weight * counted
-        least = -1 if self.votes.is_rated else 0
-        table = agreement_by(worker, weight, self.observed, self.by_chance)
-        few = table["estimate"].notna() & (self._total(counted).round() < FEWEST_ITEMS)
-        table.loc[few, ["low", "high"]] = [least, 1]
-        panel = self._panel_mean(self.observed), self._panel_mean(self.by_chance)
-        table["typical"] = agreement_by(worker, weight * (self.n_panel > 1), *panel)["estimate"]
-        return table.clip(least).rename(columns={"estimate": "agreement"})
+    # Each vote's mean distance from the panel's others, and the distance that chance would give.
+    observed = distances_to_others(voters, values, panel) / n_others.clip(1)
+    by_chance = np.ones_like(observed)
+    least = 0
+    if votes.is_rated:
+        squares = panel * values**2
+        of_others = totals(votes.item, squares) - totals(voters.meeting, squares)
+        by_chance = (values**2 + of_others / n_others.clip(1)) / 2
+        observed /= 2
+        least = -1
 
-    def standings(self, right: np.ndarray) -> np.ndarray:
-        """Return each worker's standing, with one 5% chance of a false "above" or "below" among them all.
+    # Agreement, beside the panel's own on the same items.
+    measured = shared & ~tests
+    weight = votes.weight * measured
+    table = agreement_by(votes.worker, weight, observed, by_chance)
+    table.loc[table["estimate"].notna() & (total(measured).round() < FEWEST_ITEMS), ["low", "high"]] = (
+        least,
+        1,
+    )
+    typical = agreement_by(votes.worker, weight * (n_panel > 1), panel_mean(observed), panel_mean(by_chance))
+    table = table.assign(typical=typical["estimate"]).clip(least).rename(columns={"estimate": "agreement"})
+    table.insert(0, "answers", np.bincount(votes.worker))
 
-        `right` is 1 or 0 for a vote that is judged by its gold, and NaN for the rest.
-        """
-        by_gold = np.isfinite(right)
-        shared = self.n_others > 0
-        # If two workers differ on an item, it takes gold or a third to tell which of them to doubt.
-        counted = self.n_others + by_gold >= 2
-        panel = self.panel_weight * shared
-        ratio = panel @ self.observed / max(panel @ self.by_chance, 1e-12)
-        agreeing = ratio * self.by_chance - self.observed  # 0 on average, for the panel
-        score = np.where(by_gold, right, agreeing)
-        lead = counted * (score - self._panel_mean(score))
+    # Each vote's lead. If two workers differ on an item, it takes gold or a third to tell which to doubt.
+    by_gold = np.isfinite(right)
+    counted = n_others + by_gold >= 2
+    ratio = panel * shared @ observed / max(panel * shared @ by_chance, 1e-12)
+    agreeing = ratio * by_chance - observed  # 0 on average, for the panel
+    score = np.where(by_gold, right, agreeing)
+    lead = counted * (score - panel_mean(score))
 
-        # Among like members of the panel, any of an item's leads could have been this worker's, which gives
-        # the variance. The worker's own lead counts extra, so that a few wild ratings do not decide, and an
-        # outsider has no other. Adding 1 keeps a few answers from being enough.
-        own_share = np.where(self.panel_weight > 0, OWN_SHARE, 1)
-        squares = own_share * lead**2 + (1 - own_share) * self._panel_mean(lead**2)
-        total = self._total(lead)
-        z = total / np.sqrt(self._total(counted * squares) + 1)
-        n_counted = self._total(counted)
-        is_clear = (np.abs(z) > -ndtri(LEVEL / len(z) / 2)) & (np.abs(total) >= SMALLEST_GAP * n_counted)
+    # Among like members of the panel, any of an item's leads could have been this worker's, which gives the
+    # variance. The worker's own lead counts extra, so that a few wild ratings do not decide, and an outsider
+    # has no other. Adding 1 keeps a few answers from being enough. The level is shared among all workers.
+    own_share = np.where(in_panel, OWN_SHARE, 1)
+    variance = total(counted * (own_share * lead**2 + (1 - own_share) * panel_mean(lead**2))) + 1
+    by_luck = -ndtri(LEVEL / len(table) / 2) * np.sqrt(variance)
+    threshold = np.maximum(by_luck, SMALLEST_GAP * total(counted))
 
-        # If a third worker only sees the disputes, the first two differ on every item that counts here. So a
-        # worker who also has items with just one other is not marked down if they agree well on the whole.
-        excused = (self._total(shared & ~counted) > 0) & (self._total(shared * agreeing) > 0)
-        cases = [n_counted == 0, is_clear & (z > 0), is_clear & ~excused]
-        return np.select(cases, ["not compared", "above", "below"], "no different")
+    # If a third worker only sees the disputes, the first two differ on every item that counts here. So a
+    # worker who also has items with just one other is not marked down if they agree well on the whole.
+    excused = (total(shared & ~counted) > 0) & (total(shared * agreeing) > 0)
+    cases = {
+        "one answer": gives_one_answer(votes),
+        "not compared": total(counted) == 0,
+        "above": total(lead) > threshold,
+        "below": (total(lead) < -threshold) & ~excused,
+    }
+    table["standing"] = np.select(list(cases.values()), list(cases), "no different")
+    return table.set_axis(votes.names.rename("worker"))

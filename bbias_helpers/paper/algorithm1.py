@@ -49,6 +49,8 @@ def project(z: np.ndarray, nu: np.ndarray) -> np.ndarray:
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from bbias_helpers.paper.algorithm1 import project
     >>> project(np.array([[0.9, 0.1], [0.3, 0.9], [0.1, 0.4]]), np.array([1, 1])).round(2).tolist()
     [[0.8, 0.0], [0.2, 0.75], [0.0, 0.25]]
     """
@@ -60,10 +62,12 @@ def project(z: np.ndarray, nu: np.ndarray) -> np.ndarray:
     weight = nu[nu > 0]
 
     def rows_given(multiplier: np.ndarray) -> np.ndarray:
+        """Return the nearest S with S ν ≤ 1, under these multipliers on the columns' sums."""
         free = target - multiplier
         return np.maximum(free - np.outer(_threshold(free, weight).clip(0), weight), 0)
 
     def dual(multiplier: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return minus the Lagrangian dual, and its gradient."""
         rows = rows_given(multiplier)
         shortfall = 1 - rows.sum(axis=0)
         return multiplier @ shortfall - np.vdot(rows, rows / 2 - target), shortfall
@@ -97,6 +101,8 @@ def relaxed_q(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from bbias_helpers.paper.algorithm1 import relaxed_q
     >>> relaxed_q(np.zeros((2, 2)), np.zeros(3), np.eye(2), np.array([1, 1]))[0]
     0.25
     """
@@ -116,7 +122,7 @@ def objective(
     Parameters
     ----------
     problem : Problem
-        Its docstring has an example.
+        This round's labelled items, pool and settings.
     rows : ndarray
         One group's rows of the pool.
     s, nu : ndarray
@@ -129,6 +135,17 @@ def objective(
     gain, q : float
     gradient : ndarray
         In S. A loss is climbed unweighted, or the steps would only make the annotation less likely.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bbias_helpers.paper import Problem, algorithm1
+    >>> labelled = np.array([[-1.0, 1], [1, 1]])
+    >>> pool = np.array([[-2.0, 1], [0.1, 1], [0.5, 1]])
+    >>> problem = Problem(labelled, np.eye(2), pool, np.zeros(3, int), 2, 1, np.ones(1), 0.5, 0.99)
+    >>> s = np.full((3, 2), 1 / 3)
+    >>> algorithm1.objective(problem, np.arange(3), s, np.array([1, 1]), problem.weights)[2].shape
+    (3, 2)
     """
     gain, gradient = problem.relaxed_gain(weights, rows, s, nu)
     if problem.crowd_logits is None or problem.beta is None:
@@ -171,6 +188,8 @@ def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> tuple[np.ndarray,
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from bbias_helpers.paper.algorithm1 import extract
     >>> extract(np.array([[0.8, 0.0], [0.2, 0.3], [0.0, 0.7]]), np.array([1, 1]), "columns")
     (array([0, 2]), array([0, 1]))
     """
@@ -199,7 +218,7 @@ def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", 
     Parameters
     ----------
     problem : Problem
-        Its docstring has an example.
+        This round's labelled items, pool and settings.
     rows : ndarray
         The group's rows of the pool.
     extraction : {"columns", "totals"}
@@ -211,11 +230,22 @@ def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", 
     -------
     Batch
         Its `rows` of the pool, its `score` (q × gain), and the labels that it hopes for (`guess`).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bbias_helpers.paper import Problem, algorithm1
+    >>> labelled = np.array([[-1.0, 1], [1, 1]])
+    >>> pool = np.array([[-2.0, 1], [0.1, 1], [0.5, 1]])
+    >>> problem = Problem(labelled, np.eye(2), pool, np.zeros(3, int), 2, 1, np.ones(1), 0.5, 0.99)
+    >>> algorithm1.best_batch(problem, np.arange(3)).rows.tolist()
+    [1, 2]
     """
     m = problem.targets.shape[1]
 
     @cache
     def value(picks: Picks) -> float:
+        """Return a batch's q × gain."""
         items, labels = np.transpose(picks)
         return rounded(weighted(problem.gain(items, labels), problem.q(items[None], labels[None]))).item()
 
@@ -230,6 +260,7 @@ def best_batch(problem: Problem, rows: np.ndarray, extraction: str = "columns", 
         starts.append(max(found, key=value))
 
     def improved(picks: Picks) -> Picks:
+        """Make the best swap, until none helps."""
         best = max(_swaps(picks, taken, m), key=value)
         return improved(best) if value(best) > value(picks) else picks
 

@@ -24,6 +24,7 @@ def highest_scores(problem: Problem, score: np.ndarray) -> list[Batch]:
     rank = -rounded(score)
 
     def best_of(groups: list[np.ndarray]) -> list[Batch]:
+        """Return the k best rows of each group, as a batch."""
         tops = np.array([rows[rank[rows].argsort(kind="stable")[: problem.k]] for rows in groups])
         return list(map(Batch, tops, score[tops].sum(axis=1)))
 

@@ -112,6 +112,7 @@ def infer(logits: np.ndarray, beta: np.ndarray) -> Inference:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from bbias_helpers.paper import counts
     >>> logits = counts.binary(np.zeros((1, 2)))
     >>> counts.infer(logits, np.array([0, -1.0, 0])).count_probabilities.round(2).tolist()
@@ -174,6 +175,7 @@ def binary(scores: np.ndarray) -> np.ndarray:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from bbias_helpers.paper import counts
     >>> counts.binary(np.array([1.5, -2.0])).tolist()
     [[0.0, 1.5], [0.0, -2.0]]

@@ -79,6 +79,7 @@ def random_batches(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(6)})
     >>> bb.random_batches(items, k=3, n_batches=2)["batch"].tolist()
@@ -162,6 +163,7 @@ def paired_batches(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(20), "gold": [0, 1] * 10})
     >>> batches = bb.paired_batches(items, k=3, n_pairs=4)

@@ -9,9 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from .. import tables
 from ..intervals import clustered_covariance, margin
-from ..tables import DataError, count, some
+from ..tables import (
+    DataError,
+    as_judgments,
+    by_item,
+    check_call,
+    class_codes,
+    classes_of,
+    codes,
+    count,
+    feature_matrix,
+    has,
+    page_sizes,
+    places,
+    some,
+    with_columns,
+)
 from ..tables.checks import LARGEST_BATCH, NOT_NEGATIVE, check
 from . import counts
 from .estimator import Estimator
@@ -26,10 +40,10 @@ Shape = Callable[[int, int], Any]
 
 def gold_features(table: pd.DataFrame, classes: list[Any]) -> pd.DataFrame:
     """Return features by item: an indicator of each class of gold but the first, and one for no gold."""
-    if not tables.has(table, "gold"):
+    if not has(table, "gold"):
         raise DataError("The factor graph needs features or gold to tell items apart. Give one of them.")
     known = table.drop_duplicates("item")
-    gold = tables.class_codes(known["gold"], classes)
+    gold = class_codes(known["gold"], classes)
     names = ["gold"] if classes == [0, 1] else [f"gold_{name}" for name in classes[1:]]
     indicators = gold[:, None] == np.r_[1 : len(classes), -1]
     return pd.DataFrame(indicators, known["item"], [*names, "no_gold"], dtype=float)
@@ -37,7 +51,7 @@ def gold_features(table: pd.DataFrame, classes: list[Any]) -> pd.DataFrame:
 
 def _rows_by_size(table: pd.DataFrame) -> dict[int, np.ndarray]:
     """For each page size k in canonical judgments, return the rows of its pages as (pages, k)."""
-    size = tables.page_sizes(table)
+    size = page_sizes(table)
     if size.max() > LARGEST_BATCH:
         raise DataError(
             f"Pages hold up to {size.max()} items, and the factor graph's limit is {LARGEST_BATCH}."
@@ -49,7 +63,7 @@ def _rows_by_size(table: pd.DataFrame) -> dict[int, np.ndarray]:
 def _own_g(shape: Shape, sizes: list[int]) -> np.ndarray:
     """Call the user's `shape` for each count of yeses on pages of these sizes. Returns (counts, features)."""
     usage = "`shape` must take (positives, size): a page's number of yeses, and its size."
-    tables.check_call(shape, usage, 0, 1)
+    check_call(shape, usage, 0, 1)
     returned = [shape(positives, k) for k in sizes for positives in range(k + 1)]
     try:
         g = np.array([np.ravel(row) for row in returned], dtype=float)
@@ -110,18 +124,14 @@ class FactorGraph(Estimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> import bbias_helpers as bb
     >>> items = bb.example_items(500)
     >>> batches = bb.random_batches(items, n_batches=100)
     >>> judgments = bb.SimulatedCrowd(items)(batches, np.random.default_rng(0))
     >>> features = items.set_index("item")[["gold"]].astype(float)
-    >>> model = bb.FactorGraph().fit(judgments, features)
-    >>> model.beta_.columns.tolist()
+    >>> bb.FactorGraph().fit(judgments, features).beta_.columns.tolist()
     ['size', 'positives', 'beta', 'low', 'high']
-    >>> len(model.probability(judgments, features)) == model.expected_counts()["observed"].sum().item()
-    True
-    >>> len(model.sample(batches, features, votes=2))
-    1000
     """
 
     def __init__(
@@ -158,27 +168,29 @@ class FactorGraph(Estimator):
 
         Examples
         --------
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": np.arange(8) // 2, "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
-        >>> bb.FactorGraph().fit(judgments).converged_
+        >>> model = bb.FactorGraph().fit(judgments)
+        >>> model.converged_
         True
         """
-        table = tables.as_judgments(judgments)
+        table = as_judgments(judgments)
         if table["label"].nunique() < 2:
             raise DataError("Every answer is the same, which leaves no fit. Check `answer` and `positive`.")
-        self.classes_ = tables.classes_of(table["label"], table.get("gold", table["label"]))
+        self.classes_ = classes_of(table["label"], table.get("gold", table["label"]))
         m = len(self.classes_)
-        label = tables.class_codes(table["label"], self.classes_)
+        label = class_codes(table["label"], self.classes_)
         rows_of = _rows_by_size(table)
         self.sizes_ = np.array(list(rows_of))
         self._page_keys = table[["batch", "worker"]].take(np.concatenate([r[:, 0] for r in rows_of.values()]))
         self._set_page_factor(rows_of)
 
         self._uses_gold = features is None
-        features = pd.DataFrame(tables.by_item(self._features_or_gold(table, features), "features"))
+        features = pd.DataFrame(by_item(self._features_or_gold(table, features), "features"))
         item, ids = pd.factorize(table["item"])
-        x = tables.feature_matrix(features, ids)
+        x = feature_matrix(features, ids)
         centre = x.mean(axis=0)
         spread = x.std(axis=0)
         spread[spread <= 1e-12 * np.abs(centre)] = np.inf  # a constant feature gets no weight
@@ -261,8 +273,8 @@ class FactorGraph(Estimator):
             """Return the variance of each β, from the covariance of the weights."""
             return (self._g @ covariance * self._g).sum(axis=1)
 
-        batch = tables.codes(self._page_keys, "batch")
-        worker = tables.codes(self._page_keys, "worker")
+        batch = codes(self._page_keys, "batch")
+        worker = codes(self._page_keys, "worker")
         by_batch = clustered_covariance(influence, batch)
         by_both = by_batch + clustered_covariance(influence, worker) - influence.T @ influence
         # A sandwich shrinks to nothing on few clusters or an unseen count; the model's own variance does not.
@@ -279,6 +291,16 @@ class FactorGraph(Estimator):
         -------
         DataFrame
             The rows of `beta_`, with the numbers of pages `observed` and `expected`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
+        >>> model = bb.FactorGraph().fit(judgments)
+        >>> model.expected_counts()["observed"].tolist()
+        [1, 1, 2]
         """
         expected = [
             pages.repeats @ counts.infer(*pages.factors(self._theta)).count_probabilities
@@ -298,6 +320,16 @@ class FactorGraph(Estimator):
         -------
         DataFrame
             With several classes, only the 30 or so commonest counts are kept.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
+        >>> model = bb.FactorGraph().fit(judgments)
+        >>> model.common_counts(2)["positives"].tolist()
+        [0, 1, 2]
         """
         size = size or int(np.bincount(self._size, self._observed * (self._size > 1))[1:].argmax()) + 1
         rows = self.expected_counts()[self._size == size]
@@ -314,6 +346,15 @@ class FactorGraph(Estimator):
         Returns
         -------
         Figure
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
+        >>> model = bb.FactorGraph().fit(judgments)
+        >>> figure = model.plot()
         """
         from .. import plots  # slow to import
 
@@ -342,7 +383,7 @@ class FactorGraph(Estimator):
 
     def logits(self, features: pd.DataFrame, ids: Any, k: int) -> np.ndarray:
         """Return these items' own logits (items, classes), with the intercept of the size nearest to k."""
-        scores = tables.feature_matrix(tables.with_columns(features, self.alpha_.index), ids) @ self._alpha
+        scores = feature_matrix(with_columns(features, self.alpha_.index), ids) @ self._alpha
         return counts.with_first_class(scores + self._intercepts[np.abs(self.sizes_ - k).argmin()])
 
     def _factors(self, table: pd.DataFrame, features: pd.DataFrame | None) -> Iterator[tuple]:
@@ -366,9 +407,19 @@ class FactorGraph(Estimator):
         -------
         Series
             By batch and worker.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
+        >>> model = bb.FactorGraph().fit(judgments)
+        >>> model.probability(judgments).round(1).tolist()
+        [0.2, 0.4, 0.3, 0.7]
         """
-        table = tables.as_judgments(judgments, named=self.classes_ != [0, 1])
-        label = tables.places(table["label"], self.classes_)
+        table = as_judgments(judgments, named=self.classes_ != [0, 1])
+        label = places(table["label"], self.classes_)
         if (label < 0).any():
             unknown = some(table["label"][label < 0], 1)
             raise DataError(f"The model knows the classes {some(self.classes_)}, not {unknown}.")
@@ -397,10 +448,20 @@ class FactorGraph(Estimator):
         -------
         DataFrame
             Judgments, by the workers `draw1`, `draw2` and so on.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
+        >>> model = bb.FactorGraph().fit(judgments)
+        >>> model.sample(judgments[["batch", "item", "gold"]], votes=2)["worker"].nunique()
+        2
         """
         workers = pd.DataFrame({"worker": [f"draw{number + 1}" for number in range(votes)]})
         table = batches.merge(workers, how="cross").assign(label=self.classes_[-1])
-        table = tables.as_judgments(table, named=self.classes_ != [0, 1])
+        table = as_judgments(table, named=self.classes_ != [0, 1])
         label = np.empty(len(table), dtype=int)
         rng = np.random.default_rng(seed)
         for rows, logits, beta in self._factors(table, features):

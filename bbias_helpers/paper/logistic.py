@@ -136,6 +136,7 @@ def fit(
     row_weight = by_class.sum(axis=0)
 
     def as_weights(w: np.ndarray) -> np.ndarray:
+        """Return flattened weights as (d, m − 1)."""
         return w.reshape(-1, d).T
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
@@ -182,6 +183,7 @@ def held_out_probabilities(
     total = targets.sum(axis=1)
 
     def log_odds(label: int) -> np.ndarray:
+        """Return each row's leave-one-out log-odds of this class against the rest."""
         share = targets[:, label]
         start = starts.get((regularization, label), ())
         weights = fit(design, np.column_stack([total - share, share]), regularization, *start)

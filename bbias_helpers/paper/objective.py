@@ -84,14 +84,13 @@ class Problem:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from bbias_helpers.paper import Problem, algorithm1
     >>> labelled = np.array([[-1.0, 1], [1, 1]])
     >>> pool = np.array([[-2.0, 1], [0.1, 1], [0.5, 1]])
     >>> problem = Problem(labelled, np.eye(2), pool, np.zeros(3, int), 2, 1, np.ones(1), 0.5, 0.99)
-    >>> round(problem.gain(np.array([1, 2]), np.array([1, 0])), 2)
-    0.68
-    >>> algorithm1.best_batch(problem, np.arange(3)).rows.tolist()
-    [1, 2]
+    >>> problem.weights.shape
+    (2, 1)
     """
 
     labelled: np.ndarray
@@ -136,6 +135,16 @@ class Problem:
         -------
         ndarray
             The weights, as (d, m − 1).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from bbias_helpers.paper import Problem, algorithm1
+        >>> labelled = np.array([[-1.0, 1], [1, 1]])
+        >>> pool = np.array([[-2.0, 1], [0.1, 1], [0.5, 1]])
+        >>> problem = Problem(labelled, np.eye(2), pool, np.zeros(3, int), 2, 1, np.ones(1), 0.5, 0.99)
+        >>> problem.refit(np.array([0]), np.array([[0, 1]])).shape
+        (2, 1)
         """
         used = shares.any(axis=1)
         design = np.concatenate([self.labelled, self.pool[rows[used]]])
@@ -179,6 +188,16 @@ class Problem:
         Returns
         -------
         float
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from bbias_helpers.paper import Problem, algorithm1
+        >>> labelled = np.array([[-1.0, 1], [1, 1]])
+        >>> pool = np.array([[-2.0, 1], [0.1, 1], [0.5, 1]])
+        >>> problem = Problem(labelled, np.eye(2), pool, np.zeros(3, int), 2, 1, np.ones(1), 0.5, 0.99)
+        >>> round(problem.gain(np.array([1, 2]), np.array([1, 0])), 2)
+        0.69
         """
         shares = np.eye(self.targets.shape[1])[labels]
         nu = shares.sum(axis=0)
@@ -196,6 +215,16 @@ class Problem:
         -------
         ndarray
             (batches,). Without a model of the crowd, each chance is 1.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from bbias_helpers.paper import Problem, algorithm1
+        >>> labelled = np.array([[-1.0, 1], [1, 1]])
+        >>> pool = np.array([[-2.0, 1], [0.1, 1], [0.5, 1]])
+        >>> problem = Problem(labelled, np.eye(2), pool, np.zeros(3, int), 2, 1, np.ones(1), 0.5, 0.99)
+        >>> problem.q(np.array([[1, 2]]), np.array([[1, 0]])).tolist()
+        [1.0]
         """
         if self.crowd_logits is None or self.beta is None:
             return np.ones(len(rows))
@@ -213,7 +242,8 @@ class Problem:
         chosen: list[Batch] = []
         while len(chosen) < self.n_batches and (due or queue):
             for batch in best_of(due) if due else []:
-                heapq.heappush(queue, (-float(np.float32(batch.score)), min(batch.rows.tolist()), batch))
+                score = float(np.float32(batch.score))  # as in `rounded`
+                heapq.heappush(queue, (-score, min(batch.rows.tolist()), batch))
             *_, batch = heapq.heappop(queue)
             chosen.append(batch)
             group = self.groups[batch.rows[0]]

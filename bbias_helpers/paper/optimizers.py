@@ -55,6 +55,7 @@ def lbfgs(loss: Loss, max_iter: int, tol: float) -> Solution:
     """Run L-BFGS in coordinates where the Hessian is the identity, so that it needs few steps."""
 
     def whitened_loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the loss and its gradient at a point in those coordinates, whose origin is θ."""
         value, gradient = loss(theta + whiten @ point)
         return value, gradient @ whiten
 

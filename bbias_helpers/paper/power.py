@@ -35,10 +35,10 @@ def power_of(n_pairs: float, ratio: float, base_rate: float, votes: int) -> floa
 
 
 def study_size(ratio: float, base_rate: float, *, power: float = 0.8, votes: int = 5) -> int:
-    """How many focal items the paper's paired experiment needs to show a ratio of TPR or FPR.
+    """Find how many focal items the paper's paired experiment needs to show a ratio of TPR or FPR.
 
-    The calculation allows for votes on one batch that resemble each other, and for an effect that differs between
-    workers. It supposes at least 20 workers.
+    The calculation allows for votes on one batch that resemble each other, and for an effect that differs
+    between workers. It supposes at least 20 workers.
 
     Parameters
     ----------
@@ -59,8 +59,8 @@ def study_size(ratio: float, base_rate: float, *, power: float = 0.8, votes: int
     Examples
     --------
     >>> import bbias_helpers as bb
-    >>> bb.study_size(0.8, 0.8)
-    0
+    >>> bb.study_size(0.8, 0.8)  # a true positive rate of 80% that falls to 64%
+    41
     """
     check(ratio=ratio, base_rate=base_rate, power=power, votes=votes)
     if ratio * base_rate > 1:

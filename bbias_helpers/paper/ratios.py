@@ -38,6 +38,7 @@ def _half_width(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paire
         return np.bincount(key, score) ** 2 @ (1 / (1 - leverage))
 
     def dof(column: str) -> float:
+        """Return the degrees of freedom of a variance that is clustered by this column."""
         return max(effective_clusters(weight, codes(rows, column)) - 1, 1)
 
     # Items of one group resemble each other, which matters once they are no longer compared with themselves.
@@ -135,6 +136,7 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
 
     Examples
     --------
+    >>> import numpy as np
     >>> import bbias_helpers as bb
     >>> items = bb.example_items(500)
     >>> batches = bb.paired_batches(items, by="size", k=2, n_pairs=20)
