@@ -91,7 +91,7 @@ def test_the_workers_terms_recover_a_planted_crowd():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_quick_cut_of_the_sweep_never_loses_to_a_majority_vote(kind):
     for shape in shapes(kind)[list(KINDS).index(kind) % 6 :: 6]:
-        found = against_majority(shape, range(30 if shape.items < 1000 else 2))
+        found = against_majority(shape, range(30 if shape.items < 1000 else 3))
         assert found["aggregate"] < found["majority vote"] + 1, shape
 
 
