@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..reading.labels import as_list
-from ..tables import MAX_JUDGED_CLASSES, Classes, DataError, classes_of, has, is_binary, some
+from ..tables import MAX_JUDGED_CLASSES, Classes, DataError, as_list, classes_of, has, is_binary, some
 from ..tables.ratings import as_numbers, is_scale
 from .model import LanguageModel
 

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..reading.datasets import cache_folder
-from ..reading.labels import as_list
-from ..tables import MAX_PAGE_SIZE, Classes, DataError, as_items, as_text, count, has, some
+from ..tables import MAX_PAGE_SIZE, Classes, DataError, as_items, as_list, as_text, count, has, some
 from ..tables.checks import check
 from .address import Address
 from .budget import Budget
