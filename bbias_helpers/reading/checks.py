@@ -162,13 +162,12 @@ def check_items(source: Source) -> None:
     clashes = rows[(rows["text"] > "") & _differs(rows, "item", "text")]
     clashes = clashes[_differs(clashes.assign(text=_loosely(clashes["text"])), "item", "text")]
     if len(clashes):
+        item, row, file = clashes.iloc[0][["item", "row", "file"]]
         apart = f"{'file' if has_parts else text}+{source.taken['item']}"
         is_rife = 2 * len(clashes) > len(rows) and text.lower() != "comment"
         raise NeedsSettings(
-            "The item {item!r} has different texts, one of them in row {row} of {file}. ".format_map(
-                clashes.iloc[0]
-            )
-            + f"In `columns`, text= (blank) says that the ids are right, item={text} goes by the texts, and "
+            f"The item {item!r} has different texts, one of them in row {row} of {file}. "
+            f"In `columns`, text= (blank) says that the ids are right, item={text} goes by the texts, and "
             f"item={apart} keeps the items apart.",
             **{"item": apart} if is_rife else {"text": ""},
         )

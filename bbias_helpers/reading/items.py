@@ -18,6 +18,7 @@ from ..tables import (
     count,
     feature_matrix,
     one_per_item,
+    some,
 )
 from .containers import Saved
 from .datasets import DATASETS, dataset_name
@@ -260,8 +261,9 @@ def _features(table: Table) -> pd.DataFrame:
     with naming(table.name):
         if cells.empty:
             raise DataError("It has item ids and no features. Add numeric columns.")
-        for column in table.named("gold label class"):
-            raise DataError(f"As a feature, the column {column!r} would give the answer away. Remove it.")
+        labels = table.named("gold label class")
+        if labels:
+            raise DataError(f"As a feature, the column {some(labels)} would give the answer away. Remove it.")
         return (
             cells.replace({"(?i)^true$": "1", "(?i)^false$": "0"}, regex=True).apply(numbers).set_index(items)
         )

@@ -108,7 +108,7 @@ def _read_general(table: Table, given: Roles, keep_blanks: bool) -> pd.DataFrame
         checks.check_statistics(table, names or table.matches(answer))
     table.taken.update(chosen)
     used = used_by(table, chosen.values())
-    table.offer(answer, [name for name in rest.cells if name not in used])
+    table.question([answer], [name for name in rest.cells if name not in used])
     if family:
         chosen.pop("label", None)
         rows = melted(table, chosen, family, keep_blanks or layout == "pages")

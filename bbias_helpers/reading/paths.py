@@ -16,6 +16,7 @@ from .values import cell, parsed
 EVERY = "[*]"  # in a path, each entry of a list
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 _FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
+_OPENS_JSON = re.compile(r"[\[{]|```").match
 _SAMPLE = 200  # rows that are searched for the paths that a column has
 
 
@@ -76,8 +77,9 @@ def _paths_in(value: Any, path: str, depth: int = 0) -> Iterator[str]:
 def within(cells: pd.DataFrame) -> list[str]:
     """Return the paths to the values within the JSON cells of a sample of the rows."""
     found: list[str] = []
-    for name, column in cells.iloc[:: len(cells) // _SAMPLE + 1].items():
-        for text in column[column.str.match(r"[\[{]|```")]:
+    sample = cells[:: len(cells) // _SAMPLE + 1].to_numpy()
+    for name, column in zip(cells, sample.T, strict=True):
+        for text in filter(_OPENS_JSON, column):
             with suppress(DataError):  # a text may open with any number of brackets
                 found += _paths_in(text, name)
     return list(dict.fromkeys(found))

@@ -64,9 +64,7 @@ def _crowdflower(table: Table, given: Roles) -> pd.DataFrame:
         asked = table.named(NAMES["label"]) or own
         if varies.any() and not varies.filter(asked).any():
             raise table.unclear("label", own)
-    if len(asked) != 1:
-        raise table.unclear("label", asked)
-    label = chosen["label"] = table.question(asked, own)
+    label = chosen["label"] = table.question(asked, own if len(asked) == 1 else asked)
     has_tests = "gold" not in given and table.has(f"{label}_gold")
     if has_tests:
         chosen["gold"] = f"{label}_gold"

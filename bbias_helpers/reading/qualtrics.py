@@ -68,7 +68,7 @@ def _pages(table: Table, offered: Pages, singles: pd.Series, answer: str) -> Pag
             f"or to some of the questions that were found: {some(choices, 40) or 'none'}.",
             choices,
         )
-    table.offer(",".join(pages), choices)
+    table.question([",".join(pages)], choices)
     return pages
 
 

@@ -16,8 +16,6 @@ UPLOAD = r"^/data/upload/\d+/[0-9a-f]{8}-"  # Label Studio puts this before the 
 
 def interpret(table: Table, rows: pd.DataFrame, given: Roles) -> pd.DataFrame:
     """Convert each column of `rows` from text to the type of its role, and return the rows."""
-    if "worker" in rows and "status" not in rows:
-        rows["status"] = "kept"
     for role, cells in list(rows.items()):
         if role in ("worker", "item", "batch", "page", "group"):
             rows[role] = ids(cells, role)
@@ -47,6 +45,8 @@ def interpret(table: Table, rows: pd.DataFrame, given: Roles) -> pd.DataFrame:
                     raise
                 table.notes.append(f"Times were left out. {error}")
                 del rows[role]
+    if "worker" in rows and "status" not in rows:
+        rows["status"] = "kept"
     return rows
 
 

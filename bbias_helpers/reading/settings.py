@@ -74,7 +74,7 @@ class ReaderSettings(Saved):
     def changed(self, changes: dict) -> Self:
         """Return the settings after some changes. A role such as `item` goes into `columns`."""
         roles = {name: value for name, value in changes.items() if name in NAMES}
-        others = {name: value for name, value in changes.items() if name not in NAMES}
+        others = {name: changes[name] for name in changes.keys() - roles}
         return replace(self, columns=self.columns | roles, **others)
 
     def keywords(self) -> dict:

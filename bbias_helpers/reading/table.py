@@ -6,7 +6,7 @@ may give another column for it in the setting `columns`.
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -133,7 +133,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     parameter: str = "`columns`"  # the setting that names this table's columns, or blank if there is none
     taken: Roles = field(default_factory=dict)  # the column that each role was read from
-    offered: list[str] = field(default_factory=list)  # what `answer` could be
+    offered: Sequence[str] = ()  # what `answer` could be
     platform: str = ""  # whose export it is, if any
     layout: str = ""  # one of `LAYOUTS`, if it holds judgments and is no platform's export
     file: str = ""  # a short name that no other table of the source has
@@ -156,20 +156,16 @@ class Table:
         """Whether the table is a DataFrame whose rows have labels, beyond a count from 0."""
         return self.index is not None and self.index.is_unique and not isinstance(self.index, pd.RangeIndex)
 
-    def offer(self, answer: str, answers: Iterable[str]) -> None:
-        """Record the `answer` that is read, in the words that would select it, and what else could be."""
-        self.taken["answer"] = answer
-        self.offered[:] = answers
-
     def question(self, wanted: list[str], offered: Iterable[str]) -> str:
-        """Record and return the one question that is `wanted`. Else ask for one of those `offered`."""
+        """Record and return the one `wanted` value of `answer`. Otherwise ask for one of those `offered`."""
         if len(wanted) != 1:
             raise self.unclear("label", offered)
-        self.offer(wanted[0], offered)
+        self.taken["answer"] = wanted[0]
+        self.offered = list(offered)
         return wanted[0]
 
     def with_cells(self, cells: pd.DataFrame) -> "Table":
-        """Return the same file with other cells. Both tables share their notes, `taken` and `offered`."""
+        """Return the same file with other cells. Both tables share their `notes` and `taken`."""
         return replace(self, cells=cells)
 
     def matches(self, name: str) -> list[str]:

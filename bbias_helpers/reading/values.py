@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables import DataError, among, as_list, each, some, text_of
+from ..tables.classes import NUMBER
 
 MAX_DEPTH = 100  # of lists and objects within each other
 NESTED = r'\[\s*[\[{]|\{\s*"'  # begins a cell that is no class: spans, regions and the like
@@ -84,8 +85,8 @@ def ticked(ticks: pd.DataFrame) -> pd.Series:
 
 def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
     """Raise a `DataError` about the first row that is `bad`. `{}` in the `problem` stands for its cell."""
-    found = cells[bad.to_numpy()]
-    if len(found):
+    if bad.any():
+        found = cells[bad.to_numpy()]
         others = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
         raise DataError(f"Row {found.index[0]:,}{others} {problem.replace('{}', some(found.head(1)))}")
 
@@ -93,9 +94,10 @@ def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
 def ids(cells: pd.Series, role: str) -> pd.Series:
     """Return ids as written, less the spaces around them. Blank ones are missing."""
     cells = cells.str.strip(" \xa0")
+    signed = cells[cells.str.contains("+", regex=False)]
     refuse(
-        cells.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d"),
-        cells,
+        signed.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d"),
+        signed,
         f"has the {role} id {{}}, a long number whose last digits were rounded away. "
         "Use the original export, or import the column as text.",
     )
@@ -123,7 +125,7 @@ def look_alikes(cells: pd.Series) -> list[str]:
 
 def answers(cells: pd.Series) -> pd.Series:
     """Return label cells with lists spelt as `choices`. Spreadsheet errors and nested objects are refused."""
-    odd = cells[cells.str.match(r"[\[{]|#[A-Z]")]
+    odd = cells[cells.str.startswith(("[", "{", "#"))]
     is_error = odd.str.fullmatch(r"#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?")
     refuse(is_error, odd, "has the spreadsheet error {} for a label. Correct or clear that cell.")
     if odd.str.fullmatch(r"#.*|\[-?[\d.]+, ?-?[\d.]+[\])]").all():
@@ -136,10 +138,12 @@ def answers(cells: pd.Series) -> pd.Series:
 def numbers(cells: pd.Series) -> pd.Series:
     """Return cells as floats, with NaN for a blank. A decimal comma is read if it cannot mark thousands."""
     text = cells.str.strip().str.replace("−", "-")
-    may_be_thousands = text[text.str.contains(",")].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all()
+    may_be_thousands = (
+        text[text.str.contains(",", regex=False)].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all()
+    )
     if not (may_be_thousands or text.str.contains(r"\.").any()):
         text = text.str.replace(",", ".")
-    is_number = text.str.fullmatch(r"([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)?")
+    is_number = text.str.fullmatch(f"({NUMBER})?")
     refuse(~is_number, cells, f"has {{}} in {cells.name!r}. Write plain numbers like 1234.5, or remove it.")
     return text.mask(text == "").astype("float64[pyarrow]").astype(float)
 

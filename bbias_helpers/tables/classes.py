@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import ge, gt, le, lt
 from typing import Any
 
@@ -14,12 +15,14 @@ from .keys import among, as_text, each
 
 YES = {"1", "yes", "y", "true", "t"}
 NO = {"0", "no", "n", "false", "f"}
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _BITS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 _COMPARISONS = {">": gt, "<": lt, ">=": ge, "<=": le, "≥": ge, "≤": le}
 MAX_JUDGED_CLASSES = 200  # that can be read, aggregated and audited
 MAX_CLASSES = 20  # wherever a classifier or a crowd is fitted to them
 
 
+@lru_cache(maxsize=2**16)
 def word(value: str) -> str:
     """Return an answer without its accidents of spelling: ` Yes. ` is `yes`, and `2.0` is `2`."""
     text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
@@ -117,13 +120,12 @@ def cut_of(positive: Any) -> Callable[[str], bool] | None:
         return None
 
     def passes(answer: str) -> bool:
-        number = pd.to_numeric(answer, errors="coerce")
-        if np.isnan(number):
+        if not re.fullmatch(NUMBER, answer.strip()):
             raise DataError(
                 f"The cut {positive!r} needs numbers, but one label is {answer[:60]!r}. "
                 "List the answers that mean yes, or put this one in `missing`."
             )
-        return _COMPARISONS[cut[1]](number, float(cut[2]))
+        return _COMPARISONS[cut[1]](float(answer), float(cut[2]))
 
     return passes
 

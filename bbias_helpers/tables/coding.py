@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .classes import NO, YES, as_labels, class_key, cut_of, is_binary, word
+from .classes import NO, NUMBER, YES, as_labels, class_key, cut_of, is_binary, word
 from .errors import DataError, count, some
 from .keys import as_list, as_text, each
 from .ratings import is_share
@@ -21,6 +22,7 @@ _BITS = {"0", "1"}
 _KEYBOARD = str.maketrans("‘’“”–—", "''\"\"--")
 
 
+@lru_cache(maxsize=2**16)
 def _typed(text: str) -> str:
     """Return `word(text)` with plain quotation marks and dashes. Stored checksums pin `word` itself."""
     return word(text).translate(_KEYBOARD)
@@ -175,8 +177,7 @@ class Coding:
                 return gold.map({bit: int(class_key(bit)) for bit in written}).astype("Int64")
             if "0" in self.positive and words <= _BITS and not self.has_digits:
                 raise DataError("Gold 1 may mean yes or positive, which is no. Use the answers' words.")
-        is_number = re.compile(r"-?\d*\.?\d+").fullmatch
-        on_a_scale = not self.is_yes_no and all(map(is_number, keys | self.possible))
+        on_a_scale = not self.is_yes_no and all(re.fullmatch(NUMBER, key) for key in keys | self.possible)
         if self.cut and on_a_scale and is_share(np.fromiter(keys, float), np.fromiter(self.possible, float)):
             raise DataError(f"Gold holds {some(written)}, which are not ratings. Use ratings, or 0 and 1.")
         unknown = keys - self.possible
