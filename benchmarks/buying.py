@@ -11,8 +11,7 @@ import pandas as pd
 
 import bbias_helpers as bb
 
-from .common import NO_SHARED, SHARED, markdown, run_parts, seconds
-from .shapes import CROWDS, Shape, job
+from .common import NO_SHARED, SHARED, markdown, run_parts
 
 
 def standard_set(name):
@@ -77,20 +76,9 @@ def others(seeds):
     jobs = {
         "CID 771159": lambda seed: cid_job(771159),
         "CID 755704": lambda seed: cid_job(755704),
-        "Snow RTE, cut to five": partial(cut_to_five, entailment),
         "Snow RTE, ten votes": lambda seed: entailment,
     }
     _print_means(jobs, seeds)
-
-
-def _simulated(shape, seed):
-    judgments, truth = job(shape, seed)
-    return judgments.assign(gold=truth.to_numpy()[judgments["item"]])
-
-
-def simulated(seeds):
-    """The same for five kinds of simulated crowd, with 1,000 items of five votes"""
-    _print_means({crowd: partial(_simulated, Shape(crowd)) for crowd in CROWDS}, seeds)
 
 
 def calls(seeds):
@@ -104,22 +92,5 @@ def calls(seeds):
     print(markdown(plans[plans["kind"] == "fixed"].groupby("votes")[["correlation"]].mean(), 3))
 
 
-def speed(seeds):
-    """Processor seconds on simulated jobs, and as a multiple of one call of `aggregate`"""
-    shapes = [
-        Shape(items=6000, workers=200),
-        Shape("one coin", items=6000, workers=200),
-        Shape("confusion", classes=5, items=6000, workers=200),
-        Shape(items=600, votes=50, workers=200),
-        Shape(items=200_000, workers=200),
-    ]
-    rows = []
-    for shape in shapes:
-        judgments, _ = job(shape, seeds[0])
-        own = seconds(partial(bb.buying_plans, judgments), 2)
-        rows.append((str(shape), own, own / seconds(partial(bb.aggregate, judgments), 2)))
-    print(markdown(pd.DataFrame(rows, columns=["job", "seconds", "times `aggregate`"])))
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [standard, others, simulated, calls, speed], runs=5)
+    run_parts(__doc__, [standard, others, calls], runs=5)

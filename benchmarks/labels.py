@@ -2,7 +2,7 @@
 
     python -m benchmarks.labels [PART ...] [--runs N] [--first-seed N]
 
-The model's constants were chosen on seeds below 1000, and the default seeds start there.
+The model was shaped on seeds below 3000, and the default seeds start there.
 """
 
 import tracemalloc
@@ -39,36 +39,16 @@ from .teams import RARE, TEAMS, beside_a_vote, rare_jobs, stopped_at_a_lead, tea
 
 
 def crowd_kit(judgments):
-    table = judgments.rename(columns={"item": "task"})[["task", "worker", "label"]]
+    """The labels of crowd-kit's Dawid and Skene."""
     with warnings.catch_warnings(action="ignore"):
-        chances = DawidSkene().fit_predict_proba(table)
-    return chances[1] / chances.sum(axis=1)
+        return DawidSkene().fit_predict(
+            judgments.rename(columns={"item": "task"})[["task", "worker", "label"]]
+        )
 
 
-def ours(judgments, without=(), **options):
-    return bb.aggregate(judgments.drop(columns=list(without), errors="ignore"), **options)["probability"]
-
-
-METHODS = {
-    "majority vote": partial(ours, method="majority"),
-    "DawidSkene": crowd_kit,
-    "aggregate": ours,
-    "without groups": partial(ours, without=["group"]),
-    "with page term": partial(ours, page_term=True),
-}
-
-
-def scores(methods, judgments, gold, items=None):
-    """Error and Brier score in percent. An exact tie counts as half an error."""
-    probabilities = {name: method(judgments) for name, method in methods.items()}
-    if items is not None:
-        probabilities["with text"] = bb.aggregate(judgments, features=bb.text_features(items))["probability"]
-    found = {}
-    for name, p in probabilities.items():
-        truth = gold[p.index].to_numpy(dtype=float)
-        found["error", name] = 100 * np.where(p == 0.5, 0.5, (p > 0.5) != truth).mean()
-        found["Brier", name] = 100 * ((p - truth) ** 2).mean()
-    return pd.Series(found)
+def many(seeds, times):
+    """This many times more seeds, for a part whose jobs are small."""
+    return range(seeds.start, seeds.start + times * len(seeds))
 
 
 def mixture(seed, n_items=5000, **options):
@@ -138,30 +118,28 @@ def field(seeds):
         return print(NO_SHARED)
     rows = {}
     for name, (votes, truth) in standard_sets().items():
-        peer = partial(DawidSkene().fit_predict, votes.rename(columns={"item": "task"}))
         labels = bb.aggregate(votes)["label"]
         plain = bb.aggregate(votes, method="majority")["label"]
-        with warnings.catch_warnings(action="ignore"):
-            rows[name] = {
-                "majority vote": right_by_majority(votes, truth),
-                "crowd-kit": right(peer(), truth),
-                "aggregate": right(labels, truth),
-                "F1, majority vote": mean_f1(plain, truth),
-                "F1, aggregate": mean_f1(labels, truth),
-                "crowd-kit (s)": seconds(peer, 3),
-                "aggregate (s)": seconds(partial(bb.aggregate, votes), 3),
-            }
+        rows[name] = {
+            "majority vote": right_by_majority(votes, truth),
+            "crowd-kit": right(crowd_kit(votes), truth),
+            "aggregate": right(labels, truth),
+            "F1, majority vote": mean_f1(plain, truth),
+            "F1, aggregate": mean_f1(labels, truth),
+            "crowd-kit (s)": seconds(partial(crowd_kit, votes), 3),
+            "aggregate (s)": seconds(partial(bb.aggregate, votes), 3),
+        }
     table = pd.DataFrame(rows).T.rename_axis("set")
     table.loc["mean"] = mean = table.mean()
     print(markdown(table), f"{mean['crowd-kit (s)'] / mean['aggregate (s)']:.1f} times as fast.\n", sep="\n")
 
 
 def stopped(seeds):
-    """The standard sets with each item's votes stopped at a lead of two, in five random orders: % right"""
+    """The standard sets with each item's votes stopped at a lead of two, in random orders: % right"""
     if not SHARED.is_dir():
         return print(NO_SHARED)
     rows = []
-    for (name, (votes, truth)), seed in product(standard_sets().items(), seeds[:5]):
+    for (name, (votes, truth)), seed in product(standard_sets().items(), seeds):
         bought = stopped_at_a_lead(votes, seed)
         rows.append((name, right_by_majority(bought, truth), right(bb.aggregate(bought)["label"], truth)))
     table = pd.DataFrame(rows, columns=["set", "majority vote", "aggregate"]).groupby("set").mean()
@@ -184,22 +162,21 @@ def _beside_a_vote(cells, seeds):
 def teams(seeds):
     """Simulated teams of 2 to 7: error and F1, and the most by which any team is behind a majority vote"""
     cells = [team for kind in TEAMS for team in teams_of(kind, seeds[:3])]
-    _beside_a_vote(cells, seeds[: len(seeds) // 40])
+    _beside_a_vote(cells, seeds)
 
 
 def rare(seeds):
     """Simulated jobs with 0.2 to 5% of positives, measured as the teams are"""
-    _beside_a_vote([cell for kind in RARE for cell in rare_jobs(kind)], seeds[: len(seeds) // 40])
+    _beside_a_vote([cell for kind in RARE for cell in rare_jobs(kind)], seeds)
 
 
 def ordered(seeds):
     """% wrong on five ordered classes, where 12 workers make near misses or answer at random"""
     rows = {}
-    for careful, noise in product((6, 9, 12), (0.5, 1)):
+    for careful, noise in product((6, 12), (0.5, 1)):
         found = []
-        for judgments, truth in (ordered_job(seed, careful, noise) for seed in seeds[:5]):
-            with warnings.catch_warnings(action="ignore"):
-                peer = DawidSkene().fit_predict(judgments.rename(columns={"item": "task"}))
+        for judgments, truth in (ordered_job(seed, careful, noise) for seed in seeds):
+            peer = crowd_kit(judgments)
             plain, own = (bb.aggregate(judgments, method=m)["label"] for m in ("majority", "dawid-skene"))
             with patch("bbias_helpers.labels.dawid_skene.ANSWERS_A_CELL", np.inf):
                 without = bb.aggregate(judgments)["label"]
@@ -207,37 +184,6 @@ def ordered(seeds):
         rows[careful, noise] = np.mean(found, axis=0)
     table = pd.DataFrame(rows, ["majority vote", "crowd-kit", "aggregate", "without whole matrices"]).T
     print(markdown(table.rename_axis(["careful workers", "their noise"]), 1))
-
-
-WITHOUT = {
-    "nothing": ("dawid_skene.__doc__", ""),
-    "hard items": ("dawid_skene.ASSUMED_SHARES", np.array([1, 1e-12])),
-    "close calls to the vote": ("doubt.CLOSE_CALL", 0),
-    "the pull on rare classes": ("dawid_skene.RARE_CLASS_PRECISION", 0),
-    "votes in the class shares": ("dawid_skene.VOTES_WEIGHT", 0),
-    "busy workers' matrices": ("dawid_skene.ANSWERS_A_CELL", np.inf),
-    "evening the class shares": ("dawid_skene.SHARES_ERROR", 0),
-    "the test of assignment": ("obstacles.sent_by_class", lambda model: False),
-    "the test against a majority": ("held_out.loses_to_a_vote", lambda model: False),
-}
-
-
-def _without(part, seeds):
-    target, value = WITHOUT[part]
-    with patch(f"bbias_helpers.labels.{target}", value):
-        real = [right(bb.aggregate(votes)["label"], truth) for votes, truth in standard_sets().values()]
-        cells = [shape for kind in KINDS for shape in shapes(kind) if shape.classes < 100]
-        errors = pd.DataFrame([against_majority(shape, seeds) for shape in cells])
-    return np.mean(real), errors["aggregate"].mean(), (errors["aggregate"] - errors["majority vote"]).max()
-
-
-def parts(seeds):
-    """What each part of the model earns: the standard sets, and the sweep without its jobs of 100 classes"""
-    if not SHARED.is_dir():
-        return print(NO_SHARED)
-    rows = Parallel(n_jobs=-1)(delayed(_without)(part, seeds[: max(len(seeds) // 50, 1)]) for part in WITHOUT)
-    columns = ["standard sets, % right", "sweep, % wrong", "worst shape, beyond a majority vote"]
-    print(markdown(pd.DataFrame(rows, pd.Index(WITHOUT, name="without"), columns)))
 
 
 PASTING = {
@@ -263,14 +209,14 @@ def _pasted(kind, share, accuracy, seed):
 
 def pasting(seeds):
     """20 to 50% of workers paste answers that are 60 to 95% right: % of labels wrong, and of workers named"""
-    grid = product(PASTING, (0.2, 0.35, 0.5), (0.6, 0.7, 0.8, 0.9, 0.95), seeds[: len(seeds) // 10])
+    grid = product(PASTING, (0.2, 0.35, 0.5), (0.6, 0.7, 0.8, 0.9, 0.95), seeds)
     rows = Parallel(n_jobs=-1)(delayed(_pasted)(*cell) for cell in grid)
     columns = ["job", "share", "accuracy", "majority vote", "aggregate", "pasters named", "others named"]
     cells = 100 * pd.DataFrame(rows, columns=columns).groupby(columns[:3], sort=False).mean()
     worst = (cells["aggregate"] - cells["majority vote"]).groupby("job", sort=False).max()
     print(markdown(cells.groupby("job", sort=False).mean().assign(worst=worst), 1))
     found = []
-    for judgments, truth in (rated_with_runs(seed, runs=12, people=10) for seed in seeds[:20]):
+    for judgments, truth in (rated_with_runs(seed, runs=12, people=10) for seed in many(seeds, 4)):
         plain = judgments.groupby(judgments["item"].astype(str))["label"].mean()
         own = bb.aggregate(judgments, scale="rating")
         held = 100 * truth[own.index].between(own["low"], own["high"]).mean()
@@ -291,7 +237,7 @@ def agreement(seeds):
     }
     for (name, judgments), n_items in product(jobs.items(), (30, 300)):
         true, held = bb.agreement(judgments)["estimate"], []
-        for seed in seeds:
+        for seed in many(seeds, 20):
             drawn = judgments["item"].isin(np.random.default_rng(seed).choice(20_000, n_items, replace=False))
             found = bb.agreement(judgments[drawn], scale="rating" if name == "ratings" else None)
             held.append(true.between(found["low"], found["high"]))
@@ -299,52 +245,51 @@ def agreement(seeds):
     print(markdown(pd.DataFrame(rows).T.rename_axis(["job", "items"]).astype(object).fillna(""), 0))
 
 
-def _mixed(methods, bias, seed):
-    return scores(methods, *mixture(seed, bias=bias))
-
-
-def _compare(methods, biases, seeds):
-    rows = {}
-    if SHARED.is_dir():
-        jobs = real_jobs()
-        calls = (delayed(scores)(methods, *real) for real in jobs.values())
-        rows = dict(zip(jobs, Parallel(n_jobs=-1)(calls), strict=True))
-        rows["mean of the three"] = pd.DataFrame(rows).mean(axis=1)
-    else:
-        print(NO_SHARED)
-    for bias in biases:
-        runs = Parallel(n_jobs=-1)(delayed(_mixed)(methods, bias, seed) for seed in seeds)
-        rows[f"simulated, bias {bias}"] = pd.concat(runs, axis=1).mean(axis=1)
-    table = pd.concat(rows, axis=1, sort=False).T.rename_axis("judgments")
-    for measure in ("error", "Brier"):
-        print(f"{measure} (%)\n\n{markdown(table[measure].astype(object).fillna(''))}")
+def _wrong(labels, gold):
+    """The % of wrong labels. An exact tie counts as half an error."""
+    p = labels["probability"]
+    return 100 * np.where(p == 0.5, 0.5, (p > 0.5) != gold[p.index]).mean()
 
 
 def additions(seeds):
-    """Error and Brier score with gold withheld, with and without groups, the page term and text"""
-    _compare(METHODS, ("none", "polarised", "quota", "ranking"), seeds[:30])
+    """% wrong with gold withheld: real jobs with text, and simulated ones with groups and the page term"""
+    rows = []
+    for name, (judgments, gold, items) in real_jobs().items() if SHARED.is_dir() else ():
+        options = [{"method": "majority"}, {}, {"features": bb.text_features(items)}]
+        rows.append((name, *(_wrong(bb.aggregate(judgments, **one), gold) for one in options)))
+    print(markdown(pd.DataFrame(rows, columns=["job", "majority vote", "aggregate", "with text"]), 1))
+    rows = []
+    for (bias, strength), seed in product([("none", 0), ("ranking", 1), ("ranking", 3)], seeds):
+        judgments, gold = mixture(seed, bias=bias, bias_strength=strength)
+        found = [
+            bb.aggregate(judgments, method="majority"),
+            bb.aggregate(judgments.drop(columns="group")),
+            bb.aggregate(judgments),
+            bb.aggregate(judgments, page_term=True),
+        ]
+        rows.append((bias, strength, *(_wrong(labels, gold) for labels in found)))
+    columns = ["bias", "strength", "majority vote", "without groups", "with groups", "and the page term"]
+    print(markdown(pd.DataFrame(rows, columns=columns).groupby(columns[:2]).mean(), 1))
 
 
 def speed(seeds):
-    """Processor seconds: the median of seven pairs, taken in turn since a machine's speed drifts"""
+    """Processor seconds: the median of pairs of runs, taken in turn since a machine's speed drifts"""
     large, _ = mixture(seeds[0], 50_000)
-    pairs = [
-        (seconds(lambda: crowd_kit(large), 1), seconds(lambda: bb.aggregate(large), 1)) for _ in range(7)
-    ]
+    pairs = [(seconds(lambda: crowd_kit(large), 1), seconds(lambda: bb.aggregate(large), 1)) for _ in seeds]
     (theirs, own), ratios = np.median(pairs, axis=0), np.divide(*np.transpose(pairs))
     print(f"{len(large):,} judgments: crowd-kit {theirs:.2f}, ours {own:.2f}")
     print(f"Ratio {np.median(ratios):.1f}, from {ratios.min():.1f} to {ratios.max():.1f}")
-    many, _ = job(Shape("one coin", classes=200, items=60_000, workers=1000), seeds[0])
+    wide, _ = job(Shape("one coin", classes=200, items=60_000, workers=1000), seeds[0])
     tracemalloc.start()
-    bb.aggregate(many)
-    print(f"{len(many):,} judgments in 200 classes take {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB.\n")
+    bb.aggregate(wide)
+    print(f"{len(wide):,} judgments in 200 classes take {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB.\n")
     tracemalloc.stop()
 
 
 def sweep(seeds):
     """Error in percent on simulated jobs of many shapes. "Worst" is the largest excess over majority vote"""
     cells = [(kind, shape) for kind in KINDS for shape in shapes(kind)]
-    rows = Parallel(n_jobs=-1)(delayed(against_majority)(s, seeds[: len(seeds) // 10]) for _, s in cells)
+    rows = Parallel(n_jobs=-1)(delayed(against_majority)(s, seeds) for _, s in cells)
     table = pd.DataFrame(rows, pd.Index([kind for kind, _ in cells], name="kind of job"))
     excess = table["aggregate"] - table["majority vote"]
     summary = table.groupby(level=0, sort=False).mean().assign(worst=excess.groupby(level=0).max())
@@ -361,7 +306,7 @@ def ratings(seeds):
         path = SHARED / "effects" / f"{name}.csv"
         truth = pd.read_csv(path, dtype={"item": str}).groupby("item")[column].first()
         rows.append((name, bb.read_judgments(path, answer="score", columns="gold="), truth))
-    rows += [(f"simulated, {kind}", *rated_job(kind, seed)) for kind in RATERS for seed in seeds[:20]]
+    rows += [(f"simulated, {kind}", *rated_job(kind, seed)) for kind in RATERS for seed in many(seeds, 4)]
     found = []
     for name, judgments, truth in rows:
         plain, own = (bb.aggregate(judgments, scale="rating", method=m) for m in ("majority", "dawid-skene"))
@@ -381,7 +326,7 @@ def calibration(seeds):
         return print(NO_SHARED)
     rows = []
     for name, (judgments, gold, _) in real_jobs().items():
-        for seed in seeds[:20]:
+        for seed in many(seeds, 4):
             given = gold.sample(frac=0.5, random_state=seed)
             alone, helped = (bb.aggregate(judgments, gold=g).drop(given.index) for g in (None, given))
             wrong = [(labels["label"] != gold[labels.index]).mean() for labels in (alone, helped)]
@@ -413,7 +358,7 @@ def workers(seeds):
         large, options = _workers_job(kind, 0, False, 20_000)
         true = bb.annotators(large, **options)["agreement"]
         found = []
-        for seed in seeds[:100]:
+        for seed in many(seeds, 10):
             drawn = large["item"].isin(np.random.default_rng(seed).choice(20_000, 200, replace=False))
             small = bb.annotators(large[drawn], **options).query("answers >= 5")
             differ, alike = (
@@ -433,43 +378,6 @@ def workers(seeds):
     print(markdown(pd.DataFrame(rows).T.rename_axis("job"), 0))
 
 
-def page_term(seeds):
-    """Error in percent under simulated ranking crowds with no quiz, without and with the page term"""
-    rows = []
-    for strength in (1, 3):
-        for pages, votes in {"fixed": 5, "reshuffled": 1}.items():
-            for seed in seeds[:20]:
-                items = plain_items(2000, seed=seed)
-                crowd = bb.SimulatedCrowd(
-                    items, bias="ranking", bias_strength=strength, votes=votes, quiz=0, seed=seed
-                )
-                batches = bb.trial_batches(items, sizes=[5], deals=5 // votes, seed=seed)
-                judgments = crowd(batches, np.random.default_rng(seed))
-                gold = items["gold"].set_axis(items["item"].astype(str))
-                found = (bb.aggregate(judgments, page_term=offer)["label"] for offer in (False, True))
-                rows.append((strength, pages, *((label != gold[label.index]).mean() for label in found)))
-    table = pd.DataFrame(rows, columns=["strength", "pages", "without", "offered"])
-    print(markdown(100 * table.groupby(["strength", "pages"]).mean(), 1))
-
-
 if __name__ == "__main__":
-    run_parts(
-        __doc__,
-        [
-            field,
-            stopped,
-            teams,
-            rare,
-            parts,
-            ordered,
-            pasting,
-            sweep,
-            additions,
-            speed,
-            ratings,
-            calibration,
-            workers,
-            page_term,
-            agreement,
-        ],
-    )
+    on_accuracy = [field, speed, stopped, sweep, teams, rare, pasting, ordered, additions, ratings]
+    run_parts(__doc__, [*on_accuracy, calibration, workers, agreement], runs=5, first_seed=3000)

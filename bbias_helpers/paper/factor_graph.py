@@ -194,7 +194,8 @@ class FactorGraph(Estimator):
         centre = x.mean(axis=0)
         spread = x.std(axis=0)
         spread[spread <= 1e-12 * np.abs(centre)] = np.inf  # a constant feature gets no weight
-        x = (x - centre) / spread
+        x -= centre
+        x /= spread
 
         sizes = []
         for k, rows in rows_of.items():

@@ -57,17 +57,6 @@ class Pages:
         by_item = indicators(item.ravel()).T @ answers.reshape(item.size, -1)
         return np.append(self.x.T @ by_item[:, 1:], histogram @ self.g)
 
-    def _mean_h(self, exact: counts.Inference) -> np.ndarray:
-        """Return E[h] for each set of items, as (sets, parameters)."""
-        return np.hstack([self._summed_x(self.sets, exact.marginals), exact.count_probabilities @ self.g])
-
-    def _summed_x(self, item: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Return the part of each page's h that goes with α, from its answers (pages, k, m)."""
-        n, k, m = answers.shape
-        cells = item.ravel(), k * np.arange(n + 1)
-        by_class = [sparse.csr_array((answers[..., c].ravel(), *cells)) @ self.x for c in range(1, m)]
-        return np.dstack(by_class).reshape(n, -1)
-
     def factors(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the items' logits (sets, k, m), and β."""
         scores = self.x @ theta[: self.n_alpha].reshape(self.x.shape[1], -1)
@@ -81,19 +70,22 @@ class Pages:
         return theta @ self.observed - self.repeats @ exact.log_normaliser, self.observed - expected
 
     def information(self, theta: np.ndarray) -> np.ndarray:
-        """Return minus the Hessian. An answer's covariance with h is P(answer) × (E[h | answer] − E[h])."""
+        """Return minus the Hessian. An answer's covariance with z is P(answer) × (E[z | answer] − E[z])."""
         logits, beta = self.factors(theta)
-        _, k, m = logits.shape
+        n, k, m = logits.shape
         exact = counts.infer(logits, beta)
-        mean = self._mean_h(exact)
+        x = self.x[self.sets]  # (sets, k, d)
         alpha_rows = np.zeros((self.n_alpha, len(theta)))
         for slot, label in product(range(k), range(1, m)):
-            given = logits.copy()
-            given[:, slot] = IMPOSSIBLE
-            given[:, slot, label] = 0
-            shift = self._mean_h(counts.infer(given, beta)) - mean
-            expected = self.repeats * exact.marginals[:, slot, label]
-            alpha_rows[label - 1 :: m - 1] += self.x[self.sets[:, slot]].T * expected @ shift
+            fixed = logits.copy()
+            fixed[:, slot] = IMPOSSIBLE
+            fixed[:, slot, label] = 0
+            given = counts.infer(fixed, beta)
+            weight = (self.repeats * exact.marginals[:, slot, label])[:, None]
+            with_answers = weight[..., None] * (given.marginals - exact.marginals)[..., 1:]
+            with_features = (x.swapaxes(1, 2) @ with_answers).reshape(n, -1)
+            with_g = weight * (given.count_probabilities - exact.count_probabilities) @ self.g
+            alpha_rows[label - 1 :: m - 1] += np.hstack([x[:, slot].T @ with_features, x[:, slot].T @ with_g])
         p = exact.count_probabilities
         of_counts = np.diag(self.repeats @ p) - p.T * self.repeats @ p
         return np.block([[alpha_rows], [alpha_rows[:, self.n_alpha :].T, self.g.T @ of_counts @ self.g]])
@@ -101,6 +93,9 @@ class Pages:
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """Return each page's own gradient, as (pages, parameters)."""
         exact = counts.infer(*self.factors(theta))
-        of_alpha = self._summed_x(self.sets[self.set_of], self.answers - exact.marginals[self.set_of])
-        of_beta = self.g[self.count_of].toarray() - (exact.count_probabilities @ self.g)[self.set_of]
-        return np.hstack([of_alpha, of_beta])
+        residual = self.answers - exact.marginals[self.set_of]
+        n, k, m = residual.shape
+        cells = self.sets[self.set_of].ravel(), k * np.arange(n + 1)  # of a sparse matrix of (pages, items)
+        by_class = [sparse.csr_array((residual[..., c].ravel(), *cells)) @ self.x for c in range(1, m)]
+        of_g = self.g[self.count_of].toarray() - (exact.count_probabilities @ self.g)[self.set_of]
+        return np.hstack([np.dstack(by_class).reshape(n, -1), of_g])
