@@ -15,7 +15,7 @@ import pytest
 from bbias_helpers import DataError
 from bbias_helpers.reading import datasets, input_files, read_items, read_judgments
 
-DATA = Path(__file__).resolve().parents[1] / "data"
+from .helpers.small_tables import DATA
 
 
 @pytest.fixture(autouse=True)

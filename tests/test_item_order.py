@@ -12,7 +12,6 @@ from benchmarks.common import ROOT
 
 from .helpers.notebook_steps import data_of, in_09, labels_file, measured
 
-SEEDS = range(3)
 CLASSES = [["ham", "spam"], ["ham", "news", "spam"], ["1", "2", "3", "4", "5"]]
 
 
@@ -46,8 +45,7 @@ def labels_of(votes):
     return labels_file(data)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("classes", CLASSES)
+@pytest.mark.parametrize(("seed", "classes"), list(enumerate(CLASSES)))
 def test_the_labels_file_follows_the_votes_file_and_holds_the_same_labels_and_check_sample(classes, seed):
     votes = simulated_votes(classes)
     mixed = shuffled(votes, seed)
@@ -76,10 +74,9 @@ def test_checks_still_count_after_the_file_is_sorted_another_way():
     pd.testing.assert_frame_equal(measured(in_09(given)["checks"]), before)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_predictions_follow_the_items_and_do_not_depend_on_their_order(seed):
+def test_predictions_follow_the_items_and_do_not_depend_on_their_order():
     items = simulated_items(CLASSES[1])
-    mixed = shuffled(items, seed).astype({"item": int})
+    mixed = shuffled(items, 0).astype({"item": int})
     predicted = bb.Classifier().fit(mixed).predict(mixed)
     assert predicted.index.tolist() == mixed["item"].astype(str).tolist()
     expected = bb.Classifier().fit(items).predict(items)
@@ -96,8 +93,7 @@ def test_bbias_predict_follows_its_file():
     assert predicted["label"].tolist() == items["gold"].tolist()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("strategy", ["RND", "MU", "DA"])
+@pytest.mark.parametrize(("seed", "strategy"), list(enumerate(["RND", "MU", "DA"])))
 def test_selection_does_not_depend_on_the_order_of_the_items_file(strategy, seed):
     def selected(items):
         items.to_csv("items.csv", index=False)

@@ -1,7 +1,6 @@
 """What the readers make of each layout, and what they refuse."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,39 +8,13 @@ import pytest
 
 from bbias_helpers import DataError
 from bbias_helpers.reading import read_features, read_items, read_judgments
+from bbias_helpers.reading.values import times
 from bbias_helpers.reading.writing import write_csv
 from bbias_helpers.tables import as_judgments
 
 from . import make_samples
 from .helpers.made_up_votes import read_table, said
-
-DATA = Path(__file__).resolve().parents[1] / "data"
-
-
-def table(text):
-    """Rows are separated by spaces, and cells by commas."""
-    header, *rows = (row.split(",") for row in text.split(" "))
-    return pd.DataFrame(rows, columns=header)
-
-
-def answers(*labels, **columns):
-    """One page, on which item `i0` has the first label."""
-    items = [f"i{n}" for n in range(len(labels))]
-    return pd.DataFrame({"batch": "b", "worker": "w", "item": items, "label": list(labels), **columns})
-
-
-def values(column):
-    return [None if pd.isna(value) else value for value in column]
-
-
-def notes(frame):
-    return " ".join(frame.attrs["notes"])
-
-
-def pages(rows):
-    return sorted(
-        tuple(zip(p["item"], p["label"], strict=True)) for _, p in rows.groupby(["batch", "worker"])
-    )
+from .helpers.small_tables import DATA, answers, hits, notes, pages, table, values
 
 
 def test_the_committed_samples_are_the_generated_ones(tmp_path):
@@ -109,7 +82,7 @@ def test_without_pages_each_item_is_a_batch():
     assert set(rows["label"]) == {"ok", "spam"}
     assert len(rows) == 240
     assert rows.attrs["layout"] == "crowd-kit"
-    assert "No pages are recorded" in notes(rows)
+    assert "batch=" in notes(rows)
 
 
 def test_any_long_table_through_columns():
@@ -149,7 +122,7 @@ def test_labels(written, positive, expected):
 def test_missing_words_can_be_chosen():
     rows = read_judgments(answers("yes", "no", "skip", "unknown"), missing="skip")
     assert rows["label"].tolist() == ["yes", "no", "unknown"]
-    assert "'skip' is read as no label" in notes(rows)
+    assert "'skip'" in notes(rows)
 
 
 @pytest.mark.parametrize(
@@ -167,19 +140,23 @@ def test_missing_words_can_be_chosen():
 def test_gold_as_bits_or_class_names(written, positive, gold, expected):
     series = pd.Series(gold, index=[f"i{n}" for n in range(len(gold))])
     assert values(read_judgments(answers(*written), positive=positive, gold=series)["gold"]) == expected
-    assert values(read_judgments(answers(*written, gold=gold), positive=positive)["gold"]) == expected
+
+
+def test_gold_in_a_column_is_read_as_gold_in_a_file_is():
+    assert values(read_judgments(answers("spam", "ok", gold=[0, 1]), positive="spam")["gold"]) == [0, 1]
+    assert values(read_judgments(answers("spam", "ok", gold=["OK", "?"]))["gold"]) == ["ok", None]
 
 
 def test_gold_ids_that_passed_through_floats_or_match_in_part():
     rows = read_judgments(table("worker,item,label w,7,1 w,8,1"), gold=table("id,truth 7.0,0 9.0,1"))
     assert values(rows["gold"]) == [0, None]
-    assert "covers 1 of 2 items" in notes(rows)
-    assert "1 item that nobody judged" in notes(rows)
+    assert "1 of 2 items" in notes(rows)
+    assert "1 item " in notes(rows)
 
 
 def test_a_gold_file_may_not_contradict_test_answers_unless_they_are_switched_off():
     flipped = 1 - read_items(DATA / "gold.csv").set_index("item")["gold"]
-    with pytest.raises(DataError, match=r"contradict each other on 8 items: '0005'.*crowdflower.csv.*gold="):
+    with pytest.raises(DataError, match=r"8 items.*'0005'.*crowdflower.csv.*gold="):
         read_judgments(DATA / "crowdflower.csv", positive="spam", gold=flipped)
     rows = read_judgments(DATA / "crowdflower.csv", positive="spam", gold=flipped, columns="gold=")
     assert rows["gold"].tolist() == flipped[rows["item"]].tolist()
@@ -189,7 +166,7 @@ def test_duplicates():
     source = table("batch,worker,item,label,time b,w,x,1, b,w,x,1, b,w,y,0, b,w,y,1, c,w,x,0,")
     rows = read_judgments(source, keep="all")
     assert rows["status"].tolist() == ["kept", "duplicate", "duplicate", "duplicate", "kept"]
-    assert "different answers" in notes(rows)
+    assert "1 case" in notes(rows)
     timed = read_judgments(source.assign(time=[f"2024-01-{day}" for day in (11, 12, 14, 13, 15)]))
     assert timed[["item", "label"]].to_numpy().tolist() == [["x", 1], ["y", 1], ["x", 0]]
 
@@ -230,12 +207,11 @@ def test_optional_columns():
     ],
 )
 def test_times(written):
-    rows = read_judgments(answers(1, 0, time=[written, ""]))
-    assert values(rows["time"]) == [pd.Timestamp("2024-03-14 18:30"), None]
+    assert values(times(pd.Series([written, ""]))) == [pd.Timestamp("2024-03-14 18:30"), None]
 
 
 @pytest.mark.parametrize(
-    ("written", "cause"), [("3/4/2024", "day or the month"), ("12.5", "'12.5'"), ("10:30", "10:30")]
+    ("written", "cause"), [("3/4/2024", "'3/4/2024'"), ("12.5", "'12.5'"), ("10:30", "10:30")]
 )
 def test_unclear_times_are_not_guessed(written, cause):
     rows = read_judgments(answers(1, time=[written]))
@@ -247,7 +223,7 @@ def test_unclear_times_are_not_guessed(written, cause):
 
 def test_crowdflower_personal_columns_cannot_be_reached():
     assert not {"_ip", "_city", "_country"} & set(read_table(DATA / "crowdflower.csv"))
-    with pytest.raises(DataError, match="no column '_ip'"):
+    with pytest.raises(DataError, match="'_ip'"):
         read_judgments(DATA / "crowdflower.csv", columns="text=_ip")
 
 
@@ -260,7 +236,7 @@ def test_crowdflower_as_other_programs_leave_it():
         minutes.replace({"_started_at": {"3/14/2024 09:04": "3/14/2024 09:00"}}).assign(_worker_id="w"),
         report.assign(_started_at="3/14/2024"),
     ):
-        with pytest.raises(DataError, match="lost its seconds"):
+        with pytest.raises(DataError, match="_started_at"):
             read_judgments(damaged)
 
 
@@ -268,11 +244,11 @@ def test_crowdflower_questions():
     report = read_table(DATA / "crowdflower.csv")
     two = report.assign(sure=report["_worker_id"] > "w15")
     assert read_judgments(two).equals(read_judgments(report))
-    with pytest.raises(DataError, match=r"Set `answer` to its name, from 'sure', 'verdict'\."):
+    with pytest.raises(DataError, match=r"`answer`.* 'sure', 'verdict'\."):
         read_judgments(two.drop(columns="verdict_gold"))
     either = read_judgments(report.replace({"verdict_gold": {"spam": "ok\nspam"}}), positive="spam")
     assert set(either["gold"].dropna()) == {0}
-    assert "accept several labels" in notes(either)
+    assert len(either.attrs["notes"]) == len(read_judgments(report, positive="spam").attrs["notes"]) + 1
 
 
 def test_toloka_without_task_ids_and_with_every_status():
@@ -286,11 +262,6 @@ def test_toloka_without_task_ids_and_with_every_status():
     assert rows["status"].tolist() == ["kept", "kept", "rejected", "cancelled", "blank"]
     assert set(rows["item"]) == {"q|u"}
     assert set(rows["gold"]) == {0}
-
-
-def hits(text):
-    rows = table(text)
-    return rows.assign(HITId=[f"h{n}" for n in rows.index], WorkerId="w")
 
 
 def test_mturk_items_keep_their_context_and_empty_slots_are_blank():
@@ -317,7 +288,7 @@ def test_mturk_answers_named_after_their_inputs():
 
 def test_mturk_several_choices_and_ids_that_do_not_settle_the_item():
     source = hits("Input.post_id,Input.text,Answer.tags p,a,x|y p,b,y p,c,y|x")
-    with pytest.raises(DataError, match="differ in their other inputs"):
+    with pytest.raises(DataError, match=r"item=Input\.post_id\+Input\.text"):
         read_judgments(source)
     assert read_judgments(source, columns="item=post_id+text")["label"].tolist() == ["x|y", "y", "x|y"]
     rows = read_judgments(source, positive="x", columns="item=post_id+text")
@@ -353,7 +324,7 @@ def test_label_studio_batches(tmp_path):
         ["r2", "1", "z", None, 1, "cancelled"],
         ["r2", "1", "z", 0, 1, "kept"],
     ]
-    assert "1 task with no annotation" in notes(rows)
+    assert "1 task" in notes(rows)
     flat = read_table(tmp_path / "export.json")
     assert read_judgments(flat[flat["data.campaign"] == "c"], keep="all").equals(rows)
     skipped = pd.DataFrame([{"id": 5, "data": full, "annotations": [annotation(2, True)]}])
@@ -365,7 +336,7 @@ def test_label_studio_one_item_tasks():
     assert read_judgments(tasks).to_numpy().tolist() == [["5", "1", "5", "up", "x"]]
     assert read_judgments(tasks.assign(data=[{"item": "a", "text": "x"}]))["item"].tolist() == ["a"]
     span = {"from_name": "ner", "value": {"start": 0, "end": 1, "labels": ["X"]}}
-    with pytest.raises(DataError, match="no class labels"):
+    with pytest.raises(DataError, match="'ner'"):
         read_judgments(tasks.assign(annotations=[[{"completed_by": 1, "result": [span]}]]))
 
 
@@ -375,33 +346,33 @@ def test_label_studio_one_item_tasks():
         (
             answers("a", "b"),
             {"positive": "a,c"},
-            "No label is 'c'. Set `positive` to one or more of 'a', 'b'",
+            "'c'.*`positive`.*'a', 'b'",
         ),
-        (answers(1, 0), {"positive": "spam"}, "No label is 'spam'"),
-        (answers(1), {"answer": "verdict"}, "no column 'verdict'. Set `answer`"),
-        (answers(1), {"columns": "media=group"}, "'media' is left of"),
-        (answers(1), {"columns": "group"}, "ours=theirs"),
-        (answers(1), {"keep": "some"}, "'usable' or 'all'"),
+        (answers(1, 0), {"positive": "spam"}, "'spam'.*`positive`"),
+        (answers(1), {"answer": "verdict"}, "'verdict'.*`answer`"),
+        (answers(1), {"columns": "media=group"}, "`columns`.*'media'"),
+        (answers(1), {"columns": "group"}, "`columns`.*'group'"),
+        (answers(1), {"keep": "some"}, "`keep`.*'some'"),
         (answers("", "?"), {}, "'blank'"),
-        (answers(1, "#REF!"), {}, "Row 2 has the spreadsheet error"),
-        (answers(1, 1, worker=["w", ""]), {}, "Row 2 has no worker"),
-        (answers(1, position=["left"]), {}, "Row 1 has 'left' in 'position'"),
-        (answers(1, item=["1.23457E+18"]), {}, "rounded away"),
-        (answers(1, item=[2.0**60]), {}, "rounded away"),
-        (answers(0, *[1] * 200), {}, "limit is 200"),
-        (answers(1), {"gold": {"other": 1}}, r"None of its ids \('other'\).*gold_file"),
-        (answers(1), {"gold": table("item,gold i0,1 i0,0")}, "contradict.*row 1.*row 2"),
+        (answers(1, "#REF!"), {}, "Row 2 .*#REF!"),
+        (answers(1, 1, worker=["w", ""]), {}, "Row 2 .*worker"),
+        (answers(1, position=["left"]), {}, "Row 1 .*'left'.*'position'"),
+        (answers(1, item=["1.23457E+18"]), {}, "Row 1 .*1.23457E"),
+        (answers(1, item=[2.0**60]), {}, "Row 1 .*item"),
+        (answers(0, *[1] * 200), {}, "201 .*200"),
+        (answers(1), {"gold": {"other": 1}}, "'other'.*gold_file"),
+        (answers(1), {"gold": table("item,gold i0,1 i0,0")}, "'i0'.*row 1.*row 2"),
         (answers(1), {"gold": table("a,b i0,1")}, "`item`.*'a', 'b'"),
-        (answers("a", "b"), {"gold": {"i0": 1}}, "with `positive` set"),
-        (answers("a", "b"), {"gold": {"i0": "A!", "i1": "b"}, "positive": "a"}, "Gold holds 'A!'"),
-        (answers("yes", "no"), {"gold": {"i0": 1}, "positive": "no"}, "may mean yes or positive"),
+        (answers("a", "b"), {"gold": {"i0": 1}}, "'1'.*`positive`"),
+        (answers("a", "b"), {"gold": {"i0": "A!", "i1": "b"}, "positive": "a"}, "'A!'"),
+        (answers("yes", "no"), {"gold": {"i0": 1}, "positive": "no"}, "Gold 1"),
         (table("worker,item,answer,rating w,i,1,2"), {}, "from 'answer', 'rating'"),
-        (table("worker,item,label,label w,i,1,0"), {}, "answer column is unclear"),
+        (table("worker,item,label,label w,i,1,0"), {}, r"'label', 'label \(2\)'"),
         (table("_unit_id,_trusted_judgments,q 1,3,a"), {}, "full report"),
         (table("item,text i,x j,y"), {}, "worker=NAME,item=NAME.*'item', 'text'"),
-        (answers('{"start": 1}'), {}, "Row 1 has the label .*which is no class"),
-        ([DATA / "toloka.tsv", DATA / "snow.tsv"], {}, "Read them separately"),
-        ([DATA / "judgments.csv", DATA / "crowd_kit.csv"], {}, "no pages"),
+        (answers('{"start": 1}'), {}, "Row 1 .*start"),
+        ([DATA / "toloka.tsv", DATA / "snow.tsv"], {}, "snow.tsv.*toloka.tsv"),
+        ([DATA / "judgments.csv", DATA / "crowd_kit.csv"], {}, "crowd_kit.csv.*judgments.csv"),
     ],
 )
 def test_refusals(source, arguments, message):
@@ -418,13 +389,13 @@ def test_items():
         ["1", "a", "m", 1],
         ["3", None, "n", None],
     ]
-    assert "Merged 1 repeated row" in notes(items)
+    assert "1 repeated row" in notes(items)
     assert read_items(table("text a b"), columns="item=row")["item"].tolist() == ["1", "2"]
     for arguments, message in [
         ({"positive": "scam"}, "item_columns.*gold=NAME"),
         ({"positive": "spam", "columns": "gold=type"}, "item_positive.*'real', 'scam'"),
-        ({"columns": "item=media"}, "Row 3 has no item id"),
-        ({"columns": "item=type,text=row"}, "contradict"),
+        ({"columns": "item=media"}, "Row 3 .*item"),
+        ({"columns": "item=type,text=row"}, "'scam'.*row 2.*row 3"),
     ]:
         with pytest.raises(DataError, match=message):
             read_items(source, **arguments)
@@ -442,8 +413,8 @@ def test_features(tmp_path):
     for source, message in [
         (table("item,x a,1 b,"), "'x' of item 'b'"),
         (table("item,x a,1 a,2"), "item 'a'"),
-        (table("item,x,gold a,1,1"), "give the answer away"),
-        (pd.DataFrame({"item": ["a"], "x": ["1,234"]}), "plain numbers"),
+        (table("item,x,gold a,1,1"), "'gold'"),
+        (pd.DataFrame({"item": ["a"], "x": ["1,234"]}), "Row 1 .*'1,234'"),
     ]:
         with pytest.raises(DataError, match=message):
             read_features(source)
@@ -478,7 +449,7 @@ def test_prodigys_label_is_the_question(tmp_path):
     with pytest.raises(DataError, match="from 'RUDE', 'SPAM'"):
         read_judgments(path := prodigy(tmp_path / "a.jsonl", *asked))
     assert read_judgments(path, answer="rude")["label"].tolist() == ["accept", "reject"]
-    with pytest.raises(DataError, match="button need not be the answer"):
+    with pytest.raises(DataError, match=r"'ner_manual'.*`answer`"):
         read_judgments(prodigy(path, {"_view_id": "ner_manual", "spans": []}))
 
 

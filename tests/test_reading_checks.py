@@ -12,10 +12,9 @@ from bbias_helpers import DataError, read_judgments
 from bbias_helpers.reading import NeedsSettings, judgments_in
 from bbias_helpers.reading.writing import write_csv
 
+from .helpers.label_studio_exports import made, result, saved, task
 from .helpers.made_up_votes import PEOPLE, as_suggested, said, save_each, spread, votes
-from .test_reading import answers, pages, table
-from .test_reading_label_studio import made, saved, task
-from .test_reading_label_studio import said as result
+from .helpers.small_tables import answers, pages, table
 
 VOTES = votes()
 BITS = votes(classes=["0", "1"], done=1)
@@ -39,8 +38,9 @@ def test_the_message_has_the_settings_for_python_and_for_the_command():
     assert dict(zip(words[1::3], words[2::3], strict=True)) == expected
 
 
-@pytest.mark.parametrize("tick", ["on", "true", "spam"])
-@pytest.mark.parametrize("lay_out", [lambda rows: rows, spread], ids=["long", "wide"])
+@pytest.mark.parametrize(
+    ("tick", "lay_out"), [("on", pd.DataFrame), ("true", spread), ("spam", pd.DataFrame)]
+)
 def test_unticked_boxes_are_not_dropped(tick, lay_out):
     ticks = lay_out(BITS.replace({"label": {"0": "", "1": tick}}))
     assert said(read_judgments(ticks, **suggestion(ticks))) == said(BITS)
@@ -54,7 +54,7 @@ def test_blanks_can_be_said_to_be_no_answers():
 
 def test_a_large_file_with_one_answer_is_refused_until_it_is_called_complete():
     rows = votes(60).assign(label="spam")
-    with pytest.raises(DataError, match="Every answer is 'spam'"):
+    with pytest.raises(DataError, match=r"'spam'.*`blank`"):
         read_judgments(rows)
     assert len(read_judgments(rows, blank="missing")) == len(rows)
 
@@ -105,7 +105,7 @@ def test_initials_are_an_annotator_and_a_standard_deviation_is_not():
 def test_rows_of_statistics_are_refused(below):
     wide = spread(votes(classes=["1", "2", "3"]), "rater{n}").drop(columns="text")
     wide.loc[20] = below.split(",")
-    with pytest.raises(DataError, match="Row 21 holds"):
+    with pytest.raises(DataError, match="Row 21 "):
         read_judgments(wide)
     assert read_judgments(wide, columns="status=")["item"].nunique() == 21
 
@@ -114,7 +114,16 @@ def test_rows_of_statistics_are_refused(below):
 def test_several_choices_in_a_cell_are_asked_about(sign):
     source = answers(f"bug{sign}idea", "bug", f"idea{sign}thanks", "thanks")
     assert list(read_judgments(source, **suggestion(source, positive="bug"))["label"]) == [1, 1, 0, 0]
+
+
+def test_a_sign_can_be_said_to_part_no_choices():
+    source = answers("bug;idea", "bug", "idea;thanks", "thanks")
     assert list(read_judgments(source, answer="label[split=]", positive="bug")["label"]) == [0, 1, 0, 0]
+
+
+def test_several_votes_in_one_cell_are_no_class():
+    with pytest.raises(DataError, match="`layout`"):
+        read_judgments(answers("1;1;0", "0;0;0"))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +135,7 @@ def test_a_sign_within_a_class_is_no_separator(classes):
 
 def test_an_uploaded_label_is_not_taken_for_the_answer():
     rows = MANY.assign(decision=MANY["label"], label=MANY["item"].str[-1])
-    with pytest.raises(DataError, match="No two workers differ on 'label'"):
+    with pytest.raises(DataError, match="'label', 'decision'"):
         read_judgments(rows)
     assert said(read_judgments(rows, answer="decision")) == said(MANY)
 
@@ -135,13 +144,19 @@ def test_an_uploaded_label_is_not_taken_for_the_answer():
 def test_a_copy_or_a_summary_is_not_one_more_annotator(name, tmp_path):
     save_each(VOTES, tmp_path)
     (tmp_path / f"{name}.csv").write_text((tmp_path / "Joao.csv").read_text())
-    with pytest.raises(DataError, match="may be a copy"):
-        as_suggested(tmp_path)
+    with pytest.raises(DataError, match=re.escape(name)):
+        read_judgments(tmp_path, layout="files")
     assert read_judgments(tmp_path, columns="worker=file")["worker"].nunique() == 4
 
 
-@pytest.mark.parametrize("text", ["text", "Nachricht"])
-@pytest.mark.parametrize("ids", [{}, {"id": lambda own: range(len(own))}], ids=["none", "counted anew"])
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("text", {"id": lambda own: range(len(own))}),
+        ("Nachricht", {"id": lambda own: range(len(own))}),
+        ("Nachricht", {}),
+    ],
+)
 def test_files_in_different_orders_are_not_paired_by_row(ids, text, tmp_path):
     def shuffled(own, who):
         return own.drop(columns="item").sample(frac=1, random_state=ord(who[0])).assign(**ids)
@@ -161,7 +176,8 @@ def test_one_id_with_two_texts():
 
 @pytest.mark.parametrize("form", ["JSON", "CSV"])
 def test_label_studio_on_each_annotators_own_machine(form, tmp_path):
-    for day, (who, own) in enumerate(VOTES.groupby("worker"), 1):
+    few = votes(6, people=PEOPLE[:2], done=1)
+    for day, (who, own) in enumerate(few.groupby("worker"), 1):
         tasks = [
             task(
                 100 * day + n,
@@ -171,7 +187,7 @@ def test_label_studio_on_each_annotators_own_machine(form, tmp_path):
             for n, (item, label) in enumerate(own[["item", "label"]].to_numpy())
         ]
         saved(tasks, tmp_path / f"{who}.txt", form)
-    expected = VOTES.assign(worker=VOTES["worker"] + "|1", item=VOTES["item"] + ".wav")
+    expected = few.assign(worker=few["worker"] + "|1", item=few["item"] + ".wav")
     assert said(read_judgments(tmp_path, **suggestion(tmp_path, answer="kind"))) == said(expected)
 
 

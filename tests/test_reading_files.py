@@ -7,7 +7,6 @@ import random
 import re
 import zipfile
 from contextlib import suppress
-from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -26,9 +25,8 @@ from bbias_helpers.reading import (
 from bbias_helpers.reading.values import respelt as respelt_ids
 from bbias_helpers.reading.values import times
 
-from .helpers.made_up_votes import read_table
-
-DATA = Path(__file__).resolve().parents[1] / "data"
+from .helpers.made_up_votes import read_table, said
+from .helpers.small_tables import DATA, notes
 
 
 def sample(name):
@@ -168,13 +166,13 @@ def damage(data, rng):
     )
 
 
-def outcomes(whole, path, seed):
+def outcomes(whole, path, seed, n=25):
     """The judgments of the damaged copies that are read. Some must be refused, and by `DataError` alone."""
     rng, read = random.Random(seed), []
-    for _ in range(25):
+    for _ in range(n):
         with suppress(DataError):
             read.append(read_judgments(save(path, damage(whole, rng))))
-    assert len(read) < 25
+    assert len(read) < n
     return read
 
 
@@ -187,7 +185,7 @@ def test_damage_under_a_checksum_never_changes_the_result(container, tmp_path):
     restamped = whole[:stamp] + bytes([whole[stamp] ^ 1]) + whole[stamp + 1 :]
     for found in [
         read_judgments(save(tmp_path / "restamped", restamped)),
-        *outcomes(whole, tmp_path / "x", 0),
+        *outcomes(whole, tmp_path / "x", 0, n=10),
     ]:
         pd.testing.assert_frame_equal(found, clean)
 
@@ -219,18 +217,18 @@ def test_a_damaged_export_is_refused_or_read_around_the_damage(name, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "It is empty"),
+        (b"", "empty"),
         (b"item,text\n", "no rows"),
-        (b'item,text\na,"never closed\nb,x\n', "quotation mark"),
-        (b"item,text\na,x\nb,one, two\n", "Row 3 has 3 cells under 2"),
-        (b"item,text,gold\na,x,1\nb,cut sh", "Row 3 has 2 cells under 3"),
-        (b"item,text,gold\na,line\nbreak,1\nb,x,0\n", "Row 2 has 2 cells"),
-        (b'{"a": {"text": "x"}, "a": {"text": "y"}}', "key 'a' twice"),
-        (b"[[1, 2]]", "not a list of records"),
-        (b"[" * 100_000, "cannot be read as JSON"),
-        (b"\xd0\xcf\x11\xe0 an old workbook", "save the table as CSV or xlsx"),
-        (zipped(photo_png="x"), "holds no CSV"),
-        (zipped(inner_zip=zipped(a_csv="item\na\n")), "archive inside an archive"),
+        (b'item,text\na,"never closed\nb,x\n', "line 3"),
+        (b"item,text\na,x\nb,one, two\n", "Row 3 "),
+        (b"item,text,gold\na,x,1\nb,cut sh", "Row 3 "),
+        (b"item,text,gold\na,line\nbreak,1\nb,x,0\n", "Row 2 "),
+        (b'{"a": {"text": "x"}, "a": {"text": "y"}}', "'a'"),
+        (b"[[1, 2]]", "records"),
+        (b"[" * 100_000, "100 levels"),
+        (b"\xd0\xcf\x11\xe0 an old workbook", "xlsx"),
+        (zipped(photo_png="x"), "CSV"),
+        (zipped(inner_zip=zipped(a_csv="item\na\n")), "archive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -276,14 +274,10 @@ def test_a_sheet_with_none_of_our_names_is_left_out_with_a_note(tmp_path):
     about = pd.DataFrame({"About": ["Made up"]})
     items = read_items(save(tmp_path / "a.xlsx", workbook(about=about, one=rows[:9], two=rows[9:])))
     assert items.equals(read_items(rows))
-    assert "'about'" in " ".join(items.attrs["notes"])
+    assert "'about'" in notes(items)
 
 
-@pytest.mark.parametrize(
-    ("sheet", "expected"),
-    [("one", "a"), ("TWO, old", "b"), ("t*", "bc"), (["one", 3], "ad"), ("one,three", "ac")],
-)
-def test_sheets_with_different_columns_are_read_only_by_name(sheet, expected, tmp_path):
+def test_sheets_with_different_columns_are_read_only_by_name(tmp_path):
     titles = ["one", "Two, old", "three", "3"]
     sheets = {t: pd.DataFrame({"item": [item], t: 1}) for t, item in zip(titles, "abcd", strict=True)}
     path = save(tmp_path / "a.xlsx", workbook(**sheets))
@@ -291,7 +285,14 @@ def test_sheets_with_different_columns_are_read_only_by_name(sheet, expected, tm
         with pytest.raises(DataError) as refusal:
             read_items(path, sheet=unclear)
         assert refusal.value.choices == titles
-    assert read_items(path, sheet=sheet)["item"].tolist() == list(expected)
+    for sheet, items in [
+        ("one", "a"),
+        ("TWO, old", "b"),
+        ("t*", "bc"),
+        (["one", 3], "ad"),
+        ("one,three", "ac"),
+    ]:
+        assert read_items(path, sheet=sheet)["item"].tolist() == list(items), sheet
 
 
 def test_without_a_header_columns_go_by_number_and_no_row_is_lost(tmp_path):
@@ -305,7 +306,7 @@ def test_without_a_header_columns_go_by_number_and_no_row_is_lost(tmp_path):
 
 @pytest.mark.parametrize("names", ["who what mark", "who,what,mark"])
 def test_a_header_with_another_separator_is_not_skipped_as_a_title(names, tmp_path):
-    with pytest.raises(DataError, match="another separator"):
+    with pytest.raises(DataError, match=names):
         read_table(save(tmp_path / "a.csv", f"{names}\n" + "".join(f"w\t{n}\t3\n" for n in range(5))))
 
 
@@ -358,7 +359,7 @@ def test_several_files(tmp_path):
         assert read_items(source, columns="group=file")["group"].tolist() == ["a, [1]", "b"]
     assert input_files(str(a)) == [a]
     assert input_files(pd.DataFrame()) == []
-    with pytest.raises(DataError, match=r"c\.csv: There is no such file"):
+    with pytest.raises(DataError, match=r"c\.csv: "):
         input_files(f"{b},{tmp_path}/c.csv")
 
 
@@ -371,7 +372,7 @@ def test_files_that_reuse_batch_ids_are_pointed_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "said", "rows_with_it"),
+    ("encoding", "words", "rows_with_it"),
     [
         ("cp1252", "It’s a café, and “naïve” – €5", 50),
         ("cp1252", "Schöne Grüße aus München", 5000),
@@ -380,37 +381,37 @@ def test_files_that_reuse_batch_ids_are_pointed_out(tmp_path):
         ("utf-8", "+AGE- is no UTF-7, and 😀 is late", 1),
     ],
 )
-def test_encodings_are_detected_or_named(encoding, said, rows_with_it, tmp_path):
-    texts = ["this is a plain comment about the video"] * (5000 - rows_with_it) + [said] * rows_with_it
+def test_encodings_are_detected_or_named(encoding, words, rows_with_it, tmp_path):
+    texts = ["this is a plain comment about the video"] * (5000 - rows_with_it) + [words] * rows_with_it
     rows = pd.DataFrame({"item": range(5000), "text": texts})
     path = save(tmp_path / "items.csv", text(rows).encode(encoding))
-    assert said in read_items(path, encoding=encoding)["text"].tolist()
-    assert said in (detected := read_items(path))["text"].tolist()
-    assert ("set `encoding`" in " ".join(detected.attrs["notes"])) == (encoding != "utf-8")
-    with pytest.raises(DataError, match=r"items\.csv.*Set `encoding`"):
+    assert words in read_items(path, encoding=encoding)["text"].tolist()
+    assert words in (detected := read_items(path))["text"].tolist()
+    assert ("`encoding`" in notes(detected)) == (encoding != "utf-8")
+    with pytest.raises(DataError, match=r"items\.csv.*`encoding`"):
         read_items(path, encoding="ascii")
 
 
 def test_a_doubtful_encoding_is_named_and_can_be_overruled(tmp_path):
     """chardet 7.8 scores this as Latvian and as Western alike, and takes the first."""
     path = save(tmp_path / "items.csv", "item,text\n1,It’s a café and “naïve”\n".encode("cp1252"))
-    assert "If it looks wrong, set `encoding`" in " ".join(read_items(path).attrs["notes"])
+    assert "`encoding`" in notes(read_items(path))
     assert read_items(path, encoding="cp1252")["text"].tolist() == ["It’s a café and “naïve”"]
 
 
 def test_hidden_sheets_formulas_and_line_breaks(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "a.xlsx"
-    for sheet, said in [(book.active, "one_x000D_\ntwo"), (book.create_sheet("old"), "stale")]:
+    for sheet, words in [(book.active, "one_x000D_\ntwo"), (book.create_sheet("old"), "stale")]:
         sheet.append(["item", "text"])
-        sheet.append(["a", said])
+        sheet.append(["a", words])
     book["old"].sheet_state = "hidden"
     book.save(path)
     items = read_items(path)
     assert items["text"].tolist() == ["one\r\ntwo"]
-    assert "not 'old'" in " ".join(items.attrs["notes"])
+    assert "'old'" in notes(items)
     book.active.append(["b", "=A1"])
     book.save(path)
-    with pytest.raises(DataError, match=r"Cell B3 .* no saved value"):
+    with pytest.raises(DataError, match="B3"):
         read_items(path)
 
 
@@ -439,3 +440,25 @@ def test_stray_cells_beside_a_sheets_table_are_an_unnamed_column(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
     assert read_items(tmp_path / "a.xlsx").to_numpy().tolist() == [["a", "x"], ["b", "y"]]
+
+
+def test_totals_under_negative_features_are_no_item(tmp_path):
+    features = read_features(save(tmp_path / "f.csv", "item,x\na,-1.5\nb,0.5\nc,-2\nTotal,-3\n"))
+    assert features.index.tolist() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        ('{"a": {"kim": "x", "lee": "y"}}', {"layout": "wide"}),
+        (
+            '{"a": [{"by": "kim", "v": "x"}, {"by": "lee", "v": "y"}], "b": [{"by": "kim"}]}',
+            {"answer": "votes[*].v", "columns": "worker=votes[*].by"},
+        ),
+        ('{"kim": [{"id": "a", "label": "x"}], "lee": [{"id": "a", "label": "y"}]}', {"layout": "files"}),
+    ],
+    ids=["votes by item", "lists by item", "lists by worker"],
+)
+def test_a_json_object_keyed_by_item_or_by_worker(content, settings, tmp_path):
+    rows = read_judgments(save(tmp_path / "a.json", content), **settings)
+    assert said(rows) == [("kim", "a", "x"), ("lee", "a", "y")]

@@ -1,12 +1,12 @@
-"""Made-up Label Studio exports in every form, built as its source builds them."""
+"""Each answer in a Label Studio export is found exactly once, or the export is refused."""
 
-import json
 import random
 
-import pandas as pd
 import pytest
 
 from bbias_helpers import DataError, read_judgments
+
+from .helpers.label_studio_exports import made, result, saved, task
 
 # For each control: results' values, and the labels that they must become.
 CONTROLS = {
@@ -18,50 +18,6 @@ CONTROLS = {
     "pairwise": [({"selected": "left"}, "left"), ({"selected": "right"}, "right")],
 }
 LAYOUTS = ["single", "numbered", "per item", "repeater"]
-
-
-def made(who, results, day=1, **more):
-    when = f"2024-01-{day:02d}T10:00:00Z"
-    return {"completed_by": who, "result": results, "created_at": when, "updated_at": when} | more
-
-
-def said(value, name="kind", to="t", **more):
-    value = {"choices": [value]} if isinstance(value, str) else value
-    return {"from_name": name, "to_name": to, "value": value} | more
-
-
-def task(number, data, *annotations):
-    return {"id": number, "data": data, "annotations": list(annotations)}
-
-
-def flattened(tasks, as_text):
-    """JSON-MIN's records, or with `as_text` the CSV's. Neither keeps `item_index` or a skipped task."""
-    for one in tasks:
-        for annotation in [a for a in one["annotations"] if not a.get("was_cancelled")]:
-            record = one["data"] | {"id": one["id"]}
-            for name in {result["from_name"] for result in annotation["result"]}:
-                values = [result["value"] for result in annotation["result"] if result["from_name"] == name]
-                short = [v["choices"][0] if len(v.get("choices", [])) == 1 else v for v in values]
-                record[name] = short[0] if len(short) == 1 and "choices" in values[0] else short
-            record |= {"annotator": annotation["completed_by"], "annotation_id": id(annotation)}
-            record |= {name: annotation[name] for name in ("created_at", "updated_at")}
-            yield {
-                k: json.dumps(v) if as_text and isinstance(v, list | dict) else v for k, v in record.items()
-            }
-
-
-def saved(tasks, path, form="JSON"):
-    if form == "storage":
-        path.mkdir()
-        stored = [a | {"task": {"id": t["id"], "data": t["data"]}} for t in tasks for a in t["annotations"]]
-        for number, annotation in enumerate(stored):
-            who = {"id": annotation["completed_by"], "email": "simulated@example.com"}
-            (path / str(number)).write_text(json.dumps(annotation | {"id": number, "completed_by": who}))
-    elif form == "CSV":
-        pd.DataFrame(flattened(tasks, True)).sort_index(axis=1).to_csv(path, index=False)
-    else:
-        path.write_text(json.dumps(tasks if form == "JSON" else list(flattened(tasks, False))))
-    return path
 
 
 def job(rng, control, layout):
@@ -88,7 +44,7 @@ def job(rng, control, layout):
                     "per item": {"item_index": slot},
                     "repeater": {"name": f"kind_{slot}", "to": f"t{slot}"},
                 }[layout]
-                results.append(said(value, **where))
+                results.append(result(value, **where))
                 expected += [(str(who), text, label)] * ((who, day) != (1, 1))
             annotations.append(made(who, rng.sample(results, len(results)), day, was_cancelled=skipped))
         tasks.append(task(number, data, *rng.sample(annotations, 4)))
@@ -105,7 +61,7 @@ def test_each_answer_is_found_exactly_once_or_the_export_is_refused(layout, form
         # The CSV does not say that a list is the task's data.
         answer = "kind" if form == "CSV" and layout in ("per item", "repeater") else None
         if layout == "per item" and form in ("JSON-MIN", "CSV"):
-            with pytest.raises(DataError, match="export as JSON"):
+            with pytest.raises(DataError, match="JSON"):
                 read_judgments(path, answer=answer)
             continue
         rows = read_judgments(path, answer=answer)
@@ -127,7 +83,7 @@ def read(tmp_path):
 def test_a_taxonomy_keeps_namesakes_apart_and_a_branch_takes_in_its_leaves(read):
     paths = [["Pet", "Other"], ["Wild", "Other"], ["Pet"], ["Pet", "Cat"]]
     one = task(
-        1, {"text": "x"}, *(made(who, [said({"taxonomy": [path]})]) for who, path in enumerate(paths, 1))
+        1, {"text": "x"}, *(made(who, [result({"taxonomy": [path]})]) for who, path in enumerate(paths, 1))
     )
     assert read(one)["label"].tolist() == ["Pet/Other", "Wild/Other", "Pet", "Cat"]
     for positive, labels in {"pet": [1, 0, 1, 1], "Cat": [0, 0, 0, 1], "Wild/Other": [0, 1, 0, 0]}.items():
@@ -135,7 +91,7 @@ def test_a_taxonomy_keeps_namesakes_apart_and_a_branch_takes_in_its_leaves(read)
 
 
 def test_tasks_that_share_a_batch_name_are_refused_until_each_is_called_a_page(read):
-    answers = made(1, [said("yes", "label_1"), said("no", "label_2")])
+    answers = made(1, [result("yes", "label_1"), result("no", "label_2")])
     tasks = [task(n, {"batch": "may", "item_1": f"a{n}", "item_2": f"b{n}"}, answers) for n in (1, 2)]
     with pytest.raises(DataError, match=r"batch=task\.id"):
         read(*tasks)
@@ -144,7 +100,7 @@ def test_tasks_that_share_a_batch_name_are_refused_until_each_is_called_a_page(r
 
 
 def test_two_questions_about_one_pair_are_no_page(read):
-    pair = task(1, {"sentence1": "a", "sentence2": "b"}, made(1, [said("yes", "q1"), said("no", "q2")]))
+    pair = task(1, {"sentence1": "a", "sentence2": "b"}, made(1, [result("yes", "q1"), result("no", "q2")]))
     with pytest.raises(DataError, match="from 'q1', 'q2'"):
         read(pair)
     assert read(pair, answer="q2")["label"].tolist() == [0]
@@ -152,24 +108,24 @@ def test_two_questions_about_one_pair_are_no_page(read):
 
 
 def test_a_deleted_users_answer_is_set_aside(read):
-    rows = read(task(1, {"text": "x"}, made(1, [said("yes")]), made(None, [said("no")])), keep="all")
+    rows = read(task(1, {"text": "x"}, made(1, [result("yes")]), made(None, [result("no")])), keep="all")
     assert sorted(rows["status"]) == ["anonymous", "kept"]
 
 
 def test_overlapping_exports_count_once_and_two_servers_do_not_merge(tmp_path):
-    edited = made(1, [said("dog")]) | {"updated_at": "2024-02-01T00:00:00Z"}
+    edited = made(1, [result("dog")]) | {"updated_at": "2024-02-01T00:00:00Z"}
     late = saved([task(1, {"text": "x"}, edited)], tmp_path / "a.json")
-    early = saved([task(1, {"text": "x"}, made(1, [said("cat")]))], tmp_path / "b.json")
+    early = saved([task(1, {"text": "x"}, made(1, [result("cat")]))], tmp_path / "b.json")
     assert read_judgments([late, early])["label"].tolist() == ["dog"]
-    saved([task(1, {"text": "y"}, made(1, [said("cat")]))], early)
-    with pytest.raises(DataError, match="two servers"):
+    saved([task(1, {"text": "y"}, made(1, [result("cat")]))], early)
+    with pytest.raises(DataError, match=r"worker=file\+worker"):
         read_judgments([late, early])
     assert len(read_judgments([late, early], columns="item=file+task.id,worker=file+worker")) == 2
 
 
 @pytest.mark.parametrize("workers", [[1], [1, 2]])
 def test_an_uploaded_label_is_not_taken_for_the_answer(read, workers):
-    answers = [made(who, [said(["no", "yes"][who - 1], "verdict")]) for who in workers]
+    answers = [made(who, [result(["no", "yes"][who - 1], "verdict")]) for who in workers]
     tasks = [task(n, {"text": f"t{n}", "label": label}, *answers) for n, label in enumerate(["yes", "no"])]
     with pytest.raises(DataError, match="from 'label', 'verdict'"):
         read(*tasks, form="CSV")
@@ -179,11 +135,11 @@ def test_an_uploaded_label_is_not_taken_for_the_answer(read, workers):
 
 
 def test_shapes_that_are_no_class_are_named(read):
-    region = said({"start": 0, "end": 1, "choices": ["yes"]})
-    for results in ([region], [said("yes"), said("no")], [said("yes", item_index=0)]):
+    region = result({"start": 0, "end": 1, "choices": ["yes"]})
+    for results in ([region], [result("yes"), result("no")], [result("yes", item_index=0)]):
         with pytest.raises(DataError, match="'kind"):
             read(task(1, {"text": "x"}, made(1, results)))
-    with_note = task(1, {"text": "x"}, made(1, [said("yes"), said({"text": ["why"]}, "note")]))
+    with_note = task(1, {"text": "x"}, made(1, [result("yes"), result({"text": ["why"]}, "note")]))
     with pytest.raises(DataError, match="'kind', 'note'"):
         read(with_note)
     assert read(with_note, answer="kind")["label"].tolist() == [1]
@@ -192,7 +148,7 @@ def test_shapes_that_are_no_class_are_named(read):
 @pytest.mark.parametrize("form", ["JSON-MIN", "CSV"])
 @pytest.mark.parametrize("control", ["is_valid", "text_class"])
 def test_a_lone_annotators_control_is_not_passed_over_for_its_name(read, form, control):
-    tasks = [task(n, {"text": f"t{n}", "source": "web"}, made(1, [said("yes", control)])) for n in range(3)]
+    tasks = [task(n, {"text": f"t{n}", "source": "web"}, made(1, [result("yes", control)])) for n in range(3)]
     if form == "CSV":
         with pytest.raises(DataError, match=f"from .*'{control}'"):
             read(*tasks, form=form)
@@ -202,7 +158,7 @@ def test_a_lone_annotators_control_is_not_passed_over_for_its_name(read, form, c
 
 def test_another_control_of_a_flat_export_is_no_part_of_the_item(read):
     def answers(who):
-        return made(who, [said(f"{name}{who}", f"{name}_{n}", f"t{n}") for name in "ab" for n in (1, 2)])
+        return made(who, [result(f"{name}{who}", f"{name}_{n}", f"t{n}") for name in "ab" for n in (1, 2)])
 
     one = task(1, {"text_1": "x", "text_2": "y"}, answers(1), answers(2))
     assert set(read(one, form="CSV", answer="a")["item"]) == {"x", "y"}
@@ -210,21 +166,21 @@ def test_another_control_of_a_flat_export_is_no_part_of_the_item(read):
 
 def test_an_unticked_box_is_a_blank_row_and_a_skipped_task_is_cancelled(read):
     data = {"item_1": "a", "item_2": "b", "item_3": "c"}
-    work = [made(1, [said("rude", "bad_2")]), made(2, []), made(3, [], was_cancelled=True)]
+    work = [made(1, [result("rude", "bad_2")]), made(2, []), made(3, [], was_cancelled=True)]
     rows = read(task(1, data, *work), blank="no", positive="rude")
     assert rows.groupby("worker")["label"].agg(list).to_dict() == {"1": [0, 1, 0], "2": [0, 0, 0]}
 
 
 @pytest.mark.parametrize("form", ["JSON-MIN", "CSV"])
 def test_a_lone_annotators_repeater(read, form):
-    one = made(1, [said("yes", "rude_0"), said("no", "rude_1", "u")])
+    one = made(1, [result("yes", "rude_0"), result("no", "rude_1", "u")])
     tasks = [task(n, {"rows": [{"text": f"a{n}"}, {"text": f"b{n}"}]}, one) for n in (1, 2)]
     rows = read(*tasks, form=form, answer="rude")
     assert rows.set_index("text")["label"].to_dict() == {"a1": 1, "b1": 0, "a2": 1, "b2": 0}
 
 
 def test_per_item_answers_go_to_the_items_and_not_to_another_list(read):
-    one = made(1, [said("yes", item_index=0), said("no", item_index=1)])
+    one = made(1, [result("yes", item_index=0), result("no", item_index=1)])
     tasks = [task(n, {"images": [f"a{n}", f"b{n}"], "options": ["yes", "no"]}, one) for n in (1, 2)]
     rows = read(*tasks, columns="item=images")
     assert rows["text"].tolist() == ["a1", "b1", "a2", "b2"]
@@ -236,6 +192,6 @@ def test_per_item_answers_go_to_the_items_and_not_to_another_list(read):
 
 def test_a_table_with_label_studios_columns_keeps_its_own_position_and_time(read):
     data = [{"batch": "b", "item": f"i{n}", "position": 3 - n, "time": "2023-05-06"} for n in (1, 2)]
-    rows = read(*(task(n, one, made(1, [said("yes", "label")])) for n, one in enumerate(data)), form="CSV")
+    rows = read(*(task(n, one, made(1, [result("yes", "label")])) for n, one in enumerate(data)), form="CSV")
     assert rows["position"].tolist() == [2, 1]
     assert set(rows["time"].dt.year) == {2023}

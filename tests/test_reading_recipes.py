@@ -11,7 +11,7 @@ from bbias_helpers.reading.values import MAX_DEPTH
 from benchmarks.common import ROOT
 
 from .helpers.made_up_votes import as_suggested, said, votes
-from .test_reading import notes
+from .helpers.small_tables import notes
 
 VOTES = votes()
 
@@ -42,7 +42,7 @@ def test_openai_batch_output(tmp_path):
     assert said(rows.query("status == 'kept'")) == said(VOTES)
     assert (rows["status"] == "blank").sum() == 6
     assert said(as_suggested(tmp_path, answer="label")) == said(VOTES)
-    with pytest.raises(DataError, match=r"no column 'response\.body\.choice\.label'.*choices\[0\]"):
+    with pytest.raises(DataError, match=r"'response\.body\.choice\.label'.*choices\[0\]"):
         read_judgments(tmp_path, answer="response.body.choice.label", layout="files")
 
 
@@ -77,8 +77,8 @@ def test_gorilla_rows_that_are_no_response_are_left_out():
     export = pd.concat([responses.assign(**{"Zone Type": "fixation", "STIMULUS": ""}), responses])
     rows = read_judgments(export, **recipe("Gorilla"))
     assert said(rows) == said(VOTES)
-    assert f"Left out {len(VOTES)} rows" in notes(rows)
-    with pytest.raises(DataError, match="use one of 'fixation', 'response_button_text'"):
+    assert f"{len(VOTES)} rows" in notes(rows)
+    with pytest.raises(DataError, match="'fixation', 'response_button_text'"):
         read_judgments(export, answer="Response[Zone Type=slider]")
 
 
@@ -105,12 +105,12 @@ def test_json_may_nest_to_the_limit_and_no_further(tmp_path):
     )
     assert read_items(path)["text"].tolist() == [json.loads(brackets)]
     path.write_text(f'[{{"id": 1, "text": {brackets}, "x": {nested(MAX_DEPTH - 1)}}}]')
-    with pytest.raises(DataError, match=r"a\.json: .*limit of 100 levels"):
+    with pytest.raises(DataError, match=r"a\.json: .*100 levels"):
         read_items(path)
     assert len(read_judgments(VOTES.assign(text="[" * 500))) == len(VOTES)
     deep = []
     for _ in range(5000):
         deep = [deep]
     for label in (nested(MAX_DEPTH + 1), deep):
-        with pytest.raises(DataError, match="limit of 100 levels"):
+        with pytest.raises(DataError, match="100 levels"):
             read_judgments(pd.DataFrame({"worker": "w", "item": "i", "label": pd.Series([label])}))

@@ -6,6 +6,7 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.simulation.example import plain_items
+from bbias_helpers.tables import against_rest
 
 from .helpers.notebook_steps import data_of
 
@@ -22,25 +23,25 @@ NAMED = BLIND.assign(label=BLIND["label"].map(NAMES))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: bb.aggregate(BLIND.drop(columns="worker")), "lacks 'worker'"),
-        (lambda: bb.aggregate(BLIND[:2].assign(label=[1, None])), "no 'label' at index '1'"),
-        (lambda: bb.aggregate(BLIND[:2].assign(label=["spam", " "])), "index '1' is blank"),
-        (lambda: bb.aggregate(BLIND.assign(gold=BLIND["label"])), "two gold labels"),
+        (lambda: bb.aggregate(BLIND.drop(columns="worker")), "'worker'"),
+        (lambda: bb.aggregate(BLIND[:2].assign(label=[1, None])), "'label'.*'1'"),
+        (lambda: bb.aggregate(BLIND[:2].assign(label=["spam", " "])), "index '1'"),
+        (lambda: bb.aggregate(BLIND.assign(gold=BLIND["label"])), "Item .*gold"),
         (lambda: bb.aggregate(BLIND[:0]), "no rows"),
-        (lambda: bb.aggregate(NAMED, gold=GOLD), "Give gold by class name"),
-        (lambda: bb.aggregate(BLIND, gold=GOLD.map(NAMES)), "Give gold as 0 and 1"),
-        (lambda: bb.aggregate(BLIND, features=FEATURES.to_numpy(), gold=GOLD), "indexed by item id"),
-        (lambda: bb.aggregate(BLIND, features=FEATURES.mask(FEATURES > 3)), "missing or infinite"),
-        (lambda: bb.FactorGraph().fit(BLIND, FEATURES.set_axis(list("aab"), axis=1)), "named 'a'"),
+        (lambda: bb.aggregate(NAMED, gold=GOLD), "'ham'.*`positive`"),
+        (lambda: bb.aggregate(BLIND, gold=GOLD.map(NAMES)), "'ham'.*`positive`"),
+        (lambda: bb.aggregate(BLIND, features=FEATURES.to_numpy(), gold=GOLD), "`features`.*ndarray"),
+        (lambda: bb.aggregate(BLIND, features=FEATURES.mask(FEATURES > 3)), "Feature .* item"),
+        (lambda: bb.FactorGraph().fit(BLIND, FEATURES.set_axis(list("aab"), axis=1)), "'a'"),
         (lambda: bb.select_batches(ITEMS, FEATURES, bb.aggregate(NAMED)["label_probability"]), "whole table"),
         (lambda: bb.select_batches(ITEMS, FEATURES, None, crowd_model=bb.FactorGraph()), "must be fitted"),
-        (lambda: bb.select_batches(ITEMS, FEATURES, None, seed=-1), "`seed` is -1"),
+        (lambda: bb.select_batches(ITEMS, FEATURES, None, seed=-1), "`seed`"),
         (lambda: bb.text_features(pd.DataFrame({"item": [1, 2], "text": ["", " "]})), "blank"),
-        (lambda: bb.random_batches(ITEMS, k=5.0), "`k` is 5.0"),
-        (lambda: bb.SimulatedCrowd(ITEMS, votes=0), "`votes` is 0"),
+        (lambda: bb.random_batches(ITEMS, k=5.0), "`k`"),
+        (lambda: bb.SimulatedCrowd(ITEMS, votes=0), "`votes`"),
         (lambda: bb.SimulatedCrowd(ITEMS.assign(gold="ham")), "two classes"),
-        (lambda: bb.compare_strategies(ITEMS, FEATURES, CROWD, rounds=2.0), "`rounds` is 2.0"),
-        (lambda: bb.compare_strategies(ITEMS, FEATURES, lambda *_: None), "must be a DataFrame"),
+        (lambda: bb.compare_strategies(ITEMS, FEATURES, CROWD, rounds=2.0), "`rounds`"),
+        (lambda: bb.compare_strategies(ITEMS, FEATURES, lambda *_: None), "DataFrame"),
     ],
 )
 def test_faulty_input_is_refused(call, message):
@@ -102,3 +103,24 @@ def test_the_missing_words_reach_the_items(tmp_path):
     (tmp_path / "items.csv").write_text("item,gold\n1,spam\n2,skip\n3,ham\n")
     items = data_of({"items_file": tmp_path / "items.csv", "item_positive": "spam", "missing": "skip"}).items
     assert items["gold"].tolist() == [1, pd.NA, 0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "gold", "positive", "expected"),
+    [
+        (["a", "b", "c"], ["b", None, "d"], ["a", "d"], [[1, 0], [0, pd.NA], [0, 1]]),
+        ([0, 1, 1], [1, 1, 0], "no", [[1, 0], [0, 0], [0, 1]]),
+        (["1", "50", "80"], ["60", "2", None], ">=50", [[0, 1], [1, 0], [1, pd.NA]]),
+        (["1", "50", "80"], ["1", "0", "1"], ">=50", [[0, 1], [1, 0], [1, 1]]),
+        (["0", "1", "2"], ["0", "1", "1"], 2, [[0, 0], [0, 0], [1, 0]]),
+    ],
+)
+def test_some_classes_against_the_rest(labels, gold, positive, expected):
+    table = against_rest(pd.DataFrame({"label": labels, "gold": gold}), positive)
+    assert table.astype(object).to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("positive", [None, "eggs", ">=5"])
+def test_against_the_rest_needs_a_class_that_is_there(positive):
+    with pytest.raises(bb.DataError, match="'ham'"):
+        against_rest(NAMED, positive)

@@ -6,12 +6,24 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ..tables import DataError, as_names, class_key, class_keys, count, flags_in, has, places, some, totals
+from ..tables import (
+    MISSING,
+    DataError,
+    as_names,
+    class_key,
+    class_keys,
+    count,
+    flags_in,
+    has,
+    places,
+    some,
+    totals,
+)
 from .design import Design
 from .label_set import LabelSet
 from .stratified import Checks
 
-NO_ANSWER = {"", "?", "unknown", "unsure", "skip", "n/a", "na", "nan", "null"}
+NO_ANSWER = {"", "unsure", "skip", *MISSING}
 BEYOND_CHANCE = 1e-4  # the p-value at which a sample that is said to be random is refused
 WHY_RANDOM = "Test questions and hand-picked gold are easier or harder than the job, so they would mislead."
 

@@ -24,7 +24,7 @@ def named(table: Table, name: str) -> Family:
     parts = name.split(",")
     if table.matches(name):
         # To a title that comes again, our reader adds ` (2)`, and pandas adds `.1`.
-        copies = list(table.cells.filter(regex=rf"(?i)^{re.escape(name)}( \(\d+\)|\.\d+)?$"))
+        copies = list(filter(re.compile(rf"(?i){re.escape(name)}( \(\d+\)|\.\d+)?").fullmatch, table.cells))
         if len(set(map(str.casefold, copies))) > 1:
             return {str(number): column for number, column in enumerate(copies, 1)}
         parts = [name]

@@ -18,7 +18,7 @@ from .table import NAMES, TEXT_NAMES, Roles, Table, key
 _CONTENT = {"text": TEXT_NAMES, "group": NAMES["group"]}
 # CrowdFlower's own columns. R and other tools respell names that start with an underscore.
 _SYSTEM = r"(?i)^(X?_)?(?=(unit.?id|started.?at|tainted|worker.?id|golden|created.?at|missed|channel|trust)$)"
-_NO_ANSWER = r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$"
+_NOT_A_QUESTION = r"(?i)^(X?_|Unnamed)|[_ ]gold(en|.reason)?$"
 
 
 def read_export(table: Table, given: Roles) -> pd.DataFrame | None:
@@ -56,7 +56,9 @@ def _crowdflower(table: Table, given: Roles) -> pd.DataFrame:
         raise DataError("This CrowdFlower report is aggregated, and names no workers. Use the full report.")
     names = {"item": "_unit_id", "worker": "_worker_id", "page": "_started_at", "time": "_started_at"}
     chosen = table.choose(names | _CONTENT, given)
-    own = sorted(name for name in table.cells if not (re.search(_NO_ANSWER, name) or name in chosen.values()))
+    own = sorted(
+        name for name in table.cells if not (re.search(_NOT_A_QUESTION, name) or name in chosen.values())
+    )
     asked = [chosen["label"]] if "label" in chosen else [name for name in own if table.has(f"{name}_gold")]
     if not asked:
         # Uploaded data may be named like an answer too, but is the same on all rows of a unit.

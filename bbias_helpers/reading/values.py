@@ -94,13 +94,13 @@ def refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
 def ids(cells: pd.Series, role: str) -> pd.Series:
     """Return ids as written, less the spaces around them. Blank ones are missing."""
     cells = cells.str.strip(" \xa0")
-    signed = cells[cells.str.contains("+", regex=False)]
-    refuse(
-        signed.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d"),
-        signed,
-        f"has the {role} id {{}}, a long number whose last digits were rounded away. "
-        "Use the original export, or import the column as text.",
-    )
+    if cells.str.contains("+", regex=False).any():
+        refuse(
+            cells.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d"),
+            cells,
+            f"has the {role} id {{}}, a long number whose last digits were rounded away. "
+            "Use the original export, or import the column as text.",
+        )
     return cells.mask(cells == "")
 
 

@@ -120,6 +120,7 @@ def cut_of(positive: Any) -> Callable[[str], bool] | None:
         return None
 
     def passes(answer: str) -> bool:
+        """Whether an answer passes the cut. Refuse one that is no number."""
         if not re.fullmatch(NUMBER, answer.strip()):
             raise DataError(
                 f"The cut {positive!r} needs numbers, but one label is {answer[:60]!r}. "
