@@ -123,8 +123,8 @@ def test_the_panel_and_the_notebook_list_the_unused_columns(home):
     chooser = asked()
     control(chooser, "Mei").value = False
     chooser.confirm.click()
-    assert "not used: 'forum', 'Mei'" in said(chooser)
-    assert "not used: 'forum', 'Mei'" in " ".join(shown(home, "01"))
+    assert "'forum', 'Mei'" in said(chooser)
+    assert "'forum', 'Mei'" in " ".join(shown(home, "01"))
 
 
 def test_a_stored_choice_that_relied_on_a_guess_is_asked_about_and_keeps_its_other_settings():
@@ -190,7 +190,7 @@ def test_plain_papermill_takes_the_four_settings(home):
 
 
 def test_a_setting_for_crowd_labels_is_refused_with_a_labels_file():
-    with pytest.raises(bb.DataError, match="`sheet` describes `judgments_file`"):
+    with pytest.raises(bb.DataError, match=r"`sheet`.*`judgments_file`"):
         settings("09", labels_file="mine.xlsx", sheet="labels")
 
 

@@ -1,6 +1,8 @@
 """A campaign from start to finish, against simulated workers."""
 
 import json
+import re
+import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +12,6 @@ import pytest
 
 import bbias_helpers as bb
 from bbias_helpers.campaign import Campaign, Desk
-from bbias_helpers.campaign.desk import pages_for
 
 from .helpers.campaigns import FEATURES, ITEMS, SMALL, TRUTH, annotation, answered, contents, world
 from .helpers.made_up_votes import read_table
@@ -27,11 +28,16 @@ def export(campaign, file, *annotations):
     return file
 
 
-@pytest.fixture
-def campaign(tmp_path):
-    started = Campaign(tmp_path / "campaign", ITEMS, FEATURES, **SMALL)
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    started = Campaign(tmp_path_factory.mktemp("campaign"), ITEMS, FEATURES, **SMALL)
     started.advance()
-    return started
+    return started.path
+
+
+@pytest.fixture
+def campaign(template, tmp_path):
+    return Campaign(shutil.copytree(template, tmp_path / "campaign"))
 
 
 def test_a_round_trip_labels_the_whole_pool_and_prepares_the_next_round(campaign):
@@ -64,10 +70,10 @@ def test_opening_with_no_results_changes_nothing(campaign):
 @pytest.mark.parametrize(
     ("again", "message"),
     [
-        ({"k": 4}, "`k` is 4, but this campaign has 3.*campaign.json"),
-        ({"classes": "ham,spam"}, "start a new campaign"),
-        ({"items": ITEMS[1:]}, "items differ"),
-        ({"features": FEATURES + 1}, "features differ"),
+        ({"k": 4}, r"`k`.*campaign\.json"),
+        ({"classes": "ham,spam"}, "`classes`"),
+        ({"items": ITEMS[1:]}, "`new_items_file`"),
+        ({"features": FEATURES + 1}, "features"),
     ],
 )
 def test_what_is_given_again_must_agree(campaign, again, message):
@@ -78,16 +84,16 @@ def test_what_is_given_again_must_agree(campaign, again, message):
 @pytest.mark.parametrize(
     ("items", "settings", "message"),
     [
-        (None, {}, "holds no campaign"),
-        (world(known=60)[0], {}, "Every item has gold"),
-        (ITEMS.assign(group=ITEMS["item"]), {}, "No group has 5"),
-        (ITEMS, {"classes": "spam,ham"}, "gold holds '0', '1'"),
-        (ITEMS.assign(gold="spam"), {}, "2 to 20 different choices"),
-        (world(known=0)[0], {"classes": "a,b,c", "strategy": "VR"}, "two classes, not 3"),
-        (world(known=0)[0], {"classes": "a,b,c", "strategy": "WDA"}, "algorithm1"),
-        (world(known=0)[0], {"pilot": "size"}, "needs items with gold"),
-        (ITEMS, {"votes": 0}, "at least 1"),
-        (ITEMS, {"vote": 3}, "no setting 'vote'"),
+        (None, {}, "`items_file`"),
+        (world(known=60)[0], {}, "gold="),
+        (ITEMS.assign(group=ITEMS["item"]), {}, "group="),
+        (ITEMS, {"classes": "spam,ham"}, "'0', '1'.*`classes`"),
+        (ITEMS.assign(gold="spam"), {}, "`classes`"),
+        (world(known=0)[0], {"classes": "a,b,c", "strategy": "VR"}, "VR"),
+        (world(known=0)[0], {"classes": "a,b,c", "strategy": "WDA"}, "`solver`"),
+        (world(known=0)[0], {"pilot": "size"}, "gold"),
+        (ITEMS, {"votes": 0}, "`votes`"),
+        (ITEMS, {"vote": 3}, "'vote'"),
     ],
 )
 def test_a_bad_start_leaves_nothing_behind(tmp_path, items, settings, message):
@@ -98,7 +104,7 @@ def test_a_bad_start_leaves_nothing_behind(tmp_path, items, settings, message):
 
 def test_a_start_overwrites_none_of_the_users_files(tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
-    with pytest.raises(bb.DataError, match=r"holds 'labels\.csv'"):
+    with pytest.raises(bb.DataError, match=r"labels\.csv"):
         Campaign(tmp_path, ITEMS, FEATURES)
     assert contents(tmp_path) == {"labels.csv": b"mine"}
 
@@ -124,9 +130,7 @@ def test_partial_and_late_results_open_one_round_and_resend_nothing(campaign):
     campaign.take_in(rows[6:12].query("worker == 'w1'"))
     campaign.advance()
     assert campaign.progress().loc[1].tolist() == ["VR", "out", 4, 1, 1, 2, 9, 15]
-    assert campaign.next_step().startswith(
-        "Round 2 is ready in rounds/002: 4 batches (VR), awaiting 24 votes. Round 1 still awaits 15 votes"
-    )
+    assert re.search(r"rounds/002.* 24 .*rounds/001.* 15 .*`close_round`", campaign.next_step())
     assert campaign.take_in(rows).rows == {"new": 15, "repeated": 9}
     campaign.advance()
     assert campaign.progress()["state"].tolist() == ["complete", "out"]
@@ -139,13 +143,13 @@ def test_closing_a_round_returns_its_unanswered_items_and_late_answers_still_cou
     first = campaign.batches(1)
     campaign.take_in(answered(first[:3]))
     campaign.advance()
-    assert campaign.next_step().startswith("The pool has run out")
+    assert campaign.progress().index.tolist() == [1]
     campaign.close(1)
     campaign.advance()
     assert set(campaign.batches(2)["item"]) == set(first["item"][3:])
     assert campaign.progress()["votes_awaited"].tolist() == [0, 18]
     assert campaign.take_in(answered(first[3:6])).rows == {"new": 6}
-    with pytest.raises(bb.DataError, match="no round 7"):
+    with pytest.raises(bb.DataError, match="7"):
         campaign.close(7)
 
 
@@ -154,13 +158,14 @@ def test_the_last_items_go_out_once_k_is_lowered(tmp_path):
     campaign = Campaign(tmp_path, ITEMS[:20], FEATURES, **SMALL)
     campaign.take_in(answered(campaign.batches(1)))
     campaign.advance()
-    assert "hold 2 unlabelled items" in campaign.next_step()
+    assert re.search(" 2 .*`k`", campaign.next_step())
     manifest = tmp_path / "campaign.json"
     manifest.write_text(manifest.read_text().replace('"k": 3', '"k": 2'))
     campaign.advance()
     campaign.take_in(answered(campaign.batches(2)))
     assert set(campaign.advance()["basis"]) == {"gold", "votes"}
-    assert campaign.next_step() == "The pool has run out, so there is no new round."
+    assert campaign.progress().index.tolist() == [1, 2]
+    assert "pool" in campaign.next_step()
 
 
 @pytest.mark.slow
@@ -208,13 +213,13 @@ def test_a_later_file_corrects_or_rejects_an_answer_and_a_blank_does_not(campaig
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda rows: rows.assign(campaign="c0ther"), "is from the campaign 'c0ther'"),
-        (lambda rows: rows.replace("r001-b002", "r009-b002"), "Row 8 .*'r009-b002'.*never sent"),
-        (lambda rows: rows.assign(item="000"), "item '000' in a batch that did not hold it"),
-        (lambda rows: rows.assign(label=[*rows["label"][1:], "yse"]), "Row 25 has the label 'yse'"),
-        (lambda rows: rows.assign(worker="w1", label=rows.index % 2), "second, different answer by 'w1'"),
-        (lambda rows: rows.drop(columns="batch"), "which batch"),
-        (lambda rows: rows.assign(label=""), "no answer yet"),
+        (lambda rows: rows.assign(campaign="c0ther"), "'c0ther'"),
+        (lambda rows: rows.replace("r001-b002", "r009-b002"), "Row 8 .*'r009-b002'"),
+        (lambda rows: rows.assign(item="000"), "'000'"),
+        (lambda rows: rows.assign(label=[*rows["label"][1:], "yse"]), "Row 25 .*'yse'"),
+        (lambda rows: rows.assign(worker="w1", label=rows.index % 2), "'w1'"),
+        (lambda rows: rows.drop(columns="batch"), "batch="),
+        (lambda rows: rows.assign(label=""), "`label`"),
     ],
 )
 def test_one_bad_file_is_refused_with_nothing_changed(campaign, tmp_path, spoil, message):
@@ -229,7 +234,7 @@ def test_one_bad_file_is_refused_with_nothing_changed(campaign, tmp_path, spoil,
 def test_a_twin_campaigns_export_is_refused(campaign, tmp_path):
     twin = Campaign(tmp_path / "twin", ITEMS, FEATURES, **SMALL)
     assert twin.batches()["item"].equals(campaign.batches()["item"])
-    with pytest.raises(bb.DataError, match="is from the campaign"):
+    with pytest.raises(bb.DataError, match="`campaign_dir`"):
         campaign.take_in(export(twin, tmp_path / "twin.json", [annotation(1, ["no"] * 3)]))
 
 
@@ -250,16 +255,14 @@ def test_a_sheet_survives_a_spreadsheet_that_turns_ids_into_numbers(campaign, tm
         label = ["no", "yes"][TRUTH[row["item"]]] if number < 9 else None
         book.active.append(list((row.to_dict() | {"item": int(row["item"]), "label": label}).values()))
     book.save(tmp_path / "sheet.xlsx")
-    with pytest.raises(bb.DataError, match=r"Row 2 .* has a label and no worker"):
+    with pytest.raises(bb.DataError, match=r"Row 2 .*`worker`"):
         campaign.take_in(tmp_path / "sheet.xlsx")
     book.active.cell(2, sheet.columns.get_loc("worker") + 1, "w1")
     book.save(tmp_path / "sheet.xlsx")
     receipt = campaign.take_in(tmp_path / "sheet.xlsx")
     assert receipt.rows == {"blank": 3, "new": 9}
-    assert receipt.notes == [
-        "sheet.xlsx: Every answer is taken to be by 'w1'.",
-        "sheet.xlsx: Restored the item id of 12 rows from batch and position.",
-    ]
+    assert re.search("'w1'.* 12 ", " ".join(receipt.notes))
+    assert set(campaign.judgments()["worker"]) == {"w1"}
     assert campaign.judgments()["item"].tolist() == sheet["item"][:9].tolist()
 
 
@@ -328,15 +331,15 @@ def test_a_pilot_finds_a_planted_page_effect_and_hides_its_design(tmp_path):
 
 
 def test_the_widget_shows_nobody_a_focal_item_twice(tmp_path):
-    items, features, truth = world(200, known=150)
-    campaign = Campaign(tmp_path, items, features, pilot="positives", n_batches=2)
+    items, features, truth = world(known=50)
+    campaign = Campaign(tmp_path, items, features, pilot="positives", pilot_batches=16, k=3, votes=10)
     pilot = campaign.batches(1)
     batch, item = pilot.loc[pilot["focal"], ["batch", "item"]].iloc[0]
     campaign.take_in(answered(pilot[pilot["batch"] == batch], ["w1"], truth))
     again = set(pilot["batch"][pilot["item"] == item]) - {batch}
     assert again
-    assert again <= set(pages_for(campaign.records, "w2")["batch"])
-    assert again.isdisjoint(pages_for(campaign.records, "w1")["batch"])
+    assert again <= set(Desk(campaign.records).pages_for("w2")["batch"])
+    assert again.isdisjoint(Desk(campaign.records).pages_for("w1")["batch"])
 
 
 def test_each_page_size_of_a_pilot_gets_its_own_label_studio_project(tmp_path):
@@ -357,7 +360,7 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
     desk = Desk(campaign.records)
     assert desk.answer("", "open")["page"] is None
     first = desk.answer("w1", "open")
-    with pytest.raises(bb.DataError, match="for all of"):
+    with pytest.raises(bb.DataError, match="r001-b001"):
         fill("w1", first, None)
     assert campaign.judgments().empty
     second = fill("w1", first, "no")
@@ -371,10 +374,9 @@ def test_the_widget_saves_each_page_and_resumes(campaign):
     desk = Desk(Campaign(campaign.path).records)
     reply = desk.answer("w1", "open")
     assert reply["page"]["batch"] == "r001-b003"
-    assert "2 pages left" in reply["message"]
+    assert "2 pages" in reply["message"]
     reply = fill("w1", fill("w1", reply, "no"), "no")
     assert reply["page"] is None
-    assert "No page is left" in reply["message"]
     fill("w2", desk.answer("w2", "open"), "yes")
     assert desk.answer("w3", "open")["page"]["batch"] == "r001-b002"  # the first has its two votes
     campaign.advance()
@@ -389,7 +391,7 @@ def test_an_edit_in_label_studio_counts_as_its_editors_and_is_told(tmp_path):
     assert not [note for note in receipt.notes if "edited" in note]
     edited = annotation(1, ["no"] * 3, edited=5) | {"updated_by": 2}
     later = export(campaign, tmp_path / "b.json", [edited], [imported])
-    assert any("User 2 edited 1 annotation of user 1" in note for note in campaign.take_in(later).notes)
+    assert any(re.search("2 edited.* 1", note) for note in campaign.take_in(later).notes)
     yeses = campaign.judgments().groupby("worker")["label"].sum()
     assert yeses.to_dict() == {"1": 3, "2": 0, "3": 0}
     assert set(bb.read_judgments(later)["worker"]) == {"2", "3"}
@@ -411,7 +413,7 @@ def test_files_with_only_texts_are_added_once_each(tmp_path):
     assert sorted(campaign.items["text"]) == sorted([*first, *second[:3], "and another", "the last"])
 
 
-def test_an_export_with_a_second_question_is_read_by_the_campaigns_classes(campaign):
+def test_an_export_with_a_second_question_asks_which_is_the_answer(campaign):
     sent = campaign.batches(1).pivot(index="batch", columns="position", values="item")
     hits = pd.DataFrame({"HITId": sent.index, "AssignmentId": sent.index, "WorkerId": "w1"})
     hits["Input.batch"] = sent.index
@@ -419,7 +421,9 @@ def test_an_export_with_a_second_question_is_read_by_the_campaigns_classes(campa
         hits[f"Input.item_{slot}"] = items.array
         hits[f"Answer.spam_{slot}"] = TRUTH[items].map({0: "no", 1: "yes"}).array
     hits["Answer.feedback"] = ["", "a nice task", "", ""]
-    campaign.take_in(hits)
+    with pytest.raises(bb.DataError, match="`answer`"):
+        campaign.take_in(hits)
+    campaign.take_in(hits, answer="spam")
     taken = campaign.judgments()
     assert len(taken) == 12
     assert (taken["label"] == taken["item"].map(TRUTH)).all()

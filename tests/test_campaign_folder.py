@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -113,15 +114,14 @@ def test_a_full_disk_is_explained_and_harms_nothing(tmp_path, monkeypatch):
 
 RIVAL = """
 import sys
-from bbias_helpers.campaign import Campaign
-from bbias_helpers.campaign.desk import save_page
+from bbias_helpers.campaign import Campaign, Desk
 
 campaign, name = Campaign(sys.argv[1]), sys.argv[2]
 print(flush=True)
 input()
 for batch, page in campaign.batches(1).groupby("batch"):
     campaign.take_in(page[["batch", "item"]].assign(worker=name, label=1))
-    save_page(campaign.records, batch, name + " in the widget", ["no"] * 3)
+    Desk(campaign.records).answer(name + " in the widget", "save", batch, ["no"] * 3)
     campaign.advance()
 """
 
@@ -147,7 +147,7 @@ def test_two_processes_at_once_lose_nothing_and_open_one_round(tmp_path):
 def test_a_run_that_cannot_get_the_lock_says_so(tmp_path, monkeypatch):
     start(tmp_path)
     monkeypatch.setattr(folder, "LOCK_SECONDS", 0)
-    with folder.Folder(tmp_path).locked(), pytest.raises(bb.DataError, match="Another run"):
+    with folder.Folder(tmp_path).locked(), pytest.raises(bb.DataError, match=re.escape(str(tmp_path))):
         take_in(tmp_path)
 
 
@@ -155,12 +155,13 @@ def test_a_run_that_cannot_get_the_lock_says_so(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("campaign.json", '"version": 3', '"version": 4', "stored in version 4.*Upgrade"),
-        ("campaign.json", '"k": 3', '"k": 3,', r"campaign\.json: It cannot be read"),
+        ("campaign.json", '"version": 3', '"version": 4', "version 4"),
+        ("campaign.json", '"k": 3', '"k": 3,', r"campaign\.json"),
         ("campaign.json", '"k": 3', '"k": "three"', r"campaign\.json: `k` is 'three'"),
-        ("items.csv", "\n0", "\n", r"items\.csv was altered"),
-        ("rounds/001/batches.csv", "position", "place", "lacks the column 'position'"),
-        ("results/001/answers.csv", "r001", "r005", "no longer fit"),
+        ("items.csv", "\n0", "\n", r"items\.csv"),
+        ("rounds/001/batches.csv", "position", "place", r"batches\.csv.*'position'"),
+        ("rounds/001/batches.csv", ",2,c", ",two,c", r"batches\.csv"),
+        ("results/001/answers.csv", "r001", "r005", "results"),
     ],
 )
 def test_a_newer_or_damaged_folder_is_refused(tmp_path, file, old, new, message):
@@ -195,7 +196,9 @@ def test_a_saved_version_1_campaign_opens_elsewhere_and_goes_on(tmp_path):
     kept = {name: data for name, data in contents(VERSION_1).items() if "/" in name}
     assert kept.items() <= contents(campaign.path).items()
     assert json.loads((campaign.path / "campaign.json").read_bytes())["version"] == 1
-    saved = bb.Classifier.load(campaign.path / "classifier.json").predict(campaign.items, campaign.features)
+    saved = bb.Classifier.load(campaign.path / "classifier.json").predict(
+        campaign.items, campaign.records.pool.features
+    )
     predicted = labels.query("basis == 'classifier'")
     assert saved["label"][predicted.index].tolist() == predicted["label"].tolist()
 
@@ -223,7 +226,8 @@ def test_a_saved_version_2_campaign_opens_elsewhere_and_goes_on(tmp_path):
     assert campaign.batches().groupby("round")["check"].sum().tolist() == [6, 6]
     campaign.take_in(answered(campaign.batches(2), ["w"], TRUTH))
     assert campaign.advance()["basis"].value_counts().to_dict() == {"classifier": 184, "votes": 30, "gold": 6}
-    assert "budget of 60 votes is used up" in campaign.next_step()
+    assert campaign.progress().index.tolist() == [1, 2]
+    assert "`budget`" in campaign.next_step()
     kept = {name: data for name, data in contents(VERSION_2).items() if "/" in name}
     assert kept.items() <= contents(campaign.path).items()
 

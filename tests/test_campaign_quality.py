@@ -1,6 +1,7 @@
 """A campaign's check sample, budget, new items and classifier, against simulated workers."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -118,16 +119,16 @@ def test_the_wanted_precision_is_for_the_rarer_class_or_the_one_named(classes, t
             ["batch", "item", "worker", "label"]
         ]
     )
-    assert "taken to be for 'spam'" in str(campaign.summary())
+    assert re.search("'spam'.*`precision_for`", str(campaign.summary()))
     for sought, wanted in {"spam": 0.85, "ham": 0.95}.items():
         campaign = Campaign(
             tmp_path, wanted_precision=wanted, precision_for=None if sought == "spam" else "Ham"
         )
         given = campaign.classifier().predict(items, features)["label"] == sought
-        assert campaign.settings.classes[campaign.records.state().sought] == sought
+        assert campaign.records.state().target_name == sought
         assert (gold[given] == sought).mean() >= wanted
         assert given.sum() > 50
-    with pytest.raises(bb.DataError, match="one of two `classes`"):
+    with pytest.raises(bb.DataError, match="`precision_for`"):
         Campaign(tmp_path, precision_for="eggs")
 
 
@@ -159,12 +160,11 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
         campaign.take_in(answered(campaign.batches(number)))
         campaign.advance()
     assert campaign.progress()["votes_received"].tolist() == [24, 12]
-    said = f"{campaign.summary()} {campaign.next_step()}"
-    assert "budget of 40 votes is used up" in said
-    assert "Too early" not in said
+    assert "`budget`" in campaign.next_step()
+    assert "early" not in campaign.summary().lead
     Campaign(tmp_path, budget=100).advance()
     assert campaign.progress()["votes_awaited"].tolist() == [0, 0, 24]
-    with pytest.raises(bb.DataError, match="round 1 needs at least 6"):
+    with pytest.raises(bb.DataError, match=r"`budget`.* 6"):
         Campaign(tmp_path / "poor", ITEMS, FEATURES, **SMALL, budget=5)
 
 
@@ -176,24 +176,24 @@ def test_new_items_join_once_get_their_share_of_the_reserve_and_are_sent(tmp_pat
     assert (campaign.add_items(new), campaign.add_items(pd.concat([old, new]))) == (250, 0)
     campaign.take_in(answered(campaign.batches(1), ["w"], comments.set_index("item")["gold"]))
     assert len(Campaign(tmp_path, old).advance()) == 500
-    pool = campaign.items.assign(family=families(campaign.features)).merge(campaign.reserve(), how="left")
+    pool = campaign.items.assign(family=campaign.records.pool.family).merge(campaign.reserve(), how="left")
     wholly_new = pool.groupby("family").filter(lambda rows: rows["round"].eq(2).all())
     drawn = wholly_new.groupby("family")["reserved"].first()
     assert drawn.sum() == pytest.approx(0.2 * len(drawn), abs=campaign.settings.k)
     assert campaign.batches(2)["item"].isin(new["item"]).any()
     assert json.loads((tmp_path / "campaign.json").read_text())["features"] == {"source": "text"}
     before = contents(tmp_path)
-    with pytest.raises(bb.DataError, match="ids of their own"):
+    with pytest.raises(bb.DataError, match=new["item"].min()):
         campaign.add_items(new.assign(text="another"))
     assert contents(tmp_path) == before
 
 
 def test_new_items_of_a_campaign_on_numbers_need_theirs(tmp_path):
     campaign = Campaign(tmp_path, ITEMS[:40], FEATURES, **SMALL)
-    with pytest.raises(bb.DataError, match="Give them for the new items"):
+    with pytest.raises(bb.DataError, match="`features_file`"):
         campaign.add_items(ITEMS[40:])
     campaign.add_items(ITEMS[40:], FEATURES[[1, 0]])
-    assert campaign.features.to_numpy() == pytest.approx(FEATURES.to_numpy())
+    assert campaign.records.pool.features.to_numpy() == pytest.approx(FEATURES.to_numpy())
 
 
 def answer_round(campaign, number, gold):
@@ -218,7 +218,8 @@ def test_with_three_classes_the_figures_are_the_saved_classifiers(tmp_path):
     for name, score in {"precision": precision_score, "recall": recall_score}.items():
         true = 100 * score(gold, predicted["label"], average=None)
         assert said[name].tolist() == pytest.approx(true, abs=7)
-    assert "no threshold" in campaign.summary().about_thresholds()[0]
+    assert campaign.threshold() == 0.5
+    assert "`wanted_precision`" not in " ".join(campaign.summary().about_thresholds())
 
 
 def copied(n_originals, copies, seed=0):

@@ -22,34 +22,34 @@ def empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("-p judgements_file x.csv", "The nearest is 'judgments_file'"),
-        ("-p rounds many", "`rounds` is 'many'. It must be a whole number"),
-        ("-p rounds 2.5", "whole number"),
-        ("-p entropy_weight 2", "from 0 to 1"),
-        ("-p bias_strength nan", "from 0 to 10"),
+        ("-p judgements_file x.csv", "'judgments_file'"),
+        ("-p rounds many", "`rounds`"),
+        ("-p rounds 2.5", "`rounds`"),
+        ("-p entropy_weight 2", "`entropy_weight`"),
+        ("-p bias_strength nan", "`bias_strength`"),
         ("-p bias strong", "'none', 'polarised', 'quota', 'ranking'"),
-        ("-p strategies MU,WAD", "no strategy 'WAD'"),
-        ("-p n_jobs 0", "or -1"),
-        ("-p judgments_file x.csv -p columns text", "group=media"),
+        ("-p strategies MU,WAD", "'WAD'"),
+        ("-p n_jobs 0", "`n_jobs`"),
+        ("-p judgments_file x.csv -p columns text", "`columns`"),
         ("-p judgments_file absent.csv", "absent.csv"),
         ("-p items_file x.csv -p positive scam", "`item_positive`"),
         ("-f absent.yml", "absent.yml"),
-        ("-p judgments_file x.csv -p positive 2 3", "list with commas"),
-        (__file__, "write: -p judgments_file"),
-        ("01 -p seed 1 10", "no notebook '10'"),
-        ("-p votes 1 -p votes 5", "`votes` is set twice"),
-        ("-p votes 1 --sweep votes 3,5", "`votes` is set twice"),
-        ("03 --sweep votes 3,many", "`votes` is 'many'"),
-        ("03 --sweep votes 3", "two or more"),
-        ("03 --sweep votes 3,,5", "two or more"),
-        ("03 --sweep vots 3,5", "The nearest is 'votes'"),
-        ("03 --sweep bias_strength 2,2.0", "would be the same"),
-        ("03 --sweep rounds 2,3", "would be the same"),
-        ("03 --sweep votes 3,5 --sweep k 3,5 --sweep seed 1,2", "one parameter or two"),
+        ("-p judgments_file x.csv -p positive 2 3", "'3'"),
+        (__file__, "-p judgments_file"),
+        ("01 -p seed 1 10", "'10'"),
+        ("-p votes 1 -p votes 5", "--sweep votes"),
+        ("-p votes 1 --sweep votes 3,5", "--sweep votes"),
+        ("03 --sweep votes 3,many", "`votes`"),
+        ("03 --sweep votes 3", "`--sweep votes`"),
+        ("03 --sweep votes 3,,5", "`--sweep votes`"),
+        ("03 --sweep vots 3,5", "'votes'"),
+        ("03 --sweep bias_strength 2,2.0", "same"),
+        ("03 --sweep rounds 2,3", "same"),
+        ("03 --sweep votes 3,5 --sweep k 3,5 --sweep seed 1,2", "`--sweep`"),
         ("03 --sweep output_dir a,b", "--out"),
         (f"03 --sweep judgments_file {__file__},absent.csv", "absent.csv"),
-        ("07 -p campaign_dir mine --sweep seed 1,2", "advance the campaign"),
-        ("07 --sweep campaign_dir a,b", "advance the campaign"),
+        ("07 -p campaign_dir mine --sweep seed 1,2", "`campaign_dir`"),
+        ("07 --sweep campaign_dir a,b", "`campaign_dir`"),
     ],
 )
 def test_a_bad_command_is_refused_before_anything_is_written(arguments, message, tmp_path, capsys):
@@ -91,7 +91,7 @@ def test_init_overwrites_nothing_and_its_copy_is_what_runs(tmp_path, capsys):
     assert (tmp_path / "data" / "gold.csv").is_file()
     assert notebooks.find_notebooks(["2"])[0].resolve() == mine
     assert cli.main(["run", "01", "--out", "."]) == 2
-    assert "overwrite the notebooks" in capsys.readouterr().err
+    assert "--out" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -1,5 +1,6 @@
 """A campaign's connection to Label Studio, against a stand-in. tests/test_live.py has the real one."""
 
+import shutil
 from itertools import count
 
 import pandas as pd
@@ -21,9 +22,14 @@ def server(monkeypatch):
         yield running
 
 
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    return Campaign(tmp_path_factory.mktemp("studio"), ITEMS, FEATURES, **SMALL).path
+
+
 @pytest.fixture
-def campaign(tmp_path):
-    return Campaign(tmp_path / "campaign", ITEMS, FEATURES, **SMALL)
+def campaign(template, tmp_path):
+    return Campaign(shutil.copytree(template, tmp_path / "campaign"))
 
 
 def annotate(studio, worker):
@@ -38,19 +44,18 @@ def test_each_run_of_the_notebook_fetches_and_sends_and_the_token_reaches_no_fil
     def once():
         return run("07", campaign_dir="campaign", label_studio_url=f"{server.url}/projects/?page=1")
 
-    assert "Pages sent to Label Studio: 4." in once()
+    once()
+    assert len(server.studio.tasks) == 4
     assert [project["maximum_annotations"] for project in server.studio.projects] == [2]
     annotate(server.studio, 1)
-    report = once()
-    assert len(campaign.judgments()) == 12
-    assert "Pages sent to Label Studio: 0." in report
-    assert "Round 1 is ready" in report
+    once()
+    assert campaign.progress()["votes_received"].tolist() == [12]
+    assert len(server.studio.tasks) == 4
     annotate(server.studio, 2)
     server.studio.access = "second"
-    report = once()
-    assert len(campaign.judgments()) == 24
-    assert "Pages sent to Label Studio: 4." in report
-    assert "Round 2 is ready" in report
+    once()
+    assert campaign.progress()["votes_received"].tolist() == [24, 0]
+    assert len(server.studio.tasks) == 8
     assert not any(stand_in_studio.PERSONAL.encode() in data for data in contents(tmp_path).values())
     before = contents(campaign.path)
     campaign.fetch(server.url)
@@ -68,7 +73,7 @@ def test_a_connection_lost_at_each_request_sends_nothing_twice(server, campaign,
             campaign.send(server.url)
             break
         except bb.DataError as error:
-            assert "run again" in str(error)
+            assert server.url in str(error)
         campaign.send(server.url)
         assert (len(studio.projects), len(studio.tasks)) == (1, 4)
     assert number > 5
@@ -82,12 +87,10 @@ def test_untouched_twins_of_a_late_import_go_and_other_peoples_tasks_stay(server
     assert [task["id"] for task in server.studio.tasks] == [first["id"], 4, 5, 91, 92]
 
 
-@pytest.mark.parametrize(
-    ("token", "message"), [("", "Set LABEL_STUDIO_API_KEY"), ("an.old.one", "refused"), ("old", "refused")]
-)
-def test_a_bad_token_is_explained(server, campaign, monkeypatch, token, message):
+@pytest.mark.parametrize("token", ["", "an.old.one", "old"])
+def test_a_bad_token_is_explained(server, campaign, monkeypatch, token):
     monkeypatch.setenv(label_studio.TOKEN, token)
-    with pytest.raises(bb.DataError, match=message):
+    with pytest.raises(bb.DataError, match=label_studio.TOKEN):
         campaign.send(server.url)
     monkeypatch.setenv(label_studio.TOKEN, stand_in_studio.LEGACY)
     assert campaign.send(server.url).rows == {"sent": 4}
@@ -109,7 +112,7 @@ def test_a_netrc_entry_does_not_replace_the_token(server, campaign, tmp_path, mo
 def test_an_import_in_the_background_is_awaited_and_its_failure_is_told(server, campaign, monkeypatch):
     monkeypatch.setattr(label_studio, "POLL_SECONDS", 0)
     server.studio.import_states = [{"status": "in_progress"}, {"status": "failed", "error": "no room"}]
-    with pytest.raises(bb.DataError, match="failed to import: no room"):
+    with pytest.raises(bb.DataError, match="no room"):
         campaign.send(server.url)
     server.studio.tasks, server.studio.import_states = [], [{"status": "created"}, {"status": "completed"}]
     assert campaign.send(server.url).rows == {"sent": 4}

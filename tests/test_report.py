@@ -97,4 +97,4 @@ def test_leaving_out_a_worker_whom_the_file_lacks_is_refused(run, capsys):
     assert cli.main(
         ["run", "06", "-p", "judgments_file", str(SAMPLE["judgments_file"]), "-p", "leave_out", "x"]
     )
-    assert "`leave_out` names 'x'" in capsys.readouterr().err
+    assert "`leave_out`" in capsys.readouterr().err

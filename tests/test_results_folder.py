@@ -52,7 +52,7 @@ def test_a_second_run_and_a_blocked_folder_are_refused(tmp_path, capsys):
     with results.drafting(tmp_path) as draft:
         assert cli.main(["run", "06", "--out", str(tmp_path)]) == 2
         assert draft.is_dir()
-    assert "Another run" in capsys.readouterr().err
+    assert "--out" in capsys.readouterr().err
     shutil.rmtree(tmp_path / "figures")
     (tmp_path / "figures").write_text("in the way")
     before = contents(tmp_path)

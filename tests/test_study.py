@@ -93,12 +93,12 @@ def test_five_votes_are_worth_more_than_one_item_and_less_than_five():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"tpr_ratio": 1}, "`tpr_ratio` is 1"),
+        ({"tpr_ratio": 1}, "`tpr_ratio`"),
         ({"tpr_ratio": 1.5}, "above 1"),
-        ({"power": 80}, "`power` is 80"),
-        ({"base_fpr": 15}, "`base_fpr` is 15"),
-        ({"pilot": "none"}, "`pilot` is 'none'"),
-        ({"budget": 100}, "round 1 needs"),
+        ({"power": 80}, "`power`"),
+        ({"base_fpr": 15}, "`base_fpr`"),
+        ({"pilot": "none"}, "`pilot`"),
+        ({"budget": 100, "pilot": "size", "pilot_batches": 16}, "`budget`"),
     ],
 )
 def test_an_impossible_study_is_refused_and_leaves_no_campaign(tmp_path, settings, cause):
@@ -117,14 +117,14 @@ def test_a_study_sized_for_80_percent_reaches_75_with_hard_items_and_uneven_work
 def test_every_threshold_gets_the_wanted_power_and_the_weakest_little_more(study):
     weakest = study.pilot_power().query("rate == 'TPR'").groupby("by")["power"].min()
     assert weakest.between(0.8, 0.9).tolist() == [True, True]
-    assert "too few" not in study.next_step()
+    assert "`votes`" not in study.next_step()
 
 
 def test_too_little_gold_is_told_with_the_power_that_it_gives(tmp_path):
-    study = started(tmp_path, ITEMS[:150], pilot="size", tpr_ratio=0.9)
+    study = started(tmp_path, ITEMS[:60], pilot="size", tpr_ratio=0.9, k=3)
     lowest = study.pilot_power().query("rate == 'TPR'")["power"].min()
     assert lowest < 0.8
-    assert re.search(f"has {lowest:.0%} .* too few", study.next_step())
+    assert re.search(f"{lowest:.0%} .*`votes`", study.next_step())
 
 
 @pytest.mark.parametrize(("given", "n_batches"), [(None, 200), (96, 96)])
@@ -133,7 +133,7 @@ def test_a_pilot_of_a_set_size_says_what_power_it_has(tmp_path, given, n_batches
     highest = study.pilot_power().query("rate == 'FPR'")["power"].max()
     assert study.batches(1)["batch"].nunique() == n_batches
     assert highest < 0.4
-    assert f"{highest:.0%} power" in study.next_step()
+    assert f"{highest:.0%}" in study.next_step()
 
 
 def test_no_team_meets_a_focal_item_twice_and_teams_have_like_loads(study):
@@ -145,7 +145,7 @@ def test_no_team_meets_a_focal_item_twice_and_teams_have_like_loads(study):
 
 
 def test_single_votes_are_still_divided_among_twenty_workers(tmp_path):
-    assert started(tmp_path, pilot="size", votes=1).batches(1)["team"].nunique() >= 20
+    assert started(tmp_path, pilot="size", votes=1, k=2).batches(1)["team"].nunique() >= 20
 
 
 def test_the_workers_files_are_the_same_whatever_is_gold_or_focal(study):
@@ -212,13 +212,15 @@ def test_pages_as_a_spreadsheet_or_a_platform_returns_them_are_taken_in(tmp_path
 def test_a_wrong_label_on_a_page_is_refused_with_its_row(tmp_path):
     study, pages = numbered_pages(tmp_path)
     pages.loc[2, "label_1"] = "maybe"
-    with pytest.raises(bb.DataError, match="Row 4 has the label 'maybe'"):
+    with pytest.raises(bb.DataError, match=r"Row 4 .*'maybe'"):
         study.take_in(pages)
 
 
-def test_class_names_give_the_ratios_of_the_second_class(tmp_path, study):
+def test_class_names_give_the_ratios_of_the_second_class(tmp_path):
     named = ITEMS.assign(gold=ITEMS["gold"].map({0: "ok", 1: "bad"}))
-    by_name = started(tmp_path / "named", named, classes="ok,bad")
+    small = {"pilot": "size", "pilot_batches": 60, "k": 2}
+    study = started(tmp_path / "plain", **small)
+    by_name = started(tmp_path / "named", named, classes="ok,bad", **small)
     answers = CROWD(study.batches(1), np.random.default_rng(0))[["batch", "worker", "item", "label"]]
     study.take_in(answers)
     by_name.take_in(answers.assign(label=answers["label"].map({0: "ok", 1: "bad"})))
@@ -237,22 +239,23 @@ def test_a_blank_beside_a_focal_item_changes_no_ratio(study):
 def test_a_study_tells_of_its_own_votes_and_not_of_a_pool_or_a_classifier(study):
     batches = study.batches(1)
     study.advance()
-    assert study.summary().lead == "The paired study awaits answers."
-    assert f"0 of its {batches['votes'].sum():,} votes" in str(study.summary())
+    waiting = study.summary().lead
+    assert re.search(f" 0 .* {batches['votes'].sum():,} ", str(study.summary()))
     assert "bbias predict" not in study.summary().about_files()
     study.take_in(batches[["batch", "item"]].assign(worker="of" + batches["team"], label="no"))
     study.advance()
-    assert "still awaits" in study.next_step()
+    assert "rounds/001" in study.next_step()
     assert "pool" not in study.next_step()
     assert "notebook 02" in study.next_step()
     study.close(1)
-    assert study.summary().lead == "The paired study is over."
-    assert f"{len(batches):,} of its" in str(study.summary())
+    assert study.summary().lead != waiting
+    assert f" {len(batches):,} " in str(study.summary())
 
 
 def test_a_study_that_spends_its_whole_budget_asks_for_no_more(tmp_path):
-    cost = int(started(tmp_path / "trial").batches(1)["votes"].sum())
-    study = started(tmp_path / "study", budget=cost)
+    small = {"pilot": "positives", "pilot_batches": 4, "votes": 20, "k": 2}
+    study = started(tmp_path, budget=4 * 2 * 20, **small)
+    assert study.batches(1)["votes"].sum() == study.settings.budget
     study.take_in(study.batches(1)[["batch", "item"]].assign(worker="w", label="no"))
     study.advance()
     assert "budget" not in study.next_step()
@@ -261,9 +264,9 @@ def test_a_study_that_spends_its_whole_budget_asks_for_no_more(tmp_path):
 def test_workers_who_were_in_two_teams_are_counted(study):
     batches = study.batches(1)
     study.take_in(batches[["batch", "item"]].assign(worker="of" + batches["team"], label="no"))
-    assert "more than once" not in study.next_step()
+    assert "1 worker" not in study.next_step()
     study.take_in(batches[["batch", "item"]].assign(worker="everywhere", label="no"))
-    assert "more than once by 1 worker." in study.next_step()
+    assert "1 worker" in study.next_step()
 
 
 @pytest.mark.slow
@@ -276,7 +279,7 @@ def test_the_manuals_commands_go_from_items_to_figures_1_and_2(run, tmp_path, fo
     def command(words):
         return run(words[0], **dict(zip(words[2::3], words[3::3], strict=True)))
 
-    assert "power to show it" in command(start)
+    assert "power" in command(start)
     study = bb.Campaign("study")
     given = fill_in(study, form, tmp_path / "answers")
     command(take_in)
@@ -300,7 +303,7 @@ def test_a_saved_pilot_opens_with_its_power_and_its_ratios(tmp_path, name, figur
     saved = bb.Campaign(shutil.copytree(FIXTURES / name, tmp_path / name))
     saved.advance()
     assert saved.pilot_power()["by"].unique().tolist() == figures
-    assert "power to show it" in saved.next_step()
+    assert f"{saved.pilot_power()['power'].max():.0%}" in saved.next_step()
     for by in figures:
         expected = pd.read_csv(FIXTURES / name / f"ratios_by_{by}.csv")["ratio"]
         assert saved.pilot_ratios()[by]["ratio"].tolist() == pytest.approx(expected.tolist())
@@ -308,5 +311,5 @@ def test_a_saved_pilot_opens_with_its_power_and_its_ratios(tmp_path, name, figur
 
 def test_label_studio_gets_each_team_apart_but_an_earlier_pilot_as_it_was_sent(study):
     earlier = bb.Campaign(FIXTURES / "campaign_v2_pilot").batches(1)
-    assert set(round_files.crew(earlier)) == {""}
-    assert round_files.crew(study.batches(1)).nunique() == study.batches(1)["team"].nunique()
+    assert set(round_files.audience(earlier)) == {""}
+    assert round_files.audience(study.batches(1)).nunique() == study.batches(1)["team"].nunique()

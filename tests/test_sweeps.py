@@ -112,6 +112,7 @@ def test_swept_values_stay_text(sweep):
     assert len(list(Path("output/runs").iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_a_model_is_paid_only_on_the_commands_own_word(sweep, server):
     pd.DataFrame({"text": [f"comment {n}" for n in range(6)]}).to_csv("texts.csv", index=False)
     Path("pay.yml").write_text("dry_run: no")

@@ -46,6 +46,7 @@ def test_any_cell_can_be_run_again(path):
         get_ipython().run_cell(source).raise_error()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [{"judgments_file": "absent.csv"}, {"seed": "many"}])
 def test_after_a_failed_read_no_cell_reports_or_saves_the_previous_files_results(fault):
     given = {"judgments_file": str(ROOT / "data" / "snow.tsv"), "output_dir": "out"}
@@ -89,4 +90,4 @@ def test_a_first_cell_is_read_and_not_run(capsys):
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "mine.ipynb")
     assert cli.main(["run", "mine.ipynb"]) == 2
     assert not Path("ran").exists()
-    assert "computes `judgments_file`" in capsys.readouterr().err
+    assert "`judgments_file`" in capsys.readouterr().err

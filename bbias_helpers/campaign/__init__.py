@@ -1,6 +1,6 @@
 """Labelling campaigns: rounds of batches for real workers, kept in a folder of plain files.
 
-Start reading at `campaign`, whose class hands each job to one of these files:
+Start reading at `campaign`. The other files each have one job:
 
     settings, starting               what a campaign asks, and how its folder is first written
     folder, records, pool            safe writes; the stored tables; the items and their features

@@ -2,8 +2,6 @@
 
 Rounds and results are only ever added, each as one folder, and the rest is derived from them. So a run
 that dies leaves a sound campaign, and the next `advance` does whatever is still due.
-
-`Campaign` is only the front. Each method hands the folder's `Records` to the file that does the work.
 """
 
 from pathlib import Path
@@ -15,13 +13,19 @@ from ..audit import PageEffects, PageTest, page_effects, page_tests
 from ..learning.classifier import Classifier
 from ..llm.model import LanguageModel
 from ..paper import rate_ratios
-from . import label_studio, pilot, rounds, starting
+from ..reading import sources
+from ..reading.table import NAMES, parse_columns
+from ..tables import DataError, class_key, some
+from . import label_studio, pilot, rounds
 from .desk import Desk
-from .intake import Receipt, take_in
+from .folder import csv_bytes
+from .intake import Receipt, store
 from .next_step import next_step
 from .quality import Quality
 from .records import Records
+from .results import FETCHED
 from .settings import CampaignSettings
+from .starting import open_or_start
 from .summary import Summary
 
 
@@ -46,6 +50,11 @@ class Campaign:
         `solver`, `regularization`, `utility` and `entropy_weight`. Of a `strategy` that is your own function
         only the name is stored, so give it again to prepare a round.
 
+    Attributes
+    ----------
+    path : Path
+        The campaign's folder, as an absolute path.
+
     Examples
     --------
     Start a campaign on six items, of which two have gold. Its first batch holds the two least certain.
@@ -68,7 +77,7 @@ class Campaign:
     >>> campaign.advance()["basis"].tolist()
     ['gold', 'classifier', 'votes', 'votes', 'classifier', 'gold']
     >>> campaign.next_step()
-    'Round 2 is ready in rounds/002: 1 batch (MU), awaiting 2 votes.'
+    'Round 2 is ready in rounds/002, and awaits 2 votes.'
 
     Open it again later, and stop waiting for round 2.
 
@@ -109,9 +118,10 @@ class Campaign:
         features: pd.DataFrame | None = None,
         **settings: Any,
     ) -> None:
-        self.records = Records(path, settings.get("strategy"))
+        self.records = Records(path)
+        self.records.given_strategy = settings.get("strategy")
         self.path = self.records.path
-        starting.open_or_start(self.records, items, features, settings)
+        open_or_start(self.records, items, features, settings)
 
     def __repr__(self) -> str:
         settings = self.settings
@@ -130,11 +140,6 @@ class Campaign:
     def items(self) -> pd.DataFrame:
         """All the items: `item`, `gold`, and `group` and `text` if known."""
         return self.records.pool.items
-
-    @property
-    def features(self) -> pd.DataFrame:
-        """The items' features, by item."""
-        return self.records.pool.features
 
     # Running the campaign.
 
@@ -161,7 +166,13 @@ class Campaign:
         Receipt
             What became of the rows, and notes on how they were read.
         """
-        return take_in(self.records, results, answer, columns, positive, encoding)
+        roles = parse_columns(columns, NAMES, "`columns`")
+        if answer:
+            roles["label"] = answer
+        # Each file is read once, so that what is stored is what was counted.
+        is_table = isinstance(results, pd.DataFrame)
+        files = [("results.csv", csv_bytes(results))] if is_table else sources.raw_files(results)
+        return store(self.records, files, roles=roles, positive=positive, encoding=encoding)
 
     def advance(self) -> pd.DataFrame:
         """Refit, prepare the next round if one is due, and write the labels and the classifier.
@@ -173,7 +184,20 @@ class Campaign:
         DataFrame
             By item: its `label`, its `probability`, the label's `basis`, and its number of `votes`.
         """
-        return rounds.advance(self.records)
+        records = self.records
+        with records.locked():
+            if rounds.is_due(records) and rounds.affordable(records):
+                rounds.prepare(records)
+            state = records.state()
+            labels = state.all_labels()
+            records.publish("labels.csv", csv_bytes(labels))
+            if len(state.judgments) or records.has("judgments.csv"):
+                records.publish("judgments.csv", csv_bytes(state.judgments))
+            if state.learner.has_classifier:
+                records.publish("classifier.json", self.classifier().to_json())
+            else:
+                (self.path / "classifier.json").unlink(missing_ok=True)
+        return labels
 
     def close(self, round: int) -> None:
         """Stop waiting for a round. Its unanswered items return to the pool. Late answers still count.
@@ -183,7 +207,13 @@ class Campaign:
         round : int
             The round's number.
         """
-        rounds.close(self.records, round)
+        records = self.records
+        with records.locked():
+            if round not in set(records.batches()["round"]):
+                raise DataError(
+                    f"There is no round {round!r} to close. The newest is {records.newest('rounds')}."
+                )
+            records.amend(closed=sorted({*records.manifest()["closed"], int(round)}))
 
     def add_items(self, items: pd.DataFrame, features: pd.DataFrame | None = None) -> int:
         """Add items to the pool. Those that the campaign holds already are passed over.
@@ -233,7 +263,13 @@ class Campaign:
         Receipt
             As from `take_in`.
         """
-        return label_studio.fetch(self.records, url)
+        records = self.records
+        files = label_studio.LabelStudio(url, records.manifest()["id"]).exports()
+        if not files:
+            return Receipt({}, [])
+        with records.locked():
+            records.amend()  # an earlier release would take a fetched file for one that was handed in
+        return store(records, files, FETCHED)
 
     def open_to(self, worker: str) -> pd.DataFrame:
         """List the batches that are out, short of votes, and new to a worker.
@@ -263,7 +299,9 @@ class Campaign:
         Receipt
             What became of its answers, and the model's own notes.
         """
-        self.settings.check_same_classes(model.classes)
+        classes = self.settings.classes
+        if set(map(class_key, model.classes)) != set(map(class_key, classes)):
+            raise DataError(f"Give the model the campaign's `classes`: {some(classes, 20)}.")
         answers = model(self.open_to(model.name))
         rows = self.take_in(answers).rows if len(answers) else {}
         return Receipt(rows, model.notes(model.pages))
@@ -344,7 +382,7 @@ class Campaign:
             By round: its `strategy` and `state`, its `batches` and how many of them are `complete`,
             `partial` and `unanswered`, and its `votes_received` and `votes_awaited`.
         """
-        return rounds.progress(self.records)
+        return self.records.progress()
 
     def summary(self) -> Summary:
         """Say whether to go on, and how good the classifier is.
@@ -374,7 +412,14 @@ class Campaign:
         Classifier
             The one that `advance` saves.
         """
-        return self.records.classifier()
+        state = self.records.state()
+        learner = state.learner
+        if not learner.has_classifier:
+            raise DataError(
+                "There is no classifier until gold or votes show two classes. Take more answers in."
+            )
+        classifier = Classifier(regularization=self.settings.regularization, threshold=state.threshold)
+        return classifier.fit_shares(learner.table_of(learner.targets), self.records.pool.for_classifier())
 
     def quality(self) -> dict[str, Quality]:
         """Measure the classifier on the check sample.

@@ -3,7 +3,8 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,18 @@ LOCK_SECONDS = 600
 RESTORE = "Restore it from a backup, or undo the edit."
 # What reading a damaged JSON file can raise.
 UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
+# The types of the stored tables' columns. Any other column is text.
+TYPES: dict[str, Any] = defaultdict(
+    lambda: "str",
+    position=int,
+    votes=int,
+    round=int,
+    score=float,
+    vote="Int64",
+    reserved=bool,
+    focal=bool,
+    check=bool,
+)
 
 
 def json_bytes(value: Any) -> bytes:
@@ -32,6 +45,23 @@ def json_bytes(value: Any) -> bytes:
 def csv_bytes(table: pd.DataFrame) -> bytes:
     """Return a table as the content of a CSV file."""
     return csv_text(table).encode()
+
+
+def empty_table(columns: list[str]) -> pd.DataFrame:
+    """Return a table with no rows, whose columns have the types of stored ones."""
+    return pd.DataFrame({name: pd.Series(dtype=TYPES[name]) for name in columns})
+
+
+def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
+    """Read a stored table, which must have these `columns`. A blank cell is missing."""
+    try:
+        cells = pd.read_csv(path, dtype=TYPES, keep_default_na=False, na_values=[""])
+    except UNREADABLE as error:
+        raise DataError(f"{path}: It cannot be read ({error}). {RESTORE}") from None
+    absent = set(columns).difference(cells)
+    if absent:
+        raise DataError(f"{path}: It lacks the column {some(absent)}. {RESTORE}")
+    return cells.assign(**cells.select_dtypes("str").apply(unguard))
 
 
 def _sync(folder: Path) -> None:
@@ -45,15 +75,14 @@ def _sync(folder: Path) -> None:
 
 
 class Folder:
-    """Names are relative to `path`, and none that is stored is absolute, so the folder can be moved.
+    """Reads and writes the files in a campaign's folder.
 
-    `given_strategy` is the strategy that the campaign was opened with. A folder cannot store a function.
+    Names are relative to `path`, and no stored name is absolute, so the folder can be moved.
     """
 
-    def __init__(self, path: str | Path, given_strategy: Any = None) -> None:
+    def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.given_strategy = given_strategy
-        self._remembered: dict = {}
+        self._cache: dict = {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -70,11 +99,14 @@ class Folder:
                 "Free some space, check its access or close its files in other programs, then run again."
             ) from error
 
-    def publish(self, name: str, content: bytes | Mapping[str, bytes]) -> None:
-        """Under the lock, put a file, or a new folder of files, in place by one rename."""
+    def publish(self, name: str, content: bytes | dict[str, bytes]) -> None:
+        """Write a file, or a new folder of files by name, and put it in place by one rename.
+
+        The caller holds the lock. A file that already has this content is left alone.
+        """
         target = self.path / name
         draft = self.path / ".draft"
-        if isinstance(content, bytes) and self.holds(name, content):
+        if self.holds(name, content):
             return
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
@@ -96,41 +128,30 @@ class Folder:
         """Say whether a file or folder of this name is there."""
         return (self.path / name).exists()
 
-    def holds(self, name: str, content: bytes | None) -> bool:
+    def holds(self, name: str, content: Any) -> bool:
         """Say whether a file of this name is there, with just this content."""
         return (self.path / name).is_file() and (self.path / name).read_bytes() == content
 
-    def numbered(self, parent: str) -> dict[int, str]:
-        """The folders `parent/001`, `parent/002`, ... by number."""
-        names = [path.name for path in (self.path / parent).glob("*") if path.name.isdecimal()]
-        return {int(name): f"{parent}/{name}" for name in sorted(names, key=int)}
+    def numbered(self, parent: str) -> list[Path]:
+        """List the folders `parent/001`, `parent/002`, ... in order."""
+        folders = [path for path in self.path.glob(f"{parent}/*") if path.name.isdecimal()]
+        return sorted(folders, key=lambda path: int(path.name))
 
     def newest(self, parent: str) -> int:
-        """Return the highest number among those folders, or 0 if there is none."""
-        return max(self.numbered(parent), default=0)
+        """Return the highest number among the folders in `parent`, or 0 if there is none."""
+        return max((int(path.name) for path in self.numbered(parent)), default=0)
 
-    def table(self, name: str, columns: Sequence[str]) -> pd.DataFrame:
-        """A stored table, as the text that was written. A blank cell is missing."""
-        try:
-            cells = pd.read_csv(self.path / name, dtype="str", keep_default_na=False, na_values=[""])
-        except (OSError, ValueError) as error:
-            raise DataError(f"{self.path / name}: It cannot be read ({error}). {RESTORE}") from None
-        absent = [column for column in columns if column not in cells]
-        if absent:
-            raise DataError(f"{self.path / name}: It lacks the column {some(absent)}. {RESTORE}")
-        return cells.apply(unguard)
-
-    def remembered(self, read: Callable[[], Any], *patterns: str) -> Any:
-        """Return what `read` gives. It runs again only if the settings or files of these patterns change."""
+    def cached(self, read: Callable[[], Any], *patterns: str) -> Any:
+        """Return `read()`. It is called again only if the settings, or files of these patterns, change."""
         stamp = [self.manifest()["settings"]]
         for pattern in patterns:
             for file in sorted(self.path.glob(pattern)):
                 stat = file.stat()
                 stamp.append((file, stat.st_ino, stat.st_mtime_ns, stat.st_size))
-        old_stamp, value = self._remembered.get(patterns, (None, None))
+        old_stamp, value = self._cache.get(patterns, (None, None))
         if stamp != old_stamp:
             value = read()
-            self._remembered[patterns] = stamp, value
+            self._cache[patterns] = stamp, value
         # A caller may add columns to a table, so each gets its own view.
         return value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
 
@@ -142,7 +163,7 @@ class Folder:
             return CampaignSettings(**tidied(stored))
 
     def amend(self, **changes: Any) -> None:
-        """Under the lock, change the manifest and mark the folder as this version's."""
+        """Change entries of the manifest, and mark it as this version's. The caller holds the lock."""
         self.publish(MANIFEST, json_bytes(self.manifest() | changes | {"version": VERSION}))
 
     def manifest(self) -> dict[str, Any]:
@@ -169,7 +190,7 @@ class Folder:
             manifest["features"] = {"source": "text"}
             if self.has("features.csv"):
                 manifest["features"] = {"source": "given", "columns": None, "fit": None}
-        if manifest["version"] in (1, 2):
+        if manifest["version"] < 3:
             # Their `entropy_weight` was always for the pool's entropy. Its default of 0.5 gives way to each
             # utility's own, and a value that the user chose keeps its utility.
             if settings.get("entropy_weight", 0.5) == 0.5:

@@ -7,14 +7,13 @@ hold-out set is drawn before that, and stands for them.
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..paper.designs import batch_table
+from ..tables import among, group_codes
+from .folder import empty_table
 from .settings import CampaignSettings
 
 SMALLEST_POOL = 200  # below this a hold-out set would be too small to tell anything
-NO_HOLD_OUT = pd.DataFrame(columns=["item", "reserved", "round"]).astype(
-    {"item": "str", "reserved": bool, "round": int}
-)
+NO_HOLD_OUT = empty_table(["item", "reserved", "round"])
 
 
 def _drawn(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) -> np.ndarray:
@@ -23,7 +22,7 @@ def _drawn(items: pd.DataFrame, share: float, k: int, rng: np.random.Generator) 
     Every item has the same chance. A group gives whole pages of `k`, or if it is smaller, all or nothing.
     """
     order = rng.permutation(len(items))
-    group = tables.group_codes(items)[order]
+    group = group_codes(items)[order]
     sizes = np.bincount(group)
     page = sizes.clip(1, k)
     n_taken = page * np.floor(share * sizes / page + rng.random(len(sizes)))  # rounded at random
@@ -42,9 +41,10 @@ def extended(
 ) -> pd.DataFrame:
     """Return the hold-out set before round `number`, once each unsent item with no gold has had its chance.
 
-    A `family` of near-copies has one chance, through its first item, and the others go where that one goes.
+    `sent` (items,) says which of the `items` have been in a round. `family` (items,) is the same number for
+    near-copies. A family has one chance, through its first item, and the others go where that one goes.
     """
-    new = ~(sent | items["gold"].notna().to_numpy() | tables.among(items["item"], hold_out["item"]))
+    new = ~(sent | items["gold"].notna().to_numpy() | among(items["item"], hold_out["item"]))
     if not settings.check_share or not new.any() or len(hold_out) + new.sum() < SMALLEST_POOL:
         return hold_out
     first = np.setdiff1d(family, family[~new])
@@ -57,23 +57,23 @@ def extended(
 
 def held_back(items: pd.DataFrame, hold_out: pd.DataFrame) -> np.ndarray:
     """Say of each of the `items` whether the hold-out set reserves it."""
-    return tables.among(items["item"], hold_out["item"][hold_out["reserved"]])
+    return among(items["item"], hold_out["item"][hold_out["reserved"]])
 
 
 def check_batches(
     items: pd.DataFrame, chances: np.ndarray, k: int, n: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Draw up to n batches of held-out `items`, each within a group. `chances` are (items, classes).
+    """Draw up to n batches of held-out `items`, each within a group.
 
-    The draw aims at as many likely members of a rare class as of a common one.
+    `chances` (items, classes) are the classifier's probabilities. The draw aims at as many likely members of
+    a rare class as of a common one.
     """
     if items.empty:
         return batch_table(items, [])
     weight = (chances / chances.mean(axis=0)).sum(axis=1).round(6)
     # Sorting by exponential waiting times draws by weight without replacement.
     wait = rng.exponential(size=len(items)) / weight
-    queue = pd.DataFrame({"wait": wait, "group": tables.group_codes(items)})
-    queue = queue.sort_values("wait")
+    queue = pd.DataFrame({"wait": wait, "group": group_codes(items)}).sort_values("wait")
     pages = queue.groupby(["group", queue.groupby("group").cumcount() // k])["wait"]
     first = pages.min()[pages.size() == k].nsmallest(n).index
     return batch_table(items, [rng.permutation(pages.groups[page]) for page in first])

@@ -7,16 +7,16 @@ and the server is asked what it has before anything is sent. So any step can be 
 import os
 import re
 import time
+from contextlib import suppress
 from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..llm.address import proxies_for
 from ..tables import DataError
-from .intake import Receipt, store
+from .intake import Receipt
 from .records import Records
-from .results import FETCHED
-from .round_files import crew, label_studio_config, label_studio_tasks, page_size
+from .round_files import audience, label_studio_config, label_studio_tasks, page_size
 
 TOKEN = "LABEL_STUDIO_API_KEY"
 SECONDS = 120  # to wait for a reply, or for an import to end
@@ -37,10 +37,10 @@ def send(records: Records, url: str) -> Receipt:
         settings = records.settings
         batches = records.short_of_votes()
         projects = studio.projects()
-        for (size, votes, whose), pages in batches.groupby([page_size(batches), "votes", crew(batches)]):
+        for (size, votes, whose), pages in batches.groupby([page_size(batches), "votes", audience(batches)]):
             kind = f"pages of {size}, {whose}" if whose else f"pages of {size}"
             mark = f"bbias campaign {campaign} ({kind}, annotations: {votes})"
-            project = next((one for one in projects if mark in one["description"]), None)
+            project = next((found for found in projects if mark in found["description"]), None)
             if project is None:
                 description = {
                     "title": f"{records.path.name[:24]}: {kind}",
@@ -55,19 +55,9 @@ def send(records: Records, url: str) -> Receipt:
             n_sent += pages["batch"].nunique()
             links.append(f"{studio.url}/projects/{project['id']}")
     notes = [f"Annotators work at {', '.join(links)}"] if links else []
-    if crew(batches).any():
+    if audience(batches).any():
         notes.append("Give each vote's or team's projects to annotators of its own.")
     return Receipt({"sent": n_sent}, notes)
-
-
-def fetch(records: Records, url: str) -> Receipt:
-    """Take in the export of each of the campaign's projects that has answers."""
-    files = LabelStudio(url, records.manifest()["id"]).exports()
-    if not files:
-        return Receipt({}, [])
-    with records.locked():
-        records.amend()  # an earlier release would take a fetched file for one that was handed in
-    return store(records, files, FETCHED)
 
 
 def checked_address(url: str) -> str:
@@ -94,10 +84,6 @@ class LabelStudio:
         self._is_personal = self._token.count(".") == 2
         self._headers = {} if self._is_personal else {"Authorization": f"Token {self._token}"}
 
-    def _error(self, problem: str) -> DataError:
-        """Return an error that names the server, and then its problem."""
-        return DataError(f"Label Studio at {self.url} {problem}")
-
     def _authorised(self, request: Any) -> Any:
         """Add the token to a request. Given as `auth`, this keeps a .netrc entry from taking its place."""
         request.headers.update(self._headers)
@@ -119,8 +105,8 @@ class LabelStudio:
                 **options,
             )
         except requests.RequestException as error:
-            raise self._error(
-                f"did not answer ({type(error).__name__}). "
+            raise DataError(
+                f"Label Studio at {self.url} did not answer ({type(error).__name__}). "
                 "Check that it runs, then run again: nothing is sent twice."
             ) from None
 
@@ -128,20 +114,18 @@ class LabelStudio:
         """Return a response that is a success and holds JSON. Raise what is wrong with any other."""
         status = response.status_code
         if status in (401, 403):
-            raise self._error(
-                f"refused the token in {TOKEN}. Under Account & Settings, make a "
+            raise DataError(
+                f"Label Studio refused the token in {TOKEN}. Under Account & Settings, make a "
                 "new Personal Access Token, and copy it whole."
             )
-        try:
-            content = response.json()
-        except ValueError:
-            raise DataError(
-                f"{self.url} gave status {status} and no answer of Label Studio's. "
-                "Check `label_studio_url`, and whether it needs https."
-            ) from None
-        if status >= 300:
-            raise self._error(f"gave status {status}: {content!s:.300}")
-        return response
+        with suppress(ValueError):
+            response.json()
+            if status < 300:
+                return response
+        raise DataError(
+            f"{self.url} gave status {status}, with the reply {response.text[:300]!r}. "
+            "Check `label_studio_url`, and whether it needs https."
+        )
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         """Make a request, with a fresh token if one is needed, and return the checked response."""
@@ -208,7 +192,9 @@ class LabelStudio:
             if state.get("status") == "completed":
                 return
             if state.get("status") == "failed":
-                raise self._error(f"failed to import: {state.get('error')!s:.300}. Mend that, and run again.")
+                raise DataError(
+                    f"Label Studio failed to import: {state.get('error')!s:.300}. Mend that, and run again."
+                )
             if time.monotonic() > deadline:
-                raise self._error("is still importing. Wait a little, then run again.")
+                raise DataError("Label Studio is still importing. Wait a little, then run again.")
             time.sleep(POLL_SECONDS)

@@ -13,20 +13,20 @@ import pandas as pd
 
 from ..paper.designs import paired_batches, teams
 from ..paper.power import WORKERS, power_of, study_size
-from ..tables import codes, count
+from ..tables import codes
 from .settings import CampaignSettings
 
 USUAL_BATCHES = 200  # if neither a size nor an effect is given
 USUAL_RATIOS = {"TPR": 0.8, "FPR": 1.5}  # for which the power is told, if the user names none
 
 
-def _effects(settings: CampaignSettings) -> list[tuple[str, float | None, float]]:
-    """Return the rate's name, the ratio that the user named and the base rate: for gold 0, then for 1."""
+def named_effects(settings: CampaignSettings) -> list[tuple[str, float | None, float]]:
+    """Return the rate's name, the ratio that the user named or None, and the base rate: for gold 0 and 1."""
     return [("FPR", settings.fpr_ratio, settings.base_fpr), ("TPR", settings.tpr_ratio, settings.base_tpr)]
 
 
 def _pairs(batches: pd.DataFrame, items: pd.DataFrame, by: str, k: int) -> pd.DataFrame:
-    """Count the pairs that each focal item is worth, by `gold` and `item`, with a column a threshold."""
+    """Count the pairs that each focal item is worth. Rows are (`gold`, `item`), and columns thresholds."""
     table = batches.merge(items[["item", "gold"]])
     page = table.groupby("batch")["gold"]
     if by == "size":
@@ -44,7 +44,7 @@ def _experiment(items: pd.DataFrame, by: str, settings: CampaignSettings, seed: 
     """Return one experiment's batches: as many as were asked for, or else as the named ratios need."""
     needed = {
         gold: study_size(ratio, base_rate, power=settings.power, votes=settings.votes)
-        for gold, (_, ratio, base_rate) in enumerate(_effects(settings))
+        for gold, (_, ratio, base_rate) in enumerate(named_effects(settings))
         if ratio
     }
     if settings.pilot_batches or not needed:
@@ -91,50 +91,8 @@ def power(batches: pd.DataFrame, items: pd.DataFrame, settings: CampaignSettings
         of_experiment = batches[batches["varied"] == by] if "varied" in batches else batches
         totals = _pairs(of_experiment, items, by, settings.k).groupby("gold").sum()
         for (gold, threshold), n_pairs in totals.reindex([1, 0], fill_value=0).stack().items():
-            rate, ratio, base_rate = _effects(settings)[gold]
+            rate, ratio, base_rate = named_effects(settings)[gold]
             ratio = ratio or USUAL_RATIOS[rate]
             chance = power_of(n_pairs, ratio, base_rate, batches["votes"].max())
             rows.append((by, rate, threshold, n_pairs, ratio, chance))
     return pd.DataFrame(rows, columns=["by", "rate", "threshold", "pairs", "ratio", "power"])
-
-
-def about_power(table: pd.DataFrame, settings: CampaignSettings) -> list[str]:
-    """Put a table from `power` into sentences."""
-    said = []
-    for rate, named, base_rate in reversed(_effects(settings)):
-        rows = table[table["rate"] == rate]
-        lowest = rows["power"].min()
-        highest = rows["power"].max()
-        span = f"{lowest:.0%} to {highest:.0%} power to show it, depending on the threshold"
-        if f"{lowest:.0%}" == f"{highest:.0%}":
-            span = f"{lowest:.0%} power to show it"
-        ratio = rows["ratio"].max()
-        said.append(
-            f"If the {rate} of {base_rate:.0%} changes by a ratio of {ratio:g}, the pilot has {span}."
-        )
-        if named and lowest < settings.power and not settings.pilot_batches:
-            said.append(
-                f"The items with gold are too few to give the weakest threshold {settings.power:.0%} power. "
-                "Start a new campaign with more gold, more `votes`, larger groups or a lower `k`."
-            )
-    said.append(f"The positive class is {settings.classes[1]!r}.")
-    if not (settings.tpr_ratio or settings.fpr_ratio):
-        said.append("To size it for an effect, start a new campaign with `tpr_ratio` or `fpr_ratio`.")
-    return said
-
-
-def about_teams(batches: pd.DataFrame, judgments: pd.DataFrame) -> list[str]:
-    """Say how to hand the pilot out. Once answers are in, say how to draw them, and if any was a repeat."""
-    if judgments.empty:
-        n_teams = batches["team"].nunique()
-        n_workers = n_teams * batches["votes"].max()
-        return [f"The pilot needs {n_workers} workers or more, in {n_teams} teams that share no worker."]
-    said = ["To draw the study's figures, run notebook 02 with this campaign's judgments.csv."]
-    is_repeat = judgments["focal"] & judgments.duplicated(["worker", "item"], keep=False)
-    n_repeating = judgments["worker"][is_repeat].nunique()
-    if n_repeating:
-        said.append(
-            f"A focal item was seen more than once by {count(n_repeating, 'worker')}. "
-            "Workers who remember an answer pull the ratios toward 1."
-        )
-    return said

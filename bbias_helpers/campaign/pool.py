@@ -3,19 +3,19 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..learning.classifier import Numbers
 from ..learning.features import TextAxes
 from ..learning.near_copies import families
 from ..reading.table import naming
 from ..reading.values import ids
-from ..tables import DataError, some
-from .folder import Folder, csv_bytes
+from ..tables import DataError, among, as_items, as_text, by_item, feature_matrix, has, some, with_columns
+from .folder import Folder, csv_bytes, read_table
 from .settings import CampaignSettings
 
 
@@ -23,7 +23,7 @@ def as_stored(items: pd.DataFrame, settings: CampaignSettings) -> pd.DataFrame:
     """Return items with only the columns that a campaign keeps, and with gold as one of its classes."""
     stored = items.filter(["item", "group", "text"])
     for column in stored.columns.drop("item"):
-        stored[column] = tables.as_text(stored[column]).str.replace("\0", "\ufffd").replace("", None)
+        stored[column] = as_text(stored[column]).str.replace("\0", "\ufffd").replace("", None)
     gold = items.get("gold", pd.Series(None, items.index))
     stored["gold"] = settings.coding.coded(gold)
     foreign = gold[stored["gold"].isna()].dropna()
@@ -37,17 +37,17 @@ def as_stored(items: pd.DataFrame, settings: CampaignSettings) -> pd.DataFrame:
 
 def cleaned(items: pd.DataFrame, features: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Return items and their features under the ids that results will be read with: no spaces around them."""
-    items = tables.as_items(items)
-    items = tables.as_items(items.assign(item=ids(items["item"], "item")))
+    items = as_items(items)
+    items = as_items(items.assign(item=ids(items["item"], "item")))
     if features is not None:
-        features = pd.DataFrame(tables.by_item(features, "features"))
-        features.index = pd.Index(ids(features.index.to_series(), "item"), name="item")
+        features = pd.DataFrame(by_item(features, "features"))
+        features = features.set_axis(ids(features.index.to_series(), "item"))
     return items, features
 
 
 def _text_keys(items: pd.DataFrame) -> pd.Series:
     """Make an id for each row, from its group, its text and how many rows before it have the same."""
-    cells = items.reindex(columns=["group", "text"]).apply(tables.as_text).fillna("")
+    cells = items.reindex(columns=["group", "text"]).apply(as_text).fillna("")
     repeat = cells.groupby(["group", "text"]).cumcount().astype("str")
     keys = cells["group"] + "\n" + cells["text"] + "\n" + repeat
     return keys.map(lambda key: "t" + hashlib.sha256(key.encode()).hexdigest()[:12])
@@ -55,7 +55,7 @@ def _text_keys(items: pd.DataFrame) -> pd.Series:
 
 def features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
     """Return the `items`' features as they are stored: by item, with the columns x1, x2, ..."""
-    matrix = tables.feature_matrix(features, items["item"])
+    matrix = feature_matrix(features, items["item"])
     return pd.DataFrame(matrix, items["item"]).rename(columns=lambda place: f"x{place + 1}")
 
 
@@ -72,31 +72,24 @@ class Pool:
     origin: dict[str, Any]
     settings: CampaignSettings
 
-    def _files(self, name: str) -> list[str]:
-        """List the file of this name from the start, and that of each later addition."""
-        return [name, *(f"{added}/{name}" for added in self.folder.numbered("items").values())]
+    def _files(self, name: str) -> list[Path]:
+        """List the file of this name from the campaign's start, and then that of each later addition."""
+        return [folder / name for folder in [self.folder.path, *self.folder.numbered("items")]]
 
-    def _read_items(self, file: str) -> pd.DataFrame:
-        """Read and check one file of items."""
-        stored = self.folder.table(file, ["item", "gold"])
-        with naming(str(self.folder.path / file)):
-            return as_stored(tables.as_items(stored), self.settings)
-
-    @cached_property
-    def first_items(self) -> pd.DataFrame:
-        """The items that the campaign started with."""
-        return self._read_items("items.csv")
+    def read_items(self, files: list[Path]) -> pd.DataFrame:
+        """Read and check some stored files of items, and return their rows sorted by id."""
+        items = pd.concat(read_table(file, ["item", "gold"]) for file in files)
+        with naming(", ".join(map(str, files))):
+            return as_stored(as_items(items), self.settings)
 
     @cached_property
     def items(self) -> pd.DataFrame:
         """All the items, sorted by id."""
-        parts = pd.concat(map(self._read_items, self._files("items.csv")))
-        with naming(str(self.folder.path / "items")):
-            return as_stored(tables.as_items(parts), self.settings)
+        return self.read_items(self._files("items.csv"))
 
     @cached_property
     def axes(self) -> TextAxes:
-        """What turns a text into features."""
+        """The transform from a text to its features, fitted on all the items."""
         return TextAxes(self.items, embedding=self.settings.embedding)
 
     @cached_property
@@ -104,7 +97,7 @@ class Pool:
         """The features by item. Given ones have the names that they came with, for a user's strategy."""
         if self.origin["source"] == "text":
             return self.axes.features
-        stored = pd.concat(self.folder.table(file, ["item"]) for file in self._files("features.csv"))
+        stored = pd.concat(read_table(file, ["item"]) for file in self._files("features.csv"))
         with naming(str(self.folder.path / "features.csv")):
             features = features_of(self.items, stored.set_index("item"))
             return features.set_axis(self.origin["columns"] or features.columns, axis=1)
@@ -121,7 +114,7 @@ class Pool:
         return Numbers(self.features, self.origin["columns"], self.origin["fit"])
 
     def add(self, items: pd.DataFrame, features: pd.DataFrame | None) -> int:
-        """Under the folder's lock, store those of the `items` that are new. Returns how many they are."""
+        """Store those of the `items` that are new, and return how many. The caller holds the lock."""
         if "text" in items and "item" not in items:
             # A text that the campaign holds keeps its id, so a file may be given twice.
             keys = _text_keys(items)
@@ -129,7 +122,7 @@ class Pool:
             items = items.assign(item=keys.map(known_ids).fillna(keys))
         items, features = cleaned(items, features)
         items = as_stored(items, self.settings)
-        is_known = tables.among(items["item"], self.items["item"])
+        is_known = among(items["item"], self.items["item"])
         again = items[is_known].set_index("item")
         stored = self.items.set_index("item").reindex_like(again)
         is_changed = (again.notna() & (again.astype("str") != stored.astype("str"))).any(axis=1)
@@ -143,20 +136,19 @@ class Pool:
             return 0
 
         files = {"items.csv": csv_bytes(new)}
-        if self.origin["source"] == "text":
-            if features is not None or not tables.has(new, "text"):
+        if self.origin["source"] == "given":
+            if features is None:
                 raise DataError(
-                    "This campaign's features come from text. Give new items with text and no features."
+                    "This campaign has numeric features. Give them for the new items, in `features_file`."
                 )
-        elif features is None:
-            raise DataError(
-                "This campaign has numeric features. Give them for the new items, in `features_file`."
-            )
-        else:
-            features = tables.with_columns(
+            features = with_columns(
                 features, self.origin["columns"], self.features.shape[1], self.origin["fit"]
             )
             files["features.csv"] = csv_bytes(features_of(new, features))
+        elif features is not None or not has(new, "text"):
+            raise DataError(
+                "This campaign's features come from text. Give new items with text and no features."
+            )
         self.folder.amend()
         self.folder.publish(f"items/{self.folder.newest('items') + 1:03d}", files)
         return len(new)

@@ -82,10 +82,10 @@ class Quality:
         self._rounds = rounds
         latest = logit(self._scores[-1].clip(1e-7, 1 - 1e-7))
         self._chances = truth.chances(latest, yeses[kept], votes[kept], self.lone, rng)  # (draws, items)
-        self._counts_for = np.where(checked[kept], 1, 1 / sampled)
+        self._stands_for = np.where(checked[kept], 1, 1 / sampled)  # how many held-out items each stands for
         # Random weights add the uncertainty about how far the hold-out set is like other items (the Bayesian
         # bootstrap).
-        self._weights = self._counts_for * rng.exponential(size=self._chances.shape)
+        self._weights = self._stands_for * rng.exponential(size=self._chances.shape)
         self._positives = self._weights * (rng.random(self._chances.shape) < self._chances)
         # The bootstrap knows only what it has seen, so 20 right of 20 would look certain. Each end of an
         # interval therefore allows for half an item that speaks for it.
@@ -124,8 +124,8 @@ class Quality:
     def _average_precisions(self) -> np.ndarray:
         """Return the average precision of each round's classifier, as an array (rounds,)."""
         order = np.argsort(-self._scores, kind="stable")
-        positive = (self._chances.mean(axis=0) * self._counts_for)[order]
-        precision = positive.cumsum(axis=1) / self._counts_for[order].cumsum(axis=1)
+        positive = (self._chances.mean(axis=0) * self._stands_for)[order]
+        precision = positive.cumsum(axis=1) / self._stands_for[order].cumsum(axis=1)
         return np.average(precision, axis=1, weights=positive)
 
     def by_round(self, threshold: float = 0.5) -> pd.DataFrame:
@@ -145,8 +145,8 @@ class Quality:
         return self._rounds.join(figures).assign(average_precision=self._average_precisions())
 
     @cached_property
-    def _assured(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Thresholds from high to low, and the precision that each reaches with chance OFFERED and PICKED."""
+    def _lower_bounds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Thresholds from high to low, and the precisions that they reach with chance OFFERED and PICKED."""
         order = np.argsort(-self._scores[-1], kind="stable")
         score = np.r_[self._scores[-1][order], 0]
         flagged = self._weights[:, order].cumsum(axis=1) + self._unseen[:, None]
@@ -156,18 +156,40 @@ class Quality:
         return ((score[1:] + score[:-1]) / 2).round(8)[usable], offered, picked
 
     def threshold_for(self, precision: float) -> float | None:
-        """Return a threshold with four chances in five of reaching this precision, or None if none has."""
-        thresholds, offered, picked = self._assured
+        """Find a threshold that has four chances in five of reaching a precision.
+
+        Parameters
+        ----------
+        precision : float
+            The wanted precision, such as 0.9.
+
+        Returns
+        -------
+        float or None
+            The threshold, or None if no threshold is that likely to reach it.
+        """
+        thresholds, offered, picked = self._lower_bounds
         if not (offered >= precision).any():
             return None
         return float(thresholds[picked >= min(precision, picked.max())][-1])
 
     def threshold(self, precision: float) -> float:
-        """Return `threshold_for`, or else the surest threshold. Asking for more never gives a lower one."""
+        """Choose the threshold for a precision. Asking for more precision never gives a lower threshold.
+
+        Parameters
+        ----------
+        precision : float
+            The wanted precision, such as 0.9.
+
+        Returns
+        -------
+        float
+            That of `threshold_for`. If there is none, it is the threshold with the surest precision.
+        """
         found = self.threshold_for(precision)
         if found is not None:
             return found
-        thresholds, _, picked = self._assured
+        thresholds, _, picked = self._lower_bounds
         surest = thresholds[picked == picked.max(initial=0)]
         return max(float(surest[-1]), 0.5) if len(surest) else 0.5
 

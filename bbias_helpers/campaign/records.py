@@ -1,123 +1,130 @@
 """The tables in a campaign's folder, and what follows from them.
 
-Another process may write to the folder at any time. So a table is kept only while its files are unchanged.
+Another process may write to the folder at any time. So a table is cached only while its files are unchanged.
 """
 
-from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..learning.classifier import Classifier
 from ..tables import DataError, among
-from . import results
-from .folder import RESTORE, Folder
+from .folder import RESTORE, Folder, empty_table, read_table
 from .hold_out import NO_HOLD_OUT, held_back
 from .pool import Pool
+from .results import COLUMNS, KEY, WIDGET_PAGES, one_spelling, rows_for, with_status
 from .state import State
 
 HOLD_OUT = "reserve.csv"
 # Each of these is a pattern of names within the folder.
 ITEM_FILES = ("items.csv", "items/*/items.csv")
-ANSWER_FILES = ("results/*/answers.csv", results.WIDGET_PAGES)
+ANSWER_FILES = ("results/*/answers.csv", WIDGET_PAGES)
 BATCH_COLUMNS = ["batch", "item", "position", "strategy", "votes", "campaign"]
 
 
 class Records(Folder):
     """A campaign's folder, with a method for each table that can be read from it."""
 
+    # The strategy that the campaign was opened with. It is kept here since a folder cannot store a function.
+    given_strategy: Any = None
+
     @property
     def pool(self) -> Pool:
         """The items and their features."""
-        return self.remembered(lambda: Pool(self, self.manifest()["features"], self.settings), *ITEM_FILES)
+        return self.cached(lambda: Pool(self, self.manifest()["features"], self.settings), *ITEM_FILES)
 
     def hold_out(self) -> pd.DataFrame:
         """Return each `item` that could be held back, whether it is `reserved`, and since which `round`."""
-        if not self.has(HOLD_OUT):
-            return NO_HOLD_OUT
-        stored = self.table(HOLD_OUT, NO_HOLD_OUT.columns)
-        if not (stored["round"].str.isdecimal() & stored["reserved"].isin(["True", "False"])).all():
-            raise DataError(f"{self.path / HOLD_OUT}: It was altered. {RESTORE}")
-        return stored.assign(reserved=stored["reserved"] == "True", round=stored["round"].astype(int))
+        return read_table(self.path / HOLD_OUT, list(NO_HOLD_OUT)) if self.has(HOLD_OUT) else NO_HOLD_OUT
 
     def batches(self) -> pd.DataFrame:
         """Return the batches of all rounds, with a row for each item of each."""
-        return self.remembered(self._read_batches, "rounds/*/batches.csv")
+        return self.cached(self._read_batches, "rounds/*/batches.csv")
 
     def _read_batches(self) -> pd.DataFrame:
         """Read and check each round's batches.csv, and join them with a `round` column."""
-        parts = []
-        for number, name in self.numbered("rounds").items():
-            part = self.table(f"{name}/batches.csv", BATCH_COLUMNS)
-            has_numbers = part["position"].str.isdecimal() & part["votes"].str.isdecimal()
-            if not (has_numbers & among(part["item"], self.pool.items["item"])).all():
-                raise DataError(f"{self.path / name}/batches.csv: It or items.csv was altered. {RESTORE}")
-            parts.append(part.assign(round=number))
-        sent = stacked(parts, [*BATCH_COLUMNS, "round"])
-        types = {"position": int, "votes": int, "round": int, "score": float, "vote": "Int64"}
-        sent = sent.astype({column: types[column] for column in types if column in sent})
-        return sent.assign(**sent.filter(["focal", "check"]) == "True")
+        parts = [
+            read_table(folder / "batches.csv", BATCH_COLUMNS).assign(round=int(folder.name))
+            for folder in self.numbered("rounds")
+        ]
+        sent = pd.concat(parts or [empty_table([*BATCH_COLUMNS, "round"])], ignore_index=True)
+        if not among(sent["item"], self.pool.items["item"]).all():
+            raise DataError(f"{self.path}: A round's batches.csv or items.csv was altered. {RESTORE}")
+        return sent.assign(**sent.filter(["focal", "check"]).eq(True))  # some rounds lack these columns
 
     def is_only_a_study(self) -> bool:
         """Say whether the paired experiment is the only round so far."""
         return set(self.batches()["strategy"]) == {"pilot"}
 
-    def out(self) -> pd.DataFrame:
+    def open_batches(self) -> pd.DataFrame:
         """Return the batches of the rounds that are not closed."""
         sent = self.batches()
         return sent[~sent["round"].isin(self.manifest()["closed"])]
 
     def short_of_votes(self, new_to: str = "") -> pd.DataFrame:
-        """Return the batches that are out and lack workers, but for those that the named worker answered."""
-        out = self.out()
-        judgments = self.judgments()
-        answered = out["batch"].isin(judgments["batch"][judgments["worker"] == new_to])
-        return out[(results.workers_on(out, judgments) < out["votes"]) & ~answered]
+        """Return the open batches that lack a vote, but for those that the worker `new_to` has answered."""
+        sent = self.open_batches()
+        answers = self.answers().query("status == 'kept'")
+        short = sent["batch"][rows_for(sent, answers) < sent["votes"]]
+        answered = answers["batch"][answers["worker"] == new_to]
+        return sent[sent["batch"].isin(set(short) - set(answered))]
 
     def arrived(self) -> pd.DataFrame:
         """Return all rows in order of arrival. The widget's come first, so that a file can correct them."""
-        files = [results.WIDGET_PAGES] if self.has(results.WIDGET_PAGES) else []
-        files += [f"{name}/answers.csv" for name in self.numbered("results").values()]
-        columns = [*results.COLUMNS, "file"]
-        return stacked([self.remembered(partial(self.table, file, columns), file) for file in files], columns)
+        columns = [*COLUMNS, "file"]
+        files = [folder / "answers.csv" for folder in self.numbered("results")]
+        from_files = self.cached(lambda: [read_table(file, columns) for file in files], ANSWER_FILES[0])
+        from_widget = self.cached(
+            lambda: [read_table(file, columns) for file in self.path.glob(WIDGET_PAGES)], WIDGET_PAGES
+        )
+        return pd.concat([empty_table(columns), *from_widget, *from_files], ignore_index=True)
 
     def answers(self) -> pd.DataFrame:
         """Return all rows, each with a `status` that is "kept" if it counts."""
-        return self.remembered(
-            lambda: results.with_status(results.one_spelling(self.arrived())), *ANSWER_FILES
-        )
+        return self.cached(lambda: with_status(one_spelling(self.arrived())), *ANSWER_FILES)
 
     def judgments(self) -> pd.DataFrame:
         """Return the answers that count as a judgments table, with each one's `round`."""
         kept = self.answers().query("status == 'kept'")
-        table = kept[[*results.KEY, "label", "time"]].assign(label=self.settings.coding.coded(kept["label"]))
+        table = kept[[*KEY, "label", "time"]].assign(label=self.settings.coding.coded(kept["label"]))
         table = table.merge(self.batches().filter(["batch", "item", "position", "focal", "varied", "round"]))
         table = table.merge(self.pool.items)
         if len(table) != len(kept) or table["label"].hasnans:
             raise DataError(f"{self.path}: Its results no longer fit its rounds or its classes. {RESTORE}")
         return table.sort_values(["batch", "worker", "position"], ignore_index=True)
 
+    def progress(self) -> pd.DataFrame:
+        """Count each round's batches by how far they are answered, and its votes. See `Campaign.progress`."""
+        sent = self.batches()
+        sent["received"] = rows_for(sent, self.judgments())
+        sent["awaited"] = (sent["votes"] - sent["received"]).clip(lower=0)
+        by_batch = sent.groupby(["round", "batch"])
+        received = by_batch["received"].sum()
+        awaited = by_batch["awaited"].sum()
+        counts = {
+            "batches": 1,
+            "complete": awaited == 0,
+            "partial": (awaited > 0) & (received > 0),
+            "unanswered": received == 0,
+            "votes_received": received,
+            "votes_awaited": awaited,
+        }
+        table = pd.DataFrame(counts).groupby("round").sum()
+        is_closed = table.index.isin(self.manifest()["closed"])
+        table.insert(0, "strategy", sent.groupby("round")["strategy"].first())
+        table.insert(
+            1, "state", np.select([table["votes_awaited"] == 0, is_closed], ["complete", "closed"], "out")
+        )
+        table.loc[is_closed, "votes_awaited"] = 0
+        return table
+
     def state(self) -> State:
-        """Return what is known from the answers so far."""
-        return self.remembered(self._read_state, HOLD_OUT, *ITEM_FILES, *ANSWER_FILES)
-
-    def _read_state(self) -> State:
-        """Gather what a `State` is computed from."""
+        """Return the labels, the classifier and its quality, by the answers so far."""
         pool = self.pool
-        held_out = held_back(pool.items, self.hold_out())
-        return State(pool.items, pool.features, self.judgments(), held_out, pool.family, self.settings)
 
-    def classifier(self) -> Classifier:
-        """Return the classifier of the labels so far, in the form that can be saved."""
-        state = self.state()
-        learner = state.learner
-        if not learner.has_classifier:
-            raise DataError(
-                "There is no classifier until gold or votes show two classes. Take more answers in."
-            )
-        classifier = Classifier(regularization=self.settings.regularization, threshold=state.threshold)
-        return classifier.fit_shares(learner.table_of(learner.targets), self.pool.for_classifier())
+        def compute() -> State:
+            """Gather the tables that the state follows from."""
+            held_out = held_back(pool.items, self.hold_out())
+            return State(pool.items, pool.features, self.judgments(), held_out, pool.family, self.settings)
 
-
-def stacked(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    """Join tables one below the other. Of no tables, return an empty one with these columns."""
-    return pd.concat(parts or [pd.DataFrame(columns=columns, dtype="str")], ignore_index=True)
+        return self.cached(compute, HOLD_OUT, *ITEM_FILES, *ANSWER_FILES)

@@ -1,7 +1,6 @@
 """Reading one file of results, and checking it against the batches that were sent."""
 
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -37,7 +36,8 @@ class ResultsReader:
         parts = []
         notes = []
         tables = read_bytes(name, content, Saved(self.encoding, sheet="*"))
-        # Beside our sheet, a workbook may hold others, such as the workers' instructions.
+        # Beside our sheet, a workbook may hold others, such as the workers' instructions. Ours is the one
+        # that has the most of our column names.
         most = max(known_names(table.cells) for table in tables)
         for table in tables:
             if table.sheet and known_names(table.cells) < most:
@@ -45,31 +45,15 @@ class ResultsReader:
                 continue
             if not table.cells.empty:
                 with naming(table.name):
-                    parts.append(self._rows_of_our_question(table))
+                    parts.append(self._rows(table))
             notes += table.notes
         if all(part["status"].eq("blank").all() for part in parts):
             raise DataError(f"{name}: It holds no answer yet. Fill in `label`, or export again later.")
         return pd.concat(parts).astype("str").sort_values(COLUMNS, ignore_index=True), notes
 
-    def _rows_of_our_question(self, table: Table) -> pd.DataFrame:
-        """Read a table. Of several questions in it, ours is the one whose answers are all our classes."""
-        try:
-            return self._rows(table, self.roles)
-        except DataError as error:
-            fitting = {}
-            for question in [] if "label" in self.roles else error.choices:
-                with suppress(DataError):
-                    rows = self._rows(replace(table, notes=[]), self.roles | {"label": question})
-                    if "kept" in set(rows["status"]):
-                        fitting[question] = rows
-            if len(fitting) != 1:
-                raise
-        question, rows = fitting.popitem()
-        table.notes.append(f"The answers are in {question!r}.")
-        return rows
-
-    def _rows(self, table: Table, roles: dict[str, Any]) -> pd.DataFrame:
-        """Read a table's rows under `COLUMNS`, with its columns in these `roles`."""
+    def _rows(self, table: Table) -> pd.DataFrame:
+        """Check one table of a file against the batches, and return its rows under `COLUMNS`."""
+        roles = self.roles
         ours = self.sent["campaign"].iloc[0]
         for column in table.matches("campaign"):
             cells = table.cells[column]
@@ -167,14 +151,13 @@ def _as_sheet(pages: pd.DataFrame) -> pd.DataFrame:
 
 def _workers_of_sheet(table: Table) -> pd.Series | str:
     """Return the worker of each row of our sheet. If it holds a single name, that stands for all rows."""
-    workers = table.cells["worker"]
-    labels = table.cells["label"]
-    is_named = workers.str.strip() != ""
-    lacks_name = (labels.str.strip() != "") & ~is_named
-    names = workers[is_named].str.strip().unique()
-    if len(names) != 1:
-        refuse(lacks_name, labels, "has a label and no worker. Put a name in `worker`.")
-        return workers.where(is_named, "(nobody)")
-    if lacks_name.any():
-        table.notes.append(f"Every answer is taken to be by {names[0]!r}.")
-    return names[0]
+    workers = table.cells["worker"].str.strip()
+    labels = table.cells["label"].str.strip()
+    is_named = workers != ""
+    names = workers[is_named].unique()
+    if len(names) == 1:
+        if not is_named.all():
+            table.notes.append(f"Every answer is taken to be by {names[0]!r}.")
+        return names[0]
+    refuse((labels != "") & ~is_named, labels, "has a label and no worker. Put a name in `worker`.")
+    return workers.where(is_named, "(nobody)")

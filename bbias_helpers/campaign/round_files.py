@@ -57,7 +57,7 @@ def page_size(batches: pd.DataFrame) -> pd.Series:
     return batches.groupby("batch")["item"].transform("size")
 
 
-def crew(batches: pd.DataFrame) -> pd.Series:
+def audience(batches: pd.DataFrame) -> pd.Series:
     """Say whose page each row is on, such as "vote 2" or "team 3". It is blank if any worker may take it.
 
     A pilot of an earlier release has no `varied`, and goes on as it was sent: to all workers alike.
@@ -70,22 +70,18 @@ def crew(batches: pd.DataFrame) -> pd.Series:
     return names
 
 
-def _pages(batches: pd.DataFrame, settings: CampaignSettings) -> bytes:
-    """Return a table with one row a page, as MTurk takes it. A short page leaves its last slots empty."""
-    pages = pd.DataFrame([task["data"] for task in label_studio_tasks(batches, settings)])
-    labels = {f"label_{slot}": "" for slot in range(1, settings.k + 1)}
-    return csv_bytes(pages.assign(**labels, worker=""))
-
-
 def round_files(batches: pd.DataFrame, settings: CampaignSettings) -> dict[str, bytes]:
     """Return a round's files by name. Only batches.csv holds what workers must not see, such as `focal`."""
     files = {"batches.csv": csv_bytes(batches)}
-    for name, of_crew in batches.groupby(crew(batches)):
+    for name, theirs in batches.groupby(audience(batches)):
         whose = f"_{name}".replace(" ", "") if name else ""
-        files[f"sheet{whose}.csv"] = _sheet(of_crew, settings)
-        files[f"pages{whose}.csv"] = _pages(of_crew, settings)
+        files[f"sheet{whose}.csv"] = _sheet(theirs, settings)
+        # MTurk takes a table with one row a page. A short page leaves its last slots empty.
+        table = pd.DataFrame([task["data"] for task in label_studio_tasks(theirs, settings)])
+        labels = {f"label_{slot}": "" for slot in range(1, settings.k + 1)}
+        files[f"pages{whose}.csv"] = csv_bytes(table.assign(**labels, worker=""))
         # A Label Studio project has a fixed number of slots, so each page size needs its own.
-        for size, pages in of_crew.groupby(page_size(of_crew)):
+        for size, pages in theirs.groupby(page_size(theirs)):
             suffix = "" if size == settings.k else f"_{size}"
             files[f"label_studio_tasks{suffix}{whose}.json"] = json_bytes(label_studio_tasks(pages, settings))
             files[f"label_studio_config{suffix}.xml"] = label_studio_config(settings.classes, size).encode()

@@ -5,6 +5,7 @@ Each person has a file of their own under `seats/`, so that no two write the sam
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,9 +21,14 @@ VERSION = 1
 class Seat:
     """One person's `name`, the batch that is `showing`, and the `ticks` that are not saved, by batch."""
 
+    version: int
     name: str
     showing: str
-    ticks: dict[str, list[str | None]]
+    ticks: dict[str, list]
+
+    def save(self, campaign: Path) -> None:
+        """Store the seat in a campaign's folder."""
+        write_whole(_file(campaign, self.name), json_bytes(asdict(self)))
 
 
 def _file(campaign: Path, name: str) -> Path:
@@ -30,28 +36,19 @@ def _file(campaign: Path, name: str) -> Path:
     return campaign / f"seats/{hashlib.sha256(name_key(name).encode()).hexdigest()[:16]}.json"
 
 
-def _read(file: Path) -> Seat:
+def read_seat(file: Path) -> Seat:
     """Read a person's file. Refuse one that is damaged, or of a later version."""
-    try:
-        stored = json.loads(file.read_bytes())
-        if stored.pop("version") == VERSION:
-            return Seat(**stored)
-    except UNREADABLE:
-        raise DataError(f"{file}: It cannot be read. Delete it, which loses only unsaved ticks.") from None
-    raise DataError(f"{file}: It is stored in a later version. Upgrade bbias.")
-
-
-def all_seats(campaign: Path) -> list[Seat]:
-    """Return the seat of everyone who has opened the widget."""
-    return [_read(file) for file in campaign.glob("seats/*.json")]
+    with suppress(*UNREADABLE):
+        seat = Seat(**json.loads(file.read_bytes()))
+        if seat.version == VERSION:
+            return seat
+    raise DataError(
+        f"{file}: It is damaged, or from a later release. "
+        "Upgrade bbias, or delete it, which loses only unsaved ticks."
+    )
 
 
 def seat_of(campaign: Path, name: str) -> Seat:
     """Return a person's stored seat, or else a new one."""
     file = _file(campaign, name)
-    return _read(file) if file.exists() else Seat(" ".join(name.split()), "", {})
-
-
-def keep(campaign: Path, seat: Seat) -> None:
-    """Store a seat in a campaign's folder."""
-    write_whole(_file(campaign, seat.name), json_bytes({"version": VERSION} | asdict(seat)))
+    return read_seat(file) if file.exists() else Seat(VERSION, " ".join(name.split()), "", {})

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NoReturn
 
-from .. import tables
 from ..learning import fast_solver
 from ..learning.own_strategy import name_of
-from ..learning.strategies import CommonOptions, resolve, utility_in_force
+from ..learning.strategies import CommonOptions, resolve
 from ..reading.labels import as_list
-from ..tables import Classes, DataError, class_key, some
+from ..tables import MAX_CLASSES, Classes, DataError, class_key, some
 from ..tables.checks import RULES, check
 
 OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it
@@ -19,8 +18,8 @@ FIXED = ("classes", "pilot", "pilot_batches", "tpr_ratio", "fpr_ratio", "base_tp
 
 def tidied(given: dict[str, Any]) -> dict[str, Any]:
     """Return the settings that were given, spelt as they are stored. Empty ones are left out."""
-    known = [one.name for one in fields(CampaignSettings)]
-    unknown = sorted(given.keys() - known)
+    known = [setting.name for setting in fields(CampaignSettings)]
+    unknown = given.keys() - known
     if unknown:
         raise DataError(f"There is no setting {some(unknown)}. Choose from {some(known, 30)}.")
     # A number or an array from numpy becomes its plain Python form.
@@ -70,41 +69,30 @@ class CampaignSettings(CommonOptions):
         """Refuse a setting that is out of range, or that does not go with the others."""
 
         def refuse(name: str, remedy: str) -> NoReturn:
-            """Raise an error that quotes the setting of this name."""
+            """Raise an error that quotes a setting's name and value."""
             raise DataError(f"`{name}` is {getattr(self, name)!r}. {remedy}.")
 
         check(**{name: value for name, value in vars(self).items() if name in RULES and value is not None})
-        m = len(self.classes)
+        n_classes = len(self.classes)
         distinct = set(map(class_key, self.classes)) - {""}
         largest = fast_solver.LARGEST_K["optimistic"]
         if not isinstance(self.question, str):
             refuse("question", "Give a sentence")
-        if len(distinct) != m or not 2 <= m <= tables.MAX_CLASSES:
-            refuse("classes", f"Set it to 2 to {tables.MAX_CLASSES} different choices, such as ham,spam")
+        if len(distinct) != n_classes or not 2 <= n_classes <= MAX_CLASSES:
+            refuse("classes", f"Set it to 2 to {MAX_CLASSES} different choices, such as ham,spam")
         if any(set(name) & set("$|") or not name.isprintable() for name in self.classes):
             refuse("classes", "Label Studio cannot offer a choice that holds $, | or a line break. Rename it")
-        strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, m)
-        if m > 2 and self.experiments:
-            refuse("pilot", f"It takes two classes, not {m}. Leave it out")
+        strategy = self.strategy if self.strategy.startswith(OWN) else resolve(self.strategy, n_classes)
+        if n_classes > 2 and self.experiments:
+            refuse("pilot", "It takes only two `classes`. Leave it out")
         if not self.experiments and (self.tpr_ratio or self.fpr_ratio):
             refuse("pilot", "A ratio sets the size of a pilot, so set it to both, size or positives")
-        if m > 2 and self.wanted_precision:
-            refuse("wanted_precision", f"It takes two classes, not {m}. Leave it out")
-        if self.precision_for is not None and (m > 2 or not self.coding.name_of(self.precision_for)):
+        if n_classes > 2 and self.wanted_precision:
+            refuse("wanted_precision", "It takes only two `classes`. Leave it out")
+        if self.precision_for is not None and (n_classes > 2 or not self.coding.name_of(self.precision_for)):
             refuse("precision_for", f"It must be one of two `classes`, and they are {some(self.classes, 20)}")
-        if strategy in ("DA", "WDA") and self.solver == "fast" and (m > 2 or self.k > largest):
+        if strategy in ("DA", "WDA") and self.solver == "fast" and (n_classes > 2 or self.k > largest):
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
-
-    def differences(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Return those of the `given` settings that are not the ones in force."""
-        _, entropy_weight = utility_in_force(self.strategy, self.utility, self.entropy_weight)
-        in_force = vars(self) | {"entropy_weight": entropy_weight}
-        return {name: value for name, value in given.items() if value != in_force[name]}
-
-    def check_same_classes(self, classes: list[str]) -> None:
-        """Refuse a language model's `classes` unless they are the campaign's."""
-        if set(map(class_key, classes)) != set(map(class_key, self.classes)):
-            raise DataError(f"Give the model the campaign's `classes`: {some(self.classes, 20)}.")
 
     def affordable(self, committed: int) -> int:
         """Return how many batches a round may have, once `committed` votes are received or awaited."""

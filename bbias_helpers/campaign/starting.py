@@ -4,11 +4,10 @@ import secrets
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .. import tables
-from ..tables import DataError, some
+from ..learning.strategies import utility_in_force
+from ..tables import DataError, among, as_items, classes_of, has, is_binary, some
 from . import hold_out, rounds
 from .folder import MANIFEST, VERSION, csv_bytes, json_bytes
 from .pool import Pool, as_stored, cleaned, features_of
@@ -34,49 +33,54 @@ OTHER_INPUT = "differ from those that this campaign started with. Leave them out
 def open_or_start(
     records: Records, items: pd.DataFrame | None, features: pd.DataFrame | None, given: dict[str, Any]
 ) -> None:
-    """Start the campaign if need be. Refuse `items`, `features` or settings that are not its own."""
+    """Start the campaign if need be. Refuse `items`, `features` or `given` settings that are not its own."""
     given = tidied(given)
-    if items is not None:
-        items = tables.as_items(items)
     if not records.has(MANIFEST):
         if items is None:
             raise DataError(f"{records.path}: It holds no campaign. Check its name, or set `items_file`.")
         _start(records, *cleaned(items, features), given)
 
     settings = records.settings
-    changed = settings.differences(given)
+    _, entropy_weight = utility_in_force(settings.strategy, settings.utility, settings.entropy_weight)
+    in_force = vars(settings) | {"entropy_weight": entropy_weight}
+    changed = {name: value for name, value in given.items() if value != in_force[name]}
     for name in sorted(changed.keys() - CHANGEABLE):
         remedy = "start a new campaign" if name in FIXED else f"change it in {records.path / MANIFEST}"
         raise DataError(
-            f"`{name}` is {changed[name]!r}, but this campaign has {getattr(settings, name)!r}. "
-            f"Omit it, or {remedy}."
+            f"`{name}` is {given[name]!r}, but this campaign has {in_force[name]!r}. Omit it, or {remedy}."
         )
-    pool = records.pool
-    if items is not None:
-        if not tables.among(items["item"], pool.items["item"]).all():  # version 1 stored ids as given
-            items, features = cleaned(items, features)
-        if csv_bytes(as_stored(items, settings)) not in map(csv_bytes, [pool.first_items, pool.items]):
-            raise DataError(f"{records.path}: The items {OTHER_INPUT} To add items, use `new_items_file`.")
-    if features is not None:
-        first = pool.first_items
-        if not np.array_equal(features_of(first, features), features_of(first, pool.features)):
-            raise DataError(f"{records.path}: The features {OTHER_INPUT}")
+    _check_same_input(records.pool, items, features)
     if changed:
         with records.locked():
             records.amend(settings=asdict(replace(records.settings, **changed)))
+
+
+def _check_same_input(pool: Pool, items: pd.DataFrame | None, features: pd.DataFrame | None) -> None:
+    """Refuse `items` or `features` that are given again, and are not those of the campaign's start."""
+    first_items = pool.read_items([pool.folder.path / "items.csv"])
+    if items is not None:
+        items = as_items(items)
+        if not among(items["item"], pool.items["item"]).all():  # version 1 stored ids as given
+            items, features = cleaned(items, features)
+        if csv_bytes(as_stored(items, pool.settings)) not in map(csv_bytes, [first_items, pool.items]):
+            raise DataError(f"The items {OTHER_INPUT} To add items, use `new_items_file`.")
+    if features is not None and not features_of(first_items, features).equals(
+        features_of(first_items, pool.features)
+    ):
+        raise DataError(f"The features {OTHER_INPUT}")
 
 
 def _start(
     records: Records, items: pd.DataFrame, features: pd.DataFrame | None, given: dict[str, Any]
 ) -> None:
     """Write a new campaign. Round 1 is chosen first, so that bad input leaves nothing behind."""
-    if "classes" not in given and tables.has(items, "gold") and not tables.is_binary(items["gold"]):
-        given = given | {"classes": tables.classes_of(items["gold"])}
+    if "classes" not in given and has(items, "gold") and not is_binary(items["gold"]):
+        given["classes"] = classes_of(items["gold"])
     settings = CampaignSettings(**given)
     items = as_stored(items, settings)
     files = {"items.csv": csv_bytes(items)}
     pool = Pool(records, {"source": "text"}, settings)
-    pool.items = items
+    pool.items = items  # the pool has no files to read yet
     if features is not None:
         if settings.embedding:
             raise DataError(
@@ -92,17 +96,15 @@ def _start(
     if len(drawn):
         files[HOLD_OUT] = csv_bytes(drawn)
     state = State(items, pool.features, NO_JUDGMENTS, hold_out.held_back(items, drawn), pool.family, settings)
-    campaign_id = f"c{secrets.token_hex(6)}"
-    first = _first_round(records, state).assign(campaign=campaign_id)
-    files[MANIFEST] = json_bytes(
-        {
-            "version": VERSION,
-            "id": campaign_id,
-            "closed": [],
-            "settings": asdict(settings),
-            "features": pool.origin,
-        }
-    )
+    manifest = {
+        "version": VERSION,
+        "id": f"c{secrets.token_hex(6)}",
+        "closed": [],
+        "settings": asdict(settings),
+        "features": pool.origin,
+    }
+    files[MANIFEST] = json_bytes(manifest)
+    first = _first_round(records, state).assign(campaign=manifest["id"])
 
     with records.locked():
         if records.has(MANIFEST):
@@ -116,7 +118,7 @@ def _start(
         records.publish("rounds/001", round_files(first, settings))
         # Keep the pool, so that its features are not computed again. Its items are read as they were stored.
         del pool.items
-        records.remembered(lambda: pool, *ITEM_FILES)
+        records.cached(lambda: pool, *ITEM_FILES)
 
 
 def _first_round(records: Records, state: State) -> pd.DataFrame:
@@ -124,12 +126,10 @@ def _first_round(records: Records, state: State) -> pd.DataFrame:
     settings = state.settings
     n_batches = max(settings.affordable(0), 1)
     first = rounds.choose(1, state, rounds.strategy_of(records, settings), True, n_batches)
-    if first.empty and not state.items["gold"].hasnans:
-        raise DataError("Every item has gold. To label them anyway, set `item_columns` to gold= (blank).")
     if first.empty:
         raise DataError(
-            f"No group has {settings.k} items without gold. "
-            "Lower `k`, or set `item_columns` to group= (blank)."
+            f"Round 1 needs {settings.k} items that have no gold and are in one group. Lower `k`, or set "
+            "`item_columns` to gold= (blank) to label items that have gold, or to group= to ignore groups."
         )
     cost = first["votes"].sum()
     if settings.budget and cost > settings.budget:

@@ -6,20 +6,24 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..labels.majority import winners
 from ..learning import Learner
+from ..tables import among, label_table
 from .quality import FEWEST_CHECKED, Quality, against_best_rival
 from .settings import CampaignSettings
 
-CLEARLY_RARER = 0.45  # of the items
+CLEARLY_RARER = 0.45  # a class with a smaller share of the items than this is clearly the rarer
 NO_JUDGMENTS = pd.DataFrame(columns=["batch", "worker", "item", "label"])
+# The settings that `Learner` takes.
 SELECTING = ("k", "max_per_group", "solver", "regularization", "utility", "entropy_weight")
 
 
 @dataclass
 class State:
-    """What a campaign knows from its answers so far. Votes on `held_out` items train nothing."""
+    """What a campaign knows from its answers so far. Each result is computed when it is first read.
+
+    Votes on `held_out` items train nothing.
+    """
 
     items: pd.DataFrame
     features: pd.DataFrame
@@ -31,12 +35,12 @@ class State:
     @cached_property
     def has_votes(self) -> np.ndarray:
         """(items,): whether each item has an answer."""
-        return tables.among(self.items["item"], self.judgments["item"])
+        return among(self.items["item"], self.judgments["item"])
 
     @cached_property
     def training(self) -> pd.DataFrame:
         """The judgments that the classifier learns from."""
-        return self.judgments[~tables.among(self.judgments["item"], self.items["item"][self.held_out])]
+        return self.judgments[~among(self.judgments["item"], self.items["item"][self.held_out])]
 
     @cached_property
     def learner(self) -> Learner:
@@ -46,14 +50,18 @@ class State:
 
     @cached_property
     def measured(self) -> np.ndarray:
-        """(items,): whether each stands for new items, as one does of each held-out, untrained family."""
+        """(items,): whether each item is used to measure the classifier.
+
+        One item counts from each held-out family of near-copies that has no member in training. An item with
+        votes is preferred.
+        """
         trained = self.family[self.learner.shares.any(axis=1)]
         unseen = self.held_out & ~np.isin(self.family, trained)
         checked = pd.Series(self.has_votes)
         return checked.index.isin(checked[unseen].groupby(self.family[unseen]).idxmax())
 
     @cached_property
-    def sought(self) -> int:
+    def target(self) -> int:
         """Of two classes, the place of the one that `wanted_precision` is for.
 
         That is `precision_for`, or else yes, or else the first if it is clearly the rarer.
@@ -65,11 +73,16 @@ class State:
             return 1
         return int((self.learner.chances[:, 0] > 0.5).mean() >= CLEARLY_RARER)
 
+    @property
+    def target_name(self) -> str:
+        """The name of the `target` class."""
+        return self.settings.classes[self.target]
+
     @cached_property
     def quality(self) -> dict[str, Quality]:
         """The classifier's quality by class. It is empty until enough items are checked.
 
-        Of two classes, the second and the `sought` one are measured. Of more, each is.
+        Of two classes, the second and the `target` one are measured. Of more, each is.
         """
         if not self.learner.has_classifier or np.sum(self.measured & self.has_votes) < FEWEST_CHECKED:
             return {}
@@ -80,9 +93,10 @@ class State:
         # Refit the classifier as it was after each round. Gold has been a label since round 0.
         labelled_since = items["item"].map(self.training.groupby("item")["round"].min())
         labelled_since = labelled_since.mask(items["gold"].notna(), 0)
-        rounds = pd.DataFrame(0, np.unique(labelled_since.dropna().astype(int)), ["votes", "trained"])
+        numbers = pd.Index(np.unique(labelled_since.dropna()), int, name="round")
+        rounds = pd.DataFrame(0, numbers, ["votes", "trained"])
         chances = []
-        for number in rounds.index:
+        for number in numbers:
             is_labelled = labelled_since.to_numpy() <= number
             chances.append(self.learner.chances_from(is_labelled)[self.measured])
             rounds.loc[number] = [np.sum(judgments["round"] <= number), is_labelled.sum()]
@@ -91,26 +105,23 @@ class State:
         tally = tally.reindex(index=items["item"][self.measured], columns=self.settings.labels)
         tally = tally.fillna(0).to_numpy(int)  # (measured items, classes)
         return {
-            classes[c]: Quality(
-                against_best_rival(np.array(chances), c),
-                rounds.rename_axis("round"),
-                tally[:, c],
-                tally.sum(axis=1),
+            classes[place]: Quality(
+                against_best_rival(np.array(chances), place), rounds, tally[:, place], tally.sum(axis=1)
             )
-            for c in range(self.sought if len(classes) == 2 else 0, len(classes))
+            for place in range(self.target if len(classes) == 2 else 0, len(classes))
         }
 
     @property
-    def sought_threshold(self) -> float:
-        """The probability above which an item gets the `sought` class: by `wanted_precision`, or else 0.5."""
+    def target_threshold(self) -> float:
+        """The probability above which an item gets the `target` class: by `wanted_precision`, or else 0.5."""
         if self.settings.wanted_precision and self.quality:
-            return self.quality[self.settings.classes[self.sought]].threshold(self.settings.wanted_precision)
+            return self.quality[self.target_name].threshold(self.settings.wanted_precision)
         return 0.5
 
     @property
     def threshold(self) -> float:
-        """The same cut, as a probability of the second class."""
-        return self.sought_threshold if self.sought else round(1 - self.sought_threshold, 8)
+        """The `target_threshold`, as a probability of the second class."""
+        return self.target_threshold if self.target else round(1 - self.target_threshold, 8)
 
     def all_labels(self) -> pd.DataFrame:
         """Return every item's `label`, `probability`, `basis` and `votes`. The classifier fills the gaps."""
@@ -128,7 +139,7 @@ class State:
         best = winners(chances.T, votes_by_class.to_numpy(int))
         if self.settings.wanted_precision and self.quality:
             best[is_predicted] = chances[is_predicted, 1] > self.threshold
-        labels = tables.label_table(chances, best, classes, items.index)
+        labels = label_table(chances, best, classes, items.index)
         gold = items.pop("gold")
         labels["label"] = labels["label"].astype(gold.dtype).mask(is_blank)
         labels["basis"] = np.select(

@@ -16,7 +16,6 @@ from ..markup import Answer, Skipped
 from ..tables import class_key
 from .quality import FEWEST_CHECKED, WORTHWHILE, Quality
 from .records import Records
-from .rounds import progress
 
 
 def _range(figures: pd.Series, name: str) -> str:
@@ -32,22 +31,18 @@ def _precision_and_recall(quality: Quality, threshold: float) -> str:
     return f"precision is {_range(figures, 'precision')} and recall {_range(figures, 'recall')}."
 
 
-def _for_precision(quality: Quality, wanted: float) -> str:
-    """Say whether the wanted precision is in reach, and at what recall."""
-    threshold = quality.threshold_for(wanted)
-    if threshold is None:
-        return f"No threshold is yet likely to give {wanted:.0%} precision."
-    recall = _range(quality.at(threshold), "recall")
-    return f"With `wanted_precision` {wanted:g}, the classifier will likely reach that, with recall {recall}."
-
-
 class Summary(Answer):
-    """The result of `Campaign.summary`. It shows as a paragraph.
+    """A campaign in words, from `Campaign.summary`. It shows as a paragraph.
 
     Parameters
     ----------
     records : Records
         The campaign's folder.
+
+    Attributes
+    ----------
+    lead : str
+        The paragraph's first sentence, which says whether to go on.
 
     Examples
     --------
@@ -65,34 +60,33 @@ class Summary(Answer):
     def __init__(self, records: Records) -> None:
         state = records.state()
         self._records = records
+        self._state = state
         self._settings = state.settings
-        self._sought = state.settings.classes[state.sought]
         self._quality = state.quality
-        self._threshold = state.sought_threshold
-        if self._quality and len(self._settings.classes) == 2:  # only the sought class is told of
-            self._quality = {self._sought: self._quality[self._sought]}
+        if state.quality and len(state.settings.classes) == 2:  # of two classes, only one is reported
+            self._quality = {state.target_name: state.quality[state.target_name]}
         n_votes = len(state.judgments)
-        n_awaited = progress(records)["votes_awaited"].sum()
+        is_waiting = records.progress()["votes_awaited"].any()
         if records.is_only_a_study():
-            lead = "The paired study awaits answers." if n_awaited else "The paired study is over."
+            lead = "The paired study awaits answers." if is_waiting else "The paired study is over."
             super().__init__(
                 lead, f"So far {n_votes:,} of its {records.batches()['votes'].sum():,} votes are in."
             )
             return
         basis = Counter(state.all_labels()["basis"])
         super().__init__(
-            *self._worth_going_on(n_awaited),
+            *self._worth_going_on(is_waiting),
             *self._how_good(),
             f"So far {n_votes:,} votes are spent.",
             f"Of {basis.total():,} items, {basis['gold']:,} have gold, {basis['votes']:,} have "
             f"labels from votes, and {basis['classifier']:,} have predictions.",
         )
 
-    def _worth_going_on(self, n_awaited: int) -> list[str]:
-        """Say whether another round is worth its votes, and why. `n_awaited` votes are still out."""
-        gains = [one.gain for one in self._quality.values() if one.gain is not None]
+    def _worth_going_on(self, is_waiting: bool) -> list[str]:
+        """Say whether another round is worth its votes, and why. `is_waiting` says if any votes are out."""
+        gains = [quality.gain for quality in self._quality.values() if quality.gain is not None]
         if not gains:
-            is_running = self._settings.check_share and n_awaited
+            is_running = self._settings.check_share and is_waiting
             return ["Too early to say when to stop." if is_running else "The campaign:"]
         gain = max(fmean(gains), 0)
         since = (
@@ -103,22 +97,20 @@ class Summary(Answer):
         return ["You can stop.", "The classifier has nearly stopped improving.", since]
 
     def _how_good(self) -> list[str]:
-        """Give the saved classifier's quality, and what that rests on."""
+        """Give the saved classifier's precision and recall, and say what they rest on."""
         if not self._quality:
             return []
         settings = self._settings
         said = ["With the saved classifier, on new items:"]
         for name, quality in self._quality.items():
-            said.append(f"For {name!r}, {_precision_and_recall(quality, self._threshold)}")
-        # A precision is wanted only of one class, and the check sample is the same for every class.
-        quality = self._quality[self._sought]
+            said.append(f"For {name!r}, {_precision_and_recall(quality, self._state.target_threshold)}")
+        # `quality` is now the last class's. With a wanted precision there is only one, and all classes share
+        # one check sample.
         wanted = settings.wanted_precision
         if wanted and quality.threshold_for(wanted) is None:
-            said.append(f"{_for_precision(quality, wanted)} The saved one is the surest so far.")
+            said += [*self.about_thresholds(), "The saved one is the surest so far."]
         if wanted and not (settings.precision_for or settings.coding.binary):
-            said.append(
-                f"`wanted_precision` is taken to be for {self._sought!r}. If not, set `precision_for`."
-            )
+            said.append(f"`wanted_precision` is taken to be for {name!r}. If not, set `precision_for`.")
         said.append(f"The figures rest on {quality.checked:,} checked items.")
         if quality.lone:
             said.append("Those have one vote each, so the figures measure agreement with that vote.")
@@ -130,12 +122,11 @@ class Summary(Answer):
         """Say why there are no figures on the classifier."""
         if self._records.is_only_a_study():
             return "A paired study measures the workers, and not a classifier."
-        if not self._settings.check_share:
-            return (
-                "This campaign has no check sample. To start one, set `check_share` to 0.2 in campaign.json."
-            )
         if self._records.hold_out().empty:
-            return "No items are held back for checks. That takes a new round, and 200 items in the pool."
+            return (
+                "No items are held back for checks. That takes 200 items in the pool, a `check_share` "
+                "above 0 in campaign.json, and a new round."
+            )
         return (
             f"The classifier can be measured once {FEWEST_CHECKED} items of the check sample have answers. "
             "Near-copies of each other count once, and near-copies of training items do not count."
@@ -151,7 +142,9 @@ class Summary(Answer):
         """
         if not self._quality:
             return Skipped(self._why_unmeasured())
-        tables = {name: one.by_round(self._threshold) for name, one in self._quality.items()}
+        tables = {
+            name: quality.by_round(self._state.target_threshold) for name, quality in self._quality.items()
+        }
         table = pd.concat(tables, names=["class"])
         return table.assign(**100 * table.drop(columns=["votes", "trained"]))
 
@@ -170,29 +163,55 @@ class Summary(Answer):
         str
             A sentence.
         """
-        for name, quality in self._records.state().quality.items():
+        for name, quality in self._state.quality.items():
             if class_key(name) == class_key(label):
                 return f"Above a probability of {threshold:.2f}, {_precision_and_recall(quality, threshold)}"
-        return f"The check sample measures {self._sought!r}." if self._quality else self._why_unmeasured()
+        return (
+            f"The check sample measures {self._state.target_name!r}."
+            if self._quality
+            else self._why_unmeasured()
+        )
 
     def about_thresholds(self) -> list[str]:
-        """Return sentences on what the wanted precision, or 90% if none is set, would cost in recall."""
+        """Say what the wanted precision, or 90% if none is set, would cost in recall.
+
+        Returns
+        -------
+        list of str
+            Sentences. There are none until the classifier is measured.
+        """
         if len(self._settings.classes) > 2:
             return ["With more than two classes there is no threshold. Each item gets its likeliest class."]
         wanted = self._settings.wanted_precision
-        said = [f"For {name!r}: {_for_precision(one, wanted or 0.9)}" for name, one in self._quality.items()]
+        said = []
+        for name, quality in self._quality.items():
+            precision = wanted or 0.9
+            threshold = quality.threshold_for(precision)
+            if threshold is None:
+                said.append(f"For {name!r}, no threshold is yet likely to give {precision:.0%} precision.")
+            else:
+                recall = _range(quality.at(threshold), "recall")
+                said.append(
+                    f"For {name!r}: With `wanted_precision` {precision:g}, the classifier will likely "
+                    f"reach that, with recall {recall}."
+                )
         if said and not wanted:
             said.append("The saved classifier flags above 0.5 until you set `wanted_precision`.")
         return said
 
     def about_files(self) -> str:
-        """Say where the files are, with a command that labels new items from any folder and environment."""
+        """Say where the files are, with a command that labels new items from any folder and environment.
+
+        Returns
+        -------
+        str
+            One or two sentences.
+        """
         folder = self._records.path
         said = f"The files are in {folder}."
         if self._records.is_only_a_study() or not self._records.has("classifier.json"):
             return said
-        beside = shutil.which("bbias", path=Path(sys.executable).parent)
-        program = "bbias" if beside in (None, shutil.which("bbias")) else beside
+        program = shutil.which("bbias", path=Path(sys.executable).parent) or "bbias"
         words = [program, "predict", str(folder / "classifier.json"), "ITEMS_FILE"]
         if self._records.has("features.csv"):
             words += ["--features", "FEATURES_FILE"]

@@ -5,7 +5,7 @@ them. So a small Bayesian model explains each checked item's yeses, and gives th
 random draws.
 
     P(positive | score) = floor + (1 − floor − gap) · σ(offset + slope · score)
-    yeses | class       ~ beta-binomial, with the class's own rate of yeses and one `steadiness`
+    yeses | class       ~ beta-binomial, with the class's own rate of yeses and one `concentration`
 
 It assumes that, given the class, the crowd's errors do not follow the score. An error that crowd and
 classifier share stays unseen.
@@ -14,7 +14,7 @@ classifier share stays unseen.
 import numpy as np
 from scipy.special import betaln, expit
 
-# Normal priors, as (mean, sd). Rates are in log-odds, and the slope and the steadiness in logs.
+# Normal priors, as (mean, sd). Rates are in log-odds, and the slope and the concentration in logs.
 PRIORS = {
     "offset": (-1.0, 3.0),
     "slope": (1.1, 0.8),  # for one standard deviation of the scores
@@ -22,7 +22,7 @@ PRIORS = {
     "gap": (-4.5, 1.2),
     "yeses to negatives": (-1.8, 1.0),
     "yeses to positives": (1.8, 1.0),
-    "steadiness": (1.8, 0.8),
+    "concentration": (1.8, 0.8),
 }
 CHAINS = 400
 STEPS = 200
@@ -38,9 +38,9 @@ def _chance_of_positive(parameters: np.ndarray, score: np.ndarray) -> np.ndarray
 def _likelihoods(parameters: np.ndarray, yeses: np.ndarray, noes: np.ndarray) -> np.ndarray:
     """Return P(yeses, noes | class) as (2, chains, tallies), up to a factor that the classes share."""
     rates = expit(parameters.T[4:6, :, None])
-    steadiness = np.exp(parameters[:, 6:])
-    a = rates * steadiness
-    b = (1 - rates) * steadiness
+    concentration = np.exp(parameters[:, 6:])
+    a = rates * concentration
+    b = (1 - rates) * concentration
     return np.exp(betaln(a + yeses, b + noes) - betaln(a, b))
 
 

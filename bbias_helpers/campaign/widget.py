@@ -12,7 +12,7 @@ from ..tables import DataError
 class LabellingPage(anywidget.AnyWidget):
     """Every browser has a page of its own, which it gets from the `desk`.
 
-    A desk, such as `Desk`, has a `setup` for the browser, and the methods `tick` and `answer`.
+    A desk, such as `Desk`, has a `setup` for the browser, and a method `answer` for its requests.
     """
 
     _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
@@ -40,11 +40,7 @@ class LabellingPage(anywidget.AnyWidget):
         """
         asker = {"id": request.pop("id")}
         try:
-            if request["action"] == "tick":
-                self.desk.tick(request["name"], request["batch"], request["labels"])
-                self.send(asker)
-            else:
-                self.send(asker | self.desk.answer(**request))
+            self.send(asker | self.desk.answer(**request))
         except Exception as error:
             self.send(asker | {"error": str(error)})
             if not isinstance(error, DataError):

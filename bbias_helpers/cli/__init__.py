@@ -1,4 +1,10 @@
-"""How do I run it in batch? The `bbias` command, its runner and its report."""
+"""The `bbias` command, which runs notebooks in batch and writes a report.
+
+command, notebooks          the flags; which notebooks run, and with what parameters
+runner, workers, engine     one run; its processes; how one notebook is executed
+results, report             the output folder; report.html
+sweep, sweep_report         a run for each value of a parameter, and their joint report
+"""
 
 import sys
 

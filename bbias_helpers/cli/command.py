@@ -17,6 +17,7 @@ from .notebooks import bundled, plan
 
 
 def _parser() -> argparse.ArgumentParser:
+    """Declare the commands `run`, `init` and `predict`, with their flags."""
     parser = argparse.ArgumentParser("bbias", description="Find, measure and correct in-batch bias.")
     parser.add_argument("--version", action="version", version=version("bbias"))
     commands = parser.add_subparsers(dest="command", required=True)
@@ -73,35 +74,41 @@ def _run(notebooks: list[str], options: argparse.Namespace) -> Path:
     folder = given.pop("output_dir", None) or "output"
     out = options.out or Path(str(folder))
     if options.sweep:
-        from . import sweep  # slow to import
+        from .sweep import sweep  # slow to import
 
-        return sweep.run(notebooks, given, dict(options.sweep), out)
+        return sweep(notebooks, given, dict(options.sweep), out)
     return runner.run(plan(notebooks, given), out)
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Exit with 0 on success, 1 if a notebook failed, 2 if the command was refused, and 130 on Ctrl-C."""
+    """Carry out a command, and return its exit status.
+
+    The status is 0 on success, 1 if a notebook failed, 2 if the command was refused, and 130 on Ctrl-C.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console may lack β
-    parser = _parser()
-    options, late = parser.parse_known_args(arguments)
-    # argparse takes only the first run of positional arguments, and notebooks may also follow the flags.
-    if late and (options.command != "run" or any(word.startswith("-") for word in late)):
-        parser.error(f"unrecognized arguments: {' '.join(late)}")
     words = sys.argv[1:] if arguments is None else arguments
-    leading = list(takewhile(lambda word: not word.startswith("-"), words))
+    parser = _parser()
+    # argparse takes only the first run of positional arguments, and notebooks may also follow the flags.
+    options, late = parser.parse_known_args(words)
     command = vars(options).pop("command")
+    if late and (command != "run" or any(word.startswith("-") for word in late)):
+        parser.error(f"unrecognized arguments: {' '.join(late)}")
     try:
         if command == "init":
             init(options.folder)
-            return 0
-        if command == "predict":
+        elif command == "predict":
             print(*predict_file(**vars(options)), sep="\n")
-            return 0
-        for word in options.notebooks + late:
-            if len(word) == 1 and word not in leading:
-                raise DataError(f"{word!r} stands alone. Write a list with commas, or a notebook as 0{word}.")
-        report = _run(options.notebooks + late, options)
+        else:
+            notebooks = options.notebooks + late
+            # After a flag, the 3 of `-p positive 2 3` would pass for notebook 03.
+            leading = list(takewhile(lambda word: not word.startswith("-"), words))
+            for word in notebooks:
+                if len(word) == 1 and word not in leading:
+                    raise DataError(
+                        f"{word!r} stands alone. Write a list with commas, or a notebook as 0{word}."
+                    )
+            print(f"Report: {_run(notebooks, options).resolve()}")
     except (DataError, OSError, runner.NotebookFailed) as error:
         print(f"bbias: {error}", file=sys.stderr)
         return 1 if isinstance(error, runner.NotebookFailed) else 2
@@ -110,5 +117,4 @@ def main(arguments: list[str] | None = None) -> int:
         if getattr(options, "sweep", None):
             print("The same command goes on with the runs that are not finished.", file=sys.stderr)
         return 130
-    print(f"Report: {report.resolve()}")
     return 0

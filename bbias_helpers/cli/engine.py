@@ -16,6 +16,7 @@ from nbformat.v4 import new_output
 from papermill.engines import Engine, papermill_engines
 from traitlets.config import Config
 
+from ..workbook.settings import Given
 from .notebooks import is_unedited
 from .report import LAB_ONLY
 
@@ -28,7 +29,7 @@ class NotebookFailed(Exception):
 
 
 class ThisPython(AsyncKernelManager):
-    """The user's own `python3` kernel may be another environment, without this package."""
+    """Starts kernels with this very Python. The user's own `python3` kernel may lack this package."""
 
     kernel_spec = KernelSpec(
         argv=[sys.executable, "-m", "ipykernel_launcher", *QUIET, "-f", "{connection_file}"]
@@ -40,6 +41,7 @@ class InThisProcess(Engine):
 
     @classmethod
     def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
+        """Run the code cells in order and store their outputs, up to the first that fails."""
         shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
         shell.reset()
         shell.display_trap.hook = lambda value: value is None or display(value)
@@ -65,8 +67,11 @@ class InThisProcess(Engine):
 papermill_engines.register("bbias", InThisProcess)
 
 
-def execute(source: Path, target: Path, given: dict[str, Any]) -> tuple[Any, float]:
-    """Run one notebook, and time it. It runs in the caller's folder, where relative paths were meant."""
+def execute(source: Path, target: Path, given: Given) -> tuple[Any, float]:
+    """Run the notebook `source` into `target`. Return the executed notebook, and the seconds that it took.
+
+    It runs in the caller's folder, where the relative paths among the `given` parameters were meant.
+    """
     start = time.monotonic()
     is_paying = bool(given.get("model"))  # the model's estimate and its own bar then go to the terminal
     signal.signal(signal.SIGINT, signal.default_int_handler if is_paying else signal.SIG_IGN)

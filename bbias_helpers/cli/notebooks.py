@@ -4,7 +4,6 @@ import ast
 import sys
 from pathlib import Path
 from symtable import symtable
-from typing import Any
 
 import nbformat
 import yaml
@@ -12,64 +11,78 @@ import yaml
 from ..tables import DataError, some
 from ..workbook.loading import read_data
 from ..workbook.parameter_file import CHOICE, located
-from ..workbook.settings import INPUTS, SOURCES, Settings, checked, inputs_among, refuse_unknown, taken_by
+from ..workbook.settings import (
+    INPUTS,
+    SOURCES,
+    Given,
+    Settings,
+    checked,
+    inputs_among,
+    refuse_unknown,
+    taken_by,
+)
+
+Plan = dict[Path, Given]  # each notebook to run, with its parameters
 
 
 def bundled(folder: str) -> Path:
-    """The `notebooks` or `data` that come with the package: inside a wheel, or beside it in a checkout."""
+    """Return our folder of `notebooks` or `data`: inside a wheel, or beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "bundled" / folder if (package / "bundled").is_dir() else package.parent / folder
 
 
 def find_notebooks(names: list[str]) -> list[Path]:
-    """Notebooks by number, name or path; all by default. A copy made by `bbias init` comes before ours."""
-    first = Path("notebooks/01_data.ipynb")
-    folder = (
-        first.parent if first.is_file() and b"bbias_helpers" in first.read_bytes() else bundled("notebooks")
-    )
+    """Find notebooks by number, name or path, or else all. A copy made by `bbias init` comes before ours."""
+    copy = Path("notebooks/01_data.ipynb")
+    is_copied = copy.is_file() and b"bbias_helpers" in copy.read_bytes()
+    folder = copy.parent if is_copied else bundled("notebooks")
     known = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
-
-    def find(name: str) -> Path:
+    found = []
+    for name in names:
+        matches = [path for path in known if name.zfill(2) in (path.name[:2], path.stem, path.name)]
         if name.endswith(".ipynb") and Path(name).is_file():
-            return Path(name)
-        for path in known:
-            if name.zfill(2) in (path.name[:2], path.stem, path.name):
-                return path
-        if Path(name).is_file():
-            raise DataError(f"{name} is no notebook. For crowd labels, write: -p judgments_file {name}")
-        raise DataError(f"There is no notebook {name!r}. Choose from {some((p.stem for p in known), 20)}.")
-
-    return list(dict.fromkeys(map(find, names))) or known
+            matches = [Path(name)]
+        if not matches:
+            raise DataError(
+                f"There is no notebook {name!r}. Choose from {some((path.stem for path in known), 20)}. "
+                "For a file of crowd labels, write: -p judgments_file FILE"
+            )
+        found.append(matches[0])
+    return found or known
 
 
 def is_unedited(path: Path) -> bool:
-    """Whether a notebook is one of ours, just as we give it out."""
+    """Say whether a notebook is one of ours, just as we give it out."""
     original = bundled("notebooks") / path.name
     return original.is_file() and original.read_bytes() == path.read_bytes()
 
 
 def assigned(source: str) -> set[str]:
-    """The names that some code sets."""
+    """Return the names that some code sets."""
     return {name.get_name() for name in symtable(source, "cell", "exec").get_symbols() if name.is_assigned()}
 
 
-def _inputs_in(source: str, path: Path, given: dict[str, Any]) -> dict[str, Any]:
-    """The inputs that a parameters cell sets. The cell is read, and not run."""
-    values: dict[str, Any] = {}
+def _inputs_in(source: str, path: Path, given: Given) -> Given:
+    """Return the input parameters that the `source` of a first cell sets. The cell is read, and not run.
+
+    A value that the cell computes is refused, unless the command has `given` one in its place.
+    """
+    values = {}
     for statement in ast.parse(source).body:
         for name in assigned(ast.unparse(statement)).intersection(INPUTS):
             try:
                 values[name] = ast.literal_eval(getattr(statement, "value", statement))
             except ValueError:
-                if name in given:
-                    continue
-                remedy = "Write its value out, as text or a list, or give it with -p."
-                raise DataError(f"The first cell of {path} computes `{name}`. {remedy}") from None
+                if name not in given:
+                    raise DataError(
+                        f"The first cell of {path} computes `{name}`. "
+                        "Write its value out, as text or a list, or give it with -p."
+                    ) from None
     return inputs_among(values)
 
 
-def _first_cell(path: Path, given: dict[str, Any]) -> tuple[set[str], dict[str, Any]]:
-    """The parameters that a notebook takes, and the inputs that its user has set among them.
+def _first_cell(path: Path, given: Given) -> tuple[set[str], Given]:
+    """Return the parameters that a notebook takes, and the inputs that its user has set among them.
 
     A notebook that declares one of our input files reads its settings as ours do, and so takes ours.
     """
@@ -86,8 +99,8 @@ def _first_cell(path: Path, given: dict[str, Any]) -> tuple[set[str], dict[str, 
     return names, located(_inputs_in("\n".join(tagged), path, given), path.parent)
 
 
-def _goes_with(inputs: dict[str, Any], given: dict[str, Any]) -> bool:
-    """Whether a first cell's inputs still read when the command names another file in place of one."""
+def _goes_with(inputs: Given, given: Given) -> bool:
+    """Say whether a first cell's inputs still read when the command names another file in place of one."""
     try:
         if inputs.keys() & given.keys() & set(SOURCES):
             read_data(Settings.of(inputs | given))
@@ -96,19 +109,19 @@ def _goes_with(inputs: dict[str, Any], given: dict[str, Any]) -> bool:
     return True
 
 
-def plan(names: list[str], given: dict[str, Any]) -> dict[Path, dict[str, Any]]:
-    """Each notebook to run, with its parameters. Either all of them have real input, or none has.
+def plan(names: list[str], typed: Given) -> Plan:
+    """Return each notebook to run, with its checked parameters. Either all have real input, or none has.
 
-    A notebook whose first cell names no file takes those of the first that does.
+    `typed` are the command's parameters. A notebook whose first cell names no file takes the files of the
+    first notebook that does.
     """
-    cells = {path: _first_cell(path, given) for path in find_notebooks(names)}
+    cells = {path: _first_cell(path, typed) for path in find_notebooks(names)}
     declared = {name for takes, _ in cells.values() for name in takes}
-    refuse_unknown(given, declared)
-    unused = sorted(given.keys() - declared)
+    refuse_unknown(typed, declared)
+    unused = sorted(typed.keys() - declared)
     if unused:
         print(f"Not used by these notebooks: {', '.join(unused)}", file=sys.stderr)
-    typed = given
-    given = {name: value for name, value in given.items() if value not in (None, "")}
+    given = {name: value for name, value in typed.items() if value not in (None, "")}
     first = next((inputs for _, inputs in cells.values() if inputs.keys() & SOURCES), {})
     choice = next(iter(cells)).parent / CHOICE
     if choice.is_file() and not (first | given).keys() & SOURCES:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,7 +29,7 @@ _UNCHANGED = (
 
 @contextmanager
 def drafting(out: Path) -> Iterator[Path]:
-    """A draft in `out`, which no other run may use meanwhile. The system lifts a dead run's lock."""
+    """Lock the folder `out`, and yield an empty draft folder in it. The system lifts a dead run's lock."""
     for folder in [out / name for name in FOLDERS if (out / name).exists()]:
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise DataError(f"{folder} is no folder that can be written. {_UNCHANGED}")
@@ -39,15 +39,16 @@ def drafting(out: Path) -> Iterator[Path]:
     except Timeout:
         raise DataError(f"Another run is writing to {out}. Let it end, or choose another --out.") from None
     with lock:
-        shutil.rmtree(draft := out / DRAFT, ignore_errors=True)
+        draft = out / DRAFT
+        shutil.rmtree(draft, ignore_errors=True)
         for name in FOLDERS:
             (draft / name).mkdir(parents=True)
         (out / ".lock").touch()  # its time is the run's start
         yield draft
 
 
-def _saved_before(out: Path, notebooks: Sequence[Path]) -> list[Path]:
-    """What these notebooks, or a sweep, saved earlier. It goes, so that no stale result passes for new."""
+def _saved_before(out: Path, notebooks: list[Path]) -> list[Path]:
+    """List what these notebooks, or a sweep, saved in `out` earlier, but for files with the user's work."""
     names = []
     with suppress(OSError, ValueError, KeyError):
         names += json.loads((out / "run.json").read_bytes())["files"]
@@ -57,20 +58,27 @@ def _saved_before(out: Path, notebooks: Sequence[Path]) -> list[Path]:
     return [Path(name) for name in names if str(Path(name).parent) in FOLDERS and not KEPT.search(name)]
 
 
-def publish(draft: Path, out: Path, inputs: list[Path], swept: Sequence[Path] = ()) -> None:
-    """Move the old results aside and the draft's in. If any move fails, all are taken back.
+def publish(draft: Path, out: Path, inputs: Iterable[str], swept: Iterable[Path] = ()) -> None:
+    """Move the old results in `out` aside and the draft's in. If any move fails, all are taken back.
 
-    A sweep's draft holds no notebooks, so it names those that it has `swept`.
+    An old result that the draft lacks goes too, so that it cannot pass for new, unless it is one of the run's
+    `inputs`. A sweep's draft holds no notebooks, so it names those that it has `swept`.
     """
     new = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
     new.sort(key=lambda name: str(name) in SEALS)
+    input_paths = {Path(name).resolve() for name in inputs}
     stale = _saved_before(out, [*(draft / "notebooks").iterdir(), *swept])
-    old = dict.fromkeys([*reversed(new), *(name for name in stale if (out / name).resolve() not in inputs)])
+    old = dict.fromkeys(
+        [*reversed(new), *(name for name in stale if (out / name).resolve() not in input_paths)]
+    )
     moves = [(out / name, out / REPLACED / name) for name in old if (out / name).is_file()]
     for path, _ in moves:
         if KEPT.search(path.name) and path.stat().st_mtime_ns > (out / ".lock").stat().st_mtime_ns:
-            kept = f"{path} was saved during the run, and is kept as {keep_copy(path).name}."
-            print(kept, "Run again to take up any corrections in it.", file=sys.stderr)
+            print(
+                f"{path} was saved during the run, and is kept as {keep_copy(path).name}. "
+                "Run again to take up any corrections in it.",
+                file=sys.stderr,
+            )
     moves += [(draft / name, out / name) for name in new]
     done = []
     try:

@@ -1,7 +1,6 @@
 """Run notebooks through papermill into an output folder."""
 
 import hashlib
-import json
 import os
 import platform
 import tempfile
@@ -20,23 +19,25 @@ from ..reading import input_files
 from ..tables import DataError
 from ..workbook.loading import read_data
 from ..workbook.needs import lacking
-from ..workbook.settings import FILES, Settings, inputs_among
+from ..workbook.settings import FILES, Given, Settings, inputs_among
 from . import report, results
 from .engine import NotebookFailed
-from .notebooks import bundled, is_unedited
+from .notebooks import Plan, bundled, is_unedited
 from .workers import side_by_side
 
 PACKAGES = ("bbias", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
-Plan = dict[Path, dict[str, Any]]
 
 
-def _skipped(path: Path, given: dict[str, Any]) -> Any:
-    """If one of our notebooks cannot use the input, what it would have left: its title and the reason."""
+def _skipped(path: Path, given: Given) -> Any:
+    """If one of our notebooks cannot use the input, return a notebook of only its title and the reason.
+
+    Otherwise return None: the notebook must be run.
+    """
     if not is_unedited(path):
         return None
     settings = Settings.of(given, path.name[:2])
     try:
-        reason = settings.source and lacking(read_data(settings))
+        reason = settings.source and lacking(read_data(settings), settings.number)
     except DataError as error:
         raise NotebookFailed(f"{path.stem} failed: {error}") from None
     if not reason:
@@ -63,18 +64,22 @@ def _chapters(stage: Plan, folder: Path, n_jobs: int) -> Iterator[report.Chapter
 
 
 def _stages(planned: Plan) -> list[Plan]:
-    """Ours can run together. A campaign or a user's own notebook may feed the next, and runs alone."""
+    """Split a plan into stages, whose notebooks can run at the same time.
+
+    A campaign or a user's own notebook may feed the next one, so each of those is a stage by itself.
+    """
 
     def alone(path: Path) -> Path | None:
+        """Return the path of a notebook that runs alone, and None for any other."""
         ours = (bundled("notebooks") / path.name).exists()
         return None if ours and not (path.name[:2] == "07" and planned[path].get("campaign_dir")) else path
 
     return [{path: planned[path] for path in paths} for _, paths in groupby(planned, alone)]
 
 
-def record_of(planned: Plan) -> dict[str, Any]:
-    """What run.json holds. Where notebooks have different inputs, `parameters` has the first one's."""
-    given: dict[str, Any] = {}
+def record_of(planned: Plan) -> Given:
+    """Return what run.json holds. Where notebooks have different inputs, `parameters` is the first's."""
+    given: Given = {}
     for taken in planned.values():
         given = {name: value for name, value in taken.items() if value is not None} | given
     hashes = {}
@@ -107,9 +112,6 @@ def run(planned: Plan, out: Path) -> Path:
                 for taken in stage.values():
                     taken.update(output_dir=str(draft), shared_dir=shared)
                 chapters += _chapters(stage, draft / "notebooks", n_jobs)
-        (draft / "run.json").write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
-        (draft / "report.html").write_text(
-            report.page("report.html", record, chapters=chapters), encoding="utf-8"
-        )
-        results.publish(draft, out, [Path(name).resolve() for name in record["sha256"]])
+        report.write(draft, "report.html", record, chapters=chapters)
+        results.publish(draft, out, record["sha256"])
     return out / "report.html"

@@ -1,32 +1,30 @@
 """`bbias run --sweep`: an ordinary run for each value, in a folder of its own, and then one report."""
 
 import hashlib
-import json
 import os
 import re
 import zlib
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from ..tables import DataError
-from ..workbook.settings import SOURCES
+from ..workbook.settings import SOURCES, Given
 from . import results, runner, sweep_report
-from .notebooks import plan
+from .notebooks import Plan, plan
 
-FINISHED = ".finished"  # holds a run's `_fingerprint`
+FINISHED = ".finished"  # holds a hash of a run's sources and results
 WHERE_IT_RUNS = ("n_jobs", "scheduler", "output_dir", "shared_dir")  # these do not change a run's results
 
 
 def _values(name: str, text: str) -> list[str]:
-    """The values to sweep. Semicolons part values that hold commas themselves."""
+    """Split the `text` after `--sweep NAME` into values. Semicolons part values that hold commas."""
     values = [value.strip() for value in text.split(";" if ";" in text else ",")]
     if len(values) < 2 or not all(values):
         raise DataError(f"`--sweep {name}` takes two or more values, such as 0,2,4. None may be empty.")
     return values
 
 
-def _guarded(planned: runner.Plan) -> runner.Plan:
+def _guard(planned: Plan) -> None:
     """Refuse a run that would advance a campaign, or pay a model without the user's word."""
     for taken in planned.values():
         if taken.get("campaign_dir"):
@@ -40,90 +38,95 @@ def _guarded(planned: runner.Plan) -> runner.Plan:
                     "Add `-p dry_run yes` to see the costs, or `-p dry_run no` to pay them."
                 )
             taken["dry_run"] = True  # an edited notebook may name a model in its first cell
-    return planned
 
 
-def _folder(out: Path, values: dict[str, str]) -> Path:
-    """Where one value's run goes. The checksum keeps apart values whose plain letters are the same."""
-    label = sweep_report.label(values)
-    letters = re.sub(r"[^A-Za-z0-9.]+", "_", label)[:50]
-    return out / "runs" / f"{letters}_{zlib.crc32(label.encode()):08x}"
-
-
-def _sources(planned: runner.Plan) -> str:
-    """A hash of all that a run's results depend on: its settings, input files, notebooks and libraries."""
-    record = runner.record_of(planned)
-    settings = [
-        {name: taken[name] for name in taken if name not in WHERE_IT_RUNS} for taken in planned.values()
-    ]
-    digest = hashlib.sha256(repr([settings, record["sha256"], record["versions"]]).encode())
-    # A parameter that a user has added to a notebook may name a file too.
-    named = [Path(str(value)) for taken in settings for value in taken.values() if os.path.isfile(str(value))]
-    for path in [*named, *planned, *sorted(Path(__file__).parents[1].rglob("*.py"))]:
+def _hash(text: str, files: list[Path]) -> str:
+    """Return one hash of a text and the contents of some files."""
+    digest = hashlib.sha256(text.encode())
+    for path in files:
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
-def _fingerprint(sources: str, folder: Path) -> str:
-    """`sources`, and a hash of the run's files, since a user may correct a label or delete a table."""
-    digest = hashlib.sha256(sources.encode())
-    for path in sorted(folder.glob("[!.]*/*.*")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+class Run:
+    """One run of a sweep: its swept `values` by name, its `label` for readers, its plan and its `folder`."""
+
+    def __init__(self, values: dict[str, str], planned: Plan, out: Path) -> None:
+        self.values = values
+        self.planned = planned
+        self.label = ", ".join(f"{name} = {value}" for name, value in values.items())
+        # The checksum keeps apart values whose plain letters are the same.
+        letters = re.sub(r"[^A-Za-z0-9.]+", "_", self.label)[:50]
+        self.folder = out / "runs" / f"{letters}_{zlib.crc32(self.label.encode()):08x}"
+
+    def _sources(self) -> str:
+        """Hash all that the results depend on: the settings, input files, notebooks and libraries."""
+        record = runner.record_of(self.planned)
+        settings = [
+            item for taken in self.planned.values() for item in taken.items() if item[0] not in WHERE_IT_RUNS
+        ]
+        # A parameter that a user has added to a notebook may name a file too.
+        named = [Path(str(value)) for _, value in settings if os.path.isfile(str(value))]
+        code = sorted(Path(__file__).parents[1].rglob("*.py"))
+        return _hash(repr([settings, record["sha256"], record["versions"]]), [*named, *self.planned, *code])
+
+    def _fingerprint(self, sources: str) -> str:
+        """Hash `sources` with the run's files, since a user may correct a label or delete a table."""
+        return _hash(sources, sorted(self.folder.glob("[!.]*/*.*")))
+
+    def is_finished(self) -> bool:
+        """Say whether the run was done, and neither its sources nor its results have changed since."""
+        mark = self.folder / FINISHED
+        return mark.is_file() and mark.read_text() == self._fingerprint(self._sources())
+
+    def finish(self) -> None:
+        """Run the notebooks and mark the run as finished, unless it is finished already."""
+        # A model's job may have stopped at its cap, and running it again buys no reply twice.
+        pays = any(taken.get("dry_run") is False for taken in self.planned.values())
+        if not pays and self.is_finished():
+            print("    This run was finished earlier.")
+            return
+        sources = self._sources()
+        runner.run(self.planned, self.folder)
+        (self.folder / FINISHED).write_text(self._fingerprint(sources))
 
 
-def _is_finished(planned: runner.Plan, folder: Path) -> bool:
-    mark = folder / FINISHED
-    return mark.is_file() and mark.read_text() == _fingerprint(_sources(planned), folder)
+def sweep(names: list[str], given: Given, swept: dict[str, str], out: Path) -> Path:
+    """Check every value, run those that are not yet finished, and return the path of the joint report.
 
-
-def run(names: list[str], given: dict[str, Any], swept: dict[str, str], out: Path) -> Path:
-    """Check every value, run those that are not yet finished, and write the report.
-
-    Parameters
-    ----------
-    names, given, out
-        The notebooks, the parameters that all runs share, and the output folder.
-    swept : dict
-        One or two parameters, each with its values as they were typed.
-
-    Returns
-    -------
-    Path
-        The report.
+    `names` are the notebooks, and `given` the parameters that all runs share. `swept` has one or two
+    parameters, each with its values as they were typed.
     """
     if len(swept) > 2:
         raise DataError("`--sweep` takes one parameter or two. Set the others with -p.")
     if swept.keys() & {"output_dir", "shared_dir"}:
         raise DataError("A sweep chooses each value's folders itself. Use --out to say where they go.")
     grid = {name: _values(name, text) for name, text in swept.items()}
-    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    plans = [_guarded(plan(names, given | values)) for values in points]
-    if any(plans.count(planned) > 1 for planned in plans):
-        raise DataError(
-            "Two runs of this sweep would be the same. Give each value once, and sweep only parameters "
-            "that these notebooks take."
-        )
-    records = [runner.record_of(planned) for planned in plans]  # this also finds a missing file
-    folders = [_folder(out, values) for values in points]
+    runs: list[Run] = []
+    hashes = {}
+    for combination in product(*grid.values()):
+        values = dict(zip(grid, combination, strict=True))
+        planned = plan(names, given | values)
+        _guard(planned)
+        if any(run.planned == planned for run in runs):
+            raise DataError(
+                "Two runs of this sweep would be the same. Give each value once, and sweep only parameters "
+                "that these notebooks take."
+            )
+        record = runner.record_of(planned)  # this also finds a missing file
+        hashes.update(record["sha256"])
+        runs.append(Run(values, planned, out))
+    del record["inputs"]  # they may differ by value, and each run has its own record
+    record.update(
+        sweep=grid, sha256=hashes, parameters={name: given[name] for name in given if name not in grid}
+    )
+
     with results.drafting(out) as draft:
-        for number, (values, planned, folder) in enumerate(zip(points, plans, folders, strict=True), 1):
-            print(f"Run {number} of {len(points)}: {sweep_report.label(values)}", flush=True)
-            # A model's job may have stopped at its cap, and running it again buys no reply twice.
-            pays = any(taken.get("dry_run") is False for taken in planned.values())
-            if not pays and _is_finished(planned, folder):
-                print("    This run was finished earlier.")
-                continue
-            sources = _sources(planned)
-            runner.run(planned, folder)
-            (folder / FINISHED).write_text(_fingerprint(sources, folder))
-        if not all(map(_is_finished, plans, folders)):
+        for number, run in enumerate(runs, 1):
+            print(f"Run {number} of {len(runs)}: {run.label}", flush=True)
+            run.finish()
+        if not all(run.is_finished() for run in runs):
             raise DataError("A file changed while the sweep was running. Run the same command again.")
-        record = records[0] | {"sweep": grid}
-        record["sha256"] = {name: one["sha256"][name] for one in records for name in one["sha256"]}
-        record["parameters"] = {name: value for name, value in given.items() if name not in grid}
-        del record["inputs"]  # they may differ by value, and each run has its own record
-        record["files"] = sweep_report.write(list(zip(points, folders, strict=True)), record, draft)
-        (draft / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        results.publish(draft, out, [Path(name).resolve() for name in record["sha256"]], list(plans[0]))
+        sweep_report.write(runs, record, draft)
+        results.publish(draft, out, hashes, planned)
     return out / "report.html"

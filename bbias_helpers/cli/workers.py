@@ -17,20 +17,22 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from .engine import NotebookFailed, execute
+from .notebooks import Plan
 
-LONGEST = ("04", "06", "07")
+LONGEST = ("04", "06", "07")  # the notebooks that take the most time
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-GRACE = 5  # seconds
-_worker: dict[str, Any] = {}
+GRACE = 5  # seconds that a paying notebook gets after Ctrl-C
+_worker: dict = {}  # what a worker process was started with
 
 
 def _end_with(parent: Any) -> None:
+    """Wait for the `parent` process to end, and then end this one."""
     parent.join()
     os._exit(1)
 
 
 def _start_worker(is_stopped: Any) -> None:
-    """A worker hears of Ctrl-C only from the command, and ends if the command is killed."""
+    """Set a worker up. It hears of Ctrl-C only from the command, and ends if the command is killed."""
     _worker["is_stopped"] = is_stopped
     if os.name == "posix":
         os.setpgrp()
@@ -43,18 +45,18 @@ def _start_worker(is_stopped: Any) -> None:
 
 
 def _execute(*arguments: Any) -> Any:
-    """A notebook that was still waiting at Ctrl-C does not start, since it may be one that pays a model."""
+    """Execute a notebook, unless Ctrl-C came while it waited: it may be one that pays a model."""
     return None if _worker["is_stopped"].is_set() else execute(*arguments)
 
 
-def _send(workers: Any, number: int) -> None:
+def _signal_all(workers: Any, number: int) -> None:
     """Signal the workers, and the processes that they have started. Windows has no such groups."""
     for worker in workers:
         with suppress(AttributeError, OSError):
             os.killpg(worker.pid, number)
 
 
-def side_by_side(planned: dict[Path, Any], folder: Path, n_jobs: int) -> Generator[Any, None, None]:
+def side_by_side(planned: Plan, folder: Path, n_jobs: int) -> Generator:
     """Run independent notebooks into `folder`, and yield each with its seconds. A failure ends the rest."""
     import_module("..plots", __package__)  # on Linux the workers are forked, and so need not import it
     gc.freeze()  # or else every collection would walk through all that was imported
@@ -74,11 +76,11 @@ def side_by_side(planned: dict[Path, Any], folder: Path, n_jobs: int) -> Generat
         except KeyboardInterrupt:
             # A notebook that pays a model gets a moment to store its replies and say what it spent.
             is_stopped.set()
-            _send(workers, signal.SIGINT)
+            _signal_all(workers, signal.SIGINT)
             wait([runs[path] for path in planned if planned[path].get("model")], GRACE)
             raise
         finally:
-            _send(workers, signal.SIGTERM)  # a worker that has a kernel ends that first
+            _signal_all(workers, signal.SIGTERM)  # a worker that has a kernel ends that first
             for worker in workers:
                 worker.join(1)
                 worker.kill()

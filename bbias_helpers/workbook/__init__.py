@@ -23,7 +23,7 @@ _WIDGETS = {
 
 
 def __getattr__(name: str) -> Any:
-    """A widget is imported on first use, since a batch run has no use for its libraries."""
+    """Import a widget on its first use, since a batch run has no use for its libraries."""
     if name in _WIDGETS:
         return getattr(import_module(f".{_WIDGETS[name]}", __name__), name)
     return unknown_name(name)

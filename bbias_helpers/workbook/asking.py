@@ -19,7 +19,7 @@ EXAMPLE_QUESTION = "Is this simulated comment inappropriate?"
 
 
 def _someone_can_answer() -> bool:
-    """Whether the cell was run from a front end such as JupyterLab, and not by papermill or the like."""
+    """Say whether the cell was run from a front end such as JupyterLab, and not in batch."""
     kernel = getattr(get_ipython(), "kernel", None)
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
 
@@ -37,8 +37,23 @@ class ModelSetup:
     Attributes
     ----------
     model : LanguageModel
+        The model, which is held back from sending.
     items : DataFrame
-        With `gold` in the coding of the model's labels.
+        The items, with `gold` in the coding of the model's labels.
+
+    Examples
+    --------
+    With `dry_run`, the quote is never agreed to, so nothing is sent.
+
+    >>> from pathlib import Path
+    >>> import bbias_helpers as bb
+    >>> from bbias_helpers.workbook import ModelSetup, load, read_settings
+    >>> _ = Path("texts.csv").write_text("item,text\\na,win a prize\\nb,nice post\\n")
+    >>> given = {"items_file": "texts.csv", "question": "Is it spam?", "dry_run": True}
+    >>> given["model"] = lambda texts: ["win" in text for text in texts]
+    >>> setup = ModelSetup(load(read_settings("08", given)))
+    >>> setup.agreed(setup.model.quote(bb.random_batches(setup.items, k=2, n_batches=1)))
+    False
     """
 
     def __init__(self, data: Data, campaign: Any = None) -> None:
@@ -72,7 +87,7 @@ class ModelSetup:
             self.items = with_coded_gold(self.items, self.model, settings.item_positive, examples["text"])
 
     def _build(self, items: Any, question: str | None, classes: list[str], scale: str | None = None) -> Any:
-        """Make the `model`, and return its worked examples."""
+        """Make the `model` for these items and this question, and return its table of worked examples."""
         settings = self.data.settings
         examples = read_examples(
             settings.examples_file, classes, settings.fields, settings.item_positive, settings.encoding
@@ -91,7 +106,18 @@ class ModelSetup:
         return examples
 
     def agreed(self, quote: Quote) -> bool:
-        """Ask the user, unless `dry_run` has answered or the run is in batch. A yes lets the model send."""
+        """Ask the user to agree to a cost, unless `dry_run` has answered or the run is in batch.
+
+        Parameters
+        ----------
+        quote : Quote
+            What the model would send, and its cost.
+
+        Returns
+        -------
+        bool
+            Whether the model may now send.
+        """
         dry_run = self.data.settings.dry_run
         if quote.calls and not (dry_run or self.data.simulated):
             if dry_run is None and _someone_can_answer():
@@ -108,5 +134,5 @@ class ModelSetup:
         return True
 
     def _say_what_was_spent(self, *_error: Any, **_options: Any) -> None:
-        """In place of an interrupt's traceback. `bbias run` passes it on to the terminal."""
+        """Print what was spent, in place of an interrupt's traceback."""
         print(f"\nInterrupted. {self.model.job.calls.about_stop()}", file=sys.stderr, flush=True)

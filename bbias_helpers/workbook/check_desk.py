@@ -6,14 +6,18 @@ import pandas as pd
 
 from ..reading.checked import sheet_in
 from ..reading.writing import write_for_excel
-from ..tables import DataError, class_key
+from ..tables import Classes, DataError
 from .saving import locked
 
 CANNOT_TELL = "?"
 
 
 class CheckDesk:
-    """Shows the checks of every copy of a sheet, and adds to ours. A page goes by its row's `design`."""
+    """Answers the labelling widget's requests for the `checks` of a `CheckSheet`.
+
+    It shows the checks in every copy of the sheet, and writes only to our CSV. A page is one row, and is
+    known by that row's `design` code.
+    """
 
     def __init__(self, checks: Any, question: str, classes: list[str]) -> None:
         self.checks = checks
@@ -22,47 +26,47 @@ class CheckDesk:
         self.setup = {"question": question, "classes": classes, "campaign": self.codes[0], "alone": True}
 
     def _store(self, code: str, answer: str) -> None:
+        """Write an answer into the row that has this design `code`, unless another copy has checked it."""
         if answer not in (*self.classes, CANNOT_TELL):
             raise DataError("Choose one of the answers.")
         with locked(self.checks.data):
-            sheets = {path: sheet_in(path) for path in self.checks.copies}
-            ours = sheets.pop(self.checks.path)
-            if code not in ours["design"].array:
-                raise DataError(f"{self.checks.path} no longer has this item. Run the notebook again.")
-            for path, sheet in sheets.items():
+            for path in self.checks.copies.keys() - {self.checks.path}:
+                sheet = sheet_in(path)
                 if any(sheet["gold"][sheet["design"] == code]):
                     raise DataError(f"This item is checked in {path}. Change it there.")
+            ours = sheet_in(self.checks.path)
+            if code not in ours["design"].array:
+                raise DataError(f"{self.checks.path} no longer has this item. Run the notebook again.")
             ours.loc[ours["design"] == code, "gold"] = answer
             write_for_excel(ours, self.checks.path)
 
-    def tick(self, name: str, batch: str, labels: list[str | None]) -> None:
-        if labels[0] is not None:
-            self._store(batch, labels[0])
-
     def answer(self, name: str, action: str, batch: str = "", labels: Any = None) -> dict[str, Any]:
-        """The page after an `action` on the page `batch`: "open", "save", "skip" or "back"."""
+        """Carry out an `action` on the page `batch`, and return the next page. See `Desk.answer`."""
         if action == "skip":
             self._store(batch, CANNOT_TELL)
-        elif labels:
-            self.tick(name, batch, labels)
+        elif labels and labels[0]:
+            self._store(batch, labels[0])
+        if action == "tick":
+            return {}
         rows = pd.concat(map(sheet_in, self.checks.copies)).replace("", None)
         sheet = rows.groupby("design").first().reindex(self.codes).fillna("")
-        done = (sheet["gold"] != "").to_numpy()
-        row = len(sheet) if done.all() else int(done.argmin())
-        if action != "open":
-            row = (self.codes.get_loc(batch) if batch else len(sheet)) + (-1 if action == "back" else 1)
-        said = (
-            f"{done.sum():,} of {len(sheet):,} are checked. Each answer here is saved in {self.checks.path}. "
-        )
-        said += "Run the notebook again for the estimates. You may stop at any item."
+        is_done = sheet["gold"] != ""
+        if action == "open":
+            number = len(sheet) if is_done.all() else int(is_done.argmin())
+        else:
+            number = self.codes.get_loc(batch) if batch else len(sheet)
+            number += -1 if action == "back" else 1
         page = None
-        if 0 <= row < len(sheet):
-            one = sheet.iloc[row]
-            choices = {class_key(name): name for name in self.classes}
+        if 0 <= number < len(sheet):
+            row = sheet.iloc[number]
             page = {
-                "batch": one.name,
-                "place": f"Item {row + 1:,} of {len(sheet):,}",
-                "texts": [one.get("text") or one["item"]],
-                "labels": [choices.get(class_key(one["gold"]))],
+                "batch": row.name,
+                "place": f"Item {number + 1:,} of {len(sheet):,}",
+                "texts": [row.get("text") or row["item"]],
+                "labels": [Classes(self.classes).name_of(row["gold"])],
             }
-        return {"name": "checker", "names": [], "page": page, "back": row > 0, "message": said}
+        message = (
+            f"{is_done.sum():,} of {len(sheet):,} are checked. Each answer here is saved in "
+            f"{self.checks.path}. Run the notebook again for the estimates. You may stop at any item."
+        )
+        return {"name": "checker", "names": [], "page": page, "back": number > 0, "message": message}

@@ -16,7 +16,7 @@ from ..estimates.sheet import Sheet, first_design
 from ..labels.scoring import NEARLY_ALL
 from ..markup import Answer, Link, Note
 from ..reading import input_files
-from ..reading.checked import roles_in, sheet_in
+from ..reading.checked import sheet_in
 from ..reading.table import naming
 from ..reading.writing import write_for_excel, write_whole
 from ..tables import DataError, as_names, flags_in, some
@@ -26,6 +26,7 @@ from .saving import Saved, home, locked, place
 
 USUAL_CHECKS = 200
 MOST_CHOICES = 30  # that the widget offers
+Sheets = dict[Path, Sheet]
 
 
 class CheckSheet:
@@ -36,7 +37,7 @@ class CheckSheet:
     data : Data
         From `load`.
     labels : DataFrame
-        By item.
+        The labels to check, by item.
     number : str, optional
         Starts the name of a new sheet, in place of the notebook's number.
 
@@ -45,18 +46,33 @@ class CheckSheet:
     copies : dict
         By path, the `Sheet` of each file with rows of the sample: our CSV, an xlsx, or `checked_file`.
     path : Path
-        The one that we add to.
+        The copy that we add to.
     sample : DataFrame
         The rows of all the copies.
     from_gold : bool
         Whether gold has set nearly all the labels.
     drawn_from : LabelSet or None
         The labels as they were at the draw, if this folder has seen them.
+    notes : list of str
+        Sentences on sheets that were not counted, and on rows that were added.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import CheckSheet, load, read_settings
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
+    >>> import bbias_helpers as bb
+    >>> checks = CheckSheet(data, bb.aggregate(data.judgments))
+    >>> checks.saved(), checks.has_checks
+    ('labels/06_check_sample.csv', False)
+    >>> checks.summary().lead
+    'Quality is not yet measured.'
     """
 
     def __init__(self, data: Data, labels: pd.DataFrame, number: str = "") -> None:
         self.data = data
-        self.settings = settings = data.settings
+        settings = data.settings
         self.labels = labels
         self.job = LabelSet(labels)
         self.name = job_name(data)
@@ -64,25 +80,19 @@ class CheckSheet:
         self.notes: list[str] = []
         self.drawn_from: LabelSet | None = None
         with locked(data):
-            sheets = {}
-            for path in sorted(home(data).glob("*check_sample*")):
-                try:
-                    if not path.name.startswith((".", "~")):  # a spreadsheet's lock file
-                        sheets[path] = Sheet(path, sheet_in(path), self.job)
-                except DataError as fault:
-                    self.notes.append(str(fault))
+            sheets = self._sheets_at_home()
             named = None
             if settings.checked_file:
                 path = input_files(settings.checked_file)[0]
                 path = next(filter(path.samefile, sheets), path)
-                roles = {} if data.labels is None else roles_in(settings.columns, settings.answer)
-                rows = sheet_in(settings.checked_file, roles, settings.encoding)
-                named = sheets[path] = Sheet(path, rows, self.job)
-            if named and "design" not in named.rows:
+                roles = {} if data.labels is None else settings.roles
+                named = Sheet(path, sheet_in(settings.checked_file, roles, settings.encoding), self.job)
+                sheets[path] = named
+            if named and "design" not in named.rows:  # a sample that the user drew
                 self.path = path
                 self.copies = {path: named}
             else:
-                self._find_copies(list(sheets.values()), named)
+                self._find_copies(sheets, named)
                 self._choose_path(sheets, named, number or settings.number)
                 self._add_rows()
         self.sample = pd.concat([sheet.rows for sheet in self.copies.values()], ignore_index=True)
@@ -90,26 +100,37 @@ class CheckSheet:
         self.fullest = max(self.copies.values(), key=lambda sheet: (len(sheet.rows), sheet.n_checks))
         self.place = place(data, self.fullest.path)
 
-    def _find_copies(self, sheets: list[Sheet], named: Sheet | None) -> None:
-        """Take the copies of one of this job's draws: the `named` one, or the one with the most checks.
+    def _sheets_at_home(self) -> Sheets:
+        """Read each check sample in the output folder, by its path. Note those that cannot be read."""
+        sheets = {}
+        for path in sorted(home(self.data).glob("*check_sample*")):
+            try:
+                if not path.name.startswith((".", "~")):  # a spreadsheet's lock file
+                    sheets[path] = Sheet(path, sheet_in(path), self.job)
+            except DataError as fault:
+                self.notes.append(str(fault))
+        return sheets
+
+    def _find_copies(self, sheets: Sheets, named: Sheet | None) -> None:
+        """Set `copies` to those of one of this job's draws: the `named` one, or the one with the most checks.
 
         A sheet with no job's name has that of another copy of its draw. Failing that, it counts if the
         user has named it, or if it was drawn from these labels.
         """
-        if named and self.settings.against:  # the user's word that both answer one question
+        if named and self.data.settings.against:  # the user's word that both answer one question
             self.name = named.job_name or self.name
-        sheets = [sheet for sheet in sheets if sheet.draw]
-        owners = {sheet.draw.strata: sheet.job_name for sheet in sheets if sheet.job_name}
-        for sheet in sheets:
+        drawn = [sheet for sheet in sheets.values() if sheet.draw]
+        owners = {sheet.draw.strata: sheet.job_name for sheet in drawn if sheet.job_name}
+        for sheet in drawn:
             sheet.job_name = sheet.job_name or owners.get(sheet.draw.strata, "")
             if not sheet.job_name and (sheet is named or sheet.is_of_the_same_labels(self.job)):
                 sheet.job_name = self.name
-        ours = [sheet for sheet in sheets if sheet.job_name == self.name]
+        ours = [sheet for sheet in drawn if sheet.job_name == self.name]
         ours.sort(key=lambda sheet: (sheet is named, sheet.n_checks))
         self.copies = {sheet.path: sheet for sheet in ours if sheet.draw.strata == ours[-1].draw.strata}
 
-    def _choose_path(self, sheets: dict[Path, Sheet], named: Sheet | None, number: str) -> None:
-        """Take our CSV among the copies, or else the first name under which nobody's work is kept."""
+    def _choose_path(self, sheets: Sheets, named: Sheet | None, number: str) -> None:
+        """Set `path` to our CSV among the copies, or else to the first name that holds nobody's work."""
         blank = []
         for path, sheet in sheets.items():
             if not sheet.written_in and sheet is not named:
@@ -117,17 +138,21 @@ class CheckSheet:
             elif path not in self.copies and (sheet is named or not self.has_checks):
                 self.notes.append(f"{place(self.data, path)} is kept, and not counted. {sheet.why_unused()}")
         folder = home(self.data)
-        own = [path for path in folder.glob("*.csv") if path in self.copies]
-        paths = (folder / f"{number}_check_sample{f'_{n}' if n > 1 else ''}.csv" for n in count(1))
-        self.path = min(own) if own else next(path for path in paths if path in blank or not path.exists())
+        own = self.copies.keys() & folder.glob("*.csv")
+        self.path = min(own, default=folder / f"{number}_check_sample.csv")
+        endings = count(2)
+        while not own and self.path.exists() and self.path not in blank:
+            self.path = folder / f"{number}_check_sample_{next(endings)}.csv"
 
     def _add_rows(self) -> None:
         """Draw the sample or more of it, and give our CSV any rows and columns that it lacks."""
-        n_checks = self.settings.n_checks or 0
+        settings = self.data.settings
+        n_checks = settings.n_checks or 0
         copies = [sheet.rows for sheet in self.copies.values()]
-        rows = pd.concat(copies or [check_sample(self.labels, n_checks or USUAL_CHECKS, self.settings.seed)])
+        rows = pd.concat(copies or [check_sample(self.labels, n_checks or USUAL_CHECKS, settings.seed)])
         rows = rows.drop_duplicates("design")
         draw = first_design(rows)
+        # The history keeps the labels of the draw, so that the sample can grow after they have changed.
         record = home(self.data, "history") / f"v1-{draw.labels:08x}{draw.strata:08x}.parquet"
         if record.exists():
             self.drawn_from = LabelSet(pd.read_parquet(record))
@@ -149,7 +174,13 @@ class CheckSheet:
         self.copies[self.path] = Sheet(self.path, rows.fillna(""), self.job)
 
     def saved(self) -> Saved | Link:
-        """The sheet, as a link."""
+        """Link to the sheet.
+
+        Returns
+        -------
+        Link or list of str
+            The sheet's path, which shows as a link in a notebook and in the report.
+        """
         return Saved([str(self.place)]) if self.place.startswith("tables/") else self.place
 
     @property
@@ -159,7 +190,13 @@ class CheckSheet:
 
     @contextmanager
     def opened(self) -> Iterator[pd.DataFrame]:
-        """The sample for `estimate`, with the checks in today's words. An error within names the sheet."""
+        """Open the sample for `estimate`, in a `with` block. An error within the block names the sheet.
+
+        Yields
+        ------
+        DataFrame
+            The `sample`, with its checks written as today's classes.
+        """
         with naming(" and ".join(place(self.data, path) for path in sorted(self.copies))):
             gold = as_names(self.sample["gold"])
             yield self.sample.assign(gold=in_todays_words(gold, self.job, self.data.classes, self.drawn_from))
@@ -168,31 +205,40 @@ class CheckSheet:
     def history(self) -> dict[str, Any]:
         """The keywords that tell `estimate` how the sheet was drawn, and from which labels."""
         return {
-            "random": bool(self.settings.checked_at_random),
-            "scale": self.settings.scale,
+            "random": bool(self.data.settings.checked_at_random),
+            "scale": self.data.settings.scale,
             "relabelled": bool(self.drawn_from) or self.job.unaided is not None,
             "drawn_from": self.drawn_from and self.drawn_from.table,
         }
 
     def summary(self) -> Answer:
-        """How good the checks show the labels to be."""
-        if not self.has_checks:
-            if self.from_gold:
-                return Answer("All or nearly all of the labels are copied from your gold.", *self.notes)
-            return Answer(
-                "Quality is not yet measured.",
-                "That takes gold for a random sample of the items. Test questions do not count.",
-                *self.notes,
-            )
-        try:
-            with self.opened() as checks:
-                found = estimate(self.labels, checks, **self.history)
-        except DataError as refusal:
-            return Answer("Quality is not yet measured.", str(refusal))
-        return Answer("Quality.", found.about_accuracy(), found.since_the_draw, *self.notes)
+        """Say how good the checks show the labels to be.
+
+        Returns
+        -------
+        Answer
+            A paragraph, which says why if the quality is not yet measured.
+        """
+        reason = "That takes gold for a random sample of the items. Test questions do not count."
+        if self.has_checks:
+            try:
+                with self.opened() as checks:
+                    found = estimate(self.labels, checks, **self.history)
+                return Answer("Quality.", found.about_accuracy(), found.since_the_draw, *self.notes)
+            except DataError as refusal:
+                reason = str(refusal)
+        elif self.from_gold:
+            return Answer("All or nearly all of the labels are copied from your gold.", *self.notes)
+        return Answer("Quality is not yet measured.", reason, *self.notes)
 
     def next_step(self) -> Answer | None:
-        """How to fill in the sheet, unless that has begun."""
+        """Say how to fill in the sheet.
+
+        Returns
+        -------
+        Answer or None
+            A paragraph, or None once any row has been checked.
+        """
         if self.has_checks:
             return None
         unread = self.fullest.written_in
@@ -208,7 +254,13 @@ class CheckSheet:
         )
 
     def widget(self) -> Any:
-        """A page on which to check the items one by one, if the sheet is one that it can write."""
+        """Make a page on which to check the items one by one in JupyterLab.
+
+        Returns
+        -------
+        widget or Note
+            The page, or a note on why this sheet must be filled in as a file.
+        """
         from ..campaign.widget import LabellingPage  # slow to import
         from .check_desk import CheckDesk
 
@@ -219,4 +271,6 @@ class CheckSheet:
             return Note(
                 f"The widget takes a sheet that we drew, and up to {MOST_CHOICES} answers. Use {self.place}."
             )
-        return LabellingPage(CheckDesk(self, self.settings.question or "What is the right label?", classes))
+        return LabellingPage(
+            CheckDesk(self, self.data.settings.question or "What is the right label?", classes)
+        )

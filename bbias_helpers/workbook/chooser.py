@@ -1,13 +1,13 @@
 """Notebook 01's panel: pick or upload files, say how to read them, see the result, and save that choice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 
-from .. import markup
+from ..markup import paragraph
 from ..reading import LAYOUTS
 from ..reading.containers import is_data_file
 from ..reading.families import answer_columns
@@ -15,9 +15,9 @@ from ..reading.labels import as_list
 from ..tables import DataError
 from .choice import NO_COLUMN, ROLES, Remembered, as_typed, roles_among
 from .panel import Box
-from .parameter_file import save_choice
+from .parameter_file import write_mapping
 from .preview import Preview
-from .settings import SOURCES, Settings, inputs_among
+from .settings import Given, Settings, inputs_among
 from .showing import bring_into_view
 from .upload import UPLOADS, Upload
 
@@ -29,12 +29,14 @@ FILES = {  # each list's label, and its button's
     "gold_file": ("Gold, if separate", "or upload gold"),
     "items_file": ("Items, if separate", "or upload items"),
 }
+# The words that a list shows for a parameter's value.
 SHOWN_AS = {
     "scale": {"rating": "ratings on a scale"},
     "dealt": {"random": "at random, within any groups"},
     "header": {"False": "answers, like the other rows"},
     "layout": {name: f"{name}: {words}" for name, words in LAYOUTS.items()},
 }
+# The layouts in which several columns hold answers, and what those columns are.
 SEVERAL_ANSWERS = {LAYOUTS["wide"]: "Annotators", LAYOUTS["respondents"]: "Items"}
 OTHERS: list[Any] = [  # each one's parameter, label, words for no value, and any options
     ("scale", "Answers are", "(detect)", ["rating", "classes"]),
@@ -47,6 +49,7 @@ OTHERS: list[Any] = [  # each one's parameter, label, words for no value, and an
     ("encoding", "Encoding", "detected, or such as cp1250"),
     ("dealt", "Items were put on pages", "(not known)", ["random"]),
 ]
+# The styles of the controls.
 WIDE = {"style": {"description_width": "13.5em"}, "layout": {"width": "40em"}}
 NARROW = {"indent": False, "layout": {"width": "auto", "margin": "2px 1.5em 2px 0"}}
 AS_A_LABEL = {"width": "13.5em", "display": "flex", "justify_content": "flex-end", "margin": "2px 10px 2px 0"}
@@ -54,50 +57,82 @@ AT_THE_SIDE = {"width": "16em", "margin": "2px"}
 
 
 def _row(*controls: Any) -> Any:
+    """Put controls side by side, wrapping to further lines if need be."""
     return widgets.HBox(controls, layout={"flex_flow": "row wrap"})
 
 
 def _listed() -> list[str]:
-    """The data files near the notebooks, and the folders that may hold one for each annotator."""
+    """List the data files near the notebooks, and the folders that may hold one for each annotator."""
     files = [path for folder in FOLDERS for path in folder.glob("*") if is_data_file(path.name)]
     folders = {*UPLOADS.glob("[!._]*/"), *Path().glob("[!._]*/")} - {UPLOADS, Path("labels")}
     return sorted(path.as_posix() for path in folders.union(files))
 
 
 class Chooser(Box):
-    """Controls for the input parameters, which are drawn again after every change.
+    """Notebook 01's panel, in which a user picks files and says how to read them.
 
-    A change is saved at once, unless the reader has a `question` about the file. The controls then hold
-    its suggestion, and nothing is saved until the person has confirmed what they show.
+    The controls are drawn again after every change. A change is saved at once, unless the reader has a
+    question about the file. The controls then hold its suggestion, and nothing is saved until the user has
+    confirmed what they show.
+
+    Parameters
+    ----------
+    settings : Settings
+        From `read_settings`. The choice is saved in the file that its `saved_choice` names.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import Chooser, read_settings
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\n")
+    >>> Chooser(read_settings("01", {"judgments_file": "job.csv"}))
+    Interactive panel: open this notebook in JupyterLab.
+    >>> read_settings("06", {}).judgments_file
+    'job.csv'
     """
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self.add_class("bbias-chooser")
-        self.chosen = inputs_among(settings.given)
-        self.file = Path(settings.saved_choice or "")
         self.said = widgets.HTML().add_class("jp-RenderedHTMLCommon")  # styled as a cell's output is
-        self.children = [self.said]
+        super().__init__([self.said])
+        self.add_class("bbias-chooser")
         if not settings.saved_choice:
-            self.said.value = markup.paragraph("To choose here, set `saved_choice` to a file.")
+            self.said.value = paragraph("To choose here, set `saved_choice` to a file.")
             return
+        self.file = Path(settings.saved_choice)
+        self.chosen = inputs_among(settings.given)
         if self.chosen.keys() - settings.chosen:
-            save_choice(self.chosen, self.file)
-        if self.chosen.keys() & SOURCES and not settings.chosen:
-            said = f"The first cell names your data, and {self.file} passes it to the other notebooks."
-            self.said.value = markup.paragraph(f"{said} Clear its files to choose here.")
-        else:
-            self.uploads = {name: self._upload(name) for name in FILES}
-            self.question = ""
-            self.confirm = widgets.Button(description="Confirm", button_style="primary")
-            self.confirm.on_click(self._confirm)
-            self._draw(self.chosen)
+            self._save(self.chosen)
+        if settings.source and not settings.chosen:
+            self.said.value = paragraph(
+                f"The first cell names your data, and {self.file} passes it to the other notebooks. "
+                "Clear its files to choose here."
+            )
+            return
+        self.uploads = {
+            name: Upload(
+                partial(self.choose, name),
+                self._refuse_upload,
+                description=words,
+                multiple=name == "judgments_file",
+                layout=AT_THE_SIDE,
+            )
+            for name, (_, words) in FILES.items()
+        }
+        self.question = ""
+        self.confirm = widgets.Button(description="Confirm", button_style="primary")
+        self.confirm.on_click(self._confirm)
+        self._draw(self.chosen)
         if not self.chosen:
             bring_into_view("start")  # the panel will grow downward
 
+    def _save(self, chosen: Given) -> None:
+        """Write these parameters to the file of the saved choice, and keep them as `chosen`."""
+        write_mapping(chosen, self.file, f"In batch: bbias run -f {self.file}")
+        self.chosen = chosen
+
     def choose(self, name: str, value: Any) -> None:
-        """Set one parameter, or clear it with an empty `value`."""
-        self.said.value = markup.paragraph("Reading…")
+        """Set one parameter, or clear it with an empty `value`. Then save the choice and draw it."""
+        self.said.value = paragraph("Reading…")
         shown = self.preview.settings
         if name == "judgments_file":
             shown = self.chosen
@@ -108,32 +143,28 @@ class Chooser(Box):
             status = ""
             if not self.question:
                 remembered.save(shown)
-                save_choice(shown, self.file)
-                self.chosen = shown
-                said = f"Run all cells again to use it below. {remembered.problem}".strip()
-                status = markup.paragraph(said, lead=f"Saved in {self.file}.")
+                self._save(shown)
+                status = paragraph(
+                    "Run all cells again to use it below.", remembered.problem, lead=f"Saved in {self.file}."
+                )
         except DataError as error:
-            status = markup.paragraph(str(error), lead="Not saved.")
+            status = paragraph(str(error), lead="Not saved.")
         self._draw(shown, status)
 
     def _confirm(self, _button: Any) -> None:
+        """Save what the controls show, with no parameter changed."""
         self.question = ""
-        self.choose("", None)  # saves what is shown, with no parameter changed
+        self.choose("", None)
 
-    def _upload(self, name: str) -> Upload:
-        def refused(reason: str) -> None:
-            self.said.value = markup.paragraph(reason, lead="Not uploaded.") + self.preview.html
+    def _refuse_upload(self, reason: str) -> None:
+        """Say why an upload was not kept, above the rows of the files that are still chosen."""
+        self.said.value = paragraph(reason, lead="Not uploaded.") + self.preview.html
 
-        return Upload(
-            partial(self.choose, name),
-            refused,
-            description=FILES[name][1],
-            multiple=name == "judgments_file",
-            layout=AT_THE_SIDE,
-        )
+    def _control(self, name: str, label: str, unset: str, options: Iterable[str] | None = None) -> Any:
+        """Make the control of one parameter: a list of its `options`, or without any a box to type in.
 
-    def _control(self, name: str, label: str, unset: str, options: Sequence[str] | None = None) -> Any:
-        """A list of `options` with `unset` on top, or without options a box to type in."""
+        `unset` is the words that stand for no value.
+        """
         value = as_typed(self.shown.get(name, ""))
         if options is None:
             control = widgets.Text(value, placeholder=unset, continuous_update=False, **WIDE)
@@ -146,12 +177,14 @@ class Chooser(Box):
         return control
 
     def _file(self, name: str) -> Any:
+        """Make the list of files for a parameter, beside its upload button."""
         return _row(self._control(name, FILES[name][0], "(none)", _listed()), self.uploads[name])
 
     def _ticks(self, name: str, label: str, options: list[str], ticked: list[str]) -> Any:
-        """A box for each of the `options`, which together set one parameter to a list."""
+        """Make a tick box for each of the `options`, which together set one parameter to a list."""
 
         def changed(_change: Any) -> None:
+            """Set the parameter to the options that are ticked now."""
             self.choose(name, [box.description for box in boxes if box.value])
 
         boxes = [widgets.Checkbox(option in ticked, description=option, **NARROW) for option in options]
@@ -160,7 +193,7 @@ class Chooser(Box):
         return _row(widgets.Label(label, layout=AS_A_LABEL), *boxes)
 
     def _answer(self) -> Any:
-        """No list can hold every pattern and every path into JSON, so those are typed beside it."""
+        """Make the control for `answer`. A pattern or a path into JSON is typed in a box beside it."""
         reading = self.preview.reading
         listed = self._control("answer", "Answer column", "(by its name)", reading.answers)
         if reading.layout in SEVERAL_ANSWERS:
@@ -173,14 +206,15 @@ class Chooser(Box):
         return _row(listed, typed)
 
     def _positive(self) -> Any:
-        """A tick for each value, or a box to type in where ticks cannot show the choice."""
+        """Make the control for `positive`: a tick for each value, or else a box to type in."""
         values = sorted(self.preview.reading.classes)
         ticked = as_list(self.shown.get("positive"), values)
         if 0 < len(values) <= MOST_VALUES_TICKED and set(ticked) <= set(values):
             return self._ticks("positive", "These mean yes", values, ticked)
         return self._control("positive", "These mean yes", "such as spam, or a cut such as >=50")
 
-    def _draw(self, settings: dict[str, Any], status: str = "") -> None:
+    def _draw(self, settings: Given, status: str = "") -> None:
+        """Read the files with these `settings`, and draw all controls anew. `status` is HTML to show."""
         self.preview = Preview(settings)
         self.question = self.preview.question or self.question
         self.shown = roles_among(self.preview.settings) | self.preview.settings
@@ -188,16 +222,16 @@ class Chooser(Box):
             status = ""  # the file is chosen, but cannot be used yet
         controls = [self._file("judgments_file"), self.said]
         if self.question:
-            status += markup.paragraph(self.question, lead="Check the rows below, and then press Confirm.")
+            status += paragraph(self.question, lead="Check the rows below, and then press Confirm.")
             controls.insert(1, self.confirm)
         self.said.value = status + self.preview.html
         if "judgments_file" in settings:
             columns = [NO_COLUMN, *self.preview.reading.columns]
             # What says how to read the file stands above the rows, and so stays in place as they change.
             controls[1:1] = [
-                self._control("layout", "Layout", "(by the header)", list(LAYOUTS)),
+                self._control("layout", "Layout", "(by the header)", LAYOUTS),
                 self._answer(),
-                *(self._control(role, label, "(by its name)", columns) for role, label in ROLES.items()),
+                *(self._control(role, f"{role.title()} column", "(by its name)", columns) for role in ROLES),
                 self._positive(),
             ]
             controls += [self._control(*control) for control in OTHERS]

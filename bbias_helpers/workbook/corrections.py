@@ -20,9 +20,10 @@ KEY = "v1#"  # before an item's id, so that a spreadsheet cannot take the id for
 
 @lru_cache
 def _edits_in(file: Path, saved: int) -> pd.DataFrame | None:
-    """The rows of a labels file that are no longer as we saved them, with the new class as `label`.
+    """Return the rows of a labels file that the user has edited, with the new class as `label`.
 
-    `saved` is the file's time in nanoseconds, so it is read again only once it has changed.
+    `saved` is the file's time in nanoseconds, so it is read again only once it has changed. The result is
+    None for a file that lacks our marks.
     """
     table = table_in(file)
     if not MARKS.issubset(table):

@@ -17,13 +17,14 @@ from .choice import as_typed
 from .data import Data
 from .loading import answered
 from .panel import Panel
+from .settings import Given
 
 # These settings are left to the batch run, and change no number in a panel.
 NOT_IN_COMMAND = ("saved_choice", "shared_dir", "output_dir", "n_jobs", "study")
 
 
 def crowd_controls(data: Data) -> dict[str, Any]:
-    """Controls that start from the crowd of `data`. Their ranges are widened to take that crowd in."""
+    """Make controls that start from the crowd of `data`. Their ranges widen to take that crowd in."""
     crowd = data.crowd
     k = data.settings.k
     strength = abs(crowd.bias_strength)
@@ -35,13 +36,13 @@ def crowd_controls(data: Data) -> dict[str, Any]:
     }
 
 
-def with_crowd(data: Data, changes: dict[str, Any]) -> Data:
-    """The same items under other settings. Nothing is read again."""
+def with_crowd(data: Data, changes: Given) -> Data:
+    """Return `data` with some of its settings changed. No file is read again."""
     return replace(data, settings=data.settings.changed(**changes))
 
 
 def command(study: Data) -> Note:
-    """The `bbias run` command that repeats a study."""
+    """Return a note with the `bbias run` command that repeats a study."""
     words = ["bbias", "run", study.settings.number]
     for name, value in study.settings.given.items():
         if name not in NOT_IN_COMMAND:
@@ -58,12 +59,21 @@ class CrowdPanel(Panel):
         Takes the example as that crowd answers it, and yields what to show, as for `Panel`.
     data : Data
         From `load`. The controls start from its settings, and its files are not used.
+
+    Examples
+    --------
+    >>> from bbias_helpers.workbook import CrowdPanel, Note, load, read_settings
+    >>> def view(study):
+    ...     yield [Note(f"{len(study.judgments):,} judgments")]
+    >>> CrowdPanel(view, load(read_settings("02", {"votes": 1, "k": 2})))
+    Interactive panel: open this notebook in JupyterLab.
     """
 
-    def __init__(self, view: Callable[[Data], Iterator[Any]], data: Data) -> None:
+    def __init__(self, view: Callable[[Data], Iterator], data: Data) -> None:
         example = data.example
 
-        def with_command(**crowd: Any) -> Iterator[list[Any]]:
+        def with_command(**crowd: Any) -> Iterator[list]:
+            """Yield the view's results for this crowd, each with its command."""
             study = answered(with_crowd(example, crowd))
             for results in view(study):
                 yield [*results, command(study)]

@@ -17,6 +17,7 @@ from ..tables.checks import BIASES
 from .crowd_panel import command, crowd_controls, with_crowd
 from .data import Data
 from .panel import FAILED, Panel, arranged, values_of
+from .settings import Given
 
 
 class CurvesPanel(Panel):
@@ -30,6 +31,17 @@ class CurvesPanel(Panel):
         The notebook's own run, which is shown first.
     **controls
         Widgets beside the crowd's, each under the name of the notebook parameter that it sets.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> from bbias_helpers.workbook import CurvesPanel, load, read_settings
+    >>> bb.example_items(200)[["item", "text", "gold"]].to_csv("items.csv", index=False)
+    >>> given = {"items_file": "items.csv", "strategies": "MU", "rounds": 1, "n_batches": 2, "n_seeds": 1}
+    >>> data = load(read_settings("04", given))
+    >>> comparison = bb.compare_strategies(data.items, data.features, data.crowd, **data.protocol)
+    >>> CurvesPanel(data, comparison)
+    Interactive panel: open this notebook in JupyterLab.
     """
 
     def __init__(self, data: Data, comparison: Comparison, **controls: Any) -> None:
@@ -54,8 +66,8 @@ class CurvesPanel(Panel):
         buttons = ipywidgets.HBox([self.run_button, self.stop_button, self.progress])
         self.children = [arranged(self.settings, lambda _: self.mark("")), buttons, *self.children]
 
-    def _changes(self) -> dict[str, Any]:
-        """The parameters that the controls set. A crowd as in the run above keeps its own strength."""
+    def _changes(self) -> Given:
+        """Return the parameters that the controls set. A crowd as in the run above keeps its own strength."""
         changes = values_of(self.settings)
         if not changes["bias"]:
             del changes["bias_strength"]
@@ -72,7 +84,8 @@ class CurvesPanel(Panel):
         with self.drawing:
             super().refresh()
 
-    def _view(self, metric: str) -> list[Any]:
+    def _view(self, metric: str) -> list:
+        """Return the figure, the notes, the means and the command for the curves so far."""
         _, study, curves, notes = self.result
         name = NAMES[metric]
         means = averages(curves)[metric].rename(f"{name} (%), mean of rounds 1 to {curves['round'].max()}")
@@ -80,6 +93,7 @@ class CurvesPanel(Panel):
         return [figure, Note(study.crowd.describe(), *notes), means.round(1), command(study)]
 
     def _start(self, _event: Any) -> None:
+        """Start a run with the controls' values, in a thread of its own."""
         if self.run_button.disabled:  # the second of two quick clicks
             return
         self.stopping.clear()
@@ -89,28 +103,26 @@ class CurvesPanel(Panel):
         self.thread = threading.Thread(target=self._run, args=[self._changes()], daemon=True)
         self.thread.start()
 
-    def _run(self, changes: dict[str, Any]) -> None:
+    def _run(self, changes: Given) -> None:
+        """Run the comparison, and draw it after each round. At the end, say how it ended."""
         ending = repr(FAILED)
         try:
             # As in a batch run, one BLAS thread makes the sums come out alike.
             with threadpool_limits(1):
-                ending = self._grow(changes)
+                study = with_crowd(self.data, changes)
+                growing = growing_curves(study.items, self.data.features, study.crowd, **study.protocol)
+                for curves, rounds, notes in growing:
+                    done = curves["round"].max()
+                    self.result = changes, study, curves, notes
+                    self.refresh()
+                    self.progress.value = f"Round {done} of {rounds} is done."
+                    if self.stopping.is_set() and done < rounds:
+                        ending = f"Stopped after round {done} of {rounds}. The command runs them all."
+                        return
+            ending = "Finished."
         except DataError as error:
             ending = str(error)
         finally:
             self.progress.value = escape(ending)
             self.run_button.disabled = False
             self.stop_button.disabled = True
-
-    def _grow(self, changes: dict[str, Any]) -> str:
-        """Run the comparison, and draw it after each round. Returns a sentence on how it ended."""
-        study = with_crowd(self.data, changes)
-        growing = growing_curves(study.items, self.data.features, study.crowd, **study.protocol)
-        for curves, rounds, notes in growing:
-            done = curves["round"].max()
-            self.result = changes, study, curves, notes
-            self.refresh()
-            self.progress.value = f"Round {done} of {rounds} is done."
-            if self.stopping.is_set() and done < rounds:
-                return f"Stopped after round {done} of {rounds}. The command runs them all."
-        return "Finished."

@@ -8,37 +8,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..learning import text_features
 from ..markup import Answer, Note
 from ..paper import gold_features
 from ..paper.logistic import REGULARIZATION
-from ..reading.checked import labels_in, roles_in
+from ..reading.checked import labels_in
 from ..reading.items import rows_in
 from ..reading.judgments import judgments_in
 from ..reading.labels import MISSING
 from ..simulation import PAPER_RIDGE, SimulatedCrowd, fitted_crowd, paper_crowd
-from ..tables import DataError, count, has, some
+from ..tables import (
+    DataError,
+    among,
+    classes_of,
+    count,
+    feature_matrix,
+    has,
+    is_binary,
+    one_per_item,
+    some,
+    word,
+)
 from ..tables.joining import judged_items
 from ..tables.ratings import about_ratings
-from .settings import INPUTS, Crowd, Input, Reader, Selection, Settings
+from .settings import INPUTS, Crowd, Given, Input, Reader, Selection, Settings
 from .sharing import shared_table
 
 EXAMPLE_STRENGTH = 2.0  # of the page effect of the example's crowd
 
 
-def described(inputs: dict[str, Any]) -> str:
-    """Some parameters in words."""
+def described(inputs: Given) -> str:
+    """Write some parameters in words, such as "`answer` is verdict; `positive` is spam"."""
     return "; ".join(f"`{name}` is {', '.join(map(str, np.ravel(inputs[name])))}" for name in inputs)
 
 
 @dataclass(repr=False)
 class Data:
-    """A notebook's input. A table is None if the input lacks it.
+    """A notebook's input, as `load` returns it. A table is None if the input lacks it.
 
     Attributes
     ----------
     settings : Settings
+        The notebook's parameters.
     judgments : DataFrame
         The usable crowd labels in the file's order, with whatever text, group and gold the items add.
     rows : DataFrame
@@ -57,6 +68,19 @@ class Data:
         Whether the crowd labels are ratings.
     notes : list of str
         How the files were read, and what did not join.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import load, read_settings
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
+    >>> data.judgments["label"].tolist()
+    ['spam', 'ham', 'spam', 'ham']
+    >>> data.simulated, data.is_yes_no, data.scale
+    (False, False, 'classes')
+    >>> data.summary().lead
+    '4 judgments.'
     """
 
     settings: Settings
@@ -87,9 +111,8 @@ class Data:
     @property
     def name(self) -> str:
         """The name of the main input file."""
-        return (
-            Path(np.ravel(self.settings.source or "simulated")[0]).name.replace(":", "-").replace("*", "all")
-        )
+        path = Path(np.ravel(self.settings.source or "simulated")[0])
+        return path.name.replace(":", "-").replace("*", "all")
 
     @property
     def has_pages(self) -> bool:
@@ -104,14 +127,15 @@ class Data:
     @property
     def is_yes_no(self) -> bool:
         """Whether the crowd labels are yes and no."""
-        return self.judgments is not None and tables.is_binary(self.judgments["label"]) and not self.is_rated
+        return self.judgments is not None and is_binary(self.judgments["label"]) and not self.is_rated
 
     @property
     def classes(self) -> list[str]:
-        """Those in the file of answers or labels, before `positive` joins any."""
+        """The classes in the file of answers or labels, before `positive` joins any."""
         return getattr(self.reading, "classes", [])
 
     def _note(self) -> Note:
+        """Say which input this is. A notebook shows this note for the data."""
         if self.simulated:
             return Note("No input was given, so this is the simulated example. Choose yours in notebook 01.")
         lead = "Your data, as chosen in notebook 01:" if self.settings.chosen else "Your data:"
@@ -124,11 +148,17 @@ class Data:
         return repr(self._note())
 
     def about_scale(self) -> str:
-        """If the answers are taken as ratings, that and how to change it."""
+        """If the answers are taken as ratings, say so and how to change it. Otherwise say nothing."""
         return about_ratings(self.judgments, bool(self.settings.scale)) if self.is_rated else ""
 
     def summary(self) -> Answer:
-        """How much was read, and how much was set aside."""
+        """Say how much was read, and how much was set aside.
+
+        Returns
+        -------
+        Answer
+            A paragraph.
+        """
         if self.judgments is None:
             with_gold = self.items.get("gold", pd.Series()).count()
             return Answer(f"{len(self.items):,} items and no crowd labels.", f"{with_gold:,} have gold.")
@@ -140,11 +170,12 @@ class Data:
             f"{count(len(kept), 'judgment')}{pages}.",
             f"{count(kept['worker'].nunique(), 'worker')} labelled {count(kept['item'].nunique(), 'item')}.",
             f"{reasons} rows were set aside." if reasons else "No row was set aside.",
-            "Tainted means that the platform did not trust the worker." * ("tainted" in aside),
+            "Tainted means that the platform did not trust the worker." if "tainted" in aside else "",
         )
 
     @cached_property
     def _texts(self) -> pd.DataFrame:
+        """Each `item` with its `text`. It has no rows unless there are two different texts."""
         with_text = [
             table for table in (self.items, self.judgments) if table is not None and has(table, "text")
         ]
@@ -153,7 +184,7 @@ class Data:
 
     @cached_property
     def features(self) -> pd.DataFrame | None:
-        """Those of `features_file`, or else features of the items' texts, which are made on first use."""
+        """The features of `features_file`, or else those of the items' texts, which are made on first use."""
         if self.given_features is not None or self._texts.empty:
             return self.given_features
         embedding = self.settings.embedding
@@ -161,10 +192,10 @@ class Data:
         return shared_table(self.settings, key, lambda: text_features(self._texts, embedding=embedding))
 
     def has_features(self, table: pd.DataFrame) -> bool:
-        """Whether this table's items have features. A `features_file` must cover them all."""
+        """Say whether this table's items have features. A `features_file` must cover them all."""
         if self.given_features is None:
-            return bool(tables.among(table["item"], self._texts["item"]).all())
-        tables.feature_matrix(self.given_features, table["item"].unique())
+            return bool(among(table["item"], self._texts["item"]).all())
+        feature_matrix(self.given_features, table["item"].unique())
         return True
 
     @property
@@ -173,10 +204,16 @@ class Data:
         return self.features if self.has_features(self.judgments) else None
 
     def gold_and_features(self) -> dict[str, pd.DataFrame]:
-        """What sets the judged items apart, as numbers by item: their "gold", their "features", or both."""
+        """Give what sets the judged items apart, as numbers.
+
+        Returns
+        -------
+        dict of str to DataFrame
+            Tables by item, under "gold" and "features". Each is there only if the input has it.
+        """
         known = {}
         if has(self.judgments, "gold"):
-            classes = tables.classes_of(self.judgments["label"], self.judgments["gold"])
+            classes = classes_of(self.judgments["label"], self.judgments["gold"])
             known["gold"] = gold_features(self.judgments, classes)
         if self.has_features(self.judgments):
             known["features"] = self.features
@@ -185,7 +222,7 @@ class Data:
     @cached_property
     def crowd(self) -> Any:
         """A simulated crowd that can answer any batch of the items that have gold."""
-        options: dict[str, Any] = self.settings.keywords(Crowd) | {"seed": self.settings.seed}
+        options: Given = self.settings.keywords(Crowd) | {"seed": self.settings.seed}
         if self.settings.example_world == "paper":
             return paper_crowd(self.items, **options)
         if self.simulated:
@@ -196,13 +233,12 @@ class Data:
         return SimulatedCrowd(self.items, **options)
 
     @property
-    def protocol(self) -> dict[str, Any]:
+    def protocol(self) -> Given:
         """The keywords of `compare_strategies`. The paper-like world has a ridge of its own."""
         settings = self.settings
         ridge = PAPER_RIDGE if settings.example_world == "paper" else REGULARIZATION
-        return {"k": settings.k, "seed": settings.seed, "regularization": ridge} | settings.keywords(
-            Selection
-        )
+        general = {"k": settings.k, "seed": settings.seed, "regularization": ridge}
+        return general | settings.keywords(Selection)
 
     @cached_property
     def example(self) -> "Data":
@@ -212,19 +248,49 @@ class Data:
         return self if self.simulated else read_data(self.settings.changed(**dict.fromkeys(INPUTS)))
 
     def supported(self) -> pd.Series:
-        """By analysis, what this input lacks for it."""
+        """Say what this input lacks for each analysis.
+
+        Returns
+        -------
+        Series
+            A sentence for each of notebooks 02 to 06.
+        """
         from .needs import supported
 
         return supported(self)
 
     def experiment(self, by: str) -> pd.DataFrame:
-        """The user's judgments. In the example, those of its experiment on "size" or on "positives"."""
+        """Give the judgments from which Figure 1 or Figure 2 is drawn.
+
+        Parameters
+        ----------
+        by : {"size", "positives"}
+            What the experiment varies.
+
+        Returns
+        -------
+        DataFrame
+            In the example, the judgments of that experiment. Otherwise, all of the user's.
+        """
         if not self.simulated or self.settings.k == 1:
             return self.judgments
         return self.judgments[self.judgments["batch"].str.startswith(by)]
 
     def column(self, name: str | None, labels: pd.DataFrame) -> pd.Series | None:
-        """By item, the column of this `name` in the `labels`, `items_file` or the crowd labels' file."""
+        """Find the column that the parameter `by` names.
+
+        Parameters
+        ----------
+        name : str or None
+            A column of the `labels`, of `items_file` or of the crowd labels' file.
+        labels : DataFrame
+            The labels, by item.
+
+        Returns
+        -------
+        Series or None
+            The column's value for each item, or None if there is no `name`.
+        """
         if not name:
             return None
         settings = self.settings
@@ -234,34 +300,44 @@ class Data:
             sources.append(cells.set_axis(listed.table["item"]).groupby(level=0).first())
         if self.judgments is not None:
             sources.append(judged_items(self.judgments).set_index("item"))
-        columns = [*self.reading.columns, *(column for source in sources[::-1] for column in source)]
-        names = {tables.word(column): column for column in columns}
-        column = names.get(tables.word(name))
-        if not column:
-            raise DataError(f"`by` is {name!r}, and there is no such column. Choose from {some(names, 60)}.")
-        for source in sources:
-            if column in source:
-                return source[column]
+        wanted = word(name)
+        known = {word(column): source[column] for source in reversed(sources) for column in source}
+        if wanted in known:
+            return known[wanted]
+        in_file = {word(column): column for column in self.reading.columns}
+        if wanted not in in_file:
+            raise DataError(
+                f"`by` is {name!r}, and there is no such column. Choose from {some(in_file | known, 60)}."
+            )
+        column = in_file[wanted]
         rows = judgments_in(settings.judgments_file, carry=[column], **settings.keywords(Reader)).table
         rows = rows.assign(file=self.name).replace({column: {"": None}})
-        values = tables.one_per_item(rows, column, "`by` needs a column that has one value for each item.")
+        values = one_per_item(rows, column, "`by` needs a column that has one value for each item.")
         return values.reindex(labels.index)
 
     def other_labels(self, name: str | None) -> pd.DataFrame | None:
-        """The labels in the file of this `name`, or in that column of `labels_file`."""
+        """Read the labels that the parameter `against` names.
+
+        Parameters
+        ----------
+        name : str or None
+            A file, or a column of `labels_file`.
+
+        Returns
+        -------
+        DataFrame or None
+            The labels by item, or None if there is no `name`.
+        """
         if not name:
             return None
         settings = self.settings
-        path = name
-        roles = {}
-        positive = None
-        if self.labels is not None:
-            roles = roles_in(settings.columns, settings.answer)
-            positive = settings.positive
-            if name in self.labels:
-                path = settings.labels_file
-                roles["label"] = name
-        if path == name and not Path(name).exists():
-            choices = self.labels.columns if self.judgments is None else self.judgments["worker"].unique()
+        missing = settings.missing or MISSING
+        if self.labels is not None and name in self.labels:
+            roles = settings.roles | {"label": name}
+            return labels_in(settings.labels_file, roles, settings.positive, missing, settings.encoding).table
+        if not Path(name).exists():
+            choices = self.judgments["worker"].unique() if self.labels is None else self.labels.columns
             raise DataError(f"`against` is {name!r}. It must be a file, or one of {some(choices, 20)}.")
-        return labels_in(path, roles, positive, settings.missing or MISSING, settings.encoding).table
+        if self.labels is None:  # `columns` and `positive` then describe the crowd labels
+            return labels_in(name, {}, None, missing, settings.encoding).table
+        return labels_in(name, settings.roles, settings.positive, missing, settings.encoding).table

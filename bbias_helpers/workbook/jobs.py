@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..reading.checked import roles_in
 from ..reading.families import answer_columns
 from ..reading.labels import as_list
 from .data import Data
@@ -14,8 +13,9 @@ MARKS = {"job_name", "as_saved", "key"}
 
 
 def job_name(data: Data) -> str:
-    """The user's `job_name`, or the one in a labels file of ours, or else the input file and its question.
+    """Return the name under which a run's checks and corrections are kept.
 
+    It is the user's `job_name`, or the one in a labels file of ours, or the input file and its question.
     The question is the one that a model is asked, or else the first answer column. The labels play no part.
     """
     settings = data.settings
@@ -28,7 +28,7 @@ def job_name(data: Data) -> str:
     elif MARKS.issubset(data.labels):
         return data.labels["job_name"].max()
     else:
-        question = as_list(roles_in(settings.columns, settings.answer).get("label", "label"))
+        question = as_list(settings.roles.get("label", "label"))
     file = Path(np.ravel(settings.source or "simulated example")[0]).as_posix()
     file = file.removeprefix(f"{Path.cwd().as_posix()}/")
     name = ": ".join([file, *as_list(settings.sheet)[:1], *question[:1]])

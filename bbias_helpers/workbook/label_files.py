@@ -27,13 +27,17 @@ OPTIONAL = r"class|.*probability|score|low|high|p_.*|text|source|model_label|lab
 
 
 def _answers(table: pd.DataFrame) -> set[tuple[str, ...]]:
-    """What a model answered, with what it was asked."""
+    """Return a model's answers in a table as a set of (item, label, model, prompt)."""
     rows = table.query("label != ''")
     return set(zip(rows["item"], rows["label"].map(class_key), rows["model"], rows["prompt_id"], strict=True))
 
 
 def _would_be_lost(old: pd.DataFrame, new: pd.DataFrame) -> bool:
-    """Whether an `old` file holds more than corrections, and labels that can be worked out again."""
+    """Say whether writing `new` over an `old` labels file would lose anything.
+
+    Corrections are kept elsewhere, and a crowd's labels can be worked out again. A column of the user's, a
+    model's paid answers and a file without our marks cannot.
+    """
     if not old.columns.difference(new.columns).str.fullmatch(OPTIONAL).all():
         return True
     if "simulated data" in set(old.get("source", [])):
@@ -52,6 +56,25 @@ class LabelFiles:
         From `load`.
     model : LanguageModel, optional
         Whose labels they are, if not a crowd's.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import LabelFiles, load, read_settings
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
+    >>> import bbias_helpers as bb
+    >>> files = LabelFiles(data)
+    >>> labels = files.corrected(files.for_export(bb.aggregate(data.judgments)))
+    >>> path = Path(files.download("labels", labels))
+
+    Correct item b in the file. From then on the labels have that correction.
+
+    >>> _ = path.write_text(path.read_text().replace("b,ham", "b,spam"))
+    >>> files.corrected(files.for_export(bb.aggregate(data.judgments)))["label"].tolist()
+    ['spam', 'spam']
+    >>> files.about_kept()
+    'These labels have 1 correction of yours, kept in labels/corrections.csv.'
     """
 
     def __init__(self, data: Data, model: Any = None) -> None:
@@ -61,7 +84,18 @@ class LabelFiles:
         self.kept = home(data) / CORRECTIONS
 
     def for_export(self, labels: pd.DataFrame) -> pd.DataFrame:
-        """`aggregate`'s table as the file has it: rounded, with the text and the classes' names."""
+        """Put labels in the form that the labels file has.
+
+        Parameters
+        ----------
+        labels : DataFrame
+            From `aggregate`.
+
+        Returns
+        -------
+        DataFrame
+            The labels in the order of the user's file, rounded, with the `text` and the user's `class` names.
+        """
         data = self.data
         # An item keeps its place in the file even if its first row there was set aside.
         table = labels.round(DIGITS).take(places(labels.index, data.rows["item"]).argsort())
@@ -72,9 +106,18 @@ class LabelFiles:
         return table
 
     def corrected(self, labels: pd.DataFrame) -> pd.DataFrame:
-        """The labels with each correction that the user has ever made in a file of this job's.
+        """Apply each correction that the user has ever made in a labels file of this job.
 
-        Three more columns let a later run find the edits, whatever became of the ids.
+        Parameters
+        ----------
+        labels : DataFrame
+            The labels, by item.
+
+        Returns
+        -------
+        DataFrame
+            The corrected labels. The further columns `job_name`, `as_saved` and `key` let a later run find
+            the user's edits, whatever became of the ids.
         """
         if labels["label"].isna().all():
             return labels
@@ -84,15 +127,15 @@ class LabelFiles:
             everyones = collect(files, self.kept)
         ours = everyones[everyones["job_name"] == name].drop_duplicates("key", keep="last")
         if len(ours):
-            labels = self._with(ours.assign(item=ours["key"].str.removeprefix(KEY)), labels)
+            labels = self._apply(ours.assign(item=ours["key"].str.removeprefix(KEY)), labels)
         elif len(everyones):
             self.notes.append(
                 f"{CORRECTIONS} is kept, and not used. {how_to_take_over(everyones['job_name'].unique())}"
             )
         return labels.assign(job_name=name, as_saved=LabelSet(labels).named(), key=KEY + labels.index)
 
-    def _with(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-        """The labels with those of the `corrections` that are for today's items and classes."""
+    def _apply(self, corrections: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+        """Return the labels with those of the `corrections` that are for today's items and classes."""
         job = LabelSet(labels)
         coding = AnswerCoding(job)
         usable = corrections[among(corrections["item"], job.ids) & same_texts(corrections, labels)]
@@ -105,9 +148,7 @@ class LabelFiles:
             f"{place(self.data, self.kept)}."
         )
         if len(corrections) > len(applied):
-            self.notes.append(
-                "The job's other corrections in that file are for other items, texts or classes."
-            )
+            self.notes.append("The job's other corrections there are for other items, texts or classes.")
         if self.model:
             by = labels.get("labelled_by", pd.Series(self.model.name, labels.index))
             labels = labels.assign(
@@ -119,11 +160,30 @@ class LabelFiles:
         return coding.relabelled(labels, code.to_numpy())
 
     def about_kept(self) -> str:
-        """What was kept, and where."""
+        """Say which corrections were applied, and which earlier files were kept.
+
+        Returns
+        -------
+        str
+            Some sentences, or nothing if there is nothing to tell.
+        """
         return " ".join(dict.fromkeys(self.notes))
 
     def download(self, name: str, table: pd.DataFrame) -> Link:
-        """Write a table under `output_dir`, or else in `labels/`, named for the input and any prompt."""
+        """Write a table under `output_dir`, or else in `labels/`. The user's work in an earlier one is kept.
+
+        Parameters
+        ----------
+        name : str
+            Goes into the file's name.
+        table : DataFrame
+            Labels, or a model's judgments.
+
+        Returns
+        -------
+        Link
+            The file's path, which shows as a link.
+        """
         asked = ""
         if self.model:
             asked = self.model.name + self.model.prompt_id
@@ -140,9 +200,23 @@ class LabelFiles:
             return write_table(table, path, self.data.stamp)
 
     def save(self, **results: Any) -> Saved | Overview | None:
-        """`download` each result that is a table with rows."""
-        tables = {name: one for name, one in results.items() if isinstance(one, pd.DataFrame) and len(one)}
-        links = [self.download(name, table) for name, table in tables.items()]
+        """Write several tables as `download` does.
+
+        Parameters
+        ----------
+        **results
+            By the file's name. A result that is skipped or has no rows gets no file.
+
+        Returns
+        -------
+        object or None
+            It shows as links to the files. It is None if no file was written.
+        """
+        links = [
+            self.download(name, table)
+            for name, table in results.items()
+            if isinstance(table, pd.DataFrame) and len(table)
+        ]
         if self.data.settings.output_dir:
             return Saved(f"tables/{Path(link).name}" for link in links) or None
         return Overview(*links) if links else None

@@ -5,15 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from .. import tables
 from ..experiment.example import example_judgments
 from ..llm.item_files import with_own_gold_only
 from ..reading import MISSING, Reading, features_in, items_in, judgments_in
-from ..reading.checked import labels_in, roles_in
+from ..reading.checked import labels_in
 from ..reading.labels import as_list
 from ..reading.values import respelt
 from ..simulation import example_items, paper_features, paper_items
-from ..tables import DataError, some
+from ..tables import DataError, among, as_judgments, some
 from ..tables.joining import items_with, judged_items, judgments_with
 from ..tables.ratings import is_rated
 from .data import Data
@@ -24,7 +23,10 @@ _last: dict[str, Data] = {}  # what this process read last for `bbias run`, duri
 
 
 def read_data(settings: Settings) -> Data:
-    """The files that the settings name, or the example if they name none."""
+    """Read the files that the settings name, or make the example if they name none.
+
+    Under `bbias run`, notebooks with the same input share one reading of it.
+    """
     others = (
         settings.labels_file,
         settings.model,
@@ -42,6 +44,7 @@ def read_data(settings: Settings) -> Data:
 
 
 def _read(settings: Settings) -> Data:
+    """Do the work of `read_data`, with nothing shared."""
     paper_like = settings.example_world == "paper"
     if settings.embedding and (paper_like or settings.features_file):
         raise DataError("`embedding` is for features of the text, and this run has others. Leave it out.")
@@ -51,9 +54,10 @@ def _read(settings: Settings) -> Data:
         raise DataError("`example_world` chooses a simulated example. Leave it out, or give no input.")
     data = Data(settings)
     if settings.labels_file and settings.number in ("09", ""):
-        roles = roles_in(settings.columns, settings.answer)
         missing = settings.missing or MISSING
-        data.reading = labels_in(settings.labels_file, roles, settings.positive, missing, settings.encoding)
+        data.reading = labels_in(
+            settings.labels_file, settings.roles, settings.positive, missing, settings.encoding
+        )
         data.labels = _noted(data, "Labels", data.reading)
     elif settings.judgments_file:
         _add_judgments(data)
@@ -76,26 +80,27 @@ def _read(settings: Settings) -> Data:
 
 
 def _noted(data: Data, name: str, reading: Reading) -> pd.DataFrame:
-    """A reading's table. Its notes go to the data's."""
+    """Add a reading's notes to the data's, each after this `name`, and return its table."""
     data.notes += [f"{name}: {note}" for note in reading.notes]
     return reading.table
 
 
 def _usable(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that are kept, as judgments in the file's order."""
+    """Return the rows whose status is "kept", as judgments in the file's order."""
     kept = rows[rows["status"] == "kept"].drop(columns="status")
     if kept.empty:
         raise DataError(f"No row of `judgments_file` is usable: all are {some(rows['status'].unique())}.")
-    kept = tables.as_judgments(kept.assign(row=kept.index))
+    kept = as_judgments(kept.assign(row=kept.index))
     return kept.sort_values("row", ignore_index=True).drop(columns="row")
 
 
 def _add_judgments(data: Data) -> None:
+    """Read `judgments_file` and any gold into `data`, and set aside the workers of `leave_out`."""
     settings = data.settings
-    options = settings.keywords(Reader)
-    data.reading = reading = judgments_in(
-        settings.judgments_file, gold=settings.gold_file, keep="all", **options
+    reading = judgments_in(
+        settings.judgments_file, gold=settings.gold_file, keep="all", **settings.keywords(Reader)
     )
+    data.reading = reading
     layout = reading.layout.removesuffix(".")
     data.notes.append(f"Layout of the crowd labels: {layout}. The answer is taken from `{reading.answer}`.")
     rows = _noted(data, "Crowd labels", reading)
@@ -112,13 +117,14 @@ def _add_judgments(data: Data) -> None:
 
 
 def _items_in(path: Any, settings: Settings) -> Reading:
-    """A file of items. They need no ids of their own, unless another file must be joined to them."""
+    """Read a file of items. They need no ids of their own, unless another file must be joined to them."""
     numbered = not (settings.judgments_file or settings.features_file)
     missing = settings.missing or MISSING
     return items_in(path, settings.item_positive, settings.item_columns, missing, numbered, settings.encoding)
 
 
 def _add_items(data: Data) -> None:
+    """Read `items_file` into `data`, and join it with any judgments."""
     settings = data.settings
     reading = _items_in(settings.items_file, settings)
     if settings.model:
@@ -130,12 +136,13 @@ def _add_items(data: Data) -> None:
         items = data.items.assign(item=respelt(data.items["item"], data.rows["item"]))
         data.judgments = judgments_with(data.judgments, items)
         data.items = items_with(items, data.judgments)
-        unlisted = (~tables.among(data.judgments["item"].unique(), items["item"])).sum()
+        unlisted = (~among(data.judgments["item"].unique(), items["item"])).sum()
         if unlisted:
             data.notes.append(f"`items_file` lacks {unlisted:,} of the judged items.")
 
 
 def _example(settings: Settings) -> Data:
+    """Return the built-in example: simulated items, and a simulated crowd's answers."""
     if settings.example_world == "paper":
         items = shared_table(settings, "paper", paper_items)
         return answered(Data(settings, items=items, given_features=paper_features(items, seed=settings.seed)))
@@ -143,7 +150,7 @@ def _example(settings: Settings) -> Data:
 
 
 def answered(example: Data) -> Data:
-    """The example with its simulated crowd's answers to the paper's experiments."""
+    """Return the example with its simulated crowd's answers to the paper's experiments."""
     settings = example.settings
     key = settings.keywords(Crowd), settings.k, settings.seed, settings.example_world == "paper"
     rows = shared_table(

@@ -1,71 +1,93 @@
-"""What each notebook needs of its `Data`. A function returns what is missing and the remedy, or nothing."""
+"""What each notebook needs of its `Data`.
+
+Each function here returns a sentence on what is missing and how to supply it, or "" if nothing is.
+"""
 
 import numpy as np
 import pandas as pd
 
-from .. import tables
 from ..experiment.protocol import with_gold
-from ..tables import DataError, has, is_binary
+from ..tables import DataError, group_codes, has, is_binary
 from .data import Data
 
 FEWEST_GOLD = 25  # of each class, to compare strategies
+OF_A_CAMPAIGN = {"results_file", "close_round", "label_studio_url", "new_items_file"}
 
 
-def _items(data: Data) -> str:
-    return "This needs items or crowd labels. Set `judgments_file` or `items_file`." * (data.items is None)
+def lacking(data: Data, number: str) -> str:
+    """Say what the notebook of this `number` would lack. Refuse a parameter that cannot take effect."""
+    if data.simulated and data.settings.checked_file:
+        raise DataError("`checked_file` needs the labels that were checked. Set `labels_file` too.")
+    no_judgments = data.judgments is None
+    match number:
+        case "01" if data.items is None:
+            return "This needs items or crowd labels. Set `judgments_file` or `items_file`."
+        case "02" | "03" | "06" if no_judgments:
+            return "This needs crowd labels. Set `judgments_file`."
+        case "04":
+            return _for_strategies(data)
+        case "05" if no_judgments:
+            return _for_strategies(data, needs_yes_no=True)
+        case "03" | "05" if not data.has_pages:
+            return "This needs pages of several items, and none are recorded."
+        case "07":
+            return _for_a_campaign(data)
+        case "08":
+            return _for_a_model(data)
+        case "09" if no_judgments and data.labels is None:
+            return (
+                "This needs labels. Set `labels_file`, such as to those of notebook 08, or `judgments_file`."
+            )
+    return ""
 
 
-def _labels(data: Data) -> str:
-    return "This needs crowd labels. Set `judgments_file`." * (data.judgments is None)
-
-
-def _pages(data: Data) -> str:
-    return _labels(data) or "This needs pages of several items, and none are recorded." * (not data.has_pages)
-
-
-def _strategies(data: Data) -> str:
-    needs = "Comparing strategies needs"
+def _for_strategies(data: Data, needs_yes_no: bool = False) -> str:
+    """Say what a comparison of strategies would lack."""
     if data.items is None or not has(data.items, "gold"):
-        return f"{needs} items with gold. Set `items_file`, or `gold_file` with your judgments."
+        return (
+            "Comparing strategies needs items with gold. "
+            "Set `items_file`, or `gold_file` with your judgments."
+        )
     if data.is_rated:
-        return f"{needs} classes, and these are ratings. Set `positive` to those that count as yes."
+        return (
+            "Comparing strategies needs classes, and these are ratings. "
+            "Set `positive` to those that count as yes."
+        )
     try:
         items = with_gold(data.items, FEWEST_GOLD)
     except DataError as refusal:
         return str(refusal)
-    if np.bincount(tables.group_codes(items)).max() < 2 * data.settings.k:
-        return f"{needs} groups with enough gold items to fill batches. Lower `k`, or leave `group` out."
+    if np.bincount(group_codes(items)).max() < 2 * data.settings.k:
+        return (
+            "Comparing strategies needs groups with enough gold items to fill batches. "
+            "Lower `k`, or leave `group` out."
+        )
     if not data.has_features(items):
-        return f"{needs} features. Map a column to `text`, or set `features_file`."
+        return "Comparing strategies needs features. Map a column to `text`, or set `features_file`."
+    if needs_yes_no and not is_binary(data.items["gold"]):
+        return "The paper's Table 3 needs gold as yes and no. Set `item_positive`."
     return ""
 
 
-def _cases(data: Data) -> str:
-    if data.judgments is not None:
-        return _pages(data)
-    lack = _strategies(data)
-    if not lack and not is_binary(data.items["gold"]):
-        return "The paper's Table 3 needs gold as yes and no. Set `item_positive`."
-    return lack
-
-
-def _campaign(data: Data) -> str:
+def _for_a_campaign(data: Data) -> str:
+    """Say what notebook 07 would lack."""
     settings = data.settings
     if settings.campaign_dir:
         return ""
-    for name in settings.given.keys() & {"results_file", "close_round", "label_studio_url", "new_items_file"}:
+    for name in settings.given.keys() & OF_A_CAMPAIGN:
         raise DataError(f"`{name}` belongs to a campaign. Set `campaign_dir`.")
     if data.simulated and not settings.model:
         return ""
     return "To label in rounds, set `campaign_dir` to a folder, and `items_file` to your items."
 
 
-def _model(data: Data) -> str:
+def _for_a_model(data: Data) -> str:
+    """Say what notebook 08 would lack."""
     settings = data.settings
-    if data.simulated:
-        return "A model needs items to label. Set `items_file`." if settings.model else ""
     if not settings.model:
-        return "This needs a language model. Set `model` and `question`."
+        return "" if data.simulated else "This needs a language model. Set `model` and `question`."
+    if data.simulated:
+        return "A model needs items to label. Set `items_file`."
     if settings.fields:
         return "" if settings.items_file else "`fields` are columns of `items_file`. Set that."
     if data.items is None or not has(data.items, "text"):
@@ -76,40 +98,15 @@ def _model(data: Data) -> str:
     return ""
 
 
-def _estimates(data: Data) -> str:
-    if data.labels is None and data.judgments is None:
-        return "This needs labels. Set `labels_file`, such as to those of notebook 08, or `judgments_file`."
-    return ""
-
-
-NEEDS = {
-    "01": _items,
-    "02": _labels,
-    "03": _pages,
-    "04": _strategies,
-    "05": _cases,
-    "06": _labels,
-    "07": _campaign,
-    "08": _model,
-    "09": _estimates,
-}
-
-
-def lacking(data: Data) -> str:
-    """What the input is missing for its notebook, and how to supply it. Blank if it has it all."""
-    if data.simulated and data.settings.checked_file:
-        raise DataError("`checked_file` needs the labels that were checked. Set `labels_file` too.")
-    return NEEDS[data.settings.number](data) if data.settings.number in NEEDS else ""
-
-
 def supported(data: Data) -> pd.Series:
-    """By analysis, what the input lacks for it."""
-    states = {
-        "02 page effects": _pages(data),
-        "03 factor graph": _pages(data),
-        "04 strategies": _strategies(data),
-        "05 case study": _cases(data),
-        "06 labels": _labels(data),
+    """Say what the input lacks for each analysis. See `Data.supported`."""
+    # Notebook 02 runs without pages, but it tests for page effects only with all that 03 needs.
+    numbers = {
+        "02 page effects": "03",
+        "03 factor graph": "03",
+        "04 strategies": "04",
+        "05 case study": "05",
+        "06 labels": "06",
     }
-    table = pd.Series(states, name="state").rename_axis("analysis")
-    return table.replace("", "Has the input it needs.").str.replace("`", "")
+    states = {name: lacking(data, number) or "Has the input it needs." for name, number in numbers.items()}
+    return pd.Series(states, name="state").rename_axis("analysis").str.replace("`", "")

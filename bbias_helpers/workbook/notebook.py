@@ -15,7 +15,7 @@ from .data import Data
 from .loading import read_data
 from .needs import lacking
 from .parameter_file import CHOICE, read_parameters
-from .settings import SOURCES, TYPES, Settings, checked, inputs_among, refuse_unknown
+from .settings import SOURCES, TYPES, Given, Settings, checked, inputs_among, refuse_unknown
 
 
 class Stop(Exception):
@@ -28,7 +28,7 @@ class Stop(Exception):
 Stop.__name__ = "SystemExit"
 
 
-def read_settings(number: str, variables: dict[str, Any]) -> Settings:
+def read_settings(number: str, variables: Given) -> Settings:
     """Check a notebook's parameters. If they name no file, the choice saved by notebook 01 fills in.
 
     Parameters
@@ -42,8 +42,15 @@ def read_settings(number: str, variables: dict[str, Any]) -> Settings:
     -------
     Settings
         With each parameter as an attribute.
+
+    Examples
+    --------
+    >>> from bbias_helpers.workbook import read_settings
+    >>> settings = read_settings("04", {"rounds": "3", "strategies": "mu,wda"})
+    >>> settings.rounds, settings.strategies, settings.k
+    (3, ['MU', 'WDA'], 5)
     """
-    showing.describe(None)
+    showing.mark_results(None)
     variables = {"saved_choice": CHOICE} | variables
     # Plain papermill lets a misspelt parameter pass, as a variable whose name is nearly one of ours.
     if "settings" not in variables and not variables.get("shared_dir"):
@@ -71,14 +78,24 @@ def load(settings: Settings) -> Data:
     Returns
     -------
     Data
+        The user's tables, or the simulated example if the settings name no file.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import load, read_settings
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
+    >>> len(data.judgments), len(data.items)
+    (4, 2)
     """
-    showing.describe(None)
+    showing.mark_results(None)
     data = read_data(settings)
-    reason = lacking(data)
+    reason = lacking(data, settings.number)
     if reason:
         display(data)
         stop(Skipped(reason))
-    showing.describe(data)
+    showing.mark_results(data)
     return data
 
 
@@ -89,23 +106,47 @@ def stop(answer: Any) -> NoReturn:
     ----------
     answer : Note
         What stands for the notebook in the report. A `Skipped` note takes one line there.
+
+    Raises
+    ------
+    Stop
+        Always. JupyterLab and papermill take it for a clean end.
+
+    Examples
+    --------
+    >>> from bbias_helpers.workbook import Note, stop
+    >>> try:
+    ...     stop(Note("There is nothing to compare."))
+    ... except Exception as ending:
+    ...     print(type(ending).__name__)
+    There is nothing to compare.
+    SystemExit
     """
     display(answer, metadata={"bbias": {"answer": True}})
     raise Stop
 
 
-def attempt(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def attempt(function: Callable, *arguments: Any, **keywords: Any) -> Any:
     """Take a step that not every job allows.
 
     Parameters
     ----------
-    function, *arguments, **keywords
+    function : callable
         The step.
+    *arguments, **keywords
+        What the step is called with.
 
     Returns
     -------
     object
         Its result, or if it raises `DataError`, a `Skipped` note with the reason.
+
+    Examples
+    --------
+    >>> import bbias_helpers as bb
+    >>> from bbias_helpers.workbook import attempt
+    >>> attempt(bb.study_size, 1, base_rate=0.8).lead
+    'Skipped.'
     """
     try:
         return function(*arguments, **keywords)

@@ -24,8 +24,8 @@ class Box(ipywidgets.VBox):
         return "Interactive panel: open this notebook in JupyterLab."
 
 
-def arranged(controls: dict[str, Any], on_change: Callable[[Any], None]) -> ipywidgets.Box:
-    """The controls side by side, each labelled with its name unless it has a label already."""
+def arranged(controls: dict[str, Any], on_change: Callable) -> ipywidgets.Box:
+    """Put the controls side by side, each labelled with its name unless it has a label."""
     for name, control in controls.items():
         control.description = control.description or name.replace("_", " ")
         control.style.description_width = "9em"
@@ -36,7 +36,7 @@ def arranged(controls: dict[str, Any], on_change: Callable[[Any], None]) -> ipyw
 
 
 def values_of(controls: dict[str, Any]) -> dict[str, Any]:
-    """Each control's value, by its name."""
+    """Return each control's value, by its name."""
     return {name: control.value for name, control in controls.items()}
 
 
@@ -51,17 +51,28 @@ class Panel(Box):
     stamp : str
         Marks the figure and the tables, such as "simulated data".
     **controls
-        Widgets.
+        Widgets from `ipywidgets`, each under the name of the view's argument that it sets.
+
+    Examples
+    --------
+    >>> import ipywidgets
+    >>> from bbias_helpers.workbook import Note, Panel
+    >>> slider = ipywidgets.IntSlider(5)
+    >>> panel = Panel(lambda size: [Note(f"Pages of {size}")], size=slider)
+    >>> slider.value = 8
+    >>> "Pages of 8" in panel.text.value
+    True
     """
 
-    def __init__(self, view: Callable[..., Any], stamp: str = "", **controls: Any) -> None:
+    def __init__(self, view: Callable, stamp: str = "", **controls: Any) -> None:
         super().__init__()
         self.view = view
         self.stamp = stamp
         self.controls = controls
         self.status = ipywidgets.HTML(layout={"min_height": "2em"})
-        self.image = ipywidgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
-        self.image.layout.display = "none"
+        self.image = ipywidgets.Image(
+            layout={"max_width": "100%", "align_self": "flex-start", "display": "none"}
+        )
         self.text = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon")  # styled as a cell's output is
         self.text.add_class("bbias-result")
         # A link in an HTML widget would reload JupyterLab. In an output, JupyterLab opens its file in a tab.
@@ -95,15 +106,20 @@ class Panel(Box):
         finally:
             self.mark("")
 
-    def show(self, results: Sequence[Any]) -> None:
+    def show(self, results: Sequence) -> None:
         """Put a figure, notes and tables in place of those that are shown."""
-        chart = next((one for one in results if isinstance(one, Chart)), None)
-        if chart:
-            self.image.value = chart.stamp(self.stamp).image()
-            self.image.layout.width = f"{100 * chart.get_figwidth():.0f}px"
-        self.image.layout.display = "block" if chart else "none"
-        others = [one for one in results if one is not None and one is not chart]
-        links = [rendered(one) for one in others if isinstance(one, Link)]
-        self.links.outputs = [{"output_type": "display_data", "data": link, "metadata": {}} for link in links]
-        texts = [rendered(one, self.stamp) for one in others if not isinstance(one, Link)]
-        self.text.value = "".join(text["text/html"] for text in texts)
+        display = "none"
+        links = []
+        html = ""
+        for result in results:
+            if isinstance(result, Chart):
+                self.image.value = result.stamp(self.stamp).image()
+                self.image.layout.width = f"{100 * result.get_figwidth():.0f}px"
+                display = "block"
+            elif isinstance(result, Link):
+                links.append({"output_type": "display_data", "data": rendered(result), "metadata": {}})
+            elif result is not None:
+                html += rendered(result, self.stamp)["text/html"]
+        self.image.layout.display = display
+        self.links.outputs = links
+        self.text.value = html

@@ -19,7 +19,8 @@ DRAFT = ".unfinished"  # the `output_dir` of `bbias run`, within the folder that
 class Saved(list[str]):
     """The files that `save` wrote in `output_dir`. The report links to them, and a rerun removes them."""
 
-    def _repr_mimebundle_(self, **_options: Any) -> tuple[dict[str, str], dict[str, Any]]:
+    def _repr_mimebundle_(self, **_options: Any) -> tuple[dict, dict]:
+        """Show as a note, and list the files in the output's metadata for the report."""
         note = Note(f"Saved in `output_dir`: {', '.join(self)}.")
         return {"text/html": note._repr_html_(), "text/plain": repr(note)}, {"bbias": {"file": list(self)}}
 
@@ -46,7 +47,16 @@ def save(data: Data, **results: Any) -> Saved | None:
     Returns
     -------
     list of str or None
-        The files, which the report links to.
+        The files, which the report links to. It is None if none was written.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import load, read_settings, save
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> data = load(read_settings("06", {"judgments_file": "job.csv", "output_dir": "out"}))
+    >>> save(data, answers=data.judgments)
+    ['tables/06_answers.csv']
     """
     from ..plots.chart import FORMATS, Chart  # slow to import
 
@@ -54,29 +64,30 @@ def save(data: Data, **results: Any) -> Saved | None:
     if not folder:
         return None
     saved = Saved()
-    for name, result in results.items():
+    for name, results_of_name in results.items():
         stem = f"{data.settings.number}_{name}"
-        for one in result if isinstance(result, tuple) else [result]:
-            if isinstance(one, Chart):
-                for kind in FORMATS:
-                    saved.append(f"figures/{stem}.{kind}")
-                    write_whole(Path(folder, saved[-1]), one.stamp(data.stamp).image(kind))
-            elif isinstance(one, pd.DataFrame | pd.Series) and not one.empty:
+        for result in results_of_name if isinstance(results_of_name, tuple) else [results_of_name]:
+            files = {}
+            if isinstance(result, Chart):
+                files = {f"figures/{stem}.{kind}": result.stamp(data.stamp).image(kind) for kind in FORMATS}
+            elif isinstance(result, Latex):
+                files = {f"tables/{stem}.tex": result.data.encode()}
+            elif type(result) is Note:
+                files = {f"tables/{stem}.txt": f"{result!r}\n".encode()}
+            elif isinstance(result, pd.DataFrame | pd.Series) and not result.empty:
                 saved.append(f"tables/{stem}.csv")
-                write_table(one, Path(folder, saved[-1]), data.stamp)
-            elif isinstance(one, Latex):
-                saved.append(f"tables/{stem}.tex")
-                write_whole(Path(folder, saved[-1]), one.data.encode())
-            elif type(one) is Note:
-                saved.append(f"tables/{stem}.txt")
-                write_whole(Path(folder, saved[-1]), f"{one!r}\n".encode())
+                write_table(result, Path(folder, saved[-1]), data.stamp)
+            for file, content in files.items():
+                write_whole(Path(folder, file), content)
+                saved.append(file)
     return saved or None
 
 
 def home(data: Data, part: str = "tables") -> Path:
-    """The folder in which the user fills in sheets and corrects labels, or the "history" that goes with it.
+    """Return the folder in which the user fills in sheets and corrects labels.
 
-    Neither is ever in a run's draft.
+    With the `part` "history", return the folder of the labels that sheets were drawn from. Neither is ever in
+    a run's draft.
     """
     if not data.settings.output_dir:
         return Path("labels", part.removeprefix("tables"))
@@ -84,18 +95,21 @@ def home(data: Data, part: str = "tables") -> Path:
 
 
 def locked(data: Data) -> FileLock:
-    """Held by whichever notebook or widget is adding to the checks and corrections in a folder."""
+    """Return the lock that a notebook or a widget holds while it adds to the checks and corrections."""
     return FileLock(home(data, "history") / "lock")
 
 
 def place(data: Data, path: Path) -> Link:
-    """A file's path, from the report or the notebook."""
+    """Return a link to a file that works from the report, or in JupyterLab from the notebook."""
     in_report = data.settings.shared_dir and path.parent == home(data)
     return Link(f"tables/{path.name}" if in_report else path.as_posix())
 
 
 def download_path(data: Data, name: str, asked: str = "") -> Path:
-    """Under `output_dir`, or else in `labels/`, with a checksum of the input and of what was `asked`."""
+    """Return where a table of this `name` is written: under `output_dir`, or else in `labels/`.
+
+    In `labels/`, the name ends in a checksum of the input parameters and of what a model was `asked`.
+    """
     settings = data.settings
     if settings.output_dir:
         return Path(settings.output_dir, "tables", f"{settings.number}_{name}.csv")
@@ -114,11 +128,21 @@ def download(data: Data, name: str, table: Any) -> Link | None:
     name : str
         Goes into the file's name.
     table : DataFrame
+        What to save.
 
     Returns
     -------
     Link or None
-        To the file. A skipped result gets none.
+        The file's path, which shows as a link. A skipped result gets no file.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bbias_helpers.workbook import download, load, read_settings
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
+    >>> download(data, "items", data.items)
+    'labels/job_items_....csv'
     """
     if not isinstance(table, pd.DataFrame) or table.columns.empty:
         return None

@@ -6,9 +6,10 @@ None means that a parameter is not set. The function that takes it then has the 
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any
+from typing import Any
 
 from ..campaign.settings import CampaignSettings
+from ..reading.checked import roles_in
 from ..tables import DataError
 from .parsers import (
     Choice,
@@ -17,16 +18,20 @@ from .parsers import (
     Files,
     Flag,
     Json,
+    KeyVariable,
     Model,
+    ModelAddress,
     Number,
-    Server,
     Sizes,
     Strategies,
+    StudioAddress,
     Text,
     Values,
     Whole,
-    ruled,
+    parse,
 )
+
+Given = dict[str, Any]  # some parameters' values, by name
 
 
 @dataclass
@@ -74,10 +79,10 @@ class Crowd:
 
 @dataclass
 class General:
-    """What every notebook takes besides."""
+    """What every notebook takes besides its input and its crowd."""
 
-    k: Annotated[int, ruled] = 5
-    seed: Annotated[int, ruled] = 0
+    k: int = 5
+    seed: int = 0
     n_jobs: Whole = None
     output_dir: Text = None
     saved_choice: Text = None
@@ -104,7 +109,7 @@ class Selection:
 
 @dataclass
 class Experiment:
-    """Where strategies are compared."""
+    """The features, the simulated world and the machines with which strategies are compared."""
 
     embedding: Text = None
     example_world: Choice = None
@@ -114,7 +119,7 @@ class Experiment:
 
 @dataclass
 class Campaigning:
-    """A campaign's own."""
+    """What only a campaign takes."""
 
     embedding: Text = None
     pilot: Choice = None
@@ -129,7 +134,7 @@ class Campaigning:
     precision_for: Text = None
     new_items_file: Files = None
     close_round: Whole = None
-    label_studio_url: Server = None
+    label_studio_url: StudioAddress = None
 
 
 @dataclass
@@ -137,8 +142,8 @@ class ModelOptions:
     """Keywords of `LanguageModel`."""
 
     model: Model = None
-    base_url: Server = None
-    api_key_env: Server = None
+    base_url: ModelAddress = None
+    api_key_env: KeyVariable = None
     instructions: Text = None
     prompt: Text = None
     cache_dir: Text = None
@@ -175,7 +180,7 @@ class Trial:
 
 @dataclass
 class Labelling(Trial):
-    """A language model's job."""
+    """What a language model is shown of each item, and whether it labels the whole file."""
 
     fields: Values = None
     label_all: Flag = None
@@ -185,7 +190,7 @@ class Labelling(Trial):
 class Checks:
     """The labels, the workers, and the check sample."""
 
-    aggregation: Annotated[str, ruled] = "dawid-skene"
+    aggregation: str = "dawid-skene"
     reference: Values = None
     n_checks: Whole = None
     checked_file: Files = None
@@ -203,7 +208,7 @@ class Estimating:
 
 
 # The groups that only some notebooks take. In the others, a name such as `model` is an ordinary variable.
-OWN_GROUPS: dict[str, list[type]] = {
+OWN_GROUPS: dict[str, list] = {
     "01": [],
     "02": [],
     "03": [],
@@ -217,7 +222,7 @@ OWN_GROUPS: dict[str, list[type]] = {
 
 
 def names_in(*groups: type) -> list[str]:
-    """The parameters of these groups."""
+    """List the names of the parameters in these groups."""
     return [parameter.name for group in groups for parameter in fields(group)]
 
 
@@ -231,9 +236,11 @@ class Parameters(
 TYPES: dict[str, Any] = {parameter.name: parameter.type for parameter in fields(Parameters)}
 INPUTS = names_in(Input)
 FILES = [name for name in TYPES if TYPES[name] is Files]
+MAY_HOLD_A_KEY = ("base_url", "api_key_env", "label_studio_url")  # so an error never quotes their values
 # Any one of these turns the example off.
 SOURCES = ("labels_file", "judgments_file", "items_file", "features_file", "campaign_dir")
 ONLY_FOR_CROWD_LABELS = ("layout", "blank", "levels", "sheet", "header", "gold_file", "leave_out")
+# For each file, the parameters that say how to read it.
 DESCRIBING = {
     "judgments_file": ("answer", "positive", "columns", *ONLY_FOR_CROWD_LABELS),
     "items_file": ("item_positive", "item_columns"),
@@ -252,24 +259,33 @@ class Settings(Parameters):
         The parameters that are set.
     chosen : dict
         Those of them that come from the choice saved by notebook 01.
+
+    Examples
+    --------
+    >>> from bbias_helpers.workbook import read_settings
+    >>> settings = read_settings("08", {"sizes": "5,1", "price": "2"})
+    >>> settings.sizes, settings.prices
+    ([1, 5], (2.0, 2.0))
+    >>> sorted(settings.trial)
+    ['prices', 'seed', 'sizes']
     """
 
     number: str = ""
-    given: dict[str, Any] = field(default_factory=dict)
-    chosen: dict[str, Any] = field(default_factory=dict)
+    given: Given = field(default_factory=dict)
+    chosen: Given = field(default_factory=dict)
 
     @classmethod
-    def of(cls, values: dict[str, Any], number: str = "") -> "Settings":
-        """The settings that the notebook of this `number` takes from these `values`."""
+    def of(cls, values: Given, number: str = "") -> "Settings":
+        """Check those of the `values` that the notebook of this `number` takes, and return its settings."""
         given = checked(values, number)
         return cls(**given, number=number, given=given)
 
     def changed(self, **values: Any) -> "Settings":
-        """These settings with some others in their place."""
+        """Return a copy with these `values` in place of its own."""
         return self.of(self.given | values, self.number)
 
-    def keywords(self, *groups: type) -> dict[str, Any]:
-        """The parameters of these groups that are set."""
+    def keywords(self, *groups: type) -> Given:
+        """Return the parameters of these groups that are set, by name."""
         return {name: self.given[name] for name in names_in(*groups) if name in self.given}
 
     @property
@@ -278,8 +294,13 @@ class Settings(Parameters):
         return next((self.given[name] for name in SOURCES if name in self.given), None)
 
     @property
+    def roles(self) -> Given:
+        """Which column of `labels_file` has each role, by `columns` and `answer`."""
+        return roles_in(self.columns, self.answer)
+
+    @property
     def prices(self) -> tuple[float, float] | None:
-        """Of a million prompt tokens and of a million reply tokens, if they are given."""
+        """The prices of a million prompt tokens and of a million reply tokens, or None if none is given."""
         if self.price is not None:
             return self.price, self.price if self.reply_price is None else self.reply_price
         if self.reply_price is not None:
@@ -287,12 +308,12 @@ class Settings(Parameters):
         return None
 
     @property
-    def trial(self) -> dict[str, Any]:
+    def trial(self) -> Given:
         """The keywords of `PageSizeTrial`."""
         return self.keywords(Trial) | {"prices": self.prices, "seed": self.seed}
 
     @property
-    def campaign(self) -> dict[str, Any]:
+    def campaign(self) -> Given:
         """The keywords of `Campaign`. What is not set keeps its stored value."""
         keywords = {name: self.given.get(name) for name in names_in(CampaignSettings)}
         strategy, *others = self.strategies or [None]
@@ -304,17 +325,17 @@ class Settings(Parameters):
 
 
 def taken_by(number: str) -> list[str]:
-    """The parameters that the notebook of this number reads. One that is not ours reads them all."""
+    """List the parameters that the notebook of this number reads. One that is not ours reads them all."""
     return names_in(Input, Crowd, General, *OWN_GROUPS.get(number, [Parameters]))
 
 
-def inputs_among(given: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that are set, and that name or describe an input."""
+def inputs_among(given: Given) -> Given:
+    """Return those of the `given` parameters that are set, and that name or describe an input."""
     return {name: value for name, value in given.items() if name in INPUTS and value not in (None, "")}
 
 
 def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:
-    """`own` are the names that a user's edited notebook declares besides ours."""
+    """Refuse a name that is no parameter. `own` are those that a user's notebook declares besides ours."""
     known = [*TYPES, *own]
     for name in names:
         if name not in known:
@@ -322,18 +343,22 @@ def refuse_unknown(names: Iterable[str], own: Iterable[str] = ()) -> None:
             raise DataError(f"There is no parameter {name!r}. The nearest is {nearest!r}.")
 
 
-def checked(values: dict[str, Any], number: str = "") -> dict[str, Any]:
-    """The notebook's parameters that `values` sets, each as its own type. An empty text sets none."""
+def checked(values: Given, number: str = "") -> Given:
+    """Return the parameters of notebook `number` that `values` sets, each as its own type.
+
+    None and an empty text set nothing. A parameter that describes a file is refused without that file.
+    """
     given = {}
     for name in taken_by(number):
         value = values.get(name)
         if value is None or value == "":
             continue
         try:
-            given[name] = TYPES[name].__metadata__[0](name, value)
+            given[name] = parse(name, TYPES[name], value)
         except DataError as error:
-            shown = "" if TYPES[name] is Server else f"Parameter `{name}` is {value!r}. "
-            raise DataError(f"{shown}{error}") from None
+            if name in MAY_HOLD_A_KEY:
+                raise
+            raise DataError(f"Parameter `{name}` is {value!r}. {error}") from None
     for file, describing in DESCRIBING.items():
         for name in describing:
             fits_labels = "labels_file" in given and name not in ONLY_FOR_CROWD_LABELS

@@ -13,7 +13,7 @@ from .settings import Settings
 
 
 def shared_table(settings: Settings, key: Any, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    """What `make` gives. Only the first notebook to ask for a `key` calls it."""
+    """Return the table that `make` gives. Only the first notebook of a run to ask for a `key` calls it."""
     if not settings.shared_dir:
         return make()
     path = Path(settings.shared_dir, hashlib.sha256(repr(key).encode()).hexdigest())

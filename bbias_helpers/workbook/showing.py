@@ -18,7 +18,7 @@ _current: dict[str, Any] = {"data": None}  # what this kernel read last
 
 
 def rendered(result: Any, stamp: str = "", source: str = "") -> dict[str, str]:
-    """A result by media type, with a `stamp` such as "simulated data" and the name of its `source`."""
+    """Render a result by media type, with a `stamp` such as "simulated data" and the name of its `source`."""
     if hasattr(type(result), "savefig"):
         return result.stamp(stamp)._repr_mimebundle_()
     mark = f"({stamp.capitalize()}.)" if stamp else ""
@@ -36,6 +36,7 @@ def rendered(result: Any, stamp: str = "", source: str = "") -> dict[str, str]:
 
 
 def _shown(result: Any) -> dict[str, str]:
+    """Render a result for IPython, marked as being for the data that this kernel read last."""
     data = _current["data"]
     if data is None:
         return rendered(NOT_READ)
@@ -59,12 +60,13 @@ def bring_into_view(place: str = "center") -> None:
 
 
 def _show_a_stop(run: Any) -> None:
+    """After a cell has run, scroll to it if it stopped the notebook."""
     error = run and run.error_in_exec
     if isinstance(error, DataError) or type(error).__name__ == "SystemExit":
         bring_into_view()
 
 
-def describe(data: Data | None) -> None:
+def mark_results(data: Data | None) -> None:
     """Have IPython mark results as being for `data`. With None it shows none, since they would be stale."""
     _current["data"] = data
     shell = get_ipython()

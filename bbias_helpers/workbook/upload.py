@@ -3,6 +3,7 @@
 ipywidgets' own button sends a file of any size. Past 10 MiB Jupyter drops the connection, and says nothing.
 """
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,22 +23,20 @@ DRAG = (
 
 
 def _holds(path: Path, files: dict[str, bytes]) -> bool:
-    """Whether an earlier upload has this very content."""
+    """Say whether the earlier upload at `path` has exactly the content of these `files`."""
     if len(files) == 1:
         return path.is_file() and path.read_bytes() in files.values()
     return {file.name: file.is_file() and file.read_bytes() for file in path.glob("*")} == files
 
 
 def keep(files: dict[str, bytes]) -> Path:
-    """Save one file in `uploads/`, or several in a folder there. Nothing is replaced.
+    """Save one file in `uploads/`, or several in a folder there. Return its path.
 
-    Parameters
-    ----------
-    files : dict
-        Each file's content, by its name.
+    `files` has each file's content by its name. An earlier upload with other content is never replaced.
     """
     files = {Path(name).name: content for name, content in files.items()}
-    first, several = min(files), len(files) > 1
+    first = min(files)
+    several = len(files) > 1
     path = UPLOADS / (f"{Path(first).stem}_and_{len(files) - 1}_more" if several else first)
     while path.exists() and not _holds(path, files):
         path = path.with_name(f"new_{path.name}")
@@ -64,22 +63,25 @@ class Upload(anywidget.AnyWidget):
     multiple = traitlets.Bool(False).tag(sync=True)
     limit = traitlets.Int(LIMIT).tag(sync=True)
 
-    def __init__(self, kept: Callable[[str], None], refused: Callable[[str], None], **traits: Any) -> None:
+    def __init__(self, kept: Callable, refused: Callable, **traits: Any) -> None:
         super().__init__(**traits)
-        self._kept, self._refused, self._files = kept, refused, dict[str, bytes]()
+        self._kept = kept
+        self._refused = refused
+        self._files: dict = {}
         self.on_msg(self.receive)
 
     def receive(self, _widget: Any, message: dict[str, Any], buffers: list[Any]) -> None:
-        """Take one message from the browser."""
+        """Take one message from the browser: a file, a refusal, or word that all files have been sent."""
         if message["event"] == "file":
             self._files[message["name"]] = b"".join(buffers)
         elif message["event"] == "too large":
-            size = f"{-(-message['size'] // 100_000) / 10:,.1f} MB"  # rounded up, to stay past the limit
-            self._refused(f"{message['name']} has {size}, and the limit is {LIMIT / 1e6:.0f} MB. {DRAG}")
+            size = math.ceil(message["size"] / 100_000) / 10  # rounded up, to stay past the limit
+            self._refused(f"{message['name']} has {size:,} MB, and the limit is 10 MB. {DRAG}")
         elif message["event"] == "unreadable":
             self._refused(f"The browser could not open that ({message['cause']}). {DRAG}")
         else:
-            files, self._files = self._files, {}
+            files = self._files
+            self._files = {}
             try:
                 path = keep(files)
             except (DataError, OSError) as error:

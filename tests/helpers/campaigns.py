@@ -19,11 +19,13 @@ SMALL = {"k": 3, "n_batches": 4, "votes": 2}
 
 
 def answered(batches, workers=("w1", "w2"), truth=TRUTH):
+    """Each worker's right answer to every item of the batches."""
     rows = batches[["batch", "item"]].merge(pd.DataFrame({"worker": workers}), how="cross")
     return rows.assign(label=rows["item"].map(truth))
 
 
 def contents(path):
+    """The bytes of each file in a folder, by its name there."""
     files = [file for file in path.rglob("*") if file.is_file() and file.name != ".lock"]
     return {file.relative_to(path).as_posix(): file.read_bytes() for file in files}
 

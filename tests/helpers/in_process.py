@@ -4,6 +4,7 @@ import sys
 import tempfile
 from contextlib import redirect_stderr
 from io import StringIO
+from unittest import mock
 
 import nbformat
 from IPython.core.interactiveshell import InteractiveShell
@@ -32,12 +33,14 @@ def _run_all(path, given, skip, warm):
     notebook = parameterize_notebook(notebook, given) if given else notebook
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     if not warm:
-        shell.reset()
+        with mock.patch("gc.collect"):  # which would take longer than a small notebook does
+            shell.reset()
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     for cell in cells:
         cell.outputs = []
     for cell in [cell for cell in cells if skip not in cell.metadata.get("tags", [])]:
-        with capture_output() as captured, redirect_stderr(errors := StringIO()):
+        errors = StringIO()
+        with capture_output() as captured, redirect_stderr(errors):
             result = shell.run_cell(cell.source, store_history=True)
         cell.outputs = [
             nbformat.v4.new_output("display_data", output.data, metadata=output.metadata)
