@@ -42,6 +42,7 @@ def notebook_cells(number, ids, **parameters):
 
 
 def set_controls(controls, values):
+    """Give each named control its value."""
     for name, value in values.items():
         controls[name].value = value
 

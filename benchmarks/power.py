@@ -75,9 +75,9 @@ def answers(batches, items, settings, crowd, threshold, rng):
     negative = log_odds(crowd, settings.base_fpr, settings.fpr_ratio)
     positive = log_odds(crowd, settings.base_tpr, settings.tpr_ratio)
     start, shift = np.array([negative, positive])[table["gold"].to_numpy(int)].T
-    lean = rng.normal(0, crowd.worker, activity.size)[table["worker"]]
+    worker_bias = rng.normal(0, crowd.worker, activity.size)[table["worker"]]
     share = rng.normal(1, crowd.susceptibility, activity.size)[table["worker"]]
-    chance = expit(start + table["noise"] + lean + table["test"] * shift * share)
+    chance = expit(start + table["noise"] + worker_bias + table["test"] * shift * share)
     return table[["batch", "worker", "item", "gold", "focal"]].assign(label=rng.random(len(table)) < chance)
 
 

@@ -27,12 +27,9 @@ def rendered(result: Any, stamp: str = "", source: str = "") -> dict[str, str]:
     about = f"This is for {source}. {mark}".strip() if source else mark
     if isinstance(result, markup.Answer):
         result = markup.Answer(result.lead, *result.sentences, about)
-    if isinstance(result, markup.Note | markup.Link):
-        about = ""
-    return {
-        "text/html": result._repr_html_() + markup.paragraph(about),
-        "text/plain": f"{result!r}\n{about}".strip(),
-    }
+    elif not isinstance(result, markup.Note | markup.Link):
+        result = markup.Overview(result, markup.Note(about))
+    return {"text/html": result._repr_html_(), "text/plain": repr(result)}
 
 
 def _shown(result: Any) -> dict[str, str]:
