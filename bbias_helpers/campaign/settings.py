@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 from ..learning import fast_solver
 from ..learning.own_strategy import name_of
 from ..learning.strategies import CommonOptions, resolve
-from ..reading.labels import as_list
-from ..tables import MAX_CLASSES, Classes, DataError, class_key, some
+from ..tables import MAX_CLASSES, Classes, DataError, as_list, class_key, some
 from ..tables.checks import RULES, check
 
 OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it

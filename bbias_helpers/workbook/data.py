@@ -15,9 +15,9 @@ from ..paper.logistic import REGULARIZATION
 from ..reading.checked import labels_in
 from ..reading.items import rows_in
 from ..reading.judgments import judgments_in
-from ..reading.labels import MISSING
 from ..simulation import PAPER_RIDGE, SimulatedCrowd, fitted_crowd, paper_crowd
 from ..tables import (
+    MISSING,
     DataError,
     among,
     classes_of,

@@ -12,10 +12,9 @@ from os import PathLike
 from typing import Annotated, Any
 
 from ..campaign import label_studio
-from ..experiment import Arm
+from ..experiment import parse_strategy
 from ..llm import address
-from ..reading.labels import as_list
-from ..tables import NO, YES, DataError
+from ..tables import NO, YES, DataError, as_list
 from ..tables.checks import PAGE_SIZE, RULES
 
 
@@ -90,7 +89,7 @@ def _strategies(value: Any) -> list:
             strategy = str(strategy).strip()
             if ":" not in strategy and strategy.lower() != "auto":
                 strategy = strategy.upper()
-        Arm.of(strategy)  # refuses an unknown name
+        parse_strategy(strategy)  # refuses an unknown name
         strategies.append(strategy)
     return list(dict.fromkeys(strategies))
 
