@@ -58,12 +58,13 @@ def prepare(records: Records) -> None:
 
 def strategy_of(records: Records, settings: CampaignSettings) -> Any:
     """Return the strategy's stored name, or the user's function that it stands for."""
-    if not settings.strategy.startswith(OWN):
-        return settings.strategy
+    name = settings.strategy.removeprefix(OWN)
+    if name == settings.strategy:
+        return name
     if not callable(records.given_strategy):
         raise DataError(
-            f"{records.path}: Its batches are picked by your own {settings.strategy}, which a folder "
-            f"cannot store. Open it with `strategy=`, or change `strategy` in {MANIFEST}."
+            f"{records.path}: Its batches are picked by your function {name}, which a folder cannot store. "
+            f"Open it with Campaign(path, strategy={name}), or change `strategy` in {MANIFEST}."
         )
     return records.given_strategy
 
