@@ -16,7 +16,6 @@ from bbias_helpers.campaign.quality import WORTHWHILE
 from bbias_helpers.campaign.settings import CampaignSettings
 from bbias_helpers.campaign.state import NO_JUDGMENTS, State
 from bbias_helpers.experiment.sweeps import sweep
-from bbias_helpers.learning.embedding import SUGGESTED
 from bbias_helpers.learning.near_copies import families
 from bbias_helpers.tables import as_items
 
@@ -24,9 +23,8 @@ from .common import NO_SHARED, SHARED, markdown, run_parts
 from .corpora import PER_GROUP, REAL, features_of, items_of
 
 BIASES = ("none", "polarised", "quota", "ranking")
-# A corpus, its embedding, and the share of its positives that is kept.
-WORLDS = {name: (name, None, 1) for name in REAL}
-WORLDS |= {"yelp, embedding": ("yelp", SUGGESTED, 1), "scamspot, 6% positives": ("scamspot", None, 0.13)}
+# Each world's corpus, and the share of its positives that is kept.
+WORLDS = {name: (name, 1) for name in REAL} | {"scamspot, 6% positives": ("scamspot", 0.13)}
 WANTED = 0.9  # precision
 MOST_ROUNDS = 12
 
@@ -84,7 +82,7 @@ def against_the_truth(quality, chances, truth):
 
 def campaign(world, features, seed):
     """Return a row for each round, until twice the round in which the campaign was `told` to stop."""
-    name, _, kept = WORLDS[world]
+    name, kept = WORLDS[world]
     rows = []
     told = 0
     for number, (state, gold, is_new) in enumerate(states(name, features, kept, seed), 1):
@@ -115,7 +113,7 @@ def summary(rows):
 
 def quality(seeds):
     """% of intervals that hold the truth, over every round until the stop, and what stopping loses."""
-    tasks = [(world, features_of(*WORLDS[world][:2]), seed) for world in WORLDS for seed in seeds]
+    tasks = [(world, features_of(WORLDS[world][0]), seed) for world in WORLDS for seed in seeds]
     found = pd.concat(sweep(campaign, tasks, n_jobs=-1), ignore_index=True)
     parts = [*found.groupby("world", sort=False), ("all", found)]
     print(markdown(pd.DataFrame({name: summary(rows) for name, rows in parts}).T.rename_axis("texts"), 0))
