@@ -133,8 +133,8 @@ def add_sensitivity(test: PageTest, result: Estimate, level: float, rng: np.rand
         shown[kind] = f"{strength:g}" if strength <= STRONGEST else f"over {STRONGEST:g}"
     test.detectable = max(test.detectable_by_kind.values())
     test.explanation += (
-        f" To show on these pages {POWER:.0%} of the time, polarisation would need a strength of "
-        f"{shown['polarised']}, and a quota one of {shown['quota']}. A weaker bias is possible. "
+        f" To be found on these pages {POWER:.0%} of the time, polarisation would need a strength of "
+        f"{shown['polarised']}, and a quota a strength of {shown['quota']}. So a weaker bias is possible. "
         "At strength 1, a page whose other answers are unanimous moves an answer's log-odds by 0.4."
     )
     # z grows as the root of the number of pages.
@@ -142,7 +142,7 @@ def add_sensitivity(test: PageTest, result: Estimate, level: float, rng: np.rand
     if growth <= LONGEST_EXTRAPOLATION:
         test.pages_needed = int(float(f"{(growth - 1) * (answers.page.max() + 1):.2g}"))
         test.explanation += (
-            f" Showing both at strength {min(test.detectable, STRONGEST) / 2:.2g} takes roughly "
+            f" Finding both at strength {min(test.detectable, STRONGEST) / 2:.2g} takes roughly "
             f"{test.pages_needed:,} more pages, with items assigned to them at random."
         )
 

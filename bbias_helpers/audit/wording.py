@@ -52,7 +52,7 @@ ACTIONS = {
     "shuffle": "Shuffle the order on the page for each vote",
     "reshuffle": "Reshuffle the pages for each vote, so that an item meets different items",
     "reshuffle across groups": "Reshuffle the pages across groups for each vote, where pages may mix groups",
-    "smaller pages": "Make the page size at most {size}",
+    "smaller pages": "Cut the page size to {size}",
 }
 NO_PAGES = (
     "Every page holds one item, or no pages are recorded. "
@@ -112,8 +112,8 @@ def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> 
         if len(tested) == len(TOPICS):
             return f"No page effect was found{end}"
         return (
-            f"This job can test only {len(tested)} of the five page effects. "
-            f"It shows no effect of {topics(tested, 'or')}{end}"
+            f"This job can test only {len(tested)} of the 5 page effects. "
+            f"The job shows no effect of {topics(tested, 'or')}{end}"
         )
     first, *others = shown
     if first != "coupling":
