@@ -68,6 +68,7 @@ def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
     posterior = model.posterior
 
     def scaled(weight: float) -> np.ndarray:
+        """Return the scaled prior, with each group shrunk toward the whole by this `weight`."""
         trial = prior.copy()
         for row, found in zip(trial, posterior, strict=True):
             row *= (totals(group, found) - found + weight) / (totals(group, row) - row + weight)
@@ -105,6 +106,7 @@ def with_page_model(
     changed = model.copy()
 
     def prior_given(posterior: np.ndarray) -> np.ndarray:
+        """Return the prior that the classifier and the groups give, once they learn from this `posterior`."""
         changed.without_gold = posterior
         _set_prior(changed, classifier.predict(changed))
         if group is not None:
@@ -129,8 +131,8 @@ def _with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, fl
     label = votes.label
     workers = model.workers
     # Arrays are (3, votes), for the three states that matter here: a usual no, a usual yes, and a hard item.
-    usual, hard = model.states(model.evidence(votes), model.prior_weight)
-    weight = np.vstack([usual, hard.sum(axis=0)])[:, votes.item]
+    usual, _ = model.bayes(model.evidence(votes), model.prior_weight)
+    weight = np.vstack([usual, 1 - usual.sum(axis=0)])[:, votes.item]
     bias = np.diff(workers.bias, axis=0)
     log_odds = np.r_[np.diff(workers.crowd) + bias + workers.skill * [[-1], [1]], bias][:, votes.worker]
     others = (totals(page, label) - label) / np.maximum(totals(page) - 1, 1)
@@ -145,7 +147,9 @@ def _with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, fl
 
     sign = 2 * label - 1
     change = (log_expit(sign * (log_odds + pull * others)) - log_expit(sign * log_odds)) * votes.weight
-    model.shift_by_page(change[:2] - change[2], change[2])
+    model.page_shift = change[:2] - change[2]
+    model.page_guessing = change[2]
+    model.e_step()
     return model, pull
 
 
