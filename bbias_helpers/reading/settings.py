@@ -63,6 +63,7 @@ class ReaderSettings(Saved):
         self.columns = parse_columns(self.columns, NAMES, "`columns`")
         label = self.columns.pop("label", "")
         self.answer = listing(self.answer) or label
+        self.sheet = listing(self.sheet)
         self.blank = listing(self.blank)
         self.header = str(self.header).lower() not in NO
 

@@ -226,9 +226,11 @@ class Table:
         if found:
             return self.cells[self._only(role, found)]
         if "+" in name:
-            first, *others = [self.column(part.strip(), role) for part in name.split("+")]
+            joined, *others = [self.column(part.strip(), role) for part in name.split("+")]
             sign = "\n" if role == "text" else "|"
-            return first.str.cat(others, sign).replace(sign * len(others), "")  # all blank makes a blank
+            for more in others:
+                joined = joined + sign + more
+            return joined.replace(sign * len(others), "")  # parts that are all blank make a blank
         rows = self.cells.index
         if name in ("file", "folder"):
             return pd.Series(self.path.parent.name if name == "folder" else self.file or self.path.name, rows)

@@ -44,7 +44,7 @@ PAGE_SIZE = _from(1, MAX_PAGE_SIZE, "whole numbers", Integral)
 NOT_NEGATIVE = Rule(Real, lambda x: 0 <= x < math.inf, "a number of at least 0")
 _RULES = {
     "votes n_workers rounds close_round n_seeds n_batches n_pairs max_per_group pilot_batches deals": COUNT,
-    "max_iter n_items dimensions n_checks trial_items max_tokens_total concurrency budget": COUNT,
+    "max_iter n_items n_checks trial_items max_tokens_total concurrency budget": COUNT,
     "seed thinking_tokens": Rule(Integral, lambda n: n >= 0, "a whole number of at least 0"),
     "k": _from(1, LARGEST_BATCH, "a whole number", Integral),
     "n_jobs": Rule(Integral, lambda n: n >= 1 or n == -1, "a number of processes, or -1 for all cores"),
