@@ -82,9 +82,9 @@ def answers(batches, items, settings, crowd, threshold, rng):
 
 
 @cache
-def design(seed, n_items=4000, **given):
+def design(seed, **given):
     """Items in groups, the settings, the pilot's batches and the power that is promised for them."""
-    items = bb.example_items(n_items, seed=seed)[["item", "group", "gold"]]
+    items = bb.example_items(4000, seed=seed)[["item", "group", "gold"]]
     settings = CampaignSettings(**given)
     batches = pilot.batches(items, settings, seed)
     return items, settings, batches, pilot.power(batches, items, settings)
@@ -103,83 +103,20 @@ def measured_power(seeds, crowd, **given):
     return pd.concat(found).groupby("rate")[["shown", "power"]].mean()
 
 
-def _table(seeds, effects, crowds):
+def sized(seeds):
+    """Studies that are sized for 80% power: % that show the effect"""
     rows = []
-    for effect, by in product(effects, ["size", "positives"]):
+    for effect, by in product(EFFECTS, ["size", "positives"]):
         settings = design(seeds[0] // 50, pilot=by, **effect)[1]
-        found = {name: measured_power(seeds, CROWDS[name], pilot=by, **effect) for name in crowds}
+        found = {name: measured_power(seeds, crowd, pilot=by, **effect) for name, crowd in CROWDS.items()}
         for rate in ("TPR", "FPR"):
             base_rate = getattr(settings, f"base_{rate.lower()}")
             ratio = getattr(settings, f"{rate.lower()}_ratio")
             row = {"effect": f"{rate} of {base_rate:.0%} × {ratio}", "votes": settings.votes, "by": by}
-            row["promised"] = 100 * found[crowds[0]].loc[rate, "power"]
+            row["promised"] = 100 * found["alike"].loc[rate, "power"]
             rows.append(row | {name: 100 * one.loc[rate, "shown"] for name, one in found.items()})
     print(markdown(pd.DataFrame(rows), digits=0), flush=True)
 
 
-def sized(seeds):
-    """Studies that are sized for 80% power: % that show the effect"""
-    _table(seeds, EFFECTS, list(CROWDS))
-
-
-def unsized(seeds):
-    """Pilots of 200 batches: % that show the effect"""
-    _table(seeds, [EFFECTS[0] | {"pilot_batches": 200}], ["alike", "all three"])
-
-
-def little_gold(seeds):
-    """Studies on only 300 items with gold: % that show the effect"""
-    _table(seeds, [EFFECTS[0] | {"n_items": 300}], ["alike", "all three"])
-
-
-def false_alarms(seeds):
-    """With no effect: % of intervals that leave 1 out"""
-    rows = []
-    for n_items, by in product([300, 4000], ["size", "positives"]):
-        missed = []
-        for seed in seeds:
-            items, settings, batches, _ = design(seed // 50, n_items, pilot=by, **EFFECTS[0])
-            rng = np.random.default_rng(seed)
-            judgments = answers(batches, items, settings, CROWDS["all three"], settings.k + 1, rng)
-            missed.extend(bb.rate_ratios(judgments, by=by).eval("low > 1 or high < 1"))
-        rows.append({"items": n_items, "by": by, "false alarms": 100 * np.mean(missed)})
-    print(markdown(pd.DataFrame(rows), digits=1))
-
-
-def own_crowd(seeds):
-    """`SimulatedCrowd` with a page effect, in a study sized for the ratio that a large one measures"""
-    items = bb.example_items(4000)
-    rows = []
-    cases = [
-        ("contrast", 0.5, "positives", "TPR", 1),
-        ("contrast", 0.5, "positives", "FPR", 4),
-        ("polarised", 2.0, "positives", "FPR", 1),
-        ("quota", 2.0, "size", "TPR", 2),
-        ("size", 1.0, "size", "FPR", 5),
-    ]
-    for bias, strength, by, rate, threshold in cases:
-        crowd = bb.SimulatedCrowd(items, bias=bias, bias_strength=strength, n_workers=200)
-        large = pilot.batches(items, CampaignSettings(pilot=by, pilot_batches=6000), 0)
-        judgments = crowd(large, np.random.default_rng(0)).merge(items[["item", "gold"]])
-        ratio = bb.rate_ratios(judgments, by=by).set_index(["rate", "threshold"])["ratio"][rate, threshold]
-        page = judgments.groupby(["batch", "worker"])["gold"]
-        level = page.transform("size") if by == "size" else page.transform("sum") - judgments["gold"]
-        is_control = judgments["focal"] & (judgments["gold"] == (rate == "TPR")) & (level < threshold)
-        base_rate = judgments["label"][is_control].mean()
-        settings = CampaignSettings(
-            pilot=by, **{f"{rate.lower()}_ratio": ratio, f"base_{rate.lower()}": base_rate}
-        )
-        shown = []
-        for seed in seeds:
-            judgments = crowd(pilot.batches(items, settings, seed), np.random.default_rng(seed))
-            ratios = bb.rate_ratios(judgments.merge(items[["item", "gold"]]), by=by)
-            found = ratios.set_index(["rate", "threshold"]).loc[rate, threshold]
-            shown.append(found["low"] > 1 if ratio > 1 else found["high"] < 1)
-        effect = f"{rate} of {base_rate:.0%} × {ratio:.2f}"
-        rows.append({"bias": bias, "by": by, "threshold": threshold, "effect": effect})
-        rows[-1]["shown"] = 100 * np.mean(shown)
-    print(markdown(pd.DataFrame(rows), digits=0))
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [sized, unsized, little_gold, false_alarms, own_crowd])
+    run_parts(__doc__, [sized])
