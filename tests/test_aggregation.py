@@ -534,3 +534,14 @@ def test_failing_tricky_checks_does_not_invert_a_workers_lone_votes():
     judgments["label"] = judgments["gold"].fillna(judgments["label"]).astype(int) ^ tricked
     ours, plain = (bb.aggregate(judgments, method=method) for method in ("dawid-skene", "majority"))
     assert ours["label"].equals(plain["label"])
+
+
+def test_each_method_is_scored_against_gold_that_it_was_not_shown():
+    judgments, gold = simulated(500)
+    features = pd.DataFrame({"x": gold + np.random.default_rng(0).normal(size=500)})
+    scores = bb.score_methods(judgments.assign(gold=judgments["item"].map(gold)), features=features)
+    blind = [bb.aggregate(judgments, **one) for one in ({"method": "majority"}, {}, {"features": features})]
+    assert scores["wrong (%)"].tolist() == pytest.approx([100 * error(labels, gold) for labels in blind])
+    assert scores["Brier (%)"].iloc[1] == pytest.approx(100 * ((blind[1]["probability"] - gold) ** 2).mean())
+    with pytest.raises(bb.DataError, match="`gold_file`"):
+        bb.score_methods(judgments)

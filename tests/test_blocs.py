@@ -10,7 +10,7 @@ from bbias_helpers.tables import Votes
 from benchmarks.shapes import CROWDS, RATERS, Shape, job, pasted_job, rated_job, rated_with_runs
 from benchmarks.teams import Team, small_job
 
-from .helpers.labels import long
+from .helpers.labels import figures, long
 
 
 def wrong(labels, truth):
@@ -52,8 +52,10 @@ def test_the_labels_are_within_a_point_of_a_majority_votes_or_better(share, righ
 
 def test_two_chatbots_are_two_blocs():
     judgments, _, pasting = pasted_job(0, 0.5, 0.65, sources=2)
+    paragraph = bb.methods_section(judgments, bb.aggregate(judgments), None).paragraphs[0]
     blocs = bb.annotators(judgments)["bloc"]
     assert blocs.max() == 2
+    assert figures(paragraph.partition("bbias")[0])[-2:] == [blocs.count(), 2]
     assert (pasting.groupby(blocs).nunique() == 1).all()
 
 
