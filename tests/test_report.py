@@ -75,7 +75,10 @@ def test_a_caption_goes_with_its_figure(run):
 @pytest.mark.parametrize(("bias", "direction"), [("polarised", "higher"), ("contrast", "lower")])
 def test_the_words_on_figure_2_follow_the_crowd_and_05_has_02s_verdict(run, bias, direction):
     report = run("02 05", bias=bias, rounds=1, n_batches=5, pilot_batches=50)
-    assert f"(TPR) beside more positive items is clearly {direction}" in report
+    ratios = pd.read_csv("output/tables/02_ratios_by_positives.csv").query("rate == 'TPR'")
+    n_clear = len(ratios.query({"higher": "low > 1", "lower": "high < 1"}[direction]))
+    assert n_clear > 0
+    assert re.search(rf"TPR[^.]*{direction}\D*{n_clear}", report)
     verdicts = re.findall(r"[vV]erdict: (\w[\w ]*)\.(?:</strong>)? ([^.]*)\.", report)
     assert len(verdicts) == 2
     assert verdicts[0] == verdicts[1]

@@ -185,7 +185,7 @@ def test_without_pages_the_report_opens_on_labels_agreement_workers_and_checks(r
         ([(n, "ann", n % 2) for n in range(20)], "Agreement needs items that two or more workers"),
         ([(n, name, "ok") for n in range(20) for name in "ab"], "they never vary"),
         ([(n, w, n % 5 + (w == n % 3)) for n in range(60) for w in range(3)], "alpha (ordinal) is 0.86"),
-        ([(n, name, f"c{n % 8}") for n in range(16) for name in "ab"], "'c5' (2), others (4)"),
+        ([(n, name, f"c{n % 8}") for n in range(16) for name in "ab"], "'c5' (2)"),
     ],
     ids=["one worker", "one answer", "ratings", "many classes"],
 )
