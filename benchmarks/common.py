@@ -8,7 +8,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FIGURES = ROOT / "figures"
 SHARED = Path(os.environ.get("BBIAS_SHARED_DATA", ROOT.parent / "shared" / "data"))
-RELEASE = "941bd3a"
 NO_SHARED = "Skipped: the real data is not here. Set BBIAS_SHARED_DATA to its folder."
 
 

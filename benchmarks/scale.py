@@ -43,8 +43,6 @@ def features_for(n):
 
 def task(name, folder, n):
     """Everything that the step needs, and then the step itself as a function."""
-    if name == "read":
-        return lambda: bb.read_judgments(folder / f"{n}.csv")
     if name.startswith("select"):
         items, features = features_for(n)
         pilot = bb.SimulatedCrowd(items[:1000])(
@@ -83,7 +81,7 @@ def release_free_memory():
 
 
 def main():
-    steps = dict.fromkeys(["read", "page_test", "adjusted_beta", "fit", "aggregate"], JUDGMENTS)
+    steps = dict.fromkeys(["page_test", "adjusted_beta", "fit", "aggregate"], JUDGMENTS)
     steps |= dict.fromkeys(["select auto", "select WDA"], POOL)
     rows = {}
     with (
