@@ -5,7 +5,7 @@
 The rule's constants were chosen on seeds below 1000, and the default seeds start there.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,11 @@ from bbias_helpers.simulation import simulated_model
 
 from .common import markdown, run_parts
 
-SIZES, DEALS, ACCEPTED, ITEMS = (1, 5, 10, 20), 3, 2, 1200  # notebook 08's defaults, on a large job
-IN_ONE_BLOCK = 1000  # items, of the plainer trial that is compared
+# Notebook 08's defaults, on a large job.
+SIZES = (1, 5, 10, 20)
+DEALS = 3
+ACCEPTED = 2
+ITEMS = 1200
 CURVES = {  # the loss in points at sizes 5, 10 and 20
     "none": (0, 0, 0),
     "gentle": (0.2, 0.5, 1),
@@ -44,22 +47,25 @@ def model_of(curve, items, seed):
     return bb.LanguageModel(items, question="Is this made-up text spam?", model=function, progress=False)
 
 
-def trial_of(curve, seed, n_items=IN_ONE_BLOCK):
+def trial_of(curve, seed, n_items):
     """All items at all sizes, with no early end."""
-    model = model_of(curve, items := texts(n_items, seed), seed)
-    judgments = model(batches := shuffled_pages(items, SIZES, DEALS, seed))
+    items = texts(n_items, seed)
+    model = model_of(curve, items, seed)
+    batches = shuffled_pages(items, SIZES, DEALS, seed)
+    judgments = model(batches)
     return TrialResult(judgments.merge(items), batches, model.pages)
 
 
 def staged_of(curve, seed, gold=True):
-    model = model_of(curve, items := texts(ITEMS, seed), seed)
-    return (
-        bb.PageSizeTrial(model, items if gold else items.drop(columns="gold"), trial_items=ITEMS, seed=seed)
-        .run()
-        .result
-    )
+    """The trial as notebook 08 runs it."""
+    items = texts(ITEMS, seed)
+    model = model_of(curve, items, seed)
+    if not gold:
+        items = items.drop(columns="gold")
+    return bb.PageSizeTrial(model, items, trial_items=ITEMS, seed=seed).run().result
 
 
+@cache
 def truth(curve):
     """Each plan's loss and tokens. The loss of one vote is planted, and the rest is from a huge trial."""
     table = trial_of(curve, 999, 10_000).table[["loss", "tokens"]]
@@ -86,7 +92,8 @@ def table_of(design, seeds):
     """Each model has seeds of its own. Shared ones would share the luck of their single items."""
     rows = {}
     for number, (curve, losses) in enumerate(CURVES.items()):
-        true, own = truth(curve), [seed * len(CURVES) + number for seed in seeds]
+        true = truth(curve)
+        own = [seed * len(CURVES) + number for seed in seeds]
         runs = Parallel(n_jobs=-1)(delayed(judged)(design, curve, true, seed) for seed in own)
         rows[f"{curve} ({', '.join(map(str, losses))})"] = pd.DataFrame(runs).mean()
     table = pd.DataFrame(rows).T.rename_axis("loss at 5, 10 and 20")
@@ -99,11 +106,6 @@ def with_gold(seeds):
     print(markdown(table_of(staged_of, seeds), 1))
 
 
-def in_one_block(seeds):
-    """The same, for 1,000 items at every size with no early end"""
-    print(markdown(table_of(trial_of, seeds), 1))
-
-
 def without_gold(seeds):
     """The defaults without gold, on half as many runs"""
     table = table_of(partial(staged_of, gold=False), seeds[: len(seeds) // 2])
@@ -111,7 +113,8 @@ def without_gold(seeds):
 
 
 def covered_when_pages_fail_together(n_items, seed):
-    items, rng = texts(n_items, seed), np.random.default_rng(seed)
+    items = texts(n_items, seed)
+    rng = np.random.default_rng(seed)
     batches = shuffled_pages(items, (1, 20), DEALS, seed)
     pages = batches.groupby("batch").size().to_frame("items")
     spoilt = batches["batch"].map((pages["items"] > 1) & (rng.random(len(pages)) < 0.2))
@@ -134,4 +137,4 @@ def spoilt_pages(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [with_gold, in_one_block, without_gold, spoilt_pages], runs=50)
+    run_parts(__doc__, [with_gold, without_gold, spoilt_pages], runs=30)

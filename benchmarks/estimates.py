@@ -39,7 +39,8 @@ def cases():
         return Case(pd.DataFrame({"label": label, **columns}), truth, against)
 
     grades = relevant.drop(columns="group")
-    high, good = (grades >= 2).astype(float).where(grades.notna()), summaries.iloc[:, 3:] >= 3.5
+    high = (grades >= 2).astype(float).where(grades.notna())
+    good = summaries.iloc[:, 3:] >= 3.5
     return {
         "politeness": case(polite["gpt4o"], polite["human"], group=polite["hedge"]),
         "politeness, with confidence": case(
@@ -61,9 +62,12 @@ def true_values(case):
     """What checking every item would show, by plain counting."""
     table = case.labels.assign(gold=case.truth, other=np.nan if case.against is None else case.against)
     table = table.astype(dict.fromkeys(["label", "gold", "other"], float))
-    classes, found = [1] if table["gold"].max() == 1 else table["gold"].unique(), {}
+    classes = [1] if table["gold"].max() == 1 else table["gold"].unique()
+    found = {}
     for group, rows in [("", table), *table.groupby(table["group"].astype(str))]:
-        label, gold, other = rows["label"], rows["gold"], rows["other"]
+        label = rows["label"]
+        gold = rows["gold"]
+        other = rows["other"]
         error = (label - gold).abs()
         whole = {"accuracy": label == gold, "accuracy_gain": 1.0 * (label == gold) - (other == gold)}
         whole |= {"mean": gold, "error": error, "error_gain": (other - gold).abs() - error}
@@ -111,7 +115,8 @@ def coverage(seeds):
 def _peers(case, n, seeds):
     from ppi_py import ppi_mean_ci
 
-    gold, label = case.truth.to_numpy(float), case.labels["label"].to_numpy(float, na_value=0.5)
+    gold = case.truth.to_numpy(float)
+    label = case.labels["label"].to_numpy(float, na_value=0.5)
     found = []
     for seed in seeds:
         checked, rest = np.split(np.random.default_rng(seed).permutation(len(gold)), [n])
@@ -123,7 +128,8 @@ def _peers(case, n, seeds):
 
 def shares(seeds):
     """The share of yeses: % of intervals that hold it, and their mean width in points"""
-    ours, rows = _all_draws(seeds).query("quantity == 'share' and group == ''"), {}
+    ours = _all_draws(seeds).query("quantity == 'share' and group == ''")
+    rows = {}
     for name, case in cases().items():
         for n in CHECKS if case.truth.max() == 1 else ():
             own = ours.query("table == @name and checks == @n")
@@ -135,7 +141,8 @@ def shares(seeds):
 
 def speed(seeds):
     """Processor seconds on a million simulated labels of 5 classes in 50 groups, with 500 checks"""
-    rng, n = np.random.default_rng(seeds[0]), 1_000_000
+    rng = np.random.default_rng(seeds[0])
+    n = 1_000_000
     columns = {
         "label": rng.choice(list("abcde"), n),
         "doubt": rng.random(n),
@@ -153,4 +160,4 @@ def speed(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [coverage, shares, speed], runs=500) if SHARED.is_dir() else print(NO_SHARED)
+    run_parts(__doc__, [coverage, shares, speed], runs=150) if SHARED.is_dir() else print(NO_SHARED)

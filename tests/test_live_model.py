@@ -2,12 +2,10 @@
 
 BBIAS_MODEL_URL is any OpenAI-compatible server's address, and BBIAS_MODEL a model there. If it needs a key,
 BBIAS_MODEL_KEY_ENV names the variable. The notebook's replies go to the usual store, so a rerun is free.
-With BBIAS_FIGURE set to a file name, the figure is saved there.
 """
 
 import csv
 import os
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -57,8 +55,6 @@ def test_a_real_model_gets_an_advised_size(run, shared, served):
     given = served | {"items_file": "sentences.csv", "examples_file": "examples.csv"}
     given |= {"question": "Is each restaurant review positive or negative?", "concurrency": 1}
     report = run("08", kernels=True, **given, sizes="1,5,10", trial_items=100, deals=1, accepted_loss=5)
-    if figure := os.environ.get("BBIAS_FIGURE"):
-        shutil.copy("output/figures/08_sizes.png", figure)
     sizes, pages = (pd.read_csv(f"output/tables/08_{name}.csv") for name in ("sizes", "failures"))
     print(sizes.round(1).to_string(), pages.to_string(), sep="\n")
     single = sizes.query("votes == 1")

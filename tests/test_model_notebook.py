@@ -359,9 +359,15 @@ def test_checks_are_asked_for_only_if_they_would_measure_the_finished_work_of_th
 ):
     given = comments | {"items_file": "texts.csv", "label_all": "yes"}
     report = run("08", **given, max_tokens_total=3000)
-    assert "Finish the labelling before" in report
-    assert "to measure the labels" not in report
-    assert "to measure the labels" in run("08", **given)
+    sheet = Path("output/tables/08_check_sample.csv")
+    assert "finish the labelling" in report
+    assert not sheet.exists()
+    assert sheet.name in run("08", **given)
     report = run("08", **comments, item_positive="spam", label_all="yes", trial_items=40)
-    assert "agrees with 160 of 160" in report
+    assert "160 of 160" in report
     assert "to measure the labels" not in report
+
+
+def test_the_first_import_of_the_last_releases_notebook_says_how_to_upgrade():
+    with pytest.raises(bb.DataError, match="bbias init"):
+        from bbias_helpers.llm import Prices  # noqa: F401

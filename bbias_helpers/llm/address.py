@@ -78,7 +78,9 @@ class Address:
         """Return the key or a blank. Refuse one that is needed and missing, or that no header can hold."""
         key = os.environ.get(self.variable, "").strip()
         if self._needs_key and not key:
-            raise DataError(f"Set {self.variable} in the environment to the key for {self.url}.")
+            raise DataError(
+                f"Set {self.variable} to the key for {self.url}, or `base_url` to another server."
+            )
         if not (key.isascii() and key.isprintable()):
             raise DataError(f"{self.variable} holds a character that no key has. Copy it again.")
         return key

@@ -366,10 +366,11 @@ class LanguageModel:
 
     def notes(self, pages: pd.DataFrame) -> list[str]:
         """Say, for each status but "answered" in a table of `pages`, which pages have it and why."""
-        remedies = {"no reply": " Run again to ask.", "not asked": f" {self.budget.why_stopped()}"}
         said = []
         for status, rows in pages.query("status != 'answered'").groupby("status"):
             note = f"No labels from {len(rows):,} of {count(len(pages), 'page')} ({status})"
             note += f", for {pages.index.name} {some(rows.index)}: {rows['reason'].max()}"
-            said.append(note.removesuffix(": ") + "." + remedies.get(status, ""))
+            said.append(note.removesuffix(": ") + ".")
+            if status == "not asked":
+                said.append(self.budget.why_stopped())
         return said

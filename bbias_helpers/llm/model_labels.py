@@ -42,7 +42,7 @@ class ModelLabels(ResultTable):
 
     def summary(self) -> Answer:
         """Say how many items have labels, and why the others have none."""
-        unfinished = "" if self.is_finished else "Finish the labelling before you check the labels."
+        unfinished = "" if self.is_finished else "Run again to finish the labelling, before you check it."
         lead = f"{self['label'].count():,} of {len(self):,} items are now labelled."
         return Answer(lead, *self.notes, unfinished)
 

@@ -238,7 +238,9 @@ class Server:
         url = self.address.url
         if status == 401:
             sent = f"the key in {self.address.variable}" if self.address.key() else "a call with no key"
-            raise DataError(f"{url} refused {sent} (401). Set `api_key_env` to the variable with its key.")
+            raise DataError(
+                f"{url} refused {sent} (401). Check the key, and that `api_key_env` names its variable."
+            )
         if status in (404, 405) and not self._answered:
             raise DataError(
                 f"Asked for {self.name!r} at {url}, {reason}. "

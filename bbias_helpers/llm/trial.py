@@ -308,7 +308,8 @@ class PageSizeTrial:
             Which page size to use and why, and what labelling the whole job takes.
         """
         if self.cut_short:
-            return Answer("The trial was cut short, so it gives no advice.", *self.model.notes(self.pages))
+            lead = "The trial was cut short, so it gives no advice."
+            return Answer(lead, *self.model.notes(self.pages), "The next run goes on from here.")
         if not self.result:
             return Answer(f"Use {count(self.sizes[0], 'item')} to a prompt.", self.about_size())
         loss = accepted_loss or self.accepted_loss

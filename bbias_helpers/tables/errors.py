@@ -12,6 +12,7 @@ OLD_NAMES = {
     "Desk",
     "estimating",
     "pairwise_kappa",
+    "Prices",
     "StagedTrial",
     "studies",
     "upper_half",
