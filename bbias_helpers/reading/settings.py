@@ -63,6 +63,7 @@ class ReaderSettings(Saved):
         self.columns = parse_columns(self.columns, NAMES, "`columns`")
         label = self.columns.pop("label", "")
         self.answer = listing(self.answer) or label
+        self.sheet = listing(self.sheet)
         self.blank = listing(self.blank)
         self.header = str(self.header).lower() not in NO
 
@@ -74,7 +75,7 @@ class ReaderSettings(Saved):
     def changed(self, changes: dict) -> Self:
         """Return the settings after some changes. A role such as `item` goes into `columns`."""
         roles = {name: value for name, value in changes.items() if name in NAMES}
-        others = {name: value for name, value in changes.items() if name not in NAMES}
+        others = {name: changes[name] for name in changes.keys() - roles}
         return replace(self, columns=self.columns | roles, **others)
 
     def keywords(self) -> dict:
