@@ -38,13 +38,14 @@ def share(quantity="share"):
 def test_a_file_of_the_users_gets_a_sheet_and_then_estimates_and_more_rows(run):
     MINE.to_csv("mine.csv", index=False, sep=";")
     sheet, report = "output/tables/09_check_sample.csv", run("09", **OWN)
-    assert "Quality is not yet measured" in report
+    assert not Path("output/tables/09_estimates.csv").exists()
     assert 'href="tables/09_check_sample.csv"' in report
     fill(sheet, TRUTH.map(NAMES), 150)
     report = run("09", **OWN, by="Site", against="old", n_checks=300)
     assert share()["low"] < TRUTH.mean() < share()["high"] < LABELS["label"].mean()
-    assert f"Counting the labels gives {LABELS['label'].mean():.1%}" in report
-    assert "150 random checks" in report
+    assert f"{LABELS['label'].mean():.1%}" in report
+    assert share()["checked"] == 150
+    assert share("accuracy_gain")["low"] > 0
     assert "These labels are better" in report
     assert Path("output/figures/09_shares.png").exists()
     assert pd.read_csv(sheet)["gold"].notna().value_counts().tolist() == [150, 150]
@@ -78,7 +79,7 @@ def test_the_readmes_path_from_unlabelled_texts_to_a_share(run, server):
     pd.DataFrame({"text": texts}).to_csv("texts.csv", index=False)
     asking = {"question": "Is it spam?", "model": "m", "sizes": "1,5", "trial_items": 40, "label_all": "yes"}
     report = run("08", items_file="texts.csv", **asking)
-    assert "Quality is not yet measured" in report
+    assert not Path("output/tables/09_estimates.csv").exists()
     assert 'href="tables/08_check_sample.csv"' in report
     sheet = pd.read_csv(path := "output/tables/08_check_sample.csv")
     sheet.assign(gold=sheet["text"].str.contains("win").map({True: "yes", False: "no"})).to_csv(
@@ -96,8 +97,9 @@ def test_gold_of_the_users_own_needs_their_word(run, capsys):
     MINE.assign(human=human).to_csv("mine.csv", index=False)
     given = OWN | {"checked_file": "mine.csv", "columns": "gold=human"}
     assert cli.main(["run", "09", *(word for pair in given.items() for word in ("-p", *pair))]) == 1
-    assert "Only a random sample" in capsys.readouterr().err
-    assert "300 random checks" in run("09", **given, checked_at_random="yes")
+    assert "checked_at_random" in capsys.readouterr().err
+    run("09", **given, checked_at_random="yes")
+    assert share()["checked"] == 300
 
 
 @pytest.mark.slow
@@ -107,11 +109,13 @@ def test_a_sheet_kept_elsewhere_can_be_added_to_and_work_in_another_column_is_ke
     run("09", **OWN, n_checks=50)
     Path("kept.csv").write_bytes(sheet.read_bytes())
     fill("kept.csv", TRUTH.map(NAMES))
-    assert "50 random checks" in run("09", **OWN, checked_file="kept.csv", n_checks=80)
+    run("09", **OWN, checked_file="kept.csv", n_checks=80)
+    assert share()["checked"] == 50
     fill(sheet, TRUTH.map(NAMES))
-    assert "80 random checks" in run("09", **OWN, checked_file="kept.csv", n_checks=80)
+    run("09", **OWN, checked_file="kept.csv", n_checks=80)
+    assert share()["checked"] == 80
     pd.read_csv(sheet).assign(gold=None, mine="spam").to_csv(sheet, index=False)
-    assert "is read, and not &#x27;mine&#x27;" in run("09", **OWN)
+    assert "&#x27;mine&#x27;" in run("09", **OWN)
     work = sheet.read_bytes()
     assert "tables/09_check_sample_2.csv" in run("09", **OWN | {"answer": "old"})
     assert sheet.read_bytes() == work

@@ -132,7 +132,7 @@ def test_it_stops_under_the_cap_and_goes_on_when_that_is_raised(server):
     judgments = (asked := model(max_tokens_total=2500))(BATCHES)
     assert 1500 < asked.budget.used == sum(server.billed) <= 2500
     assert_right(judgments, 3 * len(server.requests))
-    assert "`max_tokens_total`" in judgments.attrs["notes"][0]
+    assert "`max_tokens_total`" in " ".join(judgments.attrs["notes"])
     assert model(max_tokens_total=2500)(BATCHES).equals(judgments)
     assert asked.budget.used == sum(server.billed)
     assert_right(model(max_tokens_total=10_000)(BATCHES))
@@ -213,7 +213,7 @@ def test_halving_stays_under_the_cap_of_the_first_estimate(server):
     _, notes = label_everything(asked, ITEMS[:12], 4)
     assert 3 < len(server.requests) < 21
     assert sum(server.billed) <= cap
-    assert "not asked" in notes[-1]
+    assert "not asked" in " ".join(notes)
 
 
 @pytest.mark.parametrize("good", [0, 1])

@@ -29,6 +29,11 @@ def comments(tmp_path):
     return {"items_file": "comments.csv", "question": "Is it spam?", "model": "m", "sizes": "1,4,8"}
 
 
+def labelled_at():
+    """The page size at which notebook 08 labelled the file."""
+    return pd.read_csv("output/tables/08_judgments.csv").groupby("batch").size().max()
+
+
 def blind_past_four(request):
     answers = {key: label if int(key) <= 4 else "no" for key, label in right_answer(request).items()}
     return completion(request, json.dumps(answers))
@@ -39,14 +44,15 @@ def test_one_command_goes_from_texts_to_a_size_and_labels_that_the_other_noteboo
 ):
     server.answer, given = blind_past_four, comments | {"item_positive": "spam", "trial_items": 120}
     report = run("08", kernels=True, **given, label_all="yes")
-    assert "Use 4 items to a prompt" in report
+    assert labelled_at() == 4
+    assert "4 items" in report
     assert "simulated data" not in report.lower()
-    assert "plans up to 518 calls to m" in capfd.readouterr().err
+    assert "518 calls" in capfd.readouterr().err
     assert "<b>spam" not in report
     labels = pd.read_csv("output/tables/08_labels.csv")
     assert len(labels) == 160
     assert (labels["model_label"] == labels["text"].str.contains("spam")).all()
-    assert f"This run spent {sum(server.billed):,} tokens" in report
+    assert f"spent {sum(server.billed):,} tokens" in report
     assert not any(KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file())
     Path("output/tables").rename("kept")
     assert "Verdict: found" in run("01 02 06", judgments_file="kept/08_trial_judgments.csv")
@@ -62,11 +68,11 @@ def test_a_file_of_texts_alone_with_worked_examples_and_a_cap(run, server, comme
         "max_tokens_total": 12_000,
     }
     report = run("08", **given, label_all="yes")
-    assert "The trial is skipped" in report
+    assert not Path("output/tables/08_trial_judgments.csv").exists()
     assert "max_tokens_total</code> (12,000)" in report
     assert sum(server.billed) <= 12_000
     labels = pd.read_csv("output/tables/08_labels.csv")
-    assert f"{labels['label'].count()} of 160 items are now labelled" in report
+    assert f"{labels['label'].count()} of 160 items" in report
     assert labels["label"].isna().any()
     assert labels["text"].tolist() == pd.read_csv("texts.csv")["text"].tolist()
     assert "examples.csv" in json.loads(Path("output/run.json").read_text())["sha256"]
@@ -143,14 +149,14 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
     assert quote["cost"].tolist() == pytest.approx(
         (2 * quote["prompt_tokens"] + 10 * quote["reply_tokens"]) / 1e6, abs=1e-4
     )
-    assert f"The cap is {3 * quote['tokens'][:2].sum():,} tokens" in report
+    assert f"{3 * quote['tokens'][:2].sum():,} tokens" in report
     report = run("08", **given)
     sent = sum(completion(request)[1]["usage"]["prompt_tokens"] for request in server.requests)
     assert len(server.requests) <= quote["calls"][:2].sum()
     assert f"cost {money((2 * sent + 10 * (sum(server.billed) - sent)) / 1e6)}." in report
     calls, report = len(server.requests), run("08", **given)
-    assert "This run spent 0 tokens" in report
-    assert f"reused, at no cost: {calls}." in report
+    assert "spent 0 tokens" in report
+    assert re.search(rf"reused\D+{calls}\b", report)
     assert len(server.requests) == calls
     run("08", **given | {"question": "Is it junk?"}, dry_run="yes")
     assert len(pd.read_csv("output/tables/08_labels.csv")) == 160
@@ -161,7 +167,7 @@ def test_a_dry_run_sends_nothing_and_its_quote_holds_for_the_real_run(run, serve
 def test_in_jupyterlab_nothing_is_sent_before_a_yes(server, comments, tmp_path, monkeypatch, typed):
     def ask(question):
         assert not server.headers
-        assert re.search(r"160 calls to m and about [\d,]+ tokens, which cost", question)
+        assert re.search(r"160 calls.* [\d,]+ tokens.* 0\.\d+", question)
         return typed
 
     monkeypatch.chdir(tmp_path)
@@ -178,11 +184,12 @@ def test_in_jupyterlab_nothing_is_sent_before_a_yes(server, comments, tmp_path, 
 def test_a_trial_that_was_cut_short_gives_no_advice_and_labels_nothing(run, server, comments):
     given = comments | {"item_positive": "spam", "trial_items": 160, "label_all": "yes"}
     report = run("08", **given, max_tokens_total=30_000)
-    assert "cut short, so it gives no advice" in report
+    assert "max_tokens_total" in report
     assert not re.search(r"[Uu]se \w+ items? to a prompt", report)
     assert sum(server.billed) <= 30_000
     assert not Path("output/tables/08_labels.csv").exists()
-    assert "Use 8 items to a prompt" in run("08", **given)
+    run("08", **given)
+    assert labelled_at() == 8
 
 
 def test_labels_record_what_was_asked_and_replace_neither_earlier_labels_nor_the_users(run, server, comments):
@@ -196,11 +203,12 @@ def test_labels_record_what_was_asked_and_replace_neither_earlier_labels_nor_the
         refusal(403, "Flagged") if "> 29" in str(texts_of(request)) else completion(request)
     )
     report = run("08", **given)
-    assert "agrees with 0 of 2" in report
+    assert " 0 of 2" in report
     assert "29 of 30 items" in report
     assert "Flagged" in report
     server.answer = completion
-    assert "Earlier labels" not in run("08", **given)
+    run("08", **given)
+    assert not path.with_stem("08_labels_earlier_1").exists()
     labels, first = pd.read_csv(path), path.read_bytes()
     assert labels["label"][:5].tolist() == [0, 1, 0, 0, 1]
     assert labels["model_label"][:2].tolist() == [1, 0]
@@ -283,8 +291,8 @@ def test_a_judge_that_is_within_a_point_is_reported_so(run, server):
     assert sizes.loc[
         (5, 1), ["error", "rank_correlation", "mean_bias", "within_one"]
     ].tolist() == pytest.approx(expected)
-    assert "Use 5 items to a prompt" in report
-    assert f"{expected[3]:.0f}% of the scores are within one point" in report
+    assert labelled_at() == 5
+    assert f"{expected[3]:.0f}%" in report
     assert "in 100 are wrong" not in report
     assert f"{sizes.loc[(10, 1), 'loss']:.2f} more points" in report
     effects = pd.read_csv("output/tables/08_effects.csv").set_index("kind")
@@ -336,7 +344,7 @@ def test_two_runs_are_two_workers_and_are_compared_on_one_check_sample(run, serv
 
 def test_a_free_model_under_a_cap_too_low_for_one_call_keeps_the_users_labels(run, server, comments):
     report = run("08", **comments, price=0, max_tokens_total=10, label_all="yes")
-    assert "The trial is skipped" in report
+    assert not Path("output/tables/08_trial_judgments.csv").exists()
     assert "160 of 160 pages" in report
     assert not server.requests
     labels = pd.read_csv("output/tables/08_labels.csv")
@@ -351,7 +359,7 @@ def test_a_campaign_prints_its_quote_in_a_dry_run_and_what_it_spent(run, server,
     run("07", **given, dry_run=True)
     assert re.search(r"Nothing was sent.*3 calls to m.*which cost about", capsys.readouterr().out)
     run("07", **given)
-    assert f"This run spent {sum(server.billed):,} tokens" in capsys.readouterr().out
+    assert f"spent {sum(server.billed):,} tokens" in capsys.readouterr().out
 
 
 def test_checks_are_asked_for_only_if_they_would_measure_the_finished_work_of_the_model(
