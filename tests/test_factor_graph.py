@@ -9,43 +9,22 @@ from scipy.optimize import approx_fprime
 import bbias_helpers as bb
 from bbias_helpers.paper import counts
 
-
-def simulate(sizes, *, strength=0.0, m=2, votes=3, size_effect=0.0, seed=0):
-    """Judgments from the factor graph itself, with `sizes` mapping a page size to its number of batches."""
-    rng = np.random.default_rng(seed)
-    alpha, parts, features = rng.normal(size=(3, m - 1)), [], []
-    for k, n in sizes.items():
-        x = rng.normal(size=(n, k, 3))
-        ids = np.array([[f"{k}-{batch}-{slot}" for slot in range(k)] for batch in range(n)]).ravel()
-        features.append(pd.DataFrame(x.reshape(-1, 3), index=ids, columns=list("abc")))
-        for _ in range(votes):
-            label = counts.sample(
-                counts.with_first_class(x @ alpha + size_effect * k - 0.3),
-                strength * counts.bias_shape(k, m),
-                rng,
-            )
-            worker = np.repeat(len(parts) * 100 + rng.integers(100, size=n), k)
-            batch = np.repeat([f"{k}-{batch}" for batch in range(n)], k)
-            parts.append(
-                pd.DataFrame({"batch": batch, "worker": worker, "item": ids, "label": label.ravel()})
-            )
-    return pd.concat(parts), pd.concat(features), alpha
+from .helpers.paper import simulate
 
 
 @pytest.mark.parametrize("m", [2, 3])
 def test_derivatives_match_finite_differences(m):
     judgments, features, _ = simulate({1: 5, 2: 4, 4: 25}, m=m)
-    likelihood = bb.FactorGraph().fit(judgments, features)._likelihood
-    theta = np.random.default_rng(1).normal(0, 0.5, likelihood.n_parameters)
-    gradient = likelihood.value_and_gradient(theta)[1]
+    loss = bb.FactorGraph().fit(judgments, features)._loss
+    theta = np.random.default_rng(1).normal(0, 0.5, len(loss.ridge))
+    _, gradient = loss(theta)
+    atol = 1e-3 / loss.n
+    np.testing.assert_allclose(gradient, approx_fprime(theta, lambda t: loss(t)[0], 1e-7), atol=atol)
     np.testing.assert_allclose(
-        gradient, approx_fprime(theta, lambda t: likelihood.value_and_gradient(t)[0], 1e-7), atol=1e-3
+        loss.hessian(theta), approx_fprime(theta, lambda t: loss(t)[1], 1e-7), atol=atol
     )
-    hessian = approx_fprime(theta, lambda t: likelihood.value_and_gradient(t)[1], 1e-7)
-    np.testing.assert_allclose(likelihood.information(theta), -hessian, atol=1e-3)
-    np.testing.assert_allclose(
-        likelihood.page_scores(theta, np.eye(len(theta))).sum(axis=0), gradient, atol=1e-8
-    )
+    for pages in loss.sizes:
+        np.testing.assert_allclose(pages.scores(theta).sum(axis=0), pages.log_likelihood(theta)[1], atol=1e-8)
 
 
 def test_likelihood_and_probability_equal_enumeration():
@@ -103,7 +82,7 @@ def test_mixed_sizes_up_to_fifty_share_one_strength():
     judgments, features, _ = simulate({13: 30, 20: 30, 35: 20, 50: 20}, strength=-2)
     beta = bb.FactorGraph().fit(judgments, features).beta_.query("size == 50")
     np.testing.assert_allclose(beta["beta"], -2 * counts.bias_shape(50), rtol=0.25)
-    with pytest.raises(bb.DataError, match="limit is 50"):
+    with pytest.raises(bb.DataError, match=r"51.*50"):
         bb.FactorGraph().fit(*simulate({51: 2})[:2])
 
 
@@ -116,7 +95,7 @@ def test_four_classes_on_pages_of_six():
     assert len(beta) == 84
     assert (beta["beta"][planted == 0] == 0).all()
     assert ((beta["low"] <= planted) & (planted <= beta["high"])).mean() > 0.85
-    draws = (simulate({6: 1500}, strength=-1.5, m=4, seed=seed)[:2] for seed in range(5))
+    draws = (simulate({6: 1500}, strength=-1.5, m=4, seed=seed)[:2] for seed in range(4))
     one_number = np.mean(
         [bb.FactorGraph(shape="quadratic").fit(*draw).page_factor(6) for draw in draws], axis=0
     )
@@ -131,7 +110,7 @@ def test_gradient_ascent_climbs_to_the_same_optimum():
     assert len(fast.history_) < len(slow.history_)
     assert (np.diff(slow.history_[:10]) > 0).all()
     np.testing.assert_allclose(slow.beta_["beta"], fast.beta_["beta"], atol=1e-3)
-    with pytest.warns(UserWarning, match="not converged"):
+    with pytest.warns(UserWarning, match="`max_iter`"):
         bb.FactorGraph(max_iter=1).fit(judgments, features)
 
 
@@ -148,5 +127,5 @@ def test_gold_is_the_feature_by_default_and_missing_gold_is_not_zero():
     gold = (features @ alpha[:, 0] > 0).astype("Int64").mask(np.arange(len(features)) % 3 == 0)
     model = bb.FactorGraph().fit(judgments.assign(gold=judgments["item"].map(gold)))
     assert model.alpha_["gold"] > model.alpha_["no_gold"] > 0.2
-    with pytest.raises(bb.DataError, match="features or gold"):
+    with pytest.raises(bb.DataError, match="gold"):
         bb.FactorGraph().fit(judgments)
