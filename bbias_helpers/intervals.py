@@ -1,4 +1,8 @@
-"""The parts of a 95% interval for answers that depend on each other through items, pages or workers."""
+"""The parts of a 95% interval for answers that depend on each other through items, pages or workers.
+
+A *cluster* is a set of rows that may depend on each other, such as all the answers of one worker. A *key* is
+an array that gives each row's cluster as a number from 0.
+"""
 
 from typing import Any
 
@@ -6,13 +10,15 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-LEVEL = 0.05  # the usual rate of false alarms
+LEVEL = 0.05  # the significance level: the chance that a test finds an effect where there is none
 
 
 def clustered_covariance(scores: Any, *keys: np.ndarray) -> np.ndarray:
-    """Return the covariance of the sum of `scores` (rows, parameters), clustered by the `keys`.
+    """Return the covariance of the column sums of `scores`, allowing for dependence within clusters.
 
-    A row counts toward its cluster in each of several `keys`, as a pair of answers does toward two workers.
+    `scores` has a row for each observation, with its contribution to each parameter. The rows are summed
+    within each cluster, and the result is the sum of those sums' outer products. With several `keys`, a row
+    counts toward its cluster in each, as a pair of answers does toward both of its workers.
     """
     clusters = np.column_stack(keys).ravel()
     starts = np.arange(0, len(clusters) + 1, len(keys))
@@ -22,7 +28,11 @@ def clustered_covariance(scores: Any, *keys: np.ndarray) -> np.ndarray:
 
 
 def effective_clusters(weight: np.ndarray, key: np.ndarray) -> float:
-    """Return how many clusters of equal weight these are worth, by Kish's formula. `key` is each row's."""
+    """Return Kish's effective number of clusters, from each row's `weight` and cluster.
+
+    Ten clusters of equal total weight give 10. If one of them has nearly all the weight, the result is near
+    1.
+    """
     mass = np.bincount(key, weight)
     return mass.sum() ** 2 / (mass**2).sum()
 

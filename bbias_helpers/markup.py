@@ -1,4 +1,7 @@
-"""How words and tables show in a notebook and in the report. Whatever a user wrote stays text."""
+"""Show sentences and tables in a notebook and in the HTML report that is made from it.
+
+All text is escaped, so that nothing in a user's data is taken for HTML or for mathematics.
+"""
 
 import re
 from html import escape
@@ -11,9 +14,9 @@ import pandas as pd
 # These classes stop JupyterLab from typesetting the text between two dollar signs.
 PLAIN = "tex2jax_ignore mathjax_ignore"
 LONGEST_CELL = 400  # characters
-MOST_ROWS = 25
+MOST_ROWS = 25  # of a table that are shown
 LONG_CELL = 100  # characters, which would make a very tall row of a narrow column
-P_VALUES = ("p", "p_value")
+P_VALUES = ("p", "p_value")  # the names of columns that hold p-values
 
 
 class Link(str):
@@ -156,6 +159,7 @@ class Skipped(Note):
         return self
 
     def _repr_mimebundle_(self, **_options: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        # The report reads this metadata, to tell a skipped result from a real one and to give the reason.
         return {}, {"bbias": {"skipped": " ".join(self.paragraphs)}}
 
 

@@ -1,4 +1,10 @@
-"""What a person wrote for an item, as one of the labels' classes."""
+"""Match what a person wrote for an item to one of the classes of the labels that are being measured.
+
+A *check*, or *gold*, is the answer that a person wrote on a *sheet* of randomly drawn items. A class's
+*place* is its index in the list of classes. The user's setting `positive` turns several classes into yes and
+no. The yes class is then named "spam", "spam or scam", or by a *cut* on numbers such as ">=50", and the other
+class may be named "not spam".
+"""
 
 from typing import Any
 
@@ -12,10 +18,11 @@ from .label_set import LabelSet
 def in_todays_words(
     answers: pd.Series, labels: LabelSet, classes: list[str], earlier: LabelSet | None = None
 ) -> pd.Series:
-    """Return a person's `answers` in the words of today's `labels`, whatever `positive` was at the time.
+    """Return a person's `answers` as class names of the present `labels`, though `positive` may have changed.
 
-    `classes` are those of the input, before `positive` joins any. A bare yes or no means what it did for the
-    `earlier` labels, from which the sheet was drawn.
+    `classes` are those in the user's data, before `positive` joins any. If they are ham, news and spam, and
+    the labels are now "spam" and "not spam", an answer of "news" becomes "not spam". A plain yes or no means
+    what it did for the `earlier` labels, from which the sheet was drawn.
     """
     names = labels.names()
     keys = class_keys(answers)
@@ -38,7 +45,7 @@ def in_todays_words(
 
 
 class AnswerCoding:
-    """One numbering for the classes of the `labels`, of other labels and of checks, in any spelling.
+    """Gives each class one number, however the `labels`, a second set of labels or the checks spell it.
 
     Attributes
     ----------
@@ -98,6 +105,7 @@ class AnswerCoding:
                 )
             self.cut = None
         numbers = {name: self.number(name, f"The `gold` of item {item!r}") for item, name in first.items()}
+        # Ten or more checks, of which none names a class of the labels, must be in other words than theirs.
         if min(numbers.values()) >= len(self.names) > 1 and gold.count() >= 10:
             raise DataError(
                 f"The `gold` holds {some(first)}, and the labels {some(self.names, 10)}. Use their words."
@@ -110,7 +118,10 @@ class AnswerCoding:
         return np.array([*numbers, -1])[other.code]
 
     def relabelled(self, table: pd.DataFrame, code: np.ndarray) -> pd.DataFrame:
-        """Return a table of labels with the classes at these places as its `label`, and as any `class`."""
+        """Return the table with new labels: `code` has each row's class by its place, or -1 for no label.
+
+        For yes and no, any `class` column, which has the label in the user's words, is replaced too.
+        """
         table = table.assign(label=pd.array(self.classes).take(code, allow_fill=True))
         if self.labels.binary and "class" in table:
             table["class"] = pd.array(self.names).take(code, allow_fill=True)

@@ -2,6 +2,12 @@
 
 `estimate` reads the checks, makes sure that the labels have not learned from them, codes the gold as classes
 or as ratings, works out each quantity for each group, and notes what it allowed for.
+
+A *job* is all the items that were labelled. A *check sample* is a random *draw* of them, and a *check*, or
+*gold*, is the answer that a person gave for one. The sample's `design` records how it was drawn, and from
+which labels. Labels have *learned* from the checks if the checks were used to make or correct them. Such
+labels agree with the checks more often than with the truth elsewhere. A class's *place* is its index in the
+list of classes.
 """
 
 import math
@@ -72,7 +78,11 @@ def _groups(by: Any, labels: LabelSet) -> tuple:
 
 
 def _learned(differ: np.ndarray, checks: Checks) -> bool:
-    """Whether two sets of labels, which `differ` on some items, do so on more checked ones than by chance."""
+    """Whether two sets of labels differ on more of the checked items than a random draw would explain.
+
+    `differ` marks the items of the whole job on which they differ. An item with weight w had a chance of 1 /
+    w to be checked, so the number of those that were checked is compared with a binomial distribution.
+    """
     weights = checks.weight[differ[checks.rows]]
     return len(weights) > 0 and bdtrc(len(weights) - 1, differ.sum(), 1 / weights.mean()) < BEYOND_CHANCE
 
@@ -80,7 +90,8 @@ def _learned(differ: np.ndarray, checks: Checks) -> bool:
 def _before_the_checks(labels: LabelSet, checks: Checks, drawn_from: Any = None) -> LabelSet:
     """Return the labels without changes that the checks caused, since such labels would pass the checks.
 
-    The earlier labels are the table's `unaided` ones, or else those that the sample was `drawn_from`.
+    The earlier labels are `labels.unaided`, which the table keeps from before any gold or correction, or else
+    those that the sample was `drawn_from`. If the checks caused no change, `labels` itself is returned.
     """
     coding = AnswerCoding(labels)
     if labels.unaided is not None:
@@ -102,6 +113,7 @@ def _gold_as_ratings(labels: LabelSet, gold: pd.Series) -> np.ndarray:
     """Return the gold as numbers. Refuse a word, or a number that is far off the labels' scale."""
     numbers = as_floats(gold.str.replace(",", "."))
     lowest, highest = labels.ends
+    # A check may lie outside the labels' range by as much as that range is wide.
     in_reach = abs(numbers - numbers.clip(lowest, highest)) <= (highest - lowest or np.inf)
     wrong = gold[~(in_reach & np.isfinite(numbers))].dropna()
     if len(wrong):
@@ -289,7 +301,8 @@ def estimate(
             "intervals allow for any answer to them. Fill them in to narrow the intervals."
         )
     n_items = len(job.ids)
-    more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n  # an interval's width goes as √(1/n − 1/N)
+    # With n checks of N items, an interval's width goes as √(1/n − 1/N). It is halved at 4nN / (N + 3n).
+    more = math.ceil(4 * n * n_items / (n_items + 3 * n)) - n
     if more and skipped <= n / 20:
         notes.append(f"About {more:,} more checks would halve the intervals.")
     found = Estimates(

@@ -1,4 +1,11 @@
-"""Read a check sample as it comes back: which rows count, what each stands for, and whether it is random."""
+"""Read a check sample as it comes back: which rows count, what each stands for, and whether it is random.
+
+A *check sample*, or *sheet*, is a random *draw* of a job's items, in whose `gold` column a person has written
+*checks*. Each row's `design` is a code that records its draw's `seed`, its `turn` in that draw, its `stratum`
+(the set of similar items that it was drawn from) and that stratum's `size`. A row's *weight* is how many of
+the job's items it stands for. *Test questions* are items that were added to test the workers, and
+`labels.own` is the labels without them.
+"""
 
 from typing import Any
 
@@ -58,6 +65,7 @@ def _id_at_the_draw(item: str, code: str, design: Design, labels: LabelSet) -> s
     if design.code(item) == code:
         return item
     number = pd.to_numeric(item.replace(",", "."), errors="coerce")
+    # A spreadsheet may also have rounded a long id to six digits, as in 1.23457E+11.
     near = np.isclose(labels.id_numbers, number, rtol=1e-5 if abs(number) > 1e10 else 0, atol=0)
     for candidate in labels.ids[near]:
         if design.code(candidate) == code:
@@ -100,7 +108,10 @@ def designs_in(sheet: pd.DataFrame, labels: LabelSet) -> tuple[pd.DataFrame, Des
 
 
 def _reached(designs: pd.DataFrame, written: pd.Series) -> pd.DataFrame:
-    """Return the rows that the checker came to: those of each draw up to the last that is `written` in."""
+    """Return the `designs` of the rows that the checker came to, and refuse a sheet that has lost some.
+
+    `written` marks the rows with anything in `gold`. In each draw, every row up to the last of those counts.
+    """
     last = designs[written].groupby("seed")["turn"].max()
     reached = designs[designs["turn"] <= designs["seed"].map(last)]
     gone = sum(last + 1) - reached.groupby(["seed", "turn"]).ngroups
@@ -113,10 +124,14 @@ def _reached(designs: pd.DataFrame, written: pd.Series) -> pd.DataFrame:
 
 
 def _plain_sample(sheet: pd.DataFrame, written: pd.Series, labels: LabelSet) -> pd.DataFrame:
-    """Return the rows that count of a plain random sample, all in one stratum."""
+    """Return the `row` among the labels, `stratum` and `size` for the rows that count of a user's sample.
+
+    Such a sample has no design, and is taken as one stratum of all the items. `written` marks the rows with
+    anything in `gold`.
+    """
     rows = _rows_of(sheet["item"], labels)
     n_items = len(labels.ids)
-    # A table of all the items is no list of those that were drawn: its blanks were never looked at.
+    # A blank row counts as drawn and skipped, unless the sheet lists every item. Then it was never drawn.
     counts = written | (sheet["item"].nunique() < n_items)
     tests = flags_in(sheet, "test_question") | flags_in(labels.table, "test_question")[rows]
     if tests[counts].mean() > 0.5:
@@ -139,7 +154,7 @@ def refuse_unless_like_the_job(rows: np.ndarray, labels: LabelSet) -> None:
 
 
 def read_checks(sample: Any, labels: LabelSet, random: bool) -> tuple[Checks, pd.Series, Design | None]:
-    """Return the rows of a `sample` that count. `random` is the user's word for a sample with no design.
+    """Return the rows of a `sample` that count. With `random`, the user vouches for one with no design.
 
     Returns
     -------

@@ -1,4 +1,9 @@
-"""The labels of a whole job, as a check sample and its estimates take them."""
+"""Hold the labels of all a job's items, in the forms needed to draw a check sample and to measure them.
+
+A *check sample* is a random set of items that a person, the *checker*, labels afresh. The table of labels may
+have a `score` for ratings, a `class` with a yes/no label in the user's words, and a column `p_NAME` with the
+probability of each class. A class's *place* is its index in `classes`.
+"""
 
 import zlib
 from functools import cached_property
@@ -53,7 +58,8 @@ class LabelSet:
     levels : Index
         The classes that have a `p_` column.
     unaided : Series or None
-        The labels before gold and corrections, if the table tells.
+        The labels as they were before the user's known answers and corrections replaced any, if the table
+        has a column of those.
     """
 
     def __init__(self, labels: Any, name: str = "labels") -> None:
@@ -121,7 +127,11 @@ class LabelSet:
         return _checksums(self.ids.tolist())
 
     def checksum_of(self, values: np.ndarray) -> int:
-        """Return a checksum of the items with these whole numbers. Their order does not matter."""
+        """Return a 32-bit checksum of which item has which of these `values`, one whole number for each item.
+
+        The order of the items does not matter. Check samples store the result, so the formula must not
+        change.
+        """
         mixed = (self.id_checksums + 1) * (2 * values.astype(np.uint64) + 1)
         return int((mixed % (2**32 - 5)).sum()) % 2**32
 

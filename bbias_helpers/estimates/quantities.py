@@ -2,6 +2,12 @@
 
 Accuracy, for example, is the total of "the label is right" over all the items, divided by their number.
 Precision takes that total over the items with one label. `stratified.py` estimates the totals.
+
+A *check* is an item of a random sample that a person has labelled afresh, and its *gold* is that person's
+answer. A *skipped* check has none. A *cell* is a set of items whose checks are averaged together, and a total
+is the sum of size × mean over its cells. `among` is a mask of the items that a total runs over, and `ends`
+are the lowest and the highest that a value can be. Every result has an entry for each group of items. A label
+or a rating is *unmet* if no check has it. `counted` is a figure from the labels alone.
 """
 
 from collections.abc import Iterator
@@ -71,9 +77,14 @@ class Sampled:
         return _rows(quantity, total[:3] / np.where(sizes, sizes, np.nan), self._checked(among), label)
 
     def _share(self, by_label: Cells, together: Cells) -> Cells:
-        """Return the cells of a class's share: those `by_label`, or `together` where a label has no check.
+        """Return the cells from which to estimate a class's share in each group.
 
-        Checks of many kinds make a share's steps small, so it needs no correction for continuity.
+        `by_label` has separate cells for the items that have the class as their label and for those that do
+        not, which uses what the labels know. `together` ignores the labels. A group gets `together` if over
+        `MOST_UNMET` of its items are in cells of `by_label` with no check.
+
+        Other intervals are widened by half a check, because counts move in steps. A share adds up checks of
+        many different weights, so its steps are small and it is not widened.
         """
         unmet = np.bincount(by_label.total, by_label.size * (by_label.n == 0), len(self.sizes))
         pooled = unmet > MOST_UNMET * self.sizes
@@ -81,7 +92,10 @@ class Sampled:
         return chosen._replace(continuity=0 * chosen.continuity)
 
     def of_classes(self, label: np.ndarray, classes: dict) -> Iterator[dict]:
-        """Yield the accuracy, and the share, precision and recall of these `classes`, given by number."""
+        """Yield the rows of the accuracy, and of each class's share, precision and recall.
+
+        `label` has each item's class as a number. `classes` maps the numbers to report on to their names.
+        """
         # All the totals are solved in one go: the right labels, and then three totals for each class.
         wanted = [self._cells(label[self.rows] == self.gold, self.all)]
         for c in classes:
@@ -115,6 +129,7 @@ class Sampled:
         if len(seen) and seen.std() > 0:
             # With few checks in a cell, or none, anything on the scale is still possible.
             reach = FARTHEST * seen.std() + np.ptp(ends) / np.maximum(found.n, 1) ** 2
+            # Narrow each cell's range to `reach` below its lowest mean and above its highest.
             near = found.means[::2] + [[-1], [1]] * reach
             found = found._replace(ends=near.clip(*ends), continuity=0 * found.continuity)
         (total,) = solved([found], len(self.sizes))
@@ -145,7 +160,10 @@ class Sampled:
         return mean | {"counted": pd.Series(score).groupby(self.group).mean()}
 
     def errors(self, score: np.ndarray, other: Any) -> Iterator[dict]:
-        """Yield how far `score` is from the gold, and how much nearer it is than any `other` `LabelSet`."""
+        """Yield the rows of the mean distance of `score` from the gold.
+
+        If there is an `other` `LabelSet`, also yield how much nearer to the gold `score` is than its numbers.
+        """
         error = abs(score[self.rows] - self.gold)
         both = np.r_[self.gold, score]
         yield self._of_numbers("error", error, ~np.isnan(score), (0, np.nanmax(both) - np.nanmin(both)))
@@ -155,6 +173,7 @@ class Sampled:
                     f"The labels are ratings, but `against` holds {some(other.names())}. Use numbers."
                 )
             gain = abs(other.numbers[self.rows] - self.gold) - error
+            # An item's gain cannot be larger than the distance between its two scores.
             apart = abs(score - other.numbers)
             span = np.nanmax(apart)
             yield self._of_numbers("error_gain", gain, ~np.isnan(apart), (-span, span))

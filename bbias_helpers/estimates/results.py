@@ -1,4 +1,9 @@
-"""What a check sample measured, as a table that can say what it means."""
+"""What a check sample measured, as a table that can say what it means.
+
+A *check sample* is a random set of items that a person has labelled afresh. The table's `counted` figures
+come from the labels alone, and its estimates correct them by the checks. `against` is a second set of labels
+that the user gave for comparison, and a *gain* is how much better the first set is.
+"""
 
 from typing import Any
 
@@ -7,7 +12,7 @@ import pandas as pd
 from ..markup import Answer
 from ..tables import ResultTable, count
 
-MOST_CLASSES = 4  # that the summary tells of
+MOST_CLASSES = 4  # the summary gives the shares of at most this many classes
 IN_POINTS = ["mean", "error", "error_gain"]  # of a rating scale. The other quantities are shares
 SENTENCES = {
     "share": "The share of {class!r} is {estimate:.1f}% (95% interval {low:.1f} to {high:.1f}). "

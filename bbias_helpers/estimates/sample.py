@@ -1,4 +1,8 @@
-"""Draw the items whose labels a person should check."""
+"""Draw the items whose labels a person should check.
+
+The items are split into *strata*, which are sets of items with the same label and a like certainty. Each
+stratum is sampled at random by itself. A row's *turn* is its position in the draw.
+"""
 
 import numpy as np
 import pandas as pd
@@ -12,18 +16,23 @@ from .label_set import LabelSet
 # A stratum's share of the checks is its share of the items to this power. 1 would leave a rare class
 # unchecked, and 0.5 widens the shares' intervals beyond those of plain random checks.
 POWER = 0.75
-CHECKS_A_STRATUM = 10  # for there to be more than the usual number of strata
+CHECKS_A_STRATUM = 10  # a large sample may have one stratum for this many checks
 
 
 def _drawn(labels: LabelSet, stratum: np.ndarray, n: int, seed: int) -> np.ndarray:
-    """Return the places of the first n items of an order, any start of which is a stratified sample."""
+    """Return the positions among the labels of the `n` items that are drawn, in the sheet's order.
+
+    Each stratum is shuffled, and the strata are interleaved so that the rows down to any point are a
+    stratified sample too. A larger `n` gives the same rows first.
+    """
     by_id = labels.ids.array.argsort()
     rows = []
     turns = []
     for number, size in enumerate(np.bincount(stratum)):
         rng = np.random.default_rng([seed, number])
         rows.append(rng.permutation(by_id[stratum[by_id] == number])[:n])
-        # Each stratum's first item comes early, and the others at its own pace.
+        # Rows are sorted by these times. Every stratum's first item gets a time near 0, so that each has a
+        # check early. Its other items follow at a rate of size**POWER.
         turn = np.arange(min(size, n)) + rng.random(min(size, n))
         turns.append(np.where(turn < 1, turn * 1e-9, turn / size**POWER))
     return np.concatenate(rows)[np.argsort(np.concatenate(turns))[:n]]

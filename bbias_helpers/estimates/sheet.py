@@ -1,4 +1,10 @@
-"""One file of a check sample, and what it says of itself: its job, its draw, and what has been written."""
+"""Tell whether a saved check sheet belongs to the present job, and what the user has written in it.
+
+A *sheet* is a file of randomly drawn items, in whose `gold` column a person writes *checks*. A *job* is one
+question about one set of items, and has a `job_name`. Each row's `design` is a code that records the *draw*:
+how many items it was made from, and a checksum of their labels. A label's *doubt* is its chance of being
+wrong. A *release* is a version of this package.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -74,9 +80,10 @@ class Sheet:
         return as_many and same_texts(self.rows, labels.table).mean() >= 0.5
 
     def is_of_the_same_labels(self, labels: LabelSet) -> bool:
-        """Whether it was drawn from these labels, or from an earlier release's labels of the same votes.
+        """Whether the sheet was drawn from these labels, or from those that an earlier release made.
 
-        That release's file must still be beside it. A new model changes only labels that were in doubt.
+        A new release may combine the same votes into slightly different labels. So a labels file beside the
+        sheet also counts, if the sheet was drawn from it and all its sure labels are the same today.
         """
         for path in self.path.parent.glob("*_labels*.csv"):
             with suppress(DataError, KeyError):  # it is no labels file as we wrote it

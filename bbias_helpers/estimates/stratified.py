@@ -1,9 +1,14 @@
-"""Totals over a set of items from a stratified random sample of them, with 95% intervals.
+"""Estimate totals over a set of items from a stratified random sample of them, with 95% intervals.
 
-A total is Σ size × mean over cells, each of which was sampled at random. Its interval holds every total that
-some means could give without fitting the checks clearly worse than the best ones do. The misfit is
-Cressie and Read's statistic, which leaves room above a count of 0. Below a count of 1 to 3 it leaves too
-little, so there it is the likelihood ratio.
+A *check* is a sampled item whose true value a person has given, or has *skipped*. A *stratum* is a set of
+items that was sampled by itself. A *part* is a set of items whose total is wanted, such as those with one
+label. A *cell* is a set of items in one part whose checks are averaged: a stratum, or several pooled.
+
+A total is Σ size × mean over its cells. Its interval holds every total that some cell means could give
+without fitting the checks clearly worse than the observed means do. The *misfit* that measures this is
+Cressie and Read's statistic, a relative of χ², which gives an interval above 0 even for a count of 0. For the
+lower end under a count of 1 to 3 it gives too short an interval, so there the misfit is the likelihood ratio.
+docs/methods/estimates.md explains the method.
 """
 
 from typing import Any, NamedTuple
@@ -35,11 +40,11 @@ class Cells(NamedTuple):
 
     total: np.ndarray  # the number of the total that the cell adds to
     size: np.ndarray  # in items
-    n: np.ndarray  # the effective number of checks, which is endless if every item was checked
+    n: np.ndarray  # the effective number of checks, which is huge if every item was checked
     means: np.ndarray  # (3, cell): with skipped checks as low as can be, as the others, and as high
     variances: np.ndarray  # (2, cell), at those two ends
     ends: np.ndarray  # (2, cell): the lowest and the highest that a value may be
-    continuity: np.ndarray  # as a share of the cell
+    continuity: np.ndarray  # `CONTINUITY` checks as a share of the cell, by which the interval is widened
 
     def only(self, totals: np.ndarray) -> "Cells":
         """Return the cells of the `totals` that are marked."""
@@ -84,7 +89,8 @@ def cells(
     weight = checks.weight[inside]
     stratum = checks.stratum[inside]
     stands_for = np.bincount(part, weight, len(sizes))
-    # Strata stand alone where they make up a part exactly. Otherwise their sizes in it are unknown.
+    # A stratum is a cell of its own only if the part consists of whole strata, which shows in the weights
+    # adding up to its size. Otherwise the strata's sizes within the part are unknown, and they are pooled.
     alone = np.isclose(stands_for, sizes)[part] & (totals(renumber(part, stratum)) >= FEWEST)
     cell = renumber(part, (stratum + 1) * alone)
     # A part with no checks is one more cell.
@@ -106,7 +112,8 @@ def cells(
     means = np.array([mean(lowest), mean(np.nan_to_num(value), weight * known), mean(highest)])
     variances = np.clip([mean(x**2, empty=usual**2) - mean(x) ** 2 for x in (lowest, highest)], 0, None)
     size = sizes[total] * _ratio(sums(weight), stands_for[total], 1)
-    # Kish's effective number of checks, raised for the share of the cell that they are.
+    # Kish's effective number of checks. It is divided below by the share of the cell that is unchecked, which
+    # is the finite population correction.
     n = _ratio(sums(weight) ** 2, sums(weight**2), 0)
     unseen = 1 - sums() / size
     continuity = _ratio(CONTINUITY * (unseen > 1e-9), n, 0)
@@ -126,6 +133,7 @@ def _misfit(seen: np.ndarray, supposed: np.ndarray, few: np.ndarray) -> np.ndarr
     """
     yes = seen / supposed.clip(1e-300)
     no = (1 - seen) / (1 - supposed).clip(1e-300)
+    # Cressie and Read's power is 2/3, and their factor is 2 / (power × (power + 1)) = 1.8.
     usual = 1.8 * (seen * np.cbrt(yes) ** 2 + (1 - seen) * np.cbrt(no) ** 2 - 1)
     return np.where(few, 2 * (xlogy(seen, yes) + xlogy(1 - seen, no)), usual)
 
@@ -140,17 +148,21 @@ def _largest(total: np.ndarray, values: np.ndarray, n_totals: int) -> np.ndarray
 def _most_rise(
     total: np.ndarray, span: np.ndarray, n: np.ndarray, seen: np.ndarray, n_totals: int
 ) -> np.ndarray:
-    """Return how far each Σ span × share can rise above its value at the shares `seen` in n checks.
+    """Return for each total the distance from its estimate up to the end of its 95% interval.
 
-    The best fitting shares for any such sum solve n (p − seen) = λ span p (1 − p), so each total has one
-    Lagrange multiplier λ. Bisection finds the λ at which the misfit is `CRITICAL`.
+    Each array has an entry for each cell: the `total` that it adds to, its effective number of checks `n`,
+    the share of yeses `seen` in them, and its `span`, which is how much the total grows if its share goes
+    from 0 to 1. A total is thus Σ span × share.
+
+    The best fitting shares p for any higher total solve n (p − seen) = λ span p (1 − p), so each total has
+    one Lagrange multiplier λ. Bisection finds the λ at which the misfit is `CRITICAL`.
     """
     # A cell with no checks can rise all the way, and one that was checked whole cannot move.
     rise = np.bincount(total, (n == 0) * span * (1 - seen), n_totals)
     free = (n > 0) & (n < 1e10) & (span > 0) & (seen < 1)
     total, span, n, seen = (column[free] for column in (total, span, n, seen))
-    few = (n * (1 - seen) < FEW) & (seen > 1e-12)  # and not by rounding alone
-    # No cell moves much before λ span / n is about 1 / √n, and one has moved far enough by a few.
+    few = (n * (1 - seen) < FEW) & (seen > 1e-12)  # a share under 1e-12 is a rounded 0
+    # Scale λ so that the largest span / n of each total is 1. Then one range of λ serves every total.
     slope = span / n / _largest(total, span / n, n_totals)[total]
 
     def shares(log_multiplier: np.ndarray) -> np.ndarray:
@@ -166,10 +178,11 @@ def _most_rise(
 
 
 def solved(wanted: list[Cells], n_totals: int) -> list[Total]:
-    """Return the `n_totals` totals of each set of cells, with their intervals.
+    """Return a `Total` for each set of cells in `wanted`, with `n_totals` estimates and their intervals.
 
-    A value that is no yes or no is taken as one with the same mean and variance, whose yes is the end of its
-    range. So a rating's interval allows for a rare extreme that no check met.
+    The intervals are worked out for shares of yeses. Any other value, such as a rating, is treated as one
+    that takes only two values and has the same mean and variance. One of the two, its "yes", is the end of
+    its range. So a rating's interval allows for a rare extreme that no check met.
     """
     every = joined(*(one._replace(total=one.total + place * n_totals) for place, one in enumerate(wanted)))
     n_all = len(wanted) * n_totals
@@ -180,6 +193,8 @@ def solved(wanted: list[Cells], n_totals: int) -> list[Total]:
 
     def margin(mean: np.ndarray, variance: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Return how far each total may lie from that of `mean`, toward one `end` of the range."""
+        # The two-valued stand-in is `end` with a chance of variance / square. Its two values are square /
+        # room apart.
         room = np.abs(end - mean)
         square = np.maximum(variance + room**2, 1e-300)
         span = every.size * _ratio(square, room, 0)
@@ -196,7 +211,11 @@ def solved(wanted: list[Cells], n_totals: int) -> list[Total]:
 
 
 def _least_share(part: Total, rest: Total) -> np.ndarray:
-    """Return the low end of part / (part + rest), for independent totals, by Zou and Donner's MOVER."""
+    """Return the low end of the 95% interval of part / (part + rest), for two independent totals.
+
+    Zou and Donner's method of variance estimates recovery (MOVER) gives the low end of part / rest from the
+    two totals' own intervals. That low end is `a / against` below.
+    """
     low = part.low.clip(0)
     a = low * (2 * part.least - low)
     b = rest.high * (2 * rest.most - rest.high)

@@ -9,7 +9,9 @@ from requests import PreparedRequest
 
 from ..tables import DataError
 
+# The headers that name an OpenAI account, each with the environment variable that holds its value.
 ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+# Host names that mean the user's own computer.
 THIS_MACHINE = r"(.+\.)?localhost\.?|127(\.\d+)+|0\.0\.0\.0|::1?"
 # What follows the API's root: slashes, "/chat/completions", an empty query and a fragment.
 PAST_THE_ROOT = r"(/chat/completions)?/*(?=[?#]|$)|\?(?=#|$)|#.*"
@@ -22,7 +24,11 @@ def proxies_for(url: str) -> dict[str, str]:
 
 
 def checked_address(address: str) -> str:
-    """Return an address up to `/chat/completions`, with any `?api-version=` of Azure's, or refuse it."""
+    """Return the root of a server's API, or refuse an address that is malformed or may hold a key.
+
+    "http://localhost:8080/v1/chat/completions" becomes "http://localhost:8080/v1". The only query that is
+    allowed, and kept, is Azure's `?api-version=`.
+    """
     with suppress(ValueError):
         parts = urlsplit(address)
         holds_no_key = "@" not in parts.netloc and re.fullmatch(r"(api-version=[\w.-]+)?", parts.query)
@@ -35,14 +41,20 @@ def checked_address(address: str) -> str:
 
 
 def checked_variable(name: str) -> str:
-    """Return the name of an environment variable. Anything else may be a key, and is refused unshown."""
+    """Return `name` if it is, or looks like, the name of an environment variable.
+
+    Anything else may be a key that was pasted by mistake, so it is refused with a message that omits it.
+    """
     if name in os.environ or re.fullmatch(r"[A-Z][A-Z0-9]{0,19}(_[A-Z0-9]{1,20})*", name):
         return name
     raise DataError("`api_key_env` must be the name of an environment variable, such as MY_KEY, not a key.")
 
 
 class Address:
-    """A server's address. As the `auth` of a request it adds the key, and keeps a `.netrc` entry out.
+    """A server's address, and the key that may be sent there.
+
+    Give the object to `requests` as `auth`. It then adds the key to each request, and `requests` does not
+    send a password from the user's `.netrc` file instead.
 
     Parameters
     ----------
@@ -97,6 +109,9 @@ class Address:
         return request
 
     def without_key(self, text: str) -> str:
-        """Return a server's message with the variable's name in place of any word that starts as the key."""
+        """Return a server's message with the key hidden, so that the message can be shown.
+
+        Any word that starts with the key's first 8 characters is replaced by the name of the key's variable.
+        """
         start = re.escape(self.key()[:8])
         return re.sub(rf"{start}\S*", self.variable, text) if start else text

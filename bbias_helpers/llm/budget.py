@@ -1,6 +1,9 @@
 """What a model's calls should cost, what they have cost, and where they must stop.
 
 Tokens and prices come in pairs: those of the prompts, and those of the replies. A price is for a million.
+
+A *page* is the items of one prompt, and its *key* is the name under which its reply is stored. A *quote* is
+the estimate of a run's cost that the user is asked to agree to. The user's *cap* is `max_tokens_total`.
 """
 
 import math
@@ -11,8 +14,8 @@ import numpy as np
 
 from .pages import Page
 
-TIMES_THE_ESTIMATE = 3  # the cap, where the user gives none
-THINKING_USED = 0.25  # the share of the room for thinking that an estimate counts
+TIMES_THE_ESTIMATE = 3  # with no cap from the user, a run may spend this many times its estimate
+THINKING_USED = 0.25  # an estimate supposes that a model uses this share of its `thinking_tokens`
 
 
 def cost(prices: Any, tokens: Any) -> Any:
@@ -40,7 +43,9 @@ class Budget:
     limit, most_cost : float
         The caps on `spent`, in tokens and in money at the `prices`.
     quoted : bool
-        Whether the user's agreement sets those two. Otherwise each use of the model sets its own `limit`.
+        Whether an accepted quote sets those two. Otherwise each use of the model sets its own `limit`.
+    longest_reply : int
+        The most tokens that the server has counted in one reply.
     pages : dict
         By key, the pages whose replies were used.
     counted : dict
@@ -86,7 +91,7 @@ class Budget:
         self.limit = 0
 
     def allow(self, tokens: int) -> None:
-        """Let this many more be bought, or as many as the user's cap leaves if there is one."""
+        """Let this many more tokens be bought. If the user gave a cap, that cap alone applies instead."""
         self.limit = math.inf if self.cap else sum(self.spent) + tokens
 
     def learn(self, page: Page) -> None:
@@ -96,7 +101,12 @@ class Budget:
             self.longest_reply = max(self.longest_reply, page.tokens[1])
 
     def estimate(self, pages: list[Page], thinking_tokens: int | None) -> tuple[int, int]:
-        """Estimate some pages' prompt and reply tokens from their length, corrected by any counts so far."""
+        """Estimate the prompt tokens and the reply tokens that these pages would take in all.
+
+        The estimate starts from the prompts' length. Once the server has counted some pages, prompts are
+        scaled by how far off the estimate was for those, and each reply gets their mean excess, such as
+        thinking.
+        """
         scale = 1.0
         extra = (thinking_tokens or 0) * THINKING_USED
         if self.counted:

@@ -1,7 +1,11 @@
-"""Send many pages to one model: side by side, under the cap, through rate limits, and stop when all fail.
+"""Send many pages to one model, several at a time, within the budget and the server's rate limits.
 
-The main thread starts calls and takes in their outcomes. Each call has a thread, which stores and counts its
-reply. Whether an error is a page's or the server's is told by what happens to other pages, not by its words.
+A *page* is the items of one prompt. The main thread starts calls and acts on their outcomes. Each call has a
+thread, which stores its reply and counts its tokens.
+
+An error may be one page's fault or the whole server's, and its wording does not reliably tell which. So after
+several errors in a row, one item is sent alone as a *test*. If tests fail too, the run stops. A test is the
+only kind of page that has no `key`, the name under which a reply is stored.
 """
 
 import json
@@ -72,10 +76,11 @@ class Calls:
         return said
 
     def most_tokens(self, page: Page) -> int:
-        """Return the most tokens that one call can take.
+        """Return the most tokens that one call about this page can take, prompt and reply together.
 
-        No token is shorter than a byte, and some servers add the schema to the prompt. A server may not hold
-        a model's thinking to the room that we give.
+        The prompt counts a token for each byte of the whole request, since no token is shorter and some
+        servers add the JSON schema to the prompt. The reply counts as its allowed length, or as twice the
+        longest reply so far if that is more, since some servers let a model think past the allowed length.
         """
         sent = len(json.dumps(page.request, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
         return sent + max(self.source.room(page), 2 * self.budget.longest_reply)
@@ -102,7 +107,11 @@ class Calls:
                     return
 
     def _next_may_start(self) -> bool:
-        """Whether a page waits, no pause is on, and its worst case fits with those of the calls under way."""
+        """Whether the next waiting page may be sent now.
+
+        No pause may be in force, a thread must be free, and the budget must cover the worst case of this call
+        together with all those under way.
+        """
         if not self._waiting or len(self._running) >= self._width or time.monotonic() < self._resume:
             return False
         return self.budget.fits(sum(map(self.most_tokens, [self._waiting[0], *self._running.values()])))
@@ -150,7 +159,7 @@ class Calls:
         if isinstance(outcome, Reply):
             return self._after_a_reply(page)
         status, reason, _, seconds = outcome
-        if status == "again":
+        if status == "again":  # the server rejected an option, and the next request will be plainer
             return self._waiting.appendleft(page)
         if status == "rate limit" and self._pause_for_rate_limit(reason, seconds):
             return self._waiting.append(page)  # at the back, since this page alone may be too large
@@ -202,7 +211,11 @@ class Calls:
         return True
 
     def _test_the_server(self, pages: list[Page]) -> None:
-        """After several errors, ask about one item alone. If that is answered, they were the pages' own."""
+        """After several errors in a row, put a test at the front of the queue, or stop if tests have failed.
+
+        The test is one item, if possible one that the model has answered before. If the test is answered, the
+        server works, and the errors were the fault of the pages that met them.
+        """
         all_failed = self._errors and not (self._good_texts or self._waiting or self._running)
         if len(self._errors) < SUSPICIOUS and not all_failed:
             return

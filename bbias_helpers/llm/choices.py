@@ -1,4 +1,8 @@
-"""Work out the classes that a model is offered, and code the user's gold as the model's labels are."""
+"""Work out the classes that a model is offered, and code the user's gold as the model's labels are.
+
+*Gold* is the labels that the user already has for some items. *Coded* labels are 0 and 1 for no and yes,
+numbers for a rating scale, and otherwise the classes' names.
+"""
 
 from math import ceil, floor
 from typing import Any
@@ -12,9 +16,14 @@ from .model import LanguageModel
 
 
 def choices_for(items: pd.DataFrame, classes: Any, scale: str | None, accepted_loss: float | None) -> tuple:
-    """Return the model's classes and their scale. They are `classes`, or else the gold's, or else no and yes.
+    """Return the classes that the model chooses from, and the `scale`: "rating", "classes" or None.
 
-    Numbers are taken for a rating scale, unless that would change the unit of the user's `accepted_loss`.
+    The classes are the user's `classes`, or else those in the items' gold, or else no and yes. Gold on a
+    rating scale gives every whole number of its range, so gold of 1, 2.5 and 4 gives 1, 2, 3 and 4.
+
+    With no `scale`, classes that look like a numeric scale are taken as ratings, unless the user has set
+    `accepted_loss`. That setting is in wrong labels in 100 for classes but in points for ratings, so a guess
+    would change its meaning.
     """
     from_gold = not classes and has(items, "gold") and not is_binary(items["gold"])
     choices = as_list(items["gold"].dropna().unique() if from_gold else classes or "no,yes")
@@ -50,7 +59,9 @@ def gold_as_classes(gold: pd.Series, classes: list[str], positive: Any, source: 
 def with_coded_gold(items: pd.DataFrame, model: LanguageModel, positive: Any, examples: Any) -> pd.DataFrame:
     """Return the items with the user's labels coded as the model's are.
 
-    `own` has all those labels, and `gold` those whose text is not among the texts of the worked `examples`.
+    The new column `own` has all the user's labels. The column `gold`, against which the model is measured,
+    leaves out the items whose text is in `examples`, since the prompt shows the model those answers.
+    `positive` names the class that means yes.
     """
     if not has(items, "gold"):
         return items

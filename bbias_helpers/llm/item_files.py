@@ -1,4 +1,9 @@
-"""Read what a model is shown from files: the items' fields, worked examples, and its own earlier labels."""
+"""Read what a model is shown from files: the items' fields, worked examples, and its own earlier labels.
+
+*Fields* are the columns of an item that the model is shown in place of one text. *Worked examples* are items
+that the prompt shows with their right answers. *Gold* is the user's own labels. `columns` is the user's
+`item_columns` setting, which says what a file's columns mean, such as "item=id".
+"""
 
 from typing import Any
 
@@ -40,7 +45,11 @@ def as_text(fields: pd.DataFrame) -> pd.Series:
 
 
 def read_examples(path: Any, classes: list[str], fields: Any, positive: Any, encoding: str | None) -> Any:
-    """Return the worked examples at any `path`: what is `shown`, that as `text`, and the class as `gold`."""
+    """Return a table of the worked examples in a file, which is empty if there is no `path`.
+
+    `shown` is what the model sees: a text, or a dictionary of the `fields`. `text` is the same as one text,
+    and `gold` is the example's answer among the `classes`. `positive` names the labels that mean yes.
+    """
     if not path:
         return pd.DataFrame(columns=["shown", "text", "gold"])
     examples = read_items(path, columns="item=row", encoding=encoding)
@@ -58,9 +67,11 @@ def read_examples(path: Any, classes: list[str], fields: Any, positive: Any, enc
 
 
 def with_own_gold_only(reading: Reading, path: Any, columns: Any, encoding: Any, question: Any) -> Reading:
-    """Return a `reading` of items, less any gold that a model gave or that answers another `question`.
+    """Return the `reading` of the items at `path`, without any gold that is not the user's own.
 
-    Gold that `columns` names is the user's by their own word.
+    A user may load a file of labels that this package saved from a model. Its `label` column would be read as
+    gold, and the model would be measured against itself. So in such a file, only the labels that the user
+    gave to this same `question` are kept. If `columns` names the gold column, all of it is kept.
     """
     items = reading.table
     if "gold" not in items or "gold" in parse_columns(columns, list(ITEM_NAMES), "`item_columns`"):

@@ -1,7 +1,12 @@
-"""A model's job as its stored replies leave it: what is answered, what is halved, and what is left to ask.
+"""Work out from the stored replies which pages are answered, which have failed, and which are left to ask.
 
-The quote, the cap and the labels all come from one walk over the pages. So a run depends on an earlier one
-only through what that one stored.
+A *page* is the items of one prompt. A page that gave no labels has *failed*, and with `halving` it is asked
+again as two halves. Its *parts* are its halves, their halves, and so on. A page's *key* is the name under
+which its reply is stored. An error brings no reply to store, so `give_up` records it among the store's
+`decisions` instead.
+
+The estimate of the cost, the cap on tokens and the labels all come from `Job.walk`. So a run depends on an
+earlier one only through what that one stored.
 """
 
 from collections import Counter
@@ -70,7 +75,11 @@ class Job:
                 page.status, page.reason = error
 
     def _mark_cut(self, pages: list[Page], walked: list[Page]) -> None:
-        """Fail those `pages` whose prompts the server cut, going by the `walked` and all used pages."""
+        """Mark as "too long" those of the `pages` whose prompts the server silently shortened.
+
+        That is judged by comparing token counts among the pages `walked` so far and all that the model has
+        used.
+        """
         by_key = self.budget.pages | {page.key: page for page in walked}
         counted = [page for page in by_key.values() if page.counted]
         tokens = np.array([page.tokens[0] for page in counted])
@@ -81,7 +90,11 @@ class Job:
                 page.reason = f"the server cut the prompt to {page.tokens[0]:,} tokens"
 
     def _mark_halved(self, pages: list[Page]) -> None:
-        """Fail the unasked pages of which half is paid for in parts, with no decision stored to say so."""
+        """Mark as failed each page that an earlier run must have halved, though it left no record.
+
+        Such a page has no stored reply, but its parts have replies for at least half as many items as it
+        holds. Marking it makes this run use those replies, where it would otherwise pay for the whole page.
+        """
         misses = 0
         for page in pages:
             if page.status == "not asked" and misses < MOST_SEARCHED:
@@ -95,7 +108,10 @@ class Job:
                     misses += 1
 
     def _reopen(self, page: Page) -> None:
-        """Make a page that failed in an earlier run unasked, if asking again may now help."""
+        """Set a page that failed in an earlier run back to "not asked", if asking again may now help.
+
+        That is so if the user set `retry_failed`, or if the reply ran out of tokens and is now allowed more.
+        """
         reply = page.reply
         more_room = reply and reply.ended == "length" and reply.room < self.source.room(page)
         if page.failed and page.key not in self.store.bought and (more_room or self.retry_failed):
@@ -103,7 +119,10 @@ class Job:
             page.read(None)
 
     def give_up(self, pages: list[Page]) -> None:
-        """Store these pages' unpaid errors, so that later runs take them as failed and do not ask again."""
+        """Record which of these pages failed with no reply, so that later runs do not ask them again.
+
+        Any earlier record of the other pages is cleared.
+        """
         self.store.decide(
             {
                 page.name: [page.status, page.reason] if page.failed and not page.reply else None

@@ -1,4 +1,8 @@
-"""A language model as a crowd of one worker. One prompt is one page."""
+"""Use a language model to label items, in the place of a crowd of human workers.
+
+A *batch*, or *page*, is the items that share one prompt. A *judgment* is one answer about one item, as a row
+with its `batch`, `worker`, `item` and `label`. The model is the only worker.
+"""
 
 import sys
 from collections import Counter
@@ -150,6 +154,7 @@ class LanguageModel:
         retry_failed: bool = False,
         progress: bool = True,
     ) -> None:
+        # The settings for which `check` has a rule.
         ruled = {
             "max_tokens_total": max_tokens_total,
             "concurrency": concurrency,

@@ -48,7 +48,10 @@ class ModelLabels(ResultTable):
 
 
 def model_labels(model: LanguageModel, judgments: pd.DataFrame, items: pd.DataFrame) -> ModelLabels:
-    """Join the `judgments` that the `model` has just given with the user's labels in the items' `own`."""
+    """Return a label for each of the `items`, from the `judgments` (answers) that the `model` has just given.
+
+    If the items have a column `own`, it holds the user's labels, and those take the place of the model's.
+    """
     notes = model.notes(model.pages)
     n_blank = len(items) - len(model.with_text(items))
     if n_blank:

@@ -1,7 +1,9 @@
-"""A user's function in a model's place, and the marks that tell it from another function of the same name.
+"""Let a user's Python function answer in a model's place, and notice when that function has changed.
 
-The marks are hashes of the function's code and of the values that it uses. They are stored with each reply,
-so any change to how they are worked out makes users' stored replies look like another function's.
+Replies are stored under the function's name, so an edited function would otherwise get the old one's replies.
+To prevent that, each reply is stored with *marks*: hashes of the function's code and of the values that it
+uses. Any change to how the marks are worked out makes users' stored replies look like another function's. A
+*page* is the items that the function is given in one call.
 """
 
 import inspect
@@ -18,7 +20,7 @@ from .pages import Page
 from .prompts import numbered
 from .replies import Reply, digest
 
-DEPTH = 3  # steps from the function to the values that are hashed
+DEPTH = 3  # steps that are followed. A helper that the function calls is one, and a global of that helper two
 DATA = str, bytes, int, float, type(None), np.ndarray, np.generic, pd.DataFrame, pd.Series
 
 
@@ -70,7 +72,10 @@ def _used_by(value: Any) -> dict:
 
 
 def _hashes(value: Any, path: str, depth: int) -> Iterator[tuple]:
-    """Yield the path and hash of a value, and of all that it uses down to `depth` steps."""
+    """Yield the path and hash of a value, and of all that it uses down to `depth` steps.
+
+    A path is the chain of names that leads from the function to the value, such as ".helper.THRESHOLD".
+    """
     import joblib  # slow to import
 
     if _is_data(value):

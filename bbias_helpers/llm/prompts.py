@@ -4,6 +4,8 @@ Items go out as one JSON object keyed "1", "2", ..., and labels come back under 
 own numbering, quotes and braces stay inside its string, and no answer can slip onto another item.
 
 A request's hash names its stored reply. Any change to the wording makes users pay for their replies again.
+
+A *page* is the items that share one prompt, and its `size` is their number.
 """
 
 import json
@@ -20,7 +22,8 @@ FORMAT = (
 )
 BYTES_A_TOKEN = 3.5  # of English in JSON, for estimates
 TOKENS_A_MESSAGE = 8  # that a chat template adds
-# Local servers take these for the chat template's own marks, even inside a message.
+# The "<" that starts a control token, such as <|im_end|>, </s> or <end_of_turn>. Local servers obey these
+# even inside a message, so in an item's text the "<" is escaped.
 CHAT_MARK = r"<(?=[|｜]|/?s>|\w+_of_\w+>)"
 START_OF_THINKING = r"(?i)[<\[](?:think|thinking|thought|reasoning)[>\]]"
 END_OF_THINKING = r"(?i)[<\[]/(?:think|thinking|thought|reasoning)[>\]]"
@@ -123,16 +126,19 @@ class Prompt:
             len(one["content"].encode()) / BYTES_A_TOKEN + TOKENS_A_MESSAGE for one in request["messages"]
         )
         label_tokens = len("".join(self.classes).encode()) / len(self.classes) / BYTES_A_TOKEN
+        # The reply is taken to need 2 tokens for its braces, and 5 for each item's key and punctuation.
         return round(sent), round(2 + size * (5 + label_tokens))
 
     def reply_room(self, size: int) -> int:
         """Return enough tokens for any right reply about `size` items, however it is indented."""
+        # A token for each byte of the longest class, 12 more for each item, and 30 to spare.
         return 30 + size * (12 + max(len(name.encode()) for name in self.classes))
 
     def read(self, content: str, size: int) -> tuple[str, tuple]:
         """Return a reply's status ("answered", "malformed" or "wrong count"), and any labels in order.
 
-        Words may stand around the JSON. Drafts in a thinking block do not count, and nor do two answers.
+        Words may stand around the JSON. JSON inside a block such as <think>...</think> is a draft, and is
+        ignored. A reply with two different complete answers is "malformed".
         """
         after_thinking = re.split(END_OF_THINKING, content)[-1]
         status = "malformed"

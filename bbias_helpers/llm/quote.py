@@ -1,4 +1,8 @@
-"""What a run will cost, before anything is sent, and the user's agreement to it."""
+"""What a run will cost, before anything is sent, and the user's agreement to it.
+
+A *step* is a part of the run, such as the trial of page sizes or the labelling. The *cap* is the most tokens
+that the run may take: the user's `max_tokens_total`, or else a multiple of the estimate.
+"""
 
 from typing import Any
 

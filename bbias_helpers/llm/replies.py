@@ -2,6 +2,9 @@
 
 docs/model-servers.md gives the format. A model's *marks* are hashes, by name, that tell it from another model
 or function of the same name.
+
+A *key* names one request's file: it is a hash of the model and the request, with a count of the request's
+repeats. A reply is *bought* when this run gets it from the model, and not from a file.
 """
 
 import hashlib
@@ -67,7 +70,8 @@ class ReplyStore:
     def __init__(self, folder: Path | None, identity: list, marks: Callable) -> None:
         self.folder = folder
         self.marks = cache(marks)
-        # Those that the first call has not changed, as it would a function's counter or log.
+        # The marks that are stored: those that are the same after the first call as before it. A user's
+        # function may keep a counter or a log, whose hash would never match in a later run.
         self._lasting_marks = cache(lambda: dict(self.marks().items() & marks().items()))
         self.bought: dict[str, Reply] = {}
         self.passed_over: set[str] = set()
@@ -110,7 +114,11 @@ class ReplyStore:
             self._write(key, replies=[one._asdict() for one in replies])
 
     def decide(self, decisions: dict) -> None:
-        """Add to the `decisions`, and keep any that another run has stored meanwhile."""
+        """Record these entries among the `decisions`, on disk too, keeping any that another run has added.
+
+        An entry is a trial's name with the numbers of items at which its blocks end, or a page's name with
+        the status and reason of its failure. None clears a page's entry.
+        """
         changes = {name: value for name, value in decisions.items() if self.decisions.get(name) != value}
         self.decisions |= changes
         if changes and self.folder:
@@ -125,6 +133,7 @@ class ReplyStore:
         locks = self.folder / "locks"
         try:
             locks.mkdir(parents=True, exist_ok=True)
+            # Keys that start alike share a lock file, so that the folder does not get one for each reply.
             return FileLock(locks / key[:3]).acquire()
         except OSError as error:
             raise DataError(

@@ -1,4 +1,11 @@
-"""Make one call to a server with OpenAI's API, and read what its answer means."""
+"""Make one call to a server with OpenAI's API, and read what its answer means.
+
+A *page* is the items of one prompt. A page's *room* is the most tokens that its reply is allowed.
+
+Servers differ in which options of the API they accept, and a *dialect* is one choice of those options. The
+first request uses the fullest dialect. If the server rejects it, the page is sent again in a plainer one, for
+example with no JSON schema. The dialect that gets an answer is remembered for later pages.
+"""
 
 import re
 from contextlib import suppress
@@ -21,11 +28,13 @@ UNEXPECTED_JSON = ValueError, LookupError, TypeError, AttributeError, RecursionE
 
 
 class Dialect(NamedTuple):
-    """One way to word a request."""
+    """The options with which a request is sent, of those that some servers reject."""
 
     reply_format: str  # "schema", "json" or "text", from the best down
-    reasoning: bool = False  # OpenAI's reasoning models refuse `max_tokens`, and Ollama knows nothing else
-    temperature: bool = True
+    # Whether the room is sent as `max_completion_tokens`, which OpenAI's reasoning models demand. Otherwise
+    # it is sent as `max_tokens`, the only name that Ollama knows.
+    reasoning: bool = False
+    temperature: bool = True  # whether a temperature is sent
 
     def plainer(self, error: str) -> "Dialect":
         """Drop the option that an error names, or else take the next best format if there is one."""
@@ -116,7 +125,7 @@ class Server:
         self._timeout = timeout
         self._first = Dialect("schema" if json_schema else "text")
         self._answered: dict[int, Dialect] = {}  # by page size, since a schema can be too large
-        self._trying: dict[Page, Dialect] = {}  # for pages that were refused in another
+        self._trying: dict[Page, Dialect] = {}  # the next dialect for each page whose request was rejected
 
     def _send(self, path: str, body: Any = None, timeout: float = 5) -> requests.Response:
         """Post a body to one of the API's paths, or get that path. No redirect is followed."""
@@ -131,7 +140,11 @@ class Server:
         )
 
     def marks(self) -> dict:
-        """Return a hash of the model's entry in the server's list. Asking is free, and sends no item."""
+        """Return a hash of the model's entry in the server's list of models, or nothing if there is no entry.
+
+        The hash is stored with each reply, so that a reply is not reused once the name stands for other
+        weights. Asking for the list is free, and sends no item.
+        """
         with suppress(requests.RequestException, *UNEXPECTED_JSON):
             models = self._send("models").json()["data"]
             named = [one for one in models if one["id"] in (self.name, f"{self.name}:latest")]
@@ -144,7 +157,12 @@ class Server:
         return {}
 
     def _dialect(self, page: Page) -> Dialect:
-        """Return the dialect to try: that of the nearest answered size, and a smaller one if possible."""
+        """Return the dialect in which to send a page.
+
+        A page that was rejected gets the plainer dialect chosen for it. Any other gets the dialect that
+        worked for the nearest page size at or below its own, or else for the nearest above, or else the
+        fullest.
+        """
         nearest = min(
             [*self._answered], key=lambda size: (size > page.size, abs(size - page.size)), default=0
         )
@@ -225,12 +243,13 @@ class Server:
         if status in (400, 422):
             if dialect.reasoning and "max_tokens" in message and "max_completion_tokens" not in message:
                 return Reply("", "length", None, room, room)  # how a reasoning model may run out of room
+            # If this dialect has worked for a page at least as large, the fault is in this page's items.
             proven = any(size >= page.size and one == dialect for size, one in self._answered.copy().items())
             plainer = dialect.plainer(error)
             if plainer != dialect and not proven:
                 self._trying[page] = plainer
                 return Failure("again", reason, billed)
-        # The two are treated alike, so a service with other words for "too long" loses only the name.
+        # "too long" and "refused" are handled alike, so a wrong guess here changes only what the user reads.
         return Failure("too long" if status == 413 or "context" in error else "refused", reason, billed)
 
     def _stop_if_fatal(self, status: int, error: str, reason: str) -> None:

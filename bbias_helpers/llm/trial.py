@@ -1,6 +1,12 @@
-"""Run a trial of page sizes that is sized to the job, goes block by block, and ends once the answer is clear.
+"""Run a trial of how many items may share a prompt, and stop it as soon as the answer is clear.
 
-A block is the next 100 to 200 items of a random sample, shown at every size that is still in doubt.
+A *page* is the items of one prompt, and its *size* is their number. A *deal* is one shuffle of the items into
+pages. *Gold* is the user's own labels. A size's *loss* is its extra errors over the smallest size, and a
+*plan* is a size with a number of votes for each item. A size is *in doubt* while the trial cannot tell
+whether its loss is acceptable, and it would be clearly cheaper than the plan advised so far.
+
+The trial goes in *blocks*. A block is the next items of a random sample, usually 100 or 200, shown at the
+smallest size and at every size in doubt. `ends` lists how many items have been used after each block.
 """
 
 import math
@@ -28,7 +34,11 @@ MOST_UNANSWERED = 0.1  # the share of pages with no reply, past which the trial 
 
 
 def _block_ends(n_items: int, largest_page: int) -> list[int]:
-    """Return where the blocks end. A longer trial has the same ends, and so keeps a shorter one's pages."""
+    """Return how many of the `n_items` have been used after each block: [100, 200, 400, 500] for 500.
+
+    Past 1,200 items, each block adds about half as many again. A longer trial has the same ends as a shorter
+    one but for the last, and so reuses its stored replies.
+    """
     ends = []
     end = 100 if largest_page <= 100 else 200
     while n_items - end >= max(largest_page, FEWEST_ITEMS):
@@ -129,6 +139,8 @@ class PageSizeTrial:
 
         progress = model.progress
         model.progress = False  # while stored replies are replayed
+        # A trial that has begun has recorded its blocks. Otherwise take the first affordable length, unless
+        # the stored replies show that an earlier run used another.
         ends = model.store.decisions.get(self._name)
         if ends is None:
             lengths = [trial_items] if trial_items else self._affordable_lengths()
@@ -138,10 +150,11 @@ class PageSizeTrial:
         model.progress = progress
 
     def _affordable_lengths(self) -> list[int]:
-        """Return how many items a trial may take without costing more than it could save, or 0 for no trial.
+        """Return, at several prices, the most items that a trial can take and still pay for itself.
 
-        The first length is for today's prices, or for tokens if the model is free. The others are for reply
-        prices of 1 to 10 times the prompt's. A job whose length was not stored may have been run at those.
+        A length of 0 means no trial. The first length is for the user's prices, or counts all tokens alike if
+        there are none. The others suppose that a reply token costs 1 to 10 times as much as a prompt token.
+        They serve to find the stored replies of an earlier run that did not record its trial's length.
         """
         few = self._pool[:200]
         texts = few["item"].map(self.model.texts)
@@ -152,6 +165,7 @@ class PageSizeTrial:
             tokens[size] = (
                 np.sum([Page(page, self.model.prompt).likely for page in pages], axis=0) / pages.size
             )
+        # An item goes on a page by itself twice if there is no gold, to measure the model's own noise.
         times_alone = 1 if "gold" in few else 2
         in_the_trial = sum(one * (times_alone if size == 1 else self.deals) for size, one in tokens.items())
         saved = len(self.items) * (tokens[self.sizes[0]] - tokens[largest])
@@ -165,7 +179,11 @@ class PageSizeTrial:
         return [0 if n < fewest else max(int(n) // largest * largest, fewest) for n in paid_for]
 
     def _how_finished(self, ends: list[int]) -> tuple[bool, bool]:
-        """With blocks that end there, return whether most of the labelling is stored, and all of a trial."""
+        """Score how well a trial with these block `ends` matches the stored replies. A higher pair is better.
+
+        The pair says whether most pages of the labelling that this trial advises are stored, and whether the
+        trial itself is stored whole.
+        """
         self._replay(ends)
         if not self.is_over:
             return False, False

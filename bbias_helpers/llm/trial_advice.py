@@ -1,4 +1,9 @@
-"""Put the result of a trial of page sizes in words."""
+"""Put the result of a trial of page sizes in words.
+
+A *page* is the items of one prompt. A *plan* is a page size with a number of votes for each item. Its *loss*
+is its extra errors over the *baseline*, which is one vote at the smallest size. Errors are counted against
+the *gold*, the user's own labels, or else against the answers at the smallest size.
+"""
 
 from typing import Any
 
@@ -68,6 +73,7 @@ def advice_in_words(result: TrialResult, accepted_loss: float, n_items: int, pri
     elif result.reference.is_gold:
         said.append(f"With {smallest}, {baseline['error']:.1f} labels in 100 are wrong.")
 
+    # Explain the smallest size, if there is one, that clearly loses more than the user accepts.
     for beyond, loss in single.query("verdict == 'beyond'")["loss"][:1].items():
         if loss > accepted_loss:
             said.append(f"Pages of {beyond} gave {loss:{digits}} more {unit}, which is too much.")

@@ -1,7 +1,9 @@
-"""How wrong a model's answers are: their distance from the gold, or from its answers on the smallest pages.
+"""Measure how wrong a model's answers are, as their distance from reference labels.
 
-A class is at distance 0 or 1. A rating's distance is counted in quarters of its scale, so that one set of
-constants serves both. `levels` are a rating scale's, or None for classes.
+The reference is the *gold* (the user's own labels), or else the model's answers on the smallest pages. A page
+is the items of one prompt. A right class is at distance 0, and a wrong one at 1. A rating's distance is
+counted in quarters of its scale, so that the trial's constants serve both: on a scale of 0 to 100, a miss of
+25 is a distance of 1. `levels` are the numbers of a rating scale, or None for classes.
 """
 
 import numpy as np

@@ -1,4 +1,8 @@
-"""Choose the items of a trial of page sizes, and assign items to pages at random."""
+"""Choose the items of a trial of page sizes, and assign items to pages at random.
+
+A *page*, or *batch*, is the items of one prompt. A *deal* is one shuffle of all the items into pages. *Gold*
+is the user's own labels.
+"""
 
 from typing import Any
 
@@ -8,13 +12,14 @@ import pandas as pd
 from ..audit.trial import trial_batches
 from ..tables import as_items
 
-FEWEST_GOLD = 50  # items, for a trial to count errors and not disagreements
+FEWEST_GOLD = 50  # items with gold. With fewer, a trial compares the answers with those on the smallest pages
 
 
 def trial_sample(items: pd.DataFrame, n: int, seed: int = 0) -> pd.DataFrame:
     """Return a random `n` of the items. A larger sample starts with a smaller one.
 
-    It keeps to those with gold if there are enough, and of several classes. Otherwise the gold is left out.
+    If enough items have gold, and the gold has several classes, only those items are drawn. Otherwise all
+    items may be drawn, and the `gold` column is dropped.
     """
     items = as_items(items).drop(columns="group", errors="ignore")
     gold = items.get("gold", pd.Series())

@@ -3,6 +3,10 @@
 A *plan* is a page size and a number of votes, each vote from a new shuffle. The *baseline* is one vote at the
 smallest size. A plan's *loss* is its errors less the baseline's, on the same items. docs/methods/page-size.md
 explains the method.
+
+A *page*, or *batch*, is the items of one prompt, and a *deal* is one shuffle of the items into pages. *Gold*
+is the user's own labels. The trial adds items in blocks, and takes a *look* at the result after each. Errors
+are worked out as distances, where a wrong class is 1, and are multiplied by `unit` to be shown.
 """
 
 from typing import Any
@@ -19,11 +23,12 @@ from .trial_errors import Reference, scores_against_gold
 
 FEWEST_ITEMS = 20  # answered at the smallest size and at another, for the two to be compared
 Z_90 = 1.28  # standard errors to a one-sided 90% bound
-PRIOR_VARIANCE = 2  # items' worth that is added, since a small trial may meet no error by luck
+# Added to the items' sum of squares, as if two more had been wrong. A small trial may meet no error by luck,
+# and its standard error would then be 0.
+PRIOR_VARIANCE = 2
 CLASS_LIMIT = 5  # one class's items may lose this many times the accepted loss
-WORTH_SETTLING = (
-    0.8  # a plan is worth a longer trial if it takes under this share of the advised plan's tokens
-)
+# A plan is worth a longer trial if it takes under this share of the advised plan's tokens.
+WORTH_SETTLING = 0.8
 COLUMNS = [
     "size",
     "votes",
@@ -42,16 +47,21 @@ COLUMNS = [
 
 
 def sequential_z(share: float, looks: int) -> float:
-    """Return the standard errors of a bound that holds 90% over all `looks`, with a `share` of the items in.
+    """Return how many standard errors above a loss its upper bound lies, for 90% confidence over all `looks`.
 
-    This is O'Brien and Fleming's shape. Its height is the one for looking all the time, 1.645, less
-    Siegmund's correction for looking only now and then.
+    `share` is the part of the planned items that has been asked. Dividing by its root makes early looks
+    stricter, as O'Brien and Fleming proposed. 1.645 is the value for looking after every item, and 0.583 /
+    √looks is Siegmund's correction for looking less often.
     """
     return max(Z_90, 1.645 - 0.583 / looks**0.5) / share**0.5
 
 
 class ItemMean:
-    """The mean of a value `by_item`, whose variance is that between items plus a `page_variance`."""
+    """The mean of an error or a loss over items, with its uncertainty.
+
+    `by_item` has each item's value. The mean's variance is the usual one for independent items, plus a
+    `page_variance` for the tendency of items on one page to go wrong together.
+    """
 
     def __init__(self, by_item: pd.Series, page_variance: float) -> None:
         self.by_item = by_item
@@ -75,10 +85,11 @@ class ItemMean:
 
 
 def _mean_error(rows: pd.DataFrame, less: ItemMean | None = None) -> ItemMean:
-    """Average the answers' `error` by item, `less` each item's error under another plan.
+    """Return the mean over items of the `error` in `rows`, which has a row for each answer.
 
-    The page variance is the sum of the products of residuals that share a page. `weight` is how much of its
-    item's error an answer decides.
+    With `less`, each item's error under that other plan is subtracted first, which gives a loss. The page
+    variance is the sum of the products of residuals that share a page. An answer's `weight` is its part in
+    its item's error: 1/3 if it is one of three that are averaged, and 1 if it is a vote in a majority.
     """
     if less:
         rows = rows.assign(error=rows["error"] - rows["item"].map(less.by_item)).dropna(subset="error")
@@ -151,7 +162,8 @@ class TrialResult:
         # Each plan's answers, with their `error` and `weight`.
         answers = {}
         deals = int(batches["deal"].max())
-        votes = min(deals - 1 + deals % 2, 5)  # an even number would only add ties
+        # The largest odd number up to the deals, and at most 5. An even number would only add ties.
+        votes = min(deals - 1 + deals % 2, 5)
         for size, rows in judgments.groupby("size"):
             errors = reference.distance(rows, own=size == smallest and not reference.is_gold)
             single = rows.assign(error=errors).dropna(subset="error")
@@ -217,9 +229,10 @@ class TrialResult:
         return row
 
     def _bounds_of(self, plan: tuple) -> dict:
-        """Return the most and the least that a plan loses, and the least that its worst class loses.
+        """Return the upper and lower bounds on a plan's loss, and the lower bound for its worst class.
 
-        A larger page is taken to lose no less, so pooling with the next sizes may tighten the upper bound.
+        A larger page is assumed to lose no less. So the loss averaged over this size and the next larger ones
+        also bounds this size's loss, with less noise, and the lowest of those upper bounds is used.
         """
         size, votes = plan
         loss = self._losses[plan]
