@@ -1,4 +1,9 @@
-"""Pairs of batches that label one item differently, side by side, as in the paper's Tables 1 and 3."""
+"""Pairs of batches that label one item differently, side by side, as in the paper's Tables 1 and 3.
+
+A batch is a page of items that were shown together. An item's label in a batch is the one with the most votes
+there. Its `lead` is those votes less all the others, so 4 votes of 5 are a lead of 3. An answer's `shift` is
+how far a page effect that the audit (`page_effects`) found moved it toward a yes, in percentage points.
+"""
 
 import pandas as pd
 
@@ -25,7 +30,7 @@ PAIR_COLUMNS = [
 
 
 def _batch_votes(judgments: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each item of each batch, from canonical judgments.
+    """Return a row for each item of each batch, from judgments as `as_judgments` returns them.
 
     A row has the leading `label` (missing in a tie), the votes `for` it, all `votes`, and the `lead` of that
     label over all the others.
@@ -58,7 +63,8 @@ def _find_pairs(votes: pd.DataFrame, left: str | None) -> pd.DataFrame:
     elif left is not None:
         first = first[first["strategy"] == left]
         second = second[second["strategy"] != left]
-    # A few batches for each label suffice, and keep the pairs of an item that was shown very often few.
+    # Keep the best three batches for each item and label. An item that was shown very often would otherwise
+    # give a huge number of pairs.
     first = first.groupby(["item", "label"]).head(3)
     second = second.groupby(["item", "label"]).head(3)
     pairs = first.merge(second, on="item", suffixes=("", "_other"))

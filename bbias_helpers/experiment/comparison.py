@@ -1,6 +1,10 @@
 """The result of `compare_strategies`, as the paper's Table 2 and Figure 5.
 
 Scores are in percent, and intervals are 95% t intervals over the seeds.
+
+The paper is Zhuang and Young (2015). A run is one strategy on one seed's split of the items. WDA is the
+paper's strategy, which needs a model of the crowd. Its pilot is the random batches that it pays for before
+the first round, to fit that model.
 """
 
 from typing import Any, NamedTuple

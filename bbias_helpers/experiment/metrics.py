@@ -1,4 +1,10 @@
-"""A classifier's scores: those of the paper's Table 2 and average precision, or two for more classes."""
+"""A classifier's scores on test items.
+
+For two classes, they are average precision and those of Table 2 in Zhuang and Young (2015). AUC is the area
+under the ROC curve. F0.5 is the F score that favours precision, at a threshold of 0.5. A star, as in F1*,
+means that the threshold is the one that did best on separate validation items. R@.95 is the highest recall at
+a precision of 95% or more. For more classes, the scores are accuracy and the mean of the classes' F1.
+"""
 
 from typing import Any
 
@@ -28,7 +34,10 @@ PUBLISHED = pd.DataFrame.from_dict(_TABLE_2, "index", columns=list(METRICS)[1:])
 
 
 def _f_score(hits: Any, picked: Any, positives: int, beta: float) -> Any:
-    """Return the F score when `picked` items are called positive, and `hits` of them are `positives`."""
+    """Return the F score when `picked` items are called positive, and `hits` of them rightly so.
+
+    `positives` is the number of truly positive items in all. A `beta` below 1 favours precision over recall.
+    """
     return (1 + beta**2) * hits / (beta**2 * positives + picked)
 
 

@@ -1,4 +1,8 @@
-"""The paper's active learning protocol (section 5), run for several strategies on the same splits."""
+"""The paper's active learning protocol (section 5), run for several strategies on the same splits.
+
+The paper is Zhuang and Young (2015). Gold is an item's true label. The pool is the items that a strategy may
+pick from, and a page, or batch, is k of them from one group. run.py plays a single run.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -62,8 +66,8 @@ def _scale_down(setup: Setup, seeds: range) -> list[str]:
     options = setup.options
     n_batches = options["n_batches"]
     groups = setup.items.reindex(columns=["group"])["group"]
-    filled = []
-    allowed = []
+    filled = []  # for each seed, the pages that its pool can fill
+    allowed = []  # and how many of those `max_per_group` allows over all the rounds
     for seed in seeds:
         pages = groups[split(setup.items, seed) == "pool"].value_counts(dropna=False) // options["k"]
         limited = pages.clip(upper=options["max_per_group"] * rounds)
@@ -101,7 +105,12 @@ def _plan(
     deals: int | None = None,
     **options: Any,
 ) -> tuple[Setup, list[tuple[Any, ...]], list[str]]:
-    """Turn the arguments of `compare_strategies` into the setup, each `Run`'s arguments, and any notes."""
+    """Turn the arguments of `compare_strategies` into the setup, each `Run`'s arguments, and any notes.
+
+    `pages` is "fixed" if all of an item's votes come from one page, and "redealt" if the items are reshuffled
+    into new pages for each vote. `deals` is then the number of shuffles. The notes say whether the rounds or
+    batches had to be reduced to fit the pool.
+    """
     if deals is not None and pages == "fixed":
         raise DataError('`deals` counts reshuffled pages. Set `pages` to "redealt", or leave it out.')
     if pages == "redealt":

@@ -1,4 +1,11 @@
-"""One run of the paper's protocol: one strategy, on one split of the items."""
+"""One run of the paper's protocol: one strategy, on one split of the items.
+
+The paper is Zhuang and Young (2015). The items are split into those that `start` with their gold (true)
+label, the `pool` that the strategy picks from, `validation` items on which thresholds are tuned, and `test`
+items. In each round the strategy picks batches, the crowd answers them, and the classifier is trained again
+and scored. The strategy WDA first buys a pilot: answers to random batches, to which it fits its model of the
+crowd.
+"""
 
 from copy import copy
 from dataclasses import dataclass
@@ -19,6 +26,7 @@ from .metrics import PUBLISHED, evaluate, evaluate_classes
 
 START = 30  # items. The paper also had 343 for validation and 1,372 for test, of 8,727
 PARTS = ("start", "pool", "validation", "test")
+# How votes become training labels. `Learner` describes the first four, and "perfect" puts gold in each vote.
 LABELS = ("majority", "workers", "model", "page", "perfect")
 
 
@@ -119,7 +127,11 @@ class Run:
         return evaluate(gold[self.test], yes[self.test], gold[self.validation], yes[self.validation])
 
     def _buy_pilot(self) -> dict[str, float]:
-        """Fit WDA's model of the crowd to random batches. Returns their votes, and what they would score."""
+        """Have the crowd answer random batches, and fit WDA's model of the crowd to the answers.
+
+        Returns the seed, the number of votes, and the test scores of a classifier that is trained on those
+        votes. That classifier is a copy, so the run's own does not learn from the pilot.
+        """
         setup = self.setup
         k = setup.options["k"]
         pool = setup.items.filter(["item", "group"])[self.pool]

@@ -1,6 +1,8 @@
 """The classifier that you take away: everything that scoring needs, in one JSON file.
 
-The features' axes are multiplied into the weights, so the file holds one weight for each n-gram.
+A text classifier is trained on a few features, each of which is a weighted sum of the text's character
+n-grams (see `TextAxes`). Those sums are multiplied out for saving, so the file holds weights for the n-grams
+themselves.
 docs/classifier.md describes the file.
 """
 
@@ -31,7 +33,11 @@ TEXTS_AT_ONCE = 10_000
 
 
 class Numbers(NamedTuple):
-    """Numeric features by item, and what `tables.with_columns` needs to find the same ones again."""
+    """A table of numeric `features` by item, with what identifies its columns when new items are scored.
+
+    `names` are the columns' names, or None if columns are matched by their order. If the features came from
+    `text_features`, `fit` may hold the checksum of the texts that they were fitted on.
+    """
 
     features: pd.DataFrame
     names: list[str] | None
@@ -162,7 +168,12 @@ class Classifier(Estimator):
         return self.fit_shares(shares, Numbers(table, list(table)))
 
     def fit_shares(self, shares: pd.DataFrame, source: TextAxes | Numbers) -> Self:
-        """Train on items' `shares` of each class. The `source` has the features of these and other items."""
+        """Train on labels that are already checked, and return the classifier.
+
+        `shares` has a row for each labelled item and a column for each class, and says how much the item
+        counts for that class: 0.2 and 0.8 for an 80% chance of a yes. `source` has the features of these and
+        other items.
+        """
         matrix = source.features.to_numpy()
         design = logistic.design_matrix(matrix, by_column=True)
         rows = tables.places(shares.index, source.features.index)
@@ -170,7 +181,7 @@ class Classifier(Estimator):
         slopes, intercepts = logistic.unscaled(matrix, weights)
         self.classes_ = list(shares)
         self._parts = {"intercepts": _listed(intercepts), **_parts_of(source, slopes)}
-        vars(self).pop("_text_model", None)
+        vars(self).pop("_text_model", None)  # forget what was cached from an earlier fit
         return self
 
     @cached_property
@@ -246,7 +257,7 @@ class Classifier(Estimator):
         return predicted.take(tables.places(given["item"], items["item"]))
 
     def _require_fit(self) -> None:
-        """Refuse a classifier that is not trained, or whose threshold was set to no probability."""
+        """Raise a DataError if the classifier is not trained, or its `threshold` is not a probability."""
         if not self._parts:
             raise DataError("This classifier is not trained yet. Call `fit`, or `Classifier.load`.")
         check(threshold=self.threshold)

@@ -100,7 +100,10 @@ class Embedding:
         return vectors / lengths
 
     def _computed(self, texts: dict[str, str]) -> Iterator[dict[str, bytes]]:
-        """Embed texts that are given by key. Yields their vectors by key, in stored form, a few at a time."""
+        """Embed the texts of a {cache key: text} mapping, and yield {cache key: vector} for a few at a time.
+
+        Each vector is the bytes of its float32 numbers, as the cache stores it.
+        """
         try:
             tokenizer, _ = self._model
             encodings = tokenizer.encode_batch(list(texts.values()))

@@ -1,13 +1,26 @@
-"""The fast solver for DA and WDA on two classes: a search by swaps, on a second-order estimate of the gain.
+"""A fast search for the batches that the strategies DA and WDA would send to the crowd, for two classes.
 
-Let H be the Hessian of the classifier's loss. Adding a batch of items X with labels y and present log-odds s
-moves the classifier's weights by δ = H⁻¹Xᵀr. The residuals r solve r = y − σ(s + K r), with the kernel
-K = X H⁻¹Xᵀ. The gain in the utility F is then about G·δ + ½δᵀMδ plus the batch's own terms, where G and M are
-the gradient and Hessian of the rest of F. All of that needs only k × k matrices, so thousands of candidate
-batches are scored at once.
+DA is discriminative active learning, and WDA is the version of Zhuang and Young (2015) that allows for the
+crowd. Both choose a batch of k items from one group of the pool, which is the items that have no label yet.
 
-A candidate is a `group`, k `slots` in that group's shortlist of items, and k `labels`. Arrays have the
-candidates on their last axis: (k, candidates) or (k, k, candidates).
+- The utility F scores the classifier. It is (1 − λ) × the log-likelihood of the labels + λ × a term in the
+  entropy of the predictions, where λ is `entropy_weight`. With the utility "pool", that term is minus the
+  entropy of the items left in the pool. With "batch", it rewards the entropy of the batch's own items.
+- A batch's gain is how much F rises if the batch gets certain labels and the classifier is trained again.
+- q is the chance that the crowd gives the batch those labels, by WDA's model of the crowd. For DA, q is 1.
+- The "optimistic" objective values a batch at q × gain, for the labels that make this largest. The "expected"
+  objective values it at the sum of q × gain over all 2ᵏ possible sets of labels.
+
+Training again for each batch would be slow, so the gain is estimated. Let H be the Hessian of the
+classifier's loss, and σ the sigmoid. Adding items with features X, labels y and present log-odds s moves the
+classifier's weights by δ = H⁻¹Xᵀr. The residuals r solve r = y − σ(s + K r), with the kernel K = X H⁻¹Xᵀ. The
+gain is then about G·δ + ½δᵀMδ plus the batch's own terms of F, where G and M are the gradient and Hessian of
+the rest of F. That needs only k × k matrices, so thousands of batches are scored at once.
+
+The search shortlists each group's most promising items, starts from batches of the best of them, and changes
+one item or label at a time while that helps. A candidate is one batch under trial: the number of its `group`,
+its k `slots` (places in that group's shortlist), and its k `labels` (0 or 1). Arrays have the candidates on
+their last axis: (k, candidates) or (k, k, candidates).
 """
 
 from itertools import product
@@ -19,7 +32,7 @@ from scipy.special import expit
 from ..paper import logistic
 from ..paper.objective import Batch, Problem, best_first, rounded, weighted
 
-LARGEST_K = {"optimistic": 12, "expected": 7}
+LARGEST_K = {"optimistic": 12, "expected": 7}  # the largest batch that each objective accepts
 SHORTLIST = 12  # items searched in a group, or 2k if that is more
 STARTS = 2  # starting batches improved by swaps, in each group that may reach the top
 CHUNK = 2048  # candidates scored at a time, which keeps the work in the processor's cache
@@ -40,7 +53,11 @@ def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 def residuals(logit: np.ndarray, labels: np.ndarray, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Solve r = y − σ(s + K r) by damped Newton steps. Returns r and the new log-odds s + K r."""
+    """Solve r = y − σ(s + K r) by damped Newton steps. Returns r and the new log-odds s + K r.
+
+    `logit` is s, `labels` is y and `kernel` is K. A residual is an item's label less the probability of a yes
+    that the classifier would give it after training on the batch.
+    """
     r = np.zeros_like(logit)
     diagonal = np.arange(len(logit))
     for step in range(30):
@@ -72,7 +89,8 @@ class FastSolver:
         logit = pool @ weights
         self.logit = logit
 
-        # G and M. At the fitted weights, the log-likelihood's gradient just balances the ridge's.
+        # `gradient` is G and `curvature` is M. At the fitted weights, the gradient of the log-likelihood
+        # equals that of the ridge penalty, which is quicker to compute.
         entropy_weight = problem.entropy_weight
         ridge = logistic.ridges(len(weights), problem.regularization)
         row_weight = problem.targets.sum(axis=1)
@@ -85,14 +103,20 @@ class FastSolver:
             gradient += (logit * variance) @ pool
             curvature += (pool.T * (variance * (1 + logit * (1 - 2 * p)))) @ pool
 
-        # Along these axes H is the identity and M is diagonal.
+        # Change to axes along which H is the identity and M is diagonal, so that K is a matrix of dot
+        # products of `points`. An item's `slope` is xᵀH⁻¹G, so G·δ is the sum of slope × residual.
         self.curvatures, axes = linalg.eigh(curvature, hessian)
         self.points = pool @ axes
         self.slope = self.points @ (gradient @ axes)
         self.item_values = self._item_values()
 
     def _item_values(self) -> np.ndarray:
-        """Return a rough value of each pool item with each label, as (2, pool), by which to shortlist."""
+        """Return a rough value of each pool item with each label, as (2, pool), by which to shortlist.
+
+        The value is the gain from adding that item alone, times a stand-in for q. The rest of the batch is
+        not known yet, so the stand-in is the q of k such items answered independently: the chance that the
+        crowd gives this item this label, to the power k.
+        """
         squares = self.points**2
         kernel = squares.sum(axis=1)[None, None]
         curvature = (squares @ self.curvatures)[None, None]
@@ -116,13 +140,16 @@ class FastSolver:
             entropy = log_normaliser - logit * expit(logit)
             gain += problem.entropy_weight * entropy
         else:
-            same_label = (labels == labels[:, None]).sum(axis=0)  # the paper's ν_y
+            # Each label earns the mean of −p log p over the batch's items that have it. So an item's term
+            # is divided by the number of items with its label (the paper's ν_y): 2, 2, 1 for yes, yes, no.
+            same_label = (labels == labels[:, None]).sum(axis=0)
             gain -= problem.batch_weight * np.exp(log_p) * log_p / same_label
         return gain.sum(axis=0)
 
     def _shortlist(self, groups: list[np.ndarray]) -> None:
-        """Keep each group's best items, taken for each label in turn, and the two matrices among them.
+        """Store each group's most promising items in `rows`, and the `kernel` and `curvature` among them.
 
+        The shortlist takes the best item as a no, the best as a yes, the second best as a no, and so on.
         `rows` is (groups, slots). It holds pool rows, and -1 in the slots that a small group cannot fill.
         """
         width = max(SHORTLIST, 2 * self.k)
@@ -138,7 +165,7 @@ class FastSolver:
         self.curvature = (points * self.curvatures) @ points.mT
 
     def _values(self, group: np.ndarray, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Return each candidate's q × gain, or the expectation of its gain over all possible answers."""
+        """Return each candidate's value under the objective. The "expected" one ignores the `labels`."""
         values = np.zeros(len(group))
         width = self.rows.shape[1]
         for start in range(0, len(group), CHUNK):
@@ -158,7 +185,11 @@ class FastSolver:
         return rounded(values)
 
     def _starts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return a candidate of the best single items for each group and each count of yeses, 0 to k."""
+        """Return the `group`, `slots` and `labels` of the candidates from which the search starts.
+
+        Each group has k + 1 of them, with 0 to k yeses. The one with two yeses takes the two items that are
+        worth most as a yes, and fills up with those that are worth most as a no.
+        """
         number = np.arange(len(self.rows) * (self.k + 1))
         group, yeses = divmod(number, self.k + 1)
         labels = (np.arange(self.k)[:, None] < yeses).astype(int)
@@ -197,12 +228,16 @@ class FastSolver:
             value[active] = new_value[best]
 
     def best_of(self, groups: list[np.ndarray]) -> list[Batch]:
-        """Return the best batch of each of these groups of pool rows that can reach the top `n_batches`."""
+        """Return the best batch of each promising group. Each of the `groups` is an array of pool rows.
+
+        A group is left out if its starting batches rank well below those of the best `n_batches` groups.
+        """
         self._shortlist(groups)
         group, slots, labels = self._starts()
         value = self._values(group, slots, labels)
 
-        # Only the best starts of the best groups are improved.
+        # Only the best starts of the best groups are improved. Swaps can change the groups' order, so a
+        # fifth more groups than are wanted, and five more, stay in: 65 groups for 50 batches.
         by_group = value.reshape(len(groups), -1)
         contenders = best_first(by_group.max(axis=1))[: self.problem.n_batches * 6 // 5 + 5]
         starts = 1 if self.expected else STARTS

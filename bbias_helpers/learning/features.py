@@ -51,9 +51,10 @@ class TextAxes:
         For each of the `raw_blocks`, the matrix that turns it into features. The features of the two blocks
         have the same total variance.
     fit : str
-        A checksum of the texts and the embedding, which tells these axes from others.
+        A checksum of the texts and the embedding. It ends each feature's name, so that features which were
+        fitted on other texts cannot be mistaken for these.
     features : DataFrame
-        Those of the items.
+        The features of the items that the axes were fitted on, by item.
     """
 
     def __init__(self, items: pd.DataFrame, embedding: str | Path | None = None) -> None:
@@ -85,14 +86,18 @@ class TextAxes:
             blocks.append(vectors)
             axes.append(scale * directions)
             spreads.append(scale * spread)
-        # Directions along which the texts barely differ would pass for columns in other units.
+        # Drop the directions with under a tenth of the largest spread. `logistic.design_matrix` would take
+        # very unequal spreads for different units, and scale the small ones up.
         least = np.hstack(spreads).max() / 10
         self.axes = [matrix[:, spread >= least] for matrix, spread in zip(axes, spreads, strict=True)]
         self.fit = f"{pd.util.hash_pandas_object(pd.Series([*texts, checksum])).sum():016x}"
         self.features = self.table(items, row, blocks)
 
     def table(self, items: pd.DataFrame, row: np.ndarray, blocks: list[Any]) -> pd.DataFrame:
-        """Return the items' features, from the `raw_blocks` of their distinct texts and each item's `row`."""
+        """Return the items' features, as a table by item.
+
+        `blocks` are the `raw_blocks` of the distinct texts, and `row` is each item's row in them.
+        """
         columns = {}
         for kind, block, axes in zip(["text", "embedding"], blocks, self.axes, strict=False):
             for number, values in enumerate((block @ axes).T, 1):

@@ -16,15 +16,20 @@ NEGATIVE = r"-(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,3})?"
 
 
 def _with_numbers(cells: pd.Series) -> pd.Series:
-    """Turn a column's negative numbers into numbers, since `write_csv` marks a text that starts with -."""
+    """Return a column of text cells, with those that spell a negative number turned into numbers.
+
+    `write_csv` escapes any text that starts with "-", since a spreadsheet could run it as a formula. A cell
+    such as "-3.5" must be written as it came.
+    """
     negative = cells.str.fullmatch(NEGATIVE, na=False)
     return cells.astype(object).mask(negative, cells[negative].map(Decimal)) if negative.any() else cells
 
 
 def _side_by_side(cells: pd.DataFrame, ours: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Return the file's columns and then ours. A column of the file's with one of our names is renamed.
+    """Return the input file's `cells`, followed by the columns of `ours`: the ids, texts and predictions.
 
-    Each such renaming is added to the `notes`.
+    If the file already has a column `label`, for example, it becomes `label_in_file`, and a sentence that
+    says so is appended to `notes`. An `item` or `text` column that equals ours is not repeated.
     """
     table = cells.apply(_with_numbers)
     for name, column in ours.items():

@@ -2,6 +2,11 @@
 
 Experiments and campaigns both run this, so what a comparison measures is what a campaign does. The tables
 are read once. After that a round works on arrays with a row for each item, and each fit starts from the last.
+
+Three arrays of shape (items, classes) follow from one another. `shares` are the labels, as the chance of each
+class given the votes. `targets` are the training weights: the shares, with less weight on labels that look
+wrong. `chances` are the predictions of the classifier that is trained on the targets. Gold is a label that is
+known to be right. strategies.py defines the strategies RND, DA, WDA and VR.
 """
 
 from functools import cached_property
@@ -22,7 +27,7 @@ from .own_strategy import Function, name_of, own_batches
 from .reshuffling import reshuffled
 from .strategies import Selector, checked_options, labelled_rows, resolve
 
-PRIOR_RIDGE = 0.3  # of the classifier that serves as the labels' prior
+PRIOR_RIDGE = 0.3  # the ridge penalty of the classifier whose predictions serve as the labels' prior
 
 
 class Learner:
@@ -31,10 +36,11 @@ class Learner:
     Parameters
     ----------
     items : DataFrame
-        Every item that is to be scored, in canonical form. Its `gold` is the starting labels.
+        Every item to be scored, as `tables.as_items` returns them. Its `gold` is the starting labels.
     features : DataFrame
         By item.
     classes : Classes
+        The classes that an answer may have.
     labels : {"majority", "workers", "model", "page"}
         How votes become training labels: by majority, as in the paper; by `aggregate`'s model of the workers;
         by that model with the classifier as prior; or by that with a correction for the page too.
@@ -77,7 +83,11 @@ class Learner:
         self._noise_starts: dict[int, logistic.Starts] = {}
 
     def _as_votes(self, judgments: pd.DataFrame) -> pd.DataFrame:
-        """Return more judgments in the form of `votes`. Workers keep their numbers, and batches get new."""
+        """Return new judgments with numbers in place of names, in the form of `votes`.
+
+        A worker who was seen before keeps the same number. Batches get numbers that `votes` does not have
+        yet.
+        """
         worker, names = judgments["worker"].array.factorize()
         numbers = [self._workers.setdefault(name, len(self._workers)) for name in names.tolist()]
         columns = {
@@ -90,7 +100,10 @@ class Learner:
         return pd.DataFrame(columns, copy=False)
 
     def learn(self, judgments: pd.DataFrame) -> Self:
-        """Add these canonical judgments to those so far. Nothing is fitted until a result is read."""
+        """Add judgments, as `tables.as_judgments` returns them, to those so far. Returns the learner.
+
+        The cached results are dropped, and nothing is fitted again until one of them is read.
+        """
         if len(judgments):
             more = self._as_votes(judgments)
             self.votes = pd.concat([self.votes, more], ignore_index=True) if len(self.votes) else more
@@ -101,7 +114,9 @@ class Learner:
     def _aggregate(self, votes: pd.DataFrame, with_prior: bool) -> tuple[np.ndarray, bool]:
         """Turn votes and gold into each item's shares of the classes, as (items, classes).
 
-        Also returns whether the page model found an effect, or there are no votes yet to show one.
+        With `with_prior`, a classifier's predictions may serve as each item's prior. The second result says
+        whether the other items on a page may be changing the answers. It is True if a correction for the page
+        was adopted, or would be tried but there are no votes yet.
         """
         one_hot = np.eye(self.n_classes)
         shares = np.zeros((len(self.ids), self.n_classes))
@@ -175,9 +190,10 @@ class Learner:
         return self._weights
 
     def chances_from(self, some: np.ndarray) -> np.ndarray:
-        """Return the `chances` by our logistic regression, had only `some` of the items been labelled.
+        """Return our logistic regression's `chances`, had only the items marked in `some` been labelled.
 
-        It leaves the fits' starting points alone, so that no result depends on what was read before it.
+        A campaign uses this to see how good its classifier was after an earlier round. The stored starting
+        points of the fits are not changed, so calling this does not alter any later result.
         """
         targets = self._reweighted(self.shares * some[:, None], {})
         weights = self.selector.fit(targets, self.options["regularization"], self.weights)
@@ -198,7 +214,8 @@ class Learner:
         """Return the next batches, and the name of the strategy that chose them.
 
         `offered` says which items a strategy may see. Those of them that have no label are the pool.
-        With no labels, RND stands in for any strategy but VR. Without votes for every class, DA does for WDA.
+        With no labels yet, every built-in strategy but VR is replaced by random picks (RND). WDA is replaced
+        by DA if it has no model of the crowd, and cannot fit one because some class has no vote yet.
         """
         options = self.options | options
         selector = self.selector
@@ -227,7 +244,7 @@ class Learner:
                 selector.set_crowd(FactorGraph().fit(judgments, selector.features), options["k"])
             else:
                 strategy = "DA"
-                options["entropy_weight"] = None  # WDA's λ is for another utility
+                options["entropy_weight"] = None  # DA takes its own default, as its utility differs
         chances = None if self.classifier is None else self.chances
         cautious = self._aggregated[1]
         batches = selector.choose(

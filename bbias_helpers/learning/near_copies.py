@@ -1,4 +1,8 @@
-"""Find the items that a classifier can hardly tell apart, so that none is tested on a copy of another."""
+"""Find the items that a classifier can hardly tell apart, so that none is tested on a copy of another.
+
+Two items are linked if the cosine between their features is high. A family is a set of items that such links
+connect, such as one spam message with small changes of wording.
+"""
 
 import numpy as np
 import pandas as pd
@@ -9,12 +13,14 @@ from scipy.special import betaincinv
 from ..paper import logistic
 from ..tables import totals
 
-DIMENSIONS = 100
-COSINES = (0.95, 0.85, 0.7)  # each item takes the loosest that leaves its family small
-LARGEST_SHARE = 0.02  # of the items. A larger family is a common kind of item, which will come again
-CHANCE_COPIES = 0.01  # for each item, among items that have nothing to do with each other
-ORDERINGS = 40
-BITS = 30
+DIMENSIONS = 100  # the most principal components on which items are compared
+# The cosines above which items are linked. Each item takes the lowest that leaves its family small enough.
+COSINES = (0.95, 0.85, 0.7)
+# A family may hold this share of all items. A larger one is a common kind of item, which new data has too.
+LARGEST_SHARE = 0.02
+CHANCE_COPIES = 0.01  # the most links that an item may expect to get by chance, to unrelated items
+ORDERINGS = 40  # how many times `_likely_pairs` sorts the items
+BITS = 30  # the random hyperplanes in each of those sorts
 
 
 def _directions(features: pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,8 @@ from ..tables import DataError, some
 from .strategies import Options
 
 Function = Callable[..., pd.DataFrame]
-# An option with this value is not passed, so a strategy may give its own value on to `select_batches`.
+# An option that has the default value listed here is not passed to the user's function. The function can then
+# call `select_batches(..., solver="algorithm1", **options)` without giving `solver` twice.
 UNSET = {
     "judgments": None,
     "classifier": None,
@@ -40,7 +41,8 @@ def own_batches(
 ) -> pd.DataFrame:
     """Call a user's strategy, and return its picks as a table of batches. Its other columns are kept.
 
-    Picks that are outside the `pool`, or past the options `k` and `n_batches`, are refused.
+    `pool` holds the items that may be picked. A DataError is raised for any other pick, for a batch of more
+    than `k` items, and for more than `n_batches` batches.
     """
     given = {
         name: value

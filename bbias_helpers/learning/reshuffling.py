@@ -12,12 +12,15 @@ MIN_VOTES_FOR_RANDOM = 3
 def reshuffled(
     batches: pd.DataFrame, chance: np.ndarray, votes: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Reshuffle the items of some equal `batches` for each vote. Each page is for one worker.
+    """Put the items of `batches` on new pages, once for each of the `votes`. Returns a table of batches.
 
-    The items are cut into k strata by their `chance` of a yes, and a page takes one from each, whatever its
-    group. Balanced pages would hide a page effect from the audit, so the last of three or more shuffles is
-    plainly random. `vote` numbers the shuffles: give each to workers of its own, and nobody meets an item
-    twice.
+    All the batches have k items, and each new page is for one worker. `chance` has a number for each row of
+    `batches`, such as the predicted probability of a yes. The items are sorted by it and cut into k equal
+    strata, and a page takes one item from each stratum, whatever the item's group.
+
+    Pages that all have the same mix could not show whether the mix changes the answers. So the last of three
+    or more shuffles ignores the strata. The column `vote` numbers the shuffles from 1. If each shuffle goes
+    to different workers, nobody meets an item twice.
     """
     if batches["batch"].value_counts().nunique() > 1 or batches["item"].duplicated().any():
         raise DataError('Reshuffling needs batches of one size that share no item. Set `pages` to "fixed".')

@@ -1,4 +1,7 @@
-"""`select_batches`: from the user's tables to a strategy's arrays, and back."""
+"""`select_batches`, which chooses the unlabelled items to send to the crowd next.
+
+This file checks the user's tables and turns them into arrays. strategies.py makes the choice.
+"""
 
 from typing import Any
 
@@ -17,7 +20,11 @@ from .targets import label_targets
 
 
 def _page_may_sway(judgments: pd.DataFrame | None, classes: list[Any], features: pd.DataFrame) -> bool:
-    """Return whether the page model finds an effect in the answers, or there are no answers to show one."""
+    """Return whether the other items on a page may be changing the crowd's answers.
+
+    This is True if `aggregate` finds that a correction for each item's page explains the answers better. It
+    is also True if there are no answers yet, since nothing then rules it out.
+    """
     if judgments is None or len(judgments) == 0:
         return True
     table = tables.as_judgments(judgments).drop(columns="gold", errors="ignore")

@@ -1,4 +1,15 @@
-"""The built-in strategies and their options, on arrays. `select_batches` and the `Learner` both end here."""
+"""The built-in strategies and their options, on arrays. `select_batches` and the `Learner` both end here.
+
+A strategy chooses batches (pages) of k items from the pool, which is the items that have no label yet.
+
+- RND picks at random.
+- MU (maximum uncertainty) picks the items that the classifier is least sure of.
+- DA (discriminative active learning) picks the batch that would most raise a utility, which rewards fitting
+  the labels and has a term in the predictions' entropy. λ, or `entropy_weight`, is the weight of that term.
+- WDA is DA, weighted by the chance that the crowd gives the hoped-for labels (Zhuang and Young, 2015).
+- VR (variance reduction) picks the items that most lower the variance of the predictions.
+- margin picks the items whose two likeliest classes are closest.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,8 +30,8 @@ from .margin import smallest_margins
 from .variance_reduction import variance_reduction
 
 STRATEGIES = ("RND", "MU", "DA", "WDA", "VR", "margin")
-# About half of VR's picks are positive, and a crowd that ranks or contrasts misses positives that come
-# together. So for such a crowd, only this share of a page is picked for its information.
+# About half of VR's picks are positive. Workers who judge an item against the others on its page miss
+# positives that come together. For such a crowd, VR picks only this share of a page, and the rest is random.
 CAUTIOUS_SHARE = 0.4
 
 
@@ -91,7 +102,8 @@ class Selector:
     design : ndarray
         The items' features as the classifier's design matrix.
     crowd : tuple or None
-        WDA's model of the crowd, once `set_crowd` is called: the logits (items, classes) and β.
+        WDA's model of the crowd, once `set_crowd` is called: its logits (items, classes), and β, which is
+        the log-weight that it adds to a page's answers for each count of the classes among them.
     """
 
     def __init__(self, items: pd.DataFrame, features: pd.DataFrame) -> None:
@@ -192,7 +204,10 @@ class Selector:
 
 
 def _discriminative(problem: Problem, options: Options) -> list[Batch]:
-    """Return the batches of WDA, or of DA if the problem has no model of the crowd."""
+    """Return the batches of WDA, or of DA if the problem has no model of the crowd.
+
+    The solver "algorithm1" is the paper's own search, and "fast" is the one in fast_solver.py.
+    """
     objective = "optimistic" if problem.beta is None else options.objective
     if options.solver == "algorithm1":
         if objective == "expected":

@@ -9,7 +9,10 @@ from ..tables import DataError, some
 
 
 def _plain_labels(labels: pd.Series, named: bool) -> pd.Series:
-    """Return the labels that are not blank, as probabilities of 1, or as class names if they are `named`."""
+    """Return the labels that are not blank, as probabilities of 1 or as class names.
+
+    With `named`, the classes are known to have names, so a label such as 1 is read as a name too.
+    """
     if labels.name in ("label_probability", "doubt"):
         raise DataError(
             f"`{labels.name}` does not say which class an item is. Pass `aggregate`'s whole table."
@@ -56,7 +59,8 @@ def label_targets(labels: Any, classes: list[Any] | None = None) -> pd.DataFrame
     """Return each labelled item's share of each class, as a table by item and class.
 
     `labels` are classes, probabilities of 1, or `aggregate`'s table. A missing label leaves its item out.
-    `classes` adds those classes that no label shows yet.
+    `classes` adds those classes that no label shows yet. For example, {"a": 1, "b": 0.8} gives the columns 0
+    and 1, with the rows (0, 1) and (0.2, 0.8).
     """
     labels = tables.by_item({} if labels is None else labels, "labels").sort_index()
     names = [] if classes is None or classes == [0, 1] else classes
@@ -70,5 +74,5 @@ def label_targets(labels: Any, classes: list[Any] | None = None) -> pd.DataFrame
     shares = labels.dropna().rename(columns=lambda column: column[2:])
     found = tables.classes_of(pd.Series([*shares, *names], dtype="str"))
     if len(found) < 2:
-        found.append("")  # stands for whatever else there is
+        found.append("")  # a classifier needs two classes, so a nameless one stands for all the others
     return shares.reindex(columns=found, fill_value=0.0)

@@ -1,12 +1,14 @@
 """Variance reduction (VR), for two classes: pick the items that most lower the variance of the predictions.
 
-With v = p(1 − p), the classifier's Hessian H, and W = Σ v²xxᵀ over the pool, an item x scores
+The pool is the items that have no label yet, and a page (or batch) is k of them from one group. Let x be an
+item's features, p the classifier's probability that it is a yes, and v = p(1 − p). Let H be the Hessian of
+the classifier's loss, and W = Σ v²xxᵀ over the pool. Then an item scores
 
     v² xᵀH⁻¹WH⁻¹x / (1 + v xᵀH⁻¹x)
 
-Plain variance reduction has one v in front, and the second favours uncertain items. Each pick is added to H,
-so a round does not ask the same question twice. The work is done along axes on which H starts as the identity
-and W is diagonal.
+Plain variance reduction has one v in front, and the second favours uncertain items. Each pick adds its vxxᵀ
+to H, which lowers the scores of the items that resemble it. The work is done along axes on which H starts as
+the identity and W is diagonal. `spread` is that diagonal, and `inverse` is H⁻¹.
 """
 
 import math
@@ -21,16 +23,16 @@ from ..paper import logistic
 from ..paper.objective import Batch, Problem, best_first, rounded
 from ..tables import places_within
 
-# A ridge that suits prediction hides from H how little the labels say about rare directions, and those are
-# the ones to ask about. So VR selects with this share of it.
+# VR selects with this share of the classifier's ridge penalty. The full penalty would hide from H how little
+# the labels say about rare combinations of features, and those are the ones to ask about.
 RIDGE_SHARE = 0.1
 # Past this many labels for each feature, the ridge and a round's own picks change the scores little. Two
 # short cuts then lose nothing that we could measure: the classifier is not refitted under the smaller ridge,
-# and the round is taken from a shortlist of about so many items and groups.
+# and the round is taken from a shortlist of about SHORTLIST items in SHORTLISTED_GROUPS groups.
 MANY_LABELS = 3
 SHORTLIST = 500
 SHORTLISTED_GROUPS = 100
-DRAWS = 8  # of random items to fill a page, among which the most ordinary draw is taken
+DRAWS = 8  # how many random sets of items `_ordinary` draws, before it keeps the most typical
 
 
 @dataclass
@@ -52,9 +54,10 @@ class _ScoredItems:
         return rounded(self.v**2 * self.benefit / (1 + self.v * self.leverage))
 
     def update(self, changes: np.ndarray) -> None:
-        """Allow for some picks, each of which took uuᵀ from H⁻¹, and ucᵀ + cuᵀ from H⁻¹WH⁻¹.
+        """Lower `leverage` and `benefit` in place, to allow for items that were just picked.
 
-        `changes` has two rows for each pick: its u, and then its c.
+        A pick subtracts uuᵀ from H⁻¹, and ucᵀ + cuᵀ from H⁻¹WH⁻¹, for two vectors u and c that `_take`
+        computes. `changes` has two rows for each pick: its u, and then its c.
         """
         products = changes @ self.x.T
         along_u = products[::2]
@@ -65,7 +68,10 @@ class _ScoredItems:
 def _score_pool(
     problem: Problem, weights: np.ndarray, ridge: float, aim: float
 ) -> tuple[_ScoredItems, np.ndarray]:
-    """Return the whole pool under a classifier's `weights`, and the diagonal of W."""
+    """Return the whole pool under a classifier's `weights`, and the diagonal of W.
+
+    `aim` is the probability of a yes at which an item counts as most uncertain. It is normally 0.5.
+    """
     hessian = logistic.hessian(problem.labelled, problem.targets.sum(axis=1), weights, ridge)
     p = expit(problem.pool @ weights[:, 0] - logit(aim))
     v = p * (1 - p)  # peaks where the chance of a yes is `aim`
@@ -78,7 +84,10 @@ def _score_pool(
 
 
 def _shortlist(score: np.ndarray, pages: np.ndarray, problem: Problem) -> np.ndarray:
-    """Return the pool rows of the best groups' best items, with enough for each group's `pages`."""
+    """Return the pool rows of the items with the highest `score` in the groups that score highest.
+
+    `pages` says how many pages each group may give. A group that is kept has enough items to fill them.
+    """
     groups = problem.groups
     rank = np.empty_like(groups)  # within the item's group
     rank[np.lexsort((-score, groups))] = places_within(np.bincount(groups))
@@ -92,7 +101,7 @@ def _shortlist(score: np.ndarray, pages: np.ndarray, problem: Problem) -> np.nda
 
 def _best_group(score: np.ndarray, groups: np.ndarray, n: int) -> int:
     """Return the group whose best n scores have the largest sum. `groups` must be sorted."""
-    # Two keys in one sort: a score moves an item by less than one group.
+    # Sort by group, and within it by falling score. Scores are scaled to at most ½, so groups do not mix.
     order = np.argsort(groups - score / (2 * score.max() + 1e-300))
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     totals = score[order[starts[:, None] + np.arange(n)]].sum(axis=1)
@@ -156,7 +165,7 @@ def variance_reduction(
     """
     groups = problem.groups
     pages = np.minimum(np.bincount(groups) // problem.k, problem.limits[: groups.max() + 1])
-    pages = pages.clip(max=problem.n_batches)  # that each group may still give
+    pages = pages.clip(max=problem.n_batches)  # how many pages each group may still give
     ridge = RIDGE_SHARE * problem.regularization
     weights = problem.weights
     chance = expit(problem.pool @ weights[:, 0])

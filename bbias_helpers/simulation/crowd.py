@@ -1,6 +1,10 @@
 """Simulated crowds: workers who differ, answering pages with or without a page effect.
 
-The example data and the frozen numbers depend on the order of the random draws here, so keep that order.
+A batch is some items that are shown together, a page is a batch in front of one worker, and a slot is a place
+on the page. A page effect is any way in which an answer depends on the rest of its page. β is one such
+effect, from Zhuang and Young (2015): a log-weight on a page's answers for each number of yeses among them.
+
+The example data and tests/test_frozen_numbers.py depend on the order of the random draws here, so keep it.
 """
 
 from collections.abc import Callable
@@ -20,7 +24,7 @@ from ..tables.checks import NOT_NEGATIVE, RULES, check
 Crowd = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
 QUIZ_PAGES = 10  # of five items each
-AMBIGUOUS_CLARITY = 0.3
+AMBIGUOUS_CLARITY = 0.3  # the share of `clarity` that an item has if it is marked `ambiguous`
 DRIFT_CORRELATION = 0.95  # between one of a worker's pages and the next
 GIBBS_SWEEPS = 20
 BATCHES_AT_ONCE = 2000
@@ -133,7 +137,8 @@ class SimulatedCrowd:
     def __post_init__(self) -> None:
         """Check the settings, and draw the items' evidence (items, classes) and the workers."""
         settings = {name: value for name, value in vars(self).items() if name in RULES}
-        # A fitted strength may pass the notebooks' limit, or reverse an effect that has no named opposite.
+        # `bias_strength` is checked apart, since `fitted_crowd` may set it above the notebooks' limit. It may
+        # also be negative, to reverse one of the three effects that have no opposite among the `bias` names.
         strength = settings.pop("bias_strength")
         if self.bias in ("previous", "position", "size") and isinstance(strength, Real):
             strength = abs(strength)
@@ -141,6 +146,7 @@ class SimulatedCrowd:
         if isinstance(self.position_effect, tuple):
             del settings["position_effect"]
         check(**settings)
+        # The multiple of the standard β. Above 0 it favours mixed answers, and below 0 answers all alike.
         self._quota = {"polarised": -1, "quota": 1}.get(self.bias, 0) * self.bias_strength
 
         items = tables.as_items(self.items)
@@ -232,6 +238,8 @@ class SimulatedCrowd:
             return gibbs_sample(logits, self._quota * counts.pair_weight(k), rng)
         if self.bias != "ranking":
             return counts.sample(logits, self.beta(k), rng)
+        # A ranking worker says yes to the `marks` items that look most positive. That number lies between
+        # how many look positive here and how many a page usually holds, and is rounded at random.
         impression = logits[..., 1] - logits[..., 0] + rng.logistic(size=(n_pages, k))
         habit = min(self.bias_strength / 2, 1) if k > 1 else 0  # the weight of what a page usually holds
         marks = (1 - habit) * (impression > 0).sum(axis=1) + habit * max(k * self._gold.mean(), 1)
@@ -239,7 +247,12 @@ class SimulatedCrowd:
         return (rank < np.floor(marks + rng.random(n_pages))[:, None]).astype(int)
 
     def _assign(self, team: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw `votes` different workers for each batch: its `team` first, and active ones more often."""
+        """Draw `votes` different workers for each batch. Returns their numbers, one batch after another.
+
+        `team` has each batch's team number, and the hired workers are divided among the teams in turn. A
+        batch goes to outsiders only if its team is too small. Workers with a higher activity are drawn more
+        often.
+        """
         member_of = np.arange(len(self._hired)) % (team.max() + 1)
         chosen = []
         for start in range(0, len(team), BATCHES_AT_ONCE):
@@ -252,7 +265,11 @@ class SimulatedCrowd:
     def _drift(
         self, worker: np.ndarray, group: np.ndarray, minute: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draw each page's extra bias (pages, classes) from `taste_sd` and `drift_sd`: no page effect."""
+        """Draw an extra bias for each page, as (pages, classes), from each page's worker, group and minute.
+
+        It is the sum of the worker's bias for that group (`taste_sd`) and a bias that wanders with time
+        (`drift_sd`). Both make a page's answers alike, although no item changes the answer to another.
+        """
         drift = np.zeros_like(self._bias[worker])
         if self.taste_sd:
             pairs, pair = np.unique([worker, group], axis=1, return_inverse=True)

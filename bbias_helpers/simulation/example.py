@@ -63,6 +63,7 @@ PHRASES = {
     "{hello}, {good} {piece}.|I would love to work on {topic} with you.|"
     "We built a tool for {topic} {time}.|Nonsense. Ask any {role}.",
 }
+# The kinds of inappropriate comment, and the share of each.
 INAPPROPRIATE = {"promotion": 0.3, "soliciting": 0.27, "greeting": 0.14, "bare link": 0.12, "abuse": 0.17}
 SLOT = re.compile(r"{(.+?)}")
 CHOICES = {name: text.split("|") for name, text in PHRASES.items()}
@@ -76,12 +77,12 @@ def _comment(kind: str, topic: str, rng: np.random.Generator) -> str:
         if name == "topic" and rng.random() < 0.7:
             return topic
         choices = CHOICES[name]
-        # Earlier phrases are commoner, which leaves a tail that a classifier meets late.
+        # The power 1.5 makes earlier phrases commoner, so a classifier needs many labels to meet them all.
         return SLOT.sub(lambda slot: say(slot[1]), choices[int(len(choices) * rng.random() ** 1.5)])
 
     sentences = [say(kind)]
     if kind not in ("greeting", "bare link"):
-        # The telling sentence often hides among ordinary ones.
+        # Mix the sentence that decides the comment's class with some harmless ones.
         for _ in range(rng.poisson(0.7)):
             sentences.append(say("opinion" if rng.integers(3) < 2 else "look-alike"))
         rng.shuffle(sentences)
@@ -152,6 +153,7 @@ def example_items(n_items: int = 8727, *, positive_rate: float = 0.15, seed: int
     rate = expit(rng.normal(logit(positive_rate), 1, n_items))[post]
     topic = rng.choice(CHOICES["topic"], n_items)[post]
     gold = rng.random(n_items) < rate
+    # Each class gives ambiguous comments equal in number to 12% of the positives, so half are positive.
     ambiguous = rng.random(n_items) < 0.12 * gold.mean() / np.where(gold, gold.mean(), 1 - gold.mean())
     bad_kind = rng.choice(list(INAPPROPRIATE), n_items, p=list(INAPPROPRIATE.values()))
     good_kind = rng.choice(["opinion", "look-alike"], n_items, p=[0.75, 0.25])

@@ -1,4 +1,11 @@
-"""A simulated crowd that resembles the one behind some real judgments."""
+"""A simulated crowd that resembles the one behind some real judgments.
+
+The workers' error rates are estimated from the judgments. So is a page effect, which is any way in which an
+answer depends on the rest of its page. The audit (`page_effects`) tests five kinds: "context" (what the other
+items are), "previous" (the item before), "position" (the slot), "size" (the page's length) and "coupling" (a
+worker's answers on one page depend on each other). Its `leading` effects are those behind its verdict, and
+the crowd gets the first of them.
+"""
 
 import math
 from contextlib import suppress
@@ -17,14 +24,17 @@ from .crowd import SimulatedCrowd
 
 # Logistic-normal approximation: noise of variance σ² shrinks log-odds by √(1 + πσ²/8).
 SHRINKAGE = np.pi / 8 * SimulatedCrowd.difficulty_sd**2
-PRIOR_ANSWERS = 4  # of the average worker's, which are added to each worker's own
-MAX_PAGES = 20_000  # that are simulated to match an effect's size
+PRIOR_ANSWERS = 4  # each worker's rate is smoothed with this many answers at the average worker's rate
+MAX_PAGES = 20_000  # the most pages that are simulated to match an effect's size
 MATCHING_STEPS = 2
 MAX_STRENGTH = 10.0
 
 
 def _log_odds_of_yes(judgments: pd.DataFrame, chance: pd.Series) -> pd.Series:
-    """Return each worker's log-odds of a yes on one class, given the `chance` that an answer is on it."""
+    """Return each worker's log-odds of answering yes to the items of one true class.
+
+    The true classes are not known, so each answer counts by the `chance` that its item is of that class.
+    """
     yeses = (chance * judgments["label"]).groupby(judgments["worker"]).sum()
     answers = chance.groupby(judgments["worker"]).sum()
     usual = ((yeses + 0.05) / (answers + 0.1)).mean()
@@ -32,7 +42,12 @@ def _log_odds_of_yes(judgments: pd.DataFrame, chance: pd.Series) -> pd.Series:
 
 
 def _workers(judgments: pd.DataFrame, probability: pd.Series) -> pd.DataFrame:
-    """Return the `workers` of a crowd that errs like the judgments, given each item's chance of a yes."""
+    """Return a `bias`, `skill` and `activity` for each worker, with which simulated workers err alike.
+
+    `probability` is each item's chance of being a yes. A simulated worker's log-odds of a yes are about (bias
+    ± skill × clarity) / √(1 + SHRINKAGE × skill²), with + on true yeses and − on true noes. This solves those
+    two equations for bias and skill. The activity is the worker's number of answers.
+    """
     positive = judgments["item"].map(probability)
     on_yes = _log_odds_of_yes(judgments, positive)
     on_no = _log_odds_of_yes(judgments, 1 - positive)
@@ -60,9 +75,15 @@ def _with_effect(crowd: SimulatedCrowd, found: PageEffects, strength: float) -> 
 
 
 def _matching_strength(crowd: SimulatedCrowd, found: PageEffects, labels: pd.Series) -> float:
-    """Return the strength at which the audit finds as large an effect, if `crowd` answers the job's pages."""
+    """Return the `bias_strength` at which the simulated crowd shows as large an effect as the real one.
+
+    The crowd answers the real pages, with `labels` as the truth, and its answers are audited. The strength is
+    then scaled by the ratio of the real effect to the simulated one, and this is done `MATCHING_STEPS` times.
+    """
     kind = found.leading[0]
     pages = found.table.filter(["item", "position", "group", "gold"])
+    # Each worker's page becomes a batch. `vote` makes one simulated worker answer it, and `dealt` tells the
+    # audit to take the items as assigned to pages at random.
     pages = pages.assign(batch=codes(found.table, "batch", "worker"), vote=1, dealt="random")
     pages = pages[pages["batch"] < MAX_PAGES]
     judged = pages.filter(["item", "group"]).drop_duplicates("item")
@@ -82,9 +103,10 @@ def fitted_crowd(
 ) -> SimulatedCrowd:
     """Return a crowd for `items` with the error rates and the workload of each worker in yes/no `judgments`.
 
-    It has the page effect that leads the audit, found or suspected, at the same size. Coupling takes the
-    adjusted β's strength. The spread of the items' difficulty is assumed, not fitted. `dealt` goes to
-    `page_effects`. `options` go to `SimulatedCrowd` and override the fit.
+    It has the page effect that leads the audit, found or suspected, at the same size. The strength of
+    coupling comes from `adjusted_beta`, at the commonest page size. The spread of the items' difficulty is
+    assumed, not fitted. `dealt` goes to `page_effects`, and is "random" if the items were assigned to pages
+    at random. `options` go to `SimulatedCrowd` and override the fit.
     """
     table = as_judgments(judgments)
     labels = aggregate(table)

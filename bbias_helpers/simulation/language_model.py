@@ -1,4 +1,8 @@
-"""A made-up language model with a known loss at each page size: a function from texts to labels."""
+"""A simulated language model, which labels a page of texts and makes more errors on longer pages.
+
+A page is the texts that go into one prompt. The loss is how much higher the error rate is than on single
+texts.
+"""
 
 import zlib
 from collections.abc import Callable
@@ -11,8 +15,9 @@ from ..tables import as_text
 
 ERROR_RATE = 0.06  # on an item that is sent alone
 FAILURE_RATE = 0.003  # the chance, for each item past the first, that a reply is one answer short
-# An error's cause stays with the item (70% of its variance), is shared by the page (5%), or changes with
-# every new page (25%). These are the three parts' standard deviations.
+# An answer is wrong when a standard normal number falls low enough. That number has a part that is fixed for
+# the item (70% of the variance), one that the page's items share (5%), and one that is drawn anew for the
+# item on each page (25%). These are the three parts' standard deviations.
 ITEM_SD = 0.7**0.5
 PAGE_SD = 0.05**0.5
 OTHER_SD = 0.5
@@ -42,6 +47,7 @@ def simulated_model(
         size = len(texts)
         luck = np.random.default_rng([seed, zlib.crc32(rows.tobytes())])
         noise = luck.normal(0, PAGE_SD) + luck.normal(0, OTHER_SD, size)
+        # The extra errors rise evenly from the first slot to the last, and their mean is `loss(size)`.
         chance = ERROR_RATE + loss(size) * np.arange(1, 2 * size, 2) / size
         is_wrong = ease[rows] + noise < ndtri(chance)
         labels = classes[np.where(is_wrong, mistaken[rows], truth[rows])].tolist()

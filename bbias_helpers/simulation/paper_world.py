@@ -1,9 +1,9 @@
-"""A second simulated world, built to resemble the paper's situation.
+"""Simulated comments, features and a crowd that resemble those of the paper, Zhuang and Young (2015).
 
 Positives are rare and sit together, a few strong features find them, and the whole crowd makes the same
-errors. The numbers were set to match the RND row of the paper's Table 2, before any other strategy was run
-here. Tuning them on another strategy would void the comparison: `python -m benchmarks.paper_world`
-reports it.
+errors. The numbers were set so that random picks (RND) score as in the paper's Table 2, before any other
+strategy was run here. Tuning them on another strategy would void the comparison of strategies, which
+`python -m benchmarks.paper_world` reports.
 """
 
 from typing import Any
@@ -17,6 +17,7 @@ from .example import CHOICES, comments, posts
 # The share of posts that offer a job, and of their comments that ask for it.
 JOB_POSTS = 0.04
 SOLICITING = 0.6
+# The share of each kind among the remaining comments. With `ACCEPTABLE`, they sum to 1.
 INAPPROPRIATE = {
     "promotion": 0.014,
     "soliciting": 0.004,
@@ -43,7 +44,8 @@ PATTERNS = {
     "praise": "|".join(CHOICES["good"]),
     "question": r"\?",
 }
-# Weka's ridge of 10⁻⁴ is on standardised features, and ours on features with a total variance of 1.
+# The ridge penalty is 10⁻⁴ on the Weka toolkit's scale, where each feature has a variance of 1. Our
+# features have a total variance of 1, so the penalty is divided by their number.
 PAPER_RIDGE = 1e-4 / (len(PATTERNS) + 1)
 
 
@@ -69,7 +71,10 @@ def paper_features(items: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
 
 
 def paper_crowd(items: pd.DataFrame, **options: Any) -> SimulatedCrowd:
-    """Return a polarised crowd with `SHARED_ERRORS`. `options` go to `SimulatedCrowd`."""
+    """Return a crowd that tends to answer a whole page alike, and in which all make the `SHARED_ERRORS`.
+
+    `options` go to `SimulatedCrowd`.
+    """
     evidence = items.set_index("item")["kind"].map(SHARED_ERRORS)
     usual: dict[str, Any] = {"bias": "polarised", "bias_strength": 2.0, "evidence": evidence}
     return SimulatedCrowd(items, **usual | options)
