@@ -1,4 +1,10 @@
-"""Account for every row: join gold, rebuild the pages, and set duplicates aside."""
+"""Turn the rows that were read into the judgments table: add gold, rebuild the pages, and mark duplicates.
+
+`rows` has a row for each answer, with the `file` and `row` that it came from. Its `status` is `kept`, or the
+reason why the answer is set aside. A *batch* is a set of items that were shown together, and a *page* is one
+worker's answers to one batch. *Gold* is an item's trusted label. Functions add sentences for the user to
+`notes`. docs/data-formats.md defines the optional columns.
+"""
 
 import numpy as np
 import pandas as pd
@@ -25,7 +31,10 @@ _OPTIONAL = ("gold", "position", "time", "group", "text", "focal", "varied", "de
 
 
 def numbered(rows: pd.DataFrame, columns: str) -> np.ndarray:
-    """Number the combinations of values in those `columns` that `rows` has. Spaces part their names."""
+    """Return a number for each row, which is equal for rows that agree in all of the `columns`.
+
+    `columns` is names with spaces between them, such as "worker item". Names that `rows` lacks are ignored.
+    """
     return renumber(
         *(rows[name].factorize(use_na_sentinel=False)[0] for name in columns.split() if name in rows)
     )
@@ -87,7 +96,10 @@ def _hash_of_items(items: pd.Series, page: np.ndarray) -> pd.Series:
 
 
 def mark_duplicates(rows: pd.DataFrame, notes: list[str]) -> None:
-    """Of several answers to one item in one place, keep the first. If none is first, they must agree."""
+    """Set the status `duplicate` where a worker answered one item again, in the same batch and position.
+
+    The earliest answer is kept. If several are equally early, one is kept if they agree, and otherwise none.
+    """
     if numbered(rows, "worker item").max() + 1 == len(rows):  # nobody met an item twice
         return
     place = numbered(rows, "worker item batch position status")

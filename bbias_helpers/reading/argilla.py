@@ -1,4 +1,8 @@
-"""Argilla: a row for each record, with a list of responses to each question. It shows one item at a time."""
+"""Argilla: a row for each record, with a list of responses to each question. It shows one item at a time.
+
+`given` maps our column names to the columns that the user named. Its `label` is the setting `answer`. In a
+path such as `topic[*].value`, `[*]` stands for each entry of a list.
+"""
 
 import pandas as pd
 
@@ -7,7 +11,11 @@ from .table import Roles, Table, key, names_of
 
 
 def questions(table: Table) -> dict[str, str]:
-    """Return each question's column of responses: nested, flattened, or beside a suggestion (version 1)."""
+    """Return the column of responses for each question. The result is empty if this is no Argilla export.
+
+    The column for the question `topic` is `responses.topic` in a nested export, `topic.responses` in a
+    flattened one, and `topic` (beside `topic-suggestion`) in an export of Argilla 1.
+    """
     found = {}
     names = list(map(str.lower, table.cells))
     for column in names:

@@ -1,4 +1,12 @@
-"""Read a file of labels that are to be measured, and the sheet on which some of them are checked."""
+"""Read a file of labels that are to be measured, and the sheet on which some of them are checked.
+
+The *check sheet* lists a random sample of the items, and a person writes the right label of each in its
+column `gold`. On a sheet that we drew, `design` holds a code that says how the row was drawn. In a labels
+file, `doubt` is the probability that the label is wrong.
+
+A *role* is one of our own columns, such as `item` or `label`. `given` maps roles to the columns that the user
+named.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -55,7 +63,8 @@ def labels_in(path: Any, given: Roles, positive: Any, missing: Any, encoding: st
             cells = as_corrected(cells)
         # In a file that we wrote, only a blank is no label.
         coding = Coding(cells["label"], positive, () if "votes" in cells else missing, separator="")
-        # The labels before corrections say nothing of another column that the user chose.
+        # An `UNAIDED` column holds our labels as they were before gold or corrections. If the user chose to
+        # measure some other column, those labels are beside the point, and that column replaces them.
         is_ours = given.get("label", "label") in ("label", "class")
         for column in list(cells.filter(UNAIDED))[:1]:
             cells[column] = coding.labels(answers(cells[column if is_ours else "label"]))

@@ -1,4 +1,10 @@
-"""Checks on what was read. Each may refuse a file and name the setting that settles it. None repairs one."""
+"""Checks on what was read. Each may refuse a file and name the setting that settles it. None repairs one.
+
+A *role* is one of our own columns, such as `worker` or `item`. A *layout* is how a table that is no
+platform's export holds its answers: `long` has a row for each answer, `wide` a column for each annotator, and
+`respondents` a column for each item. To *ask* is to raise `NeedsSettings`, whose keywords are the suggested
+settings. `positive` is the user's setting for the answers that mean yes.
+"""
 
 import re
 from typing import Any, NamedTuple
@@ -21,6 +27,7 @@ MIN_ALIKE = 100  # answers that are all the same
 LAST_ROWS = 15  # in which statistics are looked for
 _STATISTIC = r"(?i) *(mean|average|avg|median|total|sum|count|sd|std|stdev|kappa|alpha)s?[: ]*"
 _FIGURE = re.compile(r"-?\d+[.,](\d\d+|[^05\D])|[\d.,]+ ?%|(?!10$)[1-9]\d+")  # no rating on a short scale
+# Signs that people type for no answer, words for a ticked box, and words for no answer that may be classes.
 _MARKS = {"*", "-", "--", "–", "—", "."}
 _TICKS = {"on", "x", "checked", "✓", "✔"}
 _COULD_BE_CLASSES = {"na", "n/a", "null", "unknown"}
@@ -131,7 +138,8 @@ def check_roles(source: Source) -> None:
             )
 
     label = found.get("label")
-    # Notebook 08 writes `deal` and `vote` beside its labels.
+    # A column `deal` marks the judgments that notebook 08 saves. A language model gave them, so its votes may
+    # well all agree.
     if label and source.unused and not table.has("deal") and not _differs(rows, "item", "label").any():
         is_telling = rows["item"].duplicated().sum() > MIN_UNANIMOUS
         rivals = [name for name in source.unused if is_telling or name in table.named(NAMES["label"])]
@@ -154,6 +162,7 @@ def check_items(source: Source) -> None:
         name = text or (rows["item"].str.isdecimal().all() and shared_column(source.tables, source.unused))
         if name:
             parts = rows.assign(text=_loosely(rows["text"] if text else source.cells(name)))
+            # A row has moved if its text is in several files, but under its own id in only one of them.
             moved = _differs(parts, "text", "table project") & ~_differs(parts, "text item", "table project")
             if _is_most_of_a_file(rows, moved):
                 raise NeedsSettings(f"The files give different ids to the same {name!r}.", item=name)
@@ -164,6 +173,7 @@ def check_items(source: Source) -> None:
     if len(clashes):
         item, row, file = clashes.iloc[0][["item", "row", "file"]]
         apart = f"{'file' if has_parts else text}+{source.taken['item']}"
+        # If most rows clash, the ids are probably at fault. Otherwise the suggestion is to ignore the texts.
         is_rife = 2 * len(clashes) > len(rows) and text.lower() != "comment"
         raise NeedsSettings(
             f"The item {item!r} has different texts, one of them in row {row} of {file}. "
@@ -203,7 +213,10 @@ def check_workers(source: Source) -> None:
 
 
 def check_repeats(source: Source) -> None:
-    """Ask about ids under which most workers answer several things, such as each system's output."""
+    """Ask if workers often answer one item several times, in rows that an unused column tells apart.
+
+    For example, the item may be a prompt's id, while a column `system` says whose output was rated.
+    """
     rows = source.rows
     if not source.unused or ("time" in rows and "item" in source.given):
         return
@@ -230,6 +243,7 @@ def check_blanks(source: Source, positive: Any) -> None:
     said = set(map(word, labels.unique())) - {""}
     n_answers = (labels != "").sum()
     n_cells = len(labels)
+    # The answers look like ticks in a box if there is only one, or one is a word for a tick, and none is no.
     is_tick = (len(said) == 1 or said & _TICKS) and not said & NO
     if is_tick and source.layout in ("wide", "respondents"):  # their empty cells have no rows
         n_cells = rows["worker" if source.layout == "wide" else "item"].nunique() * len(
@@ -261,7 +275,9 @@ def check_missing_words(source: Source, positive: Any) -> None:
         doubtful = doubtful | _COULD_BE_CLASSES
     doubtful = doubtful.intersection(said).difference(map(word, as_list(positive)))
     if doubtful:
-        # A word is likely a class if the workers agree on it, or if all the classes are codes like NA.
+        # The suggestion keeps a word as a class if all the classes are upper-case codes, as NA is among
+        # countries, or if workers agree on it. `agreed` is the word's share of the answers on the items where
+        # it was given. The limit is a little over halfway from its share of all answers to 1.
         written = sorted(said[name] for name in doubtful)
         has_it = labels.isin(written)
         agreed = has_it.groupby(source.rows["item"]).transform("mean")[has_it].mean()

@@ -1,4 +1,9 @@
-"""Turn a file's bytes, or a DataFrame, into tables of text. The content decides the format, not the name."""
+"""Turn a file's bytes, or a DataFrame, into tables of text. The content decides the format, not the name.
+
+A *record* is a JSON object that stands for one row. A *familiar name* is a column name that the reader
+recognises, such as `worker_id`: `known_names` counts them. Label Studio's *storage* is a folder to which it
+writes a JSON file for each annotation.
+"""
 
 import gzip
 import io
@@ -93,7 +98,11 @@ def _is_records(value: Any) -> bool:
 
 
 def _holds_records(values: pd.Series) -> bool:
-    """Whether a column holds objects with much the same keys. Objects that are keyed by worker do not."""
+    """Whether a column holds objects with much the same keys. Objects that are keyed by worker do not.
+
+    Such a column is spread into a column for each key. The test is that all objects together have at most 100
+    keys more than four times those of the largest one. Keys that are workers' ids soon pass that.
+    """
     objects = values.dtype == object and values.dropna().tolist()
     return _is_records(objects) and len(set().union(*objects)) <= 100 + 4 * max(map(len, objects))
 

@@ -1,4 +1,8 @@
-"""Parse CSV and TSV, and find the table within a grid of cells: below any title, and above any totals."""
+"""Parse CSV and TSV, and find the table within a grid of cells: below any title, and above any totals.
+
+A *grid* is a file's rows, each a list of text cells, before the header is known. A *familiar name* is a
+column name that the reader recognises, such as `worker_id`: `known_names` counts those in a row.
+"""
 
 import csv
 import io
@@ -36,6 +40,8 @@ def _dialect(text: str) -> dict:
         usual = max(multimode(widths))
         # A space after every separator of the widest row is no part of the cells.
         spaced = usual > 1 and all(cell.startswith(" ") for cell in max(rows, key=len)[1:])
+        # The best separator gives a row of familiar names, then more than one column, then the most rows of
+        # equal width, and then the most columns.
         merits[separator] = (max(map(known_names, rows)) > 1, usual > 1, widths.count(usual), usual, spaced)
     separator = max(merits, key=merits.__getitem__)
     return {"delimiter": separator, "skipinitialspace": merits[separator][-1]}
@@ -138,9 +144,10 @@ def _header(rows: list[Row], notes: list[str]) -> tuple[int, Row]:
 
 
 def from_grid(name: str, rows: pa.Array, header: bool, is_cut: bool | None = None) -> Table:
-    """Return the table in a grid.
+    """Return the table in a grid, without any title above it or totals below it. `name` is the file's.
 
-    `is_cut` says that a text file lacks its last line end. It is None for a sheet.
+    `header` says whether a row names the columns. `is_cut` is True for a text file that lacks its last line
+    end and so may have been cut short, False for any other text file, and None for a sheet of a workbook.
     """
     lengths = np.diff(rows.offsets)
     body = np.arange(len(rows))

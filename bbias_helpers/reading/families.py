@@ -1,6 +1,8 @@
 """Find the columns that a setting names: by a list, by a pattern, or by the question that they share.
 
-A *family* is the columns that ask one question, under the worker, item or slot number of each.
+A *family* is the columns that ask one question, as a dictionary by what tells them apart: a worker, an item,
+or the number of a *slot*, which is a place on a page. The family of the question `tone` may be `{"Imke":
+"tone_Imke", "Joao": "tone_Joao"}`.
 """
 
 import re

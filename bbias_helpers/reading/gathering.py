@@ -1,4 +1,9 @@
-"""Read all of a source's tables under one set of settings, or refuse with the settings that they need."""
+"""Read all of a source's tables under one set of settings, or refuse with the settings that they need.
+
+A *source* is all the files, sheets or DataFrames that the user gave together. A *refusal* is a
+`NeedsSettings` error, which says what is unclear and suggests settings. `given` maps our column names to the
+columns that the user named, and holds the setting `answer` as `label`.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -69,7 +74,8 @@ def _read(tables: list[Table], given: Roles, settings: ReaderSettings) -> Source
                 raise DataError(f"It is {kinds[-1]}, but {first.name} is {kinds[0]}. Read them separately.")
         parts.append(part.sort_index(kind="stable"))
     rows = stack(tables, parts)
-    # Notebook 08 writes these columns. Two of its runs with one model are two workers.
+    # Notebook 08 saves a language model's judgments with these columns, and with the model as the worker.
+    # Files from two runs of one model count as two workers, so each file's name is added to the worker's.
     if first.has("batch", "position", "deal") and not given.keys() & {"worker", "batch"}:
         runs = rows["table"].map(lambda place: f" ({tables[place].file})")
         rows.loc[rows.groupby("worker")["table"].transform("nunique") > 1, "worker"] += runs

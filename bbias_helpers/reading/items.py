@@ -1,4 +1,9 @@
-"""Read tables with one row an item: items, gold and features. `item_rows` does what they all need."""
+"""Read tables with one row an item: items, gold and features. `item_rows` does what they all need.
+
+A *role* is one of our own columns: `item`, `text`, `group` or `gold` (the trusted label). `given` maps roles
+to the columns that the user named. Any other role is found by its *familiar names*, which are listed in a
+text such as "item > item_id > id", where the names before a `>` win over those after it.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,7 +1,14 @@
-"""Label Studio's exports: JSON, JSON-MIN and CSV. A storage folder has been turned into JSON by now.
+"""Read Label Studio's exports: JSON, and the two *flat* ones, JSON-MIN and CSV.
 
-Each becomes three tables with a row for each annotation: what is known `about` it, its task's `inputs`,
-and its `answers` by control. Every way to put several items on a page then becomes numbered `slots`.
+In Label Studio, a *task* is one page of uploaded *data*, and an *annotation* is one worker's answers to a
+task. A *control* is one question on the form. A form can show several items in three ways: with numbered
+controls, with one control that is asked *per item* of a list, or with a *Repeater*, which copies its controls
+for each entry of a list. All three become numbered *slots* here (`label_1`, `label_2`), which `slots.py`
+turns into a row for each item.
+
+An export is first split into three tables with a row for each annotation: what is known `about` it, its
+task's `inputs`, and its `answers` by control. `given` maps our column names to the columns that the user
+named, and holds the setting `answer` as `label`.
 """
 
 import re
@@ -71,7 +78,11 @@ def _author(annotation: dict, edits: Counter) -> str:
 
 
 def _nested(table: Table, targets: dict) -> Parts:
-    """Split a JSON export. `targets` is filled with what each control points at: None if it is per item."""
+    """Split a JSON export into `about`, `inputs` and `answers`.
+
+    `targets` is filled with the name of the element that each control asks about, such as a text or an image.
+    The name is None for a control that is asked per item.
+    """
     edits: Counter = Counter()
     rows = []
     about = []
@@ -162,7 +173,11 @@ def _with_slots(inputs: pd.DataFrame, given: Roles) -> pd.DataFrame:
 
 
 def _pages(about: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
-    """Return what is the same for all slots of an annotation. `task` also tells two servers' tasks apart."""
+    """Return the columns that are the same for all items of an annotation, such as its worker and its time.
+
+    `task.content` is a hash of the task's data, which tells apart two servers' tasks that have one id. `turn`
+    is the annotation's place in the file.
+    """
     pages = pd.DataFrame({"worker": about["annotator"], "time": about["created_at"], "task.id": about["id"]})
     pages["status"] = "kept"
     pages.loc[pages["worker"] == "", ["worker", "status"]] = ["(deleted user)", "anonymous"]
@@ -232,7 +247,10 @@ def read(table: Table, given: Roles) -> pd.DataFrame:
 
 
 def check_servers(rows: pd.DataFrame, given: Roles, is_paged: bool) -> None:
-    """Refuse the files of two servers, which both count their tasks and their users from 1."""
+    """Refuse the files of two servers, which both count their tasks and their users from 1.
+
+    `is_paged` says that the tasks' ids were taken as the batch ids.
+    """
     if "task_id" not in rows or rows.groupby("task_id")["task"].nunique().max() == 1:
         return
     if is_paged or ("worker" not in given and rows.groupby("worker")["file"].nunique().max() > 1):

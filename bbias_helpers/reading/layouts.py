@@ -1,6 +1,11 @@
 """Take the judgments out of a table, as one row an answer. Only the header and the settings decide how.
 
-`given` holds the columns that the user named, by role. The setting `answer` is there as the role `label`.
+A *role* is one of our own columns, such as `worker` or `item`. `given` holds the columns that the user named,
+by role. The setting `answer` is there as the role `label`. Any other role is found by its *familiar names*,
+such as `annotator` for the worker. A *family* is the columns that ask one question.
+
+A role may also be one of these words: `file`, `folder` or `row` for where the answer stands, `column` for the
+name of the answer's column, and `key` for a vote's key in a JSON object. `a+b` joins two of them.
 """
 
 import re

@@ -3,6 +3,10 @@
 CrowdFlower, Toloka and the files of Snow et al. already have a row for each answer, and are read here.
 The other platforms each have a file of their own. Each reader takes a table and the columns that the user
 has `given` by role, and returns cells of text under the names of the roles.
+
+A *role* is one of our own columns, such as `worker` or `item`. The role `label` in `given` is the setting
+`answer`. CrowdFlower calls an item a *unit*, a test question *golden*, and the work of someone whom it no
+longer trusts *tainted*.
 """
 
 import re

@@ -1,4 +1,9 @@
-"""Prodigy: a record for each task that someone saw. Its column `answer` is the button that they pressed."""
+"""Prodigy: a record for each task that someone saw. Its column `answer` is the button that they pressed.
+
+The buttons are accept, reject and ignore. Where a task offers options, the chosen ones are in the column
+`accept`. `given` maps our column names to the columns that the user named, and its `label` is the setting
+`answer`.
+"""
 
 import pandas as pd
 

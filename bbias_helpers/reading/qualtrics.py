@@ -3,6 +3,10 @@
 Two rows below the header give each column's `wording`, and its id, which the survey's author cannot change.
 An id is `QID7` for a single question, `QID7_2` for a statement of a matrix, and `2_QID7` for a turn of a
 loop. `QID7_DO` lists the order in which the statements were displayed, or `QID7_DO_2` gives one's place.
+
+A *response* is one person's pass through the survey. A *matrix* asks one question about several *statements*,
+which are our items. A *loop* repeats a question for each entry of a list. `given` maps our column names to
+the columns that the user named, and its `label` is the setting `answer`.
 """
 
 import re
@@ -73,7 +77,10 @@ def _pages(table: Table, offered: Pages, singles: pd.Series, answer: str) -> Pag
 
 
 def _statements(text: str) -> list[str]:
-    """Return what a statement may be, within a column's wording: whatever follows any dash."""
+    """Return each text that follows a dash in a column's wording. One of them is the column's statement.
+
+    `Is it spam? - Buy - now` gives `Buy - now` and `now`, since a question may hold a dash too.
+    """
     return re.findall(f"(?s){_DASH}(?=(.*))", text)
 
 

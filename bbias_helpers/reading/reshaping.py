@@ -1,4 +1,9 @@
-"""Give a table one row an answer, where its rows hold several: in columns, or in lists."""
+"""Give a table one row an answer, where its rows hold several: in columns, or in lists.
+
+A *role* is one of our own columns, such as `worker` or `item`, and `chosen` gives the source's column or JSON
+path for each. A *family* is the columns that ask one question, as a dictionary by the worker, item or slot
+number that tells them apart.
+"""
 
 import re
 

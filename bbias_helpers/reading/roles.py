@@ -1,4 +1,9 @@
-"""Interpret the cells of each role: ids, answers, statuses, positions and times."""
+"""Interpret the cells of each role: ids, answers, statuses, positions and times.
+
+A *role* is one of our own columns, and docs/data-formats.md defines them all. `given` holds the roles whose
+columns the user named. `focal` marks the item of interest in a batch of a designed experiment. A row's
+*status* is `kept`, or the reason why the row is set aside.
+"""
 
 import pandas as pd
 

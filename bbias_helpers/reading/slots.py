@@ -1,7 +1,11 @@
-"""Records that are each a whole page, with its items in numbered slots, as MTurk's and Label Studio's are.
+"""Read exports in which one record is a whole page of items, as MTurk's and Label Studio's can be.
 
-A record has *inputs*, which were uploaded, and *answers*. The fields `word_1` and `word_2` are the *family*
-`word`, in the slots 1 and 2.
+- A *record* is one worker's work on one page. Its *inputs* are the fields that were uploaded to be shown, and
+  its *answers* are the fields that the worker filled in.
+- A *slot* is a place for an item on the page. A *family* is the fields whose names differ only in the slot's
+  number: `word_1` and `word_2` are the family `word`, in the slots 1 and 2.
+- A *role* is one of our own columns, such as `worker` or `item`. `given` maps roles to the columns that the
+  user named, and holds the setting `answer` under the role `label`.
 """
 
 import re
@@ -70,7 +74,11 @@ def has_inputs(slots: Iterable[int], inputs: Iterable[str]) -> bool:
 
 
 def _answers_to(field: str, answers: pd.DataFrame) -> pd.Series:
-    """Return a field's answers. Those to `fit` may be in true/false columns, as `fit.high` and `fit.low`."""
+    """Return each record's answer in one field, as text. Refuse nested JSON, such as spans or regions.
+
+    The field `fit` is either one column, or a true/false column for each option, such as `fit.high` and
+    `fit.low`. In the second case the answer is the names of the options that are true.
+    """
     options = answers[
         [field] if field in answers else sorted(c for c in answers if c.startswith(f"{field}."))
     ]
@@ -87,7 +95,11 @@ def _answers_to(field: str, answers: pd.DataFrame) -> pd.Series:
 
 
 def _slotted(fields: set[str], inputs: pd.DataFrame) -> Families:
-    """Return the families of answer fields that have inputs with the same slots."""
+    """Return the families among the answer `fields` that are one question, asked once for each slot.
+
+    `spam_1` and `spam_2` are such a family if the inputs have the same slots, as `text_1` and `text_2` do.
+    The result numbers the slots as the inputs do.
+    """
     uploaded = families(inputs)
     slotted = {}
     for family, slots in families(fields).items():
@@ -96,6 +108,8 @@ def _slotted(fields: set[str], inputs: pd.DataFrame) -> Families:
             moved = {slot + shift: name for slot, name in slots.items()}
             if len(slots) > 1 and set(moved) in map(set, uploaded.values()):
                 slotted[family] = moved
+        # A lone numbered answer, such as `q1`, may just be a question's name. It counts as a slot only beside
+        # inputs called `item_1` and so on, as on the pages that this package writes.
         if has_inputs(slots, inputs) and (len(slots) > 1 or "item" in uploaded):
             slotted[family] = slots
     return slotted
@@ -104,17 +118,22 @@ def _slotted(fields: set[str], inputs: pd.DataFrame) -> Families:
 def _fields_to_read(
     table: Table, answers: pd.DataFrame, inputs: pd.DataFrame, answer: str, apart: list
 ) -> dict:
-    """Return by slot the fields of the question that `answer` names, or of the only one.
+    """Return the answer field of each slot, for the question that `answer` names or for the only question.
 
-    A family in `apart` counts as several questions, unless `answer` names it.
+    The result is like `{1: "spam_1", 2: "spam_2"}`, or `{None: "spam"}` if a record has one answer.
+
+    `apart` lists the families whose numbers count questions and not items, as when `q1` and `q2` both ask
+    about one text. Each of their fields is a question of its own, unless `answer` names the family.
     """
     whole = {name.partition(".")[0] for name in answers}  # `fit` for `fit.high`
     fields = whole.union(answers)
     offered = {name: {None: name} for name in fields} | _slotted(fields, inputs)
     numbered = {name: slots for name, slots in _slotted(whole, inputs).items() if name not in apart}
     questions = sorted(whole.difference(*map(dict.values, numbered.values())).union(numbered))
-    # A form may name each answer after the input that it judges. Unless some of those are numbered, they
-    # could as well be several questions whose right answers were uploaded.
+    # Namesakes are answer fields that have an input's name: `Answer.left` and `Answer.right` beside
+    # `Input.left` and `Input.right`. They may be one question about two items, which the user selects with
+    # answer="slots". They may also be two questions whose right answers were uploaded. So "slots" is assumed
+    # only if every answer field is a namesake and some of them are numbered slots.
     namesakes = whole.intersection(inputs)
     if len(questions) > 1 and len(namesakes) > 1:
         offered["slots"] = {name: name for name in namesakes}
@@ -122,7 +141,8 @@ def _fields_to_read(
     wanted = questions
     if answer:
         wanted = [name for name in sorted(offered) if key(name) == key(answer).removeprefix("answer.")][:1]
-    elif "label" in questions and "item_1" in inputs:  # as a campaign names them
+    # A campaign's pages have the inputs `item_1`, `item_2`, ... and the answers `label_1`, `label_2`, ...
+    elif "label" in questions and "item_1" in inputs:
         wanted = ["label"]
     question = table.question(wanted, questions + apart)
     others = [name for name in questions if name != question]
@@ -138,6 +158,8 @@ def unfold(
 
     `pages`, `inputs` and `answers` have a row for each record, and `pages` has the names of our roles. If
     there are slots, the column `empty` marks those without an item.
+
+    `apart` lists the numbered answer families that are separate questions (see `_fields_to_read`).
     """
     is_mturk = table.platform == "MTurk"
     prefix = "Input." if is_mturk else "data."
@@ -146,6 +168,8 @@ def unfold(
     cells = pd.concat([pages, inputs.add_prefix(prefix)], axis=1)
     is_numbered = isinstance(next(iter(fields)), int)
     found = families(inputs) if is_numbered else {"slot": fields}
+    # `own` holds the input families that give each slot a value of its own. All other inputs are shared by
+    # the whole page.
     own = {prefix + family: names for family, names in found.items() if fields.keys() & names.keys() - {None}}
     if own:
         shared = cells.drop(columns=[prefix + name for names in own.values() for name in names.values()])
@@ -173,7 +197,10 @@ def unfold(
         chosen["item"] = own_id
     elif content and "item" not in given and (own or is_mturk):
         item = identity(cells[content])
-        if own and not all(map(_ID, item)):  # the same word under another heading is another item
+        # With no id, an item is known by its content, together with the inputs that the whole page shares. So
+        # the result "Paris" is one item on the page of one search query, and another item on the page of
+        # another query.
+        if own and not all(map(_ID, item)):
             context = [name for name in uploaded.cells if name not in own and not _COUNTER(name)]
             item = (list(filter(_ID, context)) or context) + item
         chosen["item"] = "+".join(item)
@@ -181,7 +208,10 @@ def unfold(
 
 
 def pick(long: Table, chosen: Roles) -> pd.DataFrame:
-    """Return the rows of `unfold` under our names. A slot with no item is blank: it had no box to tick."""
+    """Return the `chosen` columns of the table from `unfold`, each under the name of its role.
+
+    A slot with no item gets the status `blank`, so that it is never read as a box that was left unticked.
+    """
     rows = long.pick(long.choose({}, chosen | {"label": "label"}), "worker", "item")
     empty = long.cells.get("empty")
     if empty is not None and empty.any():

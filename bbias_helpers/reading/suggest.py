@@ -1,6 +1,12 @@
 """Suggest settings for a file that cannot be read without them.
 
 Everything here is a guess from names and cells. So nothing here is ever applied: a person confirms it first.
+
+`cells` is a table's cells as text. `given` maps our column names to the columns that the user named. A
+*layout* is how a table holds its answers: `long` has a row for each answer, `wide` a column for each
+annotator, `respondents` a row for each person, `pages` a row for each page of items, `files` a file for each
+annotator, and `nested` a list of votes in each item's row. The shares and counts in the tests below are rules
+of thumb.
 """
 
 import re
@@ -17,8 +23,11 @@ from .settings import listing
 from .table import NAMES, Roles, Table, known_names
 
 SAMPLE = 2000  # rows that a column is judged by
-OUTVOTED = 10  # times that every other annotator is outvoted, before one who never is stands out
-# Words in the names of columns.
+# A column that is never outvoted is taken for the majority's answer, and not for an annotator, if every other
+# column is outvoted at least this often.
+OUTVOTED = 10
+# Words in the names of columns that hold ids, combined answers, anything else that is no annotator's answer,
+# times, people and answers.
 IDS = "ids?|key|no|nr|index|idx|uid|ref|unnamed|filename"
 RESULTS = r"final|gold|truth|majority|consensus|adjudicat\w+|resolved|merged|combined|summary|decision"
 ASIDES = (
@@ -63,7 +72,11 @@ def lacks_header(table: Table) -> bool:
 
 
 def _in_other_words(cells: pd.DataFrame) -> list[str]:
-    """Return the columns with enough values that hardly occur in any other. A slider's numbers need not."""
+    """Return the columns whose values seldom occur in any other column, such as remarks among annotators.
+
+    A column with few values is not judged. Where most columns hold many different numbers, as from a slider,
+    those columns are not returned, since such answers seldom match exactly.
+    """
     said = {name: list(map(class_key, filter(None, column))) for name, column in cells.items()}
     n_columns = Counter(value for values in said.values() for value in set(values))
     varied = [name for name in said if len(set(said[name])) > 5]
@@ -141,7 +154,10 @@ def _slots(cells: pd.DataFrame) -> dict:
 
 
 def _crossing(cells: pd.DataFrame, other: pd.Series) -> str | None:
-    """Return the column that repeats its values, but seldom beside the same value of the `other`."""
+    """Return the column that seems to hold the items if `other` holds the workers, or the other way round.
+
+    Its values repeat, but each seldom comes twice with the same value of `other`.
+    """
     names = [
         name
         for name, column in cells.items()
@@ -195,6 +211,7 @@ def suggest(tables: list[Table], given: Roles, layout: str | None) -> dict:
     has_several = len(alike) > 1 and (item or texts or not is_crossed)
     votes = _listed_votes(cells)
     page = _slots(spare)
+    # A bare table is the only one, and nothing in it shows that its rows are items.
     is_bare = table.alone and not (table.has_own_index or item or texts or votes)
 
     # The layout that fits them.

@@ -1,7 +1,10 @@
 """A file's cells as text, and how a column is found by its name.
 
-A *role* is one of our own columns, such as `worker` or `item`. Each role has *familiar names*, and the user
-may give another column for it in the setting `columns`.
+A *role* is one of our own columns, such as `worker` or `item`. The keys of `NAMES` list them, and
+docs/data-formats.md defines them. Each role has *familiar names*, by which its column is recognised. The user
+may name another column in the setting `columns`, and such columns are *given*. The answers' column has the
+role `label`, and the user names it in the setting `answer`. A *path* leads into the JSON in a cell, as
+`body.choices[0].label` does.
 """
 
 import re
@@ -247,7 +250,8 @@ class Table:
             found = each(self.cells[column], lambda text: paths.follow(text, name[len(column) :]))
             if (found != "").any():
                 return found
-        # Potato writes `question:::choice`, and under the chosen one a code that may be 0.
+        # The annotation tool Potato has a column `question:::choice` for each choice. It marks the chosen one
+        # with a code, which may be 0, so only a blank or `false` is unticked there.
         is_pattern = name.endswith("*")
         options = self.under(name.lower()[:-1] if is_pattern else f"{name.lower()}:::")
         if options.size:

@@ -163,6 +163,7 @@ def times(cells: pd.Series, month_first: bool = False) -> pd.Series:
 
 def _times_from_numbers(values: pd.Series) -> pd.Series:
     """Read spreadsheet days, Unix seconds or Unix milliseconds: whichever gives dates from 2000 to 2060."""
+    # A spreadsheet's day 25569 is 1 January 1970. In Unix seconds, 946e6 is about 2000 and 2840e6 about 2060.
     for seconds in ((values - 25569) * 86400, values, values / 1000):
         if seconds.between(946e6, 2840e6).all():
             return pd.to_datetime(seconds, unit="s").dt.round("ms")

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from .errors import DataError, some
 from .judgments import MAX_PAGE_SIZE
 
-LARGEST_BATCH = 50  # that the paper's model fits and the strategies choose
+# The most items in a batch that the paper's model can be fitted to, or that a selection strategy can choose.
+LARGEST_BATCH = 50
+# The kinds of bias that a simulated crowd can be given.
 BIASES = ("none", "polarised", "quota", "ranking", "contrast", "assimilation", "previous", "position", "size")
 
 
@@ -42,6 +44,7 @@ def _from(low: float, high: float, noun: str = "a number", kind: type = Real) ->
 COUNT = Rule(Integral, lambda n: n >= 1, "a whole number of at least 1")
 PAGE_SIZE = _from(1, MAX_PAGE_SIZE, "whole numbers", Integral)
 NOT_NEGATIVE = Rule(Real, lambda x: 0 <= x < math.inf, "a number of at least 0")
+# Each key lists the names of the settings that share a rule, with spaces between them.
 _RULES = {
     "votes n_workers rounds close_round n_seeds n_batches n_pairs max_per_group pilot_batches deals": COUNT,
     "max_iter n_items n_checks trial_items max_tokens_total concurrency budget": COUNT,

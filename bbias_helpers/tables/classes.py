@@ -1,4 +1,8 @@
-"""How tables hold classes: as 0 and 1 if the answers are plainly no and yes, and otherwise by name."""
+"""How tables hold classes: as 0 and 1 if the answers are plainly no and yes, and otherwise by name.
+
+*Labels* are answers in one of these two forms, and *gold* is the trusted labels. The setting `positive` names
+the answers that become 1. It may be a *cut*, which is a comparison such as `>=50`.
+"""
 
 import re
 import unicodedata
@@ -24,7 +28,7 @@ MAX_CLASSES = 20  # wherever a classifier or a crowd is fitted to them
 
 @lru_cache(maxsize=2**16)
 def word(value: str) -> str:
-    """Return an answer without its accidents of spelling: ` Yes. ` is `yes`, and `2.0` is `2`."""
+    """Return an answer in a standard spelling, for comparing: ` Yes. ` gives `yes`, and `2.0` gives `2`."""
     text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
     if re.fullmatch(r"[+-]?\d{1,15}(\.0+|,00?|(\.\d+)?e[+-]\d\d?)", text):
         return f"{float(text.replace(',', '.')):.15g}"
@@ -181,7 +185,10 @@ class Classes:
         return labels.astype("Int64" if self.binary else "str")
 
     def by_place(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Return a table with its `label` and `gold` as `stand_ins`."""
+        """Return a table whose `label` and `gold` are replaced by `stand_ins`, which depend only on order.
+
+        With the choices `ham` and `spam` they become 0 and 1. With three choices they become `c00` to `c02`.
+        """
         place = dict(zip(self.labels, self.stand_ins, strict=True))
         kind = "Int64" if len(place) == 2 else "str"
         return table.assign(**{c: table[c].map(place).astype(kind) for c in ("label", "gold") if c in table})

@@ -1,4 +1,8 @@
-"""Turn written answers and gold into labels: 0 and 1, or class names."""
+"""Turn written answers and gold into labels: 0 and 1, or class names.
+
+A *taxonomy* is a tree of classes. A *place* in it is a path such as `Animal › Dog`, and each part of that
+path is a *step*. A *cut* is a value of `positive` that is a comparison, such as `>=50`.
+"""
 
 import re
 import unicodedata
@@ -24,7 +28,10 @@ _KEYBOARD = str.maketrans("‘’“”–—", "''\"\"--")
 
 @lru_cache(maxsize=2**16)
 def _typed(text: str) -> str:
-    """Return `word(text)` with plain quotation marks and dashes. Stored checksums pin `word` itself."""
+    """Return an answer in its standard spelling (`word`), with plain quotation marks and dashes as well.
+
+    `word` cannot do this itself, because checksums in users' saved files depend on what it returns.
+    """
     return word(text).translate(_KEYBOARD)
 
 
@@ -56,11 +63,13 @@ class Coding:
         parameter: str = "`positive`",
     ) -> None:
         counts = answers.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        self.separator = "" if "|" in str(positive) else separator  # `positive` may be the class a|b
+        # If `positive` itself holds a `|`, then `a|b` is one class, and answers are not split.
+        self.separator = "" if "|" in str(positive) else separator
         self.parameter = parameter
         self.notes: list[str] = []
 
-        # Some choices are read as something else: the words of a scale, places in a taxonomy, and 2,5.
+        # `respelt` maps a choice to what it is read as. A word in `levels` becomes its rank, a number with a
+        # decimal comma (`2,5`) gets a point, and a place in a taxonomy gets a short name.
         self.respelt = {_typed(level): str(rank) for rank, level in enumerate(as_list(levels), 1)}
         written = self._choices(counts.index)
         asked = [self.respelt.get(_typed(value), value) for value in as_list(positive, written)]
@@ -155,7 +164,10 @@ class Coding:
         return each(answers, self._label, "Int64" if self.positive else "str")
 
     def test_answers(self, gold: pd.Series) -> pd.Series:
-        """Return a platform's test answers as labels. One that accepts different labels gives no gold."""
+        """Return as labels the right answers to a platform's test questions.
+
+        A test question may accept several answers. If those have different labels, it gives no gold.
+        """
         n_labels = each(gold, lambda accepted: len(set(map(self._label, self._keys(accepted)))), "float")
         is_several = n_labels > 1
         if is_several.any():

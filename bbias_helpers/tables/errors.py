@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-# Only the notebooks of older releases import these, each before anything else that has gone.
+# Names that the package no longer has. A notebook copied from an older release imports one of these before
+# any other name that has gone, so `unknown_name` can tell its user how to upgrade.
 OLD_NAMES = {
     "answers",
     "calibration",
@@ -76,7 +77,7 @@ def check_call(function: Callable[..., Any], remedy: str, *arguments: Any, **opt
 
 
 def unknown_name(name: str) -> NoReturn:
-    """A folder's `__getattr__`, which tells a notebook from an older release what to do."""
+    """Serve as a subpackage's `__getattr__`: explain a name in `OLD_NAMES`, and refuse any other as usual."""
     if name in OLD_NAMES:
         raise DataError(
             "This notebook was copied from an older release. Move it aside, run `bbias init .` in the folder "

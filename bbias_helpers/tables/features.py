@@ -1,4 +1,9 @@
-"""Tables indexed by item, and features as a matrix of numbers."""
+"""Tables indexed by item, and features as a matrix of numbers.
+
+Text features are learned from a set of texts, and one such learning is a *fit*. Column 7 of one fit has
+nothing to do with column 7 of another. So each column's name ends in a code for its fit, as in
+`text_7_3fa9c2d1`, and features of different fits are refused.
+"""
 
 import re
 from typing import Any
@@ -54,7 +59,7 @@ def feature_matrix(features: pd.DataFrame, ids: Any) -> np.ndarray:
 
 
 def fit_of(column: Any) -> str:
-    """Return the fit that a text feature's name ends in, as in `text_7_3fa9c2d1`, or else a blank."""
+    """Return the code of a text feature's fit, such as `3fa9c2d1` for `text_7_3fa9c2d1`, or else a blank."""
     named = re.fullmatch(r"(?:text|embedding)_\d+_([0-9a-f]{8}(?:d\d+)?)", str(column))
     return named[1] if named else ""
 
@@ -79,6 +84,8 @@ def with_columns(features: pd.DataFrame, names: Any, width: int = 0, fit: str | 
         return features
     names = list(map(str, names))
     fits = {column: fit_of(column) for column in features if fit_of(column)}
+    # A model may know `text_7_3fa9c2d1` as just `text_7`. Such a column is renamed, unless `fit` says that
+    # the model used another fit.
     bare = {c: c.rpartition("_")[0] for c, own in fits.items() if own.startswith((fit or "")[:8])}
     features = features.rename(columns={c: n for c, n in bare.items() if n in names and n not in features})
     absent = [name for name in names if name not in features]

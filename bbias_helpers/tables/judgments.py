@@ -1,4 +1,9 @@
-"""The judgments and items tables, checked and put in canonical form."""
+"""The judgments and items tables, checked and put in canonical form.
+
+The *judgments* have a row for each answer, with its `worker`, `item` and `label`. A *batch* is a set of items
+that were shown together, and a *page* is one worker's answers to one batch. *Gold* is an item's trusted
+label. A *test question* is an item that was shown in order to check the workers.
+"""
 
 from collections.abc import Iterable
 
@@ -11,8 +16,10 @@ from .keys import as_text, codes, renumber
 from .votes import Votes, vote_weights
 
 MAX_PAGE_SIZE = 200
-MOST_VOTES = 5  # times the median item's. An item with more is taken for a test question
-DEALT_WITHIN_GROUPS = "random within groups"  # in a `dealt` column; "random" is across all items
+# An item with more than this many times the median item's voters is taken for a test question.
+MOST_VOTES = 5
+# The column `dealt` says how items were assigned to pages: "random" across all items, or this value.
+DEALT_WITHIN_GROUPS = "random within groups"
 
 
 def _with_ids(table: pd.DataFrame, name: str, required: list[str]) -> pd.DataFrame:
@@ -80,7 +87,7 @@ def as_judgments(judgments: pd.DataFrame, *, named: bool = False) -> pd.DataFram
 
 
 def as_votes(judgments: pd.DataFrame, *, named: bool = False) -> Votes:
-    """Return `as_judgments` as arrays, which reuse the numbers that it sorts by."""
+    """Return the table of `as_judgments` inside a `Votes`, which numbers its items, workers and labels."""
     required = ["worker", "item", "label"]
     if "batch" in getattr(judgments, "columns", []):
         required.append("batch")
@@ -92,7 +99,8 @@ def as_votes(judgments: pd.DataFrame, *, named: bool = False) -> Votes:
     else:
         table["batch"] = table["item"]
         batch = item
-        if not pd.Index(renumber(item, worker)).is_unique:  # who answers again is on another page
+        # A worker's second answer to the item `a` goes on a page of its own, in the batch `a#1`.
+        if not pd.Index(renumber(item, worker)).is_unique:
             repeat = table.groupby([worker, item]).cumcount()
             table.loc[repeat > 0, "batch"] += "#" + as_text(repeat[repeat > 0])
             batch = codes(table, "batch")

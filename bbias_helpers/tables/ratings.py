@@ -1,4 +1,8 @@
-"""Answers that are numbers on a scale, rather than classes."""
+"""Answers that are numbers on a scale, rather than classes.
+
+A *level* is one of the numbers that occur. The *top* of a scale is its highest rating. A *stray* is a rating
+far off a short scale, such as a mistyped 44 among ratings from 1 to 5.
+"""
 
 import numpy as np
 import pandas as pd
@@ -8,11 +12,17 @@ from .errors import DataError, some
 from .judgments import as_judgments, one_per_item
 from .keys import group_codes, means, renumber, totals
 
-FEWEST_LEVELS = 4  # for numbers to be taken for a scale unasked
-SHORT_SCALE = 10  # the highest top of a scale whose end can be told from its ratings
-MOST_STRAYS = 0.02  # the share of the ratings that can be slips. If more are far out, the scale is long
-PILED_AT_THE_TOP = 0.05  # the share of a group's ratings in the top tenth of its scale, if that ends there
-MISSING_ABOVE = 10  # the items of that group that would be rated higher, were it like the others
+# Numbers are taken for ratings, without the setting `scale`, only if they have this many levels.
+FEWEST_LEVELS = 4
+# A scale is short if its top is at most this. Only then can the ratings show where it ends.
+SHORT_SCALE = 10
+# If more than this share of the ratings are above `SHORT_SCALE`, they are no strays and the scale is long.
+MOST_STRAYS = 0.02
+# A group has a shorter scale than the others only if two things hold. First, at least this share of its
+# ratings are within a tenth of its own top.
+PILED_AT_THE_TOP = 0.05
+# Second, at least this many of its items would be rated above that top, if it were like the other groups.
+MISSING_ABOVE = 10
 
 
 def _parsed(values: pd.Series) -> np.ndarray:
@@ -22,7 +32,11 @@ def _parsed(values: pd.Series) -> np.ndarray:
 
 
 def _near_misses(item: np.ndarray, numbers: np.ndarray) -> bool:
-    """Whether two answers that differ are clearly nearer each other on one item than on any two items."""
+    """Whether workers who disagree on an item give numbers that are closer together than chance would give.
+
+    On a scale, a 4 is confused with a 5 more often than with a 1. Codes for classes show no such pattern.
+    Distances are between ranks. The answer is yes if the sum over items is two standard errors above zero.
+    """
     rank = pd.Series(numbers).rank(pct=True).to_numpy()
     level = pd.factorize(rank)[0]
     n_answers = totals(item)
@@ -85,10 +99,11 @@ def as_numbers(values: pd.Series) -> np.ndarray:
 
 
 def about_strays(rows: pd.DataFrame) -> str:
-    """Return the refusal of a rating far off a short scale, such as 44 among 1 to 5, or else a blank.
+    """Return an error message about a stray rating, such as 44 among 1 to 5, or a blank if there is none.
 
-    A short scale goes in whole steps up to an end that is often used. A skewed, long one thins out instead.
-    The message names the rating's `file` and `row`, or without those columns its index.
+    The scale must clearly end at its top: the top is often used (3 times, and in 1% of the rows), the number
+    below it is used too, and every stray is more than twice the top. A long, skewed scale thins out by
+    degrees instead. The message names the rating's `file` and `row`, or without those columns its index.
     """
     ratings = _parsed(rows["label"])
     far = np.abs(ratings) > SHORT_SCALE
@@ -125,8 +140,9 @@ def as_ratings(judgments: pd.DataFrame) -> pd.DataFrame:
 def scale_tops(judgments: pd.DataFrame) -> np.ndarray:
     """Return the top of each rating's scale: the highest rating, or less if its `group` has a shorter scale.
 
-    A group has one if its ratings pile up at a low top, which every group that goes higher often passes.
-    Groups that only differ in quality, such as the results for each query, pass it by degrees.
+    One group may be rated from 1 to 5, and the others from 1 to 10. Its ratings then pile up at 5, while
+    every group that goes above 5 does so often. Groups that share a scale and only differ in quality, such as
+    the results for each search query, show no such gap.
     """
     ratings = as_numbers(judgments["label"])
     group = group_codes(judgments)
@@ -156,7 +172,7 @@ def about_scales(judgments: pd.DataFrame) -> list[str]:
 
 
 def is_share(gold: np.ndarray, ratings: np.ndarray) -> bool:
-    """Whether gold is a yes or no, or a share, beside ratings on a longer scale."""
+    """Whether all gold is from 0 to 1 while the ratings reach 2 or more, so that the gold is no rating."""
     return bool(
         np.isfinite(gold).any() and np.nanmin(gold) >= 0 and np.nanmax(gold) <= 1 and ratings.max() >= 2
     )

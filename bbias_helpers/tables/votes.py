@@ -12,7 +12,7 @@ from .keys import codes, renumber, totals
 
 
 def vote_weights(item: np.ndarray, worker: np.ndarray) -> np.ndarray:
-    """Return each vote's weight. Workers repeat themselves, so one's votes on an item weigh 1 together."""
+    """Return each vote's weight: 1, or 1/n for each of the n votes that one worker gave to one item."""
     return 1 / totals(renumber(item, worker))
 
 
@@ -63,7 +63,10 @@ class Votes:
         return self.only(~pd.Index(self.meeting).duplicated())
 
     def merged(self, source: np.ndarray) -> Self:
-        """Return the votes with each worker replaced by their `source`, which several may share."""
+        """Return the votes with workers who are not independent counted as one voter.
+
+        `source` has a number for each worker, and workers with the same number become one.
+        """
         return replace(self, worker=source[self.worker], names=np.unique(source))
 
     @property
