@@ -51,7 +51,7 @@ PAGES = {
             "random_batches": "",
             "study_size": "",
             "rate_ratios": "",
-            "FactorGraph": "fit probability sample expected_counts plot",
+            "FactorGraph": "fit beta_ probability sample expected_counts plot",
             "CasePairs": "summary show",
         },
     ),

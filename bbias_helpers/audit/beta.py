@@ -161,9 +161,10 @@ def _covariances(scores: np.ndarray, answers: Answers, yes: np.ndarray, no: np.n
 
 
 def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 0) -> pd.DataFrame:
-    """Estimate the size of coupling, net of differences among items and workers.
+    """Estimate how strongly a worker's answers on one page sway each other, as the paper's β.
 
-    Drift and group taste are not removed, so take the verdict from `page_test`.
+    The estimate allows for differences among items and among workers. It does not allow for a worker's drift
+    over time or taste for one group, so take the verdict from `page_test`.
 
     Parameters
     ----------
@@ -184,6 +185,8 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(600), "gold": [0, 1] * 300})
     >>> crowd = bb.SimulatedCrowd(items, bias="quota", bias_strength=4)

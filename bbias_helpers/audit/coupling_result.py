@@ -66,8 +66,9 @@ class PageTest:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
     >>> bb.page_test(judgments).status
     'not testable'
     """

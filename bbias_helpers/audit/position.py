@@ -169,6 +169,7 @@ def position_effects(judgments: pd.DataFrame, *, positive: Any = None) -> pd.Dat
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(100)})
     >>> pages = bb.trial_batches(items, sizes=[2], deals=6)

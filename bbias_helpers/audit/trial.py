@@ -128,6 +128,7 @@ def trial_batches(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> batches = bb.trial_batches(pd.DataFrame({"item": list("abcd")}), sizes=[1, 2], deals=3)
     >>> batches.groupby("size")["batch"].nunique().to_dict()

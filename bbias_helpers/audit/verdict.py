@@ -155,13 +155,28 @@ class PageEffects:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+    >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
     >>> found = bb.page_effects(judgments)
     >>> found.verdict
     'not testable'
     >>> list(found.untested)
     ['context', 'previous', 'position', 'size', 'coupling']
+
+    With pages and gold, the result also gives the harm and weighs the remedies.
+
+    >>> import numpy as np
+    >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
+    >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
+    >>> judgments = crowd(bb.trial_batches(items, sizes=[4]), np.random.default_rng(0))
+    >>> found = bb.page_effects(judgments.assign(gold=judgments["item"].astype(int) % 2))
+    >>> found.harm.estimate > 0
+    True
+    >>> found.remedies.columns.tolist()
+    ['gain', 'pages', 'advised']
+    >>> print(found.advice[0])
+    With several votes for each item, each on a reshuffled page, ...
     """
 
     def __init__(self, by_class: list[Answers], level: float, seed: int) -> None:
@@ -235,7 +250,10 @@ class PageEffects:
 
     @cached_property
     def harm(self) -> Harm | None:
-        """Labels per 1,000 that the effects shown made wrong. It is None unless 90% of answers have gold.
+        """How many majority-vote labels in 1,000 the page effects made wrong.
+
+        The harm has an `estimate`, and an interval from `low` to `high`. It is None for ratings, and unless
+        at least 90% of the answers have a gold label.
 
         After "not found", `high` is the most that the page could have cost. All five kinds must then have
         been tested.
@@ -253,7 +271,11 @@ class PageEffects:
 
     @property
     def remedies(self) -> pd.DataFrame:
-        """The numbers behind the advice, with remedies that would not help. `gain` is per 1,000 labels."""
+        """A table of the changes to the pages that were weighed, including those that would not help.
+
+        `gain` is the wrong labels in 1,000 that a change would save (NaN without gold), `pages` is the pages
+        that it would add, and `advised` says whether it is worth making.
+        """
         table = pd.DataFrame(self._remedies.values(), pd.Index(self._remedies, name="remedy"), Remedy._fields)
         return (
             table.drop(columns="size")
@@ -269,7 +291,7 @@ class PageEffects:
 
     @cached_property
     def advice(self) -> list[str]:
-        """What to do, the most valuable first."""
+        """A list of sentences that say what to do, the most valuable first."""
         clear = not (self._shown or self.untested or self.too_small)
         return wording.advice(
             self._answers, self.verdict, self._shown, self._remedies, self.trial, clear=clear
@@ -300,7 +322,16 @@ class PageEffects:
 
     @property
     def explanation(self) -> str:
-        """The headline, the findings and their cost, as one paragraph."""
+        """The headline, the findings and their cost, as one paragraph.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
+        >>> print(bb.page_effects(judgments).explanation)
+        These judgments cannot show whether the page changes the answers. ...
+        """
         return wording.sentences(self.headline, *self.findings, self.cost)
 
     def _chart(self) -> pd.DataFrame:
@@ -332,6 +363,8 @@ class PageEffects:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
         >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
         >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
@@ -358,6 +391,8 @@ class PageEffects:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
         >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
         >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
@@ -391,8 +426,9 @@ class PageEffects:
 
         Examples
         --------
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
         >>> bb.page_effects(judgments).summary()
         Verdict: not testable. ...
         """
@@ -408,8 +444,9 @@ class PageEffects:
 
         Examples
         --------
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
         >>> bb.page_effects(judgments).caption()
         Not testable here: ...
         """
@@ -429,7 +466,9 @@ class PageEffects:
         return Note(" ".join(said))
 
     def page_tests(self) -> dict[str, PageTest]:
-        """Give the test of coupling for each class, as `page_test` does but without `detectable`.
+        """Test, for each class, whether a worker's answers on one page sway each other.
+
+        The tests are those of `page_test`, but without `detectable`.
 
         Returns
         -------
@@ -439,8 +478,9 @@ class PageEffects:
 
         Examples
         --------
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
         >>> bb.page_effects(judgments).page_tests()["yes"].status
         'not testable'
         """
@@ -465,8 +505,9 @@ class PageEffects:
 
         Examples
         --------
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "Ann", "label": [0, 1] * 1000})
+        >>> judgments = pd.DataFrame({"item": range(2000), "worker": "w1", "label": [0, 1] * 1000})
         >>> sheet = bb.page_effects(judgments).trial_sheet()
         >>> sorted(set(sheet["size"]))
         [1, 10]
@@ -490,6 +531,8 @@ class PageEffects:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
         >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
         >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
@@ -521,6 +564,8 @@ class PageEffects:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import pandas as pd
         >>> import bbias_helpers as bb
         >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
         >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
@@ -573,10 +618,12 @@ def page_effects(
     level: float = LEVEL,
     seed: int = 0,
 ) -> PageEffects:
-    """Test whether the page changes the answers, say what that cost, and advise. Gold is used where known.
+    """Test whether the page that an item is shown on changes its answers, and say what to do about it.
 
-    Effects are in percentage points for the same item, or in the ratings' own units. They run from a low
-    exposure to a high one, as far as the job's pages reach:
+    Gold (labels that you trust) is optional. With gold, the result also says how many labels went wrong.
+
+    Effects are in percentage points for the same item, or in the ratings' own units. Each effect compares the
+    two ends of the range that the job's pages cover. Five kinds are tested:
 
         context    yeses, as more of the other items on the page are positive. Below 0 is contrast
         previous   yeses, after a positive item rather than a negative one, beyond context
@@ -597,9 +644,9 @@ def page_effects(
     dealt : {"random"}, optional
         Your word that items were assigned to pages at random, within groups if there are any.
     level : float
-        The most that "found" may be a false alarm, over all five kinds together.
+        The highest chance of a false "found" that you accept, over all five kinds together.
     seed : int
-        Affects only the harm and the advice.
+        Fixes the simulations behind the harm and the advice.
 
     Returns
     -------
@@ -609,6 +656,8 @@ def page_effects(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(200), "gold": [0, 1] * 100})
     >>> crowd = bb.SimulatedCrowd(items, bias="contrast", bias_strength=3)
@@ -655,7 +704,7 @@ def page_test(
     sensitivity : bool
         False skips the simulation behind `detectable`.
     seed : int
-        Affects only that simulation.
+        Fixes that simulation.
 
     Returns
     -------
@@ -664,6 +713,8 @@ def page_test(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(600), "gold": [0, 1] * 300})
     >>> crowd = bb.SimulatedCrowd(items, bias="quota", bias_strength=4)

@@ -30,7 +30,9 @@ from .summary import Summary
 
 
 class Campaign:
-    """The campaign in a folder. If the folder holds none, one is started there, with its first round.
+    """A labelling job that runs in rounds: choose batches, take in workers' answers, and retrain.
+
+    A campaign is kept in a folder. If the folder holds none, one is started there, with its first round.
 
     Everything is stored, so `path` alone opens the campaign later. Whatever is given again must agree with
     what is stored, but for a new `budget`, `wanted_precision` or `precision_for`.
@@ -42,18 +44,23 @@ class Campaign:
     items : DataFrame, optional
         The items of a new campaign. Their `gold` is the starting labels.
     features : DataFrame, optional
-        By item. Without them, features come from the text, and from its `embedding` if one is named.
+        Numbers by item. Without them, features come from the text, and from its `embedding` if one is named.
     **settings
         `question`, `classes`, `votes`, `pages`, `embedding`, `check_share`, `budget`, `wanted_precision` and
         `precision_for`; a paired study's `pilot`, `pilot_batches`, `tpr_ratio`, `fpr_ratio`, `base_tpr`,
         `base_fpr` and `power`; and `select_batches`'s `strategy`, `k`, `n_batches`, `max_per_group`, `seed`,
         `solver`, `regularization`, `utility` and `entropy_weight`. Of a `strategy` that is your own function
-        only the name is stored, so give it again to prepare a round.
+        only the name is stored, so give it again to prepare a round. The manual's pages on campaigns and on
+        the paired study explain the settings.
 
     Attributes
     ----------
     path : Path
         The campaign's folder, as an absolute path.
+    items : DataFrame
+        All the items, with `item` and `gold`, and `group` and `text` if they are known.
+    settings : CampaignSettings
+        The stored settings, each as an attribute.
 
     Examples
     --------
@@ -71,7 +78,7 @@ class Campaign:
 
     Take a worker's answers in. Then refit, which labels every item and prepares round 2.
 
-    >>> answers = pd.DataFrame({"batch": "r001-b001", "worker": "Ann", "item": ["c", "d"], "label": [0, 1]})
+    >>> answers = pd.DataFrame({"batch": "r001-b001", "worker": "w1", "item": ["c", "d"], "label": [0, 1]})
     >>> campaign.take_in(answers).rows
     {'new': 2}
     >>> campaign.advance()["basis"].tolist()
@@ -108,6 +115,10 @@ class Campaign:
     'The paired study awaits answers.'
     >>> bool(study.pilot_power()["power"].max() < 0.5)
     True
+    >>> answers = study.batches(1)[["batch", "item"]].assign(worker="w1", label=1)
+    >>> receipt = study.take_in(answers)
+    >>> list(study.pilot_ratios())
+    ['size']
     >>> folder.cleanup()
     """
 
@@ -164,7 +175,7 @@ class Campaign:
         Returns
         -------
         Receipt
-            What became of the rows, and notes on how they were read.
+            Its `rows` counts the rows by what became of them, and its `notes` say how they were read.
         """
         roles = parse_columns(columns, NAMES, "`columns`")
         if answer:
@@ -175,7 +186,9 @@ class Campaign:
         return store(self.records, files, roles=roles, positive=positive, encoding=encoding)
 
     def advance(self) -> pd.DataFrame:
-        """Refit, prepare the next round if one is due, and write the labels and the classifier.
+        """Retrain on the answers so far, prepare the next round if one is due, and save the results.
+
+        The labels and the classifier are written to the campaign's folder.
 
         With nothing new to act on, this changes nothing. It can be repeated safely.
 
@@ -221,9 +234,9 @@ class Campaign:
         Parameters
         ----------
         items : DataFrame
-            Items with `text` and no `item` get ids that are made from their texts.
+            The items. Those with `text` and no `item` get ids that are made from their texts.
         features : DataFrame, optional
-            By item, if the campaign was started with features.
+            Their numbers by item, if the campaign was started with features.
 
         Returns
         -------
@@ -236,7 +249,9 @@ class Campaign:
     # Other ways to reach workers.
 
     def send(self, url: str) -> Receipt:
-        """Send Label Studio each batch that is out and short of votes, unless it has it already.
+        """Send the batches that still need votes to a Label Studio server.
+
+        A batch that the server has already is not sent again.
 
         Parameters
         ----------
@@ -247,6 +262,27 @@ class Campaign:
         -------
         Receipt
             How many pages were "sent", and a note on where annotators work.
+
+        Examples
+        --------
+        This example empties the token's variable, so the call is refused before it contacts any server.
+
+        >>> import os
+        >>> import tempfile
+        >>> from unittest.mock import patch
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> with patch.dict(os.environ, LABEL_STUDIO_API_KEY=""):
+        ...     try:
+        ...         campaign.send("http://127.0.0.1:8080")
+        ...     except bb.DataError as error:
+        ...         print(error)
+        Set LABEL_STUDIO_API_KEY to your token. ...
+        >>> folder.cleanup()
         """
         return label_studio.send(self.records, url)
 
@@ -256,12 +292,33 @@ class Campaign:
         Parameters
         ----------
         url : str
-            As in `send`.
+            The server's address. The token is read from the variable LABEL_STUDIO_API_KEY.
 
         Returns
         -------
         Receipt
-            As from `take_in`.
+            What became of the rows, and notes on how they were read.
+
+        Examples
+        --------
+        This example empties the token's variable, so the call is refused before it contacts any server.
+
+        >>> import os
+        >>> import tempfile
+        >>> from unittest.mock import patch
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> with patch.dict(os.environ, LABEL_STUDIO_API_KEY=""):
+        ...     try:
+        ...         campaign.fetch("http://127.0.0.1:8080")
+        ...     except bb.DataError as error:
+        ...         print(error)
+        Set LABEL_STUDIO_API_KEY to your token. ...
+        >>> folder.cleanup()
         """
         records = self.records
         files = label_studio.LabelStudio(url, records.manifest()["id"]).exports()
@@ -272,7 +329,7 @@ class Campaign:
         return store(records, files, FETCHED)
 
     def open_to(self, worker: str) -> pd.DataFrame:
-        """List the batches that are out, short of votes, and new to a worker.
+        """List the batches that still need votes, and that a worker has not answered yet.
 
         Parameters
         ----------
@@ -282,7 +339,20 @@ class Campaign:
         Returns
         -------
         DataFrame
-            `batch`, `item` and `position`.
+            A row for each item of each batch, with `batch`, `item` and `position`.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> sorted(campaign.open_to("w1")["item"])
+        ['b', 'c']
+        >>> folder.cleanup()
         """
         return self.records.short_of_votes(new_to=worker.strip())[["batch", "item", "position"]]
 
@@ -292,12 +362,28 @@ class Campaign:
         Parameters
         ----------
         model : LanguageModel
-            It must have the campaign's `classes`.
+            The model to ask. It must have the campaign's `classes`.
 
         Returns
         -------
         Receipt
             What became of its answers, and the model's own notes.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> campaign.ask(model).rows
+        {'new': 2}
+        >>> folder.cleanup()
         """
         classes = self.settings.classes
         if set(map(class_key, model.classes)) != set(map(class_key, classes)):
@@ -317,7 +403,20 @@ class Campaign:
         Returns
         -------
         widget
-            It shows when a cell ends in it.
+            The page. To show it, make it the last line of a notebook's cell.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> page = campaign.widget(practice=True)
+        >>> page.close()
+        >>> folder.cleanup()
         """
         from .widget import LabellingPage  # slow to import
 
@@ -331,7 +430,7 @@ class Campaign:
         Parameters
         ----------
         round : int, optional
-            Only those of this round.
+            A round's number, to list only its batches.
 
         Returns
         -------
@@ -362,7 +461,9 @@ class Campaign:
         return self.records.judgments()
 
     def reserve(self) -> pd.DataFrame:
-        """List the hold-out set, from which the check sample is drawn.
+        """List the items that are held back from training, to measure the classifier on.
+
+        The check sample is drawn from these items.
 
         Returns
         -------
@@ -411,6 +512,20 @@ class Campaign:
         -------
         Classifier
             The one that `advance` saves.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> new_items = pd.DataFrame({"item": ["e"], "text": ["win big"]})
+        >>> campaign.classifier().predict(new_items)["label"].tolist()
+        [1]
+        >>> folder.cleanup()
         """
         state = self.records.state()
         learner = state.learner
@@ -442,12 +557,27 @@ class Campaign:
         return self.records.state().threshold
 
     def page_effects(self) -> PageEffects | None:
-        """Audit the answers so far for effects of the page.
+        """Test the answers so far for effects of the page, as `bb.page_effects` does.
 
         Returns
         -------
         PageEffects or None
-            None before the first answer.
+            The verdict and the advice, or None before the first answer.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> answers = campaign.batches(1)[["batch", "item"]].assign(worker="w1", label=1)
+        >>> receipt = campaign.take_in(answers)
+        >>> campaign.page_effects().verdict  # two answers are too few
+        'not testable'
+        >>> folder.cleanup()
         """
         judgments = self.judgments()
         if len(self.settings.classes) == 2:
@@ -455,12 +585,27 @@ class Campaign:
         return None if judgments.empty else page_effects(judgments, scale="classes", seed=self.settings.seed)
 
     def page_tests(self) -> dict[str, PageTest]:
-        """Test whether the answers on a page move together.
+        """Test whether a worker's answers on one page sway each other.
 
         Returns
         -------
         dict of str to PageTest
             By the class that is taken against the rest. It is empty before the first answer.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> items = pd.DataFrame({"item": list("abcd"), "gold": [0, None, None, 1]})
+        >>> items["text"] = ["see you", "see me", "win cash", "win a prize"]
+        >>> campaign = bb.Campaign(folder.name, items, k=2, votes=1)
+        >>> answers = campaign.batches(1)[["batch", "item"]].assign(worker="w1", label=1)
+        >>> receipt = campaign.take_in(answers)
+        >>> campaign.page_tests()["yes"].verdict  # two answers are too few
+        'not testable'
+        >>> folder.cleanup()
         """
         found = self.page_effects()
         tests = page_tests(found) if found else {}
@@ -470,7 +615,7 @@ class Campaign:
         return {name: tests[name] for name in classes if name in tests}
 
     def pilot_power(self) -> pd.DataFrame:
-        """Work out the power of the paired study in round 1.
+        """Work out the chance that the paired study in round 1 will show an effect (its power).
 
         Returns
         -------

@@ -202,7 +202,9 @@ def estimate(
     scale: str | None = None,
     drawn_from: pd.DataFrame | None = None,
 ) -> Estimates:
-    """Estimate what you would find by checking every item, with 95% intervals, from a filled check sample.
+    """Estimate each class's true share and how accurate the labels are, from a filled check sample.
+
+    The figures are those that you would find by checking every item, and each has a 95% interval.
 
     Parameters
     ----------

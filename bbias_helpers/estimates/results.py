@@ -81,13 +81,37 @@ class Estimates(ResultTable):
 
     @property
     def shares(self) -> pd.DataFrame:
-        """Each class's share in percent, or else the mean rating, beside what `counted` labels give."""
+        """A table of each class's share in percent, or else of the mean rating.
+
+        The column `counted` has what the labels alone give, without the checks.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> labels = pd.Series([0, 0, 0, 1] * 25)
+        >>> sample = bb.check_sample(labels, 40)
+        >>> sample["gold"] = (sample["item"].astype(int) % 4 == 3).astype(int)  # the checker agrees
+        >>> bb.estimate(labels, sample).shares["estimate"].round().tolist()
+        [25.0]
+        """
         table = self._shown()
         return table[table["quantity"] == ("share" if self["quantity"].eq("share").any() else "mean")]
 
     @property
     def quality(self) -> pd.DataFrame:
-        """The rows that say how good the labels are, in percent."""
+        """A table of the rows that say how good the labels are, in percent.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> labels = pd.Series([0, 0, 0, 1] * 25)
+        >>> sample = bb.check_sample(labels, 40)
+        >>> sample["gold"] = (sample["item"].astype(int) % 4 == 3).astype(int)  # the checker agrees
+        >>> bb.estimate(labels, sample).quality["quantity"].tolist()
+        ['accuracy', 'precision', 'recall']
+        """
         return self._shown().query("quantity not in ['share', 'mean']").drop(columns="counted")
 
     def about_accuracy(self) -> str:
@@ -102,6 +126,16 @@ class Estimates(ResultTable):
         -------
         Answer
             The commonest classes' shares, how good the labels are, any comparison, and the notes.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> labels = pd.Series([0, 0, 0, 1] * 25)
+        >>> sample = bb.check_sample(labels, 40)
+        >>> sample["gold"] = (sample["item"].astype(int) % 4 == 3).astype(int)  # the checker agrees
+        >>> print(bb.estimate(labels, sample).summary())
+        The share of 'yes' is 25.0% (95% interval ...
         """
         rows = _whole_job(
             self.shares.sort_values("estimate", ascending=False, kind="stable"), "share", "mean"
@@ -131,6 +165,16 @@ class Estimates(ResultTable):
         Returns
         -------
         Figure
+            A matplotlib figure.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> labels = pd.Series([0, 0, 0, 1] * 25)
+        >>> sample = bb.check_sample(labels, 40)
+        >>> sample["gold"] = (sample["item"].astype(int) % 4 == 3).astype(int)  # the checker agrees
+        >>> figure = bb.estimate(labels, sample).figure()
         """
         from .. import plots  # slow to import
 

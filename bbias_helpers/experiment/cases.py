@@ -79,9 +79,9 @@ def _find_pairs(votes: pd.DataFrame, left: str | None) -> pd.DataFrame:
 
 
 class CasePairs:
-    """Pairs of batches that share an item and label it differently. In a notebook, the clearest two show.
+    """Find pairs of batches that share an item and label it differently.
 
-    Chance gives such pairs too, so they are examples and no evidence of bias.
+    A notebook shows the clearest two pairs. Chance gives such pairs too, so they are no evidence of bias.
 
     Parameters
     ----------

@@ -133,7 +133,7 @@ class Comparison(_Pair):
         return pd.DataFrame(cells).replace(" ± nan", "", regex=True)
 
     def beside_the_paper(self, as_text: bool = False) -> pd.DataFrame:
-        """Give `intervals` above the scores that the paper published in its Table 2.
+        """Put the scores of `intervals` in one table with those that the paper published in its Table 2.
 
         Parameters
         ----------
@@ -367,7 +367,8 @@ class Comparison(_Pair):
 
         Returns
         -------
-        matplotlib.figure.Figure
+        Figure
+            A matplotlib figure.
 
         Examples
         --------
@@ -390,6 +391,7 @@ class Comparison(_Pair):
         Returns
         -------
         str
+            The caption.
 
         Examples
         --------

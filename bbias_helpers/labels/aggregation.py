@@ -80,8 +80,8 @@ def aggregate(
     Parameters
     ----------
     judgments : DataFrame
-        Where it has a `group`, an item's prior leans toward the labels of the rest of its group.
-        A table with a column for each annotator is reshaped, as by `read_judgments`.
+        One row for each answer. Where the table has a `group`, an item's prior leans toward the labels of
+        the rest of its group. A table with a column for each annotator is reshaped, as by `read_judgments`.
     features : DataFrame, optional
         Numbers by item. A classifier on them gives each item's prior, if held-out answers show that it helps.
     gold : Series, optional
@@ -120,7 +120,7 @@ def aggregate(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.aggregate(judgments)["label"].to_dict()
     {'a': 1, 'b': 1, 'c': 0, 'd': 0}

@@ -42,7 +42,7 @@ class Agreement(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.agreement(judgments).n_items
     4
@@ -56,13 +56,13 @@ class Agreement(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.agreement(judgments).summary()
         Krippendorff's alpha (nominal) is 0.69 (95% interval -1.47 to 0.99), where 0 is chance and 1 ...
@@ -175,7 +175,7 @@ def agreement(
     Parameters
     ----------
     judgments : DataFrame
-        A table with a column for each annotator is reshaped, as by `read_judgments`.
+        One row for each answer. A table with a column for each annotator is reshaped, as by `read_judgments`.
     scale : {"classes", "rating"}, optional
         Ratings also get the ordinal and the interval α. By default the answers tell.
     by : str, optional
@@ -203,7 +203,7 @@ def agreement(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.agreement(judgments)["estimate"].round(2).to_dict()
     {"Krippendorff's alpha (nominal)": 0.69, "Fleiss' kappa": 0.66, 'raw agreement': 0.83}

@@ -67,7 +67,7 @@ class Annotators(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.annotators(judgments).to_look_at
     []
@@ -77,7 +77,7 @@ class Annotators(ResultTable):
 
     @property
     def to_look_at(self) -> list[str]:
-        """The workers who give one answer throughout, or stand below the others."""
+        """A list of the workers who give one answer throughout, or who do worse than the others."""
         return self.index[self["standing"].isin(TO_LOOK_AT)].tolist()
 
     def _in_words(self, agreement: float) -> str:
@@ -131,13 +131,13 @@ class Annotators(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.annotators(judgments).summary()
         Among 3 workers, none is shown to be worse than the others. The median worker agrees with the ...
@@ -165,13 +165,13 @@ class Annotators(ResultTable):
         Returns
         -------
         Figure or None
-            None if no worker's agreement could be measured.
+            A matplotlib figure, or None if no worker's agreement could be measured.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> figure = bb.annotators(judgments).figure()
         """
@@ -180,14 +180,16 @@ class Annotators(ResultTable):
         return plots.workers(self.dropna(subset="agreement"), self.reference)
 
     def without(self, workers: Any = None, **options: Any) -> Answer:
-        """Say what leaving some workers out would change on the job's own items. The fits see no gold.
+        """Say what leaving some workers out would change on the job's own items.
+
+        The labels that are compared are made without the gold.
 
         Parameters
         ----------
         workers : list of str, or text with commas, optional
-            By default, those in `to_look_at`.
+            The workers to leave out. By default, those in `to_look_at`.
         **options
-            For `aggregate`. The `scale` is this table's own.
+            Options for `aggregate`. The `scale` is this table's own.
 
         Returns
         -------
@@ -199,9 +201,9 @@ class Annotators(ResultTable):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
-        >>> bb.annotators(judgments).without("cy")
+        >>> bb.annotators(judgments).without("w3")
         Leaving out 1 worker loses 4 of 12 votes, and leaves 0 items with no vote. 0 of the 4 labels ...
         """
         names = _named(self.to_look_at if workers is None else workers, self.index, "workers")
@@ -264,9 +266,9 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     Parameters
     ----------
     judgments : DataFrame
-        A table with a column for each annotator is reshaped, as by `read_judgments`.
+        One row for each answer. A table with a column for each annotator is reshaped, as by `read_judgments`.
     scale : {"classes", "rating"}, optional
-        By default the answers tell.
+        What the answers are. By default the answers themselves tell.
     reference : list of str, or text with commas, optional
         A panel of workers, such as the people beside some models. Every other worker is compared with the
         panel, and each member with the rest of it.
@@ -274,7 +276,7 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     Returns
     -------
     Annotators
-        A DataFrame by `worker`, with those to look at first, and then from the lowest agreement up.
+        A DataFrame by `worker`, with those in `to_look_at` first, and then from the lowest agreement up.
 
         - `answers`: how many the worker gave. Elsewhere, their repeats of an item count as one.
         - `agreement`, and `low` and `high` of its 95% interval: how often another worker gives the same
@@ -293,10 +295,10 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.annotators(judgments)["agreement"].round(2).to_dict()
-    {'cy': 0.75, 'ann': 0.88, 'bo': 0.88}
+    {'w3': 0.75, 'w1': 0.88, 'w2': 0.88}
     """
     judgments, notes = reshaped(judgments)
     votes = read_votes(judgments, scale)

@@ -76,7 +76,7 @@ def ask_again(labels: pd.DataFrame, limit: float | None = None) -> pd.DataFrame:
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.ask_again(bb.aggregate(judgments, method="majority")).index.tolist()
     ['b']
@@ -186,7 +186,7 @@ class BuyingPlans(ResultTable):
     Attributes
     ----------
     judgments : DataFrame
-        The whole job, in canonical form.
+        All of the job's answers, one to a row.
     scale : {"classes", "rating"}
         How the answers were replayed.
     n_items, n_gold : int
@@ -198,7 +198,7 @@ class BuyingPlans(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.buying_plans(judgments).n_items
     4
@@ -212,13 +212,13 @@ class BuyingPlans(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.buying_plans(judgments).summary()
         Do not buy fewer votes next time. With under 50 items, this job cannot tell whether fewer ...
@@ -263,12 +263,13 @@ class BuyingPlans(ResultTable):
         Returns
         -------
         Figure
+            A matplotlib figure.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> figure = bb.buying_plans(judgments).figure()
         """
@@ -277,7 +278,7 @@ class BuyingPlans(ResultTable):
         return plots.cost_and_error(self)
 
     def next_round(self, labels: pd.DataFrame | None = None, limit: float | None = None) -> pd.DataFrame:
-        """List the items of the job as it stands that the recommended plan would ask about again.
+        """List the items for which the recommended plan would buy another vote now.
 
         The plan picks by the votes alone, as in the replay, but with no cap on an item's votes. If the advice
         is to keep all the votes, the usual `limit` decides.
@@ -300,7 +301,7 @@ class BuyingPlans(ResultTable):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.buying_plans(judgments).next_round(limit=0.25).index.tolist()
         ['b']
@@ -359,7 +360,7 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
         Ratings are replayed under fixed numbers only, and a score counts as changed or wrong if it is off by
         more than a tenth of the scale. By default the answers tell, and up to 20 whole numbers are classes.
     seed : int
-        For the order of the votes, and the sample of items from a job of over 100,000 votes.
+        Fixes the order of the votes, and the sample of items from a job of over 100,000 votes.
 
     Returns
     -------
@@ -373,7 +374,7 @@ def buying_plans(judgments: pd.DataFrame, *, scale: str | None = None, seed: int
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.buying_plans(judgments).set_index("plan")["votes"].round(1).head(4).to_dict()
     {'all votes': 3.0, 'all votes, majority': 3.0, '1 vote': 1.0, '2 votes': 2.0}

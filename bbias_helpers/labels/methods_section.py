@@ -95,24 +95,24 @@ def methods_section(judgments: pd.DataFrame, labels: Labels, agreement: Any, mea
     Parameters
     ----------
     judgments : DataFrame
-        If they were read with `keep="all"`, the paragraph also tells of the rows that were set aside.
+        The answers. If they were read with `keep="all"`, the paragraph also tells of the rows set aside.
     labels : DataFrame
-        As `aggregate` returned them.
+        The labels, as `aggregate` returned them.
     agreement : DataFrame or None
-        As `agreement` returned it.
+        The workers' agreement, as `agreement` returned it.
     meanings : pair of str, optional
         What 0 and 1 stand for, if several answers were joined into them.
 
     Returns
     -------
     Note
-        It shows as text.
+        Text, which shows in a notebook or with `print`.
 
     Examples
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> note = bb.methods_section(judgments, bb.aggregate(judgments), bb.agreement(judgments))
     >>> note.paragraphs[0].split(". ")[0]

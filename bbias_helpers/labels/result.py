@@ -53,7 +53,7 @@ class Labels(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
     >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
     >>> bb.aggregate(judgments, method="majority").basis
     'majority'
@@ -74,13 +74,13 @@ class Labels(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.aggregate(judgments, method="majority").summary(("ham", "spam"))
         4 labels. Items by class: 'ham' (2), 'spam' (2). They come from a majority vote.

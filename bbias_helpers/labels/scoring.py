@@ -75,7 +75,7 @@ class Scores(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+    >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
     >>> judgments["label"] = [1, 1] + [0, 1] * 9
     >>> bb.score_methods(judgments).n_gold
     20
@@ -89,13 +89,13 @@ class Scores(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+        >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
         >>> judgments["label"] = [1, 1] + [0, 1] * 9
         >>> bb.score_methods(judgments).summary()
         Quality. Had your gold for 20 items not been used, 5.0% of the labels would be wrong, against ...
@@ -117,13 +117,13 @@ class Scores(ResultTable):
         Returns
         -------
         Figure or None
-            None for ratings.
+            A matplotlib figure, or None for ratings.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+        >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
         >>> judgments["label"] = [1, 1] + [0, 1] * 9
         >>> figure = bb.score_methods(judgments).figure()
         """
@@ -139,12 +139,12 @@ def score_methods(
     method: str = "dawid-skene",
     **options: Any,
 ) -> Scores:
-    """Aggregate the votes without their gold in several ways, and score each against that gold.
+    """Compare ways of turning votes into labels, by hiding the gold and scoring each way against it.
 
     Parameters
     ----------
     judgments : DataFrame
-        With `gold` for at least 20 items that are no test questions.
+        One row for each answer, with `gold` for at least 20 items that are not test questions.
     features, method, **options
         As for `aggregate`.
 
@@ -159,7 +159,7 @@ def score_methods(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+    >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
     >>> judgments["label"] = [1, 1] + [0, 1] * 9
     >>> bb.score_methods(judgments)["wrong (%)"].round(1).to_dict()
     {'majority vote': 5.0, 'workers modelled': 5.0}

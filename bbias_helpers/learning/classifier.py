@@ -81,7 +81,9 @@ def _parts_in(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 class Classifier(Estimator):
-    """A ridge logistic regression on items' text or on numeric features, which can be saved as one file.
+    """A classifier that learns labels from items' text or numeric features, and can be saved as one file.
+
+    The model is a logistic regression with a ridge penalty.
 
     Parameters
     ----------
@@ -293,6 +295,7 @@ class Classifier(Estimator):
         Returns
         -------
         Classifier
+            The classifier, ready to `predict`.
 
         Examples
         --------

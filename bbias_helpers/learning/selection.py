@@ -84,16 +84,7 @@ def select_batches(
     regularization : float, default 0.5
         The ridge penalty of the logistic regression.
     **options
-        Any of the other parameters below, or options for your own strategy.
-
-    Returns
-    -------
-    DataFrame
-        A row for each chosen item, with `batch`, `item`, `position`, `score`, and `group` if the items have
-        one. The best batch comes first. There are fewer than `n_batches` if the pool cannot fill them.
-
-    Other Parameters
-    ----------------
+        Any of the parameters below, or options for your own strategy.
     utility : {"batch", "pool"}, default "batch"
         What WDA maximises. "batch" is the paper's equation 6, which rewards the entropy of the batch's own
         items. "pool" is section 4's F, which rewards a fall in the pool's entropy. DA always takes "pool".
@@ -111,6 +102,12 @@ def select_batches(
         With True, VR adds the column `informative`, which marks the items that were not picked at random.
         DA and WDA add the answer that they hope for (`guess`) and the batch's `gain` under those answers,
         unless the `objective` is "expected".
+
+    Returns
+    -------
+    DataFrame
+        A row for each chosen item, with `batch`, `item`, `position`, `score`, and `group` if the items have
+        one. The best batch comes first. There are fewer than `n_batches` if the pool cannot fill them.
 
     Examples
     --------

@@ -64,10 +64,10 @@ class LanguageModel:
         A model's name on a server with OpenAI's API, or your own function. The function takes a list of a
         page's texts, or of dictionaries of fields. It returns their labels, or None to refuse the page.
     base_url : str, optional
-        The server's address. The default is $OPENAI_BASE_URL, or else OpenAI's.
+        The server's address. The default is `$OPENAI_BASE_URL`, or else OpenAI's.
     api_key_env : str, optional
-        The environment variable that holds the server's key. Without it, $OPENAI_API_KEY is sent to OpenAI
-        and to $OPENAI_BASE_URL, and no key to any other server.
+        The environment variable that holds the server's key. Without it, `$OPENAI_API_KEY` is sent to OpenAI
+        and to `$OPENAI_BASE_URL`, and no key to any other server.
     cache_dir : path, optional
         Where replies are stored. The default is your user cache. A function's replies are stored only if you
         name a folder.
@@ -112,6 +112,7 @@ class LanguageModel:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": ["a", "b", "c"], "text": ["win a prize", "hello", "you win"]})
     >>> def finds_win(texts):
@@ -238,7 +239,7 @@ class LanguageModel:
         return judgments
 
     def estimate(self, batches: pd.DataFrame, *, halving: bool = False) -> pd.Series:
-        """Estimate what some batches would take, without sending any item.
+        """Estimate the calls and tokens that some batches would take, without sending any item.
 
         Parameters
         ----------

@@ -70,7 +70,8 @@ class PageSizeTrial:
     Attributes
     ----------
     result : TrialResult or None
-        What the finished blocks measured.
+        What the trial has measured so far. Its `table` has the `error`, the `loss` and the `tokens` for each
+        page size and number of votes, with 95% intervals. Its `plot(accepted_loss)` draws them.
     judgments : DataFrame
         The model's answers so far.
     sample : DataFrame
@@ -82,6 +83,7 @@ class PageSizeTrial:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20, "gold": [1, 0] * 20})
     >>> def reads_five(texts):  # says no to every item past the fifth
@@ -244,6 +246,18 @@ class PageSizeTrial:
         Quote
             Print it, or show its `table`. Until the trial is over, the labelling has a row for the smallest
             pages and a row for the largest.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20, "gold": [1, 0] * 20})
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> trial = bb.PageSizeTrial(model, items, sizes=[1, 5], deals=1, trial_items=40)
+        >>> int(trial.quote().calls)  # 40 single items and 8 pages of five
+        48
         """
         batches = self.batches
         plans = {"labelling, at most": (self.sizes[0], 1), "labelling, at least": (self.sizes[-1], 1)}
@@ -260,12 +274,26 @@ class PageSizeTrial:
         return Quote(self.model, steps, 2 if label_all else 1, self.prices)
 
     def run(self) -> "PageSizeTrial":
-        """Ask about one block after another, until the answer is clear or the trial is cut short.
+        """Run the trial, one block of items at a time, until the answer is clear or the trial is cut short.
 
         Returns
         -------
         PageSizeTrial
             The trial itself.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20, "gold": [1, 0] * 20})
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> trial = bb.PageSizeTrial(model, items, sizes=[1, 5], deals=1, trial_items=40)
+        >>> result = trial.run().result
+        >>> result.table["error"].tolist()
+        [0.0, 0.0]
+        >>> figure = result.plot(accepted_loss=2)
         """
         self.model.store.decide({self._name: self._ends})
         while not self.is_over:
@@ -287,6 +315,18 @@ class PageSizeTrial:
         -------
         ModelLabels
             A table of labels by item, with the model's `judgments` and a `summary()`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20})
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> trial = bb.PageSizeTrial(model, items, sizes=[1, 5], deals=2, trial_items=40)
+        >>> trial.run().label_all()["label"].tolist()[:4]
+        [1, 0, 1, 0]
         """
         judgments = self.model(self._job_batches(*self.plan()), halving=True).drop(columns="size")
         judgments["position"] = judgments.groupby("batch").cumcount() + 1

@@ -61,13 +61,13 @@ def random_batches(
     Parameters
     ----------
     items : DataFrame
-        If they have a `group`, each batch stays within one group.
+        The items. If they have a `group`, each batch stays within one group.
     k : int
         The number of items in a batch.
     n_batches : int
         How many batches to make.
     seed : int
-        For the random order.
+        Fixes the random order.
     prefix : str
         The start of each batch's name.
 
@@ -131,7 +131,9 @@ def paired_batches(
     seed: int = 0,
     prefix: str = "x",
 ) -> pd.DataFrame:
-    """Design the paired experiment of the paper's section 2.3.
+    """Make pairs of batches that show the same item on two different pages, to test the page's effect.
+
+    This is the experiment of the paper's section 2.3.
 
     A pair of batches shows one focal item twice, among other items of its group. The control batch is below a
     threshold of the treatment, and the test batch is at or above it. Half the focal items are positive, since
@@ -140,7 +142,7 @@ def paired_batches(
     Parameters
     ----------
     items : DataFrame
-        Only those with `gold` are used.
+        The items to draw from. Only those with `gold` are used.
     by : {"positives", "size"}
         The treatment. "positives" varies how many of the other k − 1 items are positive, with thresholds
         from 1 to k − 1. "size" varies the size of the batch, with thresholds from 2 to k.
@@ -151,7 +153,7 @@ def paired_batches(
     positive : str or list, optional
         With class names, the classes that mean yes.
     seed : int
-        For the random choices.
+        Fixes the random choices.
     prefix : str
         The start of each batch's name.
 

@@ -78,7 +78,9 @@ def _own_g(shape: Shape, sizes: list[int]) -> np.ndarray:
 
 
 class FactorGraph(Estimator):
-    """The paper's model: answers follow the items' features, and a page factor favours some counts of them.
+    """The paper's model of how a worker answers a whole page of items.
+
+    The answers follow the items' features, and a page factor makes some counts of yeses likelier than others.
 
     With two classes, P(y | batch) ∝ exp(Σ yᵢ (α·xᵢ + a_k) + β[Σ yᵢ]), where each page size k has its own
     intercept a_k (the paper's equations 1 to 3). β is fixed at 0 for unanimous pages, so inner values below
@@ -152,12 +154,12 @@ class FactorGraph(Estimator):
         self.tol = tol
 
     def fit(self, judgments: pd.DataFrame, features: pd.DataFrame | None = None) -> Self:
-        """Maximise the likelihood of the judgments.
+        """Fit the model to the judgments, by maximising their likelihood.
 
         Parameters
         ----------
         judgments : DataFrame
-            The pages may hold up to 50 items.
+            One row for each answer. The pages may hold up to 50 items.
         features : DataFrame, optional
             Numbers by item. Without them, each item's gold is its one feature.
 
@@ -170,7 +172,7 @@ class FactorGraph(Estimator):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "w1"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
         >>> model = bb.FactorGraph().fit(judgments)
         >>> model.converged_
@@ -264,7 +266,10 @@ class FactorGraph(Estimator):
 
     @cached_property
     def beta_(self) -> pd.DataFrame:
-        """β for each page size and count, with 95% intervals clustered by batch and by worker."""
+        """A table of the page factor β, for each page size and count of answers.
+
+        Its 95% intervals, from `low` to `high`, are clustered by batch and by worker.
+        """
         loss = self._loss
         of_weights = slice(-len(self.weights_), None)
         inverse = linalg.inv(loss.n * loss.hessian(self._theta))[:, of_weights]
@@ -297,7 +302,7 @@ class FactorGraph(Estimator):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "w1"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
         >>> model = bb.FactorGraph().fit(judgments)
         >>> model.expected_counts()["observed"].tolist()
@@ -326,7 +331,7 @@ class FactorGraph(Estimator):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "w1"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
         >>> model = bb.FactorGraph().fit(judgments)
         >>> model.common_counts(2)["positives"].tolist()
@@ -347,12 +352,13 @@ class FactorGraph(Estimator):
         Returns
         -------
         Figure
+            A matplotlib figure.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "w1"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
         >>> model = bb.FactorGraph().fit(judgments)
         >>> figure = model.plot()
@@ -400,20 +406,20 @@ class FactorGraph(Estimator):
         Parameters
         ----------
         judgments : DataFrame
-            These need not be the fitted ones.
+            The answers to score. They need not be those that the model was fitted to.
         features : DataFrame, optional
-            By item. They are needed if the model was fitted on features.
+            Numbers by item. They are needed if the model was fitted on features.
 
         Returns
         -------
         Series
-            By batch and worker.
+            The probabilities, by batch and worker.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "w1"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
         >>> model = bb.FactorGraph().fit(judgments)
         >>> model.probability(judgments).round(1).tolist()
@@ -437,13 +443,13 @@ class FactorGraph(Estimator):
         Parameters
         ----------
         batches : DataFrame
-            With the columns `batch` and `item`.
+            The pages to answer, with the columns `batch` and `item`.
         features : DataFrame, optional
-            By item. They are needed if the model was fitted on features.
+            Numbers by item. They are needed if the model was fitted on features.
         votes : int
             How many times each batch is answered.
         seed : int or Generator
-            For the random draws.
+            Fixes the random draws.
 
         Returns
         -------
@@ -454,7 +460,7 @@ class FactorGraph(Estimator):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "ann"})
+        >>> judgments = pd.DataFrame({"item": range(8), "batch": list("aabbccdd"), "worker": "w1"})
         >>> judgments = judgments.assign(label=[0, 0, 1, 1, 0, 1, 1, 1], gold=[0, 1, 1, 0, 0, 1, 1, 1])
         >>> model = bb.FactorGraph().fit(judgments)
         >>> model.sample(judgments[["batch", "item", "gold"]], votes=2)["worker"].nunique()

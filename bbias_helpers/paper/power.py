@@ -35,7 +35,9 @@ def power_of(n_pairs: float, ratio: float, base_rate: float, votes: int) -> floa
 
 
 def study_size(ratio: float, base_rate: float, *, power: float = 0.8, votes: int = 5) -> int:
-    """Find how many focal items the paper's paired experiment needs to show a ratio of TPR or FPR.
+    """Find how many items the paired experiment of `paired_batches` needs in order to show an effect.
+
+    The effect is a ratio of the true positive rate (TPR) or of the false positive rate (FPR).
 
     The calculation allows for votes on one batch that resemble each other, and for an effect that differs
     between workers. It supposes at least 20 workers.

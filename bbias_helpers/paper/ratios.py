@@ -115,8 +115,8 @@ def rate_ratios(judgments: pd.DataFrame, *, by: str = "positives", positive: Any
     Parameters
     ----------
     judgments : DataFrame
-        With `gold`. In a batch that has a `focal` item, only that item counts. If a `varied` column says
-        that a batch is from the experiment on the other treatment, the batch is left out.
+        The answers, with `gold`. In a batch that has a `focal` item, only that item counts. If a `varied`
+        column says that a batch is from the experiment on the other treatment, the batch is left out.
     by : {"positives", "size"}
         The treatment: the number of other positives on the page, or the page's size. The first is known only
         where every item on the page has gold.

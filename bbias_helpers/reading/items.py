@@ -124,8 +124,10 @@ def read_items(
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
     >>> table = pd.DataFrame({"id": [7, 8], "comment": ["Buy now", "Nice song"], "type": ["scam", "real"]})
-    >>> read_items(table, columns="gold=type", positive="scam")
+    >>> bb.read_items(table, columns="gold=type", positive="scam")
       item       text  gold
     0    7    Buy now     1
     1    8  Nice song     0
@@ -229,7 +231,10 @@ def read_features(path: Any, *, encoding: str | None = None) -> pd.DataFrame:
 
     Examples
     --------
-    >>> read_features(pd.DataFrame({"id": [7], "length": [12], "has_link": [True]})).loc["7"].to_dict()
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> table = pd.DataFrame({"id": [7], "length": [12], "has_link": [True]})
+    >>> bb.read_features(table).loc["7"].to_dict()
     {'has_link': 1.0, 'length': 12.0}
     """
     return features_in(path, encoding).with_attrs()

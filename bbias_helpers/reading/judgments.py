@@ -83,12 +83,14 @@ def read_judgments(
 
     Examples
     --------
-    >>> table = pd.DataFrame({"id": ["a", "b"], "Imke": ["spam", "ok"], "Joao": ["spam", None]})
-    >>> read_judgments(table, layout="wide", positive="spam")
+    >>> import pandas as pd
+    >>> import bbias_helpers as bb
+    >>> table = pd.DataFrame({"id": ["a", "b"], "w1": ["spam", "ok"], "w2": ["spam", None]})
+    >>> bb.read_judgments(table, layout="wide", positive="spam")
       batch worker item  label
-    0     a   Imke    a      1
-    1     a   Joao    a      1
-    2     b   Imke    b      0
+    0     a     w1    a      1
+    1     a     w2    a      1
+    2     b     w1    b      0
     """
     return judgments_in(**locals()).with_attrs()
 

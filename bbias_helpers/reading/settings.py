@@ -25,12 +25,12 @@ class NeedsSettings(DataError):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> table = pd.DataFrame({"id": ["a", "b"], "Imke": ["bug", "idea"], "Joao": ["bug", "bug"]})
+    >>> table = pd.DataFrame({"id": ["a", "b"], "w1": ["bug", "idea"], "w2": ["bug", "bug"]})
     >>> try:
     ...     bb.read_judgments(table)
     ... except NeedsSettings as refusal:
     ...     print(refusal.settings)
-    {'layout': 'wide', 'answer': 'Imke,Joao'}
+    {'layout': 'wide', 'answer': 'w1,w2'}
     """
 
     def __init__(self, message: str = "", **settings: Any) -> None:

@@ -20,7 +20,9 @@ OLD_NAMES = {
 
 
 class DataError(ValueError):
-    """Input that you must fix. The message names the place and the remedy. It is a `ValueError`.
+    """The error that is raised for input that you must fix. It is a `ValueError`.
+
+    The message names the place and the remedy.
 
     Parameters
     ----------

@@ -83,7 +83,7 @@ class Chooser(Box):
     --------
     >>> from pathlib import Path
     >>> from bbias_helpers.workbook import Chooser, read_settings
-    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\n")
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nw1,a,spam\\nw1,b,ham\\n")
     >>> Chooser(read_settings("01", {"judgments_file": "job.csv"}))
     Interactive panel: open this notebook in JupyterLab.
     >>> read_settings("06", {}).judgments_file

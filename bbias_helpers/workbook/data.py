@@ -73,7 +73,7 @@ class Data:
     --------
     >>> from pathlib import Path
     >>> from bbias_helpers.workbook import load, read_settings
-    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nw1,a,spam\\nw1,b,ham\\nw2,a,spam\\nw2,b,ham\\n")
     >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
     >>> data.judgments["label"].tolist()
     ['spam', 'ham', 'spam', 'ham']

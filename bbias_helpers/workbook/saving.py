@@ -53,7 +53,7 @@ def save(data: Data, **results: Any) -> Saved | None:
     --------
     >>> from pathlib import Path
     >>> from bbias_helpers.workbook import load, read_settings, save
-    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nw1,a,spam\\nw1,b,ham\\nw2,a,spam\\nw2,b,ham\\n")
     >>> data = load(read_settings("06", {"judgments_file": "job.csv", "output_dir": "out"}))
     >>> save(data, answers=data.judgments)
     ['tables/06_answers.csv']
@@ -139,7 +139,7 @@ def download(data: Data, name: str, table: Any) -> Link | None:
     --------
     >>> from pathlib import Path
     >>> from bbias_helpers.workbook import download, load, read_settings
-    >>> _ = Path("job.csv").write_text("worker,item,label\\nann,a,spam\\nann,b,ham\\nbo,a,spam\\nbo,b,ham\\n")
+    >>> _ = Path("job.csv").write_text("worker,item,label\\nw1,a,spam\\nw1,b,ham\\nw2,a,spam\\nw2,b,ham\\n")
     >>> data = load(read_settings("06", {"judgments_file": "job.csv"}))
     >>> download(data, "items", data.items)
     'labels/job_items_....csv'
