@@ -22,10 +22,6 @@ P_VALUES = ("p", "p_value")  # the names of columns that hold p-values
 class Link(str):
     """The path of a saved file, which shows as a link to it."""
 
-    def as_html(self) -> str:
-        """Return the link as an HTML anchor."""
-        return f'<a href="{quote(self)}">{escape(self)}</a>'
-
     def _repr_html_(self) -> str:
         return paragraph("Saved as", self)
 
@@ -35,7 +31,7 @@ def paragraph(*parts: str, lead: str = "") -> str:
     html = [f"<strong>{escape(lead)}</strong>"] if lead else []
     for part in filter(None, parts):
         if isinstance(part, Link):
-            html.append(part.as_html())
+            html.append(f'<a href="{quote(part)}">{escape(part)}</a>')
         else:
             html.append(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(part)))
     return f'<p class="{PLAIN}">{" ".join(html)}</p>' if html else ""

@@ -167,15 +167,15 @@ class LanguageModel:
         check(**{name: value for name, value in ruled.items() if value is not None})
         fields = as_list(fields)
         self.texts = _texts_by_item(as_items(items), fields)
-        self.prompt = wording = Prompt(question, classes, instructions, examples, prompt)
-        self.question = wording.question
-        self.classes = wording.classes
+        self.prompt = Prompt(question, classes, instructions, examples, prompt)
+        self.question = self.prompt.question
+        self.classes = self.prompt.classes
         self.coding = Classes(self.classes)
         self.levels = _levels_of(self.classes) if scale == "rating" else None
         more = dict(request_fields or {})
         if reasoning_effort:
             more["reasoning_effort"] = reasoning_effort
-        self.prompt_id = "p" + digest([wording.request([]), fields, *sorted(more.items())])[:8]
+        self.prompt_id = "p" + digest([self.prompt.request([]), fields, *sorted(more.items())])[:8]
 
         source: Server | OwnFunction
         if callable(model):

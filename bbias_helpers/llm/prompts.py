@@ -11,7 +11,6 @@ A *page* is the items that share one prompt, and its `size` is their number.
 import json
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from ..tables import MAX_JUDGED_CLASSES, DataError, as_list, some, word
@@ -28,8 +27,6 @@ CHAT_MARK = r"<(?=[|｜]|/?s>|\w+_of_\w+>)"
 START_OF_THINKING = r"(?i)[<\[](?:think|thinking|thought|reasoning)[>\]]"
 END_OF_THINKING = r"(?i)[<\[]/(?:think|thinking|thought|reasoning)[>\]]"
 DECODER = json.JSONDecoder(object_pairs_hook=tuple)  # a dict would hide a repeated key
-
-_word = lru_cache(word)
 
 
 def _json_objects(text: str) -> Iterator[tuple]:
@@ -85,15 +82,14 @@ class Prompt:
 
     def _class_named(self, label: Any) -> str | None:
         """Return the class that a label names in any letter case, or None."""
-        return self._class_by_word.get(_word(str(label)))
+        return self._class_by_word.get(word(str(label)))
 
     def _filled(self, template: str, texts: list) -> str:
         """Fill in a template's fields in one pass, so that an item which holds `{classes}` keeps it."""
-        classes = json.dumps(self.classes, ensure_ascii=False)
         values = {
             "items": numbered(texts),
             "n": str(len(texts)),
-            "classes": classes,
+            "classes": json.dumps(self.classes, ensure_ascii=False),
             "question": self.question,
         }
         return re.sub(r"\{(items|n|classes|question)\}", lambda field: values[field[1]], template)

@@ -48,13 +48,12 @@ class Quote:
 
     def __init__(self, model: Any, steps: dict, n_included: int, prices: Any) -> None:
         self.model = model
-        self._budget = budget = model.budget
         table = pd.DataFrame(steps).T.rename_axis("step")
-        self._total = total = table[:n_included].sum()
-        self.calls = total["calls"]
+        self._total = table[:n_included].sum()
+        self.calls = self._total["calls"]
         self._cost = 0
         if prices:
-            budget.prices = prices
+            model.budget.prices = prices
             costs = cost(prices, [table["prompt_tokens"], table["reply_tokens"]])
             self._cost = sum(costs[:n_included])
             table["cost"] = costs.round(4)
@@ -64,7 +63,7 @@ class Quote:
     def __repr__(self) -> str:
         if not self.calls:
             return "This run needs no call."
-        budget = self._budget
+        budget = self.model.budget
         source = self.model.source
         tokens = self._total["tokens"]
         said = (
@@ -98,7 +97,7 @@ class Quote:
 
     def accept(self) -> None:
         """Let the model send what was quoted, up to the cap, and no more."""
-        budget = self._budget
+        budget = self.model.budget
         budget.quoted = True
         budget.allow(self._total["cap"])
         if not budget.cap:  # reply tokens cost more, so a cap on tokens alone would not hold the bill
@@ -111,4 +110,4 @@ class Quote:
 
     def spent(self) -> str:
         """Say what the run has cost so far, and which stored replies it has used."""
-        return " ".join([self._budget.about_spent(), *self.model.about_replies()])
+        return " ".join([self.model.budget.about_spent(), *self.model.about_replies()])
