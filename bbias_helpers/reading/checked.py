@@ -41,9 +41,8 @@ def _one_table(path: Any, encoding: str | None) -> Table:
 def _with_roles(table: Table, names: Roles, given: Roles, required: str) -> pd.DataFrame:
     """Return all of a table's columns, and those with a role in `names` also under that role."""
     given = {role: given[role] for role in names if role in given}
-    ours = item_rows(
-        table, names, given, required, raw=required == "gold"
-    )  # a sheet is written back as it is
+    # Only a check sheet requires gold. Its cells are left as typed, since the sheet is written back.
+    ours = item_rows(table, names, given, required, raw=required == "gold")
     respelt = [name for role, name in table.taken.items() if key(name) == role != name]
     return table.cells.drop(columns=respelt, errors="ignore").assign(**ours)
 

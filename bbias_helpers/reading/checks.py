@@ -172,14 +172,14 @@ def check_items(source: Source) -> None:
     clashes = clashes[_differs(clashes.assign(text=_loosely(clashes["text"])), "item", "text")]
     if len(clashes):
         item, row, file = clashes.iloc[0][["item", "row", "file"]]
-        apart = f"{'file' if has_parts else text}+{source.taken['item']}"
+        longer_id = f"{'file' if has_parts else text}+{source.taken['item']}"
         # If most rows clash, the ids are probably at fault. Otherwise the suggestion is to ignore the texts.
         is_rife = 2 * len(clashes) > len(rows) and text.lower() != "comment"
         raise NeedsSettings(
             f"The item {item!r} has different texts, one of them in row {row} of {file}. "
             f"In `columns`, text= (blank) says that the ids are right, item={text} goes by the texts, and "
-            f"item={apart} keeps the items apart.",
-            **{"item": apart} if is_rife else {"text": ""},
+            f"item={longer_id} keeps the items apart.",
+            **{"item": longer_id} if is_rife else {"text": ""},
         )
 
 

@@ -206,7 +206,7 @@ def read(table: Table, given: Roles) -> pd.DataFrame:
     if is_flat:  # `columns` may name any of the file's columns
         pages = about.assign(**pages)
 
-    apart = []  # numbered controls that all ask about one thing, and so are no slots
+    apart = []  # families of numbered controls that all ask about one item, and so are separate questions
     for name, fields in slots.families(answers).items():
         aims = {targets.get(field, field) for field in fields.values()}
         if None in aims or fields.get(0, "").endswith("_0"):  # per item, or a Repeater

@@ -79,9 +79,8 @@ def _answers_to(field: str, answers: pd.DataFrame) -> pd.Series:
     The field `fit` is either one column, or a true/false column for each option, such as `fit.high` and
     `fit.low`. In the second case the answer is the names of the options that are true.
     """
-    options = answers[
-        [field] if field in answers else sorted(c for c in answers if c.startswith(f"{field}."))
-    ]
+    columns = [field] if field in answers else sorted(c for c in answers if c.startswith(f"{field}."))
+    options = answers[columns]
     for name, cells in options.items():
         refuse(
             cells.str.match(NESTED),
@@ -90,7 +89,7 @@ def _answers_to(field: str, answers: pd.DataFrame) -> pd.Series:
             "If Label Studio's answers are per item, export as JSON.",
         )
     if options.shape[1] == 1:
-        return cells
+        return options.iloc[:, 0]
     return ticked(options.apply(as_flags).rename(columns=lambda name: name.partition(".")[2]))
 
 

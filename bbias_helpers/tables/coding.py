@@ -119,7 +119,7 @@ class Coding:
         if blanks:
             self.notes.append(f"{some(blanks)} is read as no label ({count(counts[blanks].sum(), 'row')}).")
         ones = [name for name in classes if self._key(name) in self.positive]
-        zeros = [name for name in classes if name not in ones]
+        zeros = [name for name in classes if self._key(name) not in self.positive]
         self.meanings = ("no", "yes")
         if ones and (asked or not self.has_digits):
             yes = positive.strip() if self.cut else " or ".join(ones)
@@ -203,7 +203,7 @@ class Coding:
         return self.labels(gold)
 
 
-def against_rest(table: pd.DataFrame, positive: Any = None) -> pd.DataFrame:
+def against_rest(table: pd.DataFrame, positive: Any) -> pd.DataFrame:
     """Return judgments or items with `label` and `gold` as 1 for the `positive` classes, and 0 otherwise."""
     columns = {name: table[name] for name in ("label", "gold") if name in table}
     if positive is None and all(map(is_binary, columns.values())):

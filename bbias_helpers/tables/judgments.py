@@ -147,19 +147,19 @@ def own_items(judgments: pd.DataFrame) -> pd.DataFrame:
     return judgments[~on_test_questions(judgments)]
 
 
-def page_sizes(judgments: pd.DataFrame, limit: int = MAX_PAGE_SIZE) -> np.ndarray:
-    """Return the size of each page of `as_judgments`' table, in row order. Refuse one past the limit."""
+def page_sizes(judgments: pd.DataFrame) -> np.ndarray:
+    """Return the size of each page of `as_judgments`' table, in row order. Refuse one that is too large."""
     sizes = np.bincount(codes(judgments, "batch", "worker"))
-    if sizes.max() > limit:
+    if sizes.max() > MAX_PAGE_SIZE:
         row = judgments.iloc[sizes[: sizes.argmax()].sum()]
         raise DataError(
             f"Worker {row['worker']!r} has {sizes.max():,} items in batch {row['batch']!r} and the limit is "
-            f"{limit} to a page. Check that `batch` names the items that were shown together."
+            f"{MAX_PAGE_SIZE} to a page. Check that `batch` names the items that were shown together."
         )
     return sizes
 
 
-def commonest_size(judgments: pd.DataFrame, sizes: Iterable[int] = range(2, MAX_PAGE_SIZE + 1)) -> int:
+def commonest_size(judgments: pd.DataFrame, sizes: Iterable[int]) -> int:
     """Return the size, among `sizes`, that most pages have."""
     size = judgments.groupby(["batch", "worker"]).size()
     return int(size[size.isin(sizes)].mode()[0])
