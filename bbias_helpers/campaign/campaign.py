@@ -325,7 +325,9 @@ class Campaign:
         if not files:
             return Receipt({}, [])
         with records.locked():
-            records.amend()  # an earlier release would take a fetched file for one that was handed in
+            # Write the current format version, so that earlier releases refuse the folder. They would take a
+            # fetched file for one that the user handed in, and start the next round at its first answer.
+            records.amend()
         return store(records, files, FETCHED)
 
     def open_to(self, worker: str) -> pd.DataFrame:

@@ -2,6 +2,13 @@
 
 Each browser keeps its own name, page and ticks, and sends them with every request. So nothing here belongs to
 one person, and several can share a kernel.
+
+A page is one batch of items. Ticks are the labels that a person has chosen on a page and not yet saved. A
+person's `Seat` is the stored record of the page that they are on, and of their ticks.
+
+In a round of reshuffled pages, the same items are put on new pages once for each vote, and a page's `vote`
+says which of those shuffles it is from. In a paired experiment, a page's `focal` item is the one whose
+answers are compared between pages.
 """
 
 from typing import Any
@@ -46,6 +53,7 @@ class Desk:
         if action == "tick":
             seat.save(records.path)
             return {}
+        # Use the first spelling under which this person has answered, so that `ann` goes on as `Ann`.
         spellings = {name_key(known): known for known in records.answers()["worker"].unique()[::-1]}
         seat.name = spellings.get(name_key(name), seat.name)
         said = []
@@ -86,7 +94,7 @@ class Desk:
         }
 
     def _batches(self) -> pd.DataFrame:
-        """Return all batches with a `vote` on every row: which vote a reshuffled page is for, and else 0."""
+        """Return the batches of all rounds, with a `vote` of 0 for each page that is not reshuffled."""
         sent = self.records.batches()
         return sent.assign(vote=sent.get("vote", 0)).fillna({"vote": 0})
 
@@ -136,7 +144,8 @@ class Desk:
         answers = self.records.answers().query("status != 'blank'")
         is_barred = sent["batch"].isin(answers["batch"][answers["worker"] == name])
         met = sent[is_barred]
-        # A person stays with one vote of a round. Straying would leave pages that nobody else could take.
+        # A person who has begun one shuffle of a round gets only its pages. Pages from two shuffles could
+        # show them an item twice, and would leave pages that nobody else could take.
         own_vote = sent["round"].map(met.groupby("round")["vote"].first())
         is_barred |= sent["vote"] != own_vote.fillna(sent["vote"])
         if "focal" in sent:
@@ -157,9 +166,11 @@ class Desk:
         return f"{count(vote_of.isin([0, vote_of[seat.showing]]).sum(), 'page')} left for you."
 
     def _least_taken(self, left: pd.DataFrame, name: str) -> str:
-        """Return the first of the pages `left` for a person, in the vote that has the most room.
+        """Choose the next batch for the person of this `name`, from the pages that are `left` for them.
 
-        A page has no room if it is full once the other people save what they have on screen.
+        A page is full if it will have all its votes once the other people save what they have on screen. Full
+        pages come last. Among the rest, the earliest round comes first, and within it the shuffle with the
+        most pages that are not full. So two people who start together get different shuffles.
         """
         seats = map(read_seat, self.records.path.glob("seats/*.json"))
         on_screen = [{"worker": seat.name, "batch": seat.showing} for seat in seats if seat.name != name]

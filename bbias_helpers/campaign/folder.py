@@ -1,4 +1,8 @@
-"""The campaign folder: its manifest, its lock, and writes that happen whole or not at all."""
+"""The campaign folder: its manifest, its lock, and writes that happen whole or not at all.
+
+The manifest is campaign.json. It holds the folder's format `version`, the campaign's `id`, its `settings`,
+the numbers of the rounds that the user has `closed`, and how its `features` were made.
+"""
 
 import json
 import os
@@ -61,6 +65,7 @@ def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
     absent = set(columns).difference(cells)
     if absent:
         raise DataError(f"{path}: It lacks the column {some(absent)}. {RESTORE}")
+    # `unguard` removes the mark that keeps a spreadsheet from running a cell, such as =1+1, as a formula.
     return cells.assign(**cells.select_dtypes("str").apply(unguard))
 
 
@@ -142,7 +147,11 @@ class Folder:
         return max((int(path.name) for path in self.numbered(parent)), default=0)
 
     def cached(self, read: Callable[[], Any], *patterns: str) -> Any:
-        """Return `read()`. It is called again only if the settings, or files of these patterns, change."""
+        """Return `read()`. It is called again only if the settings, or files of these patterns, change.
+
+        The `patterns` are globs within the folder. They are also the key under which the value is kept, so
+        each kind of value needs patterns of its own.
+        """
         stamp = [self.manifest()["settings"]]
         for pattern in patterns:
             for file in sorted(self.path.glob(pattern)):
@@ -163,7 +172,12 @@ class Folder:
             return CampaignSettings(**tidied(stored))
 
     def amend(self, **changes: Any) -> None:
-        """Change entries of the manifest, and mark it as this version's. The caller holds the lock."""
+        """Rewrite the manifest with these entries changed, and with the current format version.
+
+        With no `changes`, only the format is brought up to date. Callers do that before they store something
+        that an earlier release would misread, since a release refuses a version that is later than its own.
+        The caller holds the lock.
+        """
         self.publish(MANIFEST, json_bytes(self.manifest() | changes | {"version": VERSION}))
 
     def manifest(self) -> dict[str, Any]:
@@ -191,8 +205,9 @@ class Folder:
             if self.has("features.csv"):
                 manifest["features"] = {"source": "given", "columns": None, "fit": None}
         if manifest["version"] < 3:
-            # Their `entropy_weight` was always for the pool's entropy. Its default of 0.5 gives way to each
-            # utility's own, and a value that the user chose keeps its utility.
+            # Versions 1 and 2 had no setting `utility`, and always used the one that is now called "pool". A
+            # weight of 0.5 was their default, and becomes None, which stands for today's default. Any other
+            # weight was the user's choice, and so keeps the utility that it was chosen for.
             if settings.get("entropy_weight", 0.5) == 0.5:
                 settings["entropy_weight"] = None
             else:

@@ -2,6 +2,10 @@
 
 A strategy takes the hard items out of the pool, so what it leaves is easier than new items will be. The
 hold-out set is drawn before that, and stands for them.
+
+The hold-out set is stored as a table with a row for each `item` that has taken part in a draw. The item is
+`reserved` if the draw held it back, and `round` says before which round that was. The check sample is those
+reserved items that workers have been given. `k` is the number of items on a page.
 """
 
 import numpy as np
@@ -39,14 +43,19 @@ def extended(
     settings: CampaignSettings,
     number: int,
 ) -> pd.DataFrame:
-    """Return the hold-out set before round `number`, once each unsent item with no gold has had its chance.
+    """Return the `hold_out` table, with a row added for each item that takes part in the draw now.
 
-    `sent` (items,) says which of the `items` have been in a round. `family` (items,) is the same number for
-    near-copies. A family has one chance, through its first item, and the others go where that one goes.
+    Those are the items that have no gold, have not been sent, and were in no earlier draw. `number` is the
+    round that is being prepared. `sent` (items,) says which of the `items` have been in a round, and False
+    stands for none.
+
+    `family` (items,) is the same number for near-copies, and is the row of the first of them. Only that first
+    item is drawn for, and the others go where it goes.
     """
     new = ~(sent | items["gold"].notna().to_numpy() | among(items["item"], hold_out["item"]))
     if not settings.check_share or not new.any() or len(hold_out) + new.sum() < SMALLEST_POOL:
         return hold_out
+    # The first row of each family whose members are all new.
     first = np.setdiff1d(family, family[~new])
     rng = np.random.default_rng([settings.seed, number, 2])
     held = held_back(items, hold_out).copy()
@@ -74,6 +83,7 @@ def check_batches(
     # Sorting by exponential waiting times draws by weight without replacement.
     wait = rng.exponential(size=len(items)) / weight
     queue = pd.DataFrame({"wait": wait, "group": group_codes(items)}).sort_values("wait")
+    # Cut each group's queue into pages of k, and take the n full pages whose first items waited least.
     pages = queue.groupby(["group", queue.groupby("group").cumcount() // k])["wait"]
     first = pages.min()[pages.size() == k].nsmallest(n).index
     return batch_table(items, [rng.permutation(pages.groups[page]) for page in first])

@@ -80,7 +80,12 @@ def store(records: Records, files: list[tuple[str, bytes]], prefix: str = "", **
 
 
 def _outcomes(earlier: pd.DataFrame, arriving: pd.DataFrame) -> list[str]:
-    """Say of each arriving row whether it is "new", "changed" or "repeated", or else give its status."""
+    """Say what each `arriving` row does to the answers that were stored `earlier`.
+
+    A row that now counts is "new" if its worker had no answer to that item of that batch, "repeated" if they
+    had the same one, and "changed" if they had another. A row that does not count gives its status, such as
+    "blank".
+    """
     before = with_status(earlier).query("status == 'kept'")
     after = with_status(pd.concat([earlier, arriving], ignore_index=True))[len(earlier) :]
     after = after.merge(before, how="left", on=KEY, suffixes=("", "_before"))

@@ -27,7 +27,9 @@ PAGE = 100  # entries of a list to ask for at a time
 def send(records: Records, url: str) -> Receipt:
     """Import the batches that are short of votes and not on the server yet.
 
-    A project has one page size and one number of annotations. Each vote or team has its own too.
+    A Label Studio project has one page size and one number of annotations, so each pair of those gets its own
+    project. So does each set of pages that needs workers of its own: a shuffle of a reshuffled round ("vote
+    2"), or a team of a paired study ("team 3").
     """
     campaign = records.manifest()["id"]
     studio = LabelStudio(url, campaign)

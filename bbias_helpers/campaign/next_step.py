@@ -1,4 +1,9 @@
-"""What the user should do next with a campaign, in words."""
+"""What the user should do next with a campaign, in words.
+
+A study, or pilot, is the paper's paired experiment as round 1. It shows each focal item on several pages, and
+compares the answers to it. Its pages are divided among teams of workers, so that nobody sees a focal item
+twice.
+"""
 
 from ..tables import among, count
 from . import pilot, rounds
@@ -40,7 +45,11 @@ def _why_no_new_round(records: Records) -> str:
 
 
 def _about_teams(records: Records) -> list[str]:
-    """Say how to hand a study out. Once answers are in, say how to draw them, and if any was a repeat."""
+    """Return sentences on a study's workers and results.
+
+    Before any answer is in, they say how many workers and teams are needed. After that, they say how to draw
+    the figures, and how many workers saw a focal item more than once.
+    """
     judgments = records.judgments()
     if judgments.empty:
         n_teams = records.batches()["team"].nunique()

@@ -4,6 +4,12 @@ Each focal item is shown in control batches and in test batches. A batch is a te
 is its size (Figure 1) or its number of other positives (Figure 2), is at or above a threshold. Focal items
 with gold 1 measure the TPR, and those with gold 0 the FPR. The power at a threshold follows from the number
 of pairs there: an item with c control batches and t test batches is worth 2ct / (c + t) pairs.
+
+A focal item is the one item of a batch whose answers are compared. The TPR and the FPR are the shares of yes
+among the answers to positive and to negative items. A ratio is such a rate in the test batches divided by
+that in the control batches, and the base rate is the rate that is assumed for the control batches. `by` names
+what an experiment varies: "size" or "positives". A team is a set of workers, whose batches never show one of
+their focal items twice.
 """
 
 import math
@@ -21,7 +27,10 @@ USUAL_RATIOS = {"TPR": 0.8, "FPR": 1.5}  # for which the power is told, if the u
 
 
 def named_effects(settings: CampaignSettings) -> list[tuple[str, float | None, float]]:
-    """Return the rate's name, the ratio that the user named or None, and the base rate: for gold 0 and 1."""
+    """Return (rate's name, the user's ratio or None, base rate) for the FPR and then for the TPR.
+
+    So an item's gold, 0 or 1, is the index of the rate that it measures.
+    """
     return [("FPR", settings.fpr_ratio, settings.base_fpr), ("TPR", settings.tpr_ratio, settings.base_tpr)]
 
 
@@ -37,6 +46,7 @@ def _pairs(batches: pd.DataFrame, items: pd.DataFrame, by: str, k: int) -> pd.Da
         thresholds = range(1, k)
     is_test = pd.DataFrame({threshold: level >= threshold for threshold in thresholds})
     by_item = is_test[table["focal"]].groupby([table["gold"], table["item"]])
+    # This is 2ct / (c + t), since the sum is t and the mean is t / (c + t).
     return 2 * by_item.sum() * (1 - by_item.mean())
 
 
@@ -49,6 +59,7 @@ def _experiment(items: pd.DataFrame, by: str, settings: CampaignSettings, seed: 
     }
     if settings.pilot_batches or not needed:
         n_batches = (settings.pilot_batches or USUAL_BATCHES) // len(settings.experiments)
+        # There are k - 1 thresholds, and a pair at each of them takes two batches.
         n_pairs = max(n_batches // (2 * max(settings.k - 1, 1)), 2)
         return paired_batches(items, by=by, k=settings.k, n_pairs=n_pairs, seed=seed, prefix=by)
     most = max(needed.values())

@@ -61,11 +61,13 @@ def features_of(items: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass
 class Pool:
-    """The items in a `folder`. Each result is computed when it is first read.
+    """The items in a campaign's `folder`. Each result is computed when it is first read.
 
-    `origin` is the manifest's entry on how the features were made: its `source` is "text" or "given", and
-    given features have the names of their `columns`. Nothing stored depends on the axes of text features,
-    so those are fitted anew on all the items.
+    `origin` is campaign.json's entry on how the features were made. Its `source` is "text" or "given". Given
+    features are stored, and `origin` has the names of their `columns`. Its `fit` is None in a new campaign:
+    in older ones it may identify the text transform that made those columns.
+
+    Features from text are not stored. They are fitted anew on all the items, including any that were added.
     """
 
     folder: Folder
@@ -149,6 +151,7 @@ class Pool:
             raise DataError(
                 "This campaign's features come from text. Give new items with text and no features."
             )
+        # Write the current format version, so that a release that knows nothing of added items refuses it.
         self.folder.amend()
         self.folder.publish(f"items/{self.folder.newest('items') + 1:03d}", files)
         return len(new)

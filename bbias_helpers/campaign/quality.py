@@ -2,6 +2,9 @@
 
 `truth` draws the true classes of the hold-out set many times. Each draw, under random weights for the items,
 gives one precision and one recall. The figure is their median, and the interval their 2.5% and 97.5% points.
+
+The hold-out set is the items that are kept out of training. Those of them that have votes are checked, and
+make up the check sample. An item is flagged if its score is above the threshold.
 """
 
 from functools import cached_property
@@ -12,11 +15,12 @@ from scipy.special import logit
 
 from . import truth
 
-FEWEST_CHECKED = 20
+FEWEST_CHECKED = 20  # with fewer checked items, the classifier is not measured
 FEWEST_FLAGGED = 5  # of the hold-out set, for a threshold's precision to mean anything
 MOST_HELD_OUT = 5000  # unchecked items that are weighed, which bounds time and memory
-# The best of many thresholds looks better than it is. So for four in five to reach the wanted precision, one
-# is offered only if some threshold has the first of these chances, and is then picked for the second.
+# The best of many thresholds looks better than it is, so we ask for more than the 80% chance of reaching the
+# wanted precision that we promise. A threshold is offered only if some threshold reaches it in 85% of the
+# draws. We then pick the lowest one that does so in 95%, or the surest one if none does.
 OFFERED = 0.85
 PICKED = 0.95
 # If tripling the training items added fewer points of average precision than this, doubling them will add
@@ -87,8 +91,9 @@ class Quality:
         # bootstrap).
         self._weights = self._stands_for * rng.exponential(size=self._chances.shape)
         self._positives = self._weights * (rng.random(self._chances.shape) < self._chances)
-        # The bootstrap knows only what it has seen, so 20 right of 20 would look certain. Each end of an
-        # interval therefore allows for half an item that speaks for it.
+        # The bootstrap knows only what it has seen, so 20 right of 20 would look certain. `_unseen` is the
+        # random weight of half an imagined item. It counts as a mistake at an interval's low end, and as a
+        # hit at its high end.
         self._unseen = rng.gamma(0.5, size=len(self._chances))
 
     def _at(self, score: np.ndarray, threshold: float) -> dict[str, float]:
@@ -146,7 +151,11 @@ class Quality:
 
     @cached_property
     def _lower_bounds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Thresholds from high to low, and the precisions that they reach with chance OFFERED and PICKED."""
+        """Three arrays (thresholds,): the candidate thresholds from high to low, and two precisions for each.
+
+        A threshold reaches the first precision in a share OFFERED of the draws, and the second in a share
+        PICKED. The candidates lie midway between neighbouring scores.
+        """
         order = np.argsort(-self._scores[-1], kind="stable")
         score = np.r_[self._scores[-1][order], 0]
         flagged = self._weights[:, order].cumsum(axis=1) + self._unseen[:, None]
@@ -195,7 +204,11 @@ class Quality:
 
     @property
     def gain(self) -> float | None:
-        """The points of average precision that the last two thirds of its training added, if known."""
+        """How many points of average precision the classifier has gained since it had a third of its labels.
+
+        It is None if there are fewer than FEWEST_TRAINED labels, or if the first classifier had more than a
+        third of them.
+        """
         trained = self._rounds["trained"].to_numpy()
         if trained[-1] < FEWEST_TRAINED or trained[0] > trained[-1] / 3:
             return None

@@ -1,6 +1,10 @@
 """The tables in a campaign's folder, and what follows from them.
 
 Another process may write to the folder at any time. So a table is cached only while its files are unchanged.
+
+The pool is the campaign's items. A round is the batches that go out at one time, and it is closed once the
+user has stopped waiting for it. Items that are held back are kept out of training, to measure the classifier.
+Answers arrive in files, or from the notebook's labelling widget, and `results` decides which of them count.
 """
 
 from typing import Any
@@ -70,7 +74,10 @@ class Records(Folder):
         return sent[sent["batch"].isin(set(short) - set(answered))]
 
     def arrived(self) -> pd.DataFrame:
-        """Return all rows in order of arrival. The widget's come first, so that a file can correct them."""
+        """Return every stored row of answers, in order of arrival, before it is decided which of them count.
+
+        The widget's rows come first, so that a file can correct them.
+        """
         columns = [*COLUMNS, "file"]
         files = [folder / "answers.csv" for folder in self.numbered("results")]
         from_files = self.cached(lambda: [read_table(file, columns) for file in files], ANSWER_FILES[0])

@@ -2,6 +2,10 @@
 
 A row is one worker's answer to one item of one batch, which is its `KEY`. It has a `status`: "kept" for an
 answer, and otherwise why it is none, such as "blank", "cancelled" or "rejected".
+
+Of several answers with one `KEY`, only one stays "kept". Each of the others becomes "repeated" if it has the
+same label as that one, and "replaced" if it has another or if the answer was withdrawn. A platform withdraws
+an answer by marking it "rejected", or "tainted" if it does not trust the worker.
 """
 
 import numpy as np
@@ -42,8 +46,9 @@ def with_status(answers: pd.DataFrame) -> pd.DataFrame:
     copies = rows[is_copy].query("status == 'kept'")
     rows = rows[~is_copy]
 
-    # A row with no time takes that of the row before it. A rejection that came before any answer with a time
-    # goes just after the first such answer.
+    # Sort the rows by their `turn`, which is the time of the last edit. A row with no time takes that of the
+    # row before it with the same KEY. A rejection that came before any answer with a time is `early`, and
+    # goes just after the first such answer. Copies go first, so that they never win.
     edited = rows.groupby(KEY)["edited"]
     is_early = rows["status"].isin(WITHDRAWN) & edited.ffill().isna() & edited.bfill().notna()
     rows = rows.assign(turn=edited.ffill().mask(is_early, edited.bfill()), early=is_early)

@@ -1,4 +1,9 @@
-"""Reading one file of results, and checking it against the batches that were sent."""
+"""Reading one file of results, and checking it against the batches that were sent.
+
+Two of the layouts are the campaign's own, which come back filled in. Our sheet (sheet.csv) has a row for each
+slot, which is one position on one page. Our file of pages (pages.csv) has a row for each page, with the
+columns `item_1`, `label_1`, `item_2` and so on. Any other layout is left to the general reader.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -91,7 +96,10 @@ class ResultsReader:
         return rows[COLUMNS]
 
     def _items_of_sheet(self, table: Table) -> pd.Series:
-        """Return our sheet's item ids, and restore those that a spreadsheet took for numbers or dates."""
+        """Return our sheet's item ids, and restore those that a spreadsheet took for numbers or dates.
+
+        For example, Excel saves the id 007 as 7. The row's batch and position tell which item was sent there.
+        """
         cells = table.cells
         slots = self.sent[["batch", "position", "item"]].astype("str")
         meant = cells[["batch", "position"]].merge(slots, how="left")["item"].set_axis(cells.index)

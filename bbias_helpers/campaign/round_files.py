@@ -58,9 +58,13 @@ def page_size(batches: pd.DataFrame) -> pd.Series:
 
 
 def audience(batches: pd.DataFrame) -> pd.Series:
-    """Say whose page each row is on, such as "vote 2" or "team 3". It is blank if any worker may take it.
+    """Say which workers each row's page is for, such as "vote 2" or "team 3". Blank means any worker.
 
-    A pilot of an earlier release has no `varied`, and goes on as it was sent: to all workers alike.
+    Reshuffled pages show the same items once for each `vote`, and a paired experiment shows an item to
+    several `team`s. Each needs its own workers, so that nobody sees an item twice.
+
+    The column `varied` marks the rows of a paired experiment. One that was stored in format 1 or 2 lacks that
+    column, and goes on as it was sent: to all workers alike.
     """
     names = pd.Series("", batches.index)
     if "vote" in batches:
@@ -71,7 +75,11 @@ def audience(batches: pd.DataFrame) -> pd.Series:
 
 
 def round_files(batches: pd.DataFrame, settings: CampaignSettings) -> dict[str, bytes]:
-    """Return a round's files by name. Only batches.csv holds what workers must not see, such as `focal`."""
+    """Return the content of each of a round's files, by the file's name.
+
+    Only batches.csv holds what workers must not see, such as which item of a page is the `focal` one that an
+    experiment is about.
+    """
     files = {"batches.csv": csv_bytes(batches)}
     for name, theirs in batches.groupby(audience(batches)):
         whose = f"_{name}".replace(" ", "") if name else ""

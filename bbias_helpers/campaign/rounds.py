@@ -1,4 +1,13 @@
-"""A campaign's next round: when it is due, and which batches it holds."""
+"""A campaign's next round: when it is due, and which batches it holds.
+
+A batch is a page of items that a worker answers together, and a round is the batches that go out at one time.
+Training batches are picked by the strategy, and their answers train the classifier. Check batches are drawn
+from the hold-out set, which is never trained on, and their answers measure the classifier. A pilot is the
+paper's paired experiment, which takes the place of round 1 if the user asks for it.
+
+`records` is the campaign's folder, with its stored tables. `state` is what follows from the answers so far,
+such as the classifier.
+"""
 
 from typing import Any
 
@@ -18,21 +27,32 @@ from .state import State
 def is_due(records: Records) -> bool:
     """Say whether the newest round is answered far enough for the next to be prepared.
 
-    A file is handed in when its user wants to go on, so its first answer is enough. The widget's pages must
-    each have been seen. Label Studio is asked at any moment, so there every page needs all its workers.
+    That depends on how the answers came in. Any one of these is enough:
+
+    - The user has handed in a file with an answer to the round. A user does that when they want to go on.
+    - Someone has answered or skipped every page, in the notebook's widget or in a file that was handed in.
+    - Every page has all its workers. Only this counts for answers that we fetched from Label Studio, since a
+      fetch can come at any moment.
+
+    A round that the user has closed is not waited for.
     """
     sent = records.open_batches()
     newest = sent[sent["round"] == records.newest("rounds")]
     rows = records.answers().query("status != 'blank'")
     rows = rows[rows["batch"].isin(newest["batch"])]
     by_hand = rows[~rows["file"].str.contains(FETCHED)]
+    # A row is "kept" if it is the answer that counts. It is "repeated" if another row, with the same label by
+    # the same worker for that item and batch, counts in its place. Either way the file held an answer.
     from_file = (by_hand["file"] != WIDGET_PAGES) & by_hand["status"].isin(["kept", "repeated"])
     is_all_seen = all(workers_on(newest, by_hand))
     return any(from_file) or is_all_seen or all(workers_on(newest, rows) >= newest["votes"])
 
 
 def affordable(records: Records) -> int:
-    """Return how many batches the next round may have, after the votes that are received or awaited."""
+    """Return how many batches the next round may have: `n_batches`, or fewer if the `budget` is short.
+
+    Votes that are still awaited count as spent.
+    """
     committed = records.progress()[["votes_received", "votes_awaited"]].sum(axis=None)
     return records.settings.affordable(int(committed))
 
@@ -46,7 +66,9 @@ def prepare(records: Records) -> None:
     sent = among(items["item"], records.batches()["item"])
     extended = hold_out.extended(stored, items, records.pool.family, sent, settings, number)
     if len(extended) or settings.pages != "fixed":
-        records.amend()  # an earlier release could not read what follows
+        # Write the current format version into campaign.json. Releases that know nothing of hold-out sets or
+        # reshuffled pages then refuse the folder, and do not misread it.
+        records.amend()
     if len(extended) > len(stored):
         records.publish(HOLD_OUT, csv_bytes(extended))
     free = ~among(items["item"], records.open_batches()["item"])
@@ -76,21 +98,26 @@ def choose(number: int, state: State, strategy: Any, free: np.ndarray | bool, n_
     True stands for all of them. An ordinary round mixes the strategy's batches with the check sample's.
     """
     settings = state.settings
+    # Each pair of a campaign's seed and a round's number gives a seed of its own.
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.experiments:
         return _named(pilot.batches(state.items, settings, seed), number, "pilot", state)
 
     rng = np.random.default_rng([seed, 1])
     k = settings.k
+    # `state.measured` marks the held-out items that can measure the classifier: one from each set of
+    # near-copies, and none that is a near-copy of a training item.
     unchecked = free & state.measured & ~state.has_votes
     checks = hold_out.check_batches(
         state.items[unchecked], state.learner.chances[unchecked], k, n_batches, rng
     )
-    # The checks' share is rounded as a running total, so that small rounds get theirs too.
+    # Round down the running total of check batches, so that small rounds get their share too. With 0.4 of a
+    # batch due in each round, rounds 3 and 5 get one. Rounding to 9 digits only removes floating-point error.
     share = settings.check_share * n_batches
     n_checks = int(round(share * number, 9)) - int(round(share * (number - 1), 9))
     n_training = max(n_batches - min(n_checks, len(checks) // k), 1)
     training, used = state.learner.select(free & ~state.held_out, strategy, n_batches=n_training, seed=seed)
+    # Check batches fill the rest of the round, which is more than their share if the strategy ran short.
     checks = checks[: k * (n_batches - training["batch"].nunique())]
     pages = _as_pages(state, training.filter(["batch", "item", "position", "score", "group"]), rng)
     if len(checks):
@@ -109,7 +136,11 @@ def _named(batches: pd.DataFrame, number: int, strategy: str, state: State) -> p
 
 
 def _as_pages(state: State, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Return the batches as workers get them, fixed or reshuffled, with the `votes` that each needs."""
+    """Return the batches as workers get them, with the number of `votes` that each page needs.
+
+    With fixed pages and 5 votes, five workers answer the same page. With reshuffled pages, the items are put
+    on new pages five times over, and one worker answers each. The column `vote` then numbers those shuffles.
+    """
     if state.settings.pages == "fixed" or batches.empty:
         return batches.assign(votes=state.settings.votes)
     return state.learner.reshuffle(batches, state.settings.votes, rng).assign(votes=1)
@@ -122,6 +153,7 @@ def _mixed(training: pd.DataFrame, checks: pd.DataFrame, rng: np.random.Generato
     """
     both = pd.concat([training.assign(check=False), checks.assign(check=True)], ignore_index=True)
     n_training = training["batch"].nunique()
+    # A page's turn is its place in the round. Training pages have 0, 1, 2, ..., and check pages fall between.
     turns = np.r_[:n_training, rng.uniform(0, n_training, checks["batch"].nunique())]
     both["turn"] = turns[codes(both, "check", "batch")]
     both = both.sort_values([*both.filter(["vote"]), "turn", "position"])

@@ -1,6 +1,8 @@
 """Where each person stands in the labelling widget. It is kept in the campaign, so it outlasts a restart.
 
 Each person has a file of their own under `seats/`, so that no two write the same one.
+
+Ticks are the labels that a person has chosen on a page, in the page's order, and has not yet saved.
 """
 
 import hashlib

@@ -12,6 +12,7 @@ from ..tables.checks import RULES, check
 
 OWN = "function:"  # before the name of a user's own strategy, which is all that is stored of it
 CHANGEABLE = ("budget", "wanted_precision", "precision_for")  # a new value takes the stored one's place
+# These can never change. A setting that is in neither list can be changed by editing campaign.json.
 FIXED = ("classes", "pilot", "pilot_batches", "tpr_ratio", "fpr_ratio", "base_tpr", "base_fpr", "power")
 
 
@@ -90,6 +91,8 @@ class CampaignSettings(CommonOptions):
             refuse("wanted_precision", "It takes only two `classes`. Leave it out")
         if self.precision_for is not None and (n_classes > 2 or not self.coding.name_of(self.precision_for)):
             refuse("precision_for", f"It must be one of two `classes`, and they are {some(self.classes, 20)}")
+        # Only the strategies DA and WDA, which are the paper's discriminative selection without and with a
+        # model of the crowd, use a `solver` to search for the best batch.
         if strategy in ("DA", "WDA") and self.solver == "fast" and (n_classes > 2 or self.k > largest):
             refuse("solver", f"It takes two classes and a `k` of up to {largest}. Set it to 'algorithm1'")
 
@@ -101,7 +104,11 @@ class CampaignSettings(CommonOptions):
 
     @property
     def experiments(self) -> list[str]:
-        """What the pilot varies: the page's size for Figure 1, and its other positives for Figure 2."""
+        """What the pilot, which is the paper's paired experiment, varies. The list is empty without a pilot.
+
+        "size" is the number of items on a page (the paper's Figure 1), and "positives" is the number of other
+        positive items on it (Figure 2).
+        """
         return [by for by in ("size", "positives") if self.pilot in (by, "both")]
 
     @cached_property

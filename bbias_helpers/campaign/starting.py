@@ -1,4 +1,9 @@
-"""Opening a campaign: start one in a folder that has none, and check what is given against what is stored."""
+"""Opening a campaign: start one in a folder that has none, and check what is given against what is stored.
+
+`records` is the campaign's folder. Its manifest, campaign.json, holds the settings, and a folder that has one
+holds a campaign. The `Pool` is the items with their features, and the hold-out set is those of them that are
+kept out of training to measure the classifier.
+"""
 
 import secrets
 from dataclasses import asdict, replace
@@ -41,6 +46,7 @@ def open_or_start(
         _start(records, *cleaned(items, features), given)
 
     settings = records.settings
+    # A stored `entropy_weight` of None stands for a default, and giving that default again is no change.
     _, entropy_weight = utility_in_force(settings.strategy, settings.utility, settings.entropy_weight)
     in_force = vars(settings) | {"entropy_weight": entropy_weight}
     changed = {name: value for name, value in given.items() if value != in_force[name]}
@@ -116,14 +122,20 @@ def _start(
         for name, content in files.items():
             records.publish(name, content)
         records.publish("rounds/001", round_files(first, settings))
-        # Keep the pool, so that its features are not computed again. Its items are read as they were stored.
+        # Put the pool in the cache of `records.pool`, so that its features are not computed again. Deleting
+        # its items makes it read them from items.csv, as any later run will.
         del pool.items
         records.cached(lambda: pool, *ITEM_FILES)
 
 
 def _first_round(records: Records, state: State) -> pd.DataFrame:
-    """Return the batches of round 1, or raise the reason why there can be none."""
+    """Return the batches of round 1, or raise the reason why there can be none.
+
+    A round that would cost more than the `budget` is refused. That holds for a pilot too, which has a size of
+    its own and is never cut to fit.
+    """
     settings = state.settings
+    # Ask for one batch even if the budget pays for none, so that the refusal can say what a round costs.
     n_batches = max(settings.affordable(0), 1)
     first = rounds.choose(1, state, rounds.strategy_of(records, settings), True, n_batches)
     if first.empty:

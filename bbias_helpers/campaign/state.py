@@ -1,4 +1,10 @@
-"""What the answers so far say: the training labels, the classifier's predictions and its quality."""
+"""What the answers so far say: the training labels, the classifier's predictions and its quality.
+
+Held-out items are kept out of training, so that their votes can measure the classifier. Such an item is
+checked once it has a vote. A family is a set of items that are near-copies of each other. A class's place is
+its index in the setting `classes`. `learner.shares` is each item's label from gold or votes, and
+`learner.chances` is the classifier's prediction. Both are probabilities, as (items, classes).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,10 +56,11 @@ class State:
 
     @cached_property
     def measured(self) -> np.ndarray:
-        """(items,): whether each item is used to measure the classifier.
+        """(items,): whether each item is one of the held-out items on which the classifier is measured.
 
-        One item counts from each held-out family of near-copies that has no member in training. An item with
-        votes is preferred.
+        It need not have votes yet: check batches are drawn from those that have none. A near-copy of a
+        training item would flatter the classifier, so its whole family is left out. Any other held-out family
+        counts once, through its first item with votes, or else its first item.
         """
         trained = self.family[self.learner.shares.any(axis=1)]
         unseen = self.held_out & ~np.isin(self.family, trained)
@@ -62,9 +69,10 @@ class State:
 
     @cached_property
     def target(self) -> int:
-        """Of two classes, the place of the one that `wanted_precision` is for.
+        """Of two classes, the place (0 or 1) of the one that `wanted_precision` is for.
 
-        That is `precision_for`, or else yes, or else the first if it is clearly the rarer.
+        That is the class that `precision_for` names. Without that setting it is the second class, unless the
+        classes are other than no and yes, and the classifier gives the first to clearly fewer items.
         """
         settings = self.settings
         if settings.precision_for is not None:

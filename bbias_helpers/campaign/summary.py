@@ -1,4 +1,8 @@
-"""A campaign in words: whether to go on, and how good its classifier is."""
+"""A campaign in words: whether to go on, and how good its classifier is.
+
+The figures come from the check sample: items that were held back from training, and that workers have since
+answered. A paired study is the paper's experiment on page effects, which a campaign can run as its round 1.
+"""
 
 import os
 import shlex
@@ -114,6 +118,7 @@ class Summary(Answer):
         said.append(f"The figures rest on {quality.checked:,} checked items.")
         if quality.lone:
             said.append("Those have one vote each, so the figures measure agreement with that vote.")
+        # The hold-out set was first drawn after round 2, when the strategy had already taken hard items.
         if self._records.hold_out()["round"].min() > 2:
             said.append("The check began late, among items easier than those already sent, so it flatters.")
         return said

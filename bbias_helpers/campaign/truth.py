@@ -9,6 +9,11 @@ random draws.
 
 It assumes that, given the class, the crowd's errors do not follow the score. An error that crowd and
 classifier share stays unseen.
+
+σ is the logistic function. `floor` is the chance that an item with a very low score is positive all the same,
+and `gap` the chance that one with a very high score is negative. The lower the `concentration`, the more the
+items of one class differ in their rate of yeses. A tally is a distinct pair of counts (yeses, noes). The
+parameters are sampled by many Metropolis chains at once, and each chain's last state is one draw.
 """
 
 import numpy as np
@@ -60,6 +65,8 @@ def chances(
     def joint(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return P(votes, negative) and P(votes, positive), each as (chains, checked items)."""
         if trust_votes:
+            # The counts of yeses and noes stand in for the likelihoods, so a lone vote rules out the other
+            # class.
             if_positive, if_negative = tallies[tally_of].T
         else:
             if_negative, if_positive = _likelihoods(parameters, *tallies.T)[..., tally_of]

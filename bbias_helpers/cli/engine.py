@@ -1,4 +1,8 @@
-"""How one notebook is executed. Ours need no kernel, whose start and imports take longer than their cells."""
+"""How one notebook is executed. Ours need no kernel, whose start and imports take longer than their cells.
+
+That holds for our notebooks as we give them out, which run in this process. A notebook that the user has
+edited or written gets a Jupyter kernel. Cells with the tag LAB_ONLY are for JupyterLab, and are skipped.
+"""
 
 import signal
 import sys
@@ -74,6 +78,8 @@ def execute(source: Path, target: Path, given: Given) -> tuple[Any, float]:
     """
     start = time.monotonic()
     is_paying = bool(given.get("model"))  # the model's estimate and its own bar then go to the terminal
+    # Only a notebook that pays a model hears Ctrl-C, so that it can store its replies. The command ends the
+    # others.
     signal.signal(signal.SIGINT, signal.default_int_handler if is_paying else signal.SIG_IGN)
     options = {
         "request_save_on_cell_execute": False,
@@ -85,7 +91,8 @@ def execute(source: Path, target: Path, given: Given) -> tuple[Any, float]:
     # starts processes, which only a kernel ends cleanly.
     is_plain = is_unedited(source) and not (source.name[:2] == "04" and given.get("n_jobs"))
     options |= {"engine_name": "bbias"} if is_plain else {"kernel_manager_class": ThisPython}
-    paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]  # it formats them
+    # Papermill fills in any {name} in a path, so real braces are doubled.
+    paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)]
     try:
         return papermill.execute_notebook(*paths, given, **options), time.monotonic() - start
     except papermill.PapermillExecutionError as error:

@@ -1,4 +1,9 @@
-"""Which notebooks a run takes, and the parameters that each is given."""
+"""Which notebooks a run takes, and the parameters that each is given.
+
+A notebook's first cell is the one that is tagged "parameters". Inputs are the parameters that name the user's
+files or say how to read them, and SOURCES are those of them that name a main file. A parameter can be set in
+the first cell or by the command, and the command wins.
+"""
 
 import ast
 import sys
@@ -100,7 +105,11 @@ def _first_cell(path: Path, given: Given) -> tuple[set[str], Given]:
 
 
 def _goes_with(inputs: Given, given: Given) -> bool:
-    """Say whether a first cell's inputs still read when the command names another file in place of one."""
+    """Say whether a first cell's `inputs` can be used together with the parameters `given` by the command.
+
+    Suppose that the cell sets `judgments_file` to a.csv and `answer` to verdict, and the command gives b.csv.
+    Then b.csv is read with that `answer`, and the result is False if it cannot be.
+    """
     try:
         if inputs.keys() & given.keys() & set(SOURCES):
             read_data(Settings.of(inputs | given))

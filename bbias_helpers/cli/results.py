@@ -1,4 +1,8 @@
-"""A run's output folder. Results are drafted apart, and replace the old ones all together or not at all."""
+"""A run's output folder. Results are drafted apart, and replace the old ones all together or not at all.
+
+`out` is the output folder, and the draft is a folder inside it that the run writes to. A sweep is a run for
+each value of a parameter, with one joint report.
+"""
 
 import json
 import os
@@ -20,7 +24,7 @@ from . import report
 REPLACED = ".replaced"
 FOLDERS = ("notebooks", "figures", "tables")
 KEPT = re.compile(r"check_sample|_labels\.|08_\w*judgments")  # tables that hold the user's work or money
-# These are the first out and the last in, so that they only stand beside a whole run.
+# These two are moved out first and moved in last. So if they are there, all of their run's results are too.
 SEALS = ("run.json", "report.html")
 _UNCHANGED = (
     "Earlier results are as they were. Check its access, close it in other programs, or choose another --out."
@@ -62,7 +66,8 @@ def publish(draft: Path, out: Path, inputs: Iterable[str], swept: Iterable[Path]
     """Move the old results in `out` aside and the draft's in. If any move fails, all are taken back.
 
     An old result that the draft lacks goes too, so that it cannot pass for new, unless it is one of the run's
-    `inputs`. A sweep's draft holds no notebooks, so it names those that it has `swept`.
+    `inputs`. The old results are those of the notebooks in the draft. A sweep's draft holds no notebooks, so
+    a sweep gives their paths as `swept`.
     """
     new = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
     new.sort(key=lambda name: str(name) in SEALS)
@@ -72,6 +77,7 @@ def publish(draft: Path, out: Path, inputs: Iterable[str], swept: Iterable[Path]
         [*reversed(new), *(name for name in stale if (out / name).resolve() not in input_paths)]
     )
     moves = [(out / name, out / REPLACED / name) for name in old if (out / name).is_file()]
+    # The lock file's time is the run's start. A table that the user has edited since then is kept as a copy.
     for path, _ in moves:
         if KEPT.search(path.name) and path.stat().st_mtime_ns > (out / ".lock").stat().st_mtime_ns:
             print(

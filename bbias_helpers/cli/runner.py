@@ -1,4 +1,8 @@
-"""Run notebooks through papermill into an output folder."""
+"""Run notebooks through papermill into an output folder.
+
+A `Plan` maps the path of each notebook to its parameters. A stage is a part of a plan whose notebooks can run
+at the same time. A chapter is an executed notebook, as the report shows it.
+"""
 
 import hashlib
 import os
@@ -78,7 +82,10 @@ def _stages(planned: Plan) -> list[Plan]:
 
 
 def record_of(planned: Plan) -> Given:
-    """Return what run.json holds. Where notebooks have different inputs, `parameters` is the first's."""
+    """Return what run.json holds: the date, notebooks, parameters, versions and hashes of the input files.
+
+    If two notebooks have different values of a parameter, `parameters` has that of the earlier notebook.
+    """
     given: Given = {}
     for taken in planned.values():
         given = {name: value for name, value in taken.items() if value is not None} | given

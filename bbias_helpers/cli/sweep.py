@@ -1,4 +1,8 @@
-"""`bbias run --sweep`: an ordinary run for each value, in a folder of its own, and then one report."""
+"""`bbias run --sweep`: an ordinary run for each value, in a folder of its own, and then one report.
+
+For example, `--sweep votes 1,3,5` makes three runs. Each has a `Plan`, which maps the path of each notebook
+to its parameters. A finished run is not repeated, so the same command goes on with a sweep that was stopped.
+"""
 
 import hashlib
 import os
@@ -25,7 +29,11 @@ def _values(name: str, text: str) -> list[str]:
 
 
 def _guard(planned: Plan) -> None:
-    """Refuse a run that would advance a campaign, or pay a model without the user's word."""
+    """Refuse a run that would advance a campaign, or pay a model without the user's word.
+
+    On the user's own data, a notebook for which neither `model` nor `dry_run` is given has `dry_run` turned
+    on in `planned`.
+    """
     for taken in planned.values():
         if taken.get("campaign_dir"):
             raise DataError(

@@ -57,6 +57,8 @@ def _chapter(name: str, runs: list, n_columns: int, draft: Path) -> dict[str, An
                 (draft / "figures" / f"{table}.{kind}").write_bytes(chart.image(kind))
             image = base64.b64encode(chart.image()).decode()
             charts.append({"name": table, "title": DRAWINGS[table].title, "image": image})
+    # How many different contents each table has over the runs. If that is always 1, the sweep changed
+    # nothing.
     n_versions = {len({path.read_bytes() for path in paths.values()}) for paths in tables.values()}
     return {
         "title": notebook.title,

@@ -1,4 +1,7 @@
-"""The processes that execute a run's notebooks side by side."""
+"""The processes that execute a run's notebooks side by side.
+
+A worker here is such a process. A paying notebook is one that sends requests to a language model.
+"""
 
 import gc
 import logging

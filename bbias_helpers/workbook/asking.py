@@ -1,4 +1,8 @@
-"""A language model from a notebook's settings, and the user's agreement to what it will cost."""
+"""A language model from a notebook's settings, and the user's agreement to what it will cost.
+
+A `Quote` is an estimate of the calls that a job would make, and of their cost. The model's budget is held, so
+that it can send nothing, until the user has accepted one.
+"""
 
 import json
 import sys

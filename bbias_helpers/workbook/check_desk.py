@@ -1,4 +1,9 @@
-"""The labelling widget's desk for a check sample: one item a page, and each check saved as it is made."""
+"""The labelling widget's desk for a check sample: one item a page, and each check saved as it is made.
+
+A check sample is a random sample of the items, for which the user writes the true label (a check) in a
+sheet's column `gold`. A desk is the Python half of the widget: it stores what the browser sends, and says
+what to show next.
+"""
 
 from typing import Any
 
@@ -41,7 +46,13 @@ class CheckDesk:
             write_for_excel(ours, self.checks.path)
 
     def answer(self, name: str, action: str, batch: str = "", labels: Any = None) -> dict[str, Any]:
-        """Carry out an `action` on the page `batch`, and return the next page. See `Desk.answer`."""
+        """Carry out an `action` on the page whose design code is `batch`, and return what to show next.
+
+        "skip" stores "?" as the check, and any other action stores the one label in `labels`, if there is
+        one. "tick" then stays on the page, "back" goes to the row before, "open" goes to the first row with
+        no check, and the others go to the next row. The reply is as from `Desk.answer`. The `name` is not
+        used.
+        """
         if action == "skip":
             self._store(batch, CANNOT_TELL)
         elif labels and labels[0]:

@@ -1,4 +1,13 @@
-"""A notebook's check sample: where its sheet is, what has been checked, and what that measures."""
+"""A notebook's check sample: where its sheet is, what has been checked, and what that measures.
+
+A check sample is a random sample of a job's items. The user checks an item by writing its true label in the
+column `gold` of a sheet, which is a file with a row for each sampled item.
+
+A draw is one such sample. Each row's `design` code records how it was drawn, and `draw.strata` is a checksum
+of the items and the strata that they were drawn from. Sheets with the same checksum are copies of one draw,
+such as our CSV and the xlsx that the user saved from it. The `named` sheet is the one in the parameter
+`checked_file`. `home` is the folder in which the user fills in sheets.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -112,12 +121,15 @@ class CheckSheet:
         return sheets
 
     def _find_copies(self, sheets: Sheets, named: Sheet | None) -> None:
-        """Set `copies` to those of one of this job's draws: the `named` one, or the one with the most checks.
+        """Set `copies` to the sheets of one of this job's draws: the `named` one, or the most checked one.
 
-        A sheet with no job's name has that of another copy of its draw. Failing that, it counts if the
-        user has named it, or if it was drawn from these labels.
+        A sheet belongs to the job whose name it records. One that records no name takes that of another copy
+        of its draw. Failing that, it is this job's if the user has named it, or if it was drawn from these
+        labels.
         """
-        if named and self.data.settings.against:  # the user's word that both answer one question
+        # By comparing two sets of labels with `against`, the user says that both answer one question. So the
+        # named sheet counts even if it was drawn for the other set's job.
+        if named and self.data.settings.against:
             self.name = named.job_name or self.name
         drawn = [sheet for sheet in sheets.values() if sheet.draw]
         owners = {sheet.draw.strata: sheet.job_name for sheet in drawn if sheet.job_name}
@@ -130,7 +142,11 @@ class CheckSheet:
         self.copies = {sheet.path: sheet for sheet in ours if sheet.draw.strata == ours[-1].draw.strata}
 
     def _choose_path(self, sheets: Sheets, named: Sheet | None, number: str) -> None:
-        """Set `path` to our CSV among the copies, or else to the first name that holds nobody's work."""
+        """Set `path` to our CSV among the copies, or else to the first name that holds nobody's work.
+
+        A new name is such as 06_check_sample.csv, or 06_check_sample_2.csv if someone has written in that
+        one. This also adds notes on the sheets that hold work which is not counted.
+        """
         blank = []
         for path, sheet in sheets.items():
             if not sheet.written_in and sheet is not named:

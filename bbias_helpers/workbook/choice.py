@@ -1,4 +1,9 @@
-"""How a change in notebook 01's panel alters the chosen parameters, and what is remembered of each file."""
+"""How a change in notebook 01's panel alters the chosen parameters, and what is remembered of each file.
+
+`chosen` is the input parameters that are set, by name, such as {"judgments_file": "job.csv", "answer":
+"verdict"}. A role is what a column holds, such as the worker or the item. The parameter `columns` names the
+column of each role, as in `worker=rater,item=id`.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -78,7 +83,11 @@ class Remembered:
             write_mapping(self.files, self.path, "It holds the choices for each file.")
 
     def changed(self, chosen: Given, name: str, value: Any) -> Given:
-        """Return `chosen` with one parameter or role set or cleared. A file comes back with its settings."""
+        """Return `chosen` with the parameter or role `name` set to `value`, or cleared if that is empty.
+
+        The parameters that the change makes meaningless (see RESETS) are dropped. If `value` is a file that
+        was chosen before, the settings that it had then are restored.
+        """
         self._note(chosen)
         stale = {name, *RESETS.get(name, ())}
         if name in ROLES:

@@ -1,4 +1,9 @@
-"""The labels that the user has corrected in our labels files. They are added to one file, and stay there."""
+"""The labels that the user has corrected in our labels files. They are added to one file, and stay there.
+
+A labels file of ours has three columns as its marks. `job_name` says which job it is for, `key` repeats the
+item's id, and `as_saved` is the label that we wrote. A row whose label now differs from `as_saved` is a
+correction. In corrections.csv, `saved` is the time at which the user saved the edited file.
+"""
 
 from functools import lru_cache
 from pathlib import Path

@@ -42,7 +42,7 @@ def with_crowd(data: Data, changes: Given) -> Data:
 
 
 def command(study: Data) -> Note:
-    """Return a note with the `bbias run` command that repeats a study."""
+    """Return a note with the `bbias run` command that has the same settings as the data `study`."""
     words = ["bbias", "run", study.settings.number]
     for name, value in study.settings.given.items():
         if name not in NOT_IN_COMMAND:

@@ -1,4 +1,8 @@
-"""What a notebook works on: the user's files, or else the built-in example, never a mixture."""
+"""What a notebook works on: the user's files, or else the built-in example, never a mixture.
+
+The example is simulated. With `example_world` set to "paper" it is the paper-like world, whose items,
+features and crowd imitate those of Zhuang and Young's study.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,7 +105,11 @@ class Data:
 
     @property
     def stamp(self) -> str:
-        """What marks this notebook's results as simulated, or nothing."""
+        """The words that mark this notebook's results as simulated, or "" if they are not.
+
+        On the user's own items, notebook 04 still simulates the crowd. So does 05 if there are no crowd
+        labels.
+        """
         if self.simulated:
             return "simulated data"
         if self.settings.number == "04" or (self.settings.number == "05" and self.judgments is None):
@@ -175,7 +183,7 @@ class Data:
 
     @cached_property
     def _texts(self) -> pd.DataFrame:
-        """Each `item` with its `text`. It has no rows unless there are two different texts."""
+        """A table of each `item` and its `text`. It is empty if all texts are the same, or there are none."""
         with_text = [
             table for table in (self.items, self.judgments) if table is not None and has(table, "text")
         ]
@@ -234,7 +242,10 @@ class Data:
 
     @property
     def protocol(self) -> Given:
-        """The keywords of `compare_strategies`. The paper-like world has a ridge of its own."""
+        """The keywords of `compare_strategies`.
+
+        The classifier's ridge penalty, `regularization`, has another default in the paper-like world.
+        """
         settings = self.settings
         ridge = PAPER_RIDGE if settings.example_world == "paper" else REGULARIZATION
         general = {"k": settings.k, "seed": settings.seed, "regularization": ridge}

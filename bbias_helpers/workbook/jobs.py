@@ -17,6 +17,8 @@ def job_name(data: Data) -> str:
 
     It is the user's `job_name`, or the one in a labels file of ours, or the input file and its question.
     The question is the one that a model is asked, or else the first answer column. The labels play no part.
+
+    For example, the column `verdict` of data/job.csv gives the name "data/job.csv: verdict".
     """
     settings = data.settings
     if settings.job_name:

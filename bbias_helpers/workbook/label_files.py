@@ -1,4 +1,9 @@
-"""The files of labels that a notebook gives out. None takes the place of work that is kept nowhere else."""
+"""The files of labels that a notebook gives out. None takes the place of work that is kept nowhere else.
+
+The user corrects a label by editing such a file. The file's marks, the columns `job_name`, `key` and
+`as_saved`, let a later run find those edits. It copies them to corrections.csv, and applies them to the job's
+labels from then on.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -139,6 +144,7 @@ class LabelFiles:
         job = LabelSet(labels)
         coding = AnswerCoding(job)
         usable = corrections[among(corrections["item"], job.ids) & same_texts(corrections, labels)]
+        # By item, the number of its corrected class, or -1 if the user has blanked its label.
         applied = {}
         for item, name in in_todays_words(usable.set_index("item")["label"], job, self.data.classes).items():
             with suppress(DataError):  # as for "not spam", once spam is one of several classes

@@ -1,4 +1,8 @@
-"""From a notebook's settings to its `Data`. All files are read at once, so a fault shows early."""
+"""From a notebook's settings to its `Data`. All files are read at once, so a fault shows early.
+
+A `Reading` is a table that was read from a file, with notes on how it was read. `shared_dir` is set only by
+`bbias run`, whose notebooks keep there what they can share.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -111,6 +115,7 @@ def _add_judgments(data: Data) -> None:
     data.rows = rows.assign(status=rows["status"].mask(theirs, "left out"))
     data.judgments = _usable(data.rows)
     data.is_rated = is_rated(data.judgments, settings.scale)
+    # `strays` is the reader's message on answers that do not fit the scale. It matters only for ratings.
     if data.is_rated and reading.strays:
         raise DataError(reading.strays)
 

@@ -1,6 +1,10 @@
 """What each notebook needs of its `Data`.
 
 Each function here returns a sentence on what is missing and how to supply it, or "" if nothing is.
+
+A notebook goes by its number: 01 reads the data, 02 tests for page effects, 03 fits the factor graph, 04
+compares strategies for choosing batches, 05 is the case study, 06 makes labels, 07 runs a campaign, 08 asks a
+language model, and 09 makes estimates from checked labels.
 """
 
 import numpy as np

@@ -19,7 +19,10 @@ from .settings import SOURCES, TYPES, Given, Settings, checked, inputs_among, re
 
 
 class Stop(Exception):
-    """Ends Run All. It goes by the one name that papermill takes for a clean stop."""
+    """Ends a notebook early, without a traceback.
+
+    The class is renamed "SystemExit" below, since papermill takes an error of that name for a clean stop.
+    """
 
     def _render_traceback_(self) -> list[str]:
         return ["The notebook stops here."]
@@ -52,7 +55,9 @@ def read_settings(number: str, variables: Given) -> Settings:
     """
     showing.mark_results(None)
     variables = {"saved_choice": CHOICE} | variables
-    # Plain papermill lets a misspelt parameter pass, as a variable whose name is nearly one of ours.
+    # Papermill, when run without `bbias run`, turns a misspelt parameter into a variable and says nothing. So
+    # refuse a variable whose name is nearly one of ours. Once `settings` exists the cell is being run again,
+    # and such a variable may be the notebook's own.
     if "settings" not in variables and not variables.get("shared_dir"):
         plain = [name for name in variables if isinstance(variables[name], str | int | float | list | dict)]
         refuse_unknown(name for name in plain if difflib.get_close_matches(name, TYPES, cutoff=0.9))

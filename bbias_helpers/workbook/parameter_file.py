@@ -16,7 +16,11 @@ VERSION = 2  # of the saved choice and the remembered ones. Version 1 had no bla
 
 
 def located(given: Given, folder: Path) -> Given:
-    """Return parameters that were written in `folder`, with the paths that exist there made absolute."""
+    """Return parameters whose paths start from `folder`, with those paths made absolute.
+
+    For example, `judgments_file: job.csv` in notebooks/my_data.yml means notebooks/job.csv, wherever the
+    command is run. A path that does not exist there, and the name of a public data set, stay as they are.
+    """
     if folder.resolve() == Path.cwd():
         return given
     found = dict(given)

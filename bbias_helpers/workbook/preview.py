@@ -1,4 +1,8 @@
-"""What notebook 01's panel shows of the chosen files, and what its lists may offer."""
+"""What notebook 01's panel shows of the chosen files, and what its lists may offer.
+
+The reader does not guess silently. If it is unsure how to read a file, it raises `NeedsSettings`, which holds
+a question for the user and the settings that it suggests. The preview then shows the file as read with those.
+"""
 
 import pandas as pd
 

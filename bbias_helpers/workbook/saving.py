@@ -1,4 +1,9 @@
-"""A notebook's files: its tables and figures under `output_dir`, and the labels to take away."""
+"""A notebook's files: its tables and figures under `output_dir`, and the labels to take away.
+
+A `stamp` is the words that mark a result as simulated, such as "simulated data". Under `bbias run`,
+`output_dir` is a draft folder, whose files move to the real output folder once the whole run has succeeded. A
+sheet is the file in which the user checks a sample of the labels.
+"""
 
 import zlib
 from pathlib import Path
@@ -88,6 +93,9 @@ def home(data: Data, part: str = "tables") -> Path:
 
     With the `part` "history", return the folder of the labels that sheets were drawn from. Neither is ever in
     a run's draft.
+
+    The two folders are `tables` and `history` in the output folder. Without an `output_dir`, they are
+    `labels` and `labels/history`.
     """
     if not data.settings.output_dir:
         return Path("labels", part.removeprefix("tables"))

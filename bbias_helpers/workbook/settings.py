@@ -1,6 +1,9 @@
 """Every notebook parameter, declared once. Its type says how it is read, and the manual says what it means.
 
 None means that a parameter is not set. The function that takes it then has the default.
+
+The parameters are declared in groups, one dataclass each. `Settings` inherits them all, and
+`settings.keywords(Group)` picks out those of one group, to pass on to a function.
 """
 
 import difflib
@@ -316,6 +319,8 @@ class Settings(Parameters):
     def campaign(self) -> Given:
         """The keywords of `Campaign`. What is not set keeps its stored value."""
         keywords = {name: self.given.get(name) for name in names_in(CampaignSettings)}
+        # Several strategies, or one with options after a colon, are meant for notebook 04's comparison. The
+        # example's campaign ignores them, and a real campaign refuses them.
         strategy, *others = self.strategies or [None]
         if not others and ":" not in str(strategy):
             return keywords | {"strategy": strategy}
