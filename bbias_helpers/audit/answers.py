@@ -1,8 +1,12 @@
-"""The audit's one array type for judgments, and some steps on rows that share a key.
+"""`Answers`, which holds a job's judgments as arrays for the audit, and helpers for rows that share a key.
 
-Every array in the audit has one entry for each answer, unless its docstring gives another shape. A *key* is
-such an array of whole numbers from 0, like the answers' items or pages. A *page* is what one worker answered
-at one time, and a *slot* is a place on a page.
+Every array in the audit has one entry (a *row*) for each answer, unless its docstring gives another shape.
+
+- A *key* is such an array of whole numbers from 0, like the answers' items or pages. `totals(key, values)`
+  gives each row the sum over the rows with its key, and `renumber(a, b)` makes one key for each pair.
+- A *page* is what one worker answered at one time, and a *slot* is a place on a page.
+- *Gold* is an item's known true label, and its *yes-share* is the share of its answers that are yes.
+- A job has *rounds* if items were sent out again because of their first answers.
 """
 
 from collections.abc import Iterator
@@ -16,7 +20,9 @@ import pandas as pd
 from ..tables import means, places_within, renumber, totals, varies
 
 MOSTLY = 0.9  # the share of answers that must have a trait, such as gold, for the job to count as having it
-FEWEST_ALIKE = 10  # pages, below which chance could give them all the same answers
+# A mix of answers counts as the task's rule only if more pages than this have it. Fewer could agree by
+# chance.
+FEWEST_ALIKE = 10
 
 
 def largest(key: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -72,7 +78,10 @@ def hash_by(key: np.ndarray, hashes: np.ndarray) -> np.ndarray:
 
 
 def item_sets(key: np.ndarray, item: np.ndarray) -> np.ndarray:
-    """Return a key that is equal for two pages, or two values of another `key`, with the same items."""
+    """Return a key that is equal for two pages with the same items, if `key` is the answers' pages.
+
+    `key` may also divide the answers in another way, such as by page and group.
+    """
     return pd.factorize(hash_by(key, pd.util.hash_array(item)))[0]
 
 
@@ -82,6 +91,9 @@ class Answers:
 
     A page is a run of rows, and -1 stands for unknown. Ratings are rescaled to run from 0 to 1, like no and
     yes. `answers[mask]` keeps some of the rows.
+
+    With classes such as "cat", "dog" and "bird", the audit makes one `Answers` for each. In that for "dog",
+    `label` is 1 for a "dog" and 0 for the others, while `value` still tells all three apart.
     """
 
     table: pd.DataFrame  # the judgments that the arrays were read from
@@ -95,8 +107,8 @@ class Answers:
     size: np.ndarray  # the number of answers on the page
     position: np.ndarray  # the rank among all recorded positions
     time: np.ndarray  # the rank among all recorded times
-    group: np.ndarray  # the item's
-    row: np.ndarray  # in the table
+    group: np.ndarray  # the item's group
+    row: np.ndarray  # the answer's row in `table`
     # The page as it was shown, which may have held more items than were answered.
     item_set: np.ndarray  # equal for pages with the same items
     shown_size: np.ndarray
@@ -106,7 +118,7 @@ class Answers:
 
     is_random: bool = False  # whether items are known to have been assigned to pages at random
     n_classes: int = 2  # 0 for ratings
-    unit: float = 100.0  # what a change from 0 to 1 is in the user's units
+    unit: float = 100.0  # a change from 0 to 1 in the user's units: 100 points, or the rating scale's length
     code: int = 1  # the `value` that counts as a yes
     name: str | None = None  # of that class, if there are class names
 
@@ -154,7 +166,12 @@ class Answers:
         return self.paged * (values - values[self.paged].mean())
 
     def moves(self, circumstance: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Mark the answers in the mask `among` whose item has several values of `circumstance` there."""
+        """Mark the answers in the mask `among` whose item was seen in several circumstances within that mask.
+
+        For example, `moves(slot, paged)` marks the answers on pages of two or more whose item was in at least
+        two different slots on such pages. Such an item can be compared with itself.
+        """
+        # `2 * item + among` is a key that keeps an item's answers inside the mask apart from those outside.
         return among & varies(2 * self.item + among, circumstance)
 
     @cached_property
@@ -163,7 +180,10 @@ class Answers:
         return totals(renumber(self.page, self.item)).astype(np.uint8)
 
     def without_repeats(self) -> "Answers":
-        """Keep an item's first answer on each page. Repeats are alike whether or not the page matters."""
+        """Keep only an item's first answer on each page.
+
+        A worker who meets an item twice on a page tends to answer alike, which would look like a page effect.
+        """
         if self.repeats.max() == 1:
             return self
         kept = self[rank_within(renumber(self.page, self.item), self.position) == 0]
@@ -178,7 +198,7 @@ class Answers:
 
     @property
     def gold_level(self) -> np.ndarray:
-        """A key for each of five levels of gold, and 0 for none."""
+        """A key for the gold: 0 for none, and 1 to 5 for gold nearest to 0, 0.25, 0.5, 0.75 and 1."""
         return np.nan_to_num(np.round(4 * self.gold.clip(0, 1)) + 1).astype(int)
 
     @property
@@ -195,7 +215,10 @@ class Answers:
     def has_fixed_answers(self) -> bool:
         """Whether nearly all pages of a size hold the same mix of answers, as when items are ranked.
 
-        One yes on every page is no such sign, since the strongest bias gives that too.
+        Exactly one yes on every page is no such sign, since workers with a strict quota give that too.
+
+        For example, every page of three holds the ranks 1, 2 and 3. Pages are compared by the sum of their
+        values. A job with two classes never counts as having fixed answers.
         """
         if self.n_classes == 2:
             return False

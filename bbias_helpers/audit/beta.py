@@ -1,4 +1,8 @@
-"""The paper's β with the items and the workers taken out.
+"""Estimate the paper's β, free of the differences among items and among workers.
+
+In Zhuang and Young's model, β[c] is what a page's log-probability gains from holding c yeses. It measures
+*coupling*, which is the pull of a worker's answers on one page on each other. A *slot* is a place on a page,
+and an item's *yes-share* is the share of its answers that are yes.
 
 Given a worker's m other yeses on the page, the log-odds of a yes are
 
@@ -28,24 +32,27 @@ from .coupling import TOO_FEW, obstacle, screened, slot_terms, statistic
 from .design import read_yes_no
 from .regression import residualise
 
+# A *free* page size gets a β of its own for each count of yeses. Other sizes share one fitted multiple of
+# `bias_shape`, the standard curve. A size is free if it is small enough and has enough pages for each value.
 LARGEST_FREE_SIZE = 8
 PAGES_PER_FREE_VALUE = 30
-MOST_PARTNERS = 3
-PAIR_BUDGET = 1_000_000
-SHUFFLED_ANSWERS = 100_000
+MOST_PARTNERS = 3  # the most opposite answers that one of an item's majority answers is paired with
+PAIR_BUDGET = 1_000_000  # a large job gets fewer partners, to keep its pairs near this number
+SHUFFLED_ANSWERS = 100_000  # the job is shuffled until it gives about this many answers, 4 to 40 times
 STEPS_PER_JACOBIAN = 5
 # Prior standard deviations, in log-odds.
 NUISANCE_SDS = (1.0, 2.0, 1.0)  # of a worker's bias, a worker's slope and a slot
-STRENGTH_SD = 10.0
+STRENGTH_SD = 10.0  # of the multiple of the standard curve
 DEPARTURE_SD = 1.0  # of one count's β from the common shape
 OTHERS_WEIGHT = 0.5  # of the other items' yes-share in how positive an item looks
 
 
 def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Pair yeses with noes on the same item. Return each pair's two rows and its weight, 2/n among n votes.
+    """Pair yeses with noes on the same item. Return the rows of the yeses, those of the noes, and weights.
 
-    On an item with many votes each majority answer meets only a few of the others, at a higher weight.
-    In a very large job it meets one.
+    Each of the three arrays has one entry for each pair. If every yes met every no, a pair on an item with n
+    votes would weigh 2/n. To save time, each answer of the item's majority meets at most MOST_PARTNERS of the
+    minority, and the weights are raised to keep the item's total. In a very large job it meets one.
     """
     item = renumber(answers.item)
     order = np.lexsort((rng.random(len(item)), answers.label, item))
@@ -57,6 +64,8 @@ def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarra
     more = votes - fewer
     n_pairs = more * np.minimum(fewer, np.clip(PAIR_BUDGET // len(item), 1, MOST_PARTNERS))
     # These have an entry for each pair. In `order`, an item's noes come just before its first yes.
+    # `of` is the pair's item. `major` and `minor` number its two answers within the majority and the
+    # minority.
     of = np.arange(len(votes)).repeat(n_pairs)
     turn, major = np.divmod(places_within(n_pairs), more[of])
     minor = (major + turn) % fewer[of]
@@ -73,14 +82,17 @@ def opposed_pairs(answers: Answers, rng: np.random.Generator) -> tuple[np.ndarra
 def count_contrasts(
     answers: Answers, first_row: np.ndarray, steps: sparse.csr_array
 ) -> tuple[sparse.csr_array, ...]:
-    """Return each answer's row `first_row` + m of `steps`, and that row less its placebo.
+    """Return the terms of β in each answer's log-odds, and the same terms less their placebo.
 
-    m is the number of other yeses on the page, and under the placebo it is hypergeometric.
+    `steps` has a row for each page size and each number m of other yeses on the page, which holds the terms
+    of β[m + 1] − β[m]. `first_row` is, for each answer, the row for its page size and m = 0. The placebo is
+    the mean row if the page's other answers were drawn at random from all of the worker's other answers,
+    which makes m hypergeometric. Both results have shape (answers, coefficients).
     """
     kind = renumber(answers.worker, answers.size, answers.label)  # answers of a kind have the same placebo
     first = first_rows(kind)
     size = answers.size[first]
-    # These have an entry for each kind and each possible m.
+    # These have an entry for each kind and each possible m. `of` is the row of the kind's first answer.
     of = first.repeat(size)
     m = places_within(size)
     yeses = (totals(answers.worker, answers.label) - answers.label)[of]
@@ -93,7 +105,10 @@ def count_contrasts(
 
 
 def _nuisance(answers: Answers) -> tuple[sparse.csr_array, np.ndarray]:
-    """Return the columns for workers and slots, and the prior precision of each."""
+    """Return the regression's columns that are not β, and the prior precision of each.
+
+    They are each worker's bias, each worker's slope on how positive the item looks, and each slot's effect.
+    """
     worker = renumber(answers.worker)
     looks = answers.share + OTHERS_WEIGHT * answers.mean_of_others(answers.share)
     blocks = [indicators(worker), indicators(worker, looks - looks.mean()), slot_terms(answers)]
@@ -101,7 +116,11 @@ def _nuisance(answers: Answers) -> tuple[sparse.csr_array, np.ndarray]:
 
 
 def _shuffled_fits(answers: Answers, rng: np.random.Generator) -> list[tuple[Answers, np.ndarray]]:
-    """Shuffle each item's votes a few times. Return each version, with what the worker terms absorb of it."""
+    """Shuffle the labels among each item's voters several times, which removes any real coupling.
+
+    Returns a pair for each shuffle: the shuffled answers, and the part of each label that the terms for
+    workers and slots fit. `adjusted_beta` measures from these the bias that fitting those terms gives β.
+    """
     item = renumber(answers.item)
     n_shuffles = np.clip(SHUFFLED_ANSWERS // len(answers), 4, 40)
     labels = np.column_stack([answers.label[shuffled_within(item, rng)] for _ in range(n_shuffles)])
@@ -149,7 +168,12 @@ def conditional_logit(
 
 
 def _covariances(scores: np.ndarray, answers: Answers, yes: np.ndarray, no: np.ndarray) -> list[np.ndarray]:
-    """Return the summed `scores`' covariance if pairs depend through items, also pages, or also workers."""
+    """Return three estimates of the covariance of the sum of `scores`, which has shape (pairs, coefficients).
+
+    `yes` and `no` are the rows of each pair's two answers. The first estimate lets pairs on one item depend
+    on each other. The second also lets pairs that share a page do so, and the third pairs that share a
+    worker.
+    """
     by_item = clustered_covariance(scores, answers.item[yes])
     by_answer = clustered_covariance(scores, yes, no) - scores.T @ scores
     covariances = [by_item]
@@ -218,6 +242,7 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
         )
         # Shuffling makes workers alike, and they need all of this correction; very unlike workers need
         # little. So half is made, and the interval allows for the other half.
+        # A leak is what one shuffled copy, which has no coupling, would add to β's equations all the same.
         leaks = [part @ count_contrasts(version, first_row, steps)[1] for version, part in shuffled]
         offset = np.mean(leaks, axis=0) / 2
         prior = np.append(STRENGTH_SD, np.full(len(offset) - 1, DEPARTURE_SD)) ** -2

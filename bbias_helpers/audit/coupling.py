@@ -1,4 +1,8 @@
-"""Do a worker's answers on a page pull each other? The page test.
+"""The page test, which finds *coupling*: a pull of one worker's answers on a page on each other.
+
+Coupled answers are *polarised* if they are too much alike (z > 0), and follow a *quota* if a yes makes other
+yeses rarer (z < 0). An item's *yes-share* is the share of its answers that are yes. A *confound* is another
+cause that would look like coupling.
 
 The statistic is the sum of products of one worker's residuals on one page. A residual is what is left of an
 answer after its item's yes-share, its slot (page size and position) and its worker's terms: an intercept, a
@@ -7,8 +11,9 @@ residuals on a page averages zero, so
 
     z = (the same-page sum − the controls) / its standard error.
 
-Drift and worker-by-group interaction ("group taste") raise that product too. But they also raise it between a
-worker's pages, where a page effect does not, and those sums are the controls.
+Two confounds raise that product too. *Drift* is a change in a worker's leniency over time, and *group taste*
+is a worker's leniency toward one group of items. But both also raise the product between a worker's pages,
+where a page effect does not. Those sums are the *controls*.
 """
 
 from dataclasses import dataclass
@@ -25,17 +30,17 @@ from .answers import Answers, first_rows, item_sets, largest, pair_sum, runs
 from .regression import Estimate, residualise
 from .wording import CONFOUNDS, NO_PAGES
 
-MIN_SLOT_ANSWERS = 50
-MIN_LINKS = 20  # pairs of pages behind a control
+MIN_SLOT_ANSWERS = 50  # for a slot to get a term of its own
+MIN_LINKS = 20  # a control needs this many pairs of one worker's pages
 # With fewer pairs of items or fewer pages than these, z is too far from normal.
 MIN_PAIRS = 30
 MIN_PAGES = 15
-PROBED_ANSWERS = 100_000
-PAIRS_AT_ONCE = 4_000_000
+PROBED_ANSWERS = 100_000  # probes × answers, with 4 to 64 probes. `Residuals` says what a probe is
+PAIRS_AT_ONCE = 4_000_000  # pairs of answers are multiplied in chunks of about this many, to limit memory
 EVIDENCE = 2.0  # the z of a control above which it is subtracted
-EVIDENCE_LAGS = 3
+EVIDENCE_LAGS = 3  # the evidence for drift comes from a worker's pages up to this many apart
 # Workers differ in skill in ways that their terms miss. Where pages hold like items, that leaves residuals
-# correlated by up to about this multiple of the likeness, which enough data would take for polarisation.
+# correlated by up to about this multiple of `likeness`, which enough data would take for polarisation.
 # `benchmarks.verdicts constants` measures it.
 MISFIT = 0.012
 
@@ -48,7 +53,7 @@ REQUIREMENTS = {  # for ruling out each confound
     "group taste": "a `group` column, and pages that mix groups or several pages of a group from each worker",
     "position": "a `position` column",
 }
-PHRASES = {
+PHRASES = {  # what the slope compares, in words. `Estimate.rescale` picks one
     "whole": "when the worker's other answers on the page are all yes rather than all no",
     "part": "when {high:.0%} of the worker's other answers on the page are yes rather than {low:.0%}",
     "ratings": "when the worker's other ratings on the page are {step:.2g} higher",
@@ -89,7 +94,11 @@ def slot_terms(answers: Answers) -> sparse.csr_array:
 
 
 def _worker_terms(worker: np.ndarray, weight: np.ndarray, *covariates: np.ndarray) -> np.ndarray:
-    """Return a constant and the covariates that vary, orthonormal within each worker: (terms, answers)."""
+    """Return the regressors that are fitted for each worker, with shape (terms, answers).
+
+    They are a constant and those of the `covariates` that vary. Gram and Schmidt's method makes them
+    orthonormal under the `weight`, within each worker's answers.
+    """
     terms = [totals(worker, weight) ** -0.5]
     for covariate in covariates:
         left = covariate - sum(term * totals(worker, weight * term * covariate) for term in terms)
@@ -100,7 +109,7 @@ def _worker_terms(worker: np.ndarray, weight: np.ndarray, *covariates: np.ndarra
 
 
 class Sum(NamedTuple):
-    """A sum of products, with its variance if there is no page effect."""
+    """A sum of products of two residuals, with the variance that it has if there is no page effect."""
 
     value: float
     variance: float
@@ -117,7 +126,7 @@ class Sum(NamedTuple):
 
 @dataclass(frozen=True)
 class Residuals:
-    """The answers that can show a page effect, and what is left of each.
+    """The residuals of the answers that can show coupling: those to disputed items, by workers with 2+ pages.
 
     Fitting a worker's terms biases the product of two of that worker's residuals below zero. So a row
     of `terms` holds the residual and then one number for each fitted term, such that the dot product of
@@ -143,6 +152,7 @@ class Residuals:
         weight = share * (1 - share)
         retained = 1 - 1 / answers.votes
         own = _worker_terms(worker, weight, share, answers.size)
+        # `free` is 1 less the answer's leverage: the share of its variance that the worker's terms leave.
         free = 1 - weight * (own**2).sum(axis=0)
         # A worker with one page has nothing to compare it with.
         keep = varies(worker, answers.page) & (free > 1e-6)
@@ -153,6 +163,8 @@ class Residuals:
         probes = np.random.default_rng(0).choice([-1, 1], (len(answers), n_probes))
         values = np.column_stack([answers.label, probes * np.sqrt(weight / retained)[:, None]])
         design = sparse.hstack([*(indicators(worker, term) for term in own), slot_terms(answers)], "csr")
+        # Column 0 is the real answers, and the others are probes. `before` has only the item's mean taken
+        # out, and `after` also has the terms for workers and slots taken out.
         before, after = residualise(values, renumber(answers.item), weight, design)
         del design, probes, values  # which would otherwise add to the peak of memory below
         free_weight = np.maximum(totals(worker, weight * free), 1e-6)
@@ -191,6 +203,7 @@ class Residuals:
         item = renumber(self.answers.item)
         by_item = sparse.csr_array((self.restored, (item, page)))
         by_page = by_item.T.tocsr()
+        # These sum the second and the fourth power of each item pair's summed products.
         variance = fourth = 0.0
         for start, stop in runs(np.bincount(item, totals(page)).cumsum() // PAIRS_AT_ONCE):
             squares = sparse.triu(by_item[start:stop] @ by_page, start + 1).data ** 2
@@ -201,28 +214,40 @@ class Residuals:
         return Sum(pair_sum(page, self.terms), variance) - self.bias, n_pairs
 
     def expected_sum(self, unit: np.ndarray) -> float:
-        """Return the expected sum over pairs within units, if each unit had its own bias of variance 1.
+        """Return the expected sum of products within units, if each unit had its own bias of variance 1.
 
-        A bias reaches the unit's own residuals and, through the shares, those of whoever saw the same items.
+        `unit` is a key for the answers that would share a bias in log-odds: a page, or a page's items of one
+        group. A bias reaches the unit's own residuals. Through the items' yes-shares it also leaks into those
+        of the unit's twins, which are other units with the same items. The controls use this sum to convert
+        products between pages to the scale of the same-page sum.
         """
         n_twins = totals(item_sets(unit, self.answers.item)) / totals(unit) - 1
         leak = self.working_weight - self.response
         return pair_sum(unit, self.response) + pair_sum(unit, leak * np.sqrt(n_twins))
 
     def _by_unit(self, unit: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return each unit's summed terms, its response, and its factor in the variance of a product."""
+        """Add up the answers that share the key `unit`, such as a page. Return three arrays, by unit.
+
+        They are the sum of the `terms`, the sum of the `response`, and the spread. The variance of the
+        product of two units' sums is estimated by the product of their spreads.
+        """
         sums = indicators(unit).T @ self.terms
         # The fourth root allows for all of an item's voters having taken the same two pages.
         spread = np.bincount(unit, self.restored * self.retained**-0.25) ** 2
         return sums, np.bincount(unit, self.response), spread
 
     def drift(self, lags: int = 1) -> Sum | None:
-        """Predict the same-page sum from each worker's pages up to `lags` apart, if enough have a time."""
+        """Return the control for drift: the part of the same-page sum that changing leniency explains.
+
+        It is estimated from products between a worker's pages that are up to `lags` apart in time. The result
+        is None if too few pages have a known order.
+        """
         page = renumber(self.answers.page)
         first = first_rows(page)
         worker = self.answers.worker[first]
         time = largest(page, self.answers.time)[first]
         order = np.lexsort((time, worker))
+        # Page a[i] comes up to `lags` places before page b[i], in order of worker and time.
         a, b = np.hstack([[order[:-lag], order[lag:]] for lag in range(1, lags + 1)])
         # Pages that share a time stamp have no known order.
         known = (time >= 0) & (totals(renumber(worker, time + 1)) == 1)
@@ -239,7 +264,11 @@ class Residuals:
         return Sum(weight * total, weight**2 * spread[a] @ spread[b])
 
     def group_interaction(self) -> Sum | None:
-        """Predict the same-page sum from each worker's different pages in one group, if there are enough."""
+        """Return the control for group taste: the part of the same-page sum that it explains.
+
+        It is estimated from products between a worker's answers to one group on different pages. The result
+        is None if there are no groups, or too few such pairs of pages.
+        """
         answers = self.answers
         group = answers.group + 1
         if not group.any():
@@ -248,6 +277,7 @@ class Residuals:
         if not pair_sum(unit):
             return Sum(0.0, 0.0)
         sums, response, spread = self._by_unit(unit)
+        # Items with no group have `group` 0, and are never linked between pages.
         worker_in_group = renumber(answers.worker, group, np.where(group, 0, unit))
         of_unit = worker_in_group[first_rows(unit)]
         repeat = renumber(worker_in_group, answers.item)
@@ -263,10 +293,10 @@ class Statistic(NamedTuple):
     """The page test's z, and what went into it."""
 
     z: float
-    error: float = np.nan  # z's unit, as a change in the chance of a yes from all other answers no to all yes
+    error: float = np.nan  # the standard error of the change in P(yes), from all other answers no to all yes
     removed: tuple[str, ...] = ()  # the confounds that showed themselves and were subtracted
-    widening: float = 1.0  # of the standard error, by that subtraction
-    z_without: Any = None  # for each confound, z less its control, or 0 if it has no control
+    widening: float = 1.0  # the factor by which that subtraction raised the standard error
+    z_without: Any = None  # by confound, the z after subtracting its control alone, or 0 if it has none
 
 
 def likeness(answers: Answers) -> float:
@@ -291,6 +321,7 @@ def statistic(answers: Answers, *, rough: bool = False) -> Statistic | None:
     n_pages = len(np.unique(kept.page[n_beside > 0])) - len(np.unique(kept.worker[n_beside > 0]))
     if n_pairs < MIN_PAIRS or n_pages < MIN_PAGES:
         return None
+    # This variance is added to allow for workers' differences in skill: see MISFIT.
     misfit = (MISFIT * likeness(answers) * pair_sum(kept.page, np.sqrt(fit.working_weight))) ** 2
 
     def z(reading: Sum) -> float:
@@ -323,7 +354,8 @@ def statistic(answers: Answers, *, rough: bool = False) -> Statistic | None:
 def coupling(answers: Answers, level: float) -> Estimate | str:
     """Estimate the slope of an answer on the worker's other answers on the page, or say why there is none.
 
-    A confound counts as ruled out at `level`. Page composition is left to the verdict.
+    A confound is ruled out if z is still significant at `level` after its control is subtracted. The others
+    are named in the estimate's caveat. `verdict.py` decides whether the page's other items explain the slope.
     """
     if answers.has_fixed_answers:
         return (

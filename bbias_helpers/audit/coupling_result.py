@@ -1,4 +1,8 @@
-"""The page test's result by itself: its verdict in words, and after "not detected", what it could have shown.
+"""`PageTest`, the result of the test for coupling, and the weakest bias that the test could have found.
+
+*Coupling* is a pull of one worker's answers on a page on each other. It is *polarised* if the answers are too
+much alike, and a *quota* if a yes makes other yeses rarer. Its *strength* is in the units of
+`SimulatedCrowd.bias_strength`: at 1, unanimous other answers move an answer's log-odds by 0.4.
 
 The weakest bias that a job would show is found by simulating new answers on the job's own pages.
 """
@@ -19,15 +23,15 @@ from .harm import draw_from, grid_posterior
 from .regression import Estimate
 from .wording import CONFOUNDS, name_of, p_in_words, sentences
 
-POWER = 0.8
-STRONGEST = 8.0
+POWER = 0.8  # a bias counts as detectable if the test would find it this often
+STRONGEST = 8.0  # the greatest strength that is simulated
 WEAKEST_TRIED = 0.5  # weaker biases are scaled down from this one, since z is then linear in the strength
 SIMULATED_ANSWERS = 800_000  # for each kind of bias
 # The workers simulated here are equally skilled, which overstates z by up to this factor.
 # `benchmarks.verdicts constants` measures it.
 OPTIMISM = 1.1
 GRID = np.linspace(-5, 5, 21)  # of an item's log-odds
-LONGEST_EXTRAPOLATION = 200  # times the pages at hand
+LONGEST_EXTRAPOLATION = 200  # no number of pages is advised beyond this many times the job's own
 VERDICTS = {
     "not detected": "No coupling was found",
     "polarised": "Polarised: answers on a page are more alike than items and workers explain",
@@ -92,7 +96,10 @@ class PageTest:
 
 
 def describe(answers: Answers, result: Estimate | str, status: str) -> PageTest:
-    """Turn the audit's `result` for coupling and its `status` into a `PageTest`, without `detectable`."""
+    """Make a `PageTest` from the audit's `result` for coupling and its `status`, such as "found".
+
+    A `result` that is text says why coupling cannot be tested. `add_sensitivity` fills in `detectable` later.
+    """
     answers = answers.without_repeats()
     slope, set_aside = slopes(answers.item, answers.worker, answers.label)
     names = answers.table["worker"].take(answers.row[first_rows(answers.worker)])
@@ -123,7 +130,11 @@ def describe(answers: Answers, result: Estimate | str, status: str) -> PageTest:
 
 
 def add_sensitivity(test: PageTest, result: Estimate, level: float, rng: np.random.Generator) -> None:
-    """Add to a "not detected" the strengths that would have shown, and the pages that would show half."""
+    """Add to a "not detected" `test`, in place, how strong a bias must be for these pages to show it.
+
+    This sets `detectable_by_kind`, `detectable` and `pages_needed`, and extends the `explanation`. `level` is
+    the test's false alarm rate.
+    """
     answers = result.answers.without_repeats()
     needed_z = (ndtri(POWER) - ndtri(level / 2)) * result.statistic.widening * OPTIMISM
     weakest = detectable_strengths(screened(answers), needed_z, rng)
@@ -137,7 +148,7 @@ def add_sensitivity(test: PageTest, result: Estimate, level: float, rng: np.rand
         f"{shown['polarised']}, and a quota a strength of {shown['quota']}. So a weaker bias is possible. "
         "At strength 1, a page whose other answers are unanimous moves an answer's log-odds by 0.4."
     )
-    # z grows as the root of the number of pages.
+    # z grows as the root of the number of pages, so finding half the strength takes four times the pages.
     growth = (2 * max(*weakest.values(), STRONGEST) / STRONGEST) ** 2
     if growth <= LONGEST_EXTRAPOLATION:
         test.pages_needed = int(float(f"{(growth - 1) * (answers.page.max() + 1):.2g}"))
@@ -158,6 +169,7 @@ def plausible_logits(answers: Answers, rng: np.random.Generator) -> np.ndarray:
     posterior = grid_posterior(log_likelihood, np.ones_like(GRID), steps=49)
     logit = draw_from(GRID, posterior.cumsum(axis=1), rng)[item]
     p = expit(logit)
+    # This is one Newton step for each worker's bias in log-odds. The 2 is a prior precision that shrinks it.
     worker_bias = totals(answers.worker, answers.label - p) / (totals(answers.worker, p * (1 - p)) + 2)
     # Workers' biases pull an item's yes-share toward a half, by about this factor on the log-odds.
     return logit * np.sqrt(1 + np.pi / 8 * worker_bias.var()) + worker_bias
@@ -168,6 +180,7 @@ def simulate(answers: Answers, logits: np.ndarray, strength: float, rng: np.rand
     label = np.empty_like(answers.label)
     for k in np.unique(answers.size).tolist():
         rows = np.flatnonzero(answers.size == k).reshape(-1, k)
+        # Pages are drawn in chunks, to limit memory.
         for part in np.array_split(rows, 1 + rows.size * k // 4_000_000):
             label[part] = counts.sample(counts.binary(logits[part]), strength * counts.bias_shape(k), rng)
     return replace(answers, label=label)
@@ -179,6 +192,7 @@ def detectable_strengths(answers: Answers, needed_z: float, rng: np.random.Gener
     Each run moves the strength to where the runs so far put that mean. A result above STRONGEST is only a
     straight-line extrapolation.
     """
+    # A run is charged 4,000 answers beyond its own, which limits a tiny job to about 200 runs.
     n_runs = max(SIMULATED_ANSWERS // (len(answers) + 4000), 2)
     logits = [plausible_logits(answers, rng) for _ in range(min(n_runs // 2, 16))]
     found = {}

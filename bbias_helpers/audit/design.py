@@ -3,6 +3,11 @@
 The rows are put in an order that depends on what they say and not on their ids. The job is split into
 rounds. Pages are restored to how they were shown: an unfinished page is no smaller page, and a skipped item
 moves no other item to a new slot or to new neighbours. Last, each class is taken against the rest.
+
+A *batch* is a set of items with one id, a *page* is one worker's answers to it, and a *slot* is a place on a
+page. A job has *rounds* if items were sent out again because of their first answers. A *key* is an array of
+whole numbers from 0 with an entry for each answer. *Canonical* judgments are a table that `as_judgments` or
+`as_ratings` has checked and sorted.
 """
 
 from contextlib import suppress
@@ -35,8 +40,11 @@ from .answers import MOSTLY, Answers, hash_by, item_sets, largest, rank_within
 from .rounds import split_into_rounds
 
 MOST_CLASSES = 10  # the commonest, each of which is tested against the rest
-MOST_EXTRA = 1.25  # a batch's items, over those of its fullest page. With more, its id was used again
-SPIKE = 5  # a size that the job gave out has this many times the pages of a size just above it
+# A batch may hold this many times the items of its fullest page, if every worker skipped some. With more, its
+# id is taken to have been used again for other items.
+MOST_EXTRA = 1.25
+# A page size counts as planned if it has this many times the pages of one of the next two sizes up.
+SPIKE = 5
 CLEAR_Z = 2.5  # the z at which short pages count as ending on unusual answers
 
 
@@ -61,10 +69,11 @@ def ranks(table: pd.DataFrame, column: str) -> np.ndarray:
 
 
 def _order_by_content(content: np.ndarray, page: np.ndarray, keys: list) -> np.ndarray:
-    """Return an order of the rows in which a seed draws alike, however the ids are spelled.
+    """Return an order of the rows that depends on what they hold, and not on how their ids are spelled.
 
-    Each row's hash starts from its `content`, and takes in the hashes of the rows that share each of the
-    `keys` with it. Pages stay together.
+    A seed then gives the same results after items or workers are renamed. Each row's hash starts from its
+    `content`, a number. In three passes, it takes in the hashes of the rows that share each of the `keys`
+    with it. The rows are sorted by their page's hash and then by their own, so pages stay together.
     """
     own = hash_array(content)
     for key in [*keys * 3, page]:
@@ -82,6 +91,7 @@ def _as_recorded(table: pd.DataFrame, value: np.ndarray, truth: np.ndarray, **se
     position = ranks(table, "position")
     time = ranks(table, "time")
     group = pd.factorize(table["group"])[0] if "group" in table else np.full(len(table), -1)
+    # One number stands for the row's answer, position and time. It is only hashed.
     content = value + 2 * (position + 1) + (time + 1) * 2**32
     row = _order_by_content(content, page, [item, page, group + 1, worker])
 
@@ -119,7 +129,11 @@ def _as_recorded(table: pd.DataFrame, value: np.ndarray, truth: np.ndarray, **se
 
 
 def _complete_pages(answers: Answers, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each answer's set of items and page size, with short pages completed from fuller ones."""
+    """Return each answer's `item_set` key and page size, as if no worker had skipped an item.
+
+    For example, if two workers answered items a, b and c of a `batch` and a third answered only a and b, then
+    all three pages get the key of {a, b, c} and the size 3.
+    """
     size = answers.size
     n = len(answers)
     # Short pages of one batch take the set and the size of all its items. To find the set of the fullest
@@ -130,7 +144,7 @@ def _complete_pages(answers: Answers, batch: np.ndarray) -> tuple[np.ndarray, np
     item_set = np.where(is_short, full_set, answers.item_set)
     size = np.where(is_short, np.maximum(n_items, full_size), size)
 
-    # So does a page whose items all have the positions that they have on one larger, repeated page.
+    # A page is also completed if its items all have the same positions on a larger page that several took.
     is_repeated = (totals(item_set) > size) & (answers.position >= 0)
     full_page = largest(
         renumber(answers.original_item, answers.position + 1), is_repeated * (size * n + item_set)
@@ -159,11 +173,13 @@ def _as_shown(answers: Answers, batch: np.ndarray) -> Answers:
 
 
 def _sizes_before_leaving(answers: Answers, outcomes: list[np.ndarray]) -> np.ndarray:
-    """Return each answer's page size, rounded up if short pages end on unusual values of an outcome.
+    """Return each answer's page size, corrected for workers who left a page because of their last answer.
 
     If workers tend to leave after a yes, the last answer of a short page is often a yes. Taken for a whole
-    page, it would show an effect of the last slot and of the page size. A job gives out a few sizes, and
-    workers who leave make all the others.
+    page, it would show an effect of the last slot and of the page size. So this tests whether short pages end
+    on unusual values of any of the `outcomes`, such as errors or yeses. If they do, every size is rounded up
+    to the next that the job gave out. Those are the largest size, and any with far more pages than the sizes
+    just above it.
     """
     size = answers.shown_size
     n_pages = np.bincount(size, 1 / size)
@@ -187,25 +203,35 @@ def _sizes_before_leaving(answers: Answers, outcomes: list[np.ndarray]) -> np.nd
 
 
 def _recorded_as_random(table: pd.DataFrame) -> bool:
-    """Say whether a `dealt` column vouches for every page. Within groups, it needs `group` too."""
+    """Say whether the table's `dealt` column records that every page's items were assigned at random.
+
+    "random within groups" counts only if the table also has the `group` column.
+    """
     vouching = ["random", DEALT_WITHIN_GROUPS] if has(table, "group") else ["random"]
     return "dealt" in table and table["dealt"].str.strip().str.lower().isin(vouching).all()
 
 
 def _rescaled(table: pd.DataFrame, gold: pd.Series) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return ratings and their gold from 0 to 1 on each one's own scale, and the usual scale's length."""
+    """Return the ratings and their gold, rescaled to run from 0 to 1, and the commonest scale's length.
+
+    Groups may have different scales, and each is rescaled by itself. Ratings from 1 to 5 have length 4.
+    """
     value = as_numbers(table["label"])
     truth = as_numbers(gold)
     by_scale = pd.Series(value).groupby(scale_tops(table))
     lowest = by_scale.transform("min").to_numpy()
     length = (by_scale.transform("max") - lowest).replace(0, 1).to_numpy()
-    if not is_share(truth, value):  # a share already stands for the two ends of the scale
+    if not is_share(truth, value):  # gold from 0 to 1, beside ratings on a longer scale, is left as it is
         truth = (truth - lowest) / length
     return (value - lowest) / length, truth, pd.Series(length).mode()[0]
 
 
 def _against_rest(answers: Answers, classes: list) -> list[Answers]:
-    """Return the answers once for each class to be tested: the yes, the rarer of two, or the commonest."""
+    """Return a copy of the answers for each class to be tested, in which `label` is 1 for that class.
+
+    Yes/no answers are returned as they are. Of two named classes the rarer is tested, and of more classes the
+    MOST_CLASSES commonest are.
+    """
     if classes == [0, 1]:
         return [answers]
     n_answers = np.bincount(answers.value)
@@ -218,7 +244,11 @@ def _against_rest(answers: Answers, classes: list) -> list[Answers]:
 
 
 def read_design(table: pd.DataFrame, *, rated: bool = False, dealt: str | None = None) -> list[Answers]:
-    """Read canonical judgments as one `Answers` for each class to be tested, or as one for ratings."""
+    """Read canonical judgments as one `Answers` for each class to be tested, or as one for ratings.
+
+    `rated` says that the labels are ratings. `dealt="random"` is the user's word that items were assigned to
+    pages at random.
+    """
     gold = table.get("gold", pd.Series(np.nan, table.index))
     if rated:
         classes = []

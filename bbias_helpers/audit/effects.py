@@ -3,6 +3,11 @@
 Each test returns an `Estimate` from a `Regression`, or a sentence on why there is none. The first two regress
 an answer on the *content* of other items, which is how positive those are: by their gold, or else by what
 other pages said of them. No two answers on one page are compared, so a worker's drift cannot fool the tests.
+
+A *page* is what one worker answered at one time, *gold* is an item's known true label, and *drift* is a
+change in a worker's leniency over time. Each test hands a function `fit` to `best_comparison`. That compares
+the *moving* items, which were seen in several circumstances, with themselves. If too few items move, it
+compares different items.
 """
 
 from functools import cached_property, partial
@@ -16,11 +21,13 @@ from .fixed_pages import bias_elsewhere, fixed_pages
 from .regression import FEWEST_CLUSTERS, RANGE_IN_SDS, Estimate, Regression, best_comparison, pooled
 from .wording import NO_ORDER, NO_PAGES, REORDER
 
-MANY_VOTES = 20
+MANY_VOTES = 20  # an item with this many votes is little moved by any one of them
 PAIRS_AT_ONCE = 30_000  # few enough to stay in the processor's cache
-ENOUGH_AT_A_SIZE = 100  # answers, or a tenth of a small job's
-LEAST_SIZE_RATIO = 1.5  # pages that are only a little shorter are leftovers
-MOST_TIME_GAP = 0.15  # between the mean times of two sizes, as a share of a worker's pages
+ENOUGH_AT_A_SIZE = 100  # a page size with fewer answers is pooled with the next. A small job needs fewer
+LEAST_SIZE_RATIO = 1.5  # the largest pages must be this many times the smallest, for size to be tested
+# Size is confounded with time if two sizes are further apart than this, on average, in a worker's sequence of
+# pages. The gap is a share of that sequence.
+MOST_TIME_GAP = 0.15
 
 RESHUFFLE = "Assign the same items to new pages at random, so that each meets different ones."
 RESIZE = "Show the same items on pages of different sizes."
@@ -38,12 +45,18 @@ PREVIOUS_PHRASES = {
 
 
 class Content:
-    """How positive each answer's item is.
+    """An estimate of how positive each answer's item is.
 
         content = prior + (the sum of the item's residuals) / (their number + shrinkage)
 
     That is the best linear predictor of the item's true yes-rate, so noise does not flatten a slope on it.
-    With gold for most items the prior is the gold, the shrinkage is infinite, and votes add nothing.
+    The `prior` is what the item's gold or its group predicts. A `residual` is an answer less its worker's
+    bias and the prior. The `shrinkage` is the variance of a vote's noise over that of the items' true
+    content. With gold for most items the prior is the gold, the shrinkage is infinite, and votes add nothing.
+
+    Three more attributes are numbers. `gain` is how much an item's own yes-rate rises with a unit of content.
+    `unexplained` is the variance of the content around the prior. `unseen` is the variance of what workers
+    see in an item beyond the prior, which the estimate of wrong labels allows for.
     """
 
     def __init__(self, answers: Answers) -> None:
@@ -116,6 +129,7 @@ class Content:
             always = (n_together > n_votes[other] - 0.5) & (n_votes[other] >= MANY_VOTES)
             together[always] = self.residual[other[always]]
             n_together[always] = 1
+            # `apart` is the other item's content less its prior, by its votes on pages without the own item.
             apart = (own != other) * (sums[other] - together) / (n_votes[other] - n_together + self.shrinkage)
             mean[rows] += np.add.reduceat(apart, sizes.cumsum() - sizes) / np.maximum(sizes - 1, 1)
         return mean
@@ -152,6 +166,7 @@ def context(answers: Answers) -> Estimate | str:
         return NO_PAGES
     content = Content(answers)
     moving = paged & varies(answers.item, paged * (answers.item_set + 1))
+    # Pages count as fixed if most answers are to items that always had the same items beside them.
     fixed = moving.mean() < 0.5
 
     def fit(regression: Regression) -> Estimate | None:
@@ -197,6 +212,7 @@ def previous(answers: Answers) -> Estimate | str:
     if not ordered.any():
         return NO_ORDER if answers.paged.any() else NO_PAGES
     content = Content(answers)
+    # `level` is each item's content. Where an answer has no neighbour, the usual content stands in.
     level = content.leave_one_out()
     usual = means(answers.block, level)
     before = _neighbour(answers, -1)
@@ -235,7 +251,11 @@ def previous(answers: Answers) -> Estimate | str:
 
 
 def _size_bands(sizes: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Number the page sizes from the smallest up, pooling those with too few `counted` answers."""
+    """Return each answer's band of page sizes, numbered from 0 for the smallest.
+
+    Neighbouring sizes share a band until it has enough of the answers that are `counted`. Enough is a tenth
+    of them, but at least 20 and at most ENOUGH_AT_A_SIZE.
+    """
     return pooled(sizes, counted, np.clip(counted.sum() / 10, 20, ENOUGH_AT_A_SIZE))
 
 
@@ -256,7 +276,11 @@ def _disagreement(answers: Answers, smallest: np.ndarray) -> np.ndarray:
 
 
 def _pools_show_a_trend(regression: Regression, outcome: np.ndarray, band: np.ndarray, level: float) -> bool:
-    """Test the slope of the outcome on the logarithm of the size, with each size's pool as one point."""
+    """Say whether the outcome follows the logarithm of the page size, at the significance `level`.
+
+    This is for jobs where each `band` of sizes had its own pool of workers. Pools may differ by chance, so
+    each is only one point of the regression, and it takes three.
+    """
     pool = renumber(band[regression.used])
     y, x = (
         mean_by(pool, one) for one in regression.residuals(outcome, np.log(regression.answers.shown_size))
@@ -288,6 +312,8 @@ def _size_confound(answers: Answers, used: np.ndarray, band: np.ndarray) -> str:
             )
     time = answers.time[rows]
     if (time >= 0).mean() > 0.9:
+        # `turn` runs from 0 to 1 over a worker's pages. It is uniform, so its variance is 1/12, and the gap
+        # must also exceed two standard errors.
         turn = pd.Series(time).groupby(worker).rank(pct=True)
         gap = np.ptp(mean_by(is_large, turn - means(worker, turn)))
         if gap > max(MOST_TIME_GAP, 2 * np.sqrt((1 / np.bincount(is_large)).sum() / 12)):
@@ -298,9 +324,11 @@ def _size_confound(answers: Answers, used: np.ndarray, band: np.ndarray) -> str:
 
 
 def size(answers: Answers, level: float) -> Estimate | str:
-    """Estimate errors on the largest pages less those on the smallest, with a term for each size between.
+    """Estimate the error rate on the largest pages less that on the smallest, or say why that cannot be done.
 
-    Where each size had its own pool of workers, only a trend over the pools at `level` lifts the caveat.
+    Without gold, disagreement with the item's votes on the smallest pages stands in for errors. Each size
+    between gets a term of its own. If each size had its own pool of workers, the estimate has a caveat,
+    unless the pools show a trend with size that is significant at `level`.
     """
     sizes = answers.shown_size
     band = _size_bands(sizes, np.ones(len(sizes)))
@@ -331,6 +359,7 @@ def size(answers: Answers, level: float) -> Estimate | str:
         if not estimate:
             return None
         fitted = np.linalg.lstsq(np.transpose(steps), left)[0]
+        # A band's exposure is its own effect as a share of the largest band's, and 0 for the smallest.
         estimate.exposure = np.append(0, fitted / (estimate.slope or 1)).clip(0, 1.5)[band]
         if is_crossed:
             estimate.caveat = _size_confound(answers, regression.used, band) or estimate.caveat

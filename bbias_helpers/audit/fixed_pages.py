@@ -1,4 +1,9 @@
-"""The context effect without gold, where each item always had the same items beside it.
+"""Estimate the context effect without gold, in a job where each item always had the same items beside it.
+
+The *context effect* is the change in an item's chance of a yes when the other items on its page are more
+positive. It is called *assimilation* if the chance rises, and *contrast* if it falls. A *batch* is a set of
+items shown together, and a *page* is one worker's answers to a batch. A *group* here is the set of items,
+such as one query's results, from which a batch was drawn. *Gold* is a known true label.
 
 If items were assigned at random, two items of a batch are no more alike than any two of their group.
 Assimilation makes them more alike, and contrast less. So the covariance of answers within a batch is compared
@@ -20,7 +25,11 @@ BIAS_PRIOR = 20  # a worker's bias is shrunk as if they had given this many more
 
 
 def bias_elsewhere(excess: np.ndarray, worker: np.ndarray, page: np.ndarray) -> np.ndarray:
-    """Return each worker's shrunk mean `excess` on their other pages, which holds none of this answer."""
+    """Estimate, for each answer, its worker's tendency to say yes, from that worker's other pages only.
+
+    `excess` is each answer less what is usual for it. The estimate is its mean, shrunk toward 0 by
+    BIAS_PRIOR.
+    """
     return (totals(worker, excess) - totals(page, excess)) / (totals(worker) - totals(page) + BIAS_PRIOR)
 
 
@@ -42,10 +51,15 @@ def fixed_pages(regression: Regression, content: np.ndarray) -> Estimate | None:
     centred -= means(group, centred)
 
     def products(key: np.ndarray) -> np.ndarray:
-        """Return each answer's summed products with other workers' answers of its key, and their number."""
+        """Multiply each centred answer by other workers' centred answers with the same `key`.
+
+        Returns shape (2, answers): each answer's sum of those products, and how many products there are.
+        """
         own = renumber(key, answers.worker)
         return np.array([centred * (totals(key, centred) - totals(own, centred)), totals(key) - totals(own)])
 
+    # Two answers are to the `same` item, to two items `together` in one batch, or to items `apart` in two
+    # batches of one group. Each name holds sums of products, and its `n_` twin counts them.
     on_item = products(item)
     in_batch = products(batch)
     apart, n_apart = products(group) - in_batch
@@ -63,10 +77,12 @@ def fixed_pages(regression: Regression, content: np.ndarray) -> Estimate | None:
     n_batches = totals(group, 1 / totals(batch))
     score = (excess - n_together * covariance) * np.sqrt(n_batches / (n_batches - 1).clip(1))
     error = np.linalg.norm(np.bincount(batch, score)) / n_together.sum()
+    # Items whose true yes-rates hardly differ give a context effect nothing to work on.
     if item_variance < 0.005 or error == 0:
         return None
 
-    # Items' mean answers have the `observed` variance, and a batch's mean has `ratio` times that by chance.
+    # Items' mean answers have the `observed` variance. The variance of a batch's mean is `ratio` times what
+    # it would be by chance. `stretch` is (1 + b) / (1 − b / m), which is then solved for the slope b.
     m = np.average(answers.size - 1, weights=n_together)
     noise = max((centred**2 - usual)[compared].mean() - item_variance, 0)
     observed = item_variance + noise / totals(item).mean()
@@ -74,7 +90,7 @@ def fixed_pages(regression: Regression, content: np.ndarray) -> Estimate | None:
     correlation = np.clip((ratio - 1) * observed / item_variance / m, -1 / m, 0.99)
     stretch = np.sqrt(max(1 + m * correlation, 0) / (1 - correlation))
     slope = (stretch - 1) / (1 + stretch / m)
-    # A variance is skewed, and its logarithm is not.
+    # The t statistic is taken on the logarithm of the ratio, whose distribution is less skewed.
     t = np.log(ratio) / (m * error / observed / ratio)
 
     others = everything.mean_of_others(content)

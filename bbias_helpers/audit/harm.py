@@ -7,6 +7,11 @@ Both come from a parametric bootstrap, which keeps the job's items, pages and vo
 An effect on yeses adds to the shift, and an effect on errors to the lapse rate. Each item's log-odds come
 from their posterior, given its votes and its gold. A label is a majority vote. The harm is the difference in
 wrong labels with the effects on and off, under the same random numbers. A remedy changes the exposures.
+
+*Gold* is an item's known true label, and a *lapse* is an answer given at random. An answer's *exposure* to an
+effect is how much of the cause it met, such as how positive the other items on its page were. The effect on
+that answer is slope × exposure. A *remedy* is a change of layout, such as smaller pages. The *kinds* of
+effect are "context", "previous", "position", "size" and "coupling".
 """
 
 from collections.abc import Callable
@@ -22,8 +27,8 @@ from .regression import Estimate
 
 GRID = np.linspace(-6, 6, 25)  # of an item's log-odds
 MOST_ANSWERS = 20_000  # a larger job is represented by a random sample of its items
-HARM_DRAWS = 200
-REMEDY_DRAWS = 60
+HARM_DRAWS = 200  # simulated jobs behind the harm. With several classes, each gets a share of them
+REMEDY_DRAWS = 60  # the same for each remedy
 # The bootstrap is simpler than a crowd. This is the standard deviation of the log of its harm over the true
 # one, from `benchmarks.effects replica` on jobs so large that little else is uncertain.
 MODEL_ERROR = 0.25
@@ -58,8 +63,8 @@ class Remedy(NamedTuple):
     """What a change of layout would gain and cost."""
 
     gain: float  # fewer wrong labels per 1,000, or NaN without gold
-    pages: int = 0  # more pages
-    size: int = 0  # the page size that it names
+    pages: int = 0  # how many more pages the same votes would take
+    size: int = 0  # the page size to cut to, for the remedy "smaller pages"
 
 
 def grid_posterior(log_likelihood: np.ndarray, prior: np.ndarray, steps: int) -> np.ndarray:
@@ -86,7 +91,11 @@ def _shift_and_lapse(effects: Effects) -> tuple:
 
 
 class Bootstrap:
-    """A model of one class against the rest, on a sample of the `answers` that have gold."""
+    """A simulator of the job's answers, for one class against the rest, under the measured `effects`.
+
+    It keeps the answers that have gold, for a random sample of items with about MOST_ANSWERS answers. `item`
+    numbers those items from 0, and `cumulative` has the running sums of each one's posterior on GRID.
+    """
 
     def __init__(self, answers: Answers, effects: Effects, seed: int) -> None:
         item = answers.original_item
@@ -121,6 +130,7 @@ class Bootstrap:
         """Return each item's posterior (items, grid) without the page, under a prior for its gold class."""
         likelihoods = (abs(1 - self.answers.label - self._chance(logit, shift, lapse)) for logit in GRID)
         posterior = np.column_stack([np.bincount(self.item, np.log(one)) for one in likelihoods])
+        # EM fits each gold class its own prior, starting from a normal curve with standard deviation 3.
         for members in (self.gold == 0, self.gold == 1):
             posterior[members] = grid_posterior(posterior[members], np.exp(-(GRID**2) / 18), steps=40)
         return posterior
@@ -130,6 +140,7 @@ class Bootstrap:
 
         A tie is half wrong.
         """
+        # The uniform noise spreads each draw over its step of the grid, which is 0.5 wide.
         logit = draw_from(GRID, self.cumulative, rng) + rng.uniform(-0.25, 0.25, len(self.gold))
         luck = rng.random(len(self.item))
         effects = {}
@@ -150,17 +161,22 @@ def _added_errors(
     """Return the wrong labels per 1,000 that each scenario has beyond the first: (scenarios - 1, draws)."""
     draws = range(n_draws // min(len(models), 5))
     wrong = np.sum([[model.wrong_labels(scenarios, rng) for _ in draws] for model in models], axis=0).T
-    # With many classes, a wrong label is wrong in two.
+    # With a model for each class, a wrong label counts twice: as a miss in one and a false yes in another.
     return 1000 * (wrong[1:] - wrong[0]) / min(len(models), 2)
 
 
 def harm(models: list[Bootstrap], rng: np.random.Generator, *, found: bool) -> Harm:
-    """Compare the `models` with their effects and without. If none was `found`, the interval starts at 0."""
+    """Return the wrong labels in 1,000 that the `models` give with their effects, less those without.
+
+    If no effect was `found`, the estimate and the low end are 0, and the high end is the most that an effect
+    could have cost.
+    """
 
     def redrawn(effects: Effects) -> Effects:
         """Draw each effect's slope from its own uncertainty."""
         return {kind: replace(one, slope=rng.normal(one.slope, one.error)) for kind, one in effects.items()}
 
+    # The scenarios are: no effects, the effects as measured, and the effects with their slopes redrawn.
     measured, plausible = _added_errors(models, [lambda _: {}, dict, redrawn], HARM_DRAWS, rng)
     low, high = np.quantile(plausible * rng.lognormal(0, MODEL_ERROR, len(plausible)), [0.025, 0.975])
     estimate = measured.mean()
@@ -171,16 +187,18 @@ def harm(models: list[Bootstrap], rng: np.random.Generator, *, found: bool) -> H
 def remedies(
     answers: Answers, models: list[Bootstrap], shown: Effects, rng: np.random.Generator
 ) -> dict[str, Remedy]:
-    """Return the remedies that apply to the effects `shown`, whether or not they help.
+    """Return, by name, the remedies that apply to the effects `shown`, whether or not they help.
 
-    Without `models`, which take gold, their gains are NaN.
+    "shuffle" gives each vote a new order on the page, and "reshuffle" gives each vote new pages. "fixed
+    pages" is the reverse, for comparison only: every vote on an item gets the same page. `shown` are the
+    effects that the verdict reports. Without gold there are no `models`, and the gains are NaN.
     """
 
     def gain(kinds: Any, change: Callable) -> float:
         """Return the mean fall in wrong labels if these `kinds` had the exposure `change(exposure)`."""
 
         def remedied(effects: Effects) -> Effects:
-            """Change the exposures."""
+            """Return the effects with `change` applied to the exposures of the `kinds`."""
             return effects | {
                 kind: replace(one, exposure=change(one.exposure))
                 for kind, one in effects.items()

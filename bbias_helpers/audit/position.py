@@ -3,6 +3,9 @@
 `position` is the audit's test. It tries a trend down the page, each end against the middle, and one inner
 slot against the rest, and reports the clearest with Bonferroni's correction. `position_effects` gives a table
 with a row for every slot, from the same `Regression`.
+
+A *page* is what one worker answered at one time, a *slot* is a place on it, and *gold* is an item's known
+true label. An item *moves* if it was seen in several slots, so that it can be compared with itself.
 """
 
 from dataclasses import replace
@@ -20,16 +23,20 @@ from .design import read_yes_no
 from .regression import Estimate, Regression, best_comparison, clearest
 from .wording import NO_ORDER, NO_PAGES, REORDER, p_in_words
 
-MOST_SLOTS_DRAWN = 12
-INNER_SHARE = 0.2  # of the false alarms, for the slots between the ends, where effects are rarer
-LARGE = 0.1  # a difference between slots that is reported though different items filled them
+MOST_SLOTS_DRAWN = 12  # on longer pages, the table behind the effect pools neighbouring slots
+# The slots between the ends get this share of the allowed false alarms, since effects are rarer there.
+INNER_SHARE = 0.2
+# Where slots held different items that may not be comparable, only a difference this large is reported.
+LARGE = 0.1
 MIN_ITEMS = 10  # at a position, for its interval to mean anything
 
 
 def _shapes(answers: Answers, used: np.ndarray, depth: np.ndarray) -> dict[str, np.ndarray]:
-    """Return, by what they compare, a trend over the `used` answers and the two ends if there is a middle.
+    """Return the patterns over the slots that are to be tested, keyed by the words for what each compares.
 
-    `depth` is how far down its page each answer is, from 0 to 1.
+    A pattern has a value from 0 to 1 for each answer. The first is a straight trend over the `used` answers.
+    If some page has three or more items, indicators of the first slot and of the last follow. `depth` is how
+    far down its page each answer is, from 0 to 1.
     """
     length = np.ptp(depth[used])
     compares = "in the last slot rather than the first"
@@ -43,7 +50,11 @@ def _shapes(answers: Answers, used: np.ndarray, depth: np.ndarray) -> dict[str, 
 
 
 def _candidates(regression: Regression, outcomes: dict, depth: np.ndarray) -> tuple[list, list]:
-    """Return the estimates for the trend and the ends, and those for the inner slot that stands out most."""
+    """Fit every pattern of `_shapes` to every outcome, and also the inner slot that stands out most.
+
+    `outcomes` maps a measure's name, such as "yeses" or "errors", to each answer's value. Returns two lists
+    of `Estimate`: those for the trend and the ends, and those for the inner slots.
+    """
     answers = regression.answers
     used = regression.used
     shapes = _shapes(answers, used, depth)
@@ -109,6 +120,7 @@ def position(answers: Answers, level: float) -> Estimate | str:
         if not is_fair and (not passing or abs(best.slope) < LARGE):
             return None
         # Yeses count from the usual slot, and errors from the slots that have fewest.
+        # `harmless` is the value of the pattern at which the slot is taken to do no harm.
         harmless = float(best.slope < 0)
         if best.measure == "yeses":
             harmless = np.median(best.exposure[regression.used]) if size.max() > 2 else 0.5
@@ -129,9 +141,11 @@ def _unmeasured(reason: str) -> pd.DataFrame:
 
 
 def _comparable(stratum: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """Mark the answers of items that move, among well-visited places that the moves link into one set.
+    """Mark the answers from which all positions can be compared with each other.
 
-    Place 0 stands for an unknown position.
+    `stratum` is a key for an item at one page size. `place` numbers the positions from 1, with 0 for unknown.
+    An answer is kept if its stratum was seen at several places, and its place has MIN_ITEMS such strata. Two
+    places are linked if a stratum was seen at both, and only the linked set with the most answers is kept.
     """
     weight = 1 / totals(renumber(stratum, place))  # an item counts once at each place
     used = place > 0

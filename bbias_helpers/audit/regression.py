@@ -6,6 +6,11 @@ A stratum is an item wherever enough items were seen in more than one circumstan
 with itself. Otherwise it is a block and a level of gold, which compares different items. The control is the
 slot, unless a test names another. These fixed effects are first taken out of every variable. The variance is
 clustered two ways, by item and by page, and intervals use t with the effective number of clusters.
+
+A *page* is what one worker answered at one time, a *slot* is a place on it, and *gold* is an item's known
+true label. The *cause* is what is being tested, such as how positive the page's other items are. A *block* is
+the pages of one group of items in one round of the job. A *key* is an array of whole numbers from 0 with an
+entry for each answer.
 """
 
 from collections.abc import Callable
@@ -23,9 +28,9 @@ from ..tables import indicators, renumber, totals
 from .answers import Answers, mean_by
 
 FEWEST_OWN_PAGES = 4  # for a worker to get a bias of their own
-FEWEST_ANSWERS = 30
+FEWEST_ANSWERS = 30  # for a regression, and for a row of the table behind an effect
 FEWEST_CLUSTERS = 6  # effective ones, below which there is no interval
-MANY_CLUSTERS = 15
+MANY_CLUSTERS = 15  # effective ones, from which a clustered variance is trusted
 N_BANDS = 6  # at most, in the table behind an effect
 NO_VARIATION = 1e-6  # a mean square below this counts as none
 RIDGE = 1e-8  # settles the terms that the data cannot tell apart
@@ -41,8 +46,11 @@ NOT_KNOWN_RANDOM = (
 class Estimate:
     """One kind of page effect: `slope` is the change in `measure` as an answer's `exposure` goes up by 1.
 
-    The exposure is 0 where the page does no harm. What workers really saw differs from it by an unknown
-    amount with standard deviation `unseen`, which is the same for the answers that share a `source`.
+    The exposure says, for each answer, how much of the cause it met. For an effect of the last slot, it is 1
+    in that slot and 0 elsewhere. It is 0 where the page does no harm.
+
+    What workers really saw differs from the exposure by an unknown amount with standard deviation `unseen`.
+    That amount is the same for the answers that share the key `source`, such as those after one same item.
     """
 
     answers: Answers
@@ -57,13 +65,13 @@ class Estimate:
     span: float = 1.0  # a unit of exposure, in its cause's own units
     measure: str = "yeses"  # or "errors" or "disagreement"
     compares: str = ""  # the two circumstances, in words
-    profile: Callable = pd.DataFrame  # returns the data behind it
+    profile: Callable = pd.DataFrame  # returns the table behind it: see `Regression.profile`
     n_tests: float = 1  # how many tests it stands for, under Bonferroni's rule
     n_rivals: int = 1  # how many of those could have come first by chance
     # Only coupling has these.
     confounds: tuple[str, ...] = ()  # the names of the other causes in the caveat
-    confirmed: bool = False  # by the test of context, which passed in its place
-    statistic: Any = None  # the page test's
+    confirmed: bool = False  # whether a significant context effect, which it explains, shows it to be real
+    statistic: Any = None  # the `Statistic` of `coupling.py`
 
     @property
     def t(self) -> float:
@@ -82,16 +90,21 @@ class Estimate:
     def reported(self) -> np.ndarray:
         """Return the slope and the ends of its 95% interval, in the user's units.
 
-        The interval is widened for the rivals, and cut off where no rate can move further.
+        The interval is widened for having been picked from `n_rivals` estimates, and cut off at a change of
+        the whole scale.
         """
         low, high = self.interval(LEVEL / self.n_rivals)
         return self.answers.unit * np.array([self.slope, max(low, -1), min(high, 1)])
 
     def rescale(self, sd: float, unit: float, centre: float, phrases: dict[str, str]) -> None:
-        """Restate the effect from a low exposure to a high one, as far as the data reach, up to a `unit`.
+        """Change the slope, in place, to the effect of going from a low exposure to a high one.
 
-        `sd` is the exposure's. `centre` is its mean as a share of the unit, around which the range is named.
-        `phrases` has the words for the "whole" unit, for "part" of it, and for "ratings".
+        The range is RANGE_IN_SDS times the exposure's standard deviation `sd`, but at most `unit`, which is
+        the step from wholly negative to wholly positive. So the effect is never stated beyond the data.
+
+        This also sets `compares`, to words such as "when 70% of the other items are positive rather than
+        30%". `centre` is the middle of that range, as a share of the unit. `phrases` has the templates for
+        the "whole" unit, for "part" of it, and for "ratings".
         """
         span = max(min(RANGE_IN_SDS * sd, unit), 1e-9)
         span /= max(abs(self.slope) * span, 1)  # no rate can move by more than 1
@@ -109,7 +122,10 @@ class Estimate:
 
 
 def clearest(estimates: list[Estimate]) -> Estimate:
-    """Return the estimate furthest from chance. Those near enough to have come first count as its rivals."""
+    """Return the estimate with the largest t, and multiply its `n_rivals` by the number within 3 of that t.
+
+    Any of those could have come first by chance, so the winner's reported interval is widened for them.
+    """
     t = np.round([one.t for one in estimates], 6)
     best = estimates[t.argmax()]
     best.n_rivals *= sum(t > t.max() - 3)
@@ -239,6 +255,7 @@ class Regression:
         """
         k = len(n_answers)
         gram = clustered_covariance(levels, np.arange(len(outcome)))
+        # `bread` is the outer factor of the sandwich covariance. It also centres the effects on their mean.
         bread = (np.eye(k) - share) @ np.linalg.pinv(gram, rtol=1e-8, hermitian=True)
         effect = bread @ (outcome @ levels)
         scores = levels * (outcome - levels @ effect)[:, None]
@@ -265,10 +282,12 @@ class Regression:
         ), p_value
 
     def profile(self, outcome: np.ndarray, x: np.ndarray, band: Any = None) -> pd.DataFrame:
-        """Tabulate the mean `outcome` in each `band`, for like items and workers, with the mean `x` there.
+        """Tabulate the mean `outcome` at each level of its cause `x`, with the fixed effects taken out.
 
-        By default the bands cut `x` at equal widths, and rare extremes are in the outer ones. The intervals
-        are for a band's distance from the mean of all.
+        `band` is a key that puts the answers into the table's rows. By default the bands cut `x` at equal
+        widths, and rare extremes are in the outer ones. A row has the mean of `x` (`at`), the outcome's
+        `rate` in the user's units, `low`, `high` and the number of `answers`. The intervals are for a band's
+        distance from the mean of all.
         """
         used = self.used
         if band is None:
@@ -287,7 +306,11 @@ class Regression:
 def best_comparison(
     fit: Callable, answers: Answers, moving: np.ndarray, usable: np.ndarray, **options: Any
 ) -> Estimate | None:
-    """Compare the `moving` items with themselves, unless they are so few that `usable` others tell far more.
+    """Estimate an effect by comparing items with themselves if possible, or else with different items.
+
+    `moving` marks the answers whose item was seen in several circumstances, and `usable` those that may serve
+    to compare different items. The second comparison is tried if the first fails or has at most 30% of the
+    answers. It wins if the first failed, or if it halves the standard error.
 
     `fit` turns a `Regression`, made with the `options`, into an `Estimate` or None.
     """
@@ -311,7 +334,11 @@ def best_comparison(
 
 
 def pooled(levels: np.ndarray, counted: np.ndarray, enough: float) -> np.ndarray:
-    """Number the levels from the lowest up, pooling neighbours until each has `enough` `counted` answers."""
+    """Return each answer's band, numbered from 0, where a band is a run of neighbouring `levels`.
+
+    Levels join a band from the lowest up, until it has `enough` of the answers that are `counted`. A last
+    band with too few joins the one before it.
+    """
     band_of = []
     band = held = 0
     for n_answers in np.bincount(levels, counted):

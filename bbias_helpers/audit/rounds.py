@@ -6,6 +6,10 @@ audit takes such an item as a new one in each round. Within a round, nothing has
 
 There are two signs of rounds: the first answers decide which items get more votes, or they decide which items
 share a page later. Choosing items by their gold, as the paper's experiment does, is neither.
+
+A *page* is what one worker answered at one time, and *gold* is an item's known true label. A *contrast* is a
+fall in yeses beside more positive items. An item's *tally* is a summary of some of its answers, such as "2
+votes for yes". An item *goes on* past m votes if it gets more than m.
 """
 
 from dataclasses import replace
@@ -17,11 +21,13 @@ from ..tables import means, renumber, totals, varies
 from .answers import Answers, first_rows, largest, mean_by, rank_within
 
 FEWEST_ITEMS = 10  # that stop at some number of votes, and that go on, for that number to be tested
-MOST_TESTS = 10
+MOST_TESTS = 10  # each sign is tested at no more than this many numbers of votes, or of visits
 SELECTED_Z = 3.0  # shows that items were selected for more votes
 SORTED_Z = 4.0  # shows that pages were sorted by earlier answers
-LEAST_RATIO = 1.5  # of the chance of going on, between the tallies of items that did and that did not
-LEAST_LIKENESS = 0.1  # of sorted pages, as a share of the answers' variance
+# The tallies of items that went on must predict going on this many times as strongly as those of the rest.
+LEAST_RATIO = 1.5
+# Pages count as sorted only if their items' extra covariance is this share of the answers' variance.
+LEAST_LIKENESS = 0.1
 
 
 def _tallies(answers: Answers, used: np.ndarray) -> np.ndarray:
@@ -32,10 +38,12 @@ def _tallies(answers: Answers, used: np.ndarray) -> np.ndarray:
     item = answers.item[used]
     value = answers.value[used]
     if answers.n_classes:
+        # Votes and class are packed into one number, so that an item's largest is that of its leading class.
         tally = totals(renumber(item, value)) * 1000 + value
     else:
         mean = means(item, value)
         spread = np.sqrt((means(item, value**2) - mean**2).clip(0))
+        # Ratings run from 0 to 1. The mean has five bands of 0.2 and the spread four of 0.1, packed likewise.
         tally = (5 * mean).round(6).clip(0, 4).astype(int) * 4 + (10 * spread).round(6).clip(0, 3).astype(int)
     by_item = np.zeros(answers.item.max() + 1, dtype=int)
     np.maximum.at(by_item, item, tally)
@@ -74,12 +82,16 @@ def _is_selected(answers: Answers, turn: np.ndarray, gold: np.ndarray, m: int) -
         )
         return (n_went_on + going_on.mean())[went_on] / (n_reached + 1)[went_on]
 
+    # If items were picked for their first answers, their last answers look less like a reason to go on.
     drop = chance_of_going_on(first) - chance_of_going_on(last)
     return drop.sum() > SELECTED_Z * np.sqrt(drop @ drop + 0.01)
 
 
 def _likeness(item_set: np.ndarray, value: np.ndarray) -> tuple[float, float]:
-    """Return the covariance of two values with the same `item_set`, and the variance of that estimate."""
+    """Return the covariance of two values with the same `item_set`, and the variance of that estimate.
+
+    Both are NaN if fewer than FEWEST_ITEMS sets have two values.
+    """
     centred = value - value.mean()
     n = np.bincount(item_set)
     pairs = n * (n - 1)
@@ -116,7 +128,10 @@ def _sorted_visits(answers: Answers, excess: np.ndarray) -> np.ndarray:
 
 
 def split_into_rounds(answers: Answers) -> Answers:
-    """Return the answers with each item and block new in each round. Most jobs come back as they are."""
+    """Return the answers with a new `item` number for each item in each round, and likewise a new `block`.
+
+    A block is a set of pages whose items may be compared. A job without rounds comes back as it is.
+    """
     item = answers.item
     value = answers.value
     gold = np.nan_to_num(answers.truth + 1).astype(int) if answers.n_classes else answers.gold_level
@@ -132,6 +147,7 @@ def split_into_rounds(answers: Answers) -> Answers:
         turn = rank_within(item, answers.time * is_timed, fewest_votes, answers.item_set)
         gold_by_item = mean_by(item, gold).astype(int)
         if any(_is_selected(answers, turn, gold_by_item, m) for m in tested):
+            # A round ends at each number of votes at which three or more items stopped.
             cuts = np.flatnonzero(n_stopping >= 3)
             by_page = renumber(cuts.searchsorted(fewest_votes), answers.size)
             number = cuts.searchsorted(turn, "right") if is_timed else by_page

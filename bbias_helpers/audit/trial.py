@@ -5,7 +5,10 @@ itself. If one item gives an estimate with variance v, an effect d shows four ti
 
     v × (3.42 / d)²
 
-items, where 3.42 standard errors allow for five tests at once.
+items, where 3.42 is 2.58 for a two-sided test at 1% (5% shared by five tests) plus 0.84 for 80% power.
+
+A *deal* is one random assignment of the items to pages. The *kinds* of effect that a trial can settle are
+the page's other items ("context"), the item just before ("previous"), "position" and the page's "size".
 """
 
 from itertools import product
@@ -19,12 +22,13 @@ from ..tables import DataError, as_items, group_codes, means, totals
 from ..tables.checks import PAGE_SIZE, check
 from .answers import Answers, first_rows
 
-# Shuffles at each size. With fewer, an item's other votes say too little about it. Few items may get more.
+# The numbers of deals to try at each size. With under 3, an item's other votes say too little about it. More
+# are planned only if the job has too few items for 3.
 DEALS = range(3, 7)
 USUAL_SIZE = 10  # for a job that has shown its items alone
 # The effects that a trial is sized to show, in percentage points.
 WORTH_SHOWING = {"context": 25, "previous": 10, "position": 10, "size": 5}
-FEWEST_PAGES = 10
+FEWEST_PAGES = 10  # in one deal
 STANDARD_ERRORS = 2.58 + 0.84
 
 
@@ -35,13 +39,13 @@ class TrialPlan(NamedTuple):
     size: int
     deals: int
     votes: int  # in all
-    enough: bool  # whether the job has that many items
+    enough: bool  # whether the job has as many as `items` items
     kinds: tuple[str, ...]  # of effect that it is to settle
-    within_groups: bool
+    within_groups: bool  # whether each page is to hold items of one group only
 
 
 def _is_trial(answers: Answers) -> bool:
-    """Say whether most items were shown alone and on several pages, so that a trial would add only size."""
+    """Say whether the job is a trial already: most of its items were shown alone and on different pages."""
     paged = answers.shown_size > 1
     reshuffled = answers.moves(answers.item_set, paged)
     return (totals(answers.item, reshuffled) * totals(answers.item, ~paged) > 0).mean() > 0.8
@@ -51,6 +55,7 @@ def _items_needed(answers: Answers, kinds: tuple[str, ...], k: int, deals: int) 
     """Return how many items would show these `kinds`, alone and on pages of `k`, shuffled `deals` times."""
     # An answer's variance is the items' plus the noise of a vote. With single votes, suppose half is noise.
     variance = max((answers.label - means(answers.page_group, answers.label)).var(), 0.01)
+    # `n_spare` counts the votes beyond each item's first, which are the degrees of freedom of the noise.
     n_spare = len(answers) - answers.item.max() - 1
     noise = ((answers.label - answers.share) ** 2).sum() / n_spare if n_spare > 30 else variance / 2
     noise = np.clip(noise, variance / 10, variance * 0.9)
@@ -83,6 +88,7 @@ def smallest_trial(answers: Answers, unsettled: list[str]) -> TrialPlan | None:
     sizes = answers.shown_size[answers.shown_size > 1]
     k = USUAL_SIZE
     if len(sizes):
+        # A size is usual if it has over a fifth of the answers that share a page.
         usual = np.flatnonzero(np.bincount(sizes) > len(sizes) / 5)
         k = int(usual.max() if len(usual) else np.median(sizes))
     group_sizes = np.bincount(answers.page_group[first_rows(answers.original_item)])
@@ -175,6 +181,7 @@ def trial_sheet(judgments: pd.DataFrame, trial: TrialPlan | None, *, seed: int =
         for lot in np.array_split(rng.permutation(rows), max(len(rows) // (4 * k), 1))
     ]
     rng.shuffle(lots)
+    # Lots too small to fill two pages are used last.
     lots.sort(key=lambda lot: len(lot) < 2 * k)
     chosen = items.take(np.concatenate(lots)[: trial.items])
     batches = trial_batches(chosen, sizes=(1, k), deals=trial.deals, seed=seed)

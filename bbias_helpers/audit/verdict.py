@@ -3,6 +3,12 @@
 An effect is significant if its p-value is below the level over the number of kinds tested (Bonferroni's
 rule). It is then "found", or "suspected" if it has a caveat. Context and coupling need more care, as each
 shows in the other's test: positive items draw yeses, and coupled answers pass those on to their page.
+
+A *page* is what one worker answered at one time. The five *kinds* of effect are the page's other items
+(*context*), the item just before, the position, the page's size, and the worker's own other answers on the
+page (*coupling*). A *caveat* is a sentence on another possible cause that the data cannot rule out. *Gold* is
+an item's known true label. In this file `pull` is the estimate of coupling, and `shift` is that of context or
+of the item before.
 """
 
 from functools import cached_property
@@ -64,7 +70,12 @@ def _coupling_explains(shift: Estimate, pull: Estimate) -> bool:
 
 
 def _explained(estimates: Effects, level: float) -> str | None:
-    """Name the one of context and coupling that another effect accounts for, if either."""
+    """Name the one of context and coupling that another effect accounts for, if either.
+
+    `estimates` are by kind. The result is "context" if coupling is significant at `level` and large enough to
+    give the context slope. It is "coupling" if a significant effect of context or of the item before would
+    look like this coupling. Otherwise it is None.
+    """
     pull = estimates.get("coupling")
     if not pull:
         return None
@@ -83,7 +94,10 @@ def _explained(estimates: Effects, level: float) -> str | None:
 
 
 def _add_caveat(estimates: Effects, explained: str | None, level: float) -> None:
-    """Put a caveat on the estimate that is `explained` by another."""
+    """Put a caveat, in place, on the estimate of the kind `explained`, which is the result of `_explained`.
+
+    If coupling explains a context effect that is significant and had no caveat, coupling counts as confirmed.
+    """
     if not explained:
         return
     pull = estimates["coupling"]
@@ -112,6 +126,7 @@ def _significant(estimates: Effects, level: float) -> Effects:
     found = [kind for kind, one in estimates.items() if one.p_value < corrected or one.confirmed]
     if "coupling" in estimates:
         pair = {kind: one for kind, one in estimates.items() if kind in ("context", "coupling")}
+        # Stouffer's method combines the two tests into one z, which is large if they agree in sign.
         z = sum(np.sign(one.slope) * ndtri(one.p_value / 2) for one in pair.values()) / np.sqrt(2)
         if pair["coupling"].p_value < level or abs(z) >= -ndtri(corrected / 2):
             for kind, one in pair.items():
@@ -192,8 +207,11 @@ class PageEffects:
         explained = _explained(significant, level)
         leading = [kind for kind in significant if kind != explained and self._status[kind] == self.verdict]
         self.leading = leading or list(significant)[:1]
+        # These are the estimates that the headline, the findings and the advice speak of.
         self._shown = {kind: significant[kind] for kind in self.leading}
         # After "not found", the kinds whose interval leaves room for an effect worth showing.
+        # That is an interval more than twice as wide as the effect, which is in percentage points (hence 100
+        # / 2 = 50). Coupling has no entry in WORTH_SHOWING, and takes 50 points.
         self._unsure = [
             kind
             for kind, one in estimates.items()
@@ -373,7 +391,12 @@ class PageEffects:
         return plots.profile(self.profile(kind), kind, measure, ratings=ratings)
 
     def shifts(self, kind: str) -> pd.DataFrame:
-        """Return the judgments, with the `shift` toward a yes that one effect gave each, in points."""
+        """Return the judgments with two more columns, which say what the effect of one `kind` did to each.
+
+        `yes` is 1 if the answer is the tested class, or is the rating on a scale from 0 to 1. `shift` is how
+        far the effect moved the answer toward a yes, in the user's units. An effect on errors moves a
+        positive item's answers down and a negative item's up.
+        """
         estimate = self.estimates[kind]
         answers = estimate.answers
         shift = answers.unit * estimate.slope * estimate.exposure

@@ -1,6 +1,12 @@
 """The audit in plain words: its findings, their cost, the advice, and what the paper's own measures add.
 
 Why one effect cannot be tested, and what its estimate rests on, is worded beside the test that finds it out.
+
+The five *kinds* of page effect are the keys of TOPICS. A *verdict* or a *status* is "found", "suspected",
+"not found" or "not testable". `shown` holds, by kind, the estimates that the verdict rests on, the clearest
+first. The *harm* is the majority-vote labels in 1,000 that the effects made wrong. A *remedy* is a change of
+layout, and its *gain* is the wrong labels in 1,000 that it would save. *Gold* is a known true label. The
+paper's *β* has a value for each count of yeses on a page, and says how much likelier that count is made.
 """
 
 from collections.abc import Iterable
@@ -89,7 +95,7 @@ def effect(estimate: Estimate) -> str:
     measure = MEASURES[estimate.measure][answers.n_classes > 0]
     if estimate.measure == "yeses" and answers.name is not None:
         measure = f"Rate of {answers.name!r}"
-    digits = sum([answers.unit < 50, answers.unit < 8])  # enough for a hundredth of the scale or so
+    digits = sum([answers.unit < 50, answers.unit < 8])  # 0 for percentages, and 2 for ratings from 1 to 5
     value, low, high = (f"{end:+z.{digits}f}" for end in estimate.reported())
     points = "percentage points" if answers.n_classes else "on the scale"
     return f"{measure}: {value} {points} (95% interval {low} to {high}) {estimate.compares}."
@@ -104,7 +110,11 @@ def note(kind: str, estimate: Estimate, status: str) -> str:
 
 
 def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> str:
-    """State the verdict in a sentence or two, which name the effects behind it, or what is left open."""
+    """State the verdict in a sentence or two, which name the effects behind it, or what is left open.
+
+    `tested` has every kind that could be tested. `too_small` says that nothing was found, but that a costly
+    effect could have been missed.
+    """
     if verdict == "not testable":
         return "These judgments cannot show whether the page changes the answers."
     if not shown:
@@ -155,7 +165,11 @@ def cost(verdict: str, harm: Harm | None, shown: Effects) -> str:
 
 
 def advised(remedies: dict[str, Remedy]) -> list[str]:
-    """Name the remedies that are not known to be worth too little, the most valuable first."""
+    """Name the remedies to advise, the most valuable first: those that gain WORTHWHILE, or an unknown amount.
+
+    Reshuffling across groups must gain that much more than reshuffling within them. "fixed pages" is only
+    measured for comparison, and is never advised.
+    """
     gains = {name: one.gain for name, one in remedies.items() if name != "fixed pages"}
     if gains.get("reshuffle across groups", 0) < max(gains.get("reshuffle", 0), 0) + WORTHWHILE:
         gains.pop("reshuffle across groups", None)
@@ -164,7 +178,7 @@ def advised(remedies: dict[str, Remedy]) -> list[str]:
 
 
 def _change(name: str, remedy: Remedy, verdict: str) -> str:
-    """Advise one remedy. It has a number only where gold supports one."""
+    """Write the advice for one remedy. Its gain and its cost in pages are stated only if gold gave a gain."""
     said = ACTIONS[name].format(size=remedy.size)
     if not np.isnan(remedy.gain):
         price = f"for the same votes on {remedy.pages:,} more pages" if remedy.pages else "for no extra votes"
@@ -190,7 +204,11 @@ def _same_layout(shown: Effects, remedies: dict[str, Remedy]) -> str:
 
 
 def _trial(trial: TrialPlan, answers: Answers, *, urgent: bool) -> str:
-    """Advise a trial, or say that the job has too few items for one."""
+    """Advise a trial, or say that the job has too few items for one.
+
+    A trial is a small experiment that shows items both alone and on pages. One that is not `urgent` is
+    offered as optional.
+    """
     kinds = topics(trial.kinds)
     if not trial.enough:
         n_items = answers.original_item.max() + 1
@@ -273,13 +291,20 @@ def about_ratios(ratios: pd.DataFrame, kind: str, effects: pd.DataFrame, leading
 
 
 def strength_of(beta: pd.DataFrame) -> float:
-    """Return the multiple of the standard quota shape nearest to one size's β. Below 0 is polarised."""
+    """Return the `bias_strength` that best fits the table `beta`, which has one page size's β for each count.
+
+    It is the least-squares multiple of `bias_shape`. Above 0 is a quota, and below 0 is polarised.
+    """
     shape = bias_shape(len(beta) - 1)
     return float(shape @ beta["beta"] / (shape @ shape))
 
 
 def pull(beta: pd.DataFrame, coupling: Estimate, status: str) -> Answer:
-    """Say how strongly answers pull each other, from the adjusted β of one page size."""
+    """Say how strongly answers pull each other, from the adjusted β of one page size.
+
+    `coupling` is the audit's estimate, which gives the direction, and `status` is its status. At strength 1,
+    unanimous other answers move an answer's log-odds by 0.4.
+    """
     may = "" if status == "found" else "may "
     is_quota = coupling.slope < 0
     ways = "opposite ways (quota)" if is_quota else "the same way (polarised)"

@@ -1,4 +1,9 @@
-"""The audit's figures: the page effects at once, and the data behind each."""
+"""The audit's figures: all page effects at once, and the data behind each one.
+
+A page effect is a change in a worker's answers that comes from the page on which the items were shown. Its
+five *kinds* are the keys of WHERE. Its *measure* is what changes: yeses, errors against the true labels
+(gold), or disagreement with the other workers. `ratings=True` says that the answers are scores on a scale.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +11,7 @@ from matplotlib.axes import Axes
 
 from .chart import BLUE, GREY, RED, REFERENCE, drawn, name_rows, points, row
 
+# For each kind, the circumstance in which its effect is measured, as the figure words it.
 WHERE = {
     "context": "if the other items are positive",
     "previous": "after a positive item",
@@ -18,6 +24,7 @@ RATED_WHERE = WHERE | {
     "previous": "after a top-rated item",
     "coupling": "if the worker rated others high",
 }
+# For each kind, the label of the x axis in `profile`.
 AXES = {
     "context": "other items on the page that are positive (%)",
     "previous": "how positive the item before is (%)",
@@ -51,6 +58,7 @@ def effects(table: pd.DataFrame, *, ratings: bool = False) -> Axes:
             1.03, place, one.word, transform=ax.get_yaxis_transform(), va="center", c=colour, weight=weight
         )
     ax.axvline(0, zorder=1.8, **REFERENCE)  # above the grid and behind the intervals
+    # The axis is symmetric, and spans at least 10 percentage points each way, so a tiny effect looks tiny.
     limit = max(*np.abs(ax.get_xlim()), 0 if ratings else 10)
     words = (
         "lower    change in the scale's points    higher"
@@ -66,7 +74,11 @@ def effects(table: pd.DataFrame, *, ratings: bool = False) -> Axes:
 
 @drawn("The answers at each level of an effect's cause, with 95% intervals")
 def profile(table: pd.DataFrame, kind: str, measure: str, *, ratings: bool) -> Axes:
-    """Draw `PageEffects.profile` for a `kind` of effect, with a line at the mean of all answers."""
+    """Draw `PageEffects.profile` for a `kind` of effect, with a line at the mean of all answers.
+
+    `table` has a row for each level of the cause: where it is (`at`), the `rate` of the `measure` there, that
+    rate's interval (`low`, `high`), and the number of `answers`.
+    """
     ax = row(width=5.5, whole="x")
     points(ax, table["at"], table, "rate", "o-")
     ax.axhline(np.average(table["rate"], weights=table["answers"]), **REFERENCE)

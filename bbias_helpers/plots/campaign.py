@@ -1,4 +1,7 @@
-"""A campaign's figures: its votes and its classifier's quality, round by round."""
+"""A campaign's figures: its votes and its classifier's quality, round by round.
+
+A campaign sends items out to be labelled in rounds, and trains a classifier on the answers after each.
+"""
 
 import pandas as pd
 from matplotlib.axes import Axes

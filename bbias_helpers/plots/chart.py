@@ -25,6 +25,7 @@ RED = "#D55E00"
 PURPLE = "#CC79A7"
 SKY = "#56B4E9"
 GREY = "#707070"
+# The look of a dashed line that marks a value to compare with, such as "no effect".
 REFERENCE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "linestyle": "--"}
 
 # Each kind of file, without the date and version that would make it differ from run to run.

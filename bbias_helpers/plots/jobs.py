@@ -1,4 +1,9 @@
-"""A labelling job's figures: its pages, labels and workers, what to buy, and what a check sample measured."""
+"""A labelling job's figures: its pages, labels and workers, what to buy, and what a check sample measured.
+
+A *page* is the items that one worker answered at one time, and *gold* is an item's known true label. A *check
+sample* is a random sample of items that someone labelled with care, to correct figures that were counted from
+the job's labels.
+"""
 
 from collections.abc import Sequence
 
@@ -22,16 +27,19 @@ from .chart import (
     row,
 )
 
-MOST_NAMED = 30  # workers, on an axis
-MOST_SHARES = 20
-STANDINGS = {  # each one's colour and marker
+MOST_NAMED = 30  # with more workers than this, the axis does not name them
+MOST_SHARES = 20  # the most rows that `corrected` draws
+# A worker's standing says how they compare with others on the same items. "one answer" is a worker who gave
+# the same answer throughout. Each standing has a colour and a marker.
+STANDINGS = {
     "one answer": ("black", "X"),
     "below": (RED, "v"),
     "no different": (GREY, "o"),
     "above": (BLUE, "^"),
     "not compared": (ORANGE, "s"),
 }
-PLANS = {  # each kind's name in the legend, its line and marker, and its colour
+# The kinds of plan for buying votes, each with its name in the legend, its line and marker, and its colour.
+PLANS = {
     "fixed": ("a fixed number", "o-", BLUE),
     "lead": ("until one answer leads", "s", GREEN),
     "doubt": ("more while in doubt", "D", ORANGE),
@@ -100,7 +108,11 @@ def threshold(chances: pd.Series, cut: float, xlabel: str) -> Axes:
 
 @drawn("The share of right labels against their stated probability")
 def calibration(bands: pd.DataFrame) -> Axes:
-    """Draw the share of labels that are `right` in each band against its mean `confidence`."""
+    """Draw the share of labels that are `right` in each band against its mean `confidence`.
+
+    `bands` has a row for each range of the probability that was given to a label. `right` is the share of
+    those labels that agree with gold, and its interval runs from `low` to `high`.
+    """
     ax = row()
     ax.axline((1, 1), slope=1, label="calibrated", **REFERENCE)
     points(ax, bands["confidence"], bands, "right")
@@ -110,7 +122,12 @@ def calibration(bands: pd.DataFrame) -> Axes:
 
 @drawn("Each worker's agreement with the others, with its 95% interval")
 def workers(table: pd.DataFrame, reference: Sequence[str]) -> Axes:
-    """Draw the table of `annotators`, a line for each worker. Their names are shown if there is room."""
+    """Draw the table of `annotators`, a line for each worker. Their names are shown if there is room.
+
+    `table` is indexed by worker. It has each one's `agreement` with its interval (`low`, `high`), the
+    `typical` agreement on the same items, and the `standing`. `reference` names the workers with whom the
+    rest were compared, and is empty if all were compared with each other.
+    """
     ax = row(width=7.4, height=1.5 + 0.2 * min(len(table), MOST_NAMED))
     table = table.assign(place=range(len(table)))
     has_room = len(table) <= MOST_NAMED
@@ -127,6 +144,8 @@ def workers(table: pd.DataFrame, reference: Sequence[str]) -> Axes:
     else:
         ax.set(yticks=[], ylim=(len(table), -1))
     other = "a reference worker" if reference else "another worker"
+    # For ratings `agreement` is a correlation, and for classes it is a share of answers. Only a table of
+    # ratings has the column `lean` (how far a rater scores high or low), so that column tells which this is.
     measure = "correlation with" if "lean" in table else "share of answers that agree with"
     ax.set(xlabel=f"{measure} {other}", ylabel="workers")
     return legend_below(ax)
@@ -134,7 +153,12 @@ def workers(table: pd.DataFrame, reference: Sequence[str]) -> Axes:
 
 @drawn("Each plan's votes an item against the share of its labels that are wrong, or changed")
 def cost_and_error(plans: pd.DataFrame) -> Axes:
-    """Draw the table of `buying_plans`, with a ring around the recommended plan."""
+    """Draw the table of `buying_plans`, with a ring around the recommended plan.
+
+    A plan is a rule for how many votes to buy for each item. Its row has its `kind`, its mean `votes` for an
+    item, and the share of labels that are `changed` from those that all the votes give. With gold it also has
+    the share that are `wrong`, with an interval, and that share is drawn instead.
+    """
     ax = row(width=7.5)
     measure = "wrong" if "wrong" in plans else "changed"
     for kind, rows in plans.sort_values("votes").groupby("kind"):
@@ -149,7 +173,12 @@ def cost_and_error(plans: pd.DataFrame) -> Axes:
 
 @drawn("The counted figure beside the corrected one, with its 95% interval")
 def corrected(table: pd.DataFrame) -> Axes | None:
-    """Draw the `shares` of `estimate`: for the whole job, and then for the groups with the most checks."""
+    """Draw each class's share, or the mean rating, as the labels give it and as a check sample corrects it.
+
+    `table` is the `shares` of the result of `estimate`. A row is for one `class` in one `group`, and an empty
+    group stands for all items. `counted` is the figure from the labels, `estimate` is the corrected one, and
+    `checked` is the number of checked items behind it. Only the MOST_SHARES best checked rows are drawn.
+    """
     table = table.dropna(subset="estimate")
     if table.empty:
         return None
@@ -172,8 +201,10 @@ def corrected(table: pd.DataFrame) -> Axes | None:
 def page_sizes(table: pd.DataFrame, measure: str, accepted_loss: float, rated: bool) -> Axes:
     """Draw a language model's errors, its loss and its tokens against the number of items to a prompt.
 
-    `table` is the page size trial's, indexed by `size` and `votes`. `measure` is "errors" if it has gold, and
-    `rated` says that the answers are scores. A line marks the `accepted_loss`.
+    `table` is the page size trial's, indexed by `size` and `votes`. The *loss* is the errors beyond those of
+    one vote at the smallest size, and a line marks the `accepted_loss`. `measure` is "errors" if answers were
+    compared with gold, and "disagreement" if with those at the smallest size. `rated` says that they are
+    scores.
     """
     axes = row(3, width=3.4)
     sizes = table.index.unique("size")
@@ -189,6 +220,7 @@ def page_sizes(table: pd.DataFrame, measure: str, accepted_loss: float, rated: b
             if votes == 1:
                 points(ax, rows["size"], rows, name, "o-", label="1 vote")
             else:
+                # These points sit 5% to the right, so that their intervals do not hide those of one vote.
                 points(ax, 1.05 * rows["size"], rows, name, "s-", label=f"{votes} votes, reshuffled")
         ax.set(xscale="log", xlabel="items to a prompt", ylabel=label)
         ax.set_xticks(sizes, sizes)

@@ -1,4 +1,10 @@
-"""The factor graph's figures: its drawing, its β and how well it fits (the paper's Figures 3 and 4)."""
+"""The factor graph's figures: its drawing, its β and how well it fits (the paper's Figures 3 and 4).
+
+The factor graph is Zhuang and Young's model of one worker's answers to a page of items. A factor φ, with
+weights α, ties each answer y′ to its item's features x. A factor γ ties the page's answers together, with a
+weight β for each count of yeses. A β that favours the middle counts is a *quota*, and one that favours all
+yes or all no is *polarised*.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -61,6 +67,7 @@ def _label_counts(ax: Axes, table: pd.DataFrame) -> None:
     if "positives" in table:
         ax.set_xlabel(f"yeses on a page of {size}")
     else:
+        # With several classes, the column `n_cat` counts the answers "cat". A name is cut to 20 characters.
         counts = table.filter(regex="^n_").astype(str)
         ax.set_xticks(range(len(table)), counts.agg("·".join, axis=1), rotation=90, fontsize=8)
         classes = " · ".join(name[2:22] for name in counts)
@@ -155,7 +162,11 @@ def convergence(histories: Mapping[str, pd.Series]) -> Axes:
 
 @drawn("β for each count of yeses on a page, and the log-likelihood after each step of the fit")
 def factor_graph(beta: pd.DataFrame, history: pd.Series, *, own: bool = False) -> Axes:
-    """Draw the paper's Figure 4, for one page size. The sign of a user's `own` β has no fixed meaning."""
+    """Draw the paper's Figure 4: one page size's `beta` table, and the log-likelihood `history` of the fit.
+
+    `own` says that the user gave the page factor as a function of their own. The sign of β then need not mean
+    polarised or quota, so the axis does not say so.
+    """
     left, right = row(2, whole="x")
     _beta_bars(left, {"β": beta})
     if own:

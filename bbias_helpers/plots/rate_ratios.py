@@ -1,4 +1,10 @@
-"""The paper's Figures 1 and 2: how the true and the false positive rate change with the page."""
+"""The paper's Figures 1 and 2: how the true and the false positive rate change with the page.
+
+A *threshold* splits the pages by their size, or by their number of other positive items. Those at or above it
+are the *test* pages, and those below it the *control*. A *ratio* is the true positive rate (TPR) or the false
+positive rate (FPR) on test pages over that on control pages, so 1 means no effect. Its *comparison* says
+whether both sides held the same items, as `rate_ratios` explains.
+"""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +22,10 @@ LOOKS = {  # for each comparison, the colour of a point and that inside it
 
 
 def _panel(ax: Axes, rows: pd.DataFrame, ylabel: str, by: str) -> None:
-    """Draw one rate's ratios, indexed by threshold, on a logarithmic scale. 0 and infinity are arrows."""
+    """Draw one rate's ratios, indexed by threshold, on a logarithmic scale.
+
+    `by` is a key of TREATMENTS. An interval that reaches 0 or infinity ends in an arrow at the edge.
+    """
     ends = rows[["ratio", "low", "high"]].astype(float)
     finite = np.append(ends[(ends > 0) & (ends < np.inf)].fillna(1), [0.9, 1.1])
     bottom = finite.min() / 1.08

@@ -1,4 +1,10 @@
-"""Active learning's figures: Algorithm 1 at work, learning curves (the paper's Figure 5), and comparisons."""
+"""Active learning's figures: Algorithm 1 at work, learning curves (the paper's Figure 5), and comparisons.
+
+A *strategy* chooses the next batch of items to have labelled. RND picks at random, and MU picks the items
+about which the classifier is most uncertain. DA and WDA are the paper's strategies, and Algorithm 1 is its
+search for their batch. WDA first learns how the crowd behaves from a *pilot* of random batches. VR is this
+package's default for two classes, MARGIN is its default for more, and AUTO is whichever of the two applies.
+"""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -26,7 +32,7 @@ from .chart import (
     row,
 )
 
-DEFAULT = GREEN, "^"
+DEFAULT = GREEN, "^"  # the look of this package's default strategy, under any of its names
 LOOKS = {  # each strategy's colour and marker
     "RND": (GREY, "x"),
     "MU": (BLUE, "o"),
@@ -115,6 +121,7 @@ def learning_curves(bands: Mapping[str, pd.DataFrame], pilot: Mapping[str, float
     """
     first, *_ = bands.values()
     n_panels = len(first.index.unique("strategy")) if first["low"].notna().any() else 0
+    # In inches: the main panel, and then the small ones, which share 6.6 and have at most 1.6 each.
     widths = [4.2] + [min(1.6, 6.6 / max(n_panels, 1))] * n_panels
     grid = row(
         len(widths),

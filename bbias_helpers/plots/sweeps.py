@@ -1,4 +1,9 @@
-"""A sweep's figures: a panel for each swept value, all on the same axes."""
+"""A sweep's figures: a panel for each swept value, all on the same axes.
+
+A *sweep* runs one notebook several times, with a different value of a parameter each time. Each run saves its
+tables, and DRAWINGS says, by a table's name, how to draw it. A *series* is the rows of a table that share one
+colour and one entry in the legend.
+"""
 
 import math
 from collections.abc import Mapping
@@ -23,7 +28,7 @@ class Drawing(NamedTuple):
     series: str
     xlabel: str
     ylabel: str
-    no_effect: float | None = None
+    no_effect: float | None = None  # the height of a dashed line, if some value of `y` means no effect
 
 
 RATIOS = Drawing("", "threshold", "ratio", "{rate}, {comparison}", "", "ratio (test ÷ control)", no_effect=1)
@@ -65,7 +70,10 @@ DRAWINGS = {
 
 
 def _panel(ax: Axes, table: pd.DataFrame, drawing: Drawing, names: list[str]) -> None:
-    """Draw one value's estimates and intervals. `names` are all panels' series, which fix the looks."""
+    """Draw the `table` of one swept value, as estimates with their intervals.
+
+    `names` lists the series of all panels, so that a series has the same colour and place in each.
+    """
     first = table.iloc[0]
     if "size" in table:  # β has rows for every page size, and the commonest size comes first
         table = table[table["size"] == first["size"]]
