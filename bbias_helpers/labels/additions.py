@@ -2,6 +2,19 @@
 
 Each `with_` function returns a changed copy of a fitted model. Features and the page term can do harm, so
 they are used only if `is_supported` finds that what the model was not shown supports them.
+
+Terms:
+
+- Gold is an item's known class. `model.gold` is -1 for an item that has none.
+- An item's prior is the chance of each class before its votes are seen, and its posterior is the chance
+  after. Both are arrays of (classes, items).
+- A group is a set of items that the judgments' `group` column puts together, such as one post's comments.
+- A page is the items that one worker saw together.
+- The page term lets a yes/no vote depend on the same worker's other answers on the page. Its strength is the
+  `pull`, which is negative if more yeses elsewhere on the page make a yes less likely.
+- The page model (`page_model.py`) lets a vote depend on the true classes of the page's other items, and on
+  the item's position.
+- A usual item is answered with skill. On a hard one, workers answer by their bias alone (`dawid_skene.py`).
 """
 
 from collections.abc import Sequence
@@ -16,7 +29,9 @@ from .dawid_skene import DawidSkene
 from .held_out import CLEARLY, gold_gain, vote_scores, z_score
 from .page_model import fit_page_model
 
-GROUP_WEIGHTS = (1.0, 16.0, 1e9)  # items of each class by which a group is shrunk toward the whole
+# The strengths of shrinkage that `_group_prior` tries. Each is a number of imaginary items of each class that
+# are added to every group. The last is so large that the groups then have no effect.
+GROUP_WEIGHTS = (1.0, 16.0, 1e9)
 # A vote from the same page as its item's others shares the page's effect, so taking that out matches it a
 # little less often. Up to this share of votes, that is no sign of harm.
 SHARED_WITH_THE_PAGE = 0.01
@@ -29,10 +44,11 @@ MODERATE_PULL = -5.0
 class ClassifierPrior:
     """A logistic regression on the items' features, whose leave-one-out predictions serve as the prior."""
 
-    design: np.ndarray  # of the judged items, and then of those with gold alone
-    unjudged_gold: np.ndarray
-    starts: logistic.Starts  # from any earlier fits on these columns
-    ridges: Sequence[float] = (0.03, 0.3, 3.0, 30.0)  # to choose from
+    # The features, with a row for each judged item and then for each item that has gold but no votes.
+    design: np.ndarray
+    unjudged_gold: np.ndarray  # the class of each item that has gold but no votes
+    starts: logistic.Starts  # the results of earlier fits, from which later ones start to save time
+    ridges: Sequence[float] = (0.03, 0.3, 3.0, 30.0)  # the L2 penalties to choose from
     rounds: int = 2  # of fitting the classifier to the labels, and the labels to it
 
     def predict(self, model: DawidSkene) -> np.ndarray:
@@ -51,7 +67,11 @@ class ClassifierPrior:
 
 
 def _set_prior(model: DawidSkene, prior: np.ndarray) -> None:
-    """Give the model a prior, scaled so that the items without gold keep their prevalence."""
+    """Set `model.prior_weight` from a `prior`, in place.
+
+    The model has its own estimate of how common each class is. So each class's row of the prior is divided by
+    its average over the items without gold, and only the differences between items are left.
+    """
     mean = prior @ model.lacks_gold + 1
     model.prior_weight = prior * (mean.sum() / mean)[:, None]
 
@@ -63,7 +83,12 @@ def _prior(model: DawidSkene) -> np.ndarray:
 
 
 def _group_prior(model: DawidSkene, group: np.ndarray) -> np.ndarray:
-    """Return the prior, scaled by how much commoner than expected each class is in the rest of the group."""
+    """Return the model's prior, adjusted by the labels of the other items in each item's group.
+
+    `group` is each item's group number. If the rest of a group holds twice as much of a class as the prior
+    expects, the item's prior for that class is doubled, before shrinkage. The shrinkage is the one of
+    `GROUP_WEIGHTS` that predicts the posteriors best.
+    """
     prior = _prior(model)
     posterior = model.posterior
 
@@ -100,8 +125,8 @@ def with_page_model(
 ) -> DawidSkene | None:
     """Return a model of two classes with the page model's posterior, or None if that finds no effect.
 
-    It takes a classifier, since votes alone cannot tell a page of negatives from one of positives that hid
-    each other.
+    The page model needs a classifier. Votes alone cannot tell a page of true negatives from a page of
+    positives that made each other look negative.
     """
     changed = model.copy()
 
@@ -154,10 +179,11 @@ def _with_page_term(model: DawidSkene, page: np.ndarray) -> tuple[DawidSkene, fl
 
 
 def is_supported(changed: DawidSkene, model: DawidSkene, gains: np.ndarray, spared_hits: float = 0) -> bool:
-    """Whether the `changed` model is better. `gains` are its `vote_scores` less the model's.
+    """Return whether the `changed` model is better than `model`, judged on data that neither was shown.
 
-    Gold decides if it is clear. Otherwise held-out votes must become likelier, and no more than `spared_hits`
-    fewer of them may match the labels.
+    `gains` is `vote_scores(changed) - vote_scores(model)`. Gold decides if the z-score of the change on it is
+    below -1 or above `CLEARLY`. Otherwise the held-out votes must become clearly likelier, and the number of
+    them that match the model's label (the hits) may fall by at most `spared_hits`.
     """
     by_gold = gold_gain(changed, model)
     if by_gold < -1 or by_gold > CLEARLY:
@@ -179,6 +205,7 @@ def with_page_term(model: DawidSkene) -> DawidSkene | None:
     spared_hits = np.inf
     if pull <= MODERATE_PULL:
         item_set = totals(page, np.sqrt(item + 1))  # equal for pages with the same items
+        # For each vote, whether all the voters of its item saw it beside the same other items.
         same_pages = np.isclose(item_set, means(item, item_set), 1e-12)
         spared_hits = SHARED_WITH_THE_PAGE * model.check_weight[item] @ same_pages
     gains = vote_scores(changed) - vote_scores(model)

@@ -1,4 +1,9 @@
-"""One label for each item, from its votes, its gold and its features."""
+"""One label for each item, from its votes, its gold and its features.
+
+`aggregate` hands answers that are classes to `class_aggregator.py`, and ratings to `rating_table.py`. Gold is
+a label that is known to be right. A bloc is a group of workers who agree more than independent workers would
+(`blocs.py`). It is "proven" if its members are shown to share their errors.
+"""
 
 from typing import Any
 
@@ -40,7 +45,10 @@ def _usable_gold(gold: Any, ids: pd.Index, features: pd.DataFrame | None = None)
 
 
 def _about_bloc(bloc: Bloc, votes: Votes, basis: str) -> str:
-    """Return a note that names a bloc's members, and says how they were counted."""
+    """Return a note that names a bloc's members, and says how they were counted.
+
+    `basis` is `Labels.basis`, which is "majority" if the labels came from a plain majority vote.
+    """
     names = some(votes.names[bloc.members], MOST_NAMED)
     about = "whether a rating is above the average" if votes.is_rated else "the answer"
     alike = (
@@ -167,6 +175,7 @@ def aggregate(
     tests = judgments["item"][flags_in(judgments, "test_question")]
     if len(tests):
         labels["test_question"] = among(labels.index, tests)
+    # The labels are sorted by id. Put them in the order in which the judgments first name the items.
     as_first_named = places(labels.index, judgments["item"].unique()).argsort()
     facts = {name: getattr(labels, name) for name in Labels._metadata}
     return Labels(labels.take(as_first_named), **facts)

@@ -4,6 +4,9 @@ Krippendorff's α and Fleiss' κ are both 1 less a ratio: the mean distance betw
 item, over that between any two answers on the same scale. α counts each answer alike, and κ each item.
 Classes are at a distance of 0 or 1. Ratings are at the squared difference of their values (interval α) or of
 their mid-ranks (ordinal α).
+
+A vote is one worker's answer to one item, and an item's voters are the different workers who answered it. A
+rating's scale is told by its top, so that a job may mix ratings from 1 to 3 with ratings from 1 to 5.
 """
 
 from dataclasses import replace
@@ -20,7 +23,7 @@ from .disagreement import agreement_by, distances, distances_to_others
 from .inputs import rated_votes, read_votes
 from .pairs import pair_table
 
-MOST_WORKERS = 500  # whose pairs are compared
+MOST_WORKERS = 500  # `by="pair"` compares only this many of the busiest workers
 ENDS = "where 0 is chance and 1 is perfect."
 
 
@@ -105,7 +108,10 @@ def _scale_numbers(votes: Votes) -> np.ndarray:
 
 
 def _measures(votes: Votes) -> pd.DataFrame:
-    """Return each measure of agreement with its interval."""
+    """Return a row for each measure of agreement, with its `estimate` and its 95% interval (`low`, `high`).
+
+    Every item in `votes` must have two or more voters.
+    """
     n_voters = votes.n_voters
     ones = np.ones(len(n_voters), dtype=int)
     scale = _scale_numbers(votes)
@@ -116,10 +122,15 @@ def _measures(votes: Votes) -> pd.DataFrame:
         return np.bincount(votes.item, votes.weight * to_others) / (n_voters * (n_voters - 1))
 
     def beyond_chance(values: np.ndarray, size: np.ndarray, correction: float) -> pd.DataFrame:
-        """Return the agreement beyond chance, with each item weighted by its `size`."""
+        """Return one row: 1 − `correction` × (the distance within items) / (the distance by chance).
+
+        `values` has a class number or a rating for each vote. `size` is each item's weight: its number of
+        voters for α, and 1 for κ. The row is NaN if all the values are equal.
+        """
         share = size / size.sum()
         weight = votes.weight * (share / n_voters)[votes.item]
         to_any = distances(values, scale, weight) / totals(scale, weight)
+        # Each item's part in the mean distance between any two answers on one scale.
         apart = np.bincount(votes.item, weight * to_any)
         by_chance = 2 * apart - share * apart.sum()  # an item's answers are at both ends of those distances
         found = agreement_by(0 * ones, ones, share * disagreement(values), by_chance, correction)
@@ -130,7 +141,7 @@ def _measures(votes: Votes) -> pd.DataFrame:
     if votes.is_rated:
         level = np.unique(votes.label, return_inverse=True)[1]
         counts = np.bincount(level, votes.weight)
-        metrics["ordinal"] = (counts.cumsum() - counts / 2)[level]
+        metrics["ordinal"] = (counts.cumsum() - counts / 2)[level]  # the mid-rank of each rating
         metrics["interval"] = votes.label
     rows = {
         f"Krippendorff's alpha ({name})": beyond_chance(values, n_voters, 1 - 1 / n_voters.sum())
@@ -142,7 +153,11 @@ def _measures(votes: Votes) -> pd.DataFrame:
 
 
 def _by_column(table: pd.DataFrame, by: str, overall: pd.DataFrame, rated: bool) -> pd.DataFrame:
-    """Return the rows of `overall` for each value of a column. They are NaN where no item has two voters."""
+    """Return the measures of agreement for each value of the column `by`.
+
+    `overall` is the table of measures for the whole job. A value in which no item has two voters gets the
+    same rows, filled with NaN.
+    """
     if by not in table:
         raise DataError(
             f"`by` is {by!r}. It must be 'pair' or one of the columns {some(table.columns, 12)}. "
@@ -157,7 +172,11 @@ def _by_column(table: pd.DataFrame, by: str, overall: pd.DataFrame, rated: bool)
 
 
 def _by_pair(votes: Votes) -> pd.DataFrame:
-    """Compare each two of the busiest workers. Ratings are centred, lest two scales pass for agreement."""
+    """Return Cohen's κ for each two of the busiest workers.
+
+    The mean of its scale is first taken off each rating. Otherwise two workers would seem to agree merely
+    because both give higher numbers on the longer scale.
+    """
     if votes.is_rated:
         votes = replace(votes, label=votes.label - means(_scale_numbers(votes), votes.label))
     busiest = np.argsort(-np.bincount(votes.worker), kind="stable")[:MOST_WORKERS]
@@ -226,7 +245,7 @@ def agreement(
     ]
 
     def leave_out(n: int, noun: str, which: str = "") -> None:
-        """Note that n things are left out, if there are any."""
+        """Add a note such as "These figures leave out 3 items with one voter.", unless n is 0 or less."""
         if n > 0:
             notes.append(f"These figures leave out {count(n, noun)}{which}.")
 

@@ -1,4 +1,14 @@
-"""Whom to keep: the table of workers, people or models, and what leaving some out would change."""
+"""Whom to keep: the table of workers, people or models, and what leaving some out would change.
+
+Terms:
+
+- Gold is an item's known answer. A test question is an item that is there to check the workers.
+- The panel is the workers whom the user names as `reference`. Without one, each worker is compared with all
+  the others.
+- A worker's standing is the verdict of that comparison, such as "below" (`standing.py`).
+- A bloc is a group of workers who answer from one source, such as a chatbot (`blocs.py`).
+- A rater's lean is how many points above the others they rate on average.
+"""
 
 from typing import Any
 
@@ -30,7 +40,8 @@ from .scoring import gaps
 from .standing import compare, standardised
 
 MOST_NAMED = 3  # in a sentence of the summary
-TO_LOOK_AT = {"one answer": 0, "below": 1}  # in this order
+# The standings that call for a look at the worker, each with its rank in the sorted table.
+TO_LOOK_AT = {"one answer": 0, "below": 1}
 AGAINST_THE_PANEL = {
     "one answer": ", and gave one answer throughout",
     "below": ", clearly less than the panel on the same items",
@@ -41,7 +52,10 @@ AGAINST_THE_PANEL = {
 
 
 def _named(workers: Any, names: pd.Index, argument: str) -> list[str]:
-    """Return workers' names from a list, or from text with commas. Each must be among `names`."""
+    """Return the names in `workers`, which is a list or text such as "ann, bo".
+
+    A name that is not among `names` raises a DataError, which blames the parameter called `argument`.
+    """
     if pd.api.types.is_scalar(workers):
         workers = [name.strip() for name in str(workers).split(",") if name.strip()]
     wanted = pd.Index(as_text(list(workers))).unique()
@@ -81,7 +95,7 @@ class Annotators(ResultTable):
         return self.index[self["standing"].isin(TO_LOOK_AT)].tolist()
 
     def _in_words(self, agreement: float) -> str:
-        """Return the end of a sentence that gives this agreement."""
+        """Return an agreement as words: "85% of the time", or for ratings "at a correlation of 0.85"."""
         if pd.isna(agreement):
             return "to a degree that cannot be measured"
         return f"at a correlation of {agreement:z.2f}" if self.rated else f"{agreement:.0%} of the time"
@@ -235,7 +249,11 @@ class Annotators(ResultTable):
 
 
 def _against_gold(votes: Votes) -> pd.DataFrame:
-    """Return the measures of each vote that has gold. A rating is right if it is the nearest level."""
+    """Return a row for each vote that has gold, whose `accuracy` says whether the vote is right.
+
+    A rating is right if it is within half a step of the gold, and it also gets its `gold_distance`. With
+    yes/no gold, `specificity` repeats the accuracy where the gold is 0, and `sensitivity` where it is 1.
+    """
     gold = votes.table["gold"]
     if votes.is_rated:
         levels = np.unique(votes.label)
@@ -251,7 +269,11 @@ def _against_gold(votes: Votes) -> pd.DataFrame:
 
 
 def _blocs(votes: Votes) -> list[Bloc]:
-    """Return the blocs that `aggregate` counts as one worker each. Gold can clear a suspect."""
+    """Return the blocs that `aggregate` counts as one worker each.
+
+    `aggregate` drops the blocs if the gold shows that the labels are clearly better with their members
+    counted separately. So where classes have gold, the blocs are taken from its result.
+    """
     blocs = find_blocs(votes)
     if blocs and not votes.is_rated and has(votes.table, "gold"):
         blocs = aggregate(votes.table, scale="classes").blocs

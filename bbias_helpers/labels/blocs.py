@@ -7,6 +7,15 @@ of answers within a group G, within the others O, and across the two obey Spearm
 
 If the left side is larger, one side shares an error, and the equation does not say which. A group is taken
 for a bloc only if its answers are nearly identical and the others are many. A small team has no such proof.
+
+Terms:
+
+- A bloc is such a group. It is proven if the shared error can be put down to its members.
+- An outsider is a worker who is not in the group.
+- A small team is a job in which at most `SMALL_TEAM` workers gave 95% of the answers.
+- `apart` is the share of pairs of answers to one item that differ.
+- The covariance of two answers is the chance that they are equal, less the chance that they would be equal if
+  they were answers to unrelated items.
 """
 
 from dataclasses import replace
@@ -20,15 +29,23 @@ from .disagreement import distances
 
 # These were chosen on seeds below 1000 of `benchmarks.labels pasting` and `teams`.
 CLEAR = 2.5  # standard errors by which the tetrad equation must fail
-CLEAR_IN_A_TEAM = 2.0  # where it only makes all workers count alike
-LUCK = 4.0  # disagreements that the closest of many groups may have been spared
+# The same in a small team. It is lower because a finding there only makes all workers count alike.
+CLEAR_IN_A_TEAM = 2.0
+# The search picks the closest of many groups, which may agree well by luck. So a group is charged with `LUCK`
+# more disagreements than it had, and with `LUCK_A_MEMBER` more for each member.
+LUCK = 4.0
 LUCK_A_MEMBER = 0.5
-FEWEST_ITEMS = 30  # with two members and an outsider, and likewise with two outsiders and a member
+# The fewest items that two members and an outsider must have answered. The tetrad test needs as many again
+# that two outsiders and a member answered.
+FEWEST_ITEMS = 30
 MOST_BLOCS = 10
 SMALL_TEAM = 10  # workers, who give 95% of the answers or more
-FEW_OUTSIDERS = 7  # likewise
-CLOSE = 0.65  # how often members differ from each other, over how often they differ from a lone outsider
-FAR = 0.4  # the share of items on which a lone outsider may differ from a member
+# A bloc is not proven if this many outsiders gave 95% of the outsiders' answers.
+FEW_OUTSIDERS = 7
+# Where outsiders seldom share an item, members must differ from each other less than `CLOSE` times as often
+# as from an outsider, and must differ from an outsider on less than the share `FAR` of the items.
+CLOSE = 0.65
+FAR = 0.4
 SCREENED = 20_000  # answers that a large job is first searched on, or 50 for each worker if that is more
 
 
@@ -39,17 +56,18 @@ class Bloc(NamedTuple):
     inside: float  # the share of items on which two members differ
     across: float  # the same for a member and another worker
     proven: bool  # whether it is the members who share an error. If not, they only agree unusually well
-    own_error: float = 0  # the variance of a member's, over that of the error which they share
+    # The variance of the errors that a member makes alone, over that of the errors that all members share.
+    own_error: float = 0
 
 
 class Covariance(NamedTuple):
     """The covariance of two answers to the same item."""
 
-    value: float
-    errors: np.ndarray  # each item's part in its error
+    value: float  # the covariance itself
+    errors: np.ndarray  # each item's part in the sampling error of `value`. Their norm is its standard error
     apart: float  # how often they differ
     two_sided: float  # the same, less what comes from one side giving some class more often
-    n_items: int
+    n_items: int  # how many items have such a pair of answers
 
 
 def is_small_team(worker: np.ndarray, size: int) -> bool:
@@ -83,6 +101,8 @@ def _tetrad_test(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
 
     Members were picked for agreeing, so an answer counts as a member's only if other items say so. And only
     items that both sides answered count, so that all met like items.
+
+    Three covariances are compared: `within` the group, `among` the outsiders, and `across` the two.
     """
     share = means(votes.item, group.answers)
     mixed = (share > 0) & (share < 1)
@@ -102,6 +122,8 @@ def _tetrad_test(votes: Votes, group: Group, in_a_team: bool) -> Bloc | None:
         follows = across.value > CLEAR * np.linalg.norm(across.errors) and across.apart < FAR
         return bloc if in_a_team and follows and within.apart < CLOSE * across.apart else None
 
+    # `excess` is the left side of the tetrad equation less the right. `errors` gives its standard error, by
+    # the delta method.
     errors = among.value * within.errors + within.value * among.errors - 2 * across.value * across.errors
     luck = 0 if in_a_team else (LUCK + LUCK_A_MEMBER * len(bloc.members)) / within.n_items
     excess = (within.value - luck) * among.value - across.value**2
@@ -135,6 +157,7 @@ def _search(votes: Votes) -> list[Bloc]:
         ]
         if not any(found):
             break
+        # Prefer a large bloc whose members make few errors of their own.
         best = min(filter(None, found), key=lambda bloc: (bloc.own_error + 0.1) / len(bloc.members))
         blocs.append(best)
         free[best.members] = False
@@ -157,7 +180,10 @@ def find_blocs(votes: Votes) -> list[Bloc]:
 
 
 def sources(blocs: list[Bloc], votes: Votes) -> np.ndarray:
-    """Return a number from 0 for each worker. The members of a proven bloc share one."""
+    """Return a number from 0 for each worker, which the members of a proven bloc share.
+
+    With four workers, of whom the second and the fourth are a bloc, it is [0, 1, 2, 1].
+    """
     source = np.arange(len(votes.names))
     for bloc in blocs:
         if bloc.proven:

@@ -3,6 +3,9 @@
 Each item's votes are put in a random order, and a plan buys from the front: a fixed number, until one answer
 leads, or while the label is in doubt. A plan's labels are compared with those of all the votes, and with any
 gold.
+
+An item's doubt is the chance, by `aggregate`'s model, that its label is wrong. Its lead is the number of
+votes by which its commonest answer is ahead of the next. Gold is a label that is known to be right.
 """
 
 from dataclasses import replace
@@ -36,13 +39,14 @@ SEEN = ["batch", "worker", "item", "label", "group"]  # the columns that a plan 
 NUMBERS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50)  # of votes an item, at which the labels are fitted anew
 MOST_REPLAYED = 100_000  # votes. A larger job is replayed on a random sample of its items
 FEWEST_ITEMS = 50  # for a cheaper plan to be recommended
-LEAD = 2  # votes
+LEAD = 2  # the "lead" plan stops when one answer is this many votes ahead
 DOUBT = 0.1  # an item with more doubt is worth another vote
 WIDTH = 0.33  # the same for the width of a score's interval, as a share of the scale
 NEAR = 0.1  # two scores count as the same if they are within this share of the scale
 GIVEN_UP = 0.2  # the recommended plan may change this many labels for each that a single vote changes
 COSTLY = 2 / 3  # if the usual limit on doubt takes more of the votes than this, a looser one is tried
 KEEP = "Do not buy fewer votes next time."
+# The measures by which the summary shows what repeated calls to one model gain, the best measure first.
 BY_CALL = {
     "correlation": "the scores' correlation with the gold",
     "wrong": "the share of wrong labels",
@@ -51,7 +55,11 @@ BY_CALL = {
 
 
 def _span(scores: pd.DataFrame) -> Any:
-    """Return the length of each item's scale, in `aggregate`'s table of ratings."""
+    """Return the highest rating of each item's scale less the lowest, such as 4 for ratings from 1 to 5.
+
+    `scores` is `aggregate`'s table of ratings, which has a column `p_<level>` for each level. The result is
+    one number if all the items are on one scale.
+    """
     levels = scores.filter(regex="^p_").columns.str[2:].astype(float)
     return scores.get("scale_top", levels.max()) - levels.min()
 
@@ -110,7 +118,10 @@ class Replay:
         self._fitted: dict[bytes, pd.DataFrame] = {}
 
     def labels(self, allowed: Any = np.inf) -> pd.DataFrame:
-        """Return the labels from each item's first `allowed` votes. Plans with the same votes share a fit."""
+        """Return `aggregate`'s table for each item's first `allowed` votes. The results are cached.
+
+        `allowed` is one number, or an array that gives for each vote the number that its item may have.
+        """
         bought = self.turn < allowed
         key = bought.tobytes()
         if key not in self._fitted:
@@ -123,11 +134,16 @@ class Replay:
             return self.labels(allowed)["doubt"].to_numpy() > setting
         bought = self.votes.only(self.turn < allowed)
         if kind == "lead":
+            # One class more than was seen, so that there is a runner-up even if all answers are the same.
             return leads(replace(bought, n_classes=bought.label.max() + 2)) < setting
         return np.bincount(bought.item) < setting
 
     def in_rounds(self, kind: str, setting: float, totals: Any) -> pd.DataFrame:
-        """Return the labels from buying `totals[0]` votes, and then each next total where more are wanted."""
+        """Return the labels that a plan ends with, if it buys votes in rounds.
+
+        With `totals` of (2, 3, 5), every item gets two votes. Each item that the plan still wants then gets
+        one more, and each that it wants after that gets two more.
+        """
         allowed = totals[0]
         for more in np.diff(totals):
             allowed = allowed + more * self.wants_more(kind, setting, allowed)[self.votes.item]
@@ -143,7 +159,10 @@ class Replay:
         return gap.mean()
 
     def plans(self, *, is_repeats: bool) -> pd.DataFrame:
-        """Return a row for each plan that applies, with its `labels`. The two with all votes come first."""
+        """Return a row for each plan that applies, with its `labels`. The two with all votes come first.
+
+        `is_repeats` says that most items' votes are all by one worker or model.
+        """
         final = self.labels()
         most = int(final["votes"].median())  # that a cheaper plan buys for one item
         numbers = [number for number in NUMBERS if number < most] + [most]
@@ -315,12 +334,16 @@ class BuyingPlans(ResultTable):
         # Gold can raise the doubt in `labels`, which would list more items than the replay bought for.
         replay = Replay(own_items(self.judgments), self.scale)
         wanted = replay.votes.ids[replay.wants_more(named.kind, named.setting)]
+        # A limit of -1 lists every item, which leaves the choice to `wanted`.
         listed = ask_again(labels, named.setting if named.kind == "doubt" else -1)
         return listed[among(listed.index, wanted)]
 
 
 def _canonical(judgments: pd.DataFrame, scale: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
-    """Return the judgments in canonical form, and whether to replay them as "classes" or as a "rating"."""
+    """Return the checked judgments, and whether to replay them as "classes" or as a "rating".
+
+    What is decided here is appended to `notes`, for the user.
+    """
     votes = read_votes(judgments, scale)
     table = with_usable_gold(votes, notes)
     if not votes.is_rated:

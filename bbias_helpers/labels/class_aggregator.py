@@ -1,4 +1,15 @@
-"""From votes on classes to labels: fit the model, try what may help it, and check it against the votes."""
+"""From votes on classes to labels: fit the model, try what may help it, and check it against the votes.
+
+Terms:
+
+- The model is Dawid and Skene's, which weighs each worker by their estimated errors (`dawid_skene.py`).
+- A posterior is the chance of each class for each item, as an array of (classes, items).
+- Gold is an item's known class. In arrays, -1 stands for no gold.
+- A bloc is a group of workers who agree too well to be independent (`blocs.py`).
+- An obstacle is a reason why the model would misjudge the workers (`obstacles.py`).
+- The classifier, the groups, the page term and the page model are further sources of evidence, which
+  `additions.py` describes.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -97,9 +108,11 @@ class ClassAggregator:
         return ""
 
     def fit_workers(self) -> str:
-        """Fit the model, with each bloc as one worker. Returns why all workers count alike, if they do.
+        """Fit the model, and return the obstacle that made all workers count alike, or "" if there is none.
 
-        Gold that clearly sides with the plain model overrules both precautions.
+        Two precautions are taken: each proven bloc counts as one worker, and after an obstacle all workers
+        share one confusion matrix. Both are dropped if the gold shows that the model is clearly better
+        without them.
         """
         obstacle = self._obstacle()
         if obstacle or self.blocs:
@@ -114,7 +127,10 @@ class ClassAggregator:
         return ""
 
     def _adopt(self, changed: DawidSkene | None, name: str, what: str = "") -> None:
-        """Go on with the `changed` model, if there is one. With `what`, a note says whether it was used."""
+        """Make `changed` the current model and add `name` to `used`, unless `changed` is None.
+
+        If `what` is given, such as "features", a note tells the user whether they were used.
+        """
         if changed:
             self.model = changed
             self.used.add(name)
@@ -123,9 +139,11 @@ class ClassAggregator:
             self.notes.append(f"The {what} were {verdict} that they help.")
 
     def _try_classifier(self, classifier: ClassifierPrior) -> bool:
-        """Adopt it as the prior if it helps. Returns whether it was adopted with no clear gain in hits.
+        """Adopt the classifier's predictions as the items' prior, if held-out data show that they help.
 
-        A classifier learns from the votes, so it can agree with an error that the whole crowd shares.
+        Returns True if they were adopted although the labels do not match clearly more held-out votes. The
+        caller must then not let the classifier make the labels surer: it learns from the votes, so it can
+        agree with an error that the whole crowd shares.
         """
         changed = with_classifier(self.model, classifier)
         gains = vote_scores(changed) - vote_scores(self.model)
@@ -143,6 +161,9 @@ class ClassAggregator:
         """Return the chance of each class, had the item's own gold been unknown, as (classes, items).
 
         It comes from the model with whatever helps it, or from a majority vote if that is safer.
+
+        `page_term` and `page_model` say whether to try those two additions. This also sets `basis`, `used`
+        and `notes`.
         """
         table = self.votes.table
         obstacle = self.fit_workers()
@@ -155,6 +176,7 @@ class ClassAggregator:
             self._adopt(with_groups(self.model, group), "groups")
         if page_model and classifier:
             changed = with_page_model(self.model, classifier, group)
+            # Keep the page model unless it does worse on the gold by more than one standard error.
             if changed and gold_gain(changed, self.model) >= -1:
                 self.notes.append(
                     "The labels are corrected for each item's page: that explains the votes better."
@@ -173,6 +195,7 @@ class ClassAggregator:
         self.basis = "model"
         posterior = self.model.without_gold
         gold = self.model.gold.copy()
+        # Test questions are easier or harder than the other items, so their gold must not calibrate.
         if gold.max() >= 0:
             gold[self.votes.item[on_test_questions(table)]] = -1
         if has_enough_gold(gold):

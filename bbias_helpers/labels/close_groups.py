@@ -3,6 +3,14 @@
 Two workers differ on their shared items at some rate. A group grows from a seed by EM on a mixture of two
 Poisson rates: the low one at which members differ from members, and the higher one of an outsider. This file
 only proposes groups, and `blocs.py` tests them. The votes here have no repeats and no lone answers.
+
+Terms:
+
+- A bloc is a group of workers who answer from one source, such as a chatbot. An outsider is any other worker.
+- A seed is a first guess at a group's members, such as two workers who nearly always agree.
+- EM (expectation-maximisation) estimates in turn the two rates, and each worker's `chance` of being a member.
+- `apart` counts the answers that differ from another worker's answer to the same item.
+- A repeat is a worker's second answer to an item, and a lone answer is its item's only one.
 """
 
 from collections.abc import Iterator
@@ -17,18 +25,25 @@ from .disagreement import distances
 
 # These were chosen on seeds below 1000 of `benchmarks.labels pasting`.
 ENOUGH = 1.0  # the log-likelihood ratio that makes a worker a member
-OUTSIDER_DISTANCES = (0.5, 0.2)  # from the members' distance (0) to the others' (1)
-LOOSEST = 0.6  # members' distance from each other, over the others' distance from them
-STEPS = 20
-SEEDS = 4
-MOST_VOTERS = 20  # of one item who are compared in pairs, so that memory follows the judgments
+# The rates at which an outsider is supposed to differ from members, tried in turn. 0 stands for the members'
+# own rate, and 1 for the mean rate of all other workers.
+OUTSIDER_DISTANCES = (0.5, 0.2)
+# A group is dropped unless its members differ from each other less than this many times as often as the other
+# workers differ from them.
+LOOSEST = 0.6
+STEPS = 20  # the most steps of EM
+SEEDS = 4  # how many close pairs are tried as seeds
+# Only this many random voters of an item are compared, since its pairs grow with the square of its voters.
+MOST_VOTERS = 20
 
 
 class Group(NamedTuple):
     """Some workers who may be a bloc."""
 
     workers: np.ndarray  # for each worker, whether they belong
-    answers: np.ndarray  # for each vote, whether its worker's answers to other items say so
+    # For each vote, whether its worker counts as a member. In `close_groups` only the worker's answers to
+    # other items decide that, so that an answer cannot select itself.
+    answers: np.ndarray
 
 
 class Pairs:
@@ -66,7 +81,11 @@ class Pairs:
         return 1 - (self.rates[one] * self.rates[other]).sum(axis=-1)
 
     def closest(self, most: int = 1000) -> np.ndarray:
-        """Return (pairs, 2): workers who are far closer than is usual and than by chance, clearest first."""
+        """Return up to `most` pairs of workers who seldom differ, as (pairs, 2), the clearest first.
+
+        A pair is listed if 2.5 times its differences are still fewer than the crowd's usual rate would give
+        on its shared items, with two items to spare.
+        """
         close = sparse.triu(self.usual * self.shared - 2.5 * self.apart, 1, format="coo")
         taken = np.flatnonzero(close.data > 2 * self.usual)
         taken = taken[np.argsort(-close.data[taken], kind="stable")[:most]]
@@ -76,10 +95,11 @@ class Pairs:
         return pairs[np.argsort(-close.data[taken] * beyond_chance**2, kind="stable")]
 
     def fit_mixture(self, chance: np.ndarray, distance: float) -> tuple[np.ndarray, float, float] | None:
-        """Run EM from each worker's `chance` of being a member, with outsiders at this `distance`.
+        """Run EM from each worker's `chance` of being a member. `distance` is one of `OUTSIDER_DISTANCES`.
 
-        Returns the new chances, and what a difference and an answer each add to their log-odds. Returns None
-        if the group is not close.
+        Returns the new chances and two weights. A worker's log-odds of being a member change by `by_answer`
+        for each answer that is compared with members' answers, and by `by_difference` (which is negative) for
+        each that differs. Returns None if the members are not much closer than the others.
         """
         for step in range(STEPS):
             n = self.shared @ chance
@@ -91,6 +111,7 @@ class Pairs:
             if not 0 < inside < outside * (1 if step < 3 else LOOSEST):
                 return None
             other = inside + distance * (outside - inside)
+            # An answer differs or not, so its variance is binomial: this share of a Poisson count's.
             dispersion = 1 - (inside + other) / 2
             by_difference = np.log(inside / other) / dispersion
             by_answer = (other - inside) / dispersion
@@ -104,7 +125,7 @@ class Pairs:
 
 
 def _group(votes: Votes, chance: np.ndarray, by_difference: float, by_answer: float) -> Group:
-    """Return the group that a fitted mixture describes."""
+    """Return the group that `Pairs.fit_mixture` found, given the three values that it returned."""
     weight = chance[votes.worker]
     n = totals(votes.item, weight) - weight
     apart = distances(votes.label, votes.item, weight)
@@ -114,7 +135,11 @@ def _group(votes: Votes, chance: np.ndarray, by_difference: float, by_answer: fl
 
 
 def close_groups(votes: Votes, pairs: Pairs) -> Iterator[Group]:
-    """Yield the groups that grow from those who agree most with everyone, and from the closest pairs."""
+    """Yield groups of workers who may be blocs.
+
+    The first seed is all the workers who differ from the others less often than is usual. The later seeds are
+    the closest pairs, apart from those inside a group that was already found.
+    """
     chance = 1.0 * (pairs.apart.sum(axis=1) < pairs.usual * pairs.shared.sum(axis=1))
     seeds = pairs.closest()
     seen = set()
@@ -137,7 +162,12 @@ def close_groups(votes: Votes, pairs: Pairs) -> Iterator[Group]:
 
 
 def sides_of_a_team(votes: Votes, pairs: Pairs, size: int) -> Iterator[Group]:
-    """For each of the busiest workers, yield those who agree with them most, the rest, and all but them."""
+    """Yield the subsets of a small team that may share an error. The team is the `size` busiest workers.
+
+    Each member gives three subsets: that member with their allies, the rest of the team, and the whole team
+    but that member. Two workers are allies if they agree more than their agreement with the others explains,
+    by the tetrad equation of `blocs.py`.
+    """
     team = np.argsort(-pairs.n_answers, kind="stable")[:size]
     shared = pairs.shared[team][:, team].toarray()
     covariance = shared * pairs.by_chance(team[:, None], team) - pairs.apart[team][:, team].toarray()

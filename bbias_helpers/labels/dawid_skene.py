@@ -19,6 +19,10 @@ p and the matrices to those counts. This model differs from the original in thre
    votes would count as independent evidence, and the probabilities would be too sure. A hard item gets the
    label of a usual one, with far more doubt.
 
+Gold is an item's known class. The prevalence is each class's share of the items. A lone vote is one whose
+item has no other voter and no gold. `m` is the number of classes. `votes.tally` is (classes, items) and
+counts the votes, and `votes.met` is (items, workers) and marks who answered what.
+
 Arrays
 ------
 posterior, prior_weight : (classes, items)
@@ -82,12 +86,20 @@ class Counts(NamedTuple):
 
 
 def _variance(terms: np.ndarray, measured: np.ndarray) -> float:
-    """Return MacKay's update of a prior variance. `measured` is the share of each term that data decide."""
+    """Return a new estimate of the prior variance of some workers' `terms` (their biases or skills).
+
+    This is MacKay's update: the sum of squares over the effective number of terms. `measured` runs from 0 for
+    a term that only the prior decides to 1 for one that only the data decide.
+    """
     return ((terms**2).sum() + ASSUMED_WORKERS * ASSUMED_VARIANCE) / (measured.sum() + ASSUMED_WORKERS)
 
 
 def _centred(terms: np.ndarray, measured: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Give the terms a mean of 0 over the workers. What all of them do belongs in the crowd's matrix."""
+    """Return the `terms` (classes, workers), shifted so that each row's mean by `weight` is 0.
+
+    What all workers do belongs in the crowd's matrix. Each term moves in proportion to `measured`, the share
+    of it that the data decide, so that a worker with few answers stays near 0.
+    """
     mean = (weight * terms).sum(axis=1) / ((weight * measured).sum(axis=1) + 1e-9)
     return terms - measured * mean[:, None]
 
@@ -128,6 +140,7 @@ class Workers:
         right, total = self.odds()
         expected = counts.met * right / total
         curvature = expected * (1 - right / total)
+        # The Newton step's target, times the curvature. The clip keeps a step from overshooting.
         target = curvature * self.skill + np.clip(counts.right - expected, -curvature - 2, curvature + 2)
 
         # Integrate out the class-specific skills and then the general skills, and solve on the way back.
@@ -318,12 +331,13 @@ class DawidSkene:
             self.whole_matrices = workers.whole_matrices(self.busy, counts.busy)
         n_usual = counts.items.sum() + ASSUMED_USUAL * ASSUMED_ITEMS
         self.usual_odds = logit(n_usual / (self.lacks_gold.sum() + ASSUMED_ITEMS))
+        # Twenty imaginary items, split as the prevalence is, keep every class's count above 0.
         self.class_shares = _shrunk_shares(
             counts.items + VOTES_WEIGHT * counts.voted + 20 * self.prevalence()
         )
 
     def evidence(self, votes: Votes) -> np.ndarray:
-        """Return what these votes say of their items, under the fitted confusion matrices."""
+        """Return the `evidence` of these votes, as (classes, items). The module's docstring defines it."""
         workers = self.workers
         _, total = workers.odds()
         normaliser = np.log(np.exp(workers.bias).sum(axis=0) / total)
@@ -341,7 +355,9 @@ class DawidSkene:
         evidence -= top
         hard = np.exp(HARD_ITEM_POWER * evidence)
         usual = np.exp(evidence, out=evidence)
-        is_usual = expit(top + self.usual_odds)  # for the likeliest class, against a hard item
+        # `usual_odds` is the prior log-odds that an item is usual. `is_usual` is the chance that the item is
+        # usual and not hard, if its likeliest class is the only other choice.
+        is_usual = expit(top + self.usual_odds)
         usual *= is_usual
         hard *= (1 - is_usual) / hard.sum(axis=0)
         posterior = (usual + hard) * prior_weight

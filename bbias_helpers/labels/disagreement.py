@@ -1,4 +1,8 @@
-"""Agreement as 1 less a ratio: the distance between workers' answers, over the distance that chance gives."""
+"""Agreement as 1 less a ratio: the distance between workers' answers, over the distance that chance gives.
+
+The distance between two classes is 0 if they are the same and otherwise 1. That between two ratings is their
+squared difference. A `key` is an array of group numbers, such as each answer's item.
+"""
 
 from typing import Any
 
@@ -14,6 +18,8 @@ def distances(values: np.ndarray, key: np.ndarray, weight: np.ndarray) -> np.nda
     """Return for each answer the weighted sum of its distances from the answers with its `key`.
 
     Integer `values` are classes, at a distance of 0 or 1. Floats are at their squared difference.
+
+    For the classes [0, 0, 1], with one key and weights of 1, the result is [1, 1, 2].
     """
     if values.dtype.kind == "i":
         return totals(key, weight) - totals(renumber(key, values), weight)
@@ -58,6 +64,8 @@ def agreement_by(
     dof = np.minimum(2 * variance**2 / np.bincount(key, weight * squares**2).clip(1e-300), n - 1).clip(4)
     variance = (margin(variance * n / (n - 1), dof) / 1.96) ** 2
     ratio *= correction
+    # `step` is about what one more disagreement would add to the ratio. The interval is that of a gamma
+    # distribution whose mean is half a step above the ratio.
     step = np.maximum(variance / ratio.clip(1e-12), 1 / n)
     mean = ratio + step / 2
     variance += step**2 / 2

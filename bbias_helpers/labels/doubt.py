@@ -1,6 +1,8 @@
 """Adjust a posterior where the model's own confidence cannot be trusted.
 
-Each function takes a posterior of (classes, items), and returns another.
+A posterior is the chance of each class for each item, as an array of (classes, items). Each function takes
+one and returns another. An item's label is its likeliest class. To flatten a posterior is to bring its
+chances closer together, so that the labels stay the same and are less sure.
 """
 
 from itertools import product
@@ -12,13 +14,15 @@ from ..tables import Votes
 from .majority import vote_counts, vote_shares
 
 CLOSE_CALL = 0.07  # the lead in probability below which the model does not overturn a majority
+# `calibrated` tries each of these powers with each of these shares, as the arguments of `flattened`.
 POWERS = np.linspace(1, 0.1, 10)
 SHARES_WRONG = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
 
 
 def toward_the_vote(posterior: np.ndarray, votes: Votes) -> np.ndarray:
-    """Raise the majority's class to just the likeliest, in a close call or if no other voter opposed it.
+    """Let the majority vote win where the model overturns it narrowly, or overturns unanimous voters.
 
+    The majority's class is raised to 0.01 above the likeliest class, and the chances are scaled to sum to 1.
     The model's own errors decide a close call as often as its knowledge does.
     """
     voted = vote_shares(votes).argmax(axis=0), np.arange(len(votes.ids))
@@ -49,7 +53,11 @@ def no_surer_than(posterior: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def calibrated(posterior: np.ndarray, gold: np.ndarray) -> np.ndarray:
-    """Flatten the posterior as far as this `gold` calls for. It is never sharpened: gold is often easy."""
+    """Return the posterior, flattened as far as makes the `gold` likeliest.
+
+    `gold` is each item's known class, or -1. The posterior is never made surer, since items with gold are
+    often easier than the rest.
+    """
     checked = posterior[:, gold >= 0]
     true = gold[gold >= 0] == np.arange(len(posterior))[:, None]
 

@@ -1,4 +1,9 @@
-"""Check a fitted model against what it was not shown: each vote from its item's others, and the gold."""
+"""Check a fitted model against what it was not shown: each vote from its item's others, and the gold.
+
+Gold is an item's known class, or -1 for none. A held-out vote is one that is predicted from the other votes
+on its item. It is a hit if it equals the label that those other votes give. The Brier score is the squared
+distance between an item's predicted chances and its gold.
+"""
 
 from dataclasses import replace
 
@@ -10,11 +15,11 @@ from ..tables import indicators
 from .dawid_skene import DawidSkene
 from .majority import vote_shares
 
-ENOUGH_GOLD = 50  # judged items
-ENOUGH_OF_A_CLASS = 3
-CLEARLY = 1.64  # standard errors, one way
+ENOUGH_GOLD = 50  # the fewest items with both votes and gold that can judge a model
+ENOUGH_OF_A_CLASS = 3  # the fewest of those that must be outside the commonest class
+CLEARLY = 1.64  # the z-score of a one-sided test at the 5% level
 SIZEABLE = 0.01  # the share of held-out votes that the model may match less often than a majority does
-EQUALLY_VOTED = 0.85  # the share of items
+EQUALLY_VOTED = 0.85  # the share of items that must have the median number of voters, in `loses_to_a_vote`
 CELLS_AT_ONCE = 500_000  # votes × classes, which limits the memory
 
 
@@ -31,6 +36,7 @@ def vote_scores(model: DawidSkene) -> np.ndarray:
     """
     votes = model.votes
     evidence = model.evidence(votes)
+    # The log chance of each vote if its item is hard, so that the worker answers by their bias alone.
     guessing = log_softmax(model.workers.bias, axis=0)[votes.label, votes.worker] + model.page_guessing
     scores = np.empty((3, len(guessing)))
     for rows in members(np.arange(len(guessing)) * votes.n_classes // CELLS_AT_ONCE):
@@ -41,6 +47,7 @@ def vote_scores(model: DawidSkene) -> np.ndarray:
         alone.weight = votes.weight[rows]
         own = model.evidence(alone)
         usual, posterior = model.bayes(evidence.take(item, axis=1) - own, model.prior_weight[:, item])
+        # The other votes on the item. Half of each class's share is added to settle ties.
         tally = votes.tally.take(item, axis=1) - alone.tally + model.class_shares[:, None] / 2
         scores[0, rows] = guessing[rows] + np.log((usual * np.exp(own) + (posterior - usual)).sum(axis=0))
         scores[1:, rows] = alone.label == [posterior.argmax(axis=0), tally.argmax(axis=0)]
@@ -54,7 +61,10 @@ def has_enough_gold(gold: np.ndarray) -> bool:
 
 
 def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
-    """Return the z-score of the fall in the gold items' Brier score, or 0 if there is too little gold."""
+    """Return by how many standard errors `changed` predicts the gold better than `model`, by Brier score.
+
+    The result is negative if `changed` is worse, and 0 if there is too little gold to tell.
+    """
     if not has_enough_gold(model.gold):
         return 0.0
     gains = (model.without_gold - model.posterior) ** 2 - (changed.without_gold - changed.posterior) ** 2
@@ -62,10 +72,12 @@ def gold_gain(changed: DawidSkene, model: DawidSkene) -> float:
 
 
 def loses_to_a_vote(model: DawidSkene) -> bool:
-    """Whether a majority vote is clearly better at matching the gold or, with too little, held-out votes.
+    """Return whether a majority vote is clearly better than the model.
 
-    Votes show that ordered classes have slid along their scale. They show nothing where they stopped once
-    they agreed, since the last then always matches the majority. So nearly all items must have equally many.
+    Gold decides if there is enough of it. Otherwise held-out votes decide, but only with three or more
+    classes, where they show if the model has shifted ordered classes along their scale. Nearly all items must
+    also have equally many voters: if voting stopped once the votes agreed, an item's last vote would always
+    match the majority.
     """
     votes = model.votes
     if has_enough_gold(model.gold):

@@ -1,4 +1,8 @@
-"""The first step of every function in this folder: from the user's judgments to votes."""
+"""The first step of every function in this folder: from the user's judgments to votes.
+
+The judgments are a table with a row for each answer. `Votes` holds the same answers as arrays of numbers.
+Answers are either classes, such as "spam", or ratings, such as 1 to 5. Gold is an item's known answer.
+"""
 
 from dataclasses import replace
 
@@ -12,7 +16,7 @@ GOLD_IS_A_SHARE = "The gold was not used: it runs from 0 to 1, and the ratings d
 
 
 def rated_votes(table: pd.DataFrame) -> Votes:
-    """Return the votes of canonical judgments, with the labels as ratings."""
+    """Return the votes of judgments that have already been checked, with the labels as ratings (floats)."""
     return replace(Votes.of(table), label=as_numbers(table["label"]))
 
 
@@ -23,7 +27,11 @@ def read_votes(judgments: pd.DataFrame, scale: str | None) -> Votes:
 
 
 def with_usable_gold(votes: Votes, notes: list[str]) -> pd.DataFrame:
-    """Return the votes' table. Gold that is not on the ratings' scale is dropped, and `notes` say so."""
+    """Return the votes' table of judgments, without its `gold` column if that cannot be used.
+
+    Gold cannot be used if it runs from 0 to 1 while the ratings reach 2 or more. A sentence that says so is
+    then appended to `notes`.
+    """
     table = votes.table
     if votes.is_rated and "gold" in table and is_share(table["gold"].to_numpy(), votes.label):
         notes.append(GOLD_IS_A_SHARE)

@@ -1,4 +1,4 @@
-"""The majority vote. Here a worker's repeats count in full."""
+"""The majority vote. A worker who answered an item twice has two votes here."""
 
 import numpy as np
 

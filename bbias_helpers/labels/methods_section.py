@@ -17,7 +17,9 @@ REFERENCES = {
     "Krippendorff, 2019": "Krippendorff, K. (2019). Content Analysis: An Introduction to Its Methodology, "
     "4th edition. Sage.",
 }
+# The citation that follows the interval of each of these measures.
 CITED = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
+# A sentence for each entry that `Labels.used` may have.
 ADDITIONS = {
     "features": "A classifier on the items' features gave each item's prior.",
     "groups": "An item's prior allowed for the labels of the rest of its group.",
@@ -27,7 +29,11 @@ ADDITIONS = {
 
 
 def _collected(rows: pd.DataFrame, meanings: Any) -> list[str]:
-    """Return the sentences on what was collected, and on what was set aside."""
+    """Return the sentences on what was collected, and on what was set aside.
+
+    `rows` are the judgments. Any `status` column is "kept", or else the reason why the row was set aside.
+    `meanings` are the words for the labels 0 and 1, or None.
+    """
     status = rows.get("status", pd.Series("kept", rows.index))
     judgments = rows[status == "kept"]
     voters = judgments.groupby("item")["worker"].nunique()

@@ -2,16 +2,22 @@
 
 A state is an item's class and one of a few levels of noise that all its voters share. Arrays have the pages
 last: (class, noise, place, pages), where a place is an item's rank among its page's items.
+
+A page is k items that were shown together. The class is 0 (negative) or 1 (positive). The chance of an item's
+votes depends on its own state and on how many of the page's other items are positive, as `page_model.py` sets
+out. A message is what one page's votes say about the state of one of its items.
 """
 
 import numpy as np
 
 
 def _of_the_others(weight: np.ndarray) -> np.ndarray:
-    """For each place and class, return the sum over the other places' classes that make up each total.
+    """For each place, sum the product of the other places' weights over all the classes that they may have.
 
-    `weight` and the result are (class, place, the page's total of positives, pages). A place's weight depends
-    on that total, so the sums before and after a place are built for each total apart.
+    `weight` and the result are (class, place, the page's total of positives, pages). Entry [c, p, t] of the
+    result sums over the ways in which the other places bring the total to t, if place p has class c. A
+    place's weight depends on that total, so the sums before and after a place are built for each total
+    separately.
     """
     _, k, n_totals, n_pages = weight.shape
     # Axis 1 counts the positives so far.
@@ -30,7 +36,7 @@ def _of_the_others(weight: np.ndarray) -> np.ndarray:
 
 
 def pass_messages(likelihood: np.ndarray, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """What each page says of its items, summed exactly over the classes of all of them.
+    """Return what each page's votes say of its items, summed exactly over the classes of all of them.
 
     Parameters
     ----------

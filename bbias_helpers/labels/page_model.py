@@ -11,6 +11,10 @@ between belief propagation (`pass_messages`) and a Newton step on the weights an
 
 A state is an item's class, one of three levels of noise, and the number of positives among the page's other
 items. A prior or a posterior is (2, items): the chances of a negative and of a positive.
+
+A page is the items that one worker saw together, and a slot is a position on it. The "context" effect is the
+weights `context` and `first`, and the "slot" effect is `fading` and `drift`. Gold is an item's known class.
+EM is expectation-maximisation: its E step infers the states, and its M step fits the weights.
 """
 
 from collections.abc import Callable
@@ -50,6 +54,7 @@ def _terms(k: int) -> np.ndarray:
     """Return what each weight multiplies on a page of k items, as (weights, slots, states)."""
     slots = np.linspace(-0.5, 0.5, k)
     down, sign, noise, others = np.meshgrid(slots, [-1, 1], NOISE, range(k), indexing="ij")
+    # The constants 0.3 and 0.7 roughly centre these two terms.
     context = others / max(k - 1, 1) - 0.3
     first = (others > 0) - 0.7
     terms = np.stack([np.ones_like(down), sign, noise, context, first, sign * down, down])
@@ -59,17 +64,25 @@ def _terms(k: int) -> np.ndarray:
 
 
 class _Pages(NamedTuple):
-    """Distinct pages of one size. A source is a worker in a slot, and a place is an item's rank on a page."""
+    """Distinct pages of one size, with their votes.
+
+    A source is one worker in one slot. A place is an item's rank by number among its page's items, which is
+    the same for all workers, whatever the order in which they saw them.
+    """
 
     items: np.ndarray  # (places, pages)
     worker: np.ndarray  # of each source
     slot: np.ndarray  # of each source
-    terms: np.ndarray  # (weights, slots, states)
+    # (weights, slots, states), from `_terms`.
+    terms: np.ndarray
     said: sparse.csr_array  # (places × pages, no or yes × sources): how many votes
 
 
 def _split_into_pages(votes: Votes) -> list[_Pages]:
-    """Group the votes by page. Workers who saw the same items share one, in whatever order they saw them."""
+    """Group the votes by page. Workers who saw the same items share one, in whatever order they saw them.
+
+    Returns a `_Pages` for each page size, or several if one would take too much memory.
+    """
     table = votes.table
     page = codes(table, "batch", "worker")
     shown = table["position"].to_numpy(float, na_value=0) if has(table, "position") else votes.item
@@ -149,6 +162,7 @@ class PageModel:
     def _e_step(self, prior: np.ndarray) -> list[np.ndarray]:
         """Update the posterior and the score. Returns each `_Pages`' expected votes: (2, sources, states)."""
         log_prior = np.log(prior.clip(0.005, 0.995)[:, None] * NOISE_SHARES[:, None])
+        # Gold rules out the other class: gold of 1 rules out class 0, and gold of 0 rules out class 1.
         with_gold = np.where(self._gold == [[[1]], [[0]]], -np.inf, log_prior)
         logs = with_gold + self._message_sums
         messages = []
@@ -227,9 +241,10 @@ class PageModel:
         return self
 
     def large_effects(self, share: float = 1) -> set[str]:
-        """Return the effects that reach this `share` of `LARGE`.
+        """Return the names of the effects whose size is above this `share` of their limit in `LARGE`.
 
-        A pull toward the other items never counts: it is as likely to be alike items as the page.
+        The context counts only if positives beside an item make a yes less likely. The opposite pattern also
+        arises when similar items are put on one page, so it is no evidence of an effect.
         """
         sizes = {"context": -self.weights[3:5].sum(), "slot": np.abs(self.weights[5:]).max()}
         return {name for name in self.effects if sizes[name] > share * LARGE[name]}

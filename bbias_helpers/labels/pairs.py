@@ -15,7 +15,11 @@ WORKERS_AT_ONCE = 25  # whose pairs are held in memory together
 
 
 def _kappas(cells: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each pair, from how many `items` a `worker` called `first` and an `other` `second`."""
+    """Return a row for each pair of workers: their shared `items`, `kappa`, raw agreement, and intervals.
+
+    `cells` is the pairs' contingency tables. Each row says on how many `items` the `worker` answered `first`
+    while the `other` worker answered `second`.
+    """
     n_items = cells["items"].to_numpy()
     first = cells["first"].to_numpy()
     second = cells["second"].to_numpy()
@@ -25,6 +29,7 @@ def _kappas(cells: pd.DataFrame) -> pd.DataFrame:
     # The mean distance of each answer from all the answers of the pair's other worker.
     from_second = distances(answers, np.tile(pair, 2), np.r_[0 * share, share])[: len(pair)]
     from_first = distances(answers, np.tile(pair, 2), np.r_[share, 0 * share])[len(pair) :]
+    # Each cell's part in the distance by chance, in a linear form from which the interval can be computed.
     by_chance = from_first + from_second - totals(pair, share * from_first)
     differ = first != second
     observed = differ if first.dtype.kind == "i" else (first - second) ** 2

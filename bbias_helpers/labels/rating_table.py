@@ -1,4 +1,9 @@
-"""From ratings to a table of scores, with the level of the scale that is nearest to each as its label."""
+"""From ratings to a table of scores, with the level of the scale that is nearest to each as its label.
+
+A level is a rating that can be given, such as 3 on a scale from 1 to 5. A border is the point halfway between
+two neighbouring levels. Gold is an item's known score. A bloc is a group of raters who agree too well to be
+independent (`blocs.py`). `ratings.py` computes the scores themselves.
+"""
 
 from dataclasses import replace
 
@@ -14,6 +19,7 @@ from .inputs import GOLD_IS_A_SHARE
 from .majority import vote_counts
 from .result import Labels, table_of
 
+# Ratings with too many different values to list are given this many evenly spaced levels.
 STEPS_OF_A_LONG_SCALE = 21
 
 
@@ -27,7 +33,11 @@ def _gold(votes: Votes, more: pd.Series | None) -> np.ndarray:
 
 
 def _nearest_level(scores: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    """Return the place of the level nearest each score. Scores on a border go up and down in turn."""
+    """Return the index of the level that is nearest to each score.
+
+    Scores that lie exactly on a border, such as 2.5, are rounded up and down in turn, so that the labels are
+    not shifted in one direction.
+    """
     scores = scores.round(9)
     halfway = np.flatnonzero(np.isin(scores, borders))
     in_turn = halfway[np.argsort(scores[halfway], kind="stable")]

@@ -4,6 +4,10 @@
 
 Biases have a normal prior and variances an inverse gamma one. Both are estimated. Where raters hardly differ,
 the score is the plain mean, which is as good and easier to check.
+
+`dof` stands for degrees of freedom. An item is ordinary unless it has over 20 raters and over five times the
+median number, which marks it as a test question. To borrow votes is to add that many imaginary ratings of the
+usual kind, which steadies an estimate that rests on few real ones.
 """
 
 from dataclasses import replace
@@ -48,14 +52,17 @@ def _shrunk_variances(squares: np.ndarray, dof: np.ndarray, worker: np.ndarray) 
     excess = squares - common * dof
     n_pairs = n @ n - dof @ dof
     between = (((sums - common * n) ** 2).sum() - excess @ excess) / max(n_pairs, 1e-9)
+    # `between` is the variance of the raters' true variances. `weight` is how many degrees of freedom the
+    # common variance counts for: the more the raters differ, the fewer.
     weight = np.clip(excess @ excess / n.sum() / max(between, 1e-12), 4, 1e6)
     return (sums + weight * common) / (n + weight)
 
 
 def _following(votes: Votes) -> np.ndarray:
-    """Return how far each rater's ratings move with the others' on the same items, from 0 to 1.
+    """Return for each rater how far their ratings move with the others' on the same items, from 0.05 to 1.
 
-    Someone who always gives the middle rating is close to everything, and would pass for precise.
+    This is the slope of their ratings on the others' mean, relative to the slope of all raters. Without it,
+    someone who always gives the middle rating would be close to everything, and would pass for precise.
     """
     products, squares = rise_and_run(votes.item, votes.worker, votes.label)
     if products.sum() <= 0:
@@ -110,6 +117,7 @@ def fit(votes: Votes, *, plain: bool = False) -> Ratings:
     ordinary = n_votes <= max(5 * np.median(n_votes), 20)  # checks are easier, and would hide the noise
     total_dof = (n_votes - 1) @ ordinary
     squares = (rating - score[item]) ** 2 @ ordinary[item]
+    # No two raters differ. With over 30 degrees of freedom the error is taken as 0, and otherwise as unknown.
     if total_dof == 0 or squares < 1e-12:
         error = np.full(len(score), 0 if total_dof > 30 else np.nan)
         bias = np.zeros(len(votes.names))
@@ -119,6 +127,7 @@ def fit(votes: Votes, *, plain: bool = False) -> Ratings:
     bias, noise, trust = _raters(votes, ordinary[item], common)
     weight = trust[votes.worker]
     corrected = rating - bias[votes.worker]
+    # Use plain means if weighting the raters would take too little off the error variance.
     alike = plain or 1 / weight.mean() > (1 - WORTH_CORRECTING) * common
     if alike:
         weight[:] = 1 / common

@@ -1,4 +1,7 @@
-"""`aggregate`'s table, which can say what it holds."""
+"""The table of labels that `aggregate` returns, and its summary in words.
+
+Gold is a label that is known to be right. An item's doubt is the chance that its label is wrong.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +9,7 @@ import pandas as pd
 from ..markup import Answer
 from ..tables import ResultTable, Votes, count, label_table
 
-MOST_CLASSES = 6  # whose counts the summary gives
+MOST_CLASSES = 6  # the summary gives the counts of at most this many classes
 
 
 def table_of(

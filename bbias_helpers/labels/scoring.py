@@ -1,4 +1,9 @@
-"""How well each way of aggregating agrees with gold that it was not shown."""
+"""How well each way of aggregating agrees with gold that it was not shown.
+
+Gold is a label that is known to be right. The job's own items are those that are not test questions. The
+confidence in a label is 1 less its `doubt`, which is the model's chance that the label is wrong. The Brier
+score is the mean squared difference between that confidence and whether the label is right (1 or 0).
+"""
 
 from typing import Any
 
@@ -18,7 +23,8 @@ NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison wit
 def gaps(ours: pd.Series, others: pd.Series) -> pd.Series:
     """Compare two Series by item, on the items that both have.
 
-    Returns how far apart two scores are, or whether two labels differ.
+    If `ours` is named "score", the result is the absolute difference of the two scores. Otherwise it is
+    whether the two labels differ.
     """
     ours, others = ours.align(others, join="inner")
     if ours.name == "score":

@@ -1,14 +1,15 @@
-"""Find the workers whose answers hardly follow the other voters'.
+"""Find the workers whose answers hardly follow the other workers' answers to the same items.
 
-The audit's test of coupling leaves such a worker out.
+The audit leaves such a worker out when it tests for coupling, which is whether one worker's answers on a page
+sway each other. The arrays have an entry for each answer: its item's number, its worker's, and its value.
 """
 
 import numpy as np
 
 from ..tables import renumber, totals
 
-MIN_RELATIVE_SLOPE = 0.5
-ROUNDING = 1e-9
+MIN_RELATIVE_SLOPE = 0.5  # a slope is too low below this share of the slope of all workers together
+ROUNDING = 1e-9  # anything smaller is taken for 0
 
 
 def rise_and_run(item: np.ndarray, worker: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

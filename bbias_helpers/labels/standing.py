@@ -3,6 +3,10 @@
 No model's labels are used, since they favour the workers whom the model already trusts. Every figure is a
 mean over pairs of answers, so it does not depend on how many others there are. A worker's lead on an item is
 their agreement (or accuracy) less the panel's mean there, and their standing is a z-test of their total lead.
+
+The panel is the workers with whom each is compared: those whom the user named, or else all. An outsider is a
+worker who is not in it. Gold is an item's known answer. A bloc is a group of workers who answer from one
+source. The distance between two classes is 0 or 1, and between two ratings their squared difference.
 """
 
 import numpy as np
@@ -14,12 +18,16 @@ from ..tables import Votes, codes, means, renumber, totals, varies
 from ..tables.ratings import scale_tops
 from .disagreement import agreement_by, distances_to_others
 
-BORROWED_RATINGS = 10  # of the usual spread, which are added to each rater's own
-OWN_SHARE = 0.25  # of the variance of a worker's lead over the others
+# Each rater's spread is shrunk toward the usual one, as if they had given this many more usual ratings.
+BORROWED_RATINGS = 10
+# In the variance of a panel member's lead, the weight of their own squared lead. The panel's has the rest.
+OWN_SHARE = 0.25
 SMALLEST_GAP = 0.02  # in agreement. With thousands of answers, a smaller one is clear and still trivial
-FEWEST_ITEMS = 5  # for an interval that is narrower than the whole range
+# A worker with fewer items than this gets the whole range as their interval.
+FEWEST_ITEMS = 5
 FEWEST_ALIKE = 10  # items that must all get one answer, before the worker is named for it
-UNLIKELY = 0.001  # the chance that another worker would have given that answer to all those items
+# The worker is named only if the chance that others would give that answer to all those items is below this.
+UNLIKELY = 0.001
 
 
 def standardised(votes: Votes, bias: np.ndarray) -> np.ndarray:

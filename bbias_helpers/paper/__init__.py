@@ -14,6 +14,19 @@ section  what                                                  file
 4        Algorithm 1 (equations 4, 5 and 8)                    `algorithm1`
 5        RND and MU                                            `baselines`
 =======  ====================================================  ================================
+
+The paper is Zhuang and Young, "Leveraging In-Batch Annotation Bias for Crowdsourced Active Learning" (WSDM
+2015). Its terms:
+
+- A batch is the items that are shown together on a page. A focal item is one that an experiment shows in two
+  different batches, to compare its answers.
+- TPR and FPR, the true and the false positive rate, are the shares of yeses on positive and on negative
+  items.
+- The factor graph is the model of a page's answers. β favours some counts of answers, and Z is the
+  normaliser.
+- F is the classifier's utility, and q is the chance that the crowd gives a batch the hoped-for labels.
+- DA (discriminative active learning) picks the batch that raises F most. WDA (weighted DA) multiplies that
+  rise by q. RND picks at random, and MU by maximum uncertainty.
 """
 
 from . import algorithm1, counts, logistic

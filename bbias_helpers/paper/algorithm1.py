@@ -4,6 +4,14 @@
 
 For one group, `s` is (items, m) and column y says which items are taken with label y. `nu` is (m,) and
 counts the batch's labels. So `s * nu` is each item's share of each label.
+
+The paper is Zhuang and Young (WSDM 2015), and "line 9" and the like are lines of its algorithm. The aim is to
+choose k items of one group from the pool of unlabelled items, and for each a hoped-for label out of m
+classes. To relax that choice is to let an item be taken in part.
+
+F is the classifier's utility now, and F̂ its utility with the relaxed batch (`objective.py`). Their
+difference is the gain. q̂ is the chance that the crowd gives the batch those labels, by the factor graph
+(`counts.py`).
 """
 
 from collections.abc import Iterator
@@ -24,7 +32,11 @@ Picks = tuple[tuple[int, int], ...]  # a batch as sorted pairs of a pool row and
 
 
 def _threshold(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return for each row the t at which Σ w·max(value − t·w, 0) is 1."""
+    """Return for each row of `values` the t at which Σ w·max(value − t·w, 0) is 1, where w is `weights`.
+
+    With weights of 1, subtracting t and clipping at 0 gives the nearest row that is not negative and sums to
+    1. For the row (0.9, 0.3, 0.1), t is 0.1.
+    """
     order = np.argsort(-values / weights)
     sums = np.take_along_axis(values * weights, order, axis=1).cumsum(axis=1)
     return ((sums - 1) / (weights[order] ** 2).cumsum(axis=1)).max(axis=1)
@@ -201,7 +213,10 @@ def extract(s: np.ndarray, nu: np.ndarray, extraction: str) -> tuple[np.ndarray,
 
 
 def _swaps(picks: Picks, rows: set[int], m: int) -> Iterator[Picks]:
-    """Yield the batches that differ from this one in one place: by its label, or by another of the `rows`."""
+    """Yield each batch that results from changing one of the `picks`, and also the batch itself.
+
+    The new pick is any of the `rows` that the rest of the batch does not hold, with any of the m labels.
+    """
     for place in range(len(picks)):
         kept = picks[:place] + picks[place + 1 :]
         for pair in product(sorted(rows.difference(dict(kept))), range(m)):

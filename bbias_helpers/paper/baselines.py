@@ -1,4 +1,8 @@
-"""The paper's baselines: random batches (RND) and maximum uncertainty (MU)."""
+"""The paper's baselines: random batches (RND) and maximum uncertainty (MU).
+
+Each function chooses batches of k items from the pool, which is the items that have no label yet. A batch
+stays within one group of items. The paper is Zhuang and Young (WSDM 2015).
+"""
 
 import numpy as np
 from scipy.special import entr
@@ -8,12 +12,18 @@ from .objective import Batch, Problem, rounded
 
 
 def random(problem: Problem, rng: np.random.Generator) -> list[Batch]:
-    """Pick groups at random, whatever their size, and the first k rows of each, whose order is random."""
+    """Return random batches. Every group is as likely to be picked, whatever its size.
+
+    A batch is the first k rows that its group has left, since the pool's rows are already in random order.
+    """
     return problem.top_batches(lambda groups: [Batch(rows[: problem.k], rng.random()) for rows in groups])
 
 
 def maximum_uncertainty(problem: Problem, chances: np.ndarray | None = None) -> list[Batch]:
-    """Pick the batches with the largest summed entropy, by another classifier's `chances` if given."""
+    """Return the batches about whose items the classifier is least sure, by their summed entropy.
+
+    `chances` is (pool items, classes). By default it comes from the problem's own logistic regression.
+    """
     if chances is None:
         chances = logistic.probabilities(problem.pool, problem.weights)
     return highest_scores(problem, entr(chances).sum(axis=1))

@@ -7,6 +7,11 @@ items keep track of those counts, and nothing lists all mᵏ annotations.
 
 Shapes: `logits` is (batches, k, m) for k items and m classes. `beta` has one entry for each row of
 `count_vectors(k, m)`. With two classes, entry c belongs to c positives.
+
+A batch is k items on one page, and an annotation y is one worker's k answers to it. An item's logits say how
+likely each answer is for that item alone. A count vector says how many answers fall in each class, such as
+(3, 2) for three noes and two yeses. Z is the sum of the numerator over all annotations. The paper is Zhuang
+and Young (WSDM 2015).
 """
 
 from functools import cache
@@ -59,7 +64,11 @@ def count_vectors(k: int, m: int) -> np.ndarray:
 
 @cache
 def _successors(k: int, m: int) -> np.ndarray:
-    """Return (m, count vectors of k): the count vector of k + 1 that each becomes, given one more answer."""
+    """Return a look-up table of (m, count vectors of k answers), for adding one answer to a count vector.
+
+    Entry [c, i] is the row of `count_vectors(k + 1, m)` that results if row i of `count_vectors(k, m)` gets
+    one more answer of class c.
+    """
     place = {tuple(vector): index for index, vector in enumerate(count_vectors(k + 1, m))}
     return np.array([[place[tuple(v)] for v in count_vectors(k, m) + one] for one in np.eye(m, dtype=int)])
 
@@ -184,9 +193,11 @@ def binary(scores: np.ndarray) -> np.ndarray:
 
 
 def bias_shape(k: int, m: int = 2) -> np.ndarray:
-    """Return β of a quota of strength 1: (0, .4, .6, .6, .4, 0) on pages of 5. Negated, it polarises.
+    """Return the β of a standard quota, in which workers prefer a mix of answers on a page.
 
-    At every page size, unanimous other answers move an answer's log-odds by 0.4.
+    It is proportional to the number of pairs of answers that differ: (0, .4, .6, .6, .4, 0) for two classes
+    on pages of 5. A negative multiple of it makes workers prefer to give a whole page one answer. At every
+    page size, unanimous other answers move an answer's log-odds by 0.4.
     """
     disagreeing_pairs = (k**2 - (count_vectors(k, m) ** 2).sum(axis=1)) / 2  # c(k − c) with two classes
     return disagreeing_pairs * pair_weight(k)

@@ -1,4 +1,10 @@
-"""Batches built by design rather than by a strategy: random pilots and the paired experiment."""
+"""Batches built by design rather than by a strategy: random pilots and the paired experiment.
+
+A batch is the items that are shown together on a page. A pilot is a first, small job. The paired experiment
+shows one item, the focal item, in two batches that differ in size or in how many of the other items are
+positive, and compares its answers. That difference is the treatment. Gold is an item's known label. A team is
+a set of workers who get the same batches.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,7 +28,10 @@ from ..tables.checks import COUNT, check
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:
-    """Return the row numbers in each group that has any, in row order."""
+    """Return the row numbers of each group, with the groups in sorted order.
+
+    For the `groups` [7, 2, 7], the result is the arrays [1] and [0, 2].
+    """
     order = np.argsort(groups, kind="stable")
     edges = np.flatnonzero(np.diff(groups[order])) + 1
     return [order[start:end] for start, end in pairwise([0, *edges.tolist(), None])]
@@ -31,7 +40,12 @@ def members(groups: np.ndarray) -> list[np.ndarray]:
 def batch_table(
     items: pd.DataFrame, batches: Sequence[np.ndarray], scores: Any = np.nan, *, prefix: str = "b"
 ) -> pd.DataFrame:
-    """Return the batches table for lists of row numbers in `items`, each list in the order it is shown."""
+    """Return a table with a row for each item of each batch: `batch`, `item`, `position`, `score`, `group`.
+
+    Each of the `batches` lists row numbers of `items`, in the order in which they are shown. `scores` has a
+    number for each batch, or one for all. The batches are named b001, b002 and so on, after the `prefix`.
+    There is a `group` only if the items have one.
+    """
     n = len(batches)
     sizes = np.array([len(batch) for batch in batches], dtype=int)
     rows = np.concatenate([*batches, np.empty(0, dtype=int)])
@@ -49,7 +63,11 @@ def batch_table(
 
 
 def how_assigned(items: pd.DataFrame) -> str:
-    """Return the `dealt` column of a random design. It tells of groups, so that losing them is noticed."""
+    """Return the value for the `dealt` column, which records that the batches were filled at random.
+
+    The value is "random", or `DEALT_WITHIN_GROUPS` if the items have several groups. A reader of the answers
+    can then notice if the `group` column has been lost.
+    """
     return DEALT_WITHIN_GROUPS if group_codes(items).any() else "random"
 
 

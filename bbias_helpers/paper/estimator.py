@@ -1,4 +1,4 @@
-"""scikit-learn's protocol for an estimator's settings, without the second that importing it takes."""
+"""scikit-learn's `get_params` and `set_params`, written here because importing scikit-learn is slow."""
 
 import inspect
 from typing import Any, Self
@@ -10,7 +10,7 @@ class Estimator:
     """A subclass stores each argument of its constructor under the same name, so `sklearn.clone` works."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the constructor's arguments, by name."""
+        """Return the constructor's arguments, by name. scikit-learn passes `deep`, which has no effect."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:

@@ -1,4 +1,11 @@
-"""The paper's model of a page's answers (section 3), as an estimator that takes and gives tables."""
+"""The paper's model of a page's answers (section 3), as an estimator that takes and gives tables.
+
+The paper is Zhuang and Young (WSDM 2015). A page is one worker's answers to one batch of k items, and there
+are m classes. α weighs the items' features. The page factor β has a value for each count vector, which says
+how many of a page's answers fall in each class. β is `g @ weights_`, where the matrix g is set by `shape`. θ
+holds α, the intercepts and those weights. Gold is an item's known label. Canonical judgments are those that
+`as_judgments` returns, in which each page's rows are together.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -61,7 +68,11 @@ def _rows_by_size(table: pd.DataFrame) -> dict[int, np.ndarray]:
 
 
 def _own_g(shape: Shape, sizes: list[int]) -> np.ndarray:
-    """Call the user's `shape` for each count of yeses on pages of these sizes. Returns (counts, features)."""
+    """Return the matrix g for a `shape` that the user wrote, and refuse one that returns bad values.
+
+    g has a row for each count of yeses, from 0 to k, for each page size k in `sizes`. The row is what
+    `shape(positives, k)` returns.
+    """
     usage = "`shape` must take (positives, size): a page's number of yeses, and its size."
     check_call(shape, usage, 0, 1)
     returned = [shape(positives, k) for k in sizes for positives in range(k + 1)]

@@ -9,6 +9,10 @@ followed by the page factor's features g(y). Then
 
 Shapes: a page has k items, an item has d features, and there are m classes. θ holds α as (d, m − 1) row
 after row, and then the weights of g.
+
+A page is one worker's answers to k items that were shown together. α weighs the items' features. The page
+factor β has a value for each count vector, which says how many of a page's answers fall in each class
+(`counts.py`). A set is a distinct list of items, which several workers' pages may share.
 """
 
 from itertools import product
@@ -70,7 +74,11 @@ class Pages:
         return theta @ self.observed - self.repeats @ exact.log_normaliser, self.observed - expected
 
     def information(self, theta: np.ndarray) -> np.ndarray:
-        """Return minus the Hessian. An answer's covariance with z is P(answer) × (E[z | answer] − E[z])."""
+        """Return minus the Hessian of the log-likelihood, which is Cov[h] summed over the pages.
+
+        The covariance of "this item gets this class" with any statistic z is P(answer) × (E[z | answer] −
+        E[z]). So the rows for α come from fixing each answer in turn, and running the inference again.
+        """
         logits, beta = self.factors(theta)
         n, k, m = logits.shape
         exact = counts.infer(logits, beta)

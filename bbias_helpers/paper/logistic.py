@@ -6,6 +6,9 @@
 
 Shapes: `design` is (items, d) with the intercept last. `targets` is (items, m): how much each row counts for
 each class. `weights` is (d, m − 1). With two classes, design @ weights is the log-odds of class 1.
+
+There are d columns and m classes. The ridge is the L2 penalty on the weights. A soft label splits an item
+among the classes, such as (0.2, 0.8).
 """
 
 from functools import cache
@@ -27,7 +30,11 @@ Starts = dict[tuple[float, int], tuple[np.ndarray, np.ndarray]]
 
 
 def _scaling(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each column's mean, whether it varies, and the divisor of each column that does."""
+    """Return each column's mean, whether it varies, and the divisor of each column that does.
+
+    The divisors bring the total variance to 1. They are all equal, unless the columns seem to be in different
+    units, and then each is in proportion to its column's standard deviation.
+    """
     mean = features.mean(axis=0)
     spread = features.std(axis=0)
     largest = spread.max(initial=0)
@@ -59,7 +66,11 @@ def design_matrix(features: np.ndarray, *, by_column: bool = False) -> np.ndarra
 
 
 def unscaled(features: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return slopes (features, m − 1) and intercepts: log-odds against the first class, on raw features."""
+    """Convert `weights` that were fitted on `design_matrix(features, by_column=True)` to the raw features.
+
+    Returns slopes (features, m − 1) and intercepts (m − 1,), which give each later class's log-odds against
+    the first class.
+    """
     mean, varies, divisor = _scaling(features)
     logits = weights @ _contrasts(weights.shape[1] + 1)
     odds = logits[:, 1:] - logits[:, :1]
@@ -159,6 +170,7 @@ def fit(
             return as_weights(w - step)
         highest = value + 1e-9 * (1 + abs(value))
         value, gradient = loss(w - step)
+        # Compute the Hessian anew if the step made the loss worse, or if progress is under fivefold a step.
         if value > highest or decrement > last_decrement / 5:
             factor = None
         while value > highest:

@@ -13,6 +13,10 @@ The paper has two such terms, which `utility` chooses between:
 
 S is (items, m), and its column y says which items are taken with label y. ν (`nu`) is (m,), and counts the
 batch's labels. So `s * nu` is each item's share of each label.
+
+The paper is Zhuang and Young (WSDM 2015). DA is its discriminative active learning, and WDA is weighted DA.
+The pool is the items that have no label yet. A batch is k of them from one group, and there are m classes.
+The gain is F with the batch less F without it. F̂ is F for a relaxed batch, which may take items in part.
 """
 
 import heapq
@@ -231,9 +235,11 @@ class Problem:
         return np.exp(counts.log_probability(self.crowd_logits.take(rows, axis=0), self.beta, labels))
 
     def top_batches(self, best_of: Callable[[list[np.ndarray]], list[Batch]]) -> list[Batch]:
-        """Return the best batches overall. `best_of` takes some groups' rows, and gives each one's best.
+        """Return up to `n_batches` batches, the best first, with no item in two of them.
 
-        A group that may give another batch competes again with the items that it has left.
+        `best_of` takes a list with some groups' rows of the pool, and returns the best batch of each group.
+        After a group has given a batch, it competes again with the items that it has left, up to its entry in
+        `limits`.
         """
         left = {self.groups[rows[0]]: rows for rows in members(self.groups) if len(rows) >= self.k}
         allowed = self.limits.copy()

@@ -2,6 +2,9 @@
 
 Each starts at θ = 0 and takes at most `max_iter` steps. It returns θ, the log-likelihood at the start and
 after each step, and whether the gradient fell to `tol`.
+
+The factor graph is the model of a page's answers, and θ is the vector of all its parameters
+(`likelihood.py`). The ridge is an L2 penalty, with a strength for each parameter.
 """
 
 from dataclasses import dataclass

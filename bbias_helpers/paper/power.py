@@ -6,6 +6,11 @@ With n focal items, v votes on each batch and w workers, the log of the ratio r 
 
 An item's difficulty cancels, since each item is compared with itself. So ρ is only the correlation that is
 left between two votes on one batch. τ says how much the effect differs between workers.
+
+The experiment (Zhuang and Young, WSDM 2015) shows each focal item in two batches: a control batch, and a test
+batch that is larger or has more positives. p₁ is the rate of yeses on focal items in control batches, and p₂
+that in test batches. That rate is the true positive rate (TPR) for positive items, and the false positive
+rate (FPR) for negative ones.
 """
 
 import math
@@ -23,7 +28,10 @@ WORKERS = 20  # w: a study is divided among at least this many
 
 
 def power_of(n_pairs: float, ratio: float, base_rate: float, votes: int) -> float:
-    """Return the chance that the interval of `rate_ratios` leaves 1 out, on the true `ratio`'s side."""
+    """Return the chance that the 95% interval of `rate_ratios` lies wholly on the true `ratio`'s side of 1.
+
+    `n_pairs` is the number of focal items, `base_rate` is p₁, and `votes` is the number of votes on a batch.
+    """
     if n_pairs < FEWEST_PAIRED_ITEMS or n_pairs * votes < FEWEST_ANSWERS:
         return 0.0
     effect = abs(math.log(ratio))

@@ -7,6 +7,11 @@ ratio of the yes-rates is
 
 Where items are compared with themselves ("paired"), each item is a stratum. Otherwise all form one. The
 functions take `rows`: a table of answers with `item`, `worker`, `label`, `test` and perhaps `group`.
+
+TPR and FPR, the true and the false positive rate, are the shares of yeses on items whose gold (their known
+label) is yes and no. The treatment is the size of an item's page, or the number of other positives on it. The
+test arm is the answers whose `level` of the treatment is at or above a threshold, and the control arm is the
+rest. A focal item is the one that a designed batch was built to measure.
 """
 
 from typing import Any
@@ -31,7 +36,10 @@ def _half_width(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paire
     test = rows["test"].to_numpy()
 
     def clustered(*columns: str) -> float:
-        """Return the variance with these clusters. One that fills much of an arm shows too little error."""
+        """Return the variance of the log ratio, with the answers clustered by these columns.
+
+        A cluster that fills much of an arm shows too little error, so its square is raised, at most twofold.
+        """
         key = codes(rows, *columns)
         shares = [np.bincount(key, weight * arm) / (weight @ arm) for arm in (test, ~test)]
         leverage = np.maximum(*shares).clip(max=0.5)
@@ -56,7 +64,12 @@ def _half_width(rows: pd.DataFrame, score: np.ndarray, weight: np.ndarray, paire
 
 
 def _upper_bound(rows: pd.DataFrame, expected: float) -> float:
-    """Bound the ratio of an arm with no yes, which would have `expected` yeses at the other arm's rate."""
+    """Return the upper end of the interval of (the rate in an arm with no yes) / (the other arm's rate).
+
+    `expected` is how many yeses the empty arm would have at the other arm's rate. 3.84, or 1.96², is the 95%
+    score bound on the mean of a count that came out as 0. Yeses come in clusters, so the bound is multiplied
+    by the yeses for each item or for each worker, whichever is more.
+    """
     yes = rows[rows["label"] == 1]
     return 3.84 * len(yes) / yes[["item", "worker"]].nunique().min() / expected
 
@@ -80,12 +93,17 @@ def _ratio(rows: pd.DataFrame, paired: bool) -> tuple[float, float, float]:
     ratio = a / b
     control_rate = totals(stratum, y) / (n1 + ratio * n2)
     score = weight * np.where(test, (y - ratio * control_rate) / a, (control_rate - y) / b)
+    # The inverse-sinh interval. It is close to exp(half-width) when that is small, and narrower when not.
     factor = np.exp(2 * np.arcsinh(_half_width(rows, score, weight, paired) / 2))
     return ratio, ratio / factor, ratio * factor
 
 
 def _counted_answers(table: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Return the answers that count toward a ratio, with their `level` of the treatment."""
+    """Return the answers that count toward a ratio, with their `level` of the treatment `by`.
+
+    An answer counts if its item has gold, and for "positives" if its whole page has. In a batch with a focal
+    item, only that item counts. Batches that were designed to vary the other treatment are left out.
+    """
     page = codes(table, "batch", "worker")
     known = table["gold"].notna().to_numpy()
     gold = table["gold"].fillna(0).to_numpy(dtype=int)
