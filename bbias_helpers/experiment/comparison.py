@@ -1,6 +1,10 @@
 """The result of `compare_strategies`, as the paper's Table 2 and Figure 5.
 
 Scores are in percent, and intervals are 95% t intervals over the seeds.
+
+The paper is Zhuang and Young (2015). A run is one strategy on one seed's split of the items. WDA is the
+paper's strategy, which needs a model of the crowd. Its pilot is the random batches that it pays for before
+the first round, to fit that model.
 """
 
 from typing import Any, NamedTuple
@@ -133,7 +137,7 @@ class Comparison(_Pair):
         return pd.DataFrame(cells).replace(" ± nan", "", regex=True)
 
     def beside_the_paper(self, as_text: bool = False) -> pd.DataFrame:
-        """Give `intervals` above the scores that the paper published in its Table 2.
+        """Put the scores of `intervals` in one table with those that the paper published in its Table 2.
 
         Parameters
         ----------
@@ -367,7 +371,8 @@ class Comparison(_Pair):
 
         Returns
         -------
-        matplotlib.figure.Figure
+        Figure
+            A matplotlib figure.
 
         Examples
         --------
@@ -390,6 +395,7 @@ class Comparison(_Pair):
         Returns
         -------
         str
+            The caption.
 
         Examples
         --------

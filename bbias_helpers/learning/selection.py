@@ -1,4 +1,7 @@
-"""`select_batches`: from the user's tables to a strategy's arrays, and back."""
+"""`select_batches`, which chooses the unlabelled items to send to the crowd next.
+
+This file checks the user's tables and turns them into arrays. strategies.py makes the choice.
+"""
 
 from typing import Any
 
@@ -17,7 +20,11 @@ from .targets import label_targets
 
 
 def _page_may_sway(judgments: pd.DataFrame | None, classes: list[Any], features: pd.DataFrame) -> bool:
-    """Return whether the page model finds an effect in the answers, or there are no answers to show one."""
+    """Return whether the other items on a page may be changing the crowd's answers.
+
+    This is True if `aggregate` finds that a correction for each item's page explains the answers better. It
+    is also True if there are no answers yet, since nothing then rules it out.
+    """
     if judgments is None or len(judgments) == 0:
         return True
     table = tables.as_judgments(judgments).drop(columns="gold", errors="ignore")
@@ -84,16 +91,7 @@ def select_batches(
     regularization : float, default 0.5
         The ridge penalty of the logistic regression.
     **options
-        Any of the other parameters below, or options for your own strategy.
-
-    Returns
-    -------
-    DataFrame
-        A row for each chosen item, with `batch`, `item`, `position`, `score`, and `group` if the items have
-        one. The best batch comes first. There are fewer than `n_batches` if the pool cannot fill them.
-
-    Other Parameters
-    ----------------
+        Any of the parameters below, or options for your own strategy.
     utility : {"batch", "pool"}, default "batch"
         What WDA maximises. "batch" is the paper's equation 6, which rewards the entropy of the batch's own
         items. "pool" is section 4's F, which rewards a fall in the pool's entropy. DA always takes "pool".
@@ -111,6 +109,12 @@ def select_batches(
         With True, VR adds the column `informative`, which marks the items that were not picked at random.
         DA and WDA add the answer that they hope for (`guess`) and the batch's `gain` under those answers,
         unless the `objective` is "expected".
+
+    Returns
+    -------
+    DataFrame
+        A row for each chosen item, with `batch`, `item`, `position`, `score`, and `group` if the items have
+        one. The best batch comes first. There are fewer than `n_batches` if the pool cannot fill them.
 
     Examples
     --------

@@ -1,4 +1,8 @@
-"""A language model as a crowd of one worker. One prompt is one page."""
+"""Use a language model to label items, in the place of a crowd of human workers.
+
+A *batch*, or *page*, is the items that share one prompt. A *judgment* is one answer about one item, as a row
+with its `batch`, `worker`, `item` and `label`. The model is the only worker.
+"""
 
 import sys
 from collections import Counter
@@ -64,10 +68,10 @@ class LanguageModel:
         A model's name on a server with OpenAI's API, or your own function. The function takes a list of a
         page's texts, or of dictionaries of fields. It returns their labels, or None to refuse the page.
     base_url : str, optional
-        The server's address. The default is $OPENAI_BASE_URL, or else OpenAI's.
+        The server's address. The default is `$OPENAI_BASE_URL`, or else OpenAI's.
     api_key_env : str, optional
-        The environment variable that holds the server's key. Without it, $OPENAI_API_KEY is sent to OpenAI
-        and to $OPENAI_BASE_URL, and no key to any other server.
+        The environment variable that holds the server's key. Without it, `$OPENAI_API_KEY` is sent to OpenAI
+        and to `$OPENAI_BASE_URL`, and no key to any other server.
     cache_dir : path, optional
         Where replies are stored. The default is your user cache. A function's replies are stored only if you
         name a folder.
@@ -112,6 +116,7 @@ class LanguageModel:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": ["a", "b", "c"], "text": ["win a prize", "hello", "you win"]})
     >>> def finds_win(texts):
@@ -150,6 +155,7 @@ class LanguageModel:
         retry_failed: bool = False,
         progress: bool = True,
     ) -> None:
+        # The settings for which `check` has a rule.
         ruled = {
             "max_tokens_total": max_tokens_total,
             "concurrency": concurrency,
@@ -238,7 +244,7 @@ class LanguageModel:
         return judgments
 
     def estimate(self, batches: pd.DataFrame, *, halving: bool = False) -> pd.Series:
-        """Estimate what some batches would take, without sending any item.
+        """Estimate the calls and tokens that some batches would take, without sending any item.
 
         Parameters
         ----------
