@@ -1,4 +1,9 @@
-"""One label for each item, from its votes, its gold and its features."""
+"""One label for each item, from its votes, its gold and its features.
+
+`aggregate` hands answers that are classes to `class_aggregator.py`, and ratings to `rating_table.py`. Gold is
+a label that is known to be right. A bloc is a group of workers who agree more than independent workers would
+(`blocs.py`). It is "proven" if its members are shown to share their errors.
+"""
 
 from typing import Any
 
@@ -40,7 +45,10 @@ def _usable_gold(gold: Any, ids: pd.Index, features: pd.DataFrame | None = None)
 
 
 def _about_bloc(bloc: Bloc, votes: Votes, basis: str) -> str:
-    """Return a note that names a bloc's members, and says how they were counted."""
+    """Return a note that names a bloc's members, and says how they were counted.
+
+    `basis` is `Labels.basis`, which is "majority" if the labels came from a plain majority vote.
+    """
     names = some(votes.names[bloc.members], MOST_NAMED)
     about = "whether a rating is above the average" if votes.is_rated else "the answer"
     alike = (
@@ -80,8 +88,8 @@ def aggregate(
     Parameters
     ----------
     judgments : DataFrame
-        Where it has a `group`, an item's prior leans toward the labels of the rest of its group.
-        A table with a column for each annotator is reshaped, as by `read_judgments`.
+        One row for each answer. Where the table has a `group`, an item's prior leans toward the labels of
+        the rest of its group. A table with a column for each annotator is reshaped, as by `read_judgments`.
     features : DataFrame, optional
         Numbers by item. A classifier on them gives each item's prior, if held-out answers show that it helps.
     gold : Series, optional
@@ -120,7 +128,7 @@ def aggregate(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.aggregate(judgments)["label"].to_dict()
     {'a': 1, 'b': 1, 'c': 0, 'd': 0}
@@ -167,6 +175,7 @@ def aggregate(
     tests = judgments["item"][flags_in(judgments, "test_question")]
     if len(tests):
         labels["test_question"] = among(labels.index, tests)
+    # The labels are sorted by id. Put them in the order in which the judgments first name the items.
     as_first_named = places(labels.index, judgments["item"].unique()).argsort()
     facts = {name: getattr(labels, name) for name in Labels._metadata}
     return Labels(labels.take(as_first_named), **facts)

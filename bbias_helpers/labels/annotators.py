@@ -1,4 +1,14 @@
-"""Whom to keep: the table of workers, people or models, and what leaving some out would change."""
+"""Whom to keep: the table of workers, people or models, and what leaving some out would change.
+
+Terms:
+
+- Gold is an item's known answer. A test question is an item that is there to check the workers.
+- The panel is the workers whom the user names as `reference`. Without one, each worker is compared with all
+  the others.
+- A worker's standing is the verdict of that comparison, such as "below" (`standing.py`).
+- A bloc is a group of workers who answer from one source, such as a chatbot (`blocs.py`).
+- A rater's lean is how many points above the others they rate on average.
+"""
 
 from typing import Any
 
@@ -30,7 +40,8 @@ from .scoring import gaps
 from .standing import compare, standardised
 
 MOST_NAMED = 3  # in a sentence of the summary
-TO_LOOK_AT = {"one answer": 0, "below": 1}  # in this order
+# The standings that call for a look at the worker, each with its rank in the sorted table.
+TO_LOOK_AT = {"one answer": 0, "below": 1}
 AGAINST_THE_PANEL = {
     "one answer": ", and gave one answer throughout",
     "below": ", clearly less than the panel on the same items",
@@ -41,7 +52,10 @@ AGAINST_THE_PANEL = {
 
 
 def _named(workers: Any, names: pd.Index, argument: str) -> list[str]:
-    """Return workers' names from a list, or from text with commas. Each must be among `names`."""
+    """Return the names in `workers`, which is a list or text such as "ann, bo".
+
+    A name that is not among `names` raises a DataError, which blames the parameter called `argument`.
+    """
     if pd.api.types.is_scalar(workers):
         workers = [name.strip() for name in str(workers).split(",") if name.strip()]
     wanted = pd.Index(as_text(list(workers))).unique()
@@ -67,7 +81,7 @@ class Annotators(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.annotators(judgments).to_look_at
     []
@@ -77,11 +91,11 @@ class Annotators(ResultTable):
 
     @property
     def to_look_at(self) -> list[str]:
-        """The workers who give one answer throughout, or stand below the others."""
+        """A list of the workers who give one answer throughout, or who do worse than the others."""
         return self.index[self["standing"].isin(TO_LOOK_AT)].tolist()
 
     def _in_words(self, agreement: float) -> str:
-        """Return the end of a sentence that gives this agreement."""
+        """Return an agreement as words: "85% of the time", or for ratings "at a correlation of 0.85"."""
         if pd.isna(agreement):
             return "to a degree that cannot be measured"
         return f"at a correlation of {agreement:z.2f}" if self.rated else f"{agreement:.0%} of the time"
@@ -131,13 +145,13 @@ class Annotators(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.annotators(judgments).summary()
         Among 3 workers, none is shown to be worse than the others. The median worker agrees with the ...
@@ -165,13 +179,13 @@ class Annotators(ResultTable):
         Returns
         -------
         Figure or None
-            None if no worker's agreement could be measured.
+            A matplotlib figure, or None if no worker's agreement could be measured.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> figure = bb.annotators(judgments).figure()
         """
@@ -180,14 +194,16 @@ class Annotators(ResultTable):
         return plots.workers(self.dropna(subset="agreement"), self.reference)
 
     def without(self, workers: Any = None, **options: Any) -> Answer:
-        """Say what leaving some workers out would change on the job's own items. The fits see no gold.
+        """Say what leaving some workers out would change on the job's own items.
+
+        The labels that are compared are made without the gold.
 
         Parameters
         ----------
         workers : list of str, or text with commas, optional
-            By default, those in `to_look_at`.
+            The workers to leave out. By default, those in `to_look_at`.
         **options
-            For `aggregate`. The `scale` is this table's own.
+            Options for `aggregate`. The `scale` is this table's own.
 
         Returns
         -------
@@ -199,9 +215,9 @@ class Annotators(ResultTable):
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
-        >>> bb.annotators(judgments).without("cy")
+        >>> bb.annotators(judgments).without("w3")
         Leaving out 1 worker loses 4 of 12 votes, and leaves 0 items with no vote. 0 of the 4 labels ...
         """
         names = _named(self.to_look_at if workers is None else workers, self.index, "workers")
@@ -235,7 +251,11 @@ class Annotators(ResultTable):
 
 
 def _against_gold(votes: Votes) -> pd.DataFrame:
-    """Return the measures of each vote that has gold. A rating is right if it is the nearest level."""
+    """Return a row for each vote that has gold, whose `accuracy` says whether the vote is right.
+
+    A rating is right if it is within half a step of the gold, and it also gets its `gold_distance`. With
+    yes/no gold, `specificity` repeats the accuracy where the gold is 0, and `sensitivity` where it is 1.
+    """
     gold = votes.table["gold"]
     if votes.is_rated:
         levels = np.unique(votes.label)
@@ -251,7 +271,11 @@ def _against_gold(votes: Votes) -> pd.DataFrame:
 
 
 def _blocs(votes: Votes) -> list[Bloc]:
-    """Return the blocs that `aggregate` counts as one worker each. Gold can clear a suspect."""
+    """Return the blocs that `aggregate` counts as one worker each.
+
+    `aggregate` drops the blocs if the gold shows that the labels are clearly better with their members
+    counted separately. So where classes have gold, the blocs are taken from its result.
+    """
     blocs = find_blocs(votes)
     if blocs and not votes.is_rated and has(votes.table, "gold"):
         blocs = aggregate(votes.table, scale="classes").blocs
@@ -264,9 +288,9 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     Parameters
     ----------
     judgments : DataFrame
-        A table with a column for each annotator is reshaped, as by `read_judgments`.
+        One row for each answer. A table with a column for each annotator is reshaped, as by `read_judgments`.
     scale : {"classes", "rating"}, optional
-        By default the answers tell.
+        What the answers are. By default the answers themselves tell.
     reference : list of str, or text with commas, optional
         A panel of workers, such as the people beside some models. Every other worker is compared with the
         panel, and each member with the rest of it.
@@ -274,7 +298,7 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     Returns
     -------
     Annotators
-        A DataFrame by `worker`, with those to look at first, and then from the lowest agreement up.
+        A DataFrame by `worker`, with those in `to_look_at` first, and then from the lowest agreement up.
 
         - `answers`: how many the worker gave. Elsewhere, their repeats of an item count as one.
         - `agreement`, and `low` and `high` of its 95% interval: how often another worker gives the same
@@ -293,10 +317,10 @@ def annotators(judgments: pd.DataFrame, scale: str | None = None, reference: Any
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> bb.annotators(judgments)["agreement"].round(2).to_dict()
-    {'cy': 0.75, 'ann': 0.88, 'bo': 0.88}
+    {'w3': 0.75, 'w1': 0.88, 'w2': 0.88}
     """
     judgments, notes = reshaped(judgments)
     votes = read_votes(judgments, scale)

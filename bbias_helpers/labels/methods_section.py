@@ -17,7 +17,9 @@ REFERENCES = {
     "Krippendorff, 2019": "Krippendorff, K. (2019). Content Analysis: An Introduction to Its Methodology, "
     "4th edition. Sage.",
 }
+# The citation that follows the interval of each of these measures.
 CITED = {"Krippendorff's alpha (nominal)": "; Krippendorff, 2019", "Fleiss' kappa": "; Fleiss, 1971"}
+# A sentence for each entry that `Labels.used` may have.
 ADDITIONS = {
     "features": "A classifier on the items' features gave each item's prior.",
     "groups": "An item's prior allowed for the labels of the rest of its group.",
@@ -27,7 +29,11 @@ ADDITIONS = {
 
 
 def _collected(rows: pd.DataFrame, meanings: Any) -> list[str]:
-    """Return the sentences on what was collected, and on what was set aside."""
+    """Return the sentences on what was collected, and on what was set aside.
+
+    `rows` are the judgments. Any `status` column is "kept", or else the reason why the row was set aside.
+    `meanings` are the words for the labels 0 and 1, or None.
+    """
     status = rows.get("status", pd.Series("kept", rows.index))
     judgments = rows[status == "kept"]
     voters = judgments.groupby("item")["worker"].nunique()
@@ -95,24 +101,24 @@ def methods_section(judgments: pd.DataFrame, labels: Labels, agreement: Any, mea
     Parameters
     ----------
     judgments : DataFrame
-        If they were read with `keep="all"`, the paragraph also tells of the rows that were set aside.
+        The answers. If they were read with `keep="all"`, the paragraph also tells of the rows set aside.
     labels : DataFrame
-        As `aggregate` returned them.
+        The labels, as `aggregate` returned them.
     agreement : DataFrame or None
-        As `agreement` returned it.
+        The workers' agreement, as `agreement` returned it.
     meanings : pair of str, optional
         What 0 and 1 stand for, if several answers were joined into them.
 
     Returns
     -------
     Note
-        It shows as text.
+        Text, which shows in a notebook or with `print`.
 
     Examples
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = pd.DataFrame({"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}, list("abcd"))
+    >>> answers = pd.DataFrame({"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}, list("abcd"))
     >>> judgments = bb.read_judgments(answers, layout="wide")
     >>> note = bb.methods_section(judgments, bb.aggregate(judgments), bb.agreement(judgments))
     >>> note.paragraphs[0].split(". ")[0]

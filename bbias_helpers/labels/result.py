@@ -1,4 +1,7 @@
-"""`aggregate`'s table, which can say what it holds."""
+"""The table of labels that `aggregate` returns, and its summary in words.
+
+Gold is a label that is known to be right. An item's doubt is the chance that its label is wrong.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +9,7 @@ import pandas as pd
 from ..markup import Answer
 from ..tables import ResultTable, Votes, count, label_table
 
-MOST_CLASSES = 6  # whose counts the summary gives
+MOST_CLASSES = 6  # the summary gives the counts of at most this many classes
 
 
 def table_of(
@@ -53,7 +56,7 @@ class Labels(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+    >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
     >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
     >>> bb.aggregate(judgments, method="majority").basis
     'majority'
@@ -74,13 +77,13 @@ class Labels(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> answers = {"ann": [1, 1, 0, 0], "bo": [1, 1, 0, 0], "cy": [1, 0, 0, 0]}
+        >>> answers = {"w1": [1, 1, 0, 0], "w2": [1, 1, 0, 0], "w3": [1, 0, 0, 0]}
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.aggregate(judgments, method="majority").summary(("ham", "spam"))
         4 labels. Items by class: 'ham' (2), 'spam' (2). They come from a majority vote.

@@ -1,4 +1,9 @@
-"""How well each way of aggregating agrees with gold that it was not shown."""
+"""How well each way of aggregating agrees with gold that it was not shown.
+
+Gold is a label that is known to be right. The job's own items are those that are not test questions. The
+confidence in a label is 1 less its `doubt`, which is the model's chance that the label is wrong. The Brier
+score is the mean squared difference between that confidence and whether the label is right (1 or 0).
+"""
 
 from typing import Any
 
@@ -18,7 +23,8 @@ NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison wit
 def gaps(ours: pd.Series, others: pd.Series) -> pd.Series:
     """Compare two Series by item, on the items that both have.
 
-    Returns how far apart two scores are, or whether two labels differ.
+    If `ours` is named "score", the result is the absolute difference of the two scores. Otherwise it is
+    whether the two labels differ.
     """
     ours, others = ours.align(others, join="inner")
     if ours.name == "score":
@@ -75,7 +81,7 @@ class Scores(ResultTable):
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+    >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
     >>> judgments["label"] = [1, 1] + [0, 1] * 9
     >>> bb.score_methods(judgments).n_gold
     20
@@ -89,13 +95,13 @@ class Scores(ResultTable):
         Returns
         -------
         Answer
-            It shows as text.
+            Text, which shows in a notebook or with `print`.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+        >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
         >>> judgments["label"] = [1, 1] + [0, 1] * 9
         >>> bb.score_methods(judgments).summary()
         Quality. Had your gold for 20 items not been used, 5.0% of the labels would be wrong, against ...
@@ -117,13 +123,13 @@ class Scores(ResultTable):
         Returns
         -------
         Figure or None
-            None for ratings.
+            A matplotlib figure, or None for ratings.
 
         Examples
         --------
         >>> import pandas as pd
         >>> import bbias_helpers as bb
-        >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+        >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
         >>> judgments["label"] = [1, 1] + [0, 1] * 9
         >>> figure = bb.score_methods(judgments).figure()
         """
@@ -139,12 +145,12 @@ def score_methods(
     method: str = "dawid-skene",
     **options: Any,
 ) -> Scores:
-    """Aggregate the votes without their gold in several ways, and score each against that gold.
+    """Compare ways of turning votes into labels, by hiding the gold and scoring each way against it.
 
     Parameters
     ----------
     judgments : DataFrame
-        With `gold` for at least 20 items that are no test questions.
+        One row for each answer, with `gold` for at least 20 items that are not test questions.
     features, method, **options
         As for `aggregate`.
 
@@ -159,7 +165,7 @@ def score_methods(
     --------
     >>> import pandas as pd
     >>> import bbias_helpers as bb
-    >>> judgments = pd.DataFrame({"item": range(20), "worker": "ann", "gold": [0, 1] * 10})
+    >>> judgments = pd.DataFrame({"item": range(20), "worker": "w1", "gold": [0, 1] * 10})
     >>> judgments["label"] = [1, 1] + [0, 1] * 9
     >>> bb.score_methods(judgments)["wrong (%)"].round(1).to_dict()
     {'majority vote': 5.0, 'workers modelled': 5.0}

@@ -1,6 +1,12 @@
-"""Run a trial of page sizes that is sized to the job, goes block by block, and ends once the answer is clear.
+"""Run a trial of how many items may share a prompt, and stop it as soon as the answer is clear.
 
-A block is the next 100 to 200 items of a random sample, shown at every size that is still in doubt.
+A *page* is the items of one prompt, and its *size* is their number. A *deal* is one shuffle of the items into
+pages. *Gold* is the user's own labels. A size's *loss* is its extra errors over the smallest size, and a
+*plan* is a size with a number of votes for each item. A size is *in doubt* while the trial cannot tell
+whether its loss is acceptable, and it would be clearly cheaper than the plan advised so far.
+
+The trial goes in *blocks*. A block is the next items of a random sample, usually 100 or 200, shown at the
+smallest size and at every size in doubt. `ends` lists how many items have been used after each block.
 """
 
 import math
@@ -28,7 +34,11 @@ MOST_UNANSWERED = 0.1  # the share of pages with no reply, past which the trial 
 
 
 def _block_ends(n_items: int, largest_page: int) -> list[int]:
-    """Return where the blocks end. A longer trial has the same ends, and so keeps a shorter one's pages."""
+    """Return how many of the `n_items` have been used after each block: [100, 200, 400, 500] for 500.
+
+    Past 1,200 items, each block adds about half as many again. A longer trial has the same ends as a shorter
+    one but for the last, and so reuses its stored replies.
+    """
     ends = []
     end = 100 if largest_page <= 100 else 200
     while n_items - end >= max(largest_page, FEWEST_ITEMS):
@@ -70,7 +80,8 @@ class PageSizeTrial:
     Attributes
     ----------
     result : TrialResult or None
-        What the finished blocks measured.
+        What the trial has measured so far. Its `table` has the `error`, the `loss` and the `tokens` for each
+        page size and number of votes, with 95% intervals. Its `plot(accepted_loss)` draws them.
     judgments : DataFrame
         The model's answers so far.
     sample : DataFrame
@@ -82,6 +93,7 @@ class PageSizeTrial:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> import bbias_helpers as bb
     >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20, "gold": [1, 0] * 20})
     >>> def reads_five(texts):  # says no to every item past the fifth
@@ -129,6 +141,8 @@ class PageSizeTrial:
 
         progress = model.progress
         model.progress = False  # while stored replies are replayed
+        # A trial that has begun has recorded its blocks. Otherwise take the first affordable length, unless
+        # the stored replies show that an earlier run used another.
         ends = model.store.decisions.get(self._name)
         if ends is None:
             lengths = [trial_items] if trial_items else self._affordable_lengths()
@@ -138,10 +152,11 @@ class PageSizeTrial:
         model.progress = progress
 
     def _affordable_lengths(self) -> list[int]:
-        """Return how many items a trial may take without costing more than it could save, or 0 for no trial.
+        """Return, at several prices, the most items that a trial can take and still pay for itself.
 
-        The first length is for today's prices, or for tokens if the model is free. The others are for reply
-        prices of 1 to 10 times the prompt's. A job whose length was not stored may have been run at those.
+        A length of 0 means no trial. The first length is for the user's prices, or counts all tokens alike if
+        there are none. The others suppose that a reply token costs 1 to 10 times as much as a prompt token.
+        They serve to find the stored replies of an earlier run that did not record its trial's length.
         """
         few = self._pool[:200]
         texts = few["item"].map(self.model.texts)
@@ -152,6 +167,7 @@ class PageSizeTrial:
             tokens[size] = (
                 np.sum([Page(page, self.model.prompt).likely for page in pages], axis=0) / pages.size
             )
+        # An item goes on a page by itself twice if there is no gold, to measure the model's own noise.
         times_alone = 1 if "gold" in few else 2
         in_the_trial = sum(one * (times_alone if size == 1 else self.deals) for size, one in tokens.items())
         saved = len(self.items) * (tokens[self.sizes[0]] - tokens[largest])
@@ -165,7 +181,11 @@ class PageSizeTrial:
         return [0 if n < fewest else max(int(n) // largest * largest, fewest) for n in paid_for]
 
     def _how_finished(self, ends: list[int]) -> tuple[bool, bool]:
-        """With blocks that end there, return whether most of the labelling is stored, and all of a trial."""
+        """Score how well a trial with these block `ends` matches the stored replies. A higher pair is better.
+
+        The pair says whether most pages of the labelling that this trial advises are stored, and whether the
+        trial itself is stored whole.
+        """
         self._replay(ends)
         if not self.is_over:
             return False, False
@@ -244,6 +264,18 @@ class PageSizeTrial:
         Quote
             Print it, or show its `table`. Until the trial is over, the labelling has a row for the smallest
             pages and a row for the largest.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20, "gold": [1, 0] * 20})
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> trial = bb.PageSizeTrial(model, items, sizes=[1, 5], deals=1, trial_items=40)
+        >>> int(trial.quote().calls)  # 40 single items and 8 pages of five
+        48
         """
         batches = self.batches
         plans = {"labelling, at most": (self.sizes[0], 1), "labelling, at least": (self.sizes[-1], 1)}
@@ -260,12 +292,26 @@ class PageSizeTrial:
         return Quote(self.model, steps, 2 if label_all else 1, self.prices)
 
     def run(self) -> "PageSizeTrial":
-        """Ask about one block after another, until the answer is clear or the trial is cut short.
+        """Run the trial, one block of items at a time, until the answer is clear or the trial is cut short.
 
         Returns
         -------
         PageSizeTrial
             The trial itself.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20, "gold": [1, 0] * 20})
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> trial = bb.PageSizeTrial(model, items, sizes=[1, 5], deals=1, trial_items=40)
+        >>> result = trial.run().result
+        >>> result.table["error"].tolist()
+        [0.0, 0.0]
+        >>> figure = result.plot(accepted_loss=2)
         """
         self.model.store.decide({self._name: self._ends})
         while not self.is_over:
@@ -287,6 +333,18 @@ class PageSizeTrial:
         -------
         ModelLabels
             A table of labels by item, with the model's `judgments` and a `summary()`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bbias_helpers as bb
+        >>> items = pd.DataFrame({"item": range(40), "text": ["win", "hello"] * 20})
+        >>> def finds_win(texts):
+        ...     return ["win" in text for text in texts]
+        >>> model = bb.LanguageModel(items, question="Is it spam?", model=finds_win, progress=False)
+        >>> trial = bb.PageSizeTrial(model, items, sizes=[1, 5], deals=2, trial_items=40)
+        >>> trial.run().label_all()["label"].tolist()[:4]
+        [1, 0, 1, 0]
         """
         judgments = self.model(self._job_batches(*self.plan()), halving=True).drop(columns="size")
         judgments["position"] = judgments.groupby("batch").cumcount() + 1

@@ -1,4 +1,10 @@
-"""Batches built by design rather than by a strategy: random pilots and the paired experiment."""
+"""Batches built by design rather than by a strategy: random pilots and the paired experiment.
+
+A batch is the items that are shown together on a page. A pilot is a first, small job. The paired experiment
+shows one item, the focal item, in two batches that differ in size or in how many of the other items are
+positive, and compares its answers. That difference is the treatment. Gold is an item's known label. A team is
+a set of workers who get the same batches.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,7 +28,10 @@ from ..tables.checks import COUNT, check
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:
-    """Return the row numbers in each group that has any, in row order."""
+    """Return the row numbers of each group, with the groups in sorted order.
+
+    For the `groups` [7, 2, 7], the result is the arrays [1] and [0, 2].
+    """
     order = np.argsort(groups, kind="stable")
     edges = np.flatnonzero(np.diff(groups[order])) + 1
     return [order[start:end] for start, end in pairwise([0, *edges.tolist(), None])]
@@ -31,7 +40,12 @@ def members(groups: np.ndarray) -> list[np.ndarray]:
 def batch_table(
     items: pd.DataFrame, batches: Sequence[np.ndarray], scores: Any = np.nan, *, prefix: str = "b"
 ) -> pd.DataFrame:
-    """Return the batches table for lists of row numbers in `items`, each list in the order it is shown."""
+    """Return a table with a row for each item of each batch: `batch`, `item`, `position`, `score`, `group`.
+
+    Each of the `batches` lists row numbers of `items`, in the order in which they are shown. `scores` has a
+    number for each batch, or one for all. The batches are named b001, b002 and so on, after the `prefix`.
+    There is a `group` only if the items have one.
+    """
     n = len(batches)
     sizes = np.array([len(batch) for batch in batches], dtype=int)
     rows = np.concatenate([*batches, np.empty(0, dtype=int)])
@@ -49,7 +63,11 @@ def batch_table(
 
 
 def how_assigned(items: pd.DataFrame) -> str:
-    """Return the `dealt` column of a random design. It tells of groups, so that losing them is noticed."""
+    """Return the value for the `dealt` column, which records that the batches were filled at random.
+
+    The value is "random", or `DEALT_WITHIN_GROUPS` if the items have several groups. A reader of the answers
+    can then notice if the `group` column has been lost.
+    """
     return DEALT_WITHIN_GROUPS if group_codes(items).any() else "random"
 
 
@@ -61,13 +79,13 @@ def random_batches(
     Parameters
     ----------
     items : DataFrame
-        If they have a `group`, each batch stays within one group.
+        The items. If they have a `group`, each batch stays within one group.
     k : int
         The number of items in a batch.
     n_batches : int
         How many batches to make.
     seed : int
-        For the random order.
+        Fixes the random order.
     prefix : str
         The start of each batch's name.
 
@@ -131,7 +149,9 @@ def paired_batches(
     seed: int = 0,
     prefix: str = "x",
 ) -> pd.DataFrame:
-    """Design the paired experiment of the paper's section 2.3.
+    """Make pairs of batches that show the same item on two different pages, to test the page's effect.
+
+    This is the experiment of the paper's section 2.3.
 
     A pair of batches shows one focal item twice, among other items of its group. The control batch is below a
     threshold of the treatment, and the test batch is at or above it. Half the focal items are positive, since
@@ -140,7 +160,7 @@ def paired_batches(
     Parameters
     ----------
     items : DataFrame
-        Only those with `gold` are used.
+        The items to draw from. Only those with `gold` are used.
     by : {"positives", "size"}
         The treatment. "positives" varies how many of the other k − 1 items are positive, with thresholds
         from 1 to k − 1. "size" varies the size of the batch, with thresholds from 2 to k.
@@ -151,7 +171,7 @@ def paired_batches(
     positive : str or list, optional
         With class names, the classes that mean yes.
     seed : int
-        For the random choices.
+        Fixes the random choices.
     prefix : str
         The start of each batch's name.
 
