@@ -34,7 +34,7 @@ def test_held_out_predictions_match_real_refits():
         )[0]
         for i in range(80)
     ]
-    np.testing.assert_allclose(logistic.held_out_probabilities(design, targets, 0.3), refits, atol=0.004)
+    np.testing.assert_allclose(logistic.held_out_probabilities(design, targets, 0.3, {}), refits, atol=0.004)
     assert np.abs(logistic.probabilities(design, logistic.fit(design, targets, 0.3)) - refits).max() > 0.03
 
 

@@ -11,11 +11,24 @@ import numpy as np
 import pandas as pd
 
 from ..reading.frames import reshaped
-from ..tables import DataError, Votes, among, as_votes, by_item, flags_in, is_binary, places, some
+from ..tables import (
+    MAX_JUDGED_CLASSES,
+    DataError,
+    Votes,
+    among,
+    as_votes,
+    by_item,
+    classes_of,
+    flags_in,
+    gold_of,
+    is_binary,
+    places,
+    some,
+)
 from ..tables.checks import check
 from ..tables.ratings import could_be_codes
 from .blocs import Bloc
-from .class_aggregator import class_aggregator
+from .class_aggregator import ClassAggregator
 from .inputs import read_votes
 from .majority import vote_counts
 from .rating_table import score_items
@@ -143,7 +156,9 @@ def aggregate(
 
     def as_classes(votes: Votes) -> Labels:
         """Aggregate the votes as classes."""
-        job = class_aggregator(votes, _usable_gold(gold, votes.ids, features))
+        known = gold_of(votes.table, _usable_gold(gold, votes.ids, features), "`gold`")
+        classes = classes_of(votes.table["label"], known, limit=MAX_JUDGED_CLASSES)
+        job = ClassAggregator(votes, known, classes)
         if method == "majority":
             return job.labels(vote_counts(job.votes))
         return job.labels(job.posterior(job.classifier_on(features), page_term, page_model))

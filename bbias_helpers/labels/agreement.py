@@ -113,7 +113,7 @@ def _measures(votes: Votes) -> pd.DataFrame:
     Every item in `votes` must have two or more voters.
     """
     n_voters = votes.n_voters
-    ones = np.ones(len(n_voters), dtype=int)
+    ones = np.ones_like(n_voters, int)
     scale = _scale_numbers(votes)
 
     def disagreement(values: np.ndarray) -> np.ndarray:

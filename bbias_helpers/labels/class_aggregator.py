@@ -18,18 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ..paper import logistic
-from ..tables import (
-    MAX_CLASSES,
-    MAX_JUDGED_CLASSES,
-    Votes,
-    class_codes,
-    classes_of,
-    feature_matrix,
-    gold_of,
-    group_codes,
-    has,
-    on_test_questions,
-)
+from ..tables import MAX_CLASSES, Votes, class_codes, feature_matrix, group_codes, has, on_test_questions
 from .additions import (
     ClassifierPrior,
     is_supported,
@@ -218,10 +207,3 @@ class ClassAggregator:
         if self.basis == "majority":
             labels.n_ties = (leads(self.votes)[self.model.lacks_gold] == 0).sum()
         return labels
-
-
-def class_aggregator(votes: Votes, more_gold: pd.Series | None = None) -> ClassAggregator:
-    """Return the aggregator of a user's votes, with their own gold and any `more_gold` by item."""
-    known = gold_of(votes.table, more_gold, "`gold`")
-    classes = classes_of(votes.table["label"], known, limit=MAX_JUDGED_CLASSES)
-    return ClassAggregator(votes, known, classes)

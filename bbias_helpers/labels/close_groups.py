@@ -80,15 +80,15 @@ class Pairs:
         """Return how often these workers' answers to different items differ."""
         return 1 - (self.rates[one] * self.rates[other]).sum(axis=-1)
 
-    def closest(self, most: int = 1000) -> np.ndarray:
-        """Return up to `most` pairs of workers who seldom differ, as (pairs, 2), the clearest first.
+    def closest(self) -> np.ndarray:
+        """Return up to 1,000 pairs of workers who seldom differ, as (pairs, 2), the clearest first.
 
         A pair is listed if 2.5 times its differences are still fewer than the crowd's usual rate would give
         on its shared items, with two items to spare.
         """
         close = sparse.triu(self.usual * self.shared - 2.5 * self.apart, 1, format="coo")
         taken = np.flatnonzero(close.data > 2 * self.usual)
-        taken = taken[np.argsort(-close.data[taken], kind="stable")[:most]]
+        taken = taken[np.argsort(-close.data[taken], kind="stable")[:1000]]
         pairs = np.c_[close.row, close.col][taken]
         # Two workers who nearly always give one answer are close by chance.
         beyond_chance = np.minimum(self.by_chance(*pairs.T) / self.usual, 1)

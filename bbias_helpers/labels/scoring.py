@@ -40,12 +40,6 @@ def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
     ).dropna()
 
 
-def label_scores(labels: pd.DataFrame, gold: pd.Series) -> dict[str, float]:
-    """Return the error and the Brier score of `aggregate`'s table, in percent."""
-    confidence, right = _against(labels, gold).to_numpy().T
-    return {"wrong (%)": 100 * (1 - right.mean()), "Brier (%)": 100 * ((confidence - right) ** 2).mean()}
-
-
 def correlation(labels: pd.DataFrame, gold: pd.Series) -> float:
     """Return the correlation of the scores in `aggregate`'s table with the gold, within each scale."""
     pairs = labels.filter(["score", "scale_top"]).assign(gold=gold).dropna()
@@ -189,7 +183,9 @@ def score_methods(
         if everything.is_rated:
             rows.append({"correlation with gold": correlation(labels, gold)})
         else:
-            rows.append(label_scores(labels, gold))
+            confidence, right = _against(labels, gold).to_numpy().T
+            brier = ((confidence - right) ** 2).mean()
+            rows.append({"wrong (%)": 100 * (1 - right.mean()), "Brier (%)": 100 * brier})
     return Scores(
         pd.DataFrame(rows, pd.Index(methods, name="method")),
         labels=labels,

@@ -182,7 +182,7 @@ def fit(
 
 
 def held_out_probabilities(
-    design: np.ndarray, targets: np.ndarray, regularization: float, starts: Starts | None = None
+    design: np.ndarray, targets: np.ndarray, regularization: float, starts: Starts
 ) -> np.ndarray:
     """Predict each row by a classifier fitted to all the other rows, one class against the rest.
 
@@ -190,8 +190,6 @@ def held_out_probabilities(
     depends on a seed or on ids. Each fit begins at its entry in `starts`, and leaves its result there.
     Returns (items, m).
     """
-    if starts is None:
-        starts = {}
     total = targets.sum(axis=1)
 
     def log_odds(label: int) -> np.ndarray:
