@@ -283,6 +283,6 @@ def test_a_panel_follows_its_controls_and_shows_an_error_as_text():
 def test_with_no_effect_and_no_text_the_case_study_is_one_line(run):
     Crowd(World(layout="reshuffled"), 1).judgments().to_csv("plain.csv", index=False)
     report = run("05", judgments_file="plain.csv")
-    assert "a pair would show nothing" in report
+    assert "Skipped" in report
     assert "Table 1" not in report
     assert not os.path.exists("output/tables")

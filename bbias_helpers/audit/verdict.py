@@ -530,8 +530,8 @@ class PageEffects:
         status = self._status["coupling"]
         if status in ("not found", "not testable"):
             return Answer(
-                "The paper's model has nothing to add.",
-                "It covers one page effect only: a worker's own answers swaying each other.",
+                "There is no effect for the paper's model to measure.",
+                "That model measures how much a worker's own answers on a page sway each other.",
                 f"This job {'does not' if status == 'not found' else 'cannot'} show that effect.",
             )
         if not isinstance(adjusted, pd.DataFrame):

@@ -17,11 +17,11 @@ from .trial import TrialPlan
 
 WORTHWHILE = 3  # labels per 1,000, below which a remedy is not advised
 TOPICS = {
-    "context": "the other items on the page",
-    "previous": "the item just before",
-    "position": "the slot on the page",
+    "context": "the content of the other items on the page",
+    "previous": "the previous item on the page",
+    "position": "an item's place on the page",
     "size": "the page size",
-    "coupling": "a worker's own other answers",
+    "coupling": "the worker's own answers to the other items",
 }
 NAMES = {  # of an effect above 0, and below
     "context": ("assimilation", "contrast"),
@@ -112,7 +112,7 @@ def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> 
         if len(tested) == len(TOPICS):
             return f"No page effect was found{end}"
         return (
-            f"This job can test only {len(tested)} of the 5 page effects. "
+            f"We look for 5 kinds of page effect, and this job can test only {len(tested)}. "
             f"The job shows no effect of {topics(tested, 'or')}{end}"
         )
     first, *others = shown
@@ -194,7 +194,10 @@ def _trial(trial: TrialPlan, answers: Answers, *, urgent: bool) -> str:
     kinds = topics(trial.kinds)
     if not trial.enough:
         n_items = answers.original_item.max() + 1
-        return f"Testing {kinds} would take about {trial.items:,} items, and this job has {n_items:,}."
+        return (
+            f"To test {kinds}, you would have to run a new trial with about {trial.items:,} items. "
+            f"This job has only {n_items:,}."
+        )
     start = (
         f"Run a trial to test {kinds}" if urgent else f"Only if you also want to test {kinds}, run a trial"
     )
@@ -291,5 +294,6 @@ def pull(beta: pd.DataFrame, coupling: Estimate, status: str) -> Answer:
         lead,
         f"When the worker's other answers on a page of {len(beta) - 1} are all yes, the odds of a yes are "
         f"{'divided' if is_quota else 'multiplied'} by {np.exp(0.4 * strength):.1f}.",
-        f"To simulate such workers, set `bias_strength` to {strength:.1f}, where 0 is no bias.",
+        f"Our simulated workers behave that way with `bias_strength` set to {strength:.1f}. "
+        "That setting has its own scale, on which 0 is no bias.",
     )

@@ -9,7 +9,7 @@ from ..tables import as_judgments, gold_of, has, is_binary
 
 NEAREST = 10  # rows shown on each side of the shared item, where the order matters
 WORDS = {0: "no", 1: "yes"}
-NO_PAIRS = "No item was labelled differently on two different pages."
+NO_PAIRS = "No item got different majority labels in two batches."
 PAIR_COLUMNS = [
     "item",
     "batch",
@@ -149,15 +149,15 @@ class CasePairs:
         >>> import bbias_helpers as bb
         >>> votes = pd.DataFrame({"batch": [1, 1, 2, 2], "item": list("axbx"), "label": [1, 0, 0, 0]})
         >>> print(bb.CasePairs(votes.assign(worker="w")).summary())
-        No pair to show. No item was labelled differently on two different pages.
+        There is no example to show. No item got different majority labels in two batches.
         """
         if self.table.empty:
-            return Answer("No pair to show.", NO_PAIRS)
+            return Answer("There is no example to show.", NO_PAIRS)
         single = self.table["single_votes"].mean()
         caveat = f"In {single:.0%} of them, a label rests on a single vote." if single else ""
         return Answer(
-            f"{len(self.table):,} items were labelled differently on two different pages.",
-            "Chance also gives such pairs, so they are only examples and no evidence of bias.",
+            f"{len(self.table):,} items got different majority labels in two batches.",
+            "Chance also does that, so they are only examples and no evidence of bias.",
             self._purpose or caveat,
         )
 

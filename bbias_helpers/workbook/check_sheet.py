@@ -219,7 +219,7 @@ class CheckSheet:
         Answer
             A paragraph, which says why if the quality is not yet measured.
         """
-        reason = "That takes gold for a random sample of the items. Test questions do not count."
+        reason = "Measuring it takes gold (answers that you trust) for a random sample of the items."
         if self.has_checks:
             try:
                 with self.opened() as checks:
@@ -243,7 +243,7 @@ class CheckSheet:
             return None
         unread = self.fullest.written_in
         return Answer(
-            "Check your gold, if you doubt it."
+            "If you doubt your gold, check some items yourself. The quality is then measured by your checks."
             if self.from_gold
             else "Check some items yourself, to measure the labels.",
             f"Only the column `gold` is read, and not {some(unread)}." if unread else "",

@@ -63,7 +63,10 @@ def _for_strategies(data: Data, needs_yes_no: bool = False) -> str:
             "Lower `k`, or leave `group` out."
         )
     if not data.has_features(items):
-        return "Comparing strategies needs features. Map a column to `text`, or set `features_file`."
+        return (
+            "Comparing strategies needs features, which are numbers that describe each item. Map a column "
+            "to `text`, and we make them from the texts. Or set `features_file` to a table of your own."
+        )
     if needs_yes_no and not is_binary(data.items["gold"]):
         return "The paper's Table 3 needs gold as yes and no. Set `item_positive`."
     return ""
