@@ -39,8 +39,8 @@ REPLACED_NOTE = (
     "figures are for the labels without those changes."
 )
 CHANGED_NOTE = (
-    "The labels have changed since the sheet was drawn, and these figures are for the new labels. Your checks "
-    "still count, unless you have changed what the classes mean."
+    "The labels have changed since the sheet was drawn, and these figures are for the new labels. Your "
+    "checks still count, unless you have changed what the classes mean."
 )
 
 
