@@ -1,4 +1,9 @@
-"""How well each way of aggregating agrees with gold that it was not shown."""
+"""How well each way of aggregating agrees with gold that it was not shown.
+
+Gold is a label that is known to be right. The job's own items are those that are not test questions. The
+confidence in a label is 1 less its `doubt`, which is the model's chance that the label is wrong. The Brier
+score is the mean squared difference between that confidence and whether the label is right (1 or 0).
+"""
 
 from typing import Any
 
@@ -18,7 +23,8 @@ NEARLY_ALL = 0.95  # of the job's own items must have gold, for a comparison wit
 def gaps(ours: pd.Series, others: pd.Series) -> pd.Series:
     """Compare two Series by item, on the items that both have.
 
-    Returns how far apart two scores are, or whether two labels differ.
+    If `ours` is named "score", the result is the absolute difference of the two scores. Otherwise it is
+    whether the two labels differ.
     """
     ours, others = ours.align(others, join="inner")
     if ours.name == "score":
@@ -32,12 +38,6 @@ def _against(labels: pd.DataFrame, gold: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(
         {"confidence": 1 - labels["doubt"], "right": 1.0 - gaps(labels["label"], gold)}
     ).dropna()
-
-
-def label_scores(labels: pd.DataFrame, gold: pd.Series) -> dict[str, float]:
-    """Return the error and the Brier score of `aggregate`'s table, in percent."""
-    confidence, right = _against(labels, gold).to_numpy().T
-    return {"wrong (%)": 100 * (1 - right.mean()), "Brier (%)": 100 * ((confidence - right) ** 2).mean()}
 
 
 def correlation(labels: pd.DataFrame, gold: pd.Series) -> float:
@@ -183,7 +183,9 @@ def score_methods(
         if everything.is_rated:
             rows.append({"correlation with gold": correlation(labels, gold)})
         else:
-            rows.append(label_scores(labels, gold))
+            confidence, right = _against(labels, gold).to_numpy().T
+            brier = ((confidence - right) ** 2).mean()
+            rows.append({"wrong (%)": 100 * (1 - right.mean()), "Brier (%)": 100 * brier})
     return Scores(
         pd.DataFrame(rows, pd.Index(methods, name="method")),
         labels=labels,

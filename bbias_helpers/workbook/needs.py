@@ -1,6 +1,10 @@
 """What each notebook needs of its `Data`.
 
 Each function here returns a sentence on what is missing and how to supply it, or "" if nothing is.
+
+A notebook goes by its number: 01 reads the data, 02 tests for page effects, 03 fits the factor graph, 04
+compares strategies for choosing batches, 05 is the case study, 06 makes labels, 07 runs a campaign, 08 asks a
+language model, and 09 makes estimates from checked labels.
 """
 
 import numpy as np
@@ -63,7 +67,10 @@ def _for_strategies(data: Data, needs_yes_no: bool = False) -> str:
             "Lower `k`, or leave `group` out."
         )
     if not data.has_features(items):
-        return "Comparing strategies needs features. Map a column to `text`, or set `features_file`."
+        return (
+            "Comparing strategies needs features, which are numbers that describe each item. Map a column "
+            "to `text`, and we make them from the texts. Or set `features_file` to a table of your own."
+        )
     if needs_yes_no and not is_binary(data.items["gold"]):
         return "The paper's Table 3 needs gold as yes and no. Set `item_positive`."
     return ""
