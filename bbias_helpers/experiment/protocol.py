@@ -228,9 +228,17 @@ def compare_strategies(
     >>> curves["votes"].tolist()
     [0, 100, 200]
     """
-    settings: dict[str, Any] = {"k": k, "n_batches": n_batches, "max_per_group": max_per_group}
-    settings.update(rounds=rounds, n_seeds=n_seeds, pilot_batches=pilot_batches)
-    settings.update(seed=seed, pages=pages, regularization=regularization)
+    settings: dict[str, Any] = {
+        "k": k,
+        "n_batches": n_batches,
+        "max_per_group": max_per_group,
+        "rounds": rounds,
+        "n_seeds": n_seeds,
+        "pilot_batches": pilot_batches,
+        "seed": seed,
+        "pages": pages,
+        "regularization": regularization,
+    }
     check(**settings)
     check_classifier(classifier)
     setup, tasks, notes = _plan(

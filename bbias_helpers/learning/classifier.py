@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from .. import tables
-from ..paper import logistic
+from ..paper import counts, logistic
 from ..paper.estimator import Estimator
 from ..reading.writing import write_whole
 from ..tables import DataError, some
@@ -253,7 +253,7 @@ class Classifier(Estimator):
         given = items.drop(columns="gold", errors="ignore") if hasattr(items, "columns") else items
         items = tables.as_items(given)
         log_odds = self._scores(items, features) + self._parts["intercepts"]
-        p = softmax(np.insert(log_odds, 0, 0, axis=1), axis=1)
+        p = softmax(counts.with_first_class(log_odds), axis=1)
         best = (p[:, 1] > self.threshold).astype(int) if len(self.classes_) == 2 else p.argmax(axis=1)
         predicted = tables.label_table(p, best, self.classes_, items["item"])
         return predicted.take(tables.places(given["item"], items["item"]))

@@ -167,14 +167,11 @@ class FastSolver:
     def _values(self, group: np.ndarray, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return each candidate's value under the objective. The "expected" one ignores the `labels`."""
         values = np.zeros(len(group))
-        width = self.rows.shape[1]
         for start in range(0, len(group), CHUNK):
             part = slice(start, start + CHUNK)
-            # Positions in the flattened tables: of each item, and of each pair of a candidate's items.
-            cell = group[part] * width + slots[:, part]
-            pair = cell[:, None] * width + slots[:, part]
-            rows = self.rows.take(cell)
-            matrices = self.kernel.take(pair), self.curvature.take(pair)
+            rows = self.rows[group[part], slots[:, part]]
+            pairs = group[part], slots[:, None, part], slots[:, part]
+            matrices = self.kernel[pairs], self.curvature[pairs]
             if self.expected:
                 for answers in product((0, 1), repeat=self.k):
                     y = np.broadcast_to(answers, rows.T.shape)

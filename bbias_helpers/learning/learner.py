@@ -88,11 +88,10 @@ class Learner:
         A worker who was seen before keeps the same number. Batches get numbers that `votes` does not have
         yet.
         """
-        worker, names = judgments["worker"].array.factorize()
-        numbers = [self._workers.setdefault(name, len(self._workers)) for name in names.tolist()]
+        known = self._workers
         columns = {
             "batch": len(self.votes) + judgments["batch"].array.factorize()[0],
-            "worker": np.take(numbers, worker),
+            "worker": [known.setdefault(name, len(known)) for name in judgments["worker"].tolist()],
             "item": self.ids.get_indexer(judgments["item"]),
             "label": tables.class_codes(judgments["label"], self.classes.labels),
             "position": np.array(judgments.get("position", np.nan), dtype=float),

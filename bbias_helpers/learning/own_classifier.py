@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from ..paper import counts
 from ..tables import DataError
 from .features import feature_table
 from .strategies import Selector, labelled_rows
@@ -66,7 +67,7 @@ def class_chances(classifier: Any, selector: Selector, targets: np.ndarray, seed
     elif hasattr(model, "decision_function"):
         scores = model.decision_function(table)
         if scores.ndim == 1:
-            scores = np.c_[0 * scores, scores]
+            scores = counts.binary(scores)
         chances[:, model.classes_] = softmax(scores, axis=1)
     else:
         chances[range(len(table)), model.predict(table)] = 1

@@ -125,9 +125,15 @@ def select_batches(
     >>> batches["batch"].tolist()
     ['b001', 'b001', 'b001', 'b002', 'b002', 'b002']
     """
-    common = {"k": k, "n_batches": n_batches, "max_per_group": max_per_group, "seed": seed}
-    check(**common, regularization=regularization)
-    options.update(common, regularization=regularization)
+    common = {
+        "k": k,
+        "n_batches": n_batches,
+        "max_per_group": max_per_group,
+        "seed": seed,
+        "regularization": regularization,
+    }
+    check(**common)
+    options.update(common)
     check_classifier(classifier)
     if crowd_model and not hasattr(crowd_model, "classes_"):
         raise DataError("`crowd_model` must be fitted: FactorGraph().fit(judgments, features).")

@@ -297,10 +297,10 @@ class SimulatedCrowd:
         DataFrame
             The judgments: the batches' rows for each `worker` who got them, with a `label` and a `time`.
         """
-        shown = {name: values for name, values in batches.items() if name != "score"}
-        shown.update(batch=as_text(batches["batch"]), item=as_text(batches["item"]))
+        shown = batches.drop(columns="score", errors="ignore")
+        shown = shown.assign(batch=as_text(batches["batch"]), item=as_text(batches["item"]))
         if batches.empty:
-            return pd.DataFrame(shown).assign(worker="", label=0)
+            return shown.assign(worker="", label=0)
         item = self._ids.get_indexer(shown["item"])
         unknown = shown["item"].array[item < 0]
         if len(unknown):
