@@ -261,6 +261,13 @@ def test_a_study_that_spends_its_whole_budget_asks_for_no_more(tmp_path):
     assert "budget" not in study.next_step()
 
 
+def test_a_study_whose_start_was_cut_short_still_keeps_to_its_budget(study):
+    shutil.rmtree(study.path / "rounds")
+    with pytest.raises(bb.DataError, match="`budget`"):
+        bb.Campaign(study.path, budget=100).advance()
+    assert study.batches().empty
+
+
 def test_workers_who_were_in_two_teams_are_counted(study):
     batches = study.batches(1)
     study.take_in(batches[["batch", "item"]].assign(worker="of" + batches["team"], label="no"))

@@ -95,14 +95,35 @@ def choose(number: int, state: State, strategy: Any, free: np.ndarray | bool, n_
     """Return the batches of round `number`, with the `strategy` used and the `votes` that each needs.
 
     `strategy` is a name or the user's function. `free` (items,) says which items are in no open round, and
-    True stands for all of them. An ordinary round mixes the strategy's batches with the check sample's.
+    True stands for all of them. An ordinary round has up to `n_batches`. A pilot has a size of its own, and
+    is never cut to fit. A round that alone would cost more than the `budget` is refused.
     """
     settings = state.settings
     # Each pair of a campaign's seed and a round's number gives a seed of its own.
     seed = settings.seed * 10_000 + number
     if number == 1 and settings.experiments:
-        return _named(pilot.batches(state.items, settings, seed), number, "pilot", state)
+        batches = pilot.batches(state.items, settings, seed)
+        used = "pilot"
+    else:
+        batches, used = _ordinary(number, state, strategy, free, n_batches, seed)
+    votes = batches.pop("votes")
+    if settings.budget and votes.sum() > settings.budget:
+        raise DataError(
+            f"`budget` is {settings.budget:,} votes, and round {number} needs at least {votes.sum():,}. "
+            "Raise it."
+        )
+    if "text" in state.items:
+        batches["text"] = batches["item"].map(state.items.set_index("item")["text"])
+    batches["batch"] = f"r{number:03d}-" + batches["batch"]
+    batches["score"] = [float(f"{score:.5g}") for score in batches["score"]]
+    return batches.assign(strategy=used, votes=votes)
 
+
+def _ordinary(
+    number: int, state: State, strategy: Any, free: np.ndarray | bool, n_batches: int, seed: int
+) -> tuple[pd.DataFrame, str]:
+    """Return the training and check pages of a round, and the name of the strategy used. See `choose`."""
+    settings = state.settings
     rng = np.random.default_rng([seed, 1])
     k = settings.k
     # `state.measured` marks the held-out items that can measure the classifier: one from each set of
@@ -122,17 +143,7 @@ def choose(number: int, state: State, strategy: Any, free: np.ndarray | bool, n_
     pages = _as_pages(state, training.filter(["batch", "item", "position", "score", "group"]), rng)
     if len(checks):
         pages = _mixed(pages, _as_pages(state, checks, rng), rng)
-    return _named(pages, number, used, state)
-
-
-def _named(batches: pd.DataFrame, number: int, strategy: str, state: State) -> pd.DataFrame:
-    """Return batches as they are stored: with their round in their names, their texts and their strategy."""
-    if "text" in state.items:
-        batches["text"] = batches["item"].map(state.items.set_index("item")["text"])
-    batches["batch"] = f"r{number:03d}-" + batches["batch"]
-    batches["score"] = [float(f"{score:.5g}") for score in batches["score"]]
-    votes = batches.pop("votes")
-    return batches.assign(strategy=strategy, votes=votes)
+    return pages, used
 
 
 def _as_pages(state: State, batches: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

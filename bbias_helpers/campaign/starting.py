@@ -110,7 +110,16 @@ def _start(
         "features": pool.origin,
     }
     files[MANIFEST] = json_bytes(manifest)
-    first = _first_round(records, state).assign(campaign=manifest["id"])
+    # `choose` refuses a round that costs more than the budget. So ask for one batch even if the budget pays
+    # for none, and the refusal will say what a round costs.
+    n_batches = max(settings.affordable(0), 1)
+    first = rounds.choose(1, state, rounds.strategy_of(records, settings), True, n_batches)
+    if first.empty:
+        raise DataError(
+            f"Round 1 needs {settings.k} items that have no gold and are in one group. Lower `k`, or set "
+            "`item_columns` to gold= (blank) to label items that have gold, or to group= to ignore groups."
+        )
+    first["campaign"] = manifest["id"]
 
     with records.locked():
         if records.has(MANIFEST):
@@ -126,26 +135,3 @@ def _start(
         # its items makes it read them from items.csv, as any later run will.
         del pool.items
         records.cached(lambda: pool, *ITEM_FILES)
-
-
-def _first_round(records: Records, state: State) -> pd.DataFrame:
-    """Return the batches of round 1, or raise the reason why there can be none.
-
-    A round that would cost more than the `budget` is refused. That holds for a pilot too, which has a size of
-    its own and is never cut to fit.
-    """
-    settings = state.settings
-    # Ask for one batch even if the budget pays for none, so that the refusal can say what a round costs.
-    n_batches = max(settings.affordable(0), 1)
-    first = rounds.choose(1, state, rounds.strategy_of(records, settings), True, n_batches)
-    if first.empty:
-        raise DataError(
-            f"Round 1 needs {settings.k} items that have no gold and are in one group. Lower `k`, or set "
-            "`item_columns` to gold= (blank) to label items that have gold, or to group= to ignore groups."
-        )
-    cost = first["votes"].sum()
-    if settings.budget and cost > settings.budget:
-        raise DataError(
-            f"`budget` is {settings.budget:,} votes, and round 1 needs at least {cost:,}. Raise it."
-        )
-    return first

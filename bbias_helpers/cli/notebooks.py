@@ -94,14 +94,15 @@ def _first_cell(path: Path, given: Given) -> tuple[set[str], Given]:
     try:
         cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
         tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-        names = assigned("\n".join(tagged))
+        source = "\n".join(tagged)
+        names = assigned(source)
     except (ValueError, SyntaxError, nbformat.ValidationError) as error:
         raise DataError(f"{path} cannot be read as a notebook with parameters: {error}") from None
     if not tagged:
         raise DataError(f"{path} has no cell tagged 'parameters', so it would ignore them. Add the tag.")
     if names.intersection(SOURCES):
         names.update(taken_by(path.name[:2]))
-    return names, located(_inputs_in("\n".join(tagged), path, given), path.parent)
+    return names, located(_inputs_in(source, path, given), path.parent)
 
 
 def _goes_with(inputs: Given, given: Given) -> bool:
