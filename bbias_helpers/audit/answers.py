@@ -245,10 +245,3 @@ class Answers:
         else:
             dissent = self.distance(totals(item, weight * self.value) / totals(item, weight))
         return np.where(np.isnan(self.truth), dissent, self.distance(self.truth))
-
-    @property
-    def poles(self) -> tuple[str, str]:
-        """The words for a positive item and for a negative one."""
-        if self.name is None:
-            return "positive", "negative"
-        return repr(self.name), "something else"

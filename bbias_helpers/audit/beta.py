@@ -265,8 +265,8 @@ def adjusted_beta(judgments: pd.DataFrame, *, positive: Any = None, seed: int = 
     for rows, columns in ((is_free, [shape, departures]), (~is_free & (size > 1), [shape])):
         if rows.any():
             estimate[:, rows] = fit(np.column_stack(columns))[:, rows]
-    beta = estimate[0]
-    half_width = margin(estimate[1], np.inf)
+    beta, variance = estimate
+    half_width = margin(variance, np.inf)
     table = pd.DataFrame(
         {"size": size, "positives": count, "beta": beta, "low": beta - half_width, "high": beta + half_width}
     )

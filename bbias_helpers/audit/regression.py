@@ -116,8 +116,10 @@ class Estimate:
         share = span / max(unit, span)
         low = np.clip(centre - share / 2, 0, 1 - share)
         phrase = "part" if share < 0.995 else "whole"
+        name = self.answers.name
+        poles = ("positive", "negative") if name is None else (repr(name), "something else")
         self.compares = phrases[phrase if self.answers.n_classes else "ratings"].format(
-            *self.answers.poles, low=low, high=low + share, step=span * self.answers.unit
+            *poles, low=low, high=low + share, step=span * self.answers.unit
         )
 
 

@@ -35,13 +35,14 @@ NAMES = {  # of an effect above 0, and below
     "coupling": ("polarised", "quota"),
 }
 COUPLING_HEADLINES = {
-    ("polarised", "found"): "Answers are polarised: a worker tends to give a whole page the same answer.",
-    (
-        "polarised",
-        "suspected",
-    ): "Answers may be polarised: a worker tends to give a whole page the same answer.",
-    ("quota", "found"): "Workers keep to a quota: they mark about the same number on every page.",
-    ("quota", "suspected"): "Workers may keep to a quota: they mark about the same number on every page.",
+    "polarised": {
+        "found": "Answers are polarised: a worker tends to give a whole page the same answer.",
+        "suspected": "Answers may be polarised: a worker tends to give a whole page the same answer.",
+    },
+    "quota": {
+        "found": "Workers keep to a quota: they mark about the same number on every page.",
+        "suspected": "Workers may keep to a quota: they mark about the same number on every page.",
+    },
 }
 MEASURES = {  # for ratings, and for classes
     "yeses": ("Rating", "Yes-rate"),
@@ -130,7 +131,7 @@ def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> 
         changes = "changes" if verdict == "found" else "may change"
         return f"The page {changes} the answers, through {topics(shown)}."
     also = f" The answers also follow {topics(others)}." if others else ""
-    return COUPLING_HEADLINES[name_of(first, shown[first]), verdict] + also
+    return COUPLING_HEADLINES[name_of(first, shown[first])][verdict] + also
 
 
 def cost(verdict: str, harm: Harm | None, shown: Effects) -> str:
