@@ -23,11 +23,11 @@ from .trial import TrialPlan
 
 WORTHWHILE = 3  # labels per 1,000, below which a remedy is not advised
 TOPICS = {
-    "context": "the other items on the page",
-    "previous": "the item just before",
-    "position": "the slot on the page",
+    "context": "the content of the other items on the page",
+    "previous": "the previous item on the page",
+    "position": "an item's place on the page",
     "size": "the page size",
-    "coupling": "a worker's own other answers",
+    "coupling": "the worker's own answers to the other items",
 }
 NAMES = {  # of an effect above 0, and below
     "context": ("assimilation", "contrast"),
@@ -35,13 +35,14 @@ NAMES = {  # of an effect above 0, and below
     "coupling": ("polarised", "quota"),
 }
 COUPLING_HEADLINES = {
-    ("polarised", "found"): "Answers are polarised: a worker tends to give a whole page the same answer.",
-    (
-        "polarised",
-        "suspected",
-    ): "Answers may be polarised: a worker tends to give a whole page the same answer.",
-    ("quota", "found"): "Workers keep to a quota: they mark about the same number on every page.",
-    ("quota", "suspected"): "Workers may keep to a quota: they mark about the same number on every page.",
+    "polarised": {
+        "found": "Answers are polarised: a worker tends to give a whole page the same answer.",
+        "suspected": "Answers may be polarised: a worker tends to give a whole page the same answer.",
+    },
+    "quota": {
+        "found": "Workers keep to a quota: they mark about the same number on every page.",
+        "suspected": "Workers may keep to a quota: they mark about the same number on every page.",
+    },
 }
 MEASURES = {  # for ratings, and for classes
     "yeses": ("Rating", "Yes-rate"),
@@ -122,7 +123,7 @@ def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> 
         if len(tested) == len(TOPICS):
             return f"No page effect was found{end}"
         return (
-            f"This job can test only {len(tested)} of the 5 page effects. "
+            f"We look for 5 kinds of page effect, and this job can test only {len(tested)}. "
             f"The job shows no effect of {topics(tested, 'or')}{end}"
         )
     first, *others = shown
@@ -130,7 +131,7 @@ def headline(verdict: str, shown: Effects, too_small: bool, tested: Effects) -> 
         changes = "changes" if verdict == "found" else "may change"
         return f"The page {changes} the answers, through {topics(shown)}."
     also = f" The answers also follow {topics(others)}." if others else ""
-    return COUPLING_HEADLINES[name_of(first, shown[first]), verdict] + also
+    return COUPLING_HEADLINES[name_of(first, shown[first])][verdict] + also
 
 
 def cost(verdict: str, harm: Harm | None, shown: Effects) -> str:
@@ -212,7 +213,10 @@ def _trial(trial: TrialPlan, answers: Answers, *, urgent: bool) -> str:
     kinds = topics(trial.kinds)
     if not trial.enough:
         n_items = answers.original_item.max() + 1
-        return f"Testing {kinds} would take about {trial.items:,} items, and this job has {n_items:,}."
+        return (
+            f"To test {kinds}, you would have to run a new trial with about {trial.items:,} items. "
+            f"This job has only {n_items:,}."
+        )
     start = (
         f"Run a trial to test {kinds}" if urgent else f"Only if you also want to test {kinds}, run a trial"
     )
@@ -316,5 +320,6 @@ def pull(beta: pd.DataFrame, coupling: Estimate, status: str) -> Answer:
         lead,
         f"When the worker's other answers on a page of {len(beta) - 1} are all yes, the odds of a yes are "
         f"{'divided' if is_quota else 'multiplied'} by {np.exp(0.4 * strength):.1f}.",
-        f"To simulate such workers, set `bias_strength` to {strength:.1f}, where 0 is no bias.",
+        f"Our simulated workers behave that way with `bias_strength` set to {strength:.1f}. "
+        "That setting has its own scale, on which 0 is no bias.",
     )
