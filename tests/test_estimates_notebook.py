@@ -73,7 +73,7 @@ def test_checks_of_06_measure_its_labels_and_outlive_every_later_run(run):
 
 
 @pytest.mark.slow
-def test_the_readmes_path_from_unlabelled_texts_to_a_share(run, server):
+def test_the_path_from_unlabelled_texts_to_a_share(run, server):
     rng = np.random.default_rng(0)
     texts = [f"{word} number {n}" for n, word in enumerate(rng.choice(["win", "hello"], 300))]
     pd.DataFrame({"text": texts}).to_csv("texts.csv", index=False)

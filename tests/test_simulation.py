@@ -109,3 +109,12 @@ def test_gibbs_draws_have_the_factor_graphs_exact_counts(strength):
     weight = strength * counts.pair_weight(4)
     drawn = gibbs_sample(np.repeat(logits, 10_000, axis=0), weight, np.random.default_rng(1))
     assert np.bincount(counts.count_index(drawn, 3), minlength=15) / 10_000 == pytest.approx(exact, abs=0.015)
+
+
+def test_a_sheet_with_empty_worker_and_label_columns_gets_the_crowds_own():
+    items = bb.example_items(200)
+    crowd = bb.SimulatedCrowd(items)
+    batches = bb.random_batches(items, n_batches=4)
+    plain = crowd(batches, np.random.default_rng(0))
+    filled = crowd(batches.assign(worker="", label=""), np.random.default_rng(0))
+    pd.testing.assert_frame_equal(filled, plain, check_like=True)

@@ -8,16 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..tables import DataError
+from ..tables import DataError, count, some
 from .folder import csv_bytes
 from .records import Records
-from .results import COLUMNS, KEY, one_spelling, with_status
+from .results import COLUMNS, KEY, WITHDRAWN, one_spelling, with_status
 from .results_file import ResultsReader
-
-TAKEN_BEFORE = (
-    "These answers were taken in before. They count once, and undo no later correction or rejection. "
-    "To undo one, move its folder under `results` out of the campaign, and take in its other files again."
-)
 
 
 class Receipt(NamedTuple):
@@ -64,7 +59,7 @@ def store(records: Records, files: list[tuple[str, bytes]], prefix: str = "", **
             if fingerprint in seen:
                 outcomes["repeated"] += len(rows)
                 if not prefix:
-                    notes.append(f"{name}: {TAKEN_BEFORE}")
+                    notes.append(f"{name}: {_taken_before(rows, earlier)}")
                 continue
             seen.add(fingerprint)
             safe_name = re.sub(r"[^A-Za-z0-9_.-]", "_", name)[-100:]
@@ -91,3 +86,18 @@ def _outcomes(earlier: pd.DataFrame, arriving: pd.DataFrame) -> list[str]:
     after = after.merge(before, how="left", on=KEY, suffixes=("", "_before"))
     cases = [after["status"] != "kept", after["label_before"].isna(), after["label"] == after["label_before"]]
     return np.select(cases, [after["status"], "new", "repeated"], "changed").tolist()
+
+
+def _taken_before(rows: pd.DataFrame, earlier: pd.DataFrame) -> str:
+    """Write the note for someone who hands in the same `rows` again, perhaps to take a correction back."""
+    said = "These answers were taken in before, and count once."
+    both = rows.query("status == 'kept'").merge(with_status(earlier), on=KEY, suffixes=("_here", ""))
+    is_changed = (both["status"] == "kept") & (both["label"] != both["label_here"])
+    files = both["file"][is_changed | both["status"].isin(WITHDRAWN)]
+    if files.empty:
+        return said
+    folders = sorted({name.rpartition("/")[0] for name in files})
+    return (
+        f"{said} For {count(len(files), 'answer')}, the correction in {some(files.unique())} stands. "
+        f"To undo it, move {some(folders)} out of the campaign, and take in again any other file from there."
+    )

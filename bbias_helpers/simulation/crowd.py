@@ -297,7 +297,7 @@ class SimulatedCrowd:
         DataFrame
             The judgments: the batches' rows for each `worker` who got them, with a `label` and a `time`.
         """
-        shown = batches.drop(columns="score", errors="ignore")
+        shown = batches.drop(columns=["score", "worker"], errors="ignore")
         shown = shown.assign(batch=as_text(batches["batch"]), item=as_text(batches["item"]))
         if batches.empty:
             return shown.assign(worker="", label=0)
