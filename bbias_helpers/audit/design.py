@@ -164,6 +164,8 @@ def _as_shown(answers: Answers, batch: np.ndarray) -> Answers:
         item_set, size = _complete_pages(answers, batch)
     slot = rank_within(page, position)
     # Positions that number the places on a page keep their gaps. Others, such as a running count, only order.
+    # They are taken to number the places if none is far past the largest page's size, and if over a quarter
+    # equal their rank on the page. A running count does so only on its first page.
     if position.max() < MOST_EXTRA * size.max() and (position == slot).mean() > 0.25:
         slot = position
         size = np.maximum(size, largest(page, position) + 1)
@@ -190,6 +192,7 @@ def _sizes_before_leaving(answers: Answers, outcomes: list[np.ndarray]) -> np.nd
     rounded_up = given_out[given_out.searchsorted(size)]
 
     is_last = answers.slot == size - 1
+    # A short set of items that several workers finished was given out like that, so nobody left it early.
     may_have_left = (rounded_up > size) & (totals(answers.item_set, is_last) == 1)
     rows = may_have_left | ~is_last
     # Last answers are compared with earlier ones on pages of their size, since size may have a real effect.
@@ -258,7 +261,7 @@ def read_design(table: pd.DataFrame, *, rated: bool = False, dealt: str | None =
         value = pd.Index(classes).get_indexer(table["label"])
         truth = pd.Index(classes).get_indexer(gold)
         truth = np.where(truth < 0, np.nan, truth)
-        unit = 100.0
+        unit = 100.0  # effects on classes are reported in percentage points
     is_random = dealt == "random" or _recorded_as_random(table)
     answers = _as_recorded(table, value, truth, n_classes=len(classes), unit=unit, is_random=is_random)
     answers = _as_shown(split_into_rounds(answers), codes(table, "batch")[answers.row])

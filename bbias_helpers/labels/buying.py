@@ -332,7 +332,8 @@ class BuyingPlans(ResultTable):
         (named,) = self[self["recommended"]].itertuples()
         if limit is not None or named.plan == "all votes":
             return ask_again(labels, limit)
-        # Gold can raise the doubt in `labels`, which would list more items than the replay bought for.
+        # Where gold shows that the model is too sure, the doubt in `labels` is calibrated upward. That would
+        # list more items than the replay, which has no gold, bought for.
         replay = Replay(own_items(self.judgments), self.scale)
         wanted = replay.votes.ids[replay.wants_more(named.kind, named.setting)]
         # A limit of -1 lists every item, which leaves the choice to `wanted`.

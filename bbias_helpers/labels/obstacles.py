@@ -31,8 +31,9 @@ def sent_by_class(model: DawidSkene) -> bool:
     - `agreement`: of two workers' answers to the same item.
     - `by_chance`: of any two answers.
 
-    Every answer counts alike, however many more its worker gave, so a few busy workers who always give one
-    answer do not trip this test.
+    An answer counts no more because its worker gave many others, so a few busy workers who always give one
+    answer do not trip this test. Each item counts by the model's `check_weight`, which caps the say of an
+    item with very many votes.
     """
     votes = model.votes
     tally = votes.tally
@@ -40,6 +41,7 @@ def sent_by_class(model: DawidSkene) -> bool:
     each = weight / np.maximum(votes.n_voters - 1, 1)
     # `own` and `others` are (classes, workers): a worker's answers, and the others' on the same items.
     # `selves` and `agreeing` are by worker: the weight of the pairs on one item, and of those that agree.
+    # `votes.met` is (items, workers), with a 1 where the worker answered the item.
     own = votes.sum_by_worker(weight)
     others = (tally * each) @ votes.met - votes.sum_by_worker(each)
     selves = weight**2 @ votes.met

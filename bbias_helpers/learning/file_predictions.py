@@ -19,7 +19,7 @@ def _with_numbers(cells: pd.Series) -> pd.Series:
     """Return a column of text cells, with those that spell a negative number turned into numbers.
 
     `write_csv` escapes any text that starts with "-", since a spreadsheet could run it as a formula. A cell
-    such as "-3.5" must be written as it came.
+    such as "-3.5" must be written as a number, without that escape.
     """
     negative = cells.str.fullmatch(NEGATIVE, na=False)
     return cells.astype(object).mask(negative, cells[negative].map(Decimal)) if negative.any() else cells

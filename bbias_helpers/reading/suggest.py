@@ -99,7 +99,10 @@ def _never_outvoted(cells: pd.DataFrame) -> list[str]:
 
 
 def answer_columns(cells: pd.DataFrame) -> list[str]:
-    """Return the columns that seem to answer one question: its annotators, or else its items."""
+    """Return the columns that seem to hold the answers to one question.
+
+    There is one for each annotator if a row is an item, and one for each item if a row is a respondent.
+    """
     is_first_label = "label_2" in cells and "label_1" not in cells  # then `label` is one of them
     names = [name for name in cells if not mentions(name, f"{ASIDES}|{IDS}|consent")]
     cells = cells[[name for name in names if is_first_label or not known_names([name])]].head(SAMPLE)
@@ -114,7 +117,7 @@ def answer_columns(cells: pd.DataFrame) -> list[str]:
 
 
 def sheets(tables: list[Table]) -> str:
-    """Return the sheets that share one sheet's columns, for the sheet where those hold the most cells."""
+    """Suggest which sheets to read: of the sets of sheets with the same columns, that with most cells."""
     tables = [table for table in tables if not mentions(table.sheet, RESULTS)] or tables
     best = max(tables, key=lambda table: table.cells.size * sum(other.has(*table.cells) for other in tables))
     return listing([table.sheet for table in tables if table.has(*best.cells)])
@@ -161,7 +164,7 @@ def _crossing(cells: pd.DataFrame, other: pd.Series) -> str | None:
     names = [
         name
         for name, column in cells.items()
-        if _is_distinct(column + other) and not (column.is_unique or mentions(name, _ANSWER))
+        if _is_distinct(column + "|" + other) and not (column.is_unique or mentions(name, _ANSWER))
     ]
     return max(names, key=lambda name: (mentions(name, f"item|{IDS}"), -cells[name].nunique()), default=None)
 
@@ -255,6 +258,7 @@ def suggest(tables: list[Table], given: Roles, layout: str | None) -> dict:
         changes["worker"] = worker
     elif not item:
         ids = [name for name in spare if mentions(name, IDS)] if table.alone else cells
+        # Failing an id column, the rows of a single table are its items, and `numbering` is their name.
         changes["item"] = shared_column(tables, ids) or (table.alone and table.numbering)
     if texts and table.alone and "text" not in given and not table.named(NAMES["text"]):
         changes["text"] = texts[0]

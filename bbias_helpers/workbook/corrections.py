@@ -33,9 +33,11 @@ def _edits_in(file: Path, saved: int) -> pd.DataFrame | None:
     table = table_in(file)
     if not MARKS.issubset(table):
         return None
+    # Rows go by our `key`, since a spreadsheet may have changed the ids in `item`, as from 007 to 7.
     table = table.query("key != ''").set_index("key", drop=False).drop(columns="item", errors="ignore")
     with naming(str(file)):
-        table["label"] = LabelSet(as_corrected(table)).named().array
+        corrected = as_corrected(table)  # an edit of either `label` or `class` now stands in `label`
+        table["label"] = LabelSet(corrected).named().array  # the class's name, in place of 1 or 0
     edits = table.query("label != as_saved")
     edits = edits[edits["label"].map(class_key) != edits["as_saved"].map(class_key)]
     return edits.assign(saved=pd.Timestamp(saved).isoformat(timespec="microseconds"))
