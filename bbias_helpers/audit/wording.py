@@ -319,7 +319,7 @@ def pull(beta: pd.DataFrame, coupling: Estimate, status: str) -> Answer:
     return Answer(
         lead,
         f"When the worker's other answers on a page of {len(beta) - 1} are all yes, the odds of a yes are "
-        f"{'divided' if is_quota else 'multiplied'} by {np.exp(0.4 * strength):.1f}.",
-        f"Our simulated workers behave that way with `bias_strength` set to {strength:.1f}. "
-        "That setting has its own scale, on which 0 is no bias.",
+        f"{'divided' if is_quota else 'multiplied'} by {np.exp(0.4 * strength):.1f}, compared with when "
+        "those answers are evenly split.",
+        f"Should you want to simulate a job with workers like these, set `bias_strength` to {strength:.1f}.",
     )

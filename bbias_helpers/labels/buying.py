@@ -252,7 +252,8 @@ class BuyingPlans(ResultTable):
         if named.plan == "all votes":
             said = [
                 KEEP,
-                f"{replayed} each cheaper plan changes {self['changed'][2:].min():.1%} or more {things}.",
+                f"{replayed} every way of buying fewer votes that we tried changes "
+                f"{self['changed'][2:].min():.1%} or more {things}.",
             ]
         else:
             _, at_most = wilson(named.changed, self.n_items)

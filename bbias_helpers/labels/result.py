@@ -103,7 +103,7 @@ class Labels(ResultTable):
         if self["votes"].max() == 1:
             how = "They come from one vote each."
         if "features" in self.used:
-            how += " The items' texts or features also had a say, since they helped to predict the votes."
+            how += " The items' content also had a say, since it helped to predict the votes."
         if self.n_ties:
             how += f" Ties, which went to the commoner class and need another vote: {self.n_ties:,}."
         return Answer(f"{count(len(self), 'label')}.", f"Items by class: {classes}.", how, from_gold)

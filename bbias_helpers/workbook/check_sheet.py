@@ -266,7 +266,7 @@ class CheckSheet:
             f"Write {self.job.choices()} in the column `gold`",
             f"for the {self.sample['item'].nunique():,} random items in",
             self.place,
-            "and then run again.",
+            "and then run again. Work from the top, and stop at any row.",
         )
 
     def widget(self) -> Any:

@@ -85,7 +85,7 @@ def _for_a_campaign(data: Data) -> str:
         raise DataError(f"`{name}` belongs to a campaign. Set `campaign_dir`.")
     if data.simulated and not settings.model:
         return ""
-    return "To label in rounds, set `campaign_dir` to a folder, and `items_file` to your items."
+    return "To label in rounds, set `campaign_dir` to a folder, and `items_file` to a table of texts."
 
 
 def _for_a_model(data: Data) -> str:
