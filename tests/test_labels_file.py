@@ -8,6 +8,7 @@ import pytest
 import bbias_helpers as bb
 from bbias_helpers import markup
 from bbias_helpers.learning.targets import label_targets
+from bbias_helpers.tables.corrections import corrections
 from benchmarks.common import ROOT
 from benchmarks.shapes import Shape, job, pasted_job
 
@@ -92,3 +93,22 @@ def test_the_summary_counts_the_ties_of_two_workers():
     judgments = pd.DataFrame(answers).rename_axis("item").reset_index().melt("item", var_name="worker")
     said = repr(bb.aggregate(judgments.rename(columns={"value": "label"})).summary())
     assert said.endswith("another vote: 3.")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Refund", "Other"), ("yes", "no"), ("4", "2")])
+def test_a_class_name_typed_as_the_label_of_a_yes_no_file_is_a_correction(yes, no):
+    table = pd.DataFrame(
+        {
+            "label": ["1", "1", "0", "0", "0"],
+            "class": [yes, yes, no, no, no],
+            "probability": ["0.9", "0.8", "0.1", "0.2", "0.3"],
+        }
+    )
+    table["as_saved"] = table["class"]
+    table.loc[[0, 2], "label"] = [no, f" {yes.upper()} "]
+    label, changed = corrections(table)
+    assert label.tolist() == [0, 1, 1, 0, 0]
+    assert changed.tolist() == [True, False, True, False, False]
+    table.loc[0, "label"] = "neither"
+    with pytest.raises(bb.DataError, match="neither"):
+        corrections(table)

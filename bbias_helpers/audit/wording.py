@@ -214,7 +214,8 @@ def _trial(trial: TrialPlan, answers: Answers, *, urgent: bool) -> str:
     if not trial.enough:
         n_items = answers.original_item.max() + 1
         return (
-            f"To test {kinds}, you would have to run a new trial with about {trial.items:,} items. "
+            f"To test {kinds}, you would need a new job that shows about {trial.items:,} items both alone "
+            "and on shuffled pages. "
             f"This job has only {n_items:,}."
         )
     start = (

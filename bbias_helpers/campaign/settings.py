@@ -115,3 +115,8 @@ class CampaignSettings(CommonOptions):
     def coding(self) -> Classes:
         """How the classes are written in the tables."""
         return Classes(self.classes)
+
+    @property
+    def labels(self) -> list[Any]:
+        """Each class as the tables write it: 0 and 1 for no and yes, and otherwise its name."""
+        return self.coding.labels

@@ -110,7 +110,7 @@ class State:
             rounds.loc[number] = [np.sum(judgments["round"] <= number), is_labelled.sum()]
 
         tally = judgments.value_counts(["item", "label"]).unstack()
-        tally = tally.reindex(index=items["item"][self.measured], columns=self.settings.coding.labels)
+        tally = tally.reindex(index=items["item"][self.measured], columns=self.settings.labels)
         tally = tally.fillna(0).to_numpy(int)  # (measured items, classes)
         return {
             classes[place]: Quality(
@@ -134,7 +134,7 @@ class State:
     def all_labels(self) -> pd.DataFrame:
         """Return every item's `label`, `probability`, `basis` and `votes`. The classifier fills the gaps."""
         items = self.items.set_index("item")
-        classes = self.settings.coding.labels
+        classes = self.settings.labels
         chances = self.learner.shares.copy()  # (items, classes), with zeros for an item that has no label
         if len(self.training) < len(self.judgments):
             is_untrained = ~chances.any(axis=1)

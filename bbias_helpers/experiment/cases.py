@@ -162,7 +162,7 @@ class CasePairs:
         single = self.table["single_votes"].mean()
         caveat = f"In {single:.0%} of them, a label rests on a single vote." if single else ""
         return Answer(
-            f"{len(self.table):,} items got different majority labels in two batches.",
+            f"{len(self.table):,} items were shown in several batches, and their majority label changed.",
             "Chance also does that, so they are only examples and no evidence of bias.",
             self._purpose or caveat,
         )

@@ -103,9 +103,13 @@ class Labels(ResultTable):
         if self["votes"].max() == 1:
             how = "They come from one vote each."
         if "features" in self.used:
-            how += " The items' content also had a say, since it helped to predict the votes."
+            how += (
+                " A classifier of the items (of their texts, say) also counted, since it predicts the votes."
+            )
         if self.n_ties:
             how += f" Ties, which went to the commoner class and need another vote: {self.n_ties:,}."
+        if n_gold == len(self):
+            how = ""
         return Answer(f"{count(len(self), 'label')}.", f"Items by class: {classes}.", how, from_gold)
 
     def _about_scores(self) -> list[str]:

@@ -68,12 +68,26 @@ def as_corrected(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def _coded(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a yes/no labels file in which a class's name that the user typed into `label` is 1 or 0.
+
+    The rows that still have a 1 or a 0 show what each name in `class` stands for.
+    """
+    code = class_keys(table["label"])
+    is_coded = code.isin(["0", "1"])
+    codes_of_name = code[is_coded].groupby(class_keys(table["class"])[is_coded])
+    meaning = codes_of_name.agg(lambda codes: codes.mode()[0])
+    return table.assign(label=code.where(is_coded, code.map(meaning)).fillna(table["label"]))
+
+
 def corrections(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Return each label after the user's edits, and for each whether it differs from the label as issued.
 
     For yes/no labels the file has both `label` and `class`, and an edit of either counts.
     """
     has_names = _class_columns(table).shape[1]
+    if "class" in table and not has_names:
+        table = _coded(table)
     label = as_names(table["label"]) if has_names else as_labels(table["label"])
     if not (has_names or is_binary(label)):
         odd = label[~class_keys(label).isin(["0", "1"])].dropna()
