@@ -18,6 +18,8 @@ from bbias_helpers.learning.near_copies import families
 
 from .helpers.campaigns import FEATURES, ITEMS, SMALL, answered, contents, world
 
+pytestmark = pytest.mark.slow
+
 POOL, NUMBERS, GOLD = world(400)
 
 
@@ -47,7 +49,6 @@ def test_the_check_sample_takes_its_share_and_trains_nothing(checked):
     assert (checked.advance()["basis"] == "votes").sum() == 125
 
 
-@pytest.mark.slow
 def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
     checked.take_in(answered(checked.batches(1), truth=GOLD))
     predicted = checked.advance().query("basis == 'classifier'")
@@ -59,7 +60,6 @@ def test_the_saved_classifier_is_the_one_behind_the_labels(checked):
     assert bb.Classifier.load(again.path / "classifier.json").threshold == again.threshold() < 0.5
 
 
-@pytest.mark.slow
 def test_every_item_has_the_same_chance_of_the_reserve_whatever_its_group():
     draws = [first_hold_out(np.repeat([0, 1, 2, 3], [2, 7, 41, 250]), seed) for seed in range(300)]
     shares = pd.concat(draws).groupby("group")["reserved"].mean()
@@ -81,7 +81,6 @@ def judged(seed, n_rounds=1, learning=0.0):
     return Quality(scores, rounds, rng.binomial(votes, np.where(gold, 7 / 8, 1 / 8)), votes), gold, scores[-1]
 
 
-@pytest.mark.slow
 def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
     held, reached = [], []
     for seed in range(6):
@@ -95,7 +94,6 @@ def test_intervals_hold_the_truth_though_false_yeses_outnumber_the_positives():
     assert 0.7 < np.median(reached) < 0.85
 
 
-@pytest.mark.slow
 def test_asking_for_more_precision_never_lowers_the_threshold():
     quality = judged(0)[0]
     thresholds = [quality.threshold(wanted) for wanted in np.linspace(0.3, 0.999, 200)]
@@ -104,7 +102,6 @@ def test_asking_for_more_precision_never_lowers_the_threshold():
     assert (np.diff(thresholds) >= 0).all()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("classes", ["spam,ham", "ham,spam"])
 def test_the_wanted_precision_is_for_the_rarer_class_or_the_one_named(classes, tmp_path):
     rng = np.random.default_rng(0)
@@ -146,14 +143,12 @@ def test_a_group_smaller_than_a_page_is_reserved_whole_or_not_at_all():
     assert set(reserve.groupby("group")["reserved"].sum()) == {0, 4}
 
 
-@pytest.mark.slow
 def test_it_says_to_stop_only_once_learning_has():
     assert judged(0, 4, learning=0.5)[0].gain >= WORTHWHILE
     assert judged(0, 4)[0].gain < WORTHWHILE
     assert judged(0, 1)[0].gain is None
 
 
-@pytest.mark.slow
 def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_raised(tmp_path):
     campaign = Campaign(tmp_path, ITEMS, FEATURES, **SMALL, budget=40)
     for number in (1, 2):
@@ -168,7 +163,6 @@ def test_a_budget_shortens_the_last_round_then_ends_the_campaign_until_it_is_rai
         Campaign(tmp_path / "poor", ITEMS, FEATURES, **SMALL, budget=5)
 
 
-@pytest.mark.slow
 def test_new_items_join_once_get_their_share_of_the_reserve_and_are_sent(tmp_path):
     comments = bb.example_items(500)[["item", "text", "gold"]]
     old, new = comments[:250].assign(gold=comments["gold"][:40]), comments[250:].drop(columns="gold")

@@ -23,6 +23,8 @@ from benchmarks.common import ROOT
 from .helpers.in_process import run_all
 from .helpers.notebook_steps import data_of, in_09, labels_file, measured
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = Path(__file__).parent / "fixtures"
 TABLES = Path("output/tables")
 SHEET = TABLES / "06_check_sample.csv"
@@ -500,7 +502,6 @@ SETTINGS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(7))
 def test_no_sequence_of_runs_settings_edits_and_kills_loses_a_check_or_a_correction(seed, monkeypatch):
     """Against a plain record of what the user wrote. A kill comes in place of one of the run's writes."""
@@ -661,7 +662,6 @@ def through_libreoffice(paths, ending, *options):
     subprocess.run([*command, *map(str, paths)], check=True, capture_output=True, timeout=300)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("soffice"), reason="It needs LibreOffice Calc.")
 @pytest.mark.parametrize("ending", ["xlsx", "csv:Text - txt - csv (StarCalc):59,34,76"])
 def test_a_sheet_and_a_labels_file_survive_libreoffice(ending):
@@ -706,7 +706,6 @@ def test_a_correction_is_found_though_a_spreadsheet_rounded_the_ids():
     assert np.flatnonzero(labels["label"] != labels["voted_label"]).tolist() == [row]
 
 
-@pytest.mark.slow
 def test_the_notebooks_keep_checks_and_corrections_in_batch(run):
     truth = write_job()
     run("06", **JOB, n_checks=250)
@@ -724,7 +723,6 @@ def test_the_notebooks_keep_checks_and_corrections_in_batch(run):
     assert (LABELS.read_bytes(), SHEET.read_bytes()) == work
 
 
-@pytest.mark.slow
 def test_the_notebooks_keep_checks_and_corrections_in_jupyterlab():
     truth = write_job()
     notebook = ROOT / "notebooks" / "06_labels.ipynb"

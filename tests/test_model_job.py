@@ -29,6 +29,8 @@ from .helpers.model_job import (
 )
 from .helpers.stand_in import completion, refusal, texts_of
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = ROOT / "tests" / "fixtures"
 JOB = {"items_file": "texts.csv", "question": "Is it spam?", "model": "m", "label_all": "yes"}
 
@@ -101,7 +103,6 @@ def test_stored_decisions_are_read(tmp_path):
     assert path.read_bytes() == (FIXTURES / "decisions_v2" / "decisions" / path.name).read_bytes()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("decisions", ["kept", "none"])
 @pytest.mark.parametrize("first", [None, (0.4, 1.6), (1, 8)])
 def test_a_finished_job_makes_no_call_at_any_price(server, tmp_path, first, decisions):
@@ -210,7 +211,6 @@ def test_our_labels_file_gives_as_gold_only_the_users_own_answers_to_the_same_qu
     assert own_labels(item_columns="gold=label")[0] == 60
 
 
-@pytest.mark.slow
 def test_ctrl_c_of_the_command_says_what_was_spent_and_the_next_run_goes_on(run, server, texts):
     stalled = threading.Event()
     released = threading.Event()
@@ -242,7 +242,6 @@ def test_ctrl_c_of_the_command_says_what_was_spent_and_the_next_run_goes_on(run,
     assert Path("output/tables/08_labels.csv").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="It sends a signal.")
 def test_a_model_that_is_still_waiting_its_turn_at_ctrl_c_is_never_called(server, tmp_path):
     start = "import signal, sys; signal.signal(2, signal.default_int_handler); "

@@ -16,6 +16,8 @@ from bbias_helpers.paper import power
 from benchmarks.common import ROOT
 from benchmarks.power import CROWDS, measured_power
 
+pytestmark = pytest.mark.slow
+
 ITEMS = bb.example_items(800)[["item", "group", "text", "gold"]]
 FEATURES = pd.DataFrame(np.random.default_rng(0).normal(size=(len(ITEMS), 2)), ITEMS["item"])
 CROWD = bb.SimulatedCrowd(ITEMS, bias="contrast", bias_strength=0.7, n_workers=200)
@@ -107,7 +109,6 @@ def test_an_impossible_study_is_refused_and_leaves_no_campaign(tmp_path, setting
     assert not (tmp_path / "campaign.json").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("by", ["size", "positives"])
 def test_a_study_sized_for_80_percent_reaches_75_with_hard_items_and_uneven_workers(by):
     found = measured_power(range(40), CROWDS["all three"], pilot=by, tpr_ratio=0.7, fpr_ratio=2.0)
@@ -276,7 +277,6 @@ def test_workers_who_were_in_two_teams_are_counted(study):
     assert "1 worker" in study.next_step()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("form", ["sheet", "pages"])
 def test_the_manuals_commands_go_from_items_to_figures_1_and_2(run, tmp_path, form):
     manual = (ROOT / "docs/study.md").read_text(encoding="utf-8")

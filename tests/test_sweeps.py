@@ -15,6 +15,8 @@ from bbias_helpers.plots.sweeps import DRAWINGS, side_by_side
 
 from .helpers import in_process
 
+pytestmark = pytest.mark.slow
+
 FIRST_CELL = "judgments_file = None\nvotes = 5\nseed = 0\nn_jobs = 1\nword = 'a'\noutput_dir = None"
 SAVING = """
 from pathlib import Path
@@ -112,7 +114,6 @@ def test_swept_values_stay_text(sweep):
     assert len(list(Path("output/runs").iterdir())) == 2
 
 
-@pytest.mark.slow
 def test_a_model_is_paid_only_on_the_commands_own_word(sweep, server):
     pd.DataFrame({"text": [f"comment {n}" for n in range(6)]}).to_csv("texts.csv", index=False)
     Path("pay.yml").write_text("dry_run: no")
@@ -142,7 +143,6 @@ def test_panels_share_axes_that_hold_every_value_and_an_endless_interval():
     assert b"/Type3" not in chart.image("pdf")
 
 
-@pytest.mark.slow
 def test_a_swept_value_gives_the_numbers_of_a_plain_run(run):
     brief = {"rounds": 2, "n_batches": 5, "n_seeds": 2, "strategies": "RND,MU"}
     run("04", votes=3, **brief)
@@ -156,7 +156,6 @@ def test_a_swept_value_gives_the_numbers_of_a_plain_run(run):
         assert Path(f"output/figures/{name}.pdf").is_file()
 
 
-@pytest.mark.slow
 def test_table_2_is_latex_in_which_a_strategys_name_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli.init(Path())
