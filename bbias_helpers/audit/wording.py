@@ -249,7 +249,7 @@ def advice(
     if clear:
         said.append("Change nothing about the pages: all five effects were tested, and none showed.")
     if verdict == "found":
-        said.append("To improve any label that is not gold, get more votes on the least sure items.")
+        said.append("To improve the labels that come from votes, get more votes on the least sure items.")
     if trial:
         is_dear = verdict == "not found" and trial.votes > len(answers)
         # No trial of ours settles coupling.

@@ -66,13 +66,17 @@ class Labels(ResultTable):
     why_a_vote = ""
     n_ties = 0
 
-    def summary(self, meanings: tuple[str, str] = ("no", "yes")) -> Answer:
+    def summary(
+        self, meanings: tuple[str, str] = ("no", "yes"), corrected: pd.Series | None = None
+    ) -> Answer:
         """Count the labels of each class, and say how they were made.
 
         Parameters
         ----------
         meanings : pair of str
             The words for 0 and 1.
+        corrected : Series, optional
+            The labels after your own corrections. The classes are then counted in these.
 
         Returns
         -------
@@ -87,12 +91,15 @@ class Labels(ResultTable):
         >>> judgments = bb.read_judgments(pd.DataFrame(answers, list("abcd")), layout="wide")
         >>> bb.aggregate(judgments, method="majority").summary(("ham", "spam"))
         4 labels. Items by class: 'ham' (2), 'spam' (2). They come from a majority vote.
+        >>> bb.aggregate(judgments, method="majority").summary(corrected=pd.Series([1, 0, 0, 0]))
+        4 labels. Items by class: 'no' (3), 'yes' (1). They come from a majority vote.
         """
         n_gold = self["from_gold"].sum()
         from_gold = f"Your gold replaced the result for {count(n_gold, 'item')}." if n_gold else ""
         if "score" in self:
             return Answer(f"{count(len(self), 'score')}.", *self._about_scores(), from_gold)
-        names = self["label"].replace(dict(enumerate(meanings)))
+        labels = self["label"] if corrected is None else corrected
+        names = labels.astype(object).replace(dict(enumerate(meanings)))
         counts = names.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         classes = ", ".join(f"{name!r} ({n:,})" for name, n in counts[:MOST_CLASSES].items())
         if len(counts) > MOST_CLASSES:
@@ -104,7 +111,7 @@ class Labels(ResultTable):
             how = "They come from one vote each."
         if "features" in self.used:
             how += (
-                " A classifier of the items (of their texts, say) also counted, since it predicts the votes."
+                " We also used the items' texts, or any `features_file`, since that predicted votes better."
             )
         if self.n_ties:
             how += f" Ties, which went to the commoner class and need another vote: {self.n_ties:,}."
