@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..reading.containers import Saved, read_bytes
+from ..reading.containers import FileOptions, read_bytes
 from ..reading.layouts import read_layout
 from ..reading.slots import EMPTY_SLOT
 from ..reading.table import Table, known_names, naming
@@ -39,7 +39,7 @@ class ResultsReader:
         """Return a file's rows under `COLUMNS`, and notes. One row that does not fit refuses the file."""
         parts = []
         notes = []
-        tables = read_bytes(name, content, Saved(self.encoding, sheet="*"))
+        tables = read_bytes(name, content, FileOptions(self.encoding, sheet="*"))
         # Beside our sheet, a workbook may hold others, such as the workers' instructions. Ours is the one
         # that has the most of our column names.
         most = max(known_names(table.cells) for table in tables)

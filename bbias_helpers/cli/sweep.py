@@ -56,7 +56,7 @@ def _hash(text: str, files: list[Path]) -> str:
     return digest.hexdigest()
 
 
-class Run:
+class SweepRun:
     """One run of a sweep: its swept `values` by name, its `label` for readers, its plan and its `folder`."""
 
     def __init__(self, values: dict[str, str], planned: Plan, out: Path) -> None:
@@ -110,7 +110,7 @@ def sweep(names: list[str], given: Given, swept: dict[str, str], out: Path) -> P
     if swept.keys() & {"output_dir", "shared_dir"}:
         raise DataError("A sweep chooses each value's folders itself. Use --out to say where they go.")
     grid = {name: _values(name, text) for name, text in swept.items()}
-    runs: list[Run] = []
+    runs: list[SweepRun] = []
     hashes = {}
     for combination in product(*grid.values()):
         values = dict(zip(grid, combination, strict=True))
@@ -123,7 +123,7 @@ def sweep(names: list[str], given: Given, swept: dict[str, str], out: Path) -> P
             )
         record = runner.record_of(planned)  # this also finds a missing file
         hashes.update(record["sha256"])
-        runs.append(Run(values, planned, out))
+        runs.append(SweepRun(values, planned, out))
     del record["inputs"]  # they may differ by value, and each run has its own record
     record.update(
         sweep=grid, sha256=hashes, parameters={name: given[name] for name in given if name not in grid}

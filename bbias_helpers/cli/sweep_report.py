@@ -1,6 +1,6 @@
 """A sweep's finished runs as one set of tables, figures on shared axes, and one page.
 
-A run here is a `sweep.Run`, of which its `label`, `values` and `folder` are read.
+A run here is a `sweep.SweepRun`, of which its `label`, `values` and `folder` are read.
 """
 
 import base64

@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..tables import UNAIDED, Coding, DataError, as_list, by_item, is_binary, some
 from ..tables.corrections import as_corrected
-from .containers import Saved
+from .containers import FileOptions
 from .items import ITEM_NAMES, Reading, item_rows
 from .sources import load
 from .table import NAMES, Roles, Table, key, naming, parse_columns
@@ -32,7 +32,7 @@ _SHEET_NAMES = {"item": ITEM_NAMES["item"], "gold": NAMES["gold"], "design": "de
 
 def _one_table(path: Any, encoding: str | None) -> Table:
     """Return a source's table, and refuse a source of several."""
-    first, *others = load(path, Saved(encoding))
+    first, *others = load(path, FileOptions(encoding))
     if others:
         raise DataError(f"{first.name} and {others[0].name} are two tables. Put the rows in one.")
     return first

@@ -38,7 +38,7 @@ File = tuple[str, bytes]  # a file's name and content
 
 
 @dataclass
-class Saved:
+class FileOptions:
     """What the user said about how the files are saved."""
 
     encoding: str | None = None
@@ -129,7 +129,7 @@ def _parse_json(text: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _json(name: str, value: Any, saved: Saved) -> list[Table]:
+def _json(name: str, value: Any, saved: FileOptions) -> list[Table]:
     """Return the table in a JSON value. An object may hold several, which are chosen as sheets are."""
     if not isinstance(value, dict):
         return [_records_table(name, value)]
@@ -228,7 +228,7 @@ def _chosen_sheets(tables: dict[str, Table], named: list[str], titles: Any) -> l
     return [replace(tables[title], name=f"{first.name}/{title}", sheet=title) for title in read]
 
 
-def _workbook(name: str, file: io.BytesIO, saved: Saved) -> list[Table]:
+def _workbook(name: str, file: io.BytesIO, saved: FileOptions) -> list[Table]:
     """Return the tables of an xlsx file. A hidden sheet is read only if `sheet` is its exact title."""
     import openpyxl  # slow to import, and seldom needed
 
@@ -248,7 +248,7 @@ def _workbook(name: str, file: io.BytesIO, saved: Saved) -> list[Table]:
     return _chosen_sheets(tables, named, book.sheetnames)
 
 
-def _archive(name: str, file: io.BytesIO, saved: Saved) -> list[Table]:
+def _archive(name: str, file: io.BytesIO, saved: FileOptions) -> list[Table]:
     """Return the tables in a zip archive. An xlsx file is one too."""
     with _parsing("a zip archive or a workbook"), zipfile.ZipFile(file) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()))
@@ -285,7 +285,7 @@ def joined(files: list[File]) -> list[File]:
     return files
 
 
-def read_bytes(name: str, data: bytes, saved: Saved, is_packed: bool = False) -> list[Table]:
+def read_bytes(name: str, data: bytes, saved: FileOptions, is_packed: bool = False) -> list[Table]:
     """Return the tables in a file. `is_packed` says that it came out of an archive."""
     file = io.BytesIO(data)
     with naming(name):

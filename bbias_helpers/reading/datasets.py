@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..tables import DataError, some
-from .containers import Saved, read_bytes
+from .containers import FileOptions, read_bytes
 from .table import Table
 
 HOST = "https://raw.githubusercontent.com"
@@ -112,6 +112,6 @@ def dataset_tables(name: str, judgments: bool) -> list[Table]:
             files = [(member.name, archive.extractfile(member).read())]  # type: ignore[union-attr]
     else:
         raise DataError(f"dataset:{name} holds items and no crowd labels. Give it as `items_file`.")
-    tables = [read_bytes(*file, Saved())[0] for file in files]
+    tables = [read_bytes(*file, FileOptions())[0] for file in files]
     tables[0].notes.insert(0, dataset.credit)
     return tables

@@ -25,7 +25,7 @@ from ..tables import (
     one_per_item,
     some,
 )
-from .containers import Saved
+from .containers import FileOptions
 from .datasets import DATASETS, dataset_name
 from .roles import interpret
 from .sources import load, name_of, notes_of, stack
@@ -154,7 +154,7 @@ def items_in(
     dataset = DATASETS.get(dataset_name(path))
     if dataset and not as_list(positive) and given["gold"] == dataset.columns["gold"]:
         positive = dataset.positive
-    tables = load(path, Saved(encoding, **saved), _COLUMNS)
+    tables = load(path, FileOptions(encoding, **saved), _COLUMNS)
     parts = [item_rows(table, ITEM_NAMES, given, numbered=numbered and table.alone) for table in tables]
     rows = stack(tables, parts).replace({"text": ""}, np.nan)
     notes = notes_of(tables)
@@ -190,7 +190,7 @@ def rows_in(path: Any, columns: Any, numbered: bool, encoding: str | None) -> tu
     With `numbered`, ids are not needed: one may be blank, and a file without any gets row numbers.
     """
     given = _given(path, columns, "--columns") | {"group": "", "gold": ""}
-    tables = load(path, Saved(encoding), "--columns")
+    tables = load(path, FileOptions(encoding), "--columns")
     rows = pd.concat(item_rows(table, ITEM_NAMES, given, numbered=numbered, raw=numbered) for table in tables)
     cells = pd.concat([table.cells for table in tables], ignore_index=True)
     return cells, Reading(rows.reset_index(drop=True), "items table", notes_of(tables))
@@ -205,7 +205,7 @@ def read_gold(source: Any, taken: Roles, encoding: str | None, notes: list[str])
         source = pd.Series(source, dtype=object, name="gold").rename_axis("item").reset_index()
     elif source is None or (isinstance(source, str) and not source):
         return None
-    tables = load(source, Saved(encoding), parameter="")
+    tables = load(source, FileOptions(encoding), parameter="")
     answer = key(taken["answer"]).removeprefix("output:")
     names = {
         "item": f"item > {key(taken['item'])} > {_IDS}",
@@ -249,7 +249,7 @@ def features_in(path: Any, encoding: str | None) -> Reading:
     """As `read_features`, with the notes beside the table."""
     if isinstance(path, pd.DataFrame) and not Table("", path.rename(columns=str)).named(_IDS):
         path = path.rename_axis("item")
-    tables = load(path, Saved(encoding), parameter="")
+    tables = load(path, FileOptions(encoding), parameter="")
     rows = pd.concat(map(_features, tables))
     features = rows[~rows.reset_index(allow_duplicates=True).duplicated().to_numpy()]
     with naming(name_of(tables)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..tables import MISSING, NO, DataError, as_list
-from .containers import Saved
+from .containers import FileOptions
 from .table import NAMES, parse_columns
 from .values import as_one_text
 
@@ -48,7 +48,7 @@ def listing(names: Any) -> str:
 
 
 @dataclass
-class ReaderSettings(Saved):
+class ReaderSettings(FileOptions):
     """The keywords of `read_judgments`. `answer` becomes one text, and `columns` a dictionary."""
 
     layout: Any = None

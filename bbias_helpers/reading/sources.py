@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ..tables import DataError, some
-from .containers import File, Saved, check_bytes, from_frame, is_data_file, joined, read_bytes
+from .containers import File, FileOptions, check_bytes, from_frame, is_data_file, joined, read_bytes
 from .datasets import dataset_name, dataset_tables, fetch
 from .table import Table, naming
 
@@ -47,7 +47,9 @@ def input_files(source: Any) -> list[Path]:
     return input_files(list(filter(None, map(str.strip, names.split("\0" if "\0" in names else ",")))))
 
 
-def load(source: Any, saved: Saved, parameter: str = "`columns`", judgments: bool = False) -> list[Table]:
+def load(
+    source: Any, saved: FileOptions, parameter: str = "`columns`", judgments: bool = False
+) -> list[Table]:
     """Return a table for each file, sheet or DataFrame of a source that has rows.
 
     `parameter` is what messages call the setting that names columns. `judgments` takes a dataset's crowd
@@ -74,7 +76,7 @@ def load(source: Any, saved: Saved, parameter: str = "`columns`", judgments: boo
     return filled
 
 
-def _tables(source: Any, saved: Saved, name: str = "the DataFrame") -> list[Table]:
+def _tables(source: Any, saved: FileOptions, name: str = "the DataFrame") -> list[Table]:
     """Return the tables of files, of a DataFrame that is called `name`, or of several DataFrames."""
     if isinstance(source, pd.DataFrame):
         if not saved.header:

@@ -190,7 +190,7 @@ class Labelling(Trial):
 
 
 @dataclass
-class Checks:
+class Checking:
     """The labels, the workers, and the check sample."""
 
     aggregation: str = "dawid-skene"
@@ -217,10 +217,10 @@ OWN_GROUPS: dict[str, list] = {
     "03": [],
     "04": [Selection, Experiment],
     "05": [Selection],
-    "06": [Checks],
+    "06": [Checking],
     "07": [Selection, Campaigning, Asking],
-    "08": [Asking, Labelling, Checks],
-    "09": [Checks, Estimating],
+    "08": [Asking, Labelling, Checking],
+    "09": [Checking, Estimating],
 }
 
 
@@ -231,7 +231,7 @@ def names_in(*groups: type) -> list[str]:
 
 @dataclass
 class Parameters(
-    Input, Crowd, General, Selection, Experiment, Campaigning, Asking, Labelling, Checks, Estimating
+    Input, Crowd, General, Selection, Experiment, Campaigning, Asking, Labelling, Checking, Estimating
 ):
     """All the groups."""
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bbias_helpers.reading import NeedsSettings, read_judgments
-from bbias_helpers.reading.containers import Saved
+from bbias_helpers.reading.containers import FileOptions
 from bbias_helpers.reading.sources import load
 
 CLASSES = ["bug", "idea", "thanks"]
@@ -92,4 +92,4 @@ LAID_OUT = {
 
 def read_table(path):
     """A file's cells as text, exactly as written."""
-    return load(path, Saved())[0].cells.reset_index(drop=True)
+    return load(path, FileOptions())[0].cells.reset_index(drop=True)
