@@ -275,10 +275,10 @@ def about_ratios(ratios: pd.DataFrame, kind: str, effects: pd.DataFrame, leading
     said = []
     clear = ratios.assign(above=ratios["low"] > 1, below=ratios["high"] < 1)
     for rate, rows in clear.groupby("rate", sort=False):
-        said.append(
-            f"The {RATES[rate]} {where} is clearly higher at {sum(rows['above'])} of {len(rows)} thresholds, "
-            f"and clearly lower at {sum(rows['below'])}."
-        )
+        counts = {"higher": sum(rows["above"]), "lower": sum(rows["below"])}
+        findings = [f"clearly {way} at {n} of {len(rows)} thresholds" for way, n in counts.items() if n]
+        finding = " and ".join(findings) or "not clearly different at any threshold"
+        said.append(f"The {RATES[rate]} {where} is {finding}.")
     above = sum(clear["above"])
     below = sum(clear["below"])
     agrees = ((effects["effect"] > 0) == (above > below)) | (kind == "size")
